@@ -1,0 +1,47 @@
+//! Standard output and standard error. Colour is dropped where it is not wanted.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::diagnostic::{Diagnostic, Result};
+
+/// A reader that has gone away, as `head` does, is not an error.
+pub(super) fn print(text: impl Display) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    match out.write_all(text.to_string().as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Diagnostic::rig(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value).map_err(|error| Diagnostic::rig(error.to_string()))?;
+    // JSON may hold these raw, and a terminal may act on them.
+    let inert = json.chars().fold(String::new(), |mut text, c| {
+        match c {
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
+            _ => text.push(c),
+        }
+        text
+    });
+    print(inert + "\n")
+}
+
+pub(super) fn warn(warning: &Diagnostic) {
+    tell("warning", AnsiColor::Yellow, warning);
+}
+
+pub(super) fn error(error: &Diagnostic) {
+    tell("error", AnsiColor::Red, error);
+}
+
+fn tell(label: &str, colour: AnsiColor, diagnostic: &Diagnostic) {
+    let style = Style::new().bold().fg_color(Some(colour.into()));
+    // There is nowhere left to report a failure to write this.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {diagnostic}");
+}

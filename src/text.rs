@@ -1,0 +1,62 @@
+//! Users' text, made safe and short enough to show.
+
+use std::borrow::Cow;
+
+/// Spells out the characters that would move a terminal's cursor or reorder its line.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if acts(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    Cow::Owned(safe)
+}
+
+/// At most `most` characters, ending in an ellipsis if any were cut.
+pub(crate) fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    if text.chars().nth(most).is_none() {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(text.chars().take(most.saturating_sub(1)).chain(['…']).collect())
+}
+
+/// "1 reading", "2 readings".
+pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// One word that a POSIX shell reads back as `text`.
+pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./=:,+@%".contains(c);
+    if !text.is_empty() && text.chars().all(plain) {
+        return Cow::Borrowed(text);
+    }
+    if printable(text) == text {
+        return Cow::Owned(format!("'{}'", text.replace('\'', r"'\''")));
+    }
+    let escaped: String = text.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+    Cow::Owned(format!("$'{escaped}'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_codes_are_spelt_out() {
+        assert_eq!(printable("a\u{1b}[2J\né"), "a\\u{1b}[2J\\né");
+    }
+
+    #[test]
+    fn shell_words_keep_their_text_inert() {
+        assert_eq!(shell_word("log=a/b.csv"), "log=a/b.csv");
+        assert_eq!(shell_word("it's $(x) *"), r"'it'\''s $(x) *'");
+        assert_eq!(shell_word("a\n"), r"$'\x61\x0a'");
+    }
+}

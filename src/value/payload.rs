@@ -1,0 +1,101 @@
+//! A message's body: bytes on the wire, and the value that rules see as `msg`.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Payload {
+    value: Value,
+    /// The bytes, when they are not simply `value` as compact JSON.
+    spelling: Option<Box<[u8]>>,
+}
+
+impl Payload {
+    /// JSON if the bytes are JSON, else text if they are UTF-8, else bytes.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        let value = serde_json::from_slice(bytes).unwrap_or_else(|_| match std::str::from_utf8(bytes) {
+            Ok(text) => Value::text(text),
+            Err(_) => Value::Bytes(bytes.into()),
+        });
+        Self { value, spelling: Some(bytes.into()) }
+    }
+
+    /// Text and bytes are sent as they are, and anything else as JSON.
+    ///
+    /// The result's value is what a receiver would decode, so a bus need not make the bytes.
+    pub(crate) fn from_value(value: Value) -> Self {
+        match &value {
+            Value::Text(text) => Self::from_bytes(text.as_bytes()),
+            Value::Bytes(bytes) => Self::from_bytes(bytes),
+            _ if survives_json(&value, 0) => Self { value, spelling: None },
+            _ => Self::from_bytes(&compact(&value)),
+        }
+    }
+
+    pub(crate) fn value(&self) -> &Value {
+        &self.value
+    }
+
+    pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {
+        self.spelling.as_deref().map_or_else(|| Cow::Owned(compact(&self.value)), Cow::Borrowed)
+    }
+
+    /// Whether `from_value(self.value())` gives these same bytes as JSON.
+    pub(crate) fn is_compact_json(&self) -> bool {
+        !matches!(self.value, Value::Text(_) | Value::Bytes(_))
+            && self.spelling.as_deref().is_none_or(|bytes| bytes == compact(&self.value))
+    }
+}
+
+fn compact(value: &Value) -> Vec<u8> {
+    serde_json::to_vec(value).expect("every value has a JSON form")
+}
+
+fn survives_json(value: &Value, depth: usize) -> bool {
+    // Well inside the depth at which the JSON reader gives up.
+    const DEEPEST: usize = 64;
+    match value {
+        Value::Duration(_) | Value::Bytes(_) => false,
+        Value::List(items) => depth < DEEPEST && items.iter().all(|item| survives_json(item, depth + 1)),
+        Value::Record(fields) => depth < DEEPEST && fields.iter().all(|(_, item)| survives_json(item, depth + 1)),
+        _ => true,
+    }
+}
+
+impl fmt::Display for Payload {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.value {
+            Value::Bytes(_) => self.value.fmt(out),
+            _ => out.write_str(&String::from_utf8_lossy(&self.bytes())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_sent_bare() {
+        let payload = Payload::from_value(Value::text("ON"));
+        assert_eq!(&*payload.bytes(), b"ON");
+        assert_eq!(payload.value(), &Value::text("ON"));
+    }
+
+    #[test]
+    fn a_payload_holds_what_its_receiver_would_decode() {
+        let record = Value::Record([("age".into(), Value::Duration(1_500_000))].into());
+        for sent in [Value::text("42"), Value::Float(0.1), record, Value::Bytes([0xff].into()), Value::text("")] {
+            let payload = Payload::from_value(sent);
+            assert_eq!(payload.value(), Payload::from_bytes(&payload.bytes()).value());
+        }
+        assert_eq!(Payload::from_value(Value::text("42")).value(), &Value::Int(42));
+    }
+
+    #[test]
+    fn a_repeated_field_keeps_its_last_value() {
+        assert_eq!(Payload::from_bytes(br#"{"a":1,"a":2}"#).value().field("a"), Some(&Value::Int(2)));
+    }
+}
