@@ -72,6 +72,12 @@ impl Diagnostic {
         self
     }
 
+    /// Adds the circumstances to the message.
+    pub(crate) fn context(mut self, circumstances: impl fmt::Display) -> Self {
+        self.0.message += &format!(", {circumstances}");
+        self
+    }
+
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
         self.maybe_help(Some(help.into()))
     }

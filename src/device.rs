@@ -1,0 +1,268 @@
+//! One running machine. It is told what happened and when, and answers with what to send and when to wake it.
+
+mod effect;
+
+use smallvec::SmallVec;
+
+use crate::expr::{Cause, Env, Stuck, Template};
+use crate::model::{Machine, Row, Trigger};
+use crate::random::Dice;
+use crate::time::{Duration, Moment, Time};
+use crate::topic::Filter;
+use crate::trace::Publication;
+use crate::value::Value;
+
+#[derive(Clone)]
+pub(crate) struct Device<'m> {
+    machine: &'m Machine,
+    position: usize,
+    origin: Moment,
+    state: usize,
+    variables: Vec<Value>,
+    dice: Dice,
+    /// Each `received` rule, with its topics as they are for this device.
+    subscriptions: Vec<(usize, Filter)>,
+    /// One for each rule, then one for each named timer.
+    clocks: Vec<Clock>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Clock {
+    /// Ticks so far, or times that it was set. An alarm that carries another number has been cancelled.
+    count: u64,
+    /// When the next tick is due before jitter, or when a replay began.
+    mark: Time,
+}
+
+/// A wake-up call that a device asked for, to be handed back to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Alarm {
+    clock: usize,
+    count: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stimulus<'a> {
+    Message(&'a Publication),
+    Alarm(Alarm),
+    Action(&'a str, &'a Value),
+}
+
+#[derive(Debug)]
+pub(crate) enum Act {
+    Send(Publication),
+    Wake(Time, Alarm),
+    Entered(usize),
+    /// A log that does not loop has had its last row.
+    Replayed,
+    /// A rule did nothing, because what came was not what it expects.
+    Skipped { rule: usize, why: Stuck },
+}
+
+/// Where a device puts its acts. One serves every device, so that reacting allocates nothing.
+#[derive(Default)]
+pub(crate) struct Reaction {
+    pub(crate) acts: Vec<Act>,
+    locals: Vec<Value>,
+    undo: Vec<(usize, Value)>,
+}
+
+impl<'m> Device<'m> {
+    pub(crate) fn new(machine: &'m Machine, position: usize, origin: Moment, dice: Dice) -> Result<Self, Stuck> {
+        let clocks = vec![Clock::default(); machine.rules.len() + machine.timers.len()];
+        let mut device = Self { machine, position, origin, state: 0, variables: Vec::new(), dice, subscriptions: Vec::new(), clocks };
+        for variable in &machine.variables {
+            let value = variable.start.eval(&mut device.env(Time::ZERO, &[]))?;
+            variable.admit(&value).map_err(|why| variable.start.stuck(Cause::Logic, why))?;
+            device.variables.push(value);
+        }
+        for (number, rule) in machine.rules.iter().enumerate() {
+            if let Trigger::Received { pattern, .. } = &rule.trigger.value {
+                let filter = pattern.eval_filter(&mut device.env(Time::ZERO, &[]))?;
+                device.subscriptions.push((number, filter));
+            }
+        }
+        Ok(device)
+    }
+
+    pub(crate) fn machine(&self) -> &'m Machine {
+        self.machine
+    }
+
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &Filter> {
+        self.subscriptions.iter().map(|(_, filter)| filter)
+    }
+
+    pub(crate) fn state(&self) -> Option<&'m str> {
+        self.machine.states.get(self.state).map(|name| name.as_str())
+    }
+
+    /// The value of the `at`th thing that it shows. One that needs a value which is still null is blank.
+    pub(crate) fn shown(&mut self, at: usize) -> Result<Value, Stuck> {
+        match self.machine.shows[at].1.eval(&mut self.env(Time::ZERO, &[])) {
+            Err(stuck) if stuck.cause() == Cause::Data => Ok(Value::Null),
+            other => other,
+        }
+    }
+
+    fn env<'a>(&'a mut self, now: Time, locals: &'a [Value]) -> Env<'a> {
+        let state = self.state().unwrap_or_default();
+        let Self { origin, position, variables, dice, .. } = self;
+        Env { now, origin: *origin, position: *position, state, variables, locals, screens: &[], dice: Some(dice) }
+    }
+
+    /// Sets the timers that run from the start.
+    pub(crate) fn start(&mut self, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+        for (number, rule) in self.machine.rules.iter().enumerate() {
+            match &rule.trigger.value {
+                Trigger::Every { period, first, jitter } => {
+                    self.clocks[number].mark = now + self.length(first.as_ref().or(Some(period)), now)?;
+                    self.wake(number, self.clocks[number].mark, jitter, now, out)?;
+                }
+                Trigger::After { delay, jitter } if self.is_in(&rule.body.states) => {
+                    let due = now + self.length(Some(delay), now)?;
+                    self.wake(number, due, jitter, now, out)?;
+                }
+                Trigger::Replay { first, .. } => {
+                    self.clocks[number].mark = now + self.length(first.as_ref(), now)?;
+                    self.wind(number, now, out)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
+    ///
+    /// An error is the scenario's own, such as a division by zero.
+    pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+        let mut locals = std::mem::take(&mut out.locals);
+        let mut firing = SmallVec::<[_; 4]>::new();
+        for rule in self.listeners(stimulus) {
+            let start = locals.len();
+            let applies = match self.bind(rule, stimulus, &mut locals) {
+                Ok(true) => self.applies(&self.machine.rules[rule].body, now, &locals[start..]),
+                other => other,
+            };
+            match applies {
+                Ok(true) => firing.push((rule, start..locals.len())),
+                Ok(false) => {}
+                Err(why) => skip(rule, why, out)?,
+            }
+        }
+        for (rule, range) in firing {
+            self.fire(rule, now, &locals[range], out).or_else(|why| skip(rule, why, out))?;
+        }
+        locals.clear();
+        out.locals = locals;
+        match stimulus {
+            Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
+                self.clocks[alarm.clock].count += u64::from(!matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }));
+                self.wind(alarm.clock, now, out)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn is_live(&self, alarm: Alarm) -> bool {
+        self.clocks[alarm.clock].count == alarm.count
+    }
+
+    /// The rules that this kind of stimulus may fire.
+    fn listeners(&self, stimulus: Stimulus) -> std::ops::Range<usize> {
+        match stimulus {
+            Stimulus::Alarm(alarm) if !self.is_live(alarm) => 0..0,
+            Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() => alarm.clock..alarm.clock + 1,
+            _ => 0..self.machine.rules.len(),
+        }
+    }
+
+    /// Whether the stimulus is this rule's trigger. If so, pushes the locals that it brings.
+    fn bind(&self, number: usize, stimulus: Stimulus, locals: &mut Vec<Value>) -> Result<bool, Stuck> {
+        let rule = &self.machine.rules[number];
+        let tick = || Value::Int(self.clocks[number].count as i64 + 1);
+        match (&rule.trigger.value, stimulus) {
+            (Trigger::Received { pattern, declared }, Stimulus::Message(message)) if self.is_in(&rule.body.states) => {
+                let filter = self.subscriptions.iter().find(|(rule, _)| *rule == number);
+                let Some(captures) = filter.and_then(|(_, filter)| filter.captures(&message.topic)) else { return Ok(false) };
+                if let Some(domain) = declared {
+                    domain.check(&"msg", message.payload.value()).map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
+                }
+                push_message(message, &captures, locals);
+            }
+            (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
+            (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
+            (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
+            (Trigger::Action(name), Stimulus::Action(action, input)) if name == action => locals.push(input.clone()),
+            (Trigger::Replay { replay, .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {
+                locals.push(tick());
+                match self.row(number) {
+                    Some(Row::Fields(fields)) => locals.push(fields.clone()),
+                    Some(Row::Message(message)) => {
+                        let captures = replay.topics.as_ref().and_then(|topics| topics.captures(&message.topic));
+                        push_message(message, &captures.unwrap_or_default(), locals);
+                    }
+                    None => return Ok(false),
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// The row that a replay has come to.
+    fn row(&self, rule: usize) -> Option<&'m Row> {
+        let Trigger::Replay { replay, .. } = &self.machine.rules[rule].trigger.value else { return None };
+        replay.row(self.position, self.clocks[rule].count).map(|(_, row)| row)
+    }
+
+    /// Asks for the next alarm of a rule that repeats.
+    fn wind(&mut self, rule: usize, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+        let Clock { count, mark } = self.clocks[rule];
+        match &self.machine.rules[rule].trigger.value {
+            Trigger::Every { period, jitter, .. } => {
+                self.clocks[rule].mark = mark + period.eval_period(&mut self.env(now, &[]))?;
+                self.wake(rule, self.clocks[rule].mark, jitter, now, out)
+            }
+            Trigger::Replay { replay, .. } => match replay.row(self.position, count) {
+                Some((offset, _)) => self.wake(rule, mark + offset, &None, now, out),
+                None => {
+                    out.acts.push(Act::Replayed);
+                    Ok(())
+                }
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn wake(&mut self, clock: usize, due: Time, jitter: &Option<Template>, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+        let lateness = match self.length(jitter.as_ref(), now)? {
+            Duration::ZERO => Duration::ZERO,
+            jitter => self.dice.up_to(jitter),
+        };
+        out.acts.push(Act::Wake(now.max(due + lateness), Alarm { clock, count: self.clocks[clock].count }));
+        Ok(())
+    }
+
+    fn length(&mut self, length: Option<&Template>, now: Time) -> Result<Duration, Stuck> {
+        length.map_or(Ok(Duration::ZERO), |length| length.eval_length(&mut self.env(now, &[])))
+    }
+
+    fn is_in(&self, states: &Option<Vec<usize>>) -> bool {
+        states.as_ref().is_none_or(|states| states.contains(&self.state))
+    }
+}
+
+fn push_message(message: &Publication, captures: &[&str], locals: &mut Vec<Value>) {
+    locals.extend([message.payload.value().clone(), Value::Text(message.topic.clone())]);
+    locals.extend(captures.iter().map(|text| Value::text(*text)));
+}
+
+fn skip(rule: usize, why: Stuck, out: &mut Reaction) -> Result<(), Stuck> {
+    if why.cause() == Cause::Logic {
+        return Err(why);
+    }
+    out.acts.push(Act::Skipped { rule, why });
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Carries out a rule's effects: all of them, or if one cannot be worked out, none.
+
+use smallvec::SmallVec;
+
+use super::{Act, Device, Reaction, Row};
+use crate::expr::{Cause, Stuck};
+use crate::model::{Branch, Effect, Trigger};
+use crate::time::{Duration, Time};
+use crate::value::Value;
+
+/// What waits until the whole rule is known to work.
+#[derive(Default)]
+struct Deferred {
+    entered: bool,
+    /// Each named timer to start, or with no length to stop.
+    timers: SmallVec<[(usize, Option<Duration>); 2]>,
+}
+
+impl Device<'_> {
+    pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: &[Value]) -> Result<bool, Stuck> {
+        match &branch.guard {
+            Some(guard) if self.is_in(&branch.states) => guard.holds(&mut self.env(now, locals)),
+            _ => Ok(self.is_in(&branch.states)),
+        }
+    }
+
+    pub(super) fn fire(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> Result<(), Stuck> {
+        let effects = &self.machine.rules[rule].body.effects;
+        if effects.is_empty()
+            && let Some(Row::Message(message)) = self.row(rule)
+        {
+            out.acts.push(Act::Send((**message).clone()));
+        }
+        let (state, acts) = (self.state, out.acts.len());
+        let mut deferred = Deferred::default();
+        out.undo.clear();
+        if let Err(stuck) = self.perform(effects, now, locals, &mut deferred, out) {
+            self.state = state;
+            out.acts.truncate(acts);
+            for (variable, old) in out.undo.drain(..).rev() {
+                self.variables[variable] = old;
+            }
+            return Err(stuck);
+        }
+        for (timer, length) in deferred.timers {
+            let clock = self.machine.rules.len() + timer;
+            self.clocks[clock].count += 1;
+            if let Some(length) = length {
+                self.wake(clock, now + length, &None, now, out)?;
+            }
+        }
+        if deferred.entered { self.restart_state_timers(now, out) } else { Ok(()) }
+    }
+
+    fn perform(&mut self, effects: &[Effect], now: Time, locals: &[Value], deferred: &mut Deferred, out: &mut Reaction) -> Result<(), Stuck> {
+        for effect in effects {
+            match effect {
+                Effect::Set { variable, value, from_outside } => {
+                    let new = value.eval(&mut self.env(now, locals))?;
+                    let declared = &self.machine.variables[*variable];
+                    declared.admit(&new).map_err(|why| {
+                        let own_doing = !from_outside && declared.domain.is_kind_of(&new);
+                        value.stuck(if own_doing { Cause::Logic } else { Cause::Data }, why)
+                    })?;
+                    out.undo.push((*variable, std::mem::replace(&mut self.variables[*variable], new)));
+                }
+                Effect::Send(send) => out.acts.push(Act::Send(send.eval(&mut self.env(now, locals))?)),
+                Effect::Goto(state) => {
+                    self.state = *state;
+                    deferred.entered = true;
+                    out.acts.push(Act::Entered(*state));
+                }
+                Effect::StartTimer(timer, length) => deferred.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?))),
+                Effect::StopTimer(timer) => deferred.timers.push((*timer, None)),
+                Effect::Do(branches) | Effect::Choose(branches) => {
+                    for branch in branches {
+                        if self.applies(branch, now, locals)? {
+                            self.perform(&branch.effects, now, locals, deferred, out)?;
+                            if matches!(effect, Effect::Choose(_)) {
+                                break;
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Any `goto`, even to the same state, cancels the waits of the old state and begins those of the new.
+    fn restart_state_timers(&mut self, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+        for (number, rule) in self.machine.rules.iter().enumerate() {
+            if let (Trigger::After { delay, jitter }, Some(states)) = (&rule.trigger.value, &rule.body.states) {
+                self.clocks[number].count += 1;
+                if states.contains(&self.state) {
+                    let due = now + self.length(Some(delay), now)?;
+                    self.wake(number, due, jitter, now, out)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

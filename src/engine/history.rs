@@ -1,0 +1,93 @@
+//! The recent past, kept so that a failure can show the events that led to it and the fault that may be behind it.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use smol_str::SmolStr;
+
+use crate::judge::{Clue, Finding};
+use crate::time::Time;
+use crate::trace::{Client, ClientId, End, Event, Harm, Message, What};
+
+const MESSAGES_KEPT: usize = 2048;
+const HARMS_KEPT: usize = 65_536;
+const MOST_ADDED: usize = 8;
+
+#[derive(Default)]
+pub(super) struct History {
+    messages: VecDeque<Passage>,
+    harms: VecDeque<(Passage, Harm, SmolStr)>,
+}
+
+struct Passage {
+    at: Time,
+    client: ClientId,
+    end: End,
+    message: Rc<Message>,
+}
+
+fn keep<T>(ring: &mut VecDeque<T>, room: usize, item: T) {
+    if ring.len() == room {
+        ring.pop_front();
+    }
+    ring.push_back(item);
+}
+
+impl History {
+    pub(super) fn note(&mut self, event: &Event) {
+        let passage = |end, message: &Rc<Message>| Passage { at: event.at, client: event.client.id, end, message: message.clone() };
+        match event.what {
+            What::Message(end, message) => keep(&mut self.messages, MESSAGES_KEPT, passage(end, message)),
+            What::Harmed { end, message, harm, fault } => {
+                let same = self.harms.back().map(|(.., last)| last).filter(|last| *last == fault).cloned();
+                keep(&mut self.harms, HARMS_KEPT, (passage(end, message), harm, same.unwrap_or_else(|| fault.into())));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn explain(&self, finding: &mut Finding, clients: &[Client]) {
+        self.add_events(finding, clients);
+        finding.cause = self.cause(finding, clients);
+    }
+
+    /// For a monitor, the answers that did come. For a test, the last that its devices heard.
+    fn add_events(&self, finding: &mut Finding, clients: &[Client]) {
+        let clue = |passage: &Passage| {
+            let event = Event { at: passage.at, client: &clients[passage.client.0], what: What::Message(passage.end, &passage.message) };
+            Clue { at: passage.at, text: event.to_string() }
+        };
+        let in_chain = self.messages.iter().filter(|passage| finding.chains.contains(&passage.message.chain)).take(MOST_ADDED);
+        let heard = self.messages.iter().rev().filter(|passage| passage.end == End::Received && finding.devices.contains(&passage.client));
+        let mut clues: Vec<Clue> = heard.take(2).map(clue).collect();
+        clues.reverse();
+        clues.extend(in_chain.map(clue));
+        // The judge's own lines keep their order, each after the events that it does not repeat.
+        let mut merged = Vec::new();
+        for own in std::mem::take(&mut finding.evidence) {
+            let upto = clues.iter().position(|clue| *clue == own).map_or_else(|| clues.iter().take_while(|clue| clue.at <= own.at).count(), |at| at + 1);
+            merged.extend(clues.drain(..upto));
+            if !merged.contains(&own) {
+                merged.push(own);
+            }
+        }
+        merged.extend(clues);
+        merged.sort_by_key(|clue| clue.at);
+        finding.evidence = merged;
+    }
+
+    fn cause(&self, finding: &Finding, clients: &[Client]) -> Option<String> {
+        let latest = |concerns: &dyn Fn(&Passage) -> bool| self.harms.iter().rev().find(|(passage, ..)| concerns(passage));
+        if let Some((passage, harm, fault)) = latest(&|passage| finding.chains.contains(&passage.message.chain)) {
+            let is_only_witness = finding.chains == [passage.message.id];
+            let which = if is_only_witness { "that message".into() } else { format!("the message on {}", passage.message.body.topic) };
+            return Some(format!("{which} was {} by `{fault}`", harm.word()));
+        }
+        let topic = finding.chains.iter().find_map(|chain| self.messages.iter().find(|passage| passage.message.id == *chain));
+        let (passage, harm, fault) = latest(&|passage| finding.devices.contains(&passage.client))
+            .or_else(|| latest(&|passage| topic.is_some_and(|first| first.message.body.topic == passage.message.body.topic)))
+            .or(self.harms.back())?;
+        let leg = format!("{} {}", passage.end.preposition(), clients[passage.client.0].name);
+        Some(format!("at {}, a message {leg} on {} was {} by `{fault}`", passage.at, passage.message.body.topic, harm.word()))
+    }
+}

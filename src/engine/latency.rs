@@ -1,0 +1,50 @@
+//! How long messages take, for each link between two kinds of device.
+
+use hdrhistogram::Histogram;
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use crate::outcome::Latency;
+use crate::time::Duration;
+use crate::trace::{Client, ClientId};
+
+pub(super) struct Latencies {
+    kinds: Vec<SmolStr>,
+    kind_of: Vec<u32>,
+    /// Each with its exact largest value, which a histogram rounds up.
+    links: FxHashMap<(u32, u32), (Histogram<u64>, Duration)>,
+}
+
+impl Latencies {
+    pub(super) fn new(clients: &[Client]) -> Self {
+        let (mut kinds, mut kind_of) = (Vec::new(), Vec::new());
+        for client in clients {
+            if kinds.last() != Some(&client.kind) {
+                kinds.push(client.kind.clone());
+            }
+            kind_of.push(kinds.len() as u32 - 1);
+        }
+        Self { kinds, kind_of, links: FxHashMap::default() }
+    }
+
+    pub(super) fn record(&mut self, from: ClientId, to: ClientId, taken: Duration) {
+        let fresh = || (Histogram::new(3).expect("three digits is a precision that it has"), Duration::ZERO);
+        let (histogram, max) = self.links.entry((self.kind_of[from.0], self.kind_of[to.0])).or_insert_with(fresh);
+        *max = taken.max(*max);
+        if histogram.record(taken.micros()).is_err() {
+            histogram.saturating_record(taken.micros());
+        }
+    }
+
+    /// In the order the devices were declared.
+    pub(super) fn summary(&self) -> Vec<Latency> {
+        let mut links: Vec<_> = self.links.iter().collect();
+        links.sort_by_key(|(link, _)| **link);
+        let summarise = |((from, to), (histogram, max)): (&(u32, u32), &(Histogram<u64>, Duration))| {
+            let at = |quantile| Duration::from_micros(histogram.value_at_quantile(quantile)).min(*max);
+            let (from, to) = (self.kinds[*from as usize].clone(), self.kinds[*to as usize].clone());
+            Latency { from, to, count: histogram.len(), p50: at(0.5), p90: at(0.9), p99: at(0.99), max: *max }
+        };
+        links.into_iter().map(summarise).collect()
+    }
+}

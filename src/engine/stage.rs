@@ -1,0 +1,143 @@
+//! The run's devices: carries out their acts, and keeps what they show up to date.
+
+use std::collections::BTreeMap;
+
+use smol_str::SmolStr;
+
+use super::agenda::Task;
+use super::network::Network;
+use super::{Bus, Turn};
+use crate::device::{Act, Device, Reaction, Stimulus};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::Stuck;
+use crate::random::Dice;
+use crate::scenario::Scenario;
+use crate::text::counted;
+use crate::time::Time;
+use crate::trace::{ClientId, MessageId, What};
+use crate::value::Value;
+
+const MOST_REPORTED: usize = 100;
+
+pub(super) struct Stage<'s> {
+    devices: Vec<Device<'s>>,
+    screens: Vec<Vec<Value>>,
+    /// Goes up whenever a screen changes.
+    revision: u64,
+    logs_playing: usize,
+    reaction: Reaction,
+    /// By kind of device and rule: how often it was skipped, and the first time.
+    skipped: BTreeMap<(SmolStr, usize), (u64, Diagnostic)>,
+}
+
+fn during(stuck: &Stuck, device: &str, now: Time) -> Diagnostic {
+    stuck.diagnostic().context(format_args!("in {device} at {now}"))
+}
+
+impl<'s> Stage<'s> {
+    pub(super) fn new(scenario: &'s Scenario, seed: u64, bus: &mut dyn Bus) -> Result<Self> {
+        let origin = scenario.origin();
+        let mut devices = Vec::with_capacity(scenario.clients.len());
+        let mut logs_playing = 0;
+        for fleet in &scenario.fleets {
+            logs_playing += fleet.devices.len() * fleet.machine.replays().filter(|(replay, _)| !replay.looping).count();
+            for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
+                let dice = Dice::stream(seed, &["device", &client.name]);
+                let device = Device::new(&fleet.machine, position, origin, dice).map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
+                device.subscriptions().try_for_each(|filter| bus.subscribe(client.id, filter))?;
+                devices.push(device);
+            }
+        }
+        let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
+        Ok(Self { devices, screens, revision: 0, logs_playing, reaction: Reaction::default(), skipped: BTreeMap::new() })
+    }
+
+    pub(super) fn start(&mut self, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
+        for id in (0..self.devices.len()).map(ClientId) {
+            if let Some(state) = self.state(id) {
+                turn.tell(id, What::Entered(state))?;
+            }
+            let started = self.devices[id.0].start(turn.now(), &mut self.reaction);
+            started.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
+            self.carry_out(id, None, None, network, turn)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn react(&mut self, id: ClientId, stimulus: Stimulus, chain: Option<MessageId>, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
+        let reacted = self.devices[id.0].react(stimulus, turn.now(), &mut self.reaction);
+        reacted.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
+        self.carry_out(id, Some(stimulus), chain, network, turn)
+    }
+
+    fn carry_out(&mut self, id: ClientId, stimulus: Option<Stimulus>, chain: Option<MessageId>, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
+        let (client, now, machine) = (turn.client(id), turn.now(), self.devices[id.0].machine());
+        let file = &turn.audience.scenario.file;
+        let endless = |why: String, doing: &dyn std::fmt::Display| {
+            let error = Diagnostic::new(format!("at {now}, {why}")).in_file(file);
+            error.help(format!("the last was {} {doing}; guard a rule in the loop with `if:`, or let it wait with `after:`", client.name))
+        };
+        for act in self.reaction.acts.drain(..) {
+            match act {
+                Act::Send(body) => {
+                    turn.agenda.spend().map_err(|why| endless(why, &format_args!("sending {body}")))?;
+                    network.send(id, body, chain, turn)?;
+                }
+                Act::Wake(at, alarm) => {
+                    if at <= now {
+                        turn.agenda.spend().map_err(|why| endless(why, &"setting a timer of no length"))?;
+                    }
+                    turn.agenda.push(at, Task::Wake(id, alarm));
+                }
+                Act::Entered(state) => turn.tell(id, What::Entered(&machine.states[state]))?,
+                Act::Replayed => self.logs_playing -= 1,
+                Act::Skipped { rule, why } => {
+                    let describe = || match stimulus {
+                        Some(Stimulus::Message(message)) => during(&why, &client.name, now).context(format_args!("on {message}")),
+                        _ => during(&why, &client.name, now),
+                    };
+                    self.skipped.entry((client.kind.clone(), rule)).or_insert_with(|| (0, describe())).0 += 1;
+                }
+            }
+        }
+        for (at, old) in self.screens[id.0].iter_mut().enumerate() {
+            let value = self.devices[id.0].shown(at).map_err(|stuck| during(&stuck, &client.name, now))?;
+            if value != *old {
+                turn.tell(id, What::Shown { name: &machine.shows[at].0, value: &value })?;
+                *old = value;
+                self.revision += 1;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn screens(&self) -> &[Vec<Value>] {
+        &self.screens
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub(super) fn state(&self, id: ClientId) -> Option<&'s str> {
+        self.devices[id.0].state()
+    }
+
+    pub(super) fn logs_are_finished(&self) -> bool {
+        self.logs_playing == 0
+    }
+
+    /// A record for each of the first devices that show anything.
+    pub(super) fn shown(&self, scenario: &Scenario) -> Vec<(SmolStr, Value)> {
+        let showing = scenario.fleets.iter().filter(|fleet| !fleet.machine.shows.is_empty()).flat_map(|fleet| fleet.devices.clone());
+        let record = |id: usize| {
+            let names = self.devices[id].machine().shows.iter().map(|(name, _)| name.clone());
+            (scenario.clients[id].name.clone(), Value::Record(names.zip(self.screens[id].iter().cloned()).collect()))
+        };
+        showing.take(MOST_REPORTED).map(record).collect()
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        self.skipped.values().map(|(count, first)| first.clone().help(format!("this rule was skipped {}", counted(*count, "time"))))
+    }
+}

@@ -1,0 +1,101 @@
+//! The judges of a run. Each has its own view, and none sees the faults.
+
+mod acceptance;
+mod monitor;
+
+use serde::Serialize;
+
+use crate::time::Time;
+use crate::trace::{ClientId, MessageId};
+
+pub(crate) use acceptance::{Deed, StepText, Test, Tests};
+pub(crate) use monitor::{Monitor, MonitorText, Monitors, Seen, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    Pass,
+    Fail,
+    Inconclusive,
+}
+
+impl Verdict {
+    /// Fail if any fails, pass if none fails and one passes.
+    pub(crate) fn of_all(verdicts: impl IntoIterator<Item = Verdict>) -> Self {
+        verdicts.into_iter().fold(Self::Inconclusive, |all, one| match (all, one) {
+            (Self::Fail, _) | (_, Self::Inconclusive) => all,
+            _ => one,
+        })
+    }
+}
+
+/// What one judge makes of the run so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Judgement {
+    pub(crate) name: String,
+    pub(crate) verdict: Verdict,
+    /// When the verdict was reached, if at any one instant.
+    pub(crate) at: Option<Time>,
+    pub(crate) reason: String,
+    pub(crate) evidence: Vec<Clue>,
+    /// The fault that may be behind a failure.
+    pub(crate) cause: Option<String>,
+    pub(crate) counts: Counts,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Counts {
+    /// What was found to be right: expectations met, obligations settled, messages looked at.
+    pub(crate) checked: u64,
+    pub(crate) violations: u64,
+    /// What is still owed, and still in time.
+    pub(crate) pending: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Clue {
+    pub(crate) at: Time,
+    pub(crate) text: String,
+}
+
+/// A failure, or a doubt, with what the judge saw of it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Finding {
+    pub(crate) at: Time,
+    pub(crate) reason: String,
+    pub(crate) evidence: Vec<Clue>,
+    /// The chains of messages and the devices that it concerns, by which the engine finds more evidence.
+    pub(crate) chains: Vec<MessageId>,
+    pub(crate) devices: Vec<ClientId>,
+    pub(crate) cause: Option<String>,
+    explained: bool,
+}
+
+impl Finding {
+    fn new(at: Time, reason: String) -> Self {
+        Self { at, reason, ..Self::default() }
+    }
+
+    fn clue(mut self, at: Time, text: String) -> Self {
+        self.evidence.push(Clue { at, text });
+        self
+    }
+
+    /// Lets `explain` add to this, once.
+    fn explain(&mut self, explain: &mut impl FnMut(&mut Finding)) {
+        if !std::mem::replace(&mut self.explained, true) {
+            explain(self);
+        }
+    }
+
+    fn judgement(&self, name: &str, verdict: Verdict, counts: Counts) -> Judgement {
+        let Self { at, reason, evidence, cause, .. } = self.clone();
+        Judgement { name: name.into(), verdict, at: Some(at), reason, evidence, cause, counts }
+    }
+}
+
+impl Judgement {
+    fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
+        Self { name: name.into(), verdict, at: None, reason, evidence: Vec::new(), cause: None, counts }
+    }
+}

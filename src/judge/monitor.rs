@@ -1,0 +1,260 @@
+//! Monitors: judges of the messages that are sent and received. Each kind is a `Watch`.
+
+mod load;
+mod machine;
+mod precedence;
+mod rate;
+mod response;
+mod safety;
+mod sighting;
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::{Counts, Finding, Judgement, Verdict};
+use crate::expr::{Env, Stuck};
+use crate::time::{Duration, Moment, Time};
+use crate::trace::{Client, End, Message};
+use crate::value::Value;
+
+pub(crate) use load::MonitorText;
+use sighting::Sighting;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Monitor {
+    name: String,
+    property: Property,
+}
+
+#[derive(Clone, Debug)]
+enum Property {
+    Response(response::Response),
+    Precedence(precedence::Precedence),
+    Safety(safety::Safety),
+    Rate(rate::Rate),
+    Machine(machine::Specification),
+}
+
+/// How much of the system the monitors are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum View {
+    /// Both ends of every message, and who was at each.
+    Whole,
+    /// What one subscriber saw.
+    Capture { timed: bool },
+}
+
+/// One end of one message.
+#[derive(Clone, Copy)]
+pub(crate) struct Seen<'a> {
+    pub(crate) at: Time,
+    pub(crate) end: End,
+    /// A capture does not know.
+    pub(crate) client: Option<&'a Client>,
+    pub(crate) message: &'a Rc<Message>,
+}
+
+/// A `Seen` kept for later.
+#[derive(Clone)]
+struct Kept {
+    at: Time,
+    end: End,
+    client: Option<Client>,
+    message: Rc<Message>,
+}
+
+/// The running form of a property.
+trait Watch {
+    fn see(&mut self, seen: Seen, desk: &mut Desk);
+
+    /// Every instant up to and including `now` is over.
+    fn close(&mut self, _now: Time, _desk: &mut Desk) {}
+
+    /// The whole run is over.
+    fn finish(&mut self, _end: Time, _desk: &mut Desk) {}
+
+    fn next_deadline(&self) -> Option<Time> {
+        None
+    }
+
+    fn pending(&self) -> usize {
+        0
+    }
+
+    /// Why it passes, or if it has checked nothing why it is inconclusive.
+    fn summary(&self, checked: u64) -> String;
+}
+
+/// What a watch works with, and writes its findings on.
+struct Desk {
+    origin: Moment,
+    view: View,
+    locals: Vec<Value>,
+    checked: u64,
+    violations: u64,
+    first_violation: Option<Finding>,
+    first_doubt: Option<Finding>,
+    /// Why this view cannot decide the property.
+    blind: Option<&'static str>,
+}
+
+pub(crate) struct Monitors<'s> {
+    running: Vec<(&'s str, Box<dyn Watch + 's>, Desk)>,
+}
+
+impl Monitor {
+    /// The longest that the system may take to answer.
+    pub(crate) fn deadline(&self) -> Duration {
+        match &self.property {
+            Property::Response(response) => response.within,
+            Property::Machine(specification) => specification.within,
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn sightings(&self) -> Vec<&Sighting> {
+        match &self.property {
+            Property::Response(response) => [&response.when, &response.then].into_iter().chain(&response.unless).collect(),
+            Property::Precedence(precedence) => vec![&precedence.when, &precedence.before],
+            Property::Safety(safety) => vec![&safety.event],
+            Property::Rate(rate) => vec![&rate.event],
+            Property::Machine(specification) => specification.outputs.iter().collect(),
+        }
+    }
+
+    fn blind_in(&self, view: View) -> Option<&'static str> {
+        let View::Capture { timed } = view else { return None };
+        let (needs_time, needs_client) = match &self.property {
+            Property::Response(_) => (true, false),
+            Property::Machine(specification) => (true, specification.inputs_by.is_some()),
+            Property::Precedence(precedence) => (precedence.within.is_some(), false),
+            Property::Rate(rate) => (rate.per.is_some(), false),
+            Property::Safety(safety) => (safety.holds.as_ref().is_some_and(|holds| holds.reads_clock()), false),
+        };
+        let sightings = self.sightings();
+        if needs_client || sightings.iter().any(|sighting| sighting.needs_client()) {
+            return Some("it needs `by:`, and a capture does not say who sent or received a message");
+        }
+        (!timed && (needs_time || sightings.iter().any(|sighting| sighting.reads_clock())))
+            .then_some("it needs times, and this capture has none")
+    }
+}
+
+impl<'s> Monitors<'s> {
+    pub(crate) fn new(monitors: &'s [Monitor], origin: Moment, view: View) -> Self {
+        let start = |monitor: &'s Monitor| {
+            let blind = monitor.blind_in(view);
+            let mut desk = Desk { origin, view, locals: Vec::new(), checked: 0, violations: 0, first_violation: None, first_doubt: None, blind };
+            let watch: Box<dyn Watch> = match &monitor.property {
+                Property::Response(response) => Box::new(response.watch()),
+                Property::Precedence(precedence) => Box::new(precedence.watch()),
+                Property::Safety(safety) => Box::new(safety),
+                Property::Rate(rate) => Box::new(rate.watch()),
+                Property::Machine(specification) => Box::new(specification.watch(&mut desk)),
+            };
+            (monitor.name.as_str(), watch, desk)
+        };
+        Self { running: monitors.iter().map(start).collect() }
+    }
+
+    fn each(&mut self, mut work: impl FnMut(&mut dyn Watch, &mut Desk)) {
+        self.running.iter_mut().filter(|(.., desk)| desk.blind.is_none()).for_each(|(_, watch, desk)| work(&mut **watch, desk));
+    }
+
+    /// Every earlier instant must have been closed.
+    pub(crate) fn see(&mut self, seen: Seen) {
+        self.each(|watch, desk| watch.see(seen, desk));
+    }
+
+    /// Judges the deadlines up to and including `now`, which has no events left.
+    pub(crate) fn close(&mut self, now: Time) {
+        self.each(|watch, desk| watch.close(now, desk));
+    }
+
+    pub(crate) fn finish(&mut self, end: Time) {
+        self.close(end);
+        self.each(|watch, desk| watch.finish(end, desk));
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<Time> {
+        self.running.iter().filter_map(|(_, watch, _)| watch.next_deadline()).min()
+    }
+
+    pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
+        let findings = self.running.iter_mut().flat_map(|(.., desk)| [&mut desk.first_violation, &mut desk.first_doubt]);
+        findings.flatten().for_each(|finding| finding.explain(&mut explain));
+    }
+
+    pub(crate) fn judgements(&self) -> Vec<Judgement> {
+        let judge = |(name, watch, desk): &(&str, Box<dyn Watch + 's>, Desk)| {
+            let counts = Counts { checked: desk.checked, violations: desk.violations, pending: watch.pending() as u64 };
+            match (desk.blind, &desk.first_violation, &desk.first_doubt) {
+                (Some(why), ..) => Judgement::plain(name, Verdict::Inconclusive, why.into(), Counts::default()),
+                (_, Some(violation), _) => violation.judgement(name, Verdict::Fail, counts),
+                (_, _, Some(doubt)) => doubt.judgement(name, Verdict::Inconclusive, counts),
+                _ => {
+                    let verdict = if counts.checked > 0 { Verdict::Pass } else { Verdict::Inconclusive };
+                    let pending = if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
+                    Judgement::plain(name, verdict, watch.summary(counts.checked) + &pending, counts)
+                }
+            }
+        };
+        self.running.iter().map(judge).collect()
+    }
+}
+
+impl Desk {
+    fn env(&self, now: Time) -> Env<'_> {
+        Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
+    }
+
+    /// Only the first is described, so the rest cost nothing.
+    fn violation(&mut self, describe: impl FnOnce() -> Finding) {
+        self.violations += 1;
+        self.first_violation.get_or_insert_with(describe);
+    }
+
+    /// A condition could not be worked out for this message, so the monitor can no longer pass.
+    fn doubt(&mut self, seen: Seen, stuck: &Stuck) {
+        let describe = || Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, stuck.message())).witness(seen);
+        self.first_doubt.get_or_insert_with(describe);
+    }
+
+    /// Whether the monitor has just compared a captured message with itself, and so has to give up.
+    fn met_itself(&mut self, earlier: &Message, later: &Message) -> bool {
+        let is_same = self.view != View::Whole && earlier.id == later.id;
+        if is_same {
+            self.blind = Some("it needs both ends of one message, and a capture sees each message once");
+        }
+        is_same
+    }
+}
+
+impl Finding {
+    fn witness(mut self, seen: Seen) -> Self {
+        self.chains.push(seen.message.chain);
+        self.clue(seen.at, seen.to_string())
+    }
+}
+
+impl Seen<'_> {
+    fn keep(self) -> Kept {
+        Kept { at: self.at, end: self.end, client: self.client.cloned(), message: self.message.clone() }
+    }
+}
+
+impl Kept {
+    fn seen(&self) -> Seen<'_> {
+        Seen { at: self.at, end: self.end, client: self.client.as_ref(), message: &self.message }
+    }
+}
+
+/// As the trace's events read, so that the same event is not listed twice in the evidence.
+impl fmt::Display for Seen<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.client {
+            Some(client) => crate::trace::Event { at: self.at, client, what: crate::trace::What::Message(self.end, self.message) }.fmt(out),
+            None => self.message.body.fmt(out),
+        }
+    }
+}

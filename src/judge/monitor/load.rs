@@ -1,0 +1,246 @@
+//! A monitor as it is written, and its checks.
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use super::machine::Specification;
+use super::precedence::Precedence;
+use super::rate::Rate;
+use super::response::Response;
+use super::safety::Safety;
+use super::sighting::{SightingText, who};
+use super::{Monitor, Property, Sighting};
+use crate::diagnostic::{Result, suggest};
+use crate::expr::{Expression, Scope};
+use crate::model::{Context, Effect, Machine, MachineText, Trigger};
+use crate::time::Duration;
+use crate::trace::{Client, End};
+use crate::value::Value;
+use crate::yaml::{At, Content, Many, Named, Node};
+
+/// The key that makes each kind of monitor, and the others that it takes.
+const KINDS: [(&str, &[&str]); 7] = [
+    ("then", &["when", "within", "not_before", "unless", "one_to_one"]),
+    ("preceded_by", &["when", "within", "one_to_one"]),
+    ("never", &[]),
+    ("always", &["holds"]),
+    ("silence", &["at_most", "for_each"]),
+    ("count", &["at_least", "at_most", "per", "for_each"]),
+    ("machine", &["within", "inputs_by", "outputs"]),
+];
+
+const MOST_COUNTED: i64 = 1_000_000_000;
+const MOST_EXPECTED: usize = 1_000_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MonitorText {
+    when: Option<At<SightingText>>,
+    then: Option<At<SightingText>>,
+    within: Option<Node>,
+    not_before: Option<Node>,
+    #[serde(default)]
+    unless: Many<At<SightingText>>,
+    one_to_one: Option<Node>,
+    preceded_by: Option<At<SightingText>>,
+    never: Option<At<SightingText>>,
+    always: Option<At<SightingText>>,
+    holds: Option<Node>,
+    silence: Option<At<SightingText>>,
+    count: Option<At<SightingText>>,
+    at_least: Option<Node>,
+    at_most: Option<Node>,
+    per: Option<Node>,
+    for_each: Option<At<Named<Node>>>,
+    pub(crate) machine: Option<Node>,
+    inputs_by: Option<Node>,
+    #[serde(default)]
+    outputs: Many<At<SightingText>>,
+}
+
+struct Loader<'l, 'c> {
+    name: &'l At<SmolStr>,
+    text: &'l MonitorText,
+    context: &'l mut Context<'c>,
+    clients: Option<&'l [Client]>,
+}
+
+impl Monitor {
+    /// `text` is `node` once read, with any file that `machine:` names put in its place.
+    /// `clients` are those that `by:` can name, if they are known.
+    pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut Context, clients: Option<&[Client]>) -> Result<Self> {
+        check_keys(node)?;
+        let mut loader = Loader { name, text, context, clients };
+        let property = match text {
+            MonitorText { then: Some(then), .. } => loader.response(then)?,
+            MonitorText { preceded_by: Some(before), .. } => loader.precedence(before)?,
+            MonitorText { never: Some(event), .. } => Property::Safety(Safety { event: loader.event(event)?.0, holds: None }),
+            MonitorText { always: Some(event), .. } => {
+                let (event, scope) = loader.event(event)?;
+                let holds = loader.need(&text.holds, "`holds:` beside `always:`, with what must be true of each message")?;
+                Property::Safety(Safety { event, holds: Some(Expression::condition(holds, &scope)?) })
+            }
+            MonitorText { silence: Some(event), .. } => {
+                let per = loader.scope().period(loader.need(&text.at_most, "`at_most:`, with the longest silence allowed")?)?;
+                loader.rate(event, 1, None, Some(per))?
+            }
+            MonitorText { count: Some(event), .. } => loader.count(event)?,
+            MonitorText { machine: Some(machine), .. } => loader.specification(machine)?,
+            _ => {
+                let help = "add `then:` or `preceded_by:` to a `when:`, or use `never:`, `always:`, `silence:`, `count:` or `machine:`";
+                return Err(name.place.error("this monitor does not say what must happen").help(help));
+            }
+        };
+        Ok(Self { name: name.to_string(), property })
+    }
+}
+
+fn check_keys(node: &Node) -> Result<()> {
+    let (Content::Map(entries), Some((kind, others))) = (&node.content, KINDS.iter().find(|(kind, _)| node.get(kind).is_some())) else {
+        return Ok(());
+    };
+    match entries.iter().find(|(key, _)| key.value != *kind && !others.contains(&key.as_str())) {
+        Some((key, _)) => Err(key.place.error(format!("`{}:` does not go with `{kind}:`", key.value)).maybe_help(suggest("", *others))),
+        None => Ok(()),
+    }
+}
+
+impl Loader<'_, '_> {
+    fn scope(&self) -> &Scope {
+        &self.context.scope
+    }
+
+    fn need<'t, T>(&self, given: &'t Option<T>, what: &str) -> Result<&'t T> {
+        given.as_ref().ok_or_else(|| self.name.place.error(format!("this monitor needs {what}")))
+    }
+
+    fn event(&self, text: &At<SightingText>) -> Result<(Sighting, Scope)> {
+        Sighting::load(text, self.scope(), self.context, self.clients)
+    }
+
+    fn when(&self) -> Result<Sighting> {
+        Ok(self.event(self.need(&self.text.when, "`when:`, with the event that triggers it")?)?.0)
+    }
+
+    fn related(&self, text: &At<SightingText>, when: &Sighting) -> Result<Sighting> {
+        Ok(Sighting::load(text, &when.as_trigger(self.context)?, self.context, self.clients)?.0)
+    }
+
+    fn within(&self) -> Result<Duration> {
+        self.scope().duration(self.need(&self.text.within, "`within:`, with how long an answer may take")?)
+    }
+
+    fn response(&self, then: &At<SightingText>) -> Result<Property> {
+        let (when, within) = (self.when()?, self.within()?);
+        let not_before = self.scope().optional_duration(&self.text.not_before)?.unwrap_or_default();
+        if let Some(node) = self.text.not_before.as_ref().filter(|_| not_before > within) {
+            return Err(node.place.error(format!("no answer can come after {not_before} and yet within {within}")));
+        }
+        Ok(Property::Response(Response {
+            then: self.related(then, &when)?,
+            unless: self.text.unless.0.iter().map(|unless| self.related(unless, &when)).collect::<Result<_>>()?,
+            one_to_one: self.scope().flag(&self.text.one_to_one)?,
+            when,
+            within,
+            not_before,
+        }))
+    }
+
+    fn precedence(&self, before: &At<SightingText>) -> Result<Property> {
+        let when = self.when()?;
+        Ok(Property::Precedence(Precedence {
+            before: self.related(before, &when)?,
+            within: self.scope().optional_duration(&self.text.within)?,
+            one_to_one: self.scope().flag(&self.text.one_to_one)?,
+            when,
+        }))
+    }
+
+    fn count(&self, event: &At<SightingText>) -> Result<Property> {
+        let MonitorText { at_least, at_most, per, .. } = self.text;
+        let scope = self.scope();
+        if at_least.is_none() {
+            self.need(at_most, "`at_most:` or `at_least:`, with a number of messages")?;
+        }
+        let least = at_least.as_ref().map_or(Ok(0), |node| scope.whole(node, "at_least", 0..=MOST_COUNTED))?;
+        let most = at_most.as_ref().map(|node| scope.whole(node, "at_most", least..=MOST_COUNTED)).transpose()?;
+        let per = scope.given(per)?.map(|per| scope.period(per)).transpose()?;
+        self.rate(event, least as usize, most.map(|most| most as usize), per)
+    }
+
+    fn rate(&self, event: &At<SightingText>, at_least: usize, at_most: Option<usize>, per: Option<Duration>) -> Result<Property> {
+        let event = self.event(event)?.0;
+        let names: Vec<&SmolStr> = event.pattern.shape().names().collect();
+        let expected = match &self.text.for_each {
+            Some(lists) => self.combinations(lists, &names)?,
+            None if names.is_empty() => vec![Vec::new()],
+            None => Vec::new(),
+        };
+        Ok(Property::Rate(Rate { event, at_least, at_most, per, expected }))
+    }
+
+    /// Every way to give each of `names` one of its listed values.
+    fn combinations(&self, lists: &At<Named<Node>>, names: &[&SmolStr]) -> Result<Vec<Vec<SmolStr>>> {
+        if let Some((name, _)) = lists.0.iter().find(|(name, _)| !names.contains(&&name.value)) {
+            return Err(name.place.error(format!("the topic captures no `+{}`", name.value)).maybe_help(suggest(name, names)));
+        }
+        names.iter().try_fold(vec![Vec::new()], |combinations: Vec<Vec<SmolStr>>, name| {
+            let list = lists.0.iter().find(|(listed, _)| listed.value == **name);
+            let (_, node) = list.ok_or_else(|| lists.place.error(format!("`for_each:` needs a list for `{name}` too")))?;
+            let Value::List(values) = self.scope().constant(node)? else { return Err(node.expected("a list of values")) };
+            if combinations.len() * values.len() > MOST_EXPECTED {
+                return Err(node.place.error(format!("`for_each:` can make at most {MOST_EXPECTED} combinations")));
+            }
+            let extend = |start: &Vec<SmolStr>| values.iter().map(|value| [&start[..], &[value.to_string().into()]].concat()).collect::<Vec<_>>();
+            Ok(combinations.iter().flat_map(extend).collect())
+        })
+    }
+
+    fn specification(&mut self, node: &Node) -> Result<Property> {
+        let machine = Machine::load_specification(&node.read::<MachineText>()?, self.context)?;
+        let mut inputs = Vec::new();
+        for rule in &machine.rules {
+            match &rule.trigger.value {
+                Trigger::Received { pattern, .. } if !pattern.is_computed() => inputs.push(pattern.shape().clone()),
+                Trigger::Received { .. } => return Err(rule.trigger.place.error("a monitor's input cannot have a computed level").help("capture it, as in `+room`")),
+                Trigger::Action(_) | Trigger::Replay { .. } => return Err(rule.trigger.place.error("a monitor sees only messages and time")),
+                _ => {}
+            }
+        }
+        let in_all = |name: &&SmolStr| inputs.iter().all(|input| input.names().any(|known| known == *name));
+        let key: Vec<SmolStr> = inputs.first().into_iter().flat_map(|first| first.names()).filter(in_all).cloned().collect();
+        Ok(Property::Machine(Specification {
+            outputs: self.outputs(&machine, &key)?,
+            inputs_by: self.text.inputs_by.as_ref().map(|by| who(by, self.scope(), self.clients)).transpose()?,
+            within: self.within()?,
+            machine,
+            key,
+            inputs,
+        }))
+    }
+
+    /// Those that are listed, then for each other topic that the machine sends on, its being sent.
+    fn outputs(&self, machine: &Machine, key: &[SmolStr]) -> Result<Vec<Sighting>> {
+        let lacks = |output: &Sighting| key.iter().find(|name| !output.pattern.shape().names().any(|known| known == *name));
+        let mut outputs: Vec<Sighting> = Vec::new();
+        for text in &self.text.outputs.0 {
+            let output = self.event(text)?.0;
+            if let Some(name) = lacks(&output) {
+                return Err(text.place.error(format!("this topic must capture `+{name}`, to tell which instance it belongs to")));
+            }
+            outputs.push(output);
+        }
+        for effect in machine.effects() {
+            let Effect::Send(send) = effect else { continue };
+            if !outputs.iter().any(|output| output.pattern.shape().covers(send.topic.shape())) {
+                let output = Sighting::plain(End::Sent, send.topic.capturing(key));
+                if let Some(name) = lacks(&output) {
+                    let message = format!("this output does not tell which `{name}` it belongs to");
+                    return Err(send.topic.error(message).help(format!("make `${{{name}}}` a level of it, or list it under the monitor's `outputs:`")));
+                }
+                outputs.push(output);
+            }
+        }
+        Ok(outputs)
+    }
+}

@@ -1,0 +1,252 @@
+//! A state machine as a monitor. It steps when an input is sent, and then expects what it would have sent.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use super::sighting::key_of;
+use super::{Desk, Kept, Seen, Sighting, View, Watch};
+use crate::device::{Act, Alarm, Device, Reaction, Stimulus};
+use crate::expr::Stuck;
+use crate::judge::Finding;
+use crate::model::Machine;
+use crate::random::Dice;
+use crate::text::counted;
+use crate::time::{Duration, Time};
+use crate::topic::Filter;
+use crate::trace::{End, Publication, Who};
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub(super) struct Specification {
+    pub(super) machine: Machine,
+    /// The captures that every input has. There is one instance for each of their values.
+    pub(super) key: Vec<SmolStr>,
+    pub(super) inputs: Vec<Filter>,
+    pub(super) inputs_by: Option<Who>,
+    /// Where the system's outputs are looked for.
+    pub(super) outputs: Vec<Sighting>,
+    pub(super) within: Duration,
+}
+
+pub(super) struct Instances<'s> {
+    specification: &'s Specification,
+    instances: Vec<Instance<'s>>,
+    by_key: FxHashMap<SmolStr, usize>,
+    /// By time, then by the order they were set in.
+    alarms: BTreeMap<(Time, u64), (usize, Alarm)>,
+    /// Of each output that is owed: its deadline, its serial number and its instance.
+    deadlines: BTreeSet<(Time, u64, usize)>,
+    serial: u64,
+    reaction: Reaction,
+    matched: u64,
+}
+
+struct Instance<'s> {
+    /// Gone once an input could not be judged, since its state is then unknown.
+    device: Option<Device<'s>>,
+    owed: VecDeque<Owed<'s>>,
+    last_input: Option<Kept>,
+}
+
+struct Owed<'s> {
+    serial: u64,
+    since: Time,
+    output: Publication,
+    input: Option<Kept>,
+    state: Option<&'s str>,
+}
+
+impl Specification {
+    pub(super) fn watch(&self, desk: &mut Desk) -> Instances<'_> {
+        let mut instances = Instances {
+            specification: self,
+            instances: Vec::new(),
+            by_key: FxHashMap::default(),
+            alarms: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            serial: 0,
+            reaction: Reaction::default(),
+            matched: 0,
+        };
+        if self.key.is_empty() {
+            instances.find(SmolStr::default(), Time::ZERO, desk);
+        }
+        instances
+    }
+
+    fn key_in(&self, filter: &Filter, topic: &str) -> Option<SmolStr> {
+        let captures = filter.captures(topic)?;
+        let value = |name| filter.names().position(|known| known == name).map(|at| captures[at]);
+        Some(key_of(&self.key.iter().map(value).collect::<Option<crate::topic::Captures>>()?))
+    }
+}
+
+/// The fields that the specification gives must be equal. The system may add others.
+fn agrees(expected: &Value, actual: &Value) -> bool {
+    match (expected, actual) {
+        (Value::Record(fields), Value::Record(_)) => {
+            fields.iter().all(|(name, value)| actual.field(name).is_some_and(|actual| agrees(value, actual)))
+        }
+        _ => expected == actual,
+    }
+}
+
+impl<'s> Owed<'s> {
+    fn finding(&self, at: Time, reason: String) -> Finding {
+        let finding = self.input.iter().fold(Finding::new(at, reason), |finding, input| finding.witness(input.seen()));
+        let state = self.state.map(|state| format!(", now in {state},")).unwrap_or_default();
+        finding.clue(self.since, format!("the specification{state} expects {}", self.output))
+    }
+}
+
+impl<'s> Instances<'s> {
+    fn find(&mut self, key: SmolStr, now: Time, desk: &mut Desk) -> usize {
+        if let Some(at) = self.by_key.get(&key) {
+            return *at;
+        }
+        let at = self.instances.len();
+        self.by_key.insert(key, at);
+        let started = Device::new(&self.specification.machine, 0, desk.origin, Dice::stream(0, &[]))
+            .and_then(|mut device| device.start(now, &mut self.reaction).map(|()| device));
+        self.instances.push(Instance { device: started.as_ref().ok().cloned(), owed: VecDeque::new(), last_input: None });
+        self.take_acts(at, now, None, started.err(), desk);
+        at
+    }
+
+    fn step(&mut self, at: usize, stimulus: Stimulus, now: Time, input: Option<Seen>, desk: &mut Desk) {
+        let Some(device) = &mut self.instances[at].device else { return };
+        let stuck = device.react(stimulus, now, &mut self.reaction).err();
+        self.take_acts(at, now, input, stuck, desk);
+    }
+
+    fn take_acts(&mut self, at: usize, now: Time, input: Option<Seen>, mut stuck: Option<Stuck>, desk: &mut Desk) {
+        let instance = &mut self.instances[at];
+        for act in self.reaction.acts.drain(..) {
+            self.serial += 1;
+            match act {
+                Act::Send(output) => {
+                    let state = instance.device.as_ref().and_then(Device::state);
+                    instance.owed.push_back(Owed { serial: self.serial, since: now, output, input: input.map(Seen::keep), state });
+                    self.deadlines.insert((now + self.specification.within, self.serial, at));
+                }
+                Act::Wake(time, alarm) => drop(self.alarms.insert((time, self.serial), (at, alarm))),
+                Act::Skipped { why, .. } => stuck = stuck.or(Some(why)),
+                Act::Entered(_) | Act::Replayed => {}
+            }
+        }
+        let Some(stuck) = stuck else { return };
+        self.abandon(at);
+        match input {
+            Some(input) => desk.doubt(input, &stuck),
+            None => drop(desk.first_doubt.get_or_insert(Finding::new(now, format!("the specification is stuck: {}", stuck.message())))),
+        }
+    }
+
+    fn abandon(&mut self, at: usize) {
+        self.instances[at].device = None;
+        while self.settle(at, 0).is_some() {}
+    }
+
+    fn settle(&mut self, at: usize, position: usize) -> Option<Owed<'s>> {
+        let owed = self.instances[at].owed.remove(position)?;
+        self.deadlines.remove(&(owed.since + self.specification.within, owed.serial, at));
+        Some(owed)
+    }
+
+    /// Fires the specification's own timers up to `now`, and judges the deadlines before `open`.
+    fn catch_up(&mut self, now: Time, open: Time, desk: &mut Desk) {
+        const MOST_IN_ONE_INSTANT: usize = 1_000_000;
+        let (mut instant, mut fired) = (Time::ZERO, 0);
+        loop {
+            let alarm = self.alarms.keys().next().map(|(time, _)| *time).filter(|time| *time <= now);
+            let deadline = self.deadlines.first().copied().filter(|(deadline, ..)| *deadline < open && alarm.is_none_or(|alarm| *deadline < alarm));
+            if let Some((deadline, _, at)) = deadline {
+                let Some(owed) = self.settle(at, 0) else { return };
+                let within = self.specification.within;
+                desk.violation(|| {
+                    let reason = format!("{} was expected within {within}, and did not come", owed.output);
+                    owed.finding(deadline, reason).clue(deadline, format!("nothing on {}", owed.output.topic))
+                });
+                continue;
+            }
+            let Some(((time, _), (at, alarm))) = alarm.and_then(|_| self.alarms.pop_first()) else { return };
+            (instant, fired) = (time, if time == instant { fired + 1 } else { 0 });
+            if fired > MOST_IN_ONE_INSTANT {
+                self.abandon(at);
+                desk.first_doubt.get_or_insert(Finding::new(time, "the specification's timers fire forever in one instant".into()));
+            }
+            self.step(at, Stimulus::Alarm(alarm), time, None, desk);
+        }
+    }
+
+    /// Outputs on one topic must come in order. Those on different topics travel apart, so they need not.
+    fn check_output(&mut self, at: usize, seen: Seen, desk: &mut Desk) {
+        let instance = &self.instances[at];
+        let Some(device) = &instance.device else { return };
+        let body = &seen.message.body;
+        let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
+            return desk.violation(|| {
+                let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
+                let finding = Finding::new(seen.at, format!("{body} came, and the specification{state} expects no such message"));
+                instance.last_input.iter().fold(finding, |finding, input| finding.witness(input.seen())).witness(seen)
+            });
+        };
+        let Some(owed) = self.settle(at, position) else { return };
+        if desk.view != View::Whole && owed.input.as_ref().is_some_and(|input| desk.met_itself(&input.message, seen.message)) {
+            return;
+        }
+        if agrees(owed.output.payload.value(), body.payload.value()) {
+            self.matched += 1;
+            desk.checked += 1;
+        } else {
+            desk.violation(|| owed.finding(seen.at, format!("{body} came, where {} was expected", owed.output.payload)).witness(seen));
+        }
+    }
+}
+
+impl Watch for Instances<'_> {
+    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+        let specification = self.specification;
+        let body = &seen.message.body;
+        self.catch_up(seen.at, seen.at, desk);
+        for output in &specification.outputs {
+            let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, desk) else { continue };
+            let Some(key) = specification.key_in(output.pattern.shape(), &body.topic) else { continue };
+            let at = self.find(key, seen.at, desk);
+            if admitted.is_some() { self.check_output(at, seen, desk) } else { self.abandon(at) }
+            break;
+        }
+        let is_from_a_source = specification.inputs_by.as_ref().is_none_or(|who| seen.client.is_some_and(|client| who.is(client)));
+        if seen.end == End::Sent
+            && is_from_a_source
+            && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
+        {
+            let at = self.find(key, seen.at, desk);
+            self.step(at, Stimulus::Message(body), seen.at, Some(seen), desk);
+            self.instances[at].last_input = Some(seen.keep());
+            desk.checked += 1;
+        }
+    }
+
+    fn close(&mut self, now: Time, desk: &mut Desk) {
+        self.catch_up(now, now + Duration::from_micros(1), desk);
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        let alarm = self.alarms.keys().next().map(|(time, _)| *time);
+        self.deadlines.first().map(|(deadline, ..)| *deadline).into_iter().chain(alarm).min()
+    }
+
+    fn pending(&self) -> usize {
+        self.deadlines.len()
+    }
+
+    fn summary(&self, checked: u64) -> String {
+        match checked {
+            0 => "none of the specification's inputs was sent".into(),
+            _ => format!("{} and {} as specified", counted(checked - self.matched, "input"), counted(self.matched, "output")),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Precedence: an event may happen only if another has happened before it.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use super::{Desk, Kept, Seen, Sighting, Watch};
+use crate::judge::Finding;
+use crate::text::counted;
+use crate::time::{Duration, Time};
+
+/// The most earlier events kept for one key, so that memory does not grow with the run.
+const MOST_KEPT: usize = 10_000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Precedence {
+    pub(super) when: Sighting,
+    pub(super) before: Sighting,
+    pub(super) within: Option<Duration>,
+    /// Each earlier event allows only one later one.
+    pub(super) one_to_one: bool,
+}
+
+pub(super) struct Pasts<'s> {
+    precedence: &'s Precedence,
+    /// Whether an earlier event can be judged only once the later one is known.
+    depends_on_later: bool,
+    pasts: FxHashMap<SmolStr, Past>,
+}
+
+#[derive(Default)]
+struct Past {
+    events: VecDeque<Kept>,
+    /// Some were let go for lack of room, or could not be judged.
+    is_partial: bool,
+}
+
+impl Precedence {
+    pub(super) fn watch(&self) -> Pasts<'_> {
+        Pasts { precedence: self, depends_on_later: self.before.reads_first_locals(self.when.trigger_locals()), pasts: FxHashMap::default() }
+    }
+
+    fn forget_old(&self, past: &mut Past, now: Time) {
+        while self.within.is_some_and(|within| past.events.front().is_some_and(|event| event.at + within < now)) {
+            past.events.pop_front();
+        }
+    }
+}
+
+impl Pasts<'_> {
+    fn remember(&mut self, seen: Seen, desk: &mut Desk) {
+        let Precedence { when, before, one_to_one, .. } = self.precedence;
+        let Some(captures) = before.captures(seen) else { return };
+        desk.locals.clear();
+        desk.locals.resize(when.trigger_locals(), crate::value::Value::Null);
+        let admitted = if self.depends_on_later { Some(true) } else { before.admits(seen, &captures, desk) };
+        if admitted == Some(false) {
+            return;
+        }
+        let past = self.pasts.entry(before.pattern.key_of(&seen.message.body.topic)).or_default();
+        past.is_partial |= admitted.is_none();
+        if admitted.is_some() {
+            self.precedence.forget_old(past, seen.at);
+            let room = if self.depends_on_later || *one_to_one { MOST_KEPT } else { 1 };
+            if past.events.len() == room {
+                past.events.pop_front();
+                past.is_partial |= room > 1;
+            }
+            past.events.push_back(seen.keep());
+        }
+    }
+
+    fn require(&mut self, seen: Seen, desk: &mut Desk) {
+        let Precedence { when, before, within, one_to_one } = self.precedence;
+        let Some((captures, Some(true))) = when.spot(seen, desk) else { return };
+        Sighting::set_trigger_with(seen, &captures, desk);
+        let key = match before.pattern.key(&mut desk.env(seen.at)) {
+            Ok(key) => key,
+            Err(stuck) => return desk.doubt(seen, &stuck),
+        };
+        let mut is_partial = false;
+        if let Some(past) = self.pasts.get_mut(&key) {
+            self.precedence.forget_old(past, seen.at);
+            is_partial = past.is_partial;
+            let mut allows = |event: &Kept| {
+                let admitted = match before.captures(event.seen()) {
+                    Some(captures) if self.depends_on_later => before.admits(event.seen(), &captures, desk),
+                    _ => Some(true),
+                };
+                is_partial |= admitted.is_none();
+                admitted == Some(true)
+            };
+            // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
+            let found = if *one_to_one { past.events.iter().position(&mut allows) } else { past.events.iter().rposition(&mut allows) };
+            if let Some(at) = found {
+                desk.checked += u64::from(!desk.met_itself(&past.events[at].message, seen.message));
+                if *one_to_one {
+                    past.events.remove(at);
+                }
+                return;
+            }
+        }
+        let when = within.map_or("before it".into(), |within| format!("in the {within} before it"));
+        let unused = if *one_to_one { " that was not already used" } else { "" };
+        let missing = format!("nothing {} {when}{unused}", before.describe(desk));
+        let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
+        if is_partial {
+            desk.first_doubt.get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
+        } else {
+            desk.violation(|| finding(format!("{} came with {missing}", seen.message.body)));
+        }
+    }
+}
+
+impl Watch for Pasts<'_> {
+    /// An event does not precede itself.
+    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+        self.require(seen, desk);
+        self.remember(seen, desk);
+    }
+
+    fn summary(&self, checked: u64) -> String {
+        match checked {
+            0 => format!("never triggered: nothing {}", self.precedence.when.describe_any()),
+            _ => format!("{} rightly preceded", counted(checked, "event")),
+        }
+    }
+}

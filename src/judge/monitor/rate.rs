@@ -1,0 +1,168 @@
+//! Counts in a sliding window. Silence is the case of at least one in every window.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use super::sighting::key_of;
+use super::{Desk, Kept, Seen, Sighting, Watch};
+use crate::judge::Finding;
+use crate::text::counted;
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Debug)]
+pub(super) struct Rate {
+    pub(super) event: Sighting,
+    pub(super) at_least: usize,
+    pub(super) at_most: Option<usize>,
+    /// With none, the window is the whole run.
+    pub(super) per: Option<Duration>,
+    /// The captured values that are owed from the start. Any other is owed from its first message.
+    pub(super) expected: Vec<Vec<SmolStr>>,
+}
+
+pub(super) struct Windows<'s> {
+    rate: &'s Rate,
+    windows: Vec<Window>,
+    by_key: FxHashMap<SmolStr, usize>,
+    deadlines: BTreeSet<(Time, usize)>,
+    /// Nothing is expected by name and nothing has come, which is a silence too.
+    awaits_any: bool,
+}
+
+struct Window {
+    captures: Vec<SmolStr>,
+    /// When the count began, or began again after a violation.
+    since: Time,
+    /// The latest times, as many as a bound needs.
+    times: VecDeque<Time>,
+    total: u64,
+    /// Those that could not be judged, which count only where that avoids blame.
+    doubtful: u64,
+    last: Option<Kept>,
+    deadline: Option<Time>,
+}
+
+impl Rate {
+    pub(super) fn watch(&self) -> Windows<'_> {
+        let awaits_any = self.expected.is_empty() && self.at_least > 0;
+        let mut windows = Windows { rate: self, windows: Vec::new(), by_key: FxHashMap::default(), deadlines: BTreeSet::new(), awaits_any };
+        for captures in &self.expected {
+            let at = windows.find(&captures.iter().map(SmolStr::as_str).collect::<Vec<_>>(), Time::ZERO);
+            windows.arm(at);
+        }
+        windows
+    }
+
+    fn describe(&self, captures: &[SmolStr]) -> String {
+        let mut captures = captures.iter();
+        let levels = self.event.pattern.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
+            Some(text) => crate::topic::Level::Exact(text.clone()),
+            None => level.clone(),
+        });
+        self.event.describe_on(&levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/"))
+    }
+
+    fn too_few(&self, at: Time, captures: &[SmolStr], count: u64, last: Option<&Kept>) -> Finding {
+        let span = self.per.map_or("in the whole run".into(), |per| format!("for {per}"));
+        let reason = match count {
+            0 => format!("nothing {} {span}", self.describe(captures)),
+            _ => format!("only {count} of {} {} {span}", self.at_least, self.describe(captures)),
+        };
+        last.into_iter().fold(Finding::new(at, reason.clone()), |finding, last| finding.witness(last.seen())).clue(at, reason)
+    }
+}
+
+impl Windows<'_> {
+    fn find(&mut self, captures: &[&str], now: Time) -> usize {
+        *self.by_key.entry(key_of(captures)).or_insert_with(|| {
+            let captures = captures.iter().map(SmolStr::new).collect();
+            self.windows.push(Window { captures, since: now, times: VecDeque::new(), total: 0, doubtful: 0, last: None, deadline: None });
+            self.windows.len() - 1
+        })
+    }
+
+    /// After any message, and after the start, `at_least` more are due within `per`.
+    fn arm(&mut self, at: usize) {
+        let Rate { at_least: least @ 1.., per: Some(per), .. } = *self.rate else { return };
+        let window = &mut self.windows[at];
+        let oldest = window.times.len().checked_sub(least).map_or(window.since, |index| window.times[index].max(window.since));
+        if let Some(old) = window.deadline.replace(oldest + per) {
+            self.deadlines.remove(&(old, at));
+        }
+        self.deadlines.insert((oldest + per, at));
+    }
+}
+
+impl Watch for Windows<'_> {
+    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+        let rate = self.rate;
+        let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, desk) else { return };
+        self.awaits_any = false;
+        let at = self.find(&captures, seen.at);
+        let window = &mut self.windows[at];
+        if window.deadline.is_none() {
+            window.since = seen.at;
+        }
+        window.total += 1;
+        window.doubtful += u64::from(admitted.is_none());
+        let is_too_many = rate.at_most.is_some_and(|most| match rate.per {
+            // The window leaves out its start, so one message every `per` is one in each.
+            Some(per) => most == 0 || window.times.len().checked_sub(most).is_some_and(|index| seen.at < window.times[index] + per),
+            None => window.total > most as u64,
+        });
+        if is_too_many && window.doubtful == 0 {
+            desk.violation(|| {
+                let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
+                let reason = format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
+                window.last.iter().fold(Finding::new(seen.at, reason), |finding, last| finding.witness(last.seen())).witness(seen)
+            });
+        }
+        desk.checked += 1;
+        window.last = Some(seen.keep());
+        if rate.per.is_some() {
+            window.times.push_back(seen.at);
+            if window.times.len() > rate.at_least.max(rate.at_most.unwrap_or(0)) {
+                window.times.pop_front();
+            }
+        }
+        self.arm(at);
+    }
+
+    fn close(&mut self, now: Time, desk: &mut Desk) {
+        while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
+            let Some((_, at)) = self.deadlines.pop_first() else {
+                self.awaits_any = false;
+                return desk.violation(|| self.rate.too_few(deadline, &[], 0, None));
+            };
+            let window = &mut self.windows[at];
+            window.deadline = None;
+            let count = window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
+            desk.violation(|| self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref()));
+        }
+    }
+
+    fn finish(&mut self, end: Time, desk: &mut Desk) {
+        let Rate { at_least, per: None, .. } = *self.rate else { return };
+        if self.awaits_any {
+            desk.violation(|| self.rate.too_few(end, &[], 0, None));
+        }
+        for window in self.windows.iter().filter(|window| window.total < at_least as u64) {
+            desk.violation(|| self.rate.too_few(end, &window.captures, window.total, window.last.as_ref()));
+        }
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        let first_of_any = self.rate.per.filter(|_| self.awaits_any).map(|per| Time::ZERO + per);
+        first_of_any.or_else(|| self.deadlines.first().map(|(deadline, _)| *deadline))
+    }
+
+    fn summary(&self, checked: u64) -> String {
+        match checked {
+            0 => format!("nothing {}", self.rate.event.describe_any()),
+            _ if self.windows.len() > 1 => format!("{} from {} sources, all within bounds", counted(checked, "message"), self.windows.len()),
+            _ => format!("{}, within bounds", counted(checked, "message")),
+        }
+    }
+}

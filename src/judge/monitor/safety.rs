@@ -1,0 +1,38 @@
+//! `never` and `always`: a claim about every message on a topic.
+
+use super::{Desk, Seen, Sighting, Watch};
+use crate::expr::Expression;
+use crate::judge::Finding;
+use crate::text::counted;
+
+#[derive(Clone, Debug)]
+pub(super) struct Safety {
+    pub(super) event: Sighting,
+    /// What must hold of each such event. With none, there must be no such event.
+    pub(super) holds: Option<Expression>,
+}
+
+impl Watch for &Safety {
+    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+        let is_on_topic = seen.end == crate::trace::End::Sent && self.event.pattern.shape().matches(&seen.message.body.topic);
+        desk.checked += u64::from(is_on_topic);
+        let Some((captures, Some(true))) = self.event.spot(seen, desk) else { return };
+        let Some(condition) = &self.holds else {
+            return desk.violation(|| Finding::new(seen.at, seen.to_string()).witness(seen));
+        };
+        Sighting::push_locals(seen, &captures, desk);
+        match condition.holds(&mut desk.env(seen.at)) {
+            Ok(true) => {}
+            Ok(false) => desk.violation(|| Finding::new(seen.at, format!("`{}` is false of {}", condition.text().trim(), seen.message.body)).witness(seen)),
+            Err(stuck) => desk.doubt(seen, &stuck),
+        }
+    }
+
+    fn summary(&self, checked: u64) -> String {
+        let topic = self.event.pattern.shape();
+        match checked {
+            0 => format!("no message on {topic}"),
+            _ => format!("held over {} on {topic}", counted(checked, "message")),
+        }
+    }
+}

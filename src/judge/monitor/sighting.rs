@@ -1,0 +1,192 @@
+//! An event that a monitor looks for: `sent:` or `received:` on a topic, narrowed by `by:` and `if:`.
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use super::{Desk, Seen};
+use crate::diagnostic::Result;
+use crate::expr::{Expression, Pattern, Scope, Stuck, Type};
+use crate::model::Context;
+use crate::topic::Captures;
+use crate::trace::{Client, End, Who};
+use crate::value::Value;
+use crate::yaml::{At, Node};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SightingText {
+    sent: Option<Node>,
+    received: Option<Node>,
+    by: Option<Node>,
+    #[serde(rename = "if")]
+    guard: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Sighting {
+    pub(super) end: End,
+    pub(super) pattern: Pattern,
+    by: Option<By>,
+    guard: Option<Expression>,
+}
+
+#[derive(Clone, Debug)]
+enum By {
+    Fixed(Who),
+    Computed(Expression),
+}
+
+/// A fixed `by:`. It must name one of `clients`, if they are known.
+pub(super) fn who(node: &Node, scope: &Scope, clients: Option<&[Client]>) -> Result<Who> {
+    let who = Who::new(&scope.constant(node)?.to_string());
+    match clients.and_then(|clients| who.unknown_among(clients)) {
+        Some((complaint, help)) => Err(node.place.error(complaint).maybe_help(help)),
+        None => Ok(who),
+    }
+}
+
+impl Sighting {
+    /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic` and the captures.
+    pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &Context, clients: Option<&[Client]>) -> Result<(Self, Scope)> {
+        let (end, topic) = match (&text.sent, &text.received) {
+            (Some(topic), None) => (End::Sent, topic),
+            (None, Some(topic)) => (End::Received, topic),
+            _ => return Err(text.place.error("an event has either `sent:` or `received:`, with a topic")),
+        };
+        let pattern = Pattern::read(topic, outer, outer.locals())?;
+        let mut scope = outer.clone().with_clock();
+        scope.add_local("msg", context.payload_type(pattern.shape()));
+        scope.add_local("topic", Type::Text);
+        pattern.declare_captures(&mut scope)?;
+        let by = text.by.as_ref().map(|node| match Expression::embedded(node, &scope, &Type::Any)? {
+            name if name.is_constant() => who(node, &scope, clients).map(By::Fixed),
+            name => Ok(By::Computed(name)),
+        });
+        let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope));
+        Ok((Self { end, pattern, by: by.transpose()?, guard: guard.transpose()? }, scope))
+    }
+
+    pub(super) fn plain(end: End, pattern: Pattern) -> Self {
+        Self { end, pattern, by: None, guard: None }
+    }
+
+    /// The scope in which other events refer to this one: `trigger`, then its captures.
+    pub(super) fn as_trigger(&self, context: &Context) -> Result<Scope> {
+        let mut scope = context.scope.clone();
+        scope.add_local("trigger", context.payload_type(self.pattern.shape()));
+        self.pattern.declare_captures(&mut scope).map(|()| scope)
+    }
+
+    /// Makes the desk's locals those of `as_trigger`.
+    pub(super) fn set_trigger(&self, seen: Seen, desk: &mut Desk) {
+        Self::set_trigger_with(seen, &self.pattern.shape().captures(&seen.message.body.topic).unwrap_or_default(), desk);
+    }
+
+    pub(super) fn set_trigger_with(seen: Seen, captures: &[&str], desk: &mut Desk) {
+        desk.locals.clear();
+        desk.locals.push(seen.message.body.payload.value().clone());
+        desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
+    }
+
+    pub(super) fn trigger_locals(&self) -> usize {
+        1 + self.pattern.shape().names().count()
+    }
+
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.guard.iter().chain(if let Some(By::Computed(name)) = &self.by { Some(name) } else { None })
+    }
+
+    pub(super) fn needs_client(&self) -> bool {
+        self.by.is_some()
+    }
+
+    pub(super) fn reads_clock(&self) -> bool {
+        self.expressions().any(Expression::reads_clock)
+    }
+
+    pub(super) fn reads_first_locals(&self, count: usize) -> bool {
+        self.expressions().any(|expression| expression.reads_first_locals(count))
+    }
+
+    /// Whether `admits` has anything to work out.
+    pub(super) fn is_conditional(&self) -> bool {
+        self.expressions().next().is_some()
+    }
+
+    /// Whether it is the right end of a message, at the right client.
+    pub(super) fn is_at(&self, seen: Seen) -> bool {
+        seen.end == self.end && !matches!(&self.by, Some(By::Fixed(who)) if !seen.client.is_some_and(|client| who.is(client)))
+    }
+
+    /// The captures, if all but the conditions match.
+    pub(super) fn captures<'a>(&self, seen: Seen<'a>) -> Option<Captures<'a>> {
+        self.is_at(seen).then(|| self.pattern.shape().captures(&seen.message.body.topic))?
+    }
+
+    /// Pushes this event's locals after those on the desk.
+    pub(super) fn push_locals(seen: Seen, captures: &[&str], desk: &mut Desk) {
+        let body = &seen.message.body;
+        desk.locals.extend([body.payload.value().clone(), Value::Text(body.topic.clone())]);
+        desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
+    }
+
+    /// Works out the conditions, with the outer locals on the desk. `None`, and a doubt, if they cannot be.
+    pub(super) fn admits(&self, seen: Seen, captures: &[&str], desk: &mut Desk) -> Option<bool> {
+        if !self.is_conditional() {
+            return Some(true);
+        }
+        let outer = desk.locals.len();
+        Self::push_locals(seen, captures, desk);
+        let admitted = self.conditions_hold(seen, desk);
+        desk.locals.truncate(outer);
+        admitted.map_err(|stuck| desk.doubt(seen, &stuck)).ok()
+    }
+
+    fn conditions_hold(&self, seen: Seen, desk: &Desk) -> Result<bool, Stuck> {
+        let env = &mut desk.env(seen.at);
+        if let Some(By::Computed(name)) = &self.by {
+            let who = Who::new(&name.eval(env)?.to_string());
+            if !seen.client.is_some_and(|client| who.is(client)) {
+                return Ok(false);
+            }
+        }
+        self.guard.as_ref().map_or(Ok(true), |guard| guard.holds(env))
+    }
+
+    /// For an event with no trigger: its captures, and what `admits` says.
+    pub(super) fn spot<'a>(&self, seen: Seen<'a>, desk: &mut Desk) -> Option<(Captures<'a>, Option<bool>)> {
+        let captures = self.captures(seen)?;
+        desk.locals.clear();
+        let admitted = self.admits(seen, &captures, desk);
+        Some((captures, admitted))
+    }
+
+    /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals on the desk.
+    pub(super) fn describe(&self, desk: &Desk) -> String {
+        let topic = self.pattern.render(&mut desk.env(crate::time::Time::ZERO));
+        self.describe_on(&topic.unwrap_or_else(|_| self.pattern.expression().text().into()))
+    }
+
+    pub(super) fn describe_on(&self, topic: &str) -> String {
+        let by = match &self.by {
+            Some(By::Fixed(who)) => format!(" by {who}"),
+            Some(By::Computed(name)) => format!(" by {}", name.text()),
+            None => String::new(),
+        };
+        let guard = self.guard.as_ref().map(|guard| format!(" where `{}`", guard.text().trim())).unwrap_or_default();
+        format!("{} on {topic}{by}{guard}", self.end.word())
+    }
+
+    /// Such as "sent on room/+room/temp", as it was written.
+    pub(super) fn describe_any(&self) -> String {
+        self.describe_on(&self.pattern.shape().to_string())
+    }
+}
+
+/// Captured values as one key. Only the last can hold a `/`.
+pub(super) fn key_of(captures: &[&str]) -> SmolStr {
+    match captures {
+        [only] => SmolStr::new(only),
+        _ => captures.join("/").into(),
+    }
+}

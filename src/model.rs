@@ -1,0 +1,135 @@
+//! The one notation for devices and specifications: states, variables, and rules that react.
+
+mod context;
+mod load;
+mod replay;
+mod rule;
+mod text;
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::expr::{Domain, Env, Expression, Pattern, Stuck, Template};
+use crate::trace::Publication;
+use crate::value::{Payload, Value};
+use crate::yaml::At;
+
+pub(crate) use context::Context;
+pub(crate) use replay::{Replay, Row};
+pub(crate) use text::{MachineText, SendText};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Machine {
+    /// It starts in the first. A machine may have none.
+    pub(crate) states: Arc<[SmolStr]>,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) shows: Vec<(SmolStr, Expression)>,
+    /// The names that `start_timer` and `timeout` share.
+    pub(crate) timers: Vec<SmolStr>,
+    pub(crate) rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub(crate) name: SmolStr,
+    pub(crate) start: Template,
+    pub(crate) domain: Domain,
+    /// One that starts as null may be null again.
+    pub(crate) nullable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) trigger: At<Trigger>,
+    pub(crate) body: Branch,
+}
+
+/// What makes a rule fire. Each brings its locals, in this order.
+#[derive(Clone, Debug)]
+pub(crate) enum Trigger {
+    /// `msg`, `topic` and the captures.
+    Received { pattern: Pattern, declared: Option<Domain> },
+    /// `tick`.
+    Every { period: Template, first: Option<Template>, jitter: Option<Template> },
+    /// Counted from entering one of the rule's states, or from the start if it names none.
+    After { delay: Template, jitter: Option<Template> },
+    Timeout(usize),
+    /// `input`.
+    Action(SmolStr),
+    /// `tick`, then `row`, or for a capture `msg`, `topic` and the captures.
+    Replay { replay: Replay, first: Option<Template> },
+}
+
+/// Effects, and the conditions under which they happen.
+#[derive(Clone, Debug)]
+pub(crate) struct Branch {
+    pub(crate) states: Option<Vec<usize>>,
+    pub(crate) guard: Option<Expression>,
+    pub(crate) effects: Vec<Effect>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Effect {
+    /// `from_outside` if a message or a log's row has a say in the value.
+    Set { variable: usize, value: Template, from_outside: bool },
+    Send(Send),
+    Goto(usize),
+    StartTimer(usize, Template),
+    StopTimer(usize),
+    /// Each branch that applies, in turn.
+    Do(Vec<Branch>),
+    /// The first branch that applies.
+    Choose(Vec<Branch>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Send {
+    pub(crate) topic: Pattern,
+    pub(crate) payload: Option<Template>,
+    pub(crate) qos: u8,
+    pub(crate) retain: bool,
+}
+
+impl Variable {
+    pub(crate) fn admit(&self, value: &Value) -> Result<(), String> {
+        if self.nullable && matches!(value, Value::Null) { Ok(()) } else { self.domain.check(&self.name, value) }
+    }
+}
+
+impl Send {
+    pub(crate) fn eval(&self, env: &mut Env) -> Result<Publication, Stuck> {
+        let topic = self.topic.eval_topic(env)?;
+        let payload = match &self.payload {
+            Some(payload) => Payload::from_value(payload.eval(env)?),
+            None => Payload::from_bytes(&[]),
+        };
+        Ok(Publication { topic, payload, qos: self.qos, retain: self.retain })
+    }
+}
+
+impl Machine {
+    /// Every effect of every rule, however deeply nested.
+    pub(crate) fn effects(&self) -> Vec<&Effect> {
+        let mut effects: Vec<&Effect> = self.rules.iter().flat_map(|rule| &rule.body.effects).collect();
+        let mut next = 0;
+        while let Some(effect) = effects.get(next) {
+            if let Effect::Do(branches) | Effect::Choose(branches) = effect {
+                effects.extend(branches.iter().flat_map(|branch| &branch.effects));
+            }
+            next += 1;
+        }
+        effects
+    }
+
+    pub(crate) fn replays(&self) -> impl Iterator<Item = (&Replay, &At<Trigger>)> {
+        self.rules.iter().filter_map(|rule| match &rule.trigger.value {
+            Trigger::Replay { replay, .. } => Some((replay, &rule.trigger)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &SmolStr> {
+        self.rules.iter().filter_map(|rule| if let Trigger::Action(name) = &rule.trigger.value { Some(name) } else { None })
+    }
+}

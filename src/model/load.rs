@@ -1,0 +1,136 @@
+//! Checks a machine's states, variables and screen, and puts them together with its rules.
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::rule::RuleLoader;
+use super::text::VariableText;
+use super::{Context, Effect, Machine, MachineText, Trigger, Variable};
+use crate::diagnostic::Result;
+use crate::expr::{Domain, Expression, Scope, Template};
+use crate::topic::is_name;
+use crate::yaml::{At, Content, Named, Node};
+
+impl Machine {
+    /// `count` devices will run it, which matters where each replays a log of its own.
+    pub(crate) fn load_device(text: &MachineText, count: usize, context: &mut Context) -> Result<Self> {
+        let mut scope = context.scope.clone();
+        scope.add_position();
+        Self::load(text, count, scope, |scope| scope.clone().with_clock().with_dice(), context)
+    }
+
+    /// A specification says what must happen, so it has no fleet and nothing in it is random.
+    pub(crate) fn load_specification(text: &MachineText, context: &mut Context) -> Result<Self> {
+        if let Some(node) = text.count.as_ref().or_else(|| text.rules.iter().find_map(|rule| rule.jitter.as_ref())) {
+            return Err(node.place.error("only a device can have `count:` or `jitter:`, not a specification"));
+        }
+        Self::load(text, 1, context.scope.clone(), |scope| scope.clone().with_clock(), context)
+    }
+
+    /// `running` adds to a scope what can be known only while the machine runs.
+    fn load(text: &MachineText, count: usize, mut scope: Scope, running: fn(&Scope) -> Scope, context: &mut Context) -> Result<Self> {
+        let states = states(&text.states)?;
+        if !states.is_empty() {
+            scope.add_state(states.clone());
+        }
+        let mut variables = Vec::new();
+        for (name, node) in &text.vars.0 {
+            let variable = variable(name, node, &running(&scope))?;
+            scope.add_variable(name, variable.domain.ty())?;
+            variables.push(variable);
+        }
+        let shows = text.show.as_ref().map_or(Ok(Vec::new()), |show| shows(show, &scope))?;
+        let mut timers: Vec<SmolStr> = Vec::new();
+        for name in text.rules.iter().filter_map(|rule| rule.timeout.as_ref()) {
+            timers.extend(Some(name.text()?).filter(|name| !timers.contains(name)));
+        }
+        let mut machine = Self { states, variables, shows, timers, rules: Vec::new() };
+        let mut loader = RuleLoader { machine: &machine, count, context, from_outside: false };
+        machine.rules = text.rules.iter().map(|rule| loader.rule(rule, &scope, running(&scope))).collect::<Result<_>>()?;
+        machine.check_triggers().map(|()| machine)
+    }
+
+    /// Refuses rules that could never fire as their author meant.
+    fn check_triggers(&self) -> Result<()> {
+        let effects = self.effects();
+        for At { place, value: trigger } in self.rules.iter().map(|rule| &rule.trigger) {
+            match trigger {
+                Trigger::Timeout(timer) if !effects.iter().any(|effect| matches!(effect, Effect::StartTimer(started, _) if started == timer)) => {
+                    let name = &self.timers[*timer];
+                    return Err(place.error(format!("no rule starts the timer `{name}`")).help(format!("add `start_timer: {{{name}: 5s}}` to one")));
+                }
+                Trigger::Received { pattern, .. } => {
+                    let changing = effects.iter().find_map(|effect| match effect {
+                        Effect::Set { variable, .. } if pattern.expression().reads_variable(*variable) => Some(variable),
+                        _ => None,
+                    });
+                    if let Some(variable) = changing {
+                        let message = format!("a device subscribes once, at the start, but `{}` changes", self.variables[*variable].name);
+                        return Err(place.error(message).help("capture that level with `+name`, and compare it in `if:`"));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn states(names: &[At<String>]) -> Result<Arc<[SmolStr]>> {
+    for (at, name) in names.iter().enumerate() {
+        if names[..at].iter().any(|earlier| earlier.value == name.value) {
+            return Err(name.place.error(format!("the state `{}` is listed twice", name.value)));
+        }
+    }
+    Ok(names.iter().map(|name| SmolStr::new(&name.value)).collect())
+}
+
+fn variable(name: &At<SmolStr>, node: &Node, scope: &Scope) -> Result<Variable> {
+    let text = match node.content {
+        Content::Map(_) if node.get("start").is_none() => {
+            let help = "write `{start: 0, range: 0..9}`; a record goes under `start:`";
+            return Err(name.place.error(format!("`{}` has no `start:`", name.value)).help(help));
+        }
+        Content::Map(_) => node.read()?,
+        _ => VariableText { start: node.clone(), range: None, one_of: None },
+    };
+    let declared = match (&text.range, &text.one_of) {
+        (Some(_), Some(choices)) => return Err(choices.place.error("a variable has `range:` or `one_of:`, not both")),
+        (Some(range), None) => match Domain::read(range, scope)? {
+            domain @ (Domain::Whole(..) | Domain::Real(..)) => Some(domain),
+            _ => return Err(range.expected("a range such as `0..20`")),
+        },
+        (None, Some(choices)) => match Domain::read(choices, scope) {
+            Ok(domain @ Domain::OneOf(_)) => Some(domain),
+            _ => return Err(choices.expected("a list of choices")),
+        },
+        (None, None) => None,
+    };
+    let start = match &declared {
+        Some(domain) => Template::within(&text.start, scope, name, domain)?,
+        None => Template::initial(&text.start, scope)?,
+    };
+    let domain = declared.unwrap_or_else(|| Domain::Of(start.ty()));
+    Ok(Variable { name: name.value.clone(), start, domain, nullable: text.start.is_null() })
+}
+
+/// A list of variables, or names with the expression that each shows.
+fn shows(node: &Node, scope: &Scope) -> Result<Vec<(SmolStr, Expression)>> {
+    let named: Vec<(At<SmolStr>, Node)> = match &node.content {
+        Content::Map(_) => node.read::<Named<Node>>()?.0,
+        _ => {
+            let name = |item: Node| Ok((At { place: item.place.clone(), value: item.text()? }, item));
+            node.read::<crate::yaml::Many<Node>>()?.0.into_iter().map(name).collect::<Result<_>>()?
+        }
+    };
+    let mut shows: Vec<(SmolStr, Expression)> = Vec::new();
+    for (name, node) in named {
+        if !is_name(&name) || shows.iter().any(|(shown, _)| *shown == name.value) {
+            let help = "list variables, or write `show:` as names and expressions, such as `hot: ${celsius > 30}`";
+            return Err(name.place.error(format!("`{}` is not a new name", name.value)).help(help));
+        }
+        shows.push((name.value, Expression::bare(&node, scope)?));
+    }
+    Ok(shows)
+}

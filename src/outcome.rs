@@ -1,0 +1,124 @@
+//! What came of a run, and of several: the one thing that every report is written from.
+
+use smol_str::SmolStr;
+
+use crate::diagnostic::Diagnostic;
+use crate::judge::{Judgement, Verdict};
+use crate::time::{Duration, Time};
+use crate::value::Value;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outcome {
+    pub(crate) scenario: String,
+    pub(crate) file: String,
+    pub(crate) seed: u64,
+    pub(crate) simulated: Time,
+    /// False while the run is going, or if it was stopped.
+    pub(crate) complete: bool,
+    pub(crate) messages: Messages,
+    pub(crate) acceptance: Vec<Judgement>,
+    pub(crate) monitors: Vec<Judgement>,
+    /// What each of the first devices shows at the end.
+    pub(crate) shown: Vec<(SmolStr, Value)>,
+    /// Each fault, with how many messages it hit.
+    pub(crate) faults: Vec<(String, u64)>,
+    pub(crate) latency: Vec<Latency>,
+    pub(crate) warnings: Vec<Diagnostic>,
+    /// The command that repeats the run.
+    pub(crate) again: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub(crate) struct Messages {
+    pub(crate) sent: u64,
+    pub(crate) received: u64,
+    pub(crate) dropped: u64,
+}
+
+/// From sending to receiving, between two kinds of device.
+#[derive(Clone, Debug)]
+pub(crate) struct Latency {
+    pub(crate) from: SmolStr,
+    pub(crate) to: SmolStr,
+    pub(crate) count: u64,
+    pub(crate) p50: Duration,
+    pub(crate) p90: Duration,
+    pub(crate) p99: Duration,
+    pub(crate) max: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Judge {
+    Acceptance,
+    Monitor,
+}
+
+impl Judge {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Acceptance => "acceptance",
+            Self::Monitor => "monitor",
+        }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn judgements(&self) -> impl Iterator<Item = (Judge, &Judgement)> {
+        let acceptance = self.acceptance.iter().map(|judgement| (Judge::Acceptance, judgement));
+        acceptance.chain(self.monitors.iter().map(|judgement| (Judge::Monitor, judgement)))
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        Verdict::of_all(self.judgements().map(|(_, judgement)| judgement.verdict))
+    }
+
+    pub(crate) fn verdict_of(&self, judge: Judge) -> Verdict {
+        Verdict::of_all(self.judgements().filter(|(kind, _)| *kind == judge).map(|(_, judgement)| judgement.verdict))
+    }
+
+    /// The kind of judge that alone has seen a failure, if the scenario has both kinds.
+    pub(crate) fn lone_accuser(&self) -> Option<Judge> {
+        let fails = |judge| self.verdict_of(judge) == Verdict::Fail;
+        let disagree = !self.acceptance.is_empty() && !self.monitors.is_empty() && fails(Judge::Acceptance) != fails(Judge::Monitor);
+        disagree.then(|| if fails(Judge::Monitor) { Judge::Monitor } else { Judge::Acceptance })
+    }
+}
+
+/// The runs of one command.
+pub(crate) struct Results {
+    pub(crate) runs: Vec<Outcome>,
+    pub(crate) warnings: Vec<Diagnostic>,
+    /// Whether a warning is a failure.
+    strict: bool,
+}
+
+impl Results {
+    pub(crate) fn new(runs: Vec<Outcome>, strict: bool) -> Self {
+        let mut warnings: Vec<Diagnostic> = runs.iter().flat_map(|run| run.warnings.clone()).collect();
+        let judgements: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(Outcome::judgements).collect();
+        for (judge, Judgement { name, reason, .. }) in judgements.iter().filter(|(_, judgement)| judgement.verdict == Verdict::Inconclusive) {
+            if judgements.iter().all(|(kind, other)| kind != judge || other.name != *name || other.verdict == Verdict::Inconclusive) {
+                let noun = if *judge == Judge::Acceptance { "test" } else { "monitor" };
+                warnings.push(Diagnostic::new(format!("the {noun} `{name}` was inconclusive: {reason}")));
+            }
+        }
+        let faults: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(|run| &run.faults).collect();
+        for (fault, _) in faults.iter().filter(|(_, hits)| *hits == 0) {
+            if faults.iter().all(|(other, hits)| other != fault || *hits == 0) {
+                warnings.push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("no message matched it"));
+            }
+        }
+        if runs.iter().any(|run| run.judgements().next().is_none()) {
+            let files: Vec<_> = runs.iter().filter(|run| run.judgements().next().is_none()).map(|run| run.file.as_str()).collect();
+            warnings.push(Diagnostic::new(format!("nothing judges {}", files.join(", "))).help("add `acceptance:` or `monitors:`"));
+        }
+        let mut told = rustc_hash::FxHashSet::default();
+        warnings.retain(|warning| told.insert(warning.to_string()));
+        Self { runs, warnings, strict }
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        let warned = (self.strict && !self.warnings.is_empty()).then_some(Verdict::Fail);
+        Verdict::of_all(self.runs.iter().map(Outcome::verdict).chain(warned))
+    }
+}

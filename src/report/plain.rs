@@ -1,0 +1,125 @@
+//! Results as lines of text, with colour codes that the console drops where they are not wanted.
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use crate::judge::{Judgement, Verdict};
+use crate::outcome::{Judge, Outcome, Results};
+use crate::text::{counted, printable};
+
+const DIM: Style = Style::new().dimmed();
+const BOLD: Style = Style::new().bold();
+
+/// Four letters, so that columns of them line up.
+pub(crate) fn label(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "PASS",
+        Verdict::Fail => "FAIL",
+        Verdict::Inconclusive => "????",
+    }
+}
+
+fn coloured(verdict: Verdict, text: &str) -> String {
+    let colour = match verdict {
+        Verdict::Pass => AnsiColor::Green,
+        Verdict::Fail => AnsiColor::Red,
+        Verdict::Inconclusive => AnsiColor::Yellow,
+    };
+    let style = BOLD.fg_color(Some(colour.into()));
+    format!("{style}{text}{style:#}")
+}
+
+pub(crate) fn disagreement(accuser: Judge) -> &'static str {
+    match accuser {
+        Judge::Monitor => "only the monitors caught this",
+        Judge::Acceptance => "only the acceptance tests caught this",
+    }
+}
+
+/// What led to a verdict, as a label and a text for each line. They are safe to print.
+pub(crate) fn evidence(judgement: &Judgement, again: &str) -> Vec<(String, String)> {
+    let mut lines: Vec<(String, String)> = judgement.evidence.iter().map(|clue| (clue.at.to_string(), clue.text.clone())).collect();
+    if lines.last().is_none_or(|(_, last)| !judgement.reason.contains(last.as_str())) {
+        lines.push(("so".into(), judgement.reason.clone()));
+    }
+    lines.extend((judgement.counts.violations > 1).then(|| ("in all".into(), counted(judgement.counts.violations, "violation"))));
+    lines.extend(judgement.cause.clone().map(|cause| ("cause?".into(), cause)));
+    lines.push(("again:".into(), again.into()));
+    let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    lines.into_iter().map(|(label, text)| (format!("{label:width$}"), printable(&text).into_owned())).collect()
+}
+
+pub(crate) fn results(results: &Results) -> String {
+    let mut lines = Vec::new();
+    match &results.runs[..] {
+        [only] => one_run(only, &mut lines),
+        runs => {
+            for run in runs.iter().filter(|run| run.verdict() == Verdict::Fail) {
+                lines.push(heading(run));
+                run.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail).for_each(|judged| judgement(judged, run, &mut lines));
+                lines.push(String::new());
+            }
+            table(runs, &mut lines);
+        }
+    }
+    lines.push(String::new());
+    lines.push(total(results));
+    lines.join("\n") + "\n"
+}
+
+fn heading(run: &Outcome) -> String {
+    format!("{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}", printable(&run.scenario), printable(&run.file))
+}
+
+fn one_run(run: &Outcome, lines: &mut Vec<String>) {
+    let messages = run.messages;
+    let stopped = if run.complete { "" } else { "stopped after " };
+    lines.push(heading(run));
+    lines.push(format!("{stopped}{}: {} sent, {} received, {} dropped", run.simulated.elapsed(), messages.sent, messages.received, messages.dropped));
+    lines.extend(run.faults.iter().map(|(fault, hits)| format!("fault: {}, which hit {}", printable(fault), counted(*hits, "message"))));
+    lines.push(String::new());
+    run.judgements().for_each(|judged| judgement(judged, run, lines));
+}
+
+fn judgement((judge, judgement): (Judge, &Judgement), run: &Outcome, lines: &mut Vec<String>) {
+    let start = format!("{} {:10}  {}", coloured(judgement.verdict, label(judgement.verdict)), judge.word(), printable(&judgement.name));
+    if judgement.evidence.is_empty() {
+        return lines.push(format!("{start}  {DIM}({}){DIM:#}", printable(&judgement.reason)));
+    }
+    lines.push(start);
+    lines.extend(evidence(judgement, &run.again).iter().map(|(label, text)| format!("  {DIM}{label}{DIM:#}  {text}")));
+}
+
+fn table(runs: &[Outcome], lines: &mut Vec<String>) {
+    let width = runs.iter().map(|run| printable(&run.scenario).width()).max().unwrap_or(0);
+    lines.push(format!("{DIM}acceptance  monitors  scenario{DIM:#}"));
+    for run in runs {
+        let cell = |judge, judgements: &[Judgement]| match judgements {
+            [] => "-   ".into(),
+            _ => coloured(run.verdict_of(judge), label(run.verdict_of(judge))),
+        };
+        let name = printable(&run.scenario);
+        let (acceptance, monitors) = (cell(Judge::Acceptance, &run.acceptance), cell(Judge::Monitor, &run.monitors));
+        let stopped = if run.complete { "" } else { " (stopped)" };
+        lines.push(format!("{acceptance}        {monitors}      {name}{}  {DIM}{}{stopped}{DIM:#}", " ".repeat(width - name.width()), printable(&run.file)));
+    }
+}
+
+fn total(results: &Results) -> String {
+    let verdicts: Vec<Verdict> = match &results.runs[..] {
+        [only] => only.judgements().map(|(_, judgement)| judgement.verdict).collect(),
+        runs => runs.iter().map(Outcome::verdict).collect(),
+    };
+    let noun = if results.runs.len() == 1 { "judge" } else { "scenario" };
+    let words = [(Verdict::Pass, "passed"), (Verdict::Fail, "failed"), (Verdict::Inconclusive, "inconclusive")];
+    let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
+    let mut parts: Vec<String> = counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+    parts.extend((!results.warnings.is_empty()).then(|| counted(results.warnings.len(), "warning")));
+    let accuser = if let [only] = &results.runs[..] { only.lone_accuser() } else { None };
+    let word = match results.verdict() {
+        Verdict::Inconclusive => "INCONCLUSIVE",
+        verdict => label(verdict),
+    };
+    let note = accuser.map(|accuser| format!("; {}", disagreement(accuser))).unwrap_or_default();
+    format!("{}  {}: {}{note}", coloured(results.verdict(), word), counted(verdicts.len(), noun), parts.join(", "))
+}

@@ -1,0 +1,50 @@
+//! What a scenario asks to have charted.
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use crate::diagnostic::Result;
+use crate::expr::{Expression, Scope};
+use crate::trace::ClientId;
+use crate::yaml::{Named, Node};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ChartText {
+    value: Node,
+    #[serde(default)]
+    lines: Named<Node>,
+    #[serde(default)]
+    marks: Named<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Chart {
+    pub(crate) value: Readout,
+    /// Level lines, such as a threshold.
+    pub(crate) lines: Vec<(SmolStr, f64)>,
+    /// Each marks the instants at which a shown value changes, or for a flag the stretches where it is true.
+    pub(crate) marks: Vec<(SmolStr, Readout)>,
+}
+
+/// One thing that one device shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Readout {
+    pub(crate) device: ClientId,
+    pub(crate) at: usize,
+}
+
+impl Chart {
+    pub(super) fn load(text: &ChartText, scope: &Scope) -> Result<Self> {
+        let readout = |node: &Node| match Expression::bare(node, scope)?.as_shown() {
+            Some((device, at)) => Ok(Readout { device: ClientId(device), at }),
+            None => Err(node.expected("one thing that a device shows, such as `fan[0].speed`")),
+        };
+        let level = |node: &Node| scope.constant(node)?.as_number().ok_or_else(|| node.expected("a number"));
+        Ok(Self {
+            value: readout(&text.value)?,
+            lines: text.lines.0.iter().map(|(name, node)| Ok((name.value.clone(), level(node)?))).collect::<Result<_>>()?,
+            marks: text.marks.0.iter().map(|(name, node)| Ok((name.value.clone(), readout(node)?))).collect::<Result<_>>()?,
+        })
+    }
+}

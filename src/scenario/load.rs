@@ -1,0 +1,161 @@
+//! Checks every part of a scenario and puts them together.
+
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::parts::Parts;
+use super::{Chart, Fleet, Scenario, Setting, parameter};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::{Domain, Scope, Screen};
+use crate::fault::Fault;
+use crate::files::Files;
+use crate::judge::{Monitor, MonitorText, Test};
+use crate::model::{Context, Machine, Trigger};
+use crate::topic::Filter;
+use crate::trace::{Client, ClientId};
+use crate::yaml::Node;
+
+const MOST_DEVICES: usize = 1_000_000;
+const TESTER: &str = "acceptance-test";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Run,
+    /// Also takes a model, or a file that is only there to be included.
+    Lint,
+    /// To judge a recording. Only the monitors are loaded, so the devices' logs need not be at hand.
+    Check,
+}
+
+impl Scenario {
+    pub(crate) fn load(path: &Path, settings: &[Setting], purpose: Purpose, mut files: Files) -> Result<Self> {
+        let parts = Parts::gather(path, &mut files)?;
+        let mut context = Context::new(&mut files);
+        let params = parameter::resolve(&parts, settings, &mut context)?;
+        for (topic, node) in parts.section("message", |part| &part.messages)? {
+            let text = context.scope.constant(&Node::of_key(topic))?.to_string();
+            context.messages.push((Filter::parse(&text).map_err(|why| topic.place.error(why))?, Domain::read(node, &context.scope)?));
+        }
+        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let duration = parts.iter().rev().find_map(|part| part.duration.clone());
+        let mut scenario = Self {
+            name: parts.own().name.as_ref().map(|name| context.scope.constant(name)).transpose()?.map_or_else(stem, |name| name.to_string()),
+            file: path.display().to_string(),
+            duration: context.scope.optional_duration(&duration)?,
+            params,
+            fleets: Vec::new(),
+            clients: Vec::new(),
+            faults: Vec::new(),
+            tests: Vec::new(),
+            monitors: Vec::new(),
+            chart: None,
+            warnings: Vec::new(),
+            inputs: Vec::new(),
+        };
+        if purpose != Purpose::Check {
+            scenario.load_system(&parts, &mut context)?;
+        }
+        let clients = (!scenario.fleets.is_empty()).then_some(&scenario.clients[..]);
+        for (name, node) in parts.section("monitor", |part| &part.monitors)? {
+            let mut text: MonitorText = node.read()?;
+            text.machine = text.machine.map(|machine| parts.machine(&machine, context.files)).transpose()?;
+            scenario.monitors.push(Monitor::load(name, node, &text, &mut context, clients)?);
+        }
+        match (&parts.own().machine, purpose) {
+            (Some(machine), Purpose::Lint) => drop(Machine::load_specification(&machine.read()?, &mut context)?),
+            (Some(machine), _) => return Err(machine.place.error("this is a model, not a scenario").help("name this file in a monitor's `machine:`")),
+            (None, Purpose::Run) if scenario.fleets.is_empty() && scenario.tests.is_empty() => {
+                let help = "add `devices:`, or judge a recording with `mqrig check`";
+                return Err(Diagnostic::new("this scenario has nothing to run").in_file(&scenario.file).help(help));
+            }
+            _ => {}
+        }
+        scenario.warnings = context.warnings;
+        scenario.warnings.extend(scenario.ends_at_once(purpose));
+        scenario.inputs = files.into_opened();
+        Ok(scenario)
+    }
+
+    /// Everything but the monitors.
+    fn load_system(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
+        self.load_devices(parts, context)?;
+        let mut screens = context.scope.clone();
+        self.fleets.iter().for_each(|fleet| screens.add_screen(fleet.screen()));
+        for node in parts.iter().flat_map(|part| &part.faults.0) {
+            let fault = fault(node, &context.scope)?;
+            fault.iter().try_for_each(|fault| self.check_fault(fault)).map_err(|error| node.place.point(error))?;
+            self.faults.extend(fault);
+        }
+        for (name, steps) in parts.section("test", |part| &part.acceptance)? {
+            self.tests.push(Test::load(name, steps, &screens, context)?);
+        }
+        self.chart = parts.iter().rev().find_map(|part| part.chart.as_ref()).map(|chart| Chart::load(chart, &screens)).transpose()?;
+        Ok(())
+    }
+
+    fn load_devices(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
+        let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
+        for (name, text) in parts.section("device", |part| &part.devices)? {
+            if !crate::topic::is_name(&name.replace('-', "_")) {
+                return Err(name.place.error(format!("`{}` cannot be a device's name", name.value)).help("use letters, digits, `-` and `_`, starting with a letter"));
+            }
+            let first = self.clients.len();
+            let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
+            let count = context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room)).transpose()?;
+            let names = match count {
+                Some(count) => (0..count).map(|position| format_smolstr!("{}-{position}", name.value)).collect(),
+                None => vec![name.value.clone()],
+            };
+            for client in names {
+                if !taken.insert(client.clone()) {
+                    return Err(name.place.error(format!("two clients would be called `{client}`")));
+                }
+                self.clients.push(Client { id: ClientId(self.clients.len()), name: client, kind: name.value.clone() });
+            }
+            let devices = first..self.clients.len();
+            let machine = Machine::load_device(text, devices.len(), context)?;
+            self.fleets.push(Fleet { name: name.value.clone(), machine, devices, is_numbered: count.is_some() });
+        }
+        self.clients.push(Client { id: ClientId(self.clients.len()), name: TESTER.into(), kind: TESTER.into() });
+        Ok(())
+    }
+
+    /// A warning for a scenario whose devices would go on, but which nothing keeps running.
+    fn ends_at_once(&self, purpose: Purpose) -> Option<Diagnostic> {
+        let mut triggers = self.fleets.iter().flat_map(|fleet| &fleet.machine.rules).map(|rule| &rule.trigger.value);
+        let has_log = triggers.clone().any(|trigger| matches!(trigger, Trigger::Replay { replay, .. } if !replay.looping));
+        let has_timers = triggers.any(|trigger| matches!(trigger, Trigger::Every { .. } | Trigger::After { .. } | Trigger::Replay { .. }));
+        let is_unbounded = self.duration.is_none() && self.tests.is_empty() && !has_log && has_timers;
+        (is_unbounded && (purpose == Purpose::Run || !self.monitors.is_empty())).then(|| {
+            let message = format!("with no log or test to wait for, this run ends after {}", self.longest_deadline());
+            Diagnostic::new(message).in_file(&self.file).help("give it a `duration:`")
+        })
+    }
+}
+
+impl Fleet {
+    pub(crate) fn screen(&self) -> Screen {
+        Screen {
+            name: self.name.clone(),
+            devices: self.devices.clone(),
+            is_fleet: self.is_numbered,
+            shows: self.machine.shows.iter().map(|(name, shown)| (name.clone(), shown.ty().clone())).collect(),
+            actions: self.machine.actions().cloned().collect(),
+        }
+    }
+}
+
+/// None where a parameter leaves it null.
+fn fault(node: &Node, scope: &Scope) -> Result<Option<Fault>> {
+    let written = node.text().map_err(|error| error.help("a fault is one line of words, such as `delay 2s from sensor`"))?;
+    let text = match scope.constant(node)? {
+        crate::value::Value::Null => return Ok(None),
+        text => text.to_string(),
+    };
+    text.parse().map(Some).map_err(|mistake: crate::diagnostic::Mistake| match written == text {
+        true => node.place.blame(&text, mistake),
+        false => node.place.error(format!("{}, in `{text}`", mistake.message)).maybe_help(mistake.help),
+    })
+}

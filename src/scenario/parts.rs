@@ -1,0 +1,128 @@
+//! Gathers a scenario's file and those that it includes, each once.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use super::chart::ChartText;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::files::{Files, folder_of};
+use crate::judge::StepText;
+use crate::model::MachineText;
+use crate::value::Value;
+use crate::yaml::{At, Content, Many, Named, Node};
+
+const VERSION: i64 = 1;
+const MOST_FILES: usize = 1000;
+const DEEPEST: usize = 32;
+
+/// One file.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Part {
+    /// Checked before the rest is read.
+    #[serde(rename = "mqrig")]
+    _version: Node,
+    pub(super) name: Option<Node>,
+    #[serde(default)]
+    include: Many<Node>,
+    pub(super) duration: Option<Node>,
+    #[serde(default)]
+    pub(super) params: Named<Node>,
+    #[serde(default)]
+    pub(super) messages: Named<Node>,
+    #[serde(default)]
+    pub(super) devices: Named<MachineText>,
+    #[serde(default)]
+    pub(super) faults: Many<Node>,
+    #[serde(default)]
+    pub(super) acceptance: Named<Vec<At<StepText>>>,
+    #[serde(default)]
+    pub(super) monitors: Named<Node>,
+    pub(super) chart: Option<ChartText>,
+    /// What makes a file a model.
+    pub(super) machine: Option<Node>,
+}
+
+/// Each file comes after those that it includes, so the scenario's own is last.
+pub(super) struct Parts(Vec<(PathBuf, Part)>);
+
+impl Parts {
+    pub(super) fn gather(path: &Path, files: &mut Files) -> Result<Self> {
+        let mut parts = Self(Vec::new());
+        let root = files.yaml(path)?;
+        parts.add(files.identity(path), &root, files, &mut Vec::new())?;
+        Ok(parts)
+    }
+
+    fn add(&mut self, identity: PathBuf, root: &Node, files: &mut Files, including: &mut Vec<PathBuf>) -> Result<()> {
+        check_version(root)?;
+        let part: Part = root.read()?;
+        including.push(identity);
+        let models = part.monitors.0.iter().filter_map(|(_, monitor)| monitor.get("machine").filter(|node| node.text().is_ok()));
+        for node in part.include.0.iter().chain(models) {
+            let path = path_of(node)?;
+            let identity = files.identity(&path);
+            if including.contains(&identity) {
+                return Err(node.place.error("this file includes itself, by way of this one"));
+            }
+            if including.len() == DEEPEST || self.0.len() == MOST_FILES {
+                return Err(node.place.error(format!("a scenario can include at most {MOST_FILES} files, {DEEPEST} deep")));
+            }
+            if !self.0.iter().any(|(known, _)| *known == identity) {
+                let located = |error: Diagnostic| if error.location().is_some() { error } else { node.place.point(error) };
+                self.add(identity, &files.yaml(&path).map_err(located)?, files, including)?;
+            }
+        }
+        self.0.extend(including.pop().map(|identity| (identity, part)));
+        Ok(())
+    }
+
+    pub(super) fn own(&self) -> &Part {
+        &self.0[self.0.len() - 1].1
+    }
+
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Part> {
+        self.0.iter().map(|(_, part)| part)
+    }
+
+    /// The entries of one section from every file. No name may be given twice.
+    pub(super) fn section<'p, T: 'p>(&'p self, noun: &str, of: impl Fn(&'p Part) -> &'p Named<T>) -> Result<Vec<&'p (At<SmolStr>, T)>> {
+        let entries: Vec<_> = self.iter().flat_map(|part| &of(part).0).collect();
+        let mut first = rustc_hash::FxHashMap::default();
+        for (name, _) in &entries {
+            if let Some(file) = first.insert(&name.value, name.place.file()) {
+                return Err(name.place.error(format!("there is already a {noun} called `{}`, in {file}", name.value)));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The machine that a monitor's `machine:` holds, or names by its file.
+    pub(super) fn machine(&self, node: &Node, files: &Files) -> Result<Node> {
+        if matches!(node.content, Content::Map(_)) {
+            return Ok(node.clone());
+        }
+        let identity = files.identity(&path_of(node)?);
+        let machine = self.0.iter().find(|(known, _)| *known == identity).and_then(|(_, part)| part.machine.clone());
+        machine.ok_or_else(|| node.place.error("this file has no `machine:`"))
+    }
+}
+
+fn path_of(node: &Node) -> Result<PathBuf> {
+    Ok(folder_of(node.place.file()).join(node.text()?.as_str()))
+}
+
+fn check_version(root: &Node) -> Result<()> {
+    let help = format!("a scenario starts with the line `mqrig: {VERSION}`");
+    match root.get("mqrig") {
+        Some(Node { content: Content::Scalar(Value::Int(VERSION)), .. }) => Ok(()),
+        Some(Node { content: Content::Scalar(Value::Int(version @ 2..)), place }) => {
+            Err(place.error(format!("this file is of version {version}, and this mqrig reads version {VERSION}")).help("install a newer mqrig"))
+        }
+        Some(other) => Err(other.expected("the format's version").help(help)),
+        None if root.is_null() => Err(Diagnostic::new("this file is empty").at_line(root.place.file(), 1).help(help)),
+        None => Err(root.place.error("this file does not say which version of the format it is in").help(help)),
+    }
+}

@@ -1,0 +1,204 @@
+//! MQTT topics, and the filters that select them.
+
+mod index;
+
+use std::fmt;
+
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+pub(crate) use index::Index;
+
+/// MQTT's own limit, less room for the prefix that the embedded broker is given.
+const LONGEST: usize = 65_500;
+
+/// Refuses what MQTT does not allow a message to be published on.
+pub(crate) fn check(topic: &str) -> Result<(), String> {
+    if topic.bytes().any(|byte| matches!(byte, b'+' | b'#')) {
+        return Err(format!("a message cannot be sent on `{topic}`: `+` and `#` are only for receiving"));
+    }
+    check_text(topic)
+}
+
+fn check_text(text: &str) -> Result<(), String> {
+    match text.len() {
+        0 => Err("a topic cannot be empty".into()),
+        LONGEST.. => Err(format!("a topic must be shorter than {LONGEST} bytes")),
+        _ if text.as_bytes().contains(&0) => Err("a topic cannot hold a NUL character".into()),
+        _ => Ok(()),
+    }
+}
+
+/// An MQTT filter whose wildcards may have names, as in `room/+room/temp`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Filter {
+    levels: Box<[Level]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Exact(SmolStr),
+    /// `+`
+    One(Option<SmolStr>),
+    /// `#`, which also matches no level at all.
+    Rest(Option<SmolStr>),
+}
+
+/// The text under each named wildcard, in order.
+pub(crate) type Captures<'a> = SmallVec<[&'a str; 4]>;
+
+impl Level {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let name = |name: &str| match name {
+            "" => Ok(None),
+            _ if is_name(name) => Ok(Some(SmolStr::new(name))),
+            _ => Err(format!("`{text}` is not a wildcard: write `+`, `#`, or one with a name such as `+room`")),
+        };
+        match (text.strip_prefix('+'), text.strip_prefix('#')) {
+            (Some(rest), _) => name(rest).map(Self::One),
+            (_, Some(rest)) => name(rest).map(Self::Rest),
+            _ if text.contains(['+', '#']) => Err(format!("in `{text}`, a wildcard must be a whole topic level")),
+            _ => Ok(Self::Exact(text.into())),
+        }
+    }
+
+    pub(crate) fn name(&self) -> Option<&SmolStr> {
+        match self {
+            Self::Exact(_) => None,
+            Self::One(name) | Self::Rest(name) => name.as_ref(),
+        }
+    }
+}
+
+/// Whether expressions can spell `text` as a name.
+pub(crate) fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_alphabetic() || c == '_') && text.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+impl Filter {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        check_text(text)?;
+        Self::of(text.split('/').map(Level::parse).collect::<Result<_, _>>()?)
+    }
+
+    /// `#`
+    pub(crate) fn everything() -> Self {
+        Self { levels: [Level::Rest(None)].into() }
+    }
+
+    pub(crate) fn of(levels: Vec<Level>) -> Result<Self, String> {
+        let filter = Self { levels: levels.into() };
+        if filter.levels.iter().rev().skip(1).any(|level| matches!(level, Level::Rest(_))) {
+            return Err("`#` can only be a topic's last level".into());
+        }
+        let names: Vec<_> = filter.names().collect();
+        match (0..names.len()).find(|at| names[..*at].contains(&names[*at])) {
+            Some(at) => Err(format!("two wildcards are both named `{}`", names[at])),
+            None => Ok(filter),
+        }
+    }
+
+    pub(crate) fn levels(&self) -> &[Level] {
+        &self.levels
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &SmolStr> {
+        self.levels.iter().filter_map(Level::name)
+    }
+
+    pub(crate) fn matches(&self, topic: &str) -> bool {
+        self.captures(topic).is_some()
+    }
+
+    pub(crate) fn captures<'a>(&self, topic: &'a str) -> Option<Captures<'a>> {
+        if topic.starts_with('$') && !matches!(self.levels.first(), Some(Level::Exact(_))) {
+            return None;
+        }
+        let mut captures = Captures::new();
+        let mut rest = Some(topic);
+        for level in &self.levels {
+            let text = match level {
+                Level::Rest(_) => rest.take().unwrap_or(""),
+                _ => next_level(&mut rest)?,
+            };
+            match level {
+                Level::Exact(exact) if exact != text => return None,
+                Level::One(Some(_)) | Level::Rest(Some(_)) => captures.push(text),
+                _ => {}
+            }
+        }
+        rest.is_none().then_some(captures)
+    }
+
+    /// Whether every topic that `other` matches is one that this matches.
+    pub(crate) fn covers(&self, other: &Filter) -> bool {
+        let mut others = other.levels.iter();
+        for level in &self.levels {
+            match (level, others.next()) {
+                (Level::Rest(_), _) => return true,
+                (Level::One(_), Some(Level::One(_) | Level::Exact(_))) => {}
+                (Level::Exact(a), Some(Level::Exact(b))) if a == b => {}
+                _ => return false,
+            }
+        }
+        others.next().is_none()
+    }
+}
+
+/// Takes the first level off `rest`, which is `None` once there are no more.
+fn next_level<'a>(rest: &mut Option<&'a str>) -> Option<&'a str> {
+    let text = rest.take()?;
+    let Some(slash) = text.bytes().position(|byte| byte == b'/') else { return Some(text) };
+    *rest = Some(&text[slash + 1..]);
+    Some(&text[..slash])
+}
+
+/// As a broker takes it, without the name.
+impl fmt::Display for Level {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Exact(text) => text,
+            Self::One(_) => "+",
+            Self::Rest(_) => "#",
+        })
+    }
+}
+
+impl fmt::Display for Filter {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.levels.iter().map(Level::to_string).collect::<Vec<_>>().join("/"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(filter: &str, topic: &str) -> bool {
+        Filter::parse(filter).unwrap().matches(topic)
+    }
+
+    #[test]
+    fn wildcards_match_as_mqtt_says() {
+        for (filter, topic) in [("a/#", "a"), ("a/#", "a/b/c"), ("a/+", "a/"), ("+/+", "/a"), ("$SYS/#", "$SYS/x"), ("+/a", "é/a")] {
+            assert!(matches(filter, topic), "{filter} on {topic}");
+        }
+        for (filter, topic) in [("a/+", "a"), ("+", "/a"), ("#", "$SYS/x"), ("+/x", "$SYS/x"), ("a", "a/"), ("a", "A")] {
+            assert!(!matches(filter, topic), "{filter} on {topic}");
+        }
+    }
+
+    #[test]
+    fn named_wildcards_capture() {
+        let filter = Filter::parse("+/+room/#rest").unwrap();
+        assert_eq!(filter.captures("x/7/a/b").unwrap()[..], ["7", "a/b"]);
+        assert_eq!(filter.to_string(), "+/+/#");
+    }
+
+    #[test]
+    fn malformed_filters_are_refused() {
+        for filter in ["", "a/#/b", "a+/b", "a/+1", "+x/+x", "a\0"] {
+            assert!(Filter::parse(filter).is_err(), "{filter:?}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What happens in a run, as events, and the JSON Lines file that keeps them.
+
+mod client;
+mod read;
+mod write;
+
+use std::fmt;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::text::shorten;
+use crate::time::{Duration, Time};
+use crate::value::{Payload, Value};
+
+pub(crate) use client::{Client, ClientId, Who};
+pub(crate) use read::{Line, Reader};
+pub(crate) use write::Writer;
+
+const VERSION: u32 = 1;
+
+/// A trace's first line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) scenario: String,
+    pub(crate) seed: u64,
+    /// The calendar at time zero, in microseconds from 1970.
+    pub(crate) origin_us: i64,
+    /// A record. Lengths of time are spelt as text.
+    pub(crate) params: Value,
+    pub(crate) faults: Vec<String>,
+}
+
+/// What a client hands to the broker.
+#[derive(Clone, Debug)]
+pub(crate) struct Publication {
+    pub(crate) topic: SmolStr,
+    pub(crate) payload: Payload,
+    pub(crate) qos: u8,
+    pub(crate) retain: bool,
+}
+
+/// Numbers messages from 1 in the order they were sent. A duplicate has its original's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct MessageId(pub(crate) u64);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Message {
+    pub(crate) id: MessageId,
+    /// The message that began the chain of answers that this one is part of, which may be itself.
+    pub(crate) chain: MessageId,
+    pub(crate) sender: ClientId,
+    pub(crate) sent_at: Time,
+    pub(crate) body: Publication,
+}
+
+/// Which end of a message's journey: the sender's, or a receiver's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum End {
+    Sent,
+    Received,
+}
+
+/// What a fault did to a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Harm {
+    Delayed(Duration),
+    Dropped,
+    Duplicated,
+    Reordered,
+    Corrupted,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Event<'a> {
+    pub(crate) at: Time,
+    pub(crate) client: &'a Client,
+    pub(crate) what: What<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum What<'a> {
+    Message(End, &'a Rc<Message>),
+    /// On the leg next to this end of the journey.
+    Harmed { end: End, message: &'a Rc<Message>, harm: Harm, fault: &'a str },
+    Shown { name: &'a str, value: &'a Value },
+    Entered(&'a str),
+    /// A person did something to the device.
+    Acted(&'a str),
+}
+
+impl End {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Sent => "sent",
+            Self::Received => "received",
+        }
+    }
+
+    /// As a fault names the leg next to this end.
+    pub(crate) fn preposition(self) -> &'static str {
+        match self {
+            Self::Sent => "from",
+            Self::Received => "to",
+        }
+    }
+}
+
+impl Harm {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Delayed(_) => "delayed",
+            Self::Dropped => "dropped",
+            Self::Duplicated => "duplicated",
+            Self::Reordered => "reordered",
+            Self::Corrupted => "corrupted",
+        }
+    }
+}
+
+impl fmt::Display for Publication {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", shorten(&self.topic, 200), shorten(&self.payload.to_string(), 200))
+    }
+}
+
+/// As a line of evidence, without its time.
+impl fmt::Display for Event<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let client = &self.client.name;
+        match self.what {
+            What::Message(end, message) => write!(out, "{client} {} {}", end.word(), message.body),
+            What::Harmed { end, message, harm, .. } => {
+                write!(out, "{} {} {client}: {}", harm.word(), end.preposition(), message.body)
+            }
+            What::Shown { name, value } => write!(out, "{client} shows {name} = {}", value.quoted()),
+            What::Entered(state) => write!(out, "{client} enters {state}"),
+            What::Acted(action) => write!(out, "a person does `{action}` on {client}"),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The broker's clients, and how scenarios name them.
+
+use std::fmt;
+
+use smol_str::SmolStr;
+use wildmatch::WildMatch;
+
+use crate::diagnostic::suggest;
+
+/// Devices are numbered from 0 in the order they were declared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ClientId(pub(crate) usize);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Client {
+    pub(crate) id: ClientId,
+    pub(crate) name: SmolStr,
+    /// Its fleet's name, or else its own.
+    pub(crate) kind: SmolStr,
+}
+
+/// A client's name, a fleet's name, or a glob of either.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Who {
+    text: SmolStr,
+    glob: Option<WildMatch>,
+}
+
+impl Who {
+    pub(crate) fn new(text: &str) -> Self {
+        Self { text: text.into(), glob: text.contains(['*', '?']).then(|| WildMatch::new(text)) }
+    }
+
+    pub(crate) fn is(&self, client: &Client) -> bool {
+        match &self.glob {
+            Some(glob) => glob.matches(&client.name) || glob.matches(&client.kind),
+            None => self.text == client.name || self.text == client.kind,
+        }
+    }
+
+    /// The complaint and its help, if this names none of `clients`.
+    pub(crate) fn unknown_among(&self, clients: &[Client]) -> Option<(String, Option<String>)> {
+        if clients.iter().any(|client| self.is(client)) {
+            return None;
+        }
+        let mut kinds: Vec<_> = clients.iter().map(|client| &client.kind).collect();
+        kinds.dedup();
+        Some((format!("no device is called `{self}`"), suggest(&self.text, kinds)))
+    }
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}

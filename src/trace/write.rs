@@ -1,0 +1,110 @@
+//! Writes a trace, one JSON object a line.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Event, Harm, Header, Message, MessageId, VERSION, What};
+use crate::time::Time;
+use crate::value::Value;
+
+pub(crate) struct Writer<W>(W);
+
+#[derive(Serialize)]
+struct First<'a> {
+    mqrig_trace: u32,
+    #[serde(flatten)]
+    header: &'a Header,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    us: u64,
+    event: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    client: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fleet: Option<&'a str>,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Details<'a> {
+    Message {
+        id: MessageId,
+        chain: MessageId,
+        topic: &'a str,
+        qos: u8,
+        retain: bool,
+        #[serde(flatten)]
+        payload: Spelling<'a>,
+    },
+    Harmed {
+        id: MessageId,
+        leg: &'a str,
+        topic: &'a str,
+        fault: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        delay_us: Option<u64>,
+    },
+    Shown { name: &'a str, value: &'a Value },
+    Entered { state: &'a str },
+    Acted { action: &'a str },
+    None {},
+}
+
+/// The most readable form that gives back the very same bytes.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Spelling<'a> {
+    Payload(&'a Value),
+    Text(String),
+    Hex(String),
+}
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn new(out: W) -> Self {
+        Self(out)
+    }
+
+    pub(crate) fn header(&mut self, header: &Header) -> io::Result<()> {
+        self.line(&First { mqrig_trace: VERSION, header })
+    }
+
+    pub(crate) fn event(&mut self, Event { at, client, what }: &Event) -> io::Result<()> {
+        let (event, details) = match *what {
+            What::Message(end, message) => (end.word(), details_of(message)),
+            What::Harmed { end, message, harm, fault } => {
+                let delay_us = if let Harm::Delayed(delay) = harm { Some(delay.micros()) } else { None };
+                (harm.word(), Details::Harmed { id: message.id, leg: end.preposition(), topic: &message.body.topic, fault, delay_us })
+            }
+            What::Shown { name, value } => ("shown", Details::Shown { name, value }),
+            What::Entered(state) => ("entered", Details::Entered { state }),
+            What::Acted(action) => ("acted", Details::Acted { action }),
+        };
+        let fleet = (client.kind != client.name).then_some(client.kind.as_str());
+        self.line(&Line { us: at.micros(), event, client: Some(&client.name), fleet, details })
+    }
+
+    /// The last line. A run that was cut short has `stopped` in place of `end`.
+    pub(crate) fn end(&mut self, at: Time, complete: bool) -> io::Result<()> {
+        let event = if complete { "end" } else { "stopped" };
+        self.line(&Line { us: at.micros(), event, client: None, fleet: None, details: Details::None {} })
+    }
+
+    fn line(&mut self, line: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer(&mut self.0, line)?;
+        self.0.write_all(b"\n")
+    }
+}
+
+fn details_of(Message { id, chain, body, .. }: &Message) -> Details<'_> {
+    let payload = match body.payload.is_compact_json() {
+        true => Spelling::Payload(body.payload.value()),
+        false => String::from_utf8(body.payload.bytes().into_owned())
+            .map_or_else(|binary| Spelling::Hex(hex::encode(binary.as_bytes())), Spelling::Text),
+    };
+    Details::Message { id: *id, chain: *chain, topic: &body.topic, qos: body.qos, retain: body.retain, payload }
+}
