@@ -1,9 +1,54 @@
 //! `mqrig glucose`.
 
+use std::path::{Path, PathBuf};
+
+use super::console;
+use crate::diagnostic::Result;
+use crate::glucose::{self, Unit};
+use crate::output::Output;
+use crate::report;
+use crate::table::{DateOrder, Decimal, Input};
+
 /// Read a glucose log and summarise it
 #[derive(clap::Args)]
-pub(super) struct Options {}
+pub(super) struct Options {
+    /// A sensor app's export or a table of times and values, perhaps gzipped or zipped; `-` is standard input
+    file: PathBuf,
+    /// How to read 01/02/2025, if the file does not show it
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    dates: Option<DateOrder>,
+    /// The unit of the values, if the file does not show it
+    #[arg(long, ignore_case = true)]
+    unit: Option<Unit>,
+    /// The decimal mark, if the file does not show it
+    #[arg(long, value_name = "MARK", ignore_case = true)]
+    decimal: Option<Decimal>,
+    /// Whose readings to use, by id or by position from 1 [default: the first]
+    #[arg(long, value_name = "ID")]
+    subject: Option<String>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write the readings, and nothing else, as `time,mgdl`
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+}
 
-pub(super) fn run(_: &Options) -> crate::diagnostic::Result<()> {
-    Ok(())
+pub(super) fn run(options: &Options) -> Result<()> {
+    let Options { dates, unit, decimal, .. } = *options;
+    let input = if options.file == Path::new("-") { Input::stdin()? } else { Input::open(&options.file)? };
+    let log = glucose::read(input, &glucose::Options { dates, unit, decimal })?;
+    let subject = log.pick(options.subject.as_deref())?;
+    let unpicked = log.choice_of_subject().filter(|_| options.subject.is_none());
+    log.warnings.iter().chain(&unpicked).for_each(console::warn);
+    if let Some(path) = &options.csv {
+        let mut output = Output::create(path, [options.file.as_path()])?;
+        report::glucose::write_csv(subject, &mut output).map_err(|error| output.failed(&error))?;
+        output.finish()?;
+    }
+    if options.json {
+        console::print_json(&report::glucose::json(&log, subject))
+    } else {
+        console::print(report::glucose::text(&log, subject))
+    }
 }

@@ -1,0 +1,96 @@
+//! The two units of glucose, and how a heading or the values themselves show which is meant.
+
+use std::fmt;
+
+use clap::builder::PossibleValue;
+use serde::de::{Deserialize, Deserializer, Error};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::table::Cell;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    MgPerDl,
+    MmolPerL,
+}
+
+const HELP: &str = "say which with `--unit mg/dL` or `--unit mmol/L` (in a scenario, `unit: mmol/L`)";
+
+impl Unit {
+    fn name(self) -> &'static str {
+        match self {
+            Self::MgPerDl => "mg/dL",
+            Self::MmolPerL => "mmol/L",
+        }
+    }
+
+    /// Rounded far below any sensor's precision, so that it prints without a tail of float error.
+    pub(super) fn to_mgdl(self, value: f64) -> f64 {
+        let mgdl = if self == Self::MmolPerL { value * 18.0182 } else { value };
+        (mgdl * 1e6).round() / 1e6
+    }
+
+    /// The unit that a heading mentions. A rate, such as `mg/dL/min`, is not one.
+    pub(super) fn named_in(heading: &str) -> Option<Self> {
+        let heading = heading.to_lowercase().replace([' ', '_'], "");
+        let says = |spellings: &[&str]| spellings.iter().any(|spelling| heading.contains(spelling));
+        if says(&["l/", "л/"]) {
+            None
+        } else if says(&["mg/dl", "mgdl", "мг/дл"]) {
+            Some(Self::MgPerDl)
+        } else {
+            says(&["mmol", "ммоль"]).then_some(Self::MmolPerL)
+        }
+    }
+
+    /// The unit of values that the file labels with `declared`. `middle` is their median, found in `cell`.
+    pub(super) fn decide(
+        file: &str,
+        declared: Option<Self>,
+        given: Option<Self>,
+        (middle, cell): (f64, &Cell),
+    ) -> Result<Self> {
+        // Sensors report from 2.2 to 27.8 mmol/L, which is 40 to 500 mg/dL.
+        let evident = match middle {
+            ..25.0 => Some(Self::MmolPerL),
+            35.0.. => Some(Self::MgPerDl),
+            _ => None,
+        };
+        let text = &cell.text;
+        let why = match (declared, given, evident) {
+            (Some(declared), Some(given), Some(evident)) if declared != given && declared == evident => {
+                format!("the file says {declared}, and values such as `{text}` agree, so it is not in {given}")
+            }
+            (_, Some(given), _) => return Ok(given),
+            (Some(declared), None, Some(evident)) if declared != evident => {
+                format!("the file is labelled {declared}, but values such as `{text}` look like {evident}")
+            }
+            (Some(unit), None, _) | (None, None, Some(unit)) => return Ok(unit),
+            (None, None, None) => format!("the file names no unit, and `{text}` could be mg/dL or mmol/L"),
+        };
+        Err(Diagnostic::new(why).at_line(file, cell.line).help(HELP))
+    }
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.name())
+    }
+}
+
+impl clap::ValueEnum for Unit {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::MgPerDl, Self::MmolPerL]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).alias(if *self == Self::MgPerDl { "mgdl" } else { "mmol" }))
+    }
+}
+
+impl<'de> Deserialize<'de> for Unit {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(input)?;
+        clap::ValueEnum::from_str(&text, true).map_err(|_| Error::unknown_variant(&text, &["mg/dL", "mmol/L"]))
+    }
+}

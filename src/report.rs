@@ -1,0 +1,3 @@
+//! Results, written for people and for other programs.
+
+pub(crate) mod glucose;
