@@ -41,7 +41,22 @@ pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
     if layout.format == PLAIN && layout.subject.is_some_and(|column| headings[column].eq_ignore_ascii_case("id")) {
         harvest.ignore_row_ids();
     }
+    if layout.format == PLAIN {
+        harvest.warnings.extend(mixed_kinds(file, &shape, layout.value));
+    }
     Ok(harvest)
+}
+
+/// An export that we do not know may mix finger sticks with the sensor's readings.
+fn mixed_kinds(file: &str, shape: &Shape, value: usize) -> Option<Diagnostic> {
+    let names_kind =
+        |heading: &&str| ["type", "kind", "event"].iter().any(|word| table::keyword(heading).ends_with(word));
+    let column = shape.headings().iter().position(names_kind)?;
+    let mut rows = shape.body.iter().filter(|row| !row.cell(value).is_empty());
+    let first = rows.next()?;
+    let other = rows.find(|row| row.cell(column) != first.cell(column))?;
+    let message = format!("column {} shows several kinds of row, and all were taken as sensor readings", column + 1);
+    Some(Diagnostic::new(message).at_line(file, other.line).help("remove the rows that are not"))
 }
 
 fn recognise(file: &str, text: &str) -> Result<(Shape, Layout)> {

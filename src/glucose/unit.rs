@@ -34,7 +34,7 @@ impl Unit {
     pub(super) fn named_in(heading: &str) -> Option<Self> {
         let heading = heading.to_lowercase().replace([' ', '_'], "");
         let says = |spellings: &[&str]| spellings.iter().any(|spelling| heading.contains(spelling));
-        if says(&["l/", "л/"]) {
+        if says(&["/dl/", "/l/", "/дл/", "/л/"]) {
             None
         } else if says(&["mg/dl", "mgdl", "мг/дл"]) {
             Some(Self::MgPerDl)
