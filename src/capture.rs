@@ -125,7 +125,9 @@ fn recognise(mut input: Input, notes: &mut Notes) -> Result<(&'static str, Box<d
             return Ok(("mosquitto_json", Box::new(json::JsonLines(from_line(input, top, notes)?))));
         }
         if let Some(delimiter) = mqttx::delimiter_of_header(line) {
-            let lines = from_line(input, ahead.number(), &mut Notes::default())?;
+            let text = input.read_whole()?;
+            let mut lines = Lines::new(&file, text.as_bytes());
+            while lines.number() + 1 < ahead.number() && lines.advance()? {}
             return Ok(("mqttx_csv", Box::new(mqttx::table(lines, delimiter, notes)?.into_iter())));
         }
         if line.starts_with(['[', '{']) && is_json {
@@ -169,7 +171,8 @@ fn topic(text: &str) -> Option<SmolStr> {
 }
 
 fn qos(text: &str) -> Option<u8> {
-    text.trim_end_matches(".0").parse().ok().filter(|qos| *qos <= 2)
+    let number = table::number(text, table::Decimal::Point)?;
+    (0..=2).find(|qos| f64::from(*qos) == number)
 }
 
 fn retain(text: &str) -> Option<bool> {

@@ -37,7 +37,7 @@ impl Columns {
         let envelope = self.envelope(row)?;
         let payload = match self {
             Self::Hex => Payload::from_bytes(&hex::decode(row.cell(4)).map_err(|_| "payload, which should be hex,")?),
-            Self::Recorder => Payload::from_bytes(row.exact(1).as_bytes()),
+            Self::Recorder => Payload::from_bytes(row.verbatim(1).as_bytes()),
         };
         Ok(Record { payload, ..envelope })
     }

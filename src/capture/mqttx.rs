@@ -7,7 +7,7 @@ use super::json::Message;
 use super::{Notes, Record};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::table::json::Records;
-use crate::table::{self, Cell, DELIMITERS, Input, Lines, Row, Rows, Times, keyword};
+use crate::table::{self, Cell, DELIMITERS, Lines, Row, Rows, Times, keyword};
 use crate::value::Payload;
 
 /// All that is read of a connection. Its password is among the rest.
@@ -46,7 +46,7 @@ pub(super) fn delimiter_of_header(line: &str) -> Option<char> {
     DELIMITERS.into_iter().find(|delimiter| table::sample(line, *delimiter).first().and_then(columns).is_some())
 }
 
-pub(super) fn table(lines: Lines<Input>, delimiter: char, notes: &mut Notes) -> Result<Vec<(u64, Record)>> {
+pub(super) fn table(lines: Lines<&[u8]>, delimiter: char, notes: &mut Notes) -> Result<Vec<(u64, Record)>> {
     let file = lines.name().to_owned();
     let wrong =
         |line, what: &str| Diagnostic::new(format!("this message's {what} cannot be read")).at_line(&file, line);
@@ -66,7 +66,7 @@ pub(super) fn table(lines: Lines<Input>, delimiter: char, notes: &mut Notes) -> 
         let record = Record {
             at: None,
             topic: super::topic(row.cell(topic)).ok_or_else(|| wrong(row.line, "topic"))?,
-            payload: Payload::from_bytes(row.exact(payload).as_bytes()),
+            payload: Payload::from_bytes(row.verbatim(payload).as_bytes()),
             qos: super::qos(row.cell(qos)).ok_or_else(|| wrong(row.line, "QoS"))?,
             retain: super::retain(row.cell(retain)).ok_or_else(|| wrong(row.line, "retain flag"))?,
         };

@@ -92,6 +92,12 @@ fn the_length_tells_a_json_string_from_text_and_null_from_nothing() {
 }
 
 #[test]
+fn a_payload_keeps_its_own_spaces_but_not_the_tables() {
+    assert_eq!(read("a, ON,0,False,1740816000,0\n").unwrap().1, ["08:00:00 0 a < ON>"]);
+    assert_eq!(read("a, ON, 0, False, 1740816000, 0\n").unwrap().1, ["08:00:00 0 a <ON>"]);
+}
+
+#[test]
 fn hex_keeps_a_binary_payload() {
     assert_eq!(read("1740816000\t0\t0\ta\t00ff\n").unwrap().1, ["08:00:00 0 a <0x00ff>"]);
 }

@@ -78,8 +78,9 @@ impl Form for Verbose {
             if opens {
                 self.gather(&mut text)?;
             }
-            let payload = Payload::from_bytes(if text == EMPTY { b"" } else { text.as_bytes() });
-            if self.lines.is_ended() || text == EMPTY || super::is_closed(&payload) {
+            let empty = text.trim_end() == EMPTY;
+            let payload = Payload::from_bytes(if empty { b"" } else { text.as_bytes() });
+            if self.lines.is_ended() || empty || super::is_closed(&payload) {
                 return Ok(Some((line, Record { at, topic, payload, qos: 0, retain: false })));
             }
             notes.cut_off = Some(line);

@@ -20,7 +20,8 @@ pub(super) fn read(file: &str, text: &str, options: &Options) -> Result<Draft> {
     records.each(|line, record| {
         let Value::Record(fields) = record else { return strays.add(line) };
         draft.columns.extend(fields.iter().map(|(name, _)| name.clone()).filter(|name| seen.insert(name.clone())));
-        draft.records.push(record.clone());
+        let filled = fields.iter().filter(|(_, value)| !matches!(value, Value::Null));
+        draft.records.push(Value::Record(filled.cloned().collect()));
         lines.push(line);
     })?;
     if draft.records.is_empty() {

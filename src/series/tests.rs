@@ -28,6 +28,12 @@ fn cells_get_their_types_and_empty_ones_are_left_out() {
 }
 
 #[test]
+fn json_keeps_its_own_types_and_null_is_an_empty_cell() {
+    let series = series(r#"{"t":0,"a":"7","b":null,"c":{"d":[1]}}"#);
+    assert_eq!(series.rows[0].fields.to_string(), r#"{"t":0,"a":"7","c":{"d":[1]}}"#);
+}
+
+#[test]
 fn the_same_log_saved_many_ways_gives_the_same_rows() {
     for text in [
         "time,c\n2025-03-13T08:00:00,1021.5\n2025-03-13T08:01:00,-2\n",

@@ -14,6 +14,9 @@ const HELP: &str = "say which with `--decimal point` or `--decimal comma` (in a 
 
 /// A finite number. Thousands may be set apart by spaces, apostrophes or the other mark.
 pub(crate) fn number(text: &str, decimal: Decimal) -> Option<f64> {
+    if text.contains(|c| narrow(c) != c) {
+        return number(&text.chars().map(narrow).collect::<String>(), decimal);
+    }
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     let (sign, digits) = match text.strip_prefix(['-', '\u{2212}']) {
         Some(digits) => (-1.0, digits),
@@ -37,6 +40,11 @@ pub(crate) fn number(text: &str, decimal: Decimal) -> Option<f64> {
         digits.parse().ok()?
     };
     size.is_finite().then_some(sign * size)
+}
+
+/// The ordinary form of a full-width letter or digit, as East Asian keyboards type them.
+pub(super) fn narrow(c: char) -> char {
+    if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
 }
 
 pub(super) fn is_number(text: &str) -> bool {
@@ -99,7 +107,7 @@ mod tests {
 
     #[test]
     fn numbers_are_read_as_each_locale_writes_them() {
-        for text in ["-1234.5", "−1,234.5", "-1'234.5", "-1.2345e3"] {
+        for text in ["-1234.5", "−1,234.5", "-1'234.5", "-1.2345e3", "－１２３４．５"] {
             assert_eq!(number(text, Decimal::Point), Some(-1234.5), "{text}");
         }
         for text in ["1234,5", "+1.234,5", "1\u{a0}234,5", "1,2345E+03"] {

@@ -39,7 +39,13 @@ impl Row {
         self.exact(column).trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}')
     }
 
-    pub(crate) fn exact(&self, column: usize) -> &str {
+    /// A cell whose spaces matter. It loses one only if the row has a space after every delimiter.
+    pub(crate) fn verbatim(&self, column: usize) -> &str {
+        let spaced = (1..self.len()).all(|other| other == column || self.exact(other).starts_with(' '));
+        self.exact(column).strip_prefix(' ').filter(|_| spaced).unwrap_or(self.exact(column))
+    }
+
+    fn exact(&self, column: usize) -> &str {
         let Some(&end) = self.ends.get(column) else { return "" };
         &self.text[column.checked_sub(1).map_or(0, |before| self.ends[before])..end]
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use smol_str::{SmolStr, format_smolstr};
 
-use super::number::is_number;
+use super::number::{is_number, narrow};
 use super::stamp::{Stamp, epoch, time_of_day};
 use super::times::micros_in;
 use super::{DELIMITERS, Lines, Row, Rows};
@@ -22,7 +22,7 @@ pub(crate) fn sample(text: &str, delimiter: char) -> Vec<Row> {
 
 /// A heading or a label without its case and punctuation.
 pub(crate) fn keyword(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars().map(narrow).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// The words of `Time (ms)`, `time_ms` or `timeMs`, in lower case.
@@ -106,7 +106,12 @@ impl Shape {
     pub(crate) fn of(text: &str) -> Self {
         let fit = |shape: &Self| {
             let regular = shape.body.iter().filter(|row| row.len() == shape.width).count();
-            (shape.width > 1, shape.header.is_some() && !shape.body.is_empty(), regular)
+            (
+                shape.width > 1,
+                regular * 2 >= shape.body.len().max(1),
+                shape.header.is_some() && !shape.body.is_empty(),
+                regular,
+            )
         };
         let better = |best: Self, next: Self| if fit(&next) > fit(&best) { next } else { best };
         let [tab, semicolon, bar, comma] = DELIMITERS.map(|delimiter| Self::with(text, delimiter));
@@ -150,13 +155,14 @@ fn header_among(rows: &[Row], width: usize) -> Option<usize> {
     let filled = |row: &Row| row.cells().filter(|cell| !cell.is_empty()).count();
     let is_record = |row: &Row| row.len() >= width && data_cells(row) > 0;
     let run = rows.windows(8).position(|run| run.iter().all(is_record)).map_or(rows.len(), |start| start + 1);
+    let last_record = rows.iter().rposition(is_record);
     let candidates = rows[..run].iter().enumerate().filter_map(|(at, row)| {
         let named = row.cells().map(naming).max()?;
         // Channels may be numbered, as in `time,1,2`.
         let plain = data_cells(row) == 0;
         let numbered = named == Naming::Time && row.cells().all(|cell| Stamp::parse(cell).is_none());
         let wide = filled(row) * 2 >= width && (row.len() > 1 || width == 1);
-        let has_body = rows[at..].iter().any(is_record) || !rows.iter().any(is_record);
+        let has_body = last_record.is_none_or(|last| last >= at);
         ((plain || numbered) && wide && has_body).then_some((
             plain,
             row.len() >= width,

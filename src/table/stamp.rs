@@ -4,6 +4,7 @@ use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 use smallvec::SmallVec;
 
+use super::{Decimal, number};
 use crate::time::Moment;
 
 pub(super) const SECOND: i64 = 1_000_000;
@@ -46,16 +47,16 @@ pub(crate) fn moment(text: &str) -> Option<Moment> {
 
 /// Unix time from 1973 on. Its size tells seconds from milli-, micro- and nanoseconds.
 pub(crate) fn epoch(text: &str) -> Option<Moment> {
-    let text = text.replacen(',', ".", 1);
-    let size: f64 = text.parse().ok().filter(|size| (1e8..1e19).contains(size))?;
+    let size = number(text, Decimal::Point).or_else(|| number(text, Decimal::Comma));
+    let size = size.filter(|size| (1e8..1e19).contains(size))?;
     let nanos_each: i128 = [(1e11, 1_000_000_000), (1e14, 1_000_000), (1e17, 1_000)]
         .into_iter()
         .find_map(|(below, each)| (size < below).then_some(each))
         .unwrap_or(1);
     // A float has too few digits for the microseconds of a date.
-    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     let micros = match whole.parse::<i128>() {
-        Ok(whole) if !fraction.contains(['e', 'E']) => {
+        Ok(whole) if whole >= 100_000_000 && fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
             (whole * nanos_each + i128::from(millionths(fraction)) * nanos_each / 1_000_000) / 1_000
         }
         _ => (size * nanos_each as f64 / 1e3).round() as i128,
@@ -247,6 +248,13 @@ mod tests {
             ["", "01/02/2024", "2023-02-29", "2024-03-01 13:00 AM", "2024-03-01 10:0", "2024-03-01 10:00 EST", "1.2.3"]
         {
             assert_eq!(moment(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn unix_time_may_have_its_thousands_set_apart() {
+        for text in ["1,700,000,000,000", "1.700.000.000,0", "1.7e9"] {
+            assert_eq!(epoch(text), Some(Moment::from_unix_micros(1_700_000_000_000_000)), "{text}");
         }
     }
 

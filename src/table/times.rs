@@ -114,6 +114,7 @@ fn from_numbers(file: &str, heading: &str, cells: &[Cell]) -> Result<Times> {
         (None, Some(cell)) if with_comma => {
             return Err(Marks::ambiguous(file, cell).help("save the times with a decimal point and no other marks"));
         }
+        (None, None) if cells.iter().all(|cell| number(&cell.text, Decimal::Point).is_none()) => Decimal::Comma,
         (None, _) => Decimal::Point,
     };
     let sizes: Vec<_> = cells.iter().map(|cell| number(&cell.text, decimal)).collect();
@@ -129,8 +130,7 @@ fn from_numbers(file: &str, heading: &str, cells: &[Cell]) -> Result<Times> {
             let message = format!("a spreadsheet has rounded the time `{}`, and its minutes are lost", cell.text);
             return Err(Diagnostic::new(message).at_line(file, cell.line).help("use the file as it was exported"));
         }
-        let read = |(cell, size): (&Cell, &Option<f64>)| epoch(&cell.text).or_else(|| epoch(&(*size)?.to_string()));
-        return Ok(Times { moments: cells.iter().zip(&sizes).map(read).collect(), calendar: true });
+        return Ok(Times { moments: cells.iter().map(|cell| epoch(&cell.text)).collect(), calendar: true });
     }
     let could_be_days = unit.is_none() && numbered().all(|(_, size)| SERIALS.contains(&size));
     if let Some((cell, _)) = numbered().next().filter(|_| could_be_days) {
