@@ -1,7 +1,13 @@
 //! The command line: one file a command, and the exit code that each ending earns.
 
+mod check;
 mod console;
+mod flags;
 mod glucose;
+mod interrupt;
+mod lint;
+mod run;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -9,9 +15,9 @@ use clap::{Parser, Subcommand};
 
 use crate::diagnostic::Blame;
 
-/// A test rig for MQTT systems
+/// A test rig for MQTT systems: simulated devices, network faults, acceptance tests and runtime monitors
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version, max_term_width = 100, after_help = "Start with:\n  mqrig watch")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -19,19 +25,40 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Options),
+    Watch(watch::Options),
+    Lint(lint::Options),
+    Check(check::Options),
     Glucose(glucose::Options),
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    NothingFailed,
+    Failed,
+    Error(Blame),
+    Signal(u8),
 }
 
 /// Runs the `mqrig` command with this process's arguments.
 pub fn main() -> ExitCode {
     let ending = match Arguments::parse().command {
-        Command::Glucose(options) => glucose::run(&options).map(|()| 0),
+        Command::Run(options) => run::run(options),
+        Command::Watch(options) => watch::run(options),
+        Command::Lint(options) => lint::run(&options),
+        Command::Check(options) => check::run(&options),
+        Command::Glucose(options) => glucose::run(&options).map(|()| Ending::NothingFailed),
     };
-    ExitCode::from(ending.unwrap_or_else(|error| {
+    let ending = ending.unwrap_or_else(|error| {
         console::error(&error);
-        match error.blame() {
-            Blame::Input => 2,
-            Blame::Rig => 3,
-        }
-    }))
+        Ending::Error(error.blame())
+    });
+    ExitCode::from(match ending {
+        Ending::NothingFailed => 0,
+        Ending::Failed => 1,
+        Ending::Error(Blame::Input) => 2,
+        Ending::Error(Blame::Rig) => 3,
+        Ending::Signal(number) => 128 + number,
+    })
 }

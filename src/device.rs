@@ -56,7 +56,10 @@ pub(crate) enum Act {
     /// A log that does not loop has had its last row.
     Replayed,
     /// A rule did nothing, because what came was not what it expects.
-    Skipped { rule: usize, why: Stuck },
+    Skipped {
+        rule: usize,
+        why: Stuck,
+    },
 }
 
 /// Where a device puts its acts. One serves every device, so that reacting allocates nothing.
@@ -70,7 +73,16 @@ pub(crate) struct Reaction {
 impl<'m> Device<'m> {
     pub(crate) fn new(machine: &'m Machine, position: usize, origin: Moment, dice: Dice) -> Result<Self, Stuck> {
         let clocks = vec![Clock::default(); machine.rules.len() + machine.timers.len()];
-        let mut device = Self { machine, position, origin, state: 0, variables: Vec::new(), dice, subscriptions: Vec::new(), clocks };
+        let mut device = Self {
+            machine,
+            position,
+            origin,
+            state: 0,
+            variables: Vec::new(),
+            dice,
+            subscriptions: Vec::new(),
+            clocks,
+        };
         for variable in &machine.variables {
             let value = variable.start.eval(&mut device.env(Time::ZERO, &[]))?;
             variable.admit(&value).map_err(|why| variable.start.stuck(Cause::Logic, why))?;
@@ -158,7 +170,8 @@ impl<'m> Device<'m> {
         out.locals = locals;
         match stimulus {
             Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
-                self.clocks[alarm.clock].count += u64::from(!matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }));
+                self.clocks[alarm.clock].count +=
+                    u64::from(!matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }));
                 self.wind(alarm.clock, now, out)
             }
             _ => Ok(()),
@@ -185,9 +198,13 @@ impl<'m> Device<'m> {
         match (&rule.trigger.value, stimulus) {
             (Trigger::Received { pattern, declared }, Stimulus::Message(message)) if self.is_in(&rule.body.states) => {
                 let filter = self.subscriptions.iter().find(|(rule, _)| *rule == number);
-                let Some(captures) = filter.and_then(|(_, filter)| filter.captures(&message.topic)) else { return Ok(false) };
+                let Some(captures) = filter.and_then(|(_, filter)| filter.captures(&message.topic)) else {
+                    return Ok(false);
+                };
                 if let Some(domain) = declared {
-                    domain.check(&"msg", message.payload.value()).map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
+                    domain
+                        .check(&"msg", message.payload.value())
+                        .map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
                 }
                 push_message(message, &captures, locals);
             }
@@ -236,7 +253,14 @@ impl<'m> Device<'m> {
         }
     }
 
-    fn wake(&mut self, clock: usize, due: Time, jitter: &Option<Template>, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+    fn wake(
+        &mut self,
+        clock: usize,
+        due: Time,
+        jitter: &Option<Template>,
+        now: Time,
+        out: &mut Reaction,
+    ) -> Result<(), Stuck> {
         let lateness = match self.length(jitter.as_ref(), now)? {
             Duration::ZERO => Duration::ZERO,
             jitter => self.dice.up_to(jitter),

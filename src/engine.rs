@@ -91,7 +91,11 @@ impl<'s> Run<'s> {
             network: Network::new(scenario, bus, Faults::new(seed, faults)),
             agenda: Agenda::new(scenario.clients.len()),
             tests: Tests::new(&scenario.tests, seed, origin),
-            audience: Audience { scenario, monitors: Monitors::new(&scenario.monitors, origin, View::Whole), history: History::default() },
+            audience: Audience {
+                scenario,
+                monitors: Monitors::new(&scenario.monitors, origin, View::Whole),
+                history: History::default(),
+            },
             end: scenario.duration.map(|duration| Time::ZERO + duration),
             progress: Progress::Ready,
             scenario,
@@ -108,7 +112,12 @@ impl<'s> Run<'s> {
     pub(crate) fn next_instant(&self) -> Option<Time> {
         match self.progress {
             Progress::Ready => Some(Time::ZERO),
-            Progress::Going => [self.agenda.next(), self.audience.monitors.next_deadline(), self.tests.next_wake(), self.end].into_iter().flatten().min(),
+            Progress::Going => {
+                [self.agenda.next(), self.audience.monitors.next_deadline(), self.tests.next_wake(), self.end]
+                    .into_iter()
+                    .flatten()
+                    .min()
+            }
             Progress::Over => None,
         }
     }
@@ -134,7 +143,9 @@ impl<'s> Run<'s> {
             for deed in deeds.drain(..) {
                 match deed {
                     Deed::Send(body) => self.network.send(self.scenario.tester(), body, None, turn)?,
-                    Deed::Act(device, action, input) => turn.agenda.push(now, Task::Act(Box::new((device, action, input)))),
+                    Deed::Act(device, action, input) => {
+                        turn.agenda.push(now, Task::Act(Box::new((device, action, input))))
+                    }
                 }
             }
         }
@@ -156,7 +167,11 @@ impl<'s> Run<'s> {
         self.tests.explain(|finding| history.explain(finding, &self.scenario.clients));
     }
 
-    pub(crate) fn faults(&mut self) -> &mut Faults {
+    pub(crate) fn faults(&self) -> &Faults {
+        &self.network.faults
+    }
+
+    pub(crate) fn faults_mut(&mut self) -> &mut Faults {
         &mut self.network.faults
     }
 
@@ -172,6 +187,7 @@ impl<'s> Run<'s> {
         Outcome {
             scenario: self.scenario.name.clone(),
             file: self.scenario.file.clone(),
+            recording: None,
             seed: self.seed,
             simulated: self.now(),
             complete,
@@ -207,4 +223,3 @@ fn perform<'s>(task: Task, stage: &mut Stage<'s>, network: &mut Network, turn: &
         }
     }
 }
-

@@ -75,7 +75,11 @@ enum Kind {
     /// The condition, then the value if it holds and the value if not.
     Conditional(Box<[Expr; 3]>),
     List(Vec<Expr>),
-    Each { value: Box<Expr>, list: Box<Expr>, filter: Option<Box<Expr>> },
+    Each {
+        value: Box<Expr>,
+        list: Box<Expr>,
+        filter: Option<Box<Expr>>,
+    },
     Has(Box<Expr>),
     Default(Box<[Expr; 2]>),
     Call(&'static Function, Vec<Expr>),
@@ -140,7 +144,9 @@ impl Expression {
         let source = Source::of(node)?;
         let text = &source.text;
         let root = match parse::template(text) {
-            Ok(pieces) if matches!(pieces[..], [parse::Piece::Code(_)]) => check::pieces(&pieces, text, scope, &Type::Any),
+            Ok(pieces) if matches!(pieces[..], [parse::Piece::Code(_)]) => {
+                check::pieces(&pieces, text, scope, &Type::Any)
+            }
             _ => parse::expression(text).and_then(|ast| check::expression(&ast, text, scope, &Type::Any)),
         };
         Ok(Self { root: root.map_err(|mistake| source.blame(mistake))?, source })
@@ -161,7 +167,10 @@ impl Expression {
 
     fn literal(value: Value, place: &Place) -> Self {
         let text = SmolStr::from(value.to_string());
-        Self { root: Expr::constant(value, Span::new(0, text.len())), source: Arc::new(Source { place: place.clone(), text }) }
+        Self {
+            root: Expr::constant(value, Span::new(0, text.len())),
+            source: Arc::new(Source { place: place.clone(), text }),
+        }
     }
 
     fn expect(&self, wanted: &Type) -> Result<()> {
@@ -200,7 +209,8 @@ impl Expression {
     /// The device and position of what it shows, if this is just one shown value.
     pub(crate) fn as_shown(&self) -> Option<(usize, usize)> {
         let Kind::Shown(device, at) = &self.root.kind else { return None };
-        let number = device.is_constant().then(|| eval::Evaluator::new(&mut Env::default(), &self.source).value(device))?;
+        let number =
+            device.is_constant().then(|| eval::Evaluator::new(&mut Env::default(), &self.source).value(device))?;
         Some((number.ok()?.as_whole()? as usize, *at))
     }
 
@@ -229,13 +239,19 @@ impl Expr {
     fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
         test(self)
             || match &self.kind {
-                Kind::Shown(inner, _) | Kind::Field(inner, _) | Kind::Not(inner) | Kind::Negate(inner) | Kind::Has(inner) => {
-                    inner.any(test)
+                Kind::Shown(inner, _)
+                | Kind::Field(inner, _)
+                | Kind::Not(inner)
+                | Kind::Negate(inner)
+                | Kind::Has(inner) => inner.any(test),
+                Kind::Index(pair) | Kind::Binary(_, pair) | Kind::Default(pair) => {
+                    pair.iter().any(|expr| expr.any(test))
                 }
-                Kind::Index(pair) | Kind::Binary(_, pair) | Kind::Default(pair) => pair.iter().any(|expr| expr.any(test)),
                 Kind::Conditional(parts) => parts.iter().any(|expr| expr.any(test)),
                 Kind::List(parts) | Kind::Call(_, parts) | Kind::Join(parts) => parts.iter().any(|expr| expr.any(test)),
-                Kind::Each { value, list, filter } => [value, list].into_iter().chain(filter).any(|expr| expr.any(test)),
+                Kind::Each { value, list, filter } => {
+                    [value, list].into_iter().chain(filter).any(|expr| expr.any(test))
+                }
                 _ => false,
             }
     }

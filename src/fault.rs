@@ -25,7 +25,10 @@ pub(crate) struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     /// By any time from `mean - jitter` to `mean + jitter`, but not below zero.
-    Delay { mean: Duration, jitter: Duration },
+    Delay {
+        mean: Duration,
+        jitter: Duration,
+    },
     /// By any time up to this.
     Jitter(Duration),
     Drop,
@@ -52,9 +55,11 @@ impl Fault {
     }
 
     /// The same fault, acting no earlier than `start`. `None` if it would be over by then.
+    ///
+    /// With no `after`, its `for` counts from `start`.
     pub(crate) fn starting(&self, start: Time) -> Option<Self> {
         let after = self.after.max(start);
-        let length = self.end().map(|end| end - after);
+        let length = if self.after == Time::ZERO { self.length } else { self.end().map(|end| end - after) };
         (length != Some(Duration::ZERO)).then(|| Self { after, length, ..self.clone() })
     }
 

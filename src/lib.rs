@@ -1,15 +1,32 @@
-//! A test rig for MQTT systems.
+//! A test rig for MQTT systems. `docs/architecture.md` explains the modules and their layers.
 
+mod campaign;
 mod capture;
 mod cli;
+mod dashboard;
+mod device;
 mod diagnostic;
+mod engine;
+mod expr;
+mod fault;
+mod files;
 mod glucose;
+mod judge;
+mod live;
+mod model;
+mod outcome;
 mod output;
+mod random;
+mod recording;
 mod report;
+mod scenario;
 mod series;
 mod table;
 mod text;
 mod time;
+mod topic;
+mod trace;
 mod value;
+mod yaml;
 
 pub use cli::main;

@@ -15,7 +15,7 @@ use crate::trace::Publication;
 use crate::value::{Payload, Value};
 use crate::yaml::At;
 
-pub(crate) use context::Context;
+pub(crate) use context::{Context, Role};
 pub(crate) use replay::{Replay, Row};
 pub(crate) use text::{MachineText, SendText};
 
@@ -49,16 +49,29 @@ pub(crate) struct Rule {
 #[derive(Clone, Debug)]
 pub(crate) enum Trigger {
     /// `msg`, `topic` and the captures.
-    Received { pattern: Pattern, declared: Option<Domain> },
+    Received {
+        pattern: Pattern,
+        declared: Option<Domain>,
+    },
     /// `tick`.
-    Every { period: Template, first: Option<Template>, jitter: Option<Template> },
+    Every {
+        period: Template,
+        first: Option<Template>,
+        jitter: Option<Template>,
+    },
     /// Counted from entering one of the rule's states, or from the start if it names none.
-    After { delay: Template, jitter: Option<Template> },
+    After {
+        delay: Template,
+        jitter: Option<Template>,
+    },
     Timeout(usize),
     /// `input`.
     Action(SmolStr),
     /// `tick`, then `row`, or for a capture `msg`, `topic` and the captures.
-    Replay { replay: Replay, first: Option<Template> },
+    Replay {
+        replay: Replay,
+        first: Option<Template>,
+    },
 }
 
 /// Effects, and the conditions under which they happen.
@@ -72,7 +85,11 @@ pub(crate) struct Branch {
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
     /// `from_outside` if a message or a log's row has a say in the value.
-    Set { variable: usize, value: Template, from_outside: bool },
+    Set {
+        variable: usize,
+        value: Template,
+        from_outside: bool,
+    },
     Send(Send),
     Goto(usize),
     StartTimer(usize, Template),
@@ -130,6 +147,8 @@ impl Machine {
     }
 
     pub(crate) fn actions(&self) -> impl Iterator<Item = &SmolStr> {
-        self.rules.iter().filter_map(|rule| if let Trigger::Action(name) = &rule.trigger.value { Some(name) } else { None })
+        self.rules
+            .iter()
+            .filter_map(|rule| if let Trigger::Action(name) = &rule.trigger.value { Some(name) } else { None })
     }
 }

@@ -11,6 +11,8 @@ use crate::value::Value;
 pub(crate) struct Outcome {
     pub(crate) scenario: String,
     pub(crate) file: String,
+    /// The format of the recording that was judged, if this was no run.
+    pub(crate) recording: Option<&'static str>,
     pub(crate) seed: u64,
     pub(crate) simulated: Time,
     /// False while the run is going, or if it was stopped.
@@ -79,7 +81,9 @@ impl Outcome {
     /// The kind of judge that alone has seen a failure, if the scenario has both kinds.
     pub(crate) fn lone_accuser(&self) -> Option<Judge> {
         let fails = |judge| self.verdict_of(judge) == Verdict::Fail;
-        let disagree = !self.acceptance.is_empty() && !self.monitors.is_empty() && fails(Judge::Acceptance) != fails(Judge::Monitor);
+        let disagree = !self.acceptance.is_empty()
+            && !self.monitors.is_empty()
+            && fails(Judge::Acceptance) != fails(Judge::Monitor);
         disagree.then(|| if fails(Judge::Monitor) { Judge::Monitor } else { Judge::Acceptance })
     }
 }
@@ -96,8 +100,13 @@ impl Results {
     pub(crate) fn new(runs: Vec<Outcome>, strict: bool) -> Self {
         let mut warnings: Vec<Diagnostic> = runs.iter().flat_map(|run| run.warnings.clone()).collect();
         let judgements: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(Outcome::judgements).collect();
-        for (judge, Judgement { name, reason, .. }) in judgements.iter().filter(|(_, judgement)| judgement.verdict == Verdict::Inconclusive) {
-            if judgements.iter().all(|(kind, other)| kind != judge || other.name != *name || other.verdict == Verdict::Inconclusive) {
+        for (judge, Judgement { name, reason, .. }) in
+            judgements.iter().filter(|(_, judgement)| judgement.verdict == Verdict::Inconclusive)
+        {
+            if judgements
+                .iter()
+                .all(|(kind, other)| kind != judge || other.name != *name || other.verdict == Verdict::Inconclusive)
+            {
                 let noun = if *judge == Judge::Acceptance { "test" } else { "monitor" };
                 warnings.push(Diagnostic::new(format!("the {noun} `{name}` was inconclusive: {reason}")));
             }
@@ -105,12 +114,17 @@ impl Results {
         let faults: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(|run| &run.faults).collect();
         for (fault, _) in faults.iter().filter(|(_, hits)| *hits == 0) {
             if faults.iter().all(|(other, hits)| other != fault || *hits == 0) {
-                warnings.push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("no message matched it"));
+                warnings
+                    .push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("no message matched it"));
             }
         }
         if runs.iter().any(|run| run.judgements().next().is_none()) {
-            let files: Vec<_> = runs.iter().filter(|run| run.judgements().next().is_none()).map(|run| run.file.as_str()).collect();
-            warnings.push(Diagnostic::new(format!("nothing judges {}", files.join(", "))).help("add `acceptance:` or `monitors:`"));
+            let files: Vec<_> =
+                runs.iter().filter(|run| run.judgements().next().is_none()).map(|run| run.file.as_str()).collect();
+            warnings.push(
+                Diagnostic::new(format!("nothing judges {}", files.join(", ")))
+                    .help("add `acceptance:` or `monitors:`"),
+            );
         }
         let mut told = rustc_hash::FxHashSet::default();
         warnings.retain(|warning| told.insert(warning.to_string()));

@@ -13,7 +13,8 @@ impl Dice {
     pub(crate) fn stream(seed: u64, name: &[&str]) -> Self {
         // FNV-1a, because the standard library's hashers may change between releases.
         let bytes = name.iter().flat_map(|part| part.bytes().chain([0xff])).chain(seed.to_le_bytes());
-        let key = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |key, byte| (key ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let key =
+            bytes.fold(0xcbf2_9ce4_8422_2325_u64, |key, byte| (key ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
         Self(Pcg64Mcg::seed_from_u64(key))
     }
 

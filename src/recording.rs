@@ -18,7 +18,11 @@ pub(crate) struct Recording {
 enum Source {
     Trace(Header, trace::Reader),
     /// The first record is read ahead, since it is time zero.
-    Capture { reader: capture::Reader, first: Option<capture::Record>, count: u64 },
+    Capture {
+        reader: capture::Reader,
+        first: Option<capture::Record>,
+        count: u64,
+    },
 }
 
 pub(crate) struct Entry {
@@ -36,7 +40,8 @@ impl Recording {
         } else {
             let name = input.name().to_owned();
             let mut reader = capture::Reader::new(input)?;
-            let first = reader.next_record()?.ok_or_else(|| Diagnostic::new("this capture holds no messages").in_file(name))?;
+            let first =
+                reader.next_record()?.ok_or_else(|| Diagnostic::new("this capture holds no messages").in_file(name))?;
             (first.at, Source::Capture { reader, first: Some(first), count: 0 })
         };
         Ok(Self { complete: matches!(source, Source::Capture { .. }), source, origin, now: Time::ZERO })
@@ -44,6 +49,13 @@ impl Recording {
 
     pub(crate) fn header(&self) -> Option<&Header> {
         if let Source::Trace(header, _) = &self.source { Some(header) } else { None }
+    }
+
+    pub(crate) fn format(&self) -> &'static str {
+        match &self.source {
+            Source::Trace(..) => "mqrig_trace",
+            Source::Capture { reader, .. } => reader.format(),
+        }
     }
 
     pub(crate) fn origin(&self) -> Option<Moment> {
@@ -56,7 +68,9 @@ impl Recording {
                 let line = reader.next_line()?;
                 self.now = reader.now();
                 match line {
-                    Some(Line::Message { at, end, client, message }) => return Ok(Some(Entry { at, seen: Some((end, client)), message })),
+                    Some(Line::Message { at, end, client, message }) => {
+                        return Ok(Some(Entry { at, seen: Some((end, client)), message }));
+                    }
                     Some(Line::End { complete }) => self.complete = complete,
                     None => return Ok(None),
                 }

@@ -56,12 +56,21 @@ impl Scenario {
 
     /// The calendar at time zero: that of the first log which has dates.
     pub(crate) fn origin(&self) -> Moment {
-        self.fleets.iter().flat_map(|fleet| fleet.machine.replays()).find_map(|(replay, _)| replay.origin()).unwrap_or(Moment::ORIGIN)
+        self.fleets
+            .iter()
+            .flat_map(|fleet| fleet.machine.replays())
+            .find_map(|(replay, _)| replay.origin())
+            .unwrap_or(Moment::ORIGIN)
     }
 
     /// How long a run with no `duration` goes on once its logs and tests have finished.
     pub(crate) fn longest_deadline(&self) -> Duration {
-        self.monitors.iter().map(Monitor::deadline).chain(self.tests.iter().map(Test::longest_grace)).max().unwrap_or_default()
+        self.monitors
+            .iter()
+            .map(Monitor::deadline)
+            .chain(self.tests.iter().map(Test::longest_grace))
+            .max()
+            .unwrap_or_default()
     }
 
     /// How long a run should last. Waiting on a slow system can make it longer.
@@ -74,7 +83,9 @@ impl Scenario {
     /// Refuses a fault that names no client of this scenario.
     pub(crate) fn check_fault(&self, fault: &Fault) -> Result<()> {
         match fault.client().and_then(|who| who.unknown_among(&self.clients)) {
-            Some((complaint, help)) => Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help)),
+            Some((complaint, help)) => {
+                Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))
+            }
             None => Ok(()),
         }
     }

@@ -31,8 +31,13 @@ pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// An `mqrig` command, ready to be pasted.
+pub(crate) fn command_line(words: impl IntoIterator<Item = String>) -> String {
+    words.into_iter().fold("mqrig".into(), |line, word| format!("{line} {}", shell_word(&word)))
+}
+
 /// One word that a POSIX shell reads back as `text`.
-pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
+fn shell_word(text: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./=:,+@%".contains(c);
     if !text.is_empty() && text.chars().all(plain) {
         return Cow::Borrowed(text);

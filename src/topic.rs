@@ -180,10 +180,13 @@ mod tests {
 
     #[test]
     fn wildcards_match_as_mqtt_says() {
-        for (filter, topic) in [("a/#", "a"), ("a/#", "a/b/c"), ("a/+", "a/"), ("+/+", "/a"), ("$SYS/#", "$SYS/x"), ("+/a", "é/a")] {
+        for (filter, topic) in
+            [("a/#", "a"), ("a/#", "a/b/c"), ("a/+", "a/"), ("+/+", "/a"), ("$SYS/#", "$SYS/x"), ("+/a", "é/a")]
+        {
             assert!(matches(filter, topic), "{filter} on {topic}");
         }
-        for (filter, topic) in [("a/+", "a"), ("+", "/a"), ("#", "$SYS/x"), ("+/x", "$SYS/x"), ("a", "a/"), ("a", "A")] {
+        for (filter, topic) in [("a/+", "a"), ("+", "/a"), ("#", "$SYS/x"), ("+/x", "$SYS/x"), ("a", "a/"), ("a", "A")]
+        {
             assert!(!matches(filter, topic), "{filter} on {topic}");
         }
     }

@@ -83,8 +83,16 @@ pub(crate) struct Event<'a> {
 pub(crate) enum What<'a> {
     Message(End, &'a Rc<Message>),
     /// On the leg next to this end of the journey.
-    Harmed { end: End, message: &'a Rc<Message>, harm: Harm, fault: &'a str },
-    Shown { name: &'a str, value: &'a Value },
+    Harmed {
+        end: End,
+        message: &'a Rc<Message>,
+        harm: Harm,
+        fault: &'a str,
+    },
+    Shown {
+        name: &'a str,
+        value: &'a Value,
+    },
     Entered(&'a str),
     /// A person did something to the device.
     Acted(&'a str),

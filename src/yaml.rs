@@ -148,7 +148,8 @@ impl Document {
         };
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
         let text = self.text[line_start..].lines().next().unwrap_or("");
-        let marked = self.text[span.start..].char_indices().take_while(|(at, c)| *at < span.end - span.start && *c != '\n');
+        let marked =
+            self.text[span.start..].char_indices().take_while(|(at, c)| *at < span.end - span.start && *c != '\n');
         let excerpt = Excerpt {
             line: before.matches('\n').count() + 1,
             column: before[line_start..].chars().count() + 1,

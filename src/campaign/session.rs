@@ -3,15 +3,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Broker, Campaign};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Blame, Diagnostic, Result};
 use crate::engine::{Bus, Memory, Observer, Pace, Run, Speed};
 use crate::fault::Fault;
 use crate::files::BUILT_IN;
 use crate::live::Embedded;
 use crate::outcome::Outcome;
 use crate::output::Output;
-use crate::scenario::Scenario;
-use crate::text::shell_word;
+use crate::scenario::{Scenario, Setting};
+use crate::text::command_line;
 use crate::time::Time;
 use crate::trace::{Event, Header, Writer};
 
@@ -63,7 +63,12 @@ impl<'c> Session<'c> {
     }
 
     /// Runs to the end, or until `stop` is set. After an error, the trace holds what led up to it.
-    pub(crate) fn play(mut self, speed: Speed, stop: &AtomicBool, mut observer: Option<&mut dyn Observer>) -> Result<Outcome> {
+    pub(crate) fn play(
+        mut self,
+        speed: Speed,
+        stop: &AtomicBool,
+        mut observer: Option<&mut dyn Observer>,
+    ) -> Result<Outcome> {
         const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_millis(50);
         let pace = Pace::new(speed, Time::ZERO);
         while let Some(next) = self.run.next_instant().filter(|_| !stop.load(Ordering::Relaxed)) {
@@ -78,10 +83,10 @@ impl<'c> Session<'c> {
     }
 
     /// Keeps the trace of a run that `error` ended, unless it is the rig that failed.
-    pub(crate) fn abandon(self, error: crate::diagnostic::Diagnostic) -> crate::diagnostic::Diagnostic {
+    pub(crate) fn abandon(self, error: Diagnostic) -> Diagnostic {
         match error.blame() {
-            crate::diagnostic::Blame::Input => self.finish().err().unwrap_or(error),
-            crate::diagnostic::Blame::Rig => error,
+            Blame::Input => self.finish().err().unwrap_or(error),
+            Blame::Rig => error,
         }
     }
 
@@ -107,7 +112,9 @@ impl<'c> Session<'c> {
             _ => vec!["run".into(), file.clone()],
         };
         words.extend(["--seed".into(), outcome.seed.to_string()]);
-        words.extend(self.campaign.settings_for(self.scenario).into_iter().flat_map(|setting| ["--set".into(), setting]));
+        let settings =
+            self.campaign.settings.iter().filter(|setting| self.scenario.params.field(&setting.name).is_some());
+        words.extend(settings.flat_map(Setting::flag));
         let faults: Vec<String> = outcome.faults.iter().map(|(fault, _)| fault.clone()).collect();
         let own: Vec<String> = self.scenario.faults.iter().map(Fault::to_string).collect();
         let added = faults.strip_prefix(&own[..]).unwrap_or_else(|| {
@@ -115,6 +122,6 @@ impl<'c> Session<'c> {
             &faults
         });
         words.extend(added.iter().flat_map(|fault| ["--fault".into(), fault.clone()]));
-        words.iter().fold("mqrig".into(), |line, word| format!("{line} {}", shell_word(word)))
+        command_line(words)
     }
 }

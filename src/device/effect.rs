@@ -52,7 +52,14 @@ impl Device<'_> {
         if deferred.entered { self.restart_state_timers(now, out) } else { Ok(()) }
     }
 
-    fn perform(&mut self, effects: &[Effect], now: Time, locals: &[Value], deferred: &mut Deferred, out: &mut Reaction) -> Result<(), Stuck> {
+    fn perform(
+        &mut self,
+        effects: &[Effect],
+        now: Time,
+        locals: &[Value],
+        deferred: &mut Deferred,
+        out: &mut Reaction,
+    ) -> Result<(), Stuck> {
         for effect in effects {
             match effect {
                 Effect::Set { variable, value, from_outside } => {
@@ -70,7 +77,9 @@ impl Device<'_> {
                     deferred.entered = true;
                     out.acts.push(Act::Entered(*state));
                 }
-                Effect::StartTimer(timer, length) => deferred.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?))),
+                Effect::StartTimer(timer, length) => {
+                    deferred.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?)))
+                }
                 Effect::StopTimer(timer) => deferred.timers.push((*timer, None)),
                 Effect::Do(branches) | Effect::Choose(branches) => {
                     for branch in branches {

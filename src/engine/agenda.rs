@@ -19,7 +19,10 @@ pub(super) enum Task {
     /// A person's action, with its input.
     Act(Box<(ClientId, SmolStr, Value)>),
     /// A message reaches the broker.
-    Publish { message: Rc<Message>, original: bool },
+    Publish {
+        message: Rc<Message>,
+        original: bool,
+    },
     Deliver(ClientId, Rc<Message>),
     Release(Ticket),
 }
@@ -37,7 +40,14 @@ pub(super) struct Agenda {
 impl Agenda {
     pub(super) fn new(clients: usize) -> Self {
         let allowance = 100_000 + 100 * clients;
-        Self { now: Time::ZERO, present: VecDeque::new(), future: BTreeMap::new(), waiting: 0, allowance, full_allowance: allowance }
+        Self {
+            now: Time::ZERO,
+            present: VecDeque::new(),
+            future: BTreeMap::new(),
+            waiting: 0,
+            allowance,
+            full_allowance: allowance,
+        }
     }
 
     pub(super) fn now(&self) -> Time {
@@ -71,7 +81,12 @@ impl Agenda {
         if self.waiting > MOST_WAITING {
             return Err(format!("more than {MOST_WAITING} messages and timers are waiting at once"));
         }
-        let endless = || format!("the devices have acted {} times without time passing, and seem to answer each other forever", self.full_allowance);
+        let endless = || {
+            format!(
+                "the devices have acted {} times without time passing, and seem to answer each other forever",
+                self.full_allowance
+            )
+        };
         self.allowance = self.allowance.checked_sub(1).ok_or_else(endless)?;
         Ok(())
     }

@@ -16,7 +16,9 @@ pub(crate) enum Speed {
 impl Speed {
     /// The round speeds, slowest first.
     pub(crate) fn steps() -> impl DoubleEndedIterator<Item = Self> {
-        (0..8).flat_map(|power| [1, 2, 5].map(|digit| Self::Times(f64::from(digit * 10_i32.pow(power)) / 10.0))).chain([Self::Max])
+        (0..8)
+            .flat_map(|power| [1, 2, 5].map(|digit| Self::Times(f64::from(digit * 10_i32.pow(power)) / 10.0)))
+            .chain([Self::Max])
     }
 
     /// A round speed that plays `length` in at most `wall`, but no slower than life.
@@ -59,6 +61,10 @@ impl Pace {
         Self { speed, from: (Instant::now(), now) }
     }
 
+    pub(crate) fn speed(&self) -> Speed {
+        self.speed
+    }
+
     /// How far the run may have come by now. `None` if there is no limit.
     pub(crate) fn reached(&self) -> Option<Time> {
         let Speed::Times(times) = self.speed else { return None };
@@ -68,7 +74,9 @@ impl Pace {
     /// How long on the wall until the run may reach `time`.
     pub(crate) fn wait_for(&self, time: Time) -> std::time::Duration {
         match (self.speed, self.reached()) {
-            (Speed::Times(times), Some(reached)) => std::time::Duration::from_secs_f64((time - reached).seconds() / times),
+            (Speed::Times(times), Some(reached)) => {
+                std::time::Duration::from_secs_f64((time - reached).seconds() / times)
+            }
             _ => std::time::Duration::ZERO,
         }
     }

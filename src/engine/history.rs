@@ -35,7 +35,12 @@ fn keep<T>(ring: &mut VecDeque<T>, room: usize, item: T) {
 
 impl History {
     pub(super) fn note(&mut self, event: &Event) {
-        let passage = |end, message: &Rc<Message>| Passage { at: event.at, client: event.client.id, end, message: message.clone() };
+        let passage = |end, message: &Rc<Message>| Passage {
+            at: event.at,
+            client: event.client.id,
+            end,
+            message: message.clone(),
+        };
         match event.what {
             What::Message(end, message) => keep(&mut self.messages, MESSAGES_KEPT, passage(end, message)),
             What::Harmed { end, message, harm, fault } => {
@@ -54,18 +59,30 @@ impl History {
     /// For a monitor, the answers that did come. For a test, the last that its devices heard.
     fn add_events(&self, finding: &mut Finding, clients: &[Client]) {
         let clue = |passage: &Passage| {
-            let event = Event { at: passage.at, client: &clients[passage.client.0], what: What::Message(passage.end, &passage.message) };
+            let event = Event {
+                at: passage.at,
+                client: &clients[passage.client.0],
+                what: What::Message(passage.end, &passage.message),
+            };
             Clue { at: passage.at, text: event.to_string() }
         };
-        let in_chain = self.messages.iter().filter(|passage| finding.chains.contains(&passage.message.chain)).take(MOST_ADDED);
-        let heard = self.messages.iter().rev().filter(|passage| passage.end == End::Received && finding.devices.contains(&passage.client));
+        let in_chain =
+            self.messages.iter().filter(|passage| finding.chains.contains(&passage.message.chain)).take(MOST_ADDED);
+        let heard = self
+            .messages
+            .iter()
+            .rev()
+            .filter(|passage| passage.end == End::Received && finding.devices.contains(&passage.client));
         let mut clues: Vec<Clue> = heard.take(2).map(clue).collect();
         clues.reverse();
         clues.extend(in_chain.map(clue));
         // The judge's own lines keep their order, each after the events that it does not repeat.
         let mut merged = Vec::new();
         for own in std::mem::take(&mut finding.evidence) {
-            let upto = clues.iter().position(|clue| *clue == own).map_or_else(|| clues.iter().take_while(|clue| clue.at <= own.at).count(), |at| at + 1);
+            let upto = clues
+                .iter()
+                .position(|clue| *clue == own)
+                .map_or_else(|| clues.iter().take_while(|clue| clue.at <= own.at).count(), |at| at + 1);
             merged.extend(clues.drain(..upto));
             if !merged.contains(&own) {
                 merged.push(own);
@@ -77,17 +94,35 @@ impl History {
     }
 
     fn cause(&self, finding: &Finding, clients: &[Client]) -> Option<String> {
-        let latest = |concerns: &dyn Fn(&Passage) -> bool| self.harms.iter().rev().find(|(passage, ..)| concerns(passage));
+        let latest =
+            |concerns: &dyn Fn(&Passage) -> bool| self.harms.iter().rev().find(|(passage, ..)| concerns(passage));
         if let Some((passage, harm, fault)) = latest(&|passage| finding.chains.contains(&passage.message.chain)) {
             let is_only_witness = finding.chains == [passage.message.id];
-            let which = if is_only_witness { "that message".into() } else { format!("the message on {}", passage.message.body.topic) };
+            let which = if is_only_witness {
+                "that message".into()
+            } else {
+                format!("the message on {}", passage.message.body.topic)
+            };
             return Some(format!("{which} was {} by `{fault}`", harm.word()));
         }
-        let topic = finding.chains.iter().find_map(|chain| self.messages.iter().find(|passage| passage.message.id == *chain));
+        let topic =
+            finding.chains.iter().find_map(|chain| self.messages.iter().find(|passage| passage.message.id == *chain));
+        // Members of different fleets that have the same number usually belong together.
+        let position =
+            |id: ClientId| clients[id.0].name.strip_prefix(clients[id.0].kind.as_str()).filter(|rest| !rest.is_empty());
+        let positions: Vec<&str> = finding.devices.iter().filter_map(|id| position(*id)).take(MOST_ADDED).collect();
         let (passage, harm, fault) = latest(&|passage| finding.devices.contains(&passage.client))
-            .or_else(|| latest(&|passage| topic.is_some_and(|first| first.message.body.topic == passage.message.body.topic)))
+            .or_else(|| {
+                latest(&|passage| topic.is_some_and(|first| first.message.body.topic == passage.message.body.topic))
+            })
+            .or_else(|| latest(&|passage| position(passage.client).is_some_and(|at| positions.contains(&at))))
             .or(self.harms.back())?;
         let leg = format!("{} {}", passage.end.preposition(), clients[passage.client.0].name);
-        Some(format!("at {}, a message {leg} on {} was {} by `{fault}`", passage.at, passage.message.body.topic, harm.word()))
+        Some(format!(
+            "at {}, a message {leg} on {} was {} by `{fault}`",
+            passage.at,
+            passage.message.body.topic,
+            harm.word()
+        ))
     }
 }

@@ -31,7 +31,13 @@ impl Network {
     }
 
     /// `chain` is that of the message which this one answers.
-    pub(super) fn send(&mut self, sender: ClientId, body: Publication, chain: Option<MessageId>, turn: &mut Turn) -> Result<()> {
+    pub(super) fn send(
+        &mut self,
+        sender: ClientId,
+        body: Publication,
+        chain: Option<MessageId>,
+        turn: &mut Turn,
+    ) -> Result<()> {
         self.counts.sent += 1;
         let id = MessageId(self.counts.sent);
         let message = Rc::new(Message { id, chain: chain.unwrap_or(id), sender, sent_at: turn.now(), body });
@@ -60,7 +66,14 @@ impl Network {
     }
 
     /// Takes a message along the leg between `client` and the broker.
-    fn travel(&mut self, end: End, client: ClientId, mut message: Rc<Message>, original: bool, turn: &mut Turn) -> Result<()> {
+    fn travel(
+        &mut self,
+        end: End,
+        client: ClientId,
+        mut message: Rc<Message>,
+        original: bool,
+        turn: &mut Turn,
+    ) -> Result<()> {
         let now = turn.now();
         let arrival = |message, original| match end {
             End::Sent => Task::Publish { message, original },

@@ -43,13 +43,21 @@ impl<'s> Stage<'s> {
             logs_playing += fleet.devices.len() * fleet.machine.replays().filter(|(replay, _)| !replay.looping).count();
             for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
                 let dice = Dice::stream(seed, &["device", &client.name]);
-                let device = Device::new(&fleet.machine, position, origin, dice).map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
+                let device = Device::new(&fleet.machine, position, origin, dice)
+                    .map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
                 device.subscriptions().try_for_each(|filter| bus.subscribe(client.id, filter))?;
                 devices.push(device);
             }
         }
         let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
-        Ok(Self { devices, screens, revision: 0, logs_playing, reaction: Reaction::default(), skipped: BTreeMap::new() })
+        Ok(Self {
+            devices,
+            screens,
+            revision: 0,
+            logs_playing,
+            reaction: Reaction::default(),
+            skipped: BTreeMap::new(),
+        })
     }
 
     pub(super) fn start(&mut self, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
@@ -64,18 +72,35 @@ impl<'s> Stage<'s> {
         Ok(())
     }
 
-    pub(super) fn react(&mut self, id: ClientId, stimulus: Stimulus, chain: Option<MessageId>, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
+    pub(super) fn react(
+        &mut self,
+        id: ClientId,
+        stimulus: Stimulus,
+        chain: Option<MessageId>,
+        network: &mut Network,
+        turn: &mut Turn<'_, 's>,
+    ) -> Result<()> {
         let reacted = self.devices[id.0].react(stimulus, turn.now(), &mut self.reaction);
         reacted.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
         self.carry_out(id, Some(stimulus), chain, network, turn)
     }
 
-    fn carry_out(&mut self, id: ClientId, stimulus: Option<Stimulus>, chain: Option<MessageId>, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
+    fn carry_out(
+        &mut self,
+        id: ClientId,
+        stimulus: Option<Stimulus>,
+        chain: Option<MessageId>,
+        network: &mut Network,
+        turn: &mut Turn<'_, 's>,
+    ) -> Result<()> {
         let (client, now, machine) = (turn.client(id), turn.now(), self.devices[id.0].machine());
         let file = &turn.audience.scenario.file;
         let endless = |why: String, doing: &dyn std::fmt::Display| {
             let error = Diagnostic::new(format!("at {now}, {why}")).in_file(file);
-            error.help(format!("the last was {} {doing}; guard a rule in the loop with `if:`, or let it wait with `after:`", client.name))
+            error.help(format!(
+                "the last was {} {doing}; guard a rule in the loop with `if:`, or let it wait with `after:`",
+                client.name
+            ))
         };
         for act in self.reaction.acts.drain(..) {
             match act {
@@ -93,7 +118,9 @@ impl<'s> Stage<'s> {
                 Act::Replayed => self.logs_playing -= 1,
                 Act::Skipped { rule, why } => {
                     let describe = || match stimulus {
-                        Some(Stimulus::Message(message)) => during(&why, &client.name, now).context(format_args!("on {message}")),
+                        Some(Stimulus::Message(message)) => {
+                            during(&why, &client.name, now).context(format_args!("on {message}"))
+                        }
                         _ => during(&why, &client.name, now),
                     };
                     self.skipped.entry((client.kind.clone(), rule)).or_insert_with(|| (0, describe())).0 += 1;
@@ -129,7 +156,11 @@ impl<'s> Stage<'s> {
 
     /// A record for each of the first devices that show anything.
     pub(super) fn shown(&self, scenario: &Scenario) -> Vec<(SmolStr, Value)> {
-        let showing = scenario.fleets.iter().filter(|fleet| !fleet.machine.shows.is_empty()).flat_map(|fleet| fleet.devices.clone());
+        let showing = scenario
+            .fleets
+            .iter()
+            .filter(|fleet| !fleet.machine.shows.is_empty())
+            .flat_map(|fleet| fleet.devices.clone());
         let record = |id: usize| {
             let names = self.devices[id].machine().shows.iter().map(|(name, _)| name.clone());
             (scenario.clients[id].name.clone(), Value::Record(names.zip(self.screens[id].iter().cloned()).collect()))
@@ -138,6 +169,8 @@ impl<'s> Stage<'s> {
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
-        self.skipped.values().map(|(count, first)| first.clone().help(format!("this rule was skipped {}", counted(*count, "time"))))
+        self.skipped
+            .values()
+            .map(|(count, first)| first.clone().help(format!("this rule was skipped {}", counted(*count, "time"))))
     }
 }

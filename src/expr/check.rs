@@ -24,7 +24,11 @@ pub(super) fn pieces(pieces: &[Piece], text: &str, scope: &Scope, hint: &Type) -
     match pieces {
         [] => Ok(Expr::constant(Value::text(""), whole)),
         [only] => check(only),
-        _ => Ok(Expr { kind: Kind::Join(pieces.iter().map(check).collect::<Result<_, _>>()?), ty: Type::Text, span: whole }),
+        _ => Ok(Expr {
+            kind: Kind::Join(pieces.iter().map(check).collect::<Result<_, _>>()?),
+            ty: Type::Text,
+            span: whole,
+        }),
     }
 }
 
@@ -66,7 +70,8 @@ impl Checker<'_> {
             Form::Negate(inner) => self.negation(inner)?,
             Form::Binary(operator, pair) => self.binary(*operator, pair, ast.span)?,
             Form::Conditional(parts) => {
-                let parts = [self.typed(&parts[0], &Type::Bool)?, self.check(&parts[1], hint)?, self.check(&parts[2], hint)?];
+                let parts =
+                    [self.typed(&parts[0], &Type::Bool)?, self.check(&parts[1], hint)?, self.check(&parts[2], hint)?];
                 let ty = parts[1].ty.clone().or(parts[2].ty.clone());
                 (Kind::Conditional(Box::new(parts)), ty)
             }
@@ -106,10 +111,12 @@ impl Checker<'_> {
     fn field(&mut self, base: &Ast, name: &Name) -> Result<(Kind, Type), Mistake> {
         let base = self.check(base, &Type::Any)?;
         let (spelling, field) = (base.span.of(self.text), &name.text);
-        let find = |fields: &[(SmolStr, Type)], complaint: String| match fields.iter().position(|(known, _)| known == field) {
-            Some(at) => Ok((at, fields[at].1.clone())),
-            None => Err(Mistake::new(name.span, complaint).maybe_help(suggest(field, fields.iter().map(|(known, _)| known)))),
-        };
+        let find =
+            |fields: &[(SmolStr, Type)], complaint: String| match fields.iter().position(|(known, _)| known == field) {
+                Some(at) => Ok((at, fields[at].1.clone())),
+                None => Err(Mistake::new(name.span, complaint)
+                    .maybe_help(suggest(field, fields.iter().map(|(known, _)| known)))),
+            };
         let ty = match &base.ty {
             Type::Any => Type::Any,
             Type::Record(fields) => find(fields, format!("`{spelling}` has no field `{field}`"))?.1,
@@ -124,7 +131,9 @@ impl Checker<'_> {
             ty => {
                 let help = matches!(ty.item(), Type::Device(_))
                     .then(|| format!("write `{spelling}[0].{field}`, or `forall(d.{field} for d in {spelling})`"));
-                return Err(Mistake::new(base.span, format!("`{spelling}` is {ty}, which has no fields")).maybe_help(help));
+                return Err(
+                    Mistake::new(base.span, format!("`{spelling}` is {ty}, which has no fields")).maybe_help(help)
+                );
             }
         };
         Ok((Kind::Field(Box::new(base), field.clone()), ty))
@@ -206,7 +215,9 @@ impl Checker<'_> {
                 let ty = path.ty.clone().or(otherwise.ty.clone());
                 return Ok((Kind::Default(Box::new([path, otherwise])), ty));
             }
-            ("default", _) => return refuse("`default` takes a field and a value, as in `default(msg.battery, 100)`".into()),
+            ("default", _) => {
+                return refuse("`default` takes a field and a value, as in `default(msg.battery, 100)`".into());
+            }
             _ => {}
         }
         let Some(function) = FUNCTIONS.iter().find(|function| function.name == name.text) else {
@@ -216,10 +227,18 @@ impl Checker<'_> {
         };
         let name = function.name;
         match (function.needs, *function.arguments.start(), *function.arguments.end()) {
-            (Needs::Clock, ..) if !self.scope.has_clock => return refuse(format!("`{name}` reads the clock, which only rules and monitors can")),
-            (Needs::Dice, ..) if !self.scope.has_dice => return refuse(format!("`{name}` is random, which only a device's rules and variables can be")),
-            (_, least, _) if arguments.len() < least => return refuse(format!("`{name}` needs {}", counted(least, "argument"))),
-            (_, _, most) if arguments.len() > most => return refuse(format!("`{name}` takes at most {}", counted(most, "argument"))),
+            (Needs::Clock, ..) if !self.scope.has_clock => {
+                return refuse(format!("`{name}` reads the clock, which only rules and monitors can"));
+            }
+            (Needs::Dice, ..) if !self.scope.has_dice => {
+                return refuse(format!("`{name}` is random, which only a device's rules and variables can be"));
+            }
+            (_, least, _) if arguments.len() < least => {
+                return refuse(format!("`{name}` needs {}", counted(least, "argument")));
+            }
+            (_, _, most) if arguments.len() > most => {
+                return refuse(format!("`{name}` takes at most {}", counted(most, "argument")));
+            }
             _ => {}
         }
         let arguments = arguments.iter().enumerate().map(|(at, argument)| self.typed(argument, &function.takes(at)));

@@ -10,8 +10,13 @@ use crate::diagnostic::{Result, suggest};
 use crate::value::Value;
 use crate::yaml::{Content, Node};
 
-const TYPES: [(&str, Type); 5] =
-    [("number", Type::Number), ("text", Type::Text), ("bool", Type::Bool), ("duration", Type::Duration), ("any", Type::Any)];
+const TYPES: [(&str, Type); 5] = [
+    ("number", Type::Number),
+    ("text", Type::Text),
+    ("bool", Type::Bool),
+    ("duration", Type::Duration),
+    ("any", Type::Any),
+];
 
 #[derive(Clone, Debug)]
 pub(crate) enum Domain {
@@ -36,7 +41,11 @@ impl Domain {
         if let Content::Map(entries) = &node.content {
             let fields = entries.iter().map(|(key, node)| {
                 let name = key.strip_suffix('?');
-                Ok(Field { name: name.unwrap_or(key).into(), optional: name.is_some(), domain: Self::read(node, scope)? })
+                Ok(Field {
+                    name: name.unwrap_or(key).into(),
+                    optional: name.is_some(),
+                    domain: Self::read(node, scope)?,
+                })
             });
             return fields.collect::<Result<_>>().map(Self::Record);
         }
@@ -75,7 +84,9 @@ impl Domain {
                 Some(words) => Type::Choice(words),
                 None => Type::list_of(choices.iter().map(Type::of)).item(),
             },
-            Self::Record(fields) => Type::Record(fields.iter().map(|field| (field.name.clone(), field.domain.ty())).collect()),
+            Self::Record(fields) => {
+                Type::Record(fields.iter().map(|field| (field.name.clone(), field.domain.ty())).collect())
+            }
         }
     }
 
@@ -101,6 +112,12 @@ impl Domain {
         if admitted { Ok(()) } else { Err(format!("`{name}` must be {self}, not {}", value.quoted())) }
     }
 
+    /// The same, with no field required.
+    pub(crate) fn partial(&self) -> Self {
+        let relax = |field: &Field| Field { name: field.name.clone(), optional: true, domain: field.domain.partial() };
+        if let Self::Record(fields) = self { Self::Record(fields.iter().map(relax).collect()) } else { self.clone() }
+    }
+
     /// Whether `value` is of the right kind, in range or not.
     pub(crate) fn is_kind_of(&self, value: &Value) -> bool {
         match self.ty() {
@@ -118,7 +135,9 @@ impl fmt::Display for Domain {
         match self {
             Self::Whole(low, high) => write!(out, "a whole number in {}..{}", end(low), end(high)),
             Self::Real(low, high) => write!(out, "a number in {}..{}", end(low), end(high)),
-            Self::OneOf(choices) => write!(out, "one of {}", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")),
+            Self::OneOf(choices) => {
+                write!(out, "one of {}", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", "))
+            }
             Self::Of(_) | Self::Record(_) => self.ty().fmt(out),
         }
     }

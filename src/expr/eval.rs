@@ -21,7 +21,11 @@ pub(super) const LARGEST: usize = 1_000_000;
 pub(super) type Refusal = (Cause, String);
 
 pub(super) fn bounded(size: usize) -> Result<(), Refusal> {
-    if size <= LARGEST { Ok(()) } else { Err((Cause::Logic, format!("the result has more than {LARGEST} items or bytes"))) }
+    if size <= LARGEST {
+        Ok(())
+    } else {
+        Err((Cause::Logic, format!("the result has more than {LARGEST} items or bytes")))
+    }
 }
 
 /// The values behind the names in a `Scope`.
@@ -40,7 +44,16 @@ pub(crate) struct Env<'a> {
 
 impl Default for Env<'_> {
     fn default() -> Self {
-        Self { now: Time::ZERO, origin: Moment::ORIGIN, position: 0, state: "", variables: &[], locals: &[], screens: &[], dice: None }
+        Self {
+            now: Time::ZERO,
+            origin: Moment::ORIGIN,
+            position: 0,
+            state: "",
+            variables: &[],
+            locals: &[],
+            screens: &[],
+            dice: None,
+        }
     }
 }
 
@@ -79,7 +92,10 @@ impl<'e, 'a> Evaluator<'e, 'a> {
 
     #[cold]
     fn unfit(&self, expr: &Expr, value: &Value, wanted: &str) -> Stuck {
-        self.stuck(expr, (Cause::Data, format!("`{}` is {}, {wanted}", expr.span.of(&self.source.text), value.quoted())))
+        self.stuck(
+            expr,
+            (Cause::Data, format!("`{}` is {}, {wanted}", expr.span.of(&self.source.text), value.quoted())),
+        )
     }
 
     pub(super) fn truth(&mut self, expr: &'e Expr) -> Result<bool, Stuck> {
@@ -122,11 +138,15 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             Kind::Shown(device, at) => self.shown(device, *at)?,
             Kind::Field(base, name) => {
                 let record = self.view(base)?;
-                record.field(name).cloned().ok_or_else(|| self.unfit(base, &record, &format!("which has no field `{name}`")))?
+                record
+                    .field(name)
+                    .cloned()
+                    .ok_or_else(|| self.unfit(base, &record, &format!("which has no field `{name}`")))?
             }
             Kind::Index(pair) => {
                 let (whole, key) = (self.view(&pair[0])?, self.view(&pair[1])?);
-                part(&whole, &key).ok_or_else(|| self.unfit(&pair[0], &whole, &format!("which has no item {}", key.quoted())))?
+                part(&whole, &key)
+                    .ok_or_else(|| self.unfit(&pair[0], &whole, &format!("which has no item {}", key.quoted())))?
             }
             Kind::Not(inner) => Value::Bool(!self.truth(inner)?),
             Kind::Negate(inner) => {
@@ -143,7 +163,8 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             Kind::Has(path) => Value::Bool(self.present(path)?.is_some()),
             Kind::Default(pair) => self.present(&pair[0])?.map_or_else(|| self.value(&pair[1]), Ok)?,
             Kind::Call(function, arguments) => {
-                let values: SmallVec<[Value; 3]> = arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
+                let values: SmallVec<[Value; 3]> =
+                    arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
                 let unfit = || {
                     let values: Vec<_> = values.iter().map(Value::quoted).collect();
                     Err((Cause::Data, format!("cannot work out {}({})", function.name, values.join(", "))))
@@ -156,7 +177,9 @@ impl<'e, 'a> Evaluator<'e, 'a> {
 
     fn shown(&mut self, device: &'e Expr, at: usize) -> Result<Value, Stuck> {
         let number = self.view(device)?;
-        let found = number.as_whole().and_then(|number| Some((number as usize, self.env.screens.get(number as usize)?.get(at)?)));
+        let found = number
+            .as_whole()
+            .and_then(|number| Some((number as usize, self.env.screens.get(number as usize)?.get(at)?)));
         let (number, value) = found.ok_or_else(|| self.unfit(device, &number, "not a device"))?;
         if let (Some(read), Type::Device(screen)) = (&mut self.shown_read, &device.ty) {
             read.push(ShownValue { device: number, name: screen.spell(number, at), value: value.clone() });
@@ -181,7 +204,8 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         let whole = self.view(list)?;
         let Value::List(items) = &*whole else { return Err(self.unfit(list, &whole, "not a list")) };
         self.visited += items.len();
-        bounded(self.visited / 10).map_err(|_| self.stuck(list, (Cause::Logic, "this visits more than ten million items".into())))?;
+        bounded(self.visited / 10)
+            .map_err(|_| self.stuck(list, (Cause::Logic, "this visits more than ten million items".into())))?;
         let mut values = Vec::new();
         for item in items.iter() {
             self.items.push(item.clone());

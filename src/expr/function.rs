@@ -170,13 +170,17 @@ pub(super) static FUNCTIONS: &[Function] = &[
     })
     .needing(Needs::Dice),
     pure("uuid", &[], Text, |_, env| text(env.dice.as_mut()?.uuid())).needing(Needs::Dice),
-    pure("unix_s", &[], Number, |_, env| integer(env.moment().unix_micros().div_euclid(1_000_000))).needing(Needs::Clock),
+    pure("unix_s", &[], Number, |_, env| integer(env.moment().unix_micros().div_euclid(1_000_000)))
+        .needing(Needs::Clock),
     pure("unix_ms", &[], Number, |_, env| integer(env.moment().unix_micros().div_euclid(1000))).needing(Needs::Clock),
     pure("iso_time", &[], Text, |_, env| text(format!("{:.3}Z", env.moment().civil()))).needing(Needs::Clock),
     pure("hour", &[], Number, |_, env| integer(env.moment().civil().hour())).needing(Needs::Clock),
     pure("minute", &[], Number, |_, env| integer(env.moment().civil().minute())).needing(Needs::Clock),
-    pure("weekday", &[], Number, |_, env| integer(env.moment().civil().weekday().to_monday_one_offset())).needing(Needs::Clock),
-    pure("parse_time", &[Text], Number, |a, _| integer(crate::table::moment(a[0].as_text()?)?.unix_micros().div_euclid(1000))),
+    pure("weekday", &[], Number, |_, env| integer(env.moment().civil().weekday().to_monday_one_offset()))
+        .needing(Needs::Clock),
+    pure("parse_time", &[Text], Number, |a, _| {
+        integer(crate::table::moment(a[0].as_text()?)?.unix_micros().div_euclid(1000))
+    }),
 ];
 
 type Answer = Option<Result<Value, Refusal>>;
@@ -229,7 +233,8 @@ fn sum(items: &[Value]) -> Result<Value, Refusal> {
 
 fn extreme(arguments: &[Value], side: Ordering) -> Answer {
     let values = if let [list] = arguments { items(list)? } else { arguments };
-    let best = values.iter().try_fold(values.first()?, |best, next| Some(if next.order(best)? == side { next } else { best }));
+    let best =
+        values.iter().try_fold(values.first()?, |best, next| Some(if next.order(best)? == side { next } else { best }));
     Some(Ok(best?.clone()))
 }
 

@@ -103,7 +103,12 @@ fn string(text: &str, quote: char) -> Result<(Token, usize), Mistake> {
                 Some((_, 'n')) => '\n',
                 Some((_, 't')) => '\t',
                 Some((_, escaped @ ('\\' | '"' | '\''))) => escaped,
-                _ => return Err(Mistake::new(Span::new(at, at + 1), r#"the escapes are `\n`, `\t`, `\\`, `\"` and `\'`"#)),
+                _ => {
+                    return Err(Mistake::new(
+                        Span::new(at, at + 1),
+                        r#"the escapes are `\n`, `\t`, `\\`, `\"` and `\'`"#,
+                    ));
+                }
             },
             _ => character,
         });

@@ -73,13 +73,26 @@ impl Operator {
             In | NotIn if matches!(right, Type::Record(_)) => return left.meets(&Text).then_some(Bool),
             In | NotIn => &[(&Text, &Text, &Bool), (&Any, &list, &Bool)],
             Iff | Implies | Or | And => &[(&Bool, &Bool, &Bool)],
-            Less | AtMost | Greater | AtLeast => &[(&Number, &Number, &Bool), (&Duration, &Duration, &Bool), (&Text, &Text, &Bool)],
-            Add => &[(&Number, &Number, &Number), (&Duration, &Duration, &Duration), (&Text, &Text, &Text), (&list, &list, &list)],
+            Less | AtMost | Greater | AtLeast => {
+                &[(&Number, &Number, &Bool), (&Duration, &Duration, &Bool), (&Text, &Text, &Bool)]
+            }
+            Add => &[
+                (&Number, &Number, &Number),
+                (&Duration, &Duration, &Duration),
+                (&Text, &Text, &Text),
+                (&list, &list, &list),
+            ],
             Subtract | Remainder => &[(&Number, &Number, &Number), (&Duration, &Duration, &Duration)],
-            Multiply => &[(&Number, &Number, &Number), (&Duration, &Number, &Duration), (&Number, &Duration, &Duration)],
+            Multiply => {
+                &[(&Number, &Number, &Number), (&Duration, &Number, &Duration), (&Number, &Duration, &Duration)]
+            }
             Divide => &[(&Number, &Number, &Number), (&Duration, &Number, &Duration), (&Duration, &Duration, &Number)],
         };
-        forms.iter().filter(|(a, b, _)| a.meets(left) && b.meets(right)).map(|(.., result)| (*result).clone()).reduce(Type::or)
+        forms
+            .iter()
+            .filter(|(a, b, _)| a.meets(left) && b.meets(right))
+            .map(|(.., result)| (*result).clone())
+            .reduce(Type::or)
     }
 
     /// For all but the logical operators, which may leave their right side unevaluated.
@@ -95,7 +108,9 @@ impl Operator {
             In | NotIn => contains(right, left).map(|found| Ok(Value::Bool(found == (self == In)))),
             _ => self.arithmetic(left, right),
         };
-        result.unwrap_or_else(|| Err((Cause::Data, format!("cannot work out {} {} {}", left.quoted(), self.spelling(), right.quoted()))))
+        result.unwrap_or_else(|| {
+            Err((Cause::Data, format!("cannot work out {} {} {}", left.quoted(), self.spelling(), right.quoted())))
+        })
     }
 
     fn arithmetic(self, left: &Value, right: &Value) -> Option<Result<Value, Refusal>> {
@@ -115,7 +130,9 @@ impl Operator {
                 scaled(*micros as f64, factor.as_number()?)
             }
             (Add, Text(a), Text(b)) => bounded(a.len() + b.len()).map(|()| Value::text(format!("{a}{b}"))),
-            (Add, List(a), List(b)) => bounded(a.len() + b.len()).map(|()| List(a.iter().chain(b.iter()).cloned().collect())),
+            (Add, List(a), List(b)) => {
+                bounded(a.len() + b.len()).map(|()| List(a.iter().chain(b.iter()).cloned().collect()))
+            }
             _ => self.on_reals(left.as_number()?, right.as_number()?).map(Value::Float),
         })
     }

@@ -95,7 +95,11 @@ impl Pattern {
             }
         }
         let shape = Filter::of(levels).expect("naming a wildcard leaves a filter whole");
-        Self { whole: Expression::literal(Value::text(shape.to_string()), &self.whole.source.place), shape, computed: Vec::new() }
+        Self {
+            whole: Expression::literal(Value::text(shape.to_string()), &self.whole.source.place),
+            shape,
+            computed: Vec::new(),
+        }
     }
 
     pub(crate) fn error(&self, message: String) -> Diagnostic {
@@ -117,7 +121,8 @@ impl Pattern {
 
     /// The filter to subscribe with. A computed level may be several, but no wildcard.
     pub(crate) fn eval_filter(&self, env: &mut Env) -> Result<Filter, Stuck> {
-        let wildcards = |filter: &Filter| filter.levels().iter().filter(|level| !matches!(level, Level::Exact(_))).count();
+        let wildcards =
+            |filter: &Filter| filter.levels().iter().filter(|level| !matches!(level, Level::Exact(_))).count();
         let text = self.render(env)?;
         Filter::parse(&text)
             .and_then(|filter| match wildcards(&filter) + self.computed.len() == wildcards(&self.shape) {
@@ -144,7 +149,9 @@ impl Pattern {
     /// For a topic that the shape matches.
     pub(crate) fn key_of(&self, topic: &str) -> SmolStr {
         let mut key = SmolStrBuilder::new();
-        for (_, level) in topic.split('/').enumerate().filter(|(at, _)| self.computed.iter().any(|(computed, _)| computed == at)) {
+        for (_, level) in
+            topic.split('/').enumerate().filter(|(at, _)| self.computed.iter().any(|(computed, _)| computed == at))
+        {
             key.push_str(level);
             key.push('/');
         }
@@ -158,7 +165,8 @@ fn plain_text(piece: &Expr) -> Option<&str> {
 
 /// The pieces of each level. Parameters are filled in first, since they may hold `/`.
 fn split(whole: &Expression) -> Result<Vec<Vec<Expr>>> {
-    let pieces = if let Kind::Join(pieces) = &whole.root.kind { &pieces[..] } else { std::slice::from_ref(&whole.root) };
+    let pieces =
+        if let Kind::Join(pieces) = &whole.root.kind { &pieces[..] } else { std::slice::from_ref(&whole.root) };
     let mut levels = Vec::new();
     let mut level = Vec::new();
     for piece in pieces {

@@ -130,7 +130,9 @@ impl Scope {
 
     pub(crate) fn whole(&self, node: &Node, key: &str, range: RangeInclusive<i64>) -> Result<i64> {
         let value = self.constant(node)?;
-        Domain::Whole(Some(*range.start()), Some(*range.end())).check(&key, &value).map_err(|why| node.place.error(why))?;
+        Domain::Whole(Some(*range.start()), Some(*range.end()))
+            .check(&key, &value)
+            .map_err(|why| node.place.error(why))?;
         Ok(value.as_whole().unwrap_or_default())
     }
 

@@ -51,10 +51,16 @@ impl Template {
             Content::Map(entries) => {
                 let fields = entries.iter().map(|(key, node)| {
                     let domain = match domain {
-                        Domain::Record(fields) => fields.iter().find(|field| field.name == key.value).map(|field| &field.domain).ok_or_else(|| {
-                            let help = suggest(key, fields.iter().map(|field| &field.name));
-                            key.place.error(format!("`{name}` is declared with no field `{}`", key.value)).maybe_help(help)
-                        })?,
+                        Domain::Record(fields) => {
+                            fields.iter().find(|field| field.name == key.value).map(|field| &field.domain).ok_or_else(
+                                || {
+                                    let help = suggest(key, fields.iter().map(|field| &field.name));
+                                    key.place
+                                        .error(format!("`{name}` is declared with no field `{}`", key.value))
+                                        .maybe_help(help)
+                                },
+                            )?
+                        }
                         _ => &any,
                     };
                     Ok((key.value.clone(), Self::within(node, scope, &format!("{name}.{}", key.value), domain)?))
@@ -74,10 +80,12 @@ impl Template {
             return Err(node.place.error(format!("`{name}` must be {domain}, but this is {ty}")).maybe_help(help));
         }
         match (&self.shape, &self.head.root.kind, domain) {
-            (Shape::Record(_), _, Domain::Record(fields)) => match fields.iter().find(|field| !field.optional && node.get(&field.name).is_none()) {
-                Some(field) => Err(node.place.error(format!("`{name}` needs its declared field `{}`", field.name))),
-                None => Ok(()),
-            },
+            (Shape::Record(_), _, Domain::Record(fields)) => {
+                match fields.iter().find(|field| !field.optional && node.get(&field.name).is_none()) {
+                    Some(field) => Err(node.place.error(format!("`{name}` needs its declared field `{}`", field.name))),
+                    None => Ok(()),
+                }
+            }
             (Shape::Scalar, Kind::Constant(value), _) if *value != Value::Null => {
                 self.head.expect(&domain.ty())?;
                 domain.check(&name, value).map_err(|why| node.place.error(why))
@@ -123,7 +131,9 @@ impl Template {
         match &self.shape {
             Shape::Scalar => self.head.ty().clone(),
             Shape::List(items) => Type::list_of(items.iter().map(Self::ty)),
-            Shape::Record(fields) => Type::Record(fields.iter().map(|(name, field)| (name.clone(), field.ty())).collect()),
+            Shape::Record(fields) => {
+                Type::Record(fields.iter().map(|(name, field)| (name.clone(), field.ty())).collect())
+            }
         }
     }
 
@@ -155,10 +165,12 @@ impl Template {
             Shape::Record(fields) => {
                 // Collected in one allocation, which a fallible iterator would not allow.
                 let mut stuck = None;
-                let mut value = |field: &Template| field.eval(env).unwrap_or_else(|error| {
-                    stuck.get_or_insert(error);
-                    Value::Null
-                });
+                let mut value = |field: &Template| {
+                    field.eval(env).unwrap_or_else(|error| {
+                        stuck.get_or_insert(error);
+                        Value::Null
+                    })
+                };
                 let record = fields.iter().map(|(name, field)| (name.clone(), value(field))).collect();
                 stuck.map_or(Ok(Value::Record(record)), Err)?
             }
@@ -171,7 +183,9 @@ impl Template {
                 .map(Duration::from_micros)
                 .ok()
                 .filter(|length| *length <= Duration::LONGEST)
-                .ok_or_else(|| self.stuck(Cause::Logic, format!("{} is negative or too long", Value::Duration(micros)))),
+                .ok_or_else(|| {
+                    self.stuck(Cause::Logic, format!("{} is negative or too long", Value::Duration(micros)))
+                }),
             Value::Text(text) => text.parse().map_err(|why| self.stuck(Cause::Data, why)),
             other => Err(self.stuck(Cause::Data, format!("{} is not a length of time", other.quoted()))),
         }

@@ -17,7 +17,8 @@ fn scope() -> Scope {
 }
 
 fn with_env<T>(work: impl FnOnce(&mut Env) -> T) -> T {
-    let msg = Payload::from_bytes(br#"{"c": 31.5, "a": {"b": [1, 2]}, "none": null, "odd-name": "x/y"}"#).value().clone();
+    let msg =
+        Payload::from_bytes(br#"{"c": 31.5, "a": {"b": [1, 2]}, "none": null, "odd-name": "x/y"}"#).value().clone();
     let now = Time::from_micros(90_500_000);
     work(&mut Env { locals: &[msg], state: "idle", now, dice: Some(&mut Dice::stream(1, &[])), ..Env::default() })
 }
@@ -93,7 +94,9 @@ fn bad_data_is_told_from_bad_logic() {
     for text in ["msg.z", "msg.a > 1", "msg.c and true", "msg.a.b[2]", "round(msg.none)"] {
         assert_eq!(eval(text).unwrap_err().cause(), Cause::Data, "{text}");
     }
-    for text in ["1 / 0", "1.5 % 0", "9223372036854775807 + 1", "1e308 * 10", "sqrt(-1)", "range(2000000)", "default(1 / 0, 1)"] {
+    for text in
+        ["1 / 0", "1.5 % 0", "9223372036854775807 + 1", "1e308 * 10", "sqrt(-1)", "range(2000000)", "default(1 / 0, 1)"]
+    {
         assert_eq!(eval(text).unwrap_err().cause(), Cause::Logic, "{text}");
     }
 }

@@ -51,7 +51,9 @@ impl Type {
             Value::Duration(_) => Self::Duration,
             Value::Text(_) => Self::Text,
             Value::List(items) => Self::list_of(items.iter().map(Self::of)),
-            Value::Record(fields) => Self::Record(fields.iter().map(|(name, value)| (name.clone(), Self::of(value))).collect()),
+            Value::Record(fields) => {
+                Self::Record(fields.iter().map(|(name, value)| (name.clone(), Self::of(value))).collect())
+            }
             Value::Null | Value::Bytes(_) => Self::Any,
         }
     }

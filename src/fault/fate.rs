@@ -65,15 +65,17 @@ impl Faults {
         self.armed.push(Armed { text: fault.to_string(), fault, stream, hits: 0, links: FxHashMap::default() });
     }
 
-    /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten.
-    pub(crate) fn stop(&mut self, number: usize, at: Time) {
+    /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten, and true is returned.
+    pub(crate) fn stop(&mut self, number: usize, at: Time) -> bool {
         let armed = &mut self.armed[number];
-        if at <= armed.fault.after {
+        let never_began = at <= armed.fault.after;
+        if never_began {
             self.armed.remove(number);
         } else if armed.fault.is_active(at) {
             armed.fault.length = Some(at - armed.fault.after);
             armed.text = armed.fault.to_string();
         }
+        never_began
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -93,7 +95,9 @@ impl Faults {
     pub(crate) fn fate(&mut self, end: End, client: &Client, message: &Publication, original: bool, now: Time) -> Fate {
         let mut picked = SmallVec::<[usize; 4]>::new();
         let mut passed = SmallVec::<[usize; 4]>::new();
-        for (number, armed) in self.armed.iter_mut().enumerate().filter(|(_, armed)| armed.fault.sees(end, client, message, now)) {
+        for (number, armed) in
+            self.armed.iter_mut().enumerate().filter(|(_, armed)| armed.fault.sees(end, client, message, now))
+        {
             let (picks, kind) = (armed.fault.picks, armed.fault.kind);
             let hit = armed.link(self.seed, client).picks(picks, original) && (original || kind != Kind::Duplicate);
             if hit { picked.push(number) } else { passed.push(number) }
@@ -114,7 +118,9 @@ impl Faults {
             self.tickets += 1;
             let armed = &mut self.armed[number];
             let kind = armed.fault.kind;
-            if let Some(harm) = armed.link(self.seed, client).strike(kind, message, Ticket(self.tickets), now, &mut fate) {
+            if let Some(harm) =
+                armed.link(self.seed, client).strike(kind, message, Ticket(self.tickets), now, &mut fate)
+            {
                 armed.hits += 1;
                 fate.harms.push((number, harm));
             }
@@ -150,7 +156,14 @@ impl Link {
         }
     }
 
-    fn strike(&mut self, kind: Kind, message: &Publication, ticket: Ticket, now: Time, fate: &mut Fate) -> Option<Harm> {
+    fn strike(
+        &mut self,
+        kind: Kind,
+        message: &Publication,
+        ticket: Ticket,
+        now: Time,
+        fate: &mut Fate,
+    ) -> Option<Harm> {
         let mut delay = |least: Duration, spread: Duration| {
             let delay = least + self.dice.up_to(spread);
             fate.delay = fate.delay + delay;

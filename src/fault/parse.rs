@@ -48,7 +48,9 @@ impl<'a> Words<'a> {
     }
 
     fn length(&mut self) -> Result<Duration, Mistake> {
-        Some(self.duration()?).filter(|length| *length > Duration::ZERO).ok_or_else(|| self.mistake("this must be longer than zero"))
+        Some(self.duration()?)
+            .filter(|length| *length > Duration::ZERO)
+            .ok_or_else(|| self.mistake("this must be longer than zero"))
     }
 
     fn count(&mut self) -> Result<u64, Mistake> {
@@ -67,7 +69,8 @@ impl FromStr for Fault {
 
     fn from_str(text: &str) -> Result<Self, Mistake> {
         let mut words = Words { text, span: Span::default() };
-        let verb = words.next().ok_or_else(|| words.mistake("a fault cannot be empty").help("try `delay 2s from DEVICE`"))?;
+        let verb =
+            words.next().ok_or_else(|| words.mistake("a fault cannot be empty").help("try `delay 2s from DEVICE`"))?;
         let verb_span = words.span;
         let kind = match verb {
             "delay" => Kind::Delay { mean: words.duration()?, jitter: Duration::ZERO },
@@ -76,7 +79,9 @@ impl FromStr for Fault {
             "duplicate" => Kind::Duplicate,
             "reorder" => Kind::Reorder(Duration::ZERO),
             "corrupt" => Kind::Corrupt,
-            _ => return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS))),
+            _ => {
+                return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
+            }
         };
         let mut fault = Self { kind, picks: Picks::All, leg: None, topics: None, after: Time::ZERO, length: None };
         let mut settled = Vec::new();
@@ -89,7 +94,8 @@ impl FromStr for Fault {
             settled.push(setting);
         }
         if fault.kind == Kind::Reorder(Duration::ZERO) {
-            return Err(Mistake::new(verb_span, "`reorder` needs to know how long it may hold a message").help("add `within 2s`"));
+            return Err(Mistake::new(verb_span, "`reorder` needs to know how long it may hold a message")
+                .help("add `within 2s`"));
         }
         Ok(fault)
     }
@@ -135,7 +141,11 @@ impl Fault {
                     let help = format!("write `{word}%`, `every {word}`, `first {word}` or `nth {word}`");
                     return Err(words.mistake("a number alone does not say which messages").help(help));
                 }
-                None => return Err(words.mistake(format!("`{word}` is not part of a fault")).maybe_help(suggest(word, OPTIONS))),
+                None => {
+                    return Err(words
+                        .mistake(format!("`{word}` is not part of a fault"))
+                        .maybe_help(suggest(word, OPTIONS)));
+                }
             },
         };
         self.picks = picks;

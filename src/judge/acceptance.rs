@@ -47,7 +47,13 @@ pub(crate) enum Deed {
 impl Test {
     /// The longest that it allows the system to lag once all else is done.
     pub(crate) fn longest_grace(&self) -> Duration {
-        let grace = |step: &Step| if let Step::Expect(_, Patience::Throughout { length: None, grace }) = step { *grace } else { Duration::ZERO };
+        let grace = |step: &Step| {
+            if let Step::Expect(_, Patience::Throughout { length: None, grace }) = step {
+                *grace
+            } else {
+                Duration::ZERO
+            }
+        };
         self.steps.iter().map(grace).max().unwrap_or_default()
     }
 
@@ -94,7 +100,16 @@ impl<'s> Tests<'s> {
     pub(crate) fn new(tests: &'s [Test], seed: u64, origin: Moment) -> Self {
         let start = |test: &'s Test| {
             let dice = Dice::stream(seed, &["test", &test.name]);
-            Running { test, step: 0, since: Time::ZERO, lapse: None, last_look: None, met: Vec::new(), failure: None, dice }
+            Running {
+                test,
+                step: 0,
+                since: Time::ZERO,
+                lapse: None,
+                last_look: None,
+                met: Vec::new(),
+                failure: None,
+                dice,
+            }
         };
         Self { running: tests.iter().map(start).collect(), origin }
     }
@@ -103,7 +118,13 @@ impl<'s> Tests<'s> {
     ///
     /// If that makes deeds, the caller carries them out and calls again: nothing is judged while a deed is
     /// outstanding, and nothing fails until no test has more to do.
-    pub(crate) fn advance(&mut self, now: Time, screens: &[Vec<Value>], revision: u64, deeds: &mut Vec<Deed>) -> Result<(), Stuck> {
+    pub(crate) fn advance(
+        &mut self,
+        now: Time,
+        screens: &[Vec<Value>],
+        revision: u64,
+        deeds: &mut Vec<Deed>,
+    ) -> Result<(), Stuck> {
         let look = Look { now, screens, revision };
         loop {
             for test in &mut self.running {
@@ -133,7 +154,10 @@ impl<'s> Tests<'s> {
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        self.running.iter_mut().filter_map(|test| test.failure.as_mut()).for_each(|failure| failure.explain(&mut explain));
+        self.running
+            .iter_mut()
+            .filter_map(|test| test.failure.as_mut())
+            .for_each(|failure| failure.explain(&mut explain));
     }
 
     /// `end` is the run's last instant, once it has reached it.
@@ -222,7 +246,9 @@ impl<'s> Running<'s> {
             Patience::Throughout { grace, .. } => {
                 self.lapse = if self.holds(condition, look)? { None } else { self.lapse.or(Some(look.now)) };
                 match self.lapse {
-                    Some(lapse) if lapse + grace <= look.now && grace == Duration::ZERO => format!("`{text}` did not stay true"),
+                    Some(lapse) if lapse + grace <= look.now && grace == Duration::ZERO => {
+                        format!("`{text}` did not stay true")
+                    }
                     Some(lapse) if lapse + grace <= look.now => format!("`{text}` was false for longer than {grace}"),
                     _ => return Ok(()),
                 }
@@ -236,7 +262,8 @@ impl<'s> Running<'s> {
         const MOST_SHOWN: usize = 6;
         let env = &mut Env { screens: look.screens, ..Env::default() };
         let read = condition.shown_read(env);
-        let mut seen: Vec<String> = read.iter().take(MOST_SHOWN).map(|shown| format!("{} is {}", shown.name, shown.value.quoted())).collect();
+        let mut seen: Vec<String> =
+            read.iter().take(MOST_SHOWN).map(|shown| format!("{} is {}", shown.name, shown.value.quoted())).collect();
         seen.extend((read.len() > MOST_SHOWN).then(|| format!("and {} more", read.len() - MOST_SHOWN)));
         let mut finding = Finding::new(look.now, reason);
         finding.evidence.extend(self.met.last().cloned());
@@ -248,7 +275,8 @@ impl<'s> Running<'s> {
 
     fn judgement(&self, end: Option<Time>) -> Judgement {
         let Test { name, steps } = self.test;
-        let mut counts = Counts { checked: self.met.len() as u64, violations: u64::from(self.failure.is_some()), pending: 0 };
+        let mut counts =
+            Counts { checked: self.met.len() as u64, violations: u64::from(self.failure.is_some()), pending: 0 };
         if let Some(failure) = &self.failure {
             return failure.judgement(name, Verdict::Fail, counts);
         }
@@ -257,7 +285,9 @@ impl<'s> Running<'s> {
         counts.checked += u64::from(held_to_the_end.is_some());
         let finished = held_to_the_end.or(self.current().is_none().then_some(self.since));
         let (verdict, reason) = match self.current() {
-            _ if finished.is_some() && counts.checked == 0 => (Verdict::Inconclusive, "it acts, but expects nothing".into()),
+            _ if finished.is_some() && counts.checked == 0 => {
+                (Verdict::Inconclusive, "it acts, but expects nothing".into())
+            }
             _ if finished.is_some() => (Verdict::Pass, format!("{} met", counted(counts.checked, "expectation"))),
             step => {
                 let doing = match step {

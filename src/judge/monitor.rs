@@ -114,7 +114,9 @@ impl Monitor {
 
     fn sightings(&self) -> Vec<&Sighting> {
         match &self.property {
-            Property::Response(response) => [&response.when, &response.then].into_iter().chain(&response.unless).collect(),
+            Property::Response(response) => {
+                [&response.when, &response.then].into_iter().chain(&response.unless).collect()
+            }
             Property::Precedence(precedence) => vec![&precedence.when, &precedence.before],
             Property::Safety(safety) => vec![&safety.event],
             Property::Rate(rate) => vec![&rate.event],
@@ -144,7 +146,16 @@ impl<'s> Monitors<'s> {
     pub(crate) fn new(monitors: &'s [Monitor], origin: Moment, view: View) -> Self {
         let start = |monitor: &'s Monitor| {
             let blind = monitor.blind_in(view);
-            let mut desk = Desk { origin, view, locals: Vec::new(), checked: 0, violations: 0, first_violation: None, first_doubt: None, blind };
+            let mut desk = Desk {
+                origin,
+                view,
+                locals: Vec::new(),
+                checked: 0,
+                violations: 0,
+                first_violation: None,
+                first_doubt: None,
+                blind,
+            };
             let watch: Box<dyn Watch> = match &monitor.property {
                 Property::Response(response) => Box::new(response.watch()),
                 Property::Precedence(precedence) => Box::new(precedence.watch()),
@@ -158,7 +169,10 @@ impl<'s> Monitors<'s> {
     }
 
     fn each(&mut self, mut work: impl FnMut(&mut dyn Watch, &mut Desk)) {
-        self.running.iter_mut().filter(|(.., desk)| desk.blind.is_none()).for_each(|(_, watch, desk)| work(&mut **watch, desk));
+        self.running
+            .iter_mut()
+            .filter(|(.., desk)| desk.blind.is_none())
+            .for_each(|(_, watch, desk)| work(&mut **watch, desk));
     }
 
     /// Every earlier instant must have been closed.
@@ -181,7 +195,8 @@ impl<'s> Monitors<'s> {
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        let findings = self.running.iter_mut().flat_map(|(.., desk)| [&mut desk.first_violation, &mut desk.first_doubt]);
+        let findings =
+            self.running.iter_mut().flat_map(|(.., desk)| [&mut desk.first_violation, &mut desk.first_doubt]);
         findings.flatten().for_each(|finding| finding.explain(&mut explain));
     }
 
@@ -194,7 +209,8 @@ impl<'s> Monitors<'s> {
                 (_, _, Some(doubt)) => doubt.judgement(name, Verdict::Inconclusive, counts),
                 _ => {
                     let verdict = if counts.checked > 0 { Verdict::Pass } else { Verdict::Inconclusive };
-                    let pending = if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
+                    let pending =
+                        if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
                     Judgement::plain(name, verdict, watch.summary(counts.checked) + &pending, counts)
                 }
             }
@@ -216,7 +232,9 @@ impl Desk {
 
     /// A condition could not be worked out for this message, so the monitor can no longer pass.
     fn doubt(&mut self, seen: Seen, stuck: &Stuck) {
-        let describe = || Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, stuck.message())).witness(seen);
+        let describe = || {
+            Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, stuck.message())).witness(seen)
+        };
         self.first_doubt.get_or_insert_with(describe);
     }
 
@@ -253,7 +271,10 @@ impl Kept {
 impl fmt::Display for Seen<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.client {
-            Some(client) => crate::trace::Event { at: self.at, client, what: crate::trace::What::Message(self.end, self.message) }.fmt(out),
+            Some(client) => {
+                crate::trace::Event { at: self.at, client, what: crate::trace::What::Message(self.end, self.message) }
+                    .fmt(out)
+            }
             None => self.message.body.fmt(out),
         }
     }

@@ -117,7 +117,9 @@ impl Bus for Embedded {
         let mut delivered = None;
         for recipient in recipients.iter() {
             match self.link(*recipient)?.next()? {
-                Notification::Forward(copy) if copy.publish.topic == topic && copy.publish.payload == bytes => delivered = Some(copy.publish.payload),
+                Notification::Forward(copy) if copy.publish.topic == topic && copy.publish.payload == bytes => {
+                    delivered = Some(copy.publish.payload)
+                }
                 other => return Err(broken(format_args!("it delivered {other:?} in place of {}", message.body))),
             }
         }
@@ -133,7 +135,8 @@ impl Drop for Embedded {
     fn drop(&mut self) {
         let mut is_sound = true;
         for Link(mut tx, _) in self.links.drain(..).flatten() {
-            let goodbye = Packet::Disconnect(Disconnect { reason_code: DisconnectReasonCode::NormalDisconnection }, None);
+            let goodbye =
+                Packet::Disconnect(Disconnect { reason_code: DisconnectReasonCode::NormalDisconnection }, None);
             // Though `send` is async, it waits for nothing.
             let sent = std::pin::pin!(tx.send(goodbye)).poll(&mut Context::from_waker(Waker::noop()));
             is_sound &= matches!(sent, std::task::Poll::Ready(Ok(_)));

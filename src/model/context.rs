@@ -12,6 +12,23 @@ use crate::files::{Files, folder_of};
 use crate::topic::Filter;
 use crate::yaml::Node;
 
+/// Who a rule or a message belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Device,
+    /// It says what must happen, so nothing in it is random, and it need give only the fields that matter.
+    Specification,
+    /// It may well send what is not as declared.
+    Test,
+}
+
+impl Role {
+    /// Adds to `scope` what can be known only during a run.
+    pub(crate) fn running(self, scope: &Scope) -> Scope {
+        if self == Self::Specification { scope.clone().with_clock() } else { scope.clone().with_clock().with_dice() }
+    }
+}
+
 pub(crate) struct Context<'a> {
     /// The parameters.
     pub(crate) scope: Scope,
@@ -24,7 +41,13 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(files: &'a mut Files) -> Self {
-        Self { scope: Scope::default(), folders: FxHashMap::default(), messages: Vec::new(), files, warnings: Vec::new() }
+        Self {
+            scope: Scope::default(),
+            folders: FxHashMap::default(),
+            messages: Vec::new(),
+            files,
+            warnings: Vec::new(),
+        }
     }
 
     /// What `messages:` says of the payloads on `topics`.
@@ -43,11 +66,13 @@ impl<'a> Context<'a> {
         parameter.map_or(folder_of(node.place.file()), PathBuf::as_path)
     }
 
-    /// With `checked`, the payload must be as declared. A test may well send one that is not.
-    pub(crate) fn send(&self, text: &SendText, scope: &Scope, checked: bool) -> Result<Send> {
+    pub(crate) fn send(&self, text: &SendText, scope: &Scope, role: Role) -> Result<Send> {
         let topic = Pattern::topic(&text.topic, scope)?;
-        let any = Domain::Of(Type::Any);
-        let domain = self.declared(topic.shape()).filter(|_| checked).unwrap_or(&any);
+        let domain = &match (self.declared(topic.shape()), role) {
+            (Some(declared), Role::Device) => declared.clone(),
+            (Some(declared), Role::Specification) => declared.partial(),
+            _ => Domain::Of(Type::Any),
+        };
         let payload = text.payload.as_ref().filter(|payload| !payload.is_null());
         Ok(Send {
             payload: payload.map(|payload| Template::within(payload, scope, "payload", domain)).transpose()?,

@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use super::rule::RuleLoader;
 use super::text::VariableText;
-use super::{Context, Effect, Machine, MachineText, Trigger, Variable};
+use super::{Context, Effect, Machine, MachineText, Role, Trigger, Variable};
 use crate::diagnostic::Result;
 use crate::expr::{Domain, Expression, Scope, Template};
 use crate::topic::is_name;
@@ -17,26 +17,24 @@ impl Machine {
     pub(crate) fn load_device(text: &MachineText, count: usize, context: &mut Context) -> Result<Self> {
         let mut scope = context.scope.clone();
         scope.add_position();
-        Self::load(text, count, scope, |scope| scope.clone().with_clock().with_dice(), context)
+        Self::load(text, count, scope, Role::Device, context)
     }
 
-    /// A specification says what must happen, so it has no fleet and nothing in it is random.
     pub(crate) fn load_specification(text: &MachineText, context: &mut Context) -> Result<Self> {
         if let Some(node) = text.count.as_ref().or_else(|| text.rules.iter().find_map(|rule| rule.jitter.as_ref())) {
             return Err(node.place.error("only a device can have `count:` or `jitter:`, not a specification"));
         }
-        Self::load(text, 1, context.scope.clone(), |scope| scope.clone().with_clock(), context)
+        Self::load(text, 1, context.scope.clone(), Role::Specification, context)
     }
 
-    /// `running` adds to a scope what can be known only while the machine runs.
-    fn load(text: &MachineText, count: usize, mut scope: Scope, running: fn(&Scope) -> Scope, context: &mut Context) -> Result<Self> {
+    fn load(text: &MachineText, count: usize, mut scope: Scope, role: Role, context: &mut Context) -> Result<Self> {
         let states = states(&text.states)?;
         if !states.is_empty() {
             scope.add_state(states.clone());
         }
         let mut variables = Vec::new();
         for (name, node) in &text.vars.0 {
-            let variable = variable(name, node, &running(&scope))?;
+            let variable = variable(name, node, &role.running(&scope))?;
             scope.add_variable(name, variable.domain.ty())?;
             variables.push(variable);
         }
@@ -46,8 +44,8 @@ impl Machine {
             timers.extend(Some(name.text()?).filter(|name| !timers.contains(name)));
         }
         let mut machine = Self { states, variables, shows, timers, rules: Vec::new() };
-        let mut loader = RuleLoader { machine: &machine, count, context, from_outside: false };
-        machine.rules = text.rules.iter().map(|rule| loader.rule(rule, &scope, running(&scope))).collect::<Result<_>>()?;
+        let mut loader = RuleLoader { machine: &machine, count, role, context, from_outside: false };
+        machine.rules = text.rules.iter().map(|rule| loader.rule(rule, &scope)).collect::<Result<_>>()?;
         machine.check_triggers().map(|()| machine)
     }
 
@@ -56,18 +54,31 @@ impl Machine {
         let effects = self.effects();
         for At { place, value: trigger } in self.rules.iter().map(|rule| &rule.trigger) {
             match trigger {
-                Trigger::Timeout(timer) if !effects.iter().any(|effect| matches!(effect, Effect::StartTimer(started, _) if started == timer)) => {
+                Trigger::Timeout(timer)
+                    if !effects
+                        .iter()
+                        .any(|effect| matches!(effect, Effect::StartTimer(started, _) if started == timer)) =>
+                {
                     let name = &self.timers[*timer];
-                    return Err(place.error(format!("no rule starts the timer `{name}`")).help(format!("add `start_timer: {{{name}: 5s}}` to one")));
+                    return Err(place
+                        .error(format!("no rule starts the timer `{name}`"))
+                        .help(format!("add `start_timer: {{{name}: 5s}}` to one")));
                 }
                 Trigger::Received { pattern, .. } => {
                     let changing = effects.iter().find_map(|effect| match effect {
-                        Effect::Set { variable, .. } if pattern.expression().reads_variable(*variable) => Some(variable),
+                        Effect::Set { variable, .. } if pattern.expression().reads_variable(*variable) => {
+                            Some(variable)
+                        }
                         _ => None,
                     });
                     if let Some(variable) = changing {
-                        let message = format!("a device subscribes once, at the start, but `{}` changes", self.variables[*variable].name);
-                        return Err(place.error(message).help("capture that level with `+name`, and compare it in `if:`"));
+                        let message = format!(
+                            "a device subscribes once, at the start, but `{}` changes",
+                            self.variables[*variable].name
+                        );
+                        return Err(place
+                            .error(message)
+                            .help("capture that level with `+name`, and compare it in `if:`"));
                     }
                 }
                 _ => {}

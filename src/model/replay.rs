@@ -71,9 +71,14 @@ impl Replay {
         for position in 0..count.max(1) {
             let env = &mut Env { position, ..Env::default() };
             let Value::Text(path) = file.eval(env)? else {
-                return Err(source.file.place.error("this does not name a file").help("if it is a parameter, give it with `--set`"));
+                return Err(source
+                    .file
+                    .place
+                    .error("this does not name a file")
+                    .help("if it is a parameter, give it with `--set`"));
             };
-            let subject = source::Subject::new(subject.as_ref().map(|subject| subject.eval(env)).transpose()?, position);
+            let subject =
+                source::Subject::new(subject.as_ref().map(|subject| subject.eval(env)).transpose()?, position);
             let key = (path.clone(), subject.clone());
             if !loaded.contains_key(&key) {
                 let rows = source.read(&context.folder(source.file).join(path.as_str()), &subject, context)?;
@@ -99,7 +104,8 @@ impl Replay {
 
     /// How long one pass of the longest log takes.
     pub(crate) fn length(&self) -> Duration {
-        let lengths = self.logs.iter().enumerate().filter_map(|(position, log)| self.row(position, log.rows.len() as u64 - 1));
+        let lengths =
+            self.logs.iter().enumerate().filter_map(|(position, log)| self.row(position, log.rows.len() as u64 - 1));
         lengths.map(|(length, _)| length).max().unwrap_or_default()
     }
 
@@ -120,7 +126,9 @@ impl Log {
     fn cut(Rows { start, calendar, mut rows }: Rows, window: (Option<Edge>, Option<Edge>)) -> Result<Self> {
         let moment = |edge: Option<Edge>| match edge {
             Some(Edge::Into(offset)) => Ok(Some(start + offset)),
-            Some(Edge::On(_)) if !calendar => Err(Diagnostic::new("this log has no dates").help("give the window as lengths of time")),
+            Some(Edge::On(_)) if !calendar => {
+                Err(Diagnostic::new("this log has no dates").help("give the window as lengths of time"))
+            }
             Some(Edge::On(moment)) => Ok(Some(moment)),
             None => Ok(None),
         };
@@ -129,10 +137,12 @@ impl Log {
         rows.retain(|(at, _)| from <= *at && to.is_none_or(|to| *at <= to));
         let rows: Vec<_> = rows.into_iter().map(|(at, row)| (at - from, row)).collect();
         let Some((length, _)) = rows.last() else {
-            let help = if calendar { format!("it runs from {start} to {last}") } else { format!("it lasts {}", last - start) };
+            let help =
+                if calendar { format!("it runs from {start} to {last}") } else { format!("it lasts {}", last - start) };
             return Err(Diagnostic::new("no row of the log is within this window").help(help));
         };
-        let mut steps: Vec<u64> = rows.windows(2).map(|pair| pair[1].0.micros() - pair[0].0.micros()).filter(|step| *step > 0).collect();
+        let mut steps: Vec<u64> =
+            rows.windows(2).map(|pair| pair[1].0.micros() - pair[0].0.micros()).filter(|step| *step > 0).collect();
         steps.sort_unstable();
         let usual_step = Duration::from_micros(steps.get(steps.len() / 2).copied().unwrap_or(0));
         Ok(Self { origin: calendar.then_some(from), lap: *length + usual_step, rows })

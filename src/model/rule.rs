@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::text::RuleText;
-use super::{Branch, Context, Effect, Machine, Replay, Rule, Trigger};
+use super::{Branch, Context, Effect, Machine, Replay, Role, Rule, Trigger};
 use crate::diagnostic::{Result, suggest};
 use crate::expr::{Expression, Pattern, Scope, Template, Type};
 use crate::yaml::{At, Node, Place};
@@ -12,6 +12,7 @@ pub(super) struct RuleLoader<'l, 'c> {
     /// Whole but for its rules.
     pub(super) machine: &'l Machine,
     pub(super) count: usize,
+    pub(super) role: Role,
     pub(super) context: &'l mut Context<'c>,
     /// Whether the locals of the rule at hand come from outside the device.
     pub(super) from_outside: bool,
@@ -32,8 +33,7 @@ impl RuleText {
 }
 
 impl RuleLoader<'_, '_> {
-    /// A subscription is read in `scope`, and all else in `inner`.
-    pub(super) fn rule(&mut self, text: &At<RuleText>, scope: &Scope, mut inner: Scope) -> Result<Rule> {
+    pub(super) fn rule(&mut self, text: &At<RuleText>, scope: &Scope) -> Result<Rule> {
         let (key, node) = match text.triggers()[..] {
             [only] => only,
             [] => {
@@ -45,11 +45,14 @@ impl RuleLoader<'_, '_> {
                 return Err(node.place.error(message).help("start another rule with `- `"));
             }
         };
-        for (option, given, owners) in [("first", &text.first, ["every", "replay"]), ("jitter", &text.jitter, ["every", "after"])] {
+        for (option, given, owners) in
+            [("first", &text.first, ["every", "replay"]), ("jitter", &text.jitter, ["every", "after"])]
+        {
             if let Some(given) = given.as_ref().filter(|_| !owners.contains(&key)) {
                 return Err(given.place.error(format!("`{option}:` goes with `{}:` or `{}:`", owners[0], owners[1])));
             }
         }
+        let mut inner = self.role.running(scope);
         let timing = inner.clone();
         let length = |node: &Option<Node>| node.as_ref().map(|node| Template::length(node, &timing)).transpose();
         self.from_outside = matches!(key, "received" | "action" | "replay");
@@ -63,7 +66,11 @@ impl RuleLoader<'_, '_> {
             }
             "every" => {
                 inner.add_local("tick", Type::Number);
-                Trigger::Every { period: Template::period(node, &timing)?, first: length(&text.first)?, jitter: length(&text.jitter)? }
+                Trigger::Every {
+                    period: Template::period(node, &timing)?,
+                    first: length(&text.first)?,
+                    jitter: length(&text.jitter)?,
+                }
             }
             "after" => Trigger::After { delay: Template::length(node, &timing)?, jitter: length(&text.jitter)? },
             "timeout" => Trigger::Timeout(self.timer(&node.text()?, &node.place)?),
@@ -73,7 +80,10 @@ impl RuleLoader<'_, '_> {
             }
             _ => {
                 inner.add_local("tick", Type::Number);
-                Trigger::Replay { replay: Replay::load(node, self.count, self.context, &mut inner)?, first: length(&text.first)? }
+                Trigger::Replay {
+                    replay: Replay::load(node, self.count, self.context, &mut inner)?,
+                    first: length(&text.first)?,
+                }
             }
         };
         let body = self.branch(text, &inner)?;
@@ -81,7 +91,10 @@ impl RuleLoader<'_, '_> {
             && replay.topics.is_none()
             && body.effects.is_empty()
         {
-            return Err(text.place.error("this rule does nothing with the log's rows").help("add a `send:` that uses `row`"));
+            return Err(text
+                .place
+                .error("this rule does nothing with the log's rows")
+                .help("add a `send:` that uses `row`"));
         }
         Ok(Rule { trigger: At { place: node.place.clone(), value: trigger }, body })
     }
@@ -105,7 +118,7 @@ impl RuleLoader<'_, '_> {
         }
         if let Some(sends) = &text.send {
             for send in &sends.0 {
-                effects.push((&sends.place, Effect::Send(self.context.send(send, scope, true)?)));
+                effects.push((&sends.place, Effect::Send(self.context.send(send, scope, self.role)?)));
             }
         }
         if let Some(state) = &text.goto {
@@ -113,7 +126,10 @@ impl RuleLoader<'_, '_> {
         }
         if let Some(timers) = &text.start_timer {
             for (name, length) in &timers.0 {
-                effects.push((&timers.place, Effect::StartTimer(self.timer(name, &name.place)?, Template::length(length, scope)?)));
+                effects.push((
+                    &timers.place,
+                    Effect::StartTimer(self.timer(name, &name.place)?, Template::length(length, scope)?),
+                ));
             }
         }
         if let Some(timers) = &text.stop_timer {
@@ -128,7 +144,9 @@ impl RuleLoader<'_, '_> {
             let branches = self.branches(choices, scope)?;
             let last = branches.iter().position(|branch| branch.states.is_none() && branch.guard.is_none());
             if let Some(unreachable) = last.and_then(|last| choices.get(last + 1)) {
-                return Err(unreachable.place.error("this is never chosen, since the branch before it has no `if:` or `in:`"));
+                return Err(unreachable
+                    .place
+                    .error("this is never chosen, since the branch before it has no `if:` or `in:`"));
             }
             effects.push((&choices.place, Effect::Choose(branches)));
         }
@@ -138,9 +156,12 @@ impl RuleLoader<'_, '_> {
 
     fn branches(&self, texts: &[At<RuleText>], scope: &Scope) -> Result<Vec<Branch>> {
         let branch = |text: &At<RuleText>| {
-            let timing = text.triggers().first().map(|(_, node)| *node).or(text.first.as_ref()).or(text.jitter.as_ref());
+            let timing =
+                text.triggers().first().map(|(_, node)| *node).or(text.first.as_ref()).or(text.jitter.as_ref());
             match timing {
-                Some(node) => Err(node.place.error("only a rule can have a trigger or a timing, not a branch inside one")),
+                Some(node) => {
+                    Err(node.place.error("only a rule can have a trigger or a timing, not a branch inside one"))
+                }
                 None => self.branch(text, scope),
             }
         };
@@ -171,6 +192,7 @@ impl RuleLoader<'_, '_> {
 }
 
 fn find(names: &[SmolStr], name: &str, place: &Place, noun: &str, otherwise: &str) -> Result<usize> {
-    let missing = || place.error(format!("there is no {noun} `{name}`")).help(otherwise).maybe_help(suggest(name, names));
+    let missing =
+        || place.error(format!("there is no {noun} `{name}`")).help(otherwise).maybe_help(suggest(name, names));
     names.iter().position(|known| known == name).ok_or_else(missing)
 }

@@ -25,6 +25,7 @@ fn run(outcome: &Outcome) -> Json {
     json!({
         "scenario": outcome.scenario,
         "file": outcome.file,
+        "recording": outcome.recording,
         "seed": outcome.seed,
         "verdict": outcome.verdict(),
         "complete": outcome.complete,

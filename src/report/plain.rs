@@ -38,11 +38,14 @@ pub(crate) fn disagreement(accuser: Judge) -> &'static str {
 
 /// What led to a verdict, as a label and a text for each line. They are safe to print.
 pub(crate) fn evidence(judgement: &Judgement, again: &str) -> Vec<(String, String)> {
-    let mut lines: Vec<(String, String)> = judgement.evidence.iter().map(|clue| (clue.at.to_string(), clue.text.clone())).collect();
+    let mut lines: Vec<(String, String)> =
+        judgement.evidence.iter().map(|clue| (clue.at.to_string(), clue.text.clone())).collect();
     if lines.last().is_none_or(|(_, last)| !judgement.reason.contains(last.as_str())) {
         lines.push(("so".into(), judgement.reason.clone()));
     }
-    lines.extend((judgement.counts.violations > 1).then(|| ("in all".into(), counted(judgement.counts.violations, "violation"))));
+    lines.extend(
+        (judgement.counts.violations > 1).then(|| ("in all".into(), counted(judgement.counts.violations, "violation"))),
+    );
     lines.extend(judgement.cause.clone().map(|cause| ("cause?".into(), cause)));
     lines.push(("again:".into(), again.into()));
     let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
@@ -56,7 +59,9 @@ pub(crate) fn results(results: &Results) -> String {
         runs => {
             for run in runs.iter().filter(|run| run.verdict() == Verdict::Fail) {
                 lines.push(heading(run));
-                run.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail).for_each(|judged| judgement(judged, run, &mut lines));
+                run.judgements()
+                    .filter(|(_, judgement)| judgement.verdict == Verdict::Fail)
+                    .for_each(|judged| judgement(judged, run, &mut lines));
                 lines.push(String::new());
             }
             table(runs, &mut lines);
@@ -75,14 +80,30 @@ fn one_run(run: &Outcome, lines: &mut Vec<String>) {
     let messages = run.messages;
     let stopped = if run.complete { "" } else { "stopped after " };
     lines.push(heading(run));
-    lines.push(format!("{stopped}{}: {} sent, {} received, {} dropped", run.simulated.elapsed(), messages.sent, messages.received, messages.dropped));
-    lines.extend(run.faults.iter().map(|(fault, hits)| format!("fault: {}, which hit {}", printable(fault), counted(*hits, "message"))));
+    lines.push(format!(
+        "{stopped}{}: {} sent, {} received, {} dropped",
+        run.simulated.elapsed(),
+        messages.sent,
+        messages.received,
+        messages.dropped
+    ));
+    lines.extend(run.recording.map(|format| format!("read as {format}")));
+    lines.extend(
+        run.faults
+            .iter()
+            .map(|(fault, hits)| format!("fault: {}, which hit {}", printable(fault), counted(*hits, "message"))),
+    );
     lines.push(String::new());
     run.judgements().for_each(|judged| judgement(judged, run, lines));
 }
 
 fn judgement((judge, judgement): (Judge, &Judgement), run: &Outcome, lines: &mut Vec<String>) {
-    let start = format!("{} {:10}  {}", coloured(judgement.verdict, label(judgement.verdict)), judge.word(), printable(&judgement.name));
+    let start = format!(
+        "{} {:10}  {}",
+        coloured(judgement.verdict, label(judgement.verdict)),
+        judge.word(),
+        printable(&judgement.name)
+    );
     if judgement.evidence.is_empty() {
         return lines.push(format!("{start}  {DIM}({}){DIM:#}", printable(&judgement.reason)));
     }
@@ -101,7 +122,11 @@ fn table(runs: &[Outcome], lines: &mut Vec<String>) {
         let name = printable(&run.scenario);
         let (acceptance, monitors) = (cell(Judge::Acceptance, &run.acceptance), cell(Judge::Monitor, &run.monitors));
         let stopped = if run.complete { "" } else { " (stopped)" };
-        lines.push(format!("{acceptance}        {monitors}      {name}{}  {DIM}{}{stopped}{DIM:#}", " ".repeat(width - name.width()), printable(&run.file)));
+        lines.push(format!(
+            "{acceptance}        {monitors}      {name}{}  {DIM}{}{stopped}{DIM:#}",
+            " ".repeat(width - name.width()),
+            printable(&run.file)
+        ));
     }
 }
 
@@ -113,7 +138,8 @@ fn total(results: &Results) -> String {
     let noun = if results.runs.len() == 1 { "judge" } else { "scenario" };
     let words = [(Verdict::Pass, "passed"), (Verdict::Fail, "failed"), (Verdict::Inconclusive, "inconclusive")];
     let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
-    let mut parts: Vec<String> = counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+    let mut parts: Vec<String> =
+        counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
     parts.extend((!results.warnings.is_empty()).then(|| counted(results.warnings.len(), "warning")));
     let accuser = if let [only] = &results.runs[..] { only.lone_accuser() } else { None };
     let word = match results.verdict() {

@@ -43,8 +43,18 @@ impl Chart {
         let level = |node: &Node| scope.constant(node)?.as_number().ok_or_else(|| node.expected("a number"));
         Ok(Self {
             value: readout(&text.value)?,
-            lines: text.lines.0.iter().map(|(name, node)| Ok((name.value.clone(), level(node)?))).collect::<Result<_>>()?,
-            marks: text.marks.0.iter().map(|(name, node)| Ok((name.value.clone(), readout(node)?))).collect::<Result<_>>()?,
+            lines: text
+                .lines
+                .0
+                .iter()
+                .map(|(name, node)| Ok((name.value.clone(), level(node)?)))
+                .collect::<Result<_>>()?,
+            marks: text
+                .marks
+                .0
+                .iter()
+                .map(|(name, node)| Ok((name.value.clone(), readout(node)?)))
+                .collect::<Result<_>>()?,
         })
     }
 }

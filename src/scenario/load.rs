@@ -36,12 +36,21 @@ impl Scenario {
         let params = parameter::resolve(&parts, settings, &mut context)?;
         for (topic, node) in parts.section("message", |part| &part.messages)? {
             let text = context.scope.constant(&Node::of_key(topic))?.to_string();
-            context.messages.push((Filter::parse(&text).map_err(|why| topic.place.error(why))?, Domain::read(node, &context.scope)?));
+            context.messages.push((
+                Filter::parse(&text).map_err(|why| topic.place.error(why))?,
+                Domain::read(node, &context.scope)?,
+            ));
         }
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let duration = parts.iter().rev().find_map(|part| part.duration.clone());
         let mut scenario = Self {
-            name: parts.own().name.as_ref().map(|name| context.scope.constant(name)).transpose()?.map_or_else(stem, |name| name.to_string()),
+            name: parts
+                .own()
+                .name
+                .as_ref()
+                .map(|name| context.scope.constant(name))
+                .transpose()?
+                .map_or_else(stem, |name| name.to_string()),
             file: path.display().to_string(),
             duration: context.scope.optional_duration(&duration)?,
             params,
@@ -65,7 +74,12 @@ impl Scenario {
         }
         match (&parts.own().machine, purpose) {
             (Some(machine), Purpose::Lint) => drop(Machine::load_specification(&machine.read()?, &mut context)?),
-            (Some(machine), _) => return Err(machine.place.error("this is a model, not a scenario").help("name this file in a monitor's `machine:`")),
+            (Some(machine), _) => {
+                return Err(machine
+                    .place
+                    .error("this is a model, not a scenario")
+                    .help("name this file in a monitor's `machine:`"));
+            }
             (None, Purpose::Run) if scenario.fleets.is_empty() && scenario.tests.is_empty() => {
                 let help = "add `devices:`, or judge a recording with `mqrig check`";
                 return Err(Diagnostic::new("this scenario has nothing to run").in_file(&scenario.file).help(help));
@@ -91,7 +105,12 @@ impl Scenario {
         for (name, steps) in parts.section("test", |part| &part.acceptance)? {
             self.tests.push(Test::load(name, steps, &screens, context)?);
         }
-        self.chart = parts.iter().rev().find_map(|part| part.chart.as_ref()).map(|chart| Chart::load(chart, &screens)).transpose()?;
+        self.chart = parts
+            .iter()
+            .rev()
+            .find_map(|part| part.chart.as_ref())
+            .map(|chart| Chart::load(chart, &screens))
+            .transpose()?;
         Ok(())
     }
 
@@ -99,11 +118,15 @@ impl Scenario {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
         for (name, text) in parts.section("device", |part| &part.devices)? {
             if !crate::topic::is_name(&name.replace('-', "_")) {
-                return Err(name.place.error(format!("`{}` cannot be a device's name", name.value)).help("use letters, digits, `-` and `_`, starting with a letter"));
+                return Err(name
+                    .place
+                    .error(format!("`{}` cannot be a device's name", name.value))
+                    .help("use letters, digits, `-` and `_`, starting with a letter"));
             }
             let first = self.clients.len();
             let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
-            let count = context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room)).transpose()?;
+            let count =
+                context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room)).transpose()?;
             let names = match count {
                 Some(count) => (0..count).map(|position| format_smolstr!("{}-{position}", name.value)).collect(),
                 None => vec![name.value.clone()],
@@ -125,8 +148,10 @@ impl Scenario {
     /// A warning for a scenario whose devices would go on, but which nothing keeps running.
     fn ends_at_once(&self, purpose: Purpose) -> Option<Diagnostic> {
         let mut triggers = self.fleets.iter().flat_map(|fleet| &fleet.machine.rules).map(|rule| &rule.trigger.value);
-        let has_log = triggers.clone().any(|trigger| matches!(trigger, Trigger::Replay { replay, .. } if !replay.looping));
-        let has_timers = triggers.any(|trigger| matches!(trigger, Trigger::Every { .. } | Trigger::After { .. } | Trigger::Replay { .. }));
+        let has_log =
+            triggers.clone().any(|trigger| matches!(trigger, Trigger::Replay { replay, .. } if !replay.looping));
+        let has_timers = triggers
+            .any(|trigger| matches!(trigger, Trigger::Every { .. } | Trigger::After { .. } | Trigger::Replay { .. }));
         let is_unbounded = self.duration.is_none() && self.tests.is_empty() && !has_log && has_timers;
         (is_unbounded && (purpose == Purpose::Run || !self.monitors.is_empty())).then(|| {
             let message = format!("with no log or test to wait for, this run ends after {}", self.longest_deadline());
@@ -149,7 +174,8 @@ impl Fleet {
 
 /// None where a parameter leaves it null.
 fn fault(node: &Node, scope: &Scope) -> Result<Option<Fault>> {
-    let written = node.text().map_err(|error| error.help("a fault is one line of words, such as `delay 2s from sensor`"))?;
+    let written =
+        node.text().map_err(|error| error.help("a fault is one line of words, such as `delay 2s from sensor`"))?;
     let text = match scope.constant(node)? {
         crate::value::Value::Null => return Ok(None),
         text => text.to_string(),

@@ -36,6 +36,11 @@ impl Setting {
         fields.iter().map(|(name, value)| Self { name: name.clone(), value: value.clone() }).collect()
     }
 
+    /// As it is typed.
+    pub(crate) fn flag(&self) -> [String; 2] {
+        ["--set".into(), format!("{}={}", self.name, self.value)]
+    }
+
     fn like(&self, default: &Value) -> Result<Value> {
         let value = match (&self.value, default) {
             (Value::Text(_), Value::Text(_)) => self.value.clone(),
@@ -85,7 +90,10 @@ pub(super) fn resolve(parts: &Parts, settings: &[Setting], context: &mut Context
             Some(setting) => (setting.like(&default)?, PathBuf::new()),
             None => (default, context.folder(node).to_owned()),
         };
-        record.push((name.value.clone(), if let Value::Duration(_) = value { Value::text(value.to_string()) } else { value.clone() }));
+        record.push((
+            name.value.clone(),
+            if let Value::Duration(_) = value { Value::text(value.to_string()) } else { value.clone() },
+        ));
         context.scope.add_parameter(name, value)?;
         context.folders.insert(name.value.clone(), folder);
     }

@@ -60,7 +60,8 @@ impl Parts {
         check_version(root)?;
         let part: Part = root.read()?;
         including.push(identity);
-        let models = part.monitors.0.iter().filter_map(|(_, monitor)| monitor.get("machine").filter(|node| node.text().is_ok()));
+        let models =
+            part.monitors.0.iter().filter_map(|(_, monitor)| monitor.get("machine").filter(|node| node.text().is_ok()));
         for node in part.include.0.iter().chain(models) {
             let path = path_of(node)?;
             let identity = files.identity(&path);
@@ -68,10 +69,13 @@ impl Parts {
                 return Err(node.place.error("this file includes itself, by way of this one"));
             }
             if including.len() == DEEPEST || self.0.len() == MOST_FILES {
-                return Err(node.place.error(format!("a scenario can include at most {MOST_FILES} files, {DEEPEST} deep")));
+                return Err(node
+                    .place
+                    .error(format!("a scenario can include at most {MOST_FILES} files, {DEEPEST} deep")));
             }
             if !self.0.iter().any(|(known, _)| *known == identity) {
-                let located = |error: Diagnostic| if error.location().is_some() { error } else { node.place.point(error) };
+                let located =
+                    |error: Diagnostic| if error.location().is_some() { error } else { node.place.point(error) };
                 self.add(identity, &files.yaml(&path).map_err(located)?, files, including)?;
             }
         }
@@ -88,7 +92,11 @@ impl Parts {
     }
 
     /// The entries of one section from every file. No name may be given twice.
-    pub(super) fn section<'p, T: 'p>(&'p self, noun: &str, of: impl Fn(&'p Part) -> &'p Named<T>) -> Result<Vec<&'p (At<SmolStr>, T)>> {
+    pub(super) fn section<'p, T: 'p>(
+        &'p self,
+        noun: &str,
+        of: impl Fn(&'p Part) -> &'p Named<T>,
+    ) -> Result<Vec<&'p (At<SmolStr>, T)>> {
         let entries: Vec<_> = self.iter().flat_map(|part| &of(part).0).collect();
         let mut first = rustc_hash::FxHashMap::default();
         for (name, _) in &entries {
@@ -118,9 +126,9 @@ fn check_version(root: &Node) -> Result<()> {
     let help = format!("a scenario starts with the line `mqrig: {VERSION}`");
     match root.get("mqrig") {
         Some(Node { content: Content::Scalar(Value::Int(VERSION)), .. }) => Ok(()),
-        Some(Node { content: Content::Scalar(Value::Int(version @ 2..)), place }) => {
-            Err(place.error(format!("this file is of version {version}, and this mqrig reads version {VERSION}")).help("install a newer mqrig"))
-        }
+        Some(Node { content: Content::Scalar(Value::Int(version @ 2..)), place }) => Err(place
+            .error(format!("this file is of version {version}, and this mqrig reads version {VERSION}"))
+            .help("install a newer mqrig")),
         Some(other) => Err(other.expected("the format's version").help(help)),
         None if root.is_null() => Err(Diagnostic::new("this file is empty").at_line(root.place.file(), 1).help(help)),
         None => Err(root.place.error("this file does not say which version of the format it is in").help(help)),

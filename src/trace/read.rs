@@ -1,7 +1,6 @@
 //! Reads a trace back, a line at a time.
 
 use std::borrow::Cow;
-use std::io::{BufRead, Read};
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -9,16 +8,12 @@ use smol_str::SmolStr;
 
 use super::{Client, ClientId, End, Harm, Header, Message, MessageId, Publication, VERSION};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::table::Input;
+use crate::table::{Input, Lines};
 use crate::time::Time;
 use crate::value::Payload;
 
-const LONGEST_LINE: u64 = 64 << 20;
-
 pub(crate) struct Reader {
-    input: Input,
-    line: Vec<u8>,
-    number: u64,
+    lines: Lines<Input>,
     now: Time,
     ended: bool,
     /// How many messages the lines so far say were dropped.
@@ -73,51 +68,42 @@ impl Reader {
     }
 
     pub(crate) fn new(input: Input) -> Result<(Header, Self)> {
-        let mut reader = Self { input, line: Vec::new(), number: 0, now: Time::ZERO, ended: false, dropped: 0 };
-        reader.fill()?;
-        let damaged = |error| reader.error(format!("this trace's first line is damaged: {error}"));
-        let Version { mqrig_trace: version } = serde_json::from_slice(&reader.line).map_err(damaged)?;
+        let name = input.name().to_owned();
+        let mut reader = Self { lines: Lines::new(&name, input), now: Time::ZERO, ended: false, dropped: 0 };
+        reader.advance()?;
+        let first = &reader.lines;
+        let damaged = |error| first.error(format!("this trace's first line is damaged: {error}"));
+        let Version { mqrig_trace: version } = serde_json::from_str(first.text()).map_err(damaged)?;
         if version != VERSION {
             let message = format!("this trace is of version {version}, and this mqrig reads version {VERSION}");
-            return Err(reader.error(message).help("install a newer mqrig"));
+            return Err(first.error(message).help("install a newer mqrig"));
         }
-        Ok((serde_json::from_slice(&reader.line).map_err(damaged)?, reader))
+        Ok((serde_json::from_str(first.text()).map_err(damaged)?, reader))
     }
 
-    /// Reads the next line that is not blank. False at the end of the file.
-    fn fill(&mut self) -> Result<bool> {
-        loop {
-            self.line.clear();
-            self.number += 1;
-            match (&mut self.input).take(LONGEST_LINE).read_until(b'\n', &mut self.line) {
-                Ok(0) => return Ok(false),
-                Ok(length) if length as u64 == LONGEST_LINE => {
-                    return Err(self.error(format!("this line is longer than {} MB", LONGEST_LINE >> 20)));
-                }
-                Ok(_) if self.line.trim_ascii().is_empty() => {}
-                Ok(_) => return Ok(true),
-                Err(error) => return Err(self.error(format!("cannot read further: {error}"))),
+    /// Moves to the next line that is not blank, if there is one.
+    fn advance(&mut self) -> Result<bool> {
+        while self.lines.advance()? {
+            if !self.lines.text().trim().is_empty() {
+                return Ok(true);
             }
         }
-    }
-
-    fn error(&self, message: String) -> Diagnostic {
-        Diagnostic::new(message).at_line(self.input.name(), self.number)
+        Ok(false)
     }
 
     pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
-        while self.fill()? {
+        while self.advance()? {
             if self.ended {
-                return Err(self.error("this comes after the run's end".into()).help("a trace holds one run"));
+                return Err(self.lines.error("this comes after the run's end").help("a trace holds one run"));
             }
-            let fields: Fields = match serde_json::from_slice(&self.line) {
+            let fields: Fields = match serde_json::from_str(self.lines.text()) {
                 Ok(fields) => fields,
-                Err(_) if !self.line.ends_with(b"\n") => return Ok(None),
-                Err(error) => return Err(self.error(format!("this line is not a trace event: {error}"))),
+                Err(_) if !self.lines.is_ended() => return Ok(None),
+                Err(error) => return Err(self.lines.error(format!("this line is not a trace event: {error}"))),
             };
             let at = Time::from_micros(fields.us);
             if at < self.now {
-                return Err(self.error(format!("time goes back from {} to {at}", self.now)));
+                return Err(self.lines.error(format!("time goes back from {} to {at}", self.now)));
             }
             self.now = at;
             let end = match &*fields.event {
@@ -132,7 +118,7 @@ impl Reader {
                     continue;
                 }
             };
-            return fields.message(at, end).map(Some).map_err(|why| self.error(why.into()));
+            return fields.message(at, end).map(Some).map_err(|why| self.lines.error(why));
         }
         Ok(None)
     }
@@ -145,7 +131,7 @@ impl Reader {
     /// Once every line is read.
     pub(crate) fn warning(&self) -> Option<Diagnostic> {
         let message = format!("this trace is cut off, and was read up to {}", self.now);
-        (!self.ended).then(|| Diagnostic::new(message).in_file(self.input.name()))
+        (!self.ended).then(|| Diagnostic::new(message).in_file(self.lines.name()))
     }
 }
 
@@ -163,7 +149,13 @@ impl Fields<'_> {
         let name = SmolStr::new(self.client);
         let kind = if self.fleet.is_empty() { name.clone() } else { SmolStr::new(self.fleet) };
         let body = Publication { topic: SmolStr::new(self.topic), payload, qos: self.qos, retain: self.retain };
-        let message = Message { id: self.id, chain: self.chain.unwrap_or(self.id), sender: ClientId::default(), sent_at: at, body };
+        let message = Message {
+            id: self.id,
+            chain: self.chain.unwrap_or(self.id),
+            sender: ClientId::default(),
+            sent_at: at,
+            body,
+        };
         Ok(Line::Message { at, end, client: Client { id: ClientId::default(), name, kind }, message })
     }
 }

@@ -49,9 +49,16 @@ enum Details<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         delay_us: Option<u64>,
     },
-    Shown { name: &'a str, value: &'a Value },
-    Entered { state: &'a str },
-    Acted { action: &'a str },
+    Shown {
+        name: &'a str,
+        value: &'a Value,
+    },
+    Entered {
+        state: &'a str,
+    },
+    Acted {
+        action: &'a str,
+    },
     None {},
 }
 
@@ -78,7 +85,16 @@ impl<W: Write> Writer<W> {
             What::Message(end, message) => (end.word(), details_of(message)),
             What::Harmed { end, message, harm, fault } => {
                 let delay_us = if let Harm::Delayed(delay) = harm { Some(delay.micros()) } else { None };
-                (harm.word(), Details::Harmed { id: message.id, leg: end.preposition(), topic: &message.body.topic, fault, delay_us })
+                (
+                    harm.word(),
+                    Details::Harmed {
+                        id: message.id,
+                        leg: end.preposition(),
+                        topic: &message.body.topic,
+                        fault,
+                        delay_us,
+                    },
+                )
             }
             What::Shown { name, value } => ("shown", Details::Shown { name, value }),
             What::Entered(state) => ("entered", Details::Entered { state }),

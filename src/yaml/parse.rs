@@ -70,7 +70,9 @@ impl Refusal {
             Self::BadKey(place, message) => return place.error(message),
             Self::TooBig => Diagnostic::new("this file holds too many values once its aliases are expanded")
                 .help(format!("the most is {MOST_NODES} values and {} MB of text", MOST_TEXT >> 20)),
-            Self::Tag => Diagnostic::new("YAML reads a leading `!` as a tag").help("write `not`, or put the text in quotes"),
+            Self::Tag => {
+                Diagnostic::new("YAML reads a leading `!` as a tag").help("write `not`, or put the text in quotes")
+            }
             Self::NotFinite => Diagnostic::new("a number must be finite"),
             Self::Syntax => {
                 let whole = error.to_string();

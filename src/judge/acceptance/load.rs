@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 use super::{Patience, Step, Test};
 use crate::diagnostic::{Mistake, Result, Span, suggest};
 use crate::expr::{Env, Expression, Scope, Template, Type};
-use crate::model::{Context, SendText};
+use crate::model::{Context, Role, SendText};
 use crate::time::{Duration, Time};
 use crate::trace::ClientId;
 use crate::value::Value;
@@ -33,9 +33,12 @@ impl Test {
             return Err(name.place.error("this test has no steps").help("add `- expect: ...`"));
         }
         let steps: Vec<Step> = texts.iter().map(|text| step(text, scope, context)).collect::<Result<_>>()?;
-        let endless = steps.iter().position(|step| matches!(step, Step::Expect(_, Patience::Throughout { length: None, .. })));
+        let endless =
+            steps.iter().position(|step| matches!(step, Step::Expect(_, Patience::Throughout { length: None, .. })));
         match endless.and_then(|at| texts.get(at + 1)) {
-            Some(next) => Err(next.place.error("this step is never reached, since the one before it lasts the whole run")),
+            Some(next) => {
+                Err(next.place.error("this step is never reached, since the one before it lasts the whole run"))
+            }
             None => Ok(Self { name: name.to_string(), steps }),
         }
     }
@@ -53,23 +56,35 @@ fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
             return Err(option.place.error(rule).help("write both in one step, under the same `- `"));
         }
     }
-    let acting = scope.clone().with_clock().with_dice();
+    let acting = Role::Test.running(scope);
     match (&text.wait, &text.wait_until, &text.send, &text.act, &text.expect) {
         (Some(length), None, None, None, None) => scope.duration(length).map(Step::Wait),
         (None, Some(time), None, None, None) => Ok(Step::WaitUntil(Time::ZERO + scope.duration(time)?)),
-        (None, None, Some(send), None, None) => context.send(send, &acting, false).map(Step::Send),
+        (None, None, Some(send), None, None) => context.send(send, &acting, Role::Test).map(Step::Send),
         (None, None, None, Some(node), None) => {
             let (devices, action) = action(node, scope)?;
-            Ok(Step::Act { devices, action, input: text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()? })
+            Ok(Step::Act {
+                devices,
+                action,
+                input: text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()?,
+            })
         }
-        (None, None, None, None, Some(condition)) => Ok(Step::Expect(Expression::condition(condition, scope)?, patience(text, scope)?)),
-        _ => Err(text.place.error("a step does one thing: `wait:`, `wait_until:`, `send:`, `act:` or `expect:`").help("start each with `- `")),
+        (None, None, None, None, Some(condition)) => {
+            Ok(Step::Expect(Expression::condition(condition, scope)?, patience(text, scope)?))
+        }
+        _ => Err(text
+            .place
+            .error("a step does one thing: `wait:`, `wait_until:`, `send:`, `act:` or `expect:`")
+            .help("start each with `- `")),
     }
 }
 
 fn patience(text: &StepText, scope: &Scope) -> Result<Patience> {
     match (&text.within, &text.throughout) {
-        (Some(within), Some(_)) => Err(within.place.error("a step has `within:` or `throughout:`, not both").help("to allow lapses, use `grace:`")),
+        (Some(within), Some(_)) => Err(within
+            .place
+            .error("a step has `within:` or `throughout:`, not both")
+            .help("to allow lapses, use `grace:`")),
         (_, Some(length)) => Ok(Patience::Throughout {
             length: if length.text().is_ok_and(|word| word == "run") { None } else { Some(scope.duration(length)?) },
             grace: scope.optional_duration(&text.grace)?.unwrap_or(Duration::ZERO),
@@ -90,8 +105,12 @@ fn action(node: &Node, scope: &Scope) -> Result<(Vec<ClientId>, SmolStr)> {
         _ => return Err(malformed()),
     };
     if !screen.actions.iter().any(|known| known == action) {
-        let help = suggest(action, &screen.actions).unwrap_or_else(|| format!("give it a rule with `action: {action}`"));
-        let mistake = Mistake::new(Span::new(target.len() + 1, text.len()), format!("`{}` has no action `{action}`", screen.name));
+        let help =
+            suggest(action, &screen.actions).unwrap_or_else(|| format!("give it a rule with `action: {action}`"));
+        let mistake = Mistake::new(
+            Span::new(target.len() + 1, text.len()),
+            format!("`{}` has no action `{action}`", screen.name),
+        );
         return Err(node.place.blame(&text, mistake.help(help)));
     }
     let numbers = match devices.eval(&mut Env::default())? {

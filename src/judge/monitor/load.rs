@@ -68,20 +68,31 @@ struct Loader<'l, 'c> {
 impl Monitor {
     /// `text` is `node` once read, with any file that `machine:` names put in its place.
     /// `clients` are those that `by:` can name, if they are known.
-    pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut Context, clients: Option<&[Client]>) -> Result<Self> {
+    pub(crate) fn load(
+        name: &At<SmolStr>,
+        node: &Node,
+        text: &MonitorText,
+        context: &mut Context,
+        clients: Option<&[Client]>,
+    ) -> Result<Self> {
         check_keys(node)?;
         let mut loader = Loader { name, text, context, clients };
         let property = match text {
             MonitorText { then: Some(then), .. } => loader.response(then)?,
             MonitorText { preceded_by: Some(before), .. } => loader.precedence(before)?,
-            MonitorText { never: Some(event), .. } => Property::Safety(Safety { event: loader.event(event)?.0, holds: None }),
+            MonitorText { never: Some(event), .. } => {
+                Property::Safety(Safety { event: loader.event(event)?.0, holds: None })
+            }
             MonitorText { always: Some(event), .. } => {
                 let (event, scope) = loader.event(event)?;
-                let holds = loader.need(&text.holds, "`holds:` beside `always:`, with what must be true of each message")?;
+                let holds =
+                    loader.need(&text.holds, "`holds:` beside `always:`, with what must be true of each message")?;
                 Property::Safety(Safety { event, holds: Some(Expression::condition(holds, &scope)?) })
             }
             MonitorText { silence: Some(event), .. } => {
-                let per = loader.scope().period(loader.need(&text.at_most, "`at_most:`, with the longest silence allowed")?)?;
+                let per = loader
+                    .scope()
+                    .period(loader.need(&text.at_most, "`at_most:`, with the longest silence allowed")?)?;
                 loader.rate(event, 1, None, Some(per))?
             }
             MonitorText { count: Some(event), .. } => loader.count(event)?,
@@ -96,11 +107,16 @@ impl Monitor {
 }
 
 fn check_keys(node: &Node) -> Result<()> {
-    let (Content::Map(entries), Some((kind, others))) = (&node.content, KINDS.iter().find(|(kind, _)| node.get(kind).is_some())) else {
+    let (Content::Map(entries), Some((kind, others))) =
+        (&node.content, KINDS.iter().find(|(kind, _)| node.get(kind).is_some()))
+    else {
         return Ok(());
     };
     match entries.iter().find(|(key, _)| key.value != *kind && !others.contains(&key.as_str())) {
-        Some((key, _)) => Err(key.place.error(format!("`{}:` does not go with `{kind}:`", key.value)).maybe_help(suggest("", *others))),
+        Some((key, _)) => Err(key
+            .place
+            .error(format!("`{}:` does not go with `{kind}:`", key.value))
+            .maybe_help(suggest("", *others))),
         None => Ok(()),
     }
 }
@@ -168,7 +184,13 @@ impl Loader<'_, '_> {
         self.rate(event, least as usize, most.map(|most| most as usize), per)
     }
 
-    fn rate(&self, event: &At<SightingText>, at_least: usize, at_most: Option<usize>, per: Option<Duration>) -> Result<Property> {
+    fn rate(
+        &self,
+        event: &At<SightingText>,
+        at_least: usize,
+        at_most: Option<usize>,
+        per: Option<Duration>,
+    ) -> Result<Property> {
         let event = self.event(event)?.0;
         let names: Vec<&SmolStr> = event.pattern.shape().names().collect();
         let expected = match &self.text.for_each {
@@ -182,16 +204,24 @@ impl Loader<'_, '_> {
     /// Every way to give each of `names` one of its listed values.
     fn combinations(&self, lists: &At<Named<Node>>, names: &[&SmolStr]) -> Result<Vec<Vec<SmolStr>>> {
         if let Some((name, _)) = lists.0.iter().find(|(name, _)| !names.contains(&&name.value)) {
-            return Err(name.place.error(format!("the topic captures no `+{}`", name.value)).maybe_help(suggest(name, names)));
+            return Err(name
+                .place
+                .error(format!("the topic captures no `+{}`", name.value))
+                .maybe_help(suggest(name, names)));
         }
         names.iter().try_fold(vec![Vec::new()], |combinations: Vec<Vec<SmolStr>>, name| {
             let list = lists.0.iter().find(|(listed, _)| listed.value == **name);
-            let (_, node) = list.ok_or_else(|| lists.place.error(format!("`for_each:` needs a list for `{name}` too")))?;
-            let Value::List(values) = self.scope().constant(node)? else { return Err(node.expected("a list of values")) };
+            let (_, node) =
+                list.ok_or_else(|| lists.place.error(format!("`for_each:` needs a list for `{name}` too")))?;
+            let Value::List(values) = self.scope().constant(node)? else {
+                return Err(node.expected("a list of values"));
+            };
             if combinations.len() * values.len() > MOST_EXPECTED {
                 return Err(node.place.error(format!("`for_each:` can make at most {MOST_EXPECTED} combinations")));
             }
-            let extend = |start: &Vec<SmolStr>| values.iter().map(|value| [&start[..], &[value.to_string().into()]].concat()).collect::<Vec<_>>();
+            let extend = |start: &Vec<SmolStr>| {
+                values.iter().map(|value| [&start[..], &[value.to_string().into()]].concat()).collect::<Vec<_>>()
+            };
             Ok(combinations.iter().flat_map(extend).collect())
         })
     }
@@ -202,13 +232,22 @@ impl Loader<'_, '_> {
         for rule in &machine.rules {
             match &rule.trigger.value {
                 Trigger::Received { pattern, .. } if !pattern.is_computed() => inputs.push(pattern.shape().clone()),
-                Trigger::Received { .. } => return Err(rule.trigger.place.error("a monitor's input cannot have a computed level").help("capture it, as in `+room`")),
-                Trigger::Action(_) | Trigger::Replay { .. } => return Err(rule.trigger.place.error("a monitor sees only messages and time")),
+                Trigger::Received { .. } => {
+                    return Err(rule
+                        .trigger
+                        .place
+                        .error("a monitor's input cannot have a computed level")
+                        .help("capture it, as in `+room`"));
+                }
+                Trigger::Action(_) | Trigger::Replay { .. } => {
+                    return Err(rule.trigger.place.error("a monitor sees only messages and time"));
+                }
                 _ => {}
             }
         }
         let in_all = |name: &&SmolStr| inputs.iter().all(|input| input.names().any(|known| known == *name));
-        let key: Vec<SmolStr> = inputs.first().into_iter().flat_map(|first| first.names()).filter(in_all).cloned().collect();
+        let key: Vec<SmolStr> =
+            inputs.first().into_iter().flat_map(|first| first.names()).filter(in_all).cloned().collect();
         Ok(Property::Machine(Specification {
             outputs: self.outputs(&machine, &key)?,
             inputs_by: self.text.inputs_by.as_ref().map(|by| who(by, self.scope(), self.clients)).transpose()?,
@@ -221,12 +260,15 @@ impl Loader<'_, '_> {
 
     /// Those that are listed, then for each other topic that the machine sends on, its being sent.
     fn outputs(&self, machine: &Machine, key: &[SmolStr]) -> Result<Vec<Sighting>> {
-        let lacks = |output: &Sighting| key.iter().find(|name| !output.pattern.shape().names().any(|known| known == *name));
+        let lacks =
+            |output: &Sighting| key.iter().find(|name| !output.pattern.shape().names().any(|known| known == *name));
         let mut outputs: Vec<Sighting> = Vec::new();
         for text in &self.text.outputs.0 {
             let output = self.event(text)?.0;
             if let Some(name) = lacks(&output) {
-                return Err(text.place.error(format!("this topic must capture `+{name}`, to tell which instance it belongs to")));
+                return Err(text
+                    .place
+                    .error(format!("this topic must capture `+{name}`, to tell which instance it belongs to")));
             }
             outputs.push(output);
         }
@@ -236,7 +278,10 @@ impl Loader<'_, '_> {
                 let output = Sighting::plain(End::Sent, send.topic.capturing(key));
                 if let Some(name) = lacks(&output) {
                     let message = format!("this output does not tell which `{name}` it belongs to");
-                    return Err(send.topic.error(message).help(format!("make `${{{name}}}` a level of it, or list it under the monitor's `outputs:`")));
+                    return Err(send
+                        .topic
+                        .error(message)
+                        .help(format!("make `${{{name}}}` a level of it, or list it under the monitor's `outputs:`")));
                 }
                 outputs.push(output);
             }

@@ -110,7 +110,11 @@ impl<'s> Instances<'s> {
         self.by_key.insert(key, at);
         let started = Device::new(&self.specification.machine, 0, desk.origin, Dice::stream(0, &[]))
             .and_then(|mut device| device.start(now, &mut self.reaction).map(|()| device));
-        self.instances.push(Instance { device: started.as_ref().ok().cloned(), owed: VecDeque::new(), last_input: None });
+        self.instances.push(Instance {
+            device: started.as_ref().ok().cloned(),
+            owed: VecDeque::new(),
+            last_input: None,
+        });
         self.take_acts(at, now, None, started.err(), desk);
         at
     }
@@ -128,7 +132,13 @@ impl<'s> Instances<'s> {
             match act {
                 Act::Send(output) => {
                     let state = instance.device.as_ref().and_then(Device::state);
-                    instance.owed.push_back(Owed { serial: self.serial, since: now, output, input: input.map(Seen::keep), state });
+                    instance.owed.push_back(Owed {
+                        serial: self.serial,
+                        since: now,
+                        output,
+                        input: input.map(Seen::keep),
+                        state,
+                    });
                     self.deadlines.insert((now + self.specification.within, self.serial, at));
                 }
                 Act::Wake(time, alarm) => drop(self.alarms.insert((time, self.serial), (at, alarm))),
@@ -140,7 +150,10 @@ impl<'s> Instances<'s> {
         self.abandon(at);
         match input {
             Some(input) => desk.doubt(input, &stuck),
-            None => drop(desk.first_doubt.get_or_insert(Finding::new(now, format!("the specification is stuck: {}", stuck.message())))),
+            None => drop(
+                desk.first_doubt
+                    .get_or_insert(Finding::new(now, format!("the specification is stuck: {}", stuck.message()))),
+            ),
         }
     }
 
@@ -161,7 +174,11 @@ impl<'s> Instances<'s> {
         let (mut instant, mut fired) = (Time::ZERO, 0);
         loop {
             let alarm = self.alarms.keys().next().map(|(time, _)| *time).filter(|time| *time <= now);
-            let deadline = self.deadlines.first().copied().filter(|(deadline, ..)| *deadline < open && alarm.is_none_or(|alarm| *deadline < alarm));
+            let deadline = self
+                .deadlines
+                .first()
+                .copied()
+                .filter(|(deadline, ..)| *deadline < open && alarm.is_none_or(|alarm| *deadline < alarm));
             if let Some((deadline, _, at)) = deadline {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
@@ -175,7 +192,8 @@ impl<'s> Instances<'s> {
             (instant, fired) = (time, if time == instant { fired + 1 } else { 0 });
             if fired > MOST_IN_ONE_INSTANT {
                 self.abandon(at);
-                desk.first_doubt.get_or_insert(Finding::new(time, "the specification's timers fire forever in one instant".into()));
+                desk.first_doubt
+                    .get_or_insert(Finding::new(time, "the specification's timers fire forever in one instant".into()));
             }
             self.step(at, Stimulus::Alarm(alarm), time, None, desk);
         }
@@ -189,19 +207,24 @@ impl<'s> Instances<'s> {
         let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
             return desk.violation(|| {
                 let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
-                let finding = Finding::new(seen.at, format!("{body} came, and the specification{state} expects no such message"));
+                let finding =
+                    Finding::new(seen.at, format!("{body} came, and the specification{state} expects no such message"));
                 instance.last_input.iter().fold(finding, |finding, input| finding.witness(input.seen())).witness(seen)
             });
         };
         let Some(owed) = self.settle(at, position) else { return };
-        if desk.view != View::Whole && owed.input.as_ref().is_some_and(|input| desk.met_itself(&input.message, seen.message)) {
+        if desk.view != View::Whole
+            && owed.input.as_ref().is_some_and(|input| desk.met_itself(&input.message, seen.message))
+        {
             return;
         }
         if agrees(owed.output.payload.value(), body.payload.value()) {
             self.matched += 1;
             desk.checked += 1;
         } else {
-            desk.violation(|| owed.finding(seen.at, format!("{body} came, where {} was expected", owed.output.payload)).witness(seen));
+            desk.violation(|| {
+                owed.finding(seen.at, format!("{body} came, where {} was expected", owed.output.payload)).witness(seen)
+            });
         }
     }
 }
@@ -215,10 +238,15 @@ impl Watch for Instances<'_> {
             let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, desk) else { continue };
             let Some(key) = specification.key_in(output.pattern.shape(), &body.topic) else { continue };
             let at = self.find(key, seen.at, desk);
-            if admitted.is_some() { self.check_output(at, seen, desk) } else { self.abandon(at) }
+            if admitted.is_some() {
+                self.check_output(at, seen, desk)
+            } else {
+                self.abandon(at)
+            }
             break;
         }
-        let is_from_a_source = specification.inputs_by.as_ref().is_none_or(|who| seen.client.is_some_and(|client| who.is(client)));
+        let is_from_a_source =
+            specification.inputs_by.as_ref().is_none_or(|who| seen.client.is_some_and(|client| who.is(client)));
         if seen.end == End::Sent
             && is_from_a_source
             && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
@@ -246,7 +274,11 @@ impl Watch for Instances<'_> {
     fn summary(&self, checked: u64) -> String {
         match checked {
             0 => "none of the specification's inputs was sent".into(),
-            _ => format!("{} and {} as specified", counted(checked - self.matched, "input"), counted(self.matched, "output")),
+            _ => format!(
+                "{} and {} as specified",
+                counted(checked - self.matched, "input"),
+                counted(self.matched, "output")
+            ),
         }
     }
 }

@@ -38,7 +38,11 @@ struct Past {
 
 impl Precedence {
     pub(super) fn watch(&self) -> Pasts<'_> {
-        Pasts { precedence: self, depends_on_later: self.before.reads_first_locals(self.when.trigger_locals()), pasts: FxHashMap::default() }
+        Pasts {
+            precedence: self,
+            depends_on_later: self.before.reads_first_locals(self.when.trigger_locals()),
+            pasts: FxHashMap::default(),
+        }
     }
 
     fn forget_old(&self, past: &mut Past, now: Time) {
@@ -92,7 +96,11 @@ impl Pasts<'_> {
                 admitted == Some(true)
             };
             // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
-            let found = if *one_to_one { past.events.iter().position(&mut allows) } else { past.events.iter().rposition(&mut allows) };
+            let found = if *one_to_one {
+                past.events.iter().position(&mut allows)
+            } else {
+                past.events.iter().rposition(&mut allows)
+            };
             if let Some(at) = found {
                 desk.checked += u64::from(!desk.met_itself(&past.events[at].message, seen.message));
                 if *one_to_one {
@@ -106,7 +114,8 @@ impl Pasts<'_> {
         let missing = format!("nothing {} {when}{unused}", before.describe(desk));
         let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
         if is_partial {
-            desk.first_doubt.get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
+            desk.first_doubt
+                .get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
         } else {
             desk.violation(|| finding(format!("{} came with {missing}", seen.message.body)));
         }

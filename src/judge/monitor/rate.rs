@@ -47,7 +47,13 @@ struct Window {
 impl Rate {
     pub(super) fn watch(&self) -> Windows<'_> {
         let awaits_any = self.expected.is_empty() && self.at_least > 0;
-        let mut windows = Windows { rate: self, windows: Vec::new(), by_key: FxHashMap::default(), deadlines: BTreeSet::new(), awaits_any };
+        let mut windows = Windows {
+            rate: self,
+            windows: Vec::new(),
+            by_key: FxHashMap::default(),
+            deadlines: BTreeSet::new(),
+            awaits_any,
+        };
         for captures in &self.expected {
             let at = windows.find(&captures.iter().map(SmolStr::as_str).collect::<Vec<_>>(), Time::ZERO);
             windows.arm(at);
@@ -57,10 +63,11 @@ impl Rate {
 
     fn describe(&self, captures: &[SmolStr]) -> String {
         let mut captures = captures.iter();
-        let levels = self.event.pattern.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
-            Some(text) => crate::topic::Level::Exact(text.clone()),
-            None => level.clone(),
-        });
+        let levels =
+            self.event.pattern.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
+                Some(text) => crate::topic::Level::Exact(text.clone()),
+                None => level.clone(),
+            });
         self.event.describe_on(&levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/"))
     }
 
@@ -70,7 +77,9 @@ impl Rate {
             0 => format!("nothing {} {span}", self.describe(captures)),
             _ => format!("only {count} of {} {} {span}", self.at_least, self.describe(captures)),
         };
-        last.into_iter().fold(Finding::new(at, reason.clone()), |finding, last| finding.witness(last.seen())).clue(at, reason)
+        last.into_iter()
+            .fold(Finding::new(at, reason.clone()), |finding, last| finding.witness(last.seen()))
+            .clue(at, reason)
     }
 }
 
@@ -78,7 +87,15 @@ impl Windows<'_> {
     fn find(&mut self, captures: &[&str], now: Time) -> usize {
         *self.by_key.entry(key_of(captures)).or_insert_with(|| {
             let captures = captures.iter().map(SmolStr::new).collect();
-            self.windows.push(Window { captures, since: now, times: VecDeque::new(), total: 0, doubtful: 0, last: None, deadline: None });
+            self.windows.push(Window {
+                captures,
+                since: now,
+                times: VecDeque::new(),
+                total: 0,
+                doubtful: 0,
+                last: None,
+                deadline: None,
+            });
             self.windows.len() - 1
         })
     }
@@ -87,7 +104,8 @@ impl Windows<'_> {
     fn arm(&mut self, at: usize) {
         let Rate { at_least: least @ 1.., per: Some(per), .. } = *self.rate else { return };
         let window = &mut self.windows[at];
-        let oldest = window.times.len().checked_sub(least).map_or(window.since, |index| window.times[index].max(window.since));
+        let oldest =
+            window.times.len().checked_sub(least).map_or(window.since, |index| window.times[index].max(window.since));
         if let Some(old) = window.deadline.replace(oldest + per) {
             self.deadlines.remove(&(old, at));
         }
@@ -109,14 +127,22 @@ impl Watch for Windows<'_> {
         window.doubtful += u64::from(admitted.is_none());
         let is_too_many = rate.at_most.is_some_and(|most| match rate.per {
             // The window leaves out its start, so one message every `per` is one in each.
-            Some(per) => most == 0 || window.times.len().checked_sub(most).is_some_and(|index| seen.at < window.times[index] + per),
+            Some(per) => {
+                most == 0
+                    || window.times.len().checked_sub(most).is_some_and(|index| seen.at < window.times[index] + per)
+            }
             None => window.total > most as u64,
         });
         if is_too_many && window.doubtful == 0 {
             desk.violation(|| {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
-                let reason = format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
-                window.last.iter().fold(Finding::new(seen.at, reason), |finding, last| finding.witness(last.seen())).witness(seen)
+                let reason =
+                    format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
+                window
+                    .last
+                    .iter()
+                    .fold(Finding::new(seen.at, reason), |finding, last| finding.witness(last.seen()))
+                    .witness(seen)
             });
         }
         desk.checked += 1;
@@ -138,7 +164,8 @@ impl Watch for Windows<'_> {
             };
             let window = &mut self.windows[at];
             window.deadline = None;
-            let count = window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
+            let count =
+                window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
             desk.violation(|| self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref()));
         }
     }
@@ -161,7 +188,9 @@ impl Watch for Windows<'_> {
     fn summary(&self, checked: u64) -> String {
         match checked {
             0 => format!("nothing {}", self.rate.event.describe_any()),
-            _ if self.windows.len() > 1 => format!("{} from {} sources, all within bounds", counted(checked, "message"), self.windows.len()),
+            _ if self.windows.len() > 1 => {
+                format!("{} from {} sources, all within bounds", counted(checked, "message"), self.windows.len())
+            }
             _ => format!("{}, within bounds", counted(checked, "message")),
         }
     }

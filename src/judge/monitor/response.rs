@@ -56,8 +56,20 @@ struct Awaited<'s> {
 impl Response {
     pub(super) fn watch(&self) -> Obligations<'_> {
         let events = [&self.then].into_iter().chain(&self.unless);
-        let awaited = events.map(|event| Awaited { event, is_exact: !event.pattern.has_wildcards(), serials: FxHashMap::default() });
-        Obligations { response: self, open: VecDeque::new(), first: 0, count: 0, awaited: awaited.collect(), slowest: Duration::ZERO, cancelled: 0 }
+        let awaited = events.map(|event| Awaited {
+            event,
+            is_exact: !event.pattern.has_wildcards(),
+            serials: FxHashMap::default(),
+        });
+        Obligations {
+            response: self,
+            open: VecDeque::new(),
+            first: 0,
+            count: 0,
+            awaited: awaited.collect(),
+            slowest: Duration::ZERO,
+            cancelled: 0,
+        }
     }
 }
 
@@ -155,7 +167,9 @@ impl Obligations<'_> {
         for (at, event) in self.response.unless.iter().enumerate() {
             let Some((serials, captures)) = self.awaited[at + 1].candidates(seen) else { continue };
             for serial in serials {
-                if self.concerns(serial, event, seen, &captures, desk) && !desk.met_itself(&self.get(serial).trigger.message, seen.message) {
+                if self.concerns(serial, event, seen, &captures, desk)
+                    && !desk.met_itself(&self.get(serial).trigger.message, seen.message)
+                {
                     self.take(serial);
                     self.cancelled += 1;
                 }
@@ -166,7 +180,8 @@ impl Obligations<'_> {
     fn oblige(&mut self, seen: Seen, desk: &mut Desk) {
         let Some((captures, Some(true))) = self.response.when.spot(seen, desk) else { return };
         Sighting::set_trigger_with(seen, &captures, desk);
-        let keys: SmallVec<[SmolStr; 1]> = match self.awaited.iter().map(|awaited| awaited.key(seen.at, desk)).collect() {
+        let keys: SmallVec<[SmolStr; 1]> = match self.awaited.iter().map(|awaited| awaited.key(seen.at, desk)).collect()
+        {
             Ok(keys) => keys,
             Err(stuck) => return desk.doubt(seen, &stuck),
         };
@@ -196,7 +211,11 @@ impl Watch for Obligations<'_> {
                 format!("nothing {}", then.describe(desk))
             });
             let missing = missing.unwrap_or_default();
-            desk.violation(|| Finding::new(deadline, format!("{missing} within {within}")).witness(trigger.seen()).clue(deadline, missing));
+            desk.violation(|| {
+                Finding::new(deadline, format!("{missing} within {within}"))
+                    .witness(trigger.seen())
+                    .clue(deadline, missing)
+            });
         }
     }
 
@@ -211,9 +230,15 @@ impl Watch for Obligations<'_> {
     fn summary(&self, checked: u64) -> String {
         let cancelled = if self.cancelled > 0 { format!("; {} cancelled", self.cancelled) } else { String::new() };
         match checked {
-            0 if self.count == 0 && self.cancelled == 0 => format!("never triggered: nothing {}", self.response.when.describe_any()),
+            0 if self.count == 0 && self.cancelled == 0 => {
+                format!("never triggered: nothing {}", self.response.when.describe_any())
+            }
             0 => format!("none answered{cancelled}"),
-            _ => format!("{} answered in time, the slowest after {}{cancelled}", counted(checked, "trigger"), self.slowest),
+            _ => format!(
+                "{} answered in time, the slowest after {}{cancelled}",
+                counted(checked, "trigger"),
+                self.slowest
+            ),
         }
     }
 }

@@ -14,7 +14,8 @@ pub(super) struct Safety {
 
 impl Watch for &Safety {
     fn see(&mut self, seen: Seen, desk: &mut Desk) {
-        let is_on_topic = seen.end == crate::trace::End::Sent && self.event.pattern.shape().matches(&seen.message.body.topic);
+        let is_on_topic =
+            seen.end == crate::trace::End::Sent && self.event.pattern.shape().matches(&seen.message.body.topic);
         desk.checked += u64::from(is_on_topic);
         let Some((captures, Some(true))) = self.event.spot(seen, desk) else { return };
         let Some(condition) = &self.holds else {
@@ -23,7 +24,10 @@ impl Watch for &Safety {
         Sighting::push_locals(seen, &captures, desk);
         match condition.holds(&mut desk.env(seen.at)) {
             Ok(true) => {}
-            Ok(false) => desk.violation(|| Finding::new(seen.at, format!("`{}` is false of {}", condition.text().trim(), seen.message.body)).witness(seen)),
+            Ok(false) => desk.violation(|| {
+                Finding::new(seen.at, format!("`{}` is false of {}", condition.text().trim(), seen.message.body))
+                    .witness(seen)
+            }),
             Err(stuck) => desk.doubt(seen, &stuck),
         }
     }

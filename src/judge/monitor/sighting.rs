@@ -47,7 +47,12 @@ pub(super) fn who(node: &Node, scope: &Scope, clients: Option<&[Client]>) -> Res
 
 impl Sighting {
     /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic` and the captures.
-    pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &Context, clients: Option<&[Client]>) -> Result<(Self, Scope)> {
+    pub(super) fn load(
+        text: &At<SightingText>,
+        outer: &Scope,
+        context: &Context,
+        clients: Option<&[Client]>,
+    ) -> Result<(Self, Scope)> {
         let (end, topic) = match (&text.sent, &text.received) {
             (Some(topic), None) => (End::Sent, topic),
             (None, Some(topic)) => (End::Received, topic),
@@ -79,7 +84,11 @@ impl Sighting {
 
     /// Makes the desk's locals those of `as_trigger`.
     pub(super) fn set_trigger(&self, seen: Seen, desk: &mut Desk) {
-        Self::set_trigger_with(seen, &self.pattern.shape().captures(&seen.message.body.topic).unwrap_or_default(), desk);
+        Self::set_trigger_with(
+            seen,
+            &self.pattern.shape().captures(&seen.message.body.topic).unwrap_or_default(),
+            desk,
+        );
     }
 
     pub(super) fn set_trigger_with(seen: Seen, captures: &[&str], desk: &mut Desk) {
@@ -115,7 +124,8 @@ impl Sighting {
 
     /// Whether it is the right end of a message, at the right client.
     pub(super) fn is_at(&self, seen: Seen) -> bool {
-        seen.end == self.end && !matches!(&self.by, Some(By::Fixed(who)) if !seen.client.is_some_and(|client| who.is(client)))
+        seen.end == self.end
+            && !matches!(&self.by, Some(By::Fixed(who)) if !seen.client.is_some_and(|client| who.is(client)))
     }
 
     /// The captures, if all but the conditions match.

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
 use super::Row;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::expr::{Env, Pattern, Scope, Type};
 use crate::model::Context;
 use crate::model::text::ReplayText;
@@ -29,7 +29,11 @@ enum Format {
     Table(series::Options, Vec<SmolStr>),
     /// With the last file read, from which a fleet may take one subject each.
     Glucose(glucose::Options, Option<(PathBuf, glucose::Log)>),
-    Capture { pattern: Option<Pattern>, topics: Filter, has_period: bool },
+    Capture {
+        pattern: Option<Pattern>,
+        topics: Filter,
+        has_period: bool,
+    },
 }
 
 pub(super) struct Rows {
@@ -75,7 +79,11 @@ impl<'a> Source<'a> {
                     Some(pattern) => pattern.eval_filter(&mut Env::default())?,
                     None => Filter::everything(),
                 };
-                (file, Format::Capture { pattern, topics, has_period }, vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal])
+                (
+                    file,
+                    Format::Capture { pattern, topics, has_period },
+                    vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal],
+                )
             }
             _ => return Err(node.place.error("name one file, after `table:`, `glucose:` or `capture:`")),
         };
@@ -92,7 +100,9 @@ impl<'a> Source<'a> {
     /// Adds the names that a row brings, once every file is read.
     pub(super) fn declare(&self, context: &Context, scope: &mut Scope) -> Result<()> {
         match &self.format {
-            Format::Table(_, columns) => scope.add_local("row", Type::Record(columns.iter().map(|name| (name.clone(), Type::Any)).collect())),
+            Format::Table(_, columns) => {
+                scope.add_local("row", Type::Record(columns.iter().map(|name| (name.clone(), Type::Any)).collect()))
+            }
             Format::Glucose(..) => scope.add_local("row", Type::Record([("mgdl".into(), Type::Number)].into())),
             Format::Capture { pattern, topics, .. } => {
                 scope.add_local("msg", context.payload_type(topics));
@@ -105,8 +115,14 @@ impl<'a> Source<'a> {
 
     pub(super) fn read(&mut self, path: &Path, subject: &Subject, context: &mut Context) -> Result<Rows> {
         let place = &self.file.place;
-        let missing = |_| place.error(format!("there is no log at `{}`", path.display())).help("a path in a scenario starts from that file's folder");
-        let open = |context: &mut Context| context.files.log(path).map_err(|error| if path.exists() { error } else { missing(error) });
+        let missing = |_| {
+            place
+                .error(format!("there is no log at `{}`", path.display()))
+                .help("a path in a scenario starts from that file's folder")
+        };
+        let open = |context: &mut Context| {
+            context.files.log(path).map_err(|error| if path.exists() { error } else { missing(error) })
+        };
         match &mut self.format {
             Format::Table(options, columns) => {
                 let series = series::read(open(context)?, options)?;
@@ -122,15 +138,15 @@ impl<'a> Source<'a> {
                     _ => &mut last.insert((path.to_owned(), glucose::read(open(context)?, options)?)).1,
                 };
                 context.warnings.append(&mut log.warnings);
+                context.warnings.extend(log.choice_of_subject().filter(|_| *subject == Subject::First));
                 let subjects = counted(log.subjects.len(), "subject");
-                if *subject == Subject::First && log.subjects.len() > 1 {
-                    let warning = Diagnostic::new(format!("this log holds {subjects}, and the first is replayed"));
-                    context.warnings.push(warning.in_file(path.display()).help("pick one with `subject:`"));
-                }
                 let subject = match subject {
                     Subject::First => log.pick(None)?,
                     Subject::Named(id) => log.pick(Some(id))?,
-                    Subject::Nth(at) => log.subjects.get(*at).ok_or_else(|| place.error(format!("this log holds {subjects}, too few for the fleet")))?,
+                    Subject::Nth(at) => log
+                        .subjects
+                        .get(*at)
+                        .ok_or_else(|| place.error(format!("this log holds {subjects}, too few for the fleet")))?,
                 };
                 let row = |mgdl| Row::Fields(Value::Record([("mgdl".into(), Value::number(mgdl))].into()));
                 let rows: Vec<_> = subject.readings.iter().map(|reading| (reading.at, row(reading.mgdl))).collect();

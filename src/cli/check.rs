@@ -1,0 +1,33 @@
+//! `mqrig check`.
+
+use std::path::PathBuf;
+
+use super::Ending;
+use super::flags::{Parameters, Reporting};
+use crate::campaign;
+use crate::diagnostic::Result;
+use crate::table::Input;
+
+/// Judge a saved trace or capture with a scenario's monitors
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mosquitto_sub -t '#' -F %j -W 60 | mqrig check monitors.yaml -")]
+pub(super) struct Options {
+    /// The scenario whose monitors judge; it needs nothing else
+    scenario: PathBuf,
+    /// A trace, or a capture by mosquitto_sub, MQTTX or mqtt-recorder; `-` for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    parameters: Parameters,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    let input = if options.file.as_os_str() == "-" { Input::stdin()? } else { Input::open(&options.file)? };
+    options.reporting.report(vec![campaign::check(
+        &options.scenario,
+        &options.file,
+        &options.parameters.settings,
+        input,
+    )?])
+}

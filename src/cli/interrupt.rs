@@ -1,0 +1,50 @@
+//! Turns Ctrl-C and its kin into a request to stop, so that traces are finished and the terminal is restored.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use signal_hook::consts::signal;
+use signal_hook::flag;
+
+use super::Ending;
+use crate::diagnostic::{Diagnostic, Result};
+
+#[cfg(unix)]
+const SIGNALS: [i32; 3] = [signal::SIGINT, signal::SIGTERM, signal::SIGHUP];
+#[cfg(not(unix))]
+const SIGNALS: [i32; 2] = [signal::SIGINT, signal::SIGTERM];
+
+#[derive(Default)]
+pub(super) struct Interrupt {
+    stop: Arc<AtomicBool>,
+    signal: Arc<AtomicUsize>,
+}
+
+impl Interrupt {
+    /// A second Ctrl-C ends the process at once.
+    pub(super) fn catch() -> Result<Self> {
+        let interrupt = Self::default();
+        let register = || {
+            flag::register_conditional_default(signal::SIGINT, interrupt.stop.clone())?;
+            SIGNALS.into_iter().try_for_each(|signal| {
+                flag::register_usize(signal, interrupt.signal.clone(), signal as usize)?;
+                flag::register(signal, interrupt.stop.clone()).map(drop)
+            })
+        };
+        register().map_err(|error| Diagnostic::rig(format!("cannot catch signals: {error}")))?;
+        Ok(interrupt)
+    }
+
+    pub(super) fn flag(&self) -> &AtomicBool {
+        &self.stop
+    }
+
+    /// A command that was interrupted does not get to say that nothing failed.
+    pub(super) fn or(&self, ending: Ending) -> Ending {
+        match self.signal.load(Ordering::Relaxed) {
+            _ if !self.stop.load(Ordering::Relaxed) => ending,
+            0 => Ending::Signal(signal::SIGINT as u8),
+            number => Ending::Signal(number as u8),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The terminal dashboard. Its loop is: play a slice of the run, take a snapshot, draw it, read the keys.
+
+mod controls;
+mod feed;
+mod pane;
+mod player;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+
+use crate::campaign::Campaign;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Speed;
+use crate::outcome::Outcome;
+use controls::{Controls, Request};
+use player::Player;
+use snapshot::Snapshot;
+
+/// The longest that the run may keep the screen and the keys waiting.
+const FRAME: Duration = Duration::from_millis(50);
+
+/// Puts the terminal back however the dashboard ends. ratatui's panic hook does the same for a panic's message.
+struct Screen(DefaultTerminal);
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        // A terminal that has gone away needs no restoring.
+        let _ = ratatui::try_restore();
+    }
+}
+
+fn lost(error: std::io::Error) -> Diagnostic {
+    Diagnostic::rig(format!("cannot use the terminal: {error}"))
+}
+
+/// Returns the outcome of each scenario that was begun. Ctrl-C sets `stop`, and so may a signal.
+pub(crate) fn show(campaign: &Campaign, speed: Option<Speed>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
+    let mut player = Player::new(campaign, speed)?;
+    let mut screen = Screen(ratatui::try_init().map_err(lost)?);
+    let result = interact(&mut player, &mut screen, stop);
+    drop(screen);
+    player.finish(result.err())
+}
+
+fn interact(player: &mut Player, screen: &mut Screen, stop: &AtomicBool) -> Result<()> {
+    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let mut controls = Controls::default();
+    while !stop.load(Ordering::Relaxed) {
+        let is_behind = player.play(FRAME)?;
+        let snapshot = Snapshot::of(player);
+        screen.0.draw(|frame| pane::draw(frame, &snapshot, &controls, has_colour)).map_err(lost)?;
+        let mut wait = if is_behind { Duration::ZERO } else { FRAME };
+        while event::poll(std::mem::take(&mut wait)).map_err(lost)? {
+            let Event::Key(key) = event::read().map_err(lost)? else { continue };
+            match (key.kind != KeyEventKind::Release).then(|| controls.press(key, player)).transpose()?.flatten() {
+                Some(Request::Quit) => return Ok(()),
+                Some(Request::Interrupt) => stop.store(true, Ordering::Relaxed),
+                None => {}
+            }
+        }
+    }
+    Ok(())
+}

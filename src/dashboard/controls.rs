@@ -1,0 +1,174 @@
+//! What each key does, and what the person has open or selected.
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::player::Player;
+use crate::diagnostic::{Diagnostic, Mistake, Result};
+use crate::fault::Fault;
+use crate::judge::Verdict;
+use crate::model::{Effect, Trigger};
+use crate::scenario::Scenario;
+
+/// Each key as the help shows it, and what it does.
+pub(super) const KEYS: [(&str, &str); 11] = [
+    ("space", "pause or go on"),
+    ("s", "step to the next event"),
+    ("+ -", "faster, slower"),
+    ("r", "restart, keeping the faults that are on"),
+    ("f", "add a fault: type one, or pick one with ↑ ↓"),
+    ("x", "remove a fault"),
+    ("↑ ↓", "select a verdict, or in a folder a scenario"),
+    ("enter", "open the evidence for the selection, or for the first failure"),
+    ("c", "chart the next shown number"),
+    ("?", "this help"),
+    ("q", "quit, and print the results"),
+];
+
+#[derive(Default)]
+pub(super) struct Controls {
+    /// Among the judges, tests first; in a folder, among the scenarios.
+    pub(super) selected: Option<usize>,
+    /// How many times the chart was switched.
+    pub(super) chart: usize,
+    pub(super) dialog: Option<Dialog>,
+}
+
+pub(super) enum Dialog {
+    Help,
+    Evidence { scroll: u16 },
+    AddFault { typed: String, presets: Vec<String>, picked: Option<usize>, error: Option<Diagnostic> },
+    RemoveFault { picked: usize },
+}
+
+pub(super) enum Request {
+    Quit,
+    Interrupt,
+}
+
+/// The position after moving up or down among `count`, wrapping round.
+fn moved(from: Option<usize>, key: KeyCode, count: usize) -> Option<usize> {
+    (count > 0).then(|| match (key, from) {
+        (KeyCode::Up, from) => (from.unwrap_or(0) + count - 1) % count,
+        (_, from) => from.map_or(0, |from| (from + 1) % count),
+    })
+}
+
+impl Controls {
+    pub(super) fn press(&mut self, key: KeyEvent, player: &mut Player) -> Result<Option<Request>> {
+        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Char('c'), true) => {
+                return Ok(Some(if player.is_finished() { Request::Quit } else { Request::Interrupt }));
+            }
+            (KeyCode::Char('u'), true) => {
+                if let Some(Dialog::AddFault { typed, .. }) = &mut self.dialog {
+                    typed.clear();
+                }
+            }
+            (_, true) => {}
+            (key, _) => match self.dialog.take() {
+                Some(dialog) => self.dialog = dialog.press(key, player),
+                None => return self.command(key, player),
+            },
+        }
+        Ok(None)
+    }
+
+    fn command(&mut self, key: KeyCode, player: &mut Player) -> Result<Option<Request>> {
+        match key {
+            KeyCode::Char('q') => return Ok(Some(Request::Quit)),
+            KeyCode::Char(' ' | 'p') => player.toggle_pause(),
+            KeyCode::Char('s' | '.') => player.step()?,
+            KeyCode::Char('+' | '=') => player.change_speed(true),
+            KeyCode::Char('-' | '_') => player.change_speed(false),
+            KeyCode::Char('r') => player.restart()?,
+            KeyCode::Char('c') => self.chart += 1,
+            KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.dialog = Some(Dialog::Help),
+            KeyCode::Char('x') => self.dialog = Some(Dialog::RemoveFault { picked: 0 }),
+            KeyCode::Char('f') => {
+                self.dialog = Some(Dialog::AddFault {
+                    typed: String::new(),
+                    presets: presets(player.session.scenario),
+                    picked: None,
+                    error: None,
+                });
+            }
+            KeyCode::Up | KeyCode::Down | KeyCode::Tab => {
+                self.selected = moved(self.selected, key, verdicts(player).len())
+            }
+            KeyCode::Enter | KeyCode::Char('e') => {
+                self.selected = self.selected.or(verdicts(player).iter().position(|verdict| *verdict == Verdict::Fail));
+                self.dialog = Some(Dialog::Evidence { scroll: 0 });
+            }
+            KeyCode::Esc => self.selected = None,
+            _ => {}
+        }
+        Ok(None)
+    }
+}
+
+/// The verdict of each thing that can be selected.
+fn verdicts(player: &Player) -> Vec<Verdict> {
+    let outcome = player.session.run.outcome();
+    if player.campaign.scenarios.len() == 1 {
+        return outcome.judgements().map(|(_, judgement)| judgement.verdict).collect();
+    }
+    let begun = player.earlier.iter().chain([&outcome]).map(|outcome| outcome.verdict());
+    begun.chain(std::iter::repeat(Verdict::Inconclusive)).take(player.campaign.scenarios.len()).collect()
+}
+
+impl Dialog {
+    /// The dialog that is open after this key, if any.
+    fn press(mut self, key: KeyCode, player: &mut Player) -> Option<Self> {
+        match (&mut self, key) {
+            (_, KeyCode::Esc) | (Self::Help, _) => return None,
+            (Self::AddFault { typed, error, picked, .. }, KeyCode::Char(_) | KeyCode::Backspace) => {
+                match key {
+                    KeyCode::Char(character) => typed.push(character),
+                    _ => drop(typed.pop()),
+                }
+                (*error, *picked) = (None, None);
+            }
+            (Self::AddFault { typed, presets, picked, error }, KeyCode::Up | KeyCode::Down | KeyCode::Tab) => {
+                *picked = moved(*picked, key, presets.len());
+                (*typed, *error) = (presets[(*picked)?].clone(), None);
+            }
+            (Self::AddFault { typed, error, .. }, KeyCode::Enter) => {
+                let fault = typed
+                    .parse::<Fault>()
+                    .map_err(|mistake: Mistake| Diagnostic::new(mistake.message).maybe_help(mistake.help));
+                *error = Some(fault.and_then(|fault| player.add_fault(fault)).err()?);
+            }
+            (Self::RemoveFault { picked }, KeyCode::Up | KeyCode::Down) => {
+                *picked = moved(Some(*picked), key, player.live_faults().len())?
+            }
+            (Self::RemoveFault { picked }, KeyCode::Enter | KeyCode::Char('x')) => {
+                player.remove_fault(*picked);
+                return None;
+            }
+            (Self::Evidence { scroll }, KeyCode::Up) => *scroll = scroll.saturating_sub(1),
+            (Self::Evidence { scroll }, KeyCode::Down) => *scroll = scroll.saturating_add(1),
+            (_, KeyCode::Enter | KeyCode::Char('q' | 'e')) => return None,
+            _ => {}
+        }
+        Some(self)
+    }
+}
+
+/// Ready-made faults for the links that this scenario has.
+fn presets(scenario: &Scenario) -> Vec<String> {
+    let mut presets = Vec::new();
+    for fleet in &scenario.fleets {
+        let (name, machine) = (&fleet.name, &fleet.machine);
+        let sends = machine.effects().iter().any(|effect| matches!(effect, Effect::Send(_)))
+            || machine.replays().next().is_some();
+        if machine.rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Received { .. })) {
+            presets.extend(["delay 2s", "drop every 5", "duplicate 50%"].map(|fault| format!("{fault} to {name}")));
+        } else if sends {
+            presets.extend(
+                ["delay 2s", "delay 4s", "drop every 5", "corrupt every 7"].map(|fault| format!("{fault} from {name}")),
+            );
+        }
+    }
+    presets.extend(["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s"].map(String::from));
+    presets
+}

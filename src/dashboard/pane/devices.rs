@@ -1,0 +1,55 @@
+//! Each device's state, and what it shows.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use super::{Snapshot, boxed, frame_in, theirs};
+use crate::dashboard::snapshot::DeviceView;
+use crate::value::Value;
+
+pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
+    let room = usize::from(area.height.saturating_sub(2));
+    let has_news = |device: &&DeviceView| device.state.is_some() || !device.shown.is_empty();
+    let (lively, blank): (Vec<_>, Vec<_>) = snapshot.devices.iter().partition(has_news);
+    let mut devices: Vec<&DeviceView> = lively.into_iter().chain(blank).take(room).collect();
+    devices.sort_by_key(|device| device.id);
+    let all = snapshot.scenario.clients.len() - 1;
+    let title = if devices.len() < all { format!("Devices, {} of {all}", devices.len()) } else { "Devices".into() };
+    let inner = frame_in(frame, area, boxed(title));
+    let name = |device: &DeviceView| theirs(&snapshot.scenario.clients[device.id.0].name);
+    let gutter = devices.iter().map(|device| name(device).width()).max().unwrap_or(0);
+    let mut spare = room - devices.len();
+    let mut lines = Vec::new();
+    for device in devices {
+        let mut line = Line::from(format!("{:gutter$}", name(device).content).bold());
+        for item in items(device) {
+            if line.width() + item.iter().map(Span::width).sum::<usize>() > inner.width.into()
+                && line.width() > gutter
+                && spare > 0
+            {
+                spare -= 1;
+                lines.push(std::mem::replace(&mut line, Line::from(" ".repeat(gutter))));
+            }
+            line.extend(item);
+        }
+        lines.push(line);
+    }
+    frame.render_widget(Paragraph::new(lines), inner);
+}
+
+/// A flag is its name when it is up, and `no name` when it is not.
+fn items(device: &DeviceView) -> Vec<Vec<Span<'static>>> {
+    let state = device.state.map(|state| vec![" ".into(), theirs(state).cyan()]);
+    let shown =
+        device.shown.iter().filter(|(name, _)| state.is_none() || *name != "state").map(|(name, value)| match value {
+            Value::Bool(true) => vec![" ".into(), theirs(name).yellow().bold()],
+            Value::Bool(false) => vec![theirs(&format!(" no {name}")).dim()],
+            Value::Null => vec![theirs(&format!(" {name} -")).dim()],
+            value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::text::shorten(&value.to_string(), 40))],
+        });
+    let shown: Vec<_> = shown.collect();
+    state.into_iter().chain(shown).collect()
+}

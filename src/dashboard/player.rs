@@ -1,0 +1,207 @@
+//! Plays a campaign's scenarios one after another, as the person at the keys directs.
+
+use std::time::Instant;
+
+use super::feed::Feed;
+use crate::campaign::{Campaign, Session};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Pace, Speed};
+use crate::fault::Fault;
+use crate::outcome::Outcome;
+use crate::time::{Duration, Time};
+
+pub(super) struct Player<'c> {
+    pub(super) campaign: &'c Campaign,
+    /// The outcomes of the scenarios before the one being played.
+    pub(super) earlier: Vec<Outcome>,
+    pub(super) session: Session<'c>,
+    pub(super) feed: Feed,
+    /// How far the run has come, which between events is later than its last instant.
+    pub(super) clock: Time,
+    pub(super) is_paused: bool,
+    pace: Pace,
+    /// A speed that a person asked for, which then holds for every scenario.
+    chosen_speed: Option<Speed>,
+    /// Changes made by hand, which hold from the start of every later run.
+    added: Vec<Fault>,
+    removed: Vec<Fault>,
+    /// For each fault of this run, the form in which it was given.
+    given: Vec<Fault>,
+}
+
+impl<'c> Player<'c> {
+    pub(super) fn new(campaign: &'c Campaign, speed: Option<Speed>) -> Result<Self> {
+        let given = campaign.faults_of(0);
+        Ok(Self {
+            campaign,
+            earlier: Vec::new(),
+            session: Session::start(campaign, 0, given.clone())?,
+            feed: Feed::new(&campaign.scenarios[0]),
+            clock: Time::ZERO,
+            is_paused: false,
+            pace: Pace::new(speed.unwrap_or_else(|| campaign.watchable_speed(0)), Time::ZERO),
+            chosen_speed: speed,
+            added: Vec::new(),
+            removed: Vec::new(),
+            given,
+        })
+    }
+
+    /// Begins a scenario, and returns the session that it replaces.
+    fn begin(&mut self, number: usize) -> Result<Session<'c>> {
+        let scenario = &self.campaign.scenarios[number];
+        self.given = self.campaign.faults_of(number);
+        self.given.retain(|fault| !self.removed.contains(fault));
+        self.given.extend(self.added.iter().filter(|fault| scenario.check_fault(fault).is_ok()).cloned());
+        let session = Session::start(self.campaign, number, self.given.clone())?;
+        (self.feed, self.clock) = (Feed::new(scenario), Time::ZERO);
+        self.pace = Pace::new(self.chosen_speed.unwrap_or_else(|| self.campaign.watchable_speed(number)), Time::ZERO);
+        Ok(std::mem::replace(&mut self.session, session))
+    }
+
+    pub(super) fn restart(&mut self) -> Result<()> {
+        self.earlier.clear();
+        self.begin(0).map(drop)
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.session.run.next_instant().is_none() && self.earlier.len() + 1 == self.campaign.scenarios.len()
+    }
+
+    /// When something next happens, moving on to the next scenario if this one is over.
+    fn next_instant(&mut self) -> Result<Option<Time>> {
+        if self.session.run.next_instant().is_none() && !self.is_finished() {
+            let finished = self.begin(self.earlier.len() + 1)?;
+            self.earlier.push(finished.finish()?);
+        }
+        Ok(self.session.run.next_instant())
+    }
+
+    fn run_instant(&mut self) -> Result<()> {
+        self.session.step(Some(&mut self.feed))?;
+        self.clock = self.session.run.now();
+        Ok(())
+    }
+
+    /// Runs what is due, for about `budget` at most. True if there is more that is due already.
+    pub(super) fn play(&mut self, budget: std::time::Duration) -> Result<bool> {
+        let started = Instant::now();
+        while !self.is_paused {
+            let Some(next) = self.next_instant()? else { break };
+            if let Some(reached) = self.pace.reached().filter(|reached| *reached < next) {
+                self.clock = self.clock.max(reached);
+                break;
+            }
+            self.run_instant()?;
+            if started.elapsed() > budget {
+                // A run that cannot keep up must not rush later to make up for it.
+                self.pace = Pace::new(self.speed(), self.clock);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Pauses, and runs on to the next instant at which there is something to see.
+    pub(super) fn step(&mut self) -> Result<()> {
+        const MOST_QUIET_INSTANTS: usize = 10_000;
+        self.is_paused = true;
+        for _ in 0..MOST_QUIET_INSTANTS {
+            let Some(_) = self.next_instant()? else { break };
+            let seen = self.feed.events;
+            self.run_instant()?;
+            if self.feed.events != seen {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn toggle_pause(&mut self) {
+        self.is_paused = !self.is_paused;
+        self.pace = Pace::new(self.speed(), self.clock);
+    }
+
+    pub(super) fn speed(&self) -> Speed {
+        self.pace.speed()
+    }
+
+    pub(super) fn change_speed(&mut self, faster: bool) {
+        let now = self.speed();
+        let next =
+            if faster { Speed::steps().find(|speed| *speed > now) } else { Speed::steps().rfind(|speed| *speed < now) };
+        self.chosen_speed = Some(next.unwrap_or(now));
+        self.pace = Pace::new(next.unwrap_or(now), self.clock);
+    }
+
+    /// An instant that has not been run and that nothing comes before, so that a change made from then on
+    /// acts just as it will when the run is repeated.
+    fn next_free_instant(&self) -> Time {
+        let round = Time::ZERO + Duration::from_secs(self.clock.micros() / 1_000_000 + 1);
+        self.session.run.next_instant().map_or(round, |next| next.min(round))
+    }
+
+    pub(super) fn add_fault(&mut self, fault: Fault) -> Result<()> {
+        self.session.scenario.check_fault(&fault)?;
+        if self.session.run.next_instant().is_some() {
+            let from_now = fault.starting(self.next_free_instant());
+            let late = || Diagnostic::new("that time has passed").help("`after` counts from the start of the run");
+            self.session.run.faults_mut().add(from_now.ok_or_else(late)?);
+            self.given.push(fault.clone());
+        }
+        self.added.push(fault);
+        Ok(())
+    }
+
+    /// The faults that are acting or yet to act, each with its number in this run and its hits.
+    /// Once the run is over, those added since have no number.
+    pub(super) fn live_faults(&self) -> Vec<(Option<usize>, &Fault, u64)> {
+        let armed = self.session.run.faults().all().zip(&self.given).enumerate();
+        let is_live = |armed: &Fault, given: &Fault| {
+            armed.end().is_none_or(|end| end > self.next_free_instant()) && self.is_kept(given)
+        };
+        let mut live: Vec<_> = armed
+            .filter(|(_, ((armed, _), given))| is_live(armed, given))
+            .map(|(number, ((_, hits), given))| (Some(number), given, hits))
+            .collect();
+        live.extend(
+            self.added
+                .iter()
+                .filter(|fault| self.is_finished() && !self.given.contains(fault))
+                .map(|fault| (None, fault, 0)),
+        );
+        live
+    }
+
+    fn is_kept(&self, fault: &Fault) -> bool {
+        self.added.contains(fault) || !self.removed.contains(fault)
+    }
+
+    /// Removes the `position`th of `live_faults`.
+    pub(super) fn remove_fault(&mut self, position: usize) {
+        let Some((number, fault)) =
+            self.live_faults().get(position).map(|(number, fault, _)| (*number, (*fault).clone()))
+        else {
+            return;
+        };
+        let at = self.next_free_instant();
+        if let Some(number) = number.filter(|_| self.session.run.next_instant().is_some())
+            && self.session.run.faults_mut().stop(number, at)
+        {
+            self.given.remove(number);
+        }
+        if let Some(added) = self.added.iter().position(|added| *added == fault) {
+            self.added.remove(added);
+        }
+        self.removed.push(fault);
+    }
+
+    /// Ends the run being played where it is. After an `error`, that is what is returned.
+    pub(super) fn finish(mut self, error: Option<Diagnostic>) -> Result<Vec<Outcome>> {
+        if let Some(error) = error {
+            return Err(self.session.abandon(error));
+        }
+        self.earlier.push(self.session.finish()?);
+        Ok(self.earlier)
+    }
+}
