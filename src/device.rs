@@ -46,6 +46,8 @@ pub(crate) enum Stimulus<'a> {
     Message(&'a Publication),
     Alarm(Alarm),
     Action(&'a str, &'a Value),
+    /// Its connection came up, or went down.
+    Connection(bool),
 }
 
 #[derive(Debug)]
@@ -101,8 +103,17 @@ impl<'m> Device<'m> {
         self.machine
     }
 
-    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &Filter> {
-        self.subscriptions.iter().map(|(_, filter)| filter)
+    /// Each filter, with the highest QoS that it asks for.
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = (&Filter, u8)> {
+        self.subscriptions.iter().filter_map(|(rule, filter)| match *self.machine.rules[*rule].trigger {
+            Trigger::Received { qos, .. } => Some((filter, qos)),
+            _ => None,
+        })
+    }
+
+    /// Its will, as it is now.
+    pub(crate) fn will(&mut self, now: Time) -> Result<Option<Publication>, Stuck> {
+        self.machine.connection.will.as_ref().map(|will| will.eval(&mut self.env(now, &[]))).transpose()
     }
 
     pub(crate) fn state(&self) -> Option<&'m str> {
@@ -196,7 +207,9 @@ impl<'m> Device<'m> {
         let rule = &self.machine.rules[number];
         let tick = || Value::Int(self.clocks[number].count as i64 + 1);
         match (&rule.trigger.value, stimulus) {
-            (Trigger::Received { pattern, declared }, Stimulus::Message(message)) if self.is_in(&rule.body.states) => {
+            (Trigger::Received { pattern, declared, .. }, Stimulus::Message(message))
+                if self.is_in(&rule.body.states) =>
+            {
                 let filter = self.subscriptions.iter().find(|(rule, _)| *rule == number);
                 let Some(captures) = filter.and_then(|(_, filter)| filter.captures(&message.topic)) else {
                     return Ok(false);
@@ -211,6 +224,7 @@ impl<'m> Device<'m> {
             (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
             (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
             (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
+            (Trigger::Connection(wanted), Stimulus::Connection(is_up)) if *wanted == is_up => {}
             (Trigger::Action(name), Stimulus::Action(action, input)) if name == action => locals.push(input.clone()),
             (Trigger::Replay { replay, .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {
                 locals.push(tick());

@@ -1,5 +1,6 @@
 //! The one notation for devices and specifications: states, variables, and rules that react.
 
+mod connection;
 mod context;
 mod load;
 mod replay;
@@ -15,6 +16,7 @@ use crate::trace::Publication;
 use crate::value::{Payload, Value};
 use crate::yaml::At;
 
+pub(crate) use connection::Connection;
 pub(crate) use context::{Context, Role};
 pub(crate) use replay::{Replay, Row};
 pub(crate) use text::{MachineText, SendText};
@@ -28,6 +30,7 @@ pub(crate) struct Machine {
     /// The names that `start_timer` and `timeout` share.
     pub(crate) timers: Vec<SmolStr>,
     pub(crate) rules: Vec<Rule>,
+    pub(crate) connection: Connection,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +54,7 @@ pub(crate) enum Trigger {
     /// `msg`, `topic` and the captures.
     Received {
         pattern: Pattern,
+        qos: u8,
         declared: Option<Domain>,
     },
     /// `tick`.
@@ -65,6 +69,8 @@ pub(crate) enum Trigger {
         jitter: Option<Template>,
     },
     Timeout(usize),
+    /// The device's own connection comes up, or goes down.
+    Connection(bool),
     /// `input`.
     Action(SmolStr),
     /// `tick`, then `row`, or for a capture `msg`, `topic` and the captures.
@@ -121,7 +127,7 @@ impl Send {
             Some(payload) => Payload::from_value(payload.eval(env)?),
             None => Payload::from_bytes(&[]),
         };
-        Ok(Publication { topic, payload, qos: self.qos, retain: self.retain })
+        Ok(Publication::new(topic, payload, self.qos, self.retain))
     }
 }
 

@@ -82,7 +82,7 @@ impl Recording {
                     self.now = Time::ZERO + (at - origin);
                 }
                 *count += 1;
-                let (id, body) = (MessageId(*count), Publication { topic, payload, qos, retain });
+                let (id, body) = (MessageId(*count), Publication::new(topic, payload, qos, retain));
                 let message = Message { id, chain: id, sender: ClientId::default(), sent_at: self.now, body };
                 Ok(Some(Entry { at: self.now, seen: None, message }))
             }

@@ -41,6 +41,12 @@ pub(crate) struct Publication {
     pub(crate) retain: bool,
 }
 
+impl Publication {
+    pub(crate) fn new(topic: SmolStr, payload: Payload, qos: u8, retain: bool) -> Self {
+        Self { topic, payload, qos, retain }
+    }
+}
+
 /// Numbers messages from 1 in the order they were sent. A duplicate has its original's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct MessageId(pub(crate) u64);

@@ -14,6 +14,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
+use unicode_width::UnicodeWidthChar;
 
 use super::controls::Controls;
 use super::snapshot::Snapshot;
@@ -67,6 +68,19 @@ fn frame_in(frame: &mut Frame, area: Rect, block: Block) -> Rect {
     let inner = block.inner(area);
     frame.render_widget(block, area);
     inner
+}
+
+/// Lines that end in an ellipsis where they do not fit.
+fn clipped(mut lines: Vec<Line>, width: u16) -> Paragraph {
+    for line in lines.iter_mut().filter(|line| line.width() > width.into()) {
+        let mut room = usize::from(width).saturating_sub(1);
+        for span in &mut line.spans {
+            let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
+            span.content = span.content.chars().take_while(fits).collect::<String>().into();
+        }
+        line.push_span("…".dim());
+    }
+    Paragraph::new(lines)
 }
 
 /// Text that came from a user or from the wire.

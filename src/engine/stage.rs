@@ -45,7 +45,7 @@ impl<'s> Stage<'s> {
                 let dice = Dice::stream(seed, &["device", &client.name]);
                 let device = Device::new(&fleet.machine, position, origin, dice)
                     .map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
-                device.subscriptions().try_for_each(|filter| bus.subscribe(client.id, filter))?;
+                device.subscriptions().try_for_each(|(filter, _)| bus.subscribe(client.id, filter))?;
                 devices.push(device);
             }
         }

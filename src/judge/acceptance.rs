@@ -289,6 +289,7 @@ impl<'s> Running<'s> {
                 (Verdict::Inconclusive, "it acts, but expects nothing".into())
             }
             _ if finished.is_some() => (Verdict::Pass, format!("{} met", counted(counts.checked, "expectation"))),
+            _ if end.is_none() && self.lasts_the_run() => (Verdict::Pass, "it has held so far".into()),
             step => {
                 let doing = match step {
                     Some(Step::Expect(condition, _)) => format!("expecting `{}`", condition.text().trim()),

@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use super::rule::RuleLoader;
 use super::text::VariableText;
-use super::{Context, Effect, Machine, MachineText, Role, Trigger, Variable};
+use super::{Connection, Context, Effect, Machine, MachineText, Role, Trigger, Variable};
 use crate::diagnostic::Result;
 use crate::expr::{Domain, Expression, Scope, Template};
 use crate::topic::is_name;
@@ -21,8 +21,10 @@ impl Machine {
     }
 
     pub(crate) fn load_specification(text: &MachineText, context: &mut Context) -> Result<Self> {
-        if let Some(node) = text.count.as_ref().or_else(|| text.rules.iter().find_map(|rule| rule.jitter.as_ref())) {
-            return Err(node.place.error("only a device can have `count:` or `jitter:`, not a specification"));
+        let of_rules = text.rules.iter().flat_map(|rule| [&rule.jitter, &rule.connection]);
+        let places = of_rules.chain([&text.count]).flatten().map(|node| &node.place);
+        if let Some(place) = places.chain(text.connection.iter().map(|connection| &connection.place)).next() {
+            return Err(place.error("only a device can have `count:`, `jitter:` or `connection:`, not a specification"));
         }
         Self::load(text, 1, context.scope.clone(), Role::Specification, context)
     }
@@ -43,7 +45,8 @@ impl Machine {
         for name in text.rules.iter().filter_map(|rule| rule.timeout.as_ref()) {
             timers.extend(Some(name.text()?).filter(|name| !timers.contains(name)));
         }
-        let mut machine = Self { states, variables, shows, timers, rules: Vec::new() };
+        let connection = Connection::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
+        let mut machine = Self { states, variables, shows, timers, rules: Vec::new(), connection };
         let mut loader = RuleLoader { machine: &machine, count, role, context, from_outside: false };
         machine.rules = text.rules.iter().map(|rule| loader.rule(rule, &scope)).collect::<Result<_>>()?;
         machine.check_triggers().map(|()| machine)

@@ -27,6 +27,7 @@ impl RuleText {
             ("timeout", &self.timeout),
             ("action", &self.action),
             ("replay", &self.replay),
+            ("connection", &self.connection),
         ];
         all.into_iter().filter_map(|(key, node)| Some((key, node.as_ref()?))).collect()
     }
@@ -37,7 +38,7 @@ impl RuleLoader<'_, '_> {
         let (key, node) = match text.triggers()[..] {
             [only] => only,
             [] => {
-                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:` or `replay:`";
+                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:`, `replay:` or `connection:`";
                 return Err(text.place.error("this rule does not say when it fires").help(help));
             }
             [(first, _), (second, node), ..] => {
@@ -45,11 +46,13 @@ impl RuleLoader<'_, '_> {
                 return Err(node.place.error(message).help("start another rule with `- `"));
             }
         };
-        for (option, given, owners) in
-            [("first", &text.first, ["every", "replay"]), ("jitter", &text.jitter, ["every", "after"])]
-        {
+        for (option, given, owners) in [
+            ("first", &text.first, &["every", "replay"][..]),
+            ("jitter", &text.jitter, &["every", "after"]),
+            ("qos", &text.qos, &["received"]),
+        ] {
             if let Some(given) = given.as_ref().filter(|_| !owners.contains(&key)) {
-                return Err(given.place.error(format!("`{option}:` goes with `{}:` or `{}:`", owners[0], owners[1])));
+                return Err(given.place.error(format!("here, `{option}:` goes with `{}:`", owners.join(":` or `"))));
             }
         }
         let mut inner = self.role.running(scope);
@@ -62,7 +65,8 @@ impl RuleLoader<'_, '_> {
                 inner.add_local("msg", self.context.payload_type(pattern.shape()));
                 inner.add_local("topic", Type::Text);
                 pattern.declare_captures(&mut inner)?;
-                Trigger::Received { declared: self.context.declared(pattern.shape()).cloned(), pattern }
+                let qos = text.qos.as_ref().map_or(Ok(2), |qos| scope.whole(qos, "qos", 0..=2))? as u8;
+                Trigger::Received { qos, declared: self.context.declared(pattern.shape()).cloned(), pattern }
             }
             "every" => {
                 inner.add_local("tick", Type::Number);
@@ -74,6 +78,10 @@ impl RuleLoader<'_, '_> {
             }
             "after" => Trigger::After { delay: Template::length(node, &timing)?, jitter: length(&text.jitter)? },
             "timeout" => Trigger::Timeout(self.timer(&node.text()?, &node.place)?),
+            "connection" => match node.text()?.as_str() {
+                word @ ("up" | "down") => Trigger::Connection(word == "up"),
+                _ => return Err(node.expected("`up` or `down`")),
+            },
             "action" => {
                 inner.add_local("input", Type::Any);
                 Trigger::Action(node.text()?)
@@ -156,8 +164,13 @@ impl RuleLoader<'_, '_> {
 
     fn branches(&self, texts: &[At<RuleText>], scope: &Scope) -> Result<Vec<Branch>> {
         let branch = |text: &At<RuleText>| {
-            let timing =
-                text.triggers().first().map(|(_, node)| *node).or(text.first.as_ref()).or(text.jitter.as_ref());
+            let timing = text
+                .triggers()
+                .first()
+                .map(|(_, node)| *node)
+                .or(text.first.as_ref())
+                .or(text.jitter.as_ref())
+                .or(text.qos.as_ref());
             match timing {
                 Some(node) => {
                     Err(node.place.error("only a rule can have a trigger or a timing, not a branch inside one"))

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::connection::ConnectionText;
 use crate::yaml::{At, Many, Named, Node};
 
 #[derive(Deserialize)]
@@ -12,6 +13,7 @@ pub(crate) struct MachineText {
     pub(super) states: Vec<At<String>>,
     #[serde(default)]
     pub(super) vars: Named<Node>,
+    pub(super) connection: Option<At<ConnectionText>>,
     pub(crate) show: Option<Node>,
     #[serde(default)]
     pub(super) rules: Vec<At<RuleText>>,
@@ -35,6 +37,8 @@ pub(super) struct RuleText {
     pub(super) timeout: Option<Node>,
     pub(super) action: Option<Node>,
     pub(super) replay: Option<Node>,
+    pub(super) connection: Option<Node>,
+    pub(super) qos: Option<Node>,
     pub(super) first: Option<Node>,
     pub(super) jitter: Option<Node>,
     #[serde(rename = "in")]

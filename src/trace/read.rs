@@ -148,7 +148,7 @@ impl Fields<'_> {
         }
         let name = SmolStr::new(self.client);
         let kind = if self.fleet.is_empty() { name.clone() } else { SmolStr::new(self.fleet) };
-        let body = Publication { topic: SmolStr::new(self.topic), payload, qos: self.qos, retain: self.retain };
+        let body = Publication::new(SmolStr::new(self.topic), payload, self.qos, self.retain);
         let message = Message {
             id: self.id,
             chain: self.chain.unwrap_or(self.id),

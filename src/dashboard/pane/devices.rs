@@ -4,9 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
 
-use super::{Snapshot, boxed, frame_in, theirs};
+use super::{Snapshot, boxed, clipped, frame_in, theirs};
 use crate::dashboard::snapshot::DeviceView;
 use crate::value::Value;
 
@@ -37,16 +36,16 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
         }
         lines.push(line);
     }
-    frame.render_widget(Paragraph::new(lines), inner);
+    frame.render_widget(clipped(lines, inner.width), inner);
 }
 
-/// A flag is its name when it is up, and `no name` when it is not.
+/// A flag is a lamp, lit or not.
 fn items(device: &DeviceView) -> Vec<Vec<Span<'static>>> {
     let state = device.state.map(|state| vec![" ".into(), theirs(state).cyan()]);
     let shown =
         device.shown.iter().filter(|(name, _)| state.is_none() || *name != "state").map(|(name, value)| match value {
-            Value::Bool(true) => vec![" ".into(), theirs(name).yellow().bold()],
-            Value::Bool(false) => vec![theirs(&format!(" no {name}")).dim()],
+            Value::Bool(true) => vec![theirs(&format!(" ●{name}")).yellow().bold()],
+            Value::Bool(false) => vec![theirs(&format!(" ○{name}")).dim()],
             Value::Null => vec![theirs(&format!(" {name} -")).dim()],
             value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::text::shorten(&value.to_string(), 40))],
         });

@@ -4,9 +4,9 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
-use ratatui::widgets::{BorderType, Paragraph};
+use ratatui::widgets::BorderType;
 
-use super::{Snapshot, badge, boxed, first_visible, frame_in, theirs};
+use super::{Snapshot, badge, boxed, clipped, first_visible, frame_in, theirs};
 use crate::judge::{Judgement, Verdict};
 use crate::outcome::Judge;
 
@@ -63,5 +63,5 @@ fn side(frame: &mut Frame, area: Rect, snapshot: &Snapshot, judge: Judge, select
     let visible = judgements.iter().enumerate().skip(first_visible(focus, judgements.len(), rows)).take(rows);
     let mut text: Vec<Line> = visible.flat_map(lines).collect();
     text.extend(judgements.is_empty().then(|| "none in this scenario".dim().into()));
-    frame.render_widget(Paragraph::new(text), inner);
+    frame.render_widget(clipped(text, inner.width), inner);
 }
