@@ -98,6 +98,19 @@ pub(crate) fn check_settings(scenarios: &[Scenario], settings: &[Setting]) -> Re
 }
 
 impl Campaign {
+    /// With every choice at its default.
+    pub(crate) fn of(scenarios: Vec<Scenario>) -> Self {
+        Self {
+            scenarios,
+            settings: Vec::new(),
+            seed: 1,
+            faults: Vec::new(),
+            no_faults: false,
+            broker: Broker::Memory,
+            trace: None,
+        }
+    }
+
     /// Finds what is wrong before anything is run.
     pub(crate) fn check(&self) -> Result<()> {
         check_settings(&self.scenarios, &self.settings)?;

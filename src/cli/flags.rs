@@ -50,7 +50,15 @@ impl Running {
         let parse = |text: &String| text.parse().map_err(|mistake: Mistake| mistake.within("--fault", text));
         let faults = self.faults.iter().map(parse).collect::<Result<_>>()?;
         let Self { no_faults, parameters, seed, trace, .. } = self;
-        let campaign = Campaign { scenarios, settings: parameters.settings, seed, faults, no_faults, broker, trace };
+        let campaign = Campaign {
+            settings: parameters.settings,
+            seed,
+            faults,
+            no_faults,
+            broker,
+            trace,
+            ..Campaign::of(scenarios)
+        };
         campaign.check().map(|()| campaign)
     }
 }

@@ -84,3 +84,77 @@ impl Folder {
         Ran::of(&mut command(self.path(), arguments))
     }
 }
+
+/// Runs a scenario given as text, without its first line, and returns its run's JSON.
+#[track_caller]
+pub(crate) fn play(scenario: &str, flags: &[&str]) -> serde_json::Value {
+    let folder = Folder::new().with("s.yaml", format!("mqrig: 1\n{scenario}"));
+    folder.mqrig(&[&["run", "s.yaml", "--json"], flags].concat()).json()["runs"][0].take()
+}
+
+/// As `play`, with the events of its trace.
+#[track_caller]
+pub(crate) fn trace(scenario: &str, flags: &[&str]) -> Vec<serde_json::Value> {
+    let folder = Folder::new().with("s.yaml", format!("mqrig: 1\n{scenario}"));
+    let ran = folder.mqrig(&[&["run", "s.yaml", "--trace", "t.jsonl"], flags].concat());
+    assert!(ran.code < 2, "{}", ran.err);
+    events(&folder.read("t.jsonl"))
+}
+
+pub(crate) fn events(trace: &str) -> Vec<serde_json::Value> {
+    trace.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Each message that `client` received, as `milliseconds:payload`, with spaces between.
+pub(crate) fn received(events: &[serde_json::Value], client: &str) -> String {
+    let mine = events.iter().filter(|event| event["event"] == "received" && event["client"] == client);
+    let payload =
+        |event: &serde_json::Value| event["text"].as_str().map_or_else(|| event["payload"].to_string(), str::to_owned);
+    mine.map(|event| format!("{}:{}", event["us"].as_u64().unwrap() / 1000, payload(event)))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// The verdicts of one kind of judge, each with the time of a failure: `pass fail@61`.
+pub(crate) fn verdicts(judges: &serde_json::Value) -> String {
+    let verdict = |judge: &serde_json::Value| match judge["verdict"].as_str().unwrap() {
+        "fail" => format!("fail@{}", judge["at_seconds"].as_f64().unwrap()),
+        other => other.to_owned(),
+    };
+    judges.as_array().unwrap().iter().map(verdict).collect::<Vec<_>>().join(" ")
+}
+
+/// The files under `folder` whose names end in `ending`, at any depth, in order.
+pub(crate) fn files_under(folder: &Path, ending: &str) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<PathBuf> =
+        paths.flat_map(|path| if path.is_dir() { files_under(&path, ending) } else { vec![path] }).collect();
+    files.retain(|file| file.to_string_lossy().ends_with(ending));
+    files.sort();
+    files
+}
+
+/// The doses that DiaMH's rules call for, counted without the rig's engine.
+pub(crate) fn doses_for(log: &Path) -> u64 {
+    let folder = Folder::new();
+    folder.mqrig(&["glucose", log.to_str().unwrap(), "--csv", "clean.csv"]).exits(0);
+    let clean = folder.read("clean.csv");
+    let mut critical =
+        clean.lines().filter_map(|line| line.split(',').nth(1)?.parse::<f64>().ok()).map(|mgdl| mgdl.round() > 160.0);
+    let (mut doses, mut is_normal) = (0, true);
+    loop {
+        let mut count = 0;
+        for _ in 0..20 {
+            let Some(is_critical) = critical.next() else { return doses };
+            count += u32::from(is_critical);
+            if is_normal && count == 4 {
+                break;
+            }
+        }
+        is_normal = count < 4;
+        if !is_normal {
+            doses += 1;
+            critical.nth(4);
+        }
+    }
+}

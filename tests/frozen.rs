@@ -1,0 +1,51 @@
+//! What a release wrote or read, every later release must too.
+
+mod rig;
+
+use rig::{Folder, Ran, command, project};
+use serde_json::Value;
+
+fn frozen(name: &str) -> String {
+    std::fs::read_to_string(project().join("tests/frozen").join(name)).unwrap()
+}
+
+/// Keys may be added, but none lost or changed.
+fn holds_all_of(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| holds_all_of(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds_all_of(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+#[test]
+fn the_frozen_scenario_gives_the_frozen_trace_and_results() {
+    let folder = Folder::new().with("scenario.yaml", frozen("scenario.yaml"));
+    let results = folder.mqrig(&["run", "scenario.yaml", "--json", "--trace", "trace.jsonl"]).json();
+    assert_eq!(folder.read("trace.jsonl"), frozen("trace.jsonl"));
+    assert!(holds_all_of(&results, &serde_json::from_str(&frozen("results.json")).unwrap()), "{results:#}");
+}
+
+#[test]
+fn the_frozen_trace_gets_the_frozen_verdicts() {
+    let checked =
+        Ran::of(&mut command(&project().join("tests/frozen"), &["check", "scenario.yaml", "trace.jsonl", "--json"]))
+            .json();
+    let results: Value = serde_json::from_str(&frozen("results.json")).unwrap();
+    assert_eq!(rig::verdicts(&checked["runs"][0]["monitors"]), rig::verdicts(&results["runs"][0]["monitors"]));
+}
+
+#[test]
+fn a_scenario_saved_by_windows_runs_the_same() {
+    let crlf = frozen("scenario.yaml").replace('\n', "\r\n");
+    let utf16: Vec<u8> = format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [format!("\u{feff}{crlf}").into_bytes(), utf16] {
+        let folder = Folder::new().with("s.yaml", bytes);
+        folder.mqrig(&["run", "s.yaml", "--trace", "trace.jsonl"]);
+        assert_eq!(folder.read("trace.jsonl"), frozen("trace.jsonl"));
+    }
+}
