@@ -1,6 +1,7 @@
 """Prints the table of docs/speed.md. Each figure is measured beside its yardstick, in one run."""
 
 import json
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -54,9 +55,13 @@ def check() -> None:
     report("`check` on ten million messages", figure, "100 MB", measure.megabytes < 100)
 
 
-BENCHMARKS: dict[str, Callable[[], None]] = {"engine": engine, "logs": logs, "check": check}
+def broker() -> None:
+    subprocess.run(["cargo", "bench", "--quiet", "--bench", "broker"], check=True, cwd=HERE)
+
+
+BENCHMARKS: dict[str, Callable[[], None]] = {"engine": engine, "logs": logs, "check": check, "broker": broker}
 
 if __name__ == "__main__":
-    print("| Work | Measured | Goal |\n|---|---|---|")
+    print("| Work | Measured | Goal |\n|---|---|---|", flush=True)
     for name in sys.argv[1:] or BENCHMARKS:
         BENCHMARKS[name]()

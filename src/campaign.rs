@@ -1,7 +1,9 @@
 //! Runs as commands ask for them: which scenarios, with which seed, faults and broker, and where they are traced.
 
 mod check;
+mod outside;
 mod session;
+pub(crate) mod tape;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -11,27 +13,29 @@ use rayon::prelude::*;
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::engine::Speed;
 use crate::fault::Fault;
-use crate::files::Files;
+use crate::files::{BUILT_IN, Files};
+use crate::live::{Address, Door};
 use crate::outcome::Outcome;
-use crate::scenario::{Purpose, Scenario, Setting};
+use crate::scenario::{Purpose, Scenario, Service, Setting};
+use crate::text::command_line;
 use crate::time::Duration;
 
 pub(crate) use check::check;
 pub(crate) use session::Session;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone)]
 pub(crate) enum Broker {
-    /// Route messages within the rig
     Memory,
-    /// Pass every message through rumqttd
     Embedded,
+    Remote(Box<Address>),
 }
 
 impl Broker {
-    pub(crate) fn describe(self) -> &'static str {
+    pub(crate) fn describe(&self) -> String {
         match self {
-            Self::Memory => "in memory",
-            Self::Embedded => "on rumqttd",
+            Self::Memory => "in memory".into(),
+            Self::Embedded => "on rumqttd".into(),
+            Self::Remote(address) => format!("on {address}"),
         }
     }
 }
@@ -44,7 +48,14 @@ pub(crate) struct Campaign {
     pub(crate) faults: Vec<Fault>,
     /// Whether the scenarios' own faults are left out.
     pub(crate) no_faults: bool,
-    pub(crate) broker: Broker,
+    /// With none, the embedded one wherever outside clients can connect, and otherwise memory.
+    pub(crate) broker: Option<Broker>,
+    /// With none, as fast as possible, unless a person is watching or outside programs take part.
+    pub(crate) speed: Option<Speed>,
+    /// A port at which a person's own clients can look in on every run. It is there when a person is watching.
+    pub(crate) door: Option<Door>,
+    /// Whether the history of shown numbers is kept, for charts.
+    pub(crate) keeps_readings: bool,
     /// A file, or for several scenarios a folder.
     pub(crate) trace: Option<PathBuf>,
 }
@@ -106,7 +117,10 @@ impl Campaign {
             seed: 1,
             faults: Vec::new(),
             no_faults: false,
-            broker: Broker::Memory,
+            broker: None,
+            speed: None,
+            door: None,
+            keeps_readings: false,
             trace: None,
         }
     }
@@ -129,10 +143,84 @@ impl Campaign {
         own.chain(&self.faults).cloned().collect()
     }
 
-    /// A speed at which all the scenarios take about a minute, and none is a blur.
-    pub(crate) fn watchable_speed(&self, number: usize) -> Speed {
+    /// Sets the speed, unless outside programs have not agreed to it.
+    pub(crate) fn at_speed(self, speed: Option<Speed>) -> Result<Self> {
+        let objects = |service: &&Service| {
+            speed == Some(Speed::Max)
+                || !service.takes_any_speed && speed.is_some_and(|speed| speed != Speed::Times(1.0))
+        };
+        match self.scenarios.iter().flat_map(|scenario| &scenario.services).find(objects) {
+            Some(service) if speed == Some(Speed::Max) => {
+                Err(service.place.error("`--speed max` cannot wait for a service").help("give a number"))
+            }
+            Some(service) => Err(service
+                .place
+                .error("this service's own timers would not follow `--speed`")
+                .help("add `any_speed: true` if it has none, or reads MQRIG_SPEED")),
+            None => Ok(Self { speed, ..self }),
+        }
+    }
+
+    /// For a person, all the scenarios take about a minute, and none is a blur.
+    fn speed_of(&self, number: usize) -> Speed {
+        let scenario = &self.scenarios[number];
         let share = Duration::from_secs((60 / self.scenarios.len() as u64).max(5));
-        Speed::to_fit(self.scenarios[number].expected_length(), share)
+        match self.speed {
+            Some(speed) => speed,
+            None if scenario.is_live() => Speed::Times(1.0),
+            None if self.door.is_some() => Speed::to_fit(scenario.expected_length(), share),
+            None => Speed::Max,
+        }
+    }
+
+    pub(crate) fn broker_of(&self, scenario: &Scenario) -> &Broker {
+        self.broker.as_ref().unwrap_or(if scenario.is_live() || self.door.is_some() {
+            &Broker::Embedded
+        } else {
+            &Broker::Memory
+        })
+    }
+
+    /// The files that the scenarios were read from.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> + Clone {
+        self.scenarios.iter().flat_map(|scenario| &scenario.inputs).map(PathBuf::as_path)
+    }
+
+    /// The command that repeats a run.
+    fn again(&self, scenario: &Scenario, outcome: &Outcome) -> String {
+        let file = &scenario.file;
+        let mut words: Vec<String> = match file {
+            _ if file.starts_with(BUILT_IN) => vec!["watch".into(), "--speed".into(), "max".into()],
+            _ if file.starts_with('-') => vec!["run".into(), format!("./{file}")],
+            _ => vec!["run".into(), file.clone()],
+        };
+        let mut flag = |name: &str, value: &dyn std::fmt::Display| words.extend([name.into(), value.to_string()]);
+        flag("--seed", &outcome.seed);
+        if let Some(Speed::Times(times)) = self.speed.filter(|_| scenario.is_live()) {
+            flag("--speed", &times);
+        }
+        if let Some(Broker::Remote(address)) = &self.broker {
+            flag("--broker", address);
+            address.trust.authority.iter().for_each(|path| flag("--broker-ca", &path.display()));
+            if let Some((certificate, key)) = &address.trust.identity {
+                flag("--broker-cert", &certificate.display());
+                flag("--broker-key", &key.display());
+            }
+        }
+        words.extend(
+            self.settings
+                .iter()
+                .filter(|setting| scenario.params.field(&setting.name).is_some())
+                .flat_map(Setting::flag),
+        );
+        let faults: Vec<String> = outcome.faults.iter().map(|(fault, _)| fault.clone()).collect();
+        let own: Vec<String> = scenario.faults.iter().map(Fault::to_string).collect();
+        let added = faults.strip_prefix(&own[..]).unwrap_or_else(|| {
+            words.push("--no-faults".into());
+            &faults
+        });
+        words.extend(added.iter().flat_map(|fault| ["--fault".into(), fault.clone()]));
+        command_line(words)
     }
 
     fn trace_of(&self, number: usize) -> Option<PathBuf> {
@@ -149,13 +237,14 @@ impl Campaign {
     }
 
     /// Runs everything on `jobs` threads. Setting `stop` ends the runs where they are.
-    pub(crate) fn run(&self, speed: Speed, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
-        let jobs = jobs
-            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
-            .min(self.scenarios.len());
+    pub(crate) fn run(&self, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
+        // Runs that share the wall's clock, a port or a broker would disturb each other.
+        let must_queue = matches!(self.broker, Some(Broker::Remote(_))) || self.scenarios.iter().any(Scenario::is_open);
+        let cores = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        let jobs = jobs.unwrap_or(cores).min(self.scenarios.len());
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build();
         let pool = pool.map_err(|error| Diagnostic::rig(format!("cannot start {jobs} threads: {error}")))?;
-        let run = |number| Session::start(self, number, self.faults_of(number))?.play(speed, stop, None);
+        let run = |number| Session::start(self, number, self.faults_of(number))?.play(stop, None);
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
         let outcomes: Vec<Result<Outcome>> =
             pool.install(|| (0..self.scenarios.len()).into_par_iter().map(run).collect());

@@ -1,11 +1,15 @@
 //! The command line: one file a command, and the exit code that each ending earns.
 
+mod broker;
 mod check;
 mod console;
 mod flags;
 mod glucose;
+mod init;
 mod interrupt;
 mod lint;
+mod record;
+mod replay;
 mod run;
 mod watch;
 
@@ -28,7 +32,11 @@ enum Command {
     Run(run::Options),
     Watch(watch::Options),
     Lint(lint::Options),
+    Init(init::Options),
     Check(check::Options),
+    Broker(broker::Options),
+    Record(record::Options),
+    Replay(replay::Options),
     Glucose(glucose::Options),
 }
 
@@ -41,12 +49,21 @@ enum Ending {
     Signal(u8),
 }
 
+/// A flag's `LEFT=RIGHT`.
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(left, right)| (left.into(), right.into())).ok_or("this needs an `=`")
+}
+
 /// Runs the `mqrig` command with this process's arguments.
 pub fn main() -> ExitCode {
     let ending = match Arguments::parse().command {
         Command::Run(options) => run::run(options),
         Command::Watch(options) => watch::run(options),
         Command::Lint(options) => lint::run(&options),
+        Command::Init(options) => init::run(&options),
+        Command::Broker(options) => broker::run(options),
+        Command::Record(options) => record::run(&options),
+        Command::Replay(options) => replay::run(options),
         Command::Check(options) => check::run(&options),
         Command::Glucose(options) => glucose::run(&options).map(|()| Ending::NothingFailed),
     };

@@ -16,7 +16,6 @@ use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use crate::campaign::Campaign;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Speed;
 use crate::outcome::Outcome;
 use controls::{Controls, Request};
 use player::Player;
@@ -40,8 +39,8 @@ fn lost(error: std::io::Error) -> Diagnostic {
 }
 
 /// Returns the outcome of each scenario that was begun. Ctrl-C sets `stop`, and so may a signal.
-pub(crate) fn show(campaign: &Campaign, speed: Option<Speed>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
-    let mut player = Player::new(campaign, speed)?;
+pub(crate) fn show(campaign: &Campaign, stop: &AtomicBool) -> Result<Vec<Outcome>> {
+    let mut player = Player::new(campaign)?;
     let mut screen = Screen(ratatui::try_init().map_err(lost)?);
     let result = interact(&mut player, &mut screen, stop);
     drop(screen);
@@ -52,11 +51,11 @@ fn interact(player: &mut Player, screen: &mut Screen, stop: &AtomicBool) -> Resu
     let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let mut controls = Controls::default();
     while !stop.load(Ordering::Relaxed) {
-        let is_behind = player.play(FRAME)?;
+        player.play(FRAME)?;
         let snapshot = Snapshot::of(player);
         screen.0.draw(|frame| pane::draw(frame, &snapshot, &controls, has_colour)).map_err(lost)?;
-        let mut wait = if is_behind { Duration::ZERO } else { FRAME };
-        while event::poll(std::mem::take(&mut wait)).map_err(lost)? {
+
+        while event::poll(Duration::ZERO).map_err(lost)? {
             let Event::Key(key) = event::read().map_err(lost)? else { continue };
             match (key.kind != KeyEventKind::Release).then(|| controls.press(key, player)).transpose()?.flatten() {
                 Some(Request::Quit) => return Ok(()),

@@ -28,6 +28,8 @@ struct Details {
     location: Option<String>,
     excerpt: Option<Excerpt>,
     help: Option<String>,
+    /// What some program printed.
+    quoted: Vec<String>,
 }
 
 /// A stretch of one line of source. Lines and columns count from 1, in characters.
@@ -47,6 +49,7 @@ impl Diagnostic {
             location: None,
             excerpt: None,
             help: None,
+            quoted: Vec::new(),
         }))
     }
 
@@ -69,6 +72,11 @@ impl Diagnostic {
     pub(crate) fn at(mut self, file: impl fmt::Display, excerpt: Excerpt) -> Self {
         self.0.location = Some(format!("{file}:{}:{}", excerpt.line, excerpt.column));
         self.0.excerpt = Some(excerpt);
+        self
+    }
+
+    pub(crate) fn quoting(mut self, lines: &[String]) -> Self {
+        self.0.quoted = lines.to_vec();
         self
     }
 
@@ -102,7 +110,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { message, location, excerpt, help, .. } = &*self.0;
+        let Details { message, location, excerpt, help, quoted, .. } = &*self.0;
         write!(out, "{}", printable(message))?;
         let number = excerpt.as_ref().map_or(" ".into(), |excerpt| excerpt.line.to_string());
         let gutter = " ".repeat(number.len());
@@ -118,7 +126,8 @@ impl fmt::Display for Diagnostic {
             (Some(help), Some(_)) => write!(out, " {}", printable(help)),
             (Some(help), None) => write!(out, "\n  help: {}", printable(help)),
             (None, _) => Ok(()),
-        }
+        }?;
+        quoted.iter().try_for_each(|line| write!(out, "\n  > {}", printable(line)))
     }
 }
 

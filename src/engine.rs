@@ -1,28 +1,38 @@
 //! The engine owns the queue and the order. Devices, faults and judges decide everything else.
 
 mod agenda;
+mod audience;
 mod bus;
 mod clock;
 mod history;
+mod hub;
 mod latency;
-mod network;
+pub(crate) mod packet;
 mod stage;
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
 
 use crate::device::Stimulus;
 use crate::diagnostic::Result;
 use crate::fault::{Fault, Faults};
-use crate::judge::{Deed, Monitors, Seen, Tests, View};
+use crate::judge::{Deed, Tests};
 use crate::outcome::Outcome;
 use crate::scenario::Scenario;
-use crate::time::Time;
-use crate::trace::{ClientId, End, Event, What};
+use crate::time::{Duration, Moment, Time};
+use crate::topic::Filter;
+use crate::trace::{Client, ClientId, Event, Publication, What};
+use crate::value::Value;
 use agenda::{Agenda, Task};
-use history::History;
-use network::Network;
+use audience::{Audience, Turn};
+use hub::Hub;
+use packet::{LineId, Order, Up};
 use stage::Stage;
 
 pub(crate) use bus::{Bus, Memory};
 pub(crate) use clock::{Pace, Speed};
+pub(crate) use hub::MOST_OUTSIDERS;
 
 /// Is told of every event, in order.
 pub(crate) trait Observer {
@@ -35,7 +45,7 @@ pub(crate) struct Run<'s> {
     seed: u64,
     agenda: Agenda,
     stage: Stage<'s>,
-    network: Network,
+    hub: Hub<'s>,
     tests: Tests<'s>,
     audience: Audience<'s>,
     /// Known from the start, or once the logs and tests have finished.
@@ -43,61 +53,32 @@ pub(crate) struct Run<'s> {
     progress: Progress,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Progress {
-    Ready,
+    New,
+    /// The devices are connected, and the clock has not started.
+    Connected,
     Going,
     Over,
 }
 
-/// Those within the engine who are told of events.
-struct Audience<'s> {
-    scenario: &'s Scenario,
-    monitors: Monitors<'s>,
-    history: History,
-}
-
-/// What the parts of the engine need in order to act at one instant.
-struct Turn<'t, 's> {
-    agenda: &'t mut Agenda,
-    audience: &'t mut Audience<'s>,
-    observer: &'t mut dyn Observer,
-}
-
-impl<'s> Turn<'_, 's> {
-    fn now(&self) -> Time {
-        self.agenda.now()
-    }
-
-    fn client(&self, id: ClientId) -> &'s crate::trace::Client {
-        &self.audience.scenario.clients[id.0]
-    }
-
-    fn tell(&mut self, client: ClientId, what: What) -> Result<()> {
-        let event = Event { at: self.now(), client: self.client(client), what };
-        if let What::Message(end, message) = what {
-            self.audience.monitors.see(Seen { at: event.at, end, client: Some(event.client), message });
-        }
-        self.audience.history.note(&event);
-        self.observer.see(&event)
-    }
-}
-
 impl<'s> Run<'s> {
-    pub(crate) fn new(scenario: &'s Scenario, seed: u64, faults: Vec<Fault>, mut bus: Box<dyn Bus>) -> Result<Self> {
-        let origin = scenario.origin();
+    /// `origin` is the calendar at time zero.
+    pub(crate) fn new(
+        scenario: &'s Scenario,
+        seed: u64,
+        origin: Moment,
+        faults: Vec<Fault>,
+        bus: Box<dyn Bus>,
+    ) -> Result<Self> {
         Ok(Self {
-            stage: Stage::new(scenario, seed, &mut *bus)?,
-            network: Network::new(scenario, bus, Faults::new(seed, faults)),
+            stage: Stage::new(scenario, seed, origin)?,
+            hub: Hub::new(scenario, bus, Faults::new(seed, faults)),
             agenda: Agenda::new(scenario.clients.len()),
             tests: Tests::new(&scenario.tests, seed, origin),
-            audience: Audience {
-                scenario,
-                monitors: Monitors::new(&scenario.monitors, origin, View::Whole),
-                history: History::default(),
-            },
+            audience: Audience::new(scenario, origin),
             end: scenario.duration.map(|duration| Time::ZERO + duration),
-            progress: Progress::Ready,
+            progress: Progress::New,
             scenario,
             seed,
         })
@@ -110,13 +91,11 @@ impl<'s> Run<'s> {
 
     /// When something next happens. `None` once the run is over.
     pub(crate) fn next_instant(&self) -> Option<Time> {
+        let judges = [self.audience.monitors.next_deadline(), self.tests.next_wake()];
         match self.progress {
-            Progress::Ready => Some(Time::ZERO),
+            Progress::New | Progress::Connected => Some(Time::ZERO),
             Progress::Going => {
-                [self.agenda.next(), self.audience.monitors.next_deadline(), self.tests.next_wake(), self.end]
-                    .into_iter()
-                    .flatten()
-                    .min()
+                [self.agenda.next(), self.hub.faults.next_edge(), self.end].into_iter().chain(judges).flatten().min()
             }
             Progress::Over => None,
         }
@@ -124,102 +103,195 @@ impl<'s> Run<'s> {
 
     /// Runs the whole of the next instant.
     pub(crate) fn step(&mut self, observer: &mut dyn Observer) -> Result<()> {
-        let Some(now) = self.next_instant() else { return Ok(()) };
-        self.agenda.advance(now);
-        let turn = &mut Turn { agenda: &mut self.agenda, audience: &mut self.audience, observer };
-        if self.progress == Progress::Ready {
-            self.progress = Progress::Going;
-            self.stage.start(&mut self.network, turn)?;
+        self.next_instant().map_or(Ok(()), |now| self.run_instant(now, Vec::new(), Vec::new(), observer))
+    }
+
+    /// Takes in outside clients' packets, and what the bus has overheard, at `at`. That may be no later than
+    /// the next instant. Before the first, the clock stands at zero and the devices do not yet react.
+    pub(crate) fn hear(&mut self, at: Time, packets: Vec<(LineId, Up)>, observer: &mut dyn Observer) -> Result<()> {
+        let overheard = self.hub.bus().overheard()?;
+        match self.progress {
+            Progress::New | Progress::Connected => self.take_in(packets, overheard, observer),
+            Progress::Going if !packets.is_empty() || !overheard.is_empty() => {
+                self.run_instant(at.max(self.now()), packets, overheard, observer)
+            }
+            _ => Ok(()),
         }
+    }
+
+    /// The rig was not attending for a while, so the judges cannot vouch for deadlines in that time.
+    pub(crate) fn note_stall(&mut self, from: Time, until: Time, observer: &mut dyn Observer) -> Result<()> {
+        self.audience.monitors.note_stall(from, until);
+        self.tests.note_stall(from, until);
+        Turn { agenda: &mut self.agenda, audience: &mut self.audience, observer }
+            .tell(self.scenario.tester(), What::Lagged { from, until })
+    }
+
+    fn take_in(
+        &mut self,
+        packets: Vec<(LineId, Up)>,
+        overheard: Vec<Publication>,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let Self { agenda, audience, stage, hub, .. } = self;
+        let turn = &mut Turn { agenda, audience, observer };
+        if self.progress == Progress::New {
+            self.progress = Progress::Connected;
+            stage.connect(hub, turn)?;
+        }
+        overheard.into_iter().try_for_each(|body| hub.overhear(body, turn))?;
+        for (line, up) in packets {
+            // Anything but a message must find the messages before it already routed.
+            if !matches!(up, Up::Publish { .. } | Up::Ack(..)) {
+                settle(stage, hub, turn)?;
+            }
+            hub.hear(line, up, turn)?;
+        }
+        settle(stage, hub, turn)
+    }
+
+    fn run_instant(
+        &mut self,
+        now: Time,
+        packets: Vec<(LineId, Up)>,
+        overheard: Vec<Publication>,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        if self.progress == Progress::New {
+            self.take_in(Vec::new(), Vec::new(), observer)?;
+        }
+        self.agenda.advance(now);
+        let Self { agenda, audience, stage, hub, .. } = self;
+        let turn = &mut Turn { agenda, audience, observer };
+        hub.apply_outages(turn)?;
+        if self.progress == Progress::Connected {
+            self.progress = Progress::Going;
+            stage.start(hub, turn)?;
+        }
+        self.take_in(packets, overheard, observer)?;
         let mut deeds = Vec::new();
         loop {
-            while let Some(task) = turn.agenda.pop() {
-                perform(task, &mut self.stage, &mut self.network, turn)?;
-            }
             self.tests.advance(now, self.stage.screens(), self.stage.revision(), &mut deeds)?;
             if deeds.is_empty() {
-                break;
+                self.close(now);
+                return Ok(());
             }
             for deed in deeds.drain(..) {
-                match deed {
-                    Deed::Send(body) => self.network.send(self.scenario.tester(), body, None, turn)?,
-                    Deed::Act(device, action, input) => {
-                        turn.agenda.push(now, Task::Act(Box::new((device, action, input))))
-                    }
-                }
+                self.agenda.push(now, Task::Deed(Box::new(deed)));
             }
+            self.take_in(Vec::new(), Vec::new(), observer)?;
         }
-        self.close(now);
-        Ok(())
     }
 
     fn close(&mut self, now: Time) {
         if self.end.is_none() && self.stage.logs_are_finished() && self.tests.are_finished() {
             self.end = Some(now + self.scenario.longest_deadline());
         }
-        let Audience { monitors, history, .. } = &mut self.audience;
+        let Audience { monitors, history, clients, .. } = &mut self.audience;
         monitors.close(now);
         if self.end == Some(now) {
             monitors.finish(now);
             self.progress = Progress::Over;
         }
-        monitors.explain(|finding| history.explain(finding, &self.scenario.clients));
-        self.tests.explain(|finding| history.explain(finding, &self.scenario.clients));
+        monitors.explain(|finding| history.explain(finding, clients));
+        self.tests.explain(|finding| history.explain(finding, clients));
+    }
+
+    /// Sends a message as the tests' client, at `at` or else in the next instant.
+    pub(crate) fn inject(&mut self, at: Time, body: Publication) {
+        self.agenda.push(at.max(self.now() + Duration::from_micros(1)), Task::Deed(Box::new(Deed::Send(body))));
+    }
+
+    /// What the engine wants done outside it.
+    pub(crate) fn orders(&mut self) -> impl Iterator<Item = Order> {
+        self.hub.orders.drain(..)
     }
 
     pub(crate) fn faults(&self) -> &Faults {
-        &self.network.faults
+        &self.hub.faults
     }
 
     pub(crate) fn faults_mut(&mut self) -> &mut Faults {
-        &mut self.network.faults
+        &mut self.hub.faults
+    }
+
+    /// Those declared, then outside clients in the order they came.
+    pub(crate) fn clients(&self) -> &[Rc<Client>] {
+        &self.audience.clients
+    }
+
+    pub(crate) fn is_connected(&self, client: ClientId) -> bool {
+        self.hub.is_connected(client)
+    }
+
+    /// Whether a service is connected and, between its connections, has subscribed to all of `filters`.
+    pub(crate) fn is_ready(&self, service: ClientId, filters: &[Filter]) -> bool {
+        let own = || {
+            self.clients()
+                .iter()
+                .filter(|client| client.role.service() == Some(service) && self.is_connected(client.id))
+        };
+        own().next().is_some()
+            && filters.iter().all(|filter| own().any(|client| self.hub.is_subscribed(client.id, filter)))
     }
 
     /// A device's state, if it has states, and the values that it shows.
-    pub(crate) fn device(&self, id: ClientId) -> (Option<&'s str>, &[crate::value::Value]) {
+    pub(crate) fn device(&self, id: ClientId) -> (Option<&'s str>, &[Value]) {
         (self.stage.state(id), &self.stage.screens()[id.0])
     }
 
     /// As things stand. It is final once the run is over.
     pub(crate) fn outcome(&self) -> Outcome {
         let complete = self.progress == Progress::Over;
-        let faults = &self.network.faults;
         Outcome {
             scenario: self.scenario.name.clone(),
             file: self.scenario.file.clone(),
-            recording: None,
             seed: self.seed,
             simulated: self.now(),
             complete,
-            messages: self.network.counts,
+            messages: self.hub.counts,
             acceptance: self.tests.judgements(complete.then_some(self.now())),
             monitors: self.audience.monitors.judgements(),
             shown: self.stage.shown(self.scenario),
-            faults: faults.all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
-            latency: self.network.latency.summary(),
+            faults: self.faults().all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
+            latency: self.hub.latency.summary(),
             warnings: self.scenario.warnings.iter().cloned().chain(self.stage.warnings()).collect(),
-            again: String::new(),
+            ..Outcome::default()
         }
     }
 }
 
-fn perform<'s>(task: Task, stage: &mut Stage<'s>, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
-    match task {
-        Task::Wake(device, alarm) => stage.react(device, Stimulus::Alarm(alarm), None, network, turn),
-        Task::Act(deed) => {
-            let (device, action, input) = *deed;
-            turn.tell(device, What::Acted(&action))?;
-            stage.react(device, Stimulus::Action(&action, &input), None, network, turn)
-        }
-        Task::Publish { message, original } => network.route(message, original, turn),
-        Task::Deliver(device, message) => {
-            network.count_receipt(device, &message, turn.now());
-            turn.tell(device, What::Message(End::Received, &message))?;
-            stage.react(device, Stimulus::Message(&message.body), Some(message.chain), network, turn)
-        }
-        Task::Release(ticket) => {
-            network.release(ticket, turn);
-            Ok(())
+/// Performs this instant's tasks until there are none left.
+fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>) -> Result<()> {
+    const MOST_TOGETHER: usize = 64;
+    loop {
+        stage.take_arrivals(hub, turn)?;
+        let Some(task) = turn.agenda.pop_if(|_| true) else { return Ok(()) };
+        match task {
+            Task::Wake(device, alarm) => stage.react(device, Stimulus::Alarm(alarm), None, hub, turn)?,
+            Task::Deed(deed) => match *deed {
+                Deed::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
+                Deed::Act(device, action, input) => {
+                    turn.tell(device, What::Acted(&action))?;
+                    stage.react(device, Stimulus::Action(&action, &input), None, hub, turn)?;
+                }
+            },
+            Task::Publish { message, original } => {
+                let (mut messages, mut originals) =
+                    (SmallVec::<[_; MOST_TOGETHER]>::new(), SmallVec::<[_; MOST_TOGETHER]>::new());
+                let mut next = Some(Task::Publish { message, original });
+                while let Some(Task::Publish { message, original }) = next {
+                    messages.push(message);
+                    originals.push(original);
+                    next = turn
+                        .agenda
+                        .pop_if(|task| matches!(task, Task::Publish { .. }) && messages.len() < MOST_TOGETHER);
+                }
+                hub.publish(&messages, &originals, turn)?;
+            }
+            Task::Deliver(client, delivery) => hub.offer(client, delivery, turn)?,
+            Task::Release(ticket) => hub.release(ticket, turn),
+            Task::Timer(client, timer, epoch) => hub.ring(client, timer, epoch, turn)?,
         }
     }
 }

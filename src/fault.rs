@@ -1,13 +1,14 @@
 //! Network faults: what each does, and to which messages.
 
 mod fate;
+mod outage;
 mod parse;
 
 use std::fmt;
 
 use crate::time::{Duration, Time};
 use crate::topic::Filter;
-use crate::trace::{End, Who};
+use crate::trace::{Ack, End, Who};
 
 pub(crate) use fate::{Faults, Ticket};
 
@@ -37,6 +38,23 @@ enum Kind {
     Reorder(Duration),
     /// One bit of the payload is flipped.
     Corrupt,
+    Withhold(Ack),
+    /// With no `for`, it is over as soon as it has begun if `is_brief`, and otherwise never.
+    Outage {
+        outage: Outage,
+        is_brief: bool,
+    },
+}
+
+/// What happens to a connection or a program for a while.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outage {
+    Disconnect,
+    Blackhole,
+    /// Of the broker.
+    Restart,
+    /// Of a service.
+    Kill,
 }
 
 /// Which of the matching messages are hit, counted from 1 for each client.
@@ -59,13 +77,22 @@ impl Fault {
     /// With no `after`, its `for` counts from `start`.
     pub(crate) fn starting(&self, start: Time) -> Option<Self> {
         let after = self.after.max(start);
-        let length = if self.after == Time::ZERO { self.length } else { self.end().map(|end| end - after) };
+        let length = if self.after == Time::ZERO {
+            self.length
+        } else {
+            self.length.map(|length| (self.after + length) - after)
+        };
         (length != Some(Duration::ZERO)).then(|| Self { after, length, ..self.clone() })
     }
 
     /// The first instant at which it has stopped acting.
     pub(crate) fn end(&self) -> Option<Time> {
-        self.length.map(|length| self.after + length)
+        let is_brief = matches!(self.kind, Kind::Outage { is_brief: true, .. });
+        self.length.map(|length| self.after + length).or(is_brief.then_some(self.after))
+    }
+
+    pub(crate) fn outage(&self) -> Option<Outage> {
+        if let Kind::Outage { outage, .. } = self.kind { Some(outage) } else { None }
     }
 
     fn is_active(&self, now: Time) -> bool {
@@ -84,6 +111,22 @@ impl fmt::Display for Fault {
             Kind::Duplicate => write!(out, "duplicate"),
             Kind::Reorder(_) => write!(out, "reorder"),
             Kind::Corrupt => write!(out, "corrupt"),
+            Kind::Withhold(ack) => write!(out, "withhold {}", ack.word()),
+            Kind::Outage { outage, is_brief } => {
+                let verb = match outage {
+                    Outage::Disconnect => "disconnect",
+                    Outage::Blackhole => "blackhole",
+                    Outage::Kill if !is_brief => "kill",
+                    Outage::Kill | Outage::Restart => "restart",
+                };
+                let length = self.length.map(|length| format!(" for {length}")).unwrap_or_default();
+                return write!(
+                    out,
+                    "{verb} {} at {}{length}",
+                    self.client().map_or("broker".into(), parse::quoted),
+                    self.after.elapsed()
+                );
+            }
         }?;
         match self.picks {
             Picks::All => Ok(()),

@@ -2,14 +2,15 @@
 
 mod acceptance;
 mod monitor;
+mod stalls;
 
 use serde::Serialize;
 
-use crate::time::Time;
-use crate::trace::{ClientId, MessageId};
+use crate::time::{Duration, Time};
+use crate::trace::{ClientId, End, Harm, MessageId};
 
 pub(crate) use acceptance::{Deed, StepText, Test, Tests};
-pub(crate) use monitor::{Monitor, MonitorText, Monitors, Seen, View};
+pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +42,19 @@ pub(crate) struct Judgement {
     /// The fault that may be behind a failure.
     pub(crate) cause: Option<String>,
     pub(crate) counts: Counts,
+    pub(crate) hops: Vec<Hop>,
+}
+
+/// A message between a client and the broker, around the time of a failure.
+#[derive(Clone, Debug)]
+pub(crate) struct Hop {
+    pub(crate) at: Time,
+    pub(crate) client: smol_str::SmolStr,
+    pub(crate) end: End,
+    pub(crate) text: String,
+    pub(crate) harm: Option<Harm>,
+    /// Whether it belongs to the failure, or only came near it.
+    pub(crate) is_concerned: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -68,6 +82,7 @@ pub(crate) struct Finding {
     pub(crate) chains: Vec<MessageId>,
     pub(crate) devices: Vec<ClientId>,
     pub(crate) cause: Option<String>,
+    pub(crate) hops: Vec<Hop>,
     explained: bool,
 }
 
@@ -81,6 +96,12 @@ impl Finding {
         self
     }
 
+    /// A failure that the rig's own lag may have caused, as a doubt.
+    fn unvouched(mut self, lag: Duration) -> Self {
+        self.reason += &format!(", but the rig lagged by {lag} then and cannot vouch for it");
+        self
+    }
+
     /// Lets `explain` add to this, once.
     fn explain(&mut self, explain: &mut impl FnMut(&mut Finding)) {
         if !std::mem::replace(&mut self.explained, true) {
@@ -89,13 +110,22 @@ impl Finding {
     }
 
     fn judgement(&self, name: &str, verdict: Verdict, counts: Counts) -> Judgement {
-        let Self { at, reason, evidence, cause, .. } = self.clone();
-        Judgement { name: name.into(), verdict, at: Some(at), reason, evidence, cause, counts }
+        let Self { at, reason, evidence, cause, hops, .. } = self.clone();
+        Judgement { name: name.into(), verdict, at: Some(at), reason, evidence, cause, counts, hops }
     }
 }
 
 impl Judgement {
     fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
-        Self { name: name.into(), verdict, at: None, reason, evidence: Vec::new(), cause: None, counts }
+        Self {
+            name: name.into(),
+            verdict,
+            at: None,
+            reason,
+            evidence: Vec::new(),
+            cause: None,
+            counts,
+            hops: Vec::new(),
+        }
     }
 }

@@ -17,6 +17,7 @@ mod model;
 mod outcome;
 mod output;
 mod random;
+mod readings;
 mod recording;
 mod report;
 mod scenario;

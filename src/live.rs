@@ -1,5 +1,16 @@
-//! The parts of a run that are real: here, and only here, the rig talks to a broker.
+//! The parts of a run that are real: brokers, sockets and programs.
 
+mod codec;
 mod embedded;
+mod gateway;
+mod process;
+mod remote;
+mod service;
+mod tls;
+mod upstream;
 
 pub(crate) use embedded::Embedded;
+pub(crate) use gateway::{Door, Gateway};
+pub(crate) use remote::Remote;
+pub(crate) use service::Services;
+pub(crate) use upstream::{Address, Trust, Upstream};

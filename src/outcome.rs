@@ -25,6 +25,9 @@ pub(crate) struct Outcome {
     /// Each fault, with how many messages it hit.
     pub(crate) faults: Vec<(String, u64)>,
     pub(crate) latency: Vec<Latency>,
+    pub(crate) services: Vec<ServiceReport>,
+    /// Kept only where a report will draw them.
+    pub(crate) plots: Vec<Plot>,
     pub(crate) warnings: Vec<Diagnostic>,
     /// The command that repeats the run.
     pub(crate) again: String,
@@ -35,6 +38,62 @@ pub(crate) struct Messages {
     pub(crate) sent: u64,
     pub(crate) received: u64,
     pub(crate) dropped: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ServiceReport {
+    pub(crate) name: SmolStr,
+    /// When and how it ended badly, by no fault's doing.
+    pub(crate) crash: Option<(Time, String)>,
+    /// The last lines that it printed.
+    pub(crate) output: Vec<String>,
+}
+
+impl ServiceReport {
+    pub(crate) fn tail(&self) -> &[String] {
+        &self.output[self.output.len().saturating_sub(15)..]
+    }
+
+    pub(crate) fn complaint(&self) -> Option<String> {
+        self.crash.as_ref().map(|(at, status)| format!("crashed at {at} ({status})"))
+    }
+}
+
+/// One shown number over time, with level lines across it and marks beneath.
+#[derive(Clone, Debug)]
+pub(crate) struct Plot {
+    pub(crate) series: Series,
+    pub(crate) lines: Vec<(SmolStr, f64)>,
+    pub(crate) marks: Vec<(SmolStr, Series)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Series {
+    pub(crate) name: String,
+    pub(crate) is_flag: bool,
+    /// Each change. A flag is 0 or 1.
+    pub(crate) points: Vec<(Time, f64)>,
+}
+
+impl Plot {
+    /// The lowest and the highest that must fit, which are never the same.
+    pub(crate) fn range(&self) -> (f64, f64) {
+        let heights =
+            self.series.points.iter().map(|(_, value)| *value).chain(self.lines.iter().map(|(_, level)| *level));
+        let (low, high) = heights.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        (low, if high > low { high } else { low + 1.0 })
+    }
+}
+
+impl Series {
+    /// As marks up to `end`: the stretches in which a flag is up, or the instants at which a number changes.
+    pub(crate) fn spans(&self, end: Time) -> impl Iterator<Item = (Time, Time)> {
+        let ends = self.points.iter().skip(1).map(|(at, _)| *at).chain([end]);
+        self.points.iter().zip(ends).enumerate().filter_map(|(number, ((at, value), until))| match self.is_flag {
+            true => (*value > 0.0).then_some((*at, until)),
+            false => (number > 0).then_some((*at, *at)),
+        })
+    }
 }
 
 /// From sending to receiving, between two kinds of device.
@@ -71,7 +130,8 @@ impl Outcome {
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
-        Verdict::of_all(self.judgements().map(|(_, judgement)| judgement.verdict))
+        let crashes = self.services.iter().filter_map(|service| service.crash.as_ref().map(|_| Verdict::Fail));
+        Verdict::of_all(self.judgements().map(|(_, judgement)| judgement.verdict).chain(crashes))
     }
 
     pub(crate) fn verdict_of(&self, judge: Judge) -> Verdict {
@@ -93,7 +153,7 @@ pub(crate) struct Results {
     pub(crate) runs: Vec<Outcome>,
     pub(crate) warnings: Vec<Diagnostic>,
     /// Whether a warning is a failure.
-    strict: bool,
+    pub(crate) strict: bool,
 }
 
 impl Results {
@@ -114,8 +174,7 @@ impl Results {
         let faults: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(|run| &run.faults).collect();
         for (fault, _) in faults.iter().filter(|(_, hits)| *hits == 0) {
             if faults.iter().all(|(other, hits)| other != fault || *hits == 0) {
-                warnings
-                    .push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("no message matched it"));
+                warnings.push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("nothing matched it"));
             }
         }
         if runs.iter().any(|run| run.judgements().next().is_none()) {

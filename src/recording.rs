@@ -4,7 +4,7 @@ use crate::capture;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::table::Input;
 use crate::time::{Moment, Time};
-use crate::trace::{self, Client, ClientId, End, Header, Line, Message, MessageId, Publication};
+use crate::trace::{self, ClientId, End, Header, Line, Message, MessageId, Publication};
 
 pub(crate) struct Recording {
     source: Source,
@@ -12,7 +12,6 @@ pub(crate) struct Recording {
     origin: Option<Moment>,
     /// How far the recording has been read.
     now: Time,
-    complete: bool,
 }
 
 enum Source {
@@ -23,13 +22,6 @@ enum Source {
         first: Option<capture::Record>,
         count: u64,
     },
-}
-
-pub(crate) struct Entry {
-    pub(crate) at: Time,
-    /// Absent in a capture, which knows neither who sent a message nor who received it.
-    pub(crate) seen: Option<(End, Client)>,
-    pub(crate) message: Message,
 }
 
 impl Recording {
@@ -44,7 +36,7 @@ impl Recording {
                 reader.next_record()?.ok_or_else(|| Diagnostic::new("this capture holds no messages").in_file(name))?;
             (first.at, Source::Capture { reader, first: Some(first), count: 0 })
         };
-        Ok(Self { complete: matches!(source, Source::Capture { .. }), source, origin, now: Time::ZERO })
+        Ok(Self { source, origin, now: Time::ZERO })
     }
 
     pub(crate) fn header(&self) -> Option<&Header> {
@@ -62,19 +54,28 @@ impl Recording {
         self.origin
     }
 
-    pub(crate) fn next_entry(&mut self) -> Result<Option<Entry>> {
+    /// Whether it knows both ends of each message, and who was at each.
+    pub(crate) fn is_run(&self) -> bool {
+        self.header().is_some_and(|header| !header.is_capture)
+    }
+
+    /// The next message that was sent, whatever else happened. For playing a recording back.
+    pub(crate) fn next_sent(&mut self) -> Result<Option<(Time, Publication)>> {
+        while let Some((at, line)) = self.next_line()? {
+            if let Line::Message { seen: None | Some((End::Sent, _)), message } = line {
+                return Ok(Some((at, message.body)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn next_line(&mut self) -> Result<Option<(Time, Line)>> {
         match &mut self.source {
-            Source::Trace(_, reader) => loop {
+            Source::Trace(_, reader) => {
                 let line = reader.next_line()?;
                 self.now = reader.now();
-                match line {
-                    Some(Line::Message { at, end, client, message }) => {
-                        return Ok(Some(Entry { at, seen: Some((end, client)), message }));
-                    }
-                    Some(Line::End { complete }) => self.complete = complete,
-                    None => return Ok(None),
-                }
-            },
+                Ok(line.map(|line| (self.now, line)))
+            }
             Source::Capture { reader, first, count } => {
                 let record = if first.is_some() { first.take() } else { reader.next_record()? };
                 let Some(capture::Record { at, topic, payload, qos, retain }) = record else { return Ok(None) };
@@ -84,14 +85,14 @@ impl Recording {
                 *count += 1;
                 let (id, body) = (MessageId(*count), Publication::new(topic, payload, qos, retain));
                 let message = Message { id, chain: id, sender: ClientId::default(), sent_at: self.now, body };
-                Ok(Some(Entry { at: self.now, seen: None, message }))
+                Ok(Some((self.now, Line::Message { seen: None, message })))
             }
         }
     }
 
-    /// Once every entry is read: when the recording ends, and whether it holds all of that last instant.
+    /// Once every line is read: when the recording ends, and whether it holds all of that last instant.
     pub(crate) fn end(&self) -> (Time, bool) {
-        (self.now, self.complete)
+        (self.now, !matches!(&self.source, Source::Trace(_, reader) if reader.end != Some(true)))
     }
 
     /// How many messages the rig's own faults dropped.
@@ -99,7 +100,7 @@ impl Recording {
         if let Source::Trace(_, reader) = &self.source { reader.dropped } else { 0 }
     }
 
-    /// Once every entry is read.
+    /// Once every line is read.
     pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
         match &self.source {
             Source::Trace(_, reader) => reader.warning().into_iter().collect(),

@@ -1,5 +1,11 @@
 //! Results, written for people and for other programs.
 
 pub(crate) mod glucose;
+pub(crate) mod html;
 pub(crate) mod json;
+pub(crate) mod junit;
 pub(crate) mod plain;
+
+fn unwritable(error: impl std::fmt::Display) -> crate::diagnostic::Diagnostic {
+    crate::diagnostic::Diagnostic::rig(format!("cannot make the report: {error}"))
+}

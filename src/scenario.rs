@@ -2,6 +2,7 @@
 
 mod chart;
 mod load;
+mod outside;
 mod parameter;
 mod parts;
 
@@ -11,17 +12,20 @@ use std::path::PathBuf;
 use smol_str::SmolStr;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::fault::Fault;
+use crate::fault::{Fault, Outage};
 use crate::judge::{Monitor, Test};
 use crate::model::Machine;
 use crate::time::{Duration, Moment};
-use crate::trace::{Client, ClientId};
+use crate::topic::Filter;
+use crate::trace::{Client, ClientId, Role};
 use crate::value::Value;
 
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
+pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
 
+#[derive(Default)]
 pub(crate) struct Scenario {
     pub(crate) name: String,
     /// As it was given.
@@ -30,7 +34,9 @@ pub(crate) struct Scenario {
     /// A record of every parameter's value.
     pub(crate) params: Value,
     pub(crate) fleets: Vec<Fleet>,
-    /// Every device, and last the client that acceptance tests send as.
+    pub(crate) services: Vec<Service>,
+    pub(crate) gateway: GatewaySettings,
+    /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<Client>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) tests: Vec<Test>,
@@ -49,7 +55,49 @@ pub(crate) struct Fleet {
     pub(crate) is_numbered: bool,
 }
 
+const TESTER: &str = "acceptance-test";
+
 impl Scenario {
+    /// Nothing but a gateway, which runs until it is stopped.
+    pub(crate) fn bare_broker(gateway: GatewaySettings) -> Self {
+        let tls = gateway.tls.iter().flat_map(|tls| [&tls.certificate, &tls.key].into_iter().chain(&tls.client_ca));
+        let inputs = tls.cloned().collect();
+        let mut scenario = Self {
+            name: "broker".into(),
+            duration: Some(Duration::LONGEST),
+            params: Value::Record([].into()),
+            gateway,
+            inputs,
+            ..Self::default()
+        };
+        scenario.add_client(TESTER.into(), TESTER.into(), false);
+        scenario
+    }
+
+    fn add_client(&mut self, name: SmolStr, kind: SmolStr, is_service: bool) {
+        let id = ClientId(self.clients.len());
+        self.clients.push(Client { id, name, kind, role: if is_service { Role::Service(id) } else { Role::Device } });
+    }
+
+    pub(crate) fn is_bare_broker(&self) -> bool {
+        self.file.is_empty()
+    }
+
+    /// Whether outside programs take part, so that the clock is the wall's.
+    pub(crate) fn is_live(&self) -> bool {
+        !self.services.is_empty() || self.is_bare_broker()
+    }
+
+    /// Whether there may be clients that it does not name.
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_live() || self.gateway.port.is_some()
+    }
+
+    /// The topics that its monitors look at.
+    pub(crate) fn watched_topics(&self) -> Vec<Filter> {
+        self.monitors.iter().flat_map(Monitor::topics).collect()
+    }
+
     pub(crate) fn tester(&self) -> ClientId {
         ClientId(self.clients.len() - 1)
     }
@@ -80,9 +128,16 @@ impl Scenario {
         self.duration.unwrap_or_else(|| lengths.max().unwrap_or_default() + self.longest_deadline())
     }
 
-    /// Refuses a fault that names no client of this scenario.
+    /// Refuses a fault that can name no client of this scenario.
     pub(crate) fn check_fault(&self, fault: &Fault) -> Result<()> {
-        match fault.client().and_then(|who| who.unknown_among(&self.clients)) {
+        let Some(who) = fault.client() else { return Ok(()) };
+        if fault.outage() == Some(Outage::Kill)
+            && !self.services.iter().any(|service| who.is(&self.clients[service.id.0]) && !service.command.is_empty())
+        {
+            return Err(Diagnostic::new(format!("the rig starts no service called `{who}`, in the fault `{fault}`"))
+                .help("a device can be cut off with `disconnect`"));
+        }
+        match who.unknown_among(&self.clients).filter(|_| !self.is_open()) {
             Some((complaint, help)) => {
                 Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))
             }

@@ -31,6 +31,16 @@ pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// A number in about five characters, for a chart's scale.
+pub(crate) fn figure(value: f64) -> String {
+    match value.abs() {
+        1e5.. => format!("{value:.0e}"),
+        size if size >= 100.0 || value.fract() == 0.0 => format!("{value:.0}"),
+        10.0.. => format!("{value:.1}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
 /// An `mqrig` command, ready to be pasted.
 pub(crate) fn command_line(words: impl IntoIterator<Item = String>) -> String {
     words.into_iter().fold("mqrig".into(), |line, word| format!("{line} {}", shell_word(&word)))

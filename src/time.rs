@@ -19,6 +19,8 @@ const UNITS: [(&str, u64); 6] =
 impl Time {
     pub(crate) const ZERO: Self = Self(0);
 
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
     pub(crate) const fn from_micros(micros: u64) -> Self {
         Self(micros)
     }
@@ -29,6 +31,11 @@ impl Time {
 
     pub(crate) fn seconds(self) -> f64 {
         self.elapsed().seconds()
+    }
+
+    /// So much earlier, but not before the start.
+    pub(crate) fn before(self, length: Duration) -> Self {
+        Self(self.0.saturating_sub(length.0))
     }
 
     /// How long the run has lasted by this instant.
@@ -166,6 +173,11 @@ pub(crate) struct Moment(i64);
 impl Moment {
     /// Where a simulated calendar starts when no log says otherwise: 2025-01-01T00:00:00Z.
     pub(crate) const ORIGIN: Self = Self(1_735_689_600_000_000);
+
+    /// The wall's calendar, for runs in which outside programs take part.
+    pub(crate) fn now() -> Self {
+        Self(Timestamp::now().as_microsecond())
+    }
 
     pub(crate) const fn from_unix_micros(micros: i64) -> Self {
         Self(micros)

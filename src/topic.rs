@@ -102,6 +102,26 @@ impl Filter {
         &self.levels
     }
 
+    /// As a broker knows it.
+    pub(crate) fn unnamed(&self) -> Self {
+        let unnamed = |level: &Level| match level {
+            Level::Exact(_) => level.clone(),
+            Level::One(_) => Level::One(None),
+            Level::Rest(_) => Level::Rest(None),
+        };
+        Self { levels: self.levels.iter().map(unnamed).collect() }
+    }
+
+    /// What every topic that it matches starts with.
+    pub(crate) fn fixed_start(&self) -> String {
+        self.levels
+            .iter()
+            .take_while(|level| matches!(level, Level::Exact(_)))
+            .map(Level::to_string)
+            .collect::<Vec<_>>()
+            .join("/")
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &SmolStr> {
         self.levels.iter().filter_map(Level::name)
     }
@@ -132,6 +152,10 @@ impl Filter {
 
     /// Whether every topic that `other` matches is one that this matches.
     pub(crate) fn covers(&self, other: &Filter) -> bool {
+        let is_reserved = matches!(other.levels.first(), Some(Level::Exact(first)) if first.starts_with('$'));
+        if is_reserved && !matches!(self.levels.first(), Some(Level::Exact(_))) {
+            return false;
+        }
         let mut others = other.levels.iter();
         for level in &self.levels {
             match (level, others.next()) {

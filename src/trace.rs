@@ -14,7 +14,7 @@ use crate::text::shorten;
 use crate::time::{Duration, Time};
 use crate::value::{Payload, Value};
 
-pub(crate) use client::{Client, ClientId, Who};
+pub(crate) use client::{Client, ClientId, Role, Who};
 pub(crate) use read::{Line, Reader};
 pub(crate) use write::Writer;
 
@@ -30,6 +30,9 @@ pub(crate) struct Header {
     /// A record. Lengths of time are spelt as text.
     pub(crate) params: Value,
     pub(crate) faults: Vec<String>,
+    /// Whether it is what one subscriber saw, and not a run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_capture: bool,
 }
 
 /// What a client hands to the broker.
@@ -39,11 +42,41 @@ pub(crate) struct Publication {
     pub(crate) payload: Payload,
     pub(crate) qos: u8,
     pub(crate) retain: bool,
+    pub(crate) properties: Option<Box<Properties>>,
+}
+
+/// What MQTT 5 adds to a message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Properties {
+    pub(crate) is_utf8: Option<bool>,
+    pub(crate) expiry_seconds: Option<u32>,
+    pub(crate) content_type: Option<String>,
+    pub(crate) response_topic: Option<String>,
+    pub(crate) correlation_data: Option<Vec<u8>>,
+    pub(crate) user: Vec<(String, String)>,
+}
+
+/// The packets that acknowledge a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ack {
+    Puback,
+    Pubrec,
+    Pubrel,
+    Pubcomp,
+}
+
+impl Ack {
+    pub(crate) const ALL: [Self; 4] = [Self::Puback, Self::Pubrec, Self::Pubrel, Self::Pubcomp];
+
+    pub(crate) fn word(self) -> &'static str {
+        ["puback", "pubrec", "pubrel", "pubcomp"][self as usize]
+    }
 }
 
 impl Publication {
     pub(crate) fn new(topic: SmolStr, payload: Payload, qos: u8, retain: bool) -> Self {
-        Self { topic, payload, qos, retain }
+        Self { topic, payload, qos, retain, properties: None }
     }
 }
 
@@ -61,6 +94,13 @@ pub(crate) struct Message {
     pub(crate) body: Publication,
 }
 
+impl Message {
+    pub(crate) fn has_expired(&self, now: Time) -> bool {
+        let expiry = self.body.properties.as_ref().and_then(|properties| properties.expiry_seconds);
+        expiry.is_some_and(|seconds| now - self.sent_at > Duration::from_secs(seconds.into()))
+    }
+}
+
 /// Which end of a message's journey: the sender's, or a receiver's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum End {
@@ -76,6 +116,8 @@ pub(crate) enum Harm {
     Duplicated,
     Reordered,
     Corrupted,
+    /// By a rule of the gateway, and not by a fault.
+    Denied,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +144,33 @@ pub(crate) enum What<'a> {
     Entered(&'a str),
     /// A person did something to the device.
     Acted(&'a str),
+    /// `resumed` if the broker had kept its session.
+    Connected {
+        resumed: bool,
+    },
+    /// With the reason.
+    Disconnected(&'a str),
+    Subscribed {
+        filter: &'a str,
+        is_denied: bool,
+    },
+    /// A message that was never acknowledged sets out again.
+    Resent(&'a Rc<Message>),
+    Withheld {
+        end: End,
+        ack: Ack,
+        fault: &'a str,
+    },
+    /// This and the next are about no client.
+    Outage {
+        fault: &'a str,
+        begins: bool,
+    },
+    /// The rig was not attending between these times.
+    Lagged {
+        from: Time,
+        until: Time,
+    },
 }
 
 impl End {
@@ -129,6 +198,7 @@ impl Harm {
             Self::Duplicated => "duplicated",
             Self::Reordered => "reordered",
             Self::Corrupted => "corrupted",
+            Self::Denied => "denied",
         }
     }
 }
@@ -151,6 +221,17 @@ impl fmt::Display for Event<'_> {
             What::Shown { name, value } => write!(out, "{client} shows {name} = {}", value.quoted()),
             What::Entered(state) => write!(out, "{client} enters {state}"),
             What::Acted(action) => write!(out, "a person does `{action}` on {client}"),
+            What::Connected { resumed } => {
+                write!(out, "{client} connected{}", if resumed { ", resuming its session" } else { "" })
+            }
+            What::Disconnected(reason) => write!(out, "{client} disconnected ({reason})"),
+            What::Subscribed { filter, is_denied } => {
+                write!(out, "{client} {} {filter}", if is_denied { "was denied" } else { "subscribed to" })
+            }
+            What::Resent(message) => write!(out, "{client} sent again {}", message.body),
+            What::Withheld { end, ack, .. } => write!(out, "withheld a {} {} {client}", ack.word(), end.preposition()),
+            What::Outage { fault, begins } => write!(out, "`{fault}` {}", if begins { "begins" } else { "is over" }),
+            What::Lagged { from, until } => write!(out, "the rig lagged by {}", until - from),
         }
     }
 }

@@ -36,12 +36,7 @@ fn run_session(folder: &Folder, block: &str) -> usize {
 fn every_example_runs_and_prints_what_it_shows() {
     let mut commands = 0;
     for page in files_under(&project().join("docs"), ".md").into_iter().chain([project().join("README.md")]) {
-        let files = ["scenarios", "glucose-data", "tests/frozen"]
-            .iter()
-            .flat_map(|folder| files_under(&project().join(folder), ""));
-        let mut folder = files.fold(Folder::new(), |folder, file| {
-            folder.with(file.strip_prefix(project()).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap())
-        });
+        let mut folder = Folder::with_project();
         for block in std::fs::read_to_string(&page).unwrap().split("```").skip(1).step_by(2) {
             let (language, block) = block.split_once('\n').unwrap();
             let name = block

@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
-use crate::judge::{Monitors, Seen, View};
+use crate::judge::{Monitors, View};
 use crate::outcome::{Messages, Outcome};
-use crate::recording::{Entry, Recording};
+use crate::recording::Recording;
 use crate::scenario::{Purpose, Scenario, Setting};
 use crate::table::Input;
 use crate::text::command_line;
-use crate::time::{Moment, Time};
-use crate::trace::End;
+use crate::time::{Duration, Moment, Time};
+use crate::trace::{End, Event, Line, Role, What};
 
 /// A trace's own parameters come first, and `settings` override them.
 pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input) -> Result<Outcome> {
@@ -25,21 +25,31 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
             .in_file(&scenario.file)
             .help("add `monitors:`"));
     }
-    let view =
-        if recording.header().is_some() { View::Whole } else { View::Capture { timed: recording.origin().is_some() } };
+    let view = if recording.is_run() { View::Whole } else { View::Capture { timed: recording.origin().is_some() } };
     let mut monitors = Monitors::new(&scenario.monitors, recording.origin().unwrap_or(Moment::ORIGIN), view);
     let mut messages = Messages::default();
     let mut now = Time::ZERO;
-    while let Some(Entry { at, seen, message }) = recording.next_entry()? {
+    while let Some((at, line)) = recording.next_line()? {
         if at > std::mem::replace(&mut now, at) {
             monitors.close(just_before(at));
         }
-        let (message, client) = (&Rc::new(message), seen.as_ref().map(|(_, client)| client));
-        for end in
-            [End::Sent, End::Received].into_iter().filter(|end| seen.as_ref().is_none_or(|(seen, _)| seen == end))
-        {
-            *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += 1;
-            monitors.see(Seen { at, end, client, message });
+        match line {
+            Line::Message { seen: Some((end, client)), message } => {
+                let is_onlooker = end == End::Received && client.role == Role::Guest;
+                *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += u64::from(!is_onlooker);
+                monitors.see_event(&Event { at, client: &client, what: What::Message(end, &Rc::new(message)) });
+            }
+            Line::Message { seen: None, message } => {
+                (messages.sent, messages.received) = (messages.sent + 1, messages.received + 1);
+                monitors.see_captured(at, &Rc::new(message));
+            }
+            Line::Connected { client, resumed } => {
+                monitors.see_event(&Event { at, client: &client, what: What::Connected { resumed } })
+            }
+            Line::Disconnected { client, reason } => {
+                monitors.see_event(&Event { at, client: &client, what: What::Disconnected(&reason) })
+            }
+            Line::Lagged { from, until } => monitors.note_stall(from, until),
         }
     }
     messages.dropped = recording.dropped();
@@ -66,5 +76,5 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
 }
 
 fn just_before(time: Time) -> Time {
-    Time::from_micros(time.micros() - 1)
+    time.before(Duration::from_micros(1))
 }

@@ -1,81 +1,223 @@
-//! One run of a campaign, with its trace file and the command that repeats it.
+//! One run of a campaign, with its clock, its trace file and whatever is outside it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration as Wall, Instant};
 
+use super::outside::Outside;
 use super::{Broker, Campaign};
 use crate::diagnostic::{Blame, Diagnostic, Result};
+use crate::engine::packet::{LineId, Up};
 use crate::engine::{Bus, Memory, Observer, Pace, Run, Speed};
 use crate::fault::Fault;
-use crate::files::BUILT_IN;
-use crate::live::Embedded;
+use crate::live::{Embedded, Remote};
 use crate::outcome::Outcome;
 use crate::output::Output;
-use crate::scenario::{Scenario, Setting};
-use crate::text::command_line;
-use crate::time::Time;
+use crate::readings::Readings;
+use crate::scenario::Scenario;
+use crate::time::{Moment, Time};
 use crate::trace::{Event, Header, Writer};
+
+/// The longest that a session waits without looking up, and the shortest stall worth noting.
+const GLANCE: Wall = Wall::from_millis(10);
 
 pub(crate) struct Session<'c> {
     campaign: &'c Campaign,
     pub(crate) scenario: &'c Scenario,
     pub(crate) run: Run<'c>,
-    trace: Option<Output>,
+    keepers: Keepers,
+    pace: Pace,
+    /// How far the run has come, which between events is later than its last instant.
+    clock: Time,
+    /// Opened when the run is first advanced, so that ports and programs are held no longer than needed.
+    outside: Option<Outside<'c>>,
+    has_begun: bool,
 }
 
-struct Watchers<'w, 'o> {
-    trace: Option<&'w mut Output>,
-    other: Option<&'w mut (dyn Observer + 'o)>,
+/// Those who keep a record of the run.
+struct Keepers {
+    trace: Option<Output>,
+    readings: Option<Readings>,
 }
+
+struct Watchers<'w, 'o>(&'w mut Keepers, Option<&'w mut (dyn Observer + 'o)>);
 
 impl Observer for Watchers<'_, '_> {
     fn see(&mut self, event: &Event) -> Result<()> {
-        if let Some(output) = &mut self.trace {
+        if let Some(output) = &mut self.0.trace {
             Writer::new(&mut *output).event(event).map_err(|error| output.failed(&error))?;
         }
-        self.other.as_mut().map_or(Ok(()), |other| other.see(event))
+        self.0.readings.iter_mut().for_each(|readings| readings.note(event));
+        self.1.as_mut().map_or(Ok(()), |other| other.see(event))
     }
 }
+
+type Onlooker<'a, 'o> = Option<&'a mut (dyn Observer + 'o)>;
 
 impl<'c> Session<'c> {
     pub(crate) fn start(campaign: &'c Campaign, number: usize, faults: Vec<Fault>) -> Result<Self> {
         let scenario = &campaign.scenarios[number];
-        let inputs = campaign.scenarios.iter().flat_map(|scenario| &scenario.inputs).map(|path| path.as_path());
-        let mut trace = campaign.trace_of(number).map(|path| Output::create(&path, inputs)).transpose()?;
+        let origin = if scenario.is_live() { Moment::now() } else { scenario.origin() };
+        let mut trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         if let Some(output) = &mut trace {
             let header = Header {
                 scenario: scenario.name.clone(),
                 seed: campaign.seed,
-                origin_us: scenario.origin().unix_micros(),
+                origin_us: origin.unix_micros(),
                 params: scenario.params.clone(),
                 faults: faults.iter().map(Fault::to_string).collect(),
+                is_capture: false,
             };
             Writer::new(&mut *output).header(&header).map_err(|error| output.failed(&error))?;
         }
-        let bus: Box<dyn Bus> = match campaign.broker {
-            Broker::Memory => Box::new(Memory::default()),
-            Broker::Embedded => Box::new(Embedded::new(scenario.clients.len())),
+        let bus: Box<dyn Bus> = match campaign.broker_of(scenario) {
+            Broker::Memory => Box::new(Memory),
+            Broker::Embedded => Box::new(Embedded::new(scenario.clients.len())?),
+            Broker::Remote(address) => Box::new(Remote::connect(address, &scenario.watched_topics())?),
         };
-        Ok(Self { campaign, scenario, run: Run::new(scenario, campaign.seed, faults, bus)?, trace })
+        Ok(Self {
+            campaign,
+            scenario,
+            run: Run::new(scenario, campaign.seed, origin, faults, bus)?,
+            keepers: Keepers { trace, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) },
+            pace: Pace::new(campaign.speed_of(number), Time::ZERO),
+            clock: Time::ZERO,
+            outside: None,
+            has_begun: false,
+        })
     }
 
-    pub(crate) fn step(&mut self, observer: Option<&mut (dyn Observer + '_)>) -> Result<()> {
-        self.run.step(&mut Watchers { trace: self.trace.as_mut(), other: observer })
+    pub(crate) fn clock(&self) -> Time {
+        self.clock
+    }
+
+    pub(crate) fn speed(&self) -> Speed {
+        self.pace.speed()
+    }
+
+    /// Also the way to go on after a pause. Outside programs keep their own time, so with them it does nothing.
+    pub(crate) fn set_speed(&mut self, speed: Speed) {
+        if !self.scenario.is_live() {
+            self.pace = Pace::new(speed, self.clock);
+        }
+    }
+
+    /// Whether the clock has started, which it does once every service is ready.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub(crate) fn readings(&self) -> Option<&Readings> {
+        self.keepers.readings.as_ref()
+    }
+
+    /// Opens the ports and starts the services. Returns where undeclared clients can connect, if anywhere.
+    pub(crate) fn open(&mut self) -> Result<Option<std::net::SocketAddr>> {
+        if self.outside.is_none() && !self.has_begun {
+            self.outside = Outside::open(self.campaign, self.scenario, self.speed())?;
+        }
+        Ok(self.address())
+    }
+
+    pub(crate) fn address(&self) -> Option<std::net::SocketAddr> {
+        self.outside.as_ref()?.address
+    }
+
+    /// Runs the next instant, however far off it is. Not for a run on the wall's clock.
+    pub(crate) fn step(&mut self, observer: Onlooker) -> Result<()> {
+        self.open()?;
+        self.has_begun = true;
+        self.run_instant(observer)
+    }
+
+    fn run_instant(&mut self, observer: Onlooker) -> Result<()> {
+        self.run.step(&mut Watchers(&mut self.keepers, observer))?;
+        self.clock = self.clock.max(self.run.now());
+        if let Some(outside) = self.outside.as_mut().filter(|_| self.run.next_instant().is_none()) {
+            outside.close(self.clock);
+        }
+        Ok(())
+    }
+
+    /// Serves outside clients for up to `wait`, with the clock standing still.
+    pub(crate) fn idle(&mut self, wait: Wall, observer: Onlooker) -> Result<()> {
+        let packets = self.exchange(wait)?;
+        self.run.hear(self.clock, packets, &mut Watchers(&mut self.keepers, observer))
+    }
+
+    fn exchange(&mut self, wait: Wall) -> Result<Vec<(LineId, Up)>> {
+        match &mut self.outside {
+            Some(outside) => outside.exchange(&mut self.run, wait, self.clock),
+            None => {
+                std::thread::sleep(wait);
+                Ok(Vec::new())
+            }
+        }
+    }
+
+    /// Moves the run on at its pace, up to `limit`, and returns after about `budget` on the wall at most.
+    pub(crate) fn advance(&mut self, limit: Time, budget: Wall, mut observer: Onlooker) -> Result<()> {
+        let started = Instant::now();
+        self.open()?;
+        while !self.has_begun {
+            if self.outside.as_mut().map_or(Ok(true), |outside| outside.is_ready(&self.run))? {
+                (self.has_begun, self.pace) = (true, Pace::new(self.speed(), Time::ZERO));
+            } else if started.elapsed() < budget {
+                self.idle(GLANCE, observer.as_deref_mut())?;
+            } else {
+                return Ok(());
+            }
+        }
+        while let Some(next) = self.run.next_instant().filter(|next| *next <= limit || self.clock < limit) {
+            let wait = self.pace.wait_for(next.min(limit)).min(GLANCE);
+            if self.scenario.is_live() {
+                self.follow_the_wall(wait, limit, observer.as_deref_mut())?;
+            } else if !wait.is_zero() {
+                self.clock = self.clock.max(self.pace.reached().unwrap_or_default().min(next).min(limit));
+                self.idle(wait, observer.as_deref_mut())?;
+            } else if next <= limit {
+                self.run_instant(observer.as_deref_mut())?;
+            } else {
+                self.clock = limit;
+            }
+            if started.elapsed() > budget {
+                if wait.is_zero() && !self.scenario.is_live() {
+                    // A run that cannot keep up must not rush later to make up for it.
+                    self.set_speed(self.speed());
+                    self.idle(Wall::ZERO, observer)?;
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for packets, runs what has come due meanwhile, and takes the packets in at the time it is now.
+    fn follow_the_wall(&mut self, wait: Wall, limit: Time, mut observer: Onlooker) -> Result<()> {
+        let packets = self.exchange(wait)?;
+        let now = self.pace.reached().unwrap_or_default();
+        let (waited, glance) = (self.pace.length_of(wait), self.pace.length_of(GLANCE));
+        if now - self.clock > waited + glance && !self.scenario.is_bare_broker() {
+            self.run.note_stall(self.clock + waited, now, &mut Watchers(&mut self.keepers, observer.as_deref_mut()))?;
+        }
+        self.clock = now.min(limit).max(self.clock);
+        while self.run.next_instant().is_some_and(|next| next <= self.clock) {
+            self.run_instant(observer.as_deref_mut())?;
+        }
+        self.run.hear(self.clock, packets, &mut Watchers(&mut self.keepers, observer))
+    }
+
+    /// Runs every instant up to and including `until`.
+    pub(crate) fn run_until(&mut self, until: Time, observer: &mut dyn Observer) -> Result<()> {
+        while self.run.next_instant().is_some_and(|next| next <= until || self.clock < until) {
+            self.advance(until, Wall::from_secs(1), Some(observer))?;
+        }
+        Ok(())
     }
 
     /// Runs to the end, or until `stop` is set. After an error, the trace holds what led up to it.
-    pub(crate) fn play(
-        mut self,
-        speed: Speed,
-        stop: &AtomicBool,
-        mut observer: Option<&mut dyn Observer>,
-    ) -> Result<Outcome> {
-        const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_millis(50);
-        let pace = Pace::new(speed, Time::ZERO);
-        while let Some(next) = self.run.next_instant().filter(|_| !stop.load(Ordering::Relaxed)) {
-            let wait = pace.wait_for(next);
-            if !wait.is_zero() {
-                std::thread::sleep(wait.min(LONGEST_SLEEP));
-            } else if let Err(error) = self.step(observer.as_deref_mut()) {
+    pub(crate) fn play(mut self, stop: &AtomicBool, mut observer: Option<&mut dyn Observer>) -> Result<Outcome> {
+        while self.run.next_instant().is_some() && !stop.load(Ordering::Relaxed) {
+            if let Err(error) = self.advance(Time::NEVER, 5 * GLANCE, observer.as_deref_mut()) {
                 return Err(self.abandon(error));
             }
         }
@@ -91,9 +233,13 @@ impl<'c> Session<'c> {
     }
 
     pub(crate) fn finish(mut self) -> Result<Outcome> {
-        let outcome = self.outcome();
-        if let Some(mut output) = self.trace.take() {
-            Writer::new(&mut output).end(outcome.simulated, outcome.complete).map_err(|error| output.failed(&error))?;
+        self.outside.iter_mut().for_each(|outside| outside.close(self.clock));
+        let mut outcome = self.outcome();
+        outcome.plots = self.keepers.readings.take().map(|readings| readings.plots(self.scenario)).unwrap_or_default();
+        if let Some(mut output) = self.keepers.trace.take() {
+            // Stopping is the only way for a bare broker to end.
+            let is_whole = outcome.complete || self.scenario.is_bare_broker();
+            Writer::new(&mut output).end(outcome.simulated, is_whole).map_err(|error| output.failed(&error))?;
             output.finish()?;
         }
         Ok(outcome)
@@ -101,27 +247,11 @@ impl<'c> Session<'c> {
 
     pub(crate) fn outcome(&self) -> Outcome {
         let outcome = self.run.outcome();
-        Outcome { again: self.again(&outcome), ..outcome }
-    }
-
-    fn again(&self, outcome: &Outcome) -> String {
-        let file = &self.scenario.file;
-        let mut words: Vec<String> = match file {
-            _ if file.starts_with(BUILT_IN) => vec!["watch".into(), "--speed".into(), "max".into()],
-            _ if file.starts_with('-') => vec!["run".into(), format!("./{file}")],
-            _ => vec!["run".into(), file.clone()],
-        };
-        words.extend(["--seed".into(), outcome.seed.to_string()]);
-        let settings =
-            self.campaign.settings.iter().filter(|setting| self.scenario.params.field(&setting.name).is_some());
-        words.extend(settings.flat_map(Setting::flag));
-        let faults: Vec<String> = outcome.faults.iter().map(|(fault, _)| fault.clone()).collect();
-        let own: Vec<String> = self.scenario.faults.iter().map(Fault::to_string).collect();
-        let added = faults.strip_prefix(&own[..]).unwrap_or_else(|| {
-            words.push("--no-faults".into());
-            &faults
-        });
-        words.extend(added.iter().flat_map(|fault| ["--fault".into(), fault.clone()]));
-        command_line(words)
+        Outcome {
+            again: self.campaign.again(self.scenario, &outcome),
+            services: self.outside.as_ref().map(Outside::reports).unwrap_or_default(),
+            simulated: if self.scenario.is_bare_broker() { self.clock } else { outcome.simulated },
+            ..outcome
+        }
     }
 }

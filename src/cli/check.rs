@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Ending;
-use super::flags::{Parameters, Reporting};
+use super::flags::{Parameters, Publishing};
 use crate::campaign;
 use crate::diagnostic::Result;
 use crate::table::Input;
@@ -19,15 +19,11 @@ pub(super) struct Options {
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
-    reporting: Reporting,
+    publishing: Publishing,
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    let input = if options.file.as_os_str() == "-" { Input::stdin()? } else { Input::open(&options.file)? };
-    options.reporting.report(vec![campaign::check(
-        &options.scenario,
-        &options.file,
-        &options.parameters.settings,
-        input,
-    )?])
+    let (scenario, file) = (options.scenario.as_path(), options.file.as_path());
+    let reports = options.publishing.open([scenario, file].into_iter())?;
+    reports.write(vec![campaign::check(scenario, file, &options.parameters.settings, Input::open_or_stdin(file)?)?])
 }

@@ -1,7 +1,7 @@
 //! Standard output and standard error. Colour is dropped where it is not wanted.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -30,6 +30,16 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
         text
     });
     print(inert + "\n")
+}
+
+/// Progress, which is not part of a command's result.
+pub(super) fn note(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// Whether a dashboard can be shown.
+pub(super) fn has_screen() -> bool {
+    std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 pub(super) fn warn(warning: &Diagnostic) {

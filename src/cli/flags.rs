@@ -1,12 +1,15 @@
 //! The flags that mean the same in every command.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use super::{Ending, console};
 use crate::campaign::{Broker, Campaign};
-use crate::diagnostic::{Mistake, Result};
+use crate::diagnostic::{Diagnostic, Mistake, Result};
 use crate::judge::Verdict;
+use crate::live::{Address, Trust};
 use crate::outcome::{Outcome, Results};
+use crate::output::Output;
 use crate::report;
 use crate::scenario::{Scenario, Setting};
 
@@ -18,8 +21,25 @@ pub(super) struct Parameters {
 }
 
 #[derive(clap::Args)]
+pub(super) struct Brokering {
+    /// What carries the messages: `memory`, `embedded` (rumqttd), or your own broker as mqtt://[USER@]HOST:PORT
+    /// or mqtts://..., with any password in MQRIG_BROKER_PASSWORD
+    #[arg(long, value_name = "BROKER")]
+    broker: Option<String>,
+    /// For mqtts, the authority to trust in place of the system's
+    #[arg(long, value_name = "PEM", requires = "broker", hide_short_help = true)]
+    broker_ca: Option<PathBuf>,
+    /// For mqtts, a client certificate
+    #[arg(long, value_name = "PEM", requires_all = ["broker", "broker_key"], hide_short_help = true)]
+    broker_cert: Option<PathBuf>,
+    /// For mqtts, that certificate's key
+    #[arg(long, value_name = "PEM", requires = "broker_cert", hide_short_help = true)]
+    broker_key: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
 pub(super) struct Running {
-    /// Add a network fault, such as 'delay 2s from sensor' or 'drop 10% topic room/#'
+    /// Add a network fault, such as 'delay 2s from sensor' or 'disconnect pump at 40s for 5s'
     #[arg(long = "fault", value_name = "SPEC")]
     faults: Vec<String>,
     /// Leave out the scenario's own faults; those given with --fault still apply
@@ -33,6 +53,8 @@ pub(super) struct Running {
     /// Save every event as JSON Lines; for several scenarios, name a folder
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    brokering: Brokering,
 }
 
 #[derive(clap::Args)]
@@ -45,10 +67,54 @@ pub(super) struct Reporting {
     pub(super) strict: bool,
 }
 
+#[derive(clap::Args)]
+pub(super) struct Publishing {
+    #[command(flatten)]
+    pub(super) reporting: Reporting,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Also write the results as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    pub(super) html: Option<PathBuf>,
+}
+
+type Format = fn(&Results) -> Result<String>;
+
+/// The report files, opened before the run so that a bad path costs no time.
+pub(super) struct Reports<'f> {
+    reporting: &'f Reporting,
+    files: Vec<(Output, Format)>,
+}
+
+impl Brokering {
+    pub(super) fn broker(&self) -> Result<Option<Broker>> {
+        let trust = Trust {
+            authority: self.broker_ca.clone(),
+            identity: self.broker_cert.clone().zip(self.broker_key.clone()),
+        };
+        let broker = |text: &str| match text {
+            "memory" => Ok(Broker::Memory),
+            "embedded" => Ok(Broker::Embedded),
+            url => Address::parse(url, trust).map(|address| Broker::Remote(Box::new(address))),
+        };
+        self.broker.as_deref().map(broker).transpose()
+    }
+
+    /// For commands that are clients of a broker.
+    pub(super) fn address(&self) -> Result<Address> {
+        match self.broker()? {
+            Some(Broker::Remote(address)) => Ok(*address),
+            _ => Err(Diagnostic::new("this command needs a running broker")
+                .help("give `--broker mqtt://HOST:PORT`; `mqrig broker` starts one")),
+        }
+    }
+}
+
 impl Running {
-    pub(super) fn campaign(self, scenarios: Vec<Scenario>, broker: Broker) -> Result<Campaign> {
+    pub(super) fn campaign(self, scenarios: Vec<Scenario>) -> Result<Campaign> {
         let parse = |text: &String| text.parse().map_err(|mistake: Mistake| mistake.within("--fault", text));
-        let faults = self.faults.iter().map(parse).collect::<Result<_>>()?;
+        let (faults, broker) = (self.faults.iter().map(parse).collect::<Result<_>>()?, self.brokering.broker()?);
         let Self { no_faults, parameters, seed, trace, .. } = self;
         let campaign = Campaign {
             settings: parameters.settings,
@@ -63,13 +129,39 @@ impl Running {
     }
 }
 
-impl Reporting {
-    pub(super) fn report(&self, runs: Vec<Outcome>) -> Result<Ending> {
-        let results = Results::new(runs, self.strict);
+impl Publishing {
+    /// No report may replace one of `taken`, or the other report.
+    pub(super) fn open<'a>(&'a self, taken: impl Iterator<Item = &'a Path> + Clone) -> Result<Reports<'a>> {
+        let paths = self.junit.iter().chain(&self.html).map(PathBuf::as_path);
+        if let Some(twice) =
+            paths.clone().find(|path| taken.clone().chain(paths.clone()).filter(|other| other == path).count() > 1)
+        {
+            return Err(
+                Diagnostic::new(format!("`{}` is named for two things", twice.display())).help("write to another file")
+            );
+        }
+        let mut files: Vec<(Output, Format)> = Vec::new();
+        if let Some(path) = &self.junit {
+            files.push((Output::create(path, taken.clone())?, report::junit::results));
+        }
+        if let Some(path) = &self.html {
+            files.push((Output::create(path, taken)?, report::html::results));
+        }
+        Ok(Reports { reporting: &self.reporting, files })
+    }
+}
+
+impl Reports<'_> {
+    pub(super) fn write(self, runs: Vec<Outcome>) -> Result<Ending> {
+        let results = Results::new(runs, self.reporting.strict);
         results.warnings.iter().for_each(console::warn);
-        match self.json {
+        match self.reporting.json {
             true => console::print_json(&report::json::results(&results))?,
             false => console::print(report::plain::results(&results))?,
+        }
+        for (mut output, format) in self.files {
+            output.write_all(format(&results)?.as_bytes()).map_err(|error| output.failed(&error))?;
+            output.finish()?;
         }
         Ok(if results.verdict() == Verdict::Fail { Ending::Failed } else { Ending::NothingFailed })
     }

@@ -1,6 +1,6 @@
 //! `mqrig glucose`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::console;
 use crate::diagnostic::Result;
@@ -11,6 +11,7 @@ use crate::table::{DateOrder, Decimal, Input};
 
 /// Read a glucose log and summarise it
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  mqrig glucose export.csv --csv clean.csv")]
 pub(super) struct Options {
     /// A sensor app's export or a table of times and values, perhaps gzipped or zipped; `-` is standard input
     file: PathBuf,
@@ -36,7 +37,7 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<()> {
     let Options { dates, unit, decimal, .. } = *options;
-    let input = if options.file == Path::new("-") { Input::stdin()? } else { Input::open(&options.file)? };
+    let input = Input::open_or_stdin(&options.file)?;
     let log = glucose::read(input, &glucose::Options { dates, unit, decimal })?;
     let subject = log.pick(options.subject.as_deref())?;
     let unpicked = log.choice_of_subject().filter(|_| options.subject.is_none());

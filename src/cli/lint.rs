@@ -33,7 +33,7 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     for file in campaign::scenario_files(&options.paths)? {
         // Setting a run up works out each device's starting values and subscriptions.
         let loaded = Scenario::load(&file, settings, Purpose::Lint, Files::default()).and_then(|scenario| {
-            Run::new(&scenario, 1, Vec::new(), Box::new(Memory::default())).map(drop).map(|()| scenario)
+            Run::new(&scenario, 1, scenario.origin(), Vec::new(), Box::new(Memory)).map(drop).map(|()| scenario)
         });
         let (error, warnings): (Option<&Diagnostic>, &[Diagnostic]) = match &loaded {
             Ok(scenario) => (None, &scenario.warnings),

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::Ending;
-use super::flags::{Reporting, Running};
+use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
-use crate::campaign::{self, Broker};
+use crate::campaign::{self, Campaign};
 use crate::diagnostic::Result;
 use crate::engine::Speed;
 
@@ -19,23 +19,22 @@ pub(super) struct Options {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     running: Running,
-    /// What carries the messages
-    #[arg(long, value_enum, default_value_t = Broker::Memory)]
-    broker: Broker,
-    /// Simulated seconds for each real one, or `max`
-    #[arg(long, value_name = "N|max", default_value = "max")]
-    speed: Speed,
-    /// How many scenarios to run at once [default: one for each core]
+    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
+    #[arg(long, value_name = "N|max")]
+    speed: Option<Speed>,
+    /// How many scenarios to run at once [default: one for each core, or 1 where there are services]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
-    reporting: Reporting,
+    publishing: Publishing,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
     let scenarios = campaign::load_all(&options.paths, &options.running.parameters.settings)?;
-    let campaign = options.running.campaign(scenarios, options.broker)?;
+    let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
+    let campaign = Campaign { keeps_readings: options.publishing.html.is_some(), ..campaign };
+    let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     let interrupt = Interrupt::catch()?;
-    let runs = campaign.run(options.speed, options.jobs.map(usize::from), interrupt.flag())?;
-    options.reporting.report(runs).map(|ending| interrupt.or(ending))
+    let runs = campaign.run(options.jobs.map(usize::from), interrupt.flag())?;
+    reports.write(runs).map(|ending| interrupt.or(ending))
 }

@@ -1,16 +1,18 @@
 //! `mqrig watch`.
 
-use std::io::IsTerminal;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
-use super::flags::{Reporting, Running};
+use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::{self, Broker, Campaign, Session};
+use crate::campaign::{self, Campaign, Session};
 use crate::dashboard;
 use crate::diagnostic::Result;
 use crate::engine::{Observer, Speed};
 use crate::files::{BUILT_IN, Files};
+use crate::live::Door;
 use crate::outcome::Outcome;
 use crate::scenario::{Purpose, Scenario};
 use crate::text::printable;
@@ -28,14 +30,14 @@ pub(super) struct Options {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     running: Running,
-    /// What carries the messages
-    #[arg(long, value_enum, default_value_t = Broker::Embedded)]
-    broker: Broker,
+    /// The port at which your own MQTT clients can look in [default: any that is free]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
     /// Simulated seconds for each real one, or `max` [default: enough to finish in a minute]
     #[arg(long, value_name = "N|max")]
     speed: Option<Speed>,
     #[command(flatten)]
-    reporting: Reporting,
+    publishing: Publishing,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
@@ -49,14 +51,17 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         )?],
         false => campaign::load_all(&options.paths, settings)?,
     };
-    let campaign = options.running.campaign(scenarios, options.broker)?;
+    let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
+    let door = Door::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;
+    let campaign = Campaign { door: Some(door), keeps_readings: true, ..campaign };
+    let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     let interrupt = Interrupt::catch()?;
-    let has_screen = std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    let runs = match has_screen && !options.reporting.json {
-        true => dashboard::show(&campaign, options.speed, interrupt.flag())?,
-        false => narrate(&campaign, options.speed, &interrupt, !options.reporting.json)?,
+    let is_for_a_person = !options.publishing.reporting.json;
+    let runs = match console::has_screen() && is_for_a_person {
+        true => dashboard::show(&campaign, interrupt.flag())?,
+        false => narrate(&campaign, &interrupt, is_for_a_person)?,
     };
-    options.reporting.report(runs).map(|ending| interrupt.or(ending))
+    reports.write(runs).map(|ending| interrupt.or(ending))
 }
 
 struct Narrator;
@@ -67,21 +72,23 @@ impl Observer for Narrator {
     }
 }
 
-fn narrate(campaign: &Campaign, speed: Option<Speed>, interrupt: &Interrupt, aloud: bool) -> Result<Vec<Outcome>> {
+fn narrate(campaign: &Campaign, interrupt: &Interrupt, aloud: bool) -> Result<Vec<Outcome>> {
     let play = |(number, scenario): (usize, &Scenario)| {
-        let speed = speed.unwrap_or_else(|| campaign.watchable_speed(number));
+        let mut session = Session::start(campaign, number, campaign.faults_of(number))?;
+        let (name, broker) = (printable(&scenario.name), campaign.broker_of(scenario).describe());
+        let port = session.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
+        let heading = format!("{name}: {broker}, at speed {}{port}", session.speed());
         if aloud {
-            console::print(format_args!(
-                "{}: {}, at speed {speed}\n",
-                printable(&scenario.name),
-                campaign.broker.describe()
-            ))?;
+            console::print(heading + "\n")?
+        } else {
+            console::note(heading)
         }
-        Session::start(campaign, number, campaign.faults_of(number))?.play(
-            speed,
-            interrupt.flag(),
-            aloud.then_some(&mut Narrator),
-        )
+        session.play(interrupt.flag(), aloud.then_some(&mut Narrator))
     };
-    campaign.scenarios.iter().enumerate().map(play).collect()
+    let begun = campaign
+        .scenarios
+        .iter()
+        .enumerate()
+        .take_while(|(number, _)| *number == 0 || !interrupt.flag().load(Ordering::Relaxed));
+    begun.map(play).collect()
 }

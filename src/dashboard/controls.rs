@@ -169,6 +169,14 @@ fn presets(scenario: &Scenario) -> Vec<String> {
             );
         }
     }
-    presets.extend(["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s"].map(String::from));
+    for name in scenario.services.iter().map(|service| &service.name) {
+        presets.extend([format!("delay 2s to {name}"), format!("duplicate to {name}"), format!("restart {name}")]);
+    }
+    let kinds =
+        scenario.fleets.iter().map(|fleet| &fleet.name).chain(scenario.services.iter().map(|service| &service.name));
+    presets.extend(kinds.map(|name| format!("disconnect {name} for 10s")));
+    presets.extend(
+        ["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s", "restart broker for 5s"].map(String::from),
+    );
     presets
 }

@@ -32,7 +32,9 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls, 
         return frame.render_widget(Paragraph::new(plea).wrap(Wrap { trim: true }), area);
     }
     let wanted = if snapshot.is_suite() { suite::height(snapshot) } else { verdicts::height(snapshot, area.height) };
-    let rows = [1, wanted.min(area.height * 2 / 5).max(4)].map(Constraint::Length);
+    // A bare broker has no judges and shows no numbers, so its messages take their room.
+    let is_bare = snapshot.scenario.is_bare_broker();
+    let rows = [1, if is_bare { 0 } else { wanted.min(area.height * 2 / 5).max(4) }].map(Constraint::Length);
     let [header, judges, middle, faults, keys] =
         Layout::vertical([rows[0], rows[1], Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)])
             .areas(area);
@@ -44,9 +46,11 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls, 
     let [upper, lower] = Layout::vertical([Constraint::Percentage(55), Constraint::Fill(1)]).areas(middle);
     let columns = Layout::horizontal([Constraint::Fill(1), Constraint::Length((area.width * 2 / 5).min(56))]);
     let ([chart, devices], [messages, latency]) = (columns.areas(upper), columns.areas(lower));
-    chart::draw(frame, chart, snapshot, controls.chart);
+    if !is_bare {
+        chart::draw(frame, chart, snapshot, controls.chart);
+    }
     devices::draw(frame, devices, snapshot);
-    messages::draw(frame, messages, snapshot);
+    messages::draw(frame, if is_bare { messages.union(chart) } else { messages }, snapshot);
     latency::draw(frame, latency, snapshot);
     status::faults(frame, faults, snapshot);
     status::keys(frame, keys, snapshot);

@@ -1,11 +1,9 @@
 //! Plays a campaign's scenarios one after another, as the person at the keys directs.
 
-use std::time::Instant;
-
 use super::feed::Feed;
 use crate::campaign::{Campaign, Session};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Pace, Speed};
+use crate::engine::Speed;
 use crate::fault::Fault;
 use crate::outcome::Outcome;
 use crate::time::{Duration, Time};
@@ -16,10 +14,7 @@ pub(super) struct Player<'c> {
     pub(super) earlier: Vec<Outcome>,
     pub(super) session: Session<'c>,
     pub(super) feed: Feed,
-    /// How far the run has come, which between events is later than its last instant.
-    pub(super) clock: Time,
     pub(super) is_paused: bool,
-    pace: Pace,
     /// A speed that a person asked for, which then holds for every scenario.
     chosen_speed: Option<Speed>,
     /// Changes made by hand, which hold from the start of every later run.
@@ -30,17 +25,15 @@ pub(super) struct Player<'c> {
 }
 
 impl<'c> Player<'c> {
-    pub(super) fn new(campaign: &'c Campaign, speed: Option<Speed>) -> Result<Self> {
+    pub(super) fn new(campaign: &'c Campaign) -> Result<Self> {
         let given = campaign.faults_of(0);
         Ok(Self {
             campaign,
             earlier: Vec::new(),
             session: Session::start(campaign, 0, given.clone())?,
-            feed: Feed::new(&campaign.scenarios[0]),
-            clock: Time::ZERO,
+            feed: Feed::default(),
             is_paused: false,
-            pace: Pace::new(speed.unwrap_or_else(|| campaign.watchable_speed(0)), Time::ZERO),
-            chosen_speed: speed,
+            chosen_speed: None,
             added: Vec::new(),
             removed: Vec::new(),
             given,
@@ -53,9 +46,10 @@ impl<'c> Player<'c> {
         self.given = self.campaign.faults_of(number);
         self.given.retain(|fault| !self.removed.contains(fault));
         self.given.extend(self.added.iter().filter(|fault| scenario.check_fault(fault).is_ok()).cloned());
-        let session = Session::start(self.campaign, number, self.given.clone())?;
-        (self.feed, self.clock) = (Feed::new(scenario), Time::ZERO);
-        self.pace = Pace::new(self.chosen_speed.unwrap_or_else(|| self.campaign.watchable_speed(number)), Time::ZERO);
+        let mut session = Session::start(self.campaign, number, self.given.clone())?;
+        self.chosen_speed.into_iter().for_each(|speed| session.set_speed(speed));
+        self.feed = Feed::default();
+        self.is_paused &= !scenario.is_live();
         Ok(std::mem::replace(&mut self.session, session))
     }
 
@@ -77,39 +71,22 @@ impl<'c> Player<'c> {
         Ok(self.session.run.next_instant())
     }
 
-    fn run_instant(&mut self) -> Result<()> {
-        self.session.step(Some(&mut self.feed))?;
-        self.clock = self.session.run.now();
-        Ok(())
-    }
-
-    /// Runs what is due, for about `budget` at most. True if there is more that is due already.
-    pub(super) fn play(&mut self, budget: std::time::Duration) -> Result<bool> {
-        let started = Instant::now();
-        while !self.is_paused {
-            let Some(next) = self.next_instant()? else { break };
-            if let Some(reached) = self.pace.reached().filter(|reached| *reached < next) {
-                self.clock = self.clock.max(reached);
-                break;
-            }
-            self.run_instant()?;
-            if started.elapsed() > budget {
-                // A run that cannot keep up must not rush later to make up for it.
-                self.pace = Pace::new(self.speed(), self.clock);
-                return Ok(true);
-            }
+    /// Runs what is due and serves outside clients, for about `budget`.
+    pub(super) fn play(&mut self, budget: std::time::Duration) -> Result<()> {
+        match !self.is_paused && self.next_instant()?.is_some() {
+            true => self.session.advance(Time::NEVER, budget, Some(&mut self.feed)),
+            false => self.session.idle(budget, Some(&mut self.feed)),
         }
-        Ok(false)
     }
 
     /// Pauses, and runs on to the next instant at which there is something to see.
     pub(super) fn step(&mut self) -> Result<()> {
         const MOST_QUIET_INSTANTS: usize = 10_000;
-        self.is_paused = true;
         for _ in 0..MOST_QUIET_INSTANTS {
-            let Some(_) = self.next_instant()? else { break };
+            let Some(_) = self.next_instant()?.filter(|_| !self.session.scenario.is_live()) else { break };
+            self.is_paused = true;
             let seen = self.feed.events;
-            self.run_instant()?;
+            self.session.step(Some(&mut self.feed))?;
             if self.feed.events != seen {
                 break;
             }
@@ -117,28 +94,27 @@ impl<'c> Player<'c> {
         Ok(())
     }
 
+    /// Outside programs cannot be paused.
     pub(super) fn toggle_pause(&mut self) {
-        self.is_paused = !self.is_paused;
-        self.pace = Pace::new(self.speed(), self.clock);
-    }
-
-    pub(super) fn speed(&self) -> Speed {
-        self.pace.speed()
+        self.is_paused = !self.is_paused && !self.session.scenario.is_live();
+        self.session.set_speed(self.session.speed());
     }
 
     pub(super) fn change_speed(&mut self, faster: bool) {
-        let now = self.speed();
+        let now = self.session.speed();
         let next =
             if faster { Speed::steps().find(|speed| *speed > now) } else { Speed::steps().rfind(|speed| *speed < now) };
         self.chosen_speed = Some(next.unwrap_or(now));
-        self.pace = Pace::new(next.unwrap_or(now), self.clock);
+        self.session.set_speed(next.unwrap_or(now));
     }
 
     /// An instant that has not been run and that nothing comes before, so that a change made from then on
     /// acts just as it will when the run is repeated.
     fn next_free_instant(&self) -> Time {
-        let round = Time::ZERO + Duration::from_secs(self.clock.micros() / 1_000_000 + 1);
-        self.session.run.next_instant().map_or(round, |next| next.min(round))
+        let round = Time::ZERO + Duration::from_secs(self.session.clock().micros() / 1_000_000 + 1);
+        self.session.run.next_instant().map_or(round, |next| {
+            next.min(round).max(self.session.run.now() + Duration::from_micros(self.session.has_begun().into()))
+        })
     }
 
     pub(super) fn add_fault(&mut self, fault: Fault) -> Result<()> {

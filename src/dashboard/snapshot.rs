@@ -1,15 +1,19 @@
 //! All that the panes may know, taken once for each frame.
 
+use std::net::SocketAddr;
+use std::rc::Rc;
+
 use smol_str::SmolStr;
 
-use super::feed::{DEVICES_FOLLOWED, Feed};
+use super::feed::Feed;
 use super::player::Player;
 use crate::campaign::Campaign;
 use crate::engine::Speed;
 use crate::outcome::Outcome;
+use crate::readings::{DEVICES_FOLLOWED, Readings};
 use crate::scenario::Scenario;
 use crate::time::Time;
-use crate::trace::ClientId;
+use crate::trace::{Client, ClientId, Role};
 use crate::value::Value;
 
 pub(super) struct Snapshot<'p> {
@@ -18,6 +22,11 @@ pub(super) struct Snapshot<'p> {
     pub(super) earlier: &'p [Outcome],
     pub(super) outcome: Outcome,
     pub(super) feed: &'p Feed,
+    pub(super) readings: Option<&'p Readings>,
+    pub(super) clients: &'p [Rc<Client>],
+    /// Where a person's own clients can connect.
+    pub(super) address: Option<SocketAddr>,
+    pub(super) has_begun: bool,
     pub(super) clock: Time,
     /// Where the run should end, and never before `clock`.
     pub(super) horizon: Time,
@@ -26,47 +35,66 @@ pub(super) struct Snapshot<'p> {
     pub(super) is_finished: bool,
     /// Each live fault, with its hits.
     pub(super) faults: Vec<(String, u64)>,
-    /// The first of each kind, then the second of each, and so on.
+    /// The first of each kind, then the second of each, and so on; then outside clients.
     pub(super) devices: Vec<DeviceView<'p>>,
 }
 
 pub(super) struct DeviceView<'p> {
     pub(super) id: ClientId,
+    pub(super) is_connected: bool,
     pub(super) state: Option<&'p str>,
     pub(super) shown: Vec<(&'p SmolStr, &'p Value)>,
 }
 
 impl<'p> Snapshot<'p> {
     pub(super) fn of(player: &'p Player) -> Self {
-        let scenario = player.session.scenario;
+        let session = &player.session;
+        let (scenario, clock) = (session.scenario, session.clock());
         let view = |fleet: &'p crate::scenario::Fleet, position: usize| {
             let id = ClientId(fleet.devices.clone().nth(position)?);
             let (state, values) = player.session.run.device(id);
             Some(DeviceView {
                 id,
                 state,
+                is_connected: session.run.is_connected(id) || !session.has_begun(),
                 shown: fleet.machine.shows.iter().map(|(name, _)| name).zip(values).collect(),
             })
         };
-        let outcome = player.session.outcome();
+        let devices = (0..DEVICES_FOLLOWED)
+            .flat_map(|position| scenario.fleets.iter().filter_map(move |fleet| view(fleet, position)));
+        let outsider = |id, kind, is_connected| DeviceView { id, is_connected, state: Some(kind), shown: Vec::new() };
+        let services = scenario
+            .services
+            .iter()
+            .map(|service| outsider(service.id, "service", session.run.is_ready(service.id, &[])));
+        let guests = session
+            .run
+            .clients()
+            .iter()
+            .rev()
+            .filter(|client| client.role == Role::Guest && session.run.is_connected(client.id));
+        let guests = guests.take(DEVICES_FOLLOWED).map(|guest| outsider(guest.id, "connected", true));
+        let outcome = session.outcome();
         Self {
             campaign: player.campaign,
             scenario,
             earlier: &player.earlier,
             feed: &player.feed,
-            clock: player.clock,
-            horizon: if outcome.complete {
-                player.clock
+            readings: session.readings(),
+            clients: session.run.clients(),
+            address: session.address(),
+            has_begun: session.has_begun() || !scenario.is_live(),
+            clock,
+            horizon: if outcome.complete || scenario.is_bare_broker() {
+                clock
             } else {
-                player.clock.max(Time::ZERO + scenario.expected_length())
+                clock.max(Time::ZERO + scenario.expected_length())
             },
-            speed: player.speed(),
+            speed: session.speed(),
             is_paused: player.is_paused,
             is_finished: player.is_finished(),
             faults: player.live_faults().iter().map(|(_, fault, hits)| (fault.to_string(), *hits)).collect(),
-            devices: (0..DEVICES_FOLLOWED)
-                .flat_map(|position| scenario.fleets.iter().filter_map(move |fleet| view(fleet, position)))
-                .collect(),
+            devices: devices.chain(services).chain(guests).collect(),
             outcome,
         }
     }

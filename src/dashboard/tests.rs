@@ -8,18 +8,17 @@ use ratatui::style::Color;
 
 use super::*;
 use crate::campaign::{self, Session};
-use crate::engine::Speed;
 
 fn campaign(copies: usize) -> Campaign {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/greenhouse/greenhouse.yaml");
-    Campaign::of(campaign::load_all(&vec![path; copies], &[]).unwrap())
+    Campaign { keeps_readings: true, ..Campaign::of(campaign::load_all(&vec![path; copies], &[]).unwrap()) }
 }
 
 struct Person<'c>(Player<'c>, Controls);
 
 impl<'c> Person<'c> {
     fn new(campaign: &'c Campaign) -> Self {
-        Self(Player::new(campaign, Some(Speed::Max)).unwrap(), Controls::default())
+        Self(Player::new(campaign).unwrap(), Controls::default())
     }
 
     /// A line feed is Enter, and `↓` the arrow.
@@ -37,7 +36,9 @@ impl<'c> Person<'c> {
     }
 
     fn waits(&mut self) -> &mut Self {
-        while self.0.play(FRAME).unwrap() {}
+        while !self.0.is_paused && !self.0.is_finished() {
+            self.0.play(FRAME).unwrap();
+        }
         self
     }
 
@@ -82,7 +83,7 @@ fn faults_changed_by_hand_repeat_exactly() {
     let by_hand = person.0.finish(None).unwrap().remove(0);
     assert!(by_hand.again.contains("--fault 'drop 50% from probe after 1m1s for "), "{}", by_hand.again);
     let faults = by_hand.faults.iter().map(|(fault, _)| fault.parse().unwrap()).collect();
-    let again = Session::start(&campaign, 0, faults).unwrap().play(Speed::Max, &AtomicBool::new(false), None).unwrap();
+    let again = Session::start(&campaign, 0, faults).unwrap().play(&AtomicBool::new(false), None).unwrap();
     assert!(by_hand.faults.len() == 2 && by_hand.faults.iter().all(|(_, hits)| *hits > 0));
     let gist = |run: &Outcome| {
         let judged: Vec<_> =

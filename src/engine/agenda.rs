@@ -4,27 +4,46 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use smallvec::SmallVec;
-use smol_str::SmolStr;
 
+use super::hub::Timer;
+use super::packet::Delivery;
 use crate::device::Alarm;
 use crate::fault::Ticket;
+use crate::judge::Deed;
 use crate::time::Time;
 use crate::trace::{ClientId, Message};
-use crate::value::Value;
 
 const MOST_WAITING: usize = 20_000_000;
 
 pub(super) enum Task {
     Wake(ClientId, Alarm),
-    /// A person's action, with its input.
-    Act(Box<(ClientId, SmolStr, Value)>),
-    /// A message reaches the broker.
+    Deed(Box<Deed>),
+    /// A message reaches the broker. A copy or a repeat is not `original`.
     Publish {
         message: Rc<Message>,
         original: bool,
     },
-    Deliver(ClientId, Rc<Message>),
+    Deliver(ClientId, Delivery),
     Release(Ticket),
+    Timer(ClientId, Timer, u64),
+}
+
+impl Task {
+    pub(super) fn message(&mut self) -> Option<&mut Rc<Message>> {
+        match self {
+            Self::Publish { message, .. } | Self::Deliver(_, Delivery { message, .. }) => Some(message),
+            _ => None,
+        }
+    }
+
+    /// The same arrival once more, as `duplicate` makes it.
+    pub(super) fn copy(&self) -> Option<Self> {
+        match self {
+            Self::Publish { message, .. } => Some(Self::Publish { message: message.clone(), original: false }),
+            Self::Deliver(client, delivery) => Some(Self::Deliver(*client, delivery.clone())),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Agenda {
@@ -71,9 +90,11 @@ impl Agenda {
         if at <= self.now { self.present.push_back(task) } else { self.future.entry(at).or_default().push(task) }
     }
 
-    /// The next task of this instant.
-    pub(super) fn pop(&mut self) -> Option<Task> {
-        self.present.pop_front().inspect(|_| self.waiting -= 1)
+    /// The next task of this instant, if it is `wanted`.
+    pub(super) fn pop_if(&mut self, wanted: impl FnOnce(&Task) -> bool) -> Option<Task> {
+        self.present.front().filter(|task| wanted(task))?;
+        self.waiting -= 1;
+        self.present.pop_front()
     }
 
     /// Counts one thing that a device does without time passing. Says what is wrong if it is one too many.

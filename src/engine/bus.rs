@@ -1,49 +1,36 @@
-//! The seam between the engine and a broker, and the side of it that needs no broker.
+//! The seam between the engine and a broker.
 
 use std::rc::Rc;
 
 use crate::diagnostic::Result;
-use crate::topic::{Filter, Index};
-use crate::trace::{ClientId, Message};
+use crate::topic::Filter;
+use crate::trace::{ClientId, Message, Publication};
 
+/// A real broker that every message must pass through before anyone gets it.
+///
+/// The hub keeps the sessions and decides who gets what, so that every bus gives the same verdicts.
 pub(crate) trait Bus {
-    fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<()>;
-
-    /// Returns the message as it comes out, and lists who gets it: each once, in the order they were declared.
-    fn publish(&mut self, message: Rc<Message>, recipients: &mut Vec<ClientId>) -> Result<Rc<Message>>;
-}
-
-/// Routes the part of MQTT that simulated devices use: subscriptions, wildcards and the rule for `$` topics.
-#[derive(Default)]
-pub(crate) struct Memory {
-    subscribers: Index<ClientId>,
-}
-
-impl Memory {
-    /// False if the client has this subscription already. Clients must subscribe one after another.
-    pub(crate) fn add(&mut self, client: ClientId, filter: &Filter) -> bool {
-        let subscribers = self.subscribers.entries(filter);
-        let is_new = subscribers.last() != Some(&client);
-        subscribers.extend(is_new.then_some(client));
-        is_new
+    /// May be called again for the same filter. Returns the broker's retained messages, if it keeps its own.
+    fn subscribe(&mut self, _client: ClientId, _filter: &Filter) -> Result<Option<Vec<Publication>>> {
+        Ok(None)
     }
 
-    /// Lists each subscriber once for each of its filters that matches.
-    pub(crate) fn matches(&self, topic: &str, subscribers: &mut Vec<ClientId>) {
-        self.subscribers.each_match(topic, |client| subscribers.push(*client));
-        subscribers.sort_unstable();
-    }
-}
-
-impl Bus for Memory {
-    fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<()> {
-        self.add(client, filter);
+    fn unsubscribe(&mut self, _client: ClientId, _filter: &Filter) -> Result<()> {
         Ok(())
     }
 
-    fn publish(&mut self, message: Rc<Message>, recipients: &mut Vec<ClientId>) -> Result<Rc<Message>> {
-        self.matches(&message.body.topic, recipients);
-        recipients.dedup();
-        Ok(message)
+    /// Returns once the broker has delivered each message to its subscribers.
+    fn carry(&mut self, _messages: &[Rc<Message>]) -> Result<()> {
+        Ok(())
+    }
+
+    /// What others have published straight to the broker since this was last asked.
+    fn overheard(&mut self) -> Result<Vec<Publication>> {
+        Ok(Vec::new())
     }
 }
+
+/// No broker at all.
+pub(crate) struct Memory;
+
+impl Bus for Memory {}

@@ -1,4 +1,4 @@
-//! The seam between a run's time and the wall's. The run never depends on it: a pace only makes it wait.
+//! The seam between a run's time and the wall's.
 
 use std::fmt;
 use std::str::FromStr;
@@ -67,8 +67,13 @@ impl Pace {
 
     /// How far the run may have come by now. `None` if there is no limit.
     pub(crate) fn reached(&self) -> Option<Time> {
-        let Speed::Times(times) = self.speed else { return None };
-        Some(self.from.1 + Duration::from_micros((self.from.0.elapsed().as_secs_f64() * times * 1e6) as u64))
+        (self.speed != Speed::Max).then(|| self.from.1 + self.length_of(self.from.0.elapsed()))
+    }
+
+    /// How much of the run passes in `wall`.
+    pub(crate) fn length_of(&self, wall: std::time::Duration) -> Duration {
+        let Speed::Times(times) = self.speed else { return Duration::LONGEST };
+        Duration::from_micros((wall.as_secs_f64() * times * 1e6) as u64)
     }
 
     /// How long on the wall until the run may reach `time`.

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
-use crate::judge::{Clue, Finding};
+use crate::judge::{Clue, Finding, Hop};
 use crate::time::Time;
-use crate::trace::{Client, ClientId, End, Event, Harm, Message, What};
+use crate::trace::{Client, ClientId, End, Event, Harm, Message, Role, What};
 
 const MESSAGES_KEPT: usize = 2048;
 const HARMS_KEPT: usize = 65_536;
@@ -17,6 +17,8 @@ const MOST_ADDED: usize = 8;
 pub(super) struct History {
     messages: VecDeque<Passage>,
     harms: VecDeque<(Passage, Harm, SmolStr)>,
+    /// The latest fault that acted on a connection or a program.
+    outage: Option<(Time, SmolStr)>,
 }
 
 struct Passage {
@@ -42,6 +44,10 @@ impl History {
             message: message.clone(),
         };
         match event.what {
+            What::Message(End::Received, _) if event.client.role == Role::Guest => {}
+            What::Outage { fault, begins: true } | What::Withheld { fault, .. } => {
+                self.outage = Some((event.at, fault.into()))
+            }
             What::Message(end, message) => keep(&mut self.messages, MESSAGES_KEPT, passage(end, message)),
             What::Harmed { end, message, harm, fault } => {
                 let same = self.harms.back().map(|(.., last)| last).filter(|last| *last == fault).cloned();
@@ -51,13 +57,45 @@ impl History {
         }
     }
 
-    pub(super) fn explain(&self, finding: &mut Finding, clients: &[Client]) {
+    pub(super) fn explain(&self, finding: &mut Finding, clients: &[Rc<Client>]) {
         self.add_events(finding, clients);
         finding.cause = self.cause(finding, clients);
+        finding.hops = self.hops(finding, clients);
+    }
+
+    /// The traffic around a failure: that of its chains and devices, and the latest of the rest.
+    fn hops(&self, finding: &Finding, clients: &[Rc<Client>]) -> Vec<Hop> {
+        let concerns = |passage: &Passage| {
+            finding.chains.contains(&passage.message.chain) || finding.devices.contains(&passage.client)
+        };
+        let latest = |wanted: bool, most| {
+            self.messages.iter().enumerate().rev().filter(move |(_, passage)| concerns(passage) == wanted).take(most)
+        };
+        let mut passages: Vec<_> = latest(true, 12).chain(latest(false, 6)).collect();
+        passages.sort_by_key(|(order, _)| *order);
+        let hop = |passage: &Passage, harm| Hop {
+            at: passage.at,
+            client: clients[passage.client.0].name.clone(),
+            end: passage.end,
+            text: passage.message.body.to_string(),
+            harm,
+            is_concerned: concerns(passage),
+        };
+        let mut hops = Vec::new();
+        for (_, passage) in passages {
+            hops.push(hop(passage, None));
+            let harms = self
+                .harms
+                .iter()
+                .filter(|(harmed, ..)| passage.end == End::Sent && harmed.message.id == passage.message.id);
+            hops.extend(harms.take(3).map(|(harmed, harm, _)| hop(harmed, Some(*harm))));
+        }
+        hops.sort_by_key(|hop| hop.at);
+        hops
     }
 
     /// For a monitor, the answers that did come. For a test, the last that its devices heard.
-    fn add_events(&self, finding: &mut Finding, clients: &[Client]) {
+    fn add_events(&self, finding: &mut Finding, clients: &[Rc<Client>]) {
         let clue = |passage: &Passage| {
             let event = Event {
                 at: passage.at,
@@ -93,7 +131,7 @@ impl History {
         finding.evidence = merged;
     }
 
-    fn cause(&self, finding: &Finding, clients: &[Client]) -> Option<String> {
+    fn cause(&self, finding: &Finding, clients: &[Rc<Client>]) -> Option<String> {
         let latest =
             |concerns: &dyn Fn(&Passage) -> bool| self.harms.iter().rev().find(|(passage, ..)| concerns(passage));
         if let Some((passage, harm, fault)) = latest(&|passage| finding.chains.contains(&passage.message.chain)) {
@@ -104,6 +142,11 @@ impl History {
                 format!("the message on {}", passage.message.body.topic)
             };
             return Some(format!("{which} was {} by `{fault}`", harm.word()));
+        }
+        if let Some((at, fault)) =
+            self.outage.as_ref().filter(|(at, _)| self.harms.back().is_none_or(|(harmed, ..)| harmed.at <= *at))
+        {
+            return Some(format!("at {at} there was `{fault}`"));
         }
         let topic =
             finding.chains.iter().find_map(|chain| self.messages.iter().find(|passage| passage.message.id == *chain));

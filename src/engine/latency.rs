@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use crate::outcome::Latency;
 use crate::time::Duration;
-use crate::trace::{Client, ClientId};
+use crate::trace::{Client, ClientId, Role};
 
 pub(super) struct Latencies {
     kinds: Vec<SmolStr>,
@@ -17,14 +17,18 @@ pub(super) struct Latencies {
 
 impl Latencies {
     pub(super) fn new(clients: &[Client]) -> Self {
-        let (mut kinds, mut kind_of) = (Vec::new(), Vec::new());
-        for client in clients {
-            if kinds.last() != Some(&client.kind) {
-                kinds.push(client.kind.clone());
-            }
-            kind_of.push(kinds.len() as u32 - 1);
-        }
-        Self { kinds, kind_of, links: FxHashMap::default() }
+        let mut latencies = Self { kinds: Vec::new(), kind_of: Vec::new(), links: FxHashMap::default() };
+        clients.iter().for_each(|client| latencies.admit(client));
+        latencies
+    }
+
+    /// Clients come in the order of their ids. Past the first few kinds, guests are counted together.
+    pub(super) fn admit(&mut self, client: &Client) {
+        const MOST_KINDS: usize = 32;
+        let kind = if client.role == Role::Guest && self.kinds.len() >= MOST_KINDS { "others" } else { &client.kind };
+        let known = self.kinds.iter().rposition(|known| known == kind);
+        self.kind_of.push(known.unwrap_or(self.kinds.len()) as u32);
+        self.kinds.extend(known.is_none().then(|| kind.into()));
     }
 
     pub(super) fn record(&mut self, from: ClientId, to: ClientId, taken: Duration) {

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
+use super::Turn;
 use super::agenda::Task;
-use super::network::Network;
-use super::{Bus, Turn};
+use super::hub::{Arrival, Hub};
 use crate::device::{Act, Device, Reaction, Stimulus};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Stuck;
 use crate::random::Dice;
 use crate::scenario::Scenario;
 use crate::text::counted;
-use crate::time::Time;
+use crate::time::{Moment, Time};
 use crate::trace::{ClientId, MessageId, What};
 use crate::value::Value;
 
@@ -24,6 +24,7 @@ pub(super) struct Stage<'s> {
     screens: Vec<Vec<Value>>,
     /// Goes up whenever a screen changes.
     revision: u64,
+    has_started: bool,
     logs_playing: usize,
     reaction: Reaction,
     /// By kind of device and rule: how often it was skipped, and the first time.
@@ -35,8 +36,7 @@ fn during(stuck: &Stuck, device: &str, now: Time) -> Diagnostic {
 }
 
 impl<'s> Stage<'s> {
-    pub(super) fn new(scenario: &'s Scenario, seed: u64, bus: &mut dyn Bus) -> Result<Self> {
-        let origin = scenario.origin();
+    pub(super) fn new(scenario: &'s Scenario, seed: u64, origin: Moment) -> Result<Self> {
         let mut devices = Vec::with_capacity(scenario.clients.len());
         let mut logs_playing = 0;
         for fleet in &scenario.fleets {
@@ -45,7 +45,7 @@ impl<'s> Stage<'s> {
                 let dice = Dice::stream(seed, &["device", &client.name]);
                 let device = Device::new(&fleet.machine, position, origin, dice)
                     .map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
-                device.subscriptions().try_for_each(|(filter, _)| bus.subscribe(client.id, filter))?;
+
                 devices.push(device);
             }
         }
@@ -54,20 +54,46 @@ impl<'s> Stage<'s> {
             devices,
             screens,
             revision: 0,
+            has_started: false,
             logs_playing,
             reaction: Reaction::default(),
             skipped: BTreeMap::new(),
         })
     }
 
-    pub(super) fn start(&mut self, network: &mut Network, turn: &mut Turn<'_, 's>) -> Result<()> {
+    pub(super) fn connect(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
+        (0..self.devices.len()).try_for_each(|id| self.dial(ClientId(id), hub, turn))
+    }
+
+    fn dial(&mut self, id: ClientId, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
+        let device = &mut self.devices[id.0];
+        let will = device.will(turn.now()).map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
+        hub.dial(id, will, device.subscriptions(), turn)
+    }
+
+    /// Lets the devices react to what has reached them. Until they start, it waits.
+    pub(super) fn take_arrivals(&mut self, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
+        while let Some((id, arrival)) = self.has_started.then(|| hub.arrivals.pop_front()).flatten() {
+            match arrival {
+                Arrival::Message(message) => {
+                    self.react(id, Stimulus::Message(&message.body), Some(message.chain), hub, turn)
+                }
+                Arrival::Connection(is_up) => self.react(id, Stimulus::Connection(is_up), None, hub, turn),
+                Arrival::Dial => self.dial(id, hub, turn),
+            }?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn start(&mut self, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
+        self.has_started = true;
         for id in (0..self.devices.len()).map(ClientId) {
             if let Some(state) = self.state(id) {
                 turn.tell(id, What::Entered(state))?;
             }
             let started = self.devices[id.0].start(turn.now(), &mut self.reaction);
             started.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
-            self.carry_out(id, None, None, network, turn)?;
+            self.carry_out(id, None, None, hub, turn)?;
         }
         Ok(())
     }
@@ -77,12 +103,12 @@ impl<'s> Stage<'s> {
         id: ClientId,
         stimulus: Stimulus,
         chain: Option<MessageId>,
-        network: &mut Network,
+        hub: &mut Hub,
         turn: &mut Turn<'_, 's>,
     ) -> Result<()> {
         let reacted = self.devices[id.0].react(stimulus, turn.now(), &mut self.reaction);
         reacted.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
-        self.carry_out(id, Some(stimulus), chain, network, turn)
+        self.carry_out(id, Some(stimulus), chain, hub, turn)
     }
 
     fn carry_out(
@@ -90,10 +116,10 @@ impl<'s> Stage<'s> {
         id: ClientId,
         stimulus: Option<Stimulus>,
         chain: Option<MessageId>,
-        network: &mut Network,
+        hub: &mut Hub,
         turn: &mut Turn<'_, 's>,
     ) -> Result<()> {
-        let (client, now, machine) = (turn.client(id), turn.now(), self.devices[id.0].machine());
+        let (client, now, machine) = (&turn.audience.scenario.clients[id.0], turn.now(), self.devices[id.0].machine());
         let file = &turn.audience.scenario.file;
         let endless = |why: String, doing: &dyn std::fmt::Display| {
             let error = Diagnostic::new(format!("at {now}, {why}")).in_file(file);
@@ -106,7 +132,7 @@ impl<'s> Stage<'s> {
             match act {
                 Act::Send(body) => {
                     turn.agenda.spend().map_err(|why| endless(why, &format_args!("sending {body}")))?;
-                    network.send(id, body, chain, turn)?;
+                    hub.device_sends(id, body, chain, turn)?;
                 }
                 Act::Wake(at, alarm) => {
                     if at <= now {

@@ -6,21 +6,23 @@ use smallvec::SmallVec;
 use super::{Fault, Kind, Picks};
 use crate::random::Dice;
 use crate::time::{Duration, Time};
-use crate::trace::{Client, ClientId, End, Harm, Publication};
+use crate::trace::{Ack, Client, ClientId, End, Harm, Publication};
 use crate::value::Payload;
 
 pub(crate) struct Faults {
     seed: u64,
-    armed: Vec<Armed>,
+    pub(super) armed: Vec<Armed>,
     tickets: u64,
 }
 
-struct Armed {
-    fault: Fault,
-    text: String,
+pub(super) struct Armed {
+    pub(super) fault: Fault,
+    pub(super) text: String,
+    /// For an outage, how many of its two edges have been taken.
+    pub(super) edges: u8,
     /// Names its dice. It leaves out `for`, so that ending a fault early does not change its past.
     stream: String,
-    hits: u64,
+    pub(super) hits: u64,
     links: FxHashMap<ClientId, Link>,
 }
 
@@ -62,7 +64,14 @@ impl Faults {
         while self.armed.iter().any(|armed| armed.stream == stream) {
             stream += " again";
         }
-        self.armed.push(Armed { text: fault.to_string(), fault, stream, hits: 0, links: FxHashMap::default() });
+        self.armed.push(Armed {
+            text: fault.to_string(),
+            fault,
+            stream,
+            edges: 0,
+            hits: 0,
+            links: FxHashMap::default(),
+        });
     }
 
     /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten, and true is returned.
@@ -89,6 +98,22 @@ impl Faults {
 
     pub(crate) fn text(&self, number: usize) -> &str {
         &self.armed[number].text
+    }
+
+    /// The fault, if any, that keeps this acknowledgement from getting through.
+    pub(crate) fn withholds(&mut self, end: End, client: &Client, ack: Ack, now: Time) -> Option<usize> {
+        let mut withheld = None;
+        for (number, armed) in self.armed.iter_mut().enumerate() {
+            let picks = armed.fault.picks;
+            if armed.fault.kind == Kind::Withhold(ack)
+                && armed.fault.is_on(end, client, now)
+                && armed.link(self.seed, client).picks(picks, true)
+            {
+                armed.hits += 1;
+                withheld = withheld.or(Some(number));
+            }
+        }
+        withheld
     }
 
     /// A copy that `duplicate` made is not `original`: no fault counts it, and none copies it again.
@@ -130,17 +155,23 @@ impl Faults {
 }
 
 impl Fault {
+    fn is_on(&self, end: End, client: &Client, now: Time) -> bool {
+        self.leg.as_ref().map_or(end == End::Sent, |(leg, who)| *leg == end && who.is(client)) && self.is_active(now)
+    }
+
     fn sees(&self, end: End, client: &Client, message: &Publication, now: Time) -> bool {
-        self.leg.as_ref().map_or(end == End::Sent, |(leg, who)| *leg == end && who.is(client))
-            && self.is_active(now)
+        !matches!(self.kind, Kind::Withhold(_) | Kind::Outage { .. })
+            && self.is_on(end, client, now)
             && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
     }
 }
 
 impl Armed {
     fn link(&mut self, seed: u64, client: &Client) -> &mut Link {
-        let dice = || Dice::stream(seed, &["fault", &self.stream, &client.name]);
-        self.links.entry(client.id).or_insert_with(|| Link { originals: 0, dice: dice(), holding: None })
+        // A service is one client, whatever ids it picks.
+        let (id, name) = client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind));
+        let dice = || Dice::stream(seed, &["fault", &self.stream, name]);
+        self.links.entry(id).or_insert_with(|| Link { originals: 0, dice: dice(), holding: None })
     }
 }
 
@@ -175,7 +206,7 @@ impl Link {
                 delay(Duration::from_micros(least), Duration::from_micros((mean + jitter).micros() - least))
             }
             Kind::Jitter(most) => delay(Duration::ZERO, most),
-            Kind::Drop => Harm::Dropped,
+            Kind::Drop | Kind::Withhold(_) | Kind::Outage { .. } => return None,
             Kind::Duplicate => {
                 fate.copies += 1;
                 Harm::Duplicated

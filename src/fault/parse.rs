@@ -2,14 +2,26 @@
 
 use std::str::FromStr;
 
-use super::{Fault, Kind, Picks};
+use super::{Fault, Kind, Outage, Picks};
 use crate::diagnostic::{Mistake, Span, suggest};
 use crate::time::{Duration, Time};
 use crate::topic::Filter;
-use crate::trace::{End, Who};
+use crate::trace::{Ack, End, Who};
 
-const KINDS: [&str; 6] = ["delay", "jitter", "drop", "duplicate", "reorder", "corrupt"];
-const OPTIONS: [&str; 10] = ["from", "to", "topic", "every", "first", "nth", "after", "for", "jitter", "within"];
+const KINDS: [&str; 11] = [
+    "delay",
+    "jitter",
+    "drop",
+    "duplicate",
+    "reorder",
+    "corrupt",
+    "withhold",
+    "disconnect",
+    "blackhole",
+    "restart",
+    "kill",
+];
+const OPTIONS: [&str; 11] = ["at", "from", "to", "topic", "every", "first", "nth", "after", "for", "jitter", "within"];
 
 /// A name or a topic as one word.
 pub(super) fn quoted(word: impl ToString) -> String {
@@ -72,6 +84,7 @@ impl FromStr for Fault {
         let verb =
             words.next().ok_or_else(|| words.mistake("a fault cannot be empty").help("try `delay 2s from DEVICE`"))?;
         let verb_span = words.span;
+        let mut leg = None;
         let kind = match verb {
             "delay" => Kind::Delay { mean: words.duration()?, jitter: Duration::ZERO },
             "jitter" => Kind::Jitter(words.length()?),
@@ -79,11 +92,34 @@ impl FromStr for Fault {
             "duplicate" => Kind::Duplicate,
             "reorder" => Kind::Reorder(Duration::ZERO),
             "corrupt" => Kind::Corrupt,
+            "withhold" => {
+                let word = words.need("a packet, such as `puback`,")?;
+                let unknown = || {
+                    words
+                        .mistake(format!("`{word}` is not an acknowledgement"))
+                        .maybe_help(suggest(word, Ack::ALL.map(Ack::word)))
+                };
+                Kind::Withhold(Ack::ALL.into_iter().find(|ack| ack.word() == word).ok_or_else(unknown)?)
+            }
+            "disconnect" | "blackhole" | "restart" | "kill" => {
+                let target = words.need("a name")?;
+                let outage = match (verb, target) {
+                    (_, "at" | "after" | "for" | "from" | "to") => {
+                        return Err(words.mistake(format!("the name comes right after `{verb}`")));
+                    }
+                    ("disconnect", _) => Outage::Disconnect,
+                    ("blackhole", _) => Outage::Blackhole,
+                    ("restart", "broker") => Outage::Restart,
+                    _ => Outage::Kill,
+                };
+                leg = (outage != Outage::Restart).then(|| (End::Sent, Who::new(target)));
+                Kind::Outage { outage, is_brief: matches!(verb, "disconnect" | "restart") }
+            }
             _ => {
                 return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
             }
         };
-        let mut fault = Self { kind, picks: Picks::All, leg: None, topics: None, after: Time::ZERO, length: None };
+        let mut fault = Self { kind, picks: Picks::All, leg, topics: None, after: Time::ZERO, length: None };
         let mut settled = Vec::new();
         while let Some(word) = words.next() {
             let span = words.span;
@@ -105,6 +141,12 @@ impl Fault {
     /// Returns what the option settles, which no other may settle again.
     fn take_option(&mut self, word: &str, words: &mut Words) -> Result<&'static str, Mistake> {
         let picks = match (word, &mut self.kind) {
+            (_, Kind::Outage { .. }) if !matches!(word, "at" | "after" | "for") => {
+                return Err(words
+                    .mistake(format!("`{word}` is not part of this kind of fault"))
+                    .help("it takes `at` and `for`"));
+            }
+            ("topic", Kind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
             ("from" | "to", _) => {
                 let end = if word == "from" { End::Sent } else { End::Received };
                 self.leg = Some((end, Who::new(words.need("a device")?)));
@@ -114,9 +156,9 @@ impl Fault {
                 self.topics = Some(Filter::parse(words.need("a topic")?).map_err(|why| words.mistake(why))?);
                 return Ok("a `topic`");
             }
-            ("after", _) => {
+            ("after" | "at", _) => {
                 self.after = Time::ZERO + words.duration()?;
-                return Ok("an `after`");
+                return Ok("a start");
             }
             ("for", _) => {
                 self.length = Some(words.length()?);
@@ -163,6 +205,12 @@ mod tests {
             "delay 2s from sensor",
             "delay 300ms jitter 100ms to pump",
             "jitter 50ms",
+            "disconnect pump at 40s for 5s",
+            "blackhole cloud at 1m for 30s",
+            "withhold puback first 1 to cloud",
+            "restart broker at 2m for 5s",
+            "restart cloud at 2s",
+            "kill cloud at 2s",
             "duplicate 5% to pump",
             "duplicate nth 2 to pump",
             "reorder 20% within 2s from sensor",
@@ -187,6 +235,9 @@ mod tests {
             ("drop from a to b", "to"),
             ("drop 5% nth 2", "nth"),
             ("drop from", "from"),
+            ("disconnect at 4s", "at"),
+            ("disconnect a every 2", "every"),
+            ("withhold suback", "suback"),
             ("reorder 5%", "reorder"),
             ("drop topic a/#/b", "a/#/b"),
             ("drop jitter 1s", "jitter"),

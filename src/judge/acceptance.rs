@@ -4,6 +4,7 @@ mod load;
 
 use smol_str::SmolStr;
 
+use super::stalls::Stalls;
 use super::{Clue, Counts, Finding, Judgement, Verdict};
 use crate::expr::{Cause, Env, Expression, Stuck, Template};
 use crate::model::Send;
@@ -72,6 +73,7 @@ impl Test {
 pub(crate) struct Tests<'s> {
     running: Vec<Running<'s>>,
     origin: Moment,
+    stalls: Stalls,
 }
 
 struct Running<'s> {
@@ -84,7 +86,7 @@ struct Running<'s> {
     /// What the expectation last came to, and the screens' revision then.
     last_look: Option<(u64, bool)>,
     met: Vec<Clue>,
-    failure: Option<Finding>,
+    failure: Option<(Verdict, Finding)>,
     dice: Dice,
 }
 
@@ -111,7 +113,7 @@ impl<'s> Tests<'s> {
                 dice,
             }
         };
-        Self { running: tests.iter().map(start).collect(), origin }
+        Self { running: tests.iter().map(start).collect(), origin, stalls: Stalls::default() }
     }
 
     /// Moves the tests on at an instant that has no events left. `revision` changes whenever `screens` does.
@@ -138,9 +140,13 @@ impl<'s> Tests<'s> {
                 moved |= test.try_to_pass(look)?;
             }
             if !moved {
-                return self.running.iter_mut().try_for_each(|test| test.judge(look));
+                return self.running.iter_mut().try_for_each(|test| test.judge(look, &self.stalls));
             }
         }
+    }
+
+    pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
+        self.stalls.note(from, until);
     }
 
     /// The next instant at which a test moves on even if nothing else happens.
@@ -157,7 +163,7 @@ impl<'s> Tests<'s> {
         self.running
             .iter_mut()
             .filter_map(|test| test.failure.as_mut())
-            .for_each(|failure| failure.explain(&mut explain));
+            .for_each(|(_, failure)| failure.explain(&mut explain));
     }
 
     /// `end` is the run's last instant, once it has reached it.
@@ -236,7 +242,7 @@ impl<'s> Running<'s> {
         Ok(passes)
     }
 
-    fn judge(&mut self, look: Look) -> Result<(), Stuck> {
+    fn judge(&mut self, look: Look, stalls: &Stalls) -> Result<(), Stuck> {
         let Some(Step::Expect(condition, patience)) = self.current() else { return Ok(()) };
         let text = condition.text().trim();
         let reason = match *patience {
@@ -254,7 +260,13 @@ impl<'s> Running<'s> {
                 }
             }
         };
-        self.failure = Some(self.finding(condition, reason, look));
+        // What an expectation with little patience looks for may have been on its way for a while.
+        let since = self.lapse.unwrap_or(self.since).min(look.now.before(Duration::from_secs(1)));
+        let finding = self.finding(condition, reason, look);
+        self.failure = Some(match stalls.lag_that_matters(since, look.now) {
+            Some(lag) => (Verdict::Inconclusive, finding.unvouched(lag)),
+            None => (Verdict::Fail, finding),
+        });
         Ok(())
     }
 
@@ -275,10 +287,13 @@ impl<'s> Running<'s> {
 
     fn judgement(&self, end: Option<Time>) -> Judgement {
         let Test { name, steps } = self.test;
-        let mut counts =
-            Counts { checked: self.met.len() as u64, violations: u64::from(self.failure.is_some()), pending: 0 };
-        if let Some(failure) = &self.failure {
-            return failure.judgement(name, Verdict::Fail, counts);
+        let mut counts = Counts {
+            checked: self.met.len() as u64,
+            violations: u64::from(matches!(self.failure, Some((Verdict::Fail, _)))),
+            pending: 0,
+        };
+        if let Some((verdict, failure)) = &self.failure {
+            return failure.judgement(name, *verdict, counts);
         }
         // A lapse that is still open at the end was never seen to mend.
         let held_to_the_end = end.filter(|_| self.lasts_the_run() && self.lapse.is_none());

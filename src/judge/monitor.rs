@@ -11,11 +11,14 @@ mod sighting;
 use std::fmt;
 use std::rc::Rc;
 
+use super::stalls::Stalls;
 use super::{Counts, Finding, Judgement, Verdict};
 use crate::expr::{Env, Stuck};
 use crate::time::{Duration, Moment, Time};
-use crate::trace::{Client, End, Message};
-use crate::value::Value;
+use crate::topic::Filter;
+use crate::trace::{Client, End, Event, Message, Publication, What, Who};
+use crate::value::{Payload, Value};
+use crate::yaml::At;
 
 pub(crate) use load::MonitorText;
 use sighting::Sighting;
@@ -44,21 +47,29 @@ pub(crate) enum View {
     Capture { timed: bool },
 }
 
-/// One end of one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Sight {
+    Sent,
+    Received,
+    Connected,
+    Disconnected,
+}
+
+/// One end of one message. A connect or a disconnect is seen as a message whose topic is the client's name.
 #[derive(Clone, Copy)]
-pub(crate) struct Seen<'a> {
-    pub(crate) at: Time,
-    pub(crate) end: End,
+struct Seen<'a> {
+    at: Time,
+    sight: Sight,
     /// A capture does not know.
-    pub(crate) client: Option<&'a Client>,
-    pub(crate) message: &'a Rc<Message>,
+    client: Option<&'a Client>,
+    message: &'a Rc<Message>,
 }
 
 /// A `Seen` kept for later.
 #[derive(Clone)]
 struct Kept {
     at: Time,
-    end: End,
+    sight: Sight,
     client: Option<Client>,
     message: Rc<Message>,
 }
@@ -96,10 +107,12 @@ struct Desk {
     first_doubt: Option<Finding>,
     /// Why this view cannot decide the property.
     blind: Option<&'static str>,
+    stalls: Stalls,
 }
 
 pub(crate) struct Monitors<'s> {
     running: Vec<(&'s str, Box<dyn Watch + 's>, Desk)>,
+    watch_connections: bool,
 }
 
 impl Monitor {
@@ -124,6 +137,27 @@ impl Monitor {
         }
     }
 
+    fn specification(&self) -> Option<&machine::Specification> {
+        if let Property::Machine(specification) = &self.property { Some(specification) } else { None }
+    }
+
+    pub(crate) fn named_clients(&self) -> impl Iterator<Item = &At<Who>> {
+        self.sightings()
+            .into_iter()
+            .filter_map(Sighting::named_client)
+            .chain(self.specification().and_then(|machine| machine.inputs_by.as_ref()))
+    }
+
+    /// Filters that take in every message which it looks at.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = Filter> {
+        let events = self
+            .sightings()
+            .into_iter()
+            .filter(|sighting| sighting.is_of_messages())
+            .map(|sighting| sighting.pattern.shape());
+        events.chain(self.specification().into_iter().flat_map(|machine| &machine.inputs)).map(Filter::unnamed)
+    }
+
     fn blind_in(&self, view: View) -> Option<&'static str> {
         let View::Capture { timed } = view else { return None };
         let (needs_time, needs_client) = match &self.property {
@@ -135,7 +169,7 @@ impl Monitor {
         };
         let sightings = self.sightings();
         if needs_client || sightings.iter().any(|sighting| sighting.needs_client()) {
-            return Some("it needs `by:`, and a capture does not say who sent or received a message");
+            return Some("it needs to know the clients, and a capture does not say who sent, received or connected");
         }
         (!timed && (needs_time || sightings.iter().any(|sighting| sighting.reads_clock())))
             .then_some("it needs times, and this capture has none")
@@ -155,6 +189,7 @@ impl<'s> Monitors<'s> {
                 first_violation: None,
                 first_doubt: None,
                 blind,
+                stalls: Stalls::default(),
             };
             let watch: Box<dyn Watch> = match &monitor.property {
                 Property::Response(response) => Box::new(response.watch()),
@@ -165,7 +200,8 @@ impl<'s> Monitors<'s> {
             };
             (monitor.name.as_str(), watch, desk)
         };
-        Self { running: monitors.iter().map(start).collect() }
+        let watch_connections = monitors.iter().flat_map(Monitor::sightings).any(|sighting| !sighting.is_of_messages());
+        Self { running: monitors.iter().map(start).collect(), watch_connections }
     }
 
     fn each(&mut self, mut work: impl FnMut(&mut dyn Watch, &mut Desk)) {
@@ -176,8 +212,52 @@ impl<'s> Monitors<'s> {
     }
 
     /// Every earlier instant must have been closed.
-    pub(crate) fn see(&mut self, seen: Seen) {
+    pub(crate) fn see_event(&mut self, &Event { at, client, what }: &Event) {
+        let (sight, field, value) = match what {
+            What::Message(End::Sent, message) => {
+                return self.see(Seen { at, sight: Sight::Sent, client: Some(client), message });
+            }
+            What::Message(_, message) => {
+                return self.see(Seen { at, sight: Sight::Received, client: Some(client), message });
+            }
+            What::Connected { resumed } if self.watch_connections => {
+                (Sight::Connected, "resumed", Value::Bool(resumed))
+            }
+            What::Disconnected(reason) if self.watch_connections => {
+                (Sight::Disconnected, "reason", Value::text(reason))
+            }
+            _ => return,
+        };
+        let name = if client.role.service().is_some() { &client.kind } else { &client.name };
+        let body = Publication::new(
+            name.clone(),
+            Payload::from_value(Value::Record([(field.into(), value)].into())),
+            0,
+            false,
+        );
+        let message = &Rc::new(Message {
+            id: Default::default(),
+            chain: Default::default(),
+            sender: client.id,
+            sent_at: at,
+            body,
+        });
+        self.see(Seen { at, sight, client: Some(client), message });
+    }
+
+    /// A captured message counts as both sent and received.
+    pub(crate) fn see_captured(&mut self, at: Time, message: &Rc<Message>) {
+        [Sight::Sent, Sight::Received]
+            .into_iter()
+            .for_each(|sight| self.see(Seen { at, sight, client: None, message }));
+    }
+
+    fn see(&mut self, seen: Seen) {
         self.each(|watch, desk| watch.see(seen, desk));
+    }
+
+    pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
+        self.each(|_, desk| desk.stalls.note(from, until));
     }
 
     /// Judges the deadlines up to and including `now`, which has no events left.
@@ -230,6 +310,17 @@ impl Desk {
         self.first_violation.get_or_insert_with(describe);
     }
 
+    /// A violation of a bound on the time from `from` to `until`, or a doubt if the rig lagged then.
+    /// Returns whether it was a violation.
+    fn untimely(&mut self, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
+        let lag = self.stalls.lag_that_matters(from, until);
+        match lag {
+            Some(lag) => drop(self.first_doubt.get_or_insert_with(|| describe().unvouched(lag))),
+            None => self.violation(describe),
+        }
+        lag.is_none()
+    }
+
     /// A condition could not be worked out for this message, so the monitor can no longer pass.
     fn doubt(&mut self, seen: Seen, stuck: &Stuck) {
         let describe = || {
@@ -257,25 +348,28 @@ impl Finding {
 
 impl Seen<'_> {
     fn keep(self) -> Kept {
-        Kept { at: self.at, end: self.end, client: self.client.cloned(), message: self.message.clone() }
+        Kept { at: self.at, sight: self.sight, client: self.client.cloned(), message: self.message.clone() }
     }
 }
 
 impl Kept {
     fn seen(&self) -> Seen<'_> {
-        Seen { at: self.at, end: self.end, client: self.client.as_ref(), message: &self.message }
+        Seen { at: self.at, sight: self.sight, client: self.client.as_ref(), message: &self.message }
     }
 }
 
 /// As the trace's events read, so that the same event is not listed twice in the evidence.
 impl fmt::Display for Seen<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.client {
-            Some(client) => {
-                crate::trace::Event { at: self.at, client, what: crate::trace::What::Message(self.end, self.message) }
-                    .fmt(out)
-            }
-            None => self.message.body.fmt(out),
-        }
+        let Some(client) = self.client else { return self.message.body.fmt(out) };
+        let what = match self.sight {
+            Sight::Sent => What::Message(End::Sent, self.message),
+            Sight::Received => What::Message(End::Received, self.message),
+            Sight::Connected => What::Connected { resumed: false },
+            Sight::Disconnected => What::Disconnected(
+                self.message.body.payload.value().field("reason").and_then(Value::as_text).unwrap_or(""),
+            ),
+        };
+        Event { at: self.at, client, what }.fmt(out)
     }
 }

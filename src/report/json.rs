@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::diagnostic::Diagnostic;
 use crate::judge::Judgement;
-use crate::outcome::{Latency, Outcome, Results};
+use crate::outcome::{Latency, Outcome, Results, ServiceReport};
 
 const VERSION: u32 = 1;
 
@@ -36,6 +36,7 @@ fn run(outcome: &Outcome) -> Json {
         "shown": outcome.shown.iter().map(|(device, shown)| (device.as_str(), json!(shown))).collect::<Json>(),
         "faults": outcome.faults.iter().map(|(fault, hits)| json!({"fault": fault, "hits": hits})).collect::<Json>(),
         "latency": outcome.latency.iter().map(latency).collect::<Json>(),
+        "services": outcome.services.iter().map(service).collect::<Json>(),
         "again": outcome.again,
     })
 }
@@ -52,6 +53,10 @@ fn judgement(judgement: &Judgement) -> Json {
         "evidence": judgement.evidence.iter().map(|clue| json!({"at_seconds": clue.at.seconds(), "text": clue.text})).collect::<Json>(),
         "cause": judgement.cause,
     })
+}
+
+fn service(service: &ServiceReport) -> Json {
+    json!({"name": service.name.as_str(), "crash": service.complaint(), "output": service.output})
 }
 
 fn latency(link: &Latency) -> Json {

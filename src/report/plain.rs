@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use crate::judge::{Judgement, Verdict};
-use crate::outcome::{Judge, Outcome, Results};
+use crate::outcome::{Judge, Messages, Outcome, Results};
 use crate::text::{counted, printable};
 
 const DIM: Style = Style::new().dimmed();
@@ -62,6 +62,7 @@ pub(crate) fn results(results: &Results) -> String {
                 run.judgements()
                     .filter(|(_, judgement)| judgement.verdict == Verdict::Fail)
                     .for_each(|judged| judgement(judged, run, &mut lines));
+                services(run, &mut lines);
                 lines.push(String::new());
             }
             table(runs, &mut lines);
@@ -76,25 +77,41 @@ fn heading(run: &Outcome) -> String {
     format!("{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}", printable(&run.scenario), printable(&run.file))
 }
 
-fn one_run(run: &Outcome, lines: &mut Vec<String>) {
-    let messages = run.messages;
+/// How long a run took, what was sent, and what the faults did.
+pub(crate) fn traffic(run: &Outcome) -> Vec<String> {
+    let Messages { sent, received, dropped } = run.messages;
     let stopped = if run.complete { "" } else { "stopped after " };
-    lines.push(heading(run));
-    lines.push(format!(
-        "{stopped}{}: {} sent, {} received, {} dropped",
-        run.simulated.elapsed(),
-        messages.sent,
-        messages.received,
-        messages.dropped
-    ));
+    let mut lines =
+        vec![format!("{stopped}{}: {sent} sent, {received} received, {dropped} dropped", run.simulated.elapsed())];
     lines.extend(run.recording.map(|format| format!("read as {format}")));
     lines.extend(
-        run.faults
-            .iter()
-            .map(|(fault, hits)| format!("fault: {}, which hit {}", printable(fault), counted(*hits, "message"))),
+        run.faults.iter().map(|(fault, hits)| format!("fault: {} ({})", printable(fault), counted(*hits, "hit"))),
     );
+    lines
+}
+
+fn one_run(run: &Outcome, lines: &mut Vec<String>) {
+    lines.push(heading(run));
+    lines.extend(traffic(run));
     lines.push(String::new());
     run.judgements().for_each(|judged| judgement(judged, run, lines));
+    services(run, lines);
+}
+
+/// Crashes, and after any failure the last that each service printed.
+fn services(run: &Outcome, lines: &mut Vec<String>) {
+    for service in run.services.iter().filter(|_| run.verdict() == Verdict::Fail) {
+        let name = printable(&service.name);
+        match service.complaint() {
+            Some(complaint) => {
+                lines.push(format!("{} service     {name} {complaint}", coloured(Verdict::Fail, label(Verdict::Fail))))
+            }
+            None => {
+                lines.extend((!service.output.is_empty()).then(|| format!("{DIM}the last that {name} printed:{DIM:#}")))
+            }
+        }
+        lines.extend(service.tail().iter().map(|line| format!("  {DIM}>{DIM:#} {}", printable(line))));
+    }
 }
 
 fn judgement((judge, judgement): (Judge, &Judgement), run: &Outcome, lines: &mut Vec<String>) {
@@ -121,7 +138,14 @@ fn table(runs: &[Outcome], lines: &mut Vec<String>) {
         };
         let name = printable(&run.scenario);
         let (acceptance, monitors) = (cell(Judge::Acceptance, &run.acceptance), cell(Judge::Monitor, &run.monitors));
-        let stopped = if run.complete { "" } else { " (stopped)" };
+        let has_crash = run.services.iter().any(|service| service.crash.is_some());
+        let stopped = if has_crash {
+            " (a service crashed)"
+        } else if run.complete {
+            ""
+        } else {
+            " (stopped)"
+        };
         lines.push(format!(
             "{acceptance}        {monitors}      {name}{}  {DIM}{}{stopped}{DIM:#}",
             " ".repeat(width - name.width()),
@@ -140,6 +164,8 @@ fn total(results: &Results) -> String {
     let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
     let mut parts: Vec<String> =
         counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+    let crashes = results.runs.iter().flat_map(|run| &run.services).filter(|service| service.crash.is_some()).count();
+    parts.extend((crashes > 0).then(|| format!("{} crashed", counted(crashes, "service"))));
     parts.extend((!results.warnings.is_empty()).then(|| counted(results.warnings.len(), "warning")));
     let accuser = if let [only] = &results.runs[..] { only.lone_accuser() } else { None };
     let word = match results.verdict() {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::parts::Parts;
-use super::{Chart, Fleet, Scenario, Setting, parameter};
+use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::{Domain, Scope, Screen};
 use crate::fault::Fault;
@@ -14,11 +14,9 @@ use crate::files::Files;
 use crate::judge::{Monitor, MonitorText, Test};
 use crate::model::{Context, Machine, Trigger};
 use crate::topic::Filter;
-use crate::trace::{Client, ClientId};
-use crate::yaml::Node;
+use crate::yaml::{At, Node};
 
 const MOST_DEVICES: usize = 1_000_000;
-const TESTER: &str = "acceptance-test";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -54,23 +52,24 @@ impl Scenario {
             file: path.display().to_string(),
             duration: context.scope.optional_duration(&duration)?,
             params,
-            fleets: Vec::new(),
-            clients: Vec::new(),
-            faults: Vec::new(),
-            tests: Vec::new(),
-            monitors: Vec::new(),
-            chart: None,
-            warnings: Vec::new(),
-            inputs: Vec::new(),
+            ..Self::default()
         };
         if purpose != Purpose::Check {
             scenario.load_system(&parts, &mut context)?;
         }
-        let clients = (!scenario.fleets.is_empty()).then_some(&scenario.clients[..]);
+
         for (name, node) in parts.section("monitor", |part| &part.monitors)? {
             let mut text: MonitorText = node.read()?;
             text.machine = text.machine.map(|machine| parts.machine(&machine, context.files)).transpose()?;
-            scenario.monitors.push(Monitor::load(name, node, &text, &mut context, clients)?);
+            scenario.monitors.push(Monitor::load(name, node, &text, &mut context)?);
+        }
+        if !scenario.fleets.is_empty() && !scenario.is_open() {
+            let named = scenario.monitors.iter().flat_map(Monitor::named_clients);
+            let unknown = named.filter_map(|who| {
+                who.unknown_among(&scenario.clients)
+                    .map(|(complaint, help)| who.place.error(complaint).maybe_help(help))
+            });
+            context.warnings.extend(unknown);
         }
         match (&parts.own().machine, purpose) {
             (Some(machine), Purpose::Lint) => drop(Machine::load_specification(&machine.read()?, &mut context)?),
@@ -80,8 +79,10 @@ impl Scenario {
                     .error("this is a model, not a scenario")
                     .help("name this file in a monitor's `machine:`"));
             }
-            (None, Purpose::Run) if scenario.fleets.is_empty() && scenario.tests.is_empty() => {
-                let help = "add `devices:`, or judge a recording with `mqrig check`";
+            (None, Purpose::Run)
+                if scenario.fleets.is_empty() && scenario.services.is_empty() && scenario.tests.is_empty() =>
+            {
+                let help = "add `devices:` or `services:`, or judge a recording with `mqrig check`";
                 return Err(Diagnostic::new("this scenario has nothing to run").in_file(&scenario.file).help(help));
             }
             _ => {}
@@ -94,7 +95,21 @@ impl Scenario {
 
     /// Everything but the monitors.
     fn load_system(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
-        self.load_devices(parts, context)?;
+        let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
+        self.load_devices(parts, &mut taken, context)?;
+        for (name, text) in parts.section("service", |part| &part.services)? {
+            self.declare(name, vec![name.value.clone()], true, &mut taken)?;
+            self.services.push(Service::load(
+                &self.clients[self.clients.len() - 1],
+                &name.place,
+                text,
+                &context.scope,
+            )?);
+        }
+        self.add_client(TESTER.into(), TESTER.into(), false);
+        if let Some(gateway) = parts.iter().rev().find_map(|part| part.gateway.as_ref()) {
+            self.gateway = GatewaySettings::load(gateway, context)?;
+        }
         let mut screens = context.scope.clone();
         self.fleets.iter().for_each(|fleet| screens.add_screen(fleet.screen()));
         for node in parts.iter().flat_map(|part| &part.faults.0) {
@@ -114,15 +129,29 @@ impl Scenario {
         Ok(())
     }
 
-    fn load_devices(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
-        let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
-        for (name, text) in parts.section("device", |part| &part.devices)? {
-            if !crate::topic::is_name(&name.replace('-', "_")) {
-                return Err(name
-                    .place
-                    .error(format!("`{}` cannot be a device's name", name.value))
-                    .help("use letters, digits, `-` and `_`, starting with a letter"));
+    /// Adds the clients that a device's or a service's `name` stands for.
+    fn declare(
+        &mut self,
+        name: &At<SmolStr>,
+        clients: Vec<SmolStr>,
+        is_service: bool,
+        taken: &mut FxHashSet<SmolStr>,
+    ) -> Result<()> {
+        if !crate::topic::is_name(&name.replace('-', "_")) {
+            let help = "use letters, digits, `-` and `_`, starting with a letter";
+            return Err(name.place.error(format!("`{}` cannot be a client's name", name.value)).help(help));
+        }
+        for client in clients {
+            if !taken.insert(client.clone()) {
+                return Err(name.place.error(format!("two clients would be called `{client}`")));
             }
+            self.add_client(client, name.value.clone(), is_service);
+        }
+        Ok(())
+    }
+
+    fn load_devices(&mut self, parts: &Parts, taken: &mut FxHashSet<SmolStr>, context: &mut Context) -> Result<()> {
+        for (name, text) in parts.section("device", |part| &part.devices)? {
             let first = self.clients.len();
             let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
             let count =
@@ -131,17 +160,12 @@ impl Scenario {
                 Some(count) => (0..count).map(|position| format_smolstr!("{}-{position}", name.value)).collect(),
                 None => vec![name.value.clone()],
             };
-            for client in names {
-                if !taken.insert(client.clone()) {
-                    return Err(name.place.error(format!("two clients would be called `{client}`")));
-                }
-                self.clients.push(Client { id: ClientId(self.clients.len()), name: client, kind: name.value.clone() });
-            }
+            self.declare(name, names, false, taken)?;
             let devices = first..self.clients.len();
             let machine = Machine::load_device(text, devices.len(), context)?;
             self.fleets.push(Fleet { name: name.value.clone(), machine, devices, is_numbered: count.is_some() });
         }
-        self.clients.push(Client { id: ClientId(self.clients.len()), name: TESTER.into(), kind: TESTER.into() });
+
         Ok(())
     }
 
@@ -152,7 +176,8 @@ impl Scenario {
             triggers.clone().any(|trigger| matches!(trigger, Trigger::Replay { replay, .. } if !replay.looping));
         let has_timers = triggers
             .any(|trigger| matches!(trigger, Trigger::Every { .. } | Trigger::After { .. } | Trigger::Replay { .. }));
-        let is_unbounded = self.duration.is_none() && self.tests.is_empty() && !has_log && has_timers;
+        let is_unbounded =
+            self.duration.is_none() && self.tests.is_empty() && !has_log && (has_timers || self.is_live());
         (is_unbounded && (purpose == Purpose::Run || !self.monitors.is_empty())).then(|| {
             let message = format!("with no log or test to wait for, this run ends after {}", self.longest_deadline());
             Diagnostic::new(message).in_file(&self.file).help("give it a `duration:`")

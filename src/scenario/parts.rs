@@ -6,6 +6,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::chart::ChartText;
+use super::outside::{GatewayText, ServiceText};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Files, folder_of};
 use crate::judge::StepText;
@@ -34,6 +35,9 @@ pub(super) struct Part {
     pub(super) messages: Named<Node>,
     #[serde(default)]
     pub(super) devices: Named<MachineText>,
+    #[serde(default)]
+    pub(super) services: Named<ServiceText>,
+    pub(super) gateway: Option<GatewayText>,
     #[serde(default)]
     pub(super) faults: Many<Node>,
     #[serde(default)]

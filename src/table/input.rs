@@ -25,7 +25,12 @@ impl Input {
         Self::new(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?))
     }
 
-    pub(crate) fn stdin() -> Result<Self> {
+    /// `-` is standard input.
+    pub(crate) fn open_or_stdin(path: &Path) -> Result<Self> {
+        if path == Path::new("-") { Self::stdin() } else { Self::open(path) }
+    }
+
+    fn stdin() -> Result<Self> {
         Self::new("standard input", Box::new(io::stdin()))
     }
 

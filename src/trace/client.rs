@@ -15,8 +15,25 @@ pub(crate) struct ClientId(pub(crate) usize);
 pub(crate) struct Client {
     pub(crate) id: ClientId,
     pub(crate) name: SmolStr,
-    /// Its fleet's name, or else its own.
+    /// Its fleet's or its service's name, or else its own.
     pub(crate) kind: SmolStr,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A simulated device, or the client that tests send as.
+    Device,
+    /// A service, or one of its connections. It holds the id of the service itself.
+    Service(ClientId),
+    /// An outside client that the scenario does not declare.
+    Guest,
+}
+
+impl Role {
+    pub(crate) fn service(self) -> Option<ClientId> {
+        if let Self::Service(service) = self { Some(service) } else { None }
+    }
 }
 
 /// A client's name, a fleet's name, or a glob of either.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::{Client, ClientId, End, Harm, Header, Message, MessageId, Publication, VERSION};
+use super::{Client, ClientId, End, Harm, Header, Message, MessageId, Properties, Publication, Role, VERSION};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::table::{Input, Lines};
 use crate::time::Time;
@@ -15,15 +15,31 @@ use crate::value::Payload;
 pub(crate) struct Reader {
     lines: Lines<Input>,
     now: Time,
-    ended: bool,
+    /// Once its last line is read, whether the run was whole.
+    pub(crate) end: Option<bool>,
     /// How many messages the lines so far say were dropped.
     pub(crate) dropped: u64,
 }
 
 /// The lines that matter to a monitor.
 pub(crate) enum Line {
-    Message { at: Time, end: End, client: Client, message: Message },
-    End { complete: bool },
+    /// `seen` is absent in a capture, which knows neither who sent a message nor who received it.
+    Message {
+        seen: Option<(End, Client)>,
+        message: Message,
+    },
+    Connected {
+        client: Client,
+        resumed: bool,
+    },
+    Disconnected {
+        client: Client,
+        reason: String,
+    },
+    Lagged {
+        from: Time,
+        until: Time,
+    },
 }
 
 #[derive(Deserialize)]
@@ -53,6 +69,19 @@ struct Fields<'a> {
     payload: Option<&'a RawValue>,
     text: Option<String>,
     hex: Option<String>,
+    properties: Option<Box<Properties>>,
+    #[serde(borrow, default)]
+    outside: Cow<'a, str>,
+    #[serde(borrow, default)]
+    leg: Cow<'a, str>,
+    #[serde(default)]
+    resumed: bool,
+    #[serde(default)]
+    reason: String,
+    #[serde(default)]
+    from_us: u64,
+    #[serde(default)]
+    until_us: u64,
 }
 
 fn even_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<&'de RawValue>, D::Error> {
@@ -69,7 +98,7 @@ impl Reader {
 
     pub(crate) fn new(input: Input) -> Result<(Header, Self)> {
         let name = input.name().to_owned();
-        let mut reader = Self { lines: Lines::new(&name, input), now: Time::ZERO, ended: false, dropped: 0 };
+        let mut reader = Self { lines: Lines::new(&name, input), now: Time::ZERO, end: None, dropped: 0 };
         reader.advance()?;
         let first = &reader.lines;
         let damaged = |error| first.error(format!("this trace's first line is damaged: {error}"));
@@ -93,7 +122,7 @@ impl Reader {
 
     pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
         while self.advance()? {
-            if self.ended {
+            if self.end.is_some() {
                 return Err(self.lines.error("this comes after the run's end").help("a trace holds one run"));
             }
             let fields: Fields = match serde_json::from_str(self.lines.text()) {
@@ -106,19 +135,27 @@ impl Reader {
                 return Err(self.lines.error(format!("time goes back from {} to {at}", self.now)));
             }
             self.now = at;
-            let end = match &*fields.event {
-                "sent" => End::Sent,
-                "received" => End::Received,
+            let line = match &*fields.event {
+                "sent" => fields.message(at, Some(End::Sent)),
+                "received" => fields.message(at, Some(End::Received)),
+                "seen" => fields.message(at, None),
+                "connected" => fields.client().map(|client| Line::Connected { client, resumed: fields.resumed }),
+                "disconnected" => fields.client().map(|client| Line::Disconnected { client, reason: fields.reason }),
+                "lagged" => Ok(Line::Lagged {
+                    from: Time::from_micros(fields.from_us),
+                    until: Time::from_micros(fields.until_us),
+                }),
                 "end" | "stopped" => {
-                    self.ended = true;
-                    return Ok(Some(Line::End { complete: fields.event == "end" }));
+                    self.end = Some(fields.event == "end");
+                    continue;
                 }
                 other => {
-                    self.dropped += u64::from(other == Harm::Dropped.word());
+                    let is_onlooker = fields.outside == "guest" && fields.leg == "to";
+                    self.dropped += u64::from(other == Harm::Dropped.word() && !is_onlooker);
                     continue;
                 }
             };
-            return fields.message(at, end).map(Some).map_err(|why| self.lines.error(why));
+            return line.map(Some).map_err(|why| self.lines.error(why));
         }
         Ok(None)
     }
@@ -131,24 +168,41 @@ impl Reader {
     /// Once every line is read.
     pub(crate) fn warning(&self) -> Option<Diagnostic> {
         let message = format!("this trace is cut off, and was read up to {}", self.now);
-        (!self.ended).then(|| Diagnostic::new(message).in_file(self.lines.name()))
+        self.end.is_none().then(|| Diagnostic::new(message).in_file(self.lines.name()))
     }
 }
 
 impl Fields<'_> {
-    fn message(self, at: Time, end: End) -> Result<Line, &'static str> {
+    fn client(&self) -> Result<Client, &'static str> {
+        let name =
+            Some(SmolStr::new(&self.client)).filter(|name| !name.is_empty()).ok_or("this event needs a `client`")?;
+        let kind = if self.fleet.is_empty() { name.clone() } else { SmolStr::new(&self.fleet) };
+        let role = match &*self.outside {
+            "" => Role::Device,
+            "guest" => Role::Guest,
+            _ => Role::Service(ClientId::default()),
+        };
+        Ok(Client { id: ClientId::default(), name, kind, role })
+    }
+
+    fn message(self, at: Time, end: Option<End>) -> Result<Line, &'static str> {
+        let seen = end.map(|end| self.client().map(|client| (end, client))).transpose()?;
         let payload = match (self.payload, self.text, self.hex) {
             (Some(json), None, None) => Payload::from_bytes(json.get().as_bytes()),
             (None, Some(text), None) => Payload::from_bytes(text.as_bytes()),
             (None, None, Some(hex)) => Payload::from_bytes(&hex::decode(hex).map_err(|_| "`hex` is not hexadecimal")?),
             _ => return Err("a message needs one of `payload`, `text` and `hex`"),
         };
-        if self.topic.is_empty() || self.client.is_empty() {
-            return Err("a message needs a `topic` and a `client`");
+        if self.topic.is_empty() || self.qos > 2 {
+            return Err("a message needs a `topic`, and a `qos` from 0 to 2");
         }
-        let name = SmolStr::new(self.client);
-        let kind = if self.fleet.is_empty() { name.clone() } else { SmolStr::new(self.fleet) };
-        let body = Publication::new(SmolStr::new(self.topic), payload, self.qos, self.retain);
+        let body = Publication {
+            topic: SmolStr::new(self.topic),
+            payload,
+            qos: self.qos,
+            retain: self.retain,
+            properties: self.properties,
+        };
         let message = Message {
             id: self.id,
             chain: self.chain.unwrap_or(self.id),
@@ -156,6 +210,6 @@ impl Fields<'_> {
             sent_at: at,
             body,
         };
-        Ok(Line::Message { at, end, client: Client { id: ClientId::default(), name, kind }, message })
+        Ok(Line::Message { seen, message })
     }
 }

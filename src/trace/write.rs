@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::json;
 
-use super::{Event, Harm, Header, Message, MessageId, VERSION, What};
+use super::{Event, Harm, Header, Message, MessageId, Properties, Role, VERSION, What};
 use crate::time::Time;
 use crate::value::Value;
 
@@ -25,6 +26,8 @@ struct Line<'a> {
     client: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fleet: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outside: Option<&'a str>,
     #[serde(flatten)]
     details: Details<'a>,
 }
@@ -40,6 +43,8 @@ enum Details<'a> {
         retain: bool,
         #[serde(flatten)]
         payload: Spelling<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        properties: Option<&'a Properties>,
     },
     Harmed {
         id: MessageId,
@@ -59,6 +64,7 @@ enum Details<'a> {
     Acted {
         action: &'a str,
     },
+    Rare(serde_json::Value),
     None {},
 }
 
@@ -99,15 +105,47 @@ impl<W: Write> Writer<W> {
             What::Shown { name, value } => ("shown", Details::Shown { name, value }),
             What::Entered(state) => ("entered", Details::Entered { state }),
             What::Acted(action) => ("acted", Details::Acted { action }),
+            What::Connected { resumed } => ("connected", Details::Rare(json!({"resumed": resumed}))),
+            What::Disconnected(reason) => ("disconnected", Details::Rare(json!({"reason": reason}))),
+            What::Subscribed { filter, is_denied } => {
+                ("subscribed", Details::Rare(json!({"filter": filter, "denied": is_denied})))
+            }
+            What::Resent(message) => ("resent", Details::Rare(json!({"id": message.id}))),
+            What::Withheld { end, ack, fault } => {
+                ("withheld", Details::Rare(json!({"packet": ack.word(), "leg": end.preposition(), "fault": fault})))
+            }
+            What::Outage { fault, begins } => {
+                return self.of_no_client(*at, "outage", Details::Rare(json!({"fault": fault, "begins": begins})));
+            }
+            What::Lagged { from, until } => {
+                return self.of_no_client(
+                    *at,
+                    "lagged",
+                    Details::Rare(json!({"from_us": from.micros(), "until_us": until.micros()})),
+                );
+            }
+        };
+        let outside = match client.role {
+            Role::Device => None,
+            Role::Service(_) => Some("service"),
+            Role::Guest => Some("guest"),
         };
         let fleet = (client.kind != client.name).then_some(client.kind.as_str());
-        self.line(&Line { us: at.micros(), event, client: Some(&client.name), fleet, details })
+        self.line(&Line { us: at.micros(), event, client: Some(&client.name), fleet, outside, details })
     }
 
     /// The last line. A run that was cut short has `stopped` in place of `end`.
     pub(crate) fn end(&mut self, at: Time, complete: bool) -> io::Result<()> {
-        let event = if complete { "end" } else { "stopped" };
-        self.line(&Line { us: at.micros(), event, client: None, fleet: None, details: Details::None {} })
+        self.of_no_client(at, if complete { "end" } else { "stopped" }, Details::None {})
+    }
+
+    /// A message as one subscriber saw it.
+    pub(crate) fn seen(&mut self, message: &Message) -> io::Result<()> {
+        self.of_no_client(message.sent_at, "seen", details_of(message))
+    }
+
+    fn of_no_client(&mut self, at: Time, event: &str, details: Details) -> io::Result<()> {
+        self.line(&Line { us: at.micros(), event, client: None, fleet: None, outside: None, details })
     }
 
     fn line(&mut self, line: &impl Serialize) -> io::Result<()> {
@@ -122,5 +160,13 @@ fn details_of(Message { id, chain, body, .. }: &Message) -> Details<'_> {
         false => String::from_utf8(body.payload.bytes().into_owned())
             .map_or_else(|binary| Spelling::Hex(hex::encode(binary.as_bytes())), Spelling::Text),
     };
-    Details::Message { id: *id, chain: *chain, topic: &body.topic, qos: body.qos, retain: body.retain, payload }
+    Details::Message {
+        id: *id,
+        chain: *chain,
+        topic: &body.topic,
+        qos: body.qos,
+        retain: body.retain,
+        payload,
+        properties: body.properties.as_deref(),
+    }
 }

@@ -1,6 +1,9 @@
 //! Runs the built binary as a user would.
 #![allow(dead_code, reason = "each test file uses its own part of this")]
 
+pub(crate) mod server;
+pub(crate) mod wire;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -63,6 +66,16 @@ pub(crate) struct Folder(tempfile::TempDir);
 impl Folder {
     pub(crate) fn new() -> Self {
         Self(tempfile::tempdir().expect("a scratch folder"))
+    }
+
+    /// With a copy of the project's scenarios and data.
+    pub(crate) fn with_project() -> Self {
+        let files = ["scenarios", "glucose-data", "tests/frozen"]
+            .iter()
+            .flat_map(|folder| files_under(&project().join(folder), ""));
+        files.fold(Self::new(), |folder, file| {
+            folder.with(file.strip_prefix(project()).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap())
+        })
     }
 
     pub(crate) fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {

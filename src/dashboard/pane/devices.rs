@@ -11,14 +11,14 @@ use crate::value::Value;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let room = usize::from(area.height.saturating_sub(2));
-    let has_news = |device: &&DeviceView| device.state.is_some() || !device.shown.is_empty();
+    let has_news = |device: &&DeviceView| !device.is_connected || device.state.is_some() || !device.shown.is_empty();
     let (lively, blank): (Vec<_>, Vec<_>) = snapshot.devices.iter().partition(has_news);
     let mut devices: Vec<&DeviceView> = lively.into_iter().chain(blank).take(room).collect();
     devices.sort_by_key(|device| device.id);
-    let all = snapshot.scenario.clients.len() - 1;
+    let all = (snapshot.scenario.clients.len() - 1).max(snapshot.devices.len());
     let title = if devices.len() < all { format!("Devices, {} of {all}", devices.len()) } else { "Devices".into() };
     let inner = frame_in(frame, area, boxed(title));
-    let name = |device: &DeviceView| theirs(&snapshot.scenario.clients[device.id.0].name);
+    let name = |device: &DeviceView| theirs(&crate::text::shorten(&snapshot.clients[device.id.0].name, 24));
     let gutter = devices.iter().map(|device| name(device).width()).max().unwrap_or(0);
     let mut spare = room - devices.len();
     let mut lines = Vec::new();
@@ -50,5 +50,10 @@ fn items(device: &DeviceView) -> Vec<Vec<Span<'static>>> {
             value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::text::shorten(&value.to_string(), 40))],
         });
     let shown: Vec<_> = shown.collect();
-    state.into_iter().chain(shown).collect()
+    (!device.is_connected)
+        .then(|| vec![" ".into(), "OFFLINE".red().bold()])
+        .into_iter()
+        .chain(state)
+        .chain(shown)
+        .collect()
 }

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{Snapshot, stopwatch, theirs};
+use super::{Snapshot, clipped, stopwatch, theirs};
 
 pub(super) fn header(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     const BAR: usize = 10;
@@ -14,6 +14,7 @@ pub(super) fn header(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let mut status = vec![
         match snapshot {
             Snapshot { is_finished: true, .. } => " finished ".bold().reversed(),
+            Snapshot { has_begun: false, .. } => " starting services ".yellow().bold().reversed(),
             Snapshot { is_paused: true, .. } => " paused ".yellow().bold().reversed(),
             _ => format!(" ▶ {}", snapshot.speed).green().bold(),
         },
@@ -23,7 +24,7 @@ pub(super) fn header(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
         " ".into(),
     ];
     if area.width >= 100 {
-        status.push(format!("{}, seed {} ", campaign.broker.describe(), campaign.seed).dim());
+        status.push(format!("{}, seed {} ", campaign.broker_of(snapshot.scenario).describe(), campaign.seed).dim());
     }
     let status = Line::from(status);
     let [left, right] =
@@ -45,7 +46,10 @@ pub(super) fn faults(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     } else if snapshot.is_finished {
         line.insert(1, "(r runs again with these) ".dim());
     }
-    frame.render_widget(Line::from(line), area);
+    let port = Line::from(snapshot.address.map(|address| format!(" MQTT at {address} ")).unwrap_or_default()).dim();
+    let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(port.width() as u16)]).areas(area);
+    frame.render_widget(clipped(vec![Line::from(line)], left.width), left);
+    frame.render_widget(port, right);
 }
 
 pub(super) fn keys(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
@@ -63,6 +67,7 @@ pub(super) fn keys(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
         (0, "?", "help"),
         (0, "q", "quit"),
     ];
+    keys.retain(|(_, key, _)| !snapshot.scenario.is_live() || !matches!(*key, "space" | "s" | "+-"));
     for rank in (1..=5).rev() {
         if keys.iter().map(|(_, key, does)| key.len() + does.len() + 3).sum::<usize>() > usize::from(area.width) + 1 {
             keys.retain(|(other, ..)| *other < rank);

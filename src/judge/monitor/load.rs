@@ -14,7 +14,6 @@ use crate::diagnostic::{Result, suggest};
 use crate::expr::{Expression, Scope};
 use crate::model::{Context, Effect, Machine, MachineText, Trigger};
 use crate::time::Duration;
-use crate::trace::{Client, End};
 use crate::value::Value;
 use crate::yaml::{At, Content, Many, Named, Node};
 
@@ -62,21 +61,13 @@ struct Loader<'l, 'c> {
     name: &'l At<SmolStr>,
     text: &'l MonitorText,
     context: &'l mut Context<'c>,
-    clients: Option<&'l [Client]>,
 }
 
 impl Monitor {
     /// `text` is `node` once read, with any file that `machine:` names put in its place.
-    /// `clients` are those that `by:` can name, if they are known.
-    pub(crate) fn load(
-        name: &At<SmolStr>,
-        node: &Node,
-        text: &MonitorText,
-        context: &mut Context,
-        clients: Option<&[Client]>,
-    ) -> Result<Self> {
+    pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut Context) -> Result<Self> {
         check_keys(node)?;
-        let mut loader = Loader { name, text, context, clients };
+        let mut loader = Loader { name, text, context };
         let property = match text {
             MonitorText { then: Some(then), .. } => loader.response(then)?,
             MonitorText { preceded_by: Some(before), .. } => loader.precedence(before)?,
@@ -131,7 +122,7 @@ impl Loader<'_, '_> {
     }
 
     fn event(&self, text: &At<SightingText>) -> Result<(Sighting, Scope)> {
-        Sighting::load(text, self.scope(), self.context, self.clients)
+        Sighting::load(text, self.scope(), self.context)
     }
 
     fn when(&self) -> Result<Sighting> {
@@ -139,7 +130,7 @@ impl Loader<'_, '_> {
     }
 
     fn related(&self, text: &At<SightingText>, when: &Sighting) -> Result<Sighting> {
-        Ok(Sighting::load(text, &when.as_trigger(self.context)?, self.context, self.clients)?.0)
+        Ok(Sighting::load(text, &when.as_trigger(self.context)?, self.context)?.0)
     }
 
     fn within(&self) -> Result<Duration> {
@@ -250,7 +241,7 @@ impl Loader<'_, '_> {
             inputs.first().into_iter().flat_map(|first| first.names()).filter(in_all).cloned().collect();
         Ok(Property::Machine(Specification {
             outputs: self.outputs(&machine, &key)?,
-            inputs_by: self.text.inputs_by.as_ref().map(|by| who(by, self.scope(), self.clients)).transpose()?,
+            inputs_by: self.text.inputs_by.as_ref().map(|by| who(by, self.scope())).transpose()?,
             within: self.within()?,
             machine,
             key,
@@ -275,7 +266,7 @@ impl Loader<'_, '_> {
         for effect in machine.effects() {
             let Effect::Send(send) = effect else { continue };
             if !outputs.iter().any(|output| output.pattern.shape().covers(send.topic.shape())) {
-                let output = Sighting::plain(End::Sent, send.topic.capturing(key));
+                let output = Sighting::sent(send.topic.capturing(key));
                 if let Some(name) = lacks(&output) {
                     let message = format!("this output does not tell which `{name}` it belongs to");
                     return Err(send

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::sighting::key_of;
-use super::{Desk, Kept, Seen, Sighting, View, Watch};
+use super::{Desk, Kept, Seen, Sight, Sighting, View, Watch};
 use crate::device::{Act, Alarm, Device, Reaction, Stimulus};
 use crate::expr::Stuck;
 use crate::judge::Finding;
@@ -15,8 +15,9 @@ use crate::random::Dice;
 use crate::text::counted;
 use crate::time::{Duration, Time};
 use crate::topic::Filter;
-use crate::trace::{End, Publication, Who};
+use crate::trace::{Publication, Who};
 use crate::value::Value;
+use crate::yaml::At;
 
 #[derive(Clone, Debug)]
 pub(super) struct Specification {
@@ -24,7 +25,7 @@ pub(super) struct Specification {
     /// The captures that every input has. There is one instance for each of their values.
     pub(super) key: Vec<SmolStr>,
     pub(super) inputs: Vec<Filter>,
-    pub(super) inputs_by: Option<Who>,
+    pub(super) inputs_by: Option<At<Who>>,
     /// Where the system's outputs are looked for.
     pub(super) outputs: Vec<Sighting>,
     pub(super) within: Duration,
@@ -182,10 +183,13 @@ impl<'s> Instances<'s> {
             if let Some((deadline, _, at)) = deadline {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
-                desk.violation(|| {
+                let is_vouched = desk.untimely(owed.since, deadline, || {
                     let reason = format!("{} was expected within {within}, and did not come", owed.output);
                     owed.finding(deadline, reason).clue(deadline, format!("nothing on {}", owed.output.topic))
                 });
+                if !is_vouched {
+                    self.abandon(at);
+                }
                 continue;
             }
             let Some(((time, _), (at, alarm))) = alarm.and_then(|_| self.alarms.pop_first()) else { return };
@@ -247,7 +251,7 @@ impl Watch for Instances<'_> {
         }
         let is_from_a_source =
             specification.inputs_by.as_ref().is_none_or(|who| seen.client.is_some_and(|client| who.is(client)));
-        if seen.end == End::Sent
+        if seen.sight == Sight::Sent
             && is_from_a_source
             && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
         {

@@ -117,7 +117,8 @@ impl Pasts<'_> {
             desk.first_doubt
                 .get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
         } else {
-            desk.violation(|| finding(format!("{} came with {missing}", seen.message.body)));
+            let since = seen.at.before(within.unwrap_or_default());
+            desk.untimely(since, seen.at, || finding(format!("{} came with {missing}", seen.message.body)));
         }
     }
 }

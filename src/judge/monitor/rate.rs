@@ -134,7 +134,7 @@ impl Watch for Windows<'_> {
             None => window.total > most as u64,
         });
         if is_too_many && window.doubtful == 0 {
-            desk.violation(|| {
+            desk.untimely(seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
                 let reason =
                     format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
@@ -160,13 +160,16 @@ impl Watch for Windows<'_> {
         while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
             let Some((_, at)) = self.deadlines.pop_first() else {
                 self.awaits_any = false;
-                return desk.violation(|| self.rate.too_few(deadline, &[], 0, None));
+                desk.untimely(Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
+                return;
             };
             let window = &mut self.windows[at];
             window.deadline = None;
             let count =
                 window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
-            desk.violation(|| self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref()));
+            desk.untimely(deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
+                self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
+            });
         }
     }
 

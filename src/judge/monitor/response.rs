@@ -12,6 +12,7 @@ use crate::judge::Finding;
 use crate::text::counted;
 use crate::time::{Duration, Time};
 use crate::topic::Captures;
+use crate::trace::Role;
 
 #[derive(Clone, Debug)]
 pub(super) struct Response {
@@ -149,9 +150,20 @@ impl Obligations<'_> {
                 // An answer that an older obligation was ready for says nothing of a newer one.
                 if let Some((trigger, _)) = (!settled).then(|| self.take(serial)).flatten() {
                     let reason = || format!("answered after {taken}, which is sooner than {}", response.not_before);
-                    desk.violation(|| Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen));
+                    desk.untimely(seen.at.before(response.not_before), seen.at, || {
+                        Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen)
+                    });
                 }
                 return;
+            }
+            // An outside client's message is stamped when the rig reads it, which after a stall is too late.
+            let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
+            if let Some(lag) =
+                desk.stalls.ending_at(trigger.at).filter(|lag| is_outside && taken + *lag > response.within)
+            {
+                let finding =
+                    Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen);
+                desk.first_doubt.get_or_insert(finding.unvouched(lag));
             }
             self.take(serial);
             self.slowest = self.slowest.max(taken);
@@ -211,7 +223,7 @@ impl Watch for Obligations<'_> {
                 format!("nothing {}", then.describe(desk))
             });
             let missing = missing.unwrap_or_default();
-            desk.violation(|| {
+            desk.untimely(trigger.at, deadline, || {
                 Finding::new(deadline, format!("{missing} within {within}"))
                     .witness(trigger.seen())
                     .clue(deadline, missing)

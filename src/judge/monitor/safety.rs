@@ -1,6 +1,6 @@
 //! `never` and `always`: a claim about every message on a topic.
 
-use super::{Desk, Seen, Sighting, Watch};
+use super::{Desk, Seen, Sight, Sighting, Watch};
 use crate::expr::Expression;
 use crate::judge::Finding;
 use crate::text::counted;
@@ -14,8 +14,8 @@ pub(super) struct Safety {
 
 impl Watch for &Safety {
     fn see(&mut self, seen: Seen, desk: &mut Desk) {
-        let is_on_topic =
-            seen.end == crate::trace::End::Sent && self.event.pattern.shape().matches(&seen.message.body.topic);
+        let opening = if self.event.is_of_messages() { Sight::Sent } else { Sight::Connected };
+        let is_on_topic = seen.sight == opening && self.event.pattern.shape().matches(&seen.message.body.topic);
         desk.checked += u64::from(is_on_topic);
         let Some((captures, Some(true))) = self.event.spot(seen, desk) else { return };
         let Some(condition) = &self.holds else {
@@ -35,6 +35,7 @@ impl Watch for &Safety {
     fn summary(&self, checked: u64) -> String {
         let topic = self.event.pattern.shape();
         match checked {
+            _ if !self.event.is_of_messages() => format!("held over {}", counted(checked, "connection")),
             0 => format!("no message on {topic}"),
             _ => format!("held over {} on {topic}", counted(checked, "message")),
         }

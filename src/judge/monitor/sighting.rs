@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Desk, Seen};
+use super::{Desk, Seen, Sight};
 use crate::diagnostic::Result;
 use crate::expr::{Expression, Pattern, Scope, Stuck, Type};
 use crate::model::Context;
 use crate::topic::Captures;
-use crate::trace::{Client, End, Who};
+use crate::trace::{Role, Who};
 use crate::value::Value;
 use crate::yaml::{At, Node};
 
@@ -17,6 +17,8 @@ use crate::yaml::{At, Node};
 pub(super) struct SightingText {
     sent: Option<Node>,
     received: Option<Node>,
+    connected: Option<Node>,
+    disconnected: Option<Node>,
     by: Option<Node>,
     #[serde(rename = "if")]
     guard: Option<Node>,
@@ -24,7 +26,7 @@ pub(super) struct SightingText {
 
 #[derive(Clone, Debug)]
 pub(super) struct Sighting {
-    pub(super) end: End,
+    pub(super) sight: Sight,
     pub(super) pattern: Pattern,
     by: Option<By>,
     guard: Option<Expression>,
@@ -32,53 +34,68 @@ pub(super) struct Sighting {
 
 #[derive(Clone, Debug)]
 enum By {
-    Fixed(Who),
+    Fixed(At<Who>),
     Computed(Expression),
 }
 
-/// A fixed `by:`. It must name one of `clients`, if they are known.
-pub(super) fn who(node: &Node, scope: &Scope, clients: Option<&[Client]>) -> Result<Who> {
-    let who = Who::new(&scope.constant(node)?.to_string());
-    match clients.and_then(|clients| who.unknown_among(clients)) {
-        Some((complaint, help)) => Err(node.place.error(complaint).maybe_help(help)),
-        None => Ok(who),
+/// A fixed `by:`.
+pub(super) fn who(node: &Node, scope: &Scope) -> Result<At<Who>> {
+    Ok(At { place: node.place.clone(), value: Who::new(&scope.constant(node)?.to_string()) })
+}
+
+impl Sight {
+    fn payload_type(self, pattern: &Pattern, context: &Context) -> Type {
+        match self {
+            Self::Sent | Self::Received => context.payload_type(pattern.shape()),
+            Self::Connected => Type::Record([("resumed".into(), Type::Bool)].into()),
+            Self::Disconnected => Type::Record([("reason".into(), Type::Text)].into()),
+        }
     }
 }
 
 impl Sighting {
     /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic` and the captures.
-    pub(super) fn load(
-        text: &At<SightingText>,
-        outer: &Scope,
-        context: &Context,
-        clients: Option<&[Client]>,
-    ) -> Result<(Self, Scope)> {
-        let (end, topic) = match (&text.sent, &text.received) {
-            (Some(topic), None) => (End::Sent, topic),
-            (None, Some(topic)) => (End::Received, topic),
-            _ => return Err(text.place.error("an event has either `sent:` or `received:`, with a topic")),
+    pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &Context) -> Result<(Self, Scope)> {
+        let (sight, mut topic) = match (&text.sent, &text.received, &text.connected, &text.disconnected) {
+            (Some(topic), None, None, None) => (Sight::Sent, topic.clone()),
+            (None, Some(topic), None, None) => (Sight::Received, topic.clone()),
+            (None, None, Some(name), None) => (Sight::Connected, name.clone()),
+            (None, None, None, Some(name)) => (Sight::Disconnected, name.clone()),
+            _ => {
+                return Err(text
+                    .place
+                    .error("an event has one of `sent:`, `received:`, `connected:` and `disconnected:`"));
+            }
         };
-        let pattern = Pattern::read(topic, outer, outer.locals())?;
+        let mut pattern = Pattern::read(&topic, outer, outer.locals())?;
+        let mut by = text.by.clone();
+        if matches!(sight, Sight::Connected | Sight::Disconnected) && !pattern.has_wildcards() && !pattern.is_computed()
+        {
+            // A plain name may be a fleet's or a glob, which is what `by:` understands.
+            let anyone = Node::scalar(&topic.place, Value::text("#"));
+            by = Some(std::mem::replace(&mut topic, anyone));
+            pattern = Pattern::read(&topic, outer, 0)?;
+        }
         let mut scope = outer.clone().with_clock();
-        scope.add_local("msg", context.payload_type(pattern.shape()));
+        scope.add_local("msg", sight.payload_type(&pattern, context));
         scope.add_local("topic", Type::Text);
         pattern.declare_captures(&mut scope)?;
-        let by = text.by.as_ref().map(|node| match Expression::embedded(node, &scope, &Type::Any)? {
-            name if name.is_constant() => who(node, &scope, clients).map(By::Fixed),
+        let by = by.as_ref().map(|node| match Expression::embedded(node, &scope, &Type::Any)? {
+            name if name.is_constant() => who(node, &scope).map(By::Fixed),
             name => Ok(By::Computed(name)),
         });
         let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope));
-        Ok((Self { end, pattern, by: by.transpose()?, guard: guard.transpose()? }, scope))
+        Ok((Self { sight, pattern, by: by.transpose()?, guard: guard.transpose()? }, scope))
     }
 
-    pub(super) fn plain(end: End, pattern: Pattern) -> Self {
-        Self { end, pattern, by: None, guard: None }
+    pub(super) fn sent(pattern: Pattern) -> Self {
+        Self { sight: Sight::Sent, pattern, by: None, guard: None }
     }
 
     /// The scope in which other events refer to this one: `trigger`, then its captures.
     pub(super) fn as_trigger(&self, context: &Context) -> Result<Scope> {
         let mut scope = context.scope.clone();
-        scope.add_local("trigger", context.payload_type(self.pattern.shape()));
+        scope.add_local("trigger", self.sight.payload_type(&self.pattern, context));
         self.pattern.declare_captures(&mut scope).map(|()| scope)
     }
 
@@ -105,8 +122,16 @@ impl Sighting {
         self.guard.iter().chain(if let Some(By::Computed(name)) = &self.by { Some(name) } else { None })
     }
 
+    pub(super) fn is_of_messages(&self) -> bool {
+        matches!(self.sight, Sight::Sent | Sight::Received)
+    }
+
+    pub(super) fn named_client(&self) -> Option<&At<Who>> {
+        if let Some(By::Fixed(who)) = &self.by { Some(who) } else { None }
+    }
+
     pub(super) fn needs_client(&self) -> bool {
-        self.by.is_some()
+        self.by.is_some() || !self.is_of_messages()
     }
 
     pub(super) fn reads_clock(&self) -> bool {
@@ -122,10 +147,14 @@ impl Sighting {
         self.expressions().next().is_some()
     }
 
-    /// Whether it is the right end of a message, at the right client.
+    /// Whether it is the right kind of event, at the right client. A guest counts only as a sender, unless named.
     pub(super) fn is_at(&self, seen: Seen) -> bool {
-        seen.end == self.end
-            && !matches!(&self.by, Some(By::Fixed(who)) if !seen.client.is_some_and(|client| who.is(client)))
+        seen.sight == self.sight
+            && match &self.by {
+                Some(By::Fixed(who)) => seen.client.is_some_and(|client| who.is(client)),
+                Some(By::Computed(_)) => true,
+                None => seen.sight == Sight::Sent || seen.client.is_none_or(|client| client.role != Role::Guest),
+            }
     }
 
     /// The captures, if all but the conditions match.
@@ -179,12 +208,19 @@ impl Sighting {
 
     pub(super) fn describe_on(&self, topic: &str) -> String {
         let by = match &self.by {
-            Some(By::Fixed(who)) => format!(" by {who}"),
+            Some(By::Fixed(who)) => format!(" by {}", who.value),
             Some(By::Computed(name)) => format!(" by {}", name.text()),
             None => String::new(),
         };
         let guard = self.guard.as_ref().map(|guard| format!(" where `{}`", guard.text().trim())).unwrap_or_default();
-        format!("{} on {topic}{by}{guard}", self.end.word())
+        match (self.sight, &self.by) {
+            (Sight::Sent, _) => format!("sent on {topic}{by}{guard}"),
+            (Sight::Received, _) => format!("received on {topic}{by}{guard}"),
+            (Sight::Connected, Some(By::Fixed(who))) => format!("connected as {}{guard}", who.value),
+            (Sight::Connected, _) => format!("connected as {topic}{guard}"),
+            (Sight::Disconnected, Some(By::Fixed(who))) => format!("disconnected as {}{guard}", who.value),
+            (Sight::Disconnected, _) => format!("disconnected as {topic}{guard}"),
+        }
     }
 
     /// Such as "sent on room/+room/temp", as it was written.

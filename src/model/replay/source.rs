@@ -14,7 +14,6 @@ use crate::recording::Recording;
 use crate::text::counted;
 use crate::time::Moment;
 use crate::topic::Filter;
-use crate::trace::End;
 use crate::value::Value;
 use crate::yaml::Node;
 use crate::{glucose, series};
@@ -159,11 +158,10 @@ impl<'a> Source<'a> {
                 }
                 let start = recording.origin().unwrap_or(Moment::ORIGIN);
                 let mut rows = Vec::new();
-                while let Some(entry) = recording.next_entry()? {
-                    let wanted = pattern.is_none() || topics.matches(&entry.message.body.topic);
-                    if wanted && entry.seen.is_none_or(|(end, _)| end == End::Sent) {
-                        crate::topic::check(&entry.message.body.topic).map_err(|why| place.error(why))?;
-                        rows.push((start + entry.at.elapsed(), Row::Message(Box::new(entry.message.body))));
+                while let Some((at, body)) = recording.next_sent()? {
+                    if pattern.is_none() || topics.matches(&body.topic) {
+                        crate::topic::check(&body.topic).map_err(|why| place.error(why))?;
+                        rows.push((start + at.elapsed(), Row::Message(Box::new(body))));
                     }
                 }
                 context.warnings.extend(recording.warnings());

@@ -1,0 +1,10 @@
+# The Node-RED cloud, in place of parts/cloud.yaml. It needs `node-red` on the PATH.
+mqrig: 1
+
+services:
+  cloud:
+    command: sh ../../starters/node-red/start.sh flows.json
+    ready:
+      subscribed: diamh/+/glucose
+      within: 60s
+    any_speed: true                   # it counts readings, and has no timers

@@ -1,0 +1,9 @@
+# The Python cloud, in place of parts/cloud.yaml. It needs paho-mqtt.
+mqrig: 1
+
+services:
+  cloud:
+    command: python3 cloud.py
+    ready:
+      subscribed: diamh/+/glucose
+    any_speed: true                   # it counts readings, and has no timers

@@ -1,0 +1,71 @@
+//! `mqrig broker`.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+
+use super::flags::Running;
+use super::interrupt::Interrupt;
+use super::{Ending, console};
+use crate::campaign::{Campaign, Session};
+use crate::dashboard;
+use crate::diagnostic::Result;
+use crate::live::{Door, Gateway};
+use crate::scenario::{Denial, GatewaySettings, Scenario, Tls};
+
+/// Run the embedded broker on its own, with faults, until Ctrl-C
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mqrig broker --port 1883 --fault 'drop 10% topic room/#' --trace seen.jsonl")]
+#[command(mut_arg("no_faults", |flag| flag.hide(true)), mut_arg("settings", |flag| flag.hide(true)))]
+pub(super) struct Options {
+    /// The one port for MQTT 3.1, 3.1.1 and 5, plain or over WebSockets; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 1883)]
+    port: u16,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    bind: IpAddr,
+    #[command(flatten)]
+    running: Running,
+    /// Take only TLS, with this certificate
+    #[arg(long, value_name = "PEM", requires = "key")]
+    certificate: Option<PathBuf>,
+    /// The certificate's key
+    #[arg(long, value_name = "PEM", requires = "certificate")]
+    key: Option<PathBuf>,
+    /// Require client certificates that this authority signed
+    #[arg(long, value_name = "PEM", requires = "certificate")]
+    client_ca: Option<PathBuf>,
+    /// Let in only users named like this, each with the password that the environment variable holds
+    #[arg(long = "password", value_name = "USER=VARIABLE", value_parser = super::pair)]
+    passwords: Vec<(String, String)>,
+    /// Refuse 'publish TOPIC' or 'subscribe TOPIC', perhaps only 'by CLIENT'
+    #[arg(long = "deny", value_name = "RULE")]
+    denials: Vec<Denial>,
+    /// The largest packet taken
+    #[arg(long, value_name = "BYTES", default_value_t = GatewaySettings::default().max_packet)]
+    max_packet: usize,
+    /// Show no dashboard, even on a terminal
+    #[arg(long)]
+    plain: bool,
+}
+
+pub(super) fn run(options: Options) -> Result<Ending> {
+    let Options { port, bind, running, certificate, key, client_ca, passwords, denials, max_packet, plain } = options;
+    let tls = certificate.zip(key).map(|(certificate, key)| Tls { certificate, key, client_ca });
+    let settings = GatewaySettings { port: Some(0), tls, passwords, denials, max_packet };
+    // Finds a bad certificate or a missing password before anyone is told to connect.
+    Gateway::new(&settings)?;
+    let campaign = running.campaign(vec![Scenario::bare_broker(settings)])?;
+    let door = Door::open((bind, port).into())?;
+    let address = door.address;
+    let campaign = Campaign { door: Some(door), ..campaign };
+    let interrupt = Interrupt::catch()?;
+    let session =
+        (plain || !console::has_screen()).then(|| Session::start(&campaign, 0, campaign.faults_of(0))).transpose()?;
+    console::print(format_args!("listening on {address}\n"))?;
+    let outcomes = match session {
+        Some(session) => vec![session.play(interrupt.flag(), None)?],
+        None => dashboard::show(&campaign, interrupt.flag())?,
+    };
+    outcomes.iter().try_for_each(|outcome| console::print(crate::report::plain::traffic(outcome).join("\n") + "\n"))?;
+    Ok(Ending::NothingFailed)
+}

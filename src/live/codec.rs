@@ -1,0 +1,155 @@
+//! Between MQTT's bytes and the engine's packets, by way of the mqtt-proto crate.
+
+mod v3;
+mod v5;
+
+use bytes::{Bytes, BytesMut};
+use mqtt_proto::{Pid, QoS, QosPid, TopicFilter};
+
+use crate::engine::packet::{Down, Hello, Reason, Share, Up};
+use crate::topic::{self, Filter};
+use crate::trace::Publication;
+use crate::value::Payload;
+
+/// What one connection speaks, as its first packet says.
+#[derive(Clone, Debug)]
+pub(super) struct Dialect {
+    version: Version,
+    /// The largest packet that the client takes.
+    largest: usize,
+    /// The largest that the gateway takes.
+    limit: usize,
+    /// The id that we gave a client which asked for one.
+    given_name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Version {
+    V31,
+    V311,
+    V5,
+}
+
+pub(super) struct Greeting {
+    pub(super) dialect: Dialect,
+    pub(super) hello: Hello,
+    pub(super) keep_alive: u16,
+    pub(super) user: Option<String>,
+    pub(super) password: Option<Bytes>,
+}
+
+/// Takes one whole packet off the front of `buffer`, if it holds one.
+pub(super) fn frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<BytesMut>, Reason> {
+    let mut length = 0;
+    for at in 1..=4 {
+        let Some(byte) = buffer.get(at) else { return Ok(None) };
+        length |= usize::from(byte & 0x7f) << (7 * (at - 1));
+        match at + 1 + length {
+            whole if whole > limit => return Err(Reason::TooLarge),
+            whole if byte & 0x80 == 0 => return Ok((buffer.len() >= whole).then(|| buffer.split_to(whole))),
+            _ => {}
+        }
+    }
+    Err(Reason::Malformed)
+}
+
+/// Reads a connection's first packet. A refusal is the bytes to answer with, if any.
+pub(super) fn greet(frame: &[u8], limit: usize, spare_name: String) -> Result<Greeting, Vec<u8>> {
+    const WRONG_VERSION: [u8; 4] = [0x20, 2, 0, 1];
+    const NEEDS_A_NAME: [u8; 4] = [0x20, 2, 0, 2];
+    let mut greeting = match mqtt_proto::v3::Packet::decode(frame) {
+        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => v3::greeting(connect, limit),
+        Err(mqtt_proto::Error::UnexpectedProtocol(_)) => v5::greeting(frame, limit),
+        Err(mqtt_proto::Error::InvalidProtocol(..)) => return Err(WRONG_VERSION.into()),
+        _ => None,
+    }
+    .ok_or_else(Vec::new)?;
+    let Greeting { hello, dialect, .. } = &mut greeting;
+    match (hello.name.as_str(), dialect.version) {
+        (name, _) if name.contains('\0') => return Err(Vec::new()),
+        ("", Version::V31) => return Err(NEEDS_A_NAME.into()),
+        ("", Version::V311) if !hello.is_fresh => return Err(NEEDS_A_NAME.into()),
+        ("", _) => (hello.name, dialect.given_name) = (spare_name.as_str().into(), Some(spare_name)),
+        _ => {}
+    }
+    Ok(greeting)
+}
+
+impl Dialect {
+    pub(super) fn decode(&self, frame: &[u8]) -> Result<Up, Reason> {
+        if self.version == Version::V5 { v5::decode(frame) } else { v3::decode(frame) }.ok_or(Reason::Malformed)
+    }
+
+    /// Appends the packet, if this version has one for it. False if it is too large for the client.
+    pub(super) fn encode(&self, down: &Down, out: &mut Vec<u8>) -> bool {
+        let start = out.len();
+        if self.version == Version::V5 {
+            v5::encode(down, self, out)
+        } else {
+            v3::encode(down, self.version, out)
+        };
+        let fits = out.len() - start <= self.largest;
+        out.truncate(if fits { out.len() } else { start });
+        fits
+    }
+
+    pub(super) fn not_authorised(&self) -> &'static [u8] {
+        if self.version == Version::V5 { &[0x20, 3, 0, 0x87, 0] } else { &[0x20, 2, 0, 5] }
+    }
+}
+
+pub(super) fn publication(topic: &str, payload: &[u8], qos: QoS, retain: bool) -> Option<Publication> {
+    topic::check(topic).ok().map(|()| Publication::new(topic.into(), Payload::from_bytes(payload), qos as u8, retain))
+}
+
+pub(super) fn id_of(qos: QosPid) -> u16 {
+    qos.pid().map_or(0, Pid::value)
+}
+
+pub(super) fn qos_pid(qos: u8, id: u16) -> Option<QosPid> {
+    Some(match qos {
+        0 => QosPid::Level0,
+        1 => QosPid::Level1(id.try_into().ok()?),
+        _ => QosPid::Level2(id.try_into().ok()?),
+    })
+}
+
+fn share(filter: &TopicFilter) -> Option<Share> {
+    let (group, text) = filter.shared_info().map_or((None, &**filter), |(group, text)| (Some(group.into()), text));
+    Some(Share { filter: Filter::parse(text).ok().filter(|filter| filter.names().next().is_none())?, group })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const SAMPLES: [&[u8]; 6] = [
+        b"\x10\x15\x00\x04MQTT\x04\x06\x00\x3c\x00\x01a\x00\x01w\x00\x01x",
+        b"\x10\x1b\x00\x04MQTT\x05\x06\x00\x3c\x03\x21\x00\x09\x00\x01a\x02\x01\x01\x00\x01w\x00\x01x",
+        b"\x32\x0e\x00\x01t\x00\x07\x07\x26\x00\x01k\x00\x01vp",
+        b"\x82\x12\x00\x01\x02\x0b\x05\x00\x0a$share/g/#\x01",
+        b"\xa2\x06\x00\x01\x00\x00\x01t",
+        b"\xe0\x07\x04\x05\x11\x00\x00\x00\x01",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 20_000, ..crate::random::property_tests() })]
+
+        #[test]
+        fn no_damaged_packet_makes_the_codec_panic(sample in 0..SAMPLES.len(), damage in prop::collection::vec((0..30_usize, any::<u8>()), 0..3)) {
+            let mut bytes = BytesMut::from(SAMPLES[sample]);
+            damage.into_iter().for_each(|(at, byte)| bytes.get_mut(at).into_iter().for_each(|old| *old = byte));
+            let Ok(Some(frame)) = frame(&mut bytes, 1000) else { return Ok(()) };
+            let _ = (greet(&frame, 1000, "spare".into()), v3::decode(&frame), v5::decode(&frame));
+        }
+    }
+
+    #[test]
+    fn a_packet_is_refused_by_its_length_before_it_has_arrived() {
+        assert_eq!(frame(&mut BytesMut::from(&b"\x30\xff\x7f"[..]), 1000), Err(Reason::TooLarge));
+        assert_eq!(frame(&mut BytesMut::from(&b"\x30\x80\x80\x80\x80"[..]), 1000), Err(Reason::Malformed));
+        assert_eq!(frame(&mut BytesMut::from(&b"\x30\x05ab"[..]), 1000), Ok(None));
+    }
+}

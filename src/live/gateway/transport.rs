@@ -1,0 +1,90 @@
+//! Peels TLS and WebSockets off a connection, leaving MQTT's bytes. One port takes them all.
+
+use futures_util::{SinkExt, StreamExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::net::TcpStream;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
+use tokio_tungstenite::tungstenite::http::HeaderValue;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+
+use super::Shared;
+
+const CHUNK: usize = 16 << 10;
+
+pub(super) trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
+
+pub(super) type Stream = Box<dyn Duplex>;
+
+/// Where TLS is set up, nothing else is taken.
+pub(super) async fn accept(socket: TcpStream, shared: &Shared) -> Option<Stream> {
+    socket.set_nodelay(true).ok()?;
+    let stream: Stream = match &shared.tls {
+        Some(tls) => Box::new(tls.accept(socket).await.ok()?),
+        None => Box::new(socket),
+    };
+    let mut stream = BufReader::with_capacity(1024, stream);
+    if stream.fill_buf().await.ok()?.first() != Some(&b'G') {
+        return Some(Box::new(stream));
+    }
+    let largest = Some(shared.limit + CHUNK);
+    let config = WebSocketConfig::default().read_buffer_size(CHUNK).max_message_size(largest).max_frame_size(largest);
+    let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, AgreeOnMqtt, Some(config)).await.ok()?;
+    let (ours, theirs) = tokio::io::duplex(CHUNK);
+    tokio::spawn(relay(socket, theirs));
+    Some(Box::new(ours))
+}
+
+struct AgreeOnMqtt;
+
+impl Callback for AgreeOnMqtt {
+    fn on_request(self, request: &Request, mut response: Response) -> Result<Response, ErrorResponse> {
+        const HEADER: &str = "Sec-WebSocket-Protocol";
+        let offers = request
+            .headers()
+            .get_all(HEADER)
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(|value| value.split(','));
+        if let Some(protocol) = offers
+            .map(str::trim)
+            .find(|offer| offer.starts_with("mqtt"))
+            .and_then(|offer| HeaderValue::from_str(offer).ok())
+        {
+            response.headers_mut().insert(HEADER, protocol);
+        }
+        Ok(response)
+    }
+}
+
+/// Copies between binary frames and a plain stream until either ends.
+async fn relay(socket: WebSocketStream<BufReader<Stream>>, stream: DuplexStream) {
+    let (mut sink, mut frames) = socket.split();
+    let (mut input, mut output) = tokio::io::split(stream);
+    let inward = async {
+        while let Some(Ok(frame)) = frames.next().await {
+            match frame {
+                Message::Binary(bytes) => output.write_all(&bytes).await.ok()?,
+                Message::Ping(_) | Message::Pong(_) => {}
+                _ => break,
+            }
+        }
+        Some(())
+    };
+    let outward = async {
+        loop {
+            let mut bytes = Vec::with_capacity(CHUNK);
+            match input.read_buf(&mut bytes).await.ok()? {
+                0 => return sink.close().await.ok(),
+                _ => sink.send(Message::Binary(bytes.into())).await.ok()?,
+            }
+        }
+    };
+    tokio::select! {
+        _ = inward => {}
+        _ = outward => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! What only the operating system can do: process groups, and room for many connections.
+
+#[cfg(not(unix))]
+pub(super) use elsewhere::*;
+#[cfg(unix)]
+pub(super) use unix::*;
+
+/// A broker that leaves Nagle's algorithm on waits for our TCP acknowledgement, which Linux delays by 40 ms.
+pub(super) fn acknowledge_at_once(_socket: &std::net::TcpStream) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::net::sockopt::set_tcp_quickack(_socket, true);
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::io;
+    use std::net::TcpListener;
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, Command, ExitStatus, Stdio};
+    use std::time::{Duration, Instant};
+
+    use rustix::process::{
+        Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit, test_kill_process_group,
+    };
+
+    /// A program and all that it starts. Dropping it kills them.
+    pub(in crate::live) struct Group {
+        leader: Child,
+        /// Kills the group if its input closes, which is how it learns that the rig was itself killed outright.
+        watchdog: Option<Child>,
+    }
+
+    impl Group {
+        pub(in crate::live) fn spawn(command: &mut Command) -> io::Result<Self> {
+            let mut group = Self { leader: command.process_group(0).spawn()?, watchdog: None };
+            let mut watchdog = Command::new("sh");
+            watchdog.args(["-c", "read line; kill -9 \"-$0\"", &group.leader.id().to_string()]).process_group(0);
+            group.watchdog = Some(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+            Ok(group)
+        }
+
+        /// How it ended, unless it is running, or has left others running in its place without complaint.
+        pub(in crate::live) fn ending(&mut self) -> Option<ExitStatus> {
+            let status = self.leader.try_wait().ok()??;
+            (!status.success() || test_kill_process_group(Pid::from_child(&self.leader)).is_err()).then_some(status)
+        }
+
+        /// Asks it to stop, and gives it a moment to.
+        pub(in crate::live) fn stop(mut self) {
+            let deadline = Instant::now() + Duration::from_secs(1);
+            if kill_process_group(Pid::from_child(&self.leader), Signal::TERM).is_ok() {
+                while self.ending().is_none() && Instant::now() < deadline {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+            }
+        }
+    }
+
+    /// Each of these fails only if the process has gone already.
+    impl Drop for Group {
+        fn drop(&mut self) {
+            let _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
+            for child in self.watchdog.iter_mut().chain([&mut self.leader]) {
+                let _ = child.kill().and_then(|()| child.wait());
+            }
+        }
+    }
+
+    /// Where the system refuses, fewer clients can connect at once, and nothing else changes.
+    pub(in crate::live) fn make_room_for_clients(listener: &TcpListener) {
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * crate::engine::MOST_OUTSIDERS as u64);
+        let _ =
+            setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
+        let _ = rustix::net::listen(listener, 4096);
+    }
+}
+
+#[cfg(not(unix))]
+mod elsewhere {
+    use std::io;
+    use std::process::{Command, ExitStatus};
+
+    pub(in crate::live) enum Group {}
+
+    impl Group {
+        pub(in crate::live) fn spawn(_: &mut Command) -> io::Result<Self> {
+            Err(io::Error::other(
+                "the rig can start services only on Unix; give this one a `port:` and start it yourself",
+            ))
+        }
+
+        pub(in crate::live) fn ending(&mut self) -> Option<ExitStatus> {
+            match *self {}
+        }
+
+        pub(in crate::live) fn stop(self) {}
+    }
+
+    pub(in crate::live) fn make_room_for_clients(_: &std::net::TcpListener) {}
+}

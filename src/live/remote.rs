@@ -1,0 +1,126 @@
+//! The bus that passes every message through the user's own broker, over one connection.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::upstream::PATIENCE;
+use super::{Address, Upstream};
+use crate::diagnostic::Result;
+use crate::engine::Bus;
+use crate::topic::{Filter, Index};
+use crate::trace::{ClientId, Message, Publication};
+
+pub(crate) struct Remote {
+    upstream: Upstream,
+    /// Under each filter, who wants it. `None` is the monitors.
+    wanted: Index<Option<ClientId>>,
+    /// Each filter that the connection is subscribed to.
+    subscribed: Index<()>,
+    /// Whether this broker sends a copy for each filter that matches, once that has been seen.
+    copies_for_each_filter: Option<bool>,
+}
+
+fn is_same(a: &Publication, b: &Publication) -> bool {
+    a.topic == b.topic && a.payload.bytes() == b.payload.bytes()
+}
+
+impl Remote {
+    /// Also subscribes to `watched`, so that monitors see what others publish there.
+    pub(crate) fn connect(address: &Address, watched: &[Filter]) -> Result<Self> {
+        let mut remote = Self {
+            upstream: Upstream::connect(address)?,
+            wanted: Index::default(),
+            subscribed: Index::default(),
+            copies_for_each_filter: None,
+        };
+        watched.iter().try_for_each(|filter| remote.want(None, filter).map(drop))?;
+        Ok(remote)
+    }
+
+    /// Returns the retained messages. A broker flags them only in answer to a subscription.
+    fn want(&mut self, who: Option<ClientId>, filter: &Filter) -> Result<Vec<Publication>> {
+        let wanting = self.wanted.entries(filter);
+        wanting.extend((!wanting.contains(&who)).then_some(who));
+        *self.subscribed.entries(filter) = vec![()];
+        self.upstream.subscribe(filter)?;
+        self.upstream.catch_up()?;
+        let (retained, others): (Vec<_>, Vec<_>) = self.upstream.heard.drain(..).partition(|body| body.retain);
+        self.upstream.heard = others.into();
+        Ok(retained)
+    }
+
+    fn filters_matching(&self, topic: &str) -> usize {
+        let mut count = 0;
+        self.subscribed.each_match(topic, |()| count += 1);
+        count
+    }
+
+    /// Takes a message's spare copies out of what was heard, for a broker that may send them.
+    fn take_copies(&mut self, body: &Publication) -> Result<()> {
+        let spare = self.filters_matching(&body.topic).saturating_sub(1);
+        if spare > 0 && self.copies_for_each_filter != Some(false) {
+            self.upstream.catch_up()?;
+            let mut left = spare;
+            self.upstream
+                .heard
+                .retain(|heard| !(is_same(heard, body) && left.checked_sub(1).map(|fewer| left = fewer).is_some()));
+            self.copies_for_each_filter.get_or_insert(left < spare);
+        }
+        Ok(())
+    }
+}
+
+impl Bus for Remote {
+    fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<Option<Vec<Publication>>> {
+        self.want(Some(client), filter).map(Some)
+    }
+
+    fn unsubscribe(&mut self, client: ClientId, filter: &Filter) -> Result<()> {
+        let wanting = self.wanted.entries(filter);
+        wanting.retain(|who| *who != Some(client));
+        if !wanting.is_empty() {
+            return Ok(());
+        }
+        self.subscribed.entries(filter).clear();
+        self.upstream.unsubscribe(filter)
+    }
+
+    fn carry(&mut self, messages: &[Rc<Message>]) -> Result<()> {
+        for Message { body, .. } in messages.iter().map(Rc::as_ref) {
+            self.upstream.publish(body)?;
+            if self.filters_matching(&body.topic) == 0 {
+                continue;
+            }
+            let deadline = Instant::now() + PATIENCE;
+            while self
+                .upstream
+                .heard
+                .iter()
+                .position(|heard| is_same(heard, body))
+                .and_then(|at| self.upstream.heard.remove(at))
+                .is_none()
+            {
+                if Instant::now() > deadline {
+                    return Err(self
+                        .upstream
+                        .failed(format_args!("did not deliver {body}"))
+                        .help("do its access rules allow that topic?"));
+                }
+                self.upstream.listen(Duration::from_millis(100))?;
+            }
+            self.take_copies(body)?;
+        }
+        Ok(())
+    }
+
+    fn overheard(&mut self) -> Result<Vec<Publication>> {
+        self.upstream.listen(Duration::ZERO)?;
+        let mut overheard = Vec::new();
+        for _ in 0..self.upstream.heard.len() {
+            let Some(body) = self.upstream.heard.pop_front() else { break };
+            self.take_copies(&body)?;
+            overheard.push(body);
+        }
+        Ok(overheard)
+    }
+}

@@ -1,0 +1,68 @@
+//! Where things go in the page's charts and sequence diagrams.
+
+use serde_json::{Value as Json, json};
+
+use crate::judge::Judgement;
+use crate::outcome::Plot;
+use crate::text::{figure, printable, shorten};
+use crate::time::Time;
+use crate::trace::End;
+
+const LEFT: f64 = 60.0;
+const WIDTH: f64 = 900.0;
+const HEIGHT: f64 = 150.0;
+
+fn tidy(position: f64) -> f64 {
+    (position * 10.0).round() / 10.0
+}
+
+pub(super) fn chart(plot: &Plot, end: Time, failures: &[Time]) -> Json {
+    let (low, high) = plot.range();
+    let x = |at: Time| tidy(LEFT + WIDTH * at.seconds() / end.seconds().max(1e-6));
+    let y = |value: f64| tidy(10.0 + HEIGHT * (high - value) / (high - low));
+    let steps = plot.series.points.iter().enumerate().map(|(number, (at, value))| match number {
+        0 => format!("M{} {}", x(*at), y(*value)),
+        _ => format!("H{}V{}", x(*at), y(*value)),
+    });
+    let marks = plot.marks.iter().enumerate().map(|(row, (name, mark))| {
+        let spans = mark.spans(end).map(|(from, until)| json!([x(from), tidy(x(until) - x(from)).max(2.0)]));
+        json!({"name": name.as_str(), "y": HEIGHT + 36.0 + 16.0 * row as f64, "spans": spans.collect::<Json>()})
+    });
+    json!({
+        "name": plot.series.name,
+        "height": HEIGHT + 36.0 + 16.0 * plot.marks.len() as f64,
+        "path": format!("{}H{}", steps.collect::<String>(), x(end)),
+        "low": figure(low),
+        "high": figure(high),
+        "end": end.elapsed().to_string(),
+        "lines": plot.lines.iter().map(|(name, level)| json!({"name": format!("{name} {}", figure(*level)), "y": y(*level)})).collect::<Json>(),
+        "marks": marks.collect::<Json>(),
+        "failures": failures.iter().map(|at| x(*at)).collect::<Json>(),
+    })
+}
+
+/// A lifeline for the broker and one for each client, with a row for each hop and a last for the verdict.
+pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
+    const FIRST: usize = 140;
+    const APART: usize = 105;
+    const ROW: usize = 24;
+    let mut lanes = vec!["broker"];
+    let mut rows = Vec::new();
+    for (row, hop) in judged.hops.iter().enumerate() {
+        let lane = lanes.iter().skip(1).position(|lane| *lane == hop.client).map_or(lanes.len(), |at| at + 1);
+        lanes.extend((lane == lanes.len()).then_some(hop.client.as_str()));
+        let ends = [FIRST + APART * lane, FIRST];
+        let [from, to] = if hop.end == End::Sent { ends } else { [ends[1], ends[0]] };
+        let harm = hop.harm.map(|harm| harm.word());
+        let text = printable(&shorten(&hop.text, 60)).into_owned();
+        rows.push(json!({"y": 50 + ROW * row, "at": hop.at.to_string(), "from": from, "to": to, "text": text, "harm": harm, "concerned": hop.is_concerned}));
+    }
+    let (labels, bottom) = (FIRST + APART * lanes.len() - 70, 50 + ROW * rows.len());
+    let lanes: Json = lanes
+        .iter()
+        .enumerate()
+        .map(|(lane, name)| json!({"x": FIRST + APART * lane, "name": printable(&shorten(name, 14))}))
+        .collect();
+    let at = judged.at.filter(|_| !rows.is_empty())?.to_string();
+    Some(json!({"lanes": lanes, "rows": rows, "labels": labels, "width": labels + 520, "bottom": bottom, "at": at}))
+}

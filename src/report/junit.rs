@@ -1,0 +1,102 @@
+//! Results as JUnit XML: a suite for each scenario, and a case for each judge and each service.
+
+use std::fmt::Write;
+
+use super::plain;
+use crate::diagnostic::Result;
+use crate::judge::Verdict;
+use crate::outcome::{Outcome, Results};
+use crate::text::printable;
+
+struct Case {
+    class: String,
+    name: String,
+    verdict: Verdict,
+    message: String,
+    details: Vec<String>,
+}
+
+/// XML 1.0 cannot hold most control characters, even escaped, so they are spelt out.
+fn xml(text: &str) -> String {
+    quick_xml::escape::escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
+}
+
+fn xml_lines<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
+    lines.into_iter().map(|line| xml(line) + "\n").collect()
+}
+
+fn cases(run: &Outcome) -> Vec<Case> {
+    let judged = run.judgements().map(|(judge, judgement)| Case {
+        class: format!("{}.{}", run.scenario, judge.word()),
+        name: judgement.name.clone(),
+        verdict: judgement.verdict,
+        message: judgement.reason.clone(),
+        details: plain::evidence(judgement, &run.again)
+            .iter()
+            .map(|(label, text)| format!("{label}  {text}"))
+            .collect(),
+    });
+    let services = run.services.iter().map(|service| Case {
+        class: format!("{}.service", run.scenario),
+        name: format!("{} does not crash", service.name),
+        verdict: if service.crash.is_some() { Verdict::Fail } else { Verdict::Pass },
+        message: service.complaint().unwrap_or_default(),
+        details: service.tail().to_vec(),
+    });
+    judged.chain(services).collect()
+}
+
+fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
+    let count = |verdict| cases.clone().filter(|case| case.verdict == verdict).count();
+    format!(
+        r#"tests="{}" failures="{}" errors="0" skipped="{}""#,
+        cases.clone().count(),
+        count(Verdict::Fail),
+        count(Verdict::Inconclusive)
+    )
+}
+
+/// An inconclusive judge is a skipped case. Under `--strict`, each warning is a failed one.
+pub(crate) fn results(results: &Results) -> Result<String> {
+    let output = |run: &Outcome| {
+        run.services
+            .iter()
+            .flat_map(|service| service.output.iter().map(|line| format!("{}: {line}", service.name)))
+            .collect()
+    };
+    let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> =
+        results.runs.iter().map(|run| (run.scenario.as_str(), cases(run), output(run))).collect();
+    let warnings = results.warnings.iter().map(|warning| warning.message().to_owned());
+    let failed = |message: String| Case {
+        class: "warnings".into(),
+        name: message.clone(),
+        verdict: Verdict::Fail,
+        message,
+        details: Vec::new(),
+    };
+    suites.extend(
+        (results.strict && !results.warnings.is_empty())
+            .then(|| ("warnings", warnings.map(failed).collect(), Vec::new())),
+    );
+    let mut text = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+    let mut write = || -> std::fmt::Result {
+        writeln!(text, r#"<testsuites name="mqrig" {}>"#, totals(suites.iter().flat_map(|(_, cases, _)| cases)))?;
+        for (name, cases, output) in &suites {
+            writeln!(text, r#"  <testsuite name="{}" {}>"#, xml(name), totals(cases.iter()))?;
+            for Case { class, name, verdict, message, details } in cases {
+                write!(text, r#"    <testcase classname="{}" name="{}">"#, xml(class), xml(name))?;
+                match verdict {
+                    Verdict::Pass => {}
+                    Verdict::Fail => {
+                        write!(text, r#"<failure message="{}">{}</failure>"#, xml(message), xml_lines(details))?
+                    }
+                    Verdict::Inconclusive => write!(text, r#"<skipped message="{}"/>"#, xml(message))?,
+                }
+                writeln!(text, "</testcase>")?;
+            }
+            writeln!(text, "    <system-out>{}</system-out>\n  </testsuite>", xml_lines(output))?;
+        }
+        writeln!(text, "</testsuites>")
+    };
+    write().map_err(super::unwritable).map(|()| text)
+}

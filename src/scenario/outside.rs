@@ -1,0 +1,225 @@
+//! The outside programs that a scenario runs, and the terms on which the gateway lets clients in.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use crate::diagnostic::{Result, suggest};
+use crate::expr::Scope;
+use crate::files::folder_of;
+use crate::model::Context;
+use crate::time::Duration;
+use crate::topic::Filter;
+use crate::trace::{Client, ClientId, End, Who};
+use crate::value::Value;
+use crate::yaml::{Many, Named, Node, Place};
+
+/// The most that MQTT allows.
+const LARGEST_PACKET: i64 = 268_435_455;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ServiceText {
+    command: Option<Node>,
+    #[serde(default)]
+    env: Named<Node>,
+    #[serde(default)]
+    ready: ReadyText,
+    port: Option<Node>,
+    any_speed: Option<Node>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReadyText {
+    #[serde(default)]
+    subscribed: Many<Node>,
+    within: Option<Node>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GatewayText {
+    port: Option<Node>,
+    tls: Option<TlsText>,
+    #[serde(default)]
+    passwords: Named<Node>,
+    #[serde(default)]
+    deny: Many<Node>,
+    max_packet: Option<Node>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TlsText {
+    certificate: Node,
+    key: Node,
+    client_ca: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    pub(crate) name: SmolStr,
+    pub(crate) id: ClientId,
+    pub(crate) place: Place,
+    /// A program and its arguments. Empty if a person starts it.
+    pub(crate) command: Vec<String>,
+    pub(crate) folder: PathBuf,
+    pub(crate) env: Vec<(String, String)>,
+    /// 0 for any that is free.
+    pub(crate) port: u16,
+    /// It is ready once it has connected and subscribed to these.
+    pub(crate) ready_on: Vec<Filter>,
+    pub(crate) ready_within: Duration,
+    /// Whether it keeps up with `MQRIG_SPEED`, or has no timers of its own.
+    pub(crate) takes_any_speed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct GatewaySettings {
+    /// The port for undeclared clients, if the scenario wants one. 0 for any that is free.
+    pub(crate) port: Option<u16>,
+    pub(crate) tls: Option<Tls>,
+    /// Each user, and the environment variable that holds their password.
+    pub(crate) passwords: Vec<(String, String)>,
+    pub(crate) denials: Vec<Denial>,
+    pub(crate) max_packet: usize,
+}
+
+/// PEM files.
+#[derive(Clone, Debug)]
+pub(crate) struct Tls {
+    pub(crate) certificate: PathBuf,
+    pub(crate) key: PathBuf,
+    /// With this, each client must have a certificate that it signed.
+    pub(crate) client_ca: Option<PathBuf>,
+}
+
+/// `publish TOPIC` or `subscribe TOPIC`, perhaps with `by CLIENT`.
+#[derive(Clone, Debug)]
+pub(crate) struct Denial {
+    end: End,
+    pub(crate) topics: Filter,
+    who: Option<Who>,
+}
+
+impl Default for GatewaySettings {
+    fn default() -> Self {
+        Self { port: None, tls: None, passwords: Vec::new(), denials: Vec::new(), max_packet: 16 << 20 }
+    }
+}
+
+fn text(node: &Node, scope: &Scope) -> Result<String> {
+    match scope.constant(node)? {
+        Value::Null | Value::List(_) | Value::Record(_) => Err(node.expected("text")),
+        value => Ok(value.to_string()),
+    }
+}
+
+fn port(node: &Option<Node>, scope: &Scope) -> Result<u16> {
+    Ok(scope.given(node)?.map_or(Ok(0), |port| scope.whole(port, "port", 0..=65_535))? as u16)
+}
+
+impl Service {
+    pub(super) fn load(client: &Client, place: &Place, written: &ServiceText, scope: &Scope) -> Result<Self> {
+        let command =
+            match written.command.as_ref().map(|node| scope.constant(node).map(|value| (node, value))).transpose()? {
+                None => Vec::new(),
+                Some((_, Value::List(words))) if !words.is_empty() => words.iter().map(Value::to_string).collect(),
+                Some((node, _)) => vec!["sh".into(), "-c".into(), text(node, scope)?],
+            };
+        let port = port(&written.port, scope)?;
+        if command.is_empty() && port == 0 {
+            return Err(place
+                .error("this service needs a `command:`")
+                .help("or, if you start it yourself, a `port:` for it to connect to"));
+        }
+        let filter = |node: &Node| Filter::parse(&text(node, scope)?).map_err(|why| node.place.error(why));
+        Ok(Self {
+            name: client.name.clone(),
+            id: client.id,
+            place: place.clone(),
+            command,
+            folder: folder_of(place.file()).join("."),
+            env: written
+                .env
+                .0
+                .iter()
+                .map(|(name, value)| Ok((name.to_string(), text(value, scope)?)))
+                .collect::<Result<_>>()?,
+            port,
+            ready_on: written.ready.subscribed.0.iter().map(filter).collect::<Result<_>>()?,
+            ready_within: scope.optional_duration(&written.ready.within)?.unwrap_or(Duration::from_secs(20)),
+            takes_any_speed: scope.flag(&written.any_speed)?,
+        })
+    }
+}
+
+impl GatewaySettings {
+    pub(super) fn load(written: &GatewayText, context: &Context) -> Result<Self> {
+        let scope = &context.scope;
+        let path = |node: &Node| text(node, scope).map(|path| context.folder(node).join(path));
+        let tls = |tls: &TlsText| -> Result<Tls> {
+            Ok(Tls {
+                certificate: path(&tls.certificate)?,
+                key: path(&tls.key)?,
+                client_ca: tls.client_ca.as_ref().map(path).transpose()?,
+            })
+        };
+        let denial = |node: &Node| text(node, scope)?.parse().map_err(|why: String| node.place.error(why));
+        let largest =
+            written.max_packet.as_ref().map(|node| scope.whole(node, "max_packet", 64..=LARGEST_PACKET)).transpose()?;
+        Ok(Self {
+            port: Some(port(&written.port, scope)?),
+            tls: written.tls.as_ref().map(tls).transpose()?,
+            passwords: written
+                .passwords
+                .0
+                .iter()
+                .map(|(user, variable)| Ok((user.to_string(), text(variable, scope)?)))
+                .collect::<Result<_>>()?,
+            denials: written.deny.0.iter().map(denial).collect::<Result<_>>()?,
+            max_packet: largest.map_or(Self::default().max_packet, |largest| largest as usize),
+        })
+    }
+}
+
+impl Denial {
+    pub(crate) fn applies(&self, end: End, client: &Client) -> bool {
+        self.end == end && self.who.as_ref().is_none_or(|who| who.is(client))
+    }
+}
+
+impl FromStr for Denial {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (verb, rest) = text
+            .trim()
+            .split_once(' ')
+            .ok_or("write `publish TOPIC` or `subscribe TOPIC`, perhaps with `by CLIENT`")?;
+        let end = match verb {
+            "publish" => End::Sent,
+            "subscribe" => End::Received,
+            _ => {
+                return Err(format!(
+                    "`{verb}` cannot be denied: {}",
+                    suggest(verb, ["publish", "subscribe"]).unwrap_or_default()
+                ));
+            }
+        };
+        let (topics, who) =
+            rest.rsplit_once(" by ").map_or((rest, None), |(topics, who)| (topics, Some(Who::new(who.trim()))));
+        Ok(Self { end, topics: Filter::parse(topics.trim())?, who })
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "deny {} {}", if self.end == End::Sent { "publish" } else { "subscribe" }, self.topics)?;
+        self.who.as_ref().map_or(Ok(()), |who| write!(out, " by {who}"))
+    }
+}
