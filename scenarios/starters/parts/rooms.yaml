@@ -1,6 +1,6 @@
 # The world around the controller, and what is expected of it.
 mqrig: 1
-duration: 4s
+duration: 4500ms
 
 devices:
   thermometer:
