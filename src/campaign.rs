@@ -1,7 +1,9 @@
 //! Runs as commands ask for them: which scenarios, with which seed, faults and broker, and where they are traced.
 
 mod check;
+pub(crate) mod export;
 mod session;
+pub(crate) mod walk;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;

@@ -6,6 +6,7 @@ mod flags;
 mod glucose;
 mod interrupt;
 mod lint;
+mod model;
 mod run;
 mod watch;
 
@@ -30,6 +31,7 @@ enum Command {
     Lint(lint::Options),
     Check(check::Options),
     Glucose(glucose::Options),
+    Model(model::Options),
 }
 
 /// How a command ended.
@@ -48,6 +50,7 @@ pub fn main() -> ExitCode {
         Command::Watch(options) => watch::run(options),
         Command::Lint(options) => lint::run(&options),
         Command::Check(options) => check::run(&options),
+        Command::Model(options) => model::run(options),
         Command::Glucose(options) => glucose::run(&options).map(|()| Ending::NothingFailed),
     };
     let ending = ending.unwrap_or_else(|error| {

@@ -167,6 +167,11 @@ impl<'s> Run<'s> {
         self.tests.explain(|finding| history.explain(finding, &self.scenario.clients));
     }
 
+    /// Sends a message as the tests' client. It goes out in the next instant that is run, at `at`.
+    pub(crate) fn inject(&mut self, at: Time, body: crate::trace::Publication) {
+        self.agenda.push(at.max(self.now() + crate::time::Duration::from_micros(1)), Task::Inject(Box::new(body)));
+    }
+
     pub(crate) fn faults(&self) -> &Faults {
         &self.network.faults
     }
@@ -217,6 +222,7 @@ fn perform<'s>(task: Task, stage: &mut Stage<'s>, network: &mut Network, turn: &
             turn.tell(device, What::Message(End::Received, &message))?;
             stage.react(device, Stimulus::Message(&message.body), Some(message.chain), network, turn)
         }
+        Task::Inject(body) => network.send(turn.audience.scenario.tester(), *body, None, turn),
         Task::Release(ticket) => {
             network.release(ticket, turn);
             Ok(())

@@ -1,8 +1,10 @@
 //! A test rig for MQTT systems. `docs/architecture.md` explains the modules and their layers.
 
+mod automaton;
 mod campaign;
 mod capture;
 mod cli;
+mod conform;
 mod dashboard;
 mod device;
 mod diagnostic;
@@ -10,6 +12,7 @@ mod engine;
 mod expr;
 mod fault;
 mod files;
+mod generate;
 mod glucose;
 mod judge;
 mod live;

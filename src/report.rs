@@ -2,4 +2,5 @@
 
 pub(crate) mod glucose;
 pub(crate) mod json;
+pub(crate) mod model;
 pub(crate) mod plain;

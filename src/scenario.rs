@@ -1,7 +1,9 @@
 //! What to run: devices, faults and judges, loaded from a file and those that it includes.
 
+pub(crate) mod binding;
 mod chart;
 mod load;
+pub(crate) mod model;
 mod parameter;
 mod parts;
 
@@ -35,6 +37,7 @@ pub(crate) struct Scenario {
     pub(crate) faults: Vec<Fault>,
     pub(crate) tests: Vec<Test>,
     pub(crate) monitors: Vec<Monitor>,
+    pub(crate) binding: Option<binding::Binding>,
     pub(crate) chart: Option<Chart>,
     pub(crate) warnings: Vec<Diagnostic>,
     /// The files that it was read from.

@@ -62,6 +62,14 @@ impl<'c> Session<'c> {
         self.run.step(&mut Watchers { trace: self.trace.as_mut(), other: observer })
     }
 
+    /// Runs every instant up to and including `until`.
+    pub(crate) fn run_until(&mut self, until: Time, observer: &mut dyn Observer) -> Result<()> {
+        while self.run.next_instant().is_some_and(|next| next <= until) {
+            self.step(Some(observer))?;
+        }
+        Ok(())
+    }
+
     /// Runs to the end, or until `stop` is set. After an error, the trace holds what led up to it.
     pub(crate) fn play(
         mut self,

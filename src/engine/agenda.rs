@@ -25,6 +25,7 @@ pub(super) enum Task {
     },
     Deliver(ClientId, Rc<Message>),
     Release(Ticket),
+    Inject(Box<crate::trace::Publication>),
 }
 
 pub(super) struct Agenda {

@@ -59,6 +59,7 @@ impl Scenario {
             faults: Vec::new(),
             tests: Vec::new(),
             monitors: Vec::new(),
+            binding: None,
             chart: None,
             warnings: Vec::new(),
             inputs: Vec::new(),
@@ -105,6 +106,8 @@ impl Scenario {
         for (name, steps) in parts.section("test", |part| &part.acceptance)? {
             self.tests.push(Test::load(name, steps, &screens, context)?);
         }
+        let binding = parts.iter().rev().find_map(|part| part.binding.as_ref());
+        self.binding = binding.map(|node| super::binding::Binding::load(node, context)).transpose()?;
         self.chart = parts
             .iter()
             .rev()

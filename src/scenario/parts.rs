@@ -41,6 +41,7 @@ pub(super) struct Part {
     #[serde(default)]
     pub(super) monitors: Named<Node>,
     pub(super) chart: Option<ChartText>,
+    pub(super) binding: Option<Node>,
     /// What makes a file a model.
     pub(super) machine: Option<Node>,
 }
