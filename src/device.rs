@@ -1,6 +1,7 @@
 //! One running machine. It is told what happened and when, and answers with what to send and when to wake it.
 
 mod effect;
+mod probe;
 
 use smallvec::SmallVec;
 
@@ -11,6 +12,8 @@ use crate::time::{Duration, Moment, Time};
 use crate::topic::Filter;
 use crate::trace::Publication;
 use crate::value::Value;
+
+pub(crate) use probe::Probe;
 
 #[derive(Clone)]
 pub(crate) struct Device<'m> {
@@ -24,6 +27,8 @@ pub(crate) struct Device<'m> {
     subscriptions: Vec<(usize, Filter)>,
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
+    /// Only while a model is being explored.
+    probe: Option<Box<Probe>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -84,6 +89,7 @@ impl<'m> Device<'m> {
             dice,
             subscriptions: Vec::new(),
             clocks,
+            probe: None,
         };
         for variable in &machine.variables {
             let value = variable.start.eval(&mut device.env(Time::ZERO, &[]))?;

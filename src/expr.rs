@@ -1,5 +1,6 @@
 //! The expression language: parsed and type-checked at load, evaluated without I/O.
 
+mod boundary;
 mod check;
 mod domain;
 mod eval;
@@ -22,6 +23,7 @@ use crate::diagnostic::{Diagnostic, Mistake, Result, Span};
 use crate::value::Value;
 use crate::yaml::{Node, Place};
 
+pub(crate) use boundary::{Comparison, Margin, Read};
 pub(crate) use domain::Domain;
 pub(crate) use eval::Env;
 use function::Function;

@@ -1,1 +1,115 @@
-//! 
+//! Derives tests from a model, and measures them against its mutants.
+
+mod complete;
+mod cover;
+mod identify;
+mod import;
+mod inputs;
+mod mutant;
+mod outline;
+mod paths;
+mod score;
+#[cfg(test)]
+mod tests;
+mod unfold;
+
+use crate::automaton::{Automaton, Coverage, Mealy};
+use crate::diagnostic::{Diagnostic, Result};
+
+pub(crate) use import::VERSION;
+pub(crate) use mutant::Operator;
+pub(crate) use score::{Status, Study};
+pub(crate) use unfold::Specification;
+
+/// The most inputs in a suite.
+const MOST_SYMBOLS: usize = 20_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Method {
+    /// Every path that repeats no transition, and a shortest one through each self-loop
+    Paths,
+    /// Every transition, every update, and both sides of every boundary
+    Tour,
+    /// Every pair of adjacent transitions
+    Switch,
+    /// A short test for each update and each side of each boundary
+    Boundaries,
+    /// Seeded random runs
+    Random,
+    /// Complete: a characterising set after every transition
+    W,
+    /// Complete: as w, with only the part of the set that each state needs
+    Wp,
+    /// Complete: harmonised state identifiers, often the smallest
+    Hsi,
+    /// Complete: a unique input/output sequence for each state, where they exist
+    Uio,
+    /// Complete: one distinguishing sequence, where it exists
+    Ds,
+    /// Trees with verdicts, for models that leave the system a choice
+    Ioco,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Plan {
+    pub(crate) extra_states: usize,
+    pub(crate) minimise: bool,
+    pub(crate) seed: u64,
+    /// Of random tests.
+    pub(crate) count: usize,
+    pub(crate) length: usize,
+    pub(crate) most_paths: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Suite {
+    /// A method, or the file that it came from.
+    pub(crate) name: String,
+    /// Each is a run from the start, as edges.
+    pub(crate) tests: Vec<Vec<usize>>,
+    /// Whether there were more paths than were asked for.
+    pub(crate) is_cut: bool,
+}
+
+impl Method {
+    pub(crate) fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl Suite {
+    pub(crate) fn generate(automaton: &Automaton, method: Method, plan: Plan) -> Result<Self> {
+        let name = method.word();
+        let table = Mealy::of(automaton, &format!("the method `{name}`"))?;
+        let (tests, is_cut) = match method {
+            Method::Paths => paths::interesting(automaton, plan.most_paths),
+            Method::Tour => (cover::tour(automaton), false),
+            Method::Switch => (cover::switch(automaton)?, false),
+            Method::Boundaries => (cover::boundaries(automaton, Coverage::none(automaton))?, false),
+            Method::Random => (cover::random(automaton, plan)?, false),
+            Method::Ioco => return Err(Diagnostic::new("the tests of `ioco` are trees, and not sequences of inputs")),
+            _ => (complete::suite(automaton, &table, method, plan)?, false),
+        };
+        Ok(Self { name, tests, is_cut })
+    }
+
+    /// Adds a test for each update and each side of a boundary that is not met yet.
+    pub(crate) fn add_boundaries(&mut self, automaton: &Automaton) -> Result<()> {
+        self.tests.extend(cover::boundaries(automaton, self.coverage(automaton))?);
+        Ok(())
+    }
+
+    pub(crate) fn symbols(&self) -> usize {
+        self.tests.iter().map(Vec::len).sum()
+    }
+
+    pub(crate) fn coverage(&self, automaton: &Automaton) -> Coverage {
+        let mut coverage = Coverage::none(automaton);
+        self.tests.iter().for_each(|test| coverage.take(automaton, test));
+        coverage
+    }
+}
+
+fn too_large(automaton: &Automaton) -> Diagnostic {
+    automaton.error(format!("this suite would have more than {MOST_SYMBOLS} inputs"))
+}

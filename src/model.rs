@@ -14,7 +14,7 @@ use smol_str::SmolStr;
 use crate::expr::{Domain, Env, Expression, Pattern, Stuck, Template};
 use crate::trace::Publication;
 use crate::value::{Payload, Value};
-use crate::yaml::At;
+use crate::yaml::{At, Place};
 
 pub(crate) use connection::Connection;
 pub(crate) use context::{Context, Role};
@@ -83,6 +83,7 @@ pub(crate) enum Trigger {
 /// Effects, and the conditions under which they happen.
 #[derive(Clone, Debug)]
 pub(crate) struct Branch {
+    pub(crate) place: Place,
     pub(crate) states: Option<Vec<usize>>,
     pub(crate) guard: Option<Expression>,
     pub(crate) effects: Vec<Effect>,
@@ -104,6 +105,8 @@ pub(crate) enum Effect {
     Do(Vec<Branch>),
     /// The first branch that applies.
     Choose(Vec<Branch>),
+    /// Any one of the branches that apply.
+    Either(Vec<Branch>),
 }
 
 #[derive(Clone, Debug)]
@@ -131,15 +134,40 @@ impl Send {
     }
 }
 
+impl Effect {
+    pub(crate) fn branches(&self) -> &[Branch] {
+        match self {
+            Self::Do(branches) | Self::Choose(branches) | Self::Either(branches) => branches,
+            _ => &[],
+        }
+    }
+}
+
+impl Branch {
+    /// Its guard and all that its effects compute, however deeply nested.
+    pub(crate) fn expressions(&self) -> Vec<&Expression> {
+        let mut all: Vec<&Expression> = self.guard.iter().collect();
+        for effect in &self.effects {
+            match effect {
+                Effect::Set { value, .. } | Effect::StartTimer(_, value) => all.extend(value.expressions()),
+                Effect::Send(send) => {
+                    all.push(send.topic.expression());
+                    all.extend(send.payload.iter().flat_map(Template::expressions));
+                }
+                _ => all.extend(effect.branches().iter().flat_map(Branch::expressions)),
+            }
+        }
+        all
+    }
+}
+
 impl Machine {
     /// Every effect of every rule, however deeply nested.
     pub(crate) fn effects(&self) -> Vec<&Effect> {
         let mut effects: Vec<&Effect> = self.rules.iter().flat_map(|rule| &rule.body.effects).collect();
         let mut next = 0;
         while let Some(effect) = effects.get(next) {
-            if let Effect::Do(branches) | Effect::Choose(branches) = effect {
-                effects.extend(branches.iter().flat_map(|branch| &branch.effects));
-            }
+            effects.extend(effect.branches().iter().flat_map(|branch| &branch.effects));
             next += 1;
         }
         effects

@@ -1,1 +1,218 @@
-//! 
+//! Writes each test of a suite as a scenario: its inputs, the outputs that must follow, and what the screens must show.
+
+mod spelling;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+
+use crate::automaton::{Automaton, Edge, Form};
+use crate::diagnostic::Result;
+use crate::expr::Env;
+use crate::generate::Suite;
+use crate::output::{Output, cannot_write};
+use crate::scenario::binding::{Binding, Log};
+use crate::scenario::{Scenario, Setting};
+use crate::text::shorten;
+use crate::time::{Duration, Moment};
+use crate::trace::Publication;
+use crate::value::Value;
+use spelling::{csv_field, literal, quoted};
+
+const MOST_SCENARIOS: usize = 10_000;
+
+pub(crate) struct Export<'e> {
+    /// Bound.
+    pub(crate) automaton: &'e Automaton,
+    pub(crate) system: &'e Scenario,
+    pub(crate) binding: &'e Binding,
+    pub(crate) settings: &'e [Setting],
+    pub(crate) folder: &'e Path,
+    /// The files that must not be replaced.
+    pub(crate) inputs: &'e [PathBuf],
+}
+
+/// One test, as it is being written.
+#[derive(Default)]
+struct Script {
+    steps: Vec<String>,
+    answers: Vec<String>,
+    rows: Vec<String>,
+    /// For each screen, how many messages it has been about, and the latest.
+    seen: Vec<(i64, Value)>,
+    now: Duration,
+    /// How far the steps have waited.
+    waited: Duration,
+}
+
+impl Export<'_> {
+    /// Returns the scenarios' paths.
+    pub(crate) fn write(&self, suite: &Suite, stem: &str) -> Result<Vec<PathBuf>> {
+        if suite.tests.len() > MOST_SCENARIOS {
+            let message =
+                format!("{} tests are more than the {MOST_SCENARIOS} that can be scenarios", suite.tests.len());
+            return Err(self.automaton.error(message).help("use a smaller suite, or `--json`"));
+        }
+        if let Some(log) = self.binding.log.as_ref().filter(|_| self.automaton.tick().is_some()) {
+            return Err(log.parameter.place.error("a model with timers cannot be fed by a log").help("remove `log:`"));
+        }
+        std::fs::create_dir_all(self.folder).map_err(|error| cannot_write(self.folder, &error))?;
+        let width = suite.tests.len().to_string().len().max(2);
+        let write = |(at, test): (usize, &Vec<usize>)| {
+            let (name, script) = (format!("{stem}-{:0width$}", at + 1), self.script(test)?);
+            let log = self.binding.log.as_ref().filter(|_| !script.rows.is_empty());
+            if let Some(log) = log {
+                let header: Vec<String> = log.columns.iter().map(|(name, _)| csv_field(name)).collect();
+                self.save(&format!("{name}.csv"), &format!("time,{}\n{}\n", header.join(","), script.rows.join("\n")))?;
+            }
+            self.save(&format!("{name}.yaml"), &self.scenario(&name, test, &script, log)?)
+        };
+        suite.tests.iter().enumerate().map(write).collect()
+    }
+
+    fn save(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        let mut output = Output::create(&path, self.inputs.iter().map(PathBuf::as_path))?;
+        output.write_all(text.as_bytes()).map_err(|error| output.failed(&error))?;
+        output.finish().map(|()| path)
+    }
+
+    fn script(&self, test: &[usize]) -> Result<Script> {
+        let (automaton, binding) = (self.automaton, self.binding);
+        let edges: Vec<&Edge> = test.iter().map(|edge| &automaton.edges[*edge]).collect();
+        let mut script = Script { seen: vec![(0, Value::Null); binding.screens.len()], ..Script::default() };
+        // In a model with timers an input takes no time, so here too only waiting does.
+        let period = if automaton.tick().is_some() { Duration::ZERO } else { binding.period };
+        let mut given = 0;
+        if binding.log.is_none() {
+            self.look(&mut script, automaton.start)?;
+        }
+        for (at, edge) in edges.iter().enumerate() {
+            match edge.input.map(|input| &automaton.inputs[input].form) {
+                Some(Form::Wait(length)) => script.now = script.now + *length,
+                Some(Form::Message(message)) => {
+                    script.now = script.now + if given == 0 && binding.log.is_some() { Duration::ZERO } else { period };
+                    given += 1;
+                    self.give(&mut script, &binding.numbered(message, given))?;
+                }
+                _ => {}
+            }
+            let mut answers = Vec::new();
+            for output in &edge.outputs {
+                if let Form::Message(message) = &automaton.outputs[*output].form {
+                    self.note(&mut script, message);
+                    answers.push(spelling::message(message));
+                }
+            }
+            if !answers.is_empty() {
+                script.answers.push(format!("- after: {}\n          send: [{}]", script.now, answers.join(", ")));
+            }
+            // Looking just before a change shows that it did not come early.
+            let is_notable = |edge: &&Edge| edge.arrow.is_some() || !edge.outputs.is_empty();
+            if is_notable(edge) || edges.get(at + 1).is_none_or(is_notable) {
+                self.look(&mut script, edge.to)?;
+            }
+        }
+        Ok(script)
+    }
+
+    fn give(&self, script: &mut Script, message: &Publication) -> Result<()> {
+        self.note(script, message);
+        let Some(log) = &self.binding.log else {
+            script.catch_up();
+            script.steps.push(format!("- send: {}", spelling::message(message)));
+            return Ok(());
+        };
+        let env = &mut Env { locals: std::slice::from_ref(message.payload.value()), ..Env::default() };
+        let mut row = (Moment::ORIGIN + script.now).civil().to_string();
+        for (_, column) in &log.columns {
+            row = format!("{row},{}", csv_field(&column.eval(env)?.to_string()));
+        }
+        script.rows.push(row);
+        Ok(())
+    }
+
+    fn note(&self, script: &mut Script, message: &Publication) {
+        for (screen, (count, latest)) in self.binding.screens.iter().zip(&mut script.seen) {
+            if screen.on.as_ref().is_some_and(|topics| topics.matches(&message.topic)) {
+                (*count, *latest) = (*count + 1, message.payload.value().clone());
+            }
+        }
+    }
+
+    /// Expects all that the screens should show in `state`.
+    fn look(&self, script: &mut Script, state: usize) -> Result<()> {
+        let name = &self.automaton.diagram.states[self.automaton.states[state].drawn];
+        let mut conditions = Vec::new();
+        for (screen, (count, latest)) in self.binding.screens.iter().zip(&script.seen) {
+            if screen.states.is_empty() || screen.states.iter().any(|state| state.value == *name) {
+                let reads_latest = |part: &&crate::expr::Expression| part.reads().iter().any(|read| read.local == 1);
+                if *count == 0 && screen.expect.expressions().iter().any(reads_latest) {
+                    continue;
+                }
+                let locals = &[Value::Int(*count), latest.clone()];
+                conditions.push(screen.expect.eval(&mut Env { locals, ..Env::default() })?.to_string());
+            }
+        }
+        for condition in conditions {
+            script.catch_up();
+            script.steps.push(format!(
+                "- expect: {}\n      within: {}",
+                quoted(condition.trim()),
+                self.binding.patience
+            ));
+        }
+        Ok(())
+    }
+
+    fn scenario(&self, name: &str, test: &[usize], script: &Script, log: Option<&Log>) -> Result<String> {
+        let (automaton, diagram) = (self.automaton, &self.automaton.diagram);
+        let way_to = |file: &str| {
+            spelling::relative(self.folder, Path::new(file)).map_err(|error| cannot_write(self.folder, &error))
+        };
+        let path = automaton.path(test).map(|state| diagram.states[state].as_str()).collect::<Vec<_>>().join(" -> ");
+        let mut lines = vec![
+            "# Written by `mqrig model tests`.".to_owned(),
+            "mqrig: 1".into(),
+            format!("name: {}", literal(&format!("{name}, {}", shorten(&path, 100)))),
+            format!("include: {}", quoted(&way_to(&self.system.file)?)),
+            format!("duration: {}", script.now + self.binding.patience),
+        ];
+        let mut params = indexmap::IndexMap::new();
+        for setting in self.settings {
+            let spelt = match self.system.params.field(&setting.name) {
+                Some(Value::Text(file)) if Path::new(file.as_str()).is_file() => literal(&way_to(file)?),
+                Some(value) => spelling::value(value),
+                None => continue,
+            };
+            params.insert(setting.name.as_str(), spelt);
+        }
+        params.extend(log.map(|log| (log.parameter.as_str(), literal(&format!("{name}.csv")))));
+        lines.extend((!params.is_empty()).then(|| "\nparams:".into()));
+        lines.extend(params.iter().map(|(name, value)| format!("  {name}: {value}")));
+        if !script.steps.is_empty() {
+            lines.push(format!("\nacceptance:\n  the steps of {name}:"));
+            lines.extend(script.steps.iter().map(|step| format!("    {step}")));
+        }
+        lines.push(format!("\nmonitors:\n  the outputs of {name}:\n    within: {}", self.binding.patience));
+        let topics = |symbols: &'_ [crate::automaton::Symbol]| -> IndexSet<String> {
+            symbols.iter().filter_map(|symbol| symbol.topic()).map(literal).collect()
+        };
+        let watched = self.binding.watch.iter().map(|filter| literal(&filter.to_string()));
+        let outputs: Vec<String> =
+            topics(&automaton.outputs).into_iter().chain(watched).map(|topic| format!("{{sent: {topic}}}")).collect();
+        lines.push(format!("    outputs: [{}]\n    machine:\n      rules:", outputs.join(", ")));
+        lines.extend(topics(&automaton.inputs).iter().map(|topic| format!("        - received: {topic}")));
+        lines.extend(script.answers.iter().map(|rule| format!("        {rule}")));
+        Ok(lines.join("\n") + "\n")
+    }
+}
+
+impl Script {
+    fn catch_up(&mut self) {
+        if std::mem::replace(&mut self.waited, self.now) < self.now {
+            self.steps.push(format!("- wait_until: {}", self.now));
+        }
+    }
+}

@@ -1,1 +1,188 @@
-//! 
+//! A running scenario as the system that a walk tests.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Campaign, Session};
+use crate::automaton::{Automaton, Form};
+use crate::conform::{Bounds, Heard, System, Walk};
+use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::engine::Observer;
+use crate::judge::Verdict;
+use crate::outcome::Outcome;
+use crate::scenario::Scenario;
+use crate::scenario::binding::Binding;
+use crate::time::{Duration, Time};
+use crate::trace::{ClientId, End, Event, What};
+use crate::value::Value;
+
+const BETWEEN_INPUTS: Duration = Duration::from_micros(1000);
+/// A wait for an output is cut into this many parts, so that it ends soon after one comes.
+const SLICES: u64 = 20;
+/// A model's shortest timer must last this many waits for quiescence.
+const WAITS_IN_A_TICK: u64 = 10;
+
+struct Running<'r> {
+    campaign: &'r Campaign,
+    binding: &'r Binding,
+    session: Option<Session<'r>>,
+    /// The first run in which one of the scenario's monitors failed.
+    failed: Option<Outcome>,
+    ear: Ear<'r>,
+    given: usize,
+    /// Inputs take time here and none in the model. Its timers count from somewhere between these two.
+    origins: (Time, Time),
+    stop: &'r AtomicBool,
+}
+
+struct Ear<'r> {
+    automaton: &'r Automaton,
+    binding: &'r Binding,
+    tester: ClientId,
+    heard: VecDeque<Heard>,
+    now: Time,
+}
+
+/// Leaves the scenario to the walk: it has no end and no tests, and the devices that the walk plays do nothing.
+pub(crate) fn prepare(scenario: &mut Scenario, binding: &Binding) -> Result<()> {
+    scenario.duration = Some(Duration::LONGEST);
+    scenario.tests.clear();
+    for name in &binding.plays {
+        let help = suggest(name, scenario.fleets.iter().map(|fleet| &fleet.name));
+        let fleet = scenario.fleets.iter_mut().find(|fleet| fleet.name == name.value);
+        let unknown = || name.place.error(format!("there is no device `{}`", name.value)).maybe_help(help);
+        fleet.ok_or_else(unknown)?.machine.rules.clear();
+    }
+    Ok(())
+}
+
+/// `automaton` is bound. The outcome is that of the last run, or of the first in which a monitor failed.
+pub(crate) fn walk(
+    campaign: &Campaign,
+    binding: &Binding,
+    automaton: &Automaton,
+    bounds: Bounds,
+    stop: &AtomicBool,
+) -> Result<(Walk, Option<Outcome>)> {
+    if let Some(tick) = automaton.tick().filter(|tick| *tick < binding.quiescence.times(WAITS_IN_A_TICK)) {
+        let message =
+            format!("this model's time passes in steps of {tick}, too fine for a wait of {}", binding.quiescence);
+        let help = format!("set `--quiescence` to {} or less", Duration::from_micros(tick.micros() / WAITS_IN_A_TICK));
+        return Err(Diagnostic::new(message).in_file(&automaton.file).help(help));
+    }
+    let tester = campaign.scenarios[0].tester();
+    let ear = Ear { automaton, binding, tester, heard: VecDeque::new(), now: Time::ZERO };
+    let origins = (Time::ZERO, Time::ZERO);
+    let mut running = Running { campaign, binding, session: None, failed: None, ear, given: 0, origins, stop };
+    running.restart()?;
+    let walk = Walk::take(automaton, &mut running, bounds);
+    let last = running.finish();
+    Ok((walk?, running.failed.or(last?)))
+}
+
+/// The fields that the model gives must be equal. The system may add others.
+fn agrees(expected: &Value, actual: &Value) -> bool {
+    match (expected, actual) {
+        (Value::Record(fields), Value::Record(_)) => {
+            fields.iter().all(|(name, value)| actual.field(name).is_some_and(|actual| agrees(value, actual)))
+        }
+        _ => expected == actual,
+    }
+}
+
+impl Observer for Ear<'_> {
+    fn see(&mut self, event: &Event) -> Result<()> {
+        self.now = self.now.max(event.at);
+        let body = match event.what {
+            What::Message(End::Sent, message) if event.client.id != self.tester => &message.body,
+            _ => return Ok(()),
+        };
+        let mut is_output = self.binding.watch.iter().any(|filter| filter.matches(&body.topic));
+        let mut outputs = Vec::new();
+        for (number, output) in self.automaton.outputs.iter().enumerate() {
+            if let Form::Message(expected) = &output.form
+                && expected.topic == body.topic
+            {
+                is_output = true;
+                outputs.extend(agrees(expected.payload.value(), body.payload.value()).then_some(number));
+            }
+        }
+        self.heard.extend(is_output.then(|| Heard { text: body.to_string(), outputs }));
+        Ok(())
+    }
+}
+
+impl Running<'_> {
+    fn run_until(&mut self, time: Time) -> Result<()> {
+        self.ear.now = self.ear.now.max(time);
+        self.session.as_mut().map_or(Ok(()), |session| session.run_until(time, &mut self.ear))
+    }
+
+    /// Stops soon after an output comes.
+    fn hear_by(&mut self, deadline: Time) -> Result<Option<Heard>> {
+        let slice = Duration::from_micros(((deadline.max(self.ear.now) - self.ear.now).micros() / SLICES).max(1));
+        while self.ear.heard.is_empty() && self.ear.now < deadline {
+            self.run_until(deadline.min(self.ear.now + slice))?;
+        }
+        Ok(self.ear.heard.pop_front())
+    }
+
+    fn finish(&mut self) -> Result<Option<Outcome>> {
+        self.session.take().map(Session::finish).transpose()
+    }
+}
+
+impl System for Running<'_> {
+    fn give(&mut self, input: usize, is_timed: bool) -> Result<Option<Heard>> {
+        if let Some(heard) = self.ear.heard.pop_front() {
+            return Ok(Some(heard));
+        }
+        let at = self.ear.now + BETWEEN_INPUTS;
+        let (earliest, latest) = if is_timed { self.origins } else { (at, at) };
+        match &self.ear.automaton.inputs[input].form {
+            Form::Wait(tick) => {
+                let early = Time::from_micros((earliest + *tick).micros() - self.binding.quiescence.micros());
+                if let Some(heard) = self.hear_by(early)? {
+                    return Ok(Some(heard));
+                }
+                self.origins = (earliest + *tick, latest + *tick);
+                self.run_until(self.origins.1)?;
+            }
+            Form::Message(message) => {
+                self.given += 1;
+                self.origins = (earliest, at);
+                let message = self.binding.numbered(message, self.given);
+                self.session.iter_mut().for_each(|session| session.run.inject(at, message.clone()));
+                self.run_until(at)?;
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn listen(&mut self) -> Result<Option<Heard>> {
+        self.hear_by(self.ear.now + self.binding.quiescence)
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        let ended = self.finish()?.filter(|outcome| outcome.verdict() == Verdict::Fail);
+        self.failed = self.failed.take().or(ended);
+        self.session = Some(Session::start(self.campaign, 0, self.campaign.faults_of(0))?);
+        self.ear.heard.clear();
+        (self.ear.now, self.given, self.origins) = (Time::ZERO, 0, (Time::ZERO, Time::ZERO));
+        Ok(())
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    fn is_pressed(&self) -> bool {
+        let margin = self.binding.quiescence.times(WAITS_IN_A_TICK / 2) + BETWEEN_INPUTS;
+        self.ear.automaton.tick().is_some_and(|tick| self.ear.now + margin >= self.origins.0 + tick)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}

@@ -19,14 +19,19 @@ struct Deferred {
 impl Device<'_> {
     pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: &[Value]) -> Result<bool, Stuck> {
         match &branch.guard {
-            Some(guard) if self.is_in(&branch.states) => guard.holds(&mut self.env(now, locals)),
+            Some(guard) if self.is_in(&branch.states) => {
+                if self.probe.is_some() {
+                    self.measure(branch, guard, now, locals);
+                }
+                guard.holds(&mut self.env(now, locals))
+            }
             _ => Ok(self.is_in(&branch.states)),
         }
     }
 
     pub(super) fn fire(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> Result<(), Stuck> {
-        let effects = &self.machine.rules[rule].body.effects;
-        if effects.is_empty()
+        let body = &self.machine.rules[rule].body;
+        if body.effects.is_empty()
             && let Some(Row::Message(message)) = self.row(rule)
         {
             out.acts.push(Act::Send((**message).clone()));
@@ -34,7 +39,7 @@ impl Device<'_> {
         let (state, acts) = (self.state, out.acts.len());
         let mut deferred = Deferred::default();
         out.undo.clear();
-        if let Err(stuck) = self.perform(effects, now, locals, &mut deferred, out) {
+        if let Err(stuck) = self.perform(body, now, locals, &mut deferred, out) {
             self.state = state;
             out.acts.truncate(acts);
             for (variable, old) in out.undo.drain(..).rev() {
@@ -54,13 +59,16 @@ impl Device<'_> {
 
     fn perform(
         &mut self,
-        effects: &[Effect],
+        taken: &Branch,
         now: Time,
         locals: &[Value],
         deferred: &mut Deferred,
         out: &mut Reaction,
     ) -> Result<(), Stuck> {
-        for effect in effects {
+        if let Some(probe) = &mut self.probe {
+            probe.taken.push(taken.place.position());
+        }
+        for effect in &taken.effects {
             match effect {
                 Effect::Set { variable, value, from_outside } => {
                     let new = value.eval(&mut self.env(now, locals))?;
@@ -81,10 +89,20 @@ impl Device<'_> {
                     deferred.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?)))
                 }
                 Effect::StopTimer(timer) => deferred.timers.push((*timer, None)),
+                Effect::Either(branches) => {
+                    let mut open = SmallVec::<[&Branch; 4]>::new();
+                    for branch in branches {
+                        open.extend(self.applies(branch, now, locals)?.then_some(branch));
+                    }
+                    if !open.is_empty() {
+                        let picked = self.pick(open.len());
+                        self.perform(open[picked], now, locals, deferred, out)?;
+                    }
+                }
                 Effect::Do(branches) | Effect::Choose(branches) => {
                     for branch in branches {
                         if self.applies(branch, now, locals)? {
-                            self.perform(&branch.effects, now, locals, deferred, out)?;
+                            self.perform(branch, now, locals, deferred, out)?;
                             if matches!(effect, Effect::Choose(_)) {
                                 break;
                             }

@@ -30,9 +30,9 @@ pub(crate) enum Domain {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
-    pub(super) name: SmolStr,
-    pub(super) optional: bool,
-    pub(super) domain: Domain,
+    pub(crate) name: SmolStr,
+    pub(crate) optional: bool,
+    pub(crate) domain: Domain,
 }
 
 impl Domain {

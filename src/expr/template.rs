@@ -138,14 +138,14 @@ impl Template {
     }
 
     pub(crate) fn reads_locals(&self) -> bool {
-        self.any(&|expression| expression.reads_first_locals(usize::MAX))
+        self.expressions().iter().any(|expression| expression.reads_first_locals(usize::MAX))
     }
 
-    fn any(&self, test: &impl Fn(&Expression) -> bool) -> bool {
+    pub(crate) fn expressions(&self) -> Vec<&Expression> {
         match &self.shape {
-            Shape::Scalar => test(&self.head),
-            Shape::List(items) => items.iter().any(|item| item.any(test)),
-            Shape::Record(fields) => fields.iter().any(|(_, field)| field.any(test)),
+            Shape::Scalar => vec![&self.head],
+            Shape::List(items) => items.iter().flat_map(Self::expressions).collect(),
+            Shape::Record(fields) => fields.iter().flat_map(|(_, field)| field.expressions()).collect(),
         }
     }
 

@@ -20,7 +20,19 @@ impl Machine {
         Self::load(text, count, scope, Role::Device, context)
     }
 
+    /// A model for a monitor, which follows a single run of it.
     pub(crate) fn load_specification(text: &MachineText, context: &mut Context) -> Result<Self> {
+        let machine = Self::load_model(text, context)?;
+        match machine.effects().into_iter().find(|effect| matches!(effect, Effect::Either(_))) {
+            Some(either) => Err(either.branches()[0]
+                .place
+                .error("a monitor cannot know which branch of `either:` the system took")
+                .help("use `choose:`, or test against this model with `mqrig model walk`")),
+            None => Ok(machine),
+        }
+    }
+
+    pub(crate) fn load_model(text: &MachineText, context: &mut Context) -> Result<Self> {
         let of_rules = text.rules.iter().flat_map(|rule| [&rule.jitter, &rule.connection]);
         let places = of_rules.chain([&text.count]).flatten().map(|node| &node.place);
         if let Some(place) = places.chain(text.connection.iter().map(|connection| &connection.place)).next() {

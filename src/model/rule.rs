@@ -107,9 +107,10 @@ impl RuleLoader<'_, '_> {
         Ok(Rule { trigger: At { place: node.place.clone(), value: trigger }, body })
     }
 
-    fn branch(&self, text: &RuleText, scope: &Scope) -> Result<Branch> {
+    fn branch(&self, text: &At<RuleText>, scope: &Scope) -> Result<Branch> {
         let states = text.states.as_ref().map(|names| names.0.iter().map(|name| self.state(name)).collect());
         Ok(Branch {
+            place: text.place.clone(),
             states: states.transpose()?,
             guard: text.guard.as_ref().map(|guard| Expression::condition(guard, scope)).transpose()?,
             effects: self.effects(text, scope)?,
@@ -157,6 +158,12 @@ impl RuleLoader<'_, '_> {
                     .error("this is never chosen, since the branch before it has no `if:` or `in:`"));
             }
             effects.push((&choices.place, Effect::Choose(branches)));
+        }
+        if let Some(choices) = &text.either {
+            if choices.is_empty() {
+                return Err(choices.place.error("there is nothing to pick from").help("list branches, each with `- `"));
+            }
+            effects.push((&choices.place, Effect::Either(self.branches(choices, scope)?)));
         }
         effects.sort_by_key(|(place, _)| place.position());
         Ok(effects.into_iter().map(|(_, effect)| effect).collect())

@@ -27,7 +27,7 @@ pub(super) struct VariableText {
     pub(super) one_of: Option<Node>,
 }
 
-/// A rule, or without its trigger a branch of `do` or `choose`.
+/// A rule, or without its trigger a branch of `do`, `choose` or `either`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RuleText {
@@ -53,6 +53,7 @@ pub(super) struct RuleText {
     #[serde(rename = "do")]
     pub(super) sequence: Option<At<Vec<At<RuleText>>>>,
     pub(super) choose: Option<At<Vec<At<RuleText>>>>,
+    pub(super) either: Option<At<Vec<At<RuleText>>>>,
 }
 
 #[derive(Deserialize)]

@@ -1,1 +1,167 @@
-//! 
+//! What the `model` commands found, as text and as JSON.
+
+pub(crate) mod draw;
+pub(crate) mod mutants;
+pub(crate) mod suite;
+pub(crate) mod template;
+pub(crate) mod walk;
+
+use serde_json::{Value as Json, json};
+
+use crate::automaton::{Automaton, Coverage, Properties};
+use crate::conform::Comparison;
+use crate::text::{counted, printable};
+
+/// Of a list that may be very long. JSON has the whole.
+const MOST_LISTED: usize = 20;
+
+/// Users' text is in most of them, so all are made safe to print.
+fn lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| printable(line.trim_end()).into_owned() + "\n").collect()
+}
+
+fn listed(items: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+    let more = items.len().checked_sub(MOST_LISTED).filter(|more| *more > 0);
+    items.take(MOST_LISTED).chain(more.map(|more| format!("  ... and {more} more, which --json lists")))
+}
+
+/// With each run of one word written once.
+fn sequence<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
+    let words: Vec<&str> = words.into_iter().collect();
+    let runs = words.chunk_by(|a, b| a == b).map(|run| match run.len() {
+        1 => run[0].to_owned(),
+        count => format!("{} x{count}", run[0]),
+    });
+    runs.collect::<Vec<_>>().join(", ")
+}
+
+fn witnesses(properties: &Properties) -> [(&'static str, &Option<String>); 5] {
+    [
+        ("complete", &properties.incomplete),
+        ("deterministic", &properties.nondeterministic),
+        ("minimal", &properties.redundant),
+        ("reachable", &properties.unreachable),
+        ("strongly_connected", &properties.disconnected),
+    ]
+}
+
+pub(crate) fn info(automaton: &Automaton, properties: &Properties) -> String {
+    let Automaton { name, diagram, inputs, outputs, states, .. } = automaton;
+    let sizes = [
+        counted(diagram.states.len(), "state"),
+        counted(diagram.arrows.len(), "transition"),
+        counted(inputs.len(), "input"),
+        counted(outputs.len(), "output"),
+    ];
+    let mut text = vec![format!("{name}: {}", sizes.join(", "))];
+    if states.len() > diagram.states.len() {
+        text.push(format!("with its variables and timers, it unfolds into {}", counted(states.len(), "state")));
+    }
+    text.extend(witnesses(properties).map(|(property, witness)| {
+        let answer = witness.as_ref().map_or("yes".into(), |witness| format!("no: {witness}"));
+        format!("  {:18}  {answer}", property.replace('_', " "))
+    }));
+    if automaton.sampled {
+        text.push("these inputs stand for all the others:".into());
+        text.extend(listed(inputs.iter().map(|input| format!("  {}", input.name))));
+    }
+    lines(text)
+}
+
+pub(crate) fn info_json(automaton: &Automaton, properties: &Properties) -> Json {
+    let mut json = json!({
+        "name": automaton.name,
+        "states": automaton.diagram.states.len(),
+        "inputs": automaton.inputs.len(),
+        "outputs": automaton.outputs.len(),
+        "transitions": automaton.diagram.arrows.len(),
+        "unfolded_states": automaton.states.len(),
+        "input_names": automaton.inputs.iter().map(|input| &input.name).collect::<Vec<_>>(),
+        "sampled_inputs": automaton.sampled,
+        "witnesses": {},
+    });
+    for (property, witness) in witnesses(properties) {
+        json[property] = witness.is_none().into();
+        if let Some(witness) = witness {
+            json["witnesses"][property] = json!(witness);
+        }
+    }
+    json
+}
+
+pub(crate) fn comparison(implementation: &Automaton, specification: &Automaton, comparison: &Comparison) -> String {
+    let claim = format!("{} {} {}", implementation.file, comparison.relation.word(), specification.file);
+    lines(match &comparison.difference {
+        None if implementation.sampled || specification.sampled => {
+            let inputs = counted(specification.inputs.len(), "input");
+            vec![format!("HOLDS  {claim}"), format!("  over {inputs} chosen at the boundaries of both")]
+        }
+        None => vec![format!("HOLDS  {claim}")],
+        Some(difference) => vec![
+            format!("FAILS  {claim}"),
+            format!(
+                "  witness of {}: {}",
+                counted(difference.witness.len(), "step"),
+                sequence(difference.witness.iter().map(String::as_str))
+            ),
+            format!("  {}", difference.reason),
+        ],
+    })
+}
+
+pub(crate) fn comparison_json(implementation: &Automaton, specification: &Automaton, comparison: &Comparison) -> Json {
+    let difference = comparison.difference.as_ref();
+    let mut json = json!({
+        "holds": difference.is_none(),
+        "witness": difference.map_or(&[][..], |difference| &difference.witness),
+        "relation": comparison.relation.word(),
+        "reason": difference.map(|difference| &difference.reason),
+        "sampled_inputs": implementation.sampled || specification.sampled,
+    });
+    if comparison.relation == crate::conform::Relation::Ioco {
+        json["input_enabled"] = comparison.refusal.is_none().into();
+    }
+    json
+}
+
+/// The goals of one kind.
+struct Tally {
+    kind: &'static str,
+    total: usize,
+    missed: Vec<String>,
+}
+
+fn tallies(automaton: &Automaton, coverage: &Coverage) -> [Tally; 3] {
+    let diagram = &automaton.diagram;
+    let mut tallies = ["transitions", "updates", "boundaries"].map(|kind| Tally { kind, total: 0, missed: Vec::new() });
+    for (goal, is_met) in coverage.0.iter().enumerate() {
+        let case = goal.checked_sub(diagram.arrows.len()).map(|case| &diagram.cases[case]);
+        let tally = &mut tallies[case.map_or(0, |case| 1 + usize::from(case.is_boundary))];
+        tally.total += 1;
+        tally.missed.extend((!is_met).then(|| match case {
+            Some(case) => case.label.clone(),
+            None => {
+                let arrow = &diagram.arrows[goal];
+                format!("{} -> {}: {}", diagram.states[arrow.from], diagram.states[arrow.to], arrow.label)
+            }
+        }));
+    }
+    tallies
+}
+
+fn coverage_lines(automaton: &Automaton, coverage: &Coverage) -> Vec<String> {
+    let tallies = tallies(automaton, coverage);
+    let shares = tallies.iter().filter(|tally| tally.total > 0 || tally.kind == "transitions");
+    let shares = shares.map(|Tally { kind, total, missed }| format!("{} of {total} {kind}", total - missed.len()));
+    let missed: Vec<String> =
+        tallies.iter().flat_map(|it| &it.missed).map(|goal| format!("  missed  {goal}")).collect();
+    let summary = format!("covered {}", shares.collect::<Vec<_>>().join(", "));
+    std::iter::once(summary).chain(listed(missed.into_iter())).collect()
+}
+
+fn coverage_json(automaton: &Automaton, coverage: &Coverage) -> Json {
+    let entry = |Tally { kind, total, missed }| {
+        (kind.to_owned(), json!({"covered": total - missed.len(), "total": total, "missed": missed}))
+    };
+    Json::Object(tallies(automaton, coverage).into_iter().map(entry).collect())
+}

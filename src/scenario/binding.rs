@@ -1,10 +1,232 @@
-//! Binds a model's actions to a scenario's topics and payloads.
+//! Binds a model's actions to a scenario's topics and payloads, and its states to what the devices show.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use crate::automaton::{Automaton, Form, Symbol};
+use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::expr::{Env, Pattern, Template, Type};
+use crate::model::{Context, Role, Send, SendText};
+use crate::time::Duration;
+use crate::topic::Filter;
+use crate::trace::Publication;
+use crate::value::{Payload, Value};
+use crate::yaml::{At, Many, Named, Node, Place};
+
+/// Under `inputs:` or `outputs:`, stands for every action that is not listed.
+const ANY_OTHER: &str = "*";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BindingText {
+    #[serde(default)]
+    captures: Named<Node>,
+    #[serde(default)]
+    inputs: Named<SendText>,
+    #[serde(default)]
+    outputs: Named<Many<SendText>>,
+    #[serde(default)]
+    watch: Many<Node>,
+    #[serde(default)]
+    counters: Many<String>,
+    #[serde(default)]
+    plays: Many<At<String>>,
+    quiescence: Option<Node>,
+    period: Option<Node>,
+    patience: Option<Node>,
+    log: Option<LogText>,
+    #[serde(default)]
+    screens: Vec<ScreenText>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LogText {
+    parameter: At<String>,
+    columns: Named<Node>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScreenText {
+    #[serde(default, rename = "in")]
+    states: Many<At<String>>,
+    on: Option<Node>,
+    expect: Node,
+}
 
 #[derive(Clone, Debug)]
-pub(crate) struct Binding;
+pub(crate) struct Binding {
+    place: Option<Place>,
+    pub(crate) captures: Vec<(SmolStr, SmolStr)>,
+    /// These two have the locals `name` and `input`.
+    inputs: Vec<(At<SmolStr>, Vec<Send>)>,
+    outputs: Vec<(At<SmolStr>, Vec<Send>)>,
+    /// More topics on which any message counts as an output.
+    pub(crate) watch: Vec<Filter>,
+    counters: Vec<String>,
+    /// The devices that a walk takes the place of.
+    pub(crate) plays: Vec<At<String>>,
+    pub(crate) quiescence: Duration,
+    /// Between the inputs of an exported test.
+    pub(crate) period: Duration,
+    pub(crate) patience: Duration,
+    pub(crate) log: Option<Log>,
+    pub(crate) screens: Vec<Screen>,
+}
+
+/// How inputs reach a device that replays a file.
+#[derive(Clone, Debug)]
+pub(crate) struct Log {
+    pub(crate) parameter: At<String>,
+    /// With the local `msg`.
+    pub(crate) columns: Vec<(SmolStr, Template)>,
+}
+
+/// Something that a person should see.
+#[derive(Clone, Debug)]
+pub(crate) struct Screen {
+    /// With none, it applies in all.
+    pub(crate) states: Vec<At<String>>,
+    pub(crate) on: Option<Filter>,
+    /// Gives the text of a condition. With `on`, it has the locals `count` and `msg`.
+    pub(crate) expect: Template,
+}
+
+impl Default for Binding {
+    fn default() -> Self {
+        Self {
+            place: None,
+            captures: Vec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            watch: Vec::new(),
+            counters: Vec::new(),
+            plays: Vec::new(),
+            quiescence: Duration::from_micros(100_000),
+            period: Duration::from_secs(1),
+            patience: Duration::from_micros(500_000),
+            log: None,
+            screens: Vec::new(),
+        }
+    }
+}
 
 impl Binding {
-    pub(super) fn load(_: &crate::yaml::Node, _: &mut crate::model::Context) -> crate::diagnostic::Result<Self> {
-        Ok(Self)
+    pub(super) fn load(node: &Node, context: &mut Context) -> Result<Self> {
+        let (text, usual, scope) = (node.read::<BindingText>()?, Self::default(), &context.scope);
+        let with = |locals: &[&str]| {
+            let mut scope = scope.clone();
+            locals.iter().for_each(|name| scope.add_local(name, Type::Any));
+            scope
+        };
+        let sends = |name: &At<SmolStr>, texts: &[SendText]| {
+            let sends = texts.iter().map(|text| context.send(text, &with(&["name", "input"]), Role::Test));
+            Ok((name.clone(), sends.collect::<Result<_>>()?))
+        };
+        let filter = |node: &Node| Ok(Pattern::read(node, scope, 0)?.eval_filter(&mut Env::default())?);
+        let length = |node: &Option<Node>| scope.given(node)?.map(|node| scope.period(node)).transpose();
+        let capture = |(name, node): &(At<SmolStr>, Node)| match scope.constant(node)?.to_string() {
+            text if text.contains(['+', '#']) => Err(node.expected("a topic level with no wildcard")),
+            text => Ok((name.value.clone(), text.into())),
+        };
+        let screen = |text: &ScreenText| {
+            let expect = Template::read(&text.expect, &with(if text.on.is_some() { &["count", "msg"] } else { &[] }))?;
+            Ok(Screen { states: text.states.0.clone(), on: text.on.as_ref().map(filter).transpose()?, expect })
+        };
+        let column =
+            |(name, node): &(At<SmolStr>, Node)| Ok((name.value.clone(), Template::read(node, &with(&["msg"]))?));
+        let log = |text: &LogText| -> Result<Log> {
+            if !context.folders.contains_key(text.parameter.as_str()) {
+                let error = text.parameter.place.error(format!("there is no parameter `{}`", text.parameter.value));
+                return Err(error.help("name the one that holds the path of the log"));
+            }
+            Ok(Log {
+                parameter: text.parameter.clone(),
+                columns: text.columns.0.iter().map(column).collect::<Result<_>>()?,
+            })
+        };
+        let period = length(&text.period)?.unwrap_or(usual.period);
+        let patience = length(&text.patience)?.unwrap_or(Duration::from_micros(period.micros() / 2));
+        if let Some(node) = text.patience.as_ref().filter(|_| patience >= period) {
+            return Err(node.place.error(format!("`patience:` must be shorter than `period:`, which is {period}")));
+        }
+        let inputs = text.inputs.0.iter().map(|(name, text)| sends(name, std::slice::from_ref(text)));
+        Ok(Self {
+            place: Some(node.place.clone()),
+            captures: text.captures.0.iter().map(capture).collect::<Result<_>>()?,
+            inputs: inputs.collect::<Result<_>>()?,
+            outputs: text.outputs.0.iter().map(|(name, texts)| sends(name, &texts.0)).collect::<Result<_>>()?,
+            watch: text.watch.0.iter().map(filter).collect::<Result<_>>()?,
+            quiescence: length(&text.quiescence)?.unwrap_or(usual.quiescence),
+            log: text.log.as_ref().map(log).transpose()?,
+            screens: text.screens.iter().map(screen).collect::<Result<_>>()?,
+            counters: text.counters.0,
+            plays: text.plays.0,
+            period,
+            patience,
+        })
+    }
+
+    /// The same machine, with messages for its outputs and for all its inputs but the passing of time.
+    pub(crate) fn bind(&self, automaton: &Automaton) -> Result<Automaton> {
+        let states = &automaton.diagram.states;
+        if let Some(name) = self.screens.iter().flat_map(|it| &it.states).find(|name| !states.contains(name)) {
+            let error = name.place.error(format!("the model has no state `{}`", name.value));
+            return Err(error.maybe_help(suggest(name, states)));
+        }
+        let mut bound = automaton.clone();
+        for input in bound.inputs.iter_mut().filter(|input| !matches!(input.form, Form::Wait(_))) {
+            input.form =
+                self.messages(input, &self.inputs, "input", automaton)?.pop().map_or(Form::Word, Form::Message);
+        }
+        let (mut outputs, mut numbers) = (IndexMap::new(), Vec::new());
+        for output in &automaton.outputs {
+            let symbols = self.messages(output, &self.outputs, "output", automaton)?.into_iter().map(Symbol::message);
+            numbers.push(symbols.map(|symbol| outputs.insert_full(symbol.name.clone(), symbol).0).collect::<Vec<_>>());
+        }
+        bound.outputs = outputs.into_values().collect();
+        for edge in &mut bound.edges {
+            edge.outputs = edge.outputs.iter().flat_map(|output| &numbers[*output]).copied().collect();
+        }
+        Ok(bound)
+    }
+
+    fn messages(
+        &self,
+        symbol: &Symbol,
+        entries: &[(At<SmolStr>, Vec<Send>)],
+        noun: &str,
+        automaton: &Automaton,
+    ) -> Result<Vec<Publication>> {
+        let (name, input) = match &symbol.form {
+            Form::Message(message) => return Ok(vec![message.clone()]),
+            Form::Action(name, input) => (name.as_str(), input.clone()),
+            _ => (symbol.name.as_str(), Value::Null),
+        };
+        let entry = |key: &str| entries.iter().find(|(known, _)| known.value == key);
+        let Some((_, sends)) = entry(name).or_else(|| entry(ANY_OTHER)) else {
+            let error = Diagnostic::new(format!("the scenario does not say which message the {noun} `{name}` is"));
+            let error = error.help(format!("give its topic and payload under `binding:`, in `{noun}s:`"));
+            return Err(self.place.iter().fold(error.in_file(&automaton.file), |error, place| place.point(error)));
+        };
+        let env = &mut Env { locals: &[Value::text(name), input], ..Env::default() };
+        sends.iter().map(|send| Ok(send.eval(env)?)).collect()
+    }
+
+    /// The `number`th input of a run, with that number in its counting fields.
+    pub(crate) fn numbered(&self, message: &Publication, number: usize) -> Publication {
+        let counts = |name: &SmolStr| self.counters.iter().any(|counter| counter == name);
+        match message.payload.value() {
+            Value::Record(fields) if fields.iter().any(|(name, _)| counts(name)) => {
+                let field = |(name, value): &(SmolStr, Value)| {
+                    (name.clone(), if counts(name) { Value::Int(number as i64) } else { value.clone() })
+                };
+                let payload = Payload::from_value(Value::Record(fields.iter().map(field).collect()));
+                Publication::new(message.topic.clone(), payload, message.qos, message.retain)
+            }
+            _ => message.clone(),
+        }
     }
 }

@@ -1,1 +1,79 @@
-//! 
+//! Loads a model in any format. One in our own notation has includes and parameters, as a scenario does.
+
+use std::path::{Path, PathBuf};
+
+use smol_str::SmolStr;
+
+use super::parts::Parts;
+use super::{Setting, parameter};
+use crate::automaton::Automaton;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::Domain;
+use crate::files::Files;
+use crate::generate::Specification;
+use crate::model::{Context, Machine};
+use crate::topic::Filter;
+use crate::value::Value;
+use crate::yaml::Node;
+
+pub(crate) struct Model {
+    content: Content,
+    most_states: usize,
+    /// A record of every parameter's value.
+    pub(crate) params: Value,
+    /// The files that it was read from.
+    pub(crate) inputs: Vec<PathBuf>,
+}
+
+enum Content {
+    Finite(Automaton),
+    Written(Specification),
+}
+
+impl Model {
+    pub(crate) fn load(path: &Path, settings: &[Setting], most_states: usize) -> Result<Self> {
+        if let Some(automaton) = Automaton::read(path, most_states) {
+            let content = Content::Finite(automaton?);
+            return Ok(Self { content, most_states, params: Value::Null, inputs: vec![path.to_owned()] });
+        }
+        let file = path.display().to_string();
+        if !path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|it| ending.eq_ignore_ascii_case(it))) {
+            let error = Diagnostic::new("this name does not tell a model's format").in_file(file);
+            return Err(error.help("a model ends in `.yaml`, `.dot`, `.aut`, or for GraphWalker `.json`"));
+        }
+        let mut files = Files::default();
+        let parts = Parts::gather(path, &mut files)?;
+        let mut context = Context::new(&mut files);
+        let params = parameter::resolve(&parts, settings, &mut context)?;
+        for (topic, node) in parts.section("message", |part| &part.messages)? {
+            let text = context.scope.constant(&Node::of_key(topic))?.to_string();
+            let filter = Filter::parse(&text).map_err(|why| topic.place.error(why))?;
+            context.messages.push((filter, Domain::read(node, &context.scope)?));
+        }
+        let Some(text) = &parts.own().machine else {
+            let help = "a model has its states and rules under `machine:`";
+            return Err(Diagnostic::new("this file is not a model").at_line(file, 1).help(help));
+        };
+        let machine = Machine::load_model(&text.read()?, &mut context)?;
+        let name = match &parts.own().name {
+            Some(name) => context.scope.constant(name)?.to_string(),
+            None => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        };
+        let content = Content::Written(Specification { name, file, machine, messages: context.messages });
+        Ok(Self { content, most_states, params, inputs: files.into_opened() })
+    }
+
+    /// `captures` gives topic levels their values. `peer` adds its inputs, where this model can take them.
+    pub(crate) fn unfold(&self, captures: &[(SmolStr, SmolStr)], peer: Option<&Automaton>) -> Result<Automaton> {
+        match &self.content {
+            Content::Finite(automaton) => Ok(automaton.clone()),
+            Content::Written(specification) => specification.unfold(captures, peer, self.most_states),
+        }
+    }
+
+    /// Both models over the same inputs: those at the boundaries of either.
+    pub(crate) fn unfold_with(&self, other: &Self) -> Result<(Automaton, Automaton)> {
+        let theirs = other.unfold(&[], Some(&self.unfold(&[], None)?))?;
+        Ok((self.unfold(&[], Some(&theirs))?, theirs))
+    }
+}

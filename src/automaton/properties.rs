@@ -1,0 +1,95 @@
+//! The properties that test methods rely on. Each is given as the witness against it, if there is one.
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+use super::{Automaton, Partition};
+
+pub(crate) struct Properties {
+    pub(crate) incomplete: Option<String>,
+    pub(crate) nondeterministic: Option<String>,
+    pub(crate) redundant: Option<String>,
+    pub(crate) unreachable: Option<String>,
+    pub(crate) disconnected: Option<String>,
+}
+
+impl Properties {
+    pub(crate) fn of(automaton: &Automaton) -> Self {
+        let (state, arrow) = automaton.unreachable();
+        Self {
+            incomplete: automaton.gap(0..automaton.states.len()),
+            nondeterministic: automaton.nondeterminism(),
+            redundant: automaton.twins().or(state.clone()),
+            disconnected: state.clone().or_else(|| automaton.trap()),
+            unreachable: state.or(arrow),
+        }
+    }
+}
+
+impl Automaton {
+    /// An input that one of `states` does not specify.
+    pub(crate) fn gap(&self, states: impl IntoIterator<Item = usize>) -> Option<String> {
+        states.into_iter().find_map(|state| {
+            let input = &self.inputs[*self.unspecified(state).first()?].name;
+            Some(format!("state `{}` has no transition for `{input}`", self.states[state].name))
+        })
+    }
+
+    pub(crate) fn nondeterminism(&self) -> Option<String> {
+        let mut seen = FxHashMap::default();
+        self.edges.iter().find_map(|edge| {
+            let state = &self.states[edge.from].name;
+            if edge.input.is_none() && edge.outputs.is_empty() {
+                return Some(format!("state `{state}` has an internal step"));
+            }
+            let cause = edge.input.ok_or(&edge.outputs);
+            let other = seen.insert((edge.from, cause), edge)?;
+            let way = |edge: &super::Edge| format!("`{}` to `{}`", self.label(edge), self.states[edge.to].name);
+            (other.to != edge.to || other.outputs != edge.outputs)
+                .then(|| format!("state `{state}` has both {} and {}", way(other), way(edge)))
+        })
+    }
+
+    /// Two states that can be reached, and that behave alike.
+    pub(crate) fn twins(&self) -> Option<String> {
+        let (mut labels, mut moves) = (IndexSet::new(), vec![Vec::new(); self.states.len()]);
+        for edge in &self.edges {
+            moves[edge.from].push((labels.insert_full((edge.input, &edge.outputs)).0, edge.to));
+        }
+        let (partition, mut first) = (Partition::of(&moves), FxHashMap::default());
+        self.reachable().into_iter().find_map(|state| {
+            let twin = first.insert(partition.block(state), state)?;
+            Some(format!("states `{}` and `{}` behave alike", self.states[twin].name, self.states[state].name))
+        })
+    }
+
+    /// A state of the diagram, and a transition, that no run comes to.
+    fn unreachable(&self) -> (Option<String>, Option<String>) {
+        let names = &self.diagram.states;
+        let (mut entered, mut taken) = (vec![false; names.len()], vec![false; self.diagram.arrows.len()]);
+        for state in self.reachable() {
+            entered[self.states[state].drawn] = true;
+            self.leaving(state).filter_map(|(_, edge)| edge.arrow).for_each(|arrow| taken[arrow] = true);
+        }
+        let state = entered.iter().position(|entered| !entered);
+        let arrow = taken.iter().position(|taken| !taken).map(|arrow| &self.diagram.arrows[arrow]);
+        (
+            state.map(|state| format!("state `{}` cannot be reached", names[state])),
+            arrow.map(|arrow| format!("`{}` is never taken from state `{}`", arrow.label, names[arrow.from])),
+        )
+    }
+
+    /// A state from which no run comes back to the diagram's start.
+    fn trap(&self) -> Option<String> {
+        let mut sources = vec![Vec::new(); self.states.len()];
+        self.edges.iter().for_each(|edge| sources[edge.to].push(edge.from));
+        let home = self.states[self.start].drawn;
+        let mut returns: Vec<bool> = self.states.iter().map(|state| state.drawn == home).collect();
+        let mut waiting: Vec<usize> = (0..returns.len()).filter(|state| returns[*state]).collect();
+        while let Some(state) = waiting.pop() {
+            waiting.extend(sources[state].iter().filter(|source| !std::mem::replace(&mut returns[**source], true)));
+        }
+        let trap = &self.states[returns.iter().position(|returns| !returns)?].name;
+        Some(format!("there is no way from `{trap}` back to `{}`", self.diagram.states[home]))
+    }
+}

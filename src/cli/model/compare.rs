@@ -1,0 +1,50 @@
+//! `mqrig model compare`.
+
+use std::path::PathBuf;
+
+use super::{Reading, check_settings};
+use crate::cli::flags::{Parameters, Reporting};
+use crate::cli::{Ending, console};
+use crate::conform::{Comparison, Relation};
+use crate::diagnostic::Result;
+use crate::report;
+
+/// Decide whether one model conforms to another, with a shortest witness if it does not
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mqrig model compare machine.aut specification.aut --relation ioco")]
+pub(super) struct Options {
+    /// The model of the implementation
+    #[arg(value_name = "IMPL")]
+    implementation: PathBuf,
+    /// The specification
+    #[arg(value_name = "SPEC")]
+    specification: PathBuf,
+    /// What conforming means
+    #[arg(long, value_enum, default_value_t = Relation::Equivalent)]
+    relation: Relation,
+    #[command(flatten)]
+    parameters: Parameters,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    let (reading, settings) = (&options.reading, &options.parameters.settings);
+    let models = (reading.load(&options.implementation, settings)?, reading.load(&options.specification, settings)?);
+    check_settings(settings, [&models.0.params, &models.1.params])?;
+    let (implementation, specification) = models.0.unfold_with(&models.1)?;
+    let (implementation, specification) = (reading.amend(implementation)?, reading.amend(specification)?);
+    let comparison = Comparison::of(&implementation, &specification, options.relation)?;
+    if let Some(refusal) = &comparison.refusal {
+        let warning = implementation.error(format!("the implementation is not input-enabled: {refusal}"));
+        console::warn(&warning.help("ioco presumes that it is, so nothing after such an input was checked"));
+    }
+    match options.reporting.json {
+        true => console::print_json(&report::model::comparison_json(&implementation, &specification, &comparison))?,
+        false => console::print(report::model::comparison(&implementation, &specification, &comparison))?,
+    }
+    let has_failed = comparison.difference.is_some() || options.reporting.strict && comparison.refusal.is_some();
+    Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+}

@@ -1,0 +1,127 @@
+//! `mqrig model tests`.
+
+use std::path::PathBuf;
+
+use super::{Planning, Reading, check_settings, deliver, json_text, warn_if_cut};
+use crate::automaton::Automaton;
+use crate::campaign::export::Export;
+use crate::cli::flags::{Parameters, Reporting};
+use crate::cli::{Ending, console};
+use crate::conform::Tree;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::files::Files;
+use crate::generate::{Method, Suite};
+use crate::report::model::{suite, template};
+use crate::scenario::{Purpose, Scenario};
+use crate::text::{command_line, counted, printable};
+
+const MOST_TREES: usize = 1000;
+
+/// Derive tests from a model
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  mqrig model tests model.dot --method wp --extra-states 1 --json\n  \
+    mqrig model tests model.yaml --method paths --scenario system.yaml --out generated")]
+pub(super) struct Options {
+    /// The model
+    file: PathBuf,
+    /// How to choose the tests
+    #[arg(long, value_enum, required_unless_present = "from")]
+    method: Option<Method>,
+    /// Take the tests from this JSON file, and work out their outputs
+    #[arg(long, value_name = "SUITE", conflicts_with = "method")]
+    from: Option<PathBuf>,
+    /// Add a test for each update and each side of a boundary that the others miss
+    #[arg(long)]
+    boundaries: bool,
+    /// Write each test as a scenario that includes this one, into the folder --out
+    #[arg(long, value_name = "FILE", requires = "out", conflicts_with = "template")]
+    scenario: Option<PathBuf>,
+    /// Write the tests through a Jinja template, or the built-in one called `pytest`
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    template: Option<PathBuf>,
+    /// Write the JSON or the template's text to this file, or the scenarios to this folder
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    planning: Planning,
+    #[command(flatten)]
+    parameters: Parameters,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    let settings = &options.parameters.settings;
+    let model = options.reading.load(&options.file, settings)?;
+    let system = options.scenario.as_ref().map(|file| Scenario::load(file, settings, Purpose::Run, Files::default()));
+    let system = system.transpose()?;
+    check_settings(settings, system.iter().map(|system| &system.params).chain([&model.params]))?;
+    let binding = system.as_ref().and_then(|system| system.binding.clone()).unwrap_or_default();
+    let automaton = options.reading.amend(model.unfold(&binding.captures, None)?)?;
+    let read = model.inputs.iter().chain(system.iter().flat_map(|system| &system.inputs));
+    let inputs: Vec<PathBuf> = read.chain(&options.from).chain(&options.template).cloned().collect();
+    let ending = |is_cut| if options.reporting.strict && is_cut { Ending::Failed } else { Ending::NothingFailed };
+    let mut tests = match (options.method, &options.from) {
+        (Some(Method::Ioco), _) => {
+            return trees(options, &automaton, &inputs).map(|()| ending(automaton.cut.is_some()));
+        }
+        (Some(method), _) => Suite::generate(&automaton, method, options.planning.plan())?,
+        (None, from) => Suite::read(&from.clone().unwrap_or_default(), &automaton)?,
+    };
+    if options.boundaries {
+        tests.add_boundaries(&automaton)?;
+    }
+    warn_if_cut(&automaton);
+    if tests.is_cut {
+        let message = format!("there are more than {} paths, so these are the shortest", options.planning.max_paths);
+        console::warn(&automaton.error(message).help("raise `--max-paths`, or use `--method tour` or `switch`"));
+    }
+    let mut summary = suite::text(&automaton, &tests);
+    if let (Some(system), Some(folder)) = (&system, &options.out) {
+        let bound = binding.bind(&automaton)?;
+        let export = Export { automaton: &bound, system, binding: &binding, settings, folder, inputs: &inputs };
+        let written = export.write(&tests, &options.method.map_or("test".into(), Method::word))?;
+        // Loading one shows at once whether the binding's conditions fit the devices.
+        let fullest = written.iter().zip(&tests.tests).max_by_key(|(_, test)| test.len());
+        fullest.map(|(file, _)| Scenario::load(file, &[], Purpose::Run, Files::default())).transpose()?;
+        let run = command_line(["run".into(), folder.display().to_string()]);
+        summary += &format!("wrote {}: {}\n", counted(written.len(), "scenario"), printable(&run));
+    }
+    let answers = suite::answers(&automaton);
+    publish(options, &summary, || suite::json(&automaton, &tests, &answers), &inputs)?;
+    Ok(ending(tests.is_cut || automaton.cut.is_some()))
+}
+
+fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result<()> {
+    let Planning { count, length, seed, .. } = options.planning;
+    if options.scenario.is_some() || options.boundaries {
+        let error =
+            Diagnostic::new("the tests of `ioco` are trees, which go with neither `--scenario` nor `--boundaries`");
+        return Err(error.help("test a scenario on the fly, with `mqrig model walk --scenario`"));
+    }
+    if count > MOST_TREES || length > Tree::DEEPEST {
+        let message = format!("`ioco` makes at most {MOST_TREES} trees, each at most {} steps deep", Tree::DEEPEST);
+        return Err(Diagnostic::new(message).help("for longer tests, use `mqrig model walk`"));
+    }
+    warn_if_cut(automaton);
+    let trees = Tree::derive(automaton, count, length, seed);
+    publish(options, &suite::trees_text(&trees), || suite::trees_json(automaton, &trees), inputs)
+}
+
+fn publish<J: serde::Serialize>(
+    options: &Options,
+    summary: &str,
+    json: impl Fn() -> J,
+    inputs: &[PathBuf],
+) -> Result<()> {
+    let file = options.out.as_ref().filter(|_| options.scenario.is_none());
+    match (&options.template, file) {
+        (Some(name), None) => return console::print(template::render(name, &json())?),
+        (Some(name), file) => deliver(&template::render(name, &json())?, file, inputs)?,
+        (None, Some(_)) => deliver(&json_text(&json())?, file, inputs)?,
+        (None, None) => {}
+    }
+    if options.reporting.json { console::print_json(&json()) } else { console::print(summary) }
+}

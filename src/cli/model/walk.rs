@@ -1,0 +1,127 @@
+//! `mqrig model walk`.
+
+use std::path::{Path, PathBuf};
+
+use super::{Reading, check_settings, step, up_to, warn_if_cut};
+use crate::automaton::Automaton;
+use crate::campaign::{self, Broker};
+use crate::cli::flags::{Reporting, Running};
+use crate::cli::interrupt::Interrupt;
+use crate::cli::{Ending, console};
+use crate::conform::{Bounds, Simulated, Walk};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::files::Files;
+use crate::judge::Verdict;
+use crate::outcome::Outcome;
+use crate::report;
+use crate::scenario::{Purpose, Scenario};
+use crate::text::command_line;
+use crate::time::Duration;
+
+/// Test a running system against a model on the fly, or step through the model by hand
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  mqrig model walk model.yaml --scenario system.yaml --steps 2000\n  \
+    mqrig model walk model.dot --save suite.json")]
+pub(super) struct Options {
+    /// The model
+    file: PathBuf,
+    /// Test this scenario's devices and services
+    #[arg(long, value_name = "FILE", group = "system")]
+    scenario: Option<PathBuf>,
+    /// Test another model, which makes its choices at random
+    #[arg(long, value_name = "MODEL", group = "system", conflicts_with_all = OF_A_RUN)]
+    against: Option<PathBuf>,
+    /// When stepping by hand, keep the steps as a suite
+    #[arg(long, value_name = "SUITE", conflicts_with = "system")]
+    save: Option<PathBuf>,
+    /// Stop after this many inputs and observations
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = up_to(10_000_000))]
+    steps: usize,
+    /// Start the system at most this many times, to reach what only a fresh one can
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = up_to(1_000_000))]
+    runs: usize,
+    /// How long a silence counts as quiescence [default: the binding's, or 100ms]
+    #[arg(long, value_name = "TIME", requires = "scenario", value_parser = wait)]
+    quiescence: Option<Duration>,
+    /// What carries the messages
+    #[arg(long, value_enum, default_value_t = Broker::Memory)]
+    broker: Broker,
+    #[command(flatten)]
+    running: Running,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+const OF_A_RUN: [&str; 3] = ["faults", "trace", "broker"];
+
+fn wait(text: &str) -> Result<Duration, String> {
+    let length = text.parse::<Duration>().map_err(|why| why.to_string())?;
+    if length == Duration::ZERO { Err("it must be longer than zero".into()) } else { Ok(length) }
+}
+
+pub(super) fn run(options: Options) -> Result<Ending> {
+    match (options.scenario.clone(), options.against.clone()) {
+        (Some(scenario), _) => on_scenario(options, &scenario),
+        (None, Some(other)) => on_model(options, &other),
+        (None, None) if options.reporting.json => {
+            Err(Diagnostic::new("there is no system to test").help("name one with `--scenario` or `--against`"))
+        }
+        (None, None) => {
+            let (model, automaton) = options.reading.only(&options.file, &options.running.parameters.settings)?;
+            warn_if_cut(&automaton);
+            step::by_hand(&automaton, options.save.as_ref(), &model.inputs).map(|()| Ending::NothingFailed)
+        }
+    }
+}
+
+fn on_model(mut options: Options, other: &Path) -> Result<Ending> {
+    let (reading, settings) = (&options.reading, std::mem::take(&mut options.running.parameters.settings));
+    let models = (reading.load(other, &settings)?, reading.load(&options.file, &settings)?);
+    check_settings(&settings, [&models.0.params, &models.1.params])?;
+    let (implementation, specification) = models.0.unfold_with(&models.1)?;
+    implementation.require_whole()?;
+    let specification = reading.amend(specification)?;
+    let seed = options.running.campaign(Vec::new(), options.broker)?.seed;
+    let bounds = Bounds { seed, steps: options.steps, runs: options.runs };
+    let walk = Walk::take(&specification, &mut Simulated::new(&implementation, &specification, seed), bounds)?;
+    conclude(&specification, &walk, None, &options.reporting)
+}
+
+fn on_scenario(mut options: Options, file: &Path) -> Result<Ending> {
+    let settings = &mut options.running.parameters.settings;
+    let model = options.reading.load(&options.file, settings)?;
+    let mut scenario = Scenario::load(file, settings, Purpose::Run, Files::default())?;
+    check_settings(settings, [&model.params, &scenario.params])?;
+    settings.retain(|setting| scenario.params.field(&setting.name).is_some());
+    let mut binding = scenario.binding.clone().unwrap_or_default();
+    binding.quiescence = options.quiescence.unwrap_or(binding.quiescence);
+    let automaton = binding.bind(&options.reading.amend(model.unfold(&binding.captures, None)?)?)?;
+    campaign::walk::prepare(&mut scenario, &binding)?;
+    scenario.inputs.extend(model.inputs);
+    let campaign = options.running.campaign(vec![scenario], options.broker)?;
+    let bounds = Bounds { seed: campaign.seed, steps: options.steps, runs: options.runs };
+    let interrupt = Interrupt::catch()?;
+    let (walk, outcome) = campaign::walk::walk(&campaign, &binding, &automaton, bounds, interrupt.flag())?;
+    conclude(&automaton, &walk, outcome, &options.reporting).map(|ending| interrupt.or(ending))
+}
+
+fn conclude(automaton: &Automaton, walk: &Walk, outcome: Option<Outcome>, reporting: &Reporting) -> Result<Ending> {
+    let (mut monitors, warnings) = outcome.map(|outcome| (outcome.monitors, outcome.warnings)).unwrap_or_default();
+    monitors.retain(|monitor| monitor.verdict == Verdict::Fail);
+    warnings.iter().for_each(console::warn);
+    warn_if_cut(automaton);
+    let verdict = match walk.failure {
+        None if monitors.is_empty() && walk.inputs + walk.outputs == 0 => Verdict::Inconclusive,
+        None if monitors.is_empty() => Verdict::Pass,
+        _ => Verdict::Fail,
+    };
+    let again = command_line(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    match reporting.json {
+        true => console::print_json(&report::model::walk::json(automaton, walk, verdict, &monitors, &again))?,
+        false => console::print(report::model::walk::text(automaton, walk, verdict, &monitors, &again))?,
+    }
+    let is_wanting = !warnings.is_empty() || automaton.cut.is_some() || walk.coverage.0.contains(&false);
+    Ok(if verdict == Verdict::Fail || reporting.strict && is_wanting { Ending::Failed } else { Ending::NothingFailed })
+}

@@ -1,0 +1,76 @@
+//! What a walk found, and the choices that a person has at each step of one.
+
+use serde_json::{Value as Json, json};
+
+use super::{MOST_LISTED, coverage_json, coverage_lines, lines, sequence};
+use crate::automaton::Automaton;
+use crate::conform::{QUIESCENCE, Step, Walk};
+use crate::judge::{Judgement, Verdict};
+use crate::report::plain::label;
+use crate::text::counted;
+
+fn word(automaton: &Automaton, step: &Step) -> String {
+    match step {
+        Step::Input(input) => format!("?{}", automaton.inputs[*input].name),
+        Step::Output(text) => format!("!{text}"),
+        Step::Quiescence => QUIESCENCE.into(),
+    }
+}
+
+/// `monitors` are those of the scenario that failed. `again` is the command that repeats the walk.
+pub(crate) fn text(
+    automaton: &Automaton,
+    walk: &Walk,
+    verdict: Verdict,
+    monitors: &[Judgement],
+    again: &str,
+) -> String {
+    let mut text = vec![format!(
+        "{}  {}: {}, {} and {} in {}",
+        label(verdict),
+        automaton.name,
+        counted(walk.inputs, "input"),
+        counted(walk.outputs, "output"),
+        counted(walk.quiescences, "silence"),
+        counted(walk.runs, "run")
+    )];
+    if let Some(failure) = &walk.failure {
+        let runs: Vec<&[Step]> = walk.trace.chunk_by(|a, b| a == b).collect();
+        let (earlier, latest) = runs.split_at(runs.len().saturating_sub(MOST_LISTED));
+        text.extend((!earlier.is_empty()).then(|| "  ...".into()));
+        for run in latest {
+            text.push(format!("  {}", sequence(vec![word(automaton, &run[0]).as_str(); run.len()])));
+        }
+        let states: Vec<&str> = failure.states.iter().take(MOST_LISTED).map(String::as_str).collect();
+        text.push(format!("  in {}, the model allows only {}", states.join(" or "), failure.allowed.join(" or ")));
+    }
+    text.extend(monitors.iter().map(|monitor| format!("  monitor `{}` failed: {}", monitor.name, monitor.reason)));
+    text.extend((verdict == Verdict::Fail).then(|| format!("  again: {again}")));
+    let shown = if walk.failure.is_some() { 1 } else { usize::MAX };
+    lines(text.into_iter().chain(coverage_lines(automaton, &walk.coverage).into_iter().take(shown)))
+}
+
+pub(crate) fn json(automaton: &Automaton, walk: &Walk, verdict: Verdict, monitors: &[Judgement], again: &str) -> Json {
+    let failure = walk.failure.as_ref().map(|failure| {
+        let trace: Vec<String> = walk.trace.iter().map(|step| word(automaton, step)).collect();
+        json!({"trace": trace, "states": failure.states, "allowed": failure.allowed})
+    });
+    json!({
+        "verdict": verdict,
+        "runs": walk.runs,
+        "inputs": walk.inputs,
+        "outputs": walk.outputs,
+        "quiescences": walk.quiescences,
+        "coverage": coverage_json(automaton, &walk.coverage),
+        "failure": failure,
+        "failed_monitors": monitors.iter().map(|it| json!({"name": it.name, "reason": it.reason})).collect::<Vec<_>>(),
+        "again": again,
+    })
+}
+
+pub(crate) fn menu(automaton: &Automaton, state: usize) -> String {
+    let choices = automaton.leaving(state).enumerate().map(|(at, (_, edge))| {
+        format!("  {:2}  {}  ->  {}", at + 1, automaton.label(edge), automaton.states[edge.to].name)
+    });
+    lines(std::iter::once(format!("in {}", automaton.states[state].name)).chain(choices))
+}
