@@ -116,6 +116,10 @@ impl Symbol {
         Self { name, form: Form::Message(message) }
     }
 
+    pub(crate) fn wait(&self) -> Option<Duration> {
+        if let Form::Wait(length) = self.form { Some(length) } else { None }
+    }
+
     pub(crate) fn topic(&self) -> Option<&str> {
         if let Form::Message(message) = &self.form { Some(&message.topic) } else { None }
     }
@@ -158,7 +162,7 @@ impl Automaton {
 
     /// The step by which its time passes, if it has timers.
     pub(crate) fn tick(&self) -> Option<Duration> {
-        self.inputs.iter().find_map(|input| if let Form::Wait(tick) = input.form { Some(tick) } else { None })
+        self.inputs.iter().find_map(Symbol::wait)
     }
 
     /// Refuses a machine of which only a part is known.

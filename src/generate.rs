@@ -16,7 +16,7 @@ mod unfold;
 use crate::automaton::{Automaton, Coverage, Mealy};
 use crate::diagnostic::{Diagnostic, Result};
 
-pub(crate) use import::VERSION;
+pub(crate) use import::{SuiteFile, VERSION};
 pub(crate) use mutant::Operator;
 pub(crate) use score::{Status, Study};
 pub(crate) use unfold::Specification;

@@ -37,7 +37,8 @@ pub(super) fn read(source: &Source) -> Result<Automaton> {
             Some(rest) => rest.strip_suffix('"').ok_or_else(|| source.error(label, "this quote is never closed"))?,
             None => label,
         };
-        let action = action(text).ok_or_else(|| {
+        // CADP writes an internal step as `i`.
+        let action = action(if text == "i" { "tau" } else { text }).ok_or_else(|| {
             let help = "write `?name` for an input, `!name` for an output, or `tau`";
             source.error(label, format!("`{text}` is neither an input nor an output")).help(help)
         })?;

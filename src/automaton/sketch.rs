@@ -23,7 +23,7 @@ pub(super) fn action(label: &str) -> Option<(Option<&str>, Option<&str>)> {
     let first = |mark| label.strip_prefix(mark).map(str::trim).filter(|name| !name.is_empty());
     let last = |mark| label.strip_suffix(mark).map(str::trim).filter(|name| !name.is_empty());
     match label {
-        "tau" | "i" | "τ" => Some((None, None)),
+        "tau" | "τ" => Some((None, None)),
         _ if label.starts_with(['?', '!']) => Some((first('?'), first('!'))).filter(|both| *both != (None, None)),
         _ => Some((last('?'), last('!'))).filter(|both| *both != (None, None)),
     }

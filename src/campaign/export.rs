@@ -37,6 +37,8 @@ pub(crate) struct Export<'e> {
 #[derive(Default)]
 struct Script {
     steps: Vec<String>,
+    /// With no screens to look at there is no acceptance test, and a device gives the inputs by these rules.
+    sends: Vec<String>,
     answers: Vec<String>,
     rows: Vec<String>,
     /// For each screen, how many messages it has been about, and the latest.
@@ -120,8 +122,12 @@ impl Export<'_> {
     fn give(&self, script: &mut Script, message: &Publication) -> Result<()> {
         self.note(script, message);
         let Some(log) = &self.binding.log else {
-            script.catch_up();
-            script.steps.push(format!("- send: {}", spelling::message(message)));
+            if self.binding.screens.is_empty() {
+                script.sends.push(format!("- after: {}\n        send: {}", script.now, spelling::message(message)));
+            } else {
+                script.catch_up();
+                script.steps.push(format!("- send: {}", spelling::message(message)));
+            }
             return Ok(());
         };
         let env = &mut Env { locals: std::slice::from_ref(message.payload.value()), ..Env::default() };
@@ -191,6 +197,10 @@ impl Export<'_> {
         params.extend(log.map(|log| (log.parameter.as_str(), literal(&format!("{name}.csv")))));
         lines.extend((!params.is_empty()).then(|| "\nparams:".into()));
         lines.extend(params.iter().map(|(name, value)| format!("  {name}: {value}")));
+        if !script.sends.is_empty() {
+            lines.push("\ndevices:\n  model-inputs:\n    rules:".into());
+            lines.extend(script.sends.iter().map(|rule| format!("      {rule}")));
+        }
         if !script.steps.is_empty() {
             lines.push(format!("\nacceptance:\n  the steps of {name}:"));
             lines.extend(script.steps.iter().map(|step| format!("    {step}")));

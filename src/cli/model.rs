@@ -1,11 +1,11 @@
 //! `mqrig model`: one file a subcommand, and the flags that they share.
 
 mod compare;
+mod derive;
 mod draw;
 mod info;
 mod mutants;
 mod step;
-mod tests;
 mod walk;
 
 use std::io::Write;
@@ -16,7 +16,7 @@ use clap::builder::RangedU64ValueParser;
 use super::{Ending, console};
 use crate::automaton::Automaton;
 use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::generate::Plan;
+use crate::generate::{Plan, SuiteFile};
 use crate::output::Output;
 use crate::scenario::Setting;
 use crate::scenario::model::Model;
@@ -39,7 +39,7 @@ pub(super) struct Options {
 enum Command {
     Info(info::Options),
     Draw(draw::Options),
-    Tests(tests::Options),
+    Tests(derive::Options),
     Compare(compare::Options),
     Mutants(mutants::Options),
     Walk(walk::Options),
@@ -85,7 +85,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     match options.command {
         Command::Info(options) => info::run(&options),
         Command::Draw(options) => draw::run(&options),
-        Command::Tests(options) => tests::run(&options),
+        Command::Tests(options) => derive::run(&options),
         Command::Compare(options) => compare::run(&options),
         Command::Mutants(options) => mutants::run(&options),
         Command::Walk(options) => walk::run(options),
@@ -103,10 +103,10 @@ impl Reading {
     }
 
     /// For a command that reads one model and nothing else with parameters.
-    fn only(&self, file: &Path, settings: &[Setting]) -> Result<(Model, Automaton)> {
+    fn only(&self, file: &Path, settings: &[Setting], suites: &mut [SuiteFile]) -> Result<(Model, Automaton)> {
         let model = self.load(file, settings)?;
         check_settings(settings, [&model.params])?;
-        let automaton = self.amend(model.unfold(&[], None)?)?;
+        let automaton = self.amend(model.unfold(&[], suites)?)?;
         Ok((model, automaton))
     }
 

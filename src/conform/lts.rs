@@ -51,7 +51,8 @@ impl Label {
 
 impl Lts {
     pub(super) fn of(both: [&Automaton; 2], shows_quiescence: bool) -> Self {
-        let (mut lts, are_mealy) = (Self::default(), both.iter().all(|automaton| automaton.is_reactive()));
+        let are_mealy = both.iter().all(|it| it.is_reactive()) && both.iter().any(|it| !it.outputs.is_empty());
+        let mut lts = Self::default();
         for (side, automaton) in both.into_iter().enumerate() {
             let first = lts.add_states(automaton.states.len());
             lts.starts[side] = first + automaton.start;

@@ -58,7 +58,7 @@ impl Grower<'_> {
     fn grow(&mut self, tracker: &Tracker, depth: usize, was_quiet: Option<bool>) -> Tree {
         let inputs = if tracker.owes() { Vec::new() } else { tracker.inputs() };
         let is_quiet = was_quiet == Some(true);
-        let is_over = depth == 0 && was_quiet.is_some() || is_quiet && inputs.is_empty();
+        let is_over = depth == 0 && was_quiet.is_some() || is_quiet && (depth == 1 || inputs.is_empty());
         if is_over || self.nodes >= MOST_NODES {
             return Tree::Pass;
         }

@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use smol_str::SmolStr;
 
-use super::Suite;
-use crate::automaton::{Automaton, Mealy, Source};
-use crate::diagnostic::{Result, suggest};
+use super::inputs::MOST_INPUTS;
+use super::{Specification, Suite};
+use crate::automaton::{Automaton, Mealy, Source, Symbol};
+use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::text::counted;
 
 pub(crate) const VERSION: u64 = 1;
@@ -35,9 +38,18 @@ struct TestText<'a> {
     outputs: Option<Vec<&'a RawValue>>,
 }
 
-impl Suite {
-    pub(crate) fn read(path: &Path, automaton: &Automaton) -> Result<Self> {
-        let table = Mealy::of(automaton, "a suite of fixed inputs")?;
+pub(crate) struct SuiteFile {
+    source: Source,
+    /// The inputs that the model spells otherwise, with its spelling and whether the topic is another.
+    respelt: FxHashMap<String, (String, bool)>,
+}
+
+fn word(raw: &RawValue) -> String {
+    serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned())
+}
+
+impl SuiteFile {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let source = Source::open(path)?;
         if let Ok(VersionText { mqrig_tests: Some(version) }) = serde_json::from_str(&source.text)
             && version.get() != VERSION.to_string()
@@ -45,10 +57,36 @@ impl Suite {
             let message = format!("this suite is of version {version}, and this mqrig reads version {VERSION}");
             return Err(source.error(version.get(), message).help("install a newer mqrig"));
         }
-        let text: SuiteText = serde_json::from_str(&source.text).map_err(|error| source.not_json(&error))?;
+        Ok(Self { source, respelt: FxHashMap::default() })
+    }
+
+    fn text(&self) -> Result<SuiteText<'_>> {
+        serde_json::from_str(&self.source.text).map_err(|error| self.source.not_json(&error))
+    }
+
+    /// The inputs in it that a model with data can take, which need not be those that it would choose.
+    pub(crate) fn inputs(&mut self, model: &Specification, captures: &[(SmolStr, SmolStr)]) -> Result<Vec<Symbol>> {
+        let names: IndexSet<String> =
+            self.text()?.tests.iter().flat_map(|test| &test.inputs).map(|it| word(it)).collect();
+        if names.len() > MOST_INPUTS {
+            let message = format!("a suite for a model with data can have at most {MOST_INPUTS} different inputs");
+            return Err(Diagnostic::new(message).in_file(&self.source.file));
+        }
+        let mut inputs = Vec::new();
+        for name in names {
+            if let Some(input) = model.input(&name, captures) {
+                let has_moved = input.topic().is_some_and(|topic| name.split(' ').next() != Some(topic));
+                self.respelt.insert(name, (input.name.clone(), has_moved));
+                inputs.push(input);
+            }
+        }
+        Ok(inputs)
+    }
+
+    pub(crate) fn suite(&self, automaton: &Automaton) -> Result<Suite> {
+        let (table, source, text) = (Mealy::of(automaton, "a suite of fixed inputs")?, &self.source, self.text()?);
         let names = automaton.inputs.iter().map(|input| input.name.as_str());
         let numbers: FxHashMap<&str, usize> = names.clone().zip(0..).collect();
-        let word = |raw: &RawValue| serde_json::from_str::<String>(raw.get()).unwrap_or_else(|_| raw.get().to_owned());
         let follow = |test: &TestText| {
             if let Some(outputs) = test.outputs.as_ref().filter(|outputs| outputs.len() != test.inputs.len()) {
                 let (inputs, place) = (counted(test.inputs.len(), "input"), test.inputs.iter().chain(outputs).next());
@@ -59,6 +97,7 @@ impl Suite {
             let mut edges = Vec::new();
             for (at, raw) in test.inputs.iter().enumerate() {
                 let (name, state) = (word(raw), automaton.end_of(&edges));
+                let (name, has_moved) = self.respelt.get(&name).cloned().unwrap_or((name, false));
                 let input = numbers.get(name.as_str()).ok_or_else(|| {
                     let error = source.error(raw.get(), format!("the model has no input `{name}`"));
                     error.maybe_help(suggest(&name, names.clone()))
@@ -68,7 +107,8 @@ impl Suite {
                     source.error(raw.get(), message).help("`--complete` has each state ignore such inputs in silence")
                 })?;
                 let answer = || automaton.spell(&automaton.edges[cell.edge].outputs);
-                if let Some(output) = test.outputs.as_ref().map(|outputs| outputs[at]).filter(|it| word(it) != answer())
+                if let Some(output) =
+                    test.outputs.as_ref().map(|outputs| outputs[at]).filter(|it| !has_moved && word(it) != answer())
                 {
                     let message = format!("the model answers `{name}` with `{}` here", answer());
                     return Err(source.error(output.get(), message).help("correct it, or leave `outputs` out"));
@@ -77,7 +117,7 @@ impl Suite {
             }
             Ok(edges)
         };
-        Ok(Self {
+        Ok(Suite {
             name: source.file.clone(),
             tests: text.tests.iter().map(follow).collect::<Result<_>>()?,
             is_cut: false,

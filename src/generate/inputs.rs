@@ -12,7 +12,7 @@ use crate::topic::{Filter, Level};
 use crate::trace::Publication;
 use crate::value::{Payload, Value};
 
-const MOST_INPUTS: usize = 1000;
+pub(super) const MOST_INPUTS: usize = 1000;
 /// A range with no more values than this is tried in full, unless it is only ever compared with constants.
 const SMALL_RANGE: i64 = 32;
 /// Stands in for the missing end of a range.
@@ -72,8 +72,7 @@ pub(super) fn sample(
         for payload in payloads {
             let symbols = match &topics {
                 Some(topics) => topics.iter().map(|topic| message(topic, &payload)).collect(),
-                None if payload == Value::Null => vec![Symbol { name: name.clone(), form: action(&name, &payload) }],
-                None => vec![Symbol { name: format!("{name} {payload}"), form: action(&name, &payload) }],
+                None => vec![action(&name, &payload)],
             };
             inputs.extend(symbols.into_iter().map(|symbol| (symbol.name.clone(), symbol)));
         }
@@ -86,11 +85,12 @@ fn too_many() -> String {
     format!("this model needs more than {MOST_INPUTS} different inputs")
 }
 
-fn action(name: &str, input: &Value) -> Form {
-    Form::Action(name.into(), input.clone())
+pub(super) fn action(action: &str, input: &Value) -> Symbol {
+    let name = if *input == Value::Null { action.into() } else { format!("{action} {input}") };
+    Symbol { name, form: Form::Action(action.into(), input.clone()) }
 }
 
-fn message(topic: &str, value: &Value) -> Symbol {
+pub(super) fn message(topic: &str, value: &Value) -> Symbol {
     let payload = if *value == Value::Null { Payload::from_bytes(&[]) } else { Payload::from_value(value.clone()) };
     Symbol::message(Publication::new(topic.into(), payload, 0, false))
 }

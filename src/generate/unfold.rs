@@ -16,7 +16,8 @@ use crate::expr::{Cause, Domain};
 use crate::model::{Machine, Trigger};
 use crate::random::Dice;
 use crate::time::{Duration, Moment, Time};
-use crate::topic::Filter;
+use crate::topic::{Filter, Level};
+use crate::value::{Payload, Value};
 
 const MOST_EDGES: usize = 1_000_000;
 const MOST_BYTES: usize = 64 << 20;
@@ -51,21 +52,21 @@ struct Unfolder<'m> {
 }
 
 impl Specification {
-    /// `captures` gives topic levels their values. `peer` adds its inputs, so that the two can be compared.
+    /// `captures` gives topic levels their values. `more` are inputs to try besides its own, such as another model's.
     pub(crate) fn unfold(
         &self,
         captures: &[(SmolStr, SmolStr)],
-        peer: Option<&Automaton>,
+        more: &[Symbol],
         most_states: usize,
     ) -> Result<Automaton> {
         self.check()?;
         let device = Device::new(&self.machine, 0, Moment::ORIGIN, Dice::stream(0, &[]))?;
         let (mut inputs, sampled) = inputs::sample(&device, &self.messages, captures)?;
-        for input in peer.iter().flat_map(|peer| &peer.inputs) {
+        for input in more {
             let is_new = inputs.iter().all(|known| known.name != input.name);
             inputs.extend((is_new && matches!(input.form, Form::Message(_) | Form::Action(..))).then(|| input.clone()));
         }
-        let mut tick = peer.and_then(Automaton::tick).map_or(0, Duration::micros);
+        let mut tick = more.iter().filter_map(Symbol::wait).map(Duration::micros).fold(0, common_divisor);
         // Timers' lengths may be computed, so the tick is found by trying. Each new try at least halves it.
         loop {
             let length = Duration::from_micros(tick);
@@ -93,6 +94,23 @@ impl Specification {
                 return Ok(unfolder.finish());
             }
         }
+    }
+
+    /// The input that `topic payload` or `action value` spells, if a rule listens for it.
+    pub(super) fn input(&self, name: &str, captures: &[(SmolStr, SmolStr)]) -> Option<Symbol> {
+        let (head, rest) = name.split_once(' ').unwrap_or((name, ""));
+        let value = if rest.is_empty() { Value::Null } else { Payload::from_bytes(rest.as_bytes()).value().clone() };
+        self.machine.rules.iter().find_map(|rule| match &rule.trigger.value {
+            Trigger::Action(action) if action == head => Some(inputs::action(head, &value)),
+            Trigger::Received { pattern, .. } if pattern.shape().matches(head) => {
+                let level = |(at, written)| {
+                    let name = pattern.shape().levels().get(at).and_then(Level::name);
+                    captures.iter().find(|(known, _)| Some(known) == name).map_or(written, |(_, bound)| bound.as_str())
+                };
+                Some(inputs::message(&head.split('/').enumerate().map(level).collect::<Vec<_>>().join("/"), &value))
+            }
+            _ => None,
+        })
     }
 
     /// Refuses what would make every state a new one.

@@ -6,11 +6,11 @@ use smol_str::SmolStr;
 
 use super::parts::Parts;
 use super::{Setting, parameter};
-use crate::automaton::Automaton;
+use crate::automaton::{Automaton, Symbol};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Domain;
 use crate::files::Files;
-use crate::generate::Specification;
+use crate::generate::{Specification, SuiteFile};
 use crate::model::{Context, Machine};
 use crate::topic::Filter;
 use crate::value::Value;
@@ -63,17 +63,27 @@ impl Model {
         Ok(Self { content, most_states, params, inputs: files.into_opened() })
     }
 
-    /// `captures` gives topic levels their values. `peer` adds its inputs, where this model can take them.
-    pub(crate) fn unfold(&self, captures: &[(SmolStr, SmolStr)], peer: Option<&Automaton>) -> Result<Automaton> {
-        match &self.content {
-            Content::Finite(automaton) => Ok(automaton.clone()),
-            Content::Written(specification) => specification.unfold(captures, peer, self.most_states),
+    /// `captures` gives topic levels their values. A model with data also takes the inputs that `suites` give it.
+    pub(crate) fn unfold(&self, captures: &[(SmolStr, SmolStr)], suites: &mut [SuiteFile]) -> Result<Automaton> {
+        let mut more = Vec::new();
+        if let Content::Written(specification) = &self.content {
+            for suite in suites {
+                more.extend(suite.inputs(specification, captures)?);
+            }
         }
+        self.unfold_over(captures, &more)
     }
 
     /// Both models over the same inputs: those at the boundaries of either.
     pub(crate) fn unfold_with(&self, other: &Self) -> Result<(Automaton, Automaton)> {
-        let theirs = other.unfold(&[], Some(&self.unfold(&[], None)?))?;
-        Ok((self.unfold(&[], Some(&theirs))?, theirs))
+        let theirs = other.unfold_over(&[], &self.unfold_over(&[], &[])?.inputs)?;
+        Ok((self.unfold_over(&[], &theirs.inputs)?, theirs))
+    }
+
+    fn unfold_over(&self, captures: &[(SmolStr, SmolStr)], more: &[Symbol]) -> Result<Automaton> {
+        match &self.content {
+            Content::Finite(automaton) => Ok(automaton.clone()),
+            Content::Written(specification) => specification.unfold(captures, more, self.most_states),
+        }
     }
 }

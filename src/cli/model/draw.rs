@@ -33,7 +33,7 @@ enum Format {
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    let (model, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
+    let (model, automaton) = options.reading.only(&options.file, &options.parameters.settings, &mut [])?;
     let text = match options.format {
         Format::Dot => draw::dot(&automaton),
         Format::Mermaid => draw::mermaid(&automaton),

@@ -25,7 +25,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
+    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings, &mut [])?;
     automaton.require_whole()?;
     let properties = Properties::of(&automaton);
     match options.json {

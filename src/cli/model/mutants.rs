@@ -9,7 +9,7 @@ use super::{Planning, Reading, up_to};
 use crate::cli::flags::{Parameters, Reporting};
 use crate::cli::{Ending, console};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::generate::{Method, Operator, Status, Study, Suite};
+use crate::generate::{Method, Operator, Status, Study, Suite, SuiteFile};
 use crate::report::model::mutants;
 
 /// Seed faults in a model, decide which make a difference, and score suites by how many they find
@@ -53,9 +53,10 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
     const MOST_JOBS: usize = 256;
-    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
+    let mut files: Vec<SuiteFile> = options.suites.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
+    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings, &mut files)?;
     let plan = options.planning.plan();
-    let read = options.suites.iter().map(|file| Suite::read(file, &automaton));
+    let read = files.iter().map(|file| file.suite(&automaton));
     let generated = options.methods.iter().map(|method| Suite::generate(&automaton, *method, plan));
     let suites: Vec<Suite> = read.chain(generated).collect::<Result<_>>()?;
     let mut operators = Operator::value_variants().to_vec();

@@ -69,7 +69,8 @@ pub(super) fn run(options: Options) -> Result<Ending> {
             Err(Diagnostic::new("there is no system to test").help("name one with `--scenario` or `--against`"))
         }
         (None, None) => {
-            let (model, automaton) = options.reading.only(&options.file, &options.running.parameters.settings)?;
+            let (model, automaton) =
+                options.reading.only(&options.file, &options.running.parameters.settings, &mut [])?;
             warn_if_cut(&automaton);
             step::by_hand(&automaton, options.save.as_ref(), &model.inputs).map(|()| Ending::NothingFailed)
         }
@@ -97,7 +98,7 @@ fn on_scenario(mut options: Options, file: &Path) -> Result<Ending> {
     settings.retain(|setting| scenario.params.field(&setting.name).is_some());
     let mut binding = scenario.binding.clone().unwrap_or_default();
     binding.quiescence = options.quiescence.unwrap_or(binding.quiescence);
-    let automaton = binding.bind(&options.reading.amend(model.unfold(&binding.captures, None)?)?)?;
+    let automaton = binding.bind(&options.reading.amend(model.unfold(&binding.captures, &mut [])?)?)?;
     campaign::walk::prepare(&mut scenario, &binding)?;
     scenario.inputs.extend(model.inputs);
     let campaign = options.running.campaign(vec![scenario], options.broker)?;

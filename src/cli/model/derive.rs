@@ -10,7 +10,7 @@ use crate::cli::{Ending, console};
 use crate::conform::Tree;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
-use crate::generate::{Method, Suite};
+use crate::generate::{Method, Suite, SuiteFile};
 use crate::report::model::{suite, template};
 use crate::scenario::{Purpose, Scenario};
 use crate::text::{command_line, counted, printable};
@@ -59,16 +59,15 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let system = system.transpose()?;
     check_settings(settings, system.iter().map(|system| &system.params).chain([&model.params]))?;
     let binding = system.as_ref().and_then(|system| system.binding.clone()).unwrap_or_default();
-    let automaton = options.reading.amend(model.unfold(&binding.captures, None)?)?;
+    let mut from: Vec<SuiteFile> = options.from.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
+    let automaton = options.reading.amend(model.unfold(&binding.captures, &mut from)?)?;
     let read = model.inputs.iter().chain(system.iter().flat_map(|system| &system.inputs));
     let inputs: Vec<PathBuf> = read.chain(&options.from).chain(&options.template).cloned().collect();
     let ending = |is_cut| if options.reporting.strict && is_cut { Ending::Failed } else { Ending::NothingFailed };
-    let mut tests = match (options.method, &options.from) {
-        (Some(Method::Ioco), _) => {
-            return trees(options, &automaton, &inputs).map(|()| ending(automaton.cut.is_some()));
-        }
-        (Some(method), _) => Suite::generate(&automaton, method, options.planning.plan())?,
-        (None, from) => Suite::read(&from.clone().unwrap_or_default(), &automaton)?,
+    let mut tests = match options.method {
+        Some(Method::Ioco) => return trees(options, &automaton, &inputs).map(|()| ending(automaton.cut.is_some())),
+        Some(method) => Suite::generate(&automaton, method, options.planning.plan())?,
+        None => from[0].suite(&automaton)?,
     };
     if options.boundaries {
         tests.add_boundaries(&automaton)?;
