@@ -56,7 +56,7 @@ fn every_ioco_verdict_matches_whether_decided_or_walked() {
         let found = compare("ioco", &case["impl"], &case["spec"], "ioco").exits(code).json();
         assert_eq!((&found["holds"], &found["input_enabled"]), (&case["ioco"], &Value::Bool(true)), "{case}");
         let [implementation, specification] = ["impl", "spec"].map(|key| path("ioco", case[key].as_str().unwrap()));
-        let walk = ["model", "walk", &specification, "--against", &implementation, "--steps", "5000", "--runs", "500"];
+        let walk = ["model", "walk", &specification, "--against", &implementation, "--steps", "5000"];
         assert_eq!(mqrig(&walk).code, code, "{case}");
     }
 }

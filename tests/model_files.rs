@@ -83,6 +83,13 @@ fn graphwalker_models_meet_at_shared_states_and_share_only_global_variables() {
 }
 
 #[test]
+fn graphwalker_json_may_have_tabs_and_escaped_pairs() {
+    let text = graphwalker("n < 1").replace(r#""id":"e""#, "\n\t\"id\":\t\"\\ud83d\\ude00\\\\\"");
+    let info = Folder::new().with("m.json", text).mqrig(&["model", "info", "m.json", "--json"]).exits(0).json();
+    assert_eq!(info["input_names"], json!(["😀\\"]));
+}
+
+#[test]
 fn malformed_models_get_located_errors() {
     let machine =
         |rule: &str| format!("mqrig: 1\nmachine:\n  vars: {{n: {{start: 0, range: 0..2}}}}\n  rules:\n    - {rule}\n");

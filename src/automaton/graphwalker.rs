@@ -83,12 +83,26 @@ fn owned(model: usize, name: String) -> (Option<usize>, String) {
     (Some(model).filter(|_| !name.starts_with("global_")), name)
 }
 
+/// The YAML reader keeps each value's place, and takes JSON but for tabs and for escapes that come in pairs.
+fn as_yaml(json: &str) -> String {
+    const PAIR: usize = r"\ud83d\ude00".len();
+    let (mut yaml, mut rest) = (String::new(), json);
+    while let Some(at) = rest.find('\\') {
+        let decoded =
+            rest.get(at..at + PAIR).and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
+        let end = at + if decoded.is_some() { PAIR } else { 2 };
+        yaml += &rest[..if decoded.is_some() { at } else { end }];
+        yaml.extend(decoded);
+        rest = &rest[end..];
+    }
+    (yaml + rest).replace('\t', " ")
+}
+
 pub(super) fn read(source: &Source, most_states: usize) -> Result<Automaton> {
     if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&source.text) {
         return Err(source.not_json(&error));
     }
-    // JSON is YAML, whose reader keeps each value's place. A tab in JSON can only be a blank.
-    let root = Node::parse(&source.file, source.text.replace('\t', " "))?;
+    let root = Node::parse(&source.file, as_yaml(&source.text))?;
     if root.get("models").is_none() {
         return Err(root.place.error("this is not a GraphWalker model").help("it should hold a list called `models`"));
     }

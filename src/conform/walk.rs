@@ -113,7 +113,7 @@ impl Walk {
 
 impl Walker<'_> {
     fn go(&mut self) -> Result<()> {
-        self.listen()?;
+        self.begin()?;
         while self.walk.failure.is_none() && self.walk.steps() < self.bounds.steps && !self.system.is_interrupted() {
             match self.choose() {
                 Choice::Give(input) => self.give(input)?,
@@ -126,12 +126,17 @@ impl Walker<'_> {
                         self.tracker.reset();
                         self.walk.trace.clear();
                         self.walk.runs += 1;
-                        self.listen()?;
+                        self.begin()?;
                     }
                 }
             }
         }
         self.settle()
+    }
+
+    /// What a remote system says as it starts must not be taken for an answer.
+    fn begin(&mut self) -> Result<()> {
+        if self.system.is_remote() { self.listen() } else { Ok(()) }
     }
 
     fn is_quiet(&self) -> bool {
@@ -161,6 +166,10 @@ impl Walker<'_> {
         if self.system.is_pressed() && self.is_timed() {
             let wait = inputs.iter().find(|input| matches!(self.automaton.inputs[**input].form, Form::Wait(_)));
             return wait.map_or(Choice::Restart, |wait| Choice::Give(*wait));
+        }
+        // Which state a system has picked may show only in whether it stays silent.
+        if may_speak && self.dice.position(4) == 0 {
+            return Choice::Listen;
         }
         let choice = self.steer().unwrap_or_else(|| match self.dice.position(if may_speak { 2 } else { 16 }) {
             0 if !self.is_quiet() => Choice::Listen,
@@ -194,7 +203,8 @@ impl Walker<'_> {
             self.roaming = (self.walk.steps() / self.laps / 2).max(10);
             // Every other lap is for what is still missing.
             self.aimed = if self.laps % 2 == 1 { self.walk.coverage.clone() } else { Coverage::none(automaton) };
-            return None;
+            let is_time_to_restart = self.laps.is_multiple_of(2) && self.walk.runs < self.bounds.runs;
+            return (is_time_to_restart && !self.system.is_remote()).then_some(Choice::Restart);
         };
         let patience = self.patience.get_or_insert(3 * route.len() + 10);
         *patience -= 1;

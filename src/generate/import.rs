@@ -52,7 +52,7 @@ impl SuiteFile {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let source = Source::open(path)?;
         if let Ok(VersionText { mqrig_tests: Some(version) }) = serde_json::from_str(&source.text)
-            && version.get() != VERSION.to_string()
+            && word(version).parse() != Ok(VERSION as f64)
         {
             let message = format!("this suite is of version {version}, and this mqrig reads version {VERSION}");
             return Err(source.error(version.get(), message).help("install a newer mqrig"));

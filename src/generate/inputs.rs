@@ -180,8 +180,9 @@ impl Sampler<'_> {
                 _ => texts_and_another(&compared, "1".into()),
             };
             texts.retain(|text| !text.contains(['+', '#']));
-            let longer =
-                topics.iter().flat_map(|topic| texts.iter().map(|text| [&topic[..], &[text.clone()]].concat()));
+            let longer = topics
+                .iter()
+                .flat_map(|topic| texts.iter().map(|text| [&topic[..], std::slice::from_ref(text)].concat()));
             topics = longer.take(MOST_INPUTS + 1).collect();
         }
         topics.into_iter().map(|levels| levels.join("/")).collect()

@@ -26,14 +26,14 @@ pub(crate) struct Model {
 }
 
 enum Content {
-    Finite(Automaton),
-    Written(Specification),
+    Finite(Box<Automaton>),
+    Written(Box<Specification>),
 }
 
 impl Model {
     pub(crate) fn load(path: &Path, settings: &[Setting], most_states: usize) -> Result<Self> {
         if let Some(automaton) = Automaton::read(path, most_states) {
-            let content = Content::Finite(automaton?);
+            let content = Content::Finite(Box::new(automaton?));
             return Ok(Self { content, most_states, params: Value::Null, inputs: vec![path.to_owned()] });
         }
         let file = path.display().to_string();
@@ -59,7 +59,7 @@ impl Model {
             Some(name) => context.scope.constant(name)?.to_string(),
             None => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
         };
-        let content = Content::Written(Specification { name, file, machine, messages: context.messages });
+        let content = Content::Written(Box::new(Specification { name, file, machine, messages: context.messages }));
         Ok(Self { content, most_states, params, inputs: files.into_opened() })
     }
 
@@ -82,7 +82,7 @@ impl Model {
 
     fn unfold_over(&self, captures: &[(SmolStr, SmolStr)], more: &[Symbol]) -> Result<Automaton> {
         match &self.content {
-            Content::Finite(automaton) => Ok(automaton.clone()),
+            Content::Finite(automaton) => Ok(Automaton::clone(automaton)),
             Content::Written(specification) => specification.unfold(captures, more, self.most_states),
         }
     }

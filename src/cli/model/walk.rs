@@ -37,7 +37,7 @@ pub(super) struct Options {
     /// Stop after this many inputs and observations
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = up_to(10_000_000))]
     steps: usize,
-    /// Start the system at most this many times, to reach what only a fresh one can
+    /// Start the scenario at most this many times, to reach what only a fresh one can
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = up_to(1_000_000))]
     runs: usize,
     /// How long a silence counts as quiescence [default: the binding's, or 100ms]
@@ -54,7 +54,7 @@ pub(super) struct Options {
     reporting: Reporting,
 }
 
-const OF_A_RUN: [&str; 3] = ["faults", "trace", "broker"];
+const OF_A_RUN: [&str; 4] = ["faults", "trace", "broker", "runs"];
 
 fn wait(text: &str) -> Result<Duration, String> {
     let length = text.parse::<Duration>().map_err(|why| why.to_string())?;
@@ -85,7 +85,7 @@ fn on_model(mut options: Options, other: &Path) -> Result<Ending> {
     implementation.require_whole()?;
     let specification = reading.amend(specification)?;
     let seed = options.running.campaign(Vec::new(), options.broker)?.seed;
-    let bounds = Bounds { seed, steps: options.steps, runs: options.runs };
+    let bounds = Bounds { seed, steps: options.steps, runs: options.steps };
     let walk = Walk::take(&specification, &mut Simulated::new(&implementation, &specification, seed), bounds)?;
     conclude(&specification, &walk, None, &options.reporting)
 }
