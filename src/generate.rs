@@ -82,8 +82,9 @@ impl Suite {
         let name = method.word();
         let table = Mealy::of(automaton, &format!("the method `{name}`"))?;
         let (tests, is_cut) = match method {
-            Method::Paths => paths::interesting(automaton, plan.most_paths),
-            Method::Tour => (cover::tour(automaton), false),
+            Method::Paths => paths::interesting(automaton, plan.most_paths)
+                .ok_or_else(|| too_large(automaton).help("lower `--max-paths`, or use `--method tour`"))?,
+            Method::Tour => (cover::tour(automaton)?, false),
             Method::Switch => (cover::switch(automaton)?, false),
             Method::Boundaries => (cover::boundaries(automaton, Coverage::none(automaton))?, false),
             Method::Random => (cover::random(automaton, plan)?, false),

@@ -43,6 +43,14 @@ fn a_method_names_its_failed_precondition_and_the_flag_that_mends_it() {
 }
 
 #[test]
+fn a_machine_with_no_inputs_needs_no_tests() {
+    let folder = Folder::new().with("m.dot", "digraph { __start0 -> a }");
+    for method in ["tour", "switch", "w", "wp", "hsi", "uio", "ds"] {
+        run(&folder, &format!("model tests m.dot --method {method}")).exits(0).says("0 tests");
+    }
+}
+
+#[test]
 fn paths_stop_at_their_bound_and_say_so() {
     let folder = samples();
     run(&folder, "model tests turnstile.dot --method paths --max-paths 2").exits(0).says("more than 2 paths");

@@ -1,7 +1,9 @@
 //! Reads a Mealy machine in Graphviz DOT, as AALpy and LearnLib write it.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::sketch::{Sketch, action};
 use super::{Automaton, Source};
@@ -13,7 +15,7 @@ struct Parser<'s> {
     /// Last first.
     tokens: Vec<&'s str>,
     /// By id, with its label.
-    nodes: IndexMap<String, Option<String>>,
+    nodes: IndexMap<Cow<'s, str>, Option<Cow<'s, str>>, FxBuildHasher>,
     /// The two ends, the arrow between them, and the label.
     edges: Vec<(usize, usize, &'s str, Option<&'s str>)>,
 }
@@ -21,7 +23,7 @@ struct Parser<'s> {
 pub(super) fn read(source: &Source) -> Result<Automaton> {
     let mut tokens = tokens(source)?;
     tokens.reverse();
-    let mut parser = Parser { source, tokens, nodes: IndexMap::new(), edges: Vec::new() };
+    let mut parser = Parser { source, tokens, nodes: IndexMap::default(), edges: Vec::new() };
     parser.graph()?;
     parser.machine()
 }
@@ -63,10 +65,13 @@ fn tokens(source: &Source) -> Result<Vec<&str>> {
     Ok(tokens)
 }
 
-fn unquoted(token: &str) -> String {
-    let Some(inner) = token.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return token.into() };
+fn unquoted(token: &str) -> Cow<'_, str> {
+    let inner = token.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(token);
+    if !inner.contains('\\') {
+        return inner.into();
+    }
     let pieces = inner.split("\\\\").map(|piece| piece.replace("\\\"", "\"").replace("\\\n", ""));
-    pieces.collect::<Vec<_>>().join("\\")
+    pieces.collect::<Vec<_>>().join("\\").into()
 }
 
 /// The inputs and the output in `in / out`, or in the HTML label `<in | in<br/>out>`.
@@ -154,7 +159,7 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    fn node(&mut self, id: &str) -> Result<usize> {
+    fn node(&mut self, id: &'s str) -> Result<usize> {
         while self.eat(":") {
             self.name("a port")?;
         }
@@ -196,7 +201,7 @@ impl<'s> Parser<'s> {
             }
             [] => return Err(source.error(source.end(), "no state is the start").help("add `__start0 -> STATE`")),
         };
-        let labels: Vec<&String> =
+        let labels: Vec<&Cow<str>> =
             nodes.iter().map(|(id, label)| label.as_ref().filter(|label| !label.is_empty()).unwrap_or(id)).collect();
         let are_distinct = labels.iter().collect::<FxHashSet<_>>().len() == labels.len();
         let names = if are_distinct { labels } else { nodes.keys().collect() };

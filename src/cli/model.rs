@@ -148,7 +148,3 @@ fn deliver(text: &str, file: Option<&PathBuf>, inputs: &[PathBuf]) -> Result<()>
     output.write_all(text.as_bytes()).map_err(|error| output.failed(&error))?;
     output.finish()
 }
-
-fn json_text(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string_pretty(value).map(|text| text + "\n").map_err(|error| Diagnostic::rig(error.to_string()))
-}

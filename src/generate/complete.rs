@@ -5,7 +5,7 @@ use super::{MOST_SYMBOLS, Method, Plan, too_large};
 use crate::automaton::{Automaton, Mealy};
 use crate::diagnostic::{Diagnostic, Result};
 
-const MOST_STATES: usize = 2000;
+const MOST_STATES: usize = 1000;
 
 /// What follows a word, by the state that it reaches.
 struct Endings {
@@ -68,7 +68,7 @@ fn endings(automaton: &Automaton, table: &Mealy, method: Method) -> Result<Endin
         }
         Method::Uio => {
             let unique = |state| {
-                let edge = table.cell(state, 0).map(|cell| &automaton.edges[cell.edge]);
+                let edge = table.row(state).next().map(|(_, cell)| &automaton.edges[cell.edge]);
                 let name = edge.map_or("", |edge| &automaton.states[edge.from].name);
                 let what = format!("unique input/output sequence for state `{name}`");
                 identifier.unique(state).map_err(|absence| absent(absence, what))

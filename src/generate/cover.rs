@@ -10,18 +10,21 @@ use crate::random::Dice;
 const MOST_PAIRS: usize = 200_000;
 
 /// Always makes for the nearest thing not yet covered, and starts a new test when none can be reached.
-pub(super) fn tour(automaton: &Automaton) -> Vec<Vec<usize>> {
+pub(super) fn tour(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
     let (mut coverage, mut tests, mut test) = (Coverage::none(automaton), Vec::new(), Vec::new());
-    loop {
+    let mut symbols = 0;
+    while symbols <= MOST_SYMBOLS {
         match automaton.route(&[automaton.end_of(&test)], |edge| coverage.gain(automaton, edge) > 0) {
             Some(route) => {
                 coverage.take(automaton, &route);
+                symbols += route.len();
                 test.extend(route);
             }
-            None if test.is_empty() => return tests,
+            None if test.is_empty() => return Ok(tests),
             None => tests.push(shown(automaton, std::mem::take(&mut test))),
         }
     }
+    Err(too_large(automaton).help("use `--method random`"))
 }
 
 /// An update has no output, so a test that ends on one goes on until a wrong value could show.
@@ -45,7 +48,8 @@ pub(super) fn switch(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
     // A transition that is taken first counts as a pair with the start.
     let (mut pairs, mut last) = (FxHashSet::default(), None);
     let (mut tests, mut test) = (Vec::new(), Vec::new());
-    loop {
+    let mut symbols = 0;
+    while symbols <= MOST_SYMBOLS {
         let is_new = |last, edge: &Edge| edge.arrow.is_some() && !pairs.contains(&(last, edge.arrow));
         match automaton.route_with([(automaton.end_of(&test), last)], remember, is_new) {
             Some(route) => {
@@ -53,6 +57,7 @@ pub(super) fn switch(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
                     pairs.insert((last, edge.arrow));
                     last = remember(last, edge);
                 }
+                symbols += route.len();
                 test.extend(route);
             }
             None if test.is_empty() => return Ok(tests),
@@ -62,6 +67,7 @@ pub(super) fn switch(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
             }
         }
     }
+    Err(too_large(automaton).help("use `--method tour`"))
 }
 
 pub(super) fn boundaries(automaton: &Automaton, mut coverage: Coverage) -> Result<Vec<Vec<usize>>> {

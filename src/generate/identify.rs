@@ -67,11 +67,23 @@ impl<'t> Identifier<'t> {
         parts.into_values().collect()
     }
 
+    /// How many pairs answer `word` alike. It only ranks words, so digests of the answers will do.
+    fn alike(&self, group: &[(usize, usize)], word: &[usize]) -> usize {
+        let mix = |digest: usize, cell: Cell| digest.wrapping_mul(1021).wrapping_add(cell.response);
+        equal_pairs(group.iter().map(|(_, state)| self.table.run(*state, word).fold(0, mix)).collect())
+    }
+
     /// The separating words of some pairs of `states`, which all differ.
     fn candidates(&self, states: &[usize]) -> IndexSet<Word> {
         let apart = |gap: usize| (gap..states.len()).map(move |at| (states[at - gap], states[at]));
         let pairs = (1..states.len()).flat_map(apart).take(MOST_CANDIDATES);
-        pairs.map(|(one, other)| self.separating(one, other)).collect()
+        let mut spent = 0;
+        let is_affordable = |word: &Word| {
+            let so_far = spent;
+            spent += word.len() * states.len();
+            so_far < BUDGET / MOST_CANDIDATES
+        };
+        pairs.map(|(one, other)| self.separating(one, other)).take_while(is_affordable).collect()
     }
 
     /// A characterising set: some word in it separates any two states.
@@ -82,10 +94,9 @@ impl<'t> Identifier<'t> {
             groups.retain(|group| group.len() > 1);
             let Some(largest) = groups.iter().max_by_key(|group| group.len()) else { break };
             let states: Vec<usize> = largest.iter().map(|(state, _)| *state).collect();
-            let split = |word: &Word| groups.iter().flat_map(|group| self.split(group, word)).collect::<Vec<_>>();
-            let cost = |word: &Word| (split(word).iter().map(|part| pairs(part.len())).sum::<usize>(), word.len());
+            let cost = |word: &Word| (groups.iter().map(|group| self.alike(group, word)).sum::<usize>(), word.len());
             let word = self.candidates(&states).into_iter().min_by_key(cost).expect("a group has a pair");
-            groups = split(&word);
+            groups = groups.iter().flat_map(|group| self.split(group, &word)).collect();
             groups.iter_mut().flatten().for_each(|(origin, state)| *state = *origin);
             words.push(word);
         }
@@ -208,7 +219,10 @@ fn pairs(count: usize) -> usize {
 
 /// How many pairs have come to the same state, and so cannot be separated by going on.
 fn merged(part: &[(usize, usize)]) -> usize {
-    let mut states: Vec<usize> = part.iter().map(|(_, state)| *state).collect();
-    states.sort_unstable();
-    states.chunk_by(|a, b| a == b).map(|same| pairs(same.len())).sum()
+    equal_pairs(part.iter().map(|(_, state)| *state).collect())
+}
+
+fn equal_pairs(mut items: Vec<usize>) -> usize {
+    items.sort_unstable();
+    items.chunk_by(|a, b| a == b).map(|same| pairs(same.len())).sum()
 }

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::MOST_SYMBOLS;
 use crate::automaton::{Automaton, Coverage};
 
 struct Path {
@@ -14,10 +15,16 @@ struct Path {
 }
 
 /// Shortest first, then the self-loops. Also says whether there are more than `most` of the first kind.
-pub(super) fn interesting(automaton: &Automaton, most: usize) -> (Vec<Vec<usize>>, bool) {
+///
+/// `None` if the suite would be too large.
+pub(super) fn interesting(automaton: &Automaton, most: usize) -> Option<(Vec<Vec<usize>>, bool)> {
     let is_loop = |arrow: usize| automaton.diagram.arrows[arrow].from == automaton.diagram.arrows[arrow].to;
     let (mut paths, mut next) = (vec![Path { arrows: Vec::new(), ends: vec![automaton.start] }], 0);
     while next < paths.len() && paths.len() <= most {
+        // Paths come shortest first, so each length up to this one is in the suite.
+        if paths[next].arrows.len().pow(2) > 2 * MOST_SYMBOLS {
+            return None;
+        }
         for (arrow, ends) in onward(automaton, &paths[next].ends) {
             if !is_loop(arrow) && !paths[next].arrows.contains(&arrow) {
                 paths.push(Path { arrows: [&paths[next].arrows[..], &[arrow]].concat(), ends });
@@ -27,14 +34,15 @@ pub(super) fn interesting(automaton: &Automaton, most: usize) -> (Vec<Vec<usize>
     }
     let is_cut = paths.len() > most;
     let mut routes: Vec<Vec<usize>> = paths.into_iter().take(most).map(|path| path.arrows).collect();
-    routes.extend(loops(automaton, is_loop));
-    let mut coverage = Coverage::none(automaton);
+    routes.extend(loops(automaton, is_loop)?);
+    let (mut coverage, mut symbols) = (Coverage::none(automaton), 0);
     let tests = routes.iter().map(|arrows| {
         let test = realise(automaton, arrows, &coverage);
         coverage.take(automaton, &test);
-        test
+        symbols += test.len();
+        (symbols <= MOST_SYMBOLS).then_some(test)
     });
-    (tests.collect(), is_cut)
+    Some((tests.collect::<Option<_>>()?, is_cut))
 }
 
 /// The transitions that can follow any number of updates, each with the states that it may lead to.
@@ -57,19 +65,22 @@ fn onward(automaton: &Automaton, states: &[usize]) -> std::collections::BTreeMap
 }
 
 /// For each self-loop that can be taken, the fewest transitions that end with it.
-fn loops(automaton: &Automaton, is_loop: impl Fn(usize) -> bool) -> Vec<Vec<usize>> {
+fn loops(automaton: &Automaton, is_loop: impl Fn(usize) -> bool) -> Option<Vec<Vec<usize>>> {
     let mut seen = FxHashSet::from_iter([automaton.start]);
     let mut waiting = std::collections::VecDeque::from([Path { arrows: Vec::new(), ends: vec![automaton.start] }]);
-    let (mut found, mut loops) = (FxHashSet::default(), Vec::new());
+    let (mut found, mut loops, mut symbols) = (FxHashSet::default(), Vec::new(), 0);
     while let Some(path) = waiting.pop_front() {
         for (arrow, mut ends) in onward(automaton, &path.ends) {
             let arrows = || [&path.arrows[..], &[arrow]].concat();
-            loops.extend((is_loop(arrow) && found.insert(arrow)).then(arrows));
+            if is_loop(arrow) && found.insert(arrow) {
+                symbols += path.arrows.len();
+                loops.push((symbols <= MOST_SYMBOLS).then(arrows)?);
+            }
             ends.retain(|end| seen.insert(*end));
             waiting.extend((!ends.is_empty()).then(|| Path { arrows: arrows(), ends }));
         }
     }
-    loops
+    Some(loops)
 }
 
 /// The fewest inputs that take these transitions, and among those the ones that meet most that is new.

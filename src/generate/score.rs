@@ -10,6 +10,9 @@ use crate::automaton::{Automaton, Mealy};
 use crate::diagnostic::Result;
 use crate::random::Dice;
 
+/// Mutants times states, since a witness may pass through every state.
+const MOST_WORK: usize = 200_000_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
     Killed,
@@ -70,6 +73,10 @@ impl Study {
             // One from each of so many equal stretches.
             let edge = |stretch: usize| (stretch as u128 * count as u128 / share as u128) as usize;
             chosen.extend((0..share).map(|at| (*operator, edge(at) + dice.position(edge(at + 1) - edge(at)))));
+        }
+        if chosen.len().saturating_mul(table.states) > MOST_WORK {
+            let error = automaton.error(format!("there are too many mutants to decide on {} states", table.states));
+            return Err(error.help(format!("set `--max-mutants` below {}", MOST_WORK / table.states)));
         }
         let takers = suites.iter().map(|suite| takers(automaton, suite)).collect();
         let bench = Bench { automaton, approaches: table.approaches(), table, suites, takers };

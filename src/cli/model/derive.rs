@@ -1,8 +1,9 @@
 //! `mqrig model tests`.
 
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use super::{Planning, Reading, check_settings, deliver, json_text, warn_if_cut};
+use super::{Planning, Reading, check_settings, deliver, warn_if_cut};
 use crate::automaton::Automaton;
 use crate::campaign::export::Export;
 use crate::cli::flags::{Parameters, Reporting};
@@ -88,8 +89,7 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         let run = command_line(["run".into(), folder.display().to_string()]);
         summary += &format!("wrote {}: {}\n", counted(written.len(), "scenario"), printable(&run));
     }
-    let answers = suite::answers(&automaton);
-    publish(options, &summary, || suite::json(&automaton, &tests, &answers), &inputs)?;
+    publish(options, &summary, || suite::json(&automaton, &tests), &inputs)?;
     Ok(ending(tests.is_cut || automaton.cut.is_some()))
 }
 
@@ -109,18 +109,23 @@ fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result
     publish(options, &suite::trees_text(&trees), || suite::trees_json(automaton, &trees), inputs)
 }
 
-fn publish<J: serde::Serialize>(
-    options: &Options,
-    summary: &str,
-    json: impl Fn() -> J,
-    inputs: &[PathBuf],
-) -> Result<()> {
+fn publish(options: &Options, summary: &str, json: impl Fn() -> String, inputs: &[PathBuf]) -> Result<()> {
     let file = options.out.as_ref().filter(|_| options.scenario.is_none());
     match (&options.template, file) {
         (Some(name), None) => return console::print(template::render(name, &json())?),
         (Some(name), file) => deliver(&template::render(name, &json())?, file, inputs)?,
-        (None, Some(_)) => deliver(&json_text(&json())?, file, inputs)?,
+        (None, Some(_)) => deliver(&json(), file, inputs)?,
         (None, None) => {}
     }
-    if options.reporting.json { console::print_json(&json()) } else { console::print(summary) }
+    if options.reporting.json { print_inert(&json()) } else { console::print(summary) }
+}
+
+/// For text that holds no escape codes. The console's search for them takes longer than making a large suite.
+fn print_inert(text: &str) -> Result<()> {
+    match std::io::stdout().lock().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Diagnostic::rig(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, IsTerminal, Read};
 use std::path::PathBuf;
 
-use super::{deliver, json_text};
+use super::deliver;
 use crate::automaton::{Automaton, Mealy};
 use crate::cli::console;
 use crate::diagnostic::{Diagnostic, Result, suggest};
@@ -42,7 +42,7 @@ pub(super) fn by_hand(automaton: &Automaton, save: Option<&PathBuf>, inputs: &[P
     tests.retain(|test| !test.is_empty());
     let tests = Suite { name: "walk".into(), tests, is_cut: false };
     if save.is_some() {
-        deliver(&json_text(&suite::json(automaton, &tests, &suite::answers(automaton)))?, save, inputs)?;
+        deliver(&suite::json(automaton, &tests), save, inputs)?;
     }
     console::print(suite::text(automaton, &tests))
 }

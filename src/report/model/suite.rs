@@ -1,6 +1,5 @@
 //! A suite of tests, as a summary and in the JSON form that is also read back.
 
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::{coverage_json, coverage_lines, lines, listed, sequence};
@@ -9,35 +8,13 @@ use crate::conform::Tree;
 use crate::generate::{Suite, VERSION};
 use crate::text::{counted, shorten};
 
-/// Borrows its words, since a suite may have millions.
-#[derive(Serialize)]
-struct Document<'d, T> {
-    mqrig_tests: u64,
-    model: &'d str,
-    method: &'d str,
-    truncated: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    coverage: Option<Json>,
-    tests: Vec<T>,
-}
-
-#[derive(Serialize)]
-struct Test<'t> {
-    inputs: Vec<&'t str>,
-    outputs: Vec<&'t str>,
-    /// The start, and the state after each transition.
-    path: Vec<&'t str>,
-}
-
-fn path<'a>(automaton: &'a Automaton, test: &[usize]) -> Vec<&'a str> {
-    automaton.path(test).map(|state| automaton.diagram.states[state].as_str()).collect()
-}
-
 pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
     let line = |(at, test): (usize, &Vec<usize>)| {
-        let steps = match automaton.diagram.cases.is_empty() {
+        let steps = match automaton.diagram.cases.is_empty() || automaton.diagram.arrows.is_empty() {
             true => sequence(test.iter().map(|edge| automaton.input_name(&automaton.edges[*edge]))),
-            false => format!("start -> {}", path(automaton, test).join(" -> ")),
+            false => automaton
+                .path(test)
+                .fold("start".into(), |path: String, state| path + " -> " + &automaton.diagram.states[state]),
         };
         format!("{:4}  {:>10}  {}", at + 1, counted(test.len(), "input"), shorten(&steps, 100))
     };
@@ -47,25 +24,51 @@ pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
     lines(tests.chain([total]).chain(coverage_lines(automaton, &suite.coverage(automaton))))
 }
 
-/// The output of each edge as one text, for `json` to borrow.
-pub(crate) fn answers(automaton: &Automaton) -> Vec<String> {
-    automaton.edges.iter().map(|edge| automaton.spell(&edge.outputs)).collect()
+/// JSON may hold these controls raw, and a terminal may act on them.
+fn inert(json: &Json) -> String {
+    let (text, acts) = (json.to_string(), |c: &char| ('\u{7f}'..='\u{9f}').contains(c));
+    let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", u32::from(c)));
+    text.chars().filter(acts).collect::<std::collections::BTreeSet<_>>().into_iter().fold(text, escape)
 }
 
-pub(crate) fn json<'a>(automaton: &'a Automaton, suite: &'a Suite, answers: &'a [String]) -> impl Serialize + 'a {
-    let test = |test: &Vec<usize>| Test {
-        inputs: test.iter().map(|edge| automaton.input_name(&automaton.edges[*edge])).collect(),
-        outputs: test.iter().map(|edge| answers[*edge].as_str()).collect(),
-        path: path(automaton, test),
-    };
-    Document {
-        mqrig_tests: VERSION,
-        model: &automaton.name,
-        method: &suite.name,
-        truncated: suite.is_cut || automaton.cut.is_some(),
-        coverage: Some(coverage_json(automaton, &suite.coverage(automaton))),
-        tests: suite.tests.iter().map(test).collect(),
+/// One line for each field of `head`, and one for each test.
+fn document<T>(automaton: &Automaton, head: Json, tests: &[T], write: impl Fn(&T, &mut String)) -> String {
+    let mut text = format!("{{\n  \"mqrig_tests\": {VERSION},\n  \"model\": {},\n", inert(&json!(automaton.name)));
+    for (key, value) in head.as_object().into_iter().flatten() {
+        text += &format!("  \"{key}\": {},\n", inert(value));
     }
+    text += "  \"tests\": [";
+    for (at, test) in tests.iter().enumerate() {
+        text += if at == 0 { "\n    " } else { ",\n    " };
+        write(test, &mut text);
+    }
+    text + "\n  ]\n}\n"
+}
+
+/// Each word is spelt once and then copied, since a suite may have millions.
+pub(crate) fn json(automaton: &Automaton, suite: &Suite) -> String {
+    fn list(text: &mut String, opening: &str, words: &[String], numbers: impl Iterator<Item = usize>) {
+        *text += opening;
+        for (at, number) in numbers.enumerate() {
+            text.extend((at > 0).then_some(','));
+            *text += &words[number];
+        }
+    }
+    let edges = automaton.edges.iter();
+    let inputs: Vec<String> = edges.clone().map(|edge| inert(&json!(automaton.input_name(edge)))).collect();
+    let outputs: Vec<String> = edges.map(|edge| inert(&json!(automaton.spell(&edge.outputs)))).collect();
+    let states: Vec<String> = automaton.diagram.states.iter().map(|name| inert(&json!(name))).collect();
+    let head = json!({
+        "method": suite.name,
+        "truncated": suite.is_cut || automaton.cut.is_some(),
+        "coverage": coverage_json(automaton, &suite.coverage(automaton)),
+    });
+    document(automaton, head, &suite.tests, |test, text| {
+        list(text, "{\"inputs\":[", &inputs, test.iter().copied());
+        list(text, "],\"outputs\":[", &outputs, test.iter().copied());
+        list(text, "],\"path\":[", &states, automaton.path(test));
+        *text += "]}";
+    })
 }
 
 pub(crate) fn trees_text(trees: &[Tree]) -> String {
@@ -95,7 +98,7 @@ pub(crate) fn trees_text(trees: &[Tree]) -> String {
     lines(text)
 }
 
-pub(crate) fn trees_json<'a>(automaton: &'a Automaton, trees: &[Tree]) -> impl Serialize + 'a {
+pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
     fn node(tree: &Tree) -> Json {
         let Tree::Node { give, on } = tree else { return json!("pass") };
         let on: Json = on.iter().map(|(output, next)| (output.clone(), node(next))).collect();
@@ -104,10 +107,8 @@ pub(crate) fn trees_json<'a>(automaton: &'a Automaton, trees: &[Tree]) -> impl S
             None => json!({"on": on, "otherwise": "fail"}),
         }
     }
-    let test = |tree: &Tree| {
+    document(automaton, json!({"method": "ioco", "truncated": automaton.cut.is_some()}), trees, |tree, text| {
         let (inputs, outputs) = tree.main_line();
-        json!({"inputs": inputs, "outputs": outputs, "tree": node(tree)})
-    };
-    let (tests, truncated) = (trees.iter().map(test).collect(), automaton.cut.is_some());
-    Document { mqrig_tests: VERSION, model: &automaton.name, method: "ioco", truncated, coverage: None, tests }
+        *text += &inert(&json!({"inputs": inputs, "outputs": outputs, "tree": node(tree)}));
+    })
 }

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
-use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::automaton::Source;
@@ -28,12 +27,12 @@ impl Write for Bounded {
 }
 
 /// `template` is a file, or `pytest`.
-pub(crate) fn render(template: &Path, suite: &impl Serialize) -> Result<String> {
+pub(crate) fn render(template: &Path, json: &str) -> Result<String> {
     let source = match template.to_str() {
         Some(name @ "pytest") => Source { file: name.into(), text: include_str!("pytest.jinja").into() },
         _ => Source::open(template)?,
     };
-    let context = value(serde_json::to_value(suite).map_err(|error| Diagnostic::rig(error.to_string()))?);
+    let context = value(serde_json::from_str(json).map_err(|error| Diagnostic::rig(error.to_string()))?);
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     let is_markup = template.to_string_lossy().split('.').skip(1).any(|part| matches!(part, "html" | "htm" | "xml"));
