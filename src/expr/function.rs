@@ -16,9 +16,11 @@ pub(super) struct Function {
     pub(super) arguments: RangeInclusive<usize>,
     gives: Sort,
     pub(super) needs: Needs,
-    /// `None` when an argument is not what the function takes.
-    pub(super) run: fn(&[Value], &mut Env) -> Option<Result<Value, Refusal>>,
+    pub(super) run: Body,
 }
+
+/// Gives `None` when an argument is not what the function takes.
+type Body = fn(&[Value], &mut Env) -> Option<Result<Value, Refusal>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Needs {
