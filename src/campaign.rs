@@ -4,6 +4,8 @@ mod check;
 mod outside;
 mod session;
 pub(crate) mod tape;
+pub(crate) mod export;
+pub(crate) mod walk;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;

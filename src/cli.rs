@@ -10,6 +10,7 @@ mod interrupt;
 mod lint;
 mod record;
 mod replay;
+mod model;
 mod run;
 mod watch;
 
@@ -38,6 +39,7 @@ enum Command {
     Record(record::Options),
     Replay(replay::Options),
     Glucose(glucose::Options),
+    Model(model::Options),
 }
 
 /// How a command ended.
@@ -65,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Record(options) => record::run(&options),
         Command::Replay(options) => replay::run(options),
         Command::Check(options) => check::run(&options),
+        Command::Model(options) => model::run(options),
         Command::Glucose(options) => glucose::run(&options).map(|()| Ending::NothingFailed),
     };
     let ending = ending.unwrap_or_else(|error| {

@@ -4,6 +4,7 @@ pub(crate) mod glucose;
 pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod model;
 pub(crate) mod plain;
 
 fn unwritable(error: impl std::fmt::Display) -> crate::diagnostic::Diagnostic {

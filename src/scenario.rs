@@ -1,7 +1,10 @@
 //! What to run: devices, faults and judges, loaded from a file and those that it includes.
 
+pub(crate) mod binding;
 mod chart;
 mod load;
+pub(crate) mod model;
+pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
@@ -39,8 +42,10 @@ pub(crate) struct Scenario {
     /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<Client>,
     pub(crate) faults: Vec<Fault>,
+    pub(crate) network: network::Network,
     pub(crate) tests: Vec<Test>,
     pub(crate) monitors: Vec<Monitor>,
+    pub(crate) binding: Option<binding::Binding>,
     pub(crate) chart: Option<Chart>,
     pub(crate) warnings: Vec<Diagnostic>,
     /// The files that it was read from.

@@ -31,10 +31,13 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let settings = &options.parameters.settings;
     let (mut sound, mut reports, mut has_errors) = (Vec::new(), Vec::new(), false);
     for file in campaign::scenario_files(&options.paths)? {
-        // Setting a run up works out each device's starting values and subscriptions.
-        let loaded = Scenario::load(&file, settings, Purpose::Lint, Files::default()).and_then(|scenario| {
-            Run::new(&scenario, 1, scenario.origin(), Vec::new(), Box::new(Memory)).map(drop).map(|()| scenario)
-        });
+        let loaded = match super::model::lint(&file) {
+            Some(read) => read.map(|()| Scenario::default()),
+            // Setting a run up works out each device's starting values and subscriptions.
+            None => Scenario::load(&file, settings, Purpose::Lint, Files::default()).and_then(|scenario| {
+                Run::new(&scenario, 1, scenario.origin(), Vec::new(), Box::new(Memory)).map(drop).map(|()| scenario)
+            }),
+        };
         let (error, warnings): (Option<&Diagnostic>, &[Diagnostic]) = match &loaded {
             Ok(scenario) => (None, &scenario.warnings),
             Err(error) => (Some(error), &[]),

@@ -72,7 +72,7 @@ impl Scenario {
             context.warnings.extend(unknown);
         }
         match (&parts.own().machine, purpose) {
-            (Some(machine), Purpose::Lint) => drop(Machine::load_specification(&machine.read()?, &mut context)?),
+            (Some(machine), Purpose::Lint) => drop(Machine::load_model(&machine.read()?, &mut context)?),
             (Some(machine), _) => {
                 return Err(machine
                     .place
@@ -117,9 +117,14 @@ impl Scenario {
             fault.iter().try_for_each(|fault| self.check_fault(fault)).map_err(|error| node.place.point(error))?;
             self.faults.extend(fault);
         }
+        if let Some(node) = parts.iter().rev().find_map(|part| part.network.as_ref()) {
+            self.network = super::network::Network::load(node, &context.scope, self)?;
+        }
         for (name, steps) in parts.section("test", |part| &part.acceptance)? {
             self.tests.push(Test::load(name, steps, &screens, context)?);
         }
+        let binding = parts.iter().rev().find_map(|part| part.binding.as_ref());
+        self.binding = binding.map(|node| super::binding::Binding::load(node, context)).transpose()?;
         self.chart = parts
             .iter()
             .rev()

@@ -40,11 +40,13 @@ pub(super) struct Part {
     pub(super) gateway: Option<GatewayText>,
     #[serde(default)]
     pub(super) faults: Many<Node>,
+    pub(super) network: Option<Node>,
     #[serde(default)]
     pub(super) acceptance: Named<Vec<At<StepText>>>,
     #[serde(default)]
     pub(super) monitors: Named<Node>,
     pub(super) chart: Option<ChartText>,
+    pub(super) binding: Option<Node>,
     /// What makes a file a model.
     pub(super) machine: Option<Node>,
 }

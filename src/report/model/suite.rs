@@ -1,0 +1,114 @@
+//! A suite of tests, as a summary and in the JSON form that is also read back.
+
+use serde_json::{Value as Json, json};
+
+use super::{coverage_json, coverage_lines, lines, listed, sequence};
+use crate::automaton::Automaton;
+use crate::conform::Tree;
+use crate::generate::{Suite, VERSION};
+use crate::text::{counted, shorten};
+
+pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
+    let line = |(at, test): (usize, &Vec<usize>)| {
+        let steps = match automaton.diagram.cases.is_empty() || automaton.diagram.arrows.is_empty() {
+            true => sequence(test.iter().map(|edge| automaton.input_name(&automaton.edges[*edge]))),
+            false => automaton
+                .path(test)
+                .fold("start".into(), |path: String, state| path + " -> " + &automaton.diagram.states[state]),
+        };
+        format!("{:4}  {:>10}  {}", at + 1, counted(test.len(), "input"), shorten(&steps, 100))
+    };
+    let total =
+        format!("{}: {}, {}", suite.name, counted(suite.tests.len(), "test"), counted(suite.symbols(), "input"));
+    let tests = listed(suite.tests.iter().enumerate().map(line));
+    lines(tests.chain([total]).chain(coverage_lines(automaton, &suite.coverage(automaton))))
+}
+
+/// JSON may hold these controls raw, and a terminal may act on them.
+fn inert(json: &Json) -> String {
+    let (text, acts) = (json.to_string(), |c: &char| ('\u{7f}'..='\u{9f}').contains(c));
+    let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", u32::from(c)));
+    text.chars().filter(acts).collect::<std::collections::BTreeSet<_>>().into_iter().fold(text, escape)
+}
+
+/// One line for each field of `head`, and one for each test.
+fn document<T>(automaton: &Automaton, head: Json, tests: &[T], write: impl Fn(&T, &mut String)) -> String {
+    let mut text = format!("{{\n  \"mqrig_tests\": {VERSION},\n  \"model\": {},\n", inert(&json!(automaton.name)));
+    for (key, value) in head.as_object().into_iter().flatten() {
+        text += &format!("  \"{key}\": {},\n", inert(value));
+    }
+    text += "  \"tests\": [";
+    for (at, test) in tests.iter().enumerate() {
+        text += if at == 0 { "\n    " } else { ",\n    " };
+        write(test, &mut text);
+    }
+    text + "\n  ]\n}\n"
+}
+
+/// Each word is spelt once and then copied, since a suite may have millions.
+pub(crate) fn json(automaton: &Automaton, suite: &Suite) -> String {
+    fn list(text: &mut String, opening: &str, words: &[String], numbers: impl Iterator<Item = usize>) {
+        *text += opening;
+        for (at, number) in numbers.enumerate() {
+            text.extend((at > 0).then_some(','));
+            *text += &words[number];
+        }
+    }
+    let edges = automaton.edges.iter();
+    let inputs: Vec<String> = edges.clone().map(|edge| inert(&json!(automaton.input_name(edge)))).collect();
+    let outputs: Vec<String> = edges.map(|edge| inert(&json!(automaton.spell(&edge.outputs)))).collect();
+    let states: Vec<String> = automaton.diagram.states.iter().map(|name| inert(&json!(name))).collect();
+    let head = json!({
+        "method": suite.name,
+        "truncated": suite.is_cut || automaton.cut.is_some(),
+        "coverage": coverage_json(automaton, &suite.coverage(automaton)),
+    });
+    document(automaton, head, &suite.tests, |test, text| {
+        list(text, "{\"inputs\":[", &inputs, test.iter().copied());
+        list(text, "],\"outputs\":[", &outputs, test.iter().copied());
+        list(text, "],\"path\":[", &states, automaton.path(test));
+        *text += "]}";
+    })
+}
+
+pub(crate) fn trees_text(trees: &[Tree]) -> String {
+    fn branches(tree: &Tree, indent: usize, text: &mut Vec<String>) {
+        let pad = " ".repeat(indent);
+        let Tree::Node { give, on } = tree else { return text.push(format!("{pad}pass")) };
+        let names: Vec<&str> = on.iter().map(|(output, _)| output.as_str()).collect();
+        if let (None, [(only, next)]) = (give, &on[..]) {
+            text.push(format!("{pad}hear {only}, or fail"));
+            return branches(next, indent, text);
+        }
+        text.extend(give.is_none().then(|| format!("{pad}hear {}, or fail", names.join(" or "))));
+        for (output, next) in on {
+            text.push(format!("{pad}on {output}{}:", if give.is_some() { " before the next input" } else { "" }));
+            branches(next, indent + 2, text);
+        }
+        if let Some((input, next)) = give {
+            text.push(format!("{pad}give {input}"));
+            branches(next, indent, text);
+        }
+    }
+    let mut text = Vec::new();
+    for (at, tree) in trees.iter().enumerate() {
+        text.push(format!("test {}", at + 1));
+        branches(tree, 2, &mut text);
+    }
+    lines(text)
+}
+
+pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
+    fn node(tree: &Tree) -> Json {
+        let Tree::Node { give, on } = tree else { return json!("pass") };
+        let on: Json = on.iter().map(|(output, next)| (output.clone(), node(next))).collect();
+        match give {
+            Some((input, next)) => json!({"give": input, "then": node(next), "on": on, "otherwise": "fail"}),
+            None => json!({"on": on, "otherwise": "fail"}),
+        }
+    }
+    document(automaton, json!({"method": "ioco", "truncated": automaton.cut.is_some()}), trees, |tree, text| {
+        let (inputs, outputs) = tree.main_line();
+        *text += &inert(&json!({"inputs": inputs, "outputs": outputs, "tree": node(tree)}));
+    })
+}
