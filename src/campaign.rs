@@ -1,10 +1,10 @@
 //! Runs as commands ask for them: which scenarios, with which seed, faults and broker, and where they are traced.
 
 mod check;
+pub(crate) mod export;
 mod outside;
 mod session;
 pub(crate) mod tape;
-pub(crate) mod export;
 pub(crate) mod walk;
 
 use std::path::{Path, PathBuf};

@@ -8,9 +8,9 @@ mod glucose;
 mod init;
 mod interrupt;
 mod lint;
+mod model;
 mod record;
 mod replay;
-mod model;
 mod run;
 mod watch;
 

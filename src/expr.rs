@@ -14,6 +14,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod types;
+mod variant;
 
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ pub(crate) use pattern::Pattern;
 pub(crate) use scope::Scope;
 pub(crate) use template::Template;
 pub(crate) use types::{Screen, Type};
+pub(crate) use variant::{Flaw, MOST_ALTERNATIVES, Variant, each as each_variant};
 
 /// A checked expression, with the text and the place it came from.
 #[derive(Clone, Debug)]

@@ -17,6 +17,7 @@ mod glucose;
 mod judge;
 mod live;
 mod model;
+mod mutate;
 mod outcome;
 mod output;
 mod random;

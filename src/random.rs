@@ -8,14 +8,21 @@ use crate::time::Duration;
 #[derive(Clone, Debug)]
 pub(crate) struct Dice(Pcg64Mcg);
 
+/// FNV-1a, because the standard library's hashers may change between releases.
+fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325_u64, |key, byte| (key ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// A number that stands for these pieces in every release.
+pub(crate) fn digest<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> u64 {
+    fnv(pieces.into_iter().flat_map(|piece| piece.iter().copied().chain([0xff])).chain([0; 8]))
+}
+
 impl Dice {
     /// Streams are keyed by name, so adding a device or a fault does not reshuffle the others.
     pub(crate) fn stream(seed: u64, name: &[&str]) -> Self {
-        // FNV-1a, because the standard library's hashers may change between releases.
         let bytes = name.iter().flat_map(|part| part.bytes().chain([0xff])).chain(seed.to_le_bytes());
-        let key =
-            bytes.fold(0xcbf2_9ce4_8422_2325_u64, |key, byte| (key ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-        Self(Pcg64Mcg::seed_from_u64(key))
+        Self(Pcg64Mcg::seed_from_u64(fnv(bytes)))
     }
 
     /// From 0 up to, but not including, 1.

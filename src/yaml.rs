@@ -1,21 +1,26 @@
 //! YAML as a tree whose nodes know where they came from, so that any later mistake can be pointed at.
 
+mod edit;
 mod parse;
 mod shape;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use crate::diagnostic::{Diagnostic, Excerpt, Mistake, Result, Span};
 use crate::value::Value;
 
+pub(crate) use edit::{Edit, Step};
 pub(crate) use shape::{At, Many, Named};
 
 struct Document {
     name: String,
     text: String,
+    /// Where the nodes that have been looked for start, by ordinal.
+    offsets: Mutex<FxHashMap<usize, Option<usize>>>,
 }
 
 /// A node's file and position. The line is worked out only when an error needs it.
@@ -41,7 +46,7 @@ pub(crate) enum Content {
 
 impl Node {
     pub(crate) fn parse(name: &str, text: String) -> Result<Self> {
-        parse::tree(&Arc::new(Document { name: name.to_owned(), text }))
+        parse::tree(&Arc::new(Document { name: name.to_owned(), text, offsets: Mutex::default() }))
     }
 
     /// A node that stands in `place` for a value worked out from what is written there.
@@ -95,18 +100,27 @@ impl Place {
         self.ordinal
     }
 
+    /// The byte at which the node starts.
+    fn offset(&self) -> Option<usize> {
+        let offsets = || self.document.offsets.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = offsets().get(&self.ordinal).copied();
+        let offset = known.unwrap_or_else(|| parse::offset_of(self));
+        offsets().insert(self.ordinal, offset);
+        offset
+    }
+
     pub(crate) fn error(&self, message: impl Into<String>) -> Diagnostic {
         self.point(Diagnostic::new(message))
     }
 
     /// Points `diagnostic` at this node.
     pub(crate) fn point(&self, diagnostic: Diagnostic) -> Diagnostic {
-        self.document.mark(diagnostic, parse::offset_of(self).map(|start| self.document.word_at(start)))
+        self.document.mark(diagnostic, self.offset().map(|start| self.document.word_at(start)))
     }
 
     /// Points at a mistake in `text`, which is this node's string.
     pub(crate) fn blame(&self, text: &str, mistake: Mistake) -> Diagnostic {
-        let span = parse::offset_of(self).map(|start| {
+        let span = self.offset().map(|start| {
             let source = &self.document.text;
             let find = |offset| start + offset_in_spelling(&source[start..], text, offset);
             let from = find(mistake.span.start);

@@ -15,7 +15,7 @@ pub(crate) struct Pattern {
     /// With `+` for each computed level.
     shape: Filter,
     /// The computed levels, by position, each as its pieces.
-    computed: Vec<(usize, Vec<Expr>)>,
+    pub(super) computed: Vec<(usize, Vec<Expr>)>,
 }
 
 impl Pattern {
@@ -100,6 +100,17 @@ impl Pattern {
             shape,
             computed: Vec::new(),
         }
+    }
+
+    /// The same with plain text, or a `+`, as one level.
+    pub(super) fn with_level(&self, at: usize, text: &str) -> Option<Self> {
+        let (mut other, mut pieces, mut levels) =
+            (self.clone(), split(&self.whole).ok()?, self.shape.levels().to_vec());
+        *pieces.get_mut(at)? = vec![Expr::constant(Value::text(text), self.whole.root.span)];
+        levels[at] = Level::parse(text).ok()?;
+        other.computed.retain(|(computed, _)| *computed != at);
+        (other.shape, other.whole.root) = (Filter::of(levels).ok()?, rejoin(pieces, &self.whole.root));
+        Some(other)
     }
 
     pub(crate) fn error(&self, message: String) -> Diagnostic {

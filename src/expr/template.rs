@@ -11,13 +11,13 @@ use crate::yaml::{Content, Node};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
-    shape: Shape,
+    pub(super) shape: Shape,
     /// Stands for the whole in errors, and is the whole for a scalar.
-    head: Expression,
+    pub(super) head: Expression,
 }
 
 #[derive(Clone, Debug)]
-enum Shape {
+pub(super) enum Shape {
     Scalar,
     List(Vec<Template>),
     Record(Vec<(SmolStr, Template)>),

@@ -146,8 +146,11 @@ fn shows(node: &Node, scope: &Scope) -> Result<Vec<(SmolStr, Expression)>> {
     let named: Vec<(At<SmolStr>, Node)> = match &node.content {
         Content::Map(_) => node.read::<Named<Node>>()?.0,
         _ => {
-            let name = |item: Node| Ok((At { place: item.place.clone(), value: item.text()? }, item));
-            node.read::<crate::yaml::Many<Node>>()?.0.into_iter().map(name).collect::<Result<_>>()?
+            let names = |item: Node| match item.content {
+                Content::Map(_) => Ok(item.read::<Named<Node>>()?.0),
+                _ => Ok(vec![(At { place: item.place.clone(), value: item.text()? }, item)]),
+            };
+            node.read::<crate::yaml::Many<Node>>()?.0.into_iter().map(names).collect::<Result<Vec<_>>>()?.concat()
         }
     };
     let mut shows: Vec<(SmolStr, Expression)> = Vec::new();
