@@ -3,6 +3,7 @@
 mod load;
 mod machine;
 mod precedence;
+mod protocol;
 mod rate;
 mod response;
 mod safety;
@@ -36,6 +37,7 @@ enum Property {
     Safety(safety::Safety),
     Rate(rate::Rate),
     Machine(machine::Specification),
+    Protocol(protocol::Protocol),
 }
 
 /// How much of the system the monitors are shown.
@@ -121,6 +123,7 @@ impl Monitor {
         match &self.property {
             Property::Response(response) => response.within,
             Property::Machine(specification) => specification.within,
+            Property::Protocol(protocol) => protocol.longest_bound(),
             _ => Duration::ZERO,
         }
     }
@@ -134,6 +137,7 @@ impl Monitor {
             Property::Safety(safety) => vec![&safety.event],
             Property::Rate(rate) => vec![&rate.event],
             Property::Machine(specification) => specification.outputs.iter().collect(),
+            Property::Protocol(protocol) => protocol.sightings(),
         }
     }
 
@@ -164,6 +168,7 @@ impl Monitor {
             Property::Response(_) => (true, false),
             Property::Machine(specification) => (true, specification.inputs_by.is_some()),
             Property::Precedence(precedence) => (precedence.within.is_some(), false),
+            Property::Protocol(protocol) => (protocol.needs_time(), false),
             Property::Rate(rate) => (rate.per.is_some(), false),
             Property::Safety(safety) => (safety.holds.as_ref().is_some_and(|holds| holds.reads_clock()), false),
         };
@@ -197,6 +202,7 @@ impl<'s> Monitors<'s> {
                 Property::Safety(safety) => Box::new(safety),
                 Property::Rate(rate) => Box::new(rate.watch()),
                 Property::Machine(specification) => Box::new(specification.watch(&mut desk)),
+                Property::Protocol(protocol) => Box::new(protocol.watch(&mut desk)),
             };
             (monitor.name.as_str(), watch, desk)
         };

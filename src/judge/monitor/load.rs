@@ -5,6 +5,7 @@ use smol_str::SmolStr;
 
 use super::machine::Specification;
 use super::precedence::Precedence;
+use super::protocol::Protocol;
 use super::rate::Rate;
 use super::response::Response;
 use super::safety::Safety;
@@ -18,7 +19,7 @@ use crate::value::Value;
 use crate::yaml::{At, Content, Many, Named, Node};
 
 /// The key that makes each kind of monitor, and the others that it takes.
-const KINDS: [(&str, &[&str]); 7] = [
+const KINDS: [(&str, &[&str]); 8] = [
     ("then", &["when", "within", "not_before", "unless", "one_to_one"]),
     ("preceded_by", &["when", "within", "one_to_one"]),
     ("never", &[]),
@@ -26,9 +27,12 @@ const KINDS: [(&str, &[&str]); 7] = [
     ("silence", &["at_most", "for_each"]),
     ("count", &["at_least", "at_most", "per", "for_each"]),
     ("machine", &["within", "inputs_by", "outputs"]),
+    ("trace", &["events", "where", "must_finish", "most_alternatives"]),
 ];
 
 const MOST_COUNTED: i64 = 1_000_000_000;
+const USUAL_ALTERNATIVES: i64 = 1000;
+const MOST_ALTERNATIVES: i64 = 100_000;
 const MOST_EXPECTED: usize = 1_000_000;
 
 #[derive(Deserialize)]
@@ -55,6 +59,12 @@ pub(crate) struct MonitorText {
     inputs_by: Option<Node>,
     #[serde(default)]
     outputs: Many<At<SightingText>>,
+    trace: Option<Node>,
+    events: Option<At<Named<Node>>>,
+    #[serde(default, rename = "where")]
+    definitions: Named<Node>,
+    must_finish: Option<Node>,
+    most_alternatives: Option<Node>,
 }
 
 struct Loader<'l, 'c> {
@@ -88,8 +98,9 @@ impl Monitor {
             }
             MonitorText { count: Some(event), .. } => loader.count(event)?,
             MonitorText { machine: Some(machine), .. } => loader.specification(machine)?,
+            MonitorText { trace: Some(trace), .. } => loader.protocol(trace)?,
             _ => {
-                let help = "add `then:` or `preceded_by:` to a `when:`, or use `never:`, `always:`, `silence:`, `count:` or `machine:`";
+                let help = "add `then:` or `preceded_by:` to a `when:`, or use `never:`, `always:`, `silence:`, `count:`, `machine:` or `trace:`";
                 return Err(name.place.error("this monitor does not say what must happen").help(help));
             }
         };
@@ -215,6 +226,16 @@ impl Loader<'_, '_> {
             };
             Ok(combinations.iter().flat_map(extend).collect())
         })
+    }
+
+    fn protocol(&self, trace: &Node) -> Result<Property> {
+        let MonitorText { events, definitions, must_finish, most_alternatives, .. } = self.text;
+        let events = self.need(events, "`events:`, with those that its `trace:` names")?;
+        let most = most_alternatives.as_ref().map_or(Ok(USUAL_ALTERNATIVES), |most| {
+            self.scope().whole(most, "most_alternatives", 1..=MOST_ALTERNATIVES)
+        })?;
+        Protocol::load(trace, events, definitions, most as usize, self.scope().flag(must_finish)?, self.context)
+            .map(Property::Protocol)
     }
 
     fn specification(&mut self, node: &Node) -> Result<Property> {

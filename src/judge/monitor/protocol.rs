@@ -1,0 +1,275 @@
+//! A trace expression as a monitor. It keeps every way in which the events so far can be read, and fails when
+//! none is left.
+
+mod formula;
+mod grammar;
+mod load;
+mod outlook;
+mod parse;
+mod step;
+mod term;
+#[cfg(test)]
+mod tests;
+mod unfold;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use super::sighting::key_of;
+use super::{Desk, Kept, Seen, Sighting, Watch};
+use crate::expr::Expression;
+use crate::judge::Finding;
+use crate::text::counted;
+use crate::time::{Duration, Time};
+use crate::topic::Captures;
+use crate::value::Value;
+use grammar::Grammar;
+use outlook::Outlook;
+use step::{Halt, Stepper};
+use term::Term;
+
+/// How many of an instance's last events are shown with a failure.
+const RECALLED: usize = 4;
+
+#[derive(Clone, Debug)]
+pub(super) struct Protocol {
+    events: Vec<EventType>,
+    grammar: Grammar,
+    /// The captures that every event has and none takes as a parameter. There is an instance for each value.
+    key: Vec<SmolStr>,
+    most_alternatives: usize,
+    must_finish: bool,
+}
+
+#[derive(Clone, Debug)]
+struct EventType {
+    sighting: Sighting,
+    parameters: Vec<Parameter>,
+    /// Where each of the key's names is among the captures.
+    key: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+enum Parameter {
+    Capture(usize),
+    Computed(Expression),
+}
+
+pub(super) struct Instances<'s> {
+    protocol: &'s Protocol,
+    start: Term,
+    /// The forms of the start. An instance that is back at one is forgotten, so keys can come and go.
+    resting: Vec<Term>,
+    by_key: FxHashMap<SmolStr, Instance>,
+    deadlines: BTreeSet<(Time, SmolStr)>,
+    /// For each type of event, its arguments if the event at hand is of that type.
+    arguments: Vec<Option<Vec<Value>>>,
+}
+
+struct Instance {
+    /// What may still follow. None are left once it has failed, or could not be followed.
+    alternatives: Vec<Term>,
+    outlook: Outlook,
+    /// When its last event came.
+    since: Time,
+    recent: VecDeque<Kept>,
+}
+
+impl Protocol {
+    pub(super) fn sightings(&self) -> Vec<&Sighting> {
+        self.events.iter().map(|event| &event.sighting).collect()
+    }
+
+    pub(super) fn longest_bound(&self) -> Duration {
+        self.grammar.bounds().max().unwrap_or_default()
+    }
+
+    pub(super) fn needs_time(&self) -> bool {
+        let mut parameters = self.events.iter().flat_map(|event| &event.parameters);
+        self.grammar.bounds().next().is_some()
+            || parameters.any(|parameter| matches!(parameter, Parameter::Computed(value) if value.reads_clock()))
+    }
+
+    pub(super) fn watch(&self, desk: &mut Desk) -> Instances<'_> {
+        let start = Term::begin(&self.grammar, self.grammar.root, &[]);
+        let unfolded = self.stepper(Time::ZERO, &[]).unfold(&start, Time::ZERO).ok();
+        let can_rest = !self.key.is_empty() && !start.is_timed() && !self.must_finish;
+        let mut instances = Instances {
+            protocol: self,
+            resting: unfolded.into_iter().chain([start.clone()]).filter(|_| can_rest).collect(),
+            start,
+            by_key: FxHashMap::default(),
+            deadlines: BTreeSet::new(),
+            arguments: Vec::new(),
+        };
+        if self.key.is_empty() {
+            let mut instance = instances.begin(Time::ZERO);
+            match self.stepper(Time::ZERO, &[]).outlook(&instances.start, Time::ZERO) {
+                Ok(outlook) => instance.outlook = outlook,
+                Err(halt) => instance.give_up(Time::ZERO, &halt, desk),
+            }
+            instances.put(SmolStr::default(), instance);
+        }
+        instances
+    }
+
+    fn stepper<'a>(&'a self, now: Time, arguments: &'a [Option<Vec<Value>>]) -> Stepper<'a> {
+        Stepper::new(&self.grammar, now, arguments, self.most_alternatives)
+    }
+}
+
+impl EventType {
+    /// `None`, and a doubt, if one cannot be worked out.
+    fn arguments(&self, seen: Seen, captures: &[&str], desk: &mut Desk) -> Option<Vec<Value>> {
+        Sighting::push_locals(seen, captures, desk);
+        let value = |parameter: &Parameter| match parameter {
+            Parameter::Capture(at) => Ok(Value::text(captures[*at])),
+            Parameter::Computed(value) => value.eval(&mut desk.env(seen.at)),
+        };
+        let arguments: Result<Vec<Value>, _> = self.parameters.iter().map(value).collect();
+        arguments.map_err(|stuck| desk.doubt(seen, &stuck)).ok()
+    }
+}
+
+impl Instance {
+    fn finding(&self, at: Time, reason: String) -> Finding {
+        self.recent.iter().fold(Finding::new(at, reason), |finding, event| finding.witness(event.seen()))
+    }
+
+    fn stop(&mut self) {
+        (self.alternatives, self.outlook, self.recent) = (Vec::new(), Outlook::EMPTY, VecDeque::new());
+    }
+
+    fn give_up(&mut self, at: Time, halt: &Halt, desk: &mut Desk) {
+        desk.first_doubt.get_or_insert_with(|| self.finding(at, format!("the trace expression {halt}")));
+        self.stop();
+    }
+}
+
+impl Instances<'_> {
+    fn begin(&self, since: Time) -> Instance {
+        Instance { alternatives: vec![self.start.clone()], outlook: Outlook::EMPTY, since, recent: VecDeque::new() }
+    }
+
+    fn take(&mut self, key: &SmolStr) -> Option<Instance> {
+        let instance = self.by_key.remove(key)?;
+        if let Some(deadline) = instance.outlook.deadline() {
+            self.deadlines.remove(&(deadline.until, key.clone()));
+        }
+        Some(instance)
+    }
+
+    fn put(&mut self, key: SmolStr, instance: Instance) {
+        if instance.outlook.can_end && matches!(&instance.alternatives[..], [only] if self.resting.contains(only)) {
+            return;
+        }
+        self.deadlines.extend(instance.outlook.deadline().map(|deadline| (deadline.until, key.clone())));
+        self.by_key.insert(key, instance);
+    }
+
+    /// Works out the event's arguments. Returns its key, and whether all could be worked out.
+    fn classify(&mut self, seen: Seen, desk: &mut Desk) -> Option<(SmolStr, bool)> {
+        let (mut key, mut is_clear) = (None, true);
+        self.arguments.clear();
+        for event in &self.protocol.events {
+            let mut arguments = None;
+            if let Some((captures, admitted @ (Some(true) | None))) = event.sighting.spot(seen, desk) {
+                let own = key_of(&event.key.iter().map(|at| captures[*at]).collect::<Captures>());
+                if *key.get_or_insert_with(|| own.clone()) == own {
+                    arguments = admitted.and_then(|_| event.arguments(seen, &captures, desk));
+                    is_clear &= arguments.is_some();
+                }
+            }
+            self.arguments.push(arguments);
+        }
+        key.map(|key| (key, is_clear))
+    }
+
+    fn step(&self, instance: &mut Instance, seen: Seen, desk: &mut Desk) {
+        let advanced = self.protocol.stepper(seen.at, &self.arguments).advance(&instance.alternatives, instance.since);
+        if instance.recent.len() == RECALLED {
+            instance.recent.pop_front();
+        }
+        instance.recent.push_back(seen.keep());
+        match advanced {
+            Ok((alternatives, _)) if alternatives.is_empty() => self.refuse(instance, seen, desk),
+            Ok((alternatives, outlook)) => {
+                (instance.alternatives, instance.outlook, instance.since) = (alternatives, outlook, seen.at);
+                desk.checked += 1;
+            }
+            Err(halt) => instance.give_up(seen.at, &halt, desk),
+        }
+    }
+
+    fn refuse(&self, instance: &mut Instance, seen: Seen, desk: &mut Desk) {
+        let stepper = self.protocol.stepper(seen.at, &self.arguments);
+        let (wanted, broken_bound) = stepper.explain(&instance.alternatives, instance.since);
+        let event = self.protocol.grammar.describe_event(&self.arguments);
+        match broken_bound {
+            Some((since, bound)) => {
+                let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
+                desk.untimely(since, seen.at, || instance.finding(seen.at, reason));
+            }
+            None => desk.violation(|| instance.finding(seen.at, format!("`{event}` came, where {wanted} may"))),
+        }
+        instance.stop();
+    }
+}
+
+impl Watch for Instances<'_> {
+    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+        let Some((key, is_clear)) = self.classify(seen, desk) else { return };
+        let mut instance = self.take(&key).unwrap_or_else(|| self.begin(seen.at));
+        if !is_clear || instance.recent.back().is_some_and(|last| desk.met_itself(&last.message, seen.message)) {
+            instance.stop();
+        }
+        if !instance.alternatives.is_empty() {
+            self.step(&mut instance, seen, desk);
+        }
+        self.put(key, instance);
+    }
+
+    fn close(&mut self, now: Time, desk: &mut Desk) {
+        while self.deadlines.first().is_some_and(|(until, _)| *until <= now) {
+            let Some(instance) = self.deadlines.pop_first().and_then(|(_, key)| self.by_key.get_mut(&key)) else {
+                continue;
+            };
+            if let Some(deadline) = instance.outlook.deadline() {
+                let bound = self.protocol.grammar.describe_bound(deadline.bound);
+                let reason = format!("`{bound}` was due from {}, and was not finished in time", deadline.since);
+                desk.untimely(deadline.since, deadline.until, || instance.finding(deadline.until, reason));
+            }
+            instance.stop();
+        }
+    }
+
+    fn finish(&mut self, end: Time, desk: &mut Desk) {
+        let unfinished = |(_, instance): &(_, &mut Instance)| self.protocol.must_finish && !instance.outlook.can_end;
+        let mut unfinished: Vec<_> = self.by_key.iter_mut().filter(unfinished).collect();
+        unfinished.sort_by_key(|(key, instance)| (instance.since, *key));
+        for (_, instance) in unfinished {
+            desk.violation(|| {
+                let (wanted, _) = self.protocol.stepper(end, &[]).explain(&instance.alternatives, instance.since);
+                instance.finding(end, format!("the run ended unfinished, where {wanted} may come next"))
+            });
+            instance.stop();
+        }
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        self.deadlines.first().map(|(until, _)| *until)
+    }
+
+    fn pending(&self) -> usize {
+        self.by_key.values().filter(|instance| !instance.outlook.can_end).count()
+    }
+
+    fn summary(&self, checked: u64) -> String {
+        match checked {
+            0 => "none of the trace expression's events came".into(),
+            _ => format!("{} as the trace expression allows", counted(checked, "event")),
+        }
+    }
+}

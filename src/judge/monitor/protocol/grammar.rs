@@ -1,0 +1,204 @@
+//! A trace expression as it was written: numbered parts that refer to each other.
+
+use std::fmt::Display;
+
+use smol_str::SmolStr;
+
+use super::formula::{Argument, Count, Formula};
+use crate::time::Duration;
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct PartId(pub(super) usize);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Grammar {
+    pub(super) events: Vec<Signature>,
+    pub(super) definitions: Vec<Signature>,
+    /// By definition.
+    pub(super) bodies: Vec<PartId>,
+    /// Each comes after those that it holds.
+    pub(super) parts: Vec<Part>,
+    pub(super) root: PartId,
+}
+
+/// As in `release(id)`.
+#[derive(Clone, Debug)]
+pub(super) struct Signature {
+    pub(super) name: SmolStr,
+    pub(super) parameters: Vec<SmolStr>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    pub(super) kind: Kind,
+    /// A bit for each variable that it uses. Variables are numbered from the definition's first parameter.
+    pub(super) uses: u64,
+    /// For some outcome of its conditions.
+    pub(super) may_be_empty: bool,
+    /// Whether a time bound may start as soon as this part is due.
+    pub(super) is_timed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Empty,
+    All,
+    Any,
+    Event {
+        event: usize,
+        arguments: Vec<Argument>,
+        is_negated: bool,
+    },
+    Call(usize, Vec<Argument>),
+    Then(Vec<PartId>),
+    Either(Vec<PartId>),
+    Both(PartId, PartId),
+    Shuffle(Vec<PartId>),
+    /// Which events, what they must do, and what the others must.
+    Filter([PartId; 3]),
+    Let(usize, PartId),
+    If(Formula, [PartId; 2]),
+    Repeat {
+        body: PartId,
+        least: Count,
+        most: Option<Count>,
+    },
+    Prefix(PartId),
+    Bound {
+        body: PartId,
+        limit: Limit,
+        length: Duration,
+        text: SmolStr,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Limit {
+    Within,
+    NotBefore,
+}
+
+impl Signature {
+    pub(super) fn spell(&self, arguments: impl Iterator<Item = impl Display>) -> String {
+        let arguments: Vec<String> = arguments.map(|argument| argument.to_string()).collect();
+        if arguments.is_empty() { self.name.to_string() } else { format!("{}({})", self.name, arguments.join(", ")) }
+    }
+}
+
+impl Kind {
+    fn children(&self) -> Vec<PartId> {
+        match self {
+            Self::Empty | Self::All | Self::Any | Self::Event { .. } | Self::Call(..) => Vec::new(),
+            Self::Then(parts) | Self::Either(parts) | Self::Shuffle(parts) => parts.clone(),
+            Self::Both(left, right) => vec![*left, *right],
+            Self::Filter(parts) => parts.to_vec(),
+            Self::If(_, branches) => branches.to_vec(),
+            Self::Let(_, body) | Self::Repeat { body, .. } | Self::Prefix(body) | Self::Bound { body, .. } => {
+                vec![*body]
+            }
+        }
+    }
+}
+
+impl Grammar {
+    pub(super) fn part(&self, id: PartId) -> &Part {
+        &self.parts[id.0]
+    }
+
+    pub(super) fn add(&mut self, kind: Kind) -> PartId {
+        let below = kind.children().iter().fold(0, |uses, child| uses | self.part(*child).uses);
+        let uses = match &kind {
+            Kind::Event { arguments, .. } | Kind::Call(_, arguments) => {
+                arguments.iter().fold(0, |uses, argument| match argument {
+                    Argument::Anything => uses,
+                    Argument::Variable(variable, _) => uses | 1 << variable,
+                    Argument::Computed(formula) => uses | formula.uses(),
+                })
+            }
+            Kind::Repeat { least, most, .. } => most.iter().chain([least]).fold(below, |uses, count| match count {
+                Count::Fixed(_) => uses,
+                Count::Computed(formula) => uses | formula.uses(),
+            }),
+            Kind::If(condition, _) => below | condition.uses(),
+            Kind::Let(variable, _) => below & !(1 << variable),
+            _ => below,
+        };
+        self.parts.push(Part { kind, uses, may_be_empty: false, is_timed: false });
+        PartId(self.parts.len() - 1)
+    }
+
+    /// Works out what each part may do first. Returns a definition that always calls itself before any event.
+    pub(super) fn analyse(&mut self) -> Option<usize> {
+        let may_be_empty = self.empties(true);
+        let is_timed = self.least_set(|kind, is_timed| {
+            matches!(kind, Kind::Bound { .. }) || self.front(kind, &may_be_empty).iter().any(|part| is_timed[part.0])
+        });
+        for (at, part) in self.parts.iter_mut().enumerate() {
+            (part.may_be_empty, part.is_timed) = (may_be_empty[at], is_timed[at]);
+        }
+        let is_empty = self.empties(false);
+        self.bodies.iter().position(|body| {
+            let mut reached = vec![false; self.parts.len()];
+            let mut waiting = vec![*body];
+            while let Some(kind) = waiting.pop().map(|part| &self.part(part).kind) {
+                let front = self.front(kind, &is_empty).into_iter().filter(|_| !matches!(kind, Kind::If(..)));
+                waiting.extend(front.filter(|part| !std::mem::replace(&mut reached[part.0], true)));
+            }
+            reached[body.0]
+        })
+    }
+
+    /// The parts that accept no events at all, for some outcome of their conditions or else for every one.
+    fn empties(&self, for_some: bool) -> Vec<bool> {
+        self.least_set(|kind, is_empty| match kind {
+            Kind::Empty | Kind::All | Kind::Prefix(_) | Kind::Repeat { least: Count::Fixed(0), .. } => true,
+            Kind::Repeat { least: Count::Computed(_), .. } if for_some => true,
+            Kind::Any | Kind::Event { .. } => false,
+            Kind::Call(definition, _) => is_empty[self.bodies[*definition].0],
+            Kind::Filter([_, inside, outside]) => is_empty[inside.0] && is_empty[outside.0],
+            Kind::Either(parts) => parts.iter().any(|part| is_empty[part.0]),
+            Kind::If(_, branches) if for_some => branches.iter().any(|part| is_empty[part.0]),
+            _ => kind.children().iter().all(|part| is_empty[part.0]),
+        })
+    }
+
+    /// The parts that are due as soon as this one is.
+    fn front(&self, kind: &Kind, is_empty: &[bool]) -> Vec<PartId> {
+        match kind {
+            Kind::Call(definition, _) => vec![self.bodies[*definition]],
+            Kind::Then(parts) => parts.split_inclusive(|part| !is_empty[part.0]).next().unwrap_or_default().to_vec(),
+            _ => kind.children(),
+        }
+    }
+
+    fn least_set(&self, belongs: impl Fn(&Kind, &[bool]) -> bool) -> Vec<bool> {
+        let mut set = vec![false; self.parts.len()];
+        loop {
+            let before = set.clone();
+            for (at, part) in self.parts.iter().enumerate() {
+                set[at] = set[at] || belongs(&part.kind, &set);
+            }
+            if set == before {
+                return set;
+            }
+        }
+    }
+
+    pub(super) fn bounds(&self) -> impl Iterator<Item = Duration> {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Kind::Bound { length, .. } = part.kind { Some(length) } else { None })
+    }
+
+    pub(super) fn describe_bound(&self, id: PartId) -> &str {
+        if let Kind::Bound { text, .. } = &self.part(id).kind { text } else { "" }
+    }
+
+    /// As the first type that it is of.
+    pub(super) fn describe_event(&self, arguments: &[Option<Vec<Value>>]) -> String {
+        let mut types = self.events.iter().zip(arguments);
+        let spelt = types.find_map(|(event, values)| Some(event.spell(values.as_ref()?.iter().map(Value::quoted))));
+        spelt.unwrap_or_default()
+    }
+}
