@@ -172,7 +172,7 @@ impl<'a> Stepper<'a> {
         let bindings = self.fits(id, slots)?;
         if bindings.is_none() && self.refusals.is_some() {
             let wanted = self.describe(id, slots);
-            self.refusals.iter_mut().for_each(|refusals| drop(refusals.wanted.insert(wanted.clone())));
+            self.refusals.get_or_insert_default().wanted.insert(wanted);
         }
         Ok(bindings.map(|bindings| (Term::of(Shape::Empty), bindings)).into_iter().collect())
     }
