@@ -3,6 +3,7 @@
 mod fate;
 mod outage;
 mod parse;
+mod sort;
 
 use std::fmt;
 
@@ -11,6 +12,7 @@ use crate::topic::Filter;
 use crate::trace::{Ack, End, Who};
 
 pub(crate) use fate::{Faults, Ticket};
+pub(crate) use sort::Sort;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fault {
@@ -19,6 +21,8 @@ pub(crate) struct Fault {
     /// With no client named, a fault acts once, on the way to the broker.
     leg: Option<(End, Who)>,
     topics: Option<Filter>,
+    /// That which the message was sent with.
+    qos: Option<u8>,
     after: Time,
     length: Option<Duration>,
 }
@@ -143,6 +147,9 @@ impl fmt::Display for Fault {
         }
         if let Some(topics) = &self.topics {
             write!(out, " topic {}", parse::quoted(topics))?;
+        }
+        if let Some(qos) = self.qos {
+            write!(out, " qos {qos}")?;
         }
         if self.after != Time::ZERO {
             write!(out, " after {}", self.after.elapsed())?;

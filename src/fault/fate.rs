@@ -162,6 +162,7 @@ impl Fault {
     fn sees(&self, end: End, client: &Client, message: &Publication, now: Time) -> bool {
         !matches!(self.kind, Kind::Withhold(_) | Kind::Outage { .. })
             && self.is_on(end, client, now)
+            && self.qos.is_none_or(|qos| qos == message.qos)
             && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
     }
 }

@@ -21,7 +21,7 @@ const KINDS: [&str; 11] = [
     "restart",
     "kill",
 ];
-const OPTIONS: [&str; 11] = ["at", "from", "to", "topic", "every", "first", "nth", "after", "for", "jitter", "within"];
+const OPTIONS: [&str; 12] = ["at", "from", "to", "topic", "qos", "every", "first", "nth", "after", "for", "jitter", "within"];
 
 /// A name or a topic as one word.
 pub(super) fn quoted(word: impl ToString) -> String {
@@ -119,7 +119,7 @@ impl FromStr for Fault {
                 return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
             }
         };
-        let mut fault = Self { kind, picks: Picks::All, leg, topics: None, after: Time::ZERO, length: None };
+        let mut fault = Self { kind, picks: Picks::All, leg, topics: None, qos: None, after: Time::ZERO, length: None };
         let mut settled = Vec::new();
         while let Some(word) = words.next() {
             let span = words.span;
@@ -147,6 +147,12 @@ impl Fault {
                     .help("it takes `at` and `for`"));
             }
             ("topic", Kind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
+            ("qos", Kind::Withhold(_)) => return Err(words.mistake("the packet's name says which QoS it is for")),
+            ("qos", _) => {
+                let qos = words.need("`0`, `1` or `2`")?.parse().ok().filter(|qos| *qos <= 2);
+                self.qos = Some(qos.ok_or_else(|| words.mistake("this must be `0`, `1` or `2`"))?);
+                return Ok("a `qos`");
+            }
             ("from" | "to", _) => {
                 let end = if word == "from" { End::Sent } else { End::Received };
                 self.leg = Some((end, Who::new(words.need("a device")?)));
@@ -216,6 +222,7 @@ mod tests {
             "reorder 20% within 2s from sensor",
             "drop 0.5% topic room/+/temp after 30s for 10s",
             "drop first 3 to fan-*",
+            "drop 5% to pump qos 0",
             "delay 4s nth 7 from sensor",
             "corrupt every 7 topic \"living room/#\"",
         ];
@@ -235,6 +242,7 @@ mod tests {
             ("drop from a to b", "to"),
             ("drop 5% nth 2", "nth"),
             ("drop from", "from"),
+            ("drop qos 3", "3"),
             ("disconnect at 4s", "at"),
             ("disconnect a every 2", "every"),
             ("withhold suback", "suback"),

@@ -1,15 +1,110 @@
-//! What a scenario says its network may do.
+//! What a scenario says its network may do, which is what a hunt may try.
+
+use serde::Deserialize;
 
 use super::Scenario;
 use crate::diagnostic::Result;
 use crate::expr::Scope;
-use crate::yaml::Node;
+use crate::fault::Sort;
+use crate::time::Duration;
+use crate::trace::{Client, End, Who};
+use crate::yaml::{At, Many, Node};
 
-#[derive(Clone, Default)]
-pub(crate) struct Network {}
+/// The others break what MQTT promises, or act on more than the network.
+const USUAL: [Sort; 7] =
+    [Sort::Drop, Sort::Duplicate, Sort::Reorder, Sort::Delay, Sort::Withhold, Sort::Disconnect, Sort::Blackhole];
+const MOST_AT_ONCE: i64 = 100;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NetworkText {
+    faults: Option<At<Many<Sort>>>,
+    links: Option<At<Many<Node>>>,
+    longest_delay: Option<Node>,
+    longest_outage: Option<Node>,
+    at_once: Option<Node>,
+    beyond_mqtt: Option<Node>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Network {
+    pub(crate) sorts: Vec<Sort>,
+    /// With none, every link but that of the tests. With no end, both directions.
+    pub(crate) links: Vec<(Option<End>, Who)>,
+    longest_delay: Option<Duration>,
+    pub(crate) longest_outage: Duration,
+    /// The most faults in one run.
+    pub(crate) at_once: usize,
+    /// Whether any message may be lost, repeated or overtaken, whatever its QoS.
+    pub(crate) beyond_mqtt: bool,
+    pub(crate) is_declared: bool,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            sorts: USUAL.into(),
+            links: Vec::new(),
+            longest_delay: None,
+            longest_outage: Duration::from_secs(5),
+            at_once: 3,
+            beyond_mqtt: false,
+            is_declared: false,
+        }
+    }
+}
 
 impl Network {
-    pub(super) fn load(_node: &Node, _scope: &Scope, _scenario: &Scenario) -> Result<Self> {
-        Ok(Self {})
+    pub(super) fn load(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<Self> {
+        let (text, usual): (NetworkText, _) = (node.read()?, Self::default());
+        let length = |node| scope.given(node)?.map(|node| scope.period(node)).transpose();
+        let mut sorts = text.faults.as_ref().map_or(Ok(usual.sorts), some)?;
+        sorts.sort();
+        sorts.dedup();
+        let links = text.links.as_ref().map(some).transpose()?.unwrap_or_default();
+        let at_once = text.at_once.as_ref().map(|node| scope.whole(node, "at_once", 1..=MOST_AT_ONCE)).transpose()?;
+        Ok(Self {
+            sorts,
+            links: links.iter().map(|node| link(node, scope, scenario)).collect::<Result<_>>()?,
+            longest_delay: length(&text.longest_delay)?,
+            longest_outage: length(&text.longest_outage)?.unwrap_or(usual.longest_outage),
+            at_once: at_once.map_or(usual.at_once, |most| most as usize),
+            beyond_mqtt: scope.flag(&text.beyond_mqtt)?,
+            is_declared: true,
+        })
+    }
+}
+
+impl Scenario {
+    /// Unless it is given, long enough to miss any monitor's deadline.
+    pub(crate) fn longest_delay(&self) -> Duration {
+        self.network.longest_delay.unwrap_or_else(|| self.longest_deadline().max(Duration::from_secs(1)).times(2))
+    }
+
+    /// Whether the network may harm this client's link in that direction, or with `None` in either.
+    pub(crate) fn may_harm(&self, client: &Client, end: Option<End>) -> bool {
+        let names = |(named, who): &(Option<End>, Who)| who.is(client) && named.zip(end).is_none_or(|(a, b)| a == b);
+        if self.network.links.is_empty() { client.id != self.tester() } else { self.network.links.iter().any(names) }
+    }
+}
+
+fn some<T: Clone>(list: &At<Many<T>>) -> Result<Vec<T>> {
+    match list.0.is_empty() {
+        true => Err(list.place.error("this list is empty").help("leave the key out to get the default")),
+        false => Ok(list.0.clone()),
+    }
+}
+
+fn link(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<(Option<End>, Who)> {
+    let text = scope.constant(node)?.to_string();
+    let (end, who) = match text.split_whitespace().collect::<Vec<_>>()[..] {
+        ["from", name] => (Some(End::Sent), Who::new(name)),
+        ["to", name] => (Some(End::Received), Who::new(name)),
+        [name] => (None, Who::new(name)),
+        _ => return Err(node.expected("a link").help("write `from NAME`, `to NAME`, or a name for both directions")),
+    };
+    match who.unknown_among(&scenario.clients).filter(|_| !scenario.is_open()) {
+        Some((complaint, help)) => Err(node.place.error(complaint).maybe_help(help)),
+        None => Ok((end, who)),
     }
 }

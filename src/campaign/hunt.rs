@@ -1,0 +1,307 @@
+//! Searches for the faults that break a scenario: single faults first, then random mixes of them.
+//!
+//! Runs go in batches of a fixed size. Each is planned from what was known when its batch began, and their results
+//! are taken in order, so the number of threads changes nothing.
+
+mod coverage;
+mod mix;
+mod referee;
+pub(crate) mod save;
+mod shrink;
+mod singles;
+mod site;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration as Wall, Instant};
+
+use rayon::prelude::*;
+
+use super::Campaign;
+use super::trial::{Accuser, Trial};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Observer;
+use crate::fault::{Fault, Sort};
+use crate::random::Dice;
+use crate::scenario::Scenario;
+use crate::trace::Event;
+pub(crate) use coverage::Coverage;
+use coverage::Explorer;
+use mix::Lead;
+use referee::Referee;
+use site::{Site, Surveyor, Terrain};
+
+const MOST_LEADS: usize = 256;
+/// For each judge.
+const MOST_SHRUNK: usize = 8;
+const MOST_SHOWN: usize = 3;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// Of all shards together. Shrinking comes on top.
+    pub(crate) runs: Option<u64>,
+    pub(crate) time: Option<Wall>,
+    pub(crate) stops_at_first: bool,
+    /// This shard's number from 0, and how many there are.
+    pub(crate) shard: (u64, u64),
+}
+
+/// What came of hunting one scenario.
+pub(crate) struct Hunt<'c> {
+    pub(crate) scenario: &'c Scenario,
+    pub(crate) number: usize,
+    /// The run with no fault added.
+    pub(crate) baseline: Trial,
+    /// In the order they were found.
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) tried: Tried,
+    pub(crate) usual: Coverage,
+    pub(crate) covered: Coverage,
+}
+
+pub(crate) struct Failure {
+    pub(crate) accuser: Accuser,
+    /// How many of the runs it failed.
+    pub(crate) runs: u64,
+    /// Shrunk, each with other sorts of fault than the rest, and the smallest first.
+    pub(crate) smallest: Vec<Trial>,
+    /// With outside programs, whether the first failed once more when it was run again.
+    pub(crate) repeats: bool,
+    shrunk: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Tried {
+    pub(crate) singles: u64,
+    /// In this shard.
+    pub(crate) possible_singles: u64,
+    /// Whether the run has so many messages that those are for a sample of them.
+    pub(crate) is_sampled: bool,
+    pub(crate) mixes: u64,
+    pub(crate) shrinking: u64,
+    /// Runs that do not count, because their faults did what MQTT forbids.
+    pub(crate) set_aside: u64,
+    /// In how many runs each sort struck.
+    pub(crate) by_sort: BTreeMap<Sort, u64>,
+}
+
+struct Hunter<'c, 'p> {
+    campaign: &'c Campaign,
+    stop: &'p AtomicBool,
+    progress: &'p (dyn Fn() + Sync),
+    budget: Budget,
+    started: Instant,
+    terrain: Terrain,
+    /// The runs that reached something new, which later ones build on.
+    leads: Vec<Lead>,
+    hunt: Hunt<'c>,
+}
+
+/// What is kept of one run of the search.
+struct Sortie {
+    fired: Vec<Fault>,
+    is_fair: bool,
+    accusers: Vec<Accuser>,
+    news: Coverage,
+    aftermath: Vec<Site>,
+}
+
+struct Watchers<'w>(Referee, Explorer<'w>, Surveyor<'w>);
+
+impl Observer for Watchers<'_> {
+    fn see(&mut self, event: &Event) -> Result<()> {
+        self.1.see(event);
+        self.2.see(event);
+        self.0.see(event)
+    }
+}
+
+impl Budget {
+    /// In all shards. `None` where only time bounds it.
+    pub(crate) fn runs_for(&self, scenario: &Scenario) -> Option<u64> {
+        self.runs.or(self.time.is_none().then_some(if scenario.is_live() { 40 } else { 10_000 }))
+    }
+
+    pub(crate) fn own_runs(&self, scenario: &Scenario) -> Option<u64> {
+        self.runs_for(scenario).map(|runs| self.share_of(runs))
+    }
+
+    fn share_of(&self, runs: u64) -> u64 {
+        runs.saturating_sub(self.shard.0).div_ceil(self.shard.1)
+    }
+}
+
+impl Tried {
+    pub(crate) fn executions(&self) -> u64 {
+        1 + self.singles + self.mixes + self.shrinking
+    }
+}
+
+impl Campaign {
+    /// Hunts the `number`th scenario on the current thread pool. `None` if it was stopped in its first run.
+    pub(crate) fn hunt(
+        &self,
+        number: usize,
+        budget: Budget,
+        stop: &AtomicBool,
+        progress: &(dyn Fn() + Sync),
+    ) -> Result<Option<Hunt<'_>>> {
+        let (scenario, started, nothing) = (&self.scenarios[number], Instant::now(), Coverage::default());
+        let surveyor = Surveyor::of_everything(scenario, Dice::stream(self.seed, &["hunt", "sample"]));
+        let mut watchers = Watchers(Referee::new(scenario, &[]), Explorer::new(&nothing), surveyor);
+        let Some(baseline) = self.trial(number, Vec::new(), stop, Some(&mut watchers))? else { return Ok(None) };
+        if baseline.outcome.judgements().next().is_none() {
+            let error = Diagnostic::new("nothing judges this scenario, so a hunt could find nothing");
+            return Err(error.in_file(&scenario.file).help("add `acceptance:` or `monitors:`"));
+        }
+        let (usual, terrain) = (watchers.1.news, watchers.2.terrain(baseline.outcome.simulated));
+        let tried = Tried { is_sampled: terrain.is_sampled, ..Tried::default() };
+        let hunt = Hunt { scenario, number, baseline, failures: Vec::new(), tried, covered: usual.clone(), usual };
+        let mut hunter = Hunter { campaign: self, stop, progress, budget, started, terrain, leads: Vec::new(), hunt };
+        if hunter.hunt.baseline.accusers().is_empty() {
+            hunter.search()?;
+            hunter.confirm()?;
+        }
+        Ok(Some(hunter.hunt))
+    }
+}
+
+impl Hunter<'_, '_> {
+    fn search(&mut self) -> Result<()> {
+        let (scenario, seed, budget) = (self.hunt.scenario, self.campaign.seed, self.budget);
+        let singles = singles::all(scenario, &self.terrain, &mut Dice::stream(seed, &["hunt", "order"]));
+        if singles.is_empty() {
+            let error = Diagnostic::new("the faults that this network may have can touch nothing in the run");
+            return Err(error.in_file(&scenario.file).help("under `network:`, allow more `faults:` or `links:`"));
+        }
+        self.hunt.tried.possible_singles = budget.share_of(singles.len() as u64);
+        let runs = budget.own_runs(scenario).unwrap_or(u64::MAX);
+        // At least half of the budget is left for mixes.
+        let most = self.hunt.tried.possible_singles.min(runs.div_ceil(2));
+        self.hunt.tried.singles =
+            self.stage(most, budget.time.map(|time| time / 2), |_, number| singles[number as usize].clone())?;
+        self.hunt.tried.mixes = self.stage(runs - self.hunt.tried.singles, budget.time, |hunter, number| {
+            let dice = &mut Dice::stream(seed, &["hunt", "mix", &number.to_string()]);
+            mix::draw(scenario, &hunter.terrain, &hunter.leads, dice)
+        })?;
+        Ok(())
+    }
+
+    /// Tries up to `runs` schedules, which `plan` gives by their number among all shards. Returns how many it tried.
+    fn stage(&mut self, runs: u64, time: Option<Wall>, plan: impl Fn(&Self, u64) -> Vec<Fault> + Sync) -> Result<u64> {
+        let (batch, (shard, shards)) = (if self.hunt.scenario.is_live() { 4 } else { 256 }, self.budget.shard);
+        let (mut next, mut done) = (0, 0);
+        while next < runs && !self.is_over(time) {
+            let numbers = next..runs.min(next + batch);
+            next = numbers.end;
+            let attempt = |number| if self.is_over(time) { Ok(None) } else { self.sortie(plan(self, number * shards + shard)) };
+            let sorties: Vec<Result<Option<Sortie>>> = numbers.into_par_iter().map(attempt).collect();
+            for sortie in sorties.into_iter().filter_map(Result::transpose) {
+                done += 1;
+                self.learn(sortie?)?;
+            }
+        }
+        Ok(done)
+    }
+
+    fn is_over(&self, time: Option<Wall>) -> bool {
+        self.stop.load(Ordering::Relaxed)
+            || self.budget.stops_at_first && !self.hunt.failures.is_empty()
+            || time.is_some_and(|time| self.started.elapsed() >= time)
+    }
+
+    fn sortie(&self, faults: Vec<Fault>) -> Result<Option<Sortie>> {
+        let Hunt { scenario, number, covered, .. } = &self.hunt;
+        let mut watchers = Watchers(Referee::new(scenario, &faults), Explorer::new(covered), Surveyor::of_aftermath(scenario));
+        let trial = self.campaign.trial(*number, faults, self.stop, Some(&mut watchers))?;
+        (self.progress)();
+        let Watchers(referee, explorer, surveyor) = watchers;
+        Ok(trial.map(|trial| Sortie {
+            fired: trial.fired().cloned().collect(),
+            is_fair: referee.is_fair(),
+            accusers: trial.accusers(),
+            aftermath: if explorer.news.is_empty() { Vec::new() } else { surveyor.sites() },
+            news: explorer.news,
+        }))
+    }
+
+    fn learn(&mut self, Sortie { fired, is_fair, accusers, news, aftermath }: Sortie) -> Result<()> {
+        if !is_fair {
+            self.hunt.tried.set_aside += 1;
+            return Ok(());
+        }
+        let mut sorts = sorts_of(&fired);
+        sorts.dedup();
+        sorts.into_iter().for_each(|sort| *self.hunt.tried.by_sort.entry(sort).or_default() += 1);
+        if self.hunt.covered.add(news) && accusers.is_empty() && !fired.is_empty() {
+            let lead = Lead { faults: fired.clone(), aftermath };
+            match self.leads.len() {
+                MOST_LEADS => self.leads[self.hunt.covered.size() % MOST_LEADS] = lead,
+                _ => self.leads.push(lead),
+            }
+        }
+        accusers.into_iter().try_for_each(|accuser| self.follow_up(accuser, &fired))
+    }
+
+    /// Shrinks a failure, unless a known one of that judge has no other sorts of fault.
+    fn follow_up(&mut self, accuser: Accuser, faults: &[Fault]) -> Result<()> {
+        let failures = &mut self.hunt.failures;
+        let known = failures.iter().position(|failure| failure.accuser == accuser);
+        if let Some(failure) = known.map(|at| &mut failures[at]) {
+            failure.runs += 1;
+            let is_smaller = faults.len() < failure.smallest[0].added.len();
+            let has_enough = failure.shrunk >= MOST_SHRUNK || self.budget.stops_at_first || self.hunt.scenario.is_live();
+            if has_enough && !is_smaller || failure.smallest.iter().any(|known| is_within(&known.added, faults)) {
+                return Ok(());
+            }
+            failure.shrunk += 1;
+        }
+        let (runs, shrunk) = shrink::shrink(self.campaign, self.hunt.number, &accuser, faults, self.stop)?;
+        self.hunt.tried.shrinking += runs;
+        let Some(trial) = shrunk else { return Ok(()) };
+        let Some(Failure { smallest, .. }) = known.map(|at| &mut failures[at]) else {
+            failures.push(Failure { accuser, runs: 1, smallest: vec![trial], repeats: true, shrunk: 1 });
+            return Ok(());
+        };
+        if !smallest.iter().any(|known| is_within(&known.added, &trial.added)) {
+            smallest.retain(|known| !is_within(&trial.added, &known.added));
+            smallest.push(trial);
+            smallest.sort_by_key(|trial| (trial.added.len(), sorts_of(&trial.added)));
+            smallest.truncate(MOST_SHOWN);
+        }
+        Ok(())
+    }
+
+    /// Outside programs need not do the same twice.
+    fn confirm(&mut self) -> Result<()> {
+        let Hunt { scenario, number, failures, tried, .. } = &mut self.hunt;
+        for failure in failures.iter_mut().filter(|_| scenario.is_live()) {
+            if let Some(again) = self.campaign.trial(*number, failure.smallest[0].added.clone(), self.stop, None)? {
+                tried.shrinking += 1;
+                failure.repeats = again.accusers().contains(&failure.accuser);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Hunt<'_> {
+    /// The failure with the fewest faults, which may be none.
+    pub(crate) fn smallest(&self) -> Option<(Accuser, &Trial)> {
+        let found = self.failures.iter().map(|failure| (failure.accuser.clone(), &failure.smallest[0]));
+        let unprovoked = self.baseline.accusers().into_iter().map(|accuser| (accuser, &self.baseline));
+        unprovoked.chain(found).min_by_key(|(_, trial)| (trial.added.len(), sorts_of(&trial.added)))
+    }
+}
+
+fn sorts_of(faults: &[Fault]) -> Vec<Sort> {
+    let mut sorts: Vec<Sort> = faults.iter().map(Fault::sort).collect();
+    sorts.sort();
+    sorts
+}
+
+/// Whether `many` has at least as many faults of each sort as `few`.
+fn is_within(few: &[Fault], many: &[Fault]) -> bool {
+    let mut many = sorts_of(many).into_iter();
+    sorts_of(few).into_iter().all(|sort| many.any(|other| other == sort))
+}

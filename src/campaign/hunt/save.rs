@@ -1,0 +1,50 @@
+//! A failure as a scenario of its own, which includes the one that was hunted.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::campaign::Campaign;
+use crate::campaign::trial::{Accuser, Trial};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::text::printable;
+use crate::value::Value;
+
+/// The text of a file in `folder`, which must exist.
+pub(crate) fn scenario(campaign: &Campaign, number: usize, accuser: &Accuser, trial: &Trial, folder: &Path) -> Result<String> {
+    let scenario = &campaign.scenarios[number];
+    let seed = if campaign.seed == 1 { String::new() } else { format!(", with --seed {}", campaign.seed) };
+    let mut lines = vec![
+        format!("# Found by `mqrig hunt`{seed}. What fails: {} \"{}\".", accuser.kind, printable(&accuser.name)),
+        "mqrig: 1".into(),
+        format!("name: {}", literal(&Value::text(format!("{}, with the faults that broke it", scenario.name)))),
+        format!("include: {}", serde_json::Value::from(relative(Path::new(&scenario.file), folder)?)),
+    ];
+    let mut params = Vec::new();
+    let Value::Record(all) = &scenario.params else { return Ok(String::new()) };
+    for (name, value) in all.iter().filter(|(name, _)| campaign.settings.iter().any(|setting| setting.name == *name)) {
+        let file = value.as_text().map(Path::new).filter(|path| path.is_file());
+        let moved = file.map(|file| relative(file, folder).map(Value::text)).transpose()?;
+        params.push(format!("  {name}: {}", literal(moved.as_ref().unwrap_or(value))));
+    }
+    let faults = campaign.faults.iter().chain(&trial.added);
+    let faults = faults.map(|fault| format!("  - {}", literal(&Value::text(fault.to_string())))).collect();
+    for (heading, entries) in [("\nparams:", params), ("\nfaults:", faults)] {
+        lines.extend((!entries.is_empty()).then(|| heading.into()).into_iter().chain(entries));
+    }
+    Ok(lines.join("\n") + "\n")
+}
+
+/// JSON is YAML too.
+fn literal(value: &Value) -> String {
+    serde_json::json!(value).to_string().replace("${", "$${").replace(|c| ('\u{7f}'..='\u{9f}').contains(&c), "\u{fffd}")
+}
+
+/// The way from `folder` to `file`, so that the two can be moved together.
+fn relative(file: &Path, folder: &Path) -> Result<String> {
+    let real = |path: &Path| {
+        Path::new(".").join(path).canonicalize().map_err(|error| Diagnostic::rig(format!("cannot find `{}`: {error}", path.display())))
+    };
+    let (file, folder) = (real(file)?, real(folder)?);
+    let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    Ok(up.chain(file.components().skip(shared)).collect::<PathBuf>().display().to_string())
+}

@@ -1,0 +1,115 @@
+//! Makes a failure's faults fewer and weaker, for as long as the same judge still fails.
+
+use std::sync::atomic::AtomicBool;
+
+use super::referee::Referee;
+use super::site::TICK;
+use crate::campaign::Campaign;
+use crate::campaign::trial::{Accuser, Trial};
+use crate::diagnostic::Result;
+use crate::fault::Fault;
+use crate::time::Duration;
+
+/// How many of a link's messages are tried one by one, in place of them all.
+const MOST_NARROWED: u64 = 100;
+
+struct Shrinker<'s> {
+    campaign: &'s Campaign,
+    number: usize,
+    accuser: &'s Accuser,
+    stop: &'s AtomicBool,
+    runs: u64,
+    most_runs: u64,
+    step: Duration,
+    faults: Vec<Fault>,
+    /// The run of `faults`, once it has been seen to fail.
+    best: Option<Trial>,
+}
+
+/// Returns how many runs it took, and the smallest that fails. There is none if the failure did not come again.
+pub(super) fn shrink(
+    campaign: &Campaign,
+    number: usize,
+    accuser: &Accuser,
+    faults: &[Fault],
+    stop: &AtomicBool,
+) -> Result<(u64, Option<Trial>)> {
+    // On the wall's clock each run is dear, and a millisecond means nothing.
+    let (most_runs, step) = if campaign.scenarios[number].is_live() { (12, TICK.times(100)) } else { (2000, TICK) };
+    let mut shrinker =
+        Shrinker { campaign, number, accuser, stop, runs: 0, most_runs, step, faults: Vec::new(), best: None };
+    let mut goes_on = shrinker.attempt(faults.to_vec())?;
+    while goes_on {
+        goes_on = shrinker.any(Shrinker::remove)? || shrinker.any(Shrinker::narrow)? || shrinker.any(Shrinker::weaken)?
+            || shrinker.any(Shrinker::tidy)?;
+    }
+    Ok((shrinker.runs, shrinker.best))
+}
+
+impl Shrinker<'_> {
+    /// Takes these faults in place of the best so far, if they fail too.
+    fn attempt(&mut self, faults: Vec<Fault>) -> Result<bool> {
+        if self.runs == self.most_runs {
+            return Ok(false);
+        }
+        let mut referee = Referee::new(&self.campaign.scenarios[self.number], &faults);
+        let Some(trial) = self.campaign.trial(self.number, faults, self.stop, Some(&mut referee))? else {
+            self.most_runs = self.runs;
+            return Ok(false);
+        };
+        self.runs += 1;
+        let fails = referee.is_fair() && trial.accusers().contains(self.accuser);
+        if fails {
+            self.faults.clone_from(&trial.added);
+            self.best = Some(trial);
+        }
+        Ok(fails)
+    }
+
+    fn replace(&mut self, at: usize, fault: Fault) -> Result<bool> {
+        let mut faults = self.faults.clone();
+        faults[at] = fault;
+        self.attempt(faults)
+    }
+
+    fn replace_by_any(&mut self, at: usize, faults: impl IntoIterator<Item = Fault>) -> Result<bool> {
+        faults.into_iter().try_fold(false, |is_done, fault| Ok(is_done || self.replace(at, fault)?))
+    }
+
+    fn any(&mut self, change: fn(&mut Self, usize) -> Result<bool>) -> Result<bool> {
+        (0..self.faults.len()).try_fold(false, |is_done, at| Ok(is_done || change(self, at)?))
+    }
+
+    fn remove(&mut self, at: usize) -> Result<bool> {
+        let mut faults = self.faults.clone();
+        faults.remove(at);
+        Ok(!faults.is_empty() && self.attempt(faults)?)
+    }
+
+    fn narrow(&mut self, at: usize) -> Result<bool> {
+        let fault = self.faults[at].clone();
+        let hits = self.best.iter().flat_map(Trial::hits).nth(at).map_or(0, |(_, hits)| hits);
+        let candidates = if fault.hits_every_message() { hits.min(MOST_NARROWED).min(self.most_runs / 4) } else { 0 };
+        self.replace_by_any(at, (1..=candidates).map(|nth| fault.clone().on_nth(nth)))
+    }
+
+    /// By halving, to a size at which it fails and one step below which it does not.
+    fn weaken(&mut self, at: usize) -> Result<bool> {
+        let (fault, step) = (self.faults[at].clone(), self.step);
+        let sized = |steps| fault.clone().with_size(step.times(steps));
+        let steps = fault.size().micros().div_ceil(step.micros());
+        let (mut least, mut failing) = (u64::from(!fault.can_be_brief()), steps);
+        // The least is the likeliest, and one step less is all that a fault which is already shrunk needs.
+        let mut guesses = vec![steps.saturating_sub(1), least];
+        while least < failing {
+            let guess = guesses.pop().filter(|guess| (least..failing).contains(guess));
+            let guess = guess.unwrap_or(least + (failing - least) / 2);
+            if self.replace(at, sized(guess))? { failing = guess } else { least = guess + 1 }
+        }
+        Ok(failing < steps)
+    }
+
+    fn tidy(&mut self, at: usize) -> Result<bool> {
+        self.replace_by_any(at, self.faults[at].plainer())
+    }
+}

@@ -1,0 +1,189 @@
+//! The places where a fault can strike: one message on one link.
+
+use std::hash::{BuildHasher, Hasher};
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smol_str::SmolStr;
+
+use crate::fault::{Fault, Sort};
+use crate::random::Dice;
+use crate::scenario::Scenario;
+use crate::time::{Duration, Time};
+use crate::trace::{Ack, Client, ClientId, End, Event, Harm, Message, MessageId, What};
+
+/// The step by which times and lengths are chosen.
+pub(super) const TICK: Duration = Duration::from_micros(1000);
+const MOST_SITES: usize = 20_000;
+const MOST_IN_GROUP: usize = 2000;
+const MOST_GROUPS: usize = 5000;
+const MOST_CLIENTS: usize = 1000;
+/// How many sites are kept after each blow, and in all.
+const AFTERMATH: (usize, usize) = (16, 64);
+
+#[derive(Clone)]
+pub(super) struct Site {
+    pub(super) at: Time,
+    pub(super) end: End,
+    pub(super) client: SmolStr,
+    pub(super) qos: u8,
+    topic: SmolStr,
+    nth_on_topic: u64,
+    pub(super) nth_on_link: u64,
+}
+
+/// What the run with no fault added offers.
+pub(super) struct Terrain {
+    /// Sites that are alike go together, so that a rare message gets as many turns as a common one.
+    pub(super) groups: Vec<Vec<Site>>,
+    pub(super) clients: Vec<SmolStr>,
+    pub(super) end: Time,
+    pub(super) is_sampled: bool,
+    /// When messages are sent or received, in order.
+    instants: Vec<Time>,
+}
+
+pub(super) struct Surveyor<'s> {
+    scenario: &'s Scenario,
+    /// With these it samples the whole run. With none it keeps only what follows a fault.
+    dice: Option<Dice>,
+    wanted: usize,
+    kept: usize,
+    /// How many messages have passed, and the latest of them.
+    on_topic: FxHashMap<(End, ClientId, SmolStr), (u64, MessageId)>,
+    on_link: FxHashMap<(End, ClientId), u64>,
+    /// Each with how many it stands for.
+    groups: IndexMap<(End, SmolStr, u64), (usize, Vec<Site>), FxBuildHasher>,
+    clients: IndexSet<SmolStr, FxBuildHasher>,
+}
+
+/// The same for topics that differ only in their digits, as those of a fleet do.
+pub(super) fn family_of(topic: &str) -> u64 {
+    let mut hasher = FxBuildHasher.build_hasher();
+    topic.bytes().filter(|byte| !byte.is_ascii_digit()).for_each(|byte| hasher.write_u8(byte));
+    hasher.finish()
+}
+
+/// A service is one client, whatever ids it picks.
+fn identity(client: &Client) -> (ClientId, &SmolStr) {
+    client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind))
+}
+
+impl<'s> Surveyor<'s> {
+    pub(super) fn of_aftermath(scenario: &'s Scenario) -> Self {
+        let (on_topic, on_link, groups, clients) = Default::default();
+        Self { scenario, dice: None, wanted: 0, kept: 0, on_topic, on_link, groups, clients }
+    }
+
+    pub(super) fn of_everything(scenario: &'s Scenario, dice: Dice) -> Self {
+        Self { dice: Some(dice), ..Self::of_aftermath(scenario) }
+    }
+
+    pub(super) fn see(&mut self, &Event { at, client, what }: &Event) {
+        if matches!(what, What::Harmed { .. } | What::Withheld { .. } | What::Outage { .. } | What::Disconnected(_)) {
+            self.wanted = AFTERMATH.0;
+        }
+        match what {
+            What::Message(end, message) | What::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. } => {
+                if (self.dice.is_some() || self.kept < AFTERMATH.1) && self.scenario.may_harm(client, Some(end)) {
+                    self.note(at, end, client, message);
+                }
+            }
+            What::Connected { .. } if self.dice.is_some() && self.clients.len() < MOST_CLIENTS => {
+                self.clients.extend(self.scenario.may_harm(client, None).then(|| identity(client).1.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, at: Time, end: End, client: &Client, message: &Message) {
+        let ((id, name), topic) = (identity(client), &message.body.topic);
+        let (nth_on_topic, latest) = self.on_topic.entry((end, id, topic.clone())).or_default();
+        // Faults do not count copies.
+        if std::mem::replace(latest, message.id) == message.id && !message.body.retain {
+            return;
+        }
+        let nth_on_link = self.on_link.entry((end, id)).or_default();
+        (*nth_on_topic, *nth_on_link) = (*nth_on_topic + 1, *nth_on_link + 1);
+        let group = (end, client.kind.clone(), family_of(topic));
+        let has_room = self.groups.len() < MOST_GROUPS || self.groups.contains_key(&group);
+        if !has_room || self.dice.is_none() && self.wanted == 0 {
+            return;
+        }
+        let (nth_on_topic, nth_on_link, qos) = (*nth_on_topic, *nth_on_link, message.body.qos);
+        let site = Site { at, end, client: name.clone(), qos, topic: topic.clone(), nth_on_topic, nth_on_link };
+        let (seen, sites) = self.groups.entry(group).or_default();
+        (*seen, self.wanted) = (*seen + 1, self.wanted.saturating_sub(1));
+        if sites.is_empty() || sites.len() < MOST_IN_GROUP && self.kept < MOST_SITES {
+            self.kept += 1;
+            sites.push(site);
+        } else if let Some(old) = self.dice.as_mut().and_then(|dice| sites.get_mut(dice.position(*seen))) {
+            *old = site;
+        }
+    }
+
+    pub(super) fn sites(self) -> Vec<Site> {
+        self.groups.into_values().flat_map(|(_, sites)| sites).collect()
+    }
+
+    pub(super) fn terrain(self, end: Time) -> Terrain {
+        let is_sampled = self.groups.len() == MOST_GROUPS || self.groups.values().any(|(seen, kept)| *seen > kept.len());
+        let groups: Vec<Vec<Site>> = self.groups.into_values().map(|(_, sites)| sites).collect();
+        let mut instants: Vec<Time> = groups.iter().flatten().map(|site| site.at).collect();
+        instants.sort();
+        instants.dedup();
+        Terrain { groups, clients: self.clients.into_iter().collect(), end, is_sampled, instants }
+    }
+}
+
+impl Terrain {
+    /// The delays at which something changes for a message sent at `at`: it meets the next message, it passes
+    /// that, or it misses a deadline. The last is the longest allowed.
+    pub(super) fn boundaries(&self, scenario: &Scenario, at: Time) -> Vec<Duration> {
+        let next = self.instants.get(self.instants.partition_point(|instant| *instant <= at)).map(|next| *next - at);
+        let deadlines = scenario.monitors.iter().map(|monitor| monitor.deadline());
+        let longest = scenario.longest_delay();
+        let mut delays: Vec<Duration> = deadlines.chain(next).map(|edge| edge + TICK).chain(next).chain([longest]).collect();
+        delays.retain(|delay| *delay <= longest);
+        delays.sort();
+        delays.dedup();
+        delays
+    }
+}
+
+impl Site {
+    /// Whether the network may do that to this message. It may cut off any client that it can reach.
+    pub(super) fn admits(&self, sort: Sort, scenario: &Scenario) -> bool {
+        let network = &scenario.network;
+        let starts = |service: &crate::scenario::Service| !service.command.is_empty() && scenario.clients[service.id.0].name == self.client;
+        network.sorts.contains(&sort)
+            && match sort {
+                Sort::Drop => self.qos == 0 || network.beyond_mqtt,
+                Sort::Duplicate => self.qos == 1 || network.beyond_mqtt,
+                Sort::Withhold => self.qos > 0,
+                Sort::Kill => scenario.services.iter().any(starts),
+                _ => true,
+            }
+    }
+
+    /// A fault on this message alone, or an outage that begins just before it.
+    pub(super) fn strike(&self, sort: Sort, size: Duration) -> Fault {
+        let fault = Fault::of(sort, size, self.end, &self.client);
+        match fault.on_topic(&self.topic) {
+            _ if sort.is_outage() => fault.at(self.at),
+            // Any message of the link may pass one that is held, so `reorder` names no topic.
+            Some(narrowed) if sort != Sort::Reorder => narrowed.on_nth(self.nth_on_topic),
+            _ => fault.on_nth(self.nth_on_link),
+        }
+    }
+
+    /// Each packet that acknowledges it can be lost.
+    pub(super) fn lost_acknowledgements(&self) -> Vec<Fault> {
+        let back = if self.end == End::Sent { End::Received } else { End::Sent };
+        let acks: &[_] = match self.qos {
+            1 => &[(Ack::Puback, back)],
+            _ => &[(Ack::Pubrec, back), (Ack::Pubrel, self.end), (Ack::Pubcomp, back)],
+        };
+        acks.iter().map(|(ack, end)| Fault::withholding(*ack, *end, &self.client).on_nth(1).at(self.at)).collect()
+    }
+}

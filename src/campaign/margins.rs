@@ -1,0 +1,186 @@
+//! Margins: for each link, the largest delay and the highest loss rate that each judge tolerates.
+
+use std::sync::atomic::AtomicBool;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use smol_str::SmolStr;
+
+use super::Campaign;
+use super::trial::{Accuser, Trial};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Observer;
+use crate::fault::{Fault, Sort};
+use crate::scenario::Scenario;
+use crate::time::Duration;
+use crate::trace::{End, Event, What};
+
+/// In percent.
+pub(crate) const LOSS_RATES: [u64; 9] = [1, 2, 5, 10, 20, 30, 50, 70, 100];
+
+pub(crate) struct Margins<'c> {
+    pub(crate) scenario: &'c Scenario,
+    pub(crate) seeds: u64,
+    /// The steps that were tried, from the least.
+    pub(crate) delays: Vec<Duration>,
+    pub(crate) links: Vec<Link>,
+    pub(crate) executions: u64,
+}
+
+pub(crate) struct Link {
+    /// As a fault names it: `from sensor`.
+    pub(crate) name: String,
+    /// Whether any of its messages may be lost.
+    pub(crate) can_lose: bool,
+    pub(crate) judges: Vec<Margin>,
+}
+
+pub(crate) struct Margin {
+    pub(crate) judge: Accuser,
+    /// `None` if it never failed.
+    pub(crate) delay: Option<Duration>,
+    pub(crate) loss_percent: Option<u64>,
+    /// For each step, on how many seeds it failed.
+    pub(crate) failed_by_delay: Vec<u64>,
+    pub(crate) failed_by_loss: Vec<u64>,
+}
+
+/// What came of measuring.
+pub(crate) enum Measured<'c> {
+    Margins(Margins<'c>),
+    /// There are none, since it fails with no fault added.
+    Fails(Box<Trial>),
+    Stopped,
+}
+
+/// For each direction of each kind of client, whether it carries messages at QoS 0, and at others.
+struct Links<'s>(&'s Scenario, IndexMap<(End, SmolStr), [bool; 2]>);
+
+/// One fault on every seed.
+#[derive(Default)]
+struct Sample {
+    accusers: Vec<Accuser>,
+    has_fired: bool,
+}
+
+struct Gauge<'g> {
+    /// One for each seed.
+    campaigns: Vec<Campaign>,
+    stop: &'g AtomicBool,
+    progress: &'g (dyn Fn() + Sync),
+    step: Duration,
+}
+
+impl Observer for Links<'_> {
+    fn see(&mut self, &Event { client, what, .. }: &Event) -> Result<()> {
+        if let What::Message(end, message) = what
+            && self.0.may_harm(client, Some(end))
+        {
+            self.1.entry((end, client.kind.clone())).or_default()[usize::from(message.body.qos > 0)] = true;
+        }
+        Ok(())
+    }
+}
+
+impl Campaign {
+    /// Of the first scenario, on the current thread pool.
+    pub(crate) fn margins(
+        &self,
+        seeds: u64,
+        longest: Duration,
+        stop: &AtomicBool,
+        progress: &(dyn Fn() + Sync),
+    ) -> Result<Measured<'_>> {
+        let scenario = &self.scenarios[0];
+        let step = Duration::from_micros(if scenario.is_live() { 100_000 } else { 1000 });
+        let campaigns = (0..seeds).map(|later| self.with_seed(self.seed.wrapping_add(later))).collect();
+        let gauge = Gauge { campaigns, stop, progress, step };
+        let (mut links, mut judges) = (Links(scenario, IndexMap::new()), Vec::new());
+        for campaign in &gauge.campaigns {
+            let Some(trial) = campaign.trial(0, Vec::new(), stop, Some(&mut links))? else { return Ok(Measured::Stopped) };
+            if !trial.accusers().is_empty() {
+                return Ok(Measured::Fails(Box::new(trial)));
+            }
+            let named = trial.outcome.judgements().map(|(judge, own)| Accuser { kind: judge.word(), name: own.name.clone() });
+            judges = named.collect();
+        }
+        if judges.is_empty() || links.1.is_empty() {
+            let error = Diagnostic::new("margins need a judge, and a message on a link that the network may harm");
+            return Err(error.in_file(&scenario.file));
+        }
+        let decades = std::iter::successors(Some(step), |decade| (*decade < longest).then(|| decade.times(10)));
+        let ladder = decades.flat_map(|decade| [1, 2, 5].map(|factor| decade.times(factor)));
+        let delays: Vec<Duration> = ladder.filter(|delay| *delay < longest).chain([longest]).collect();
+        let measure = |((end, kind), [has_lossy, has_others]): ((End, SmolStr), [bool; 2])| {
+            let beyond_mqtt = scenario.network.beyond_mqtt;
+            let drop = Fault::of(Sort::Drop, Duration::ZERO, end, &kind).on_qos((has_others && !beyond_mqtt).then_some(0));
+            gauge.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
+        };
+        let measured: Vec<Result<(Link, u64)>> = Vec::from_iter(links.1).into_par_iter().map(measure).collect();
+        let (links, samples): (Vec<Link>, Vec<u64>) = measured.into_iter().collect::<Result<_>>()?;
+        let executions = seeds * (1 + samples.iter().sum::<u64>());
+        Ok(match stop.load(std::sync::atomic::Ordering::Relaxed) {
+            true => Measured::Stopped,
+            false => Measured::Margins(Margins { scenario, seeds, delays, links, executions }),
+        })
+    }
+}
+
+impl Sample {
+    fn failures_of(&self, judge: &Accuser) -> u64 {
+        self.accusers.iter().filter(|accuser| *accuser == judge).count() as u64
+    }
+}
+
+impl Gauge<'_> {
+    fn sample(&self, fault: &Fault) -> Result<Sample> {
+        let run = |campaign: &Campaign| {
+            let trial = campaign.trial(0, vec![fault.clone()], self.stop, None)?;
+            (self.progress)();
+            Ok(trial.map(|trial| (trial.accusers(), trial.fired().next().is_some())).unwrap_or_default())
+        };
+        let runs: Vec<Result<(Vec<Accuser>, bool)>> = self.campaigns.par_iter().map(run).collect();
+        runs.into_iter().try_fold(Sample::default(), |all, run| {
+            let (accusers, has_fired) = run?;
+            Ok(Sample { accusers: [all.accusers, accusers].concat(), has_fired: all.has_fired || has_fired })
+        })
+    }
+
+    /// Returns also how many samples it took.
+    fn link(&self, end: End, kind: &str, drop: Option<Fault>, ladder: &[Duration], judges: &[Accuser]) -> Result<(Link, u64)> {
+        let delayed = |delay| self.sample(&Fault::of(Sort::Delay, delay, end, kind));
+        let mut by_delay: IndexMap<Duration, Sample> =
+            ladder.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
+        let losses = drop.iter().flat_map(|drop| LOSS_RATES.map(|rate| drop.clone().on_percent(rate as f64)));
+        let by_loss: Vec<Sample> = losses.map(|fault| self.sample(&fault)).collect::<Result<_>>()?;
+        let mut judges = judges.to_vec();
+        for accuser in by_delay.values().chain(&by_loss).flat_map(|sample| &sample.accusers) {
+            judges.extend((!judges.contains(accuser)).then(|| accuser.clone()));
+        }
+        let mut margins = Vec::new();
+        for judge in judges {
+            let failed_by_delay: Vec<u64> = ladder.iter().map(|delay| by_delay[delay].failures_of(&judge)).collect();
+            let failed_by_loss: Vec<u64> = by_loss.iter().map(|sample| sample.failures_of(&judge)).collect();
+            let mut delay = None;
+            if let Some(first) = failed_by_delay.iter().position(|failed| *failed > 0) {
+                let steps = |delay: Duration| delay.micros().div_ceil(self.step.micros());
+                let (mut passing, mut failing) = (ladder[..first].last().copied().map_or(0, steps), steps(ladder[first]));
+                while passing + 1 < failing {
+                    let middle = passing.midpoint(failing);
+                    let tried = self.step.times(middle);
+                    if !by_delay.contains_key(&tried) {
+                        by_delay.insert(tried, delayed(tried)?);
+                    }
+                    if by_delay[&tried].failures_of(&judge) > 0 { failing = middle } else { passing = middle }
+                }
+                delay = Some(self.step.times(passing));
+            }
+            // A rate so low that it lost nothing shows nothing.
+            let highest_below = |first| (0..first).rfind(|at| by_loss[*at].has_fired).map_or(0, |at| LOSS_RATES[at]);
+            let loss_percent = failed_by_loss.iter().position(|failed| *failed > 0).map(highest_below);
+            margins.push(Margin { judge, delay, loss_percent, failed_by_delay, failed_by_loss });
+        }
+        let link = Link { name: format!("{} {kind}", end.preposition()), can_lose: drop.is_some(), judges: margins };
+        Ok((link, (by_delay.len() + by_loss.len()) as u64))
+    }
+}
