@@ -4,6 +4,8 @@ mod check;
 pub(crate) mod export;
 mod outside;
 mod session;
+mod shard;
+pub(crate) mod study;
 pub(crate) mod tape;
 pub(crate) mod walk;
 
@@ -24,6 +26,7 @@ use crate::time::Duration;
 
 pub(crate) use check::check;
 pub(crate) use session::Session;
+pub(crate) use shard::Shard;
 
 #[derive(Clone)]
 pub(crate) enum Broker {
@@ -238,18 +241,13 @@ impl Campaign {
         Some(path.join(if is_shared { format!("{name}.{}.jsonl", number + 1) } else { format!("{name}.jsonl") }))
     }
 
-    /// Runs everything on `jobs` threads. Setting `stop` ends the runs where they are.
-    pub(crate) fn run(&self, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
-        // Runs that share the wall's clock, a port or a broker would disturb each other.
-        let must_queue = matches!(self.broker, Some(Broker::Remote(_))) || self.scenarios.iter().any(Scenario::is_open);
-        let cores = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        let jobs = jobs.unwrap_or(cores).min(self.scenarios.len());
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build();
-        let pool = pool.map_err(|error| Diagnostic::rig(format!("cannot start {jobs} threads: {error}")))?;
+    /// Runs a shard on `jobs` threads. Setting `stop` ends the runs where they are.
+    pub(crate) fn run(&self, shard: Shard, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
+        let numbers: Vec<usize> = (0..self.scenarios.len()).filter(|number| shard.takes(*number)).collect();
+        let pool = self.pool(jobs, numbers.len())?;
         let run = |number| Session::start(self, number, self.faults_of(number))?.play(stop, None);
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
-        let outcomes: Vec<Result<Outcome>> =
-            pool.install(|| (0..self.scenarios.len()).into_par_iter().map(run).collect());
+        let outcomes: Vec<Result<Outcome>> = pool.install(|| numbers.into_par_iter().map(run).collect());
         outcomes.into_iter().collect()
     }
 }

@@ -9,9 +9,13 @@ mod init;
 mod interrupt;
 mod lint;
 mod model;
+mod mutate;
+mod progress;
 mod record;
 mod replay;
+mod report;
 mod run;
+mod scoring;
 mod watch;
 
 use std::process::ExitCode;
@@ -39,7 +43,9 @@ enum Command {
     Record(record::Options),
     Replay(replay::Options),
     Glucose(glucose::Options),
+    Mutate(mutate::Options),
     Model(model::Options),
+    Report(report::Options),
 }
 
 /// How a command ended.
@@ -67,6 +73,8 @@ pub fn main() -> ExitCode {
         Command::Record(options) => record::run(&options),
         Command::Replay(options) => replay::run(options),
         Command::Check(options) => check::run(&options),
+        Command::Mutate(options) => mutate::run(options),
+        Command::Report(options) => report::run(&options),
         Command::Model(options) => model::run(options),
         Command::Glucose(options) => glucose::run(&options).map(|()| Ending::NothingFailed),
     };

@@ -2,6 +2,7 @@
 
 mod controls;
 mod feed;
+mod matrix;
 mod pane;
 mod player;
 mod snapshot;
@@ -18,6 +19,7 @@ use crate::campaign::Campaign;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::outcome::Outcome;
 use controls::{Controls, Request};
+pub(crate) use matrix::Matrix;
 use player::Player;
 use snapshot::Snapshot;
 
@@ -26,6 +28,12 @@ const FRAME: Duration = Duration::from_millis(50);
 
 /// Puts the terminal back however the dashboard ends. ratatui's panic hook does the same for a panic's message.
 struct Screen(DefaultTerminal);
+
+impl Screen {
+    fn open() -> Result<Self> {
+        ratatui::try_init().map(Self).map_err(lost)
+    }
+}
 
 impl Drop for Screen {
     fn drop(&mut self) {
@@ -41,19 +49,18 @@ fn lost(error: std::io::Error) -> Diagnostic {
 /// Returns the outcome of each scenario that was begun. Ctrl-C sets `stop`, and so may a signal.
 pub(crate) fn show(campaign: &Campaign, stop: &AtomicBool) -> Result<Vec<Outcome>> {
     let mut player = Player::new(campaign)?;
-    let mut screen = Screen(ratatui::try_init().map_err(lost)?);
+    let mut screen = Screen::open()?;
     let result = interact(&mut player, &mut screen, stop);
     drop(screen);
     player.finish(result.err())
 }
 
 fn interact(player: &mut Player, screen: &mut Screen, stop: &AtomicBool) -> Result<()> {
-    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let mut controls = Controls::default();
     while !stop.load(Ordering::Relaxed) {
         player.play(FRAME)?;
         let snapshot = Snapshot::of(player);
-        screen.0.draw(|frame| pane::draw(frame, &snapshot, &controls, has_colour)).map_err(lost)?;
+        screen.0.draw(|frame| pane::draw(frame, &snapshot, &controls, pane::has_colour())).map_err(lost)?;
 
         while event::poll(Duration::ZERO).map_err(lost)? {
             let Event::Key(key) = event::read().map_err(lost)? else { continue };

@@ -84,6 +84,11 @@ impl<'s> Run<'s> {
         })
     }
 
+    /// For a run of which only the verdicts are wanted.
+    pub(crate) fn forgo_evidence(&mut self) {
+        self.audience.history.is_wanted = false;
+    }
+
     /// The last instant that was run.
     pub(crate) fn now(&self) -> Time {
         self.agenda.now()

@@ -4,7 +4,7 @@ mod acceptance;
 mod monitor;
 mod stalls;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::time::{Duration, Time};
 use crate::trace::{ClientId, End, Harm, MessageId};
@@ -12,7 +12,7 @@ use crate::trace::{ClientId, End, Harm, MessageId};
 pub(crate) use acceptance::{Deed, StepText, Test, Tests};
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Verdict {
     Pass,
@@ -57,7 +57,7 @@ pub(crate) struct Hop {
     pub(crate) is_concerned: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Counts {
     /// What was found to be right: expectations met, obligations settled, messages looked at.
     pub(crate) checked: u64,

@@ -1,6 +1,9 @@
 //! Seeds faults in a machine, one at a time. Each mutant knows the edit to the user's file that would make it.
 
+mod findings;
+mod notebook;
 mod rule;
+mod score;
 
 use std::path::Path;
 
@@ -13,6 +16,9 @@ use crate::random::digest;
 use crate::yaml::Edit;
 
 pub(crate) use crate::expr::Flaw as Operator;
+pub(crate) use findings::{Catch, Crash, Findings, Location, Names, Record, Status, Trial, VERSION};
+pub(crate) use notebook::Notebook;
+pub(crate) use score::Cell;
 
 pub(crate) struct Mutant {
     /// Made from what the mutant changes and what encloses that, so that edits elsewhere leave it alone.
@@ -25,7 +31,8 @@ pub(crate) struct Mutant {
 }
 
 /// What stands in place of the machine's own.
-enum Part {
+#[derive(Clone)]
+pub(crate) enum Part {
     Variable(usize, Variable),
     Shown(usize, Expression),
     Rule(usize, Box<Rule>),
@@ -35,12 +42,24 @@ impl Mutant {
     /// `machine` is the one that this was made from.
     pub(crate) fn apply(&self, machine: &Machine) -> Machine {
         let mut machine = machine.clone();
-        match &self.part {
-            Part::Variable(at, variable) => machine.variables[*at] = variable.clone(),
-            Part::Shown(at, shown) => machine.shows[*at].1 = shown.clone(),
-            Part::Rule(at, rule) => machine.rules[*at] = (**rule).clone(),
-        }
+        self.plant(&mut machine);
         machine
+    }
+
+    /// As `apply`, in place. Returns the part that was displaced, which `Part::swap` puts back.
+    pub(crate) fn plant(&self, machine: &mut Machine) -> Part {
+        self.part.clone().swap(machine)
+    }
+}
+
+impl Part {
+    pub(crate) fn swap(mut self, machine: &mut Machine) -> Self {
+        match &mut self {
+            Self::Variable(at, variable) => std::mem::swap(variable, &mut machine.variables[*at]),
+            Self::Shown(at, shown) => std::mem::swap(shown, &mut machine.shows[*at].1),
+            Self::Rule(at, rule) => std::mem::swap(&mut **rule, &mut machine.rules[*at]),
+        }
+        self
     }
 }
 

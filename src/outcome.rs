@@ -1,5 +1,6 @@
 //! What came of a run, and of several: the one thing that every report is written from.
 
+use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use crate::diagnostic::Diagnostic;
@@ -12,7 +13,9 @@ pub(crate) struct Outcome {
     pub(crate) scenario: String,
     pub(crate) file: String,
     /// The format of the recording that was judged, if this was no run.
-    pub(crate) recording: Option<&'static str>,
+    pub(crate) recording: Option<String>,
+    /// Which of its file's pattern it is.
+    pub(crate) case: Option<String>,
     pub(crate) seed: u64,
     pub(crate) simulated: Time,
     /// False while the run is going, or if it was stopped.
@@ -20,6 +23,7 @@ pub(crate) struct Outcome {
     pub(crate) messages: Messages,
     pub(crate) acceptance: Vec<Judgement>,
     pub(crate) monitors: Vec<Judgement>,
+    pub(crate) contracts: Vec<Judgement>,
     /// What each of the first devices shows at the end.
     pub(crate) shown: Vec<(SmolStr, Value)>,
     /// Each fault, with how many messages it hit.
@@ -33,7 +37,7 @@ pub(crate) struct Outcome {
     pub(crate) again: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, serde::Deserialize, serde::Serialize)]
 pub(crate) struct Messages {
     pub(crate) sent: u64,
     pub(crate) received: u64,
@@ -108,25 +112,52 @@ pub(crate) struct Latency {
     pub(crate) max: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Judge {
     Acceptance,
     Monitor,
+    Contract,
 }
 
 impl Judge {
+    pub(crate) const ALL: [Self; 3] = [Self::Acceptance, Self::Monitor, Self::Contract];
+
     pub(crate) fn word(self) -> &'static str {
+        ["acceptance", "monitor", "contract"][self as usize]
+    }
+
+    /// As a scenario and the JSON name the kind.
+    pub(crate) fn key(self) -> &'static str {
+        ["acceptance", "monitors", "contracts"][self as usize]
+    }
+
+    /// Its title in a report, and what it can see.
+    pub(crate) fn heading(self) -> (&'static str, &'static str) {
         match self {
-            Self::Acceptance => "acceptance",
-            Self::Monitor => "monitor",
+            Self::Acceptance => ("Acceptance", "what a person sees"),
+            Self::Monitor => ("Monitors", "what crosses the wire"),
+            Self::Contract => ("Contracts", "what a device holds"),
         }
+    }
+
+    /// Those that a report on `runs` sets side by side. Contracts appear only where there are some.
+    pub(crate) fn shown_for<'r>(runs: impl IntoIterator<Item = &'r Outcome>) -> &'static [Self] {
+        &Self::ALL[..2 + usize::from(runs.into_iter().any(|run| !run.contracts.is_empty()))]
+    }
+
+    pub(crate) fn plural(self) -> &'static str {
+        ["acceptance tests", "monitors", "contracts"][self as usize]
     }
 }
 
 impl Outcome {
+    pub(crate) fn judged_by(&self, judge: Judge) -> &[Judgement] {
+        [&self.acceptance, &self.monitors, &self.contracts][judge as usize]
+    }
+
     pub(crate) fn judgements(&self) -> impl Iterator<Item = (Judge, &Judgement)> {
-        let acceptance = self.acceptance.iter().map(|judgement| (Judge::Acceptance, judgement));
-        acceptance.chain(self.monitors.iter().map(|judgement| (Judge::Monitor, judgement)))
+        Judge::ALL.into_iter().flat_map(|judge| self.judged_by(judge).iter().map(move |judgement| (judge, judgement)))
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
@@ -138,13 +169,11 @@ impl Outcome {
         Verdict::of_all(self.judgements().filter(|(kind, _)| *kind == judge).map(|(_, judgement)| judgement.verdict))
     }
 
-    /// The kind of judge that alone has seen a failure, if the scenario has both kinds.
+    /// The kind of judge that alone has seen a failure, if the scenario has other kinds too.
     pub(crate) fn lone_accuser(&self) -> Option<Judge> {
-        let fails = |judge| self.verdict_of(judge) == Verdict::Fail;
-        let disagree = !self.acceptance.is_empty()
-            && !self.monitors.is_empty()
-            && fails(Judge::Acceptance) != fails(Judge::Monitor);
-        disagree.then(|| if fails(Judge::Monitor) { Judge::Monitor } else { Judge::Acceptance })
+        let present = Judge::ALL.into_iter().filter(|judge| !self.judged_by(*judge).is_empty());
+        let (failing, others): (Vec<_>, Vec<_>) = present.partition(|judge| self.verdict_of(*judge) == Verdict::Fail);
+        (failing.len() == 1 && !others.is_empty()).then(|| failing[0])
     }
 }
 
@@ -154,20 +183,20 @@ pub(crate) struct Results {
     pub(crate) warnings: Vec<Diagnostic>,
     /// Whether a warning is a failure.
     pub(crate) strict: bool,
+    /// Such as `2/3`, if the runs are a part of their campaign.
+    pub(crate) shard: Option<String>,
 }
 
 impl Results {
     pub(crate) fn new(runs: Vec<Outcome>, strict: bool) -> Self {
         let mut warnings: Vec<Diagnostic> = runs.iter().flat_map(|run| run.warnings.clone()).collect();
         let judgements: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(Outcome::judgements).collect();
-        for (judge, Judgement { name, reason, .. }) in
-            judgements.iter().filter(|(_, judgement)| judgement.verdict == Verdict::Inconclusive)
-        {
-            if judgements
-                .iter()
-                .all(|(kind, other)| kind != judge || other.name != *name || other.verdict == Verdict::Inconclusive)
-            {
-                let noun = if *judge == Judge::Acceptance { "test" } else { "monitor" };
+        let (open, decided): (Vec<_>, Vec<_>) =
+            judgements.into_iter().partition(|(_, judgement)| judgement.verdict == Verdict::Inconclusive);
+        let decided: FxHashSet<_> = decided.iter().map(|(judge, judgement)| (judge.key(), &judgement.name)).collect();
+        for (judge, Judgement { name, reason, .. }) in open {
+            if !decided.contains(&(judge.key(), name)) {
+                let noun = if judge == Judge::Acceptance { "test" } else { judge.word() };
                 warnings.push(Diagnostic::new(format!("the {noun} `{name}` was inconclusive: {reason}")));
             }
         }
@@ -185,9 +214,9 @@ impl Results {
                     .help("add `acceptance:` or `monitors:`"),
             );
         }
-        let mut told = rustc_hash::FxHashSet::default();
+        let mut told = FxHashSet::default();
         warnings.retain(|warning| told.insert(warning.to_string()));
-        Self { runs, warnings, strict }
+        Self { runs, warnings, strict, shard: None }
     }
 
     pub(crate) fn verdict(&self) -> Verdict {

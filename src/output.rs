@@ -25,6 +25,30 @@ impl Output {
         Self::open(real.unwrap_or_else(|| path.to_owned())).map_err(|error| cannot_write(path, &error))
     }
 
+    /// For those of `wanted` that have a path. None may be one of `taken`, or named twice.
+    pub(crate) fn create_each<T, const N: usize>(
+        wanted: [(Option<&Path>, T); N],
+        taken: &[&Path],
+    ) -> Result<Vec<(Self, T)>> {
+        let mut outputs: Vec<(Self, T)> = Vec::new();
+        for (path, with) in wanted.into_iter().filter_map(|(path, with)| Some((path?, with))) {
+            let output = Self::create(path, taken.iter().copied())?;
+            let mut others = outputs.iter().map(|(other, _)| other.path.as_path()).chain(taken.iter().copied());
+            if output.draft.is_some() && others.any(|other| whereabouts(other) == whereabouts(path)) {
+                return Err(Diagnostic::new(format!("`{}` is named for two things", path.display()))
+                    .help("write to another file"));
+            }
+            outputs.push((output, with));
+        }
+        Ok(outputs)
+    }
+
+    /// Writes all that the file is to hold, and finishes it.
+    pub(crate) fn put(mut self, bytes: &[u8]) -> Result<()> {
+        self.write_all(bytes).map_err(|error| self.failed(&error))?;
+        self.finish()
+    }
+
     fn open(path: PathBuf) -> io::Result<Self> {
         if fs::metadata(&path).is_ok_and(|found| !found.is_file()) {
             let writer = BufWriter::new(File::options().write(true).open(&path)?);
@@ -53,6 +77,13 @@ impl Output {
         };
         settle().map_err(|error| self.failed(&error))
     }
+}
+
+/// The same for every spelling of a path, whether or not its file is there yet.
+fn whereabouts(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = path.parent().and_then(|folder| fs::canonicalize(folder).ok()).zip(path.file_name());
+    real.map(|(folder, name)| folder.join(name)).unwrap_or_else(|| path.clone())
 }
 
 impl Write for Output {

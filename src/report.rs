@@ -6,6 +6,8 @@ pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod model;
 pub(crate) mod plain;
+pub(crate) mod saved;
+pub(crate) mod study;
 
 fn unwritable(error: impl std::fmt::Display) -> crate::diagnostic::Diagnostic {
     crate::diagnostic::Diagnostic::rig(format!("cannot make the report: {error}"))

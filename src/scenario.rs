@@ -4,6 +4,7 @@ pub(crate) mod binding;
 mod chart;
 mod load;
 pub(crate) mod model;
+mod mutants;
 pub(crate) mod network;
 mod outside;
 mod parameter;
@@ -28,7 +29,7 @@ pub(crate) use load::Purpose;
 pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Scenario {
     pub(crate) name: String,
     /// As it was given.
@@ -46,6 +47,7 @@ pub(crate) struct Scenario {
     pub(crate) tests: Vec<Test>,
     pub(crate) monitors: Vec<Monitor>,
     pub(crate) binding: Option<binding::Binding>,
+    pub(crate) mutants: mutants::Mutants,
     pub(crate) chart: Option<Chart>,
     pub(crate) warnings: Vec<Diagnostic>,
     /// The files that it was read from.
@@ -53,6 +55,7 @@ pub(crate) struct Scenario {
 }
 
 /// The devices of one kind. A device with no `count` is a fleet of one that goes by its plain name.
+#[derive(Clone)]
 pub(crate) struct Fleet {
     pub(crate) name: SmolStr,
     pub(crate) machine: Machine,
@@ -101,6 +104,18 @@ impl Scenario {
     /// The topics that its monitors look at.
     pub(crate) fn watched_topics(&self) -> Vec<Filter> {
         self.monitors.iter().flat_map(Monitor::topics).collect()
+    }
+
+    pub(crate) fn judge_names(&self) -> impl Iterator<Item = &str> {
+        self.tests
+            .iter()
+            .map(|test| test.name.as_str())
+            .chain(self.monitors.iter().map(|monitor| monitor.name.as_str()))
+    }
+
+    pub(crate) fn retain_judges(&mut self, keep: impl Fn(&str) -> bool) {
+        self.tests.retain(|test| keep(&test.name));
+        self.monitors.retain(|monitor| keep(&monitor.name));
     }
 
     pub(crate) fn tester(&self) -> ClientId {

@@ -95,6 +95,11 @@ impl Place {
         &self.document.name
     }
 
+    /// The text of its whole file.
+    pub(crate) fn source(&self) -> &str {
+        &self.document.text
+    }
+
     /// Orders the nodes of one file as they were written.
     pub(crate) fn position(&self) -> usize {
         self.ordinal
@@ -127,6 +132,21 @@ impl Place {
             Span::new(from, from + mistake.span.of(text).len())
         });
         self.document.mark(Diagnostic::new(mistake.message), span).maybe_help(mistake.help)
+    }
+}
+
+/// `what` is the kind of file, such as "a scenario".
+pub(crate) fn check_version(root: &Node, what: &str) -> Result<()> {
+    const VERSION: i64 = 1;
+    let help = format!("{what} starts with the line `mqrig: {VERSION}`");
+    match root.get("mqrig") {
+        Some(Node { content: Content::Scalar(Value::Int(VERSION)), .. }) => Ok(()),
+        Some(Node { content: Content::Scalar(Value::Int(version @ 2..)), place }) => Err(place
+            .error(format!("this file is of version {version}, and this mqrig reads version {VERSION}"))
+            .help("install a newer mqrig")),
+        Some(other) => Err(other.expected("the format's version").help(help)),
+        None if root.is_null() => Err(Diagnostic::new("this file is empty").at_line(root.place.file(), 1).help(help)),
+        None => Err(root.place.error("this file does not say which version of the format it is in").help(help)),
     }
 }
 

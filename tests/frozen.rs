@@ -2,24 +2,11 @@
 
 mod rig;
 
-use rig::{Folder, Ran, command, project};
+use rig::{Folder, Ran, command, holds_all_of, project};
 use serde_json::Value;
 
 fn frozen(name: &str) -> String {
     std::fs::read_to_string(project().join("tests/frozen").join(name)).unwrap()
-}
-
-/// Keys may be added, but none lost or changed.
-fn holds_all_of(now: &Value, then: &Value) -> bool {
-    match (now, then) {
-        (Value::Object(now), Value::Object(then)) => {
-            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| holds_all_of(now, then)))
-        }
-        (Value::Array(now), Value::Array(then)) => {
-            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds_all_of(now, then))
-        }
-        _ => now == then,
-    }
 }
 
 #[test]

@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/01-normal.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 1
+
 acceptance:
   a well patient gets no insulin:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/02-more-insulin.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 2
+
 acceptance:
   high readings bring one dose:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/03-problematic.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 3
+
 acceptance:
   lasting high readings raise the alarm:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

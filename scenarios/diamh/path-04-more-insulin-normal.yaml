@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/04-more-insulin-normal.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 3
+
 acceptance:
   one dose is enough:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/06-problematic-more-insulin.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 4
+
 acceptance:
   the alarm ends when the patient improves:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/09-more-insulin-again.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 3
+
 acceptance:
   a second dose follows the first:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

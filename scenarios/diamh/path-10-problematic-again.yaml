@@ -7,6 +7,9 @@ params:
   log: ../../glucose-data/paths/10-problematic-again.csv
   period: 5m                          # reading n comes at (n - 1) * period
 
+mutants:
+  path_length: 4
+
 acceptance:
   the alarm goes on while the problem does:
     - expect: phone.state == normal and pump.units == 0 and not phone.alarm

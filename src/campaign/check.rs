@@ -63,7 +63,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
     Ok(Outcome {
         again: command_line(["check".into()].into_iter().chain(paths).chain(settings.iter().flat_map(Setting::flag))),
         seed: recording.header().map_or(1, |header| header.seed),
-        recording: Some(recording.format()),
+        recording: Some(recording.format().into()),
         simulated: end,
         complete: true,
         messages,

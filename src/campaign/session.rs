@@ -55,7 +55,16 @@ type Onlooker<'a, 'o> = Option<&'a mut (dyn Observer + 'o)>;
 
 impl<'c> Session<'c> {
     pub(crate) fn start(campaign: &'c Campaign, number: usize, faults: Vec<Fault>) -> Result<Self> {
-        let scenario = &campaign.scenarios[number];
+        Self::of(campaign, number, &campaign.scenarios[number], faults)
+    }
+
+    /// With `scenario` in place of the campaign's own.
+    pub(crate) fn of(
+        campaign: &'c Campaign,
+        number: usize,
+        scenario: &'c Scenario,
+        faults: Vec<Fault>,
+    ) -> Result<Self> {
         let origin = if scenario.is_live() { Moment::now() } else { scenario.origin() };
         let mut trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         if let Some(output) = &mut trace {

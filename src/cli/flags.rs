@@ -1,6 +1,5 @@
 //! The flags that mean the same in every command.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Ending, console};
@@ -13,14 +12,14 @@ use crate::output::Output;
 use crate::report;
 use crate::scenario::{Scenario, Setting};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Parameters {
     /// Give a scenario's parameter a value; paths start from the current folder
     #[arg(long = "set", value_name = "NAME=VALUE")]
     pub(super) settings: Vec<Setting>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Brokering {
     /// What carries the messages: `memory`, `embedded` (rumqttd), or your own broker as mqtt://[USER@]HOST:PORT
     /// or mqtts://..., with any password in MQRIG_BROKER_PASSWORD
@@ -37,7 +36,7 @@ pub(super) struct Brokering {
     broker_key: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Running {
     /// Add a network fault, such as 'delay 2s from sensor' or 'disconnect pump at 40s for 5s'
     #[arg(long = "fault", value_name = "SPEC")]
@@ -73,7 +72,7 @@ pub(super) struct Publishing {
     pub(super) reporting: Reporting,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    pub(super) junit: Option<PathBuf>,
     /// Also write the results as one self-contained page
     #[arg(long, value_name = "FILE")]
     pub(super) html: Option<PathBuf>,
@@ -85,6 +84,7 @@ type Format = fn(&Results) -> Result<String>;
 pub(super) struct Reports<'f> {
     reporting: &'f Reporting,
     files: Vec<(Output, Format)>,
+    pub(super) shard: Option<crate::campaign::Shard>,
 }
 
 impl Brokering {
@@ -132,37 +132,23 @@ impl Running {
 impl Publishing {
     /// No report may replace one of `taken`, or the other report.
     pub(super) fn open<'a>(&'a self, taken: impl Iterator<Item = &'a Path> + Clone) -> Result<Reports<'a>> {
-        let paths = self.junit.iter().chain(&self.html).map(PathBuf::as_path);
-        if let Some(twice) =
-            paths.clone().find(|path| taken.clone().chain(paths.clone()).filter(|other| other == path).count() > 1)
-        {
-            return Err(
-                Diagnostic::new(format!("`{}` is named for two things", twice.display())).help("write to another file")
-            );
-        }
-        let mut files: Vec<(Output, Format)> = Vec::new();
-        if let Some(path) = &self.junit {
-            files.push((Output::create(path, taken.clone())?, report::junit::results));
-        }
-        if let Some(path) = &self.html {
-            files.push((Output::create(path, taken)?, report::html::results));
-        }
-        Ok(Reports { reporting: &self.reporting, files })
+        let wanted: [(_, Format); 2] =
+            [(self.junit.as_deref(), report::junit::results), (self.html.as_deref(), report::html::results)];
+        let files = Output::create_each(wanted, &taken.collect::<Vec<_>>())?;
+        Ok(Reports { reporting: &self.reporting, files, shard: None })
     }
 }
 
 impl Reports<'_> {
     pub(super) fn write(self, runs: Vec<Outcome>) -> Result<Ending> {
-        let results = Results::new(runs, self.reporting.strict);
+        let results =
+            Results { shard: self.shard.map(|shard| shard.to_string()), ..Results::new(runs, self.reporting.strict) };
         results.warnings.iter().for_each(console::warn);
         match self.reporting.json {
             true => console::print_json(&report::json::results(&results))?,
             false => console::print(report::plain::results(&results))?,
         }
-        for (mut output, format) in self.files {
-            output.write_all(format(&results)?.as_bytes()).map_err(|error| output.failed(&error))?;
-            output.finish()?;
-        }
+        self.files.into_iter().try_for_each(|(output, format)| output.put(format(&results)?.as_bytes()))?;
         Ok(if results.verdict() == Verdict::Fail { Ending::Failed } else { Ending::NothingFailed })
     }
 }

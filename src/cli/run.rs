@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Ending;
 use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
-use crate::campaign::{self, Campaign};
+use crate::campaign::{self, Campaign, Shard};
 use crate::diagnostic::Result;
 use crate::engine::Speed;
 
@@ -25,6 +25,9 @@ pub(super) struct Options {
     /// How many scenarios to run at once [default: one for each core, or 1 where there are services]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Run only the Kth of N parts; `mqrig report` merges their JSON
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
     #[command(flatten)]
     publishing: Publishing,
 }
@@ -33,8 +36,9 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let scenarios = campaign::load_all(&options.paths, &options.running.parameters.settings)?;
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
     let campaign = Campaign { keeps_readings: options.publishing.html.is_some(), ..campaign };
-    let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
+    let mut reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
+    reports.shard = options.shard;
     let interrupt = Interrupt::catch()?;
-    let runs = campaign.run(options.jobs.map(usize::from), interrupt.flag())?;
+    let runs = campaign.run(options.shard.unwrap_or(Shard::WHOLE), options.jobs.map(usize::from), interrupt.flag())?;
     reports.write(runs).map(|ending| interrupt.or(ending))
 }

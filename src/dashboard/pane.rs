@@ -56,11 +56,19 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls, 
     status::keys(frame, keys, snapshot);
     dialog::draw(frame, snapshot, controls);
     if !has_colour {
-        frame.buffer_mut().content.iter_mut().for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
+        strip_colour(frame);
     }
 }
 
-fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
+pub(super) fn has_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub(super) fn strip_colour(frame: &mut Frame) {
+    frame.buffer_mut().content.iter_mut().for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
+}
+
+pub(super) fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
     let mut title: Line = title.into();
     title.spans.insert(0, " ".into());
     title.spans.push(" ".into());
@@ -68,14 +76,14 @@ fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
 }
 
 /// Draws a box, and returns the room inside it.
-fn frame_in(frame: &mut Frame, area: Rect, block: Block) -> Rect {
+pub(super) fn frame_in(frame: &mut Frame, area: Rect, block: Block) -> Rect {
     let inner = block.inner(area);
     frame.render_widget(block, area);
     inner
 }
 
 /// Lines that end in an ellipsis where they do not fit.
-fn clipped(mut lines: Vec<Line>, width: u16) -> Paragraph {
+pub(super) fn clipped(mut lines: Vec<Line>, width: u16) -> Paragraph {
     for line in lines.iter_mut().filter(|line| line.width() > width.into()) {
         let mut room = usize::from(width).saturating_sub(1);
         for span in &mut line.spans {
@@ -88,7 +96,7 @@ fn clipped(mut lines: Vec<Line>, width: u16) -> Paragraph {
 }
 
 /// Text that came from a user or from the wire.
-fn theirs(text: &str) -> Span<'static> {
+pub(super) fn theirs(text: &str) -> Span<'static> {
     printable(text).into_owned().into()
 }
 
@@ -114,6 +122,6 @@ fn stopwatch(time: Time, horizon: Time) -> String {
 }
 
 /// The first of `count` rows to draw, so that `selected` is among the `room` that fit.
-fn first_visible(selected: usize, count: usize, room: usize) -> usize {
+pub(super) fn first_visible(selected: usize, count: usize, room: usize) -> usize {
     (selected + 1).saturating_sub(room).min(count.saturating_sub(room))
 }

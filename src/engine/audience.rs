@@ -34,7 +34,7 @@ impl<'s> Audience<'s> {
             scenario,
             clients,
             monitors: Monitors::new(&scenario.monitors, origin, View::Whole),
-            history: History::default(),
+            history: History::new(),
         }
     }
 

@@ -13,8 +13,8 @@ const MESSAGES_KEPT: usize = 2048;
 const HARMS_KEPT: usize = 65_536;
 const MOST_ADDED: usize = 8;
 
-#[derive(Default)]
 pub(super) struct History {
+    pub(super) is_wanted: bool,
     messages: VecDeque<Passage>,
     harms: VecDeque<(Passage, Harm, SmolStr)>,
     /// The latest fault that acted on a connection or a program.
@@ -36,6 +36,10 @@ fn keep<T>(ring: &mut VecDeque<T>, room: usize, item: T) {
 }
 
 impl History {
+    pub(super) fn new() -> Self {
+        Self { is_wanted: true, messages: VecDeque::new(), harms: VecDeque::new(), outage: None }
+    }
+
     pub(super) fn note(&mut self, event: &Event) {
         let passage = |end, message: &Rc<Message>| Passage {
             at: event.at,
@@ -44,6 +48,7 @@ impl History {
             message: message.clone(),
         };
         match event.what {
+            _ if !self.is_wanted => {}
             What::Message(End::Received, _) if event.client.role == Role::Guest => {}
             What::Outage { fault, begins: true } | What::Withheld { fault, .. } => {
                 self.outage = Some((event.at, fault.into()))

@@ -18,7 +18,7 @@ pub(crate) use load::StepText;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Test {
-    name: String,
+    pub(crate) name: String,
     steps: Vec<Step>,
 }
 

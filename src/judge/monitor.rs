@@ -25,7 +25,7 @@ use sighting::Sighting;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Monitor {
-    name: String,
+    pub(crate) name: String,
     property: Property,
 }
 

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rumqttd::local::{LinkBuilder, LinkError, LinkRx, LinkTx};
+use rumqttd::local::{LinkBuilder, LinkRx, LinkTx};
 use rumqttd::protocol::{Disconnect, DisconnectReasonCode, Packet};
 use rumqttd::{Notification, Router, RouterConfig};
 use rustc_hash::FxHashMap;
@@ -28,7 +28,7 @@ const SEGMENT: usize = 4 << 10;
 /// A router's thread cannot be stopped, so a finished run leaves it here for the next.
 static IDLE: Mutex<Vec<Broker>> = Mutex::new(Vec::new());
 
-type Connect = dyn Fn(&str) -> Result<Link, LinkError> + Send;
+type Connect = dyn Fn(&str) -> Result<Link> + Send;
 
 struct Broker {
     capacity: usize,
@@ -58,8 +58,10 @@ impl Broker {
             ..RouterConfig::default()
         };
         let router = Router::new(0, config).spawn();
-        let connect = move |id: &str| LinkBuilder::new(id, router.clone()).build().map(|(tx, rx, _)| Link(tx, rx));
-        Ok(Self { capacity, publisher: connect("rig").map_err(broken)?, connect: Box::new(connect) })
+        let connect = move |id: &str| {
+            LinkBuilder::new(id, router.clone()).build().map(|(tx, rx, _)| Link(tx, rx)).map_err(broken)
+        };
+        Ok(Self { capacity, publisher: connect("rig")?, connect: Box::new(connect) })
     }
 }
 
@@ -124,7 +126,7 @@ impl Embedded {
         match link {
             Some(link) => Ok(link),
             None => {
-                let link = link.insert((broker.connect)(&client.0.to_string()).map_err(broken)?);
+                let link = link.insert((broker.connect)(&client.0.to_string())?);
                 filters.iter().try_for_each(|filter| link.subscribe(filter)).map(|()| link)
             }
         }
@@ -183,9 +185,8 @@ impl Bus for Embedded {
             unread += topic.len() + payload.len() + 4;
             self.broker
                 .as_mut()
-                .map(|broker| broker.publisher.0.publish(topic.clone(), payload.clone()))
-                .transpose()
-                .map_err(broken)?;
+                .map(|broker| broker.publisher.0.publish(topic.clone(), payload.clone()).map_err(broken))
+                .transpose()?;
             self.expected.each_match(&body.topic, |client| owed.push((*client, sent.len())));
             sent.push((topic, payload));
             if unread >= SEGMENT {

@@ -82,10 +82,11 @@ impl Upstream {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let config = is_secure.then(|| super::tls::client(&address.trust)).transpose()?;
         let open = || -> io::Result<(TcpStream, Box<dyn Wire>)> {
-            let mut places = (host, url.port().unwrap_or(if is_secure { 8883 } else { 1883 })).to_socket_addrs()?;
-            let socket = places.by_ref().fold(Err(ErrorKind::NotFound.into()), |socket, place| {
-                socket.or_else(|_| TcpStream::connect_timeout(&place, PATIENCE))
-            })?;
+            let mut socket = Err(ErrorKind::NotFound.into());
+            for place in (host, url.port().unwrap_or(if is_secure { 8883 } else { 1883 })).to_socket_addrs()? {
+                socket = socket.or_else(|_| TcpStream::connect_timeout(&place, PATIENCE));
+            }
+            let socket = socket?;
             socket.set_nodelay(true)?;
             socket.set_read_timeout(Some(PATIENCE))?;
             socket.set_write_timeout(Some(PATIENCE))?;

@@ -14,17 +14,23 @@ pub(crate) fn results(results: &Results) -> Result<String> {
     let page = json!({
         "verdict": results.verdict(),
         "warnings": results.warnings.iter().map(ToString::to_string).collect::<Json>(),
-        "runs": results.runs.iter().map(run).collect::<Json>(),
+        "runs": results.runs.iter().map(|one| run(one, Judge::shown_for(&results.runs))).collect::<Json>(),
     });
-    // The name's ending is what turns escaping on.
-    minijinja::Environment::new()
-        .render_named_str("page.html", include_str!("html/page.html"), minijinja::value::Serde(page))
-        .map_err(super::unwritable)
+    self::page(include_str!("html/page.html"), page)
 }
 
-fn run(run: &Outcome) -> Json {
-    let side = |judge, title, view, judgements: &[Judgement]| {
-        let judged = judgements.iter().map(|judged| judgement(judged, run));
+/// Fills in a template that extends `frame.html`.
+pub(super) fn page(template: &str, content: Json) -> Result<String> {
+    let mut templates = minijinja::Environment::new();
+    templates.add_template("frame.html", include_str!("html/frame.html")).map_err(super::unwritable)?;
+    // The name's ending is what turns escaping on.
+    templates.render_named_str("page.html", template, minijinja::value::Serde(content)).map_err(super::unwritable)
+}
+
+fn run(run: &Outcome, judges: &[Judge]) -> Json {
+    let side = |&judge: &Judge| {
+        let (title, view) = judge.heading();
+        let judged = run.judged_by(judge).iter().map(|judged| judgement(judged, run));
         json!({"title": title, "view": view, "verdict": run.verdict_of(judge), "judges": judged.collect::<Json>()})
     };
     let failures: Vec<_> = run
@@ -44,10 +50,7 @@ fn run(run: &Outcome) -> Json {
         "verdict": run.verdict(),
         "traffic": plain::traffic(run),
         "disagreement": run.lone_accuser().map(plain::disagreement),
-        "sides": [
-            side(Judge::Acceptance, "Acceptance", "what a person sees", &run.acceptance),
-            side(Judge::Monitor, "Monitors", "what crosses the wire", &run.monitors),
-        ],
+        "sides": judges.iter().map(side).collect::<Json>(),
         "plots": run.plots.iter().map(|plot| drawing::chart(plot, run.simulated, &failures)).collect::<Json>(),
         "latency": latency.collect::<Json>(),
         "services": services.collect::<Json>(),

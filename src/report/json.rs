@@ -12,6 +12,7 @@ pub(crate) fn results(results: &Results) -> Json {
     json!({
         "mqrig_results": VERSION,
         "verdict": results.verdict(),
+        "shard": results.shard,
         "runs": results.runs.iter().map(run).collect::<Json>(),
         "warnings": results.warnings.iter().map(diagnostic).collect::<Json>(),
     })
@@ -26,6 +27,7 @@ fn run(outcome: &Outcome) -> Json {
         "scenario": outcome.scenario,
         "file": outcome.file,
         "recording": outcome.recording,
+        "case": outcome.case,
         "seed": outcome.seed,
         "verdict": outcome.verdict(),
         "complete": outcome.complete,
@@ -33,10 +35,12 @@ fn run(outcome: &Outcome) -> Json {
         "messages": outcome.messages,
         "acceptance": outcome.acceptance.iter().map(judgement).collect::<Json>(),
         "monitors": outcome.monitors.iter().map(judgement).collect::<Json>(),
+        "contracts": outcome.contracts.iter().map(judgement).collect::<Json>(),
         "shown": outcome.shown.iter().map(|(device, shown)| (device.as_str(), json!(shown))).collect::<Json>(),
         "faults": outcome.faults.iter().map(|(fault, hits)| json!({"fault": fault, "hits": hits})).collect::<Json>(),
         "latency": outcome.latency.iter().map(latency).collect::<Json>(),
         "services": outcome.services.iter().map(service).collect::<Json>(),
+        "warnings": outcome.warnings.iter().map(diagnostic).collect::<Json>(),
         "again": outcome.again,
     })
 }
@@ -56,7 +60,13 @@ fn judgement(judgement: &Judgement) -> Json {
 }
 
 fn service(service: &ServiceReport) -> Json {
-    json!({"name": service.name.as_str(), "crash": service.complaint(), "output": service.output})
+    json!({
+        "name": service.name.as_str(),
+        "crash": service.complaint(),
+        "crash_seconds": service.crash.as_ref().map(|(at, _)| at.seconds()),
+        "crash_status": service.crash.as_ref().map(|(_, status)| status),
+        "output": service.output,
+    })
 }
 
 fn latency(link: &Latency) -> Json {

@@ -7,8 +7,8 @@ use crate::judge::{Judgement, Verdict};
 use crate::outcome::{Judge, Messages, Outcome, Results};
 use crate::text::{counted, printable};
 
-const DIM: Style = Style::new().dimmed();
-const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const BOLD: Style = Style::new().bold();
 
 /// Four letters, so that columns of them line up.
 pub(crate) fn label(verdict: Verdict) -> &'static str {
@@ -33,6 +33,7 @@ pub(crate) fn disagreement(accuser: Judge) -> &'static str {
     match accuser {
         Judge::Monitor => "only the monitors caught this",
         Judge::Acceptance => "only the acceptance tests caught this",
+        Judge::Contract => "only the contracts caught this",
     }
 }
 
@@ -83,7 +84,7 @@ pub(crate) fn traffic(run: &Outcome) -> Vec<String> {
     let stopped = if run.complete { "" } else { "stopped after " };
     let mut lines =
         vec![format!("{stopped}{}: {sent} sent, {received} received, {dropped} dropped", run.simulated.elapsed())];
-    lines.extend(run.recording.map(|format| format!("read as {format}")));
+    lines.extend(run.recording.iter().map(|format| format!("read as {format}")));
     lines.extend(
         run.faults.iter().map(|(fault, hits)| format!("fault: {} ({})", printable(fault), counted(*hits, "hit"))),
     );
@@ -130,14 +131,16 @@ fn judgement((judge, judgement): (Judge, &Judgement), run: &Outcome, lines: &mut
 
 fn table(runs: &[Outcome], lines: &mut Vec<String>) {
     let width = runs.iter().map(|run| printable(&run.scenario).width()).max().unwrap_or(0);
-    lines.push(format!("{DIM}acceptance  monitors  scenario{DIM:#}"));
+    let judges = Judge::shown_for(runs);
+    let keys: String = judges.iter().map(|judge| format!("{}  ", judge.key())).collect();
+    lines.push(format!("{DIM}{keys}scenario{DIM:#}"));
     for run in runs {
-        let cell = |judge, judgements: &[Judgement]| match judgements {
-            [] => "-   ".into(),
-            _ => coloured(run.verdict_of(judge), label(run.verdict_of(judge))),
+        let cell = |&judge: &Judge| {
+            let verdict = run.verdict_of(judge);
+            let word = if run.judged_by(judge).is_empty() { "-   ".into() } else { coloured(verdict, label(verdict)) };
+            word + &" ".repeat(judge.key().len() - 2)
         };
-        let name = printable(&run.scenario);
-        let (acceptance, monitors) = (cell(Judge::Acceptance, &run.acceptance), cell(Judge::Monitor, &run.monitors));
+        let (cells, name) = (judges.iter().map(cell).collect::<String>(), printable(&run.scenario));
         let has_crash = run.services.iter().any(|service| service.crash.is_some());
         let stopped = if has_crash {
             " (a service crashed)"
@@ -147,7 +150,7 @@ fn table(runs: &[Outcome], lines: &mut Vec<String>) {
             " (stopped)"
         };
         lines.push(format!(
-            "{acceptance}        {monitors}      {name}{}  {DIM}{}{stopped}{DIM:#}",
+            "{cells}{name}{}  {DIM}{}{stopped}{DIM:#}",
             " ".repeat(width - name.width()),
             printable(&run.file)
         ));

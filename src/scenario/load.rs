@@ -113,13 +113,12 @@ impl Scenario {
         let mut screens = context.scope.clone();
         self.fleets.iter().for_each(|fleet| screens.add_screen(fleet.screen()));
         for node in parts.iter().flat_map(|part| &part.faults.0) {
-            let fault = fault(node, &context.scope)?;
-            fault.iter().try_for_each(|fault| self.check_fault(fault)).map_err(|error| node.place.point(error))?;
-            self.faults.extend(fault);
+            self.faults.extend(known_fault(node, &context.scope, self)?);
         }
         if let Some(node) = parts.iter().rev().find_map(|part| part.network.as_ref()) {
             self.network = super::network::Network::load(node, &context.scope, self)?;
         }
+        self.mutants = super::mutants::Mutants::load(parts, &context.scope, self)?;
         for (name, steps) in parts.section("test", |part| &part.acceptance)? {
             self.tests.push(Test::load(name, steps, &screens, context)?);
         }
@@ -203,6 +202,12 @@ impl Fleet {
 }
 
 /// None where a parameter leaves it null.
+pub(super) fn known_fault(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<Option<Fault>> {
+    let fault = fault(node, scope)?;
+    fault.iter().try_for_each(|fault| scenario.check_fault(fault)).map_err(|error| node.place.point(error))?;
+    Ok(fault)
+}
+
 fn fault(node: &Node, scope: &Scope) -> Result<Option<Fault>> {
     let written =
         node.text().map_err(|error| error.help("a fault is one line of words, such as `delay 2s from sensor`"))?;

@@ -11,10 +11,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Files, folder_of};
 use crate::judge::StepText;
 use crate::model::MachineText;
-use crate::value::Value;
-use crate::yaml::{At, Content, Many, Named, Node};
+use crate::yaml::{At, Content, Many, Named, Node, check_version};
 
-const VERSION: i64 = 1;
 const MOST_FILES: usize = 1000;
 const DEEPEST: usize = 32;
 
@@ -45,6 +43,7 @@ pub(super) struct Part {
     pub(super) acceptance: Named<Vec<At<StepText>>>,
     #[serde(default)]
     pub(super) monitors: Named<Node>,
+    pub(super) mutants: Option<super::mutants::MutantsText>,
     pub(super) chart: Option<ChartText>,
     pub(super) binding: Option<Node>,
     /// What makes a file a model.
@@ -63,7 +62,7 @@ impl Parts {
     }
 
     fn add(&mut self, identity: PathBuf, root: &Node, files: &mut Files, including: &mut Vec<PathBuf>) -> Result<()> {
-        check_version(root)?;
+        check_version(root, "a scenario")?;
         let part: Part = root.read()?;
         including.push(identity);
         let models =
@@ -126,17 +125,4 @@ impl Parts {
 
 fn path_of(node: &Node) -> Result<PathBuf> {
     Ok(folder_of(node.place.file()).join(node.text()?.as_str()))
-}
-
-fn check_version(root: &Node) -> Result<()> {
-    let help = format!("a scenario starts with the line `mqrig: {VERSION}`");
-    match root.get("mqrig") {
-        Some(Node { content: Content::Scalar(Value::Int(VERSION)), .. }) => Ok(()),
-        Some(Node { content: Content::Scalar(Value::Int(version @ 2..)), place }) => Err(place
-            .error(format!("this file is of version {version}, and this mqrig reads version {VERSION}"))
-            .help("install a newer mqrig")),
-        Some(other) => Err(other.expected("the format's version").help(help)),
-        None if root.is_null() => Err(Diagnostic::new("this file is empty").at_line(root.place.file(), 1).help(help)),
-        None => Err(root.place.error("this file does not say which version of the format it is in").help(help)),
-    }
 }

@@ -67,6 +67,11 @@ impl Edit {
         self.place.file()
     }
 
+    /// Its file's name and text.
+    pub(crate) fn source(&self) -> (&str, &str) {
+        (self.place.file(), self.place.source())
+    }
+
     /// Slow, as it reads the file again.
     pub(crate) fn patch(&self) -> Option<Patch<'_>> {
         let source = &self.place.document.text;
@@ -128,7 +133,17 @@ impl Edit {
 }
 
 impl Patch<'_> {
-    pub(crate) fn applied(&self) -> String {
+    /// In unified form, which `patch` can apply.
+    pub(crate) fn diff(&self) -> String {
+        let applied = self.applied();
+        similar::TextDiff::from_lines(self.source, &applied)
+            .unified_diff()
+            .context_radius(1)
+            .header(self.file, self.file)
+            .to_string()
+    }
+
+    fn applied(&self) -> String {
         [&self.source[..self.span.start], &self.replacement, &self.source[self.span.end..]].concat()
     }
 

@@ -171,3 +171,16 @@ pub(crate) fn doses_for(log: &Path) -> u64 {
         }
     }
 }
+
+/// Keys may be added, but none lost or changed.
+pub(crate) fn holds_all_of(now: &serde_json::Value, then: &serde_json::Value) -> bool {
+    match (now, then) {
+        (serde_json::Value::Object(now), serde_json::Value::Object(then)) => {
+            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| holds_all_of(now, then)))
+        }
+        (serde_json::Value::Array(now), serde_json::Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds_all_of(now, then))
+        }
+        _ => now == then,
+    }
+}

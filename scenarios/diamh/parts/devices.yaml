@@ -119,3 +119,13 @@ chart:
   marks:
     dose: pump.units
     alarm: phone.alarm
+
+mutants:
+  network:                            # the seven of Leotta and others (2019)
+    - delay 2s from sensor
+    - delay 4s from sensor
+    - delay 2s to pump
+    - delay 4s to pump
+    - drop every 5 from sensor
+    - drop every 10 from sensor
+    - drop every 15 from sensor

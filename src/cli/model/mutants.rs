@@ -28,7 +28,7 @@ pub(super) struct Options {
     #[arg(long, value_enum, value_name = "O,...", value_delimiter = ',')]
     operators: Vec<Operator>,
     /// Fail if the suites together kill less than this percentage of the mutants that differ
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    #[arg(long, value_name = "PERCENT", value_parser = crate::cli::scoring::percentage)]
     min_score: Option<f64>,
     /// Beyond this many mutants, take a seeded sample
     #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = up_to(10_000_000))]
@@ -44,11 +44,6 @@ pub(super) struct Options {
     reading: Reading,
     #[command(flatten)]
     reporting: Reporting,
-}
-
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("write a number from 0 to 100")
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {

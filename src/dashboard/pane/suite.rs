@@ -1,4 +1,4 @@
-//! A folder's verdicts: a row for each scenario, with acceptance on its left and monitors on its right.
+//! A folder's verdicts: a row for each scenario, with a column for each kind of judge.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Rect};
@@ -17,6 +17,8 @@ pub(super) fn height(snapshot: &Snapshot) -> u16 {
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, selected: Option<usize>) {
     let (scenarios, playing) = (&snapshot.campaign.scenarios, snapshot.earlier.len());
     let room = usize::from(area.height.saturating_sub(3));
+    let begun = || (0..=playing).filter_map(|number| snapshot.outcome_of(number));
+    let judges = Judge::shown_for(begun());
     let row = |number: usize| {
         let outcome = snapshot.outcome_of(number);
         let name = theirs(&scenarios[number].name);
@@ -33,25 +35,21 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, selected:
         } else {
             "".into()
         };
-        Row::new([
-            Line::from(vec![marker, name]),
-            cell(outcome, Judge::Acceptance),
-            sign.into(),
-            cell(outcome, Judge::Monitor),
-        ])
+        let mut cells: Vec<Line> = judges.iter().map(|judge| cell(outcome, *judge)).collect();
+        cells.insert(1, sign.into());
+        Row::new([Line::from(vec![marker, name])].into_iter().chain(cells))
     };
     let rows = (first_visible(selected.unwrap_or(playing), scenarios.len(), room)..scenarios.len()).take(room).map(row);
-    let begun = || (0..=playing).filter_map(|number| snapshot.outcome_of(number));
-    let failed = |judge| begun().filter(|outcome| outcome.verdict_of(judge) == Verdict::Fail).count();
-    let totals =
-        format!(" failed by acceptance: {}, by monitors: {} ", failed(Judge::Acceptance), failed(Judge::Monitor));
+    let failed = |judge: &Judge| {
+        format!("by {}: {}", judge.key(), begun().filter(|outcome| outcome.verdict_of(*judge) == Verdict::Fail).count())
+    };
+    let totals = format!(" failed {} ", judges.iter().map(failed).collect::<Vec<_>>().join(", "));
     let block = boxed(format!("Scenario {} of {}", playing + 1, scenarios.len()))
         .title_bottom(Line::from(totals).not_dim().right_aligned());
-    let widths = [Constraint::Fill(1), Constraint::Length(11), Constraint::Length(2), Constraint::Length(11)];
-    frame.render_widget(
-        Table::new(rows, widths).header(Row::new(["", "Acceptance", "", "Monitors"]).bold()).block(block),
-        area,
-    );
+    let columns = [("Acceptance", 11), ("", 2), ("Monitors", 11), ("Contracts", 11)].into_iter().take(judges.len() + 1);
+    let widths = [Constraint::Fill(1)].into_iter().chain(columns.clone().map(|(_, width)| Constraint::Length(width)));
+    let header = Row::new([""].into_iter().chain(columns.map(|(title, _)| title))).bold();
+    frame.render_widget(Table::new(rows, widths).header(header).block(block), area);
 }
 
 fn cell(outcome: Option<&Outcome>, judge: Judge) -> Line<'static> {

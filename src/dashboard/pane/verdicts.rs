@@ -1,4 +1,4 @@
-//! One scenario's verdicts: acceptance tests on the left, monitors on the right.
+//! One scenario's verdicts: acceptance tests, monitors and any contracts, side by side.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -8,36 +8,33 @@ use ratatui::widgets::BorderType;
 
 use super::{Snapshot, badge, boxed, clipped, first_visible, frame_in, theirs};
 use crate::judge::{Judgement, Verdict};
-use crate::outcome::Judge;
+use crate::outcome::{Judge, Outcome};
 
 /// With a line for each reason too, where the screen is tall enough.
 pub(super) fn height(snapshot: &Snapshot, screen: u16) -> u16 {
-    let most = snapshot.outcome.acceptance.len().max(snapshot.outcome.monitors.len()).min(1000) as u16;
+    let most = longest(&snapshot.outcome).min(1000) as u16;
     2 + if 2 + 2 * most <= screen / 3 { 2 * most } else { most }
 }
 
-pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, selected: Option<usize>) {
-    let [left, right] = Layout::horizontal([Constraint::Fill(1); 2]).areas(area);
+fn longest(outcome: &Outcome) -> usize {
+    Judge::ALL.into_iter().map(|judge| outcome.judged_by(judge).len()).max().unwrap_or(0)
+}
+
+pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, mut selected: Option<usize>) {
     let outcome = &snapshot.outcome;
-    let has_reasons = 2 + 2 * outcome.acceptance.len().max(outcome.monitors.len()) <= area.height.into();
-    side(frame, left, snapshot, Judge::Acceptance, selected, has_reasons);
-    side(
-        frame,
-        right,
-        snapshot,
-        Judge::Monitor,
-        selected.and_then(|at| at.checked_sub(outcome.acceptance.len())),
-        has_reasons,
-    );
+    let judges = Judge::shown_for([outcome]);
+    let has_reasons = 2 + 2 * longest(outcome) <= area.height.into();
+    let areas = Layout::horizontal(judges.iter().map(|_| Constraint::Fill(1))).split(area);
+    for (judge, area) in judges.iter().zip(areas.iter()) {
+        side(frame, *area, snapshot, *judge, selected, has_reasons);
+        selected = selected.and_then(|at| at.checked_sub(outcome.judged_by(*judge).len()));
+    }
 }
 
 fn side(frame: &mut Frame, area: Rect, snapshot: &Snapshot, judge: Judge, selected: Option<usize>, has_reasons: bool) {
     let outcome = &snapshot.outcome;
-    let (title, view, judgements) = match judge {
-        Judge::Acceptance => ("Acceptance", " what a person sees", &outcome.acceptance),
-        Judge::Monitor => ("Monitors", " what crosses the wire", &outcome.monitors),
-    };
-    let mut block = boxed(vec![title.into(), view.not_bold().dim()]);
+    let ((title, view), judgements) = (judge.heading(), outcome.judged_by(judge));
+    let mut block = boxed(vec![title.into(), format!(" {view}").not_bold().dim()]);
     if outcome.verdict_of(judge) == Verdict::Fail {
         block = block.border_type(BorderType::Thick).border_style(Style::new().red());
     }

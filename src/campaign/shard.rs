@@ -1,0 +1,70 @@
+//! One of N equal parts of a campaign, and the threads that work through it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::diagnostic::{Diagnostic, Result};
+
+/// The `K/N` of `--shard`. Items are dealt out in turn, so that slow neighbours are spread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shard {
+    /// From 1.
+    pub(crate) number: usize,
+    pub(crate) of: usize,
+}
+
+impl Shard {
+    pub(crate) const WHOLE: Self = Self { number: 1, of: 1 };
+
+    /// Whether the item at `position`, from 0, is this shard's.
+    pub(crate) fn takes(self, position: usize) -> bool {
+        position % self.of == self.number - 1
+    }
+
+    /// Those that it takes to complete `present`, or why they cannot be of one campaign.
+    pub(crate) fn missing(present: &[Self]) -> Result<Vec<Self>, String> {
+        let of = present.first().map_or(1, |shard| shard.of);
+        for (at, shard) in present.iter().enumerate() {
+            if shard.of != of {
+                return Err(format!("shards {} and {shard} are not parts of the same whole", present[0]));
+            }
+            if present[..at].contains(shard) {
+                return Err(format!("shard {shard} is given twice"));
+            }
+        }
+        Ok((1..=of).map(|number| Self { number, of }).filter(|shard| !present.contains(shard)).collect())
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const MOST: usize = 100_000;
+        let shard = || {
+            text.split_once('/')
+                .and_then(|(number, of)| Some(Self { number: number.parse().ok()?, of: of.parse().ok()? }))
+        };
+        shard()
+            .filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MOST)
+            .ok_or("write K/N, where K is from 1 to N, such as 2/3")
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.number, self.of)
+    }
+}
+
+impl super::Campaign {
+    /// Threads for `work` runs. Runs that share the wall's clock, a port or a broker would disturb each other.
+    pub(crate) fn pool(&self, jobs: Option<usize>, work: usize) -> Result<rayon::ThreadPool> {
+        let must_queue = matches!(self.broker, Some(super::Broker::Remote(_)))
+            || self.scenarios.iter().any(crate::scenario::Scenario::is_open);
+        let cores = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        let jobs = jobs.unwrap_or(cores).min(work).max(1);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build();
+        pool.map_err(|error| Diagnostic::rig(format!("cannot start {jobs} threads: {error}")))
+    }
+}

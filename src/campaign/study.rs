@@ -1,0 +1,240 @@
+//! A mutation study: every mutant against every scenario.
+
+mod network;
+mod trial;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use wildmatch::WildMatch;
+
+use super::{Campaign, Shard};
+use crate::diagnostic::{Result, suggest};
+use crate::fault::Fault;
+use crate::mutate::{self, Catch, Findings, Location, Mutant, Operator, Record, Status, Trial};
+use crate::outcome::{Judge, Outcome};
+use crate::scenario::Scenario;
+use crate::text::command_line;
+use crate::yaml::At;
+use trial::Ending;
+
+pub(crate) const NETWORK: &str = "network";
+
+pub(crate) struct Study<'c> {
+    pub(crate) campaign: &'c Campaign,
+    /// The unmutated runs.
+    pub(crate) baselines: Vec<Outcome>,
+    measures: Vec<trial::Measures>,
+    pub(crate) candidates: Vec<Candidate>,
+}
+
+/// One mutant of the study, in each scenario that it applies to.
+pub(crate) struct Candidate {
+    pub(crate) id: String,
+    pub(crate) target: String,
+    pub(crate) operator: Operator,
+    pub(crate) description: String,
+    /// By the scenario's number. There is at least one.
+    pub(crate) seeds: Vec<(usize, Seed)>,
+}
+
+pub(crate) enum Seed {
+    /// In the fleet with this number. Scenarios differ in their parameters, so each has a machine of its own.
+    Device(usize, Mutant),
+    Network(Fault),
+}
+
+/// Takes out the scenarios, tests, monitors and contracts that any of `globs` names.
+pub(crate) fn disable(
+    scenarios: &mut Vec<Scenario>,
+    globs: &[At<String>],
+    unknown: &mut dyn FnMut(crate::diagnostic::Diagnostic),
+) {
+    let names = |scenario: &Scenario| {
+        let file = std::path::Path::new(&scenario.file).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        [scenario.name.clone(), file]
+    };
+    let all: Vec<String> = scenarios
+        .iter()
+        .flat_map(|scenario| names(scenario).into_iter().chain(scenario.judge_names().map(str::to_owned)))
+        .collect();
+    for glob in globs {
+        let matcher = WildMatch::new(glob);
+        if !all.iter().any(|name| matcher.matches(name)) {
+            unknown(
+                glob.place
+                    .error(format!("no scenario or judge is called `{}`", glob.value))
+                    .maybe_help(suggest(glob, &all)),
+            );
+        }
+        scenarios.retain(|scenario| !names(scenario).iter().any(|name| matcher.matches(name)));
+        scenarios.iter_mut().for_each(|scenario| scenario.retain_judges(|name| !matcher.matches(name)));
+    }
+}
+
+impl<'c> Study<'c> {
+    /// Runs the scenarios as they are, and lists their mutants.
+    pub(crate) fn plan(campaign: &'c Campaign, jobs: Option<usize>, stop: &AtomicBool) -> Result<Self> {
+        let prepare = |(number, scenario): (usize, &Scenario)| {
+            let fleets = scenario.fleets.iter().enumerate().filter(|(_, fleet)| !fleet.devices.is_empty());
+            let mutants = fleets.flat_map(|(at, fleet)| {
+                mutate::mutants(&fleet.name, &fleet.machine).into_iter().map(move |mutant| (at, mutant))
+            });
+            Ok((trial::baseline(campaign, number, stop)?, mutants.collect::<Vec<_>>()))
+        };
+        let prepared: Vec<Result<_>> = campaign
+            .pool(jobs, campaign.scenarios.len())?
+            .install(|| campaign.scenarios.par_iter().enumerate().map(prepare).collect());
+        let mut study = Self { campaign, baselines: Vec::new(), measures: Vec::new(), candidates: Vec::new() };
+        let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
+        for (number, prepared) in prepared.into_iter().enumerate() {
+            let ((outcome, measures), mutants) = prepared?;
+            study.baselines.push(outcome);
+            study.measures.push(measures);
+            for (fleet, mutant) in mutants {
+                let candidate = candidates.entry(mutant.id.clone()).or_insert_with(|| Candidate {
+                    id: mutant.id.clone(),
+                    target: campaign.scenarios[number].fleets[fleet].name.to_string(),
+                    operator: mutant.operator,
+                    description: mutant.description.clone(),
+                    seeds: Vec::new(),
+                });
+                candidate.seeds.push((number, Seed::Device(fleet, mutant)));
+            }
+        }
+        study.candidates = candidates.into_values().chain(network::candidates(campaign, &study.baselines)).collect();
+        Ok(study)
+    }
+
+    /// With no mutant in them yet.
+    pub(crate) fn findings(&self, shard: Shard) -> Findings {
+        let declares = self.campaign.scenarios.iter().any(|scenario| scenario.mutants.path_length.is_some());
+        let trial = |(scenario, measures): (&Scenario, &trial::Measures)| Trial {
+            name: scenario.name.clone(),
+            file: scenario.file.clone(),
+            path_length: if declares {
+                scenario.mutants.path_length
+            } else {
+                Some(measures.states_entered()).filter(|states| *states > 0)
+            },
+        };
+        let has = |judge: &Judge| self.baselines.iter().flat_map(Outcome::judgements).any(|(kind, _)| kind == *judge);
+        let edits =
+            self.candidates.iter().filter_map(|candidate| candidate.mutant()).map(|mutant| mutant.edit.source());
+        Findings {
+            mqrig_mutation: mutate::VERSION,
+            fingerprint: self.fingerprint(),
+            seed: self.campaign.seed,
+            shard: shard.to_string(),
+            planned: self.candidates.len(),
+            judges: Judge::ALL.into_iter().filter(has).collect(),
+            scenarios: self.campaign.scenarios.iter().zip(&self.measures).map(trial).collect(),
+            mutants: Vec::new(),
+            sources: edits
+                .collect::<BTreeMap<_, _>>()
+                .into_iter()
+                .map(|(file, text)| (file.into(), text.into()))
+                .collect(),
+        }
+    }
+
+    fn fingerprint(&self) -> String {
+        let mut inputs: Vec<_> = self.campaign.inputs().collect();
+        inputs.sort();
+        inputs.dedup();
+        let contents: Vec<Vec<u8>> = inputs.iter().map(|input| std::fs::read(input).unwrap_or_default()).collect();
+        let scenarios = self.campaign.scenarios.iter().enumerate().flat_map(|(number, scenario)| {
+            let faults = self.campaign.faults_of(number).into_iter().map(|fault| fault.to_string());
+            faults
+                .chain([scenario.name.clone(), scenario.params.to_string()])
+                .chain(scenario.judge_names().map(str::to_owned))
+        });
+        let choices: Vec<String> =
+            scenarios.chain([self.campaign.seed.to_string(), env!("CARGO_PKG_VERSION").into()]).collect();
+        let words = choices.iter().chain(self.candidates.iter().map(|candidate| &candidate.id));
+        format!("{:016x}", crate::random::digest(contents.iter().map(Vec::as_slice).chain(words.map(String::as_bytes))))
+    }
+
+    /// Tries the mutants with these numbers, and hands over each record as it is finished.
+    pub(crate) fn run(
+        &self,
+        numbers: &[usize],
+        jobs: Option<usize>,
+        stop: &AtomicBool,
+        finished: impl Fn(Record) + Sync,
+    ) -> Result<()> {
+        let work = |stage: &mut trial::Stage, number: &usize| {
+            let record = self.try_mutant(*number, stage, stop)?;
+            if !stop.load(Ordering::Relaxed) {
+                finished(record);
+            }
+            Ok(())
+        };
+        let pool = self.campaign.pool(jobs, numbers.len())?;
+        // Bridged, so that they finish nearly in order and each thread makes one stage.
+        pool.install(|| {
+            numbers
+                .iter()
+                .take_while(|_| !stop.load(Ordering::Relaxed))
+                .par_bridge()
+                .try_for_each_init(|| trial::Stage::new(self.campaign), work)
+        })
+    }
+
+    fn try_mutant(&self, number: usize, stage: &mut trial::Stage, stop: &AtomicBool) -> Result<Record> {
+        let mut record = self.describe(number);
+        for (scenario, seed) in &self.candidates[number].seeds {
+            let (ending, messages) = stage.play(*scenario, seed, &self.measures[*scenario], stop)?;
+            record.executions += 1;
+            record.messages += messages;
+            match ending {
+                Ending::Judged(by) if by.has(None) => {
+                    for judge in Judge::ALL {
+                        by.of(judge).iter().for_each(|name| record.killed_by.add(judge, name));
+                    }
+                    record.caught.push(Catch { scenario: *scenario, by });
+                }
+                Ending::Judged(_) => {}
+                Ending::Broke(crash) => drop(record.crash.get_or_insert(crash)),
+            }
+        }
+        record.status =
+            if record.caught.is_empty() && record.crash.is_none() { Status::Survived } else { Status::Killed };
+        Ok(record)
+    }
+
+    /// A mutant that has not been tried.
+    pub(crate) fn describe(&self, number: usize) -> Record {
+        let candidate = &self.candidates[number];
+        let mut record = Record {
+            number,
+            id: candidate.id.clone(),
+            target: candidate.target.clone(),
+            operator: candidate.operator.name(),
+            description: candidate.description.clone(),
+            ..Record::default()
+        };
+        match (&candidate.seeds[0], candidate.mutant().and_then(|mutant| mutant.edit.patch())) {
+            (_, Some(patch)) => {
+                record.diff = patch.diff();
+                let (start, end) = (patch.position(patch.span.start), patch.position(patch.span.end));
+                record.location =
+                    Some(Location { file: patch.file.into(), start, end, replacement: patch.replacement });
+            }
+            ((scenario, Seed::Network(fault)), _) => {
+                let file = self.campaign.scenarios[*scenario].file.clone();
+                record.diff = command_line(["run".into(), file, "--fault".into(), fault.to_string()]);
+            }
+            _ => {}
+        }
+        record
+    }
+}
+
+impl Candidate {
+    fn mutant(&self) -> Option<&Mutant> {
+        if let (_, Seed::Device(_, mutant)) = &self.seeds[0] { Some(mutant) } else { None }
+    }
+}

@@ -1,0 +1,117 @@
+//! `mqrig report`.
+
+use std::path::{Path, PathBuf};
+
+use super::flags::Publishing;
+use super::scoring::Scoring;
+use super::{Ending, console};
+use crate::campaign::Shard;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::mutate::Findings;
+use crate::outcome::Outcome;
+use crate::report::saved::{self, Saved};
+use crate::text::counted;
+
+/// Merge saved results, such as a campaign's shards, and write them in another format
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mqrig report shard-*.json --html study.html --min-score 90")]
+pub(super) struct Options {
+    /// What `run --json`, `check --json` or `mutate --json` printed
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Go on although a shard is missing or unfinished
+    #[arg(long)]
+    partial: bool,
+    #[command(flatten)]
+    publishing: Publishing,
+    #[command(flatten)]
+    scoring: Scoring,
+}
+
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    let (mut runs, mut studies, mut shards) = (Vec::new(), Vec::new(), Vec::new());
+    for file in &options.files {
+        let (saved, shard) = saved::read(file)?;
+        shards.extend(Some(shard).filter(|shard| *shard != Shard::WHOLE));
+        match saved {
+            Saved::Runs(outcomes) => runs.push((shard, outcomes)),
+            Saved::Study(findings) => studies.push((file, *findings)),
+        }
+    }
+    let missing = if shards.is_empty() { Vec::new() } else { Shard::missing(&shards).map_err(Diagnostic::new)? };
+    let missing: Vec<String> = missing.iter().map(Shard::to_string).collect();
+    let gap = match &missing[..] {
+        [] => None,
+        [only] => Some(format!("shard {only} is missing")),
+        _ => Some(format!("shards {} are missing", crate::text::shorten(&missing.join(", "), 200))),
+    };
+    let taken: Vec<&Path> = options.files.iter().map(PathBuf::as_path).collect();
+    let Scoring { stryker, compare, min_score } = &options.scoring;
+    match (runs.is_empty(), studies.is_empty()) {
+        (true, _) if options.publishing.junit.is_some() => {
+            Err(Diagnostic::new("a mutation study has no JUnit form")
+                .help("use `--html`, `--stryker` or `--min-score`"))
+        }
+        (true, _) => {
+            let mut findings = merged(studies)?;
+            let untried = findings.planned - findings.mutants.len();
+            options.allow(gap.or(
+                (untried > 0).then(|| format!("the study is unfinished, with {} to go", counted(untried, "mutant"))),
+            ))?;
+            if findings.is_complete() {
+                findings.shard = Shard::WHOLE.to_string();
+            }
+            let board =
+                options.scoring.open(options.publishing.html.as_deref(), compare.clone().map(PathBuf::from), &taken)?;
+            board.write(&findings, false, &[], &options.publishing.reporting)
+        }
+        (_, true) if stryker.is_some() || compare.is_some() || min_score.is_some() => Err(Diagnostic::new(
+            "`--stryker`, `--compare` and `--min-score` are for mutation studies, and these are runs",
+        )),
+        (_, true) => {
+            options.allow(gap)?;
+            options.publishing.open(taken.into_iter())?.write(dealt_back(runs))
+        }
+        _ => Err(Diagnostic::new("runs and mutation studies cannot be merged with each other")),
+    }
+}
+
+impl Options {
+    fn allow(&self, gap: Option<String>) -> Result<()> {
+        match gap.map(Diagnostic::new) {
+            Some(gap) if !self.partial => Err(gap.help("give every shard's file, or add `--partial`")),
+            gap => {
+                gap.iter().for_each(console::warn);
+                Ok(())
+            }
+        }
+    }
+}
+
+fn merged(studies: Vec<(&PathBuf, Findings)>) -> Result<Findings> {
+    let mut studies = studies.into_iter();
+    let (first, mut whole) = studies.next().ok_or_else(|| Diagnostic::new("there is nothing to merge"))?;
+    whole.absorb(Findings { mutants: Vec::new(), ..whole.clone() });
+    for (file, findings) in studies {
+        if (&findings.fingerprint, findings.planned, findings.scenarios.len())
+            != (&whole.fingerprint, whole.planned, whole.scenarios.len())
+        {
+            let message = format!("this study was made from other files or flags than `{}`", first.display());
+            return Err(Diagnostic::new(message)
+                .in_file(file.display())
+                .help("to set two studies side by side, use `--compare`"));
+        }
+        whole.absorb(findings);
+    }
+    Ok(whole)
+}
+
+/// Shards' runs in the order that one whole campaign has them, after those of the files that are no shards.
+fn dealt_back(files: Vec<(Shard, Vec<Outcome>)>) -> Vec<Outcome> {
+    let place = |(shard, runs): (Shard, Vec<Outcome>)| {
+        runs.into_iter().enumerate().map(move |(at, run)| ((shard != Shard::WHOLE).then_some((at, shard.number)), run))
+    };
+    let mut runs: Vec<_> = files.into_iter().flat_map(place).collect();
+    runs.sort_by_key(|(place, _)| *place);
+    runs.into_iter().map(|(_, run)| run).collect()
+}

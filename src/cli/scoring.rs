@@ -1,0 +1,77 @@
+//! The flags for a mutation study's results, which `mutate` and `report` share.
+
+use std::path::{Path, PathBuf};
+
+use super::flags::Reporting;
+use super::{Ending, console};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::mutate::{Cell, Findings};
+use crate::output::Output;
+use crate::report::study;
+
+#[derive(clap::Args)]
+pub(super) struct Scoring {
+    /// Also write a mutation study in the Stryker mutation-report schema
+    #[arg(long, value_name = "FILE")]
+    pub(super) stryker: Option<PathBuf>,
+    /// List the mutants whose fate differs from that in this saved study
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(super) compare: Option<String>,
+    /// Fail if the judges together kill less than this percentage of the mutants that count
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    pub(super) min_score: Option<f64>,
+}
+
+type Format = fn(&Findings) -> Result<String>;
+
+/// The report files, opened before the study so that a bad path costs no time.
+pub(super) struct Scoreboard {
+    files: Vec<(Output, Format)>,
+    earlier: Option<Findings>,
+    min_score: Option<f64>,
+}
+
+pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("write a number from 0 to 100")
+}
+
+impl Scoring {
+    pub(super) fn open(&self, html: Option<&Path>, earlier: Option<PathBuf>, taken: &[&Path]) -> Result<Scoreboard> {
+        let wanted: [(_, Format); 2] =
+            [(html, study::html::findings), (self.stryker.as_deref(), study::stryker::findings)];
+        let taken: Vec<&Path> = taken.iter().copied().chain(earlier.as_deref()).collect();
+        Ok(Scoreboard {
+            files: Output::create_each(wanted, &taken)?,
+            earlier: earlier.as_deref().map(crate::report::saved::read_study).transpose()?,
+            min_score: self.min_score,
+        })
+    }
+}
+
+impl Scoreboard {
+    pub(super) fn write(
+        self,
+        findings: &Findings,
+        tells_all: bool,
+        warnings: &[Diagnostic],
+        reporting: &Reporting,
+    ) -> Result<Ending> {
+        warnings.iter().for_each(console::warn);
+        self.files.into_iter().try_for_each(|(output, format)| output.put(format(findings)?.as_bytes()))?;
+        match reporting.json {
+            true => console::print_json(&study::json::findings(findings, self.earlier.as_ref()))?,
+            false => console::print(study::text(findings, tells_all, self.earlier.as_ref()))?,
+        }
+        let score = findings.rate(Cell::default()).unwrap_or(0.0);
+        let wanted = self.min_score.filter(|least| score < *least);
+        wanted
+            .iter()
+            .for_each(|least| console::note(format_args!("the score, {score:.1}%, is below the minimum of {least}%")));
+        Ok(if wanted.is_some() || reporting.strict && !warnings.is_empty() {
+            Ending::Failed
+        } else {
+            Ending::NothingFailed
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! A study in version 2 of the Stryker project's mutation-report schema, which its viewer and dashboard read.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
+
+use crate::diagnostic::Result;
+use crate::mutate::{Findings, Location, Record, Status};
+use crate::outcome::Judge;
+
+/// Every mutant needs a place in a file, so those that have none each get a line of this one.
+const UNPLACED: &str = "network";
+
+pub(crate) fn findings(findings: &Findings) -> Result<String> {
+    let mut files: BTreeMap<&str, (String, Vec<Json>)> = BTreeMap::new();
+    let mut tests: BTreeMap<&str, BTreeMap<String, String>> = BTreeMap::new();
+    for mutant in &findings.mutants {
+        let name = mutant.location.as_ref().map_or(UNPLACED, |location| &location.file);
+        let (source, mutants) =
+            files.entry(name).or_insert_with(|| (findings.sources.get(name).cloned().unwrap_or_default(), Vec::new()));
+        let Location { start, end, replacement, .. } = mutant.location.clone().unwrap_or_else(|| {
+            *source += &format!("{}\n", mutant.description);
+            let (line, replacement) = (mutants.len() + 1, mutant.description.clone());
+            Location {
+                file: String::new(),
+                start: (line, 1),
+                end: (line, replacement.chars().count() + 1),
+                replacement,
+            }
+        });
+        let mut killers = Vec::new();
+        for (catch, judge) in mutant.caught.iter().flat_map(|catch| Judge::ALL.map(|judge| (catch, judge))) {
+            let trial = &findings.scenarios[catch.scenario];
+            for name in catch.by.of(judge) {
+                let id = format!("{}/{}/{name}", catch.scenario, judge.word());
+                tests
+                    .entry(&trial.file)
+                    .or_default()
+                    .insert(id.clone(), format!("{}: {} {name}", trial.name, judge.word()));
+                killers.push(id);
+            }
+        }
+        let position = |(line, column)| json!({"line": line, "column": column});
+        mutants.push(json!({
+            "id": mutant.id,
+            "mutatorName": mutant.operator,
+            "description": mutant.description,
+            "replacement": replacement,
+            "location": {"start": position(start), "end": position(end)},
+            "status": status(mutant),
+            "statusReason": mutant.crash.as_ref().map(|crash| &crash.reason).or(mutant.reason.as_ref()).map_or("", String::as_str),
+            "killedBy": killers,
+        }));
+    }
+    let listed = |tests: BTreeMap<String, String>| {
+        tests.into_iter().map(|(id, name)| json!({"id": id, "name": name})).collect::<Json>()
+    };
+    let report = json!({
+        "schemaVersion": "2",
+        "thresholds": {"high": 80, "low": 60},
+        "framework": {"name": "mqrig", "version": env!("CARGO_PKG_VERSION")},
+        "files": files.into_iter().map(|(name, (source, mutants))| (name, json!({"language": "yaml", "source": source, "mutants": mutants}))).collect::<Json>(),
+        "testFiles": tests.into_iter().map(|(file, tests)| (file, json!({"tests": listed(tests)}))).collect::<Json>(),
+    });
+    Ok(format!("{report:#}\n"))
+}
+
+/// Stryker scores a `Timeout` as a kill, so a loop is a `RuntimeError`, which like ours counts for nothing.
+fn status(mutant: &Record) -> &'static str {
+    match mutant.status {
+        _ if mutant.crash.is_some() => "RuntimeError",
+        Status::Killed => "Killed",
+        Status::Survived | Status::Unknown => "Survived",
+        Status::Equivalent | Status::Marked => "Ignored",
+    }
+}
