@@ -2,15 +2,18 @@
 
 mod check;
 pub(crate) mod export;
+pub(crate) mod hunt;
+pub(crate) mod margins;
 mod outside;
 mod session;
 mod shard;
 pub(crate) mod study;
 pub(crate) mod tape;
+pub(crate) mod trial;
 pub(crate) mod walk;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
@@ -241,13 +244,34 @@ impl Campaign {
         Some(path.join(if is_shared { format!("{name}.{}.jsonl", number + 1) } else { format!("{name}.jsonl") }))
     }
 
-    /// Runs a shard on `jobs` threads. Setting `stop` ends the runs where they are.
-    pub(crate) fn run(&self, shard: Shard, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
-        let numbers: Vec<usize> = (0..self.scenarios.len()).filter(|number| shard.takes(*number)).collect();
-        let pool = self.pool(jobs, numbers.len())?;
-        let run = |number| Session::start(self, number, self.faults_of(number))?.play(stop, None);
+    /// So many, from its own up.
+    fn seeds(&self, count: u64) -> impl Iterator<Item = u64> {
+        (0..count).map(|later| self.seed.wrapping_add(later))
+    }
+
+    /// Runs a shard of each scenario on each of `seeds` seeds, on `jobs` threads. Setting `stop` ends the runs
+    /// where they are.
+    pub(crate) fn run(
+        &self,
+        seeds: u64,
+        shard: Shard,
+        jobs: Option<usize>,
+        stop: &AtomicBool,
+        progress: &(dyn Fn() + Sync),
+    ) -> Result<Vec<Outcome>> {
+        let all = (0..self.scenarios.len()).flat_map(|number| self.seeds(seeds).map(move |seed| (number, seed)));
+        let own: Vec<(usize, u64)> = all.enumerate().filter(|(at, _)| shard.takes(*at)).map(|(_, run)| run).collect();
+        let pool = self.pool(jobs, own.len())?;
+        let run = |(number, seed)| {
+            let session = Session::seeded(self, number, &self.scenarios[number], self.faults_of(number), seed)?;
+            session.play(stop, None).inspect(|_| progress()).map_err(|error| match seeds {
+                1 => error,
+                _ => error.context(format_args!("with `--seed {seed}`")),
+            })
+        };
+        let is_wanted = |(_, seed): &(usize, u64)| *seed == self.seed || !stop.load(Ordering::Relaxed);
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
-        let outcomes: Vec<Result<Outcome>> = pool.install(|| numbers.into_par_iter().map(run).collect());
+        let outcomes: Vec<Result<Outcome>> = pool.install(|| own.into_par_iter().filter(is_wanted).map(run).collect());
         outcomes.into_iter().collect()
     }
 }

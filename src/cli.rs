@@ -5,9 +5,11 @@ mod check;
 mod console;
 mod flags;
 mod glucose;
+mod hunt;
 mod init;
 mod interrupt;
 mod lint;
+mod margins;
 mod model;
 mod mutate;
 mod progress;
@@ -43,6 +45,8 @@ enum Command {
     Record(record::Options),
     Replay(replay::Options),
     Glucose(glucose::Options),
+    Hunt(hunt::Options),
+    Margins(margins::Options),
     Mutate(mutate::Options),
     Model(model::Options),
     Report(report::Options),
@@ -73,6 +77,8 @@ pub fn main() -> ExitCode {
         Command::Record(options) => record::run(&options),
         Command::Replay(options) => replay::run(options),
         Command::Check(options) => check::run(&options),
+        Command::Hunt(options) => hunt::run(options),
+        Command::Margins(options) => margins::run(options),
         Command::Mutate(options) => mutate::run(options),
         Command::Report(options) => report::run(&options),
         Command::Model(options) => model::run(options),

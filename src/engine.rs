@@ -212,6 +212,10 @@ impl<'s> Run<'s> {
         self.hub.orders.drain(..)
     }
 
+    pub(crate) fn monitors(&self) -> &crate::judge::Monitors<'s> {
+        &self.audience.monitors
+    }
+
     pub(crate) fn faults(&self) -> &Faults {
         &self.hub.faults
     }
@@ -257,6 +261,7 @@ impl<'s> Run<'s> {
             messages: self.hub.counts,
             acceptance: self.tests.judgements(complete.then_some(self.now())),
             monitors: self.audience.monitors.judgements(),
+            members: self.audience.monitors.members(),
             shown: self.stage.shown(self.scenario),
             faults: self.faults().all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
             latency: self.hub.latency.summary(),

@@ -10,6 +10,7 @@ mod operator;
 mod parse;
 mod pattern;
 mod scope;
+mod split;
 mod template;
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 
 mod acceptance;
 mod monitor;
+mod roster;
 mod stalls;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use crate::trace::{ClientId, End, Harm, MessageId};
 
 pub(crate) use acceptance::{Deed, StepText, Test, Tests};
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
+pub(crate) use roster::{Members, Roster};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -116,7 +118,7 @@ impl Finding {
 }
 
 impl Judgement {
-    fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
+    pub(crate) fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
         Self {
             name: name.into(),
             verdict,

@@ -1,10 +1,11 @@
 //! What came of a run, and of several: the one thing that every report is written from.
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use crate::diagnostic::Diagnostic;
-use crate::judge::{Judgement, Verdict};
+use crate::judge::{Judgement, Members, Verdict};
 use crate::time::{Duration, Time};
 use crate::value::Value;
 
@@ -24,6 +25,7 @@ pub(crate) struct Outcome {
     pub(crate) acceptance: Vec<Judgement>,
     pub(crate) monitors: Vec<Judgement>,
     pub(crate) contracts: Vec<Judgement>,
+    pub(crate) members: Option<Members>,
     /// What each of the first devices shows at the end.
     pub(crate) shown: Vec<(SmolStr, Value)>,
     /// Each fault, with how many messages it hit.
@@ -66,6 +68,8 @@ impl ServiceReport {
 /// One shown number over time, with level lines across it and marks beneath.
 #[derive(Clone, Debug)]
 pub(crate) struct Plot {
+    /// Whose it is, where the scenario has members.
+    pub(crate) member: Option<usize>,
     pub(crate) series: Series,
     pub(crate) lines: Vec<(SmolStr, f64)>,
     pub(crate) marks: Vec<(SmolStr, Series)>,
@@ -187,7 +191,34 @@ pub(crate) struct Results {
     pub(crate) shard: Option<String>,
 }
 
+/// One scenario's runs, on however many seeds. There is at least one.
+pub(crate) struct Seeds<'r>(pub(crate) Vec<&'r Outcome>);
+
+impl<'r> Seeds<'r> {
+    pub(crate) fn with(&self, verdict: Verdict) -> impl Iterator<Item = &'r Outcome> {
+        self.0.iter().copied().filter(move |run| run.verdict() == verdict)
+    }
+
+    pub(crate) fn pass_rate(&self) -> f64 {
+        self.with(Verdict::Pass).count() as f64 / self.0.len() as f64
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        Verdict::of_all(self.0.iter().map(|run| run.verdict()))
+    }
+}
+
 impl Results {
+    pub(crate) fn by_scenario(&self) -> Vec<Seeds<'_>> {
+        let mut scenarios: IndexMap<_, Vec<&Outcome>> = IndexMap::new();
+        self.runs.iter().for_each(|run| scenarios.entry((&run.file, &run.scenario, &run.case)).or_default().push(run));
+        scenarios.into_values().map(Seeds).collect()
+    }
+
+    pub(crate) fn has_many_seeds(&self) -> bool {
+        self.runs.iter().any(|run| run.seed != self.runs[0].seed)
+    }
+
     pub(crate) fn new(runs: Vec<Outcome>, strict: bool) -> Self {
         let mut warnings: Vec<Diagnostic> = runs.iter().flat_map(|run| run.warnings.clone()).collect();
         let judgements: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(Outcome::judgements).collect();
@@ -200,15 +231,15 @@ impl Results {
                 warnings.push(Diagnostic::new(format!("the {noun} `{name}` was inconclusive: {reason}")));
             }
         }
-        let faults: Vec<_> = runs.iter().filter(|run| run.complete).flat_map(|run| &run.faults).collect();
-        for (fault, _) in faults.iter().filter(|(_, hits)| *hits == 0) {
-            if faults.iter().all(|(other, hits)| other != fault || *hits == 0) {
-                warnings.push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("nothing matched it"));
-            }
+        let faults = runs.iter().filter(|run| run.complete).flat_map(|run| &run.faults);
+        let fired: FxHashSet<_> = faults.clone().filter(|(_, hits)| *hits > 0).map(|(fault, _)| fault).collect();
+        for (fault, _) in faults.filter(|(fault, _)| !fired.contains(fault)) {
+            warnings.push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("nothing matched it"));
         }
         if runs.iter().any(|run| run.judgements().next().is_none()) {
-            let files: Vec<_> =
+            let mut files: Vec<_> =
                 runs.iter().filter(|run| run.judgements().next().is_none()).map(|run| run.file.as_str()).collect();
+            files.dedup();
             warnings.push(
                 Diagnostic::new(format!("nothing judges {}", files.join(", ")))
                     .help("add `acceptance:` or `monitors:`"),

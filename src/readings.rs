@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use crate::judge::Members;
 use crate::outcome::{Plot, Series};
 use crate::scenario::{Readout, Scenario};
 use crate::time::Time;
@@ -11,6 +12,8 @@ use crate::trace::{ClientId, Event, What};
 use crate::value::Value;
 
 const POINTS_KEPT: usize = 8192;
+/// Shared out among the members' charts, though each keeps a few at least.
+const MEMBERS_POINTS_KEPT: (usize, usize) = (4_000_000, 32);
 /// Of each kind of device, how many have their numbers kept.
 pub(crate) const DEVICES_FOLLOWED: usize = 50;
 
@@ -18,6 +21,8 @@ pub(crate) struct Readings {
     /// The scenario's own choice first.
     followed: Vec<(Readout, SmolStr, Series)>,
     by_device: FxHashMap<ClientId, SmallVec<[usize; 4]>>,
+    /// Where those begin that are followed only for their member's chart, and how many points each of them keeps.
+    of_members: (usize, usize),
 }
 
 impl Readings {
@@ -32,22 +37,27 @@ impl Readings {
                 (0..fleet.machine.shows.len()).map(move |at| Readout { device: ClientId(device), at })
             })
         });
-        let mut readings = Self { followed: Vec::new(), by_device: FxHashMap::default() };
-        for readout in charted.chain(followed) {
-            let Some(fleet) = scenario.fleets.iter().find(|fleet| fleet.devices.contains(&readout.device.0)) else {
-                continue;
-            };
-            if readings.find(readout).is_none() {
-                let series = Series {
-                    name: fleet.screen().spell(readout.device.0, readout.at),
-                    is_flag: false,
-                    points: Vec::new(),
-                };
-                readings.by_device.entry(readout.device).or_default().push(readings.followed.len());
-                readings.followed.push((readout, fleet.machine.shows[readout.at].0.clone(), series));
-            }
+        let mut readings = Self { followed: Vec::new(), by_device: FxHashMap::default(), of_members: (0, 0) };
+        charted.clone().chain(followed).for_each(|readout| readings.follow(scenario, readout));
+        let first = readings.followed.len();
+        for (roster, member) in scenario.roster.iter().flat_map(|roster| (0..roster.count).map(move |at| (roster, at)))
+        {
+            let own = charted
+                .clone()
+                .map(|readout| Readout { device: roster.counterpart(readout.device, member), ..readout });
+            own.for_each(|readout| readings.follow(scenario, readout));
         }
-        readings
+        let share = MEMBERS_POINTS_KEPT.0 / (readings.followed.len() - first).max(1);
+        Self { of_members: (first, share.clamp(MEMBERS_POINTS_KEPT.1, POINTS_KEPT)), ..readings }
+    }
+
+    fn follow(&mut self, scenario: &Scenario, readout: Readout) {
+        let fleet = scenario.fleets.iter().find(|fleet| fleet.devices.contains(&readout.device.0));
+        let Some(fleet) = fleet.filter(|_| self.find(readout).is_none()) else { return };
+        let series =
+            Series { name: fleet.screen().spell(readout.device.0, readout.at), is_flag: false, points: Vec::new() };
+        self.by_device.entry(readout.device).or_default().push(self.followed.len());
+        self.followed.push((readout, fleet.machine.shows[readout.at].0.clone(), series));
     }
 
     fn find(&self, wanted: Readout) -> Option<&Series> {
@@ -67,41 +77,58 @@ impl Readings {
             other => other.as_number(),
         };
         series.points.extend(number.map(|number| (event.at, number)));
-        if series.points.len() == POINTS_KEPT {
+        if series.points.len() == if at < self.of_members.0 { POINTS_KEPT } else { self.of_members.1 } {
             series.points = thinned(&series.points);
         }
     }
 
-    fn drawable(&self) -> impl Iterator<Item = &(Readout, SmolStr, Series)> {
-        self.followed.iter().filter(|(.., series)| !series.points.is_empty())
+    /// Those that have anything in them, or with a `member` just its own and the shared ones.
+    fn drawable(&self, scenario: &Scenario, member: Option<usize>) -> Vec<Readout> {
+        let mut readouts: Vec<Readout> =
+            self.followed[..self.of_members.0].iter().map(|(readout, ..)| *readout).collect();
+        if let Some((roster, member)) = scenario.roster.as_ref().zip(member) {
+            readouts.retain(|readout| roster.owner_of_device(readout.device).is_none_or(|owner| owner == 0));
+            readouts.iter_mut().for_each(|readout| readout.device = roster.counterpart(readout.device, member));
+        }
+        readouts.retain(|readout| self.find(*readout).is_some_and(|series| !series.points.is_empty()));
+        readouts
     }
 
     /// The `number`th chart that has anything in it, counting round and round.
-    pub(crate) fn plot(&self, scenario: &Scenario, number: usize) -> Option<Plot> {
-        let (readout, _, series) = self.drawable().nth(number % self.drawable().count().max(1))?;
-        let chart = scenario.chart.as_ref().filter(|chart| chart.value == *readout);
+    pub(crate) fn plot(&self, scenario: &Scenario, member: Option<usize>, number: usize) -> Option<Plot> {
+        let drawable = self.drawable(scenario, member);
+        let readout = *drawable.get(number % drawable.len().max(1))?;
+        let own = |readout: Readout| match scenario.roster.as_ref().zip(member) {
+            Some((roster, member)) => Readout { device: roster.counterpart(readout.device, member), ..readout },
+            None => readout,
+        };
+        let chart = scenario.chart.as_ref().filter(|chart| own(chart.value) == readout);
         let marks = chart
             .iter()
             .flat_map(|chart| &chart.marks)
-            .filter_map(|(name, mark)| Some((name.clone(), self.find(*mark)?.clone())));
+            .filter_map(|(name, mark)| Some((name.clone(), self.find(own(*mark))?.clone())));
         Some(Plot {
-            series: series.clone(),
+            member,
+            series: self.find(readout)?.clone(),
             lines: chart.map(|chart| chart.lines.clone()).unwrap_or_default(),
             marks: marks.collect(),
         })
     }
 
-    /// The first few, for a report.
-    pub(crate) fn plots(&self, scenario: &Scenario) -> Vec<Plot> {
+    /// For a report: one for each of the first `failing` members, or else the first few.
+    pub(crate) fn plots(&self, scenario: &Scenario, failing: &[usize]) -> Vec<Plot> {
         const MOST_PLOTS: usize = 12;
-        (0..self.drawable().count().min(MOST_PLOTS)).filter_map(|number| self.plot(scenario, number)).collect()
+        let usual = if failing.is_empty() { self.drawable(scenario, None).len().min(MOST_PLOTS) } else { 0 };
+        let of_members = failing.iter().take(Members::MOST_EXPLAINED).map(|member| (Some(*member), 0));
+        let wanted = of_members.chain((0..usual).map(|number| (None, number)));
+        wanted.filter_map(|(member, number)| self.plot(scenario, member, number)).collect()
     }
 }
 
 /// Keeps the lowest, the highest and the last point of each slice of time, which is all that a chart can show.
 fn thinned(points: &[(Time, f64)]) -> Vec<(Time, f64)> {
     let last = points.last().map_or(0, |(at, _)| at.micros());
-    let slice = |at: Time| at.micros() / (last / (POINTS_KEPT as u64 / 8) + 1);
+    let slice = |at: Time| at.micros() / (last / (points.len() as u64 / 8) + 1);
     let mut kept = Vec::new();
     for points in points.chunk_by(|a, b| slice(a.0) == slice(b.0)) {
         let by_height = |a: &usize, b: &usize| points[*a].1.total_cmp(&points[*b].1);

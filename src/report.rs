@@ -2,8 +2,10 @@
 
 pub(crate) mod glucose;
 pub(crate) mod html;
+pub(crate) mod hunt;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod margins;
 pub(crate) mod model;
 pub(crate) mod plain;
 pub(crate) mod saved;

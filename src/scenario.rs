@@ -3,6 +3,7 @@
 pub(crate) mod binding;
 mod chart;
 mod load;
+mod members;
 pub(crate) mod model;
 mod mutants;
 pub(crate) mod network;
@@ -38,6 +39,7 @@ pub(crate) struct Scenario {
     /// A record of every parameter's value.
     pub(crate) params: Value,
     pub(crate) fleets: Vec<Fleet>,
+    pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
     pub(crate) services: Vec<Service>,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.

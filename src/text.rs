@@ -47,7 +47,7 @@ pub(crate) fn command_line(words: impl IntoIterator<Item = String>) -> String {
 }
 
 /// One word that a POSIX shell reads back as `text`.
-fn shell_word(text: &str) -> Cow<'_, str> {
+pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./=:,+@%".contains(c);
     if !text.is_empty() && text.chars().all(plain) {
         return Cow::Borrowed(text);

@@ -68,6 +68,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
         complete: true,
         messages,
         monitors: monitors.judgements(),
+        members: monitors.members(),
         warnings: scenario.warnings.iter().cloned().chain(recording.warnings()).collect(),
         scenario: scenario.name.clone(),
         file: scenario.file.clone(),

@@ -16,9 +16,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration as Wall, Instant};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::Campaign;
 use super::trial::{Accuser, Trial};
+use super::{Campaign, Shard};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Observer;
 use crate::fault::{Fault, Sort};
@@ -42,8 +43,7 @@ pub(crate) struct Budget {
     pub(crate) runs: Option<u64>,
     pub(crate) time: Option<Wall>,
     pub(crate) stops_at_first: bool,
-    /// This shard's number from 0, and how many there are.
-    pub(crate) shard: (u64, u64),
+    pub(crate) shard: Shard,
 }
 
 /// What came of hunting one scenario.
@@ -70,18 +70,20 @@ pub(crate) struct Failure {
     shrunk: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub(crate) struct Tried {
     pub(crate) singles: u64,
     /// In this shard.
     pub(crate) possible_singles: u64,
     /// Whether the run has so many messages that those are for a sample of them.
+    #[serde(rename = "sampled")]
     pub(crate) is_sampled: bool,
     pub(crate) mixes: u64,
     pub(crate) shrinking: u64,
     /// Runs that do not count, because their faults did what MQTT forbids.
     pub(crate) set_aside: u64,
     /// In how many runs each sort struck.
+    #[serde(rename = "struck")]
     pub(crate) by_sort: BTreeMap<Sort, u64>,
 }
 
@@ -117,8 +119,11 @@ impl Observer for Watchers<'_> {
 }
 
 impl Budget {
+    /// The runs of one batch.
+    pub(crate) const MOST_AT_ONCE: usize = 256;
+
     /// In all shards. `None` where only time bounds it.
-    pub(crate) fn runs_for(&self, scenario: &Scenario) -> Option<u64> {
+    fn runs_for(&self, scenario: &Scenario) -> Option<u64> {
         self.runs.or(self.time.is_none().then_some(if scenario.is_live() { 40 } else { 10_000 }))
     }
 
@@ -127,13 +132,24 @@ impl Budget {
     }
 
     fn share_of(&self, runs: u64) -> u64 {
-        runs.saturating_sub(self.shard.0).div_ceil(self.shard.1)
+        runs.saturating_sub(self.shard.number as u64 - 1).div_ceil(self.shard.of as u64)
     }
 }
 
 impl Tried {
     pub(crate) fn executions(&self) -> u64 {
-        1 + self.singles + self.mixes + self.shrinking
+        [self.singles, self.mixes, self.shrinking].into_iter().fold(1, u64::saturating_add)
+    }
+
+    /// Another shard's.
+    pub(crate) fn add(&mut self, other: &Self) {
+        let add = |own: &mut u64, more| *own = own.saturating_add(more);
+        add(&mut self.singles, other.singles);
+        add(&mut self.possible_singles, other.possible_singles);
+        add(&mut self.mixes, other.mixes);
+        add(&mut self.shrinking, other.shrinking);
+        add(&mut self.set_aside, other.set_aside);
+        other.by_sort.iter().for_each(|(sort, runs)| add(self.by_sort.entry(*sort).or_default(), *runs));
     }
 }
 
@@ -189,12 +205,14 @@ impl Hunter<'_, '_> {
 
     /// Tries up to `runs` schedules, which `plan` gives by their number among all shards. Returns how many it tried.
     fn stage(&mut self, runs: u64, time: Option<Wall>, plan: impl Fn(&Self, u64) -> Vec<Fault> + Sync) -> Result<u64> {
-        let (batch, (shard, shards)) = (if self.hunt.scenario.is_live() { 4 } else { 256 }, self.budget.shard);
+        let batch = if self.hunt.scenario.is_live() { 4 } else { Budget::MOST_AT_ONCE as u64 };
+        let (shard, shards) = (self.budget.shard.number as u64 - 1, self.budget.shard.of as u64);
         let (mut next, mut done) = (0, 0);
         while next < runs && !self.is_over(time) {
             let numbers = next..runs.min(next + batch);
             next = numbers.end;
-            let attempt = |number| if self.is_over(time) { Ok(None) } else { self.sortie(plan(self, number * shards + shard)) };
+            let attempt =
+                |number| if self.is_over(time) { Ok(None) } else { self.sortie(plan(self, number * shards + shard)) };
             let sorties: Vec<Result<Option<Sortie>>> = numbers.into_par_iter().map(attempt).collect();
             for sortie in sorties.into_iter().filter_map(Result::transpose) {
                 done += 1;
@@ -212,8 +230,9 @@ impl Hunter<'_, '_> {
 
     fn sortie(&self, faults: Vec<Fault>) -> Result<Option<Sortie>> {
         let Hunt { scenario, number, covered, .. } = &self.hunt;
-        let mut watchers = Watchers(Referee::new(scenario, &faults), Explorer::new(covered), Surveyor::of_aftermath(scenario));
-        let trial = self.campaign.trial(*number, faults, self.stop, Some(&mut watchers))?;
+        let mut watchers =
+            Watchers(Referee::new(scenario, &faults), Explorer::new(covered), Surveyor::of_aftermath(scenario));
+        let trial = self.campaign.probe(*number, self.campaign.seed, faults, self.stop, Some(&mut watchers))?;
         (self.progress)();
         let Watchers(referee, explorer, surveyor) = watchers;
         Ok(trial.map(|trial| Sortie {
@@ -250,7 +269,8 @@ impl Hunter<'_, '_> {
         if let Some(failure) = known.map(|at| &mut failures[at]) {
             failure.runs += 1;
             let is_smaller = faults.len() < failure.smallest[0].added.len();
-            let has_enough = failure.shrunk >= MOST_SHRUNK || self.budget.stops_at_first || self.hunt.scenario.is_live();
+            let has_enough =
+                failure.shrunk >= MOST_SHRUNK || self.budget.stops_at_first || self.hunt.scenario.is_live();
             if has_enough && !is_smaller || failure.smallest.iter().any(|known| is_within(&known.added, faults)) {
                 return Ok(());
             }
@@ -290,7 +310,7 @@ impl Hunt<'_> {
     pub(crate) fn smallest(&self) -> Option<(Accuser, &Trial)> {
         let found = self.failures.iter().map(|failure| (failure.accuser.clone(), &failure.smallest[0]));
         let unprovoked = self.baseline.accusers().into_iter().map(|accuser| (accuser, &self.baseline));
-        unprovoked.chain(found).min_by_key(|(_, trial)| (trial.added.len(), sorts_of(&trial.added)))
+        unprovoked.chain(found).min_by_key(|(_, trial)| trial.added.len())
     }
 }
 

@@ -11,6 +11,7 @@ use super::trial::{Accuser, Trial};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Observer;
 use crate::fault::{Fault, Sort};
+use crate::outcome::Results;
 use crate::scenario::Scenario;
 use crate::time::Duration;
 use crate::trace::{End, Event, What};
@@ -20,11 +21,15 @@ pub(crate) const LOSS_RATES: [u64; 9] = [1, 2, 5, 10, 20, 30, 50, 70, 100];
 
 pub(crate) struct Margins<'c> {
     pub(crate) scenario: &'c Scenario,
+    /// The first, and how many.
+    pub(crate) seed: u64,
     pub(crate) seeds: u64,
     /// The steps that were tried, from the least.
     pub(crate) delays: Vec<Duration>,
     pub(crate) links: Vec<Link>,
     pub(crate) executions: u64,
+    /// Those of the run with no fault added.
+    pub(crate) warnings: Vec<Diagnostic>,
 }
 
 pub(crate) struct Link {
@@ -64,8 +69,8 @@ struct Sample {
 }
 
 struct Gauge<'g> {
-    /// One for each seed.
-    campaigns: Vec<Campaign>,
+    campaign: &'g Campaign,
+    seeds: Vec<u64>,
     stop: &'g AtomicBool,
     progress: &'g (dyn Fn() + Sync),
     step: Duration,
@@ -93,16 +98,18 @@ impl Campaign {
     ) -> Result<Measured<'_>> {
         let scenario = &self.scenarios[0];
         let step = Duration::from_micros(if scenario.is_live() { 100_000 } else { 1000 });
-        let campaigns = (0..seeds).map(|later| self.with_seed(self.seed.wrapping_add(later))).collect();
-        let gauge = Gauge { campaigns, stop, progress, step };
-        let (mut links, mut judges) = (Links(scenario, IndexMap::new()), Vec::new());
-        for campaign in &gauge.campaigns {
-            let Some(trial) = campaign.trial(0, Vec::new(), stop, Some(&mut links))? else { return Ok(Measured::Stopped) };
+        let gauge = Gauge { campaign: self, seeds: self.seeds(seeds).collect(), stop, progress, step };
+        let (mut links, mut judges, mut warnings) = (Links(scenario, IndexMap::new()), Vec::new(), Vec::new());
+        for seed in &gauge.seeds {
+            let trial = self.attempt(0, *seed, Vec::new(), |session| session.play(stop, Some(&mut links)))?;
+            let Some(trial) = trial else { return Ok(Measured::Stopped) };
             if !trial.accusers().is_empty() {
                 return Ok(Measured::Fails(Box::new(trial)));
             }
-            let named = trial.outcome.judgements().map(|(judge, own)| Accuser { kind: judge.word(), name: own.name.clone() });
+            let named =
+                trial.outcome.judgements().map(|(judge, own)| Accuser { kind: judge.word(), name: own.name.clone() });
             judges = named.collect();
+            warnings = Results::new(vec![trial.outcome], false).warnings;
         }
         if judges.is_empty() || links.1.is_empty() {
             let error = Diagnostic::new("margins need a judge, and a message on a link that the network may harm");
@@ -113,7 +120,8 @@ impl Campaign {
         let delays: Vec<Duration> = ladder.filter(|delay| *delay < longest).chain([longest]).collect();
         let measure = |((end, kind), [has_lossy, has_others]): ((End, SmolStr), [bool; 2])| {
             let beyond_mqtt = scenario.network.beyond_mqtt;
-            let drop = Fault::of(Sort::Drop, Duration::ZERO, end, &kind).on_qos((has_others && !beyond_mqtt).then_some(0));
+            let drop =
+                Fault::of(Sort::Drop, Duration::ZERO, end, &kind).on_qos((has_others && !beyond_mqtt).then_some(0));
             gauge.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
         };
         let measured: Vec<Result<(Link, u64)>> = Vec::from_iter(links.1).into_par_iter().map(measure).collect();
@@ -121,7 +129,9 @@ impl Campaign {
         let executions = seeds * (1 + samples.iter().sum::<u64>());
         Ok(match stop.load(std::sync::atomic::Ordering::Relaxed) {
             true => Measured::Stopped,
-            false => Measured::Margins(Margins { scenario, seeds, delays, links, executions }),
+            false => {
+                Measured::Margins(Margins { scenario, seed: self.seed, seeds, delays, links, executions, warnings })
+            }
         })
     }
 }
@@ -134,12 +144,12 @@ impl Sample {
 
 impl Gauge<'_> {
     fn sample(&self, fault: &Fault) -> Result<Sample> {
-        let run = |campaign: &Campaign| {
-            let trial = campaign.trial(0, vec![fault.clone()], self.stop, None)?;
+        let run = |seed: &u64| {
+            let trial = self.campaign.probe(0, *seed, vec![fault.clone()], self.stop, None)?;
             (self.progress)();
             Ok(trial.map(|trial| (trial.accusers(), trial.fired().next().is_some())).unwrap_or_default())
         };
-        let runs: Vec<Result<(Vec<Accuser>, bool)>> = self.campaigns.par_iter().map(run).collect();
+        let runs: Vec<Result<(Vec<Accuser>, bool)>> = self.seeds.par_iter().map(run).collect();
         runs.into_iter().try_fold(Sample::default(), |all, run| {
             let (accusers, has_fired) = run?;
             Ok(Sample { accusers: [all.accusers, accusers].concat(), has_fired: all.has_fired || has_fired })
@@ -147,7 +157,14 @@ impl Gauge<'_> {
     }
 
     /// Returns also how many samples it took.
-    fn link(&self, end: End, kind: &str, drop: Option<Fault>, ladder: &[Duration], judges: &[Accuser]) -> Result<(Link, u64)> {
+    fn link(
+        &self,
+        end: End,
+        kind: &str,
+        drop: Option<Fault>,
+        ladder: &[Duration],
+        judges: &[Accuser],
+    ) -> Result<(Link, u64)> {
         let delayed = |delay| self.sample(&Fault::of(Sort::Delay, delay, end, kind));
         let mut by_delay: IndexMap<Duration, Sample> =
             ladder.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
@@ -164,7 +181,8 @@ impl Gauge<'_> {
             let mut delay = None;
             if let Some(first) = failed_by_delay.iter().position(|failed| *failed > 0) {
                 let steps = |delay: Duration| delay.micros().div_ceil(self.step.micros());
-                let (mut passing, mut failing) = (ladder[..first].last().copied().map_or(0, steps), steps(ladder[first]));
+                let (mut passing, mut failing) =
+                    (ladder[..first].last().copied().map_or(0, steps), steps(ladder[first]));
                 while passing + 1 < failing {
                     let middle = passing.midpoint(failing);
                     let tried = self.step.times(middle);

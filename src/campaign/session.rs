@@ -65,12 +65,22 @@ impl<'c> Session<'c> {
         scenario: &'c Scenario,
         faults: Vec<Fault>,
     ) -> Result<Self> {
+        Self::seeded(campaign, number, scenario, faults, campaign.seed)
+    }
+
+    pub(super) fn seeded(
+        campaign: &'c Campaign,
+        number: usize,
+        scenario: &'c Scenario,
+        faults: Vec<Fault>,
+        seed: u64,
+    ) -> Result<Self> {
         let origin = if scenario.is_live() { Moment::now() } else { scenario.origin() };
         let mut trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         if let Some(output) = &mut trace {
             let header = Header {
                 scenario: scenario.name.clone(),
-                seed: campaign.seed,
+                seed,
                 origin_us: origin.unix_micros(),
                 params: scenario.params.clone(),
                 faults: faults.iter().map(Fault::to_string).collect(),
@@ -86,7 +96,7 @@ impl<'c> Session<'c> {
         Ok(Self {
             campaign,
             scenario,
-            run: Run::new(scenario, campaign.seed, origin, faults, bus)?,
+            run: Run::new(scenario, seed, origin, faults, bus)?,
             keepers: Keepers { trace, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) },
             pace: Pace::new(campaign.speed_of(number), Time::ZERO),
             clock: Time::ZERO,
@@ -244,7 +254,9 @@ impl<'c> Session<'c> {
     pub(crate) fn finish(mut self) -> Result<Outcome> {
         self.outside.iter_mut().for_each(|outside| outside.close(self.clock));
         let mut outcome = self.outcome();
-        outcome.plots = self.keepers.readings.take().map(|readings| readings.plots(self.scenario)).unwrap_or_default();
+        let failing = outcome.members.as_ref().map_or(&[][..], |members| &members.failing);
+        outcome.plots =
+            self.keepers.readings.take().map(|readings| readings.plots(self.scenario, failing)).unwrap_or_default();
         if let Some(mut output) = self.keepers.trace.take() {
             // Stopping is the only way for a bare broker to end.
             let is_whole = outcome.complete || self.scenario.is_bare_broker();

@@ -33,17 +33,41 @@ impl Campaign {
         stop: &AtomicBool,
         observer: Option<&mut dyn Observer>,
     ) -> Result<Option<Trial>> {
-        let faults = || [&self.faults_of(number)[..], &added].concat();
-        let error = match Session::start(self, number, faults())?.play(stop, observer) {
+        self.attempt(number, self.seed, added, |session| session.play(stop, observer))
+    }
+
+    /// The same on any seed, and faster, as it gathers no evidence.
+    pub(super) fn probe(
+        &self,
+        number: usize,
+        seed: u64,
+        added: Vec<Fault>,
+        stop: &AtomicBool,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Option<Trial>> {
+        self.attempt(number, seed, added, |mut session| {
+            session.run.forgo_evidence();
+            session.play(stop, observer)
+        })
+    }
+
+    pub(super) fn attempt(
+        &self,
+        number: usize,
+        seed: u64,
+        added: Vec<Fault>,
+        play: impl FnOnce(Session) -> Result<Outcome>,
+    ) -> Result<Option<Trial>> {
+        let (scenario, faults) = (&self.scenarios[number], || [&self.faults_of(number)[..], &added].concat());
+        let error = match play(Session::seeded(self, number, scenario, faults(), seed)?) {
             Ok(outcome) => return Ok(outcome.complete.then_some(Trial { added, outcome, error: None })),
             Err(error) if added.is_empty() => return Err(error),
             Err(error) => error,
         };
-        let scenario = &self.scenarios[number];
         let mut outcome = Outcome {
             scenario: scenario.name.clone(),
             file: scenario.file.clone(),
-            seed: self.seed,
+            seed,
             faults: faults().iter().map(|fault| (fault.to_string(), 1)).collect(),
             ..Outcome::default()
         };
@@ -65,7 +89,7 @@ impl Trial {
         all.map(|(kind, name)| Accuser { kind, name: name.into() }).collect()
     }
 
-    pub(crate) fn judgement(&self, accuser: &Accuser) -> Option<&Judgement> {
+    fn judgement(&self, accuser: &Accuser) -> Option<&Judgement> {
         let mut judgements = self.outcome.judgements();
         judgements.find(|(judge, own)| judge.word() == accuser.kind && own.name == accuser.name).map(|(_, own)| own)
     }

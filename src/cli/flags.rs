@@ -82,7 +82,7 @@ type Format = fn(&Results) -> Result<String>;
 
 /// The report files, opened before the run so that a bad path costs no time.
 pub(super) struct Reports<'f> {
-    reporting: &'f Reporting,
+    pub(super) reporting: &'f Reporting,
     files: Vec<(Output, Format)>,
     pub(super) shard: Option<crate::campaign::Shard>,
 }
@@ -140,6 +140,11 @@ impl Publishing {
 }
 
 impl Reports<'_> {
+    /// Writes the files alone.
+    pub(super) fn file(self, results: &Results) -> Result<()> {
+        self.files.into_iter().try_for_each(|(output, format)| output.put(format(results)?.as_bytes()))
+    }
+
     pub(super) fn write(self, runs: Vec<Outcome>) -> Result<Ending> {
         let results =
             Results { shard: self.shard.map(|shard| shard.to_string()), ..Results::new(runs, self.reporting.strict) };
@@ -148,7 +153,7 @@ impl Reports<'_> {
             true => console::print_json(&report::json::results(&results))?,
             false => console::print(report::plain::results(&results))?,
         }
-        self.files.into_iter().try_for_each(|(output, format)| output.put(format(&results)?.as_bytes()))?;
+        self.file(&results)?;
         Ok(if results.verdict() == Verdict::Fail { Ending::Failed } else { Ending::NothingFailed })
     }
 }

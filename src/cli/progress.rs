@@ -10,3 +10,9 @@ pub(super) fn bar(total: u64, noun: &'static str) -> ProgressBar {
         .with_prefix(noun)
         .with_finish(ProgressFinish::AndClear)
 }
+
+/// The same where the total is not known.
+pub(super) fn tally(noun: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {pos} {prefix} in {elapsed}  {wide_msg}");
+    bar(u64::MAX, noun).with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+}

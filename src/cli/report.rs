@@ -9,6 +9,7 @@ use crate::campaign::Shard;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::mutate::Findings;
 use crate::outcome::Outcome;
+use crate::report::hunt::Account;
 use crate::report::saved::{self, Saved};
 use crate::text::counted;
 
@@ -16,7 +17,7 @@ use crate::text::counted;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mqrig report shard-*.json --html study.html --min-score 90")]
 pub(super) struct Options {
-    /// What `run --json`, `check --json` or `mutate --json` printed
+    /// What `run --json`, `check --json`, `hunt --json` or `mutate --json` printed
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Go on although a shard is missing or unfinished
@@ -30,11 +31,13 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (mut runs, mut studies, mut shards) = (Vec::new(), Vec::new(), Vec::new());
+    let mut hunts = Vec::new();
     for file in &options.files {
         let (saved, shard) = saved::read(file)?;
         shards.extend(Some(shard).filter(|shard| *shard != Shard::WHOLE));
         match saved {
             Saved::Runs(outcomes) => runs.push((shard, outcomes)),
+            Saved::Hunt(account) => hunts.push((shard, file, account)),
             Saved::Study(findings) => studies.push((file, *findings)),
         }
     }
@@ -48,6 +51,14 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let taken: Vec<&Path> = options.files.iter().map(PathBuf::as_path).collect();
     let Scoring { stryker, compare, min_score } = &options.scoring;
     match (runs.is_empty(), studies.is_empty()) {
+        (true, true) if stryker.is_none() && compare.is_none() && min_score.is_none() => {
+            let account = merged_hunt(hunts, gap.is_none())?;
+            options.allow(gap.or((!account.complete).then(|| "the hunt was stopped early".into())))?;
+            super::hunt::publish(&account, options.publishing.open(taken.into_iter())?)
+        }
+        _ if !hunts.is_empty() => {
+            Err(Diagnostic::new("a hunt has no score, and can be merged only with its other shards"))
+        }
         (true, _) if options.publishing.junit.is_some() => {
             Err(Diagnostic::new("a mutation study has no JUnit form")
                 .help("use `--html`, `--stryker` or `--min-score`"))
@@ -86,6 +97,23 @@ impl Options {
             }
         }
     }
+}
+
+fn merged_hunt(mut hunts: Vec<(Shard, &PathBuf, Account)>, has_every_shard: bool) -> Result<Account> {
+    hunts.sort_by_key(|(shard, ..)| shard.number);
+    if let Some((_, file, _)) = hunts.iter().find(|(shard, ..)| *shard == Shard::WHOLE && hunts.len() > 1) {
+        return Err(Diagnostic::new("this is a whole hunt, and only shards can be merged").in_file(file.display()));
+    }
+    let mut hunts = hunts.into_iter();
+    let (_, first, mut whole) = hunts.next().ok_or_else(|| Diagnostic::new("there is nothing to merge"))?;
+    for (_, file, account) in hunts {
+        whole
+            .absorb(account)
+            .map_err(|why| Diagnostic::new(format!("{why} than `{}`", first.display())).in_file(file.display()))?;
+    }
+    whole.shard = Shard::WHOLE.to_string();
+    whole.complete &= has_every_shard;
+    Ok(whole)
 }
 
 fn merged(studies: Vec<(&PathBuf, Findings)>) -> Result<Findings> {

@@ -10,7 +10,7 @@ use crate::model::{Effect, Trigger};
 use crate::scenario::Scenario;
 
 /// Each key as the help shows it, and what it does.
-pub(super) const KEYS: [(&str, &str); 11] = [
+pub(super) const KEYS: [(&str, &str); 13] = [
     ("space", "pause or go on"),
     ("s", "step to the next event"),
     ("+ -", "faster, slower"),
@@ -19,6 +19,8 @@ pub(super) const KEYS: [(&str, &str); 11] = [
     ("x", "remove a fault"),
     ("↑ ↓", "select a verdict, or in a folder a scenario"),
     ("enter", "open the evidence for the selection, or for the first failure"),
+    ("n N", "where there are members, go to the next or the last that has failed"),
+    ("g", "go to a member by its number"),
     ("c", "chart the next shown number"),
     ("?", "this help"),
     ("q", "quit, and print the results"),
@@ -38,6 +40,7 @@ pub(super) enum Dialog {
     Evidence { scroll: u16 },
     AddFault { typed: String, presets: Vec<String>, picked: Option<usize>, error: Option<Diagnostic> },
     RemoveFault { picked: usize },
+    GoTo { typed: String },
 }
 
 pub(super) enum Request {
@@ -82,6 +85,13 @@ impl Controls {
             KeyCode::Char('-' | '_') => player.change_speed(false),
             KeyCode::Char('r') => player.restart()?,
             KeyCode::Char('c') => self.chart += 1,
+            KeyCode::Char(key @ ('n' | 'N')) => {
+                player.next_member(key == 'n');
+                self.selected = None;
+            }
+            KeyCode::Char('g') if player.session.scenario.roster.is_some() => {
+                (self.selected, self.dialog) = (None, Some(Dialog::GoTo { typed: String::new() }));
+            }
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.dialog = Some(Dialog::Help),
             KeyCode::Char('x') => self.dialog = Some(Dialog::RemoveFault { picked: 0 }),
             KeyCode::Char('f') => {
@@ -96,7 +106,8 @@ impl Controls {
                 self.selected = moved(self.selected, key, verdicts(player).len())
             }
             KeyCode::Enter | KeyCode::Char('e') => {
-                self.selected = self.selected.or(verdicts(player).iter().position(|verdict| *verdict == Verdict::Fail));
+                let failure = verdicts(player).iter().position(|verdict| *verdict == Verdict::Fail);
+                self.selected = self.selected.or(failure.filter(|_| player.session.scenario.roster.is_none()));
                 self.dialog = Some(Dialog::Evidence { scroll: 0 });
             }
             KeyCode::Esc => self.selected = None,
@@ -143,6 +154,16 @@ impl Dialog {
             }
             (Self::RemoveFault { picked }, KeyCode::Enter | KeyCode::Char('x')) => {
                 player.remove_fault(*picked);
+                return None;
+            }
+            (Self::GoTo { typed }, KeyCode::Char(digit @ '0'..='9')) => {
+                typed.push(digit);
+                let count = player.session.scenario.roster.as_ref()?.count;
+                typed.truncate(typed.len() - usize::from(!typed.parse().is_ok_and(|member: usize| member < count)));
+            }
+            (Self::GoTo { typed }, KeyCode::Backspace) => drop(typed.pop()),
+            (Self::GoTo { typed }, KeyCode::Enter) => {
+                player.member = typed.parse().ok();
                 return None;
             }
             (Self::Evidence { scroll }, KeyCode::Up) => *scroll = scroll.saturating_sub(1),

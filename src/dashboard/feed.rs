@@ -2,20 +2,26 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::diagnostic::Result;
 use crate::engine::Observer;
+use crate::judge::Roster;
+use crate::scenario::Scenario;
 use crate::trace::{ClientId, End, Event, Harm, Message, What};
 
 const MESSAGES_KEPT: usize = 200;
+/// Shared out among members, though each keeps a few at least.
+const MEMBERS_MESSAGES_KEPT: (usize, usize) = (100_000, 4);
 
-#[derive(Default)]
 pub(super) struct Feed {
     pub(super) events: u64,
-    /// Oldest first, with consecutive ids.
-    pub(super) messages: VecDeque<Logged>,
+    roster: Option<Arc<Roster>>,
+    /// Oldest first: those of no member, and then each member's.
+    lanes: Vec<VecDeque<Logged>>,
+    room: usize,
 }
 
 pub(super) struct Logged {
@@ -26,9 +32,30 @@ pub(super) struct Logged {
 }
 
 impl Feed {
+    pub(super) fn new(scenario: &Scenario) -> Self {
+        let lanes = 1 + scenario.roster.as_ref().map_or(0, |roster| roster.count);
+        let room = (MEMBERS_MESSAGES_KEPT.0 / lanes).clamp(MEMBERS_MESSAGES_KEPT.1, MESSAGES_KEPT);
+        Self { events: 0, roster: scenario.roster.clone(), lanes: (0..lanes).map(|_| VecDeque::new()).collect(), room }
+    }
+
+    pub(super) fn messages(&self, member: Option<usize>) -> &VecDeque<Logged> {
+        &self.lanes[member.map_or(0, |member| member + 1)]
+    }
+
+    fn lane(&mut self, message: &Message) -> &mut VecDeque<Logged> {
+        let owner = |roster: &Arc<Roster>| {
+            roster.owner_of_device(message.sender).or_else(|| roster.owner_of(&message.body.topic))
+        };
+        &mut self.lanes[self.roster.as_ref().and_then(owner).map_or(0, |member| member + 1)]
+    }
+
     fn logged(&mut self, message: &Message) -> Option<&mut Logged> {
-        let position = message.id.0.checked_sub(self.messages.front()?.message.id.0)?;
-        self.messages.get_mut(position as usize)
+        let lane = self.lane(message);
+        // Ids rise by one or more, so this is the place unless other lanes have had messages since.
+        let guess = lane.len().checked_sub(1 + lane.back()?.message.id.0.checked_sub(message.id.0)? as usize);
+        let guess = guess.filter(|at| lane[*at].message.id == message.id);
+        let at = guess.or_else(|| lane.binary_search_by_key(&message.id, |logged| logged.message.id).ok())?;
+        lane.get_mut(at)
     }
 }
 
@@ -37,10 +64,11 @@ impl Observer for Feed {
         self.events += 1;
         match event.what {
             What::Message(End::Sent, message) => {
-                if self.messages.len() == MESSAGES_KEPT {
-                    self.messages.pop_front();
+                let (room, lane) = (self.room, self.lane(message));
+                if lane.len() == room {
+                    lane.pop_front();
                 }
-                self.messages.push_back(Logged {
+                lane.push_back(Logged {
                     message: message.clone(),
                     first_receiver: None,
                     receivers: 0,

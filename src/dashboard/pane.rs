@@ -4,6 +4,7 @@ mod chart;
 mod devices;
 mod dialog;
 mod latency;
+mod members;
 mod messages;
 mod status;
 mod suite;
@@ -43,6 +44,9 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls, 
         true => suite::draw(frame, judges, snapshot, controls.selected),
         false => verdicts::draw(frame, judges, snapshot, controls.selected),
     }
+    let [members, middle] =
+        Layout::vertical([Constraint::Length(snapshot.member.is_some().into()), Constraint::Fill(1)]).areas(middle);
+    members::draw(frame, members, snapshot);
     let [upper, lower] = Layout::vertical([Constraint::Percentage(55), Constraint::Fill(1)]).areas(middle);
     let columns = Layout::horizontal([Constraint::Fill(1), Constraint::Length((area.width * 2 / 5).min(56))]);
     let ([chart, devices], [messages, latency]) = (columns.areas(upper), columns.areas(lower));

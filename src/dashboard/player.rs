@@ -14,6 +14,8 @@ pub(super) struct Player<'c> {
     pub(super) earlier: Vec<Outcome>,
     pub(super) session: Session<'c>,
     pub(super) feed: Feed,
+    /// The member that a person has gone to. Until then, it is the first to fail.
+    pub(super) member: Option<usize>,
     pub(super) is_paused: bool,
     /// A speed that a person asked for, which then holds for every scenario.
     chosen_speed: Option<Speed>,
@@ -31,7 +33,8 @@ impl<'c> Player<'c> {
             campaign,
             earlier: Vec::new(),
             session: Session::start(campaign, 0, given.clone())?,
-            feed: Feed::default(),
+            feed: Feed::new(&campaign.scenarios[0]),
+            member: None,
             is_paused: false,
             chosen_speed: None,
             added: Vec::new(),
@@ -48,9 +51,27 @@ impl<'c> Player<'c> {
         self.given.extend(self.added.iter().filter(|fault| scenario.check_fault(fault).is_ok()).cloned());
         let mut session = Session::start(self.campaign, number, self.given.clone())?;
         self.chosen_speed.into_iter().for_each(|speed| session.set_speed(speed));
-        self.feed = Feed::default();
+        self.feed = Feed::new(scenario);
+        self.member =
+            self.member.filter(|member| scenario.roster.as_ref().is_some_and(|roster| *member < roster.count));
         self.is_paused &= !scenario.is_live();
         Ok(std::mem::replace(&mut self.session, session))
+    }
+
+    /// The member that is shown, where there are members.
+    pub(super) fn shown_member(&self, failing: &[usize]) -> Option<usize> {
+        self.session.scenario.roster.as_ref().map(|_| self.member.or(failing.first().copied()).unwrap_or(0))
+    }
+
+    /// Goes to the next or the last member that has failed, or while none has to a neighbour.
+    pub(super) fn next_member(&mut self, is_forward: bool) {
+        let failing = self.session.run.monitors().members().map(|members| members.failing).unwrap_or_default();
+        let (Some(now), Some(roster)) = (self.shown_member(&failing), &self.session.scenario.roster) else { return };
+        let step = |at: usize, count: usize| (at + if is_forward { 1 } else { count - 1 }) % count;
+        self.member = Some(match failing.iter().position(|member| *member == now) {
+            Some(at) => failing[step(at, failing.len())],
+            None => failing.first().copied().unwrap_or(step(now, roster.count)),
+        });
     }
 
     pub(super) fn restart(&mut self) -> Result<()> {

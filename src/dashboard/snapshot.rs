@@ -9,6 +9,7 @@ use super::feed::Feed;
 use super::player::Player;
 use crate::campaign::Campaign;
 use crate::engine::Speed;
+use crate::judge::Judgement;
 use crate::outcome::Outcome;
 use crate::readings::{DEVICES_FOLLOWED, Readings};
 use crate::scenario::Scenario;
@@ -21,6 +22,9 @@ pub(super) struct Snapshot<'p> {
     pub(super) scenario: &'p Scenario,
     pub(super) earlier: &'p [Outcome],
     pub(super) outcome: Outcome,
+    /// Where there are members, the one that is shown, and the monitors that it has failed.
+    pub(super) member: Option<usize>,
+    pub(super) member_failures: Vec<Judgement>,
     pub(super) feed: &'p Feed,
     pub(super) readings: Option<&'p Readings>,
     pub(super) clients: &'p [Rc<Client>],
@@ -50,8 +54,14 @@ impl<'p> Snapshot<'p> {
     pub(super) fn of(player: &'p Player) -> Self {
         let session = &player.session;
         let (scenario, clock) = (session.scenario, session.clock());
+        let outcome = session.outcome();
+        let member = player.shown_member(outcome.members.as_ref().map_or(&[], |members| &members.failing));
         let view = |fleet: &'p crate::scenario::Fleet, position: usize| {
-            let id = ClientId(fleet.devices.clone().nth(position)?);
+            let mut id = ClientId(fleet.devices.clone().nth(position)?);
+            if let Some((roster, member)) = scenario.roster.as_ref().zip(member) {
+                roster.owner_of_device(id).is_none_or(|owner| owner == 0).then_some(())?;
+                id = roster.counterpart(id, member);
+            }
             let (state, values) = player.session.run.device(id);
             Some(DeviceView {
                 id,
@@ -74,11 +84,12 @@ impl<'p> Snapshot<'p> {
             .rev()
             .filter(|client| client.role == Role::Guest && session.run.is_connected(client.id));
         let guests = guests.take(DEVICES_FOLLOWED).map(|guest| outsider(guest.id, "connected", true));
-        let outcome = session.outcome();
         Self {
             campaign: player.campaign,
             scenario,
             earlier: &player.earlier,
+            member,
+            member_failures: member.map(|member| session.run.monitors().failures_of(member)).unwrap_or_default(),
             feed: &player.feed,
             readings: session.readings(),
             clients: session.run.clients(),

@@ -47,6 +47,20 @@ impl Scope {
         Ok(())
     }
 
+    /// Gives a parameter a value for each `i`. Unless they are all the same, settings can no longer read it.
+    pub(crate) fn vary_parameter(&mut self, name: &str, values: Vec<Value>) {
+        let Some((_, kind, ty)) = self.names.iter_mut().find(|(known, ..)| known == name) else { return };
+        let span = Default::default();
+        *ty = Type::list_of(values.iter().map(Type::of)).item();
+        *kind = match values.iter().all(|value| *value == values[0]) {
+            true => Kind::Constant(values[0].clone()),
+            false => {
+                let position = super::Expr { kind: Kind::Position, ty: Type::Number, span };
+                Kind::Index(Box::new([super::Expr::constant(Value::List(values.into()), span), position]))
+            }
+        };
+    }
+
     pub(crate) fn add_variable(&mut self, name: &At<SmolStr>, ty: Type) -> Result<()> {
         self.check_name(name, &name.place)?;
         self.names.push((name.value.clone(), Kind::Variable(self.variables), ty));

@@ -21,7 +21,8 @@ const KINDS: [&str; 11] = [
     "restart",
     "kill",
 ];
-const OPTIONS: [&str; 12] = ["at", "from", "to", "topic", "qos", "every", "first", "nth", "after", "for", "jitter", "within"];
+const OPTIONS: [&str; 12] =
+    ["at", "from", "to", "topic", "qos", "every", "first", "nth", "after", "for", "jitter", "within"];
 
 /// A name or a topic as one word.
 pub(super) fn quoted(word: impl ToString) -> String {

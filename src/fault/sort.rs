@@ -1,6 +1,6 @@
 //! Faults by sort, for those who make them without words: to build one, and to make it smaller.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Fault, Kind, Outage, Picks};
 use crate::time::{Duration, Time};
@@ -8,7 +8,7 @@ use crate::topic::Filter;
 use crate::trace::{Ack, End, Who};
 
 /// The simplest to explain come first.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Sort {
     Drop,

@@ -1,7 +1,10 @@
 //! Monitors: judges of the messages that are sent and received. Each kind is a `Watch`.
 
+mod backlog;
 mod load;
 mod machine;
+mod members;
+mod pairing;
 mod precedence;
 mod protocol;
 mod rate;
@@ -11,9 +14,10 @@ mod sighting;
 
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::stalls::Stalls;
-use super::{Counts, Finding, Judgement, Verdict};
+use super::{Counts, Finding, Judgement, Roster, Verdict};
 use crate::expr::{Env, Stuck};
 use crate::time::{Duration, Moment, Time};
 use crate::topic::Filter;
@@ -22,12 +26,15 @@ use crate::value::{Payload, Value};
 use crate::yaml::At;
 
 pub(crate) use load::MonitorText;
+use members::Ledger;
 use sighting::Sighting;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Monitor {
     pub(crate) name: String,
     property: Property,
+    /// The members, whose violations it keeps apart.
+    roster: Option<Arc<Roster>>,
 }
 
 #[derive(Clone, Debug)]
@@ -110,6 +117,7 @@ struct Desk {
     /// Why this view cannot decide the property.
     blind: Option<&'static str>,
     stalls: Stalls,
+    ledger: Option<Ledger>,
 }
 
 pub(crate) struct Monitors<'s> {
@@ -118,6 +126,10 @@ pub(crate) struct Monitors<'s> {
 }
 
 impl Monitor {
+    pub(crate) fn among(self, roster: Option<Arc<Roster>>) -> Self {
+        Self { roster, ..self }
+    }
+
     /// The longest that the system may take to answer.
     pub(crate) fn deadline(&self) -> Duration {
         match &self.property {
@@ -195,6 +207,7 @@ impl<'s> Monitors<'s> {
                 first_doubt: None,
                 blind,
                 stalls: Stalls::default(),
+                ledger: monitor.roster.clone().map(Ledger::new),
             };
             let watch: Box<dyn Watch> = match &monitor.property {
                 Property::Response(response) => Box::new(response.watch()),
@@ -281,9 +294,10 @@ impl<'s> Monitors<'s> {
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        let findings =
-            self.running.iter_mut().flat_map(|(.., desk)| [&mut desk.first_violation, &mut desk.first_doubt]);
-        findings.flatten().for_each(|finding| finding.explain(&mut explain));
+        for (.., Desk { first_violation, first_doubt, ledger, .. }) in &mut self.running {
+            [first_violation, first_doubt].into_iter().flatten().for_each(|finding| finding.explain(&mut explain));
+            ledger.iter_mut().for_each(|ledger| ledger.explain(&mut explain));
+        }
     }
 
     pub(crate) fn judgements(&self) -> Vec<Judgement> {
@@ -310,19 +324,30 @@ impl Desk {
         Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
     }
 
-    /// Only the first is described, so the rest cost nothing.
-    fn violation(&mut self, describe: impl FnOnce() -> Finding) {
+    fn would_describe(&self, topic: &str) -> bool {
+        self.first_violation.is_none() || self.ledger.as_ref().is_some_and(|ledger| ledger.newcomer(topic).is_some())
+    }
+
+    /// `topic` tells whose it is. Only the first, and each member's first, are described, so the rest cost little.
+    fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
         self.violations += 1;
-        self.first_violation.get_or_insert_with(describe);
+        match self.ledger.as_mut().and_then(|ledger| Some((ledger.count(topic)?, ledger))) {
+            Some((member, ledger)) => {
+                let finding = describe();
+                self.first_violation.get_or_insert_with(|| finding.clone());
+                ledger.admit(member, finding);
+            }
+            None => drop(self.first_violation.get_or_insert_with(describe)),
+        }
     }
 
     /// A violation of a bound on the time from `from` to `until`, or a doubt if the rig lagged then.
     /// Returns whether it was a violation.
-    fn untimely(&mut self, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
+    fn untimely(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
         let lag = self.stalls.lag_that_matters(from, until);
         match lag {
             Some(lag) => drop(self.first_doubt.get_or_insert_with(|| describe().unvouched(lag))),
-            None => self.violation(describe),
+            None => self.violation(topic, describe),
         }
         lag.is_none()
     }
@@ -352,13 +377,21 @@ impl Finding {
     }
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
+    fn topic(self) -> &'a str {
+        &self.message.body.topic
+    }
+
     fn keep(self) -> Kept {
         Kept { at: self.at, sight: self.sight, client: self.client.cloned(), message: self.message.clone() }
     }
 }
 
 impl Kept {
+    fn topic(&self) -> &str {
+        &self.message.body.topic
+    }
+
     fn seen(&self) -> Seen<'_> {
         Seen { at: self.at, sight: self.sight, client: self.client.as_ref(), message: &self.message }
     }

@@ -20,8 +20,8 @@ use source::{Rows, Source};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Replay {
-    /// One for each device of the fleet.
-    logs: Vec<Arc<Log>>,
+    /// One for each device of the fleet, with how many of its rows are left out.
+    logs: Vec<(Arc<Log>, u64)>,
     period: Option<Duration>,
     pub(crate) looping: bool,
     /// For a capture, the topics that are replayed.
@@ -66,6 +66,11 @@ impl Replay {
         per_device.add_position();
         let file = Template::read(source.file, &per_device)?;
         let subject = text.subject.as_ref().map(|subject| Template::read(subject, &per_device)).transpose()?;
+        let skip = text
+            .skip
+            .as_ref()
+            .map(|skip| Ok::<_, Diagnostic>((skip, Template::read(skip, &per_device)?)))
+            .transpose()?;
         let mut loaded = FxHashMap::default();
         let mut logs = Vec::new();
         for position in 0..count.max(1) {
@@ -84,9 +89,11 @@ impl Replay {
                 let rows = source.read(&context.folder(source.file).join(path.as_str()), &subject, context)?;
                 loaded.insert(key.clone(), Arc::new(Log::cut(rows, window).map_err(|error| node.place.point(error))?));
             }
-            logs.push(loaded[&key].clone());
+            let log = loaded[&key].clone();
+            let skipped = skip.as_ref().map(|(node, skip)| log.check_skip(&skip.eval(env)?, node)).transpose()?;
+            logs.push((log, skipped.unwrap_or(0)));
         }
-        if looping && period.is_none() && logs.iter().any(|log| log.lap == Duration::ZERO) {
+        if looping && period.is_none() && logs.iter().any(|(log, _)| log.lap == Duration::ZERO) {
             return Err(node.place.error("this log takes no time, so it cannot loop").help("give it a `period:`"));
         }
         source.declare(context, scope)?;
@@ -95,22 +102,27 @@ impl Replay {
 
     /// The row that device `position` replays after `done` others, and how long after the start.
     pub(crate) fn row(&self, position: usize, done: u64) -> Option<(Duration, &Row)> {
-        let log = &self.logs[position];
-        let (laps, index) = (done / log.rows.len() as u64, done % log.rows.len() as u64);
+        let (log, skipped) = &self.logs[position];
+        let (laps, index) = ((done + skipped) / log.rows.len() as u64, (done + skipped) % log.rows.len() as u64);
         let (offset, row) = &log.rows[index as usize];
-        let offset = self.period.map_or_else(|| log.lap.times(laps) + *offset, |period| period.times(done));
+        let own = || Duration::from_micros((log.lap.times(laps) + *offset).micros() - log.start(*skipped).micros());
+        let offset = self.period.map_or_else(own, |period| period.times(done));
         (laps == 0 || self.looping).then_some((offset, row))
     }
 
     /// How long one pass of the longest log takes.
     pub(crate) fn length(&self) -> Duration {
-        let lengths =
-            self.logs.iter().enumerate().filter_map(|(position, log)| self.row(position, log.rows.len() as u64 - 1));
+        let lengths = self
+            .logs
+            .iter()
+            .enumerate()
+            .filter_map(|(position, (log, skipped))| self.row(position, log.rows.len() as u64 - 1 - skipped));
         lengths.map(|(length, _)| length).max().unwrap_or_default()
     }
 
     pub(crate) fn origin(&self) -> Option<Moment> {
-        self.logs[0].origin
+        let (log, skipped) = &self.logs[0];
+        log.origin.map(|origin| origin + log.start(*skipped))
     }
 }
 
@@ -122,6 +134,19 @@ fn edge(node: &Option<Node>, scope: &Scope) -> Result<Option<Edge>> {
 }
 
 impl Log {
+    /// How far into it the replay starts.
+    fn start(&self, skipped: u64) -> Duration {
+        if skipped == 0 { Duration::ZERO } else { self.rows[skipped as usize].0 }
+    }
+
+    fn check_skip(&self, skip: &Value, node: &Node) -> Result<u64> {
+        let rows = self.rows.len() as i64;
+        let fitting = skip.as_whole().filter(|skip| (0..rows).contains(skip)).or((*skip == Value::Null).then_some(0));
+        let unfit =
+            || node.place.error(format!("this log can skip from 0 to {} rows, not {}", rows - 1, skip.quoted()));
+        fitting.map(|skip| skip as u64).ok_or_else(unfit)
+    }
+
     /// Keeps the rows in the window, both ends included, and counts time from the window's start.
     fn cut(Rows { start, calendar, mut rows }: Rows, window: (Option<Edge>, Option<Edge>)) -> Result<Self> {
         let moment = |edge: Option<Edge>| match edge {

@@ -73,6 +73,7 @@ pub(super) struct ReplayText {
     pub(super) capture: Option<Node>,
     pub(super) from: Option<Node>,
     pub(super) to: Option<Node>,
+    pub(super) skip: Option<Node>,
     pub(super) period: Option<Node>,
     #[serde(rename = "loop")]
     pub(super) looping: Option<Node>,

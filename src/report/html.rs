@@ -6,15 +6,30 @@ use serde_json::{Value as Json, json};
 
 use super::plain;
 use crate::diagnostic::Result;
-use crate::judge::Judgement;
-use crate::outcome::{Judge, Outcome, Results};
+use crate::judge::{Judgement, Members, Verdict};
+use crate::outcome::{Judge, Outcome, Results, Seeds};
 use crate::text::printable;
 
 pub(crate) fn results(results: &Results) -> Result<String> {
+    const MOST_SEEDS_SHOWN: usize = 5;
+    let scenarios = if results.has_many_seeds() { results.by_scenario() } else { Vec::new() };
+    let rate = |seeds: &Seeds| {
+        let failing = plain::some_of(seeds.with(Verdict::Fail).map(|run| run.seed), 1000);
+        json!({"name": printable(&seeds.0[0].scenario), "verdict": seeds.verdict(), "rate": plain::rate(seeds), "failing": failing})
+    };
+    let telling = scenarios.iter().flat_map(|seeds| {
+        seeds.with(seeds.verdict()).take(if seeds.verdict() == Verdict::Fail { MOST_SEEDS_SHOWN } else { 1 })
+    });
+    let judges = Judge::shown_for(&results.runs);
+    let seeded = telling
+        .map(|own| run(&Outcome { scenario: format!("{}, seed {}", own.scenario, own.seed), ..own.clone() }, judges));
+    let runs: Json =
+        if scenarios.is_empty() { results.runs.iter().map(|own| run(own, judges)).collect() } else { seeded.collect() };
     let page = json!({
+        "seeds": scenarios.iter().map(rate).collect::<Json>(),
         "verdict": results.verdict(),
         "warnings": results.warnings.iter().map(ToString::to_string).collect::<Json>(),
-        "runs": results.runs.iter().map(|one| run(one, Judge::shown_for(&results.runs))).collect::<Json>(),
+        "runs": runs,
     });
     self::page(include_str!("html/page.html"), page)
 }
@@ -51,9 +66,30 @@ fn run(run: &Outcome, judges: &[Judge]) -> Json {
         "traffic": plain::traffic(run),
         "disagreement": run.lone_accuser().map(plain::disagreement),
         "sides": judges.iter().map(side).collect::<Json>(),
-        "plots": run.plots.iter().map(|plot| drawing::chart(plot, run.simulated, &failures)).collect::<Json>(),
+        "members": run.members.as_ref().map(|own| members(own, run)),
+        "plots": run.plots.iter().filter(|plot| plot.member.is_none()).map(|plot| drawing::chart(plot, run.simulated, &failures)).collect::<Json>(),
         "latency": latency.collect::<Json>(),
         "services": services.collect::<Json>(),
+    })
+}
+
+fn members(members: &Members, run: &Outcome) -> Json {
+    let member = |(member, failures): (&usize, &Vec<Judgement>)| {
+        let times: Vec<_> = failures.iter().filter_map(|failure| failure.at).collect();
+        let plot = run.plots.iter().find(|plot| plot.member == Some(*member));
+        json!({
+            "number": member,
+            "name": printable(&members.name(*member)),
+            "at": times.first().map(ToString::to_string),
+            "judges": failures.iter().map(|failure| judgement(failure, run)).collect::<Json>(),
+            "plot": plot.map(|plot| drawing::chart(plot, run.simulated, &times)),
+        })
+    };
+    json!({
+        "summary": printable(&members.summary()),
+        "map": drawing::map(members),
+        "first": members.failing.iter().zip(&members.first).map(member).collect::<Json>(),
+        "others": plain::some_of(members.failing.iter().skip(members.first.len()), 1000),
     })
 }
 
@@ -63,6 +99,7 @@ fn judgement(judged: &Judgement, run: &Outcome) -> Json {
         "verdict": judged.verdict,
         "reason": printable(&judged.reason),
         "evidence": (!judged.evidence.is_empty()).then(|| plain::evidence(judged, &run.again)),
+        "is_members": run.members.iter().flat_map(|members| members.first.iter().flatten()).any(|own| (&own.name, &own.evidence) == (&judged.name, &judged.evidence)),
         "diagram": drawing::sequence(judged),
     })
 }

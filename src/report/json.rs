@@ -1,18 +1,25 @@
 //! Results as JSON. Programs read these keys, so none is ever renamed or removed.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value as Json, json};
 
 use crate::diagnostic::Diagnostic;
-use crate::judge::Judgement;
-use crate::outcome::{Latency, Outcome, Results, ServiceReport};
+use crate::judge::{Judgement, Members, Verdict};
+use crate::outcome::{Latency, Outcome, Results, Seeds, ServiceReport};
 
 const VERSION: u32 = 1;
 
 pub(crate) fn results(results: &Results) -> Json {
+    let all = Seeds(results.runs.iter().collect());
+    let failing: BTreeSet<u64> = all.with(Verdict::Fail).map(|run| run.seed).collect();
     json!({
         "mqrig_results": VERSION,
         "verdict": results.verdict(),
         "shard": results.shard,
+        "pass_rate": all.pass_rate(),
+        "failing_seeds": failing,
+        "seeds": results.has_many_seeds().then(|| results.by_scenario().iter().map(seeds).collect::<Json>()),
         "runs": results.runs.iter().map(run).collect::<Json>(),
         "warnings": results.warnings.iter().map(diagnostic).collect::<Json>(),
     })
@@ -22,7 +29,7 @@ pub(crate) fn diagnostic(diagnostic: &Diagnostic) -> Json {
     json!({"message": diagnostic.message(), "location": diagnostic.location()})
 }
 
-fn run(outcome: &Outcome) -> Json {
+pub(super) fn run(outcome: &Outcome) -> Json {
     json!({
         "scenario": outcome.scenario,
         "file": outcome.file,
@@ -36,12 +43,34 @@ fn run(outcome: &Outcome) -> Json {
         "acceptance": outcome.acceptance.iter().map(judgement).collect::<Json>(),
         "monitors": outcome.monitors.iter().map(judgement).collect::<Json>(),
         "contracts": outcome.contracts.iter().map(judgement).collect::<Json>(),
+        "members": outcome.members.as_ref().map(members),
         "shown": outcome.shown.iter().map(|(device, shown)| (device.as_str(), json!(shown))).collect::<Json>(),
         "faults": outcome.faults.iter().map(|(fault, hits)| json!({"fault": fault, "hits": hits})).collect::<Json>(),
         "latency": outcome.latency.iter().map(latency).collect::<Json>(),
         "services": outcome.services.iter().map(service).collect::<Json>(),
         "warnings": outcome.warnings.iter().map(diagnostic).collect::<Json>(),
         "again": outcome.again,
+    })
+}
+
+fn seeds(seeds: &Seeds) -> Json {
+    json!({
+        "scenario": seeds.0[0].scenario,
+        "file": seeds.0[0].file,
+        "case": seeds.0[0].case,
+        "runs": seeds.0.len(),
+        "pass_rate": seeds.pass_rate(),
+        "failing_seeds": seeds.with(Verdict::Fail).map(|run| run.seed).collect::<Json>(),
+    })
+}
+
+fn members(members: &Members) -> Json {
+    let member = |(member, failures): (&usize, &Vec<Judgement>)| json!({"member": member, "monitors": failures.iter().map(judgement).collect::<Json>()});
+    json!({
+        "called": members.called,
+        "count": members.count,
+        "failing": members.failing,
+        "first": members.failing.iter().zip(&members.first).map(member).collect::<Json>(),
     })
 }
 

@@ -25,9 +25,9 @@ fn xml_lines<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
     lines.into_iter().map(|line| xml(line) + "\n").collect()
 }
 
-fn cases(run: &Outcome) -> Vec<Case> {
+fn cases(run: &Outcome, suite: &str) -> Vec<Case> {
     let judged = run.judgements().map(|(judge, judgement)| Case {
-        class: format!("{}.{}", run.scenario, judge.word()),
+        class: format!("{suite}.{}", judge.word()),
         name: judgement.name.clone(),
         verdict: judgement.verdict,
         message: judgement.reason.clone(),
@@ -37,7 +37,7 @@ fn cases(run: &Outcome) -> Vec<Case> {
             .collect(),
     });
     let services = run.services.iter().map(|service| Case {
-        class: format!("{}.service", run.scenario),
+        class: format!("{suite}.service"),
         name: format!("{} does not crash", service.name),
         verdict: if service.crash.is_some() { Verdict::Fail } else { Verdict::Pass },
         message: service.complaint().unwrap_or_default(),
@@ -64,8 +64,13 @@ pub(crate) fn results(results: &Results) -> Result<String> {
             .flat_map(|service| service.output.iter().map(|line| format!("{}: {line}", service.name)))
             .collect()
     };
-    let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> =
-        results.runs.iter().map(|run| (run.scenario.as_str(), cases(run), output(run))).collect();
+    let has_many_seeds = results.has_many_seeds();
+    let suite = |run: &Outcome| {
+        let name = if has_many_seeds { format!("{}, seed {}", run.scenario, run.seed) } else { run.scenario.clone() };
+        let cases = cases(run, &name);
+        (name, cases, output(run))
+    };
+    let mut suites: Vec<(String, Vec<Case>, Vec<String>)> = results.runs.iter().map(suite).collect();
     let warnings = results.warnings.iter().map(|warning| warning.message().to_owned());
     let failed = |message: String| Case {
         class: "warnings".into(),
@@ -76,7 +81,7 @@ pub(crate) fn results(results: &Results) -> Result<String> {
     };
     suites.extend(
         (results.strict && !results.warnings.is_empty())
-            .then(|| ("warnings", warnings.map(failed).collect(), Vec::new())),
+            .then(|| ("warnings".into(), warnings.map(failed).collect(), Vec::new())),
     );
     let mut text = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     let mut write = || -> std::fmt::Result {

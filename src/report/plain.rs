@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use crate::judge::{Judgement, Verdict};
-use crate::outcome::{Judge, Messages, Outcome, Results};
+use crate::outcome::{Judge, Messages, Outcome, Results, Seeds};
 use crate::text::{counted, printable};
 
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -19,7 +19,7 @@ pub(crate) fn label(verdict: Verdict) -> &'static str {
     }
 }
 
-fn coloured(verdict: Verdict, text: &str) -> String {
+pub(super) fn coloured(verdict: Verdict, text: &str) -> String {
     let colour = match verdict {
         Verdict::Pass => AnsiColor::Green,
         Verdict::Fail => AnsiColor::Red,
@@ -57,15 +57,16 @@ pub(crate) fn results(results: &Results) -> String {
     let mut lines = Vec::new();
     match &results.runs[..] {
         [only] => one_run(only, &mut lines),
+        _ if results.has_many_seeds() => {
+            let scenarios = results.by_scenario();
+            scenarios
+                .iter()
+                .filter_map(|seeds| seeds.with(Verdict::Fail).next())
+                .for_each(|run| failures(run, &mut lines));
+            scenarios.iter().for_each(|seeds| pass_rate(seeds, &mut lines));
+        }
         runs => {
-            for run in runs.iter().filter(|run| run.verdict() == Verdict::Fail) {
-                lines.push(heading(run));
-                run.judgements()
-                    .filter(|(_, judgement)| judgement.verdict == Verdict::Fail)
-                    .for_each(|judged| judgement(judged, run, &mut lines));
-                services(run, &mut lines);
-                lines.push(String::new());
-            }
+            runs.iter().filter(|run| run.verdict() == Verdict::Fail).for_each(|run| failures(run, &mut lines));
             table(runs, &mut lines);
         }
     }
@@ -74,7 +75,57 @@ pub(crate) fn results(results: &Results) -> String {
     lines.join("\n") + "\n"
 }
 
-fn heading(run: &Outcome) -> String {
+fn failures(run: &Outcome, lines: &mut Vec<String>) {
+    lines.push(heading(run));
+    let failed = run.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
+    failed.for_each(|judged| judgement(judged, run, lines));
+    services(run, lines);
+    members(run, lines);
+    lines.push(String::new());
+}
+
+/// The first few, with commas between.
+pub(super) fn some_of(numbers: impl Iterator<Item = impl ToString>, most: usize) -> String {
+    let mut words: Vec<String> = numbers.map(|number| number.to_string()).collect();
+    let more = words.split_off(most.min(words.len())).len();
+    words.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+/// Such as `97 of 100 seeds passed (97%)`. Only all and none are rounded to 100% and 0%.
+pub(super) fn rate(seeds: &Seeds) -> String {
+    let (passed, all) = (seeds.with(Verdict::Pass).count(), seeds.0.len());
+    let percent = (seeds.pass_rate() * 1000.0).round() / 10.0;
+    let percent = if passed == 0 || passed == all { percent } else { percent.clamp(0.1, 99.9) };
+    format!("{passed} of {} passed ({percent}%)", counted(all, "seed"))
+}
+
+fn pass_rate(seeds: &Seeds, lines: &mut Vec<String>) {
+    lines.push(format!(
+        "{} {}  {}",
+        coloured(seeds.verdict(), label(seeds.verdict())),
+        rate(seeds),
+        heading(seeds.0[0])
+    ));
+    let failing = some_of(seeds.with(Verdict::Fail).map(|run| run.seed), 20);
+    lines.extend((!failing.is_empty()).then(|| format!("     failing seeds: {failing}")));
+}
+
+/// The first few that failed, each with what it failed first.
+fn members(run: &Outcome, lines: &mut Vec<String>) {
+    const MOST_LISTED: usize = 5;
+    let Some(members) = &run.members else { return };
+    lines.extend([String::new(), format!("{BOLD}{}{BOLD:#}", printable(&members.summary()))]);
+    let listed = members.failing.iter().zip(&members.first).take(MOST_LISTED);
+    let width = listed.clone().map(|(member, _)| members.name(*member).chars().count()).max().unwrap_or(0);
+    for (member, failure) in listed.filter_map(|(member, failures)| Some((members.name(*member), failures.first()?))) {
+        let (at, name) = (failure.at.unwrap_or_default(), printable(&failure.name));
+        lines.push(format!("  {:width$}  {DIM}{at}{DIM:#}  {name}", printable(&member)));
+    }
+    let others = some_of(members.failing.iter().skip(MOST_LISTED), 15);
+    lines.extend((!others.is_empty()).then(|| format!("  {DIM}then{DIM:#} {others}")));
+}
+
+pub(super) fn heading(run: &Outcome) -> String {
     format!("{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}", printable(&run.scenario), printable(&run.file))
 }
 
@@ -97,6 +148,7 @@ fn one_run(run: &Outcome, lines: &mut Vec<String>) {
     lines.push(String::new());
     run.judgements().for_each(|judged| judgement(judged, run, lines));
     services(run, lines);
+    members(run, lines);
 }
 
 /// Crashes, and after any failure the last that each service printed.
@@ -162,7 +214,13 @@ fn total(results: &Results) -> String {
         [only] => only.judgements().map(|(_, judgement)| judgement.verdict).collect(),
         runs => runs.iter().map(Outcome::verdict).collect(),
     };
-    let noun = if results.runs.len() == 1 { "judge" } else { "scenario" };
+    let noun = if results.runs.len() == 1 {
+        "judge"
+    } else if results.has_many_seeds() {
+        "run"
+    } else {
+        "scenario"
+    };
     let words = [(Verdict::Pass, "passed"), (Verdict::Fail, "failed"), (Verdict::Inconclusive, "inconclusive")];
     let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
     let mut parts: Vec<String> =

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use super::hunt::Account;
 use crate::campaign::Shard;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::judge::{Clue, Counts, Judgement, Verdict};
+use crate::judge::{Clue, Counts, Judgement, Members, Verdict};
 use crate::mutate::Findings;
 use crate::outcome::{Latency, Messages, Outcome, ServiceReport};
 use crate::time::{Duration, Time};
@@ -16,6 +17,7 @@ use crate::value::Value;
 pub(crate) enum Saved {
     Runs(Vec<Outcome>),
     Study(Box<Findings>),
+    Hunt(Account),
 }
 
 #[derive(Deserialize)]
@@ -24,7 +26,7 @@ struct Runs {
 }
 
 #[derive(Deserialize)]
-struct Run {
+pub(super) struct Run {
     scenario: String,
     file: String,
     recording: Option<String>,
@@ -45,6 +47,20 @@ struct Run {
     #[serde(default)]
     warnings: Vec<Warning>,
     again: String,
+    members: Option<SavedMembers>,
+}
+
+#[derive(Deserialize)]
+struct SavedMembers {
+    called: String,
+    count: usize,
+    failing: Vec<usize>,
+    first: Vec<Member>,
+}
+
+#[derive(Deserialize)]
+struct Member {
+    monitors: Vec<Judged>,
 }
 
 #[derive(Deserialize)]
@@ -101,7 +117,7 @@ pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read `{name}`: {error}")))?;
     let text = crate::table::decode_text(&name, &bytes)?;
-    let help = "save what `run --json`, `check --json` or `mutate --json` prints";
+    let help = "save what `run --json`, `check --json`, `hunt --json` or `mutate --json` prints";
     let unfit = |error: serde_json::Error| {
         let why = error.to_string();
         let message = format!("these are not saved results: {}", why.split(" at line ").next().unwrap_or(&why));
@@ -118,7 +134,10 @@ pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
             findings.check().map_err(refuse)?;
             Saved::Study(Box::new(findings))
         }
-        (None, None) => return Err(refuse("these are not saved results".into()).help(help)),
+        _ if whole["mqrig_hunt"] == 1 => Saved::Hunt(serde_json::from_str(&text).map_err(unfit)?),
+        (None, None) if whole["mqrig_hunt"].is_null() => {
+            return Err(refuse("these are not saved results".into()).help(help));
+        }
         _ => {
             return Err(refuse("these results are of a version that this mqrig does not read".into())
                 .help("install a newer mqrig"));
@@ -131,7 +150,7 @@ pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
 pub(crate) fn read_study(path: &Path) -> Result<Findings> {
     match read(path)?.0 {
         Saved::Study(findings) => Ok(*findings),
-        Saved::Runs(_) => {
+        Saved::Runs(_) | Saved::Hunt(_) => {
             Err(Diagnostic::new("these are the results of runs, not of a mutation study").in_file(path.display()))
         }
     }
@@ -154,7 +173,7 @@ fn judgements(judged: Vec<Judged>) -> Vec<Judgement> {
 }
 
 impl Run {
-    fn outcome(self) -> Outcome {
+    pub(super) fn outcome(self) -> Outcome {
         let link = |link: Link| Latency {
             from: link.from.into(),
             to: link.to.into(),
@@ -193,6 +212,12 @@ impl Run {
             services: self.services.into_iter().map(service).collect(),
             warnings: self.warnings.into_iter().map(warning).collect(),
             again: self.again,
+            members: self.members.map(|SavedMembers { called, count, failing, first }| Members {
+                first: first.into_iter().map(|member| judgements(member.monitors)).collect(),
+                called,
+                count,
+                failing,
+            }),
             ..Outcome::default()
         }
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
+use super::members::Members;
 use super::parts::Parts;
 use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
 use crate::diagnostic::{Diagnostic, Result};
@@ -54,14 +55,16 @@ impl Scenario {
             params,
             ..Self::default()
         };
-        if purpose != Purpose::Check {
-            scenario.load_system(&parts, &mut context)?;
+        let members = Members::load(&parts, &scenario.params, &context)?;
+        match purpose {
+            Purpose::Check => scenario.roster = members.map(Members::roster).transpose()?,
+            _ => scenario.load_system(&parts, members, &mut context)?,
         }
 
         for (name, node) in parts.section("monitor", |part| &part.monitors)? {
             let mut text: MonitorText = node.read()?;
             text.machine = text.machine.map(|machine| parts.machine(&machine, context.files)).transpose()?;
-            scenario.monitors.push(Monitor::load(name, node, &text, &mut context)?);
+            scenario.monitors.push(Monitor::load(name, node, &text, &mut context)?.among(scenario.roster.clone()));
         }
         if !scenario.fleets.is_empty() && !scenario.is_open() {
             let named = scenario.monitors.iter().flat_map(Monitor::named_clients);
@@ -94,9 +97,10 @@ impl Scenario {
     }
 
     /// Everything but the monitors.
-    fn load_system(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
+    fn load_system(&mut self, parts: &Parts, mut members: Option<Members>, context: &mut Context) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
-        self.load_devices(parts, &mut taken, context)?;
+        self.load_devices(parts, &mut members, &mut taken, context)?;
+        self.roster = members.map(Members::roster).transpose()?;
         for (name, text) in parts.section("service", |part| &part.services)? {
             self.declare(name, vec![name.value.clone()], true, &mut taken)?;
             self.services.push(Service::load(
@@ -128,7 +132,7 @@ impl Scenario {
             .iter()
             .rev()
             .find_map(|part| part.chart.as_ref())
-            .map(|chart| Chart::load(chart, &screens))
+            .map(|chart| Chart::load(chart, &self.as_first_member(screens.clone())))
             .transpose()?;
         Ok(())
     }
@@ -154,12 +158,24 @@ impl Scenario {
         Ok(())
     }
 
-    fn load_devices(&mut self, parts: &Parts, taken: &mut FxHashSet<SmolStr>, context: &mut Context) -> Result<()> {
+    fn load_devices(
+        &mut self,
+        parts: &Parts,
+        members: &mut Option<Members>,
+        taken: &mut FxHashSet<SmolStr>,
+        context: &mut Context,
+    ) -> Result<()> {
         for (name, text) in parts.section("device", |part| &part.devices)? {
             let first = self.clients.len();
             let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
-            let count =
-                context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room)).transpose()?;
+            let given =
+                context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room.clone()));
+            let (mut count, mut members) =
+                (given.transpose()?, members.as_mut().filter(|members| !members.share(name)));
+            if let Some(members) = &mut members {
+                count = Some(members.enrol(name, first, count, *room.end())?);
+                members.swap(context);
+            }
             let names = match count {
                 Some(count) => (0..count).map(|position| format_smolstr!("{}-{position}", name.value)).collect(),
                 None => vec![name.value.clone()],
@@ -167,6 +183,7 @@ impl Scenario {
             self.declare(name, names, false, taken)?;
             let devices = first..self.clients.len();
             let machine = Machine::load_device(text, devices.len(), context)?;
+            members.iter_mut().for_each(|members| members.swap(context));
             self.fleets.push(Fleet { name: name.value.clone(), machine, devices, is_numbered: count.is_some() });
         }
 

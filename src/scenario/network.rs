@@ -37,7 +37,6 @@ pub(crate) struct Network {
     pub(crate) at_once: usize,
     /// Whether any message may be lost, repeated or overtaken, whatever its QoS.
     pub(crate) beyond_mqtt: bool,
-    pub(crate) is_declared: bool,
 }
 
 impl Default for Network {
@@ -49,7 +48,6 @@ impl Default for Network {
             longest_outage: Duration::from_secs(5),
             at_once: 3,
             beyond_mqtt: false,
-            is_declared: false,
         }
     }
 }
@@ -70,7 +68,6 @@ impl Network {
             longest_outage: length(&text.longest_outage)?.unwrap_or(usual.longest_outage),
             at_once: at_once.map_or(usual.at_once, |most| most as usize),
             beyond_mqtt: scope.flag(&text.beyond_mqtt)?,
-            is_declared: true,
         })
     }
 }

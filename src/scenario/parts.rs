@@ -35,6 +35,7 @@ pub(super) struct Part {
     pub(super) devices: Named<MachineText>,
     #[serde(default)]
     pub(super) services: Named<ServiceText>,
+    pub(super) members: Option<super::members::MembersText>,
     pub(super) gateway: Option<GatewayText>,
     #[serde(default)]
     pub(super) faults: Many<Node>,

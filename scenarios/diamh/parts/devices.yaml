@@ -6,6 +6,7 @@ params:
   patient: p1
   log: ../../../glucose-data/underdosed.csv
   period: null                        # a fixed time between readings, in place of the log's own times
+  passed_over: 0                      # how many of its first readings are left out
   subject: null                       # these three settle a log that is ambiguous
   dates: null
   unit: null
@@ -20,6 +21,7 @@ devices:
       - replay:
           glucose: ${log}
           period: ${period}
+          skip: ${passed_over}
           subject: ${subject}
           dates: ${dates}
           unit: ${unit}

@@ -9,7 +9,13 @@ use crate::text::printable;
 use crate::value::Value;
 
 /// The text of a file in `folder`, which must exist.
-pub(crate) fn scenario(campaign: &Campaign, number: usize, accuser: &Accuser, trial: &Trial, folder: &Path) -> Result<String> {
+pub(crate) fn scenario(
+    campaign: &Campaign,
+    number: usize,
+    accuser: &Accuser,
+    trial: &Trial,
+    folder: &Path,
+) -> Result<String> {
     let scenario = &campaign.scenarios[number];
     let seed = if campaign.seed == 1 { String::new() } else { format!(", with --seed {}", campaign.seed) };
     let mut lines = vec![
@@ -35,13 +41,19 @@ pub(crate) fn scenario(campaign: &Campaign, number: usize, accuser: &Accuser, tr
 
 /// JSON is YAML too.
 fn literal(value: &Value) -> String {
-    serde_json::json!(value).to_string().replace("${", "$${").replace(|c| ('\u{7f}'..='\u{9f}').contains(&c), "\u{fffd}")
+    serde_json::json!(value)
+        .to_string()
+        .replace("${", "$${")
+        .replace(|c| ('\u{7f}'..='\u{9f}').contains(&c), "\u{fffd}")
 }
 
 /// The way from `folder` to `file`, so that the two can be moved together.
 fn relative(file: &Path, folder: &Path) -> Result<String> {
     let real = |path: &Path| {
-        Path::new(".").join(path).canonicalize().map_err(|error| Diagnostic::rig(format!("cannot find `{}`: {error}", path.display())))
+        Path::new(".")
+            .join(path)
+            .canonicalize()
+            .map_err(|error| Diagnostic::rig(format!("cannot find `{}`: {error}", path.display())))
     };
     let (file, folder) = (real(file)?, real(folder)?);
     let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();

@@ -40,7 +40,9 @@ pub(super) fn shrink(
         Shrinker { campaign, number, accuser, stop, runs: 0, most_runs, step, faults: Vec::new(), best: None };
     let mut goes_on = shrinker.attempt(faults.to_vec())?;
     while goes_on {
-        goes_on = shrinker.any(Shrinker::remove)? || shrinker.any(Shrinker::narrow)? || shrinker.any(Shrinker::weaken)?
+        goes_on = shrinker.any(Shrinker::remove)?
+            || shrinker.any(Shrinker::narrow)?
+            || shrinker.any(Shrinker::weaken)?
             || shrinker.any(Shrinker::tidy)?;
     }
     Ok((shrinker.runs, shrinker.best))

@@ -33,7 +33,9 @@ pub(super) fn all(scenario: &Scenario, terrain: &Terrain, dice: &mut Dice) -> Ve
     let sorts: BTreeSet<Sort> = scenario.network.sorts.iter().copied().collect();
     for client in &terrain.clients {
         let cuts = sorts.range(Sort::Disconnect..Sort::Kill);
-        singles.extend(cuts.map(|sort| vec![Fault::of(*sort, scenario.network.longest_outage, End::Sent, client).at(halfway)]));
+        singles.extend(
+            cuts.map(|sort| vec![Fault::of(*sort, scenario.network.longest_outage, End::Sent, client).at(halfway)]),
+        );
     }
     let mut seen = FxHashSet::default();
     singles.retain(|faults| seen.insert(faults.iter().map(Fault::to_string).collect::<String>()));

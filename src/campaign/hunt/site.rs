@@ -84,7 +84,8 @@ impl<'s> Surveyor<'s> {
             self.wanted = AFTERMATH.0;
         }
         match what {
-            What::Message(end, message) | What::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. } => {
+            What::Message(end, message)
+            | What::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. } => {
                 if (self.dice.is_some() || self.kept < AFTERMATH.1) && self.scenario.may_harm(client, Some(end)) {
                     self.note(at, end, client, message);
                 }
@@ -127,7 +128,8 @@ impl<'s> Surveyor<'s> {
     }
 
     pub(super) fn terrain(self, end: Time) -> Terrain {
-        let is_sampled = self.groups.len() == MOST_GROUPS || self.groups.values().any(|(seen, kept)| *seen > kept.len());
+        let is_sampled =
+            self.groups.len() == MOST_GROUPS || self.groups.values().any(|(seen, kept)| *seen > kept.len());
         let groups: Vec<Vec<Site>> = self.groups.into_values().map(|(_, sites)| sites).collect();
         let mut instants: Vec<Time> = groups.iter().flatten().map(|site| site.at).collect();
         instants.sort();
@@ -143,7 +145,8 @@ impl Terrain {
         let next = self.instants.get(self.instants.partition_point(|instant| *instant <= at)).map(|next| *next - at);
         let deadlines = scenario.monitors.iter().map(|monitor| monitor.deadline());
         let longest = scenario.longest_delay();
-        let mut delays: Vec<Duration> = deadlines.chain(next).map(|edge| edge + TICK).chain(next).chain([longest]).collect();
+        let mut delays: Vec<Duration> =
+            deadlines.chain(next).map(|edge| edge + TICK).chain(next).chain([longest]).collect();
         delays.retain(|delay| *delay <= longest);
         delays.sort();
         delays.dedup();
@@ -155,7 +158,9 @@ impl Site {
     /// Whether the network may do that to this message. It may cut off any client that it can reach.
     pub(super) fn admits(&self, sort: Sort, scenario: &Scenario) -> bool {
         let network = &scenario.network;
-        let starts = |service: &crate::scenario::Service| !service.command.is_empty() && scenario.clients[service.id.0].name == self.client;
+        let starts = |service: &crate::scenario::Service| {
+            !service.command.is_empty() && scenario.clients[service.id.0].name == self.client
+        };
         network.sorts.contains(&sort)
             && match sort {
                 Sort::Drop => self.qos == 0 || network.beyond_mqtt,

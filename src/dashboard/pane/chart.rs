@@ -17,10 +17,12 @@ const GUTTER: u16 = 6;
 const MARK_COLOURS: [Color; 3] = [Color::Magenta, Color::Red, Color::Blue];
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches: usize) {
-    let Some(chart) = snapshot.readings.and_then(|readings| readings.plot(snapshot.scenario, switches)) else {
+    let Some(chart) =
+        snapshot.readings.and_then(|readings| readings.plot(snapshot.scenario, snapshot.member, switches))
+    else {
         return frame.render_widget(Paragraph::new("no device shows a number yet".dim()).block(boxed("Chart")), area);
     };
-    let Plot { series, lines: levels, marks } = &chart;
+    let Plot { series, lines: levels, marks, .. } = &chart;
     let latest = series.points.last().map_or(0.0, |(_, value)| *value);
     let mut title = vec![theirs(&series.name), format!(" {}", figure(latest)).cyan()];
     title.extend(

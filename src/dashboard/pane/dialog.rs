@@ -10,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Snapshot, badge, boxed, first_visible, theirs};
 use crate::dashboard::controls::{Controls, Dialog, KEYS};
 use crate::judge::Verdict;
+use crate::outcome::Judge;
 use crate::report::plain;
 
 pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls) {
@@ -36,6 +37,17 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls) 
             lines.extend(wrapped(&complaint, text_width).into_iter().map(|line| Line::from(line.red())));
             lines.extend(menu(presets, *picked, room.saturating_sub(lines.len()).min(12)));
             ("Add a fault", "type, or ↑ ↓ to pick; enter adds, esc closes", lines)
+        }
+        Dialog::GoTo { typed } => {
+            let (called, last) =
+                snapshot.scenario.roster.as_ref().map_or(("", 0), |roster| (&roster.called, roster.count - 1));
+            let line = vec![
+                theirs(&format!("{called} ")).bold(),
+                theirs(typed),
+                " ".reversed(),
+                format!("  0 to {last}").dim(),
+            ];
+            ("Go to", "enter goes, or with no number follows the first failure", vec![Line::from(line)])
         }
         Dialog::RemoveFault { .. } if snapshot.faults.is_empty() => {
             ("Remove a fault", "esc closes", vec!["no fault is on".dim().into()])
@@ -72,6 +84,9 @@ fn evidence(snapshot: &Snapshot, selected: Option<usize>, width: usize) -> Vec<L
         .filter(|(at, _)| only.is_none_or(|only| only == *at))
         .map(|(_, judged)| judged)
         .collect();
+    if selected.is_none() && !snapshot.member_failures.is_empty() {
+        judged = snapshot.member_failures.iter().map(|failure| (Judge::Monitor, failure)).collect();
+    }
     judged.sort_by_key(|(_, judgement)| judgement.verdict != Verdict::Fail);
     let mut lines = Vec::new();
     for (judge, judgement) in judged {

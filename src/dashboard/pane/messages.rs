@@ -15,7 +15,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let counts = snapshot.outcome.messages;
     let title = vec!["Messages".into(), format!(" {} sent, {} dropped", counts.sent, counts.dropped).not_bold().dim()];
     let inner = frame_in(frame, area, boxed(title));
-    let messages = &snapshot.feed.messages;
+    let messages = snapshot.feed.messages(snapshot.member);
     let latest = messages.iter().skip(messages.len().saturating_sub(inner.height.into()));
     frame.render_widget(
         Paragraph::new(latest.map(|logged| line(logged, snapshot, inner.width >= 64)).collect::<Vec<_>>()),

@@ -62,12 +62,15 @@ pub(super) fn keys(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
         (1, "f", "fault"),
         (4, "x", "unfault"),
         (1, "enter", "why"),
+        (1, "n", "next"),
+        (3, "g", "go to"),
         (5, "c", "chart"),
         (3, "r", "restart"),
         (0, "?", "help"),
         (0, "q", "quit"),
     ];
     keys.retain(|(_, key, _)| !snapshot.scenario.is_live() || !matches!(*key, "space" | "s" | "+-"));
+    keys.retain(|(_, key, _)| snapshot.member.is_some() || !matches!(*key, "n" | "g"));
     for rank in (1..=5).rev() {
         if keys.iter().map(|(_, key, does)| key.len() + does.len() + 3).sum::<usize>() > usize::from(area.width) + 1 {
             keys.retain(|(other, ..)| *other < rank);

@@ -104,7 +104,7 @@ impl Monitor {
                 return Err(name.place.error("this monitor does not say what must happen").help(help));
             }
         };
-        Ok(Self { name: name.to_string(), property })
+        Ok(Self { name: name.to_string(), property, roster: None })
     }
 }
 

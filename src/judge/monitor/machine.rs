@@ -183,7 +183,7 @@ impl<'s> Instances<'s> {
             if let Some((deadline, _, at)) = deadline {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
-                let is_vouched = desk.untimely(owed.since, deadline, || {
+                let is_vouched = desk.untimely(&owed.output.topic, owed.since, deadline, || {
                     let reason = format!("{} was expected within {within}, and did not come", owed.output);
                     owed.finding(deadline, reason).clue(deadline, format!("nothing on {}", owed.output.topic))
                 });
@@ -209,7 +209,7 @@ impl<'s> Instances<'s> {
         let Some(device) = &instance.device else { return };
         let body = &seen.message.body;
         let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
-            return desk.violation(|| {
+            return desk.violation(seen.topic(), || {
                 let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
                 let finding =
                     Finding::new(seen.at, format!("{body} came, and the specification{state} expects no such message"));
@@ -226,7 +226,7 @@ impl<'s> Instances<'s> {
             self.matched += 1;
             desk.checked += 1;
         } else {
-            desk.violation(|| {
+            desk.violation(seen.topic(), || {
                 owed.finding(seen.at, format!("{body} came, where {} was expected", owed.output.payload)).witness(seen)
             });
         }

@@ -118,7 +118,9 @@ impl Pasts<'_> {
                 .get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
         } else {
             let since = seen.at.before(within.unwrap_or_default());
-            desk.untimely(since, seen.at, || finding(format!("{} came with {missing}", seen.message.body)));
+            desk.untimely(seen.topic(), since, seen.at, || {
+                finding(format!("{} came with {missing}", seen.message.body))
+            });
         }
     }
 }

@@ -138,6 +138,10 @@ impl Instance {
         self.recent.iter().fold(Finding::new(at, reason), |finding, event| finding.witness(event.seen()))
     }
 
+    fn topic(&self) -> &str {
+        self.recent.back().map_or("", Kept::topic)
+    }
+
     fn stop(&mut self) {
         (self.alternatives, self.outlook, self.recent) = (Vec::new(), Outlook::EMPTY, VecDeque::new());
     }
@@ -210,9 +214,10 @@ impl Instances<'_> {
         match broken_bound {
             Some((since, bound)) => {
                 let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
-                desk.untimely(since, seen.at, || instance.finding(seen.at, reason));
+                desk.untimely(seen.topic(), since, seen.at, || instance.finding(seen.at, reason));
             }
-            None => desk.violation(|| instance.finding(seen.at, format!("`{event}` came, where {wanted} may"))),
+            None => desk
+                .violation(seen.topic(), || instance.finding(seen.at, format!("`{event}` came, where {wanted} may"))),
         }
         instance.stop();
     }
@@ -239,7 +244,9 @@ impl Watch for Instances<'_> {
             if let Some(deadline) = instance.outlook.deadline() {
                 let bound = self.protocol.grammar.describe_bound(deadline.bound);
                 let reason = format!("`{bound}` was due from {}, and was not finished in time", deadline.since);
-                desk.untimely(deadline.since, deadline.until, || instance.finding(deadline.until, reason));
+                desk.untimely(instance.topic(), deadline.since, deadline.until, || {
+                    instance.finding(deadline.until, reason)
+                });
             }
             instance.stop();
         }
@@ -250,7 +257,7 @@ impl Watch for Instances<'_> {
         let mut unfinished: Vec<_> = self.by_key.iter_mut().filter(unfinished).collect();
         unfinished.sort_by_key(|(key, instance)| (instance.since, *key));
         for (_, instance) in unfinished {
-            desk.violation(|| {
+            desk.violation(instance.topic(), || {
                 let (wanted, _) = self.protocol.stepper(end, &[]).explain(&instance.alternatives, instance.since);
                 instance.finding(end, format!("the run ended unfinished, where {wanted} may come next"))
             });

@@ -62,13 +62,17 @@ impl Rate {
     }
 
     fn describe(&self, captures: &[SmolStr]) -> String {
+        self.event.describe_on(&self.topic(captures))
+    }
+
+    fn topic(&self, captures: &[SmolStr]) -> String {
         let mut captures = captures.iter();
         let levels =
             self.event.pattern.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
                 Some(text) => crate::topic::Level::Exact(text.clone()),
                 None => level.clone(),
             });
-        self.event.describe_on(&levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/"))
+        levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/")
     }
 
     fn too_few(&self, at: Time, captures: &[SmolStr], count: u64, last: Option<&Kept>) -> Finding {
@@ -134,7 +138,7 @@ impl Watch for Windows<'_> {
             None => window.total > most as u64,
         });
         if is_too_many && window.doubtful == 0 {
-            desk.untimely(seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
+            desk.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
                 let reason =
                     format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
@@ -160,14 +164,15 @@ impl Watch for Windows<'_> {
         while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
             let Some((_, at)) = self.deadlines.pop_first() else {
                 self.awaits_any = false;
-                desk.untimely(Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
+                desk.untimely("", Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
                 return;
             };
             let window = &mut self.windows[at];
             window.deadline = None;
             let count =
                 window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
-            desk.untimely(deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
+            let topic = self.rate.topic(&window.captures);
+            desk.untimely(&topic, deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
                 self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
             });
         }
@@ -176,10 +181,11 @@ impl Watch for Windows<'_> {
     fn finish(&mut self, end: Time, desk: &mut Desk) {
         let Rate { at_least, per: None, .. } = *self.rate else { return };
         if self.awaits_any {
-            desk.violation(|| self.rate.too_few(end, &[], 0, None));
+            desk.violation("", || self.rate.too_few(end, &[], 0, None));
         }
         for window in self.windows.iter().filter(|window| window.total < at_least as u64) {
-            desk.violation(|| self.rate.too_few(end, &window.captures, window.total, window.last.as_ref()));
+            let topic = self.rate.topic(&window.captures);
+            desk.violation(&topic, || self.rate.too_few(end, &window.captures, window.total, window.last.as_ref()));
         }
     }
 

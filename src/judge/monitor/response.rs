@@ -1,18 +1,22 @@
 //! Bounded response: each trigger opens an obligation, which an answer must settle in time.
 
-use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::ops::ControlFlow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::backlog::Backlog;
+use super::pairing::Pairing;
 use super::{Desk, Kept, Seen, Sighting, Watch};
 use crate::expr::Stuck;
 use crate::judge::Finding;
 use crate::text::counted;
 use crate::time::{Duration, Time};
-use crate::topic::Captures;
+use crate::topic::{Captures, Filter};
 use crate::trace::Role;
+use crate::value::Value;
 
 #[derive(Clone, Debug)]
 pub(super) struct Response {
@@ -27,11 +31,8 @@ pub(super) struct Response {
 
 pub(super) struct Obligations<'s> {
     response: &'s Response,
-    /// In the order they opened, which is that of their deadlines. The first is never a gap.
-    open: VecDeque<Option<Obligation>>,
-    /// The serial number of the first.
-    first: u64,
-    count: usize,
+    /// In the order they opened, which is that of their deadlines.
+    open: Backlog<Obligation>,
     /// For `then`, and next for each `unless`.
     awaited: Vec<Awaited<'s>>,
     slowest: Duration,
@@ -46,12 +47,16 @@ struct Obligation {
     in_doubt: bool,
 }
 
-/// The open obligations that wait for one event, found by what that event's topic must hold.
+/// An event that obligations wait for. They are found by what its topic and its `if:` must have of the trigger.
 struct Awaited<'s> {
     event: &'s Sighting,
     /// With no wildcards the key is the whole topic, so a computed part may span levels.
     is_exact: bool,
-    serials: FxHashMap<SmolStr, SmallVec<[u64; 2]>>,
+    /// What every such topic starts and ends with, so that the pairing is not worked out for others.
+    ends: (String, String),
+    pairing: Pairing,
+    /// Whether a trigger has lacked what the pairing reads. Such a one is filed under its key alone.
+    has_unpaired: bool,
 }
 
 impl Response {
@@ -60,13 +65,13 @@ impl Response {
         let awaited = events.map(|event| Awaited {
             event,
             is_exact: !event.pattern.has_wildcards(),
-            serials: FxHashMap::default(),
+            pairing: event.guard().map(|guard| Pairing::of(guard, self.when.trigger_locals())).unwrap_or_default(),
+            ends: plain_ends(event.pattern.shape()),
+            has_unpaired: false,
         });
         Obligations {
             response: self,
-            open: VecDeque::new(),
-            first: 0,
-            count: 0,
+            open: Backlog::new(1 + self.unless.len()),
             awaited: awaited.collect(),
             slowest: Duration::ZERO,
             cancelled: 0,
@@ -74,59 +79,84 @@ impl Response {
     }
 }
 
+fn plain_ends(shape: &Filter) -> (String, String) {
+    let text = shape.to_string();
+    let [start, end] =
+        [text.split('+').next(), text.rsplit('+').next()].map(|part| part.unwrap_or_default().to_owned());
+    (start, end)
+}
+
 impl Awaited<'_> {
-    fn key(&self, at: Time, desk: &Desk) -> Result<SmolStr, Stuck> {
+    /// With the trigger's locals on the desk.
+    fn file(&mut self, at: Time, desk: &Desk) -> Result<(SmolStr, u64), Stuck> {
         let (pattern, env) = (&self.event.pattern, &mut desk.env(at));
-        if self.is_exact { pattern.render(env) } else { pattern.key(env) }
+        let key = if self.is_exact { pattern.render(env) } else { pattern.key(env) }?;
+        let of_key = FxBuildHasher.hash_one(&key);
+        let digest = self.pairing.of_trigger(of_key, env);
+        self.has_unpaired |= digest.is_err();
+        Ok((key, digest.unwrap_or(of_key)))
     }
 
-    /// The obligations that this message may be for, oldest first, and its captures.
-    fn candidates<'a>(&self, seen: Seen<'a>) -> Option<(SmallVec<[u64; 2]>, Captures<'a>)> {
+    fn key_of<'a>(&self, seen: Seen<'a>) -> Option<(SmolStr, Captures<'a>)> {
         let topic = &seen.message.body.topic;
-        if self.serials.is_empty() || !self.event.is_at(seen) {
-            return None;
-        }
-        if self.is_exact {
-            return Some((self.serials.get(topic)?.clone(), Captures::new()));
-        }
-        let captures = self.event.captures(seen)?;
-        Some((self.serials.get(&self.event.pattern.key_of(topic))?.clone(), captures))
-    }
-
-    fn forget(&mut self, key: SmolStr, serial: u64) {
-        if let std::collections::hash_map::Entry::Occupied(mut entry) = self.serials.entry(key) {
-            if let Ok(at) = entry.get().binary_search(&serial) {
-                entry.get_mut().remove(at);
+        match self.is_exact {
+            true => {
+                let fits =
+                    || self.pairing.is_empty() || topic.starts_with(&*self.ends.0) && topic.ends_with(&*self.ends.1);
+                (self.event.is_at(seen) && fits()).then(|| (topic.clone(), Captures::new()))
             }
-            if entry.get().is_empty() {
-                entry.remove();
-            }
+            false => self.event.captures(seen).map(|captures| (self.event.pattern.key_of(topic), captures)),
         }
     }
 }
 
 impl Obligations<'_> {
-    fn get(&mut self, serial: u64) -> &mut Obligation {
-        self.open[(serial - self.first) as usize].as_mut().expect("only open obligations are awaited")
-    }
-
-    fn take(&mut self, serial: u64) -> Option<(Kept, bool)> {
-        let Obligation { trigger, keys, in_doubt } = self.open[(serial - self.first) as usize].take()?;
-        self.awaited.iter_mut().zip(keys).for_each(|(awaited, key)| awaited.forget(key, serial));
-        self.count -= 1;
-        while self.open.front().is_some_and(Option::is_none) {
-            self.open.pop_front();
-            self.first += 1;
+    /// Hands `settle` each obligation that this message is the `way`th awaited event of, oldest first.
+    fn each_met(
+        &mut self,
+        way: usize,
+        seen: Seen,
+        desk: &mut Desk,
+        mut settle: impl FnMut(&mut Self, u64, &mut Desk) -> ControlFlow<()>,
+    ) {
+        let awaited = &self.awaited[way];
+        let Some((key, captures)) = (self.open.len() > 0).then(|| awaited.key_of(seen)).flatten() else { return };
+        let of_key = FxBuildHasher.hash_one(&key);
+        let mut digests = [Some(of_key).filter(|_| awaited.pairing.is_empty() || awaited.has_unpaired), None];
+        if !awaited.pairing.is_empty() {
+            desk.locals.resize(self.response.when.trigger_locals(), Value::Null);
+            Sighting::push_locals(seen, &captures, desk);
+            match awaited.pairing.of_answer(of_key, &mut desk.env(seen.at)) {
+                Ok(None) => return,
+                Ok(digest) => digests[1] = digest,
+                // It settles nothing, but may raise doubts.
+                Err(_) => {
+                    for serial in self.open.serials().collect::<Vec<_>>() {
+                        self.concerns(serial, way, &key, seen, &captures, desk);
+                    }
+                    return;
+                }
+            }
         }
-        Some((trigger, in_doubt))
+        for digest in digests.into_iter().flatten() {
+            let mut next = self.open.oldest_with(way, digest);
+            while let Some(serial) = next {
+                next = self.open.after(way, serial);
+                if self.concerns(serial, way, &key, seen, &captures, desk) && settle(self, serial, desk).is_break() {
+                    return;
+                }
+            }
+        }
     }
 
-    /// Whether `event`'s conditions hold of this message for that obligation.
-    fn concerns(&mut self, serial: u64, event: &Sighting, seen: Seen, captures: &[&str], desk: &mut Desk) -> bool {
-        let when = &self.response.when;
-        let obligation = self.get(serial);
+    /// Whether the awaited event's topic and conditions hold of this message for that obligation.
+    fn concerns(&mut self, serial: u64, way: usize, key: &str, seen: Seen, captures: &[&str], desk: &mut Desk) -> bool {
+        let (event, obligation) = (self.awaited[way].event, self.open.get(serial));
+        if obligation.keys[way] != key {
+            return false;
+        }
         if event.is_conditional() {
-            when.set_trigger(obligation.trigger.seen(), desk);
+            self.response.when.set_trigger(obligation.trigger.seen(), desk);
         }
         let admitted = event.admits(seen, captures, desk);
         obligation.in_doubt |= admitted.is_none();
@@ -134,27 +164,22 @@ impl Obligations<'_> {
     }
 
     fn answer(&mut self, seen: Seen, desk: &mut Desk) {
-        let response = self.response;
-        let Some((serials, captures)) = self.awaited[0].candidates(seen) else { return };
-        let mut settled = false;
-        for serial in serials {
-            if !self.concerns(serial, &response.then, seen, &captures, desk) {
-                continue;
-            }
-            let trigger = &self.get(serial).trigger;
+        let (response, mut settled) = (self.response, false);
+        self.each_met(0, seen, desk, |all, serial, desk| {
+            let trigger = &all.open.get(serial).trigger;
             let taken = seen.at - trigger.at;
             if desk.met_itself(&trigger.message, seen.message) {
-                return;
+                return ControlFlow::Break(());
             }
             if taken < response.not_before {
                 // An answer that an older obligation was ready for says nothing of a newer one.
-                if let Some((trigger, _)) = (!settled).then(|| self.take(serial)).flatten() {
+                if let Some(Obligation { trigger, .. }) = (!settled).then(|| all.open.remove(serial)) {
                     let reason = || format!("answered after {taken}, which is sooner than {}", response.not_before);
-                    desk.untimely(seen.at.before(response.not_before), seen.at, || {
+                    desk.untimely(trigger.topic(), seen.at.before(response.not_before), seen.at, || {
                         Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen)
                     });
                 }
-                return;
+                return ControlFlow::Break(());
             }
             // An outside client's message is stamped when the rig reads it, which after a stall is too late.
             let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
@@ -165,44 +190,35 @@ impl Obligations<'_> {
                     Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen);
                 desk.first_doubt.get_or_insert(finding.unvouched(lag));
             }
-            self.take(serial);
-            self.slowest = self.slowest.max(taken);
+            all.open.remove(serial);
+            all.slowest = all.slowest.max(taken);
             desk.checked += 1;
             settled = true;
-            if response.one_to_one {
-                return;
-            }
-        }
+            if response.one_to_one { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
     }
 
     fn cancel(&mut self, seen: Seen, desk: &mut Desk) {
-        for (at, event) in self.response.unless.iter().enumerate() {
-            let Some((serials, captures)) = self.awaited[at + 1].candidates(seen) else { continue };
-            for serial in serials {
-                if self.concerns(serial, event, seen, &captures, desk)
-                    && !desk.met_itself(&self.get(serial).trigger.message, seen.message)
-                {
-                    self.take(serial);
-                    self.cancelled += 1;
+        for way in 1..self.awaited.len() {
+            self.each_met(way, seen, desk, |all, serial, desk| {
+                if !desk.met_itself(&all.open.get(serial).trigger.message, seen.message) {
+                    all.open.remove(serial);
+                    all.cancelled += 1;
                 }
-            }
+                ControlFlow::Continue(())
+            });
         }
     }
 
     fn oblige(&mut self, seen: Seen, desk: &mut Desk) {
         let Some((captures, Some(true))) = self.response.when.spot(seen, desk) else { return };
         Sighting::set_trigger_with(seen, &captures, desk);
-        let keys: SmallVec<[SmolStr; 1]> = match self.awaited.iter().map(|awaited| awaited.key(seen.at, desk)).collect()
-        {
-            Ok(keys) => keys,
-            Err(stuck) => return desk.doubt(seen, &stuck),
-        };
-        let serial = self.first + self.open.len() as u64;
-        for (awaited, key) in self.awaited.iter_mut().zip(&keys) {
-            awaited.serials.entry(key.clone()).or_default().push(serial);
+        let filed: Result<(_, SmallVec<[u64; 2]>), _> =
+            self.awaited.iter_mut().map(|awaited| awaited.file(seen.at, desk)).collect();
+        match filed {
+            Ok((keys, digests)) => self.open.push(Obligation { trigger: seen.keep(), keys, in_doubt: false }, &digests),
+            Err(stuck) => desk.doubt(seen, &stuck),
         }
-        self.open.push_back(Some(Obligation { trigger: seen.keep(), keys, in_doubt: false }));
-        self.count += 1;
     }
 }
 
@@ -216,14 +232,14 @@ impl Watch for Obligations<'_> {
 
     fn close(&mut self, now: Time, desk: &mut Desk) {
         let Response { when, then, within, .. } = self.response;
-        while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
-            let Some((trigger, false)) = self.take(self.first) else { continue };
-            let missing = desk.first_violation.is_none().then(|| {
+        while let Some((serial, _)) = self.open.oldest().filter(|(_, oldest)| oldest.trigger.at + *within <= now) {
+            let Obligation { trigger, in_doubt: false, .. } = self.open.remove(serial) else { continue };
+            let missing = desk.would_describe(trigger.topic()).then(|| {
                 when.set_trigger(trigger.seen(), desk);
                 format!("nothing {}", then.describe(desk))
             });
-            let missing = missing.unwrap_or_default();
-            desk.untimely(trigger.at, deadline, || {
+            let (missing, deadline) = (missing.unwrap_or_default(), trigger.at + *within);
+            desk.untimely(trigger.topic(), trigger.at, deadline, || {
                 Finding::new(deadline, format!("{missing} within {within}"))
                     .witness(trigger.seen())
                     .clue(deadline, missing)
@@ -232,17 +248,17 @@ impl Watch for Obligations<'_> {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        Some(self.open.front()?.as_ref()?.trigger.at + self.response.within)
+        Some(self.open.oldest()?.1.trigger.at + self.response.within)
     }
 
     fn pending(&self) -> usize {
-        self.count
+        self.open.len()
     }
 
     fn summary(&self, checked: u64) -> String {
         let cancelled = if self.cancelled > 0 { format!("; {} cancelled", self.cancelled) } else { String::new() };
         match checked {
-            0 if self.count == 0 && self.cancelled == 0 => {
+            0 if self.open.len() == 0 && self.cancelled == 0 => {
                 format!("never triggered: nothing {}", self.response.when.describe_any())
             }
             0 => format!("none answered{cancelled}"),

@@ -19,12 +19,12 @@ impl Watch for &Safety {
         desk.checked += u64::from(is_on_topic);
         let Some((captures, Some(true))) = self.event.spot(seen, desk) else { return };
         let Some(condition) = &self.holds else {
-            return desk.violation(|| Finding::new(seen.at, seen.to_string()).witness(seen));
+            return desk.violation(seen.topic(), || Finding::new(seen.at, seen.to_string()).witness(seen));
         };
         Sighting::push_locals(seen, &captures, desk);
         match condition.holds(&mut desk.env(seen.at)) {
             Ok(true) => {}
-            Ok(false) => desk.violation(|| {
+            Ok(false) => desk.violation(seen.topic(), || {
                 Finding::new(seen.at, format!("`{}` is false of {}", condition.text().trim(), seen.message.body))
                     .witness(seen)
             }),

@@ -122,6 +122,10 @@ impl Sighting {
         self.guard.iter().chain(if let Some(By::Computed(name)) = &self.by { Some(name) } else { None })
     }
 
+    pub(super) fn guard(&self) -> Option<&Expression> {
+        self.guard.as_ref()
+    }
+
     pub(super) fn is_of_messages(&self) -> bool {
         matches!(self.sight, Sight::Sent | Sight::Received)
     }

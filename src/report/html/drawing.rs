@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::judge::Judgement;
+use crate::judge::{Judgement, Members};
 use crate::outcome::Plot;
 use crate::text::{figure, printable, shorten};
 use crate::time::Time;
@@ -65,4 +65,20 @@ pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
         .collect();
     let at = judged.at.filter(|_| !rows.is_empty())?.to_string();
     Some(json!({"lanes": lanes, "rows": rows, "labels": labels, "width": labels + 520, "bottom": bottom, "at": at}))
+}
+
+/// A cell for each member, in rows, or for each run of them where there are very many. Only those that failed are listed.
+pub(super) fn map(members: &Members) -> Json {
+    const COLUMNS: usize = 100;
+    const MOST_CELLS: usize = 5000;
+    let together = members.count.div_ceil(MOST_CELLS).max(1);
+    let mut cells = std::collections::BTreeMap::new();
+    for (order, member) in members.failing.iter().enumerate() {
+        let cell = member / together;
+        cells.entry(cell).or_insert_with(|| {
+            json!({"x": cell % COLUMNS, "y": cell / COLUMNS, "number": member, "name": printable(&members.name(*member)), "is_shown": order < members.first.len()})
+        });
+    }
+    let count = members.count.div_ceil(together);
+    json!({"full_rows": count / COLUMNS, "rest": count % COLUMNS, "rows": count.div_ceil(COLUMNS), "failing": cells.into_values().collect::<Json>()})
 }

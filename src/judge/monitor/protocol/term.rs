@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::grammar::{Grammar, Kind, PartId};
+use crate::judge::monitor::pairing::digest;
 use crate::time::Time;
 use crate::value::Value;
 
@@ -285,20 +286,5 @@ impl Hash for Slot {
             Self::Open(name) => u64::from(*name) + 1,
             Self::Known(value) => digest(value),
         });
-    }
-}
-
-/// The same for equal values: numbers count by size, and records whatever the order of their fields.
-fn digest(value: &Value) -> u64 {
-    match value {
-        Value::Text(text) => FxBuildHasher.hash_one(text),
-        Value::Bytes(bytes) => FxBuildHasher.hash_one(bytes),
-        Value::Bool(flag) => FxBuildHasher.hash_one(flag),
-        Value::Duration(micros) => FxBuildHasher.hash_one(micros),
-        Value::List(items) => items.iter().fold(0, |all, item| FxBuildHasher.hash_one((all, digest(item)))),
-        Value::Record(fields) => {
-            fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name, digest(field))))
-        }
-        other => FxBuildHasher.hash_one(other.as_number().map(|number| (number + 0.0).to_bits())),
     }
 }

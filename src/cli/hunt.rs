@@ -1,0 +1,117 @@
+//! `mqrig hunt`.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use super::flags::{Publishing, Running};
+use super::interrupt::Interrupt;
+use super::{Ending, console, progress};
+use crate::campaign::hunt::{Budget, Hunt, save};
+use crate::campaign::{self, Campaign, Shard};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Speed;
+use crate::files::folder_of;
+use crate::output::Output;
+use crate::report::hunt::{self as report, Account};
+use crate::time::Duration;
+
+/// Search for the network faults that break a scenario, and shrink them
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mqrig hunt scenarios/bugs/double-dose.yaml --save regression.yaml")]
+pub(super) struct Options {
+    /// Scenario files, or folders that hold them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How many runs to try on each scenario, in all shards together [default: 10000, or 40 where there are services]
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroU64>,
+    /// How long to search each scenario, such as `5m`
+    #[arg(long, value_name = "LENGTH")]
+    time: Option<Duration>,
+    /// Stop at a scenario's first failure
+    #[arg(long)]
+    first: bool,
+    /// Write the smallest failure as a scenario of its own
+    #[arg(long, value_name = "FILE", conflicts_with = "no_faults")]
+    save: Option<PathBuf>,
+    /// Try only the Kth of N parts; `mqrig report` merges their JSON
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// How many runs at once [default: one for each core, or 1 where there are services]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
+    #[arg(long, value_name = "N|max")]
+    speed: Option<Speed>,
+    #[command(flatten)]
+    running: Running,
+    #[command(flatten)]
+    publishing: Publishing,
+}
+
+pub(super) fn run(options: Options) -> Result<Ending> {
+    if options.time == Some(Duration::ZERO) {
+        return Err(Diagnostic::new("`--time` must be longer than zero"));
+    }
+    let scenarios = campaign::load_all(&options.paths, &options.running.parameters.settings)?;
+    let mut campaign = options.running.clone().campaign(scenarios)?.at_speed(options.speed)?;
+    // Only the smallest failure is traced, once it is known.
+    let trace = campaign.trace.take();
+    let inputs: Vec<&Path> = campaign.inputs().collect();
+    let mut own = Output::create_each([(options.save.as_deref(), true), (trace.as_deref(), false)], &inputs)?;
+    own.retain(|(_, is_kept)| *is_kept);
+    let taken = inputs.iter().copied().chain(options.save.as_deref()).chain(trace.as_deref());
+    let reports = options.publishing.open(taken)?;
+
+    let interrupt = Interrupt::catch()?;
+    let hunts = options.search(&campaign, &interrupt)?;
+    let is_complete = interrupt.or(Ending::NothingFailed) == Ending::NothingFailed;
+    let account = Account::of(&hunts, campaign.seed, options.shard.unwrap_or(Shard::WHOLE), is_complete);
+    let smallest = hunts.iter().filter_map(|hunt| Some((hunt.number, hunt.smallest()?)));
+    let smallest = smallest.min_by_key(|(_, (_, trial))| trial.added.len());
+    if let (Some((number, (accuser, trial))), Some(path), Some((output, _))) = (&smallest, &options.save, own.pop()) {
+        output
+            .put(save::scenario(&campaign, *number, accuser, trial, folder_of(&path.to_string_lossy()))?.as_bytes())?;
+        console::note(format_args!("saved as {}", path.display()));
+    }
+    let ending = publish(&account, reports)?;
+    if let Some((number, (_, trial))) = smallest.filter(|_| trace.is_some() && is_complete) {
+        let faults = trial.added.clone();
+        let scenarios = vec![campaign.scenarios.swap_remove(number)];
+        Campaign { scenarios, trace, ..campaign }.trial(0, faults, interrupt.flag(), None)?;
+    }
+    Ok(interrupt.or(ending))
+}
+
+impl Options {
+    fn search<'c>(&self, campaign: &'c Campaign, interrupt: &Interrupt) -> Result<Vec<Hunt<'c>>> {
+        let budget = Budget {
+            runs: self.runs.map(u64::from),
+            time: self.time.map(|time| std::time::Duration::from_micros(time.micros())),
+            stops_at_first: self.first,
+            shard: self.shard.unwrap_or(Shard::WHOLE),
+        };
+        let pool = campaign.pool(self.jobs.map(usize::from), Budget::MOST_AT_ONCE)?;
+        let mut hunts = Vec::new();
+        for (number, scenario) in campaign.scenarios.iter().enumerate() {
+            let bar =
+                budget.own_runs(scenario).map_or_else(|| progress::tally("runs"), |runs| progress::bar(runs, "runs"));
+            bar.set_message(crate::text::printable(&scenario.name).into_owned());
+            hunts.extend(pool.install(|| campaign.hunt(number, budget, interrupt.flag(), &|| bar.inc(1)))?);
+        }
+        Ok(hunts)
+    }
+}
+
+/// The files hold the run of each failure, or where there is none the run with no fault added.
+pub(super) fn publish(account: &Account, reports: super::flags::Reports) -> Result<Ending> {
+    let warnings = account.warnings();
+    warnings.iter().for_each(console::warn);
+    match reports.reporting.json {
+        true => console::print_json(&account.json(&warnings))?,
+        false => console::print(report::text(account))?,
+    }
+    let has_failed = account.has_found() || reports.reporting.strict && !warnings.is_empty();
+    reports.file(&account.results(warnings))?;
+    Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+}

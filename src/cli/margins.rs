@@ -1,0 +1,84 @@
+//! `mqrig margins`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::flags::{Publishing, Reporting, Running};
+use super::interrupt::Interrupt;
+use super::{Ending, console, progress};
+use crate::campaign;
+use crate::campaign::margins::Measured;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Speed;
+use crate::output::Output;
+use crate::report::margins as report;
+use crate::time::Duration;
+
+/// Measure, for each link, the largest delay and the highest loss rate that each judge tolerates
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mqrig margins scenarios/greenhouse --html margins.html")]
+pub(super) struct Options {
+    /// A scenario file
+    #[arg(value_name = "SCENARIO")]
+    path: PathBuf,
+    /// On how many seeds, from --seed up, a judge must hold [default: 10, or 1 where there are services]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    seeds: Option<u64>,
+    /// The longest delay to try [default: ten times the longest that a hunt tries]
+    #[arg(long, value_name = "LENGTH")]
+    up_to: Option<Duration>,
+    /// How many runs at once [default: one for each core, or 1 where there are services]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
+    #[arg(long, value_name = "N|max")]
+    speed: Option<Speed>,
+    /// Also write the table and its plots as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    running: Running,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn run(options: Options) -> Result<Ending> {
+    let scenarios = campaign::load_all(&[options.path], &options.running.parameters.settings)?;
+    let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
+    let [scenario] = &campaign.scenarios[..] else {
+        return Err(Diagnostic::new("margins are measured on one scenario at a time").help("name one file"));
+    };
+    if campaign.trace.is_some() {
+        return Err(
+            Diagnostic::new("margins take many runs, and `--trace` can follow only one").help("use `mqrig run`")
+        );
+    }
+    if options.up_to == Some(Duration::ZERO) {
+        return Err(Diagnostic::new("`--up-to` must be longer than zero"));
+    }
+    let page = options.html.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
+    let seeds = options.seeds.unwrap_or(if scenario.is_live() { 1 } else { 10 });
+    let longest = options.up_to.unwrap_or(scenario.longest_delay().times(10).min(Duration::LONGEST));
+    let (interrupt, bar) = (Interrupt::catch()?, progress::tally("runs"));
+    let pool = campaign.pool(options.jobs.map(usize::from), 256)?;
+    let measured = pool.install(|| campaign.margins(seeds, longest, interrupt.flag(), &|| bar.inc(1)))?;
+    drop(bar);
+    match measured {
+        Measured::Stopped => Ok(interrupt.or(Ending::NothingFailed)),
+        Measured::Fails(trial) => {
+            console::note("there are no margins, since it fails with no fault added");
+            let publishing = Publishing { reporting: options.reporting, junit: None, html: None };
+            publishing.open([].into_iter())?.write(vec![trial.outcome])
+        }
+        Measured::Margins(margins) => {
+            margins.warnings.iter().for_each(console::warn);
+            match options.reporting.json {
+                true => console::print_json(&report::json(&margins))?,
+                false => console::print(report::text(&margins))?,
+            }
+            page.into_iter().try_for_each(|page| page.put(report::html(&margins)?.as_bytes()))?;
+            let has_failed = options.reporting.strict && !margins.warnings.is_empty();
+            Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+        }
+    }
+}

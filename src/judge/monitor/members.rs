@@ -1,0 +1,74 @@
+//! Each member's own violations, where a scenario has members.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::Monitors;
+use crate::judge::{Counts, Finding, Judgement, Members, Roster, Verdict};
+
+/// One monitor's.
+pub(super) struct Ledger {
+    roster: Arc<Roster>,
+    /// In the order they first failed: that violation, and how many there have been.
+    failing: IndexMap<usize, (Finding, u64), FxBuildHasher>,
+    explained: usize,
+}
+
+impl Ledger {
+    pub(super) fn new(roster: Arc<Roster>) -> Self {
+        Self { roster, failing: IndexMap::default(), explained: 0 }
+    }
+
+    /// The member that the topic belongs to, if this would be its first violation.
+    pub(super) fn newcomer(&self, topic: &str) -> Option<usize> {
+        self.roster.owner_of(topic).filter(|member| !self.failing.contains_key(member))
+    }
+
+    /// Counts a violation. If it is its member's first, `admit` must follow.
+    pub(super) fn count(&mut self, topic: &str) -> Option<usize> {
+        let member = self.roster.owner_of(topic)?;
+        self.failing.get_mut(&member).map(|(_, violations)| *violations += 1).is_none().then_some(member)
+    }
+
+    pub(super) fn admit(&mut self, member: usize, finding: Finding) {
+        self.failing.insert(member, (finding, 1));
+    }
+
+    pub(super) fn explain(&mut self, explain: &mut impl FnMut(&mut Finding)) {
+        while self.explained < self.failing.len().min(Members::MOST_EXPLAINED) {
+            self.failing[self.explained].0.explain(explain);
+            self.explained += 1;
+        }
+    }
+}
+
+impl Monitors<'_> {
+    fn ledgers(&self) -> impl Iterator<Item = (&str, &Ledger)> {
+        self.running.iter().filter_map(|(name, _, desk)| Some((*name, desk.ledger.as_ref()?)))
+    }
+
+    pub(crate) fn members(&self) -> Option<Members> {
+        let Roster { called, count, .. } = &*self.ledgers().next()?.1.roster;
+        let all = self.ledgers().flat_map(|(_, ledger)| &ledger.failing);
+        let mut failures: Vec<_> = all.map(|(member, (finding, _))| (finding.at, *member)).collect();
+        failures.sort_by_key(|(at, _)| *at);
+        let mut is_listed = vec![false; *count];
+        let failing = failures.into_iter().map(|(_, member)| member);
+        let failing: Vec<usize> = failing.filter(|member| !std::mem::replace(&mut is_listed[*member], true)).collect();
+        let first = failing.iter().take(Members::MOST_EXPLAINED).map(|member| self.failures_of(*member)).collect();
+        Some(Members { called: called.clone(), count: *count, failing, first })
+    }
+
+    /// The monitors that one member has failed, the earliest first.
+    pub(crate) fn failures_of(&self, member: usize) -> Vec<Judgement> {
+        let judge = |(name, ledger): (&str, &Ledger)| {
+            let (finding, violations) = ledger.failing.get(&member)?;
+            Some(finding.judgement(name, Verdict::Fail, Counts { violations: *violations, ..Counts::default() }))
+        };
+        let mut failures: Vec<Judgement> = self.ledgers().filter_map(judge).collect();
+        failures.sort_by_key(|failure| failure.at);
+        failures
+    }
+}

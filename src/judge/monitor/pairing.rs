@@ -1,0 +1,88 @@
+//! What an answer must have in common with its trigger, as a number to look obligations up by.
+//!
+//! An `if:` such as `msg.id == trigger.id` can hold only where both sides have the same digest.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::expr::{Env, Expression, Stuck};
+use crate::value::Value;
+
+#[derive(Default)]
+pub(super) struct Pairing(Vec<Part>);
+
+/// One of the conditions that `and` joins.
+enum Part {
+    Equal {
+        trigger: Expression,
+        answer: Expression,
+    },
+    /// It does not depend on the trigger.
+    OfAnswer(Expression),
+}
+
+impl Pairing {
+    /// The first `outer` locals of `guard` are the trigger's.
+    pub(super) fn of(guard: &Expression, outer: usize) -> Self {
+        let is_of_answer = |side: &Expression| !side.reads_first_locals(outer);
+        let is_of_trigger = |side: &Expression| !side.reads_later_locals(outer) && !side.reads_clock();
+        let part = |condition: Expression| match condition.equated() {
+            _ if is_of_answer(&condition) => Some(Part::OfAnswer(condition)),
+            Some([trigger, answer]) if is_of_trigger(&trigger) && is_of_answer(&answer) => {
+                Some(Part::Equal { trigger, answer })
+            }
+            Some([answer, trigger]) if is_of_trigger(&trigger) && is_of_answer(&answer) => {
+                Some(Part::Equal { trigger, answer })
+            }
+            _ => None,
+        };
+        let mut parts: Vec<Part> = guard.conjuncts().into_iter().filter_map(part).collect();
+        parts.truncate(parts.iter().rposition(|part| matches!(part, Part::Equal { .. })).map_or(0, |last| last + 1));
+        Self(parts)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn of_trigger(&self, start: u64, env: &mut Env) -> Result<u64, Stuck> {
+        self.0.iter().try_fold(start, |all, part| match part {
+            Part::Equal { trigger, .. } => Ok(join(all, &trigger.eval(env)?)),
+            Part::OfAnswer(_) => Ok(all),
+        })
+    }
+
+    /// `None` if it answers no trigger at all.
+    pub(super) fn of_answer(&self, mut all: u64, env: &mut Env) -> Result<Option<u64>, Stuck> {
+        for part in &self.0 {
+            match part {
+                Part::Equal { answer, .. } => all = join(all, &answer.eval(env)?),
+                Part::OfAnswer(condition) if condition.holds(env)? => {}
+                Part::OfAnswer(_) => return Ok(None),
+            }
+        }
+        Ok(Some(all))
+    }
+}
+
+fn join(all: u64, value: &Value) -> u64 {
+    FxBuildHasher.hash_one((all, digest(value)))
+}
+
+/// The same for equal values: numbers count by size, and records whatever the order of their fields.
+pub(super) fn digest(value: &Value) -> u64 {
+    match value {
+        Value::Text(text) => FxBuildHasher.hash_one(text),
+        Value::Bytes(bytes) => FxBuildHasher.hash_one(bytes),
+        Value::Bool(flag) => FxBuildHasher.hash_one(flag),
+        Value::Duration(micros) => FxBuildHasher.hash_one(micros),
+        Value::List(items) => items.iter().fold(0, |all, item| join(all, item)),
+        Value::Record(fields) => {
+            fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name, digest(field))))
+        }
+        other => {
+            FxBuildHasher.hash_one(other.as_number().map(|number| (number as i64, (number.fract() + 0.0).to_bits())))
+        }
+    }
+}

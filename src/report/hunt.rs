@@ -1,0 +1,238 @@
+//! What came of a hunt, in a form that can be saved, read back and merged with that of other shards.
+
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value as Json, json};
+
+use crate::campaign::Shard;
+use crate::campaign::hunt::{Hunt, Tried};
+use crate::campaign::trial::{Accuser, Trial};
+use crate::diagnostic::Diagnostic;
+use crate::fault::Sort;
+use crate::judge::{Judgement, Verdict};
+use crate::outcome::{Outcome, Results};
+pub(crate) use text::text;
+
+const VERSION: u32 = 1;
+const MOST_WAYS: usize = 3;
+
+#[derive(Deserialize)]
+pub(crate) struct Account {
+    seed: u64,
+    pub(crate) shard: String,
+    /// False if it was stopped.
+    pub(crate) complete: bool,
+    scenarios: Vec<Hunted>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Hunted {
+    scenario: String,
+    file: String,
+    network: Allowed,
+    failures: Vec<Failure>,
+    tried: Tried,
+    /// With no fault added, and then in any run.
+    usual: Reached,
+    covered: Reached,
+    baseline: Run,
+}
+
+#[derive(Deserialize, PartialEq, Serialize)]
+struct Allowed {
+    faults: Vec<Sort>,
+    links: Vec<String>,
+    longest_delay: String,
+    longest_outage: String,
+    at_once: usize,
+    beyond_mqtt: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Reached {
+    states: BTreeSet<[String; 2]>,
+    transitions: BTreeSet<[String; 3]>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Failure {
+    judge: String,
+    name: String,
+    runs: u64,
+    repeats: bool,
+    /// The smallest first.
+    ways: Vec<Way>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Way {
+    faults: Vec<String>,
+    reason: String,
+    run: Run,
+}
+
+/// As `run --json` has it.
+struct Run(Outcome);
+
+impl Serialize for Run {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        super::json::run(&self.0).serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Run {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        super::saved::Run::deserialize(from).map(|run| Self(run.outcome()))
+    }
+}
+
+impl Way {
+    fn of(trial: &Trial, accuser: &Accuser) -> Self {
+        let (mut run, reason) = (trial.outcome.clone(), trial.reason(accuser));
+        // So that a run which broke down fails in every format.
+        let breakdown =
+            || Judgement::plain("the run reaches its end", Verdict::Fail, reason.clone(), Default::default());
+        run.acceptance.extend(trial.error.is_some().then(breakdown));
+        Self { faults: trial.added.iter().map(ToString::to_string).collect(), reason, run: Run(run) }
+    }
+
+    fn sorts(&self) -> Vec<&str> {
+        let mut verbs: Vec<&str> = self.faults.iter().filter_map(|fault| fault.split(' ').next()).collect();
+        verbs.sort_unstable();
+        verbs
+    }
+}
+
+impl Hunted {
+    fn of(hunt: &Hunt) -> Self {
+        let (scenario, network) = (hunt.scenario, &hunt.scenario.network);
+        let failure = |accuser: &Accuser, runs, repeats, trials: &[Trial]| Failure {
+            judge: accuser.kind.into(),
+            name: accuser.name.clone(),
+            runs,
+            repeats,
+            ways: trials.iter().map(|trial| Way::of(trial, accuser)).collect(),
+        };
+        let unprovoked = hunt.baseline.accusers();
+        let unprovoked =
+            unprovoked.iter().map(|accuser| failure(accuser, 1, true, std::slice::from_ref(&hunt.baseline)));
+        let found = hunt.failures.iter().map(|own| failure(&own.accuser, own.runs, own.repeats, &own.smallest));
+        let [usual, covered] = [&hunt.usual, &hunt.covered].map(|coverage| Reached {
+            states: coverage.states.iter().map(|state| state.clone().map(String::from)).collect(),
+            transitions: coverage.transitions.iter().map(|step| step.clone().map(String::from)).collect(),
+        });
+        let links = network.links.iter().map(|(end, who)| match end {
+            Some(end) => format!("{} {who}", end.preposition()),
+            None => who.to_string(),
+        });
+        Self {
+            scenario: scenario.name.clone(),
+            file: scenario.file.clone(),
+            network: Allowed {
+                faults: network.sorts.clone(),
+                links: links.collect(),
+                longest_delay: scenario.longest_delay().to_string(),
+                longest_outage: network.longest_outage.to_string(),
+                at_once: network.at_once,
+                beyond_mqtt: network.beyond_mqtt,
+            },
+            failures: unprovoked.chain(found).collect(),
+            tried: hunt.tried.clone(),
+            usual,
+            covered,
+            baseline: Run(hunt.baseline.outcome.clone()),
+        }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.tried.add(&other.tried);
+        self.covered.states.extend(other.covered.states);
+        self.covered.transitions.extend(other.covered.transitions);
+        for failure in other.failures {
+            let is_same = |own: &&mut Failure| (&own.judge, &own.name) == (&failure.judge, &failure.name);
+            let Some(own) = self.failures.iter_mut().find(is_same) else {
+                self.failures.push(failure);
+                continue;
+            };
+            own.runs = own.runs.saturating_add(failure.runs);
+            for way in failure.ways {
+                own.ways.extend(own.ways.iter().all(|known| known.sorts() != way.sorts()).then_some(way));
+            }
+            own.ways.sort_by_key(|way| way.faults.len());
+            own.ways.truncate(MOST_WAYS);
+        }
+    }
+}
+
+impl Account {
+    pub(crate) fn of(hunts: &[Hunt], seed: u64, shard: Shard, complete: bool) -> Self {
+        Self { seed, shard: shard.to_string(), complete, scenarios: hunts.iter().map(Hunted::of).collect() }
+    }
+
+    /// Adds another shard's, or says why it is not of the same hunt.
+    pub(crate) fn absorb(&mut self, other: Self) -> Result<(), &'static str> {
+        let is_same = |(own, other): (&Hunted, &Hunted)| {
+            (&own.scenario, &own.network, &own.baseline.0.again)
+                == (&other.scenario, &other.network, &other.baseline.0.again)
+        };
+        let can_differ = !self.complete || !other.complete;
+        if self.seed != other.seed
+            || !self.scenarios.iter().zip(&other.scenarios).all(is_same)
+            || !can_differ && self.scenarios.len() != other.scenarios.len()
+        {
+            return Err("this hunt was made from other files or flags");
+        }
+        self.complete &= other.complete;
+        let mut others = other.scenarios.into_iter();
+        self.scenarios.iter_mut().zip(&mut others).for_each(|(own, other)| own.absorb(other));
+        self.scenarios.extend(others);
+        Ok(())
+    }
+
+    fn ways(&self) -> impl Iterator<Item = &Way> {
+        self.scenarios.iter().flat_map(|hunted| &hunted.failures).filter_map(|failure| failure.ways.first())
+    }
+
+    pub(crate) fn has_found(&self) -> bool {
+        self.ways().next().is_some()
+    }
+
+    fn executions(&self) -> u64 {
+        self.scenarios.iter().map(|hunted| hunted.tried.executions()).fold(0, u64::saturating_add)
+    }
+
+    /// Those of the runs with no fault added.
+    pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
+        Results::new(self.scenarios.iter().map(|hunted| hunted.baseline.0.clone()).collect(), false).warnings
+    }
+
+    /// For each scenario the smallest run that each judge fails, or else the one with no fault added.
+    pub(crate) fn results(&self, warnings: Vec<Diagnostic>) -> Results {
+        let mut runs: BTreeMap<(usize, &str), Outcome> = BTreeMap::new();
+        for (number, hunted) in self.scenarios.iter().enumerate() {
+            let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|way| &way.run.0);
+            let all = failing.chain(hunted.failures.is_empty().then_some(&hunted.baseline.0));
+            runs.extend(all.map(|run| ((number, run.again.as_str()), run.clone())));
+        }
+        Results { warnings, ..Results::new(runs.into_values().collect(), false) }
+    }
+
+    pub(crate) fn json(&self, warnings: &[Diagnostic]) -> Json {
+        let smallest = self.ways().min_by_key(|way| way.faults.len());
+        json!({
+            "mqrig_hunt": VERSION,
+            "found": smallest.is_some(),
+            "faults": smallest.map_or(&[][..], |way| &way.faults),
+            "seed": self.seed,
+            "executions": self.executions(),
+            "again": smallest.map(|way| &way.run.0.again),
+            "complete": self.complete,
+            "shard": self.shard,
+            "scenarios": self.scenarios,
+            "warnings": warnings.iter().map(super::json::diagnostic).collect::<Json>(),
+        })
+    }
+}

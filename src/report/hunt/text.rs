@@ -1,0 +1,101 @@
+//! A hunt as lines of text.
+
+use super::{Account, Allowed, Failure, Hunted, Reached, Way};
+use crate::judge::Verdict;
+use crate::report::plain::{BOLD, DIM, coloured, evidence, heading, label};
+use crate::text::{counted, printable, shell_word};
+
+pub(crate) fn text(account: &Account) -> String {
+    let mut lines = Vec::new();
+    for hunted in &account.scenarios {
+        lines.push(heading(&hunted.baseline.0));
+        let is_searched = hunted.baseline.0.verdict() != Verdict::Fail;
+        let facts = [
+            ("network", network(&hunted.network)),
+            ("tried", tried(hunted)),
+            ("struck", struck(hunted)),
+            ("covered", covered(hunted)),
+        ];
+        let facts = facts.iter().filter(|(_, text)| is_searched && !text.is_empty());
+        lines.extend(facts.map(|(label, text)| format!("{DIM}{label:7}{DIM:#}  {}", printable(text))));
+        hunted.failures.iter().for_each(|own| failure(own, &mut lines));
+        lines.push(String::new());
+    }
+    let failures: usize = account.scenarios.iter().map(|hunted| hunted.failures.len()).sum();
+    let shard = if account.shard == "1/1" { String::new() } else { format!(" of shard {}", printable(&account.shard)) };
+    let runs = format!("{}{shard}, with seed {}", counted(account.executions(), "run"), account.seed);
+    let stopped = if account.complete { "" } else { "; stopped early" };
+    lines.push(match failures {
+        0 if account.complete => format!("{}  nothing found in {runs}", coloured(Verdict::Pass, "PASS")),
+        0 => format!("{}  nothing found in {runs}{stopped}", coloured(Verdict::Inconclusive, "INCONCLUSIVE")),
+        _ => format!("{}  {} found in {runs}{stopped}", coloured(Verdict::Fail, "FAIL"), counted(failures, "failure")),
+    });
+    lines.join("\n") + "\n"
+}
+
+fn network(Allowed { faults, links, longest_delay, longest_outage, at_once, beyond_mqtt }: &Allowed) -> String {
+    let links = if links.is_empty() { "any link".into() } else { links.join(", ") };
+    let kinds = counted(faults.len(), "kind");
+    let rule = if *beyond_mqtt { "beyond" } else { "within" };
+    format!(
+        "{kinds} of fault on {links}, {at_once} at once, delays to {longest_delay}, outages to {longest_outage}, {rule} what MQTT permits"
+    )
+}
+
+fn tried(Hunted { tried, .. }: &Hunted) -> String {
+    let sample = if tried.is_sampled { " on a sample of the messages" } else { "" };
+    let mut text = format!("{} of {}{sample}", tried.singles, counted(tried.possible_singles, "single fault"));
+    text += &format!(", then {} random {}", tried.mixes, if tried.mixes == 1 { "mix" } else { "mixes" });
+    if tried.set_aside > 0 {
+        text += &format!("; {} set aside for breaking MQTT's rules", tried.set_aside);
+    }
+    text
+}
+
+fn struck(hunted: &Hunted) -> String {
+    let runs = |sort| hunted.tried.by_sort.get(sort).copied().unwrap_or(0);
+    let sorts: Vec<String> =
+        hunted.network.faults.iter().map(|sort| format!("{} {}", sort.word(), runs(sort))).collect();
+    sorts.join(", ")
+}
+
+fn covered(Hunted { usual, covered: Reached { states, transitions }, .. }: &Hunted) -> String {
+    if states.is_empty() {
+        return String::new();
+    }
+    format!(
+        "{} and {}, where a run with no fault has {} and {}",
+        counted(states.len(), "state"),
+        counted(transitions.len(), "transition"),
+        usual.states.len(),
+        usual.transitions.len()
+    )
+}
+
+fn flags(way: &Way) -> impl Iterator<Item = String> {
+    way.faults.iter().map(|fault| format!("--fault {}", shell_word(fault)))
+}
+
+fn failure(failure: &Failure, lines: &mut Vec<String>) {
+    let Some((way, others)) = failure.ways.split_first() else { return };
+    let how_often = if way.faults.is_empty() {
+        "with no fault added".into()
+    } else {
+        format!("in {}", counted(failure.runs, "run"))
+    };
+    let (word, judge, name) =
+        (coloured(Verdict::Fail, label(Verdict::Fail)), printable(&failure.judge), printable(&failure.name));
+    lines.extend([String::new(), format!("{word} {judge:10}  {name}  {DIM}({how_often}){DIM:#}")]);
+    lines.extend(flags(way).map(|flag| format!("  {BOLD}{flag}{BOLD:#}")));
+    let run = &way.run.0;
+    let judged = run.judgements().find(|(judge, own)| judge.word() == failure.judge && own.name == failure.name);
+    let mut details = match judged {
+        Some((_, judgement)) => evidence(judgement, &run.again),
+        None => vec![("so    ".into(), printable(&way.reason).into()), ("again:".into(), printable(&run.again).into())],
+    };
+    let width = details[0].0.len();
+    let remarks = others.iter().map(|way| ("or", flags(way).collect::<Vec<_>>().join(" ")));
+    let remarks = remarks.chain((!failure.repeats).then(|| ("but", "it passed when it was run once more".into())));
+    details.extend(remarks.map(|(label, text)| (format!("{label:width$}"), text)));
+    lines.extend(details.iter().map(|(label, text)| format!("  {DIM}{label}{DIM:#}  {text}")));
+}
