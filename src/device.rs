@@ -301,6 +301,7 @@ impl<'m> Device<'m> {
 fn push_message(message: &Publication, captures: &[&str], locals: &mut Vec<Value>) {
     locals.extend([message.payload.value().clone(), Value::Text(message.topic.clone())]);
     locals.extend(captures.iter().map(|text| Value::text(*text)));
+    locals.push(message.packet());
 }
 
 fn skip(rule: usize, why: Stuck, out: &mut Reaction) -> Result<(), Stuck> {

@@ -84,6 +84,12 @@ impl<'s> Run<'s> {
         })
     }
 
+    /// Tells of each message with the QoS and retain flag that it arrives with, whether or not the scenario asks.
+    pub(crate) fn telling_terms(mut self, is_wanted: bool) -> Self {
+        self.hub.tells_terms |= is_wanted;
+        self
+    }
+
     /// The last instant that was run.
     pub(crate) fn now(&self) -> Time {
         self.agenda.now()
@@ -198,7 +204,9 @@ impl<'s> Run<'s> {
     }
 
     /// Sends a message as the tests' client, at `at` or else in the next instant.
-    pub(crate) fn inject(&mut self, at: Time, body: Publication) {
+    pub(crate) fn inject(&mut self, at: Time, mut body: Publication) {
+        let format = self.scenario.formats.of(&body.topic).filter(|_| !body.payload.bytes().is_empty());
+        body.payload = format.and_then(|format| format.encode(body.payload.value()).ok()).unwrap_or(body.payload);
         self.agenda.push(at.max(self.now() + Duration::from_micros(1)), Task::Deed(Box::new(Deed::Send(body))));
     }
 

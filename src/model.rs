@@ -2,7 +2,9 @@
 
 mod connection;
 mod context;
+mod envelope;
 mod load;
+mod payloads;
 mod replay;
 mod rule;
 mod text;
@@ -11,13 +13,14 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::expr::{Domain, Env, Expression, Pattern, Stuck, Template};
+use crate::expr::{Cause, Domain, Env, Expression, Pattern, Stuck, Template};
 use crate::trace::Publication;
-use crate::value::{Payload, Value};
+use crate::value::{Formats, Payload, Value};
 use crate::yaml::{At, Place};
 
 pub(crate) use connection::Connection;
 pub(crate) use context::{Context, Role};
+use envelope::Envelope;
 pub(crate) use replay::{Replay, Row};
 pub(crate) use text::{MachineText, SendText};
 
@@ -51,7 +54,7 @@ pub(crate) struct Rule {
 /// What makes a rule fire. Each brings its locals, in this order.
 #[derive(Clone, Debug)]
 pub(crate) enum Trigger {
-    /// `msg`, `topic` and the captures.
+    /// `msg`, `topic`, the captures and `packet`.
     Received {
         pattern: Pattern,
         qos: u8,
@@ -115,6 +118,9 @@ pub(crate) struct Send {
     pub(crate) payload: Option<Template>,
     pub(crate) qos: u8,
     pub(crate) retain: bool,
+    pub(crate) envelope: Option<Envelope>,
+    /// Only if one of them may apply.
+    pub(crate) formats: Option<Arc<Formats>>,
 }
 
 impl Variable {
@@ -127,10 +133,17 @@ impl Send {
     pub(crate) fn eval(&self, env: &mut Env) -> Result<Publication, Stuck> {
         let topic = self.topic.eval_topic(env)?;
         let payload = match &self.payload {
-            Some(payload) => Payload::from_value(payload.eval(env)?),
+            Some(payload) => match self.formats.as_ref().and_then(|formats| formats.of(&topic)) {
+                Some(format) => format.encode(&payload.eval(env)?).map_err(|why| payload.stuck(Cause::Data, why))?,
+                None => Payload::from_value(payload.eval(env)?),
+            },
             None => Payload::from_bytes(&[]),
         };
-        Ok(Publication::new(topic, payload, self.qos, self.retain))
+        let mut message = Publication::new(topic, payload, self.qos, self.retain);
+        if let Some(envelope) = &self.envelope {
+            envelope.seal(&mut message, env)?;
+        }
+        Ok(message)
     }
 }
 
@@ -153,6 +166,7 @@ impl Branch {
                 Effect::Send(send) => {
                     all.push(send.topic.expression());
                     all.extend(send.payload.iter().flat_map(Template::expressions));
+                    all.extend(send.envelope.iter().flat_map(Envelope::expressions));
                 }
                 _ => all.extend(effect.branches().iter().flat_map(Branch::expressions)),
             }

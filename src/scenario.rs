@@ -21,7 +21,7 @@ use crate::model::Machine;
 use crate::time::{Duration, Moment};
 use crate::topic::Filter;
 use crate::trace::{Client, ClientId, Role};
-use crate::value::Value;
+use crate::value::{Formats, Value};
 
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
@@ -36,6 +36,9 @@ pub(crate) struct Scenario {
     pub(crate) duration: Option<Duration>,
     /// A record of every parameter's value.
     pub(crate) params: Value,
+    pub(crate) formats: std::sync::Arc<Formats>,
+    /// Whether a rule or a monitor looks at a message's flags or properties.
+    pub(crate) reads_packets: bool,
     pub(crate) fleets: Vec<Fleet>,
     pub(crate) services: Vec<Service>,
     pub(crate) gateway: GatewaySettings,

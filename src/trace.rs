@@ -205,7 +205,8 @@ impl Harm {
 
 impl fmt::Display for Publication {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", shorten(&self.topic, 200), shorten(&self.payload.to_string(), 200))
+        write!(out, "{} {}", shorten(&self.topic, 200), shorten(&self.payload.to_string(), 200))?;
+        self.payload.problem().map_or(Ok(()), |problem| write!(out, " ({problem})"))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The values that expressions compute, devices hold and payloads carry.
 
+mod format;
 mod json;
 mod payload;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+pub(crate) use format::{Encoding, Format, Formats, Layout, Packing};
 pub(crate) use payload::Payload;
 
 /// Cheap to clone: short text is held inline, and everything longer is shared.

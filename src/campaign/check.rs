@@ -29,7 +29,10 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
     let mut monitors = Monitors::new(&scenario.monitors, recording.origin().unwrap_or(Moment::ORIGIN), view);
     let mut messages = Messages::default();
     let mut now = Time::ZERO;
-    while let Some((at, line)) = recording.next_line()? {
+    while let Some((at, mut line)) = recording.next_line()? {
+        if let Line::Message { message, .. } = &mut line {
+            scenario.formats.decode(&message.body.topic, &mut message.body.payload);
+        }
         if at > std::mem::replace(&mut now, at) {
             monitors.close(just_before(at));
         }

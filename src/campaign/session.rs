@@ -77,7 +77,7 @@ impl<'c> Session<'c> {
         Ok(Self {
             campaign,
             scenario,
-            run: Run::new(scenario, campaign.seed, origin, faults, bus)?,
+            run: Run::new(scenario, campaign.seed, origin, faults, bus)?.telling_terms(trace.is_some()),
             keepers: Keepers { trace, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) },
             pace: Pace::new(campaign.speed_of(number), Time::ZERO),
             clock: Time::ZERO,

@@ -24,6 +24,7 @@ use crate::outcome::Messages;
 use crate::scenario::{Denial, Scenario};
 use crate::time::{Duration, Time};
 use crate::trace::{Ack, ClientId, End, Message, Publication, Role, What};
+use crate::value::Formats;
 use routes::Routes;
 use session::Session;
 use tether::Tether;
@@ -35,6 +36,11 @@ pub(super) struct Hub<'s> {
     bus: Box<dyn Bus>,
     pub(super) faults: Faults,
     denials: &'s [Denial],
+    /// Only if there are any.
+    formats: Option<&'s Formats>,
+    /// Whether a message is told with the QoS and retain flag that it arrives with. That can take a copy, so it is
+    /// done only where something can tell.
+    pub(super) tells_terms: bool,
     /// By client.
     ports: Vec<Port>,
     /// By device.
@@ -111,6 +117,8 @@ impl<'s> Hub<'s> {
             bus,
             faults,
             denials: &scenario.gateway.denials,
+            formats: Some(&*scenario.formats).filter(|formats| !formats.is_empty()),
+            tells_terms: scenario.reads_packets,
             ports: scenario.clients.iter().map(|_| Port::default()).collect(),
             tethers: tethers.collect(),
             lines: FxHashMap::default(),
@@ -261,13 +269,9 @@ impl<'s> Hub<'s> {
         }
     }
 
-    fn receive(
-        &mut self,
-        client: ClientId,
-        peer: Peer,
-        Delivery { message, .. }: &Delivery,
-        turn: &mut Turn,
-    ) -> Result<()> {
+    fn receive(&mut self, client: ClientId, peer: Peer, delivery: &Delivery, turn: &mut Turn) -> Result<()> {
+        let retold = if self.tells_terms { delivery.retold() } else { None };
+        let message = retold.as_ref().unwrap_or(&delivery.message);
         if peer == Peer::Device {
             self.arrivals.push_back((client, Arrival::Message(message.clone())));
         }

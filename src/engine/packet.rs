@@ -89,6 +89,18 @@ pub(crate) struct Delivery {
     pub(crate) tag: Option<u32>,
 }
 
+impl Delivery {
+    /// The message as its receiver finds it, if that is not as it was sent.
+    pub(super) fn retold(&self) -> Option<Rc<Message>> {
+        let Self { message, qos, retain, .. } = self;
+        ((*qos, *retain) != (message.body.qos, message.body.retain)).then(|| {
+            let mut copy = Message::clone(message);
+            (copy.body.qos, copy.body.retain) = (*qos, *retain);
+            Rc::new(copy)
+        })
+    }
+}
+
 /// To a client.
 #[derive(Debug)]
 pub(crate) enum Down {

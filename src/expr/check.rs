@@ -97,6 +97,10 @@ impl Checker<'_> {
             return Ok((Kind::Item(depth), self.items[depth].1.clone()));
         }
         match self.scope.find(name) {
+            Some((kind, ty)) if kind.is_packet() && !choices.contains(name) => {
+                self.scope.reads_packets.store(true, std::sync::atomic::Ordering::Relaxed);
+                Ok((kind.clone(), ty.clone()))
+            }
             Some((kind, ty)) if ty.meets(hint) || !choices.contains(name) => Ok((kind.clone(), ty.clone())),
             _ if choices.contains(name) => Ok((Kind::Constant(Value::Text(name.clone())), Type::Text)),
             _ => {

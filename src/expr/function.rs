@@ -1,12 +1,15 @@
 //! The built-in functions, each with what it takes, what it gives and how it works.
 
+mod binary;
+mod packet;
+
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::eval::{Refusal, bounded};
 use super::operator::{Operator, overflow};
 use super::{Cause, Env, Type};
-use crate::value::Value;
+use crate::value::{Encoding, Value};
 
 #[derive(Debug)]
 pub(super) struct Function {
@@ -130,6 +133,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     pure("text", &[Any], Text, |a, _| text(a[0].to_string())),
     pure("bytes", &[Text], Any, |a, _| Some(Ok(Value::Bytes(hex::decode(a[0].as_text()?).ok()?.into())))),
+    pure("hex", &[Any], Text, |a, _| binary::spell(Encoding::Hex, &a[0])),
+    pure("base64", &[Any], Text, |a, _| binary::spell(Encoding::Base64, &a[0])),
+    pure("from_base64", &[Text], Any, |a, _| binary::from_base64(&a[0])),
+    pure("utf8", &[Any], Text, |a, _| binary::utf8(&a[0])),
+    pure("pack", &[Text, Any], Any, |a, _| binary::pack(a)).taking(2..=usize::MAX),
+    pure("unpack", &[Text, Any], List, |a, _| binary::unpack(a)),
     pure("lower", &[Text], Text, |a, _| text(a[0].as_text()?.to_lowercase())),
     pure("upper", &[Text], Text, |a, _| text(a[0].as_text()?.to_uppercase())),
     pure("starts_with", &[Text, Text], Bool, |a, _| flag(a[0].as_text()?.starts_with(a[1].as_text()?))),

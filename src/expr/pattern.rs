@@ -127,6 +127,9 @@ impl Pattern {
 
     pub(crate) fn eval_topic(&self, env: &mut Env) -> Result<SmolStr, Stuck> {
         let text = self.render(env)?;
+        if text == "null" && self.is_computed() {
+            return Err(self.whole.stuck(Cause::Data, "there is no topic to send on, since this is null"));
+        }
         topic::check(&text).map(|()| text).map_err(|why| self.whole.stuck(Cause::Data, why))
     }
 

@@ -19,8 +19,10 @@ const RESERVED: [&str; 8] = ["i", "now", "msg", "topic", "trigger", "tick", "row
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scope {
     /// A later name hides an earlier one.
-    names: Vec<(SmolStr, Kind, Type)>,
-    locals: usize,
+    pub(super) names: Vec<(SmolStr, Kind, Type)>,
+    pub(super) locals: usize,
+    /// Shared with every scope that is made from this one.
+    pub(super) reads_packets: Arc<std::sync::atomic::AtomicBool>,
     variables: usize,
     pub(super) has_clock: bool,
     pub(super) has_dice: bool,

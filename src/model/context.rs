@@ -1,15 +1,18 @@
 //! What every part of a scenario is loaded with: parameters, declared messages, and the way to other files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::{Send, SendText};
+use super::{Envelope, Send, SendText, payloads};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::{Domain, Pattern, Scope, Template, Type};
 use crate::files::{Files, folder_of};
 use crate::topic::Filter;
+use crate::trace::Publication;
+use crate::value::{Formats, Payload};
 use crate::yaml::Node;
 
 /// Who a rule or a message belongs to.
@@ -35,6 +38,9 @@ pub(crate) struct Context<'a> {
     /// For each parameter, the folder that it starts from if it is a path.
     pub(crate) folders: FxHashMap<SmolStr, PathBuf>,
     pub(crate) messages: Vec<(Filter, Domain)>,
+    pub(crate) formats: Arc<Formats>,
+    /// What each of `formats` decodes to.
+    pub(super) format_types: Vec<Type>,
     pub(crate) files: &'a mut Files,
     pub(crate) warnings: Vec<Diagnostic>,
 }
@@ -45,6 +51,8 @@ impl<'a> Context<'a> {
             scope: Scope::default(),
             folders: FxHashMap::default(),
             messages: Vec::new(),
+            formats: Arc::default(),
+            format_types: Vec::new(),
             files,
             warnings: Vec::new(),
         }
@@ -56,7 +64,7 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn payload_type(&self, topics: &Filter) -> Type {
-        self.declared(topics).map_or(Type::Any, Domain::ty)
+        self.declared(topics).map(Domain::ty).or_else(|| self.format_type(topics).cloned()).unwrap_or(Type::Any)
     }
 
     /// The folder that the path in `node` starts from: that of the file which wrote its first part.
@@ -74,10 +82,18 @@ impl<'a> Context<'a> {
             _ => Domain::Of(Type::Any),
         };
         let payload = text.payload.as_ref().filter(|payload| !payload.is_null());
+        if let (Some(payload), Some(ty)) = (payload, self.format_type(topic.shape())) {
+            payloads::check_fields(payload, "payload", ty)?;
+        }
+        let mut fixed = Publication::new(Default::default(), Payload::from_bytes(&[]), 0, false);
+        // A specification gives only the fields that matter, and a format would fill in the rest.
+        let is_formatted = role != Role::Specification && self.may_have_format(topic.shape(), topic.is_computed());
         Ok(Send {
             payload: payload.map(|payload| Template::within(payload, scope, "payload", domain)).transpose()?,
-            qos: text.qos.as_ref().map_or(Ok(0), |qos| scope.whole(qos, "qos", 0..=2))? as u8,
-            retain: scope.flag(&text.retain)?,
+            envelope: Envelope::load(text, scope, role, &mut fixed)?,
+            qos: fixed.qos,
+            retain: fixed.retain,
+            formats: is_formatted.then(|| self.formats.clone()),
             topic,
         })
     }

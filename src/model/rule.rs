@@ -65,6 +65,7 @@ impl RuleLoader<'_, '_> {
                 inner.add_local("msg", self.context.payload_type(pattern.shape()));
                 inner.add_local("topic", Type::Text);
                 pattern.declare_captures(&mut inner)?;
+                inner.add_packet("packet");
                 let qos = text.qos.as_ref().map_or(Ok(2), |qos| scope.whole(qos, "qos", 0..=2))? as u8;
                 Trigger::Received { qos, declared: self.context.declared(pattern.shape()).cloned(), pattern }
             }

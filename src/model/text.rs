@@ -63,6 +63,11 @@ pub(crate) struct SendText {
     pub(super) payload: Option<Node>,
     pub(super) qos: Option<Node>,
     pub(super) retain: Option<Node>,
+    pub(super) response_topic: Option<Node>,
+    pub(super) correlation_data: Option<Node>,
+    pub(super) content_type: Option<Node>,
+    pub(super) expiry: Option<Node>,
+    pub(super) user_properties: Option<Node>,
 }
 
 #[derive(Default, Deserialize)]

@@ -39,6 +39,7 @@ impl Scenario {
                 Domain::read(node, &context.scope)?,
             ));
         }
+        context.load_payloads(parts.section("format for the topic", |part| &part.payloads)?)?;
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let duration = parts.iter().rev().find_map(|part| part.duration.clone());
         let mut scenario = Self {
@@ -87,6 +88,7 @@ impl Scenario {
             }
             _ => {}
         }
+        (scenario.formats, scenario.reads_packets) = (context.formats, context.scope.has_read_packets());
         scenario.warnings = context.warnings;
         scenario.warnings.extend(scenario.ends_at_once(purpose));
         scenario.inputs = files.into_opened();

@@ -34,6 +34,8 @@ pub(super) struct Part {
     #[serde(default)]
     pub(super) messages: Named<Node>,
     #[serde(default)]
+    pub(super) payloads: Named<Node>,
+    #[serde(default)]
     pub(super) devices: Named<MachineText>,
     #[serde(default)]
     pub(super) services: Named<ServiceText>,

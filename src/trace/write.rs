@@ -45,6 +45,9 @@ enum Details<'a> {
         payload: Spelling<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         properties: Option<&'a Properties>,
+        /// For a person. A reader decodes the bytes again.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        decoded: Option<&'a Value>,
     },
     Harmed {
         id: MessageId,
@@ -168,5 +171,6 @@ fn details_of(Message { id, chain, body, .. }: &Message) -> Details<'_> {
         retain: body.retain,
         payload,
         properties: body.properties.as_deref(),
+        decoded: body.payload.is_binary().then(|| body.payload.value()),
     }
 }

@@ -85,7 +85,7 @@ impl<'de> Visitor<'de> for AnyValue {
 }
 
 /// A repeated name keeps its last value, as it does in most JSON readers.
-fn last_of_each_name(fields: Vec<(SmolStr, Value)>) -> Vec<(SmolStr, Value)> {
+pub(super) fn last_of_each_name(fields: Vec<(SmolStr, Value)>) -> Vec<(SmolStr, Value)> {
     const FEW: usize = 16;
     let repeats = |at: usize| fields[..at].iter().any(|(name, _)| *name == fields[at].0);
     if fields.len() <= FEW && !(0..fields.len()).any(repeats) {

@@ -8,8 +8,24 @@ use super::Value;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Payload {
     value: Value,
-    /// The bytes, when they are not simply `value` as compact JSON.
-    spelling: Option<Box<[u8]>>,
+    spelling: Spelling,
+}
+
+/// In two cases and not three, so that it takes no more room than the bytes' pointer.
+#[derive(Clone, Debug, PartialEq)]
+enum Spelling {
+    Given(Box<[u8]>),
+    /// With no format, the bytes are simply `value` as compact JSON.
+    Formatted(Option<Box<Formatted>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Formatted {
+    bytes: Vec<u8>,
+    /// Whether a person can read the bytes as they are.
+    is_plain: bool,
+    /// How it departs from its format or its schema.
+    problem: Option<String>,
 }
 
 impl Payload {
@@ -19,7 +35,7 @@ impl Payload {
             Ok(text) => Value::text(text),
             Err(_) => Value::Bytes(bytes.into()),
         });
-        Self { value, spelling: Some(bytes.into()) }
+        Self { value, spelling: Spelling::Given(bytes.into()) }
     }
 
     /// Text and bytes are sent as they are, and anything else as JSON.
@@ -29,7 +45,7 @@ impl Payload {
         match &value {
             Value::Text(text) => Self::from_bytes(text.as_bytes()),
             Value::Bytes(bytes) => Self::from_bytes(bytes),
-            _ if survives_json(&value, 0) => Self { value, spelling: None },
+            _ if survives_json(&value, 0) => Self { value, spelling: Spelling::Formatted(None) },
             _ => Self::from_bytes(&compact(&value)),
         }
     }
@@ -38,14 +54,40 @@ impl Payload {
         &self.value
     }
 
+    pub(super) fn decoded(value: Value, bytes: Vec<u8>, is_plain: bool, problem: Option<String>) -> Self {
+        Self { value, spelling: Spelling::Formatted(Some(Box::new(Formatted { bytes, is_plain, problem }))) }
+    }
+
+    fn formatted(&self) -> Option<&Formatted> {
+        if let Spelling::Formatted(formatted) = &self.spelling { formatted.as_deref() } else { None }
+    }
+
+    fn spelt(&self) -> Option<&[u8]> {
+        if let Spelling::Given(bytes) = &self.spelling { Some(bytes) } else { Some(&self.formatted()?.bytes) }
+    }
+
     pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {
-        self.spelling.as_deref().map_or_else(|| Cow::Owned(compact(&self.value)), Cow::Borrowed)
+        self.spelt().map_or_else(|| Cow::Owned(compact(&self.value)), Cow::Borrowed)
     }
 
     /// Whether `from_value(self.value())` gives these same bytes as JSON.
     pub(crate) fn is_compact_json(&self) -> bool {
         !matches!(self.value, Value::Text(_) | Value::Bytes(_))
-            && self.spelling.as_deref().is_none_or(|bytes| bytes == compact(&self.value))
+            && self.spelt().is_none_or(|bytes| bytes == compact(&self.value))
+    }
+
+    /// Whether it fits its topic's format and schema. `None` if it was read by no format.
+    pub(crate) fn is_valid(&self) -> Option<bool> {
+        self.formatted().map(|formatted| formatted.problem.is_none())
+    }
+
+    pub(crate) fn problem(&self) -> Option<&str> {
+        self.formatted()?.problem.as_deref()
+    }
+
+    /// Whether only its format can tell the value from the bytes.
+    pub(crate) fn is_binary(&self) -> bool {
+        self.formatted().is_some_and(|formatted| !formatted.is_plain)
     }
 }
 
@@ -68,6 +110,7 @@ impl fmt::Display for Payload {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.value {
             Value::Bytes(_) => self.value.fmt(out),
+            _ if self.is_binary() => self.value.fmt(out),
             _ => out.write_str(&String::from_utf8_lossy(&self.bytes())),
         }
     }

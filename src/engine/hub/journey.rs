@@ -18,10 +18,13 @@ impl Hub<'_> {
     pub(super) fn record(
         &mut self,
         sender: ClientId,
-        body: Publication,
+        mut body: Publication,
         chain: Option<MessageId>,
         turn: &mut Turn,
     ) -> Result<Rc<Message>> {
+        if let Some(formats) = self.formats {
+            formats.decode(&body.topic, &mut body.payload);
+        }
         self.counts.sent += 1;
         let id = MessageId(self.counts.sent);
         let message = Rc::new(Message { id, chain: chain.unwrap_or(id), sender, sent_at: turn.now(), body });
@@ -137,7 +140,8 @@ impl Hub<'_> {
             self.counts.dropped += u64::from(end == End::Sent || turn.counts(client));
             return Ok(());
         }
-        if let Some(payload) = fate.corrupted {
+        if let Some(mut payload) = fate.corrupted {
+            self.formats.iter().for_each(|formats| formats.decode(&message.body.topic, &mut payload));
             Rc::make_mut(message).body.payload = payload;
         }
         let due = now + fate.delay;

@@ -54,7 +54,7 @@ impl Sight {
 }
 
 impl Sighting {
-    /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic` and the captures.
+    /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic`, the captures and `packet`.
     pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &Context) -> Result<(Self, Scope)> {
         let (sight, mut topic) = match (&text.sent, &text.received, &text.connected, &text.disconnected) {
             (Some(topic), None, None, None) => (Sight::Sent, topic.clone()),
@@ -80,6 +80,7 @@ impl Sighting {
         scope.add_local("msg", sight.payload_type(&pattern, context));
         scope.add_local("topic", Type::Text);
         pattern.declare_captures(&mut scope)?;
+        scope.add_packet("packet");
         let by = by.as_ref().map(|node| match Expression::embedded(node, &scope, &Type::Any)? {
             name if name.is_constant() => who(node, &scope).map(By::Fixed),
             name => Ok(By::Computed(name)),
@@ -92,11 +93,13 @@ impl Sighting {
         Self { sight: Sight::Sent, pattern, by: None, guard: None }
     }
 
-    /// The scope in which other events refer to this one: `trigger`, then its captures.
+    /// The scope in which other events refer to this one: `trigger`, its captures and `trigger_packet`.
     pub(super) fn as_trigger(&self, context: &Context) -> Result<Scope> {
         let mut scope = context.scope.clone();
         scope.add_local("trigger", self.sight.payload_type(&self.pattern, context));
-        self.pattern.declare_captures(&mut scope).map(|()| scope)
+        self.pattern.declare_captures(&mut scope)?;
+        scope.add_packet("trigger_packet");
+        Ok(scope)
     }
 
     /// Makes the desk's locals those of `as_trigger`.
@@ -112,10 +115,11 @@ impl Sighting {
         desk.locals.clear();
         desk.locals.push(seen.message.body.payload.value().clone());
         desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
+        desk.locals.push(seen.message.body.packet());
     }
 
     pub(super) fn trigger_locals(&self) -> usize {
-        1 + self.pattern.shape().names().count()
+        2 + self.pattern.shape().names().count()
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
@@ -167,6 +171,7 @@ impl Sighting {
         let body = &seen.message.body;
         desk.locals.extend([body.payload.value().clone(), Value::Text(body.topic.clone())]);
         desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
+        desk.locals.push(seen.message.body.packet());
     }
 
     /// Works out the conditions, with the outer locals on the desk. `None`, and a doubt, if they cannot be.

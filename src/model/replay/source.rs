@@ -107,6 +107,7 @@ impl<'a> Source<'a> {
                 scope.add_local("msg", context.payload_type(topics));
                 scope.add_local("topic", Type::Text);
                 pattern.iter().try_for_each(|pattern| pattern.declare_captures(scope))?;
+                scope.add_packet("packet");
             }
         }
         Ok(())
@@ -158,9 +159,10 @@ impl<'a> Source<'a> {
                 }
                 let start = recording.origin().unwrap_or(Moment::ORIGIN);
                 let mut rows = Vec::new();
-                while let Some((at, body)) = recording.next_sent()? {
+                while let Some((at, mut body)) = recording.next_sent()? {
                     if pattern.is_none() || topics.matches(&body.topic) {
                         crate::topic::check(&body.topic).map_err(|why| place.error(why))?;
+                        context.formats.decode(&body.topic, &mut body.payload);
                         rows.push((start + at.elapsed(), Row::Message(Box::new(body))));
                     }
                 }
