@@ -6,7 +6,7 @@ mod probe;
 use smallvec::SmallVec;
 
 use crate::expr::{Cause, Env, Stuck, Template};
-use crate::model::{Machine, Row, Trigger};
+use crate::model::{Machine, Power, Row, Trigger};
 use crate::random::Dice;
 use crate::time::{Duration, Moment, Time};
 use crate::topic::Filter;
@@ -73,6 +73,8 @@ pub(crate) enum Act {
 #[derive(Default)]
 pub(crate) struct Reaction {
     pub(crate) acts: Vec<Act>,
+    /// The last that its rules asked for, which is done after the acts.
+    pub(crate) power: Option<Power<Duration>>,
     locals: Vec<Value>,
     undo: Vec<(usize, Value)>,
 }
@@ -120,6 +122,17 @@ impl<'m> Device<'m> {
     /// Its will, as it is now.
     pub(crate) fn will(&mut self, now: Time) -> Result<Option<Publication>, Stuck> {
         self.machine.connection.will.as_ref().map(|will| will.eval(&mut self.env(now, &[]))).transpose()
+    }
+
+    /// The sleep that it starts in, if it does not connect at once.
+    pub(crate) fn first_sleep(&mut self) -> Result<Option<Power<Duration>>, Stuck> {
+        let power = self.machine.connection.at_first.as_ref().map(|power| self.power(power, Time::ZERO, &[]));
+        Ok(power.transpose()?.filter(|power| !matches!(power, Power::Sleep(Some(Duration::ZERO)))))
+    }
+
+    fn power(&mut self, power: &Power<Template>, now: Time, locals: &[Value]) -> Result<Power<Duration>, Stuck> {
+        let Power::Sleep(length) = power else { return Ok(Power::Wake) };
+        length.as_ref().map(|length| length.eval_length(&mut self.env(now, locals))).transpose().map(Power::Sleep)
     }
 
     pub(crate) fn state(&self) -> Option<&'m str> {

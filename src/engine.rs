@@ -229,7 +229,7 @@ impl<'s> Run<'s> {
     }
 
     pub(crate) fn is_connected(&self, client: ClientId) -> bool {
-        self.hub.is_connected(client)
+        self.hub.is_connected(self.hub.carrier(client))
     }
 
     /// Whether a service is connected and, between its connections, has subscribed to all of `filters`.

@@ -18,7 +18,7 @@ use crate::trace::Publication;
 use crate::value::{Formats, Payload, Value};
 use crate::yaml::{At, Place};
 
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Buffer, Connection, Power};
 pub(crate) use context::{Context, Role};
 use envelope::Envelope;
 pub(crate) use replay::{Replay, Row};
@@ -104,6 +104,7 @@ pub(crate) enum Effect {
     Goto(usize),
     StartTimer(usize, Template),
     StopTimer(usize),
+    Power(Power<Template>),
     /// Each branch that applies, in turn.
     Do(Vec<Branch>),
     /// The first branch that applies.
@@ -162,7 +163,9 @@ impl Branch {
         let mut all: Vec<&Expression> = self.guard.iter().collect();
         for effect in &self.effects {
             match effect {
-                Effect::Set { value, .. } | Effect::StartTimer(_, value) => all.extend(value.expressions()),
+                Effect::Set { value, .. } | Effect::StartTimer(_, value) | Effect::Power(Power::Sleep(Some(value))) => {
+                    all.extend(value.expressions())
+                }
                 Effect::Send(send) => {
                     all.push(send.topic.expression());
                     all.extend(send.payload.iter().flat_map(Template::expressions));

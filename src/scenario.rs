@@ -2,6 +2,7 @@
 
 pub(crate) mod binding;
 mod chart;
+mod links;
 mod load;
 pub(crate) mod model;
 pub(crate) mod network;
@@ -40,6 +41,8 @@ pub(crate) struct Scenario {
     /// Whether a rule or a monitor looks at a message's flags or properties.
     pub(crate) reads_packets: bool,
     pub(crate) fleets: Vec<Fleet>,
+    /// Each device that shares another's connection, and that other.
+    pub(crate) bridges: rustc_hash::FxHashMap<ClientId, ClientId>,
     pub(crate) services: Vec<Service>,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
@@ -145,6 +148,7 @@ impl Scenario {
             return Err(Diagnostic::new(format!("the rig starts no service called `{who}`, in the fault `{fault}`"))
                 .help("a device can be cut off with `disconnect`"));
         }
+        self.check_link(who)?;
         match who.unknown_among(&self.clients).filter(|_| !self.is_open()) {
             Some((complaint, help)) => {
                 Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))

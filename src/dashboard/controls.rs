@@ -157,7 +157,8 @@ impl Dialog {
 /// Ready-made faults for the links that this scenario has.
 fn presets(scenario: &Scenario) -> Vec<String> {
     let mut presets = Vec::new();
-    for fleet in &scenario.fleets {
+    let linked = scenario.fleets.iter().filter(|fleet| fleet.machine.connection.through.is_none());
+    for fleet in linked.clone() {
         let (name, machine) = (&fleet.name, &fleet.machine);
         let sends = machine.effects().iter().any(|effect| matches!(effect, Effect::Send(_)))
             || machine.replays().next().is_some();
@@ -172,8 +173,7 @@ fn presets(scenario: &Scenario) -> Vec<String> {
     for name in scenario.services.iter().map(|service| &service.name) {
         presets.extend([format!("delay 2s to {name}"), format!("duplicate to {name}"), format!("restart {name}")]);
     }
-    let kinds =
-        scenario.fleets.iter().map(|fleet| &fleet.name).chain(scenario.services.iter().map(|service| &service.name));
+    let kinds = linked.map(|fleet| &fleet.name).chain(scenario.services.iter().map(|service| &service.name));
     presets.extend(kinds.map(|name| format!("disconnect {name} for 10s")));
     presets.extend(
         ["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s", "restart broker for 5s"].map(String::from),

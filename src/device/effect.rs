@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Act, Device, Reaction, Row};
 use crate::expr::{Cause, Stuck};
-use crate::model::{Branch, Effect, Trigger};
+use crate::model::{Branch, Effect, Power, Trigger};
 use crate::time::{Duration, Time};
 use crate::value::Value;
 
@@ -12,6 +12,7 @@ use crate::value::Value;
 #[derive(Default)]
 struct Deferred {
     entered: bool,
+    power: Option<Power<Duration>>,
     /// Each named timer to start, or with no length to stop.
     timers: SmallVec<[(usize, Option<Duration>); 2]>,
 }
@@ -46,6 +47,9 @@ impl Device<'_> {
                 self.variables[variable] = old;
             }
             return Err(stuck);
+        }
+        if deferred.power.is_some() {
+            out.power = deferred.power;
         }
         for (timer, length) in deferred.timers {
             let clock = self.machine.rules.len() + timer;
@@ -89,6 +93,7 @@ impl Device<'_> {
                     deferred.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?)))
                 }
                 Effect::StopTimer(timer) => deferred.timers.push((*timer, None)),
+                Effect::Power(power) => deferred.power = Some(self.power(power, now, locals)?),
                 Effect::Either(branches) => {
                     let mut open = SmallVec::<[&Branch; 4]>::new();
                     for branch in branches {

@@ -3,6 +3,7 @@
 //! Sessions, acknowledgements, wills and retained messages are kept here, where faults can reach them and where
 //! no broker's quirks can. This file takes packets from clients and hands packets to them.
 
+mod bridge;
 mod journey;
 mod outage;
 mod routes;
@@ -25,6 +26,7 @@ use crate::scenario::{Denial, Scenario};
 use crate::time::{Duration, Time};
 use crate::trace::{Ack, ClientId, End, Message, Publication, Role, What};
 use crate::value::Formats;
+use bridge::Bridges;
 use routes::Routes;
 use session::Session;
 use tether::Tether;
@@ -45,6 +47,7 @@ pub(super) struct Hub<'s> {
     ports: Vec<Port>,
     /// By device.
     tethers: Vec<Tether<'s>>,
+    bridges: Option<Bridges<'s>>,
     lines: FxHashMap<LineId, ClientId>,
     outsiders: FxHashMap<SmolStr, ClientId>,
     routes: Routes,
@@ -62,6 +65,8 @@ pub(super) enum Arrival {
     Connection(bool),
     /// It is time for the device to connect, with its will as it is now.
     Dial,
+    /// It has reacted to being connected, so what its buffer holds can follow.
+    Flush,
 }
 
 /// The other end of a connection.
@@ -105,6 +110,8 @@ pub(super) enum Timer {
     BrokerGivesUp,
     DeviceGivesUp,
     Redial,
+    Wake,
+    GoodbyeIsLost,
 }
 
 impl<'s> Hub<'s> {
@@ -121,6 +128,7 @@ impl<'s> Hub<'s> {
             tells_terms: scenario.reads_packets,
             ports: scenario.clients.iter().map(|_| Port::default()).collect(),
             tethers: tethers.collect(),
+            bridges: Bridges::new(&scenario.bridges),
             lines: FxHashMap::default(),
             outsiders: FxHashMap::default(),
             routes: Routes::default(),
@@ -272,6 +280,9 @@ impl<'s> Hub<'s> {
     fn receive(&mut self, client: ClientId, peer: Peer, delivery: &Delivery, turn: &mut Turn) -> Result<()> {
         let retold = if self.tells_terms { delivery.retold() } else { None };
         let message = retold.as_ref().unwrap_or(&delivery.message);
+        if self.bridges.is_some() && self.hand_on(client, message, turn)? {
+            return Ok(());
+        }
         if peer == Peer::Device {
             self.arrivals.push_back((client, Arrival::Message(message.clone())));
         }
@@ -309,7 +320,7 @@ impl<'s> Hub<'s> {
 
     fn epoch(&self, client: ClientId, timer: Timer) -> u64 {
         match timer {
-            Timer::Will | Timer::Expiry => self.ports[client.0].epoch,
+            Timer::Will | Timer::Expiry | Timer::GoodbyeIsLost => self.ports[client.0].epoch,
             _ => self.tethers[client.0].epoch,
         }
     }
@@ -319,8 +330,9 @@ impl<'s> Hub<'s> {
             _ if epoch != self.epoch(client, timer) => {}
             Timer::Will => self.publish_will(client, turn)?,
             Timer::Expiry => self.end_session(client, turn)?,
-            Timer::BrokerGivesUp => self.disconnect(client, Reason::KeepAlive, turn)?,
+            Timer::BrokerGivesUp | Timer::GoodbyeIsLost => self.disconnect(client, Reason::KeepAlive, turn)?,
             Timer::DeviceGivesUp => self.device_is_cut_off(client, turn),
+            Timer::Wake => self.wake(client),
             Timer::Redial => self.arrivals.push_back((client, Arrival::Dial)),
         }
         Ok(())

@@ -10,6 +10,7 @@ use super::hub::{Arrival, Hub};
 use crate::device::{Act, Device, Reaction, Stimulus};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Stuck;
+use crate::model::Power;
 use crate::random::Dice;
 use crate::scenario::Scenario;
 use crate::text::counted;
@@ -62,7 +63,12 @@ impl<'s> Stage<'s> {
     }
 
     pub(super) fn connect(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
-        (0..self.devices.len()).try_for_each(|id| self.dial(ClientId(id), hub, turn))
+        self.devices.iter().enumerate().for_each(|(id, device)| hub.enrol(ClientId(id), device.subscriptions()));
+        (0..self.devices.len()).map(ClientId).try_for_each(|id| match self.devices[id.0].first_sleep() {
+            Ok(Some(Power::Sleep(length))) => hub.sleep(id, length, turn),
+            Ok(_) => self.dial(id, hub, turn),
+            Err(stuck) => Err(during(&stuck, &turn.client(id).name, Time::ZERO)),
+        })
     }
 
     fn dial(&mut self, id: ClientId, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
@@ -80,6 +86,7 @@ impl<'s> Stage<'s> {
                 }
                 Arrival::Connection(is_up) => self.react(id, Stimulus::Connection(is_up), None, hub, turn),
                 Arrival::Dial => self.dial(id, hub, turn),
+                Arrival::Flush => hub.flush(id, turn),
             }?;
         }
         Ok(())
@@ -151,6 +158,13 @@ impl<'s> Stage<'s> {
                     };
                     self.skipped.entry((client.kind.clone(), rule)).or_insert_with(|| (0, describe())).0 += 1;
                 }
+            }
+        }
+        if let Some(power) = self.reaction.power.take() {
+            turn.agenda.spend().map_err(|why| endless(why, &"sleeping or waking"))?;
+            match power {
+                Power::Sleep(length) => hub.sleep(id, length, turn)?,
+                Power::Wake => hub.wake(id),
             }
         }
         for (at, old) in self.screens[id.0].iter_mut().enumerate() {

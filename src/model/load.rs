@@ -47,6 +47,9 @@ impl Machine {
             scope.add_state(states.clone());
         }
         let mut variables = Vec::new();
+        if let Some(connection) = &text.connection {
+            variables.extend(connection.declare_id(&mut scope, context)?);
+        }
         for (name, node) in &text.vars.0 {
             let variable = variable(name, node, &role.running(&scope))?;
             scope.add_variable(name, variable.domain.ty())?;

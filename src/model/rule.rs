@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::text::RuleText;
-use super::{Branch, Context, Effect, Machine, Replay, Role, Rule, Trigger};
+use super::{Branch, Context, Effect, Machine, Power, Replay, Role, Rule, Trigger};
 use crate::diagnostic::{Result, suggest};
 use crate::expr::{Expression, Pattern, Scope, Template, Type};
 use crate::yaml::{At, Node, Place};
@@ -147,6 +147,11 @@ impl RuleLoader<'_, '_> {
                 effects.push((&timers.place, Effect::StopTimer(self.timer(name, &name.place)?)));
             }
         }
+        for (node, sleeps) in [(&text.sleep, true), (&text.wake, false)] {
+            if let Some(node) = node {
+                effects.push((&node.place, Effect::Power(self.power(node, sleeps, scope)?)));
+            }
+        }
         if let Some(steps) = &text.sequence {
             effects.push((&steps.place, Effect::Do(self.branches(steps, scope)?)));
         }
@@ -168,6 +173,19 @@ impl RuleLoader<'_, '_> {
         }
         effects.sort_by_key(|(place, _)| place.position());
         Ok(effects.into_iter().map(|(_, effect)| effect).collect())
+    }
+
+    fn power(&self, node: &Node, sleeps: bool, scope: &Scope) -> Result<Power<Template>> {
+        match (sleeps, node.text().is_ok_and(|word| word == "true")) {
+            _ if self.role != Role::Device => Err(node.place.error("only a device can sleep, not a specification")),
+            _ if self.machine.connection.through.is_some() => {
+                Err(node.place.error(super::connection::NO_CONNECTION).help("give it a state in which it is silent"))
+            }
+            (true, true) => Ok(Power::Sleep(None)),
+            (true, false) => Template::length(node, scope).map(Some).map(Power::Sleep),
+            (false, true) => Ok(Power::Wake),
+            (false, false) => Err(node.expected("`true`")),
+        }
     }
 
     fn branches(&self, texts: &[At<RuleText>], scope: &Scope) -> Result<Vec<Branch>> {
@@ -199,6 +217,9 @@ impl RuleLoader<'_, '_> {
             let error = name.place.error(format!("there is no variable `{}`", name.value));
             return Err(error.help("declare it under `vars:`").maybe_help(help));
         };
+        if name.value == "client_id" && self.machine.connection.client_id.is_some() {
+            return Err(name.place.error("a device keeps its `client_id` for the whole run"));
+        }
         let value = Template::within(node, scope, name, &variables[variable].domain)?;
         Ok(Effect::Set { variable, from_outside: self.from_outside && value.reads_locals(), value })
     }

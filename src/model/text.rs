@@ -50,6 +50,8 @@ pub(super) struct RuleText {
     pub(super) goto: Option<At<String>>,
     pub(super) start_timer: Option<At<Named<Node>>>,
     pub(super) stop_timer: Option<At<Many<At<String>>>>,
+    pub(super) sleep: Option<Node>,
+    pub(super) wake: Option<Node>,
     #[serde(rename = "do")]
     pub(super) sequence: Option<At<Vec<At<RuleText>>>>,
     pub(super) choose: Option<At<Vec<At<RuleText>>>>,

@@ -99,6 +99,7 @@ impl Scenario {
     fn load_system(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
         self.load_devices(parts, &mut taken, context)?;
+        self.link_devices(&mut taken)?;
         for (name, text) in parts.section("service", |part| &part.services)? {
             self.declare(name, vec![name.value.clone()], true, &mut taken)?;
             self.services.push(Service::load(

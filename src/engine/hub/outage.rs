@@ -64,8 +64,10 @@ impl Hub<'_> {
 
     fn break_silence(&mut self, client: ClientId, turn: &mut Turn) -> Result<()> {
         let port = &mut self.ports[client.0];
-        let Some(silence) = port.silence.take() else { return Ok(()) };
-        match port.peer {
+        let Some(mut silence) = port.silence.take() else { return Ok(()) };
+        let peer = port.peer;
+        match peer {
+            Some(Peer::Device) if self.is_away(client) => silence.down.clear(),
             Some(Peer::Device) => self.stop_keep_alive(client),
             Some(Peer::Line(line)) => self.orders.push(Order::Send(line, Down::Silence(false))),
             None => {}

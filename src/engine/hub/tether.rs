@@ -1,5 +1,7 @@
 //! A simulated device's end of its connection: what a client library does for it.
 
+mod away;
+
 use std::collections::VecDeque;
 use std::rc::Rc;
 
@@ -16,6 +18,7 @@ pub(super) struct Tether<'s> {
     settings: &'s Connection,
     /// As far as the device knows.
     is_up: bool,
+    is_asleep: bool,
     /// Goes up whenever the timers that were set for it no longer apply.
     pub(super) epoch: u64,
     last_sent: Time,
@@ -23,7 +26,11 @@ pub(super) struct Tether<'s> {
     waited: Option<Duration>,
     last_id: u16,
     unconfirmed: VecDeque<Unconfirmed>,
+    held: Option<Box<Held>>,
 }
+
+/// What a buffer holds, oldest first.
+type Held = VecDeque<Rc<Message>>;
 
 struct Unconfirmed {
     id: u16,
@@ -43,6 +50,8 @@ impl<'s> Tether<'s> {
         Self {
             settings,
             is_up: false,
+            is_asleep: false,
+            held: None,
             epoch: 0,
             last_sent: Time::ZERO,
             waited: None,
@@ -61,7 +70,10 @@ impl Hub<'_> {
         filters: impl Iterator<Item = (&'f Filter, u8)>,
         turn: &mut Turn,
     ) -> Result<()> {
-        let port = &self.ports[device.0];
+        let (port, tether) = (&self.ports[device.0], &self.tethers[device.0]);
+        if tether.is_up || tether.is_asleep || tether.settings.through.is_some() {
+            return Ok(());
+        }
         if port.silence.is_some() {
             self.redial(device, turn);
             return Ok(());
@@ -77,8 +89,9 @@ impl Hub<'_> {
             return Ok(());
         }
         let mut subscriptions: Vec<Subscription> = Vec::new();
-        for (filter, qos) in filters {
-            let share = Share { filter: filter.unnamed(), group: None };
+        let bridged = self.bridged_filters(device).into_iter().map(|(filter, qos)| (filter.unnamed(), qos));
+        for (filter, qos) in filters.map(|(filter, qos)| (filter.unnamed(), qos)).chain(bridged) {
+            let share = Share { filter, group: None };
             match subscriptions.iter_mut().find(|subscription| subscription.share == share) {
                 Some(same) => same.terms.qos = same.terms.qos.max(qos),
                 None => subscriptions.push(Subscription {
@@ -91,7 +104,7 @@ impl Hub<'_> {
         self.subscribe(device, 0, subscriptions, turn)
     }
 
-    /// While the device is away, a message at QoS 0 is lost and any other waits.
+    /// While the device is away, a message at QoS 0 is lost and any other waits, unless it has a buffer.
     pub(in crate::engine) fn device_sends(
         &mut self,
         device: ClientId,
@@ -100,7 +113,17 @@ impl Hub<'_> {
         turn: &mut Turn,
     ) -> Result<()> {
         let message = self.record(device, body, chain, turn)?;
+        self.hand_over(self.carrier(device), message, turn)
+    }
+
+    /// To the client library of the device whose connection carries it.
+    fn hand_over(&mut self, device: ClientId, message: Rc<Message>, turn: &mut Turn) -> Result<()> {
         let tether = &mut self.tethers[device.0];
+        if !tether.is_up
+            && let Some(buffer) = tether.settings.buffer
+        {
+            return self.hold(device, buffer, message, turn);
+        }
         let mut id = 0;
         if message.body.qos > 0 {
             if tether.unconfirmed.len() == usize::from(u16::MAX) {
@@ -158,7 +181,9 @@ impl Hub<'_> {
             Down::Welcome { .. } => {
                 (tether.is_up, tether.waited, tether.last_sent, tether.epoch) =
                     (true, None, turn.now(), tether.epoch + 1);
-                self.arrivals.push_back((device, Arrival::Connection(true)));
+                let holds_any = tether.held.is_some();
+                self.announce(device, true);
+                self.arrivals.extend(holds_any.then_some((device, Arrival::Flush)));
                 self.send_again(device, turn)
             }
             Down::Close(_) => {
@@ -190,7 +215,7 @@ impl Hub<'_> {
 
     pub(super) fn device_is_cut_off(&mut self, device: ClientId, turn: &mut Turn) {
         if std::mem::take(&mut self.tethers[device.0].is_up) {
-            self.arrivals.push_back((device, Arrival::Connection(false)));
+            self.announce(device, false);
         }
         self.ports[device.0].silence.iter_mut().for_each(|silence| silence.down.clear());
         self.redial(device, turn);
@@ -199,6 +224,9 @@ impl Hub<'_> {
     /// Each wait is twice the last, up to the longest.
     fn redial(&mut self, device: ClientId, turn: &mut Turn) {
         let tether = &mut self.tethers[device.0];
+        if tether.is_asleep {
+            return;
+        }
         tether.epoch += 1;
         let Some((first, longest)) = tether.settings.back_off else { return };
         let wait = *tether.waited.insert(tether.waited.map_or(first, |waited| waited.times(2).min(longest)));
