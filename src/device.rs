@@ -19,7 +19,7 @@ pub(crate) use probe::Probe;
 pub(crate) struct Device<'m> {
     machine: &'m Machine,
     position: usize,
-    origin: Moment,
+    pub(crate) origin: Moment,
     state: usize,
     variables: Vec<Value>,
     dice: Dice,

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use crate::device::Stimulus;
 use crate::diagnostic::Result;
 use crate::fault::{Fault, Faults};
-use crate::judge::{Deed, Tests};
+use crate::judge::{Answer, Deed, Docket, Tests};
 use crate::outcome::Outcome;
 use crate::scenario::Scenario;
 use crate::time::{Duration, Moment, Time};
@@ -90,6 +90,13 @@ impl<'s> Run<'s> {
         self
     }
 
+    /// Keeps the calendar up with the wall's while the clock stands at zero.
+    pub(crate) fn set_origin(&mut self, origin: Moment) {
+        self.stage.set_origin(origin);
+        self.audience.monitors.set_origin(origin);
+        self.tests.origin = origin;
+    }
+
     /// The last instant that was run.
     pub(crate) fn now(&self) -> Time {
         self.agenda.now()
@@ -125,6 +132,21 @@ impl<'s> Run<'s> {
         }
     }
 
+    /// Takes in the answer to an `Order::Ask`, on the same terms as `hear`.
+    pub(crate) fn answer(
+        &mut self,
+        at: Time,
+        docket: Docket,
+        answer: Answer,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        if self.progress != Progress::Going {
+            return Ok(());
+        }
+        self.tests.hear(docket, answer);
+        self.run_instant(at.max(self.now()), Vec::new(), Vec::new(), observer)
+    }
+
     /// The rig was not attending for a while, so the judges cannot vouch for deadlines in that time.
     pub(crate) fn note_stall(&mut self, from: Time, until: Time, observer: &mut dyn Observer) -> Result<()> {
         self.audience.monitors.note_stall(from, until);
@@ -143,6 +165,8 @@ impl<'s> Run<'s> {
         let turn = &mut Turn { agenda, audience, observer };
         if self.progress == Progress::New {
             self.progress = Progress::Connected;
+            stage.lay_retained(hub, turn)?;
+            settle(stage, hub, turn)?;
             stage.connect(hub, turn)?;
         }
         overheard.into_iter().try_for_each(|body| hub.overhear(body, turn))?;
@@ -279,6 +303,7 @@ fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>)
             Task::Wake(device, alarm) => stage.react(device, Stimulus::Alarm(alarm), None, hub, turn)?,
             Task::Deed(deed) => match *deed {
                 Deed::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
+                Deed::Ask(docket, question) => hub.orders.push(Order::Ask(docket, question)),
                 Deed::Act(device, action, input) => {
                     turn.tell(device, What::Acted(&action))?;
                     stage.react(device, Stimulus::Action(&action, &input), None, hub, turn)?;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::time::{Duration, Time};
 use crate::trace::{ClientId, End, Harm, MessageId};
 
-pub(crate) use acceptance::{Deed, StepText, Test, Tests};
+pub(crate) use acceptance::{Answer, Deed, Docket, Question, Request, Test, Tests};
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

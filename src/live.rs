@@ -2,6 +2,7 @@
 
 mod codec;
 mod embedded;
+mod errand;
 mod gateway;
 mod process;
 mod remote;

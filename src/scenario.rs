@@ -9,6 +9,7 @@ pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
+mod startup;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ use smol_str::SmolStr;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fault::{Fault, Outage};
 use crate::judge::{Monitor, Test};
-use crate::model::Machine;
+use crate::model::{Machine, Send};
 use crate::time::{Duration, Moment};
 use crate::topic::Filter;
 use crate::trace::{Client, ClientId, Role};
@@ -44,6 +45,8 @@ pub(crate) struct Scenario {
     /// Each device that shares another's connection, and that other.
     pub(crate) bridges: rustc_hash::FxHashMap<ClientId, ClientId>,
     pub(crate) services: Vec<Service>,
+    /// What the broker holds before anything connects.
+    pub(crate) retained: Vec<Send>,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<Client>,
@@ -96,7 +99,12 @@ impl Scenario {
 
     /// Whether outside programs take part, so that the clock is the wall's.
     pub(crate) fn is_live(&self) -> bool {
-        !self.services.is_empty() || self.is_bare_broker()
+        !self.services.is_empty() || self.is_bare_broker() || self.asks().next().is_some()
+    }
+
+    /// Each step that reaches a back end, and whether it does so by a command.
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::yaml::Place, bool)> {
+        self.tests.iter().flat_map(Test::asks)
     }
 
     /// Whether there may be clients that it does not name.

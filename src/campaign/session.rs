@@ -1,9 +1,10 @@
 //! One run of a campaign, with its clock, its trace file and whatever is outside it.
 
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration as Wall, Instant};
 
-use super::outside::Outside;
+use super::outside::{Outside, Waiting};
 use super::{Broker, Campaign};
 use crate::diagnostic::{Blame, Diagnostic, Result};
 use crate::engine::packet::{LineId, Up};
@@ -31,12 +32,24 @@ pub(crate) struct Session<'c> {
     /// Opened when the run is first advanced, so that ports and programs are held no longer than needed.
     outside: Option<Outside<'c>>,
     has_begun: bool,
+    /// Whether the clock is the wall's.
+    is_live: bool,
 }
 
 /// Those who keep a record of the run.
 struct Keepers {
     trace: Option<Output>,
+    /// The trace's header and first events, held until the clock starts, since only then is its calendar known.
+    opening: Option<(Header, Vec<u8>)>,
     readings: Option<Readings>,
+}
+
+impl Keepers {
+    fn write_opening(&mut self) -> Result<()> {
+        let (Some(output), Some((header, events))) = (&mut self.trace, self.opening.take()) else { return Ok(()) };
+        let written = Writer::new(&mut *output).header(&header).and_then(|()| output.write_all(&events));
+        written.map_err(|error| output.failed(&error))
+    }
 }
 
 struct Watchers<'w, 'o>(&'w mut Keepers, Option<&'w mut (dyn Observer + 'o)>);
@@ -44,7 +57,11 @@ struct Watchers<'w, 'o>(&'w mut Keepers, Option<&'w mut (dyn Observer + 'o)>);
 impl Observer for Watchers<'_, '_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         if let Some(output) = &mut self.0.trace {
-            Writer::new(&mut *output).event(event).map_err(|error| output.failed(&error))?;
+            let written = match &mut self.0.opening {
+                Some((_, events)) => Writer::new(events).event(event),
+                None => Writer::new(&mut *output).event(event),
+            };
+            written.map_err(|error| output.failed(&error))?;
         }
         self.0.readings.iter_mut().for_each(|readings| readings.note(event));
         self.1.as_mut().map_or(Ok(()), |other| other.see(event))
@@ -56,19 +73,20 @@ type Onlooker<'a, 'o> = Option<&'a mut (dyn Observer + 'o)>;
 impl<'c> Session<'c> {
     pub(crate) fn start(campaign: &'c Campaign, number: usize, faults: Vec<Fault>) -> Result<Self> {
         let scenario = &campaign.scenarios[number];
-        let origin = if scenario.is_live() { Moment::now() } else { scenario.origin() };
-        let mut trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
-        if let Some(output) = &mut trace {
-            let header = Header {
-                scenario: scenario.name.clone(),
-                seed: campaign.seed,
-                origin_us: origin.unix_micros(),
-                params: scenario.params.clone(),
-                faults: faults.iter().map(Fault::to_string).collect(),
-                is_capture: false,
-            };
-            Writer::new(&mut *output).header(&header).map_err(|error| output.failed(&error))?;
+        if let Some((step, _)) = scenario.asks().next().filter(|_| campaign.speed_of(number) == Speed::Max) {
+            return Err(step.error("`--speed max` cannot wait for this step's answer").help("give a number"));
         }
+        let origin = if scenario.is_live() { Moment::now() } else { scenario.origin() };
+        let trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
+        let header = || Header {
+            scenario: scenario.name.clone(),
+            seed: campaign.seed,
+            origin_us: origin.unix_micros(),
+            params: scenario.params.clone(),
+            faults: faults.iter().map(Fault::to_string).collect(),
+            is_capture: false,
+        };
+        let opening = trace.is_some().then(|| (header(), Vec::new()));
         let bus: Box<dyn Bus> = match campaign.broker_of(scenario) {
             Broker::Memory => Box::new(Memory),
             Broker::Embedded => Box::new(Embedded::new(scenario.clients.len())?),
@@ -78,11 +96,12 @@ impl<'c> Session<'c> {
             campaign,
             scenario,
             run: Run::new(scenario, campaign.seed, origin, faults, bus)?.telling_terms(trace.is_some()),
-            keepers: Keepers { trace, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) },
+            keepers: Keepers { trace, opening, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) },
             pace: Pace::new(campaign.speed_of(number), Time::ZERO),
             clock: Time::ZERO,
             outside: None,
             has_begun: false,
+            is_live: scenario.is_live(),
         })
     }
 
@@ -96,7 +115,7 @@ impl<'c> Session<'c> {
 
     /// Also the way to go on after a pause. Outside programs keep their own time, so with them it does nothing.
     pub(crate) fn set_speed(&mut self, speed: Speed) {
-        if !self.scenario.is_live() {
+        if !self.is_live {
             self.pace = Pace::new(speed, self.clock);
         }
     }
@@ -126,6 +145,7 @@ impl<'c> Session<'c> {
     pub(crate) fn step(&mut self, observer: Onlooker) -> Result<()> {
         self.open()?;
         self.has_begun = true;
+        self.keepers.write_opening()?;
         self.run_instant(observer)
     }
 
@@ -141,7 +161,18 @@ impl<'c> Session<'c> {
     /// Serves outside clients for up to `wait`, with the clock standing still.
     pub(crate) fn idle(&mut self, wait: Wall, observer: Onlooker) -> Result<()> {
         let packets = self.exchange(wait)?;
-        self.run.hear(self.clock, packets, &mut Watchers(&mut self.keepers, observer))
+        self.keep_calendar();
+        let awaited = self.outside.as_mut().filter(|_| !self.has_begun);
+        self.run.hear(self.clock, packets, &mut Waiting(awaited, Watchers(&mut self.keepers, observer)))
+    }
+
+    /// The time that services take to start must not put every later timestamp behind theirs.
+    fn keep_calendar(&mut self) {
+        if self.is_live && !self.has_begun {
+            let origin = Moment::now();
+            self.run.set_origin(origin);
+            self.keepers.opening.iter_mut().for_each(|(header, _)| header.origin_us = origin.unix_micros());
+        }
     }
 
     fn exchange(&mut self, wait: Wall) -> Result<Vec<(LineId, Up)>> {
@@ -160,7 +191,9 @@ impl<'c> Session<'c> {
         self.open()?;
         while !self.has_begun {
             if self.outside.as_mut().map_or(Ok(true), |outside| outside.is_ready(&self.run))? {
+                self.keep_calendar();
                 (self.has_begun, self.pace) = (true, Pace::new(self.speed(), Time::ZERO));
+                self.keepers.write_opening()?;
             } else if started.elapsed() < budget {
                 self.idle(GLANCE, observer.as_deref_mut())?;
             } else {
@@ -169,7 +202,7 @@ impl<'c> Session<'c> {
         }
         while let Some(next) = self.run.next_instant().filter(|next| *next <= limit || self.clock < limit) {
             let wait = self.pace.wait_for(next.min(limit)).min(GLANCE);
-            if self.scenario.is_live() {
+            if self.is_live {
                 self.follow_the_wall(wait, limit, observer.as_deref_mut())?;
             } else if !wait.is_zero() {
                 self.clock = self.clock.max(self.pace.reached().unwrap_or_default().min(next).min(limit));
@@ -180,7 +213,7 @@ impl<'c> Session<'c> {
                 self.clock = limit;
             }
             if started.elapsed() > budget {
-                if wait.is_zero() && !self.scenario.is_live() {
+                if wait.is_zero() && !self.is_live {
                     // A run that cannot keep up must not rush later to make up for it.
                     self.set_speed(self.speed());
                     self.idle(Wall::ZERO, observer)?;
@@ -203,7 +236,10 @@ impl<'c> Session<'c> {
         while self.run.next_instant().is_some_and(|next| next <= self.clock) {
             self.run_instant(observer.as_deref_mut())?;
         }
-        self.run.hear(self.clock, packets, &mut Watchers(&mut self.keepers, observer))
+        let watchers = &mut Watchers(&mut self.keepers, observer);
+        self.run.hear(self.clock, packets, watchers)?;
+        let answers = self.outside.as_mut().map(Outside::answers).unwrap_or_default();
+        answers.into_iter().try_for_each(|(docket, answer)| self.run.answer(self.clock, docket, answer, watchers))
     }
 
     /// Runs every instant up to and including `until`.
@@ -236,6 +272,7 @@ impl<'c> Session<'c> {
         self.outside.iter_mut().for_each(|outside| outside.close(self.clock));
         let mut outcome = self.outcome();
         outcome.plots = self.keepers.readings.take().map(|readings| readings.plots(self.scenario)).unwrap_or_default();
+        self.keepers.write_opening()?;
         if let Some(mut output) = self.keepers.trace.take() {
             // Stopping is the only way for a bare broker to end.
             let is_whole = outcome.complete || self.scenario.is_bare_broker();
@@ -246,7 +283,8 @@ impl<'c> Session<'c> {
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        let outcome = self.run.outcome();
+        let mut outcome = self.run.outcome();
+        outcome.warnings.extend(self.outside.iter().flat_map(Outside::warnings).cloned());
         Outcome {
             again: self.campaign.again(self.scenario, &outcome),
             services: self.outside.as_ref().map(Outside::reports).unwrap_or_default(),

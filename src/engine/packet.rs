@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
+use crate::judge::{Docket, Question};
 use crate::time::Duration;
 use crate::topic::Filter;
 use crate::trace::{Ack, ClientId, Message, Publication};
@@ -165,4 +166,5 @@ pub(crate) enum Order {
     Send(LineId, Down),
     Kill(ClientId),
     Start(ClientId),
+    Ask(Docket, Box<Question>),
 }

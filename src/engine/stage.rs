@@ -9,19 +9,21 @@ use super::agenda::Task;
 use super::hub::{Arrival, Hub};
 use crate::device::{Act, Device, Reaction, Stimulus};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::Stuck;
+use crate::expr::{Env, Stuck};
 use crate::model::Power;
 use crate::random::Dice;
 use crate::scenario::Scenario;
 use crate::text::counted;
 use crate::time::{Moment, Time};
-use crate::trace::{ClientId, MessageId, What};
+use crate::trace::{ClientId, MessageId, Publication, What};
 use crate::value::Value;
 
 const MOST_REPORTED: usize = 100;
 
 pub(super) struct Stage<'s> {
     devices: Vec<Device<'s>>,
+    /// The scenario's retained messages, until the broker has them.
+    retained: Vec<Publication>,
     screens: Vec<Vec<Value>>,
     /// Goes up whenever a screen changes.
     revision: u64,
@@ -51,7 +53,9 @@ impl<'s> Stage<'s> {
             }
         }
         let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
+        let env = &mut Env { origin, dice: Some(&mut Dice::stream(seed, &["retained"])), ..Env::default() };
         Ok(Self {
+            retained: scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?,
             devices,
             screens,
             revision: 0,
@@ -60,6 +64,19 @@ impl<'s> Stage<'s> {
             reaction: Reaction::default(),
             skipped: BTreeMap::new(),
         })
+    }
+
+    pub(super) fn set_origin(&mut self, origin: Moment) {
+        self.devices.iter_mut().for_each(|device| device.origin = origin);
+    }
+
+    /// They were there before the run, so no fault can touch them on their way in.
+    pub(super) fn lay_retained(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
+        for body in std::mem::take(&mut self.retained) {
+            let message = hub.record(turn.audience.scenario.tester(), body, None, turn)?;
+            turn.agenda.push(Time::ZERO, Task::Publish { message, original: true });
+        }
+        Ok(())
     }
 
     pub(super) fn connect(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {

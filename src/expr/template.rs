@@ -1,8 +1,9 @@
 //! A YAML value, nested or not, with expressions embedded in its strings.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use smol_str::SmolStr;
 
-use super::eval::LARGEST;
+use super::eval::{Evaluator, LARGEST};
 use super::{Cause, Domain, Env, Expr, Expression, Kind, Scope, Stuck, Type};
 use crate::diagnostic::{Result, suggest};
 use crate::time::Duration;
@@ -189,6 +190,21 @@ impl Template {
             Value::Text(text) => text.parse().map_err(|why| self.stuck(Cause::Data, why)),
             other => Err(self.stuck(Cause::Data, format!("{} is not a length of time", other.quoted()))),
         }
+    }
+}
+
+impl Expression {
+    /// A value that is put into a URL during the run is escaped, so that it stays one part of it.
+    pub(crate) fn eval_url(&self, env: &mut Env) -> Result<String, Stuck> {
+        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+        let pieces =
+            if let Kind::Join(pieces) = &self.root.kind { &pieces[..] } else { std::slice::from_ref(&self.root) };
+        let spell = |piece| match Evaluator::new(env, &self.source).value(piece)? {
+            Value::Null => Err(self.stuck(Cause::Data, "a value that it needs is still null")),
+            value if pieces.len() == 1 || Expr::is_constant(piece) => Ok(value.to_string()),
+            value => Ok(utf8_percent_encode(&value.to_string(), RESERVED).to_string()),
+        };
+        pieces.iter().map(spell).collect()
     }
 }
 

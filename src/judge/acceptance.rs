@@ -1,6 +1,8 @@
 //! Acceptance tests: steps that act, wait, and expect what a person could see.
 
+mod ask;
 mod load;
+mod question;
 
 use smol_str::SmolStr;
 
@@ -14,7 +16,8 @@ use crate::time::{Duration, Moment, Time};
 use crate::trace::{ClientId, Publication};
 use crate::value::Value;
 
-pub(crate) use load::StepText;
+use ask::{Ask, Asking, Polling};
+pub(crate) use question::{Answer, Docket, Question, Request};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Test {
@@ -29,6 +32,7 @@ enum Step {
     Send(Send),
     Act { devices: Vec<ClientId>, action: SmolStr, input: Option<Template> },
     Expect(Expression, Patience),
+    Ask(Box<Ask>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,9 +47,17 @@ enum Patience {
 pub(crate) enum Deed {
     Send(Publication),
     Act(ClientId, SmolStr, Value),
+    Ask(Docket, Box<Question>),
 }
 
 impl Test {
+    /// Each step that reaches a back end, and whether it does so by a command.
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::yaml::Place, bool)> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Step::Ask(ask) = step { Some((&ask.place, ask.is_command())) } else { None })
+    }
+
     /// The longest that it allows the system to lag once all else is done.
     pub(crate) fn longest_grace(&self) -> Duration {
         let grace = |step: &Step| {
@@ -63,6 +75,13 @@ impl Test {
         let after = |now: Time, step: &Step| match step {
             Step::Wait(length) | Step::Expect(_, Patience::Throughout { length: Some(length), .. }) => now + *length,
             Step::WaitUntil(time) => now.max(*time),
+            Step::Ask(ask) => {
+                if let Polling::Throughout(length) = ask.polling {
+                    now + length
+                } else {
+                    now
+                }
+            }
             _ => now,
         };
         self.steps.iter().fold(Time::ZERO, after).elapsed()
@@ -72,7 +91,7 @@ impl Test {
 /// A scenario's tests, which share one run.
 pub(crate) struct Tests<'s> {
     running: Vec<Running<'s>>,
-    origin: Moment,
+    pub(crate) origin: Moment,
     stalls: Stalls,
 }
 
@@ -88,6 +107,9 @@ struct Running<'s> {
     met: Vec<Clue>,
     failure: Option<(Verdict, Finding)>,
     dice: Dice,
+    asking: Asking,
+    /// What its steps have kept of their answers.
+    kept: Vec<Value>,
 }
 
 /// What every device shows at one instant.
@@ -111,6 +133,8 @@ impl<'s> Tests<'s> {
                 met: Vec::new(),
                 failure: None,
                 dice,
+                asking: Asking::default(),
+                kept: Vec::new(),
             }
         };
         Self { running: tests.iter().map(start).collect(), origin, stalls: Stalls::default() }
@@ -132,17 +156,27 @@ impl<'s> Tests<'s> {
             for test in &mut self.running {
                 test.act(look, self.origin, deeds)?;
             }
+            if deeds.is_empty() {
+                for (number, test) in self.running.iter_mut().enumerate() {
+                    deeds.extend(test.put_question(number, look, self.origin)?);
+                }
+            }
             if !deeds.is_empty() {
                 return Ok(());
             }
             let mut moved = false;
             for test in &mut self.running {
-                moved |= test.try_to_pass(look)?;
+                moved |= test.try_to_pass(look)? || test.take_answer(look, self.origin)?;
             }
             if !moved {
                 return self.running.iter_mut().try_for_each(|test| test.judge(look, &self.stalls));
             }
         }
+    }
+
+    /// It is weighed at the next `advance`.
+    pub(crate) fn hear(&mut self, docket: Docket, answer: Answer) {
+        self.running[docket.test].hear(docket, answer);
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
@@ -183,6 +217,7 @@ impl<'s> Running<'s> {
 
     fn next_step(&mut self, now: Time) {
         (self.step, self.since, self.lapse, self.last_look) = (self.step + 1, now, None, None);
+        self.asking = Asking::default();
     }
 
     fn next_wake(&self) -> Option<Time> {
@@ -192,6 +227,7 @@ impl<'s> Running<'s> {
             Step::Expect(_, Patience::Throughout { length, grace }) => {
                 self.lapse.map(|lapse| lapse + *grace).or(length.map(|length| self.since + length))
             }
+            Step::Ask(ask) => Some(self.next_wake_to_ask(ask)),
             Step::Send(_) | Step::Act { .. } => None,
         }
     }
@@ -199,7 +235,8 @@ impl<'s> Running<'s> {
     /// Takes the steps that need no judging.
     fn act(&mut self, Look { now, screens, .. }: Look, origin: Moment, deeds: &mut Vec<Deed>) -> Result<(), Stuck> {
         while let Some(step) = self.current() {
-            let env = &mut Env { now, origin, screens, dice: Some(&mut self.dice), ..Env::default() };
+            let env =
+                &mut Env { now, origin, screens, variables: &self.kept, dice: Some(&mut self.dice), ..Env::default() };
             match step {
                 Step::Wait(length) if self.since + *length <= now => {}
                 Step::WaitUntil(time) if *time <= now => {}
@@ -220,7 +257,7 @@ impl<'s> Running<'s> {
         if let Some((_, held)) = self.last_look.filter(|(revision, _)| *revision == look.revision) {
             return Ok(held);
         }
-        let held = match condition.holds(&mut Env { screens: look.screens, ..Env::default() }) {
+        let held = match condition.holds(&mut Env { screens: look.screens, variables: &self.kept, ..Env::default() }) {
             Err(stuck) if stuck.cause() == Cause::Data => false,
             other => other?,
         };
@@ -243,6 +280,7 @@ impl<'s> Running<'s> {
     }
 
     fn judge(&mut self, look: Look, stalls: &Stalls) -> Result<(), Stuck> {
+        self.judge_answer(look.now, stalls);
         let Some(Step::Expect(condition, patience)) = self.current() else { return Ok(()) };
         let text = condition.text().trim();
         let reason = match *patience {
@@ -272,7 +310,7 @@ impl<'s> Running<'s> {
 
     fn finding(&self, condition: &Expression, reason: String, look: Look) -> Finding {
         const MOST_SHOWN: usize = 6;
-        let env = &mut Env { screens: look.screens, ..Env::default() };
+        let env = &mut Env { screens: look.screens, variables: &self.kept, ..Env::default() };
         let read = condition.shown_read(env);
         let mut seen: Vec<String> =
             read.iter().take(MOST_SHOWN).map(|shown| format!("{} is {}", shown.name, shown.value.quoted())).collect();
@@ -308,6 +346,7 @@ impl<'s> Running<'s> {
             step => {
                 let doing = match step {
                     Some(Step::Expect(condition, _)) => format!("expecting `{}`", condition.text().trim()),
+                    Some(Step::Ask(ask)) => ask.doing(),
                     _ => format!("waiting until {}", self.next_wake().unwrap_or_default().elapsed()),
                 };
                 let start = if end.is_some() { "the run ended at step" } else { "at step" };

@@ -256,6 +256,10 @@ impl<'s> Monitors<'s> {
         self.each(|watch, desk| watch.see(seen, desk));
     }
 
+    pub(crate) fn set_origin(&mut self, origin: Moment) {
+        self.each(|_, desk| desk.origin = origin);
+    }
+
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
         self.each(|_, desk| desk.stalls.note(from, until));
     }

@@ -15,7 +15,7 @@ pub(super) fn acknowledge_at_once(_socket: &std::net::TcpStream) {
 mod unix {
     use std::io;
     use std::net::TcpListener;
-    use std::os::unix::process::CommandExt;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
     use std::process::{Child, Command, ExitStatus, Stdio};
     use std::time::{Duration, Instant};
 
@@ -43,6 +43,12 @@ mod unix {
         pub(in crate::live) fn ending(&mut self) -> Option<ExitStatus> {
             let status = self.leader.try_wait().ok()??;
             (!status.success() || test_kill_process_group(Pid::from_child(&self.leader)).is_err()).then_some(status)
+        }
+
+        /// That of the program itself, whatever it has left running. A signal's number is added to 128.
+        pub(in crate::live) fn exit_code(&mut self) -> Option<i32> {
+            let status = self.leader.try_wait().ok()??;
+            status.code().or(status.signal().map(|signal| 128 + signal))
         }
 
         /// Asks it to stop, and gives it a moment to.
@@ -91,6 +97,10 @@ mod elsewhere {
         }
 
         pub(in crate::live) fn ending(&mut self) -> Option<ExitStatus> {
+            match *self {}
+        }
+
+        pub(in crate::live) fn exit_code(&mut self) -> Option<i32> {
             match *self {}
         }
 

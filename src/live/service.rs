@@ -1,5 +1,7 @@
 //! The user's own programs: started with a port each, watched, and gone when the run is.
 
+mod ready;
+
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, PipeReader, Read};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -7,9 +9,11 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::errand::{Errand, Surroundings, blank};
 use super::process::Group;
 use super::{Door, Gateway};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::judge::{Answer, Docket, Question};
 use crate::outcome::ServiceReport;
 use crate::scenario::{Scenario, Service};
 use crate::time::Time;
@@ -20,104 +24,135 @@ const LONGEST_LINE: u64 = 8 << 10;
 
 pub(crate) struct Services<'s> {
     programs: Vec<Program<'s>>,
-    /// What each is told, beside its port and its own `env`.
-    scheme: &'static str,
-    speed: f64,
-    secrets: Arc<[String]>,
-    started: Instant,
+    /// What the tests have asked, and in which surroundings.
+    errands: Vec<(Docket, Errand)>,
+    around: Surroundings,
+    pub(crate) warnings: Vec<Diagnostic>,
+    /// Last, so that it outlasts all who use it.
+    _scratch: Option<tempfile::TempDir>,
 }
 
 struct Program<'s> {
     service: &'s Service,
     address: SocketAddr,
+    around: Surroundings,
+    /// Kept to the end, with whatever it has left running.
+    setup: Option<Errand>,
+    /// From when it is first started.
+    awaited: Option<ready::Awaited<'s>>,
+    is_torn_down: bool,
     group: Option<Group>,
     crash: Option<(Time, String)>,
-    output: Arc<Mutex<VecDeque<String>>>,
+    output: Arc<Mutex<Printed>>,
     reader: Option<std::thread::JoinHandle<()>>,
 }
 
-fn lines(output: &Mutex<VecDeque<String>>) -> MutexGuard<'_, VecDeque<String>> {
+#[derive(Default)]
+struct Printed {
+    lines: VecDeque<String>,
+    /// What it has yet to print before it is ready.
+    awaited: Vec<String>,
+}
+
+impl Printed {
+    fn keep(&mut self, line: String) {
+        self.awaited.retain(|words| !line.contains(words));
+        self.lines.push_back(line);
+        if self.lines.len() > LINES_KEPT {
+            self.lines.pop_front();
+        }
+    }
+}
+
+fn lines(output: &Mutex<Printed>) -> MutexGuard<'_, Printed> {
     output.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// How a program on this machine reaches the gateway at `address`.
+fn mqtt_env(scenario: &Scenario, address: SocketAddr) -> [(String, String); 3] {
+    let scheme = if scenario.gateway.tls.is_some() { "mqtts" } else { "mqtt" };
+    let host = if address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address.ip() };
+    [
+        ("MQTT_HOST".into(), host.to_string()),
+        ("MQTT_PORT".into(), address.port().to_string()),
+        ("MQTT_URL".into(), format!("{scheme}://{}", SocketAddr::new(host, address.port()))),
+    ]
+}
+
 impl<'s> Services<'s> {
-    pub(crate) fn start(scenario: &'s Scenario, gateway: &Gateway, speed: f64) -> Result<Self> {
-        let scheme = if scenario.gateway.tls.is_some() { "mqtts" } else { "mqtt" };
-        let secrets = gateway
-            .secrets()
-            .into_iter()
-            .chain(std::env::var(super::upstream::PASSWORD))
-            .filter(|secret| !secret.is_empty())
-            .collect();
-        let mut services = Self { programs: Vec::new(), scheme, speed, secrets, started: Instant::now() };
+    /// `guests` is where the tests' commands can connect.
+    pub(crate) fn start(
+        scenario: &'s Scenario,
+        gateway: &Gateway,
+        guests: Option<SocketAddr>,
+        speed: f64,
+    ) -> Result<Self> {
+        let secrets = gateway.secrets().into_iter().chain(std::env::var(super::upstream::PASSWORD));
+        let scratch = (!scenario.services.is_empty() || scenario.asks().next().is_some()).then(tempfile::tempdir);
+        let scratch =
+            scratch.transpose().map_err(|error| Diagnostic::rig(format!("cannot make a scratch folder: {error}")))?;
+        // Python would otherwise keep its last words to itself when it is killed.
+        let mut env = vec![("MQRIG_SPEED".into(), speed.to_string()), ("PYTHONUNBUFFERED".into(), "1".into())];
+        env.extend(scratch.iter().map(|folder| ("MQRIG_TMP".into(), folder.path().display().to_string())));
+        // Each is held until all are chosen, so that no two are the same.
+        let (mut doors, mut held, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
         for service in &scenario.services {
-            let door =
-                Door::open((Ipv4Addr::LOCALHOST, service.port).into()).map_err(|error| service.place.point(error))?;
-            gateway.listen(&door, Some(service.id))?;
+            let open = |address: SocketAddr| Door::open(address).map_err(|error| service.place.point(error));
+            doors.push(open((service.bind, service.port).into())?);
+            let http = service.http_port.map(|port| open((Ipv4Addr::LOCALHOST, port).into())).transpose()?;
+            let variable = format!("MQRIG_URL_{}", service.name.to_uppercase().replace('-', "_"));
+            env.extend(http.iter().map(|door| (variable.clone(), format!("http://{}", door.address))));
+            hosts.push((service.name.to_lowercase(), http.as_ref().map(|door| door.address)));
+            held.extend(http);
+        }
+        drop(held);
+        let around = Surroundings { env, hosts: hosts.into(), secrets: secrets.filter(|it| !it.is_empty()).collect() };
+        let mut services =
+            Self { programs: Vec::new(), errands: Vec::new(), around, warnings: Vec::new(), _scratch: scratch };
+        for (number, (service, door)) in scenario.services.iter().zip(&doors).enumerate() {
+            gateway.listen(door, Some(service.id))?;
+            let mut around = services.around.clone();
+            around.env.extend(mqtt_env(scenario, door.address));
+            around.env.extend(around.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
+            around.env.extend(service.env.iter().cloned());
             services.programs.push(Program {
                 service,
                 address: door.address,
+                around,
+                setup: None,
+                awaited: None,
+                is_torn_down: false,
                 group: None,
                 crash: None,
                 output: Arc::default(),
                 reader: None,
             });
-            services.launch(service.id)?;
+            services.programs[number].is_set_up()?;
         }
+        services.around.env.extend(guests.into_iter().flat_map(|address| mqtt_env(scenario, address)));
         Ok(services)
     }
 
     pub(crate) fn launch(&mut self, id: ClientId) -> Result<()> {
-        let Some(program) = self.programs.iter_mut().find(|program| program.service.id == id) else { return Ok(()) };
-        let Program { service, address, .. } = *program;
-        let [name, arguments @ ..] = &service.command[..] else { return Ok(()) };
-        let mut spawn = || {
-            let (reader, writer) = std::io::pipe()?;
-            let mut command = Command::new(name);
-            command
-                .args(arguments)
-                .current_dir(&service.folder)
-                .stdin(Stdio::null())
-                .stdout(writer.try_clone()?)
-                .stderr(writer);
-            command.env("MQTT_HOST", address.ip().to_string()).env("MQTT_PORT", address.port().to_string());
-            command.env("MQTT_URL", format!("{}://{address}", self.scheme)).env("MQRIG_SPEED", self.speed.to_string());
-            // Python would otherwise keep its last words to itself when it is killed.
-            program.group = Some(Group::spawn(command.env("PYTHONUNBUFFERED", "1").envs(service.env.iter().cloned()))?);
-            let (output, secrets) = (program.output.clone(), self.secrets.clone());
-            program.reader = Some(std::thread::Builder::new().spawn(move || keep_output(reader, &output, &secrets))?);
-            Ok(())
-        };
-        spawn().map_err(|error: std::io::Error| {
-            service.place.point(Diagnostic::rig(format!("cannot start `{}`: {name}: {error}", service.name)))
-        })
+        self.programs.iter_mut().filter(|program| program.service.id == id).try_for_each(Program::launch)
+    }
+
+    pub(crate) fn ask(&mut self, docket: Docket, question: &Question) -> Result<()> {
+        self.errands.push((docket, Errand::start(question, &self.around)?));
+        Ok(())
+    }
+
+    /// Those that have come since this was last called.
+    pub(crate) fn answers(&mut self) -> Vec<(Docket, Answer)> {
+        let mut answers = Vec::new();
+        self.errands
+            .retain_mut(|(docket, errand)| errand.poll().map(|answer| answers.push((*docket, answer))).is_none());
+        answers
     }
 
     /// As a power cut would.
     pub(crate) fn kill(&mut self, id: ClientId) {
         self.programs.iter_mut().filter(|program| program.service.id == id).for_each(|program| program.group = None);
-    }
-
-    /// Whether all are ready. One that has ended, or has had its time, is an error.
-    pub(crate) fn are_ready(&mut self, is_ready: impl Fn(&Service) -> bool) -> Result<bool> {
-        let mut are_ready = true;
-        for program in self.programs.iter_mut().filter(|program| !is_ready(program.service)) {
-            are_ready = false;
-            let Service { ready_on, ready_within, .. } = program.service;
-            let trouble = match program.group.as_mut().and_then(Group::ending) {
-                Some(status) => format!("ended before it was ready ({status})"),
-                None if self.started.elapsed().as_secs_f64() > ready_within.seconds() => {
-                    format!("was not ready within {ready_within}")
-                }
-                None => continue,
-            };
-            program.stop();
-            let filters: Vec<String> = ready_on.iter().map(|filter| format!(" and subscribe to {filter}")).collect();
-            let error = Diagnostic::rig(format!("`{}` {trouble}", program.service.name));
-            let help = format!("it must connect to MQTT_HOST at MQTT_PORT ({}){}", program.address, filters.concat());
-            return Err(program.service.place.point(error).help(help).quoting(program.report().tail()));
-        }
-        Ok(are_ready)
     }
 
     /// Notes any that has ended badly, by no fault's doing.
@@ -131,7 +166,9 @@ impl<'s> Services<'s> {
     }
 
     pub(crate) fn stop(&mut self) {
+        self.errands.clear();
         self.programs.iter_mut().for_each(Program::stop);
+        self.warnings.extend(self.programs.iter_mut().rev().filter_map(Program::tear_down));
     }
 
     pub(crate) fn reports(&self) -> Vec<ServiceReport> {
@@ -139,7 +176,31 @@ impl<'s> Services<'s> {
     }
 }
 
+/// After an error too, what was set up is torn down.
+impl Drop for Services<'_> {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
 impl Program<'_> {
+    fn launch(&mut self) -> Result<()> {
+        let service = self.service;
+        let [name, arguments @ ..] = &service.command[..] else { return Ok(()) };
+        let mut spawn = || {
+            let (reader, writer) = std::io::pipe()?;
+            let mut command = Command::new(name);
+            command.args(arguments).current_dir(&service.folder).envs(self.around.env.iter().cloned());
+            self.group = Some(Group::spawn(command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer))?);
+            let (output, secrets) = (self.output.clone(), self.around.secrets.clone());
+            self.reader = Some(std::thread::Builder::new().spawn(move || keep_output(reader, &output, &secrets))?);
+            Ok(())
+        };
+        spawn().map_err(|error: std::io::Error| {
+            service.place.point(Diagnostic::rig(format!("cannot start `{}`: {name}: {error}", service.name)))
+        })
+    }
+
     /// Also waits a moment for its last output. Only a process that has left the group could hold that up.
     fn stop(&mut self) {
         self.group.take().into_iter().for_each(Group::stop);
@@ -154,21 +215,17 @@ impl Program<'_> {
         ServiceReport {
             name: self.service.name.clone(),
             crash: self.crash.clone(),
-            output: lines(&self.output).iter().cloned().collect(),
+            output: lines(&self.output).lines.iter().cloned().collect(),
         }
     }
 }
 
-fn keep_output(pipe: PipeReader, output: &Mutex<VecDeque<String>>, secrets: &[String]) {
+fn keep_output(pipe: PipeReader, output: &Mutex<Printed>, secrets: &[String]) {
     let mut pipe = BufReader::new(pipe);
     let mut bytes = Vec::new();
     while (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut bytes).is_ok_and(|length| length > 0) {
         let line = anstream::adapter::strip_str(String::from_utf8_lossy(&bytes).trim_end()).to_string();
-        let mut lines = lines(output);
-        lines.push_back(secrets.iter().fold(line, |line, secret| line.replace(secret, "[secret]")));
-        if lines.len() > LINES_KEPT {
-            lines.pop_front();
-        }
+        lines(output).keep(blank(line, secrets));
         bytes.clear();
     }
 }

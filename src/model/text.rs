@@ -90,3 +90,19 @@ pub(super) struct ReplayText {
     pub(super) subject: Option<Node>,
     pub(super) topic: Option<Node>,
 }
+
+impl SendText {
+    pub(crate) fn plain(topic: Node, payload: Node) -> Self {
+        Self {
+            topic,
+            payload: Some(payload),
+            qos: None,
+            retain: None,
+            response_topic: None,
+            correlation_data: None,
+            content_type: None,
+            expiry: None,
+            user_properties: None,
+        }
+    }
+}

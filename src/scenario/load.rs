@@ -113,6 +113,9 @@ impl Scenario {
         if let Some(gateway) = parts.iter().rev().find_map(|part| part.gateway.as_ref()) {
             self.gateway = GatewaySettings::load(gateway, context)?;
         }
+        for node in parts.iter().filter_map(|part| part.retained.as_ref()) {
+            self.retained.extend(super::startup::retained(node, context)?);
+        }
         let mut screens = context.scope.clone();
         self.fleets.iter().for_each(|fleet| screens.add_screen(fleet.screen()));
         for node in parts.iter().flat_map(|part| &part.faults.0) {

@@ -1,15 +1,18 @@
 //! The outside programs that a scenario runs, and the terms on which the gateway lets clients in.
 
 use std::fmt;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::Deserialize;
 use smol_str::SmolStr;
 
+use super::startup::{self, Readiness, ReadyText};
 use crate::diagnostic::{Result, suggest};
 use crate::expr::Scope;
 use crate::files::folder_of;
+use crate::judge::Question;
 use crate::model::Context;
 use crate::time::Duration;
 use crate::topic::Filter;
@@ -29,15 +32,11 @@ pub(super) struct ServiceText {
     #[serde(default)]
     ready: ReadyText,
     port: Option<Node>,
+    bind: Option<Node>,
+    http_port: Option<Node>,
+    setup: Option<Node>,
+    teardown: Option<Node>,
     any_speed: Option<Node>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ReadyText {
-    #[serde(default)]
-    subscribed: Many<Node>,
-    within: Option<Node>,
 }
 
 #[derive(Deserialize)]
@@ -71,9 +70,13 @@ pub(crate) struct Service {
     pub(crate) env: Vec<(String, String)>,
     /// 0 for any that is free.
     pub(crate) port: u16,
-    /// It is ready once it has connected and subscribed to these.
-    pub(crate) ready_on: Vec<Filter>,
-    pub(crate) ready_within: Duration,
+    /// Where that port is opened.
+    pub(crate) bind: IpAddr,
+    /// The port that it is told to serve HTTP on, if it does. 0 for any that is free.
+    pub(crate) http_port: Option<u16>,
+    pub(crate) setup: Option<Question>,
+    pub(crate) teardown: Option<Question>,
+    pub(crate) ready: Readiness,
     /// Whether it keeps up with `MQRIG_SPEED`, or has no timers of its own.
     pub(crate) takes_any_speed: bool,
 }
@@ -112,7 +115,7 @@ impl Default for GatewaySettings {
     }
 }
 
-fn text(node: &Node, scope: &Scope) -> Result<String> {
+pub(super) fn text(node: &Node, scope: &Scope) -> Result<String> {
     match scope.constant(node)? {
         Value::Null | Value::List(_) | Value::Record(_) => Err(node.expected("text")),
         value => Ok(value.to_string()),
@@ -132,12 +135,18 @@ impl Service {
                 Some((node, _)) => vec!["sh".into(), "-c".into(), text(node, scope)?],
             };
         let port = port(&written.port, scope)?;
-        if command.is_empty() && port == 0 {
+        if command.is_empty() && port == 0 && written.setup.is_none() {
             return Err(place
                 .error("this service needs a `command:`")
                 .help("or, if you start it yourself, a `port:` for it to connect to"));
         }
-        let filter = |node: &Node| Filter::parse(&text(node, scope)?).map_err(|why| node.place.error(why));
+        let ready = Readiness::load(&written.ready, &client.name, scope)?;
+        let patience = ready.within.max(Duration::from_secs(60));
+        let address = |node: &Node| text(node, scope)?.parse().map_err(|_| node.expected("an IP address"));
+        let http_port = scope.given(&written.http_port)?.map(|node| match text(node, scope)?.as_str() {
+            "any" => Ok(0),
+            number => number.parse().map_err(|_| node.expected("a port's number, or `any`")),
+        });
         Ok(Self {
             name: client.name.clone(),
             id: client.id,
@@ -151,8 +160,11 @@ impl Service {
                 .map(|(name, value)| Ok((name.to_string(), text(value, scope)?)))
                 .collect::<Result<_>>()?,
             port,
-            ready_on: written.ready.subscribed.0.iter().map(filter).collect::<Result<_>>()?,
-            ready_within: scope.optional_duration(&written.ready.within)?.unwrap_or(Duration::from_secs(20)),
+            bind: scope.given(&written.bind)?.map_or(Ok(Ipv4Addr::LOCALHOST.into()), address)?,
+            http_port: http_port.transpose()?,
+            setup: startup::command(&written.setup, patience, scope)?,
+            teardown: startup::command(&written.teardown, patience, scope)?,
+            ready,
             takes_any_speed: scope.flag(&written.any_speed)?,
         })
     }

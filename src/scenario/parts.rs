@@ -9,7 +9,6 @@ use super::chart::ChartText;
 use super::outside::{GatewayText, ServiceText};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Files, folder_of};
-use crate::judge::StepText;
 use crate::model::MachineText;
 use crate::value::Value;
 use crate::yaml::{At, Content, Many, Named, Node};
@@ -39,12 +38,13 @@ pub(super) struct Part {
     pub(super) devices: Named<MachineText>,
     #[serde(default)]
     pub(super) services: Named<ServiceText>,
+    pub(super) retained: Option<Node>,
     pub(super) gateway: Option<GatewayText>,
     #[serde(default)]
     pub(super) faults: Many<Node>,
     pub(super) network: Option<Node>,
     #[serde(default)]
-    pub(super) acceptance: Named<Vec<At<StepText>>>,
+    pub(super) acceptance: Named<Vec<Node>>,
     #[serde(default)]
     pub(super) monitors: Named<Node>,
     pub(super) chart: Option<ChartText>,

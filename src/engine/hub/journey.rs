@@ -15,7 +15,7 @@ const OVERHEARD: (&str, &str) = ("\0", "broker");
 
 impl Hub<'_> {
     /// Numbers a message and tells of its being sent. `chain` is that of the message which it answers.
-    pub(super) fn record(
+    pub(in crate::engine) fn record(
         &mut self,
         sender: ClientId,
         mut body: Publication,

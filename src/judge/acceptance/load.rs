@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Patience, Step, Test};
+use super::{Ask, Patience, Step, Test};
 use crate::diagnostic::{Mistake, Result, Span, suggest};
 use crate::expr::{Env, Expression, Scope, Template, Type};
 use crate::model::{Context, Role, SendText};
@@ -14,7 +14,7 @@ use crate::yaml::{At, Node};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct StepText {
+struct StepText {
     wait: Option<Node>,
     wait_until: Option<Node>,
     send: Option<SendText>,
@@ -24,15 +24,25 @@ pub(crate) struct StepText {
     within: Option<Node>,
     throughout: Option<Node>,
     grace: Option<Node>,
+    /// These two make another kind of step, and are here to be suggested for a misspelling.
+    #[serde(rename = "run")]
+    _run: Option<Node>,
+    #[serde(rename = "http")]
+    _http: Option<Node>,
 }
 
 impl Test {
     /// `scope` holds the parameters and what the devices show.
-    pub(crate) fn load(name: &At<SmolStr>, texts: &[At<StepText>], scope: &Scope, context: &Context) -> Result<Self> {
+    pub(crate) fn load(name: &At<SmolStr>, texts: &[Node], scope: &Scope, context: &Context) -> Result<Self> {
         if texts.is_empty() {
             return Err(name.place.error("this test has no steps").help("add `- expect: ...`"));
         }
-        let steps: Vec<Step> = texts.iter().map(|text| step(text, scope, context)).collect::<Result<_>>()?;
+        let mut scope = scope.clone();
+        let step = |node: &Node| match Ask::load(node, &mut scope)? {
+            Some(ask) => Ok(Step::Ask(Box::new(ask))),
+            None => step(&node.read()?, &scope, context),
+        };
+        let steps: Vec<Step> = texts.iter().map(step).collect::<Result<_>>()?;
         let endless =
             steps.iter().position(|step| matches!(step, Step::Expect(_, Patience::Throughout { length: None, .. })));
         match endless.and_then(|at| texts.get(at + 1)) {
@@ -74,7 +84,7 @@ fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
         }
         _ => Err(text
             .place
-            .error("a step does one thing: `wait:`, `wait_until:`, `send:`, `act:` or `expect:`")
+            .error("a step does one thing: `wait:`, `wait_until:`, `send:`, `act:`, `run:`, `http:` or `expect:`")
             .help("start each with `- `")),
     }
 }

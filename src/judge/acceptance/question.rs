@@ -1,0 +1,129 @@
+//! What a test puts to a back end, a command or an HTTP request, and what comes back.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::expr::Type;
+use crate::text::{command_line, shorten};
+use crate::time::Duration;
+use crate::value::Value;
+use crate::yaml::Place;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Question {
+    pub(crate) place: Place,
+    pub(crate) request: Request,
+    /// On the wall's clock.
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Request {
+    /// A program and its arguments.
+    Run {
+        words: Vec<String>,
+        folder: PathBuf,
+        env: Vec<(String, String)>,
+        stdin: Vec<u8>,
+    },
+    Http {
+        method: String,
+        url: String,
+        headers: Vec<(String, String)>,
+        body: Option<Vec<u8>>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Answer {
+    /// A signal's number is added to 128, as a shell does.
+    Ran { code: i32, output: String, errors: String },
+    /// The headers' names are in lower case.
+    Replied { status: u16, headers: Vec<(String, String)>, body: String },
+    /// With the reason.
+    None(String),
+}
+
+/// Tells which try of which step of which test an answer is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Docket {
+    pub(super) test: usize,
+    pub(super) step: usize,
+    pub(super) attempt: u64,
+}
+
+/// The names that an answer brings to `expect:`, in the order of `Answer::locals`.
+pub(super) const OF_A_COMMAND: [(&str, Type); 4] =
+    [("exit_code", Type::Number), ("output", Type::Text), ("errors", Type::Text), ("json", Type::Any)];
+pub(super) const OF_A_REQUEST: [(&str, Type); 4] =
+    [("status", Type::Number), ("body", Type::Text), ("headers", Type::Any), ("json", Type::Any)];
+
+impl Request {
+    pub(crate) fn get(url: String) -> Self {
+        Self::Http { method: "GET".into(), url, headers: Vec::new(), body: None }
+    }
+}
+
+impl Answer {
+    pub(crate) fn is_success(&self) -> bool {
+        matches!(self, Self::Ran { code: 0, .. } | Self::Replied { status: 200..300, .. })
+    }
+
+    pub(super) fn locals(&self) -> Option<[Value; 4]> {
+        let json = |text: &str| serde_json::from_str(text).unwrap_or_default();
+        match self {
+            Self::Ran { code, output, errors } => Some([
+                Value::Int((*code).into()),
+                Value::text(output.trim_end()),
+                Value::text(errors.trim_end()),
+                json(output),
+            ]),
+            Self::Replied { status, headers, body } => Some([
+                Value::Int((*status).into()),
+                Value::text(body),
+                Value::Record(headers.iter().map(|(name, value)| (name.into(), Value::text(value))).collect()),
+                json(body),
+            ]),
+            Self::None(_) => None,
+        }
+    }
+}
+
+/// Without headers, environment or a URL's password, which is where secrets go.
+impl fmt::Display for Request {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Run { words, .. } => match &words[..] {
+                [shell, flag, line] if shell == "sh" && flag == "-ec" => line.trim().replace('\n', "; "),
+                _ => command_line(words.iter().cloned()).trim_start_matches("mqrig ").to_owned(),
+            },
+            Self::Http { method, url, .. } => {
+                let blanked = url::Url::parse(url)
+                    .ok()
+                    .filter(|url| url.password().is_some())
+                    .map(|mut url| url.set_password(None).map(|()| url.to_string()).unwrap_or_default());
+                format!("{method} {}", blanked.as_ref().unwrap_or(url))
+            }
+        };
+        out.write_str(&shorten(&text, 200))
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut quote = |start: String, text: &str| match text.split_whitespace().collect::<Vec<_>>().join(" ") {
+            text if text.is_empty() => out.write_str(&start),
+            text => write!(out, "{start}: {}", shorten(&text, 500)),
+        };
+        match self {
+            Self::Ran { code: 0, output, .. } => quote("exit code 0".into(), output),
+            // A program's last words say most about why it failed.
+            Self::Ran { code, output, errors } => {
+                let lines: Vec<&str> = output.lines().chain(errors.lines()).collect();
+                quote(format!("exit code {code}"), &lines[lines.len().saturating_sub(4)..].join(" | "))
+            }
+            Self::Replied { status, body, .. } => quote(format!("status {status}"), body),
+            Self::None(why) => quote("no answer".into(), why),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A command or an HTTP request that is under way, which is looked in on and never waited for.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::net::SocketAddr;
+use std::process::Command;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use url::{Host, Url};
+
+use super::process::Group;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::judge::{Answer, Question, Request};
+
+/// The most that a command may print to each stream, or a server answer with.
+const LARGEST: u64 = 16 << 20;
+
+/// What the rig tells the programs that it starts, and keeps out of what they say.
+#[derive(Clone, Default)]
+pub(super) struct Surroundings {
+    pub(super) env: Vec<(String, String)>,
+    /// Each service's name in lower case, and where it serves HTTP, if it does.
+    pub(super) hosts: Arc<[(String, Option<SocketAddr>)]>,
+    pub(super) secrets: Arc<[String]>,
+}
+
+/// Dropping it kills whatever its command has left running.
+pub(super) struct Errand {
+    work: Work,
+    started: Instant,
+    timeout: crate::time::Duration,
+    secrets: Arc<[String]>,
+}
+
+enum Work {
+    /// It prints to files, which cannot fill up and block it, nor be held open against the rig.
+    Command {
+        group: Group,
+        output: File,
+        errors: File,
+    },
+    Request(Option<JoinHandle<Answer>>),
+}
+
+pub(super) fn blank(text: String, secrets: &[String]) -> String {
+    secrets.iter().fold(text, |text, secret| text.replace(secret, "[secret]"))
+}
+
+impl Errand {
+    /// An error is the rig's, such as a program that does not exist.
+    pub(super) fn start(question: &Question, around: &Surroundings) -> Result<Self> {
+        let Question { place, request, timeout } = question;
+        let work = match request.clone() {
+            Request::Run { words, folder, env, stdin } => {
+                let mut command = Command::new(&words[0]);
+                command.args(&words[1..]).current_dir(folder).envs(around.env.iter().cloned()).envs(env);
+                spawn(command, &stdin).map_err(|error| format!("cannot run `{}`: {error}", words[0]))
+            }
+            Request::Http { method, url, headers, body } => locate(&url, around).and_then(|url| {
+                let timeout = Duration::from_micros(timeout.micros());
+                let call = move || fetch(&method, &url?, &headers, body, timeout);
+                let thread = std::thread::Builder::new().spawn(|| call().unwrap_or_else(Answer::None));
+                thread.map(|thread| Work::Request(Some(thread))).map_err(|error| format!("cannot ask: {error}"))
+            }),
+        };
+        let work = work.map_err(|why| place.point(Diagnostic::rig(why)))?;
+        Ok(Self { work, started: Instant::now(), timeout: *timeout, secrets: around.secrets.clone() })
+    }
+
+    /// Its answer, once it has one or has had its time.
+    pub(super) fn poll(&mut self) -> Option<Answer> {
+        let clean = |text| blank(text, &self.secrets);
+        let answer = match &mut self.work {
+            Work::Command { output, errors, .. } if size(output).max(size(errors)) > LARGEST => {
+                Some(Answer::None(format!("it printed more than {} MB", LARGEST >> 20)))
+            }
+            Work::Command { group, output, errors } => group.exit_code().map(|code| Answer::Ran {
+                code,
+                output: clean(read(output)),
+                errors: clean(read(errors)),
+            }),
+            Work::Request(thread) => thread.take_if(|thread| thread.is_finished()).map(|thread| match thread.join() {
+                Ok(Answer::Replied { status, headers, body }) => Answer::Replied { status, headers, body: clean(body) },
+                Ok(other) => other,
+                Err(_) => Answer::None("the request broke down".into()),
+            }),
+        };
+        let is_late = self.started.elapsed().as_secs_f64() > self.timeout.seconds();
+        answer.or_else(|| is_late.then(|| Answer::None(format!("it took longer than {}", self.timeout))))
+    }
+
+    pub(super) fn wait(mut self) -> Answer {
+        loop {
+            match self.poll() {
+                Some(answer) => return answer,
+                None => std::thread::sleep(Duration::from_millis(2)),
+            }
+        }
+    }
+}
+
+fn spawn(mut command: Command, input: &[u8]) -> io::Result<Work> {
+    let (mut stdin, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    command.stdin(stdin).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+    Ok(Work::Command { group: Group::spawn(&mut command)?, output, errors })
+}
+
+fn size(file: &File) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
+}
+
+/// What cannot be read back counts as not printed.
+fn read(file: &mut File) -> String {
+    let mut bytes = Vec::new();
+    let _ = file.rewind().and_then(|()| file.take(LARGEST).read_to_end(&mut bytes));
+    anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+}
+
+/// A host that is a service's name stands for that service's `http_port`. The inner error is the test's to report.
+fn locate(url: &str, around: &Surroundings) -> Result<Result<Url, String>, String> {
+    let mut url = match Url::parse(url) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => url,
+        _ => return Ok(Err("that is not an HTTP URL".into())),
+    };
+    match around.hosts.iter().find(|(name, _)| Some(name.as_str()) == url.host_str()) {
+        Some((name, None)) if url.port().is_none() => Err(format!("the service `{name}` has no `http_port:`")),
+        Some((_, address)) => {
+            let port = url.port().or(address.map(|address| address.port()));
+            let moved = url.set_ip_host([127, 0, 0, 1].into()).and_then(|()| url.set_port(port));
+            Ok(moved.map(|()| url).map_err(|()| "that URL cannot have a port".into()))
+        }
+        None => Ok(Ok(url)),
+    }
+}
+
+fn fetch(
+    method: &str,
+    url: &Url,
+    headers: &[(String, String)],
+    body: Option<Vec<u8>>,
+    timeout: Duration,
+) -> Result<Answer, String> {
+    let mut config =
+        ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_global(Some(timeout));
+    let is_local = match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    if is_local {
+        config = config.proxy(None);
+    }
+    if url.scheme() == "https" {
+        // The system's roots, as for a broker, so that SSL_CERT_FILE can name a private authority.
+        let roots = rustls_native_certs::load_native_certs().certs;
+        let roots = roots.iter().map(|root| ureq::tls::Certificate::from_der(root).to_owned());
+        config = config.tls_config(ureq::tls::TlsConfig::builder().root_certs(roots.into()).build());
+    }
+    let agent = config.build().new_agent();
+    let request = ureq::http::Request::builder().method(method).uri(url.as_str());
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+    let response = match body.or_else(|| method.starts_with('P').then(Vec::new)) {
+        Some(body) => request.body(body).map_err(ureq::Error::from).and_then(|request| agent.run(request)),
+        None => request.body(()).map_err(ureq::Error::from).and_then(|request| agent.run(request)),
+    };
+    let (head, mut body) = response.map_err(|error| error.to_string())?.into_parts();
+    let body = body.with_config().limit(LARGEST).read_to_vec().map_err(|error| error.to_string())?;
+    let header = |name: &ureq::http::HeaderName| {
+        let values = head.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        (name.to_string(), values.collect::<Vec<_>>().join(", "))
+    };
+    Ok(Answer::Replied {
+        status: head.status.as_u16(),
+        headers: head.headers.keys().map(header).collect(),
+        body: String::from_utf8_lossy(&body).into_owned(),
+    })
+}

@@ -1,0 +1,92 @@
+//! What comes before a run's clock starts: retained messages, services' setup, and the signs that they are ready.
+
+use serde::Deserialize;
+
+use super::outside::text;
+use crate::diagnostic::Result;
+use crate::expr::Scope;
+use crate::files::folder_of;
+use crate::judge::{Question, Request};
+use crate::model::{Context, Role, Send, SendText};
+use crate::time::Duration;
+use crate::topic::Filter;
+use crate::value::Value;
+use crate::yaml::{Content, Many, Node};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReadyText {
+    #[serde(default)]
+    subscribed: Many<Node>,
+    #[serde(default)]
+    sent: Many<Node>,
+    #[serde(default)]
+    log: Many<Node>,
+    command: Option<Node>,
+    http: Option<Node>,
+    within: Option<Node>,
+}
+
+/// A service is ready once all of these are so.
+#[derive(Clone, Debug)]
+pub(crate) struct Readiness {
+    pub(crate) subscribed: Vec<Filter>,
+    pub(crate) sent: Vec<Filter>,
+    /// Each is part of a line that it prints.
+    pub(crate) log: Vec<String>,
+    /// Each is asked until it succeeds.
+    pub(crate) questions: Vec<Question>,
+    pub(crate) within: Duration,
+}
+
+impl Readiness {
+    pub(super) fn load(written: &ReadyText, service: &str, scope: &Scope) -> Result<Self> {
+        let filter = |node: &Node| Filter::parse(&text(node, scope)?).map_err(|why| node.place.error(why));
+        let within = scope.optional_duration(&written.within)?.unwrap_or(Duration::from_secs(20));
+        let mut questions = Vec::from_iter(command(&written.command, within, scope)?);
+        if let Some(node) = &written.http {
+            let url = match text(node, scope)? {
+                path if path.starts_with('/') => format!("http://{service}{path}"),
+                url if url.starts_with("http://") || url.starts_with("https://") => url,
+                _ => return Err(node.expected("a URL, or a path such as `/health`")),
+            };
+            questions.push(Question { place: node.place.clone(), request: Request::get(url), timeout: within });
+        }
+        Ok(Self {
+            subscribed: written.subscribed.0.iter().map(filter).collect::<Result<_>>()?,
+            sent: written.sent.0.iter().map(filter).collect::<Result<_>>()?,
+            log: written.log.0.iter().map(|node| text(node, scope)).collect::<Result<_>>()?,
+            questions,
+            within,
+        })
+    }
+
+    /// One that shows its readiness in another way need not speak MQTT at all, as a database does not.
+    pub(crate) fn needs_connection(&self) -> bool {
+        !self.subscribed.is_empty() || self.sent.is_empty() && self.log.is_empty() && self.questions.is_empty()
+    }
+}
+
+/// Lines for `sh`, which stops at the first that fails, or a list of a program and its arguments.
+pub(super) fn command(node: &Option<Node>, timeout: Duration, scope: &Scope) -> Result<Option<Question>> {
+    let Some(node) = scope.given(node)? else { return Ok(None) };
+    let words = match scope.constant(node)? {
+        Value::List(words) if !words.is_empty() => words.iter().map(Value::to_string).collect(),
+        _ => vec!["sh".into(), "-ec".into(), text(node, scope)?],
+    };
+    let folder = folder_of(node.place.file()).join(".");
+    let request = Request::Run { words, folder, env: Vec::new(), stdin: Vec::new() };
+    Ok(Some(Question { place: node.place.clone(), request, timeout }))
+}
+
+/// Topics with their payloads, or a list of whole messages.
+pub(super) fn retained(node: &Node, context: &Context) -> Result<Vec<Send>> {
+    let texts: Vec<SendText> = match &node.content {
+        Content::Map(entries) => {
+            entries.iter().map(|(topic, payload)| SendText::plain(Node::of_key(topic), payload.clone())).collect()
+        }
+        _ => node.read()?,
+    };
+    let scope = Role::Test.running(&context.scope);
+    texts.iter().map(|text| Ok(Send { retain: true, ..context.send(text, &scope, Role::Test)? })).collect()
+}
