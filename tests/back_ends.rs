@@ -25,7 +25,7 @@ fn steps(steps: &str) -> Ran {
     run_in(&folder(&format!("{SCREEN}acceptance:\n  t:{steps}")))
 }
 
-/// Answers `/count` with how many requests it has had, and `/missing` with 404. Keeps each request's text.
+/// Answers `/size/N` with N bytes, `/missing` with 404, and otherwise with how many requests it has had. Keeps their text.
 fn server() -> (u16, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, heard) = (listener.local_addr().unwrap().port(), Arc::new(Mutex::new(Vec::new())));
@@ -37,9 +37,10 @@ fn server() -> (u16, Arc<Mutex<Vec<String>>>) {
             let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
             let status = if request.contains("/missing") { 404 } else { 200 };
+            let size = request.strip_prefix("GET /size/").and_then(|rest| rest.split(' ').next()?.parse().ok());
             let mut requests = requests.lock().unwrap();
             requests.push(request);
-            let body = format!(r#"{{"n": {}}}"#, requests.len());
+            let body = size.map_or(format!(r#"{{"n": {}}}"#, requests.len()), |size| "x".repeat(size));
             let head = format!("HTTP/1.1 {status} X\r\nETag: e1\r\nContent-Length: {}\r\n\r\n", body.len());
             let _ = stream.get_mut().write_all((head + &body).as_bytes());
         }
@@ -109,7 +110,9 @@ fn a_command_that_hangs_or_floods_is_stopped() {
     run_in(&folder).exits(1).says("took longer than 1s");
     let is_gone = || Ran::of(std::process::Command::new("ps").args(["-p", folder.read("pid").trim()])).code != 0;
     wait_until("the command has gone", is_gone);
-    steps("\n    - {run: head -c 20000000 /dev/zero, timeout: 60s}").exits(1).says("more than 16 MB");
+    let printing = |bytes: u32| steps(&format!("\n    - {{run: head -c {bytes} /dev/zero, timeout: 60s}}"));
+    printing(16 << 20).exits(0);
+    printing((16 << 20) + 1).exits(1).says("more than 16 MB");
     folder.mqrig(&["run", "s.yaml", "--speed", "max"]).exits(2).says("cannot wait");
 }
 
@@ -141,6 +144,8 @@ fn a_request_is_polled_and_judged_on_its_status_headers_and_json() {
     let put = heard.lock().unwrap()[3].clone();
     assert!(put.starts_with("PUT /things/a%2Fb%3Fc ") && put.ends_with(r#"{"name":"a/b?c"}"#), "{put}");
     assert!(put.contains("if-match: e1") && put.contains("content-type: application/json"), "{put}");
+    let upwards = format!("\n    - send: {{topic: t, payload: ..}}\n    - http: http://127.0.0.1:{port}/a/${{d.name}}");
+    steps(&upwards).exits(1).says("cannot be a part of a URL");
     let failed = steps(&format!("\n    - http: http://ann:hunter2@127.0.0.1:{port}/missing")).exits(1);
     assert!(!failed.says(r#"status 404: {"n": 6}"#).out.contains("hunter2"));
 }
@@ -251,4 +256,26 @@ monitors: {m: {always: {sent: t}, holds: msg == unix_s()}}",
     );
     folder.mqrig(&["run", "s.yaml", "--strict", "--trace", "t.jsonl"]).exits(0);
     folder.mqrig(&["check", "s.yaml", "t.jsonl", "--strict"]).exits(0);
+}
+
+#[test]
+fn an_answer_over_http_may_have_sixteen_megabytes() {
+    let (port, _) = server();
+    let fetching =
+        |bytes: u32| steps(&format!("\n    - {{http: 'http://127.0.0.1:{port}/size/{bytes}', timeout: 60s}}"));
+    fetching(16 << 20).exits(0);
+    fetching((16 << 20) + 1).exits(1).says("more than 16 MB");
+}
+
+#[test]
+fn an_interrupted_run_is_torn_down() {
+    let folder = folder(
+        "services: {svc: {command: 'echo up; exec sleep 600', teardown: touch down, ready: {log: up}}}
+acceptance: {t: [run: touch begun, wait: 10m]}",
+    );
+    let mut rig = command(folder.path(), &["run", "s.yaml"]).stdout(std::process::Stdio::null()).spawn().unwrap();
+    wait_until("the test has begun", || folder.path().join("begun").exists());
+    Ran::of(std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", rig.id())])).exits(0);
+    assert_eq!(rig.wait().unwrap().code(), Some(130));
+    assert!(folder.path().join("down").exists());
 }

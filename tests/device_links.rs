@@ -167,3 +167,17 @@ devices:
     );
     assert_eq!(received(&trace(&scenario, &[]), "ear"), "1000:0 5000:1");
 }
+
+#[test]
+fn a_buffer_and_a_client_id_have_their_limits() {
+    let device = |setting: &str| format!("  d: {{connection: {{{setting}}}}}");
+    let id = |length: usize| device(&format!("client_id: {}", "x".repeat(length)));
+    for fitting in [device("buffer: 1000000"), id(65_535)] {
+        Folder::new()
+            .with("s.yaml", format!("mqrig: 1\nduration: 1s\ndevices:\n{fitting}"))
+            .mqrig(&["run", "s.yaml"])
+            .exits(0);
+    }
+    refused(&device("buffer: 1000001"), "1000000");
+    refused(&id(65_536), "1 to 65535 bytes");
+}

@@ -237,3 +237,32 @@ monitors: {m: {always: {sent: t}, holds: packet.qos == 2 and packet.retain}}";
     let run = play(scenario, &[]);
     assert_eq!((&run["shown"]["d"]["seen"], verdicts(&run["monitors"])), (&json!([1, false, 1, true]), "pass".into()));
 }
+
+#[test]
+fn each_limit_takes_what_is_at_it_and_refuses_what_is_past_it() {
+    let field = |length: usize| run(&sending(&format!("{{packed: {{a: text{length}}}}}"), "{a: x}"));
+    field(65_536).exits(0);
+    field(65_537).exits(2).says("is not a field");
+    let property = |length: usize| run(&sending("json", &format!("1\n        content_type: {}", "x".repeat(length))));
+    property(65_535).exits(0);
+    property(65_536).exits(2).says("at most 65535 bytes");
+    let nested = |depth: usize| sent("cbor", &format!(r#"${{bytes("{}00")}}"#, "81".repeat(depth))).1.is_array();
+    assert!(nested(100) && !nested(129));
+    let referring = |files: usize| {
+        let references: Vec<_> = (0..files).map(|n| json!({"$ref": format!("{n}.json")})).collect();
+        let folder = sending("{schema: all.json}", "1").with("all.json", json!({"allOf": references}).to_string());
+        run(&(0..files).fold(folder, |folder, n| folder.with(&format!("{n}.json"), "{}")))
+    };
+    referring(1000).exits(0);
+    referring(1001).exits(2).says("more than 1000 files");
+}
+
+#[test]
+fn the_frozen_trace_of_formats_and_properties_is_still_written_and_read() {
+    let frozen = rig::project().join("tests/frozen/payloads");
+    let read = |name: &str| std::fs::read_to_string(frozen.join(name)).unwrap();
+    let folder = Folder::new().with("s.yaml", read("scenario.yaml")).with("old.jsonl", read("trace.jsonl"));
+    run(&folder).exits(0);
+    assert_eq!(folder.read("t.jsonl"), read("trace.jsonl"));
+    folder.mqrig(&["check", "s.yaml", "old.jsonl", "--strict"]).exits(0);
+}

@@ -202,6 +202,8 @@ impl Expression {
         let spell = |piece| match Evaluator::new(env, &self.source).value(piece)? {
             Value::Null => Err(self.stuck(Cause::Data, "a value that it needs is still null")),
             value if pieces.len() == 1 || Expr::is_constant(piece) => Ok(value.to_string()),
+            // However it is escaped, this would be read as a step up the path.
+            value if value.as_text() == Some("..") => Err(self.stuck(Cause::Data, "`..` cannot be a part of a URL")),
             value => Ok(utf8_percent_encode(&value.to_string(), RESERVED).to_string()),
         };
         pieces.iter().map(spell).collect()

@@ -168,7 +168,11 @@ fn fetch(
         None => request.body(()).map_err(ureq::Error::from).and_then(|request| agent.run(request)),
     };
     let (head, mut body) = response.map_err(|error| error.to_string())?.into_parts();
-    let body = body.with_config().limit(LARGEST).read_to_vec().map_err(|error| error.to_string())?;
+    let mut bytes = Vec::new();
+    body.as_reader().take(LARGEST + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    if bytes.len() as u64 > LARGEST {
+        return Err(format!("it sent more than {} MB", LARGEST >> 20));
+    }
     let header = |name: &ureq::http::HeaderName| {
         let values = head.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
         (name.to_string(), values.collect::<Vec<_>>().join(", "))
@@ -176,6 +180,6 @@ fn fetch(
     Ok(Answer::Replied {
         status: head.status.as_u16(),
         headers: head.headers.keys().map(header).collect(),
-        body: String::from_utf8_lossy(&body).into_owned(),
+        body: String::from_utf8_lossy(&bytes).into_owned(),
     })
 }
