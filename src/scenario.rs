@@ -2,6 +2,7 @@
 
 pub(crate) mod binding;
 mod chart;
+mod links;
 mod load;
 pub(crate) mod model;
 mod mutants;
@@ -9,6 +10,7 @@ pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
+mod startup;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -18,11 +20,11 @@ use smol_str::SmolStr;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fault::{Fault, Outage};
 use crate::judge::{Monitor, Test};
-use crate::model::Machine;
+use crate::model::{Machine, Send};
 use crate::time::{Duration, Moment};
 use crate::topic::Filter;
 use crate::trace::{Client, ClientId, Role};
-use crate::value::Value;
+use crate::value::{Formats, Value};
 
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
@@ -37,8 +39,15 @@ pub(crate) struct Scenario {
     pub(crate) duration: Option<Duration>,
     /// A record of every parameter's value.
     pub(crate) params: Value,
+    pub(crate) formats: std::sync::Arc<Formats>,
+    /// Whether a rule or a monitor looks at a message's flags or properties.
+    pub(crate) reads_packets: bool,
     pub(crate) fleets: Vec<Fleet>,
+    /// Each device that shares another's connection, and that other.
+    pub(crate) bridges: rustc_hash::FxHashMap<ClientId, ClientId>,
     pub(crate) services: Vec<Service>,
+    /// What the broker holds before anything connects.
+    pub(crate) retained: Vec<Send>,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<Client>,
@@ -93,7 +102,12 @@ impl Scenario {
 
     /// Whether outside programs take part, so that the clock is the wall's.
     pub(crate) fn is_live(&self) -> bool {
-        !self.services.is_empty() || self.is_bare_broker()
+        !self.services.is_empty() || self.is_bare_broker() || self.asks().next().is_some()
+    }
+
+    /// Each step that reaches a back end, and whether it does so by a command.
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::yaml::Place, bool)> {
+        self.tests.iter().flat_map(Test::asks)
     }
 
     /// Whether there may be clients that it does not name.
@@ -157,6 +171,7 @@ impl Scenario {
             return Err(Diagnostic::new(format!("the rig starts no service called `{who}`, in the fault `{fault}`"))
                 .help("a device can be cut off with `disconnect`"));
         }
+        self.check_link(who)?;
         match who.unknown_among(&self.clients).filter(|_| !self.is_open()) {
             Some((complaint, help)) => {
                 Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))

@@ -9,18 +9,21 @@ use super::agenda::Task;
 use super::hub::{Arrival, Hub};
 use crate::device::{Act, Device, Reaction, Stimulus};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::Stuck;
+use crate::expr::{Env, Stuck};
+use crate::model::Power;
 use crate::random::Dice;
 use crate::scenario::Scenario;
 use crate::text::counted;
 use crate::time::{Moment, Time};
-use crate::trace::{ClientId, MessageId, What};
+use crate::trace::{ClientId, MessageId, Publication, What};
 use crate::value::Value;
 
 const MOST_REPORTED: usize = 100;
 
 pub(super) struct Stage<'s> {
     devices: Vec<Device<'s>>,
+    /// The scenario's retained messages, until the broker has them.
+    retained: Vec<Publication>,
     screens: Vec<Vec<Value>>,
     /// Goes up whenever a screen changes.
     revision: u64,
@@ -50,7 +53,9 @@ impl<'s> Stage<'s> {
             }
         }
         let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
+        let env = &mut Env { origin, dice: Some(&mut Dice::stream(seed, &["retained"])), ..Env::default() };
         Ok(Self {
+            retained: scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?,
             devices,
             screens,
             revision: 0,
@@ -61,8 +66,26 @@ impl<'s> Stage<'s> {
         })
     }
 
+    pub(super) fn set_origin(&mut self, origin: Moment) {
+        self.devices.iter_mut().for_each(|device| device.origin = origin);
+    }
+
+    /// They were there before the run, so no fault can touch them on their way in.
+    pub(super) fn lay_retained(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
+        for body in std::mem::take(&mut self.retained) {
+            let message = hub.record(turn.audience.scenario.tester(), body, None, turn)?;
+            turn.agenda.push(Time::ZERO, Task::Publish { message, original: true });
+        }
+        Ok(())
+    }
+
     pub(super) fn connect(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
-        (0..self.devices.len()).try_for_each(|id| self.dial(ClientId(id), hub, turn))
+        self.devices.iter().enumerate().for_each(|(id, device)| hub.enrol(ClientId(id), device.subscriptions()));
+        (0..self.devices.len()).map(ClientId).try_for_each(|id| match self.devices[id.0].first_sleep() {
+            Ok(Some(Power::Sleep(length))) => hub.sleep(id, length, turn),
+            Ok(_) => self.dial(id, hub, turn),
+            Err(stuck) => Err(during(&stuck, &turn.client(id).name, Time::ZERO)),
+        })
     }
 
     fn dial(&mut self, id: ClientId, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
@@ -80,6 +103,7 @@ impl<'s> Stage<'s> {
                 }
                 Arrival::Connection(is_up) => self.react(id, Stimulus::Connection(is_up), None, hub, turn),
                 Arrival::Dial => self.dial(id, hub, turn),
+                Arrival::Flush => hub.flush(id, turn),
             }?;
         }
         Ok(())
@@ -151,6 +175,13 @@ impl<'s> Stage<'s> {
                     };
                     self.skipped.entry((client.kind.clone(), rule)).or_insert_with(|| (0, describe())).0 += 1;
                 }
+            }
+        }
+        if let Some(power) = self.reaction.power.take() {
+            turn.agenda.spend().map_err(|why| endless(why, &"sleeping or waking"))?;
+            match power {
+                Power::Sleep(length) => hub.sleep(id, length, turn)?,
+                Power::Wake => hub.wake(id),
             }
         }
         for (at, old) in self.screens[id.0].iter_mut().enumerate() {

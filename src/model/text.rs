@@ -50,6 +50,8 @@ pub(super) struct RuleText {
     pub(super) goto: Option<At<String>>,
     pub(super) start_timer: Option<At<Named<Node>>>,
     pub(super) stop_timer: Option<At<Many<At<String>>>>,
+    pub(super) sleep: Option<Node>,
+    pub(super) wake: Option<Node>,
     #[serde(rename = "do")]
     pub(super) sequence: Option<At<Vec<At<RuleText>>>>,
     pub(super) choose: Option<At<Vec<At<RuleText>>>>,
@@ -63,6 +65,11 @@ pub(crate) struct SendText {
     pub(super) payload: Option<Node>,
     pub(super) qos: Option<Node>,
     pub(super) retain: Option<Node>,
+    pub(super) response_topic: Option<Node>,
+    pub(super) correlation_data: Option<Node>,
+    pub(super) content_type: Option<Node>,
+    pub(super) expiry: Option<Node>,
+    pub(super) user_properties: Option<Node>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,4 +89,20 @@ pub(super) struct ReplayText {
     pub(super) unit: Option<Node>,
     pub(super) subject: Option<Node>,
     pub(super) topic: Option<Node>,
+}
+
+impl SendText {
+    pub(crate) fn plain(topic: Node, payload: Node) -> Self {
+        Self {
+            topic,
+            payload: Some(payload),
+            qos: None,
+            retain: None,
+            response_topic: None,
+            correlation_data: None,
+            content_type: None,
+            expiry: None,
+            user_properties: None,
+        }
+    }
 }

@@ -39,6 +39,7 @@ impl Scenario {
                 Domain::read(node, &context.scope)?,
             ));
         }
+        context.load_payloads(parts.section("format for the topic", |part| &part.payloads)?)?;
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let duration = parts.iter().rev().find_map(|part| part.duration.clone());
         let mut scenario = Self {
@@ -87,6 +88,7 @@ impl Scenario {
             }
             _ => {}
         }
+        (scenario.formats, scenario.reads_packets) = (context.formats, context.scope.has_read_packets());
         scenario.warnings = context.warnings;
         scenario.warnings.extend(scenario.ends_at_once(purpose));
         scenario.inputs = files.into_opened();
@@ -97,6 +99,7 @@ impl Scenario {
     fn load_system(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
         self.load_devices(parts, &mut taken, context)?;
+        self.link_devices(&mut taken)?;
         for (name, text) in parts.section("service", |part| &part.services)? {
             self.declare(name, vec![name.value.clone()], true, &mut taken)?;
             self.services.push(Service::load(
@@ -109,6 +112,9 @@ impl Scenario {
         self.add_client(TESTER.into(), TESTER.into(), false);
         if let Some(gateway) = parts.iter().rev().find_map(|part| part.gateway.as_ref()) {
             self.gateway = GatewaySettings::load(gateway, context)?;
+        }
+        for node in parts.iter().filter_map(|part| part.retained.as_ref()) {
+            self.retained.extend(super::startup::retained(node, context)?);
         }
         let mut screens = context.scope.clone();
         self.fleets.iter().for_each(|fleet| screens.add_screen(fleet.screen()));
