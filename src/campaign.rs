@@ -17,10 +17,10 @@ use rayon::prelude::*;
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::engine::Speed;
 use crate::fault::Fault;
-use crate::files::{BUILT_IN, Files};
+use crate::files::BUILT_IN;
 use crate::live::{Address, Door};
 use crate::outcome::Outcome;
-use crate::scenario::{Purpose, Scenario, Service, Setting};
+use crate::scenario::{Purpose, Scenario, Selection, Service, Setting};
 use crate::text::command_line;
 use crate::time::Duration;
 
@@ -94,8 +94,19 @@ fn is_yaml(file: &Path) -> bool {
             .is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
 }
 
-pub(crate) fn load_all(paths: &[PathBuf], settings: &[Setting]) -> Result<Vec<Scenario>> {
-    scenario_files(paths)?.iter().map(|file| Scenario::load(file, settings, Purpose::Run, Files::default())).collect()
+pub(crate) fn load_all(paths: &[PathBuf], settings: &[Setting], selection: &Selection) -> Result<Vec<Scenario>> {
+    let mut scenarios = Vec::new();
+    for file in scenario_files(paths)? {
+        scenarios.append(&mut Scenario::load_cases(&file, settings, selection, Purpose::Run)?);
+    }
+    let is_found =
+        |name: &&String| scenarios.iter().flat_map(|scenario| &scenario.case).any(|case| Selection::fits(name, case));
+    match selection.names.iter().find(|name| !is_found(name)) {
+        Some(name) => {
+            Err(Diagnostic::new(format!("there is no case `{name}`")).help("`mqrig run --list` names them all"))
+        }
+        None => Ok(scenarios),
+    }
 }
 
 /// Refuses a `--set` that none of the scenarios has a parameter for.
@@ -200,6 +211,7 @@ impl Campaign {
             _ => vec!["run".into(), file.clone()],
         };
         let mut flag = |name: &str, value: &dyn std::fmt::Display| words.extend([name.into(), value.to_string()]);
+        scenario.case.iter().for_each(|case| flag("--case", case));
         flag("--seed", &outcome.seed);
         if let Some(Speed::Times(times)) = self.speed.filter(|_| scenario.is_live()) {
             flag("--speed", &times);

@@ -1,18 +1,20 @@
 //! One running machine. It is told what happened and when, and answers with what to send and when to wake it.
 
 mod effect;
+mod peers;
 mod probe;
 
 use smallvec::SmallVec;
 
 use crate::expr::{Cause, Env, Stuck, Template};
-use crate::model::{Machine, Power, Row, Trigger};
+use crate::model::{Clause, Machine, Power, Row, Trigger};
 use crate::random::Dice;
 use crate::time::{Duration, Moment, Time};
 use crate::topic::Filter;
 use crate::trace::Publication;
 use crate::value::Value;
 
+pub(crate) use peers::position_of;
 pub(crate) use probe::Probe;
 
 #[derive(Clone)]
@@ -23,10 +25,12 @@ pub(crate) struct Device<'m> {
     state: usize,
     variables: Vec<Value>,
     dice: Dice,
-    /// Each `received` rule, with its topics as they are for this device.
+    /// Each `received` rule, and after the rules each list of peers, with its topics as they are for this device.
     subscriptions: Vec<(usize, Filter)>,
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
+    /// Its last announcement, while it is connected.
+    announced: Option<Box<Publication>>,
     /// Only while a model is being explored.
     probe: Option<Box<Probe>>,
 }
@@ -53,6 +57,21 @@ pub(crate) enum Stimulus<'a> {
     Action(&'a str, &'a Value),
     /// Its connection came up, or went down.
     Connection(bool),
+    Peer {
+        list: usize,
+        joins: bool,
+        peer: &'a Value,
+    },
+}
+
+/// A rule that has contracts, as it fired.
+pub(crate) struct Call {
+    pub(crate) rule: usize,
+    /// The rule's own, and then the state, the time and the variables as they were before it.
+    pub(crate) locals: Vec<Value>,
+    pub(crate) own_locals: usize,
+    pub(crate) state_after: usize,
+    pub(crate) variables_after: Vec<Value>,
 }
 
 #[derive(Debug)]
@@ -75,6 +94,7 @@ pub(crate) struct Reaction {
     pub(crate) acts: Vec<Act>,
     /// The last that its rules asked for, which is done after the acts.
     pub(crate) power: Option<Power<Duration>>,
+    pub(crate) calls: Vec<Call>,
     locals: Vec<Value>,
     undo: Vec<(usize, Value)>,
 }
@@ -91,6 +111,7 @@ impl<'m> Device<'m> {
             dice,
             subscriptions: Vec::new(),
             clocks,
+            announced: None,
             probe: None,
         };
         for variable in &machine.variables {
@@ -104,6 +125,10 @@ impl<'m> Device<'m> {
                 device.subscriptions.push((number, filter));
             }
         }
+        for (list, peers) in machine.peers.iter().enumerate() {
+            let filter = peers.topics.eval_filter(&mut device.env(Time::ZERO, &[]))?;
+            device.subscriptions.push((machine.rules.len() + list, filter));
+        }
         Ok(device)
     }
 
@@ -113,10 +138,18 @@ impl<'m> Device<'m> {
 
     /// Each filter, with the highest QoS that it asks for.
     pub(crate) fn subscriptions(&self) -> impl Iterator<Item = (&Filter, u8)> {
-        self.subscriptions.iter().filter_map(|(rule, filter)| match *self.machine.rules[*rule].trigger {
-            Trigger::Received { qos, .. } => Some((filter, qos)),
-            _ => None,
+        self.subscriptions.iter().map(|(rule, filter)| match self.machine.rules.get(*rule).map(|rule| &*rule.trigger) {
+            Some(Trigger::Received { qos, .. }) => (filter, *qos),
+            _ => (filter, 1),
         })
+    }
+
+    /// How many logs that do not loop it has yet to finish.
+    pub(crate) fn logs_playing(&self) -> usize {
+        let is_playing = |(number, rule): &(usize, &crate::model::Rule)| {
+            matches!(&*rule.trigger, Trigger::Replay { replay, .. } if !replay.looping) && self.row(*number).is_some()
+        };
+        self.machine.rules.iter().enumerate().filter(is_playing).count()
     }
 
     /// Its will, as it is now.
@@ -145,6 +178,13 @@ impl<'m> Device<'m> {
             Err(stuck) if stuck.cause() == Cause::Data => Ok(Value::Null),
             other => other,
         }
+    }
+
+    /// As a contract sees it.
+    pub(crate) fn view(&self, now: Time) -> Env<'_> {
+        let Self { origin, position, variables, .. } = self;
+        let state = self.state().unwrap_or_default();
+        Env { now, origin: *origin, position: *position, state, variables, ..Env::default() }
     }
 
     fn env<'a>(&'a mut self, now: Time, locals: &'a [Value]) -> Env<'a> {
@@ -179,6 +219,15 @@ impl<'m> Device<'m> {
     ///
     /// An error is the scenario's own, such as a division by zero.
     pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
+        if self.machine.peers.is_empty() && self.machine.announcement.is_none() {
+            return self.respond(stimulus, now, out);
+        }
+        self.discover(stimulus, now, out)?;
+        self.respond(stimulus, now, out)?;
+        self.announce(stimulus, now, out)
+    }
+
+    fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), Stuck> {
         let mut locals = std::mem::take(&mut out.locals);
         let mut firing = SmallVec::<[_; 4]>::new();
         for rule in self.listeners(stimulus) {
@@ -194,7 +243,7 @@ impl<'m> Device<'m> {
             }
         }
         for (rule, range) in firing {
-            self.fire(rule, now, &locals[range], out).or_else(|why| skip(rule, why, out))?;
+            self.call(rule, now, &locals[range], out).or_else(|why| skip(rule, why, out))?;
         }
         locals.clear();
         out.locals = locals;
@@ -206,6 +255,20 @@ impl<'m> Device<'m> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fires a rule, and if it has contracts keeps for them the device as it was before and after.
+    fn call(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> Result<(), Stuck> {
+        let clauses = [Clause::Requires(rule), Clause::Ensures(rule)];
+        if self.machine.contracts.iter().all(|contract| !clauses.contains(&contract.clause)) {
+            return self.fire(rule, now, locals, out);
+        }
+        let before =
+            [locals, &[Value::text(self.state().unwrap_or_default()), now.elapsed().into()], &self.variables].concat();
+        self.fire(rule, now, locals, out)?;
+        let (state_after, variables_after) = (self.state, self.variables.clone());
+        out.calls.push(Call { rule, locals: before, own_locals: locals.len(), state_after, variables_after });
+        Ok(())
     }
 
     pub(crate) fn is_live(&self, alarm: Alarm) -> bool {
@@ -244,6 +307,11 @@ impl<'m> Device<'m> {
             (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
             (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
             (Trigger::Connection(wanted), Stimulus::Connection(is_up)) if *wanted == is_up => {}
+            (Trigger::Peer { list: own, joins: wanted }, Stimulus::Peer { list, joins, peer })
+                if (*own, *wanted) == (list, joins) =>
+            {
+                locals.push(peer.clone())
+            }
             (Trigger::Action(name), Stimulus::Action(action, input)) if name == action => locals.push(input.clone()),
             (Trigger::Replay { replay, .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {
                 locals.push(tick());

@@ -109,7 +109,8 @@ impl<'s> Run<'s> {
 
     /// When something next happens. `None` once the run is over.
     pub(crate) fn next_instant(&self) -> Option<Time> {
-        let judges = [self.audience.monitors.next_deadline(), self.tests.next_wake()];
+        let judges =
+            [self.audience.monitors.next_deadline(), self.tests.next_wake(), self.stage.contracts.next_deadline()];
         match self.progress {
             Progress::New | Progress::Connected => Some(Time::ZERO),
             Progress::Going => {
@@ -156,6 +157,7 @@ impl<'s> Run<'s> {
     pub(crate) fn note_stall(&mut self, from: Time, until: Time, observer: &mut dyn Observer) -> Result<()> {
         self.audience.monitors.note_stall(from, until);
         self.tests.note_stall(from, until);
+        self.stage.contracts.note_stall(from, until);
         Turn { agenda: &mut self.agenda, audience: &mut self.audience, observer }
             .tell(self.scenario.tester(), What::Lagged { from, until })
     }
@@ -224,11 +226,13 @@ impl<'s> Run<'s> {
         }
         let Audience { monitors, history, clients, .. } = &mut self.audience;
         monitors.close(now);
+        self.stage.close(self.scenario, now);
         if self.end == Some(now) {
             monitors.finish(now);
             self.progress = Progress::Over;
         }
         monitors.explain(|finding| history.explain(finding, clients));
+        self.stage.contracts.explain(|finding| history.explain(finding, clients));
         self.tests.explain(|finding| history.explain(finding, clients));
     }
 
@@ -289,6 +293,8 @@ impl<'s> Run<'s> {
             messages: self.hub.counts,
             acceptance: self.tests.judgements(complete.then_some(self.now())),
             monitors: self.audience.monitors.judgements(),
+            contracts: self.stage.contracts.judgements(),
+            case: self.scenario.case.clone(),
             shown: self.stage.shown(self.scenario),
             faults: self.faults().all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
             latency: self.hub.latency.summary(),
@@ -305,8 +311,9 @@ fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>)
         stage.take_arrivals(hub, turn)?;
         let Some(task) = turn.agenda.pop_if(|_| true) else { return Ok(()) };
         match task {
-            Task::Wake(device, alarm) => stage.react(device, Stimulus::Alarm(alarm), None, hub, turn)?,
+            Task::Wake(device, life, alarm) => stage.ring(device, life, alarm, hub, turn)?,
             Task::Deed(deed) => match *deed {
+                Deed::Change(change) => stage.change(&change, hub, turn)?,
                 Deed::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
                 Deed::Ask(docket, question) => hub.orders.push(Order::Ask(docket, question)),
                 Deed::Act(device, action, input) => {

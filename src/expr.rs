@@ -156,6 +156,19 @@ impl Expression {
         Ok(Self { root: root.map_err(|mistake| source.blame(mistake))?, source })
     }
 
+    /// The names and the list of `item in list`, or of `position, item in list`.
+    pub(crate) fn iteration(node: &Node, scope: &Scope) -> Result<(Vec<SmolStr>, Self)> {
+        let source = Source::of(node)?;
+        let split = source.text.split_once(" in ").filter(|(names, _)| names.matches(',').count() < 2);
+        let (names, _) = split.ok_or_else(|| node.expected("`item in list`, or `position, item in list`"))?;
+        // Blanked and not cut, so that a mistake is still found where it stands.
+        let blanked = format!("{:1$}{2}", "", names.len() + 4, &source.text[names.len() + 4..]);
+        let root = parse::expression(&blanked).and_then(|ast| check::expression(&ast, &blanked, scope, &Type::Any));
+        let names = names.split(',').map(|name| name.trim().into()).collect();
+        let list = Self { root: root.map_err(|mistake| source.blame(mistake))?, source };
+        list.expect(&Type::list(Type::Any)).map(|()| (names, list))
+    }
+
     pub(crate) fn condition(node: &Node, scope: &Scope) -> Result<Self> {
         let condition = Self::bare(node, scope)?;
         condition.expect(&Type::Bool)?;
@@ -195,6 +208,10 @@ impl Expression {
 
     pub(crate) fn eval(&self, env: &mut Env) -> Result<Value, Stuck> {
         eval::Evaluator::new(env, &self.source).value(&self.root)
+    }
+
+    pub(crate) fn items(&self, env: &mut Env) -> Result<Arc<[Value]>, Stuck> {
+        eval::Evaluator::new(env, &self.source).items_of(&self.root)
     }
 
     pub(crate) fn holds(&self, env: &mut Env) -> Result<bool, Stuck> {

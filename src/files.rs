@@ -13,7 +13,7 @@ const LARGEST_YAML: u64 = 8 << 20;
 /// Paths under this folder name the built-in files, so that no file on disk can be mistaken for one.
 pub(crate) const BUILT_IN: &str = "<built in>";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Files {
     built_in: &'static [(&'static str, &'static [u8])],
     opened: Vec<PathBuf>,

@@ -1,6 +1,7 @@
 //! The judges of a run. Each has its own view, and none sees the faults.
 
 mod acceptance;
+mod contract;
 mod monitor;
 mod stalls;
 
@@ -10,6 +11,8 @@ use crate::time::{Duration, Time};
 use crate::trace::{ClientId, End, Harm, MessageId};
 
 pub(crate) use acceptance::{Answer, Deed, Docket, Question, Request, Test, Tests};
+pub(crate) use acceptance::{Change, Written};
+pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

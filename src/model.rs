@@ -2,6 +2,8 @@
 
 mod connection;
 mod context;
+mod contract;
+mod discovery;
 mod envelope;
 mod load;
 mod payloads;
@@ -20,6 +22,8 @@ use crate::yaml::{At, Place};
 
 pub(crate) use connection::{Buffer, Connection, Power};
 pub(crate) use context::{Context, Role};
+pub(crate) use contract::{Clause, Contract};
+pub(crate) use discovery::Peers;
 use envelope::Envelope;
 pub(crate) use replay::{Replay, Row};
 pub(crate) use text::{MachineText, SendText};
@@ -34,6 +38,10 @@ pub(crate) struct Machine {
     pub(crate) timers: Vec<SmolStr>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) connection: Connection,
+    pub(crate) peers: Vec<Peers>,
+    /// Sent on connecting, and whenever it changes.
+    pub(crate) announcement: Option<Send>,
+    pub(crate) contracts: Vec<Contract>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +82,11 @@ pub(crate) enum Trigger {
     Timeout(usize),
     /// The device's own connection comes up, or goes down.
     Connection(bool),
+    /// `peer`, which has just joined or left the list of peers with this number.
+    Peer {
+        list: usize,
+        joins: bool,
+    },
     /// `input`.
     Action(SmolStr),
     /// `tick`, then `row`, or for a capture `msg`, `topic` and the captures.
@@ -111,6 +124,12 @@ pub(crate) enum Effect {
     Choose(Vec<Branch>),
     /// Any one of the branches that apply.
     Either(Vec<Branch>),
+    /// The one branch, for each item of the list. The item's position and the item follow the first `locals` locals.
+    Each {
+        list: Expression,
+        locals: usize,
+        branches: Vec<Branch>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -151,7 +170,9 @@ impl Send {
 impl Effect {
     pub(crate) fn branches(&self) -> &[Branch] {
         match self {
-            Self::Do(branches) | Self::Choose(branches) | Self::Either(branches) => branches,
+            Self::Do(branches) | Self::Choose(branches) | Self::Either(branches) | Self::Each { branches, .. } => {
+                branches
+            }
             _ => &[],
         }
     }
@@ -170,6 +191,9 @@ impl Branch {
                     all.push(send.topic.expression());
                     all.extend(send.payload.iter().flat_map(Template::expressions));
                     all.extend(send.envelope.iter().flat_map(Envelope::expressions));
+                }
+                Effect::Each { list, branches, .. } => {
+                    all.extend([list].into_iter().chain(branches.iter().flat_map(Branch::expressions)))
                 }
                 _ => all.extend(effect.branches().iter().flat_map(Branch::expressions)),
             }

@@ -36,6 +36,8 @@ pub(crate) enum Part {
     Variable(usize, Variable),
     Shown(usize, Expression),
     Rule(usize, Box<Rule>),
+    /// The filter on a list of peers.
+    Filter(usize, Option<Expression>),
 }
 
 impl Mutant {
@@ -57,6 +59,7 @@ impl Part {
         match &mut self {
             Self::Variable(at, variable) => std::mem::swap(variable, &mut machine.variables[*at]),
             Self::Shown(at, shown) => std::mem::swap(shown, &mut machine.shows[*at].1),
+            Self::Filter(at, filter) => std::mem::swap(filter, &mut machine.peers[*at].filter),
             Self::Rule(at, rule) => std::mem::swap(&mut **rule, &mut machine.rules[*at]),
         }
         self
@@ -81,7 +84,7 @@ pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
         }
         Mutant { id, operator: flaw, description: words, edit, part: value }
     };
-    starts(machine).chain(screen(machine)).chain(rule::variants(machine)).map(name).collect()
+    starts(machine).chain(screen(machine)).chain(filters(machine)).chain(rule::variants(machine)).map(name).collect()
 }
 
 /// The choices of a variable, as the words that may stand for each other.
@@ -103,6 +106,13 @@ fn starts(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
             let words = format!("the start of `{}`: {}", variable.name, variant.words);
             Variant { words, ..variant }.map(|start| Part::Variable(at, Variable { start, ..variable.clone() }))
         })
+    })
+}
+
+fn filters(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+    machine.peers.iter().enumerate().flat_map(|(at, peers)| {
+        let variants = peers.filter.iter().flat_map(Expression::guard_variants);
+        variants.map(move |variant| variant.map(|filter| Part::Filter(at, Some(filter))))
     })
 }
 

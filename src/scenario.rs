@@ -10,6 +10,7 @@ pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
+mod pattern;
 mod startup;
 
 use std::ops::Range;
@@ -30,12 +31,15 @@ pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
 pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
+pub(crate) use pattern::Selection;
 
 #[derive(Clone, Default)]
 pub(crate) struct Scenario {
     pub(crate) name: String,
     /// As it was given.
     pub(crate) file: String,
+    /// Which of its file's pattern it is.
+    pub(crate) case: Option<String>,
     pub(crate) duration: Option<Duration>,
     /// A record of every parameter's value.
     pub(crate) params: Value,
@@ -69,6 +73,8 @@ pub(crate) struct Fleet {
     pub(crate) name: SmolStr,
     pub(crate) machine: Machine,
     pub(crate) devices: Range<usize>,
+    /// How many of them, from the first, are there from the start.
+    pub(crate) present: usize,
     pub(crate) is_numbered: bool,
 }
 
@@ -120,15 +126,21 @@ impl Scenario {
         self.monitors.iter().flat_map(Monitor::topics).collect()
     }
 
+    fn contracts(&self) -> impl Iterator<Item = &crate::model::Contract> {
+        self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
+    }
+
     pub(crate) fn judge_names(&self) -> impl Iterator<Item = &str> {
         self.tests
             .iter()
             .map(|test| test.name.as_str())
             .chain(self.monitors.iter().map(|monitor| monitor.name.as_str()))
+            .chain(self.contracts().map(|contract| contract.name.as_str()))
     }
 
     pub(crate) fn retain_judges(&mut self, keep: impl Fn(&str) -> bool) {
         self.tests.retain(|test| keep(&test.name));
+        self.fleets.iter_mut().for_each(|fleet| fleet.machine.contracts.retain(|contract| keep(&contract.name)));
         self.monitors.retain(|monitor| keep(&monitor.name));
     }
 
@@ -151,6 +163,7 @@ impl Scenario {
             .iter()
             .map(Monitor::deadline)
             .chain(self.tests.iter().map(Test::longest_grace))
+            .chain(self.contracts().map(|contract| contract.settling))
             .max()
             .unwrap_or_default()
     }

@@ -10,7 +10,7 @@ use crate::live::{Address, Trust};
 use crate::outcome::{Outcome, Results};
 use crate::output::Output;
 use crate::report;
-use crate::scenario::{Scenario, Setting};
+use crate::scenario::{Scenario, Selection, Setting};
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Parameters {
@@ -46,6 +46,12 @@ pub(super) struct Running {
     no_faults: bool,
     #[command(flatten)]
     pub(super) parameters: Parameters,
+    /// Of a test pattern, take only the cases with this name, in which `*` stands for anything
+    #[arg(long = "case", value_name = "NAME")]
+    cases: Vec<String>,
+    /// Of a test pattern, take just enough cases to make every pair of choices
+    #[arg(long)]
+    pairwise: bool,
     /// The seed of everything random
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -112,6 +118,19 @@ impl Brokering {
 }
 
 impl Running {
+    pub(super) fn load(&self, paths: &[PathBuf]) -> Result<Vec<Scenario>> {
+        let selection = Selection { names: self.cases.clone(), pairwise: self.pairwise };
+        let scenarios = crate::campaign::load_all(paths, &self.parameters.settings, &selection)?;
+        for cases in scenarios.chunk_by(|a, b| a.file == b.file && a.case != b.case).filter(|cases| cases.len() > 1) {
+            console::note(format_args!(
+                "{} unfolds into {} cases",
+                crate::text::printable(&cases[0].file),
+                cases.len()
+            ));
+        }
+        Ok(scenarios)
+    }
+
     pub(super) fn campaign(self, scenarios: Vec<Scenario>) -> Result<Campaign> {
         let parse = |text: &String| text.parse().map_err(|mistake: Mistake| mistake.within("--fault", text));
         let (faults, broker) = (self.faults.iter().map(parse).collect::<Result<_>>()?, self.brokering.broker()?);

@@ -9,7 +9,6 @@ use super::{Ending, console};
 use crate::campaign;
 use crate::diagnostic::{Blame, Diagnostic, Result};
 use crate::engine::{Memory, Run};
-use crate::files::Files;
 use crate::report::json::diagnostic;
 use crate::scenario::{Purpose, Scenario};
 use crate::text::printable;
@@ -34,8 +33,10 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         let loaded = match super::model::lint(&file) {
             Some(read) => read.map(|()| Scenario::default()),
             // Setting a run up works out each device's starting values and subscriptions.
-            None => Scenario::load(&file, settings, Purpose::Lint, Files::default()).and_then(|scenario| {
-                Run::new(&scenario, 1, scenario.origin(), Vec::new(), Box::new(Memory)).map(drop).map(|()| scenario)
+            None => Scenario::load_cases(&file, settings, &Default::default(), Purpose::Lint).and_then(|cases| {
+                let set_up = |case: &Scenario| Run::new(case, 1, case.origin(), Vec::new(), Box::new(Memory)).map(drop);
+                cases.iter().try_for_each(set_up)?;
+                Ok(cases.into_iter().next().unwrap_or_default())
             }),
         };
         let (error, warnings): (Option<&Diagnostic>, &[Diagnostic]) = match &loaded {

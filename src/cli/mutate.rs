@@ -12,8 +12,8 @@ use super::flags::{Reporting, Running};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
 use super::{Ending, console, progress};
+use crate::campaign::Shard;
 use crate::campaign::study::{self, Study};
-use crate::campaign::{self, Shard};
 use crate::dashboard::Matrix;
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::engine::Speed;
@@ -88,7 +88,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
     }
     let (notebook, mut warnings) = (Notebook::open(&book)?, Vec::new());
-    let mut scenarios = campaign::load_all(&options.paths, &options.running.parameters.settings)?;
+    let mut scenarios = options.running.load(&options.paths)?;
     // A study file serves a whole folder, so for one file of it some entries have nothing to name.
     let is_whole = options.paths.iter().all(|path| path.is_dir()) || options.notebook.is_some();
     study::disable(&mut scenarios, &notebook.disabled.0, &mut |unknown| warnings.extend(is_whole.then_some(unknown)));

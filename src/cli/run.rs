@@ -3,12 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::Ending;
 use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
-use crate::campaign::{self, Campaign, Shard};
+use super::{Ending, console};
+use crate::campaign::{Campaign, Shard};
 use crate::diagnostic::Result;
 use crate::engine::Speed;
+use crate::scenario::Scenario;
+use crate::text::{counted, printable};
 
 /// Run scenarios as fast as possible, and judge them
 #[derive(clap::Args)]
@@ -28,12 +30,18 @@ pub(super) struct Options {
     /// Run only the Kth of N parts; `mqrig report` merges their JSON
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
+    /// List the scenarios and the cases of their patterns, and run none
+    #[arg(long, conflicts_with_all = ["junit", "html", "trace"])]
+    list: bool,
     #[command(flatten)]
     publishing: Publishing,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let scenarios = campaign::load_all(&options.paths, &options.running.parameters.settings)?;
+    let scenarios = options.running.load(&options.paths)?;
+    if options.list {
+        return list(&scenarios, options.publishing.reporting.json).map(|()| Ending::NothingFailed);
+    }
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
     let campaign = Campaign { keeps_readings: options.publishing.html.is_some(), ..campaign };
     let mut reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
@@ -41,4 +49,14 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let interrupt = Interrupt::catch()?;
     let runs = campaign.run(options.shard.unwrap_or(Shard::WHOLE), options.jobs.map(usize::from), interrupt.flag())?;
     reports.write(runs).map(|ending| interrupt.or(ending))
+}
+
+fn list(scenarios: &[Scenario], as_json: bool) -> Result<()> {
+    if as_json {
+        let entry = |one: &Scenario| serde_json::json!({"scenario": one.name, "file": one.file, "case": one.case});
+        return console::print_json(&serde_json::json!({"cases": scenarios.iter().map(entry).collect::<Vec<_>>()}));
+    }
+    let line =
+        |one: &Scenario| format!("{}  {}\n", printable(&one.file), printable(one.case.as_ref().unwrap_or(&one.name)));
+    console::print(scenarios.iter().map(line).collect::<String>() + &counted(scenarios.len(), "case") + "\n")
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::{self, Campaign, Session};
+use crate::campaign::{Campaign, Session};
 use crate::dashboard;
 use crate::diagnostic::Result;
 use crate::engine::{Observer, Speed};
@@ -49,7 +49,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
             Purpose::Run,
             Files::with_built_in(DEMONSTRATION),
         )?],
-        false => campaign::load_all(&options.paths, settings)?,
+        false => options.running.load(&options.paths)?,
     };
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
     let door = Door::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;

@@ -8,10 +8,14 @@ use crate::model::{Branch, Effect, Power, Trigger};
 use crate::time::{Duration, Time};
 use crate::value::Value;
 
+const MOST_TURNS: usize = 1_000_000;
+
 /// What waits until the whole rule is known to work.
 #[derive(Default)]
 struct Deferred {
     entered: bool,
+    /// Of every `for:` so far.
+    turns: usize,
     power: Option<Power<Duration>>,
     /// Each named timer to start, or with no length to stop.
     timers: SmallVec<[(usize, Option<Duration>); 2]>,
@@ -102,6 +106,23 @@ impl Device<'_> {
                     if !open.is_empty() {
                         let picked = self.pick(open.len());
                         self.perform(open[picked], now, locals, deferred, out)?;
+                    }
+                }
+                Effect::Each { list, locals: outer, branches } => {
+                    let mut inner = locals.to_vec();
+                    inner.resize(outer + 2, Value::Null);
+                    for (position, item) in list.items(&mut self.env(now, locals))?.iter().enumerate() {
+                        deferred.turns += 1;
+                        if deferred.turns > MOST_TURNS {
+                            return Err(list.stuck(
+                                Cause::Logic,
+                                format!("one rule goes round its loops more than {MOST_TURNS} times"),
+                            ));
+                        }
+                        (inner[*outer], inner[outer + 1]) = (Value::Int(position as i64), item.clone());
+                        if self.applies(&branches[0], now, &inner)? {
+                            self.perform(&branches[0], now, &inner, deferred, out)?;
+                        }
                     }
                 }
                 Effect::Do(branches) | Effect::Choose(branches) => {

@@ -16,7 +16,7 @@ use crate::trace::{ClientId, Message};
 const MOST_WAITING: usize = 20_000_000;
 
 pub(super) enum Task {
-    Wake(ClientId, Alarm),
+    Wake(ClientId, super::stage::Life, Alarm),
     Deed(Box<Deed>),
     /// A message reaches the broker. A copy or a repeat is not `original`.
     Publish {

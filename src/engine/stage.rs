@@ -1,5 +1,7 @@
 //! The run's devices: carries out their acts, and keeps what they show up to date.
 
+mod presence;
+
 use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
@@ -7,9 +9,10 @@ use smol_str::SmolStr;
 use super::Turn;
 use super::agenda::Task;
 use super::hub::{Arrival, Hub};
-use crate::device::{Act, Device, Reaction, Stimulus};
+use crate::device::{Act, Alarm, Device, Reaction, Stimulus};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::{Env, Stuck};
+use crate::judge::Contracts;
 use crate::model::Power;
 use crate::random::Dice;
 use crate::scenario::Scenario;
@@ -17,11 +20,15 @@ use crate::text::counted;
 use crate::time::{Moment, Time};
 use crate::trace::{ClientId, MessageId, Publication, What};
 use crate::value::Value;
+pub(super) use presence::Life;
 
 const MOST_REPORTED: usize = 100;
 
 pub(super) struct Stage<'s> {
+    seed: u64,
     devices: Vec<Device<'s>>,
+    lives: Vec<Life>,
+    pub(super) contracts: Contracts<'s>,
     /// The scenario's retained messages, until the broker has them.
     retained: Vec<Publication>,
     screens: Vec<Vec<Value>>,
@@ -41,15 +48,14 @@ fn during(stuck: &Stuck, device: &str, now: Time) -> Diagnostic {
 impl<'s> Stage<'s> {
     pub(super) fn new(scenario: &'s Scenario, seed: u64, origin: Moment) -> Result<Self> {
         let mut devices = Vec::with_capacity(scenario.clients.len());
-        let mut logs_playing = 0;
+        let mut lives = Vec::with_capacity(scenario.clients.len());
         for fleet in &scenario.fleets {
-            logs_playing += fleet.devices.len() * fleet.machine.replays().filter(|(replay, _)| !replay.looping).count();
             for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
                 let dice = Dice::stream(seed, &["device", &client.name]);
                 let device = Device::new(&fleet.machine, position, origin, dice)
                     .map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
-
                 devices.push(device);
+                lives.push(Life { is_present: position < fleet.present, removals: 0 });
             }
         }
         let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
@@ -60,7 +66,10 @@ impl<'s> Stage<'s> {
             screens,
             revision: 0,
             has_started: false,
-            logs_playing,
+            logs_playing: 0,
+            seed,
+            lives,
+            contracts: Contracts::new(scenario.fleets.iter().map(|fleet| &fleet.machine)),
             reaction: Reaction::default(),
             skipped: BTreeMap::new(),
         })
@@ -82,6 +91,7 @@ impl<'s> Stage<'s> {
     pub(super) fn connect(&mut self, hub: &mut Hub, turn: &mut Turn) -> Result<()> {
         self.devices.iter().enumerate().for_each(|(id, device)| hub.enrol(ClientId(id), device.subscriptions()));
         (0..self.devices.len()).map(ClientId).try_for_each(|id| match self.devices[id.0].first_sleep() {
+            _ if !self.lives[id.0].is_present => hub.sleep(id, None, turn),
             Ok(Some(Power::Sleep(length))) => hub.sleep(id, length, turn),
             Ok(_) => self.dial(id, hub, turn),
             Err(stuck) => Err(during(&stuck, &turn.client(id).name, Time::ZERO)),
@@ -111,15 +121,31 @@ impl<'s> Stage<'s> {
 
     pub(super) fn start(&mut self, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
         self.has_started = true;
-        for id in (0..self.devices.len()).map(ClientId) {
-            if let Some(state) = self.state(id) {
-                turn.tell(id, What::Entered(state))?;
-            }
-            let started = self.devices[id.0].start(turn.now(), &mut self.reaction);
-            started.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
-            self.carry_out(id, None, None, hub, turn)?;
+        (0..self.devices.len()).map(ClientId).try_for_each(|id| match self.lives[id.0].is_present {
+            true => self.switch_on(id, hub, turn),
+            false => self.refresh_screen(id, turn),
+        })
+    }
+
+    fn switch_on(&mut self, id: ClientId, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
+        if let Some(state) = self.state(id) {
+            turn.tell(id, What::Entered(state))?;
         }
-        Ok(())
+        self.logs_playing += self.devices[id.0].machine().replays().filter(|(replay, _)| !replay.looping).count();
+        let started = self.devices[id.0].start(turn.now(), &mut self.reaction);
+        started.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
+        self.carry_out(id, None, None, hub, turn)
+    }
+
+    pub(super) fn ring(
+        &mut self,
+        id: ClientId,
+        life: Life,
+        alarm: Alarm,
+        hub: &mut Hub,
+        turn: &mut Turn<'_, 's>,
+    ) -> Result<()> {
+        if life == self.lives[id.0] { self.react(id, Stimulus::Alarm(alarm), None, hub, turn) } else { Ok(()) }
     }
 
     pub(super) fn react(
@@ -130,6 +156,9 @@ impl<'s> Stage<'s> {
         hub: &mut Hub,
         turn: &mut Turn<'_, 's>,
     ) -> Result<()> {
+        if !self.lives[id.0].is_present {
+            return Ok(());
+        }
         let reacted = self.devices[id.0].react(stimulus, turn.now(), &mut self.reaction);
         reacted.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
         self.carry_out(id, Some(stimulus), chain, hub, turn)
@@ -162,7 +191,7 @@ impl<'s> Stage<'s> {
                     if at <= now {
                         turn.agenda.spend().map_err(|why| endless(why, &"setting a timer of no length"))?;
                     }
-                    turn.agenda.push(at, Task::Wake(id, alarm));
+                    turn.agenda.push(at, Task::Wake(id, self.lives[id.0], alarm));
                 }
                 Act::Entered(state) => turn.tell(id, What::Entered(&machine.states[state]))?,
                 Act::Replayed => self.logs_playing -= 1,
@@ -184,6 +213,19 @@ impl<'s> Stage<'s> {
                 Power::Wake => hub.wake(id),
             }
         }
+        if !machine.contracts.is_empty() {
+            self.contracts.see(client, &self.devices[id.0], self.reaction.calls.drain(..), now);
+        }
+        self.refresh_screen(id, turn)
+    }
+
+    /// Judges the contracts that are due, at an instant that has no events left.
+    pub(super) fn close(&mut self, scenario: &Scenario, now: Time) {
+        self.contracts.close(now, &scenario.clients, &self.devices);
+    }
+
+    fn refresh_screen(&mut self, id: ClientId, turn: &mut Turn<'_, 's>) -> Result<()> {
+        let (client, now, machine) = (&turn.audience.scenario.clients[id.0], turn.now(), self.devices[id.0].machine());
         for (at, old) in self.screens[id.0].iter_mut().enumerate() {
             let value = self.devices[id.0].shown(at).map_err(|stuck| during(&stuck, &client.name, now))?;
             if value != *old {

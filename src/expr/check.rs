@@ -11,7 +11,7 @@ use crate::text::counted;
 use crate::value::Value;
 
 pub(super) fn expression(ast: &Ast, text: &str, scope: &Scope, hint: &Type) -> Result<Expr, Mistake> {
-    Checker { text, scope, items: Vec::new() }.check(ast, hint)
+    Checker { text, scope, items: Vec::new(), is_past: false }.check(ast, hint)
 }
 
 /// An expression alone keeps its type. With anything beside it, the result is text.
@@ -56,6 +56,8 @@ struct Checker<'a> {
     text: &'a str,
     scope: &'a Scope,
     items: Vec<(SmolStr, Type)>,
+    /// Inside `old(...)`.
+    is_past: bool,
 }
 
 impl Checker<'_> {
@@ -101,7 +103,15 @@ impl Checker<'_> {
                 self.scope.reads_packets.store(true, std::sync::atomic::Ordering::Relaxed);
                 Ok((kind.clone(), ty.clone()))
             }
-            Some((kind, ty)) if ty.meets(hint) || !choices.contains(name) => Ok((kind.clone(), ty.clone())),
+            Some((kind, ty)) if ty.meets(hint) || !choices.contains(name) => {
+                let kind = match (kind, self.scope.locals) {
+                    (Kind::State, first) if self.is_past => Kind::Local(first),
+                    (Kind::Now, first) if self.is_past => Kind::Local(first + 1),
+                    (Kind::Variable(slot), first) if self.is_past => Kind::Local(first + 2 + slot),
+                    _ => kind.clone(),
+                };
+                Ok((kind, ty.clone()))
+            }
             _ if choices.contains(name) => Ok((Kind::Constant(Value::Text(name.clone())), Type::Text)),
             _ => {
                 let known = self.scope.names().chain(choices).chain(self.items.iter().map(|(item, _)| item));
@@ -212,6 +222,13 @@ impl Checker<'_> {
         let refuse = |message: String| Err(Mistake::new(span, message));
         match (name.text.as_str(), arguments) {
             ("has", [path]) => return Ok((Kind::Has(Box::new(self.check(path, &Type::Any)?)), Type::Bool)),
+            ("old", [value]) if self.scope.has_past => {
+                let was_past = std::mem::replace(&mut self.is_past, true);
+                let value = self.check(value, &Type::Any)?;
+                self.is_past = was_past;
+                return Ok((value.kind, value.ty));
+            }
+            ("old", _) => return refuse("`old` takes one value, and only under `ensures:`".into()),
             ("has", _) => return refuse("`has` takes one field, as in `has(msg.battery)`".into()),
             ("default", [path, otherwise]) => {
                 let path = self.check(path, &Type::Any)?;
@@ -231,6 +248,7 @@ impl Checker<'_> {
         };
         let name = function.name;
         match (function.needs, *function.arguments.start(), *function.arguments.end()) {
+            (Needs::Clock, ..) if self.is_past => return refuse(format!("`old` cannot take `{name}`; use `old(now)`")),
             (Needs::Clock, ..) if !self.scope.has_clock => {
                 return refuse(format!("`{name}` reads the clock, which only rules and monitors can"));
             }

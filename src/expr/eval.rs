@@ -1,5 +1,7 @@
 //! Works out the value of a checked expression.
 
+mod claim;
+
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -200,14 +202,18 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         }))
     }
 
-    fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> Result<Value, Stuck> {
+    pub(super) fn items_of(&mut self, list: &'e Expr) -> Result<Arc<[Value]>, Stuck> {
         let whole = self.view(list)?;
         let Value::List(items) = &*whole else { return Err(self.unfit(list, &whole, "not a list")) };
         self.visited += items.len();
         bounded(self.visited / 10)
             .map_err(|_| self.stuck(list, (Cause::Logic, "this visits more than ten million items".into())))?;
+        Ok(items.clone())
+    }
+
+    fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> Result<Value, Stuck> {
         let mut values = Vec::new();
-        for item in items.iter() {
+        for item in self.items_of(list)?.iter() {
             self.items.push(item.clone());
             let kept = filter.map_or(Ok(true), |filter| self.truth(filter));
             let result = kept.and_then(|kept| kept.then(|| self.value(value)).transpose());

@@ -26,6 +26,8 @@ pub(crate) struct Scope {
     variables: usize,
     pub(super) has_clock: bool,
     pub(super) has_dice: bool,
+    /// Whether `old(...)` can be used. The state, the time and the variables as they were then follow the locals.
+    pub(super) has_past: bool,
 }
 
 impl Scope {
@@ -45,7 +47,7 @@ impl Scope {
 
     pub(crate) fn add_parameter(&mut self, name: &At<SmolStr>, value: Value) -> Result<()> {
         self.check_name(name, &name.place)?;
-        self.names.push((name.value.clone(), Kind::Constant(value.clone()), Type::of(&value)));
+        self.fix(name.value.clone(), value);
         Ok(())
     }
 
@@ -88,6 +90,16 @@ impl Scope {
 
     pub(crate) fn with_dice(self) -> Self {
         Self { has_dice: true, ..self }
+    }
+
+    /// For a contract, which reads the clock and throws no dice.
+    pub(crate) fn for_contract(&self, has_past: bool) -> Self {
+        Self { has_dice: false, has_past, ..self.clone().with_clock() }
+    }
+
+    /// Gives a name a value from here on, whatever it had before.
+    pub(crate) fn fix(&mut self, name: SmolStr, value: Value) {
+        self.names.push((name, Kind::Constant(value.clone()), Type::of(&value)));
     }
 
     pub(crate) fn locals(&self) -> usize {

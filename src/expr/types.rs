@@ -58,7 +58,7 @@ impl Type {
         }
     }
 
-    pub(super) fn list(item: Type) -> Self {
+    pub(crate) fn list(item: Type) -> Self {
         Self::List(Arc::new(item))
     }
 

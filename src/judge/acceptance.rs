@@ -15,8 +15,10 @@ use crate::text::counted;
 use crate::time::{Duration, Moment, Time};
 use crate::trace::{ClientId, Publication};
 use crate::value::Value;
+use crate::yaml::At;
 
 use ask::{Ask, Asking, Polling};
+pub(crate) use load::Written;
 pub(crate) use question::{Answer, Docket, Question, Request};
 
 #[derive(Clone, Debug)]
@@ -31,6 +33,7 @@ enum Step {
     WaitUntil(Time),
     Send(Send),
     Act { devices: Vec<ClientId>, action: SmolStr, input: Option<Template> },
+    Change(At<Change>),
     Expect(Expression, Patience),
     Ask(Box<Ask>),
 }
@@ -43,8 +46,17 @@ enum Patience {
     Throughout { length: Option<Duration>, grace: Duration },
 }
 
+/// One of `devices` joins the system or leaves it: the first that is absent, or the last that is present.
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    pub(crate) devices: Vec<ClientId>,
+    pub(crate) joins: bool,
+    pub(crate) says_goodbye: bool,
+}
+
 /// What a test does to the system.
 pub(crate) enum Deed {
+    Change(At<Change>),
     Send(Publication),
     Act(ClientId, SmolStr, Value),
     Ask(Docket, Box<Question>),
@@ -228,7 +240,7 @@ impl<'s> Running<'s> {
                 self.lapse.map(|lapse| lapse + *grace).or(length.map(|length| self.since + length))
             }
             Step::Ask(ask) => Some(self.next_wake_to_ask(ask)),
-            Step::Send(_) | Step::Act { .. } => None,
+            Step::Send(_) | Step::Act { .. } | Step::Change(_) => None,
         }
     }
 
@@ -240,6 +252,7 @@ impl<'s> Running<'s> {
             match step {
                 Step::Wait(length) if self.since + *length <= now => {}
                 Step::WaitUntil(time) if *time <= now => {}
+                Step::Change(change) => deeds.push(Deed::Change(change.clone())),
                 Step::Send(send) => deeds.push(Deed::Send(send.eval(env)?)),
                 Step::Act { devices, action, input } => {
                     let input = input.as_ref().map_or(Ok(Value::Null), |input| input.eval(env))?;

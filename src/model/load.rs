@@ -6,7 +6,9 @@ use smol_str::SmolStr;
 
 use super::rule::RuleLoader;
 use super::text::VariableText;
-use super::{Connection, Context, Effect, Machine, MachineText, Role, Trigger, Variable};
+use super::{
+    Clause, Connection, Context, Contract, Effect, Machine, MachineText, Peers, Role, Trigger, Variable, discovery,
+};
 use crate::diagnostic::Result;
 use crate::expr::{Domain, Expression, Scope, Template};
 use crate::topic::is_name;
@@ -14,10 +16,10 @@ use crate::yaml::{At, Content, Named, Node};
 
 impl Machine {
     /// `count` devices will run it, which matters where each replays a log of its own.
-    pub(crate) fn load_device(text: &MachineText, count: usize, context: &mut Context) -> Result<Self> {
+    pub(crate) fn load_device(name: &str, text: &MachineText, count: usize, context: &mut Context) -> Result<Self> {
         let mut scope = context.scope.clone();
         scope.add_position();
-        Self::load(text, count, scope, Role::Device, context)
+        Self::load(name, text, count, scope, Role::Device, context)
     }
 
     /// A model for a monitor, which follows a single run of it.
@@ -38,10 +40,22 @@ impl Machine {
         if let Some(place) = places.chain(text.connection.iter().map(|connection| &connection.place)).next() {
             return Err(place.error("only a device can have `count:`, `jitter:` or `connection:`, not a specification"));
         }
-        Self::load(text, 1, context.scope.clone(), Role::Specification, context)
+        let of_rules = text.rules.iter().flat_map(|rule| [&rule.requires, &rule.ensures]);
+        let places = of_rules.chain([&text.invariant, &text.announce, &text.present]).flatten().map(|node| &node.place);
+        if let Some(place) = places.chain(text.peers.0.iter().map(|(name, _)| &name.place)).next() {
+            return Err(place.error("only a device can have contracts and peers, or come and go, not a specification"));
+        }
+        Self::load("", text, 1, context.scope.clone(), Role::Specification, context)
     }
 
-    fn load(text: &MachineText, count: usize, mut scope: Scope, role: Role, context: &mut Context) -> Result<Self> {
+    fn load(
+        name: &str,
+        text: &MachineText,
+        count: usize,
+        mut scope: Scope,
+        role: Role,
+        context: &mut Context,
+    ) -> Result<Self> {
         let states = states(&text.states)?;
         if !states.is_empty() {
             scope.add_state(states.clone());
@@ -55,21 +69,48 @@ impl Machine {
             scope.add_variable(name, variable.domain.ty())?;
             variables.push(variable);
         }
+        let peers = text.peers.0.iter().map(|(name, text)| Peers::load(name, text, &mut variables, &mut scope));
+        let peers = peers.collect::<Result<_>>()?;
         let shows = text.show.as_ref().map_or(Ok(Vec::new()), |show| shows(show, &scope))?;
         let mut timers: Vec<SmolStr> = Vec::new();
         for name in text.rules.iter().filter_map(|rule| rule.timeout.as_ref()) {
             timers.extend(Some(name.text()?).filter(|name| !timers.contains(name)));
         }
-        let connection = Connection::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
-        let mut machine = Self { states, variables, shows, timers, rules: Vec::new(), connection };
-        let mut loader = RuleLoader { machine: &machine, count, role, context, from_outside: false };
-        machine.rules = text.rules.iter().map(|rule| loader.rule(rule, &scope)).collect::<Result<_>>()?;
+        let mut connection =
+            Connection::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
+        let announcement = discovery::announcement(text, name, &mut connection, &scope, context)?;
+        let contracts = Contract::load_all(&text.invariant, Clause::Invariant, &scope)?;
+        let mut machine =
+            Self { states, variables, shows, timers, rules: Vec::new(), connection, peers, announcement, contracts };
+        let mut loader =
+            RuleLoader { machine: &machine, count, role, context, from_outside: false, contracts: Vec::new() };
+        let rules = text.rules.iter().enumerate().map(|(number, rule)| loader.rule(number, rule, &scope));
+        let (rules, contracts) = (rules.collect::<Result<_>>()?, loader.contracts);
+        machine.rules = rules;
+        machine.contracts.extend(contracts);
         machine.check_triggers().map(|()| machine)
     }
 
     /// Refuses rules that could never fire as their author meant.
     fn check_triggers(&self) -> Result<()> {
         let effects = self.effects();
+        let changing = |expression: &Expression| {
+            effects.iter().find_map(|effect| match effect {
+                Effect::Set { variable, .. } if expression.reads_variable(*variable) => {
+                    Some(&self.variables[*variable].name)
+                }
+                _ => None,
+            })
+        };
+        for expression in self.peers.iter().flat_map(|peers| peers.filter.iter().chain([peers.topics.expression()])) {
+            if let Some(name) = changing(expression) {
+                let message = format!("a peer is looked at only when it announces itself, but `{name}` changes");
+                return Err(expression
+                    .stuck(crate::expr::Cause::Logic, message)
+                    .diagnostic()
+                    .help("hold them all, and choose in the rules"));
+            }
+        }
         for At { place, value: trigger } in self.rules.iter().map(|rule| &rule.trigger) {
             match trigger {
                 Trigger::Timeout(timer)
@@ -83,17 +124,8 @@ impl Machine {
                         .help(format!("add `start_timer: {{{name}: 5s}}` to one")));
                 }
                 Trigger::Received { pattern, .. } => {
-                    let changing = effects.iter().find_map(|effect| match effect {
-                        Effect::Set { variable, .. } if pattern.expression().reads_variable(*variable) => {
-                            Some(variable)
-                        }
-                        _ => None,
-                    });
-                    if let Some(variable) = changing {
-                        let message = format!(
-                            "a device subscribes once, at the start, but `{}` changes",
-                            self.variables[*variable].name
-                        );
+                    if let Some(name) = changing(pattern.expression()) {
+                        let message = format!("a device subscribes once, at the start, but `{name}` changes");
                         return Err(place
                             .error(message)
                             .help("capture that level with `+name`, and compare it in `if:`"));

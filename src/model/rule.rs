@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::text::RuleText;
-use super::{Branch, Context, Effect, Machine, Power, Replay, Role, Rule, Trigger};
+use super::{Branch, Clause, Context, Contract, Effect, Machine, Power, Replay, Role, Rule, Trigger};
 use crate::diagnostic::{Result, suggest};
 use crate::expr::{Expression, Pattern, Scope, Template, Type};
 use crate::yaml::{At, Node, Place};
@@ -16,6 +16,8 @@ pub(super) struct RuleLoader<'l, 'c> {
     pub(super) context: &'l mut Context<'c>,
     /// Whether the locals of the rule at hand come from outside the device.
     pub(super) from_outside: bool,
+    /// Those of the rules so far.
+    pub(super) contracts: Vec<Contract>,
 }
 
 impl RuleText {
@@ -28,17 +30,19 @@ impl RuleText {
             ("action", &self.action),
             ("replay", &self.replay),
             ("connection", &self.connection),
+            ("bind", &self.bind),
+            ("unbind", &self.unbind),
         ];
         all.into_iter().filter_map(|(key, node)| Some((key, node.as_ref()?))).collect()
     }
 }
 
 impl RuleLoader<'_, '_> {
-    pub(super) fn rule(&mut self, text: &At<RuleText>, scope: &Scope) -> Result<Rule> {
+    pub(super) fn rule(&mut self, number: usize, text: &At<RuleText>, scope: &Scope) -> Result<Rule> {
         let (key, node) = match text.triggers()[..] {
             [only] => only,
             [] => {
-                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:`, `replay:` or `connection:`";
+                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:`, `replay:`, `connection:`, `bind:` or `unbind:`";
                 return Err(text.place.error("this rule does not say when it fires").help(help));
             }
             [(first, _), (second, node), ..] => {
@@ -58,7 +62,7 @@ impl RuleLoader<'_, '_> {
         let mut inner = self.role.running(scope);
         let timing = inner.clone();
         let length = |node: &Option<Node>| node.as_ref().map(|node| Template::length(node, &timing)).transpose();
-        self.from_outside = matches!(key, "received" | "action" | "replay");
+        self.from_outside = matches!(key, "received" | "action" | "replay" | "bind" | "unbind");
         let trigger = match key {
             "received" => {
                 let pattern = Pattern::read(node, scope, 0)?;
@@ -83,6 +87,17 @@ impl RuleLoader<'_, '_> {
                 word @ ("up" | "down") => Trigger::Connection(word == "up"),
                 _ => return Err(node.expected("`up` or `down`")),
             },
+            "bind" | "unbind" => {
+                inner.add_local("peer", Type::Any);
+                let names: Vec<_> = self
+                    .machine
+                    .peers
+                    .iter()
+                    .map(|peers| self.machine.variables[peers.variable].name.clone())
+                    .collect();
+                let list = find(&names, &node.text()?, &node.place, "list of peers", "declare it under `peers:`")?;
+                Trigger::Peer { list, joins: key == "bind" }
+            }
             "action" => {
                 inner.add_local("input", Type::Any);
                 Trigger::Action(node.text()?)
@@ -96,6 +111,8 @@ impl RuleLoader<'_, '_> {
             }
         };
         let body = self.branch(text, &inner)?;
+        self.contracts.extend(Contract::load_all(&text.requires, Clause::Requires(number), &inner)?);
+        self.contracts.extend(Contract::load_all(&text.ensures, Clause::Ensures(number), &inner)?);
         if let Trigger::Replay { replay, .. } = &trigger
             && replay.topics.is_none()
             && body.effects.is_empty()
@@ -110,12 +127,22 @@ impl RuleLoader<'_, '_> {
 
     fn branch(&self, text: &At<RuleText>, scope: &Scope) -> Result<Branch> {
         let states = text.states.as_ref().map(|names| names.0.iter().map(|name| self.state(name)).collect());
-        Ok(Branch {
-            place: text.place.clone(),
-            states: states.transpose()?,
-            guard: text.guard.as_ref().map(|guard| Expression::condition(guard, scope)).transpose()?,
-            effects: self.effects(text, scope)?,
-        })
+        let (place, states) = (text.place.clone(), states.transpose()?);
+        let body = |scope: &Scope, states| {
+            let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, scope)).transpose()?;
+            Ok(Branch { place: text.place.clone(), states, guard, effects: self.effects(text, scope)? })
+        };
+        let Some(node) = &text.each else { return body(scope, states) };
+        let ((names, list), mut inner) = (Expression::iteration(node, scope)?, scope.clone());
+        if names.len() == 1 {
+            inner.add_local("", Type::Number);
+        }
+        for (name, ty) in names.iter().zip(&[Type::Number, list.ty().item()][2 - names.len()..]) {
+            inner.check_name(name, &node.place)?;
+            inner.add_local(name, ty.clone());
+        }
+        let each = Effect::Each { list, locals: scope.locals(), branches: vec![body(&inner, None)?] };
+        Ok(Branch { place, states, guard: None, effects: vec![each] })
     }
 
     /// In the order they were written.
@@ -196,11 +223,11 @@ impl RuleLoader<'_, '_> {
                 .map(|(_, node)| *node)
                 .or(text.first.as_ref())
                 .or(text.jitter.as_ref())
-                .or(text.qos.as_ref());
+                .or([&text.qos, &text.requires, &text.ensures].into_iter().flatten().next());
             match timing {
-                Some(node) => {
-                    Err(node.place.error("only a rule can have a trigger or a timing, not a branch inside one"))
-                }
+                Some(node) => Err(node
+                    .place
+                    .error("only a rule can have a trigger, a timing or a contract, not a branch inside one")),
                 None => self.branch(text, scope),
             }
         };
@@ -217,6 +244,9 @@ impl RuleLoader<'_, '_> {
             let error = name.place.error(format!("there is no variable `{}`", name.value));
             return Err(error.help("declare it under `vars:`").maybe_help(help));
         };
+        if self.machine.peers.iter().any(|peers| peers.variable == variable) {
+            return Err(name.place.error("a list of peers changes only as they join and leave"));
+        }
         if name.value == "client_id" && self.machine.connection.client_id.is_some() {
             return Err(name.place.error("a device keeps its `client_id` for the whole run"));
         }

@@ -3,18 +3,24 @@
 use serde::Deserialize;
 
 use super::connection::ConnectionText;
+use super::discovery::PeersText;
 use crate::yaml::{At, Many, Named, Node};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MachineText {
     pub(crate) count: Option<Node>,
+    pub(crate) present: Option<Node>,
     #[serde(default)]
     pub(super) states: Vec<At<String>>,
     #[serde(default)]
     pub(super) vars: Named<Node>,
     pub(super) connection: Option<At<ConnectionText>>,
     pub(crate) show: Option<Node>,
+    pub(super) announce: Option<Node>,
+    #[serde(default)]
+    pub(super) peers: Named<PeersText>,
+    pub(super) invariant: Option<Node>,
     #[serde(default)]
     pub(super) rules: Vec<At<RuleText>>,
 }
@@ -38,6 +44,12 @@ pub(super) struct RuleText {
     pub(super) action: Option<Node>,
     pub(super) replay: Option<Node>,
     pub(super) connection: Option<Node>,
+    pub(super) bind: Option<Node>,
+    pub(super) unbind: Option<Node>,
+    pub(super) requires: Option<Node>,
+    pub(super) ensures: Option<Node>,
+    #[serde(rename = "for")]
+    pub(super) each: Option<Node>,
     pub(super) qos: Option<Node>,
     pub(super) first: Option<Node>,
     pub(super) jitter: Option<Node>,

@@ -90,6 +90,9 @@ impl Mutator<'_> {
             Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } => text(length),
             Trigger::Timeout(timer) => self.machine.timers[*timer].to_string(),
             Trigger::Action(name) => name.to_string(),
+            Trigger::Peer { list, joins } => {
+                format!("{joins} {}", self.machine.variables[self.machine.peers[*list].variable].name)
+            }
             Trigger::Connection(is_up) => is_up.to_string(),
             _ => String::new(),
         }
@@ -169,6 +172,9 @@ impl Mutator<'_> {
             }
             _ => {
                 let wrap = |branches| match effect {
+                    Effect::Each { list, locals, .. } => {
+                        Some(Effect::Each { list: list.clone(), locals: *locals, branches })
+                    }
                     Effect::Choose(_) => Some(Effect::Choose(branches)),
                     Effect::Either(_) => Some(Effect::Either(branches)),
                     _ => Some(Effect::Do(branches)),

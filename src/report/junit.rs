@@ -1,4 +1,5 @@
-//! Results as JUnit XML: a suite for each scenario, and a case for each judge and each service.
+//! Results as JUnit XML: a suite for each scenario, and a case for each judge and each service. A pattern is one
+//! suite, with a test case for each of its own.
 
 use std::fmt::Write;
 
@@ -46,6 +47,18 @@ fn cases(run: &Outcome) -> Vec<Case> {
     judged.chain(services).collect()
 }
 
+/// With the message of the first judge that failed, and the details of all that did.
+fn case_of_pattern(run: &Outcome, name: &str) -> Case {
+    let failed: Vec<Case> = cases(run).into_iter().filter(|case| case.verdict == Verdict::Fail).collect();
+    Case {
+        class: run.file.clone(),
+        name: name.into(),
+        verdict: run.verdict(),
+        message: failed.first().map_or("no judge decided".into(), |case| format!("{}: {}", case.name, case.message)),
+        details: failed.into_iter().flat_map(|case| [case.name].into_iter().chain(case.details)).collect(),
+    }
+}
+
 fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
     let count = |verdict| cases.clone().filter(|case| case.verdict == verdict).count();
     format!(
@@ -62,10 +75,14 @@ pub(crate) fn results(results: &Results) -> Result<String> {
         run.services
             .iter()
             .flat_map(|service| service.output.iter().map(|line| format!("{}: {line}", service.name)))
-            .collect()
+            .collect::<Vec<_>>()
     };
-    let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> =
-        results.runs.iter().map(|run| (run.scenario.as_str(), cases(run), output(run))).collect();
+    let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> = Vec::new();
+    for runs in results.runs.chunk_by(|a, b| a.file == b.file && a.case.is_some()) {
+        let own: Vec<Case> = runs.iter().filter_map(|run| Some(case_of_pattern(run, run.case.as_ref()?))).collect();
+        let (name, cases) = if own.is_empty() { (&runs[0].scenario, cases(&runs[0])) } else { (&runs[0].file, own) };
+        suites.push((name, cases, runs.iter().flat_map(output).collect()));
+    }
     let warnings = results.warnings.iter().map(|warning| warning.message().to_owned());
     let failed = |message: String| Case {
         class: "warnings".into(),

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::parts::Parts;
+use super::pattern::{Case, Selection, Unfolding};
 use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::{Domain, Scope, Screen};
@@ -28,10 +29,40 @@ pub(crate) enum Purpose {
 }
 
 impl Scenario {
+    /// Of a pattern, the first case.
     pub(crate) fn load(path: &Path, settings: &[Setting], purpose: Purpose, mut files: Files) -> Result<Self> {
         let parts = Parts::gather(path, &mut files)?;
+        Self::of_case(path, &parts, &Case::first(&parts)?, settings, purpose, files)
+    }
+
+    /// One for each selected case of a pattern. Any other scenario is its own only case.
+    pub(crate) fn load_cases(
+        path: &Path,
+        settings: &[Setting],
+        selection: &Selection,
+        purpose: Purpose,
+    ) -> Result<Vec<Self>> {
+        let mut files = Files::default();
+        let parts = Parts::gather(path, &mut files)?;
+        let load = |case: &Case| {
+            let scenario = Self::of_case(path, &parts, case, settings, purpose, files.clone());
+            let Some(name) = case.name() else { return scenario };
+            let scenario = scenario.map_err(|error| error.context(format_args!("in the case {name}")))?;
+            Ok(Self { name: format!("{} [{name}]", scenario.name), case: Some(name), ..scenario })
+        };
+        Case::all(&parts, settings, selection)?.iter().map(load).collect()
+    }
+
+    fn of_case(
+        path: &Path,
+        parts: &Parts,
+        case: &Case,
+        settings: &[Setting],
+        purpose: Purpose,
+        mut files: Files,
+    ) -> Result<Self> {
         let mut context = Context::new(&mut files);
-        let params = parameter::resolve(&parts, settings, &mut context)?;
+        let params = parameter::resolve_case(parts, &case.values, settings, &mut context)?;
         for (topic, node) in parts.section("message", |part| &part.messages)? {
             let text = context.scope.constant(&Node::of_key(topic))?.to_string();
             context.messages.push((
@@ -56,7 +87,7 @@ impl Scenario {
             ..Self::default()
         };
         if purpose != Purpose::Check {
-            scenario.load_system(&parts, &mut context)?;
+            scenario.load_system(parts, case, &mut context)?;
         }
 
         for (name, node) in parts.section("monitor", |part| &part.monitors)? {
@@ -96,7 +127,7 @@ impl Scenario {
     }
 
     /// Everything but the monitors.
-    fn load_system(&mut self, parts: &Parts, context: &mut Context) -> Result<()> {
+    fn load_system(&mut self, parts: &Parts, case: &Case, context: &mut Context) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
         self.load_devices(parts, &mut taken, context)?;
         self.link_devices(&mut taken)?;
@@ -125,8 +156,9 @@ impl Scenario {
             self.network = super::network::Network::load(node, &context.scope, self)?;
         }
         self.mutants = super::mutants::Mutants::load(parts, &context.scope, self)?;
+        let mut unfolding = Unfolding::new(&case.picks);
         for (name, steps) in parts.section("test", |part| &part.acceptance)? {
-            self.tests.push(Test::load(name, steps, &screens, context)?);
+            self.tests.push(Test::load(name, &unfolding.test(steps, &context.scope)?, &screens, context)?);
         }
         let binding = parts.iter().rev().find_map(|part| part.binding.as_ref());
         self.binding = binding.map(|node| super::binding::Binding::load(node, context)).transpose()?;
@@ -172,8 +204,24 @@ impl Scenario {
             };
             self.declare(name, names, false, taken)?;
             let devices = first..self.clients.len();
-            let machine = Machine::load_device(text, devices.len(), context)?;
-            self.fleets.push(Fleet { name: name.value.clone(), machine, devices, is_numbered: count.is_some() });
+            let machine = Machine::load_device(name, text, devices.len(), context)?;
+            let present = match text
+                .present
+                .as_ref()
+                .map(|node| Ok::<_, Diagnostic>((node, context.scope.constant(node)?)))
+                .transpose()?
+            {
+                None | Some((_, crate::value::Value::Bool(true))) => devices.len(),
+                Some((_, crate::value::Value::Bool(false))) => 0,
+                Some((node, _)) => context.scope.whole(node, "present", 0..=devices.len() as i64)? as usize,
+            };
+            self.fleets.push(Fleet {
+                name: name.value.clone(),
+                machine,
+                devices,
+                present,
+                is_numbered: count.is_some(),
+            });
         }
 
         Ok(())

@@ -73,8 +73,18 @@ fn as_yaml_reads(text: &str) -> Option<Value> {
 
 /// Adds the parameters to `context`, and returns them as a record for a trace. A later file's default wins.
 pub(super) fn resolve(parts: &Parts, settings: &[Setting], context: &mut Context) -> Result<Value> {
+    resolve_case(parts, &[], settings, context)
+}
+
+/// With a case's `values` in place of those defaults.
+pub(super) fn resolve_case(
+    parts: &Parts,
+    values: &[(At<SmolStr>, Node)],
+    settings: &[Setting],
+    context: &mut Context,
+) -> Result<Value> {
     let mut waiting: Vec<&(At<SmolStr>, Node)> = Vec::new();
-    for entry in parts.iter().flat_map(|part| &part.params.0) {
+    for entry in parts.iter().flat_map(|part| &part.params.0).chain(values) {
         match waiting.iter_mut().find(|(name, _)| name.value == entry.0.value) {
             Some(earlier) => *earlier = entry,
             None => waiting.push(entry),

@@ -21,7 +21,7 @@ const DEEPEST: usize = 32;
 pub(super) struct Part {
     /// Checked before the rest is read.
     #[serde(rename = "mqrig")]
-    _version: Node,
+    version: Node,
     pub(super) name: Option<Node>,
     #[serde(default)]
     include: Many<Node>,
@@ -41,6 +41,7 @@ pub(super) struct Part {
     #[serde(default)]
     pub(super) faults: Many<Node>,
     pub(super) network: Option<Node>,
+    pattern: Option<At<super::pattern::PatternText>>,
     #[serde(default)]
     pub(super) acceptance: Named<Vec<Node>>,
     #[serde(default)]
@@ -92,6 +93,15 @@ impl Parts {
 
     pub(super) fn own(&self) -> &Part {
         &self.0[self.0.len() - 1].1
+    }
+
+    /// The top of the scenario's own file.
+    pub(super) fn place(&self) -> &crate::yaml::Place {
+        &self.own().version.place
+    }
+
+    pub(super) fn pattern(&self) -> Option<&At<super::pattern::PatternText>> {
+        self.iter().rev().find_map(|part| part.pattern.as_ref())
     }
 
     pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Part> {

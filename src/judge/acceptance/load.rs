@@ -1,11 +1,13 @@
 //! An acceptance test as it is written, and its checks.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Ask, Patience, Step, Test};
+use super::{Ask, Change, Patience, Step, Test};
 use crate::diagnostic::{Mistake, Result, Span, suggest};
-use crate::expr::{Env, Expression, Scope, Template, Type};
+use crate::expr::{Env, Expression, Scope, Screen, Template, Type};
 use crate::model::{Context, Role, SendText};
 use crate::time::{Duration, Time};
 use crate::trace::ClientId;
@@ -20,29 +22,50 @@ struct StepText {
     send: Option<SendText>,
     act: Option<Node>,
     with: Option<Node>,
+    add: Option<Node>,
+    remove: Option<Node>,
+    goodbye: Option<Node>,
     expect: Option<Node>,
     within: Option<Node>,
     throughout: Option<Node>,
     grace: Option<Node>,
-    /// These two make another kind of step, and are here to be suggested for a misspelling.
+    /// These make other kinds of step, and are here to be suggested for a misspelling.
     #[serde(rename = "run")]
     _run: Option<Node>,
     #[serde(rename = "http")]
     _http: Option<Node>,
+    #[serde(rename = "pick")]
+    _pick: Option<Node>,
+    #[serde(rename = "repeat")]
+    _repeat: Option<Node>,
+}
+
+/// A line of a test whose pattern has been unfolded.
+pub(crate) enum Written {
+    Step(Node),
+    /// A name has this value from here on.
+    Picked(SmolStr, Value),
 }
 
 impl Test {
     /// `scope` holds the parameters and what the devices show.
-    pub(crate) fn load(name: &At<SmolStr>, texts: &[Node], scope: &Scope, context: &Context) -> Result<Self> {
-        if texts.is_empty() {
+    pub(crate) fn load(name: &At<SmolStr>, lines: &[Written], scope: &Scope, context: &Context) -> Result<Self> {
+        if lines.is_empty() {
             return Err(name.place.error("this test has no steps").help("add `- expect: ...`"));
         }
-        let mut scope = scope.clone();
-        let step = |node: &Node| match Ask::load(node, &mut scope)? {
-            Some(ask) => Ok(Step::Ask(Box::new(ask))),
-            None => step(&node.read()?, &scope, context),
-        };
-        let steps: Vec<Step> = texts.iter().map(step).collect::<Result<_>>()?;
+        let (mut scope, mut steps, mut texts) = (scope.clone(), Vec::new(), Vec::new());
+        for line in lines {
+            match line {
+                Written::Picked(name, value) => scope.fix(name.clone(), value.clone()),
+                Written::Step(node) => {
+                    texts.push(node);
+                    steps.push(match Ask::load(node, &mut scope)? {
+                        Some(ask) => Step::Ask(Box::new(ask)),
+                        None => step(&node.read()?, &scope, context)?,
+                    });
+                }
+            }
+        }
         let endless =
             steps.iter().position(|step| matches!(step, Step::Expect(_, Patience::Throughout { length: None, .. })));
         match endless.and_then(|at| texts.get(at + 1)) {
@@ -57,6 +80,7 @@ impl Test {
 fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
     let options = [
         (&text.with, "`with:` goes with `act:`", &text.act),
+        (&text.goodbye, "`goodbye:` goes with `remove:`", &text.remove),
         (&text.within, "`within:` goes with `expect:`", &text.expect),
         (&text.throughout, "`throughout:` goes with `expect:`", &text.expect),
         (&text.grace, "`grace:` goes with `throughout:`", &text.throughout),
@@ -67,25 +91,31 @@ fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
         }
     }
     let acting = Role::Test.running(scope);
-    match (&text.wait, &text.wait_until, &text.send, &text.act, &text.expect) {
-        (Some(length), None, None, None, None) => scope.duration(length).map(Step::Wait),
-        (None, Some(time), None, None, None) => Ok(Step::WaitUntil(Time::ZERO + scope.duration(time)?)),
-        (None, None, Some(send), None, None) => context.send(send, &acting, Role::Test).map(Step::Send),
-        (None, None, None, Some(node), None) => {
+    let kinds = [&text.wait, &text.wait_until, &text.act, &text.expect, &text.add, &text.remove];
+    let node = match (&kinds.into_iter().flatten().collect::<Vec<_>>()[..], &text.send) {
+        ([], Some(send)) => return context.send(send, &acting, Role::Test).map(Step::Send),
+        ([node], None) => *node,
+        _ => {
+            let kinds = "`wait:`, `wait_until:`, `send:`, `act:`, `add:`, `remove:`, `run:`, `http:` or `expect:`";
+            return Err(text.place.error(format!("a step does one thing: {kinds}")).help("start each with `- `"));
+        }
+    };
+    match kinds.map(Option::is_some) {
+        [true, ..] => scope.duration(node).map(Step::Wait),
+        [_, true, ..] => Ok(Step::WaitUntil(Time::ZERO + scope.duration(node)?)),
+        [_, _, true, ..] => {
             let (devices, action) = action(node, scope)?;
-            Ok(Step::Act {
-                devices,
-                action,
-                input: text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()?,
-            })
+            let input = text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()?;
+            Ok(Step::Act { devices, action, input })
         }
-        (None, None, None, None, Some(condition)) => {
-            Ok(Step::Expect(Expression::condition(condition, scope)?, patience(text, scope)?))
+        [.., true, _, _] => Ok(Step::Expect(Expression::condition(node, scope)?, patience(text, scope)?)),
+        [.., joins, _] => {
+            let named =
+                devices(node, scope)?.ok_or_else(|| node.expected("a device or a fleet, as in `lamp` or `lamp[2]`"));
+            let change =
+                Change { devices: named?.1, joins, says_goodbye: text.goodbye.is_none() || scope.flag(&text.goodbye)? };
+            Ok(Step::Change(At { place: node.place.clone(), value: change }))
         }
-        _ => Err(text
-            .place
-            .error("a step does one thing: `wait:`, `wait_until:`, `send:`, `act:`, `run:`, `http:` or `expect:`")
-            .help("start each with `- `")),
     }
 }
 
@@ -108,12 +138,7 @@ fn action(node: &Node, scope: &Scope) -> Result<(Vec<ClientId>, SmolStr)> {
     let text = node.text()?;
     let malformed = || node.expected("a device and an action, as in `lamp.press` or `lamp[0].press`");
     let (target, action) = text.rsplit_once('.').ok_or_else(malformed)?;
-    let devices = Expression::bare(&Node::scalar(&node.place, Value::text(target)), scope)?;
-    let screen = match (devices.ty(), devices.ty().item()) {
-        (Type::Device(screen), _) if devices.is_constant() => screen.clone(),
-        (_, Type::Device(screen)) if devices.is_constant() => screen,
-        _ => return Err(malformed()),
-    };
+    let (screen, devices) = devices(&Node::scalar(&node.place, Value::text(target)), scope)?.ok_or_else(malformed)?;
     if !screen.actions.iter().any(|known| known == action) {
         let help =
             suggest(action, &screen.actions).unwrap_or_else(|| format!("give it a rule with `action: {action}`"));
@@ -123,9 +148,20 @@ fn action(node: &Node, scope: &Scope) -> Result<(Vec<ClientId>, SmolStr)> {
         );
         return Err(node.place.blame(&text, mistake.help(help)));
     }
+    Ok((devices, action.into()))
+}
+
+/// The device or the fleet that `node` names, if it does.
+fn devices(node: &Node, scope: &Scope) -> Result<Option<(Arc<Screen>, Vec<ClientId>)>> {
+    let devices = Expression::bare(node, scope)?;
+    let screen = match (devices.ty(), devices.ty().item()) {
+        (Type::Device(screen), _) if devices.is_constant() => screen.clone(),
+        (_, Type::Device(screen)) if devices.is_constant() => screen,
+        _ => return Ok(None),
+    };
     let numbers = match devices.eval(&mut Env::default())? {
         Value::List(numbers) => numbers.to_vec(),
         number => vec![number],
     };
-    Ok((numbers.iter().filter_map(Value::as_whole).map(|number| ClientId(number as usize)).collect(), action.into()))
+    Ok(Some((screen, numbers.iter().filter_map(Value::as_whole).map(|number| ClientId(number as usize)).collect())))
 }

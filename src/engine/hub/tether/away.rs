@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::diagnostic::Result;
 use crate::engine::Turn;
 use crate::engine::hub::{Arrival, Hub, Timer, Upward};
-use crate::engine::packet::Up;
+use crate::engine::packet::{Reason, Up};
 use crate::model::Buffer;
 use crate::time::Duration;
 use crate::trace::{ClientId, End, Harm, Message, What};
@@ -32,6 +32,25 @@ impl Hub<'_> {
             }
         }
         length.into_iter().for_each(|length| self.set_timer(device, Timer::Wake, turn.now() + length, turn));
+        Ok(())
+    }
+
+    /// Without a goodbye its connection just closes, so that its will is published. What it had yet to send is gone.
+    pub(in crate::engine) fn switch_off(
+        &mut self,
+        device: ClientId,
+        says_goodbye: bool,
+        turn: &mut Turn,
+    ) -> Result<()> {
+        let tether = &mut self.tethers[device.0];
+        tether.is_asleep = true;
+        if !says_goodbye && tether.is_up {
+            self.device_up(device, Upward::Other(Up::Lost(Reason::Closed)), turn)?;
+        }
+        self.sleep(device, None, turn)?;
+        let tether = &mut self.tethers[device.0];
+        tether.unconfirmed.clear();
+        tether.held = None;
         Ok(())
     }
 
