@@ -156,6 +156,12 @@ impl Judge {
 }
 
 impl Outcome {
+    /// For a list in which its scenario has other seeds too.
+    pub(crate) fn named_with_seed(&self) -> Self {
+        let name = |name: &String| format!("{name}, seed {}", self.seed);
+        Self { scenario: name(&self.scenario), case: self.case.as_ref().map(name), ..self.clone() }
+    }
+
     pub(crate) fn judged_by(&self, judge: Judge) -> &[Judgement] {
         [&self.acceptance, &self.monitors, &self.contracts][judge as usize]
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod binding;
 mod chart;
+mod links;
 mod load;
 mod members;
 pub(crate) mod model;
@@ -10,6 +11,8 @@ pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
+mod pattern;
+mod startup;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -19,28 +22,38 @@ use smol_str::SmolStr;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fault::{Fault, Outage};
 use crate::judge::{Monitor, Test};
-use crate::model::Machine;
+use crate::model::{Machine, Send};
 use crate::time::{Duration, Moment};
 use crate::topic::Filter;
 use crate::trace::{Client, ClientId, Role};
-use crate::value::Value;
+use crate::value::{Formats, Value};
 
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
 pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
+pub(crate) use pattern::Selection;
 
 #[derive(Clone, Default)]
 pub(crate) struct Scenario {
     pub(crate) name: String,
     /// As it was given.
     pub(crate) file: String,
+    /// Which of its file's pattern it is.
+    pub(crate) case: Option<String>,
     pub(crate) duration: Option<Duration>,
     /// A record of every parameter's value.
     pub(crate) params: Value,
+    pub(crate) formats: std::sync::Arc<Formats>,
+    /// Whether a rule or a monitor looks at a message's flags or properties.
+    pub(crate) reads_packets: bool,
     pub(crate) fleets: Vec<Fleet>,
     pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
+    /// Each device that shares another's connection, and that other.
+    pub(crate) bridges: rustc_hash::FxHashMap<ClientId, ClientId>,
     pub(crate) services: Vec<Service>,
+    /// What the broker holds before anything connects.
+    pub(crate) retained: Vec<Send>,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<Client>,
@@ -62,6 +75,8 @@ pub(crate) struct Fleet {
     pub(crate) name: SmolStr,
     pub(crate) machine: Machine,
     pub(crate) devices: Range<usize>,
+    /// How many of them, from the first, are there from the start.
+    pub(crate) present: usize,
     pub(crate) is_numbered: bool,
 }
 
@@ -95,7 +110,12 @@ impl Scenario {
 
     /// Whether outside programs take part, so that the clock is the wall's.
     pub(crate) fn is_live(&self) -> bool {
-        !self.services.is_empty() || self.is_bare_broker()
+        !self.services.is_empty() || self.is_bare_broker() || self.asks().next().is_some()
+    }
+
+    /// Each step that reaches a back end, and whether it does so by a command.
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::yaml::Place, bool)> {
+        self.tests.iter().flat_map(Test::asks)
     }
 
     /// Whether there may be clients that it does not name.
@@ -108,15 +128,21 @@ impl Scenario {
         self.monitors.iter().flat_map(Monitor::topics).collect()
     }
 
+    fn contracts(&self) -> impl Iterator<Item = &crate::model::Contract> {
+        self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
+    }
+
     pub(crate) fn judge_names(&self) -> impl Iterator<Item = &str> {
         self.tests
             .iter()
             .map(|test| test.name.as_str())
             .chain(self.monitors.iter().map(|monitor| monitor.name.as_str()))
+            .chain(self.contracts().map(|contract| contract.name.as_str()))
     }
 
     pub(crate) fn retain_judges(&mut self, keep: impl Fn(&str) -> bool) {
         self.tests.retain(|test| keep(&test.name));
+        self.fleets.iter_mut().for_each(|fleet| fleet.machine.contracts.retain(|contract| keep(&contract.name)));
         self.monitors.retain(|monitor| keep(&monitor.name));
     }
 
@@ -139,6 +165,7 @@ impl Scenario {
             .iter()
             .map(Monitor::deadline)
             .chain(self.tests.iter().map(Test::longest_grace))
+            .chain(self.contracts().map(|contract| contract.settling))
             .max()
             .unwrap_or_default()
     }
@@ -159,6 +186,7 @@ impl Scenario {
             return Err(Diagnostic::new(format!("the rig starts no service called `{who}`, in the fault `{fault}`"))
                 .help("a device can be cut off with `disconnect`"));
         }
+        self.check_link(who)?;
         match who.unknown_among(&self.clients).filter(|_| !self.is_open()) {
             Some((complaint, help)) => {
                 Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))

@@ -67,6 +67,7 @@ impl Campaign {
         let mut outcome = Outcome {
             scenario: scenario.name.clone(),
             file: scenario.file.clone(),
+            case: scenario.case.clone(),
             seed,
             faults: faults().iter().map(|fault| (fault.to_string(), 1)).collect(),
             ..Outcome::default()

@@ -7,7 +7,7 @@ use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console, progress};
 use crate::campaign::hunt::{Budget, Hunt, save};
-use crate::campaign::{self, Campaign, Shard};
+use crate::campaign::{Campaign, Shard};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Speed;
 use crate::files::folder_of;
@@ -53,7 +53,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     if options.time == Some(Duration::ZERO) {
         return Err(Diagnostic::new("`--time` must be longer than zero"));
     }
-    let scenarios = campaign::load_all(&options.paths, &options.running.parameters.settings)?;
+    let scenarios = options.running.load(&options.paths)?;
     let mut campaign = options.running.clone().campaign(scenarios)?.at_speed(options.speed)?;
     // Only the smallest failure is traced, once it is known.
     let trace = campaign.trace.take();

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use super::flags::{Publishing, Reporting, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console, progress};
-use crate::campaign;
 use crate::campaign::margins::Measured;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Speed;
@@ -43,10 +42,11 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let scenarios = campaign::load_all(&[options.path], &options.running.parameters.settings)?;
+    let scenarios = options.running.load(&[options.path])?;
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
     let [scenario] = &campaign.scenarios[..] else {
-        return Err(Diagnostic::new("margins are measured on one scenario at a time").help("name one file"));
+        return Err(Diagnostic::new("margins are measured on one scenario at a time")
+            .help("name one file, and of a pattern one `--case`"));
     };
     if campaign.trace.is_some() {
         return Err(

@@ -136,3 +136,29 @@ fn every_size_can_be_drawn_and_no_colour_means_none() {
         }
     }
 }
+
+#[test]
+fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/diamh/fleet");
+    let settings = ["patients=70", "length=11m"].map(|setting| setting.parse().unwrap());
+    let scenarios = campaign::load_all(&[path], &settings, &Default::default()).unwrap();
+    let campaign = Campaign { keeps_readings: true, ..Campaign::of(scenarios) };
+    let mut person = Person::new(&campaign);
+    person.sees(&["none of 70 patients failed  patient 0"]).types("N").sees(&["patient 69"]).types("g\n");
+    person.types("fdrop nth 2 from sensor-64\nfdrop nth 3 from sensor-7\n").waits();
+    person.sees(&[
+        "2 of 70 patients failed  patient 64  FAIL 5:01",
+        "phone[64].glucose",
+        "sensor-64",
+        "diamh/p64/glucose",
+    ]);
+    person
+        .types("n")
+        .sees(&["patient 7 ", "DROPPED diamh/p7/sensor"])
+        .types("\n")
+        .sees(&["sensor-7 sent diamh/p7/sensor"]);
+    person.types("\x1bn").sees(&["patient 64"]).types("g339\n").sees(&["patient 33 ", "phone-33", "phone[33].glucose"]);
+    for (width, height) in [(50, 12), (91, 13), (250, 70)] {
+        person.buffer(width, height, false);
+    }
+}

@@ -10,12 +10,15 @@ use crate::time::Time;
 use crate::trace::{Client, ClientId, End, Event, Harm, Message, Role, What};
 
 const MESSAGES_KEPT: usize = 2048;
+/// So many for each member, whose devices may all speak at one instant, up to so many in all.
+const MEMBERS_MESSAGES_KEPT: (usize, usize) = (16, 1 << 17);
 const HARMS_KEPT: usize = 65_536;
 const MOST_ADDED: usize = 8;
 
 pub(super) struct History {
     pub(super) is_wanted: bool,
     messages: VecDeque<Passage>,
+    room: usize,
     harms: VecDeque<(Passage, Harm, SmolStr)>,
     /// The latest fault that acted on a connection or a program.
     outage: Option<(Time, SmolStr)>,
@@ -36,8 +39,9 @@ fn keep<T>(ring: &mut VecDeque<T>, room: usize, item: T) {
 }
 
 impl History {
-    pub(super) fn new() -> Self {
-        Self { is_wanted: true, messages: VecDeque::new(), harms: VecDeque::new(), outage: None }
+    pub(super) fn new(members: usize) -> Self {
+        let room = (members * MEMBERS_MESSAGES_KEPT.0).clamp(MESSAGES_KEPT, MEMBERS_MESSAGES_KEPT.1);
+        Self { is_wanted: true, room, messages: VecDeque::new(), harms: VecDeque::new(), outage: None }
     }
 
     pub(super) fn note(&mut self, event: &Event) {
@@ -53,7 +57,7 @@ impl History {
             What::Outage { fault, begins: true } | What::Withheld { fault, .. } => {
                 self.outage = Some((event.at, fault.into()))
             }
-            What::Message(end, message) => keep(&mut self.messages, MESSAGES_KEPT, passage(end, message)),
+            What::Message(end, message) => keep(&mut self.messages, self.room, passage(end, message)),
             What::Harmed { end, message, harm, fault } => {
                 let same = self.harms.back().map(|(.., last)| last).filter(|last| *last == fault).cloned();
                 keep(&mut self.harms, HARMS_KEPT, (passage(end, message), harm, same.unwrap_or_else(|| fault.into())));

@@ -275,6 +275,10 @@ impl<'s> Monitors<'s> {
         self.each(|watch, desk| watch.see(seen, desk));
     }
 
+    pub(crate) fn set_origin(&mut self, origin: Moment) {
+        self.each(|_, desk| desk.origin = origin);
+    }
+
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
         self.each(|_, desk| desk.stalls.note(from, until));
     }
@@ -295,6 +299,12 @@ impl<'s> Monitors<'s> {
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
         for (.., Desk { first_violation, first_doubt, ledger, .. }) in &mut self.running {
+            // What other members were doing meanwhile tells nothing.
+            let has_members = ledger.is_some();
+            let mut explain = |finding: &mut Finding| {
+                explain(finding);
+                finding.hops.retain(|hop| hop.is_concerned || !has_members);
+            };
             [first_violation, first_doubt].into_iter().flatten().for_each(|finding| finding.explain(&mut explain));
             ledger.iter_mut().for_each(|ledger| ledger.explain(&mut explain));
         }
@@ -333,9 +343,8 @@ impl Desk {
         self.violations += 1;
         match self.ledger.as_mut().and_then(|ledger| Some((ledger.count(topic)?, ledger))) {
             Some((member, ledger)) => {
-                let finding = describe();
+                let finding = ledger.admit(member, describe());
                 self.first_violation.get_or_insert_with(|| finding.clone());
-                ledger.admit(member, finding);
             }
             None => drop(self.first_violation.get_or_insert_with(describe)),
         }

@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::text::RuleText;
-use super::{Branch, Context, Effect, Machine, Replay, Role, Rule, Trigger};
+use super::{Branch, Clause, Context, Contract, Effect, Machine, Power, Replay, Role, Rule, Trigger};
 use crate::diagnostic::{Result, suggest};
 use crate::expr::{Expression, Pattern, Scope, Template, Type};
 use crate::yaml::{At, Node, Place};
@@ -16,6 +16,8 @@ pub(super) struct RuleLoader<'l, 'c> {
     pub(super) context: &'l mut Context<'c>,
     /// Whether the locals of the rule at hand come from outside the device.
     pub(super) from_outside: bool,
+    /// Those of the rules so far.
+    pub(super) contracts: Vec<Contract>,
 }
 
 impl RuleText {
@@ -28,17 +30,19 @@ impl RuleText {
             ("action", &self.action),
             ("replay", &self.replay),
             ("connection", &self.connection),
+            ("bind", &self.bind),
+            ("unbind", &self.unbind),
         ];
         all.into_iter().filter_map(|(key, node)| Some((key, node.as_ref()?))).collect()
     }
 }
 
 impl RuleLoader<'_, '_> {
-    pub(super) fn rule(&mut self, text: &At<RuleText>, scope: &Scope) -> Result<Rule> {
+    pub(super) fn rule(&mut self, number: usize, text: &At<RuleText>, scope: &Scope) -> Result<Rule> {
         let (key, node) = match text.triggers()[..] {
             [only] => only,
             [] => {
-                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:`, `replay:` or `connection:`";
+                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:`, `replay:`, `connection:`, `bind:` or `unbind:`";
                 return Err(text.place.error("this rule does not say when it fires").help(help));
             }
             [(first, _), (second, node), ..] => {
@@ -58,13 +62,14 @@ impl RuleLoader<'_, '_> {
         let mut inner = self.role.running(scope);
         let timing = inner.clone();
         let length = |node: &Option<Node>| node.as_ref().map(|node| Template::length(node, &timing)).transpose();
-        self.from_outside = matches!(key, "received" | "action" | "replay");
+        self.from_outside = matches!(key, "received" | "action" | "replay" | "bind" | "unbind");
         let trigger = match key {
             "received" => {
                 let pattern = Pattern::read(node, scope, 0)?;
                 inner.add_local("msg", self.context.payload_type(pattern.shape()));
                 inner.add_local("topic", Type::Text);
                 pattern.declare_captures(&mut inner)?;
+                inner.add_packet("packet");
                 let qos = text.qos.as_ref().map_or(Ok(2), |qos| scope.whole(qos, "qos", 0..=2))? as u8;
                 Trigger::Received { qos, declared: self.context.declared(pattern.shape()).cloned(), pattern }
             }
@@ -82,6 +87,17 @@ impl RuleLoader<'_, '_> {
                 word @ ("up" | "down") => Trigger::Connection(word == "up"),
                 _ => return Err(node.expected("`up` or `down`")),
             },
+            "bind" | "unbind" => {
+                inner.add_local("peer", Type::Any);
+                let names: Vec<_> = self
+                    .machine
+                    .peers
+                    .iter()
+                    .map(|peers| self.machine.variables[peers.variable].name.clone())
+                    .collect();
+                let list = find(&names, &node.text()?, &node.place, "list of peers", "declare it under `peers:`")?;
+                Trigger::Peer { list, joins: key == "bind" }
+            }
             "action" => {
                 inner.add_local("input", Type::Any);
                 Trigger::Action(node.text()?)
@@ -95,6 +111,8 @@ impl RuleLoader<'_, '_> {
             }
         };
         let body = self.branch(text, &inner)?;
+        self.contracts.extend(Contract::load_all(&text.requires, Clause::Requires(number), &inner)?);
+        self.contracts.extend(Contract::load_all(&text.ensures, Clause::Ensures(number), &inner)?);
         if let Trigger::Replay { replay, .. } = &trigger
             && replay.topics.is_none()
             && body.effects.is_empty()
@@ -109,12 +127,22 @@ impl RuleLoader<'_, '_> {
 
     fn branch(&self, text: &At<RuleText>, scope: &Scope) -> Result<Branch> {
         let states = text.states.as_ref().map(|names| names.0.iter().map(|name| self.state(name)).collect());
-        Ok(Branch {
-            place: text.place.clone(),
-            states: states.transpose()?,
-            guard: text.guard.as_ref().map(|guard| Expression::condition(guard, scope)).transpose()?,
-            effects: self.effects(text, scope)?,
-        })
+        let (place, states) = (text.place.clone(), states.transpose()?);
+        let body = |scope: &Scope, states| {
+            let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, scope)).transpose()?;
+            Ok(Branch { place: text.place.clone(), states, guard, effects: self.effects(text, scope)? })
+        };
+        let Some(node) = &text.each else { return body(scope, states) };
+        let ((names, list), mut inner) = (Expression::iteration(node, scope)?, scope.clone());
+        if names.len() == 1 {
+            inner.add_local("", Type::Number);
+        }
+        for (name, ty) in names.iter().zip(&[Type::Number, list.ty().item()][2 - names.len()..]) {
+            inner.check_name(name, &node.place)?;
+            inner.add_local(name, ty.clone());
+        }
+        let each = Effect::Each { list, locals: scope.locals(), branches: vec![body(&inner, None)?] };
+        Ok(Branch { place, states, guard: None, effects: vec![each] })
     }
 
     /// In the order they were written.
@@ -146,6 +174,11 @@ impl RuleLoader<'_, '_> {
                 effects.push((&timers.place, Effect::StopTimer(self.timer(name, &name.place)?)));
             }
         }
+        for (node, sleeps) in [(&text.sleep, true), (&text.wake, false)] {
+            if let Some(node) = node {
+                effects.push((&node.place, Effect::Power(self.power(node, sleeps, scope)?)));
+            }
+        }
         if let Some(steps) = &text.sequence {
             effects.push((&steps.place, Effect::Do(self.branches(steps, scope)?)));
         }
@@ -169,6 +202,19 @@ impl RuleLoader<'_, '_> {
         Ok(effects.into_iter().map(|(_, effect)| effect).collect())
     }
 
+    fn power(&self, node: &Node, sleeps: bool, scope: &Scope) -> Result<Power<Template>> {
+        match (sleeps, node.text().is_ok_and(|word| word == "true")) {
+            _ if self.role != Role::Device => Err(node.place.error("only a device can sleep, not a specification")),
+            _ if self.machine.connection.through.is_some() => {
+                Err(node.place.error(super::connection::NO_CONNECTION).help("give it a state in which it is silent"))
+            }
+            (true, true) => Ok(Power::Sleep(None)),
+            (true, false) => Template::length(node, scope).map(Some).map(Power::Sleep),
+            (false, true) => Ok(Power::Wake),
+            (false, false) => Err(node.expected("`true`")),
+        }
+    }
+
     fn branches(&self, texts: &[At<RuleText>], scope: &Scope) -> Result<Vec<Branch>> {
         let branch = |text: &At<RuleText>| {
             let timing = text
@@ -177,11 +223,11 @@ impl RuleLoader<'_, '_> {
                 .map(|(_, node)| *node)
                 .or(text.first.as_ref())
                 .or(text.jitter.as_ref())
-                .or(text.qos.as_ref());
+                .or([&text.qos, &text.requires, &text.ensures].into_iter().flatten().next());
             match timing {
-                Some(node) => {
-                    Err(node.place.error("only a rule can have a trigger or a timing, not a branch inside one"))
-                }
+                Some(node) => Err(node
+                    .place
+                    .error("only a rule can have a trigger, a timing or a contract, not a branch inside one")),
                 None => self.branch(text, scope),
             }
         };
@@ -198,6 +244,12 @@ impl RuleLoader<'_, '_> {
             let error = name.place.error(format!("there is no variable `{}`", name.value));
             return Err(error.help("declare it under `vars:`").maybe_help(help));
         };
+        if self.machine.peers.iter().any(|peers| peers.variable == variable) {
+            return Err(name.place.error("a list of peers changes only as they join and leave"));
+        }
+        if name.value == "client_id" && self.machine.connection.client_id.is_some() {
+            return Err(name.place.error("a device keeps its `client_id` for the whole run"));
+        }
         let value = Template::within(node, scope, name, &variables[variable].domain)?;
         Ok(Effect::Set { variable, from_outside: self.from_outside && value.reads_locals(), value })
     }

@@ -3,18 +3,24 @@
 use serde::Deserialize;
 
 use super::connection::ConnectionText;
+use super::discovery::PeersText;
 use crate::yaml::{At, Many, Named, Node};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MachineText {
     pub(crate) count: Option<Node>,
+    pub(crate) present: Option<Node>,
     #[serde(default)]
     pub(super) states: Vec<At<String>>,
     #[serde(default)]
     pub(super) vars: Named<Node>,
     pub(super) connection: Option<At<ConnectionText>>,
     pub(crate) show: Option<Node>,
+    pub(super) announce: Option<Node>,
+    #[serde(default)]
+    pub(super) peers: Named<PeersText>,
+    pub(super) invariant: Option<Node>,
     #[serde(default)]
     pub(super) rules: Vec<At<RuleText>>,
 }
@@ -38,6 +44,12 @@ pub(super) struct RuleText {
     pub(super) action: Option<Node>,
     pub(super) replay: Option<Node>,
     pub(super) connection: Option<Node>,
+    pub(super) bind: Option<Node>,
+    pub(super) unbind: Option<Node>,
+    pub(super) requires: Option<Node>,
+    pub(super) ensures: Option<Node>,
+    #[serde(rename = "for")]
+    pub(super) each: Option<Node>,
     pub(super) qos: Option<Node>,
     pub(super) first: Option<Node>,
     pub(super) jitter: Option<Node>,
@@ -50,6 +62,8 @@ pub(super) struct RuleText {
     pub(super) goto: Option<At<String>>,
     pub(super) start_timer: Option<At<Named<Node>>>,
     pub(super) stop_timer: Option<At<Many<At<String>>>>,
+    pub(super) sleep: Option<Node>,
+    pub(super) wake: Option<Node>,
     #[serde(rename = "do")]
     pub(super) sequence: Option<At<Vec<At<RuleText>>>>,
     pub(super) choose: Option<At<Vec<At<RuleText>>>>,
@@ -63,6 +77,11 @@ pub(crate) struct SendText {
     pub(super) payload: Option<Node>,
     pub(super) qos: Option<Node>,
     pub(super) retain: Option<Node>,
+    pub(super) response_topic: Option<Node>,
+    pub(super) correlation_data: Option<Node>,
+    pub(super) content_type: Option<Node>,
+    pub(super) expiry: Option<Node>,
+    pub(super) user_properties: Option<Node>,
 }
 
 #[derive(Default, Deserialize)]
@@ -83,4 +102,20 @@ pub(super) struct ReplayText {
     pub(super) unit: Option<Node>,
     pub(super) subject: Option<Node>,
     pub(super) topic: Option<Node>,
+}
+
+impl SendText {
+    pub(crate) fn plain(topic: Node, payload: Node) -> Self {
+        Self {
+            topic,
+            payload: Some(payload),
+            qos: None,
+            retain: None,
+            response_topic: None,
+            correlation_data: None,
+            content_type: None,
+            expiry: None,
+            user_properties: None,
+        }
+    }
 }

@@ -21,8 +21,7 @@ pub(crate) fn results(results: &Results) -> Result<String> {
         seeds.with(seeds.verdict()).take(if seeds.verdict() == Verdict::Fail { MOST_SEEDS_SHOWN } else { 1 })
     });
     let judges = Judge::shown_for(&results.runs);
-    let seeded = telling
-        .map(|own| run(&Outcome { scenario: format!("{}, seed {}", own.scenario, own.seed), ..own.clone() }, judges));
+    let seeded = telling.map(|own| run(&own.named_with_seed(), judges));
     let runs: Json =
         if scenarios.is_empty() { results.runs.iter().map(|own| run(own, judges)).collect() } else { seeded.collect() };
     let page = json!({

@@ -1,4 +1,5 @@
-//! Results as JUnit XML: a suite for each scenario, and a case for each judge and each service.
+//! Results as JUnit XML: a suite for each scenario, and a case for each judge and each service. A pattern is one
+//! suite, with a test case for each of its own.
 
 use std::fmt::Write;
 
@@ -25,9 +26,9 @@ fn xml_lines<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
     lines.into_iter().map(|line| xml(line) + "\n").collect()
 }
 
-fn cases(run: &Outcome, suite: &str) -> Vec<Case> {
+fn cases(run: &Outcome) -> Vec<Case> {
     let judged = run.judgements().map(|(judge, judgement)| Case {
-        class: format!("{suite}.{}", judge.word()),
+        class: format!("{}.{}", run.scenario, judge.word()),
         name: judgement.name.clone(),
         verdict: judgement.verdict,
         message: judgement.reason.clone(),
@@ -37,13 +38,25 @@ fn cases(run: &Outcome, suite: &str) -> Vec<Case> {
             .collect(),
     });
     let services = run.services.iter().map(|service| Case {
-        class: format!("{suite}.service"),
+        class: format!("{}.service", run.scenario),
         name: format!("{} does not crash", service.name),
         verdict: if service.crash.is_some() { Verdict::Fail } else { Verdict::Pass },
         message: service.complaint().unwrap_or_default(),
         details: service.tail().to_vec(),
     });
     judged.chain(services).collect()
+}
+
+/// With the message of the first judge that failed, and the details of all that did.
+fn case_of_pattern(run: &Outcome, name: &str) -> Case {
+    let failed: Vec<Case> = cases(run).into_iter().filter(|case| case.verdict == Verdict::Fail).collect();
+    Case {
+        class: run.file.clone(),
+        name: name.into(),
+        verdict: run.verdict(),
+        message: failed.first().map_or("no judge decided".into(), |case| format!("{}: {}", case.name, case.message)),
+        details: failed.into_iter().flat_map(|case| [case.name].into_iter().chain(case.details)).collect(),
+    }
 }
 
 fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
@@ -62,15 +75,22 @@ pub(crate) fn results(results: &Results) -> Result<String> {
         run.services
             .iter()
             .flat_map(|service| service.output.iter().map(|line| format!("{}: {line}", service.name)))
-            .collect()
+            .collect::<Vec<_>>()
     };
-    let has_many_seeds = results.has_many_seeds();
-    let suite = |run: &Outcome| {
-        let name = if has_many_seeds { format!("{}, seed {}", run.scenario, run.seed) } else { run.scenario.clone() };
-        let cases = cases(run, &name);
-        (name, cases, output(run))
-    };
-    let mut suites: Vec<(String, Vec<Case>, Vec<String>)> = results.runs.iter().map(suite).collect();
+    let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> = Vec::new();
+    let seeded: Vec<Outcome> = results
+        .runs
+        .iter()
+        .take(if results.has_many_seeds() { usize::MAX } else { 0 })
+        .map(Outcome::named_with_seed)
+        .collect();
+    for runs in
+        if seeded.is_empty() { &results.runs } else { &seeded }.chunk_by(|a, b| a.file == b.file && a.case.is_some())
+    {
+        let own: Vec<Case> = runs.iter().filter_map(|run| Some(case_of_pattern(run, run.case.as_ref()?))).collect();
+        let (name, cases) = if own.is_empty() { (&runs[0].scenario, cases(&runs[0])) } else { (&runs[0].file, own) };
+        suites.push((name, cases, runs.iter().flat_map(output).collect()));
+    }
     let warnings = results.warnings.iter().map(|warning| warning.message().to_owned());
     let failed = |message: String| Case {
         class: "warnings".into(),
@@ -81,7 +101,7 @@ pub(crate) fn results(results: &Results) -> Result<String> {
     };
     suites.extend(
         (results.strict && !results.warnings.is_empty())
-            .then(|| ("warnings".into(), warnings.map(failed).collect(), Vec::new())),
+            .then(|| ("warnings", warnings.map(failed).collect(), Vec::new())),
     );
     let mut text = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     let mut write = || -> std::fmt::Result {

@@ -9,7 +9,6 @@ use super::chart::ChartText;
 use super::outside::{GatewayText, ServiceText};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Files, folder_of};
-use crate::judge::StepText;
 use crate::model::MachineText;
 use crate::yaml::{At, Content, Many, Named, Node, check_version};
 
@@ -22,7 +21,7 @@ const DEEPEST: usize = 32;
 pub(super) struct Part {
     /// Checked before the rest is read.
     #[serde(rename = "mqrig")]
-    _version: Node,
+    version: Node,
     pub(super) name: Option<Node>,
     #[serde(default)]
     include: Many<Node>,
@@ -32,16 +31,20 @@ pub(super) struct Part {
     #[serde(default)]
     pub(super) messages: Named<Node>,
     #[serde(default)]
+    pub(super) payloads: Named<Node>,
+    #[serde(default)]
     pub(super) devices: Named<MachineText>,
     #[serde(default)]
     pub(super) services: Named<ServiceText>,
     pub(super) members: Option<super::members::MembersText>,
+    pub(super) retained: Option<Node>,
     pub(super) gateway: Option<GatewayText>,
     #[serde(default)]
     pub(super) faults: Many<Node>,
     pub(super) network: Option<Node>,
+    pattern: Option<At<super::pattern::PatternText>>,
     #[serde(default)]
-    pub(super) acceptance: Named<Vec<At<StepText>>>,
+    pub(super) acceptance: Named<Vec<Node>>,
     #[serde(default)]
     pub(super) monitors: Named<Node>,
     pub(super) mutants: Option<super::mutants::MutantsText>,
@@ -91,6 +94,15 @@ impl Parts {
 
     pub(super) fn own(&self) -> &Part {
         &self.0[self.0.len() - 1].1
+    }
+
+    /// The top of the scenario's own file.
+    pub(super) fn place(&self) -> &crate::yaml::Place {
+        &self.own().version.place
+    }
+
+    pub(super) fn pattern(&self) -> Option<&At<super::pattern::PatternText>> {
+        self.iter().rev().find_map(|part| part.pattern.as_ref())
     }
 
     pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Part> {

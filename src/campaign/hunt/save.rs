@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::campaign::Campaign;
 use crate::campaign::trial::{Accuser, Trial};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::scenario::Setting;
 use crate::text::printable;
 use crate::value::Value;
 
@@ -18,15 +19,18 @@ pub(crate) fn scenario(
 ) -> Result<String> {
     let scenario = &campaign.scenarios[number];
     let seed = if campaign.seed == 1 { String::new() } else { format!(", with --seed {}", campaign.seed) };
+    let case = scenario.case.as_ref().map(|case| format!(", in the case {}", printable(case))).unwrap_or_default();
     let mut lines = vec![
-        format!("# Found by `mqrig hunt`{seed}. What fails: {} \"{}\".", accuser.kind, printable(&accuser.name)),
+        format!("# Found by `mqrig hunt`{seed}{case}. What fails: {} \"{}\".", accuser.kind, printable(&accuser.name)),
         "mqrig: 1".into(),
         format!("name: {}", literal(&Value::text(format!("{}, with the faults that broke it", scenario.name)))),
         format!("include: {}", serde_json::Value::from(relative(Path::new(&scenario.file), folder)?)),
     ];
     let mut params = Vec::new();
-    let Value::Record(all) = &scenario.params else { return Ok(String::new()) };
-    for (name, value) in all.iter().filter(|(name, _)| campaign.settings.iter().any(|setting| setting.name == *name)) {
+    let all = Setting::all_in(&scenario.params);
+    for Setting { name, value } in
+        all.iter().filter(|own| campaign.settings.iter().any(|setting| setting.name == own.name))
+    {
         let file = value.as_text().map(Path::new).filter(|path| path.is_file());
         let moved = file.map(|file| relative(file, folder).map(Value::text)).transpose()?;
         params.push(format!("  {name}: {}", literal(moved.as_ref().unwrap_or(value))));

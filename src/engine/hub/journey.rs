@@ -15,13 +15,16 @@ const OVERHEARD: (&str, &str) = ("\0", "broker");
 
 impl Hub<'_> {
     /// Numbers a message and tells of its being sent. `chain` is that of the message which it answers.
-    pub(super) fn record(
+    pub(in crate::engine) fn record(
         &mut self,
         sender: ClientId,
-        body: Publication,
+        mut body: Publication,
         chain: Option<MessageId>,
         turn: &mut Turn,
     ) -> Result<Rc<Message>> {
+        if let Some(formats) = self.formats {
+            formats.decode(&body.topic, &mut body.payload);
+        }
         self.counts.sent += 1;
         let id = MessageId(self.counts.sent);
         let message = Rc::new(Message { id, chain: chain.unwrap_or(id), sender, sent_at: turn.now(), body });
@@ -137,7 +140,8 @@ impl Hub<'_> {
             self.counts.dropped += u64::from(end == End::Sent || turn.counts(client));
             return Ok(());
         }
-        if let Some(payload) = fate.corrupted {
+        if let Some(mut payload) = fate.corrupted {
+            self.formats.iter().for_each(|formats| formats.decode(&message.body.topic, &mut payload));
             Rc::make_mut(message).body.payload = payload;
         }
         let due = now + fate.delay;

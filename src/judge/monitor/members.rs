@@ -7,6 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Monitors;
 use crate::judge::{Counts, Finding, Judgement, Members, Roster, Verdict};
+use crate::trace::ClientId;
 
 /// One monitor's.
 pub(super) struct Ledger {
@@ -32,8 +33,9 @@ impl Ledger {
         self.failing.get_mut(&member).map(|(_, violations)| *violations += 1).is_none().then_some(member)
     }
 
-    pub(super) fn admit(&mut self, member: usize, finding: Finding) {
-        self.failing.insert(member, (finding, 1));
+    pub(super) fn admit(&mut self, member: usize, mut finding: Finding) -> &Finding {
+        finding.devices.extend(self.roster.fleets.iter().map(|(_, devices)| ClientId(devices.start + member)));
+        &self.failing.entry(member).or_insert((finding, 1)).0
     }
 
     pub(super) fn explain(&mut self, explain: &mut impl FnMut(&mut Finding)) {
