@@ -128,10 +128,10 @@ acceptance: {ends at three: [{wait: 10s}, {expect: face.last == 3 or face.last =
 #[test]
 fn a_hunt_keeps_to_the_links_lengths_and_count_that_the_network_allows() {
     let (delays, links) = (("[drop, duplicate, delay]", "delay"), ("[from button, to bell]", "to bell"));
-    assert_eq!(
-        found(&hunt(&bell(&[delays, links, ("at_once: 2", "at_once: 1")]), &[])),
-        ["monitor: delay 701ms first 1 to bell"]
-    );
+    // The acceptance test can fail only with a delay on each of the two links.
+    assert_eq!(found(&hunt(&bell(&[delays, links]), &[])), ["monitor: delay 701ms first 1 to bell"]);
+    assert_eq!(found(&hunt(&bell(&[delays, ("at_once: 2", "at_once: 1")]), &[])).len(), 1);
+    assert_eq!(found(&hunt(&bell(&[delays]), &[])).len(), 2);
     let brief = bell(&[delays, ("longest_delay: 1s", "longest_delay: 350ms")]);
     brief.mqrig(&["hunt", "s.yaml", "--runs", "150"]).exits(0).says("delays to 350ms").says("random mixes");
 }

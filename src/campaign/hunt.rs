@@ -80,7 +80,7 @@ pub(crate) struct Tried {
     pub(crate) is_sampled: bool,
     pub(crate) mixes: u64,
     pub(crate) shrinking: u64,
-    /// Runs that do not count, because their faults did what MQTT forbids.
+    /// Runs that do not count, because their faults did what the network may not.
     pub(crate) set_aside: u64,
     /// In how many runs each sort struck.
     #[serde(rename = "struck")]

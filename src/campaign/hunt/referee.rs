@@ -1,4 +1,5 @@
-//! Notices when a hunt's faults do what MQTT forbids, so that the system is not blamed for it.
+//! Notices when a hunt's faults do what MQTT forbids, or together hold a message for longer than the network may,
+//! so that the system is not blamed for it.
 //!
 //! Which message a fault hits depends on the faults before it, so this is known only as the run goes.
 
@@ -9,7 +10,7 @@ use crate::diagnostic::Result;
 use crate::engine::Observer;
 use crate::fault::Fault;
 use crate::scenario::Scenario;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 use crate::trace::{ClientId, End, Event, Harm, Message, MessageId, What};
 
 /// Messages with one sender, topic and QoS, which MQTT keeps in order.
@@ -17,8 +18,13 @@ type Stream = (ClientId, SmolStr, u8);
 
 #[derive(Default)]
 pub(super) struct Referee {
-    /// As events spell them.
-    faults: Vec<String>,
+    /// As events spell them, each with how long it may hold a message.
+    faults: Vec<(String, Duration)>,
+    keeps_to_mqtt: bool,
+    longest_delay: Duration,
+    /// The leg of a message that was last harmed, and by which of `faults`.
+    leg: Option<(MessageId, End, ClientId)>,
+    on_leg: Vec<usize>,
     has_foul: bool,
     held: FxHashSet<MessageId>,
     /// The latest message that each receiver has had, on the streams in which one was held.
@@ -35,12 +41,27 @@ fn stream(message: &Message) -> Stream {
 
 impl Referee {
     pub(super) fn new(scenario: &Scenario, faults: &[Fault]) -> Self {
-        let judged = faults.iter().filter(|fault| !scenario.network.beyond_mqtt && fault.outage().is_none());
-        Self { faults: judged.map(Fault::to_string).collect(), ..Self::default() }
+        let judged = faults.iter().filter(|fault| fault.outage().is_none());
+        Self {
+            faults: judged.map(|fault| (fault.to_string(), fault.size())).collect(),
+            keeps_to_mqtt: !scenario.network.beyond_mqtt,
+            longest_delay: scenario.longest_delay(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn is_fair(&self) -> bool {
         !self.has_foul && self.passing.is_empty()
+    }
+
+    /// A leg's harms are told one after another. A fault that comes again has met a copy.
+    fn add_up(&mut self, leg: (MessageId, End, ClientId), fault: usize) {
+        if self.leg.replace(leg) != Some(leg) || self.on_leg.contains(&fault) {
+            self.on_leg.clear();
+        }
+        self.on_leg.push(fault);
+        let held = self.on_leg.iter().fold(Duration::ZERO, |held, fault| held + self.faults[*fault].1);
+        self.has_foul |= held > self.longest_delay;
     }
 
     fn harmed(&mut self, at: Time, end: End, message: &Message, harm: Harm) {
@@ -71,8 +92,12 @@ impl Referee {
 impl Observer for Referee {
     fn see(&mut self, &Event { at, client, what }: &Event) -> Result<()> {
         match what {
-            What::Harmed { end, message, harm, fault } if self.faults.iter().any(|own| own == fault) => {
-                self.harmed(at, end, message, harm);
+            What::Harmed { end, message, harm, fault } => {
+                let Some(own) = self.faults.iter().position(|(own, _)| own == fault) else { return Ok(()) };
+                self.add_up((message.id, end, client.id), own);
+                if self.keeps_to_mqtt {
+                    self.harmed(at, end, message, harm);
+                }
             }
             _ if self.held.is_empty() => {}
             What::Message(End::Sent, message) => {

@@ -34,7 +34,7 @@ pub(crate) fn text(account: &Account) -> String {
 }
 
 fn network(Allowed { faults, links, longest_delay, longest_outage, at_once, beyond_mqtt }: &Allowed) -> String {
-    let links = if links.is_empty() { "any link".into() } else { links.join(", ") };
+    let links = if links.is_empty() { "any link".into() } else { format!("the links [{}]", links.join(", ")) };
     let kinds = counted(faults.len(), "kind");
     let rule = if *beyond_mqtt { "beyond" } else { "within" };
     format!(
@@ -47,7 +47,7 @@ fn tried(Hunted { tried, .. }: &Hunted) -> String {
     let mut text = format!("{} of {}{sample}", tried.singles, counted(tried.possible_singles, "single fault"));
     text += &format!(", then {} random {}", tried.mixes, if tried.mixes == 1 { "mix" } else { "mixes" });
     if tried.set_aside > 0 {
-        text += &format!("; {} set aside for breaking MQTT's rules", tried.set_aside);
+        text += &format!("; {} set aside for doing more than the network may", tried.set_aside);
     }
     text
 }
