@@ -74,9 +74,10 @@ pub(crate) fn folder_of(file: &str) -> &Path {
     Path::new(file).parent().unwrap_or(Path::new(""))
 }
 
-fn tidy(path: &Path) -> PathBuf {
+/// Without each `..` that only undoes the name before it.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut tidy, component| {
-        if component != Component::ParentDir || !tidy.pop() {
+        if component != Component::ParentDir || tidy.file_name().is_none() || !tidy.pop() {
             tidy.push(component);
         }
         tidy

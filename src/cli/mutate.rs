@@ -88,9 +88,10 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
     }
     let (notebook, mut warnings) = (Notebook::open(&book)?, Vec::new());
-    let mut scenarios = options.running.load(&options.paths)?;
     // A study file serves a whole folder, so for one file of it some entries have nothing to name.
     let is_whole = options.paths.iter().all(|path| path.is_dir()) || options.notebook.is_some();
+    let more = notebook.more_scenarios().filter(|path| is_whole && !options.paths.contains(path));
+    let mut scenarios = options.running.load(&options.paths.iter().cloned().chain(more).collect::<Vec<_>>())?;
     study::disable(&mut scenarios, &notebook.disabled.0, &mut |unknown| warnings.extend(is_whole.then_some(unknown)));
     if scenarios.iter().all(|scenario| scenario.judge_names().next().is_none()) {
         return Err(Diagnostic::new("there is no judge to catch a mutant")

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::files::Files;
+use crate::files::{Files, folder_of};
 use crate::output::Output;
 use crate::yaml::{At, Many, Named, Node, check_version};
 
@@ -20,6 +20,9 @@ pub(crate) struct Notebook {
     /// With none, all.
     #[serde(default)]
     pub(crate) operators: Many<At<String>>,
+    /// More scenario files or folders for the study of a whole folder, such as those written to kill its survivors.
+    #[serde(default)]
+    also: Many<At<String>>,
     /// Names of scenarios and judges, or globs of them.
     #[serde(default)]
     pub(crate) disabled: Many<At<String>>,
@@ -57,6 +60,10 @@ impl Notebook {
             }
             None => Ok(notebook),
         }
+    }
+
+    pub(crate) fn more_scenarios(&self) -> impl Iterator<Item = PathBuf> {
+        self.also.0.iter().map(|path| crate::files::tidy(&folder_of(path.place.file()).join(&path.value)))
     }
 
     pub(crate) fn reason(&self, id: &str) -> Option<&str> {

@@ -10,10 +10,10 @@ devices:
   controller:
     states: [idle, starting, running]
     vars:
-      goal: 0
-      measured: 0
-      gap: 0
-      active: 0                       # the first this many of `bound` are on
+      goal: null
+      measured: null
+      gap: null
+      active: null                    # the first this many of `bound` are on
     peers:
       bound:
         kind: heater
@@ -41,12 +41,12 @@ devices:
               active: ${len(bound)}
         do:
           - for: n, heater in bound
-            if: heater.on != (n < active) or heater.target != goal
+            if: heater.on != (n < active) or heater.setpoint != goal
             send:
               topic: home/${heater.name}/set
               payload:
                 on: ${n < active}
-                target: ${goal}
+                setpoint: ${goal}
         send:
           topic: home/display
           payload:
@@ -65,7 +65,7 @@ devices:
               - topic: home/${peer.name}/set
                 payload:
                   on: true
-                  target: ${goal}
+                  setpoint: ${goal}
               - topic: home/display
                 payload:
                   active: ${active}
@@ -89,7 +89,7 @@ devices:
               topic: home/${heater.name}/set
               payload:
                 on: true
-                target: ${goal}
+                setpoint: ${goal}
         send:
           topic: home/display
           payload:
@@ -101,7 +101,9 @@ devices:
           - for: heater in bound
             send:
               topic: home/${heater.name}/set
-              payload: {on: false, target: 0}
+              payload:
+                on: false
+                setpoint: ${goal}
         send:
           topic: home/display
           payload: {active: 0}
@@ -124,5 +126,5 @@ devices:
         expect: state == running implies forall(not h.on for h in slice(bound, active))
         within: ${settling}
       H3 those that run have the target:
-        expect: state == running implies forall(h.target == goal for h in slice(bound, 0, active))
+        expect: state == running implies forall(h.setpoint == goal for h in slice(bound, 0, active))
         within: ${settling}

@@ -11,17 +11,17 @@ devices:
     present: ${1 + heaters}           # heater-0 is in the kitchen, and the rest wait to be added
     vars:
       on: false
-      target: 0
-    show: [on, target]
+      setpoint: 0
+    show: [on, setpoint]
     announce:                         # retained on discovery/heater/NAME, and sent again when it changes
       location: ${"kitchen" if i == 0 else "living room"}
       on: ${on}
-      target: ${target}
+      setpoint: ${setpoint}
     rules:
       - received: home/heater-${i}/set
         set:
           on: ${msg.on}
-          target: ${msg.target}
+          setpoint: ${msg.setpoint}
 
   thermometer:
     vars:
@@ -44,3 +44,10 @@ devices:
       - received: home/display
         set:
           active: ${msg.active}
+
+mutants:
+  network:
+    - delay 1s to heater
+    - delay 1s from heater
+    - drop first 1 to heater
+    - drop first 1 from heater

@@ -1,0 +1,2 @@
+mqrig: 1
+also: ../more
