@@ -96,7 +96,9 @@ def open_obligations(binary: Path, folder: Path, events: int) -> None:
     few, many = fastest(*(correlated(binary, scenario, events, count) for count in (10, 10_000)))
     assert [json.loads(run.output)["runs"][0]["monitors"][0]["pending"] for run in (few, many)] == [10, 10_000]
     ratio = many.seconds / few.seconds
-    figure = f"{ratio:.2f} times: {many.seconds / events * 1e9:,.0f} ns an event against {few.seconds / events * 1e9:,.0f}"
+    figure = (
+        f"{ratio:.2f} times: {many.seconds / events * 1e9:,.0f} ns an event against {few.seconds / events * 1e9:,.0f}"
+    )
     report("10,000 open obligations against 10", figure, "at most 2 times", ratio <= 2)
 
 
