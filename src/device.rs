@@ -2,6 +2,7 @@
 
 mod effect;
 mod peers;
+mod plugged;
 mod probe;
 
 use smallvec::SmallVec;
@@ -140,7 +141,7 @@ impl<'m> Device<'m> {
     pub(crate) fn subscriptions(&self) -> impl Iterator<Item = (&Filter, u8)> {
         self.subscriptions.iter().map(|(rule, filter)| match self.machine.rules.get(*rule).map(|rule| &*rule.trigger) {
             Some(Trigger::Received { qos, .. }) => (filter, *qos),
-            _ => (filter, 1),
+            _ => (filter, 2),
         })
     }
 
@@ -272,7 +273,7 @@ impl<'m> Device<'m> {
     }
 
     pub(crate) fn is_live(&self, alarm: Alarm) -> bool {
-        self.clocks[alarm.clock].count == alarm.count
+        self.clocks.get(alarm.clock).is_some_and(|clock| clock.count == alarm.count)
     }
 
     /// The rules that this kind of stimulus may fire.

@@ -1,4 +1,5 @@
-//! A test rig for MQTT systems. `docs/architecture.md` explains the modules and their layers.
+#![doc = include_str!("../docs/library.md")]
+#![warn(missing_docs)]
 
 mod automaton;
 mod campaign;
@@ -15,11 +16,13 @@ mod files;
 mod generate;
 mod glucose;
 mod judge;
+mod library;
 mod live;
 mod model;
 mod mutate;
 mod outcome;
 mod output;
+mod plugin;
 mod random;
 mod readings;
 mod recording;
@@ -35,3 +38,5 @@ mod value;
 mod yaml;
 
 pub use cli::main;
+pub use library::{Error, Report, Rig};
+pub use plugin::{Context, Device};

@@ -72,6 +72,8 @@ pub(crate) struct Scenario {
 pub(crate) struct Fleet {
     pub(crate) name: SmolStr,
     pub(crate) machine: Machine,
+    /// In place of the machine's rules.
+    pub(crate) code: Option<crate::plugin::Maker>,
     pub(crate) devices: Range<usize>,
     /// How many of them, from the first, are there from the start.
     pub(crate) present: usize,
@@ -142,6 +144,19 @@ impl Scenario {
         self.tests.retain(|test| keep(&test.name));
         self.fleets.iter_mut().for_each(|fleet| fleet.machine.contracts.retain(|contract| keep(&contract.name)));
         self.monitors.retain(|monitor| keep(&monitor.name));
+    }
+
+    /// Gives the devices called `name` Rust code in place of their rules, and of the contracts on those.
+    pub(crate) fn plug(&mut self, name: &str, code: crate::plugin::Maker) -> Result<()> {
+        let Some(at) = self.fleets.iter().position(|fleet| fleet.name == name) else {
+            let help = crate::diagnostic::suggest(name, self.fleets.iter().map(|fleet| &fleet.name));
+            return Err(Diagnostic::new(format!("there is no device `{name}`")).in_file(&self.file).maybe_help(help));
+        };
+        let fleet = &mut self.fleets[at];
+        fleet.machine.rules.clear();
+        fleet.machine.contracts.retain(|contract| contract.clause == crate::model::Clause::Invariant);
+        fleet.code = Some(code);
+        Ok(())
     }
 
     pub(crate) fn tester(&self) -> ClientId {

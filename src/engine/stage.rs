@@ -1,5 +1,6 @@
 //! The run's devices: carries out their acts, and keeps what they show up to date.
 
+mod code;
 mod presence;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,8 @@ pub(super) struct Stage<'s> {
     seed: u64,
     devices: Vec<Device<'s>>,
     lives: Vec<Life>,
+    /// For those that are written in Rust.
+    code: rustc_hash::FxHashMap<ClientId, Box<dyn crate::plugin::Device>>,
     pub(super) contracts: Contracts<'s>,
     /// The scenario's retained messages, until the broker has them.
     retained: Vec<Publication>,
@@ -60,7 +63,8 @@ impl<'s> Stage<'s> {
         }
         let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
         let env = &mut Env { origin, dice: Some(&mut Dice::stream(seed, &["retained"])), ..Env::default() };
-        Ok(Self {
+        let mut stage = Self {
+            code: Default::default(),
             retained: scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?,
             devices,
             screens,
@@ -72,7 +76,9 @@ impl<'s> Stage<'s> {
             contracts: Contracts::new(scenario.fleets.iter().map(|fleet| &fleet.machine)),
             reaction: Reaction::default(),
             skipped: BTreeMap::new(),
-        })
+        };
+        let coded = scenario.fleets.iter().filter(|fleet| fleet.code.is_some()).flat_map(|fleet| fleet.devices.clone());
+        coded.map(ClientId).try_for_each(|id| stage.plug(id, scenario)).map(|()| stage)
     }
 
     pub(super) fn set_origin(&mut self, origin: Moment) {
@@ -132,6 +138,7 @@ impl<'s> Stage<'s> {
             turn.tell(id, What::Entered(state))?;
         }
         self.logs_playing += self.devices[id.0].machine().replays().filter(|(replay, _)| !replay.looping).count();
+        self.consult(id, None, turn)?;
         let started = self.devices[id.0].start(turn.now(), &mut self.reaction);
         started.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;
         self.carry_out(id, None, None, hub, turn)
@@ -158,6 +165,9 @@ impl<'s> Stage<'s> {
     ) -> Result<()> {
         if !self.lives[id.0].is_present {
             return Ok(());
+        }
+        if !self.code.is_empty() {
+            self.consult(id, Some(stimulus), turn)?;
         }
         let reacted = self.devices[id.0].react(stimulus, turn.now(), &mut self.reaction);
         reacted.map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))?;

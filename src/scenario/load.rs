@@ -217,6 +217,7 @@ impl Scenario {
             };
             self.fleets.push(Fleet {
                 name: name.value.clone(),
+                code: None,
                 machine,
                 devices,
                 present,

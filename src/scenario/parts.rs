@@ -136,5 +136,8 @@ impl Parts {
 }
 
 fn path_of(node: &Node) -> Result<PathBuf> {
-    Ok(folder_of(node.place.file()).join(node.text()?.as_str()))
+    let path = folder_of(node.place.file()).join(node.text()?.as_str());
+    // Past a symbolic link, `..` does not undo the name before it.
+    let tidy = crate::files::tidy(&path);
+    Ok(if tidy.canonicalize().ok() == path.canonicalize().ok() { tidy } else { path })
 }

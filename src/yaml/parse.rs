@@ -74,6 +74,9 @@ impl Refusal {
                 Diagnostic::new("YAML reads a leading `!` as a tag").help("write `not`, or put the text in quotes")
             }
             Self::NotFinite => Diagnostic::new("a number must be finite"),
+            Self::Syntax if error.to_string().starts_with("recursion limit") => {
+                Diagnostic::new("lists and keys can nest at most 128 deep")
+            }
             Self::Syntax => {
                 let whole = error.to_string();
                 let cause = whole.split(" at line ").next().unwrap_or(&whole);

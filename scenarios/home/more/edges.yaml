@@ -6,7 +6,7 @@ include: [../parts/house.yaml, ../parts/controller.yaml]
 pattern:
   values:
     heaters: 0..4
-    difference: [9, 10, 19, 20, 21]
+    difference: [9, 10, 19, 19.5, 20, 21]
   if: change == "add" or heaters > 0
 
 params:

@@ -29,7 +29,7 @@ devices:
         in: [starting, running]
         set:
           measured: ${msg}
-          gap: ${goal - msg}
+          gap: ${goal - measured}
         choose:
           - if: gap < 10
             set:

@@ -66,6 +66,7 @@ impl<'s> Stage<'s> {
         self.contracts.forget(id, machine);
         let (view, dice) = (device.view(Time::ZERO), Dice::stream(self.seed, &["device", name, &removals.to_string()]));
         *device = Device::new(machine, view.position, view.origin, dice).map_err(|stuck| during(&stuck, name, now))?;
+        self.plug(id, scenario)?;
         self.refresh_screen(id, turn)
     }
 }

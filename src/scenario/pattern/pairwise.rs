@@ -19,7 +19,9 @@ pub(super) fn reduce(cases: &[&[(SmolStr, String)]]) -> Vec<bool> {
     }
     let pairs = |case: usize| {
         let own = &numbered[case];
-        own.iter().enumerate().flat_map(move |(at, a)| own[at..].iter().map(move |b| (*a.min(b), *a.max(b))))
+        // A lone choice is paired with itself, so that it too is kept.
+        let skip = usize::from(own.len() > 1);
+        own.iter().enumerate().flat_map(move |(at, a)| own[at + skip..].iter().map(move |b| (*a.min(b), *a.max(b))))
     };
     let (mut covered, mut kept) = (FxHashSet::default(), vec![cases.len() == 1; cases.len()]);
     let mut queue: BinaryHeap<_> = (0..cases.len()).map(|case| (pairs(case).count(), Reverse(case))).collect();
