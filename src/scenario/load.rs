@@ -240,6 +240,7 @@ impl Scenario {
             members.iter_mut().for_each(|members| members.swap(context));
             self.fleets.push(Fleet {
                 name: name.value.clone(),
+                code: None,
                 machine,
                 devices,
                 present,
