@@ -83,7 +83,7 @@ impl Rig {
         let faults = self.faults.iter().map(parse).collect::<Result<_, _>>()?;
         let campaign = Campaign { settings: self.settings.clone(), seed: self.seed, faults, ..Campaign::of(scenarios) };
         campaign.check()?;
-        let mut runs = campaign.run(Shard::WHOLE, None, &AtomicBool::new(false))?;
+        let mut runs = campaign.run(1, Shard::WHOLE, None, &AtomicBool::new(false), &|| ())?;
         // The command would run the scenario's own rules.
         runs.iter_mut()
             .filter(|_| !self.devices.is_empty())

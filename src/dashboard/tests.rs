@@ -11,7 +11,10 @@ use crate::campaign::{self, Session};
 
 fn campaign(copies: usize) -> Campaign {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/greenhouse/greenhouse.yaml");
-    Campaign { keeps_readings: true, ..Campaign::of(campaign::load_all(&vec![path; copies], &[]).unwrap()) }
+    Campaign {
+        keeps_readings: true,
+        ..Campaign::of(campaign::load_all(&vec![path; copies], &[], &Default::default()).unwrap())
+    }
 }
 
 struct Person<'c>(Player<'c>, Controls);
