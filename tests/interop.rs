@@ -155,3 +155,64 @@ fn the_starters_with_a_service_pass() {
         folder.mqrig(&["run", "demo", "--strict"]).exits(0);
     }
 }
+
+const SECURE_SERVER: &str = r#"
+import http.server, os, ssl
+server = http.server.HTTPServer(("127.0.0.1", int(os.environ["HTTP_PORT"])), http.server.SimpleHTTPRequestHandler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("server.pem", "server.key")
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print("listening")
+server.serve_forever()
+"#;
+
+#[test]
+#[ignore = "needs Python"]
+fn https_takes_only_a_server_that_is_vouched_for() {
+    let scenario = "mqrig: 1
+services: {api: {command: python3 api.py, http_port: any, ready: {log: listening}}}
+acceptance: {t: [{http: 'https://api/a.json', expect: json.n == 7}]}";
+    let folder = with_certificates(Folder::new()).with("api.py", SECURE_SERVER).with("a.json", r#"{"n": 7}"#);
+    let folder = folder.with("s.yaml", scenario);
+    Ran::of(rig::command(folder.path(), &["run", "s.yaml"]).env("SSL_CERT_FILE", "ca.pem")).exits(0);
+    folder.mqrig(&["run", "s.yaml"]).exits(1).says("certificate");
+}
+
+const RESPONDER: &str = r#"
+import os
+from paho.mqtt import client as mqtt
+client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
+def answer(client, _, request):
+    asked, reply = request.properties, mqtt.Properties(mqtt.PacketTypes.PUBLISH)
+    reply.CorrelationData, reply.ContentType, reply.MessageExpiryInterval = asked.CorrelationData, asked.ContentType, 90
+    reply.UserProperty = asked.UserProperty + [("by", "paho")]
+    client.publish(asked.ResponseTopic, request.payload, qos=1, retain=True, properties=reply)
+client.on_message = answer
+client.connect(os.environ["MQTT_HOST"], int(os.environ["MQTT_PORT"]))
+client.subscribe("ask")
+client.loop_forever()
+"#;
+
+#[test]
+#[ignore = "needs paho-mqtt"]
+fn a_services_reply_is_matched_by_its_properties() {
+    let scenario = "mqrig: 1
+services: {echo: {command: python3 echo.py, ready: {subscribed: ask}}}
+acceptance:
+  t: [send: {topic: ask, response_topic: re/1, correlation_data: k, content_type: a/b, user_properties: {n: 1}}]
+monitors:
+  m:
+    when: {sent: ask}
+    then:
+      sent: ${trigger_packet.response_topic}
+      if: >
+        packet.correlation_data == 'k' and packet.content_type == 'a/b' and packet.expiry == 90s and packet.qos == 1
+        and packet.retain and packet.user_properties.n == '1' and packet.user_properties.by == 'paho'
+    within: 3s";
+    Folder::new()
+        .with("echo.py", RESPONDER)
+        .with("s.yaml", scenario)
+        .mqrig(&["run", "s.yaml"])
+        .exits(0)
+        .says("PASS monitor");
+}

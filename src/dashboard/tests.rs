@@ -136,3 +136,10 @@ fn every_size_can_be_drawn_and_no_colour_means_none() {
         }
     }
 }
+
+#[test]
+fn a_binary_payload_is_shown_by_its_fields() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/payloads/scenario.yaml");
+    let campaign = Campaign::of(campaign::load_all(&[path], &[]).unwrap());
+    Person::new(&campaign).waits().sees(&[r#"{"level":2}"#]);
+}
