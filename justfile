@@ -22,6 +22,10 @@ faults:
 test:
     cargo test
 
+# Fuzz each reader for so many seconds; name targets to run only those
+fuzz seconds="180" *targets:
+    tests/fuzz/run.sh "$@"
+
 # Measure speed and memory; name benchmarks to run only those
 bench *names:
     cargo build --release

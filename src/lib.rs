@@ -12,6 +12,8 @@ mod engine;
 mod expr;
 mod fault;
 mod files;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod generate;
 mod glucose;
 mod judge;

@@ -3,6 +3,8 @@
 mod codec;
 mod embedded;
 mod errand;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzz;
 mod gateway;
 mod process;
 mod remote;

@@ -1,0 +1,190 @@
+//! What `just fuzz` feeds bytes to. A target may refuse them, but never panic or hang.
+//!
+//! Runs are on the memory bus, and their orders are never carried out, so no input can start a program or make a request.
+
+use std::io::Cursor;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use crate::automaton::Properties;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Memory, Observer, Run};
+use crate::expr::{Env, Expression, Pattern, Scope, Template, Type};
+use crate::fault::Fault;
+use crate::files::Files;
+use crate::random::Dice;
+use crate::recording::Recording;
+use crate::scenario::model::Model;
+use crate::scenario::{Purpose, Scenario};
+use crate::table::Input;
+use crate::trace::{Event, Writer};
+use crate::value::{Payload, Value};
+use crate::yaml::Node;
+use crate::{campaign, glucose, report, series};
+
+type Target = fn(&[u8]) -> Result<()>;
+
+/// Each has a folder of the same name in `tests/fuzz`.
+const TARGETS: [(&str, Target); 8] = [
+    ("capture", capture),
+    ("expression", expression),
+    ("fault", fault),
+    ("gateway", gateway),
+    ("log", log),
+    ("model", model),
+    ("payload", payload),
+    ("scenario", scenario),
+];
+
+#[cfg(all(feature = "fuzz", not(test)))]
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    static NAME: LazyLock<String> = LazyLock::new(|| std::env::var("MQRIG_FUZZ").unwrap_or_default());
+    let (_, target) = TARGETS.iter().find(|(name, _)| *name == *NAME).expect("MQRIG_FUZZ names a target");
+    shown(target(bytes));
+});
+
+/// Laying out an error is as likely to go wrong as finding it.
+fn shown<T>(result: Result<T>) -> Option<T> {
+    result.map_err(|error| error.to_string()).ok()
+}
+
+fn in_project(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn system() -> &'static Scenario {
+    static SYSTEM: LazyLock<Scenario> = LazyLock::new(|| {
+        Scenario::load(&in_project("tests/fuzz/system.yaml"), &[], Purpose::Run, Files::default()).expect("it is sound")
+    });
+    &SYSTEM
+}
+
+fn with_file<T>(name: &str, bytes: &[u8], work: impl FnOnce(PathBuf) -> T) -> T {
+    let folder = tempfile::tempdir().expect("a scratch folder");
+    std::fs::write(folder.path().join(name), bytes).expect("room for a file");
+    work(folder.path().join(name))
+}
+
+fn input(bytes: &[u8]) -> Result<Input> {
+    Input::new("input", Box::new(Cursor::new(bytes.to_vec())))
+}
+
+/// Writes a trace to nowhere.
+struct Scribe;
+
+impl Observer for Scribe {
+    fn see(&mut self, event: &Event) -> Result<()> {
+        Writer::new(std::io::sink()).event(event).expect("every event can be written");
+        Ok(())
+    }
+}
+
+fn start(scenario: &Scenario, faults: Vec<Fault>) -> Result<Run<'_>> {
+    Run::new(scenario, 1, scenario.origin(), faults, Box::new(Memory))
+}
+
+fn play(scenario: &Scenario, faults: Vec<Fault>) -> Result<()> {
+    let mut run = start(scenario, faults)?;
+    (0..40).try_for_each(|_| run.step(&mut Scribe))?;
+    run.outcome().warnings.into_iter().for_each(|warning| _ = warning.to_string());
+    Ok(())
+}
+
+fn expression(bytes: &[u8]) -> Result<()> {
+    let node = Node::parse("input", serde_json::json!(String::from_utf8_lossy(bytes)).to_string())?;
+    let mut scope = Scope::default().with_clock().with_dice();
+    scope.add_local("msg", Type::Any);
+    let locals =
+        &[Payload::from_bytes(br#"{"n": -7, "x": 1e300, "l": [1, "\u00e9", null], "t": "a/b"}"#).value().clone()];
+    let env = &mut Env { locals, dice: Some(&mut Dice::stream(1, &[])), ..Env::default() };
+    shown(Template::read(&node, &scope).and_then(|template| Ok(template.eval(env)?.quoted())));
+    shown(Pattern::read(&node, &scope, 1).and_then(|pattern| Ok(pattern.eval_filter(env)?)));
+    Expression::bare(&node, &scope)?.eval(env)?.quoted();
+    Ok(())
+}
+
+/// One on each line. What a report prints must repeat the run.
+fn fault(bytes: &[u8]) -> Result<()> {
+    let read = |line: &str| {
+        let fault: Fault = line.parse().map_err(|mistake: crate::diagnostic::Mistake| mistake.within("input", line))?;
+        let again = fault.to_string().parse::<Fault>().ok().map(|fault| fault.to_string());
+        assert_eq!(again, Some(fault.to_string()), "from `{line}`");
+        system().check_fault(&fault).map(|()| fault)
+    };
+    play(system(), String::from_utf8_lossy(bytes).lines().take(8).map(read).collect::<Result<_>>()?)
+}
+
+fn scenario(bytes: &[u8]) -> Result<()> {
+    let version: &[u8] = if memchr::memmem::find(bytes, b"mqrig:").is_some() { b"" } else { b"mqrig: 1\n" };
+    let load = |path: PathBuf| Scenario::load(&path, &[], Purpose::Run, Files::default());
+    let scenario = with_file("s.yaml", &[version, bytes].concat(), load)?;
+    // A large fleet is slow with good reason.
+    if scenario.clients.len() > 20 { Ok(()) } else { play(&scenario, scenario.faults.clone()) }
+}
+
+fn model(bytes: &[u8]) -> Result<()> {
+    let name = match bytes.trim_ascii_start() {
+        [b'{', ..] => "m.json",
+        [b'd', b'e', b's', ..] => "m.aut",
+        _ if memchr::memmem::find(bytes, b"mqrig:").is_some() => "m.yaml",
+        _ => "m.dot",
+    };
+    let automaton = with_file(name, bytes, |path| Model::load(&path, &[], 50)?.unfold(&[], &mut []))?;
+    automaton.require_whole()?;
+    report::model::info(&automaton, &Properties::of(&automaton));
+    Ok(())
+}
+
+fn log(bytes: &[u8]) -> Result<()> {
+    shown(series::read(input(bytes)?, &series::Options::default()));
+    let log = glucose::read(input(bytes)?, &glucose::Options::default())?;
+    let subject = log.pick(None)?;
+    let _ = (report::glucose::text(&log, subject), report::glucose::json(&log, subject));
+    Ok(())
+}
+
+/// Also our own traces.
+fn capture(bytes: &[u8]) -> Result<()> {
+    let mut recording = Recording::open(input(bytes)?)?;
+    while recording.next_line()?.is_some() {}
+    campaign::check(&in_project("tests/fuzz/monitors.yaml"), "input".as_ref(), &[], input(bytes)?).map(drop)
+}
+
+/// In each format. What decodes must survive being encoded again, if it can be.
+fn payload(bytes: &[u8]) -> Result<()> {
+    for topic in ["as/json", "as/cbor", "as/packed", "as/protobuf"] {
+        let mut payload = Payload::from_bytes(bytes);
+        system().formats.decode(topic, &mut payload);
+        let format = system().formats.of(topic).ok_or_else(|| Diagnostic::new("no format"))?;
+        let is_sound = payload.is_valid() == Some(true) && !matches!(payload.value(), Value::Bytes(_) | Value::Text(_));
+        if let Some(again) = format.encode(payload.value()).ok().filter(|_| is_sound) {
+            assert_eq!(again.is_valid(), Some(true), "{topic}: {payload}");
+        }
+    }
+    Ok(())
+}
+
+fn gateway(bytes: &[u8]) -> Result<()> {
+    let faults = ["blackhole a at 20s for 5s", "withhold puback every 3 to b", "restart broker at 1m for 1s"];
+    let mut run = start(system(), faults.iter().map(|fault| fault.parse().expect("it is sound")).collect())?;
+    crate::live::fuzz::converse(bytes, &mut run, &mut Scribe)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Those called `sample` are sound, so that fuzzing starts past the first check. The others once broke something.
+    #[test]
+    fn no_kept_input_breaks_its_target() {
+        for (name, target) in TARGETS {
+            let folder = std::fs::read_dir(in_project("tests/fuzz").join(name)).unwrap();
+            for path in folder.map(|entry| entry.unwrap().path()) {
+                println!("{}", path.display());
+                let result = target(&std::fs::read(&path).unwrap());
+                assert!(result.is_ok() || !path.to_string_lossy().contains("/sample"), "{}", result.unwrap_err());
+                shown(result);
+            }
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! libFuzzer brings `main`, and the library what it calls.
+#![no_main]
+
+use mqrig as _;
