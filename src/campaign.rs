@@ -4,6 +4,8 @@ mod check;
 pub(crate) mod export;
 mod outside;
 mod session;
+mod shard;
+pub(crate) mod study;
 pub(crate) mod tape;
 pub(crate) mod walk;
 
@@ -15,15 +17,16 @@ use rayon::prelude::*;
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::engine::Speed;
 use crate::fault::Fault;
-use crate::files::{BUILT_IN, Files};
+use crate::files::BUILT_IN;
 use crate::live::{Address, Door};
 use crate::outcome::Outcome;
-use crate::scenario::{Purpose, Scenario, Service, Setting};
+use crate::scenario::{Purpose, Scenario, Selection, Service, Setting};
 use crate::text::command_line;
 use crate::time::Duration;
 
 pub(crate) use check::check;
 pub(crate) use session::Session;
+pub(crate) use shard::Shard;
 
 #[derive(Clone)]
 pub(crate) enum Broker {
@@ -91,8 +94,19 @@ fn is_yaml(file: &Path) -> bool {
             .is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
 }
 
-pub(crate) fn load_all(paths: &[PathBuf], settings: &[Setting]) -> Result<Vec<Scenario>> {
-    scenario_files(paths)?.iter().map(|file| Scenario::load(file, settings, Purpose::Run, Files::default())).collect()
+pub(crate) fn load_all(paths: &[PathBuf], settings: &[Setting], selection: &Selection) -> Result<Vec<Scenario>> {
+    let mut scenarios = Vec::new();
+    for file in scenario_files(paths)? {
+        scenarios.append(&mut Scenario::load_cases(&file, settings, selection, Purpose::Run)?);
+    }
+    let is_found =
+        |name: &&String| scenarios.iter().flat_map(|scenario| &scenario.case).any(|case| Selection::fits(name, case));
+    match selection.names.iter().find(|name| !is_found(name)) {
+        Some(name) => {
+            Err(Diagnostic::new(format!("there is no case `{name}`")).help("`mqrig run --list` names them all"))
+        }
+        None => Ok(scenarios),
+    }
 }
 
 /// Refuses a `--set` that none of the scenarios has a parameter for.
@@ -197,6 +211,7 @@ impl Campaign {
             _ => vec!["run".into(), file.clone()],
         };
         let mut flag = |name: &str, value: &dyn std::fmt::Display| words.extend([name.into(), value.to_string()]);
+        scenario.case.iter().for_each(|case| flag("--case", case));
         flag("--seed", &outcome.seed);
         if let Some(Speed::Times(times)) = self.speed.filter(|_| scenario.is_live()) {
             flag("--speed", &times);
@@ -238,18 +253,13 @@ impl Campaign {
         Some(path.join(if is_shared { format!("{name}.{}.jsonl", number + 1) } else { format!("{name}.jsonl") }))
     }
 
-    /// Runs everything on `jobs` threads. Setting `stop` ends the runs where they are.
-    pub(crate) fn run(&self, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
-        // Runs that share the wall's clock, a port or a broker would disturb each other.
-        let must_queue = matches!(self.broker, Some(Broker::Remote(_))) || self.scenarios.iter().any(Scenario::is_open);
-        let cores = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        let jobs = jobs.unwrap_or(cores).min(self.scenarios.len());
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build();
-        let pool = pool.map_err(|error| Diagnostic::rig(format!("cannot start {jobs} threads: {error}")))?;
+    /// Runs a shard on `jobs` threads. Setting `stop` ends the runs where they are.
+    pub(crate) fn run(&self, shard: Shard, jobs: Option<usize>, stop: &AtomicBool) -> Result<Vec<Outcome>> {
+        let numbers: Vec<usize> = (0..self.scenarios.len()).filter(|number| shard.takes(*number)).collect();
+        let pool = self.pool(jobs, numbers.len())?;
         let run = |number| Session::start(self, number, self.faults_of(number))?.play(stop, None);
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
-        let outcomes: Vec<Result<Outcome>> =
-            pool.install(|| (0..self.scenarios.len()).into_par_iter().map(run).collect());
+        let outcomes: Vec<Result<Outcome>> = pool.install(|| numbers.into_par_iter().map(run).collect());
         outcomes.into_iter().collect()
     }
 }

@@ -13,7 +13,7 @@ const LARGEST_YAML: u64 = 8 << 20;
 /// Paths under this folder name the built-in files, so that no file on disk can be mistaken for one.
 pub(crate) const BUILT_IN: &str = "<built in>";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Files {
     built_in: &'static [(&'static str, &'static [u8])],
     opened: Vec<PathBuf>,
@@ -74,9 +74,10 @@ pub(crate) fn folder_of(file: &str) -> &Path {
     Path::new(file).parent().unwrap_or(Path::new(""))
 }
 
-fn tidy(path: &Path) -> PathBuf {
+/// Without each `..` that only undoes the name before it.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut tidy, component| {
-        if component != Component::ParentDir || !tidy.pop() {
+        if component != Component::ParentDir || tidy.file_name().is_none() || !tidy.pop() {
             tidy.push(component);
         }
         tidy

@@ -1,6 +1,9 @@
 //! Seeds faults in a machine, one at a time. Each mutant knows the edit to the user's file that would make it.
 
+mod findings;
+mod notebook;
 mod rule;
+mod score;
 
 use std::path::Path;
 
@@ -13,6 +16,9 @@ use crate::random::digest;
 use crate::yaml::Edit;
 
 pub(crate) use crate::expr::Flaw as Operator;
+pub(crate) use findings::{Catch, Crash, Findings, Location, Names, Record, Status, Trial, VERSION};
+pub(crate) use notebook::Notebook;
+pub(crate) use score::Cell;
 
 pub(crate) struct Mutant {
     /// Made from what the mutant changes and what encloses that, so that edits elsewhere leave it alone.
@@ -25,22 +31,38 @@ pub(crate) struct Mutant {
 }
 
 /// What stands in place of the machine's own.
-enum Part {
+#[derive(Clone)]
+pub(crate) enum Part {
     Variable(usize, Variable),
     Shown(usize, Expression),
     Rule(usize, Box<Rule>),
+    /// The filter on a list of peers.
+    Filter(usize, Option<Expression>),
 }
 
 impl Mutant {
     /// `machine` is the one that this was made from.
     pub(crate) fn apply(&self, machine: &Machine) -> Machine {
         let mut machine = machine.clone();
-        match &self.part {
-            Part::Variable(at, variable) => machine.variables[*at] = variable.clone(),
-            Part::Shown(at, shown) => machine.shows[*at].1 = shown.clone(),
-            Part::Rule(at, rule) => machine.rules[*at] = (**rule).clone(),
-        }
+        self.plant(&mut machine);
         machine
+    }
+
+    /// As `apply`, in place. Returns the part that was displaced, which `Part::swap` puts back.
+    pub(crate) fn plant(&self, machine: &mut Machine) -> Part {
+        self.part.clone().swap(machine)
+    }
+}
+
+impl Part {
+    pub(crate) fn swap(mut self, machine: &mut Machine) -> Self {
+        match &mut self {
+            Self::Variable(at, variable) => std::mem::swap(variable, &mut machine.variables[*at]),
+            Self::Shown(at, shown) => std::mem::swap(shown, &mut machine.shows[*at].1),
+            Self::Filter(at, filter) => std::mem::swap(filter, &mut machine.peers[*at].filter),
+            Self::Rule(at, rule) => std::mem::swap(&mut **rule, &mut machine.rules[*at]),
+        }
+        self
     }
 }
 
@@ -62,7 +84,7 @@ pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
         }
         Mutant { id, operator: flaw, description: words, edit, part: value }
     };
-    starts(machine).chain(screen(machine)).chain(rule::variants(machine)).map(name).collect()
+    starts(machine).chain(screen(machine)).chain(filters(machine)).chain(rule::variants(machine)).map(name).collect()
 }
 
 /// The choices of a variable, as the words that may stand for each other.
@@ -84,6 +106,13 @@ fn starts(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
             let words = format!("the start of `{}`: {}", variable.name, variant.words);
             Variant { words, ..variant }.map(|start| Part::Variable(at, Variable { start, ..variable.clone() }))
         })
+    })
+}
+
+fn filters(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+    machine.peers.iter().enumerate().flat_map(|(at, peers)| {
+        let variants = peers.filter.iter().flat_map(Expression::guard_variants);
+        variants.map(move |variant| variant.map(|filter| Part::Filter(at, Some(filter))))
     })
 }
 

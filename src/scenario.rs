@@ -5,10 +5,12 @@ mod chart;
 mod links;
 mod load;
 pub(crate) mod model;
+mod mutants;
 pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
+mod pattern;
 mod startup;
 
 use std::ops::Range;
@@ -29,12 +31,15 @@ pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
 pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
+pub(crate) use pattern::Selection;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Scenario {
     pub(crate) name: String,
     /// As it was given.
     pub(crate) file: String,
+    /// Which of its file's pattern it is.
+    pub(crate) case: Option<String>,
     pub(crate) duration: Option<Duration>,
     /// A record of every parameter's value.
     pub(crate) params: Value,
@@ -55,6 +60,7 @@ pub(crate) struct Scenario {
     pub(crate) tests: Vec<Test>,
     pub(crate) monitors: Vec<Monitor>,
     pub(crate) binding: Option<binding::Binding>,
+    pub(crate) mutants: mutants::Mutants,
     pub(crate) chart: Option<Chart>,
     pub(crate) warnings: Vec<Diagnostic>,
     /// The files that it was read from.
@@ -62,10 +68,13 @@ pub(crate) struct Scenario {
 }
 
 /// The devices of one kind. A device with no `count` is a fleet of one that goes by its plain name.
+#[derive(Clone)]
 pub(crate) struct Fleet {
     pub(crate) name: SmolStr,
     pub(crate) machine: Machine,
     pub(crate) devices: Range<usize>,
+    /// How many of them, from the first, are there from the start.
+    pub(crate) present: usize,
     pub(crate) is_numbered: bool,
 }
 
@@ -117,6 +126,24 @@ impl Scenario {
         self.monitors.iter().flat_map(Monitor::topics).collect()
     }
 
+    fn contracts(&self) -> impl Iterator<Item = &crate::model::Contract> {
+        self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
+    }
+
+    pub(crate) fn judge_names(&self) -> impl Iterator<Item = &str> {
+        self.tests
+            .iter()
+            .map(|test| test.name.as_str())
+            .chain(self.monitors.iter().map(|monitor| monitor.name.as_str()))
+            .chain(self.contracts().map(|contract| contract.name.as_str()))
+    }
+
+    pub(crate) fn retain_judges(&mut self, keep: impl Fn(&str) -> bool) {
+        self.tests.retain(|test| keep(&test.name));
+        self.fleets.iter_mut().for_each(|fleet| fleet.machine.contracts.retain(|contract| keep(&contract.name)));
+        self.monitors.retain(|monitor| keep(&monitor.name));
+    }
+
     pub(crate) fn tester(&self) -> ClientId {
         ClientId(self.clients.len() - 1)
     }
@@ -136,6 +163,7 @@ impl Scenario {
             .iter()
             .map(Monitor::deadline)
             .chain(self.tests.iter().map(Test::longest_grace))
+            .chain(self.contracts().map(|contract| contract.settling))
             .max()
             .unwrap_or_default()
     }

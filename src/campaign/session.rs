@@ -72,7 +72,16 @@ type Onlooker<'a, 'o> = Option<&'a mut (dyn Observer + 'o)>;
 
 impl<'c> Session<'c> {
     pub(crate) fn start(campaign: &'c Campaign, number: usize, faults: Vec<Fault>) -> Result<Self> {
-        let scenario = &campaign.scenarios[number];
+        Self::of(campaign, number, &campaign.scenarios[number], faults)
+    }
+
+    /// With `scenario` in place of the campaign's own.
+    pub(crate) fn of(
+        campaign: &'c Campaign,
+        number: usize,
+        scenario: &'c Scenario,
+        faults: Vec<Fault>,
+    ) -> Result<Self> {
         if let Some((step, _)) = scenario.asks().next().filter(|_| campaign.speed_of(number) == Speed::Max) {
             return Err(step.error("`--speed max` cannot wait for this step's answer").help("give a number"));
         }
