@@ -13,6 +13,8 @@ mod engine;
 mod expr;
 mod fault;
 mod files;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod generate;
 mod glucose;
 mod judge;

@@ -165,3 +165,10 @@ fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
         person.buffer(width, height, false);
     }
 }
+
+#[test]
+fn a_binary_payload_is_shown_by_its_fields() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/payloads/scenario.yaml");
+    let campaign = Campaign::of(campaign::load_all(&[path], &[]).unwrap());
+    Person::new(&campaign).waits().sees(&[r#"{"level":2}"#]);
+}
