@@ -1,0 +1,256 @@
+//! Compares two machines for all values at once: it finds a shortest run in which they part, or proves that there is none.
+//!
+//! `step` turns each machine into binary decision diagrams, `product` pairs them, and `search` looks for a way to a
+//! step that one can take and the other cannot. No witness is given out until `explicit` has replayed it in the interpreter.
+
+mod evaluate;
+mod explicit;
+mod flow;
+mod layout;
+mod logic;
+pub(crate) mod mutants;
+mod number;
+mod ports;
+mod product;
+mod run;
+mod search;
+mod slot;
+mod sort;
+mod step;
+mod subsets;
+pub(crate) mod suite;
+mod term;
+#[cfg(test)]
+mod tests;
+
+use smol_str::SmolStr;
+
+use crate::expr::{Domain, Formula, Template};
+use crate::model::{Effect, Machine, Rule, Trigger};
+use crate::time::Duration;
+use crate::topic::Filter;
+use product::Product;
+use run::Run;
+use slot::Slot;
+
+pub(crate) use product::Change;
+pub(crate) use run::{Input, Response};
+
+/// Steps of the solver, for each search. That is a few seconds.
+pub(crate) const BUDGET: u64 = 200_000_000;
+
+/// Why there is no answer.
+type Reason = String;
+
+/// The sides of a pair.
+const SPECIFICATION: usize = 0;
+const IMPLEMENTATION: usize = 1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'s> {
+    /// For the inputs of actions.
+    pub(crate) messages: &'s [(Filter, Domain)],
+    /// The values of named wildcards. The others stand for any level.
+    pub(crate) captures: &'s [(SmolStr, SmolStr)],
+    /// A device is also judged by what it shows and how it sends.
+    pub(crate) is_device: bool,
+    /// In its fleet.
+    pub(crate) position: usize,
+    /// What has happened already. Every witness begins with it.
+    pub(crate) history: &'s [Input],
+    pub(crate) budget: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Verdict {
+    Holds,
+    Fails(Box<Witness>),
+    Unknown(Reason),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Witness {
+    pub(crate) inputs: Vec<Input>,
+    /// The implementation's, to each input. The specification can give all but the last.
+    pub(crate) responses: Vec<Response>,
+    /// Whether the two differ in what they send, and not only in what they show or remember.
+    pub(crate) is_sent: bool,
+    pub(crate) reason: String,
+}
+
+/// What counts as a difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Lens {
+    /// An action that a machine refuses is no step of it. Otherwise it is a step as the interpreter takes it.
+    blocks: bool,
+    /// The next state must be the same, and not only the response.
+    states: bool,
+}
+
+/// Two machines at their start.
+struct Pair<'m> {
+    machines: [&'m Machine; 2],
+    setup: Setup<'m>,
+    starts: [Run<'m>; 2],
+    slots: [Vec<Slot>; 2],
+    /// The slots that they have in common.
+    twins: Vec<[usize; 2]>,
+}
+
+pub(crate) struct Solver<'m> {
+    pair: Pair<'m>,
+    product: Product,
+}
+
+impl Default for Setup<'_> {
+    fn default() -> Self {
+        Self { messages: &[], captures: &[], is_device: false, position: 0, history: &[], budget: BUDGET }
+    }
+}
+
+impl Verdict {
+    pub(crate) fn witness(&self) -> Option<&Witness> {
+        if let Self::Fails(witness) = self { Some(witness) } else { None }
+    }
+
+    /// `None` if it is not known.
+    pub(crate) fn holds(&self) -> Option<bool> {
+        (!matches!(self, Self::Unknown(_))).then_some(matches!(self, Self::Holds))
+    }
+}
+
+impl Lens {
+    const OUTPUTS: Self = Self { blocks: false, states: false };
+}
+
+impl<'m> Pair<'m> {
+    fn new(machines: [&'m Machine; 2], setup: Setup<'m>) -> Result<Self, Verdict> {
+        if machines.iter().any(|machine| machine.replays().next().is_some()) {
+            return Err(Verdict::Unknown("the solver cannot follow a rule that replays a log".into()));
+        }
+        let starts = match machines.map(|machine| Run::start(machine, setup.position, setup.is_device)) {
+            [Ok(specification), Ok(implementation)] => [specification, implementation],
+            [Err(stuck), _] => return Err(Verdict::Unknown(format!("the machine cannot start: {}", stuck.message()))),
+            [_, Err(stuck)] => {
+                let reason = format!("the implementation cannot start: {}", stuck.message());
+                return Err(Verdict::Fails(Box::new(Witness { reason, ..Witness::default() })));
+            }
+        };
+        let slots = machines.map(slot::slots);
+        Ok(Self { machines, setup, starts, twins: slot::twins(&slots), slots })
+    }
+
+    /// Each `received:` rule, with its number and its topics.
+    fn listeners(&self, side: usize) -> impl Iterator<Item = (usize, &'m Rule, &Filter)> {
+        let rules = self.machines[side].rules.iter().enumerate();
+        let rules = rules.filter(|(_, rule)| matches!(*rule.trigger, Trigger::Received { .. }));
+        rules.zip(self.starts[side].device().subscriptions()).map(|((number, rule), (filter, _))| (number, rule, filter))
+    }
+
+    fn has_same_slots(&self) -> bool {
+        self.slots.iter().all(|slots| slots.len() == self.twins.len())
+    }
+
+    fn has_choices(&self, side: usize) -> bool {
+        self.machines[side].effects().iter().any(|effect| matches!(effect, Effect::Either(_)))
+    }
+
+    /// What comes before any search: the history, after the timers that are due at once.
+    fn prelude(&self) -> Vec<Input> {
+        let is_due = self.starts.iter().any(|run| run.patience() == Some(Duration::ZERO));
+        is_due.then_some(Input::Wait(Duration::ZERO)).into_iter().chain(self.setup.history.iter().cloned()).collect()
+    }
+
+    /// What the diagrams leave out, so that they can find a witness but prove nothing.
+    fn doubt(&self) -> Option<Reason> {
+        let is_opaque = |it: &Template| it.formula().any(&|part| matches!(part, Formula::Opaque(_)));
+        self.machines.iter().find_map(|machine| {
+            let is_unsteady = machine.rules.iter().any(|rule| match &*rule.trigger {
+                Trigger::After { delay, jitter } => jitter.is_some() || is_opaque(delay),
+                Trigger::Every { period, first, jitter } => jitter.is_some() || first.iter().chain([period]).any(is_opaque),
+                _ => false,
+            });
+            let will = machine.connection.will.iter().flat_map(|will| {
+                will.payload.iter().map(Template::formula).chain([will.topic.expression().formula()])
+            });
+            let varies = |part: &Formula| matches!(part, Formula::Variable(_) | Formula::State | Formula::Opaque(_));
+            let why = if is_unsteady {
+                "a timer of random length"
+            } else if machine.variables.iter().any(|variable| is_opaque(&variable.start)) {
+                "a variable that starts at random or by the clock"
+            } else {
+                { will }.any(|formula| formula.any(&varies)).then_some("a will that depends on the state")?
+            };
+            Some(format!("the solver cannot follow {why}"))
+        })
+    }
+
+    /// The slides' relation where the two have the same state, and otherwise the same on inputs and outputs alone.
+    fn refinement(&self) -> Lens {
+        Lens { blocks: true, states: self.has_same_slots() }
+    }
+}
+
+impl<'m> Solver<'m> {
+    /// The error is the answer to every question, where there is one before any search.
+    pub(crate) fn new(specification: &'m Machine, implementation: &'m Machine, setup: Setup<'m>) -> Result<Self, Verdict> {
+        let pair = Pair::new([specification, implementation], setup)?;
+        Ok(Self { product: Product::of(&pair).map_err(Verdict::Unknown)?, pair })
+    }
+
+    /// Whether the two have the same states, variables and timers, so that `refines` compares those too.
+    pub(crate) fn compares_states(&self) -> bool {
+        self.pair.has_same_slots()
+    }
+
+    /// Whether each step that the implementation can come to is one of the specification.
+    pub(crate) fn refines(&self) -> Verdict {
+        self.decide(self.pair.refinement())
+    }
+
+    /// Whether every response of the implementation, after any inputs, is one that the specification allows.
+    pub(crate) fn conforms(&self) -> Verdict {
+        self.decide(Lens::OUTPUTS)
+    }
+
+    /// The actions that break refinement in some state, whether or not that can be reached.
+    pub(crate) fn changes(&self) -> Vec<Change> {
+        if self.compares_states() { self.product.changes(&self.pair) } else { Vec::new() }
+    }
+
+    /// Inputs that expose the implementation whichever way its own choices go, if it has choices.
+    fn sure_witness(&self) -> Option<Witness> {
+        let found = self.pair.has_choices(IMPLEMENTATION).then(|| search::inputs(&self.pair, &self.product, Lens::OUTPUTS, true));
+        explicit::replay(&self.pair, Lens::OUTPUTS, &found?.ok()??).ok()?
+    }
+
+    fn decide(&self, lens: Lens) -> Verdict {
+        match self.witness(lens) {
+            Ok(Some(witness)) => Verdict::Fails(Box::new(witness)),
+            Ok(None) => self.pair.doubt().or(self.product.layout.ports.doubt.clone()).map_or(Verdict::Holds, Verdict::Unknown),
+            Err(reason) => Verdict::Unknown(reason),
+        }
+    }
+
+    fn witness(&self, lens: Lens) -> Result<Option<Witness>, Reason> {
+        let Self { pair, product } = self;
+        let Some(inputs) = search::inputs(pair, product, lens, false)? else { return Ok(None) };
+        if let Some(witness) = explicit::replay(pair, lens, &inputs)? {
+            return Ok(Some(witness));
+        }
+        let unconfirmed = || pair.doubt().unwrap_or("the solver's witness shows no difference in the interpreter".into());
+        if lens.states || !pair.has_choices(SPECIFICATION) {
+            return Err(unconfirmed());
+        }
+        // One run of the specification could not follow, but another that looks the same could.
+        if pair.has_same_slots() && matches!(search::inputs(pair, product, Lens { states: true, ..lens }, false), Ok(None)) {
+            return Ok(None);
+        }
+        let Some(inputs) = subsets::inputs(pair, product, lens)? else { return Ok(None) };
+        explicit::replay(pair, lens, &inputs)?.ok_or_else(unconfirmed).map(Some)
+    }
+}
+
+fn over_budget(setup: &Setup) -> Reason {
+    format!("there was no answer within the budget of {} steps", setup.budget)
+}
