@@ -116,6 +116,15 @@ impl Symbol {
         Self { name, form: Form::Message(message) }
     }
 
+    pub(crate) fn action(action: &str, input: &Value) -> Self {
+        let name = if *input == Value::Null { action.into() } else { format!("{action} {input}") };
+        Self { name, form: Form::Action(action.into(), input.clone()) }
+    }
+
+    pub(crate) fn waiting(length: Duration) -> Self {
+        Self { name: format!("wait {length}"), form: Form::Wait(length) }
+    }
+
     pub(crate) fn wait(&self) -> Option<Duration> {
         if let Form::Wait(length) = self.form { Some(length) } else { None }
     }

@@ -9,20 +9,26 @@ mod mutant;
 mod outline;
 mod paths;
 mod score;
+mod scorecard;
 #[cfg(test)]
 mod tests;
 mod unfold;
+
+use clap::ValueEnum;
 
 use crate::automaton::{Automaton, Coverage, Mealy};
 use crate::diagnostic::{Diagnostic, Result};
 
 pub(crate) use import::{SuiteFile, VERSION};
 pub(crate) use mutant::Operator;
-pub(crate) use score::{Status, Study};
+pub(crate) use score::{Study, sample};
+pub(crate) use scorecard::{Entrant, Row, Scorecard};
 pub(crate) use unfold::Specification;
 
 /// The most inputs in a suite.
 const MOST_SYMBOLS: usize = 20_000_000;
+/// Beyond this many a sample is taken, unless more are asked for.
+pub(crate) const MOST_MUTANTS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Method {
@@ -48,6 +54,8 @@ pub(crate) enum Method {
     Ds,
     /// Trees with verdicts, for models that leave the system a choice
     Ioco,
+    /// A few tests that kill every mutant of the model that differs from it
+    Mutants,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,9 +97,19 @@ impl Suite {
             Method::Boundaries => (cover::boundaries(automaton, Coverage::none(automaton))?, false),
             Method::Random => (cover::random(automaton, plan)?, false),
             Method::Ioco => return Err(Diagnostic::new("the tests of `ioco` are trees, and not sequences of inputs")),
+            Method::Mutants => (score::killing(automaton, Operator::value_variants(), MOST_MUTANTS, plan.seed)?, false),
             _ => (complete::suite(automaton, &table, method, plan)?, false),
         };
         Ok(Self { name, tests, is_cut })
+    }
+
+    /// As the method `mutants`, for the mutants of these operators.
+    pub(crate) fn killing(automaton: &Automaton, operators: &[Operator], most: usize, seed: u64) -> Result<Self> {
+        Ok(Self {
+            name: Method::Mutants.word(),
+            tests: score::killing(automaton, operators, most, seed)?,
+            is_cut: false,
+        })
     }
 
     /// Adds a test for each update and each side of a boundary that is not met yet.

@@ -26,6 +26,7 @@ mod recording;
 mod report;
 mod scenario;
 mod series;
+mod symbolic;
 mod table;
 mod text;
 mod time;

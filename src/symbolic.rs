@@ -3,6 +3,7 @@
 //! `step` turns each machine into binary decision diagrams, `product` pairs them, and `search` looks for a way to a
 //! step that one can take and the other cannot. No witness is given out until `explicit` has replayed it in the interpreter.
 
+mod doubt;
 mod evaluate;
 mod explicit;
 mod flow;
@@ -25,7 +26,7 @@ mod tests;
 
 use smol_str::SmolStr;
 
-use crate::expr::{Domain, Formula, Template};
+use crate::expr::Domain;
 use crate::model::{Effect, Machine, Rule, Trigger};
 use crate::time::Duration;
 use crate::topic::Filter;
@@ -33,6 +34,7 @@ use product::Product;
 use run::Run;
 use slot::Slot;
 
+pub(crate) use doubt::likeness;
 pub(crate) use product::Change;
 pub(crate) use run::{Input, Response};
 
@@ -56,8 +58,6 @@ pub(crate) struct Setup<'s> {
     pub(crate) is_device: bool,
     /// In its fleet.
     pub(crate) position: usize,
-    /// What has happened already. Every witness begins with it.
-    pub(crate) history: &'s [Input],
     pub(crate) budget: u64,
 }
 
@@ -76,6 +76,17 @@ pub(crate) struct Witness {
     /// Whether the two differ in what they send, and not only in what they show or remember.
     pub(crate) is_sent: bool,
     pub(crate) reason: String,
+}
+
+/// All that is said of one machine as the implementation of another.
+pub(crate) struct Refinement {
+    pub(crate) verdict: Verdict,
+    /// Whether the two have the same states, variables and timers, so that those were compared too.
+    pub(crate) compares_states: bool,
+    /// The actions that break it in some state, whether or not that can be reached.
+    pub(crate) changes: Vec<Change>,
+    /// Where the witness shows nothing in the outputs: whether any inputs would.
+    pub(crate) observed: Option<Verdict>,
 }
 
 /// What counts as a difference.
@@ -104,7 +115,7 @@ pub(crate) struct Solver<'m> {
 
 impl Default for Setup<'_> {
     fn default() -> Self {
-        Self { messages: &[], captures: &[], is_device: false, position: 0, history: &[], budget: BUDGET }
+        Self { messages: &[], captures: &[], is_device: false, position: 0, budget: BUDGET }
     }
 }
 
@@ -113,9 +124,40 @@ impl Verdict {
         if let Self::Fails(witness) = self { Some(witness) } else { None }
     }
 
+    /// What differs, or why that is not known.
+    pub(crate) fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Holds => None,
+            Self::Fails(witness) => Some(&witness.reason),
+            Self::Unknown(reason) => Some(reason),
+        }
+    }
+
     /// `None` if it is not known.
     pub(crate) fn holds(&self) -> Option<bool> {
         (!matches!(self, Self::Unknown(_))).then_some(matches!(self, Self::Holds))
+    }
+}
+
+impl Witness {
+    pub(crate) fn words(&self) -> Vec<String> {
+        self.inputs.iter().map(ToString::to_string).collect()
+    }
+}
+
+impl Refinement {
+    pub(crate) fn of(specification: &Machine, implementation: &Machine, setup: Setup) -> Self {
+        let solver = match Solver::new(specification, implementation, setup) {
+            Ok(solver) => solver,
+            Err(verdict) => return Self { verdict, compares_states: false, changes: Vec::new(), observed: None },
+        };
+        let (verdict, compares_states) = (solver.refines(), solver.pair.has_same_slots());
+        Self {
+            changes: if compares_states { solver.product.changes(&solver.pair) } else { Vec::new() },
+            observed: verdict.witness().filter(|witness| !witness.is_sent).map(|_| solver.conforms()),
+            verdict,
+            compares_states,
+        }
     }
 }
 
@@ -125,8 +167,8 @@ impl Lens {
 
 impl<'m> Pair<'m> {
     fn new(machines: [&'m Machine; 2], setup: Setup<'m>) -> Result<Self, Verdict> {
-        if machines.iter().any(|machine| machine.replays().next().is_some()) {
-            return Err(Verdict::Unknown("the solver cannot follow a rule that replays a log".into()));
+        if let Some(what) = machines.into_iter().find_map(doubt::obstacle) {
+            return Err(Verdict::Unknown(format!("the solver cannot follow {what}")));
         }
         let starts = match machines.map(|machine| Run::start(machine, setup.position, setup.is_device)) {
             [Ok(specification), Ok(implementation)] => [specification, implementation],
@@ -144,7 +186,9 @@ impl<'m> Pair<'m> {
     fn listeners(&self, side: usize) -> impl Iterator<Item = (usize, &'m Rule, &Filter)> {
         let rules = self.machines[side].rules.iter().enumerate();
         let rules = rules.filter(|(_, rule)| matches!(*rule.trigger, Trigger::Received { .. }));
-        rules.zip(self.starts[side].device().subscriptions()).map(|((number, rule), (filter, _))| (number, rule, filter))
+        rules
+            .zip(self.starts[side].device().subscriptions())
+            .map(|((number, rule), (filter, _))| (number, rule, filter))
     }
 
     fn has_same_slots(&self) -> bool {
@@ -155,37 +199,24 @@ impl<'m> Pair<'m> {
         self.machines[side].effects().iter().any(|effect| matches!(effect, Effect::Either(_)))
     }
 
-    /// What comes before any search: the history, after the timers that are due at once.
+    /// What comes before any search: a device's first connection, and the timers that are due at once.
     fn prelude(&self) -> Vec<Input> {
         let is_due = self.starts.iter().any(|run| run.patience() == Some(Duration::ZERO));
-        is_due.then_some(Input::Wait(Duration::ZERO)).into_iter().chain(self.setup.history.iter().cloned()).collect()
+        let connects =
+            self.machines[SPECIFICATION].rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Connection(_)));
+        connects
+            .then_some(Input::Connection(true))
+            .into_iter()
+            .chain(is_due.then_some(Input::Wait(Duration::ZERO)))
+            .collect()
     }
 
-    /// What the diagrams leave out, so that they can find a witness but prove nothing.
+    /// Why a search that finds nothing proves nothing, if it does not.
     fn doubt(&self) -> Option<Reason> {
-        let is_opaque = |it: &Template| it.formula().any(&|part| matches!(part, Formula::Opaque(_)));
-        self.machines.iter().find_map(|machine| {
-            let is_unsteady = machine.rules.iter().any(|rule| match &*rule.trigger {
-                Trigger::After { delay, jitter } => jitter.is_some() || is_opaque(delay),
-                Trigger::Every { period, first, jitter } => jitter.is_some() || first.iter().chain([period]).any(is_opaque),
-                _ => false,
-            });
-            let will = machine.connection.will.iter().flat_map(|will| {
-                will.payload.iter().map(Template::formula).chain([will.topic.expression().formula()])
-            });
-            let varies = |part: &Formula| matches!(part, Formula::Variable(_) | Formula::State | Formula::Opaque(_));
-            let why = if is_unsteady {
-                "a timer of random length"
-            } else if machine.variables.iter().any(|variable| is_opaque(&variable.start)) {
-                "a variable that starts at random or by the clock"
-            } else {
-                { will }.any(|formula| formula.any(&varies)).then_some("a will that depends on the state")?
-            };
-            Some(format!("the solver cannot follow {why}"))
-        })
+        self.machines.into_iter().find_map(doubt::omission).map(|what| format!("the solver cannot follow {what}"))
     }
 
-    /// The slides' relation where the two have the same state, and otherwise the same on inputs and outputs alone.
+    /// Aichernig and Jöbstl's relation where the two have the same state, and otherwise the same on inputs and outputs alone.
     fn refinement(&self) -> Lens {
         Lens { blocks: true, states: self.has_same_slots() }
     }
@@ -193,18 +224,17 @@ impl<'m> Pair<'m> {
 
 impl<'m> Solver<'m> {
     /// The error is the answer to every question, where there is one before any search.
-    pub(crate) fn new(specification: &'m Machine, implementation: &'m Machine, setup: Setup<'m>) -> Result<Self, Verdict> {
+    pub(crate) fn new(
+        specification: &'m Machine,
+        implementation: &'m Machine,
+        setup: Setup<'m>,
+    ) -> Result<Self, Verdict> {
         let pair = Pair::new([specification, implementation], setup)?;
         Ok(Self { product: Product::of(&pair).map_err(Verdict::Unknown)?, pair })
     }
 
-    /// Whether the two have the same states, variables and timers, so that `refines` compares those too.
-    pub(crate) fn compares_states(&self) -> bool {
-        self.pair.has_same_slots()
-    }
-
     /// Whether each step that the implementation can come to is one of the specification.
-    pub(crate) fn refines(&self) -> Verdict {
+    fn refines(&self) -> Verdict {
         self.decide(self.pair.refinement())
     }
 
@@ -213,21 +243,21 @@ impl<'m> Solver<'m> {
         self.decide(Lens::OUTPUTS)
     }
 
-    /// The actions that break refinement in some state, whether or not that can be reached.
-    pub(crate) fn changes(&self) -> Vec<Change> {
-        if self.compares_states() { self.product.changes(&self.pair) } else { Vec::new() }
-    }
-
     /// Inputs that expose the implementation whichever way its own choices go, if it has choices.
     fn sure_witness(&self) -> Option<Witness> {
-        let found = self.pair.has_choices(IMPLEMENTATION).then(|| search::inputs(&self.pair, &self.product, Lens::OUTPUTS, true));
+        let found = self
+            .pair
+            .has_choices(IMPLEMENTATION)
+            .then(|| search::inputs(&self.pair, &self.product, Lens::OUTPUTS, true));
         explicit::replay(&self.pair, Lens::OUTPUTS, &found?.ok()??).ok()?
     }
 
     fn decide(&self, lens: Lens) -> Verdict {
         match self.witness(lens) {
             Ok(Some(witness)) => Verdict::Fails(Box::new(witness)),
-            Ok(None) => self.pair.doubt().or(self.product.layout.ports.doubt.clone()).map_or(Verdict::Holds, Verdict::Unknown),
+            Ok(None) => {
+                self.pair.doubt().or(self.product.layout.ports.doubt.clone()).map_or(Verdict::Holds, Verdict::Unknown)
+            }
             Err(reason) => Verdict::Unknown(reason),
         }
     }
@@ -238,12 +268,15 @@ impl<'m> Solver<'m> {
         if let Some(witness) = explicit::replay(pair, lens, &inputs)? {
             return Ok(Some(witness));
         }
-        let unconfirmed = || pair.doubt().unwrap_or("the solver's witness shows no difference in the interpreter".into());
+        let unconfirmed =
+            || pair.doubt().unwrap_or("the solver's witness shows no difference in the interpreter".into());
         if lens.states || !pair.has_choices(SPECIFICATION) {
             return Err(unconfirmed());
         }
         // One run of the specification could not follow, but another that looks the same could.
-        if pair.has_same_slots() && matches!(search::inputs(pair, product, Lens { states: true, ..lens }, false), Ok(None)) {
+        if pair.has_same_slots()
+            && matches!(search::inputs(pair, product, Lens { states: true, ..lens }, false), Ok(None))
+        {
             return Ok(None);
         }
         let Some(inputs) = subsets::inputs(pair, product, lens)? else { return Ok(None) };

@@ -1,14 +1,14 @@
 //! Writes each test of a suite as a scenario: its inputs, the outputs that must follow, and what the screens must show.
 
-mod spelling;
+mod adaptive;
+pub(super) mod spelling;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
 use crate::automaton::{Automaton, Edge, Form};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Env;
 use crate::generate::Suite;
 use crate::output::{Output, cannot_write};
@@ -22,15 +22,22 @@ use spelling::{csv_field, literal, quoted};
 
 const MOST_SCENARIOS: usize = 10_000;
 
+/// Where tests are written, and the system that they are for.
+#[derive(Clone, Copy)]
 pub(crate) struct Export<'e> {
-    /// Bound.
-    pub(crate) automaton: &'e Automaton,
     pub(crate) system: &'e Scenario,
     pub(crate) binding: &'e Binding,
     pub(crate) settings: &'e [Setting],
     pub(crate) folder: &'e Path,
     /// The files that must not be replaced.
     pub(crate) inputs: &'e [PathBuf],
+}
+
+/// Writes runs of a finite machine.
+struct Runs<'e> {
+    export: Export<'e>,
+    /// Bound.
+    automaton: &'e Automaton,
 }
 
 /// One test, as it is being written.
@@ -50,38 +57,121 @@ struct Script {
 
 impl Export<'_> {
     /// Returns the scenarios' paths.
-    pub(crate) fn write(&self, suite: &Suite, stem: &str) -> Result<Vec<PathBuf>> {
-        if suite.tests.len() > MOST_SCENARIOS {
-            let message =
-                format!("{} tests are more than the {MOST_SCENARIOS} that can be scenarios", suite.tests.len());
-            return Err(self.automaton.error(message).help("use a smaller suite, or `--json`"));
+    pub(crate) fn write(self, automaton: &Automaton, suite: &Suite, stem: &str) -> Result<Vec<PathBuf>> {
+        let runs = Runs { export: self, automaton: &self.binding.bind(automaton)? };
+        let names = self.begin(stem, suite.tests.len(), automaton.tick().is_some())?;
+        let write = |(name, test): (String, &Vec<usize>)| {
+            let script = runs.script(test)?;
+            let log = self.save_log(&name, &script.rows)?;
+            self.save(&format!("{name}.yaml"), &runs.scenario(&name, test, &script, log)?)
+        };
+        names.into_iter().zip(&suite.tests).map(write).collect()
+    }
+
+    /// Makes the folder, and names `count` tests.
+    fn begin(&self, stem: &str, count: usize, has_timers: bool) -> Result<Vec<String>> {
+        if count > MOST_SCENARIOS {
+            let message = format!("{count} tests are more than the {MOST_SCENARIOS} that can be scenarios");
+            return Err(Diagnostic::new(message).help("use a smaller suite, or `--json`"));
         }
-        if let Some(log) = self.binding.log.as_ref().filter(|_| self.automaton.tick().is_some()) {
+        if let Some(log) = self.binding.log.as_ref().filter(|_| has_timers) {
             return Err(log.parameter.place.error("a model with timers cannot be fed by a log").help("remove `log:`"));
         }
         std::fs::create_dir_all(self.folder).map_err(|error| cannot_write(self.folder, &error))?;
-        let width = suite.tests.len().to_string().len().max(2);
-        let write = |(at, test): (usize, &Vec<usize>)| {
-            let (name, script) = (format!("{stem}-{:0width$}", at + 1), self.script(test)?);
-            let log = self.binding.log.as_ref().filter(|_| !script.rows.is_empty());
-            if let Some(log) = log {
-                let header: Vec<String> = log.columns.iter().map(|(name, _)| csv_field(name)).collect();
-                self.save(&format!("{name}.csv"), &format!("time,{}\n{}\n", header.join(","), script.rows.join("\n")))?;
-            }
-            self.save(&format!("{name}.yaml"), &self.scenario(&name, test, &script, log)?)
-        };
-        suite.tests.iter().enumerate().map(write).collect()
+        let width = count.to_string().len().max(2);
+        Ok((1..=count).map(|number| format!("{stem}-{number:0width$}")).collect())
     }
 
     fn save(&self, name: &str, text: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
-        let mut output = Output::create(&path, self.inputs.iter().map(PathBuf::as_path))?;
-        output.write_all(text.as_bytes()).map_err(|error| output.failed(&error))?;
-        output.finish().map(|()| path)
+        Output::create(&path, self.inputs.iter().map(PathBuf::as_path))?.put(text.as_bytes()).map(|()| path)
     }
 
+    /// Returns the log, if the test has one.
+    fn save_log(&self, name: &str, rows: &[String]) -> Result<Option<&Log>> {
+        let Some(log) = self.binding.log.as_ref().filter(|_| !rows.is_empty()) else { return Ok(None) };
+        let header: Vec<String> = log.columns.iter().map(|(name, _)| csv_field(name)).collect();
+        self.save(&format!("{name}.csv"), &format!("time,{}\n{}\n", header.join(","), rows.join("\n")))?;
+        Ok(Some(log))
+    }
+
+    /// A test's first lines. It includes `parts` beside the system.
+    fn opening(
+        &self,
+        name: &str,
+        title: &str,
+        parts: &[&str],
+        duration: Duration,
+        log: Option<&Log>,
+    ) -> Result<Vec<String>> {
+        let log = log.map(|log| (log.parameter.as_str(), literal(&format!("{name}.csv"))));
+        let heading = Heading { system: self.system, settings: self.settings, folder: self.folder, parts };
+        heading.lines(
+            "Written by `mqrig model tests`.",
+            &format!("{name}, {}", shorten(title, 100)),
+            Some(duration),
+            log,
+        )
+    }
+}
+
+/// Of a scenario that is written into `folder`, and includes `system` as it was loaded with `settings`.
+pub(super) struct Heading<'h> {
+    pub(super) system: &'h Scenario,
+    pub(super) settings: &'h [Setting],
+    pub(super) folder: &'h Path,
+    /// More files to include.
+    pub(super) parts: &'h [&'h str],
+}
+
+impl Heading<'_> {
+    pub(super) fn lines(
+        &self,
+        comment: &str,
+        name: &str,
+        duration: Option<Duration>,
+        param: Option<(&str, String)>,
+    ) -> Result<Vec<String>> {
+        let way_to = |file: &str| {
+            spelling::relative(self.folder, Path::new(file)).map_err(|error| cannot_write(self.folder, &error))
+        };
+        let mut included = quoted(&way_to(&self.system.file)?);
+        if !self.parts.is_empty() {
+            included =
+                format!("[{included}, {}]", self.parts.iter().map(|part| quoted(part)).collect::<Vec<_>>().join(", "));
+        }
+        let mut lines: Vec<String> = comment.lines().map(|line| format!("# {}", spelling::remark(line))).collect();
+        lines.extend(["mqrig: 1".into(), format!("name: {}", literal(name)), format!("include: {included}")]);
+        lines.extend(duration.map(|duration| format!("duration: {duration}")));
+        let mut params = indexmap::IndexMap::new();
+        for setting in self.settings {
+            let spelt = match self.system.params.field(&setting.name) {
+                Some(Value::Text(file)) if Path::new(file.as_str()).is_file() => literal(&way_to(file)?),
+                Some(value) => spelling::value(value),
+                None => continue,
+            };
+            params.insert(setting.name.as_str(), spelt);
+        }
+        params.extend(param);
+        lines.extend((!params.is_empty()).then(|| "\nparams:".into()));
+        lines.extend(params.iter().map(|(name, value)| format!("  {name}: {value}")));
+        Ok(lines)
+    }
+}
+
+/// The line of a log that gives `message` at `now`.
+fn row(log: &Log, message: &Publication, now: Duration) -> Result<String> {
+    let env = &mut Env { locals: std::slice::from_ref(message.payload.value()), ..Env::default() };
+    let mut row = (Moment::ORIGIN + now).civil().to_string();
+    for (_, column) in &log.columns {
+        row = format!("{row},{}", csv_field(&column.eval(env)?.to_string()));
+    }
+    Ok(row)
+}
+
+impl Runs<'_> {
     fn script(&self, test: &[usize]) -> Result<Script> {
-        let (automaton, binding) = (self.automaton, self.binding);
+        let (automaton, binding) = (self.automaton, self.export.binding);
         let edges: Vec<&Edge> = test.iter().map(|edge| &automaton.edges[*edge]).collect();
         let mut script = Script { seen: vec![(0, Value::Null); binding.screens.len()], ..Script::default() };
         // In a model with timers an input takes no time, so here too only waiting does.
@@ -121,8 +211,8 @@ impl Export<'_> {
 
     fn give(&self, script: &mut Script, message: &Publication) -> Result<()> {
         self.note(script, message);
-        let Some(log) = &self.binding.log else {
-            if self.binding.screens.is_empty() {
+        let Some(log) = &self.export.binding.log else {
+            if self.export.binding.screens.is_empty() {
                 script.sends.push(format!("- after: {}\n        send: {}", script.now, spelling::message(message)));
             } else {
                 script.catch_up();
@@ -130,17 +220,12 @@ impl Export<'_> {
             }
             return Ok(());
         };
-        let env = &mut Env { locals: std::slice::from_ref(message.payload.value()), ..Env::default() };
-        let mut row = (Moment::ORIGIN + script.now).civil().to_string();
-        for (_, column) in &log.columns {
-            row = format!("{row},{}", csv_field(&column.eval(env)?.to_string()));
-        }
-        script.rows.push(row);
+        script.rows.push(row(log, message, script.now)?);
         Ok(())
     }
 
     fn note(&self, script: &mut Script, message: &Publication) {
-        for (screen, (count, latest)) in self.binding.screens.iter().zip(&mut script.seen) {
+        for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&mut script.seen) {
             if screen.on.as_ref().is_some_and(|topics| topics.matches(&message.topic)) {
                 (*count, *latest) = (*count + 1, message.payload.value().clone());
             }
@@ -151,7 +236,7 @@ impl Export<'_> {
     fn look(&self, script: &mut Script, state: usize) -> Result<()> {
         let name = &self.automaton.diagram.states[self.automaton.states[state].drawn];
         let mut conditions = Vec::new();
-        for (screen, (count, latest)) in self.binding.screens.iter().zip(&script.seen) {
+        for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&script.seen) {
             if screen.states.is_empty() || screen.states.iter().any(|state| state.value == *name) {
                 let reads_latest = |part: &&crate::expr::Expression| part.reads().iter().any(|read| read.local == 1);
                 if *count == 0 && screen.expect.expressions().iter().any(reads_latest) {
@@ -166,7 +251,7 @@ impl Export<'_> {
             script.steps.push(format!(
                 "- expect: {}\n      within: {}",
                 quoted(condition.trim()),
-                self.binding.patience
+                self.export.binding.patience
             ));
         }
         Ok(())
@@ -174,29 +259,8 @@ impl Export<'_> {
 
     fn scenario(&self, name: &str, test: &[usize], script: &Script, log: Option<&Log>) -> Result<String> {
         let (automaton, diagram) = (self.automaton, &self.automaton.diagram);
-        let way_to = |file: &str| {
-            spelling::relative(self.folder, Path::new(file)).map_err(|error| cannot_write(self.folder, &error))
-        };
         let path = automaton.path(test).map(|state| diagram.states[state].as_str()).collect::<Vec<_>>().join(" -> ");
-        let mut lines = vec![
-            "# Written by `mqrig model tests`.".to_owned(),
-            "mqrig: 1".into(),
-            format!("name: {}", literal(&format!("{name}, {}", shorten(&path, 100)))),
-            format!("include: {}", quoted(&way_to(&self.system.file)?)),
-            format!("duration: {}", script.now + self.binding.patience),
-        ];
-        let mut params = indexmap::IndexMap::new();
-        for setting in self.settings {
-            let spelt = match self.system.params.field(&setting.name) {
-                Some(Value::Text(file)) if Path::new(file.as_str()).is_file() => literal(&way_to(file)?),
-                Some(value) => spelling::value(value),
-                None => continue,
-            };
-            params.insert(setting.name.as_str(), spelt);
-        }
-        params.extend(log.map(|log| (log.parameter.as_str(), literal(&format!("{name}.csv")))));
-        lines.extend((!params.is_empty()).then(|| "\nparams:".into()));
-        lines.extend(params.iter().map(|(name, value)| format!("  {name}: {value}")));
+        let mut lines = self.export.opening(name, &path, &[], script.now + self.export.binding.patience, log)?;
         if !script.sends.is_empty() {
             lines.push("\ndevices:\n  model-inputs:\n    rules:".into());
             lines.extend(script.sends.iter().map(|rule| format!("      {rule}")));
@@ -205,11 +269,11 @@ impl Export<'_> {
             lines.push(format!("\nacceptance:\n  the steps of {name}:"));
             lines.extend(script.steps.iter().map(|step| format!("    {step}")));
         }
-        lines.push(format!("\nmonitors:\n  the outputs of {name}:\n    within: {}", self.binding.patience));
+        lines.push(format!("\nmonitors:\n  the outputs of {name}:\n    within: {}", self.export.binding.patience));
         let topics = |symbols: &'_ [crate::automaton::Symbol]| -> IndexSet<String> {
             symbols.iter().filter_map(|symbol| symbol.topic()).map(literal).collect()
         };
-        let watched = self.binding.watch.iter().map(|filter| literal(&filter.to_string()));
+        let watched = self.export.binding.watch.iter().map(|filter| literal(&filter.to_string()));
         let outputs: Vec<String> =
             topics(&automaton.outputs).into_iter().chain(watched).map(|topic| format!("{{sent: {topic}}}")).collect();
         lines.push(format!("    outputs: [{}]\n    machine:\n      rules:", outputs.join(", ")));

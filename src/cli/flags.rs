@@ -68,6 +68,13 @@ pub(super) struct Reporting {
 }
 
 #[derive(clap::Args)]
+pub(super) struct Solving {
+    /// The solver's steps for each search, past which the answer is `unknown`
+    #[arg(long, value_name = "N", default_value_t = crate::symbolic::BUDGET, value_parser = clap::value_parser!(u64).range(1..))]
+    pub(super) budget: u64,
+}
+
+#[derive(clap::Args)]
 pub(super) struct Publishing {
     #[command(flatten)]
     pub(super) reporting: Reporting,

@@ -5,6 +5,7 @@ mod derive;
 mod draw;
 mod info;
 mod mutants;
+mod mutating;
 mod step;
 mod walk;
 

@@ -30,6 +30,8 @@ pub(crate) enum Relation {
     Bisim,
     /// After each trace of SPEC, IMPL gives only outputs and silences that SPEC allows
     Ioco,
+    /// Each step that IMPL can come to is one of SPEC, for all values of their data
+    Refines,
 }
 
 pub(crate) struct Comparison {

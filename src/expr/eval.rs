@@ -244,7 +244,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
 }
 
 /// A negative position counts from the end.
-fn part(whole: &Value, key: &Value) -> Option<Value> {
+pub(super) fn part(whole: &Value, key: &Value) -> Option<Value> {
     let position = |length: usize| {
         let at = key.as_whole()?;
         usize::try_from(if at < 0 { at + length as i64 } else { at }).ok()

@@ -81,7 +81,8 @@ impl Expression {
         }
         let one = |inner: &Expr| Box::new(self.copy(inner));
         let two = |pair: &[Expr; 2]| Box::new(pair.each_ref().map(|part| self.copy(part)));
-        let apply = |operation, parts: &[Expr]| Formula::Apply(operation, parts.iter().map(|it| self.copy(it)).collect());
+        let apply =
+            |operation, parts: &[Expr]| Formula::Apply(operation, parts.iter().map(|it| self.copy(it)).collect());
         match &expr.kind {
             Kind::Variable(slot) => Formula::Variable(*slot),
             Kind::Local(slot) => Formula::Local(*slot),

@@ -7,7 +7,7 @@ use super::{Cause, Type};
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Operator {
+pub(crate) enum Operator {
     Iff,
     Implies,
     Or,

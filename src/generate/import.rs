@@ -83,17 +83,48 @@ impl SuiteFile {
         Ok(inputs)
     }
 
+    fn check(&self, test: &TestText) -> Result<()> {
+        let Some(outputs) = test.outputs.as_ref().filter(|outputs| outputs.len() != test.inputs.len()) else {
+            return Ok(());
+        };
+        let (inputs, place) = (counted(test.inputs.len(), "input"), test.inputs.iter().chain(outputs).next());
+        let message = format!("this test has {inputs} and {}", counted(outputs.len(), "output"));
+        let help = "give one for each input, with \"\" for none, or leave `outputs` out";
+        Err(self.source.error(place.map_or("", |raw| raw.get()), message).help(help))
+    }
+
+    /// Makes each test from its inputs and outputs, with no unfolding. An error of `make` has the number of its input.
+    pub(crate) fn follow<T>(
+        &self,
+        model: &Specification,
+        make: impl Fn(&[Symbol], &[String]) -> Result<T, (usize, String)>,
+    ) -> Result<Vec<T>> {
+        let input = |raw: &&RawValue| {
+            let name = word(raw);
+            let wait = || Some(Symbol::waiting(name.strip_prefix("wait ")?.parse().ok()?));
+            let unknown = || self.source.error(raw.get(), format!("the model has no input `{name}`"));
+            wait().or_else(|| model.input(&name, &[])).ok_or_else(unknown)
+        };
+        let test = |test: &TestText| {
+            self.check(test)?;
+            let inputs: Vec<Symbol> = test.inputs.iter().map(input).collect::<Result<_>>()?;
+            let outputs: Vec<String> = test.outputs.iter().flatten().map(|raw| word(raw)).collect();
+            make(&inputs, &outputs)
+                .map_err(|(at, why)| self.source.error(test.inputs.get(at).map_or("", |raw| raw.get()), why))
+        };
+        self.text()?.tests.iter().map(test).collect()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.source.file
+    }
+
     pub(crate) fn suite(&self, automaton: &Automaton) -> Result<Suite> {
         let (table, source, text) = (Mealy::of(automaton, "a suite of fixed inputs")?, &self.source, self.text()?);
         let names = automaton.inputs.iter().map(|input| input.name.as_str());
         let numbers: FxHashMap<&str, usize> = names.clone().zip(0..).collect();
         let follow = |test: &TestText| {
-            if let Some(outputs) = test.outputs.as_ref().filter(|outputs| outputs.len() != test.inputs.len()) {
-                let (inputs, place) = (counted(test.inputs.len(), "input"), test.inputs.iter().chain(outputs).next());
-                let message = format!("this test has {inputs} and {}", counted(outputs.len(), "output"));
-                let help = "give one for each input, with \"\" for none, or leave `outputs` out";
-                return Err(source.error(place.map_or("", |raw| raw.get()), message).help(help));
-            }
+            self.check(test)?;
             let mut edges = Vec::new();
             for (at, raw) in test.inputs.iter().enumerate() {
                 let (name, state) = (word(raw), automaton.end_of(&edges));

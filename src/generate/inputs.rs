@@ -72,7 +72,7 @@ pub(super) fn sample(
         for payload in payloads {
             let symbols = match &topics {
                 Some(topics) => topics.iter().map(|topic| message(topic, &payload)).collect(),
-                None => vec![action(&name, &payload)],
+                None => vec![Symbol::action(&name, &payload)],
             };
             inputs.extend(symbols.into_iter().map(|symbol| (symbol.name.clone(), symbol)));
         }
@@ -83,11 +83,6 @@ pub(super) fn sample(
 
 fn too_many() -> String {
     format!("this model needs more than {MOST_INPUTS} different inputs")
-}
-
-pub(super) fn action(action: &str, input: &Value) -> Symbol {
-    let name = if *input == Value::Null { action.into() } else { format!("{action} {input}") };
-    Symbol { name, form: Form::Action(action.into(), input.clone()) }
 }
 
 pub(super) fn message(topic: &str, value: &Value) -> Symbol {

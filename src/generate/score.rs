@@ -13,13 +13,6 @@ use crate::random::Dice;
 /// Mutants times states, since a witness may pass through every state.
 const MOST_WORK: usize = 200_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
-    Killed,
-    Survived,
-    Equivalent,
-}
-
 pub(crate) struct Finding {
     pub(crate) id: String,
     pub(crate) operator: Operator,
@@ -43,17 +36,6 @@ struct Bench<'b> {
     takers: Vec<Vec<Vec<usize>>>,
 }
 
-impl Finding {
-    /// With no suite, a witness is as good as a kill.
-    pub(crate) fn status(&self) -> Status {
-        match self.witness {
-            None => Status::Equivalent,
-            Some(_) if self.killers.is_empty() || self.killers.iter().any(Option::is_some) => Status::Killed,
-            Some(_) => Status::Survived,
-        }
-    }
-}
-
 impl Study {
     pub(crate) fn of(
         automaton: &Automaton,
@@ -62,62 +44,96 @@ impl Study {
         most: usize,
         seed: u64,
     ) -> Result<Self> {
+        let bench = Bench::of(automaton, suites)?;
+        let (chosen, is_sample) = bench.choose(operators, most, seed)?;
+        let mutants = chosen.par_iter().filter_map(|(operator, number)| bench.examine(*operator, *number)).collect();
+        Ok(Self { mutants, is_sample })
+    }
+}
+
+/// The witnesses as tests, longest first, leaving out each whose mutant is killed already.
+pub(super) fn killing(
+    automaton: &Automaton,
+    operators: &[Operator],
+    most: usize,
+    seed: u64,
+) -> Result<Vec<Vec<usize>>> {
+    let bench = Bench::of(automaton, &[])?;
+    let (chosen, _) = bench.choose(operators, most, seed)?;
+    let mutant = |(operator, number): &(Operator, usize)| operator.mutant(automaton, &bench.table, *number);
+    let mut witnesses: Vec<_> = chosen.par_iter().filter_map(|it| Some((it, bench.witness(&mutant(it)?)?))).collect();
+    witnesses.sort_by_key(|(_, word)| std::cmp::Reverse(word.len()));
+    let (mut tests, mut takers) = (Vec::new(), vec![Vec::new(); automaton.edges.len()]);
+    for (mutant, word) in witnesses.into_iter().filter_map(|(it, word)| Some((mutant(it)?, word))) {
+        if bench.killer(&mutant, &tests, &takers).is_none() {
+            let step =
+                |state: &mut usize, input: &usize| bench.table.cell(*state, *input).inspect(|cell| *state = cell.to);
+            let test: Vec<usize> = word.iter().scan(bench.table.start, step).map(|cell| cell.edge).collect();
+            note_taker(&mut takers, tests.len(), &test);
+            tests.push(test);
+        }
+    }
+    tests.reverse();
+    Ok(tests)
+}
+
+/// `share` of the numbers below `count`, one from each of so many equal stretches.
+pub(crate) fn sample(count: usize, share: usize, seed: u64, name: &str) -> impl Iterator<Item = usize> + use<> {
+    let mut dice = Dice::stream(seed, &["mutants", name]);
+    let edge = move |stretch: usize| (stretch as u128 * count as u128 / share as u128) as usize;
+    (0..share).map(move |at| edge(at) + dice.position(edge(at + 1) - edge(at)))
+}
+
+fn note_taker(takers: &mut [Vec<usize>], number: usize, test: &[usize]) {
+    for edge in test {
+        if takers[*edge].last() != Some(&number) {
+            takers[*edge].push(number);
+        }
+    }
+}
+
+impl<'b> Bench<'b> {
+    fn of(automaton: &'b Automaton, suites: &'b [Suite]) -> Result<Self> {
         automaton.require_whole()?;
         let table = Mealy::of(automaton, "mutation")?;
-        let total: usize = operators.iter().map(|operator| operator.candidates(automaton, &table)).sum();
+        let takers = |suite: &Suite| {
+            let mut takers = vec![Vec::new(); automaton.edges.len()];
+            suite.tests.iter().enumerate().for_each(|(number, test)| note_taker(&mut takers, number, test));
+            takers
+        };
+        Ok(Self {
+            automaton,
+            approaches: table.approaches(),
+            table,
+            suites,
+            takers: suites.iter().map(takers).collect(),
+        })
+    }
+
+    /// Each operator with the numbers of its mutants, and whether those are a sample.
+    fn choose(&self, operators: &[Operator], most: usize, seed: u64) -> Result<(Vec<(Operator, usize)>, bool)> {
+        let (automaton, table) = (self.automaton, &self.table);
+        let total: usize = operators.iter().map(|operator| operator.candidates(automaton, table)).sum();
         let mut chosen = Vec::new();
         for operator in operators {
-            let count = operator.candidates(automaton, &table);
+            let count = operator.candidates(automaton, table);
             let share = if total > most { most.div_ceil(operators.len()).min(count) } else { count };
-            let mut dice = Dice::stream(seed, &["mutants", &operator.word()]);
-            // One from each of so many equal stretches.
-            let edge = |stretch: usize| (stretch as u128 * count as u128 / share as u128) as usize;
-            chosen.extend((0..share).map(|at| (*operator, edge(at) + dice.position(edge(at + 1) - edge(at)))));
+            chosen.extend(sample(count, share, seed, &operator.word()).map(|number| (*operator, number)));
         }
         if chosen.len().saturating_mul(table.states) > MOST_WORK {
             let error = automaton.error(format!("there are too many mutants to decide on {} states", table.states));
             return Err(error.help(format!("set `--max-mutants` below {}", MOST_WORK / table.states)));
         }
-        let takers = suites.iter().map(|suite| takers(automaton, suite)).collect();
-        let bench = Bench { automaton, approaches: table.approaches(), table, suites, takers };
-        let mutants = chosen.par_iter().filter_map(|(operator, number)| bench.examine(*operator, *number)).collect();
-        Ok(Self { mutants, is_sample: chosen.len() < total })
+        let is_sample = chosen.len() < total;
+        Ok((chosen, is_sample))
     }
 
-    pub(crate) fn count(&self, status: Status) -> usize {
-        self.mutants.iter().filter(|mutant| mutant.status() == status).count()
-    }
-
-    pub(crate) fn killed_by(&self, suite: usize) -> usize {
-        self.mutants.iter().filter(|mutant| mutant.killers[suite].is_some()).count()
-    }
-
-    /// As a percentage of the mutants that differ.
-    pub(crate) fn score(&self, killed: usize) -> f64 {
-        match self.mutants.len() - self.count(Status::Equivalent) {
-            0 => 100.0,
-            differing => 100.0 * killed as f64 / differing as f64,
-        }
-    }
-}
-
-fn takers(automaton: &Automaton, suite: &Suite) -> Vec<Vec<usize>> {
-    let mut takers = vec![Vec::new(); automaton.edges.len()];
-    for (number, test) in suite.tests.iter().enumerate() {
-        for edge in test {
-            if takers[*edge].last() != Some(&number) {
-                takers[*edge].push(number);
-            }
-        }
-    }
-    takers
-}
-
-impl Bench<'_> {
     fn examine(&self, operator: Operator, number: usize) -> Option<Finding> {
         let mutant = operator.mutant(self.automaton, &self.table, number)?;
         let witness = self.witness(&mutant);
-        let killers = (0..self.suites.len()).map(|suite| witness.as_ref().and_then(|_| self.killer(&mutant, suite)));
+        let suites = self.suites.iter().zip(&self.takers);
+        let killers =
+            suites.map(|(suite, takers)| witness.as_ref().and_then(|_| self.killer(&mutant, &suite.tests, takers)));
         Some(Finding { killers: killers.collect(), id: mutant.id, operator, witness })
     }
 
@@ -153,8 +169,8 @@ impl Bench<'_> {
         None
     }
 
-    fn killer(&self, mutant: &Mutant, suite: usize) -> Option<usize> {
-        let (table, tests) = (&self.table, &self.suites[suite].tests);
+    fn killer(&self, mutant: &Mutant, tests: &[Vec<usize>], takers: &[Vec<usize>]) -> Option<usize> {
+        let table = &self.table;
         let kills = |test: &usize| {
             let mut state = mutant.start;
             tests[*test].iter().map(|edge| &self.automaton.edges[*edge]).any(|edge| {
@@ -168,6 +184,6 @@ impl Bench<'_> {
             return (0..tests.len()).find(kills);
         }
         let changed = mutant.changes.keys().filter_map(|at| *table.cells.get(*at)?);
-        changed.filter_map(|cell| self.takers[suite][cell.edge].iter().copied().find(kills)).min()
+        changed.filter_map(|cell| takers[cell.edge].iter().copied().find(kills)).min()
     }
 }

@@ -70,7 +70,7 @@ impl Specification {
         // Timers' lengths may be computed, so the tick is found by trying. Each new try at least halves it.
         loop {
             let length = Duration::from_micros(tick);
-            let wait = (tick > 0).then(|| Symbol { name: format!("wait {length}"), form: Form::Wait(length) });
+            let wait = (tick > 0).then(|| Symbol::waiting(length));
             let mut automaton = Automaton {
                 name: self.name.clone(),
                 file: self.file.clone(),
@@ -101,7 +101,7 @@ impl Specification {
         let (head, rest) = name.split_once(' ').unwrap_or((name, ""));
         let value = if rest.is_empty() { Value::Null } else { Payload::from_bytes(rest.as_bytes()).value().clone() };
         self.machine.rules.iter().find_map(|rule| match &rule.trigger.value {
-            Trigger::Action(action) if action == head => Some(inputs::action(head, &value)),
+            Trigger::Action(action) if action == head => Some(Symbol::action(head, &value)),
             Trigger::Received { pattern, .. } if pattern.shape().matches(head) => {
                 let level = |(at, written)| {
                     let name = pattern.shape().levels().get(at).and_then(Level::name);

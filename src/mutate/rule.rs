@@ -35,8 +35,9 @@ pub(super) fn variants(machine: &Machine) -> Vec<Variant<Part>> {
         let bodies =
             mutator.branch(&rule.body).into_iter().map(|variant| variant.map(|body| Rule { body, ..rule.clone() }));
         let context = mutator.trigger_words(&rule.trigger);
-        variants
-            .extend(triggers.chain(bodies).map(|variant| variant.inside(&context).map(|rule| Part::Rule(at, Box::new(rule)))));
+        variants.extend(
+            triggers.chain(bodies).map(|variant| variant.inside(&context).map(|rule| Part::Rule(at, Box::new(rule)))),
+        );
     }
     variants
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod draw;
 pub(crate) mod mutants;
+pub(crate) mod refinement;
 pub(crate) mod suite;
 pub(crate) mod template;
 pub(crate) mod walk;

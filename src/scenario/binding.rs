@@ -178,12 +178,12 @@ impl Binding {
         }
         let mut bound = automaton.clone();
         for input in bound.inputs.iter_mut().filter(|input| !matches!(input.form, Form::Wait(_))) {
-            input.form =
-                self.messages(input, &self.inputs, "input", automaton)?.pop().map_or(Form::Word, Form::Message);
+            input.form = self.input(input, &automaton.file)?.map_or(Form::Word, Form::Message);
         }
         let (mut outputs, mut numbers) = (IndexMap::new(), Vec::new());
         for output in &automaton.outputs {
-            let symbols = self.messages(output, &self.outputs, "output", automaton)?.into_iter().map(Symbol::message);
+            let symbols =
+                self.messages(output, &self.outputs, "output", &automaton.file)?.into_iter().map(Symbol::message);
             numbers.push(symbols.map(|symbol| outputs.insert_full(symbol.name.clone(), symbol).0).collect::<Vec<_>>());
         }
         bound.outputs = outputs.into_values().collect();
@@ -193,12 +193,17 @@ impl Binding {
         Ok(bound)
     }
 
+    /// The message for an input of the model in `file`.
+    pub(crate) fn input(&self, symbol: &Symbol, file: &str) -> Result<Option<Publication>> {
+        Ok(self.messages(symbol, &self.inputs, "input", file)?.pop())
+    }
+
     fn messages(
         &self,
         symbol: &Symbol,
         entries: &[(At<SmolStr>, Vec<Send>)],
         noun: &str,
-        automaton: &Automaton,
+        file: &str,
     ) -> Result<Vec<Publication>> {
         let (name, input) = match &symbol.form {
             Form::Message(message) => return Ok(vec![message.clone()]),
@@ -209,7 +214,7 @@ impl Binding {
         let Some((_, sends)) = entry(name).or_else(|| entry(ANY_OTHER)) else {
             let error = Diagnostic::new(format!("the scenario does not say which message the {noun} `{name}` is"));
             let error = error.help(format!("give its topic and payload under `binding:`, in `{noun}s:`"));
-            return Err(self.place.iter().fold(error.in_file(&automaton.file), |error, place| place.point(error)));
+            return Err(self.place.iter().fold(error.in_file(file), |error, place| place.point(error)));
         };
         let env = &mut Env { locals: &[Value::text(name), input], ..Env::default() };
         sends.iter().map(|send| Ok(send.eval(env)?)).collect()

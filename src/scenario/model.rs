@@ -63,6 +63,11 @@ impl Model {
         Ok(Self { content, most_states, params, inputs: files.into_opened() })
     }
 
+    /// `None` for one in another tool's format.
+    pub(crate) fn written(&self) -> Option<&Specification> {
+        if let Content::Written(specification) = &self.content { Some(specification) } else { None }
+    }
+
     /// `captures` gives topic levels their values. A model with data also takes the inputs that `suites` give it.
     pub(crate) fn unfold(&self, captures: &[(SmolStr, SmolStr)], suites: &mut [SuiteFile]) -> Result<Automaton> {
         let mut more = Vec::new();

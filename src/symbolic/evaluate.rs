@@ -80,7 +80,10 @@ impl Evaluator<'_> {
             Formula::Constant(value) => return Term::known(logic, value.clone()),
             Formula::State => return (self.memory)(0),
             Formula::Variable(slot) => return (self.memory)(slot + 1),
-            Formula::Local(slot) => return self.locals[*slot].clone(),
+            Formula::Local(slot) => match self.locals.get(*slot) {
+                Some(local) => return local.clone(),
+                None => self.trouble.give_up(logic, when, || format!("the solver cannot follow `{}`", self.source)),
+            },
             Formula::Position => return Term::known(logic, Value::Int(self.position as i64)),
             Formula::Not(_) | Formula::Binary(Operator::And | Operator::Or | Operator::Implies | Operator::Iff, _) => {
                 return Term::flag(logic, self.truth(formula, when));
@@ -154,7 +157,9 @@ impl Evaluator<'_> {
                 return self.too_many(when);
             }
             let longer = cases.iter().flat_map(|(so_far, atoms)| {
-                term.0.iter().map(move |(condition, atom)| (logic.and(so_far, condition), [atoms, &[atom][..]].concat()))
+                term.0
+                    .iter()
+                    .map(move |(condition, atom)| (logic.and(so_far, condition), [atoms, &[atom][..]].concat()))
             });
             cases = longer.filter(|(condition, _)| !condition.is_false()).collect();
         }
@@ -183,7 +188,9 @@ impl Evaluator<'_> {
                 _ => return self.too_many(when),
             };
             let longer = cases.iter().flat_map(|(so_far, before): &(Bdd, Vec<Value>)| {
-                values.iter().map(move |(is, value)| (logic.and(so_far, is), [before, std::slice::from_ref(value)].concat()))
+                values
+                    .iter()
+                    .map(move |(is, value)| (logic.and(so_far, is), [before, std::slice::from_ref(value)].concat()))
             });
             cases = longer.filter(|(condition, _)| !condition.is_false()).collect();
         }
@@ -199,7 +206,10 @@ impl Evaluator<'_> {
 
     /// Not floats, whose arithmetic rounds even where they are whole.
     fn wholes(&self, atoms: &[&Atom]) -> Option<Vec<Number>> {
-        atoms.iter().map(|atom| atom.whole(self.logic).filter(|_| !matches!(atom, Atom::Known(Value::Float(_))))).collect()
+        atoms
+            .iter()
+            .map(|atom| atom.whole(self.logic).filter(|_| !matches!(atom, Atom::Known(Value::Float(_)))))
+            .collect()
     }
 
     /// The result for all values at once, where there is a way.

@@ -32,7 +32,9 @@ enum End<'m> {
 
 impl Pair<'_> {
     fn has_same_state(&self, allowed: &Run, own: &Run) -> bool {
-        self.twins.iter().all(|[a, b]| allowed.value(&self.slots[SPECIFICATION][*a]) == own.value(&self.slots[IMPLEMENTATION][*b]))
+        self.twins
+            .iter()
+            .all(|[a, b]| allowed.value(&self.slots[SPECIFICATION][*a]) == own.value(&self.slots[IMPLEMENTATION][*b]))
     }
 
     /// What tells `runs[side]` from the other.
@@ -50,10 +52,14 @@ impl Pair<'_> {
             None if way.response.sends.is_empty() => "sends nothing".into(),
             None => format!("sends `{}`", way.response.words()),
         };
-        let is_alike = |way: &&Way| way.response.crash.is_some() == own.response.crash.is_some() && way.response.sends_as(&own.response);
+        let is_alike = |way: &&Way| {
+            way.response.crash.is_some() == own.response.crash.is_some() && way.response.sends_as(&own.response)
+        };
         let place = if input.is_some() { "here" } else { "at the start" };
         let (ours, theirs) = match allowed.iter().find(is_alike) {
-            None if allowed.is_empty() => (format!("can take `{}`", input.map(Input::to_string).unwrap_or_default()), "cannot".into()),
+            None if allowed.is_empty() => {
+                (format!("can take `{}`", input.map(Input::to_string).unwrap_or_default()), "cannot".into())
+            }
             None => {
                 let theirs: indexmap::IndexSet<String> = allowed.iter().map(sends).collect();
                 let manner = if theirs.contains(&sends(own)) { " with another QoS or retain flag" } else { "" };
@@ -67,8 +73,12 @@ impl Pair<'_> {
                 }
             },
         };
-        let (own_name, other) = if self.setup.is_device { ("mutant", "original") } else { ("implementation", "specification") };
-        (!allowed.iter().any(|way| is_alike(&way)), format!("{place} the {own_name} {ours}, and the {other} {theirs}"))
+        let (own_name, other) =
+            if self.setup.is_device { ("mutant", "original") } else { ("implementation", "specification") };
+        (
+            !allowed.is_empty() && !allowed.iter().any(|way| is_alike(&way)),
+            format!("{place} the {own_name} {ours}, and the {other} {theirs}"),
+        )
     }
 }
 
@@ -80,10 +90,12 @@ fn explore<'m>(
     inputs: impl Fn(usize, &Node) -> Option<Vec<Input>>,
 ) -> Result<End<'m>, Reason> {
     let matches = |allowed: &Way, own: &Way| {
-        allowed.response == own.response && (!lens.states || own.response.crash.is_some() || pair.has_same_state(&allowed.run, &own.run))
+        allowed.response == own.response
+            && (!lens.states || own.response.crash.is_some() || pair.has_same_state(&allowed.run, &own.run))
     };
     let [allowed, own] = pair.starts.clone().map(|mut run| {
-        let (shown, crash) = run.shown().map_or_else(|stuck| (Vec::new(), Some(stuck.message().into())), |shown| (shown, None));
+        let (shown, crash) =
+            run.shown().map_or_else(|stuck| (Vec::new(), Some(stuck.message().into())), |shown| (shown, None));
         Way { response: Response { shown, crash, sends: Vec::new() }, run, is_skipped: false, is_refused: false }
     });
     if !matches(&allowed, &own) {
@@ -95,7 +107,9 @@ fn explore<'m>(
     for depth in 0.. {
         let mut next = Vec::new();
         for (origin, node) in &layer {
-            let Some(inputs) = inputs(depth, node) else { return Ok(End::Together(layer.into_iter().map(|it| it.1).collect())) };
+            let Some(inputs) = inputs(depth, node) else {
+                return Ok(End::Together(layer.into_iter().map(|it| it.1).collect()));
+            };
             for input in inputs {
                 let mut allowed = Vec::new();
                 node.allowed.iter().try_for_each(|run| run.ways(&input).map(|ways| allowed.extend(ways)))?;
@@ -103,13 +117,16 @@ fn explore<'m>(
                 if merges && spent > pair.setup.budget {
                     return Err(over_budget(&pair.setup));
                 }
-                if !lens.blocks && allowed.iter().any(|way| way.response.crash.is_some() || way.is_skipped && !pair.setup.is_device) {
+                if !lens.blocks
+                    && allowed.iter().any(|way| way.response.crash.is_some() || way.is_skipped && !pair.setup.is_device)
+                {
                     continue;
                 }
                 allowed.retain(|way| !(lens.blocks && way.is_refused));
                 for own in node.own.ways(&input)?.into_iter().filter(|way| !(lens.blocks && way.is_refused)) {
                     let matching = allowed.iter().filter(|way| matches(way, &own));
-                    let mut runs: IndexMap<String, &Run> = matching.map(|way| (way.run.key(&pair.slots[SPECIFICATION]), &way.run)).collect();
+                    let mut runs: IndexMap<String, &Run> =
+                        matching.map(|way| (way.run.key(&pair.slots[SPECIFICATION]), &way.run)).collect();
                     if runs.is_empty() {
                         let (is_sent, reason) = pair.explain(&own, &allowed, Some(&input));
                         let back = std::iter::successors(*origin, |at: &usize| trail[*at].0);
@@ -122,7 +139,10 @@ fn explore<'m>(
                     let key = runs.keys().fold(own.run.key(&pair.slots[IMPLEMENTATION]), |key, run| key + run);
                     if own.response.crash.is_none() && seen.insert(key) {
                         kept += runs.len();
-                        next.push((Some(trail.len()), Node { own: own.run, allowed: runs.into_values().cloned().collect() }));
+                        next.push((
+                            Some(trail.len()),
+                            Node { own: own.run, allowed: runs.into_values().cloned().collect() },
+                        ));
                         trail.push((*origin, input.clone(), own.response));
                     }
                 }
@@ -169,7 +189,10 @@ fn every_input(pair: &Pair) -> Result<(Vec<Input>, Option<Reason>), Reason> {
             if inputs.len() + rows.len() * values.len() > MOST_INPUTS {
                 return Err(format!("there are more than {MOST_INPUTS} different inputs"));
             }
-            rows = rows.iter().flat_map(|row| values.iter().map(move |it| [row, std::slice::from_ref(it)].concat())).collect();
+            rows = rows
+                .iter()
+                .flat_map(|row| values.iter().map(move |it| [row, std::slice::from_ref(it)].concat()))
+                .collect();
         }
         let place = |leaf| leaves.iter().position(|known| *known == leaf).unwrap_or(0);
         inputs.extend(rows.iter().map(|row| port.input(|leaf| row[place(leaf)].clone())));
@@ -187,7 +210,9 @@ pub(super) fn decide(pair: &Pair, lens: Lens, unit: Duration, stride: u64) -> Ve
                 let units = left.micros().div_ceil(unit.micros()).clamp(1, stride);
                 (1..=units).map(move |units| Input::Wait(unit.times(units).min(left)))
             });
-            Some(prelude.get(depth).map_or_else(|| inputs.iter().cloned().chain(waits).collect(), |it| vec![it.clone()]))
+            Some(
+                prelude.get(depth).map_or_else(|| inputs.iter().cloned().chain(waits).collect(), |it| vec![it.clone()]),
+            )
         };
         Ok(match explore(pair, lens, true, tried)? {
             End::Parted(witness) => Verdict::Fails(Box::new(witness)),

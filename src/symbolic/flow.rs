@@ -80,7 +80,7 @@ impl Flow {
     /// Whether a record that the field is in is used whole for more than passing it on.
     pub(super) fn is_in_used_record(&self, path: &[SmolStr]) -> bool {
         let groups = (0..path.len()).map(|length| self.group(&Holder::Field(path[..length].to_vec())));
-        { groups }.any(|group| group.is_computed || group.constants.iter().any(|it| matches!(it, Value::Record(_))))
+        { groups }.any(|group| group.is_computed || !group.constants.is_empty())
     }
 
     fn add(&mut self, holder: Holder) -> usize {
@@ -135,10 +135,15 @@ impl Walker<'_> {
         for effect in &branch.effects {
             match effect {
                 Effect::Set { variable, value, .. } => self.assign(*variable, &value.formula()),
-                Effect::StartTimer(_, length) => drop(self.all(&[length.formula()])),
+                Effect::StartTimer(_, length) => _ = self.all(&[length.formula()]),
                 Effect::Send(send) => {
                     if let Formula::Apply(Operation::Join, pieces) = send.topic.expression().formula() {
-                        pieces.iter().for_each(|piece| _ = self.value(piece));
+                        // Any text but a level of a topic that came may be unfit for a topic.
+                        let is_plain = |piece: &&Formula| matches!(piece, Formula::Local(1..) | Formula::Constant(_));
+                        pieces
+                            .iter()
+                            .filter(|piece| !is_plain(piece))
+                            .for_each(|piece| _ = self.all(std::slice::from_ref(piece)));
                     }
                     let topic = send.topic.shape().unnamed().to_string();
                     send.payload.iter().for_each(|payload| self.output(topic.clone(), &payload.formula()));
@@ -207,7 +212,7 @@ impl Walker<'_> {
             }
             (Formula::Apply(_, parts), _) => return self.all(parts),
             (Formula::Binary(Add | Subtract | Multiply | Divide | Remainder, pair), _) => return self.all(&pair[..]),
-            (Formula::Has(inner), _) => drop(self.value(inner)),
+            (Formula::Has(inner), _) => _ = self.value(inner),
             (Formula::Not(inner), _) => self.condition(inner),
             (Formula::Binary(And | Or | Implies | Iff, pair), _) => pair.iter().for_each(|part| self.condition(part)),
             (Formula::Binary(operator, pair), _) => self.comparison(*operator, pair),
@@ -216,14 +221,17 @@ impl Walker<'_> {
     }
 
     fn comparison(&mut self, operator: Operator, pair: &[Formula; 2]) {
-        let constant = pair.iter().find_map(|side| if let Formula::Constant(value) = side { Some(value) } else { None });
+        let constant =
+            pair.iter().find_map(|side| if let Formula::Constant(value) = side { Some(value) } else { None });
         match (operator, &pair[1], constant) {
             (Operator::In | Operator::NotIn, Formula::Constant(Value::List(items)), _) => {
                 let (value, items) = (self.value(&pair[0]), self.flow.part(items));
                 self.flow.join(value, items)
             }
             (Operator::In | Operator::NotIn, ..) | (.., None) => self.all(pair),
-            (Operator::Equal | Operator::NotEqual, ..) | (.., Some(Value::Int(_) | Value::Float(_))) => self.joined(pair),
+            (Operator::Equal | Operator::NotEqual, ..) | (.., Some(Value::Int(_) | Value::Float(_))) => {
+                self.joined(pair)
+            }
             _ => self.all(pair),
         };
     }

@@ -85,7 +85,9 @@ fn sort_of(variable: &Variable, start: Value, flow: &Flow, ports: &Ports) -> Sor
     let sort = Sort::exactly(&variable.domain).unwrap_or_else(|| {
         let holder = Holder::Variable(variable.name.clone());
         let (mut values, mut takes_wholes) = (flow.group(&holder).constants, false);
-        for leaf in ports.leaves.iter().filter(|leaf| !leaf.is_presence && flow.number(&leaf.holder) == flow.number(&holder)) {
+        for leaf in
+            ports.leaves.iter().filter(|leaf| !leaf.is_presence && flow.number(&leaf.holder) == flow.number(&holder))
+        {
             match &leaf.sort {
                 Sort::Cases(cases) => values.extend(cases.iter().cloned()),
                 Sort::Whole { .. } => takes_wholes = true,
@@ -122,7 +124,8 @@ fn picks_needed(machine: &Machine, slots: &[Slot]) -> usize {
 
 impl Layout {
     pub(super) fn of(pair: &Pair) -> Result<Self, Reason> {
-        let (flow, longest) = (Flow::of(pair.machines), pair.machines.map(longest_timer).into_iter().max().unwrap_or(0));
+        let (flow, longest) =
+            (Flow::of(pair.machines), pair.machines.map(longest_timer).into_iter().max().unwrap_or(0));
         let ports = Ports::of(pair, &flow, longest)?;
         let mut wanted: Vec<(Bundle, Role, Register)> = Vec::new();
         let mut want = |bundle, role, sort, mut constants: Vec<Value>, ends: &[Value]| {

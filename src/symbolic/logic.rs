@@ -123,7 +123,13 @@ impl Logic {
                 let meter = self.meter();
                 Bdd::ternary_op(condition, then, otherwise, |condition, then, otherwise| {
                     meter(match condition {
-                        Some(holds) => if holds { then } else { otherwise },
+                        Some(holds) => {
+                            if holds {
+                                then
+                            } else {
+                                otherwise
+                            }
+                        }
                         None => then.filter(|_| then == otherwise),
                     })
                 })

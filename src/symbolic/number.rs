@@ -125,7 +125,8 @@ impl Number {
     }
 
     pub(super) fn within(&self, logic: &Logic, low: i128, high: i128) -> Bdd {
-        let (below, above) = (self.less(logic, &Self::constant(logic, low)), Self::constant(logic, high).less(logic, self));
+        let (below, above) =
+            (self.less(logic, &Self::constant(logic, low)), Self::constant(logic, high).less(logic, self));
         logic.or(&below, &above).into_not()
     }
 }
@@ -138,7 +139,9 @@ mod tests {
     #[test]
     fn arithmetic_agrees_with_the_machines_on_every_pair_of_small_numbers() {
         let logic = &Logic::new(vec![Role::Input; 8], u64::MAX);
-        for ((low, high), (least, most)) in [((-8, 7), (-8, 7)), ((0, 7), (1, 5)), ((-8, -1), (3, 3)), ((2, 6), (-4, -2))] {
+        for ((low, high), (least, most)) in
+            [((-8, 7), (-8, 7)), ((0, 7), (1, 5)), ((-8, -1), (3, 3)), ((2, 6), (-4, -2))]
+        {
             let a = Number::new(logic, low, high, |at| logic.bit(2 * at));
             let b = Number::new(logic, least, most, |at| logic.bit(2 * at + 1));
             for (x, y) in (low..=high).flat_map(|x| (least..=most).map(move |y| (x, y))) {

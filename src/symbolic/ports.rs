@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 use super::flow::{Flow, Holder};
 use super::run::Input;
 use super::sort::{Sort, fresh_texts};
-use super::{Pair, Reason};
+use super::{Pair, Reason, SPECIFICATION};
 use crate::expr::{Domain, Type};
 use crate::model::{Rule, Trigger};
 use crate::time::Duration;
@@ -105,18 +105,24 @@ impl Ports {
     /// `longest` is the most microseconds that a timer can have left.
     pub(super) fn of(pair: &Pair, flow: &Flow, longest: i64) -> Result<Self, Reason> {
         let mut ports = Self::default();
-        let listeners: Vec<(&Rule, &Filter)> = (0..2).flat_map(|side| pair.listeners(side)).map(|(_, rule, filter)| (rule, filter)).collect();
+        let listeners: Vec<(&Rule, &Filter)> =
+            (0..2).flat_map(|side| pair.listeners(side)).map(|(_, rule, filter)| (rule, filter)).collect();
         for topic in ports.topics(pair, flow, &listeners)? {
-            let rules: Vec<&Rule> = listeners.iter().filter(|(_, it)| it.matches(&topic)).map(|(rule, _)| *rule).collect();
-            let declared = rules.iter().find_map(|rule| match &*rule.trigger {
-                Trigger::Received { declared, .. } => declared.as_ref(),
-                _ => None,
-            });
+            let rules: Vec<&Rule> =
+                listeners.iter().filter(|(_, it)| it.matches(&topic)).map(|(rule, _)| *rule).collect();
+            // What the specification listens for is in range by its own declaration.
+            let own = pair.listeners(SPECIFICATION).filter(|(.., filter)| filter.matches(&topic)).count();
+            let declared =
+                rules.iter().take(if own > 0 { own } else { rules.len() }).find_map(|rule| match &*rule.trigger {
+                    Trigger::Received { declared, .. } => declared.as_ref(),
+                    _ => None,
+                });
             ports.add(Gate::Topic(topic), declared, &rules, flow);
         }
         let rules = || pair.machines.iter().flat_map(|machine| &machine.rules);
         for name in pair.machines.iter().flat_map(|machine| machine.actions()).collect::<IndexSet<_>>() {
-            let own: Vec<&Rule> = rules().filter(|it| matches!(&*it.trigger, Trigger::Action(own) if own == name)).collect();
+            let own: Vec<&Rule> =
+                rules().filter(|it| matches!(&*it.trigger, Trigger::Action(own) if own == name)).collect();
             let declared = pair.setup.messages.iter().find(|(filter, _)| filter.to_string() == *name);
             ports.add(Gate::Action(name.clone()), declared.map(|(_, domain)| domain), &own, flow);
         }
@@ -131,7 +137,12 @@ impl Ports {
     }
 
     /// Each wildcard takes a level of its own, and every level that could make a difference.
-    fn topics(&mut self, pair: &Pair, flow: &Flow, listeners: &[(&Rule, &Filter)]) -> Result<IndexSet<SmolStr>, Reason> {
+    fn topics(
+        &mut self,
+        pair: &Pair,
+        flow: &Flow,
+        listeners: &[(&Rule, &Filter)],
+    ) -> Result<IndexSet<SmolStr>, Reason> {
         let group = flow.group(&Holder::Topic);
         let compared: Vec<&str> = group.constants.iter().filter_map(Value::as_text).collect();
         let sent = pair.machines.iter().flat_map(|machine| machine.effects()).filter_map(|effect| match effect {
@@ -139,8 +150,10 @@ impl Ports {
             _ => None,
         });
         let levels = listeners.iter().map(|(_, filter)| *filter).chain(sent).flat_map(Filter::levels);
-        let taken: Vec<Value> = levels.map(|level| Value::text(level.to_string())).chain(group.constants.clone()).collect();
+        let taken: Vec<Value> =
+            levels.map(|level| Value::text(level.to_string())).chain(group.constants.clone()).collect();
         let fresh: Vec<String> = fresh_texts(&taken).take(2 * MOST_WILDCARDS).map(|it| it.to_string()).collect();
+        let deepest = listeners.iter().map(|(_, filter)| filter.levels().len()).max().unwrap_or(0);
         let mut topics = IndexSet::new();
         for (_, filter) in listeners {
             let (mut begun, mut wildcards) = (vec![Vec::<String>::new()], 0);
@@ -150,20 +163,33 @@ impl Ports {
                     (Level::Exact(text), _) | (_, Some((_, text))) => [text.to_string()].into(),
                     _ => {
                         wildcards += 1;
-                        let own = fresh.iter().cycle().skip(wildcards - 1).step_by(MOST_WILDCARDS).take(1 + usize::from(group.is_stored));
+                        let own = fresh
+                            .iter()
+                            .cycle()
+                            .skip(wildcards - 1)
+                            .step_by(MOST_WILDCARDS)
+                            .take(1 + usize::from(group.is_stored));
                         let others = listeners.iter().filter_map(|(_, other)| match other.levels().get(at) {
                             Some(Level::Exact(text)) => Some(text.as_str()),
                             _ => None,
                         });
-                        let compared = compared.iter().copied().filter(|text| matches!(level, Level::Rest(_)) || !text.contains('/'));
-                        own.map(String::as_str).chain(others).chain(compared).map(String::from).collect()
+                        let compared = compared
+                            .iter()
+                            .copied()
+                            .filter(|text| matches!(level, Level::Rest(_)) || !text.contains('/'));
+                        let depths = if matches!(level, Level::Rest(_)) { 2..deepest + 2 - at } else { 0..0 };
+                        let deeper = depths.map(|depth| vec![fresh[0].as_str(); depth].join("/"));
+                        own.map(String::as_str).chain(others).chain(compared).map(String::from).chain(deeper).collect()
                     }
                 };
                 let shorter = if matches!(level, Level::Rest(_)) { begun.clone() } else { Vec::new() };
-                let longer = begun.iter().flat_map(|start| texts.iter().map(move |text| [start, std::slice::from_ref(text)].concat()));
+                let longer = begun
+                    .iter()
+                    .flat_map(|start| texts.iter().map(move |text| [start, std::slice::from_ref(text)].concat()));
                 begun = longer.chain(shorter).take(MOST_TOPICS + 1).collect();
             }
-            let all = begun.iter().map(|levels| SmolStr::new(levels.join("/"))).chain(compared.iter().map(SmolStr::new));
+            let all =
+                begun.iter().map(|levels| SmolStr::new(levels.join("/"))).chain(compared.iter().map(SmolStr::new));
             topics.extend(all.filter(|it| topic::check(it).is_ok() && filter.matches(it)));
             if begun.len().max(topics.len()) > MOST_TOPICS {
                 return Err(format!("the wildcards stand for more than {MOST_TOPICS} different topics"));

@@ -55,7 +55,8 @@ fn same_sends(logic: &Logic, ours: &[Sent], theirs: &[Sent]) -> Bdd {
     for our in ours.iter().rev() {
         let mut from_here = vec![logic.constant(false); theirs.len() + 1];
         for (at, their) in theirs.iter().enumerate().rev() {
-            let mut same = logic.and(&logic.constant(our.manner == their.manner), &our.topic.equal(logic, &their.topic));
+            let mut same =
+                logic.and(&logic.constant(our.manner == their.manner), &our.topic.equal(logic, &their.topic));
             if !same.is_false() {
                 same = logic.and(&our.payload.equal(logic, &their.payload), &same);
             }
@@ -91,7 +92,8 @@ impl Product {
     fn same_state(&self, pair: &Pair, memory: [&[Vec<Bdd>]; 2]) -> Bdd {
         let logic = &self.layout.logic;
         logic.all(pair.twins.iter().map(|twin| {
-            let [a, b] = [0, 1].map(|side| self.layout.memory[side][twin[side]].sort.term(logic, &memory[side][twin[side]]));
+            let [a, b] =
+                [0, 1].map(|side| self.layout.memory[side][twin[side]].sort.term(logic, &memory[side][twin[side]]));
             a.equal(logic, &b)
         }))
     }
@@ -99,16 +101,21 @@ impl Product {
     /// With `surely`, only the steps in which the implementation's own choices make no difference.
     pub(super) fn moves(&self, pair: &Pair, steps: &Steps, lens: Lens, surely: bool) -> Moves {
         let (logic, [allowed, own]) = (&self.layout.logic, &steps.sides);
-        let for_some = |step: &Step, condition: &Bdd| logic.and_exists(&step.is_possible, condition, |it| matches!(it, Role::Pick(_)));
+        let for_some = |step: &Step, condition: &Bdd| {
+            logic.and_exists(&step.is_possible, condition, |it| matches!(it, Role::Pick(_)))
+        };
         let mut given = logic.all([&allowed.in_time, &own.in_time, &steps.in_range].map(Bdd::clone));
         let troubles = steps.sides.iter().flat_map(|step| step.beyond.iter().map(move |trouble| (step, trouble)));
-        let beyond: Vec<_> = troubles.map(|(step, (when, why))| (logic.and(&given, &for_some(step, when)), why.clone())).collect();
+        let beyond: Vec<_> =
+            troubles.map(|(step, (when, why))| (logic.and(&given, &for_some(step, when)), why.clone())).collect();
         given = beyond.iter().fold(given, |given, (when, _)| logic.but(&given, when));
         if !lens.blocks {
             let skips = if pair.setup.is_device { &logic.constant(false) } else { &allowed.skips };
             given = logic.but(&given, &for_some(allowed, &logic.or(&allowed.crashes, skips)));
         }
-        let can = |step: &Step| if lens.blocks { logic.but(&step.is_possible, &step.refuses) } else { step.is_possible.clone() };
+        let can = |step: &Step| {
+            if lens.blocks { logic.but(&step.is_possible, &step.refuses) } else { step.is_possible.clone() }
+        };
         let mut alike = steps.alike.clone();
         if lens.states {
             alike = logic.and(&alike, &self.same_state(pair, [&allowed.memory, &own.memory]));
@@ -120,7 +127,8 @@ impl Product {
         let (mut unmatched, mut onward) = (logic.but(&taken, &is_matched), logic.but(&matched, &own.crashes));
         if surely {
             let may_part = for_some(own, &unmatched);
-            let varies = own.memory.iter().flatten().map(|bit| logic.and(&for_some(own, bit), &for_some(own, &bit.not())));
+            let varies =
+                own.memory.iter().flatten().map(|bit| logic.and(&for_some(own, bit), &for_some(own, &bit.not())));
             onward = logic.but(&onward, &logic.any(varies.chain([may_part])));
             unmatched = logic.but(&unmatched, &for_some(own, &is_matched));
         }
@@ -138,7 +146,8 @@ impl Product {
         let bits: Vec<usize> = counted.flat_map(|(_, register)| register.bits.iter().copied()).collect();
         let changes = self.layout.ports.ports.iter().zip(&self.steps).filter_map(|(port, steps)| {
             let states = logic.and(&together, &self.moves(pair, steps, pair.refinement(), false).unmatched);
-            (!states.is_false()).then(|| Change { action: port.gate.name(), unsafe_states: logic.count(&states, &bits) })
+            (!states.is_false())
+                .then(|| Change { action: port.gate.name(), unsafe_states: logic.count(&states, &bits) })
         });
         Some(changes.collect()).filter(|_| !logic.is_spent()).unwrap_or_default()
     }

@@ -59,14 +59,21 @@ pub(super) struct Way<'m> {
 }
 
 impl Input {
+    /// `None` for a word of a machine with no data.
+    pub(crate) fn of(symbol: &Symbol) -> Option<Self> {
+        match &symbol.form {
+            Form::Message(message) => Some(Self::Message(message.clone())),
+            Form::Action(name, with) => Some(Self::Action(name.clone(), with.clone())),
+            Form::Wait(length) => Some(Self::Wait(*length)),
+            Form::Word => None,
+        }
+    }
+
     pub(crate) fn symbol(&self) -> Symbol {
         match self {
             Self::Message(message) => Symbol::message(message.clone()),
-            Self::Action(action, input) => {
-                let name = if *input == Value::Null { action.to_string() } else { format!("{action} {input}") };
-                Symbol { name, form: Form::Action(action.clone(), input.clone()) }
-            }
-            Self::Wait(length) => Symbol { name: format!("wait {length}"), form: Form::Wait(*length) },
+            Self::Action(action, input) => Symbol::action(action, input),
+            Self::Wait(length) => Symbol::waiting(*length),
             Self::Connection(is_up) => Symbol::word(if *is_up { "connection up" } else { "connection down" }),
         }
     }
@@ -123,11 +130,13 @@ impl<'m> Run<'m> {
         match slot.kind {
             Kind::State => Value::text(self.device.state().unwrap_or_default()),
             Kind::Variable(at) => self.device.memory().1[at].clone(),
-            Kind::Remaining(clock) => Value::Int(place(clock).map_or(0, |at| (self.alarms[at].0 - self.now).micros() as i64)),
-            Kind::Ticks(clock) => Value::Int(self.fired[clock]),
-            Kind::Earlier(first, second) => {
-                Value::Bool(place(first).zip(place(second)).is_some_and(|(a, b)| a < b && self.alarms[a].0 == self.alarms[b].0))
+            Kind::Remaining(clock) => {
+                Value::Int(place(clock).map_or(0, |at| (self.alarms[at].0 - self.now).micros() as i64))
             }
+            Kind::Ticks(clock) => Value::Int(self.fired[clock]),
+            Kind::Earlier(first, second) => Value::Bool(
+                place(first).zip(place(second)).is_some_and(|(a, b)| a < b && self.alarms[a].0 == self.alarms[b].0),
+            ),
         }
     }
 
@@ -158,7 +167,8 @@ impl<'m> Run<'m> {
             if ways.len() == MOST_WAYS {
                 return Err(format!("`either:` can go more than {MOST_WAYS} ways on `{input}`"));
             }
-            let mut way = Way { run: self.clone(), response: Response::default(), is_skipped: false, is_refused: false };
+            let mut way =
+                Way { run: self.clone(), response: Response::default(), is_skipped: false, is_refused: false };
             way.run.device.attach(probe);
             if let Err(crash) = way.take(input) {
                 way.response = Response { crash: Some(crash), ..Response::default() };

@@ -68,7 +68,8 @@ impl Counter {
         let mut any_far = logic.constant(false);
         for register in registers {
             let number = register.sort.number(logic, &register.now(logic));
-            let [above, below] = [number.within(logic, far, i64::MAX.into()), number.within(logic, i64::MIN.into(), -far)];
+            let [above, below] =
+                [number.within(logic, far, i64::MAX.into()), number.within(logic, i64::MIN.into(), -far)];
             any_far = logic.any([any_far, above.clone(), below.clone()]);
             let parts = [logic.or(&above, &below).into_not(), above, below];
             classes = classes.iter().flat_map(|class| parts.iter().map(|part| logic.and(class, part))).collect();
@@ -77,7 +78,8 @@ impl Counter {
             let same = a.term(logic).equal(logic, &b.term(logic));
             classes = classes.iter().flat_map(|class| [logic.and(class, &same), logic.but(class, &same)]).collect();
         }
-        let classes = classes.iter().map(|class| logic.and(class, &any_far)).filter(|class| !class.is_false()).collect();
+        let classes =
+            classes.iter().map(|class| logic.and(class, &any_far)).filter(|class| !class.is_false()).collect();
         let mut bits: Vec<usize> = registers.iter().flat_map(|register| register.bits.iter().copied()).collect();
         bits.sort_unstable();
         Self { bits, classes }
@@ -109,7 +111,8 @@ impl Search<'_> {
     /// Where `steps`, which are among one port's onward moves, lead.
     fn after(&self, port: usize, steps: &Bdd) -> Bdd {
         let (logic, [allowed, own]) = (self.logic, &self.product.steps[port].next);
-        let half = logic.and_exists(steps, allowed, |it| matches!(it, Role::Now(SPECIFICATION) | Role::Pick(SPECIFICATION)));
+        let half =
+            logic.and_exists(steps, allowed, |it| matches!(it, Role::Now(SPECIFICATION) | Role::Pick(SPECIFICATION)));
         logic.shifted(&logic.and_exists(&half, own, |role| !matches!(role, Role::Next(_))))
     }
 
@@ -154,7 +157,8 @@ impl Search<'_> {
         }
         let mut states = layers[0].clone();
         for by_port in useful.iter().rev() {
-            let (port, steps) = by_port.iter().map(|it| logic.and(&states, it)).enumerate().find(|(_, it)| !it.is_false())?;
+            let (port, steps) =
+                by_port.iter().map(|it| logic.and(&states, it)).enumerate().find(|(_, it)| !it.is_false())?;
             let (input, member) = choose(self.pair, self.product, port, steps, &inputs)?;
             inputs.push(input);
             states = self.after(port, &logic.agreeing(&member, |role| !matches!(role, Role::Next(_))));
@@ -164,20 +168,35 @@ impl Search<'_> {
 }
 
 /// One of `steps`, with the values that a person would pick: a timer's end, a boundary, the next in a count.
-pub(super) fn choose(pair: &Pair, product: &Product, port: usize, mut steps: Bdd, before: &[Input]) -> Option<(Input, Vec<bool>)> {
+pub(super) fn choose(
+    pair: &Pair,
+    product: &Product,
+    port: usize,
+    mut steps: Bdd,
+    before: &[Input],
+) -> Option<(Input, Vec<bool>)> {
     let (layout, logic) = (&product.layout, &product.layout.logic);
     let port = &layout.ports.ports[port];
-    let is_alike = |input: &&Input| matches!((input, &port.gate), (Input::Message(it), Gate::Topic(topic)) if it.topic == *topic);
+    let is_alike =
+        |input: &&Input| matches!((input, &port.gate), (Input::Message(it), Gate::Topic(topic)) if it.topic == *topic);
     let count = before.iter().filter(is_alike).count() as i64;
     for register in port.shape.leaves().into_iter().map(|leaf| &layout.inputs[leaf]) {
         let Sort::Whole { low, high, .. } = register.sort else { continue };
         let wanted: Vec<i64> = match high {
             _ if port.gate == Gate::Wait => vec![1_000_000, 1000],
-            i64::MAX if low >= 0 && register.constants.iter().all(|it| it.unsigned_abs() <= 1) => vec![low.saturating_add(count)],
-            _ => register.constants.iter().take(8).flat_map(|it| [*it, it.saturating_add(1), it.saturating_sub(1)]).collect(),
+            i64::MAX if low >= 0 && register.constants.iter().all(|it| it.unsigned_abs() <= 1) => {
+                vec![low.saturating_add(count)]
+            }
+            _ => register
+                .constants
+                .iter()
+                .take(8)
+                .flat_map(|it| [*it, it.saturating_add(1), it.saturating_sub(1)])
+                .collect(),
         };
         let ends = (port.gate == Gate::Wait).then(|| timer_ends(pair, product, register));
-        let mut liked = ends.into_iter().chain(wanted.into_iter().filter_map(|it| register.holding(logic, &Value::Int(it))));
+        let mut liked =
+            ends.into_iter().chain(wanted.into_iter().filter_map(|it| register.holding(logic, &Value::Int(it))));
         steps = liked.find_map(|liked| Some(logic.and(&steps, &liked)).filter(|it| !it.is_false())).unwrap_or(steps);
     }
     let member = logic.member(&steps)?;

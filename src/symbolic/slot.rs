@@ -42,7 +42,9 @@ pub(super) fn slots(machine: &Machine) -> Vec<Slot> {
         while clocks.iter().any(|(known, _)| *known == name) {
             name.push('\'');
         }
-        if matches!(*rule.trigger, Trigger::Every { .. }) && rule.body.expressions().iter().any(|it| it.reads_first_locals(1)) {
+        if matches!(*rule.trigger, Trigger::Every { .. })
+            && rule.body.expressions().iter().any(|it| it.reads_first_locals(1))
+        {
             slots.push(slot(format!("ticks of {name}"), Kind::Ticks(at)));
         }
         clocks.push((name, at));
@@ -51,7 +53,8 @@ pub(super) fn slots(machine: &Machine) -> Vec<Slot> {
     clocks.sort();
     for (at, (name, clock)) in clocks.iter().enumerate() {
         slots.push(slot(name.clone(), Kind::Remaining(*clock)));
-        let earlier = |(other, first): &(String, usize)| slot(format!("{other} before {name}"), Kind::Earlier(*first, *clock));
+        let earlier =
+            |(other, first): &(String, usize)| slot(format!("{other} before {name}"), Kind::Earlier(*first, *clock));
         slots.extend(clocks[..at].iter().map(earlier));
     }
     slots

@@ -13,7 +13,11 @@ const GUESSED: i64 = i32::MAX as i64;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Sort {
     /// Both ends included. One that may be null has a last bit for that.
-    Whole { low: i64, high: i64, nullable: bool },
+    Whole {
+        low: i64,
+        high: i64,
+        nullable: bool,
+    },
     Cases(Vec<Value>),
 }
 
@@ -29,24 +33,30 @@ pub(super) fn landmarks(domain: &Domain) -> Vec<Value> {
 
 /// Texts that are none of the constants.
 pub(super) fn fresh_texts(constants: &[Value]) -> impl Iterator<Item = Value> {
-    let names = ["one", "two", "three"].into_iter().map(String::from).chain((4..).map(|number| format!("text{number}")));
+    let names =
+        ["one", "two", "three"].into_iter().map(String::from).chain((4..).map(|number| format!("text{number}")));
     names.map(Value::text).filter(|text| !constants.contains(text))
 }
 
-/// Each constant, and two numbers from each stretch between them. Two, so that an old value can be told from a new.
+/// Each constant, and from each stretch between them two whole numbers and two others, where it has them. Two, so that
+/// an old value can be told from a new.
 fn fractions(constants: &[Value]) -> Vec<Value> {
     let mut marks: Vec<f64> = constants.iter().filter_map(Value::as_number).collect();
     marks.extend(marks.is_empty().then_some(0.0));
     marks.sort_by(f64::total_cmp);
     marks.dedup();
     let mut numbers = marks.clone();
+    for mark in &marks {
+        numbers.extend([1.0, 2.0].into_iter().flat_map(|step| [mark.floor() + step, mark.ceil() - step]));
+    }
     for pair in marks.windows(2) {
-        let step = ((pair[1] - pair[0]) / 4.0).min(0.5);
-        numbers.extend([pair[0] + step, pair[1] - step]);
+        let step = ((pair[1] - pair[0]) / 4.0).min(0.25);
+        numbers.extend([1.0, 2.0].into_iter().flat_map(|times| [pair[0] + times * step, pair[1] - times * step]));
     }
     let (first, last) = (marks[0], marks[marks.len() - 1]);
-    let step = |end: f64| (end.abs() / 1e9).max(0.5);
-    numbers.extend([1.0, 2.0].into_iter().flat_map(|times| [last + times * step(last), first - times * step(first)]));
+    let step = |end: f64| (end.abs() / 1e9).max(0.25);
+    numbers
+        .extend([1.0, 2.0, 3.0].into_iter().flat_map(|times| [last + times * step(last), first - times * step(first)]));
     numbers.into_iter().filter(|number| number.is_finite()).map(Value::number).collect()
 }
 
@@ -73,6 +83,15 @@ impl Sort {
         let (mut values, is_all): (Vec<Value>, bool) = match domain {
             Domain::Real(..) | Domain::Of(Type::Number) => (fractions(&constants), !group.is_computed),
             Domain::Of(Type::Text) => (texts().collect(), !group.is_computed),
+            Domain::Of(Type::Any) if !group.is_computed => {
+                let record = Value::Record([("other".into(), Value::Int(0))].into());
+                let others =
+                    [Value::Bool(false), Value::Bool(true), Value::Null, Value::List([Value::Null].into()), record];
+                let is_scalar =
+                    |value: &Value| !matches!(value, Value::List(_) | Value::Record(_) | Value::Duration(_));
+                let values = constants.iter().cloned().chain(fractions(&constants)).chain(texts()).chain(others);
+                (values.collect(), constants.iter().all(is_scalar))
+            }
             Domain::Of(Type::Any) if constants.iter().all(|it| it.as_whole().is_some() || *it == Value::Null) => {
                 return (Self::whole(-GUESSED, GUESSED), false);
             }
@@ -82,7 +101,8 @@ impl Sort {
             Domain::Of(Type::Any) if constants.iter().any(|it| it.as_text().is_some()) => (texts().collect(), false),
             _ => (constants.iter().cloned().chain([Value::List([].into())]).collect(), false),
         };
-        values.retain(|value| domain.check(&"", value).is_ok());
+        // No payload decodes to a length of time.
+        values.retain(|value| domain.check(&"", value).is_ok() && !matches!(value, Value::Duration(_)));
         (Self::cases(values), is_all)
     }
 
@@ -140,13 +160,15 @@ impl Sort {
         let number = self.number(logic, bits);
         match self {
             Self::Whole { .. } => {
-                let (null, mut term) = (bits.get(self.digits()).cloned().unwrap_or(logic.constant(false)), Term::default());
+                let (null, mut term) =
+                    (bits.get(self.digits()).cloned().unwrap_or(logic.constant(false)), Term::default());
                 term.add(logic, null.not(), Atom::Number(number));
                 term.add(logic, null, Atom::Known(Value::Null));
                 term
             }
             Self::Cases(values) => {
-                let cases = values.iter().zip(0..).map(|(value, at)| (number.is(logic, at), Atom::Known(value.clone())));
+                let cases =
+                    values.iter().zip(0..).map(|(value, at)| (number.is(logic, at), Atom::Known(value.clone())));
                 Term(cases.filter(|(when, _)| !when.is_false()).collect())
             }
         }
@@ -187,7 +209,9 @@ impl Sort {
         let number = match (self, value) {
             (Self::Cases(values), _) => values.iter().position(|known| known == value)? as i128,
             (Self::Whole { nullable: true, .. }, Value::Null) => 1 << self.digits(),
-            _ => Some(i128::from(value.as_whole()?)).filter(|it| (low..=high).contains(it))? & ((1 << self.digits()) - 1),
+            _ => {
+                Some(i128::from(value.as_whole()?)).filter(|it| (low..=high).contains(it))? & ((1 << self.digits()) - 1)
+            }
         };
         Some((0..self.width()).map(|at| number >> at & 1 == 1).collect())
     }

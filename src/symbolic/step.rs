@@ -121,7 +121,8 @@ impl Stepper<'_> {
                 let message = on_the_wire(logic, value.clone());
                 let heard = self.pair.listeners(self.side).filter_map(|(number, _, filter)| {
                     let texts = [topic.as_str()].into_iter().chain(filter.captures(topic)?);
-                    let locals = [message.clone()].into_iter().chain(texts.map(|it| Term::known(logic, Value::text(it))));
+                    let locals =
+                        [message.clone()].into_iter().chain(texts.map(|it| Term::known(logic, Value::text(it))));
                     Some((number, logic.constant(true), locals.collect()))
                 });
                 heard.collect()
@@ -142,7 +143,14 @@ impl Stepper<'_> {
     fn evaluate<T>(&mut self, locals: &[Term], source: &str, work: impl FnOnce(&mut Evaluator) -> T) -> T {
         let (logic, registers, bits) = (self.logic, &self.layout.memory[self.side], &self.step.memory);
         let memory = &|slot: usize| registers[slot].sort.term(logic, &bits[slot]);
-        work(&mut Evaluator { logic, position: self.pair.setup.position, memory, locals, trouble: &mut self.trouble, source })
+        work(&mut Evaluator {
+            logic,
+            position: self.pair.setup.position,
+            memory,
+            locals,
+            trouble: &mut self.trouble,
+            source,
+        })
     }
 
     fn value(&mut self, template: &Template, locals: &[Term], when: &Bdd) -> Term {
@@ -206,7 +214,9 @@ impl Stepper<'_> {
         let logic = self.logic;
         for effect in branch.effects.iter().filter(|_| !when.is_false()) {
             match effect {
-                Effect::Set { variable, value, from_outside } => self.set(*variable, value, *from_outside, locals, when),
+                Effect::Set { variable, value, from_outside } => {
+                    self.set(*variable, value, *from_outside, locals, when)
+                }
                 Effect::Send(send) => self.send(send, locals, when),
                 Effect::Goto(state) => {
                     let state = Term::known(logic, Value::Text(self.machine.states[*state].clone()));
@@ -245,7 +255,8 @@ impl Stepper<'_> {
         self.picked += sort.width();
         let is_passed_over = |at| logic.but(&has_choice, &pick.is(logic, at));
         let taken: Vec<Bdd> = open.iter().zip(0..).map(|(open, at)| logic.but(open, &is_passed_over(at))).collect();
-        self.step.is_possible = logic.but(&self.step.is_possible, &logic.but(&any_open, &logic.any(taken.iter().cloned())));
+        self.step.is_possible =
+            logic.but(&self.step.is_possible, &logic.but(&any_open, &logic.any(taken.iter().cloned())));
         self.step.refuses = logic.or(&self.step.refuses, &logic.but(when, &any_open));
         branches.iter().zip(&taken).for_each(|(branch, when)| self.perform(branch, locals, when));
     }
@@ -278,8 +289,13 @@ impl Stepper<'_> {
         let (logic, written) = (self.logic, send.topic.expression());
         let formula = written.formula();
         let topic = self.evaluate(locals, written.text(), |it| it.value(&formula, when));
-        let is_unfit = |atom: &Atom| !matches!(atom, Atom::Known(Value::Text(text)) if crate::topic::check(text).is_ok());
-        self.trouble.stuck(logic, Cause::Data, &logic.and(when, &topic.satisfies(logic, |atom| logic.constant(is_unfit(atom)))));
+        let is_unfit =
+            |atom: &Atom| !matches!(atom, Atom::Known(Value::Text(text)) if crate::topic::check(text).is_ok());
+        self.trouble.stuck(
+            logic,
+            Cause::Data,
+            &logic.and(when, &topic.satisfies(logic, |atom| logic.constant(is_unfit(atom)))),
+        );
         let payload = match &send.payload {
             Some(payload) => on_the_wire(logic, self.value(payload, locals, when)),
             None => Term::known(logic, Value::text("")),

@@ -21,7 +21,8 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Optio
     let Some(nodes) = explicit::after(pair, lens, &prelude)? else { return Ok(Some(prelude)) };
     let mut found = IndexMap::<Bdd, Option<(usize, Input)>>::new();
     for node in nodes {
-        let allowed: Vec<Bdd> = node.allowed.iter().map(|it| layout.state(pair, SPECIFICATION, it)).collect::<Result<_, _>>()?;
+        let allowed: Vec<Bdd> =
+            node.allowed.iter().map(|it| layout.state(pair, SPECIFICATION, it)).collect::<Result<_, _>>()?;
         found.insert(logic.and(&layout.state(pair, IMPLEMENTATION, &node.own)?, &logic.any(allowed)), None);
     }
     let moves: Vec<_> = product.steps.iter().map(|steps| product.moves(pair, steps, lens, false)).collect();
@@ -46,13 +47,17 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Optio
                 let length = &layout.inputs[layout.ports.ports[port].shape.leaves()[0]];
                 let ends = logic.and(&open, &labels(&states, &timer_ends(pair, product, length)));
                 if !ends.is_false() {
-                    doubt.get_or_insert("the specification has timers, and choices that its outputs do not show".into());
+                    doubt
+                        .get_or_insert("the specification has timers, and choices that its outputs do not show".into());
                     open = ends;
                 }
             }
             let half = logic.and(&logic.and(&states, &moves.onward), &steps.next[SPECIFICATION]);
-            let leads = logic.and_exists(&half, &steps.next[IMPLEMENTATION], |it| !is_label(it) && !matches!(it, Role::Next(_)));
-            while let Some((input, member)) = choose(pair, product, port, open.clone(), &[]).filter(|_| !logic.is_spent()) {
+            let leads = logic
+                .and_exists(&half, &steps.next[IMPLEMENTATION], |it| !is_label(it) && !matches!(it, Role::Next(_)));
+            while let Some((input, member)) =
+                choose(pair, product, port, open.clone(), &[]).filter(|_| !logic.is_spent())
+            {
                 let target = logic.and_exists(&leads, &logic.agreeing(&member, is_label), is_label);
                 open = labels(&open, &logic.xor(&leads, &target));
                 logic.charge(RENT * target.size() as u64);

@@ -22,10 +22,8 @@ pub(crate) struct Step {
     pub(crate) onward: Vec<Response>,
     /// These are allowed too, but leave the specification where the rest of the test does not apply.
     pub(crate) inconclusive: Vec<Response>,
-    /// How long until the specification's next timer, before the input and after it.
-    pub(crate) calm: [Option<Duration>; 2],
-    /// The number of a state that the specification may be in afterwards.
-    pub(crate) state: usize,
+    /// How long until the specification's next timer, before the input.
+    pub(crate) calm: Option<Duration>,
 }
 
 /// How a test does against a mutant.
@@ -62,7 +60,10 @@ fn ways<'m>(runs: &[Run<'m>], input: &Input) -> Result<Vec<Way<'m>>, Reason> {
 
 /// The distinct states that the ways with one of these responses lead to.
 fn leading<'m>(ways: &[Way<'m>], responses: &[Response], slots: &[Slot]) -> IndexMap<String, Run<'m>> {
-    ways.iter().filter(|way| is_among(&way.response, responses)).map(|way| (way.run.key(slots), way.run.clone())).collect()
+    ways.iter()
+        .filter(|way| is_among(&way.response, responses))
+        .map(|way| (way.run.key(slots), way.run.clone()))
+        .collect()
 }
 
 fn start(machine: &Machine) -> Result<Vec<Run<'_>>, Reason> {
@@ -70,17 +71,30 @@ fn start(machine: &Machine) -> Result<Vec<Run<'_>>, Reason> {
 }
 
 impl Test {
-    /// It hopes for `responses`, and beyond those for the first that the specification has.
-    pub(super) fn along(specification: &Machine, inputs: &[Input], responses: &[Response]) -> Result<Self, Reason> {
-        let (slots, mut runs, mut steps) = (slots(specification), start(specification)?, Vec::new());
+    /// It hopes for `outputs`, and beyond those for the first that the specification has. An error has its step's number.
+    pub(crate) fn along(
+        specification: &Machine,
+        inputs: &[Input],
+        outputs: &[String],
+    ) -> Result<Self, (usize, Reason)> {
+        let (slots, mut runs, mut steps) =
+            (slots(specification), start(specification).map_err(|why| (0, why))?, Vec::new());
         for (at, input) in inputs.iter().enumerate() {
-            let calm = |runs: &[Run]| runs.iter().filter_map(Run::patience).min();
-            let (before, ways) = (calm(&runs), ways(&runs, input)?);
+            let calm = runs.iter().filter_map(Run::patience).min();
+            let ways = ways(&runs, input).map_err(|why| (at, why))?;
             if let Some(why) = ways.iter().find_map(|way| way.response.crash.as_ref()) {
-                return Err(format!("the model stops at `{input}`: {why}"));
+                return Err((at, format!("the model stops at `{input}`: {why}")));
             }
-            let (is_last, hoped) = (at + 1 == inputs.len(), responses.get(at).or(ways.first().map(|way| &way.response)));
-            let (mut onward, mut inconclusive) = (Vec::from_iter(hoped.cloned()), Vec::new());
+            if ways.iter().any(|way| way.is_skipped) {
+                return Err((at, format!("the model cannot use `{input}`")));
+            }
+            let Some(hoped) =
+                ways.iter().find(|way| outputs.get(at).is_none_or(|words| way.response.words() == *words))
+            else {
+                return Err((at, format!("the model answers `{input}` with `{}` here", ways[0].response.words())));
+            };
+            let (is_last, mut onward, mut inconclusive) =
+                (at + 1 == inputs.len(), vec![hoped.response.clone()], Vec::new());
             let goal = leading(&ways, &onward, &slots);
             for way in &ways {
                 if !is_among(&way.response, &onward) && !is_among(&way.response, &inconclusive) {
@@ -90,8 +104,7 @@ impl Test {
                 }
             }
             runs = leading(&ways, &onward, &slots).into_values().collect();
-            let state = runs.first().map_or(0, |run| run.device().memory().0);
-            steps.push(Step { input: input.clone(), onward, inconclusive, calm: [before, calm(&runs)], state });
+            steps.push(Step { input: input.clone(), onward, inconclusive, calm });
         }
         Ok(Self { steps })
     }
@@ -118,9 +131,11 @@ impl Test {
 /// A few tests that together do as well as all. `kills` has a row for each test, and a column for each mutant.
 pub(super) fn cover(tests: &[Test], kills: &[Vec<Kill>]) -> Vec<usize> {
     let mutants = 0..kills.first().map_or(0, Vec::len);
-    let best: Vec<Kill> = mutants.clone().map(|at| kills.iter().map(|row| row[at]).max().unwrap_or(Kill::Never)).collect();
+    let best: Vec<Kill> =
+        mutants.clone().map(|at| kills.iter().map(|row| row[at]).max().unwrap_or(Kill::Never)).collect();
     let serves = |test: usize, mutant: usize| kills[test][mutant] == best[mutant];
-    let (mut left, mut chosen): (Vec<usize>, Vec<usize>) = (mutants.filter(|at| best[*at] > Kill::Never).collect(), Vec::new());
+    let (mut left, mut chosen): (Vec<usize>, Vec<usize>) =
+        (mutants.filter(|at| best[*at] > Kill::Never).collect(), Vec::new());
     let needy = left.clone();
     while !left.is_empty() {
         let worth = |test: &usize| {

@@ -70,8 +70,12 @@ impl Atom {
         };
         match (self, domain) {
             (Self::Known(value), _) => logic.constant(domain.check(&"", value).is_ok()),
-            (_, Domain::OneOf(choices)) => logic.any(choices.iter().map(|it| self.equal(logic, &Self::Known(it.clone())))),
-            (Self::Number(number), Domain::Whole(low, high)) => within(number, low.map(i128::from), high.map(i128::from)),
+            (_, Domain::OneOf(choices)) => {
+                logic.any(choices.iter().map(|it| self.equal(logic, &Self::Known(it.clone()))))
+            }
+            (Self::Number(number), Domain::Whole(low, high)) => {
+                within(number, low.map(i128::from), high.map(i128::from))
+            }
             (Self::Number(number), Domain::Real(low, high)) => {
                 within(number, low.map(|low| low.ceil() as i128), high.map(|high| high.floor() as i128))
             }

@@ -6,7 +6,7 @@ use crate::trace::Publication;
 use crate::value::Value;
 
 /// A YAML string. JSON's escapes are YAML's too, but YAML forbids more characters.
-pub(super) fn quoted(text: &str) -> String {
+pub(in crate::campaign) fn quoted(text: &str) -> String {
     let escaped = serde_json::json!(text).to_string();
     let spell = |c: char| match c {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
@@ -18,11 +18,11 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// For a place where `${...}` would be worked out.
-pub(super) fn literal(text: &str) -> String {
+pub(in crate::campaign) fn literal(text: &str) -> String {
     quoted(&text.replace("${", "$${"))
 }
 
-pub(super) fn value(shown: &Value) -> String {
+pub(in crate::campaign) fn value(shown: &Value) -> String {
     match shown {
         Value::List(items) => format!("[{}]", items.iter().map(value).collect::<Vec<_>>().join(", ")),
         Value::Record(fields) => {
@@ -34,7 +34,7 @@ pub(super) fn value(shown: &Value) -> String {
     }
 }
 
-pub(super) fn message(message: &Publication) -> String {
+pub(in crate::campaign) fn message(message: &Publication) -> String {
     let payload = match message.payload.value() {
         _ if message.payload.bytes().is_empty() => String::new(),
         Value::Text(_) => format!(", payload: {}", literal(&message.payload.to_string())),
@@ -45,14 +45,52 @@ pub(super) fn message(message: &Publication) -> String {
     format!("{{topic: {}{payload}{qos}{retain}}}", literal(&message.topic))
 }
 
-pub(super) fn csv_field(text: &str) -> String {
+pub(in crate::campaign) fn csv_field(text: &str) -> String {
     if text.contains([',', '"', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.into() }
 }
 
 /// The way from `folder` to `file`, which both exist.
-pub(super) fn relative(folder: &Path, file: &Path) -> std::io::Result<String> {
+pub(in crate::campaign) fn relative(folder: &Path, file: &Path) -> std::io::Result<String> {
     let (folder, file) = (folder.canonicalize()?, file.canonicalize()?);
     let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);
     Ok(up.chain(file.components().skip(shared)).collect::<PathBuf>().display().to_string())
+}
+
+/// For a comment, which ends at anything that YAML takes for a line's end.
+pub(super) fn remark(text: &str) -> String {
+    crate::text::printable(text).replace(['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'], " ")
+}
+
+/// As an expression spells it, for a value with no record in it.
+fn term(value: &Value) -> Option<String> {
+    Some(match value {
+        Value::Record(_) => return None,
+        Value::List(items) => format!("[{}]", items.iter().map(term).collect::<Option<Vec<_>>>()?.join(", ")),
+        Value::Bytes(bytes) => format!("bytes('{}')", hex::encode(bytes)),
+        Value::Text(text) => {
+            let escaped = text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n").replace('\t', r"\t");
+            format!("'{}'", escaped.replace("${", "$' + '{"))
+        }
+        other => other.to_string(),
+    })
+}
+
+/// The conditions for `subject` to be `value`. A record may have more fields, and one that it lacks is no error.
+pub(in crate::campaign) fn equality(subject: &str, value: &Value) -> Vec<String> {
+    let is_inner = subject.ends_with(']');
+    match (term(value), value) {
+        (Some(term), _) if is_inner => vec![format!("default({subject}, null) == {term}")],
+        (Some(term), _) => vec![format!("{subject} == {term}")],
+        (_, Value::List(items)) => {
+            let whole = if is_inner { format!("default({subject}, [])") } else { subject.into() };
+            let each = items.iter().enumerate().flat_map(|(at, item)| equality(&format!("{subject}[{at}]"), item));
+            [format!("len({whole}) == {}", items.len())].into_iter().chain(each).collect()
+        }
+        (_, Value::Record(fields)) => {
+            let key = |name: &str| term(&Value::text(name)).unwrap_or_default();
+            fields.iter().flat_map(|(name, field)| equality(&format!("{subject}[{}]", key(name)), field)).collect()
+        }
+        _ => Vec::new(),
+    }
 }

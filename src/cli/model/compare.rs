@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 
 use super::{Reading, check_settings};
-use crate::cli::flags::{Parameters, Reporting};
+use crate::cli::flags::{Parameters, Reporting, Solving};
 use crate::cli::{Ending, console};
 use crate::conform::{Comparison, Relation};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Blame, Result};
+use crate::generate::Specification;
 use crate::report;
+use crate::report::model::refinement;
+use crate::symbolic::{Refinement, Setup};
 
 /// Decide whether one model conforms to another, with a shortest witness if it does not
 #[derive(clap::Args)]
@@ -23,6 +26,8 @@ pub(super) struct Options {
     #[arg(long, value_enum, default_value_t = Relation::Equivalent)]
     relation: Relation,
     #[command(flatten)]
+    solving: Solving,
+    #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
     reading: Reading,
@@ -34,6 +39,11 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let (reading, settings) = (&options.reading, &options.parameters.settings);
     let models = (reading.load(&options.implementation, settings)?, reading.load(&options.specification, settings)?);
     check_settings(settings, [&models.0.params, &models.1.params])?;
+    if let (Relation::Refines, Some(implementation), Some(specification)) =
+        (options.relation, models.0.written(), models.1.written())
+    {
+        return refines(options, implementation, specification);
+    }
     let (implementation, specification) = models.0.unfold_with(&models.1)?;
     let (implementation, specification) = (reading.amend(implementation)?, reading.amend(specification)?);
     let comparison = Comparison::of(&implementation, &specification, options.relation)?;
@@ -47,4 +57,19 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     }
     let has_failed = comparison.difference.is_some() || options.reporting.strict && comparison.refusal.is_some();
     Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+}
+
+fn refines(options: &Options, implementation: &Specification, specification: &Specification) -> Result<Ending> {
+    let messages = [&specification.messages[..], &implementation.messages].concat();
+    let setup = Setup { messages: &messages, budget: options.solving.budget, ..Setup::default() };
+    let found = Refinement::of(&specification.machine, &implementation.machine, setup);
+    match options.reporting.json {
+        true => console::print_json(&refinement::json(&found))?,
+        false => console::print(refinement::text(&implementation.file, &specification.file, &found))?,
+    }
+    Ok(match found.verdict.holds() {
+        Some(true) => Ending::NothingFailed,
+        Some(false) => Ending::Failed,
+        None => Ending::Error(Blame::Rig),
+    })
 }

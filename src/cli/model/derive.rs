@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
+use super::mutating::{Mutating, warn_of_gaps};
 use super::{Planning, Reading, check_settings, deliver, warn_if_cut};
 use crate::automaton::Automaton;
 use crate::campaign::export::Export;
@@ -11,7 +12,7 @@ use crate::cli::{Ending, console};
 use crate::conform::Tree;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
-use crate::generate::{Method, Suite, SuiteFile};
+use crate::generate::{Method, Specification, Suite, SuiteFile};
 use crate::report::model::{suite, template};
 use crate::scenario::{Purpose, Scenario};
 use crate::text::{command_line, counted, printable};
@@ -45,7 +46,9 @@ pub(super) struct Options {
     out: Option<PathBuf>,
     #[command(flatten)]
     planning: Planning,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "For --method mutants")]
+    mutating: Mutating,
+    #[command(flatten, next_help_heading = None)]
     parameters: Parameters,
     #[command(flatten)]
     reading: Reading,
@@ -60,13 +63,24 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let system = system.transpose()?;
     check_settings(settings, system.iter().map(|system| &system.params).chain([&model.params]))?;
     let binding = system.as_ref().and_then(|system| system.binding.clone()).unwrap_or_default();
-    let mut from: Vec<SuiteFile> = options.from.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
-    let automaton = options.reading.amend(model.unfold(&binding.captures, &mut from)?)?;
     let read = model.inputs.iter().chain(system.iter().flat_map(|system| &system.inputs));
     let inputs: Vec<PathBuf> = read.chain(&options.from).chain(&options.template).cloned().collect();
+    let export = system.as_ref().zip(options.out.as_ref());
+    let export = export.map(|(system, folder)| Export { system, binding: &binding, settings, folder, inputs: &inputs });
+    if options.method == Some(Method::Mutants)
+        && let Some(written) = options.mutating.text_of(&model)?
+    {
+        return adaptive(options, written, export, &inputs);
+    }
+    let mut from: Vec<SuiteFile> = options.from.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
+    let automaton = options.reading.amend(model.unfold(&binding.captures, &mut from)?)?;
     let ending = |is_cut| if options.reporting.strict && is_cut { Ending::Failed } else { Ending::NothingFailed };
     let mut tests = match options.method {
         Some(Method::Ioco) => return trees(options, &automaton, &inputs).map(|()| ending(automaton.cut.is_some())),
+        Some(Method::Mutants) => {
+            let (mutating, seed) = (&options.mutating, options.planning.seed);
+            mutating.in_parallel(|| Suite::killing(&automaton, &mutating.of_arcs(), mutating.max_mutants, seed))?
+        }
         Some(method) => Suite::generate(&automaton, method, options.planning.plan())?,
         None => from[0].suite(&automaton)?,
     };
@@ -79,18 +93,45 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         console::warn(&automaton.error(message).help("raise `--max-paths`, or use `--method tour` or `switch`"));
     }
     let mut summary = suite::text(&automaton, &tests);
-    if let (Some(system), Some(folder)) = (&system, &options.out) {
-        let bound = binding.bind(&automaton)?;
-        let export = Export { automaton: &bound, system, binding: &binding, settings, folder, inputs: &inputs };
-        let written = export.write(&tests, &options.method.map_or("test".into(), Method::word))?;
-        // Loading one shows at once whether the binding's conditions fit the devices.
-        let fullest = written.iter().zip(&tests.tests).max_by_key(|(_, test)| test.len());
-        fullest.map(|(file, _)| Scenario::load(file, &[], Purpose::Run, Files::default())).transpose()?;
-        let run = command_line(["run".into(), folder.display().to_string()]);
-        summary += &format!("wrote {}: {}\n", counted(written.len(), "scenario"), printable(&run));
+    if let Some(export) = export {
+        let written = export.write(&automaton, &tests, &options.method.map_or("test".into(), Method::word))?;
+        summary += &checked(&export, &written, tests.tests.iter().map(Vec::len))?;
     }
     publish(options, &summary, || suite::json(&automaton, &tests), &inputs)?;
     Ok(ending(tests.is_cut || automaton.cut.is_some()))
+}
+
+/// Loading the longest shows at once whether the binding fits the devices. Returns a line for the summary.
+fn checked(export: &Export, written: &[PathBuf], lengths: impl Iterator<Item = usize>) -> Result<String> {
+    let fullest = written.iter().zip(lengths).max_by_key(|(_, length)| *length);
+    fullest.map(|(file, _)| Scenario::load(file, &[], Purpose::Run, Files::default())).transpose()?;
+    let run = command_line(["run".into(), export.folder.display().to_string()]);
+    Ok(format!("wrote {}: {}\n", counted(written.len(), "scenario"), printable(&run)))
+}
+
+fn adaptive(options: &Options, model: &Specification, export: Option<Export>, inputs: &[PathBuf]) -> Result<Ending> {
+    if options.boundaries {
+        let error = Diagnostic::new("`--boundaries` does not go with `--method mutants`");
+        return Err(error.help("the operators `relational` and `increment-constant` move each boundary already"));
+    }
+    let captures = export.map_or(&[][..], |export| &export.binding.captures);
+    options.mutating.in_parallel(|| {
+        let (decided, stem) =
+            (options.mutating.decide(model, captures, options.planning.seed, true), Method::Mutants.word());
+        let tests = decided.suite()?;
+        let card = decided.scorecard(&[(&stem, &tests)])?;
+        let has_gaps = warn_of_gaps(&card, &options.file);
+        let mut summary = suite::adaptive_text(&tests, &card);
+        if let Some(export) = export {
+            summary += &checked(
+                &export,
+                &export.write_adaptive(model, &tests, &stem)?,
+                tests.iter().map(|test| test.steps.len()),
+            )?;
+        }
+        publish(options, &summary, || suite::adaptive_json(&model.name, &tests, &card), inputs)?;
+        Ok(if options.reporting.strict && has_gaps { Ending::Failed } else { Ending::NothingFailed })
+    })
 }
 
 fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result<()> {

@@ -1,20 +1,25 @@
 //! `mqrig model mutants`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-
-use super::{Planning, Reading, up_to};
+use super::mutating::{Mutating, warn_of_gaps};
+use super::{Planning, Reading, check_settings};
+use crate::automaton::Symbol;
 use crate::cli::flags::{Parameters, Reporting};
+use crate::cli::scoring::percentage;
 use crate::cli::{Ending, console};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::generate::{Method, Operator, Status, Study, Suite, SuiteFile};
+use crate::generate::{Method, Scorecard, Specification, Study, Suite, SuiteFile};
+use crate::mutate::{Notebook, Status};
 use crate::report::model::mutants;
+use crate::scenario::model::Model;
+use crate::symbolic::Input;
+use crate::symbolic::suite::Test;
 
 /// Seed faults in a model, decide which make a difference, and score suites by how many they find
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mqrig model mutants model.dot --tests suite.json --method tour,wp")]
+#[command(after_help = "Examples:\n  mqrig model mutants model.yaml --operators guard-true,invert-comparison\n  \
+    mqrig model mutants model.dot --tests suite.json --method tour,wp")]
 pub(super) struct Options {
     /// The model
     file: PathBuf,
@@ -24,18 +29,14 @@ pub(super) struct Options {
     /// Generate suites by these methods, and score them side by side
     #[arg(long = "method", value_enum, value_name = "M,...", value_delimiter = ',', hide_possible_values = true)]
     methods: Vec<Method>,
-    /// Use only these operators
-    #[arg(long, value_enum, value_name = "O,...", value_delimiter = ',')]
-    operators: Vec<Operator>,
     /// Fail if the suites together kill less than this percentage of the mutants that differ
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     min_score: Option<f64>,
-    /// Beyond this many mutants, take a seeded sample
-    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = up_to(10_000_000))]
-    max_mutants: usize,
-    /// How many mutants to decide at once [default: one for each core]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    /// The file of marks [default: mutation/study.yaml beside the model]
+    #[arg(long = "study", value_name = "FILE")]
+    notebook: Option<PathBuf>,
+    #[command(flatten)]
+    mutating: Mutating,
     #[command(flatten)]
     planning: Planning,
     #[command(flatten)]
@@ -46,32 +47,90 @@ pub(super) struct Options {
     reporting: Reporting,
 }
 
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("write a number from 0 to 100")
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    if let Some(book) = options.notebook.as_ref().filter(|book| !book.exists()) {
+        return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
+    }
+    let notebook = Notebook::open(&options.notebook.clone().unwrap_or_else(|| Notebook::beside(&options.file)))?;
+    let mut files: Vec<SuiteFile> = options.suites.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
+    let model = options.reading.load(&options.file, &options.parameters.settings)?;
+    check_settings(&options.parameters.settings, [&model.params])?;
+    options.mutating.in_parallel(|| match options.mutating.text_of(&model)? {
+        Some(written) => options.of_text(&model, written, &files, &notebook),
+        None => options.of_arcs(&model, &mut files, &notebook),
+    })
 }
 
-pub(super) fn run(options: &Options) -> Result<Ending> {
-    const MOST_JOBS: usize = 256;
-    let mut files: Vec<SuiteFile> = options.suites.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
-    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings, &mut files)?;
-    let plan = options.planning.plan();
-    let read = files.iter().map(|file| file.suite(&automaton));
-    let generated = options.methods.iter().map(|method| Suite::generate(&automaton, *method, plan));
-    let suites: Vec<Suite> = read.chain(generated).collect::<Result<_>>()?;
-    let mut operators = Operator::value_variants().to_vec();
-    operators.retain(|operator| options.operators.is_empty() || options.operators.contains(operator));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(options.jobs.map_or(0, usize::from).min(MOST_JOBS)).build();
-    let pool = pool.map_err(|error| Diagnostic::rig(format!("cannot start threads: {error}")))?;
-    let study = pool.install(|| Study::of(&automaton, &operators, &suites, options.max_mutants, plan.seed))?;
-    if study.is_sample {
-        let warning = automaton.error(format!("these {} mutants are a sample", study.mutants.len()));
-        console::warn(&warning.help("raise `--max-mutants`, or choose `--operators`"));
+impl Options {
+    fn of_arcs(&self, model: &Model, files: &mut [SuiteFile], notebook: &Notebook) -> Result<Ending> {
+        let automaton = self.reading.amend(model.unfold(&[], files)?)?;
+        let (plan, operators) = (self.planning.plan(), self.mutating.of_arcs());
+        let read = files.iter().map(|file| file.suite(&automaton));
+        let generated = self.methods.iter().map(|method| Suite::generate(&automaton, *method, plan));
+        let suites: Vec<Suite> = read.chain(generated).collect::<Result<_>>()?;
+        let study = Study::of(&automaton, &operators, &suites, self.mutating.max_mutants, plan.seed)?;
+        self.publish(Scorecard::of(&automaton, &operators, &suites, &study), notebook)
     }
-    match options.reporting.json {
-        true => console::print_json(&mutants::json(&automaton, &suites, &study))?,
-        false => console::print(mutants::text(&automaton, &operators, &suites, &study))?,
+
+    fn of_text(
+        &self,
+        model: &Model,
+        written: &Specification,
+        files: &[SuiteFile],
+        notebook: &Notebook,
+    ) -> Result<Ending> {
+        let along = |inputs: &[Symbol], outputs: &[String]| {
+            Test::along(&written.machine, &inputs.iter().filter_map(Input::of).collect::<Vec<_>>(), outputs)
+        };
+        let read = files.iter().map(|file| Ok((file.name().to_owned(), file.follow(written, along)?)));
+        let mut suites: Vec<(String, Vec<Test>)> = read.collect::<Result<_>>()?;
+        let decided = self.mutating.decide(written, &[], self.planning.seed, self.methods.contains(&Method::Mutants));
+        let needs_unfolding = self.methods.iter().any(|method| *method != Method::Mutants);
+        let automaton = needs_unfolding.then(|| self.reading.amend(model.unfold(&[], &mut [])?)).transpose()?;
+        for method in &self.methods {
+            let tests = match automaton.as_ref().filter(|_| *method != Method::Mutants) {
+                None => decided.suite()?,
+                Some(automaton) => {
+                    let test = |edges: &Vec<usize>| {
+                        let inputs = edges
+                            .iter()
+                            .filter_map(|edge| Some(automaton.inputs[automaton.edges[*edge].input?].clone()));
+                        along(&inputs.collect::<Vec<_>>(), &[]).map_err(|(_, why)| automaton.error(why))
+                    };
+                    Suite::generate(automaton, *method, self.planning.plan())?
+                        .tests
+                        .iter()
+                        .map(test)
+                        .collect::<Result<_>>()?
+                }
+            };
+            suites.push((method.word(), tests));
+        }
+        let suites: Vec<(&str, &[Test])> = suites.iter().map(|(name, tests)| (name.as_str(), &tests[..])).collect();
+        self.publish(decided.scorecard(&suites)?, notebook)
     }
-    let is_low = options.min_score.is_some_and(|least| study.score(study.count(Status::Killed)) < least);
-    Ok(if is_low || options.reporting.strict && study.is_sample { Ending::Failed } else { Ending::NothingFailed })
+
+    fn publish<'s>(&self, mut card: Scorecard<'s>, notebook: &'s Notebook) -> Result<Ending> {
+        let mut is_warned = false;
+        for mutant in &mut card.mutants {
+            match (mutant.status, notebook.reason(mutant.id)) {
+                (Status::Survived | Status::Unknown, reason @ Some(_)) => {
+                    (mutant.status, mutant.reason) = (Status::Marked, reason)
+                }
+                (Status::Killed, Some(_)) => {
+                    let warning = Diagnostic::new(format!("`{}` is marked as equivalent, but it is killed", mutant.id));
+                    console::warn(&warning.help("remove the mark"));
+                    is_warned = true;
+                }
+                _ => {}
+            }
+        }
+        is_warned |= warn_of_gaps(&card, &self.file);
+        match self.reporting.json {
+            true => console::print_json(&mutants::json(&card))?,
+            false => console::print(mutants::text(&card))?,
+        }
+        let is_low = self.min_score.is_some_and(|least| card.score(card.count(Status::Killed)) < least);
+        Ok(if is_low || self.reporting.strict && is_warned { Ending::Failed } else { Ending::NothingFailed })
+    }
 }

@@ -2,10 +2,13 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{coverage_json, coverage_lines, lines, listed, sequence};
+use super::{coverage_json, coverage_lines, lines, listed, mutants, sequence};
 use crate::automaton::Automaton;
 use crate::conform::Tree;
-use crate::generate::{Suite, VERSION};
+use crate::generate::{Scorecard, Suite, VERSION};
+use crate::mutate::Status;
+use crate::symbolic::Response;
+use crate::symbolic::suite::{Step, Test};
 use crate::text::{counted, shorten};
 
 pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
@@ -32,8 +35,8 @@ fn inert(json: &Json) -> String {
 }
 
 /// One line for each field of `head`, and one for each test.
-fn document<T>(automaton: &Automaton, head: Json, tests: &[T], write: impl Fn(&T, &mut String)) -> String {
-    let mut text = format!("{{\n  \"mqrig_tests\": {VERSION},\n  \"model\": {},\n", inert(&json!(automaton.name)));
+fn document<T>(model: &str, head: Json, tests: &[T], write: impl Fn(&T, &mut String)) -> String {
+    let mut text = format!("{{\n  \"mqrig_tests\": {VERSION},\n  \"model\": {},\n", inert(&json!(model)));
     for (key, value) in head.as_object().into_iter().flatten() {
         text += &format!("  \"{key}\": {},\n", inert(value));
     }
@@ -63,7 +66,7 @@ pub(crate) fn json(automaton: &Automaton, suite: &Suite) -> String {
         "truncated": suite.is_cut || automaton.cut.is_some(),
         "coverage": coverage_json(automaton, &suite.coverage(automaton)),
     });
-    document(automaton, head, &suite.tests, |test, text| {
+    document(&automaton.name, head, &suite.tests, |test, text| {
         list(text, "{\"inputs\":[", &inputs, test.iter().copied());
         list(text, "],\"outputs\":[", &outputs, test.iter().copied());
         list(text, "],\"path\":[", &states, automaton.path(test));
@@ -107,8 +110,43 @@ pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
             None => json!({"on": on, "otherwise": "fail"}),
         }
     }
-    document(automaton, json!({"method": "ioco", "truncated": automaton.cut.is_some()}), trees, |tree, text| {
+    document(&automaton.name, json!({"method": "ioco", "truncated": automaton.cut.is_some()}), trees, |tree, text| {
         let (inputs, outputs) = tree.main_line();
         *text += &inert(&json!({"inputs": inputs, "outputs": outputs, "tree": node(tree)}));
+    })
+}
+
+/// `card` scores these tests, and no others.
+pub(crate) fn adaptive_text(tests: &[Test], card: &Scorecard) -> String {
+    let line = |(at, test): (usize, &Test)| {
+        let inputs: Vec<String> = test.steps.iter().map(|step| step.input.to_string()).collect();
+        let steps = sequence(inputs.iter().map(String::as_str));
+        format!("{:4}  {:>10}  {}", at + 1, counted(inputs.len(), "input"), shorten(&steps, 100))
+    };
+    let [killed, equivalent] = [Status::Killed, Status::Equivalent].map(|status| card.count(status));
+    let totals = [
+        format!("mutants: {}, {}", counted(tests.len(), "test"), counted(card.suites[0].symbols, "input")),
+        format!(
+            "they kill {killed} of {}, and {equivalent} are proved equivalent",
+            counted(card.mutants.len(), "mutant")
+        ),
+    ];
+    let left = mutants::chances(card).into_iter().chain(mutants::leftovers(card, &[Status::Survived, Status::Unknown]));
+    lines(listed(tests.iter().enumerate().map(line)).chain(totals).chain(left))
+}
+
+pub(crate) fn adaptive_json(model: &str, tests: &[Test], card: &Scorecard) -> String {
+    let mutants =
+        [Status::Killed, Status::Survived, Status::Equivalent, Status::Unknown].map(|it| (it.word(), card.count(it)));
+    let head = json!({"method": "mutants", "truncated": card.is_sample, "mutants": Json::from_iter(mutants)});
+    document(model, head, tests, |test, text| {
+        let each = |part: &dyn Fn(&Step) -> Json| test.steps.iter().map(part).collect::<Json>();
+        let words = |responses: &[Response]| responses.iter().map(Response::words).collect::<Json>();
+        *text += &inert(&json!({
+            "inputs": each(&|step| step.input.to_string().into()),
+            "outputs": each(&|step| step.onward[0].words().into()),
+            "allowed": each(&|step| words(&step.onward)),
+            "inconclusive": each(&|step| words(&step.inconclusive)),
+        }));
     })
 }

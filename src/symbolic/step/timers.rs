@@ -123,7 +123,8 @@ impl Stepper<'_> {
             }
             let mut first: Vec<Bdd> = self.timers.clocks.iter().map(|(.., due)| due.clone()).collect();
             for (order, a, b) in &orders {
-                let (a, b, is_earlier) = (self.timers.position(*a), self.timers.position(*b), &self.step.memory[*order][0]);
+                let (a, b, is_earlier) =
+                    (self.timers.position(*a), self.timers.position(*b), &self.step.memory[*order][0]);
                 first[a] = logic.but(&first[a], &logic.but(&self.timers.clocks[b].2, is_earlier));
                 first[b] = logic.but(&first[b], &logic.and(&self.timers.clocks[a].2, is_earlier));
             }
@@ -150,7 +151,8 @@ impl Stepper<'_> {
             Trigger::Timeout(timer) => rules.len() + timer == clock,
             _ => *number == clock,
         };
-        let triggered: Vec<Triggered> = (0..rules.len()).filter(listens).map(|it| (it, when.clone(), locals.clone())).collect();
+        let triggered: Vec<Triggered> =
+            (0..rules.len()).filter(listens).map(|it| (it, when.clone(), locals.clone())).collect();
         self.react(triggered);
         if let Some(Trigger::Every { period, .. }) = rules.get(clock).map(|rule| &*rule.trigger) {
             self.restart(clock, period, when);

@@ -1,0 +1,93 @@
+//! A witness as the body of a scenario in which one kind of device runs alone.
+
+use super::take::Take;
+use crate::campaign::export::spelling::{self, literal, quoted};
+use crate::model::Trigger;
+use crate::scenario::{Fleet, Scenario};
+use crate::symbolic::Input;
+use crate::time::Duration;
+use crate::value::Value;
+
+pub(super) struct Script<'s> {
+    fleet: &'s Fleet,
+    client: &'s str,
+    /// The device, as an expression names it.
+    subject: String,
+    steps: Vec<String>,
+    faults: Vec<String>,
+    end: Duration,
+}
+
+impl<'s> Script<'s> {
+    pub(super) fn of(scenario: &'s Scenario, fleet: &'s Fleet, position: usize, inputs: &[Input]) -> Self {
+        let (machine, client) = (&fleet.machine, scenario.clients[fleet.devices.start + position].name.as_str());
+        let subject = fleet.name.replace('-', "_") + &if fleet.is_numbered { format!("[{position}]") } else { String::new() };
+        let has_timers = machine.rules.iter().any(|rule| matches!(*rule.trigger, Trigger::After { .. } | Trigger::Every { .. } | Trigger::Timeout(_)));
+        // A device connects at the start of any run.
+        let inputs = if let [Input::Connection(true), rest @ ..] = inputs { rest } else { inputs };
+        let (mut steps, mut faults, mut now, mut waited) = (Vec::new(), Vec::new(), Duration::ZERO, Duration::ZERO);
+        for (at, input) in inputs.iter().enumerate() {
+            let before = at.checked_sub(1).map(|before| &inputs[before]);
+            // Only where there are no timers does time make no difference.
+            now = now + Duration::from_secs(u64::from(!has_timers));
+            let step = match input {
+                Input::Message(message) => format!("- send: {}", spelling::message(message)),
+                Input::Action(name, Value::Null) => format!("- act: {}", quoted(&format!("{subject}.{name}"))),
+                Input::Action(name, with) => format!("- act: {}\n      with: {}", quoted(&format!("{subject}.{name}")), spelling::value(with)),
+                Input::Wait(length) => {
+                    now = now + *length;
+                    continue;
+                }
+                Input::Connection(is_up) => {
+                    let is_down = *is_up && matches!(before, Some(Input::Connection(false)));
+                    faults.extend((!is_down).then(|| format!("disconnect {client} at {now}")));
+                    now = now + machine.connection.back_off.filter(|_| *is_up).map_or(Duration::ZERO, |(first, _)| first);
+                    continue;
+                }
+            };
+            if std::mem::replace(&mut waited, now) < now {
+                steps.push(format!("- wait_until: {now}"));
+            } else if matches!((before, input), (Some(Input::Message(_)), Input::Action(..))) {
+                steps.push("- expect: true                  # lets the message arrive first".into());
+            }
+            steps.push(step);
+        }
+        steps.extend((waited < now || steps.is_empty()).then(|| format!("- wait_until: {now}")));
+        Self { fleet, client, subject, steps, faults, end: now }
+    }
+
+    pub(super) fn client(&self) -> &'s str {
+        self.client
+    }
+
+    pub(super) fn duration(&self) -> Duration {
+        self.end
+    }
+
+    /// With the takes of the original and the mutant, it expects all that the original does.
+    pub(super) fn lines(&self, takes: Option<(&Take, &Take)>) -> Vec<String> {
+        let mut lines = vec![format!("\nisolate: {}", self.fleet.name)];
+        lines.extend((!self.faults.is_empty()).then(|| "\nfaults:".into()));
+        lines.extend(self.faults.iter().map(|fault| format!("  - {}", literal(fault))));
+        lines.push(format!("\nacceptance:\n  {} ends as it should:", self.client));
+        lines.extend(self.steps.iter().map(|step| format!("    {step}")));
+        let Some((original, mutated)) = takes else { return lines };
+        for (name, _) in &self.fleet.machine.shows {
+            let last = original.shown.iter().rfind(|seen| seen.what.0 == *name).map_or(&Value::Null, |seen| &seen.what.1);
+            let conditions = spelling::equality(&format!("{}.{name}", self.subject), last);
+            lines.extend(conditions.iter().map(|condition| format!("    - expect: {}", quoted(condition))));
+        }
+        let event = format!("{{sent: \"#\", by: {}}}", self.client);
+        if !original.sent.is_empty() {
+            lines.push(format!("\nmonitors:\n  {} sends what it should:\n    within: 0s", self.client));
+            lines.push(format!("    outputs: {event}\n    machine:\n      rules:"));
+            for instant in original.sent.chunk_by(|a, b| a.at == b.at) {
+                let messages: Vec<String> = instant.iter().map(|seen| spelling::message(&seen.what)).collect();
+                lines.push(format!("        - after: {}\n          send: [{}]", instant[0].at.elapsed(), messages.join(", ")));
+            }
+        } else if !original.sends_as(mutated) {
+            lines.push(format!("\nmonitors:\n  {} sends nothing:\n    count: {event}\n    at_most: 0", self.client));
+        }
+        lines
+    }
+}

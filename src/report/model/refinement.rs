@@ -1,0 +1,53 @@
+//! Whether one model refines another: the actions that break it, a way to reach one, and what a test could see.
+
+use serde_json::{Value as Json, json};
+
+use super::{lines, listed, sequence};
+use crate::symbolic::{Refinement, Verdict, Witness};
+use crate::text::counted;
+
+fn told(label: &str, witness: &Witness) -> [String; 2] {
+    let words = witness.words();
+    let inputs = sequence(words.iter().map(String::as_str));
+    [format!("  {label} of {}: {inputs}", counted(words.len(), "step")), format!("  {}", witness.reason)]
+}
+
+pub(crate) fn text(implementation: &str, specification: &str, refinement: &Refinement) -> String {
+    let Refinement { verdict, compares_states, changes, observed } = refinement;
+    let word = verdict.holds().map_or("UNKNOWN", |holds| if holds { "HOLDS" } else { "FAILS" });
+    let mut text = vec![format!("{word}  {implementation} refines {specification}")];
+    let never = if verdict.holds() == Some(true) { ", none of which can be reached" } else { "" };
+    text.extend(listed(changes.iter().map(|change| {
+        let plural = if change.unsafe_states == "1" { "" } else { "s" };
+        format!("  changed: `{}`, with {} unsafe state{plural}{never}", change.action, change.unsafe_states)
+    })));
+    match verdict {
+        Verdict::Holds => {}
+        Verdict::Fails(witness) => text.extend(told("witness", witness)),
+        Verdict::Unknown(reason) => text.push(format!("  {reason}")),
+    }
+    match observed {
+        None => {}
+        Some(Verdict::Holds) => text.push("  no test can see a difference".into()),
+        Some(Verdict::Fails(witness)) => text.extend(told("a test can see it, by a witness", witness)),
+        Some(Verdict::Unknown(reason)) => text.push(format!("  whether a test can see it is unknown: {reason}")),
+    }
+    if !compares_states && verdict.holds().is_some() {
+        text.push(
+            "  the two have different states, variables or timers, so only inputs and outputs were compared".into(),
+        );
+    }
+    lines(text)
+}
+
+pub(crate) fn json(refinement: &Refinement) -> Json {
+    let answer = |verdict: &Verdict| json!({"holds": verdict.holds(), "witness": verdict.witness().map(Witness::words).unwrap_or_default(), "reason": verdict.reason()});
+    let changes = refinement.changes.iter().map(|it| json!({"action": it.action, "unsafe_states": it.unsafe_states}));
+    let mut json = answer(&refinement.verdict);
+    json["relation"] = "refines".into();
+    json["status"] = refinement.verdict.holds().map_or("unknown", |holds| if holds { "holds" } else { "fails" }).into();
+    json["compares_states"] = refinement.compares_states.into();
+    json["changes"] = changes.collect();
+    json["outputs"] = refinement.observed.as_ref().map(answer).into();
+    json
+}
