@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use smol_str::SmolStr;
 
-use crate::automaton::{Form, Symbol};
+use crate::automaton::Symbol;
 use crate::device::Device;
 use crate::diagnostic::Result;
 use crate::expr::{Comparison, Domain, Read, Type};

@@ -72,11 +72,6 @@ impl Flow {
         self.number(holder).map(|number| self.groups[number].clone()).unwrap_or_default()
     }
 
-    /// The paths of the fields that are read.
-    pub(super) fn paths(&self) -> impl Iterator<Item = &[SmolStr]> {
-        self.holders.iter().filter_map(|holder| if let Holder::Field(path) = holder { Some(&path[..]) } else { None })
-    }
-
     /// Whether a record that the field is in is used whole for more than passing it on.
     pub(super) fn is_in_used_record(&self, path: &[SmolStr]) -> bool {
         let groups = (0..path.len()).map(|length| self.group(&Holder::Field(path[..length].to_vec())));
