@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use crate::device::Stimulus;
 use crate::diagnostic::Result;
 use crate::fault::{Fault, Faults};
-use crate::judge::{Deed, Tests};
+use crate::judge::{Answer, Deed, Docket, Tests};
 use crate::outcome::Outcome;
 use crate::scenario::Scenario;
 use crate::time::{Duration, Moment, Time};
@@ -89,6 +89,19 @@ impl<'s> Run<'s> {
         self.audience.history.is_wanted = false;
     }
 
+    /// Tells of each message with the QoS and retain flag that it arrives with, whether or not the scenario asks.
+    pub(crate) fn telling_terms(mut self, is_wanted: bool) -> Self {
+        self.hub.tells_terms |= is_wanted;
+        self
+    }
+
+    /// Keeps the calendar up with the wall's while the clock stands at zero.
+    pub(crate) fn set_origin(&mut self, origin: Moment) {
+        self.stage.set_origin(origin);
+        self.audience.monitors.set_origin(origin);
+        self.tests.origin = origin;
+    }
+
     /// The last instant that was run.
     pub(crate) fn now(&self) -> Time {
         self.agenda.now()
@@ -96,7 +109,8 @@ impl<'s> Run<'s> {
 
     /// When something next happens. `None` once the run is over.
     pub(crate) fn next_instant(&self) -> Option<Time> {
-        let judges = [self.audience.monitors.next_deadline(), self.tests.next_wake()];
+        let judges =
+            [self.audience.monitors.next_deadline(), self.tests.next_wake(), self.stage.contracts.next_deadline()];
         match self.progress {
             Progress::New | Progress::Connected => Some(Time::ZERO),
             Progress::Going => {
@@ -124,10 +138,26 @@ impl<'s> Run<'s> {
         }
     }
 
+    /// Takes in the answer to an `Order::Ask`, on the same terms as `hear`.
+    pub(crate) fn answer(
+        &mut self,
+        at: Time,
+        docket: Docket,
+        answer: Answer,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        if self.progress != Progress::Going {
+            return Ok(());
+        }
+        self.tests.hear(docket, answer);
+        self.run_instant(at.max(self.now()), Vec::new(), Vec::new(), observer)
+    }
+
     /// The rig was not attending for a while, so the judges cannot vouch for deadlines in that time.
     pub(crate) fn note_stall(&mut self, from: Time, until: Time, observer: &mut dyn Observer) -> Result<()> {
         self.audience.monitors.note_stall(from, until);
         self.tests.note_stall(from, until);
+        self.stage.contracts.note_stall(from, until);
         Turn { agenda: &mut self.agenda, audience: &mut self.audience, observer }
             .tell(self.scenario.tester(), What::Lagged { from, until })
     }
@@ -142,6 +172,8 @@ impl<'s> Run<'s> {
         let turn = &mut Turn { agenda, audience, observer };
         if self.progress == Progress::New {
             self.progress = Progress::Connected;
+            stage.lay_retained(hub, turn)?;
+            settle(stage, hub, turn)?;
             stage.connect(hub, turn)?;
         }
         overheard.into_iter().try_for_each(|body| hub.overhear(body, turn))?;
@@ -194,16 +226,20 @@ impl<'s> Run<'s> {
         }
         let Audience { monitors, history, clients, .. } = &mut self.audience;
         monitors.close(now);
+        self.stage.close(self.scenario, now);
         if self.end == Some(now) {
             monitors.finish(now);
             self.progress = Progress::Over;
         }
         monitors.explain(|finding| history.explain(finding, clients));
+        self.stage.contracts.explain(|finding| history.explain(finding, clients));
         self.tests.explain(|finding| history.explain(finding, clients));
     }
 
     /// Sends a message as the tests' client, at `at` or else in the next instant.
-    pub(crate) fn inject(&mut self, at: Time, body: Publication) {
+    pub(crate) fn inject(&mut self, at: Time, mut body: Publication) {
+        let format = self.scenario.formats.of(&body.topic).filter(|_| !body.payload.bytes().is_empty());
+        body.payload = format.and_then(|format| format.encode(body.payload.value()).ok()).unwrap_or(body.payload);
         self.agenda.push(at.max(self.now() + Duration::from_micros(1)), Task::Deed(Box::new(Deed::Send(body))));
     }
 
@@ -226,7 +262,7 @@ impl<'s> Run<'s> {
     }
 
     pub(crate) fn is_connected(&self, client: ClientId) -> bool {
-        self.hub.is_connected(client)
+        self.hub.is_connected(self.hub.carrier(client))
     }
 
     /// Whether a service is connected and, between its connections, has subscribed to all of `filters`.
@@ -257,6 +293,8 @@ impl<'s> Run<'s> {
             messages: self.hub.counts,
             acceptance: self.tests.judgements(complete.then_some(self.now())),
             monitors: self.audience.monitors.judgements(),
+            contracts: self.stage.contracts.judgements(),
+            case: self.scenario.case.clone(),
             shown: self.stage.shown(self.scenario),
             faults: self.faults().all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
             latency: self.hub.latency.summary(),
@@ -273,9 +311,11 @@ fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>)
         stage.take_arrivals(hub, turn)?;
         let Some(task) = turn.agenda.pop_if(|_| true) else { return Ok(()) };
         match task {
-            Task::Wake(device, alarm) => stage.react(device, Stimulus::Alarm(alarm), None, hub, turn)?,
+            Task::Wake(device, life, alarm) => stage.ring(device, life, alarm, hub, turn)?,
             Task::Deed(deed) => match *deed {
+                Deed::Change(change) => stage.change(&change, hub, turn)?,
                 Deed::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
+                Deed::Ask(docket, question) => hub.orders.push(Order::Ask(docket, question)),
                 Deed::Act(device, action, input) => {
                     turn.tell(device, What::Acted(&action))?;
                     stage.react(device, Stimulus::Action(&action, &input), None, hub, turn)?;
