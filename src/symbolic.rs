@@ -18,6 +18,7 @@ mod search;
 mod slot;
 mod sort;
 mod step;
+mod store;
 mod subsets;
 pub(crate) mod suite;
 mod term;
@@ -28,11 +29,13 @@ use smol_str::SmolStr;
 
 use crate::expr::Domain;
 use crate::model::{Effect, Machine, Rule, Trigger};
+use crate::mutate::Part;
 use crate::time::Duration;
 use crate::topic::Filter;
 use product::Product;
 use run::Run;
 use slot::Slot;
+use store::{Reuse, Store};
 
 pub(crate) use doubt::likeness;
 pub(crate) use product::Change;
@@ -230,7 +233,18 @@ impl<'m> Solver<'m> {
         setup: Setup<'m>,
     ) -> Result<Self, Verdict> {
         let pair = Pair::new([specification, implementation], setup)?;
-        Ok(Self { product: Product::of(&pair).map_err(Verdict::Unknown)?, pair })
+        Ok(Self { product: Product::of(&pair, None).map_err(Verdict::Unknown)?, pair })
+    }
+
+    /// As `new`, for a mutant that has put aside `displaced`. `store` serves one machine and one setup.
+    fn of_mutant(machines: [&'m Machine; 2], displaced: &Part, setup: Setup<'m>, store: &Store) -> Result<Self, Verdict> {
+        let reuse = match displaced {
+            Part::Rule(rule, _) => Some(Reuse { store, rule: Some(*rule) }),
+            Part::Variable(..) => Some(Reuse { store, rule: None }),
+            _ => None,
+        };
+        let pair = Pair::new(machines, setup)?;
+        Ok(Self { product: Product::of(&pair, reuse).map_err(Verdict::Unknown)?, pair })
     }
 
     /// Whether each step that the implementation can come to is one of the specification.

@@ -126,6 +126,8 @@ impl Layout {
     pub(super) fn of(pair: &Pair) -> Result<Self, Reason> {
         let (flow, longest) =
             (Flow::of(pair.machines), pair.machines.map(longest_timer).into_iter().max().unwrap_or(0));
+        // All the values of its bits, so that a timer a little longer has the same layout.
+        let longest = i64::MAX.checked_shr(longest.leading_zeros().saturating_sub(1)).unwrap_or(0);
         let ports = Ports::of(pair, &flow, longest)?;
         let mut wanted: Vec<(Bundle, Role, Register)> = Vec::new();
         let mut want = |bundle, role, sort, mut constants: Vec<Value>, ends: &[Value]| {
@@ -176,6 +178,12 @@ impl Layout {
         let mut registers = wanted.into_iter().map(|(.., register)| register);
         let memory = pair.slots.each_ref().map(|slots| registers.by_ref().take(slots.len()).collect());
         Ok(Self { logic: Logic::new(roles, pair.setup.budget), memory, inputs: registers.collect(), picks, ports })
+    }
+
+    /// Two with the same signature give each bit the same meaning.
+    pub(super) fn signature(&self) -> String {
+        let registers: Vec<_> = self.memory.iter().flatten().chain(&self.inputs).map(|it| (&it.sort, &it.bits)).collect();
+        format!("{registers:?} {:?} {:?}", self.picks, self.ports.ports)
     }
 
     /// The set that holds just the state of `run`.

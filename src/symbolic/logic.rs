@@ -47,6 +47,12 @@ impl Logic {
         self.left.set(budget);
     }
 
+    /// `None` if the work does not fit in the budget.
+    pub(super) fn within<T>(&self, budget: u64, work: impl FnOnce(&Self) -> T) -> Option<T> {
+        self.refill(budget);
+        Some(work(self)).filter(|_| !self.is_spent())
+    }
+
     pub(super) fn charge(&self, steps: u64) {
         self.left.set(self.left.get().saturating_sub(steps));
     }

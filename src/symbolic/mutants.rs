@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::suite::{Kill, Test, cover};
-use super::{Lens, Pair, Reason, Response, Setup, Solver, Verdict, Witness, explicit};
+use super::{Lens, Pair, Reason, Response, Setup, Solver, Store, Verdict, Witness, explicit};
 use crate::model::Machine;
 use crate::mutate::Mutant;
 use crate::time::Duration;
@@ -44,10 +44,12 @@ impl<'m> Study<'m> {
         engine: Engine,
         for_tests: bool,
     ) -> Self {
+        let store = Store::default();
         let examine = |mutant: Mutant| {
-            let mutated = mutant.apply(machine);
+            let mut mutated = machine.clone();
+            let displaced = mutant.plant(&mut mutated);
             let answers = match engine {
-                Engine::Symbolic => Solver::new(machine, &mutated, setup).map(|solver| {
+                Engine::Symbolic => Solver::of_mutant([machine, &mutated], &displaced, setup, &store).map(|solver| {
                     let conforms = solver.conforms();
                     let sure_witness = conforms.witness().filter(|_| for_tests).and_then(|_| solver.sure_witness());
                     (solver.refines(), conforms, sure_witness)

@@ -28,12 +28,14 @@ pub(super) enum Gate {
 }
 
 /// The numbers are positions in `Ports::leaves`.
+#[derive(Debug)]
 pub(super) enum Shape {
     Leaf(usize),
     /// An optional field has a leaf that says whether it is there: true, false, or null for a null in its place.
     Record(Vec<(SmolStr, Option<usize>, Shape)>),
 }
 
+#[derive(Debug)]
 pub(super) struct Port {
     pub(super) gate: Gate,
     pub(super) shape: Shape,

@@ -1,25 +1,32 @@
 //! Two machines side by side: the steps that they can take together, and those that only the implementation can.
 
+use std::sync::{Arc, OnceLock};
+
 use super::layout::Layout;
 use super::logic::{Bdd, Logic, Role};
+use super::ports::Port;
 use super::slot::Kind;
 use super::step::{Sent, Step};
+use super::store::Reuse;
 use super::{IMPLEMENTATION, Lens, Pair, Reason, SPECIFICATION, over_budget};
 
+/// Each piece of it has a budget of its own, so that an answer does not depend on which pieces were at hand.
 pub(super) struct Product {
     pub(super) layout: Layout,
     /// For each port.
-    pub(super) steps: Vec<Steps>,
+    pub(super) steps: Vec<Arc<Steps>>,
+    /// The slots that the two have in common hold the same.
+    together: Bdd,
 }
 
 pub(super) struct Steps {
-    pub(super) sides: [Step; 2],
-    /// Ties each side's next state to its state, the input and its picks.
-    pub(super) next: [Bdd; 2],
+    pub(super) sides: [Arc<Step>; 2],
     /// The input is in range.
     in_range: Bdd,
     /// They send and show the same.
     alike: Bdd,
+    /// For each lens, with and without `surely`. `None` is past the budget.
+    moves: [OnceLock<Option<Moves>>; 8],
 }
 
 /// One port, through a lens.
@@ -67,39 +74,52 @@ fn same_sends(logic: &Logic, ours: &[Sent], theirs: &[Sent]) -> Bdd {
     rest.swap_remove(0)
 }
 
-impl Product {
-    pub(super) fn of(pair: &Pair) -> Result<Self, Reason> {
-        let layout = Layout::of(pair)?;
-        let logic = &layout.logic;
-        let steps = layout.ports.ports.iter().map(|port| {
-            let sides = [0, 1].map(|side| Step::of(pair, &layout, side, port));
-            let next = [0, 1].map(|side| {
-                let numbers = layout.memory[side].iter().flat_map(|register| &register.bits);
-                let mut bits: Vec<(&usize, &Bdd)> = numbers.zip(sides[side].memory.iter().flatten()).collect();
-                bits.sort_by_key(|(number, _)| std::cmp::Reverse(**number));
-                logic.all(bits.into_iter().map(|(number, value)| logic.iff(&logic.bit(number + 1), value)))
-            });
+impl Steps {
+    fn of(pair: &Pair, layout: &Layout, port: &Port, sides: [Arc<Step>; 2]) -> Option<Arc<Self>> {
+        layout.logic.within(pair.setup.budget, |logic| {
             let in_range = logic.all(port.shape.leaves().into_iter().map(|leaf| layout.inputs[leaf].valid(logic)));
             let shown = sides[0].shown.iter().zip(&sides[1].shown).map(|(a, b)| a.equal(logic, b));
             let alike = logic.all(shown.chain([same_sends(logic, &sides[0].sends, &sides[1].sends)]));
-            Steps { sides, next, in_range, alike }
+            Arc::new(Self { sides, in_range, alike, moves: Default::default() })
+        })
+    }
+}
+
+impl Product {
+    pub(super) fn of(pair: &Pair, reuse: Option<Reuse>) -> Result<Self, Reason> {
+        let layout = Layout::of(pair)?;
+        let shelves = reuse.and_then(|reuse| Some((reuse, reuse.shelves(pair, &layout)?)));
+        let steps = layout.ports.ports.iter().enumerate().map(|(at, port)| {
+            let step = |side| layout.logic.within(pair.setup.budget, |_| Arc::new(Step::of(pair, &layout, side, port)));
+            let both = |allowed| Steps::of(pair, &layout, port, [allowed, step(IMPLEMENTATION)?]);
+            let Some((reuse, shelves)) = &shelves else { return both(step(SPECIFICATION)?) };
+            let allowed = shelves[at].allowed.get_or_init(|| step(SPECIFICATION)).clone()?;
+            match reuse.is_changed(pair, port, &allowed) {
+                true => both(allowed),
+                false => shelves[at].unchanged.get_or_init(|| both(allowed)).clone(),
+            }
         });
-        let steps = steps.collect();
-        if logic.is_spent() { Err(over_budget(&pair.setup)) } else { Ok(Self { layout, steps }) }
+        let steps: Option<Vec<_>> = steps.collect();
+        let together = layout.logic.within(pair.setup.budget, |logic| {
+            let term = |twin: &[usize; 2], side: usize| layout.memory[side][twin[side]].term(logic);
+            let valid = layout.memory.iter().flatten().map(|register| register.valid(logic));
+            logic.all(pair.twins.iter().map(|twin| term(twin, 0).equal(logic, &term(twin, 1))).chain(valid))
+        });
+        let (steps, together) = steps.zip(together).ok_or_else(|| over_budget(&pair.setup))?;
+        Ok(Self { layout, steps, together })
     }
 
-    /// Where the slots that the two have in common hold the same, given the bits of each side's slots.
-    fn same_state(&self, pair: &Pair, memory: [&[Vec<Bdd>]; 2]) -> Bdd {
-        let logic = &self.layout.logic;
-        logic.all(pair.twins.iter().map(|twin| {
-            let [a, b] =
-                [0, 1].map(|side| self.layout.memory[side][twin[side]].sort.term(logic, &memory[side][twin[side]]));
-            a.equal(logic, &b)
-        }))
+    /// For each port. With `surely`, only the steps in which the implementation's own choices make no difference.
+    pub(super) fn moves(&self, pair: &Pair, lens: Lens, surely: bool) -> Result<Vec<&Moves>, Reason> {
+        let kind = usize::from(lens.blocks) + 2 * usize::from(lens.states) + 4 * usize::from(surely);
+        let moves = self.steps.iter().map(|steps| {
+            let work = || self.layout.logic.within(pair.setup.budget, |_| self.moves_of(pair, steps, lens, surely));
+            steps.moves[kind].get_or_init(work).as_ref()
+        });
+        moves.collect::<Option<_>>().ok_or_else(|| over_budget(&pair.setup))
     }
 
-    /// With `surely`, only the steps in which the implementation's own choices make no difference.
-    pub(super) fn moves(&self, pair: &Pair, steps: &Steps, lens: Lens, surely: bool) -> Moves {
+    fn moves_of(&self, pair: &Pair, steps: &Steps, lens: Lens, surely: bool) -> Moves {
         let (logic, [allowed, own]) = (&self.layout.logic, &steps.sides);
         let for_some = |step: &Step, condition: &Bdd| {
             logic.and_exists(&step.is_possible, condition, |it| matches!(it, Role::Pick(_)))
@@ -118,7 +138,11 @@ impl Product {
         };
         let mut alike = steps.alike.clone();
         if lens.states {
-            alike = logic.and(&alike, &self.same_state(pair, [&allowed.memory, &own.memory]));
+            // The two are in the same state before each step, since they were after the last.
+            given = logic.and(&given, &self.together);
+            let (afterwards, own_next) = (logic.shifted(&self.together), logic.and(&self.together, &own.next));
+            let copied = logic.and_exists(&allowed.next, &afterwards, |role| role == Role::Next(SPECIFICATION));
+            alike = logic.and(&alike, &logic.and_exists(&copied, &own_next, |role| role == Role::Next(IMPLEMENTATION)));
         }
         let taken = logic.and(&given, &can(own));
         let alike = logic.choose(&own.crashes, &allowed.crashes, &logic.but(&alike, &allowed.crashes));
@@ -137,18 +161,15 @@ impl Product {
 
     pub(super) fn changes(&self, pair: &Pair) -> Vec<Change> {
         let (logic, memory) = (&self.layout.logic, &self.layout.memory);
-        logic.refill(pair.setup.budget);
-        let now = memory.each_ref().map(|registers| registers.iter().map(|it| it.now(logic)).collect::<Vec<_>>());
-        let valid = memory.iter().flatten().map(|register| register.valid(logic));
-        let together = logic.all([self.same_state(pair, [&now[0], &now[1]])].into_iter().chain(valid));
+        let moves = self.moves(pair, pair.refinement(), false).unwrap_or_default();
         let slots = pair.slots[IMPLEMENTATION].iter().zip(&memory[IMPLEMENTATION]);
         let counted = slots.filter(|(slot, _)| matches!(slot.kind, Kind::State | Kind::Variable(_)));
         let bits: Vec<usize> = counted.flat_map(|(_, register)| register.bits.iter().copied()).collect();
-        let changes = self.layout.ports.ports.iter().zip(&self.steps).filter_map(|(port, steps)| {
-            let states = logic.and(&together, &self.moves(pair, steps, pair.refinement(), false).unmatched);
-            (!states.is_false())
-                .then(|| Change { action: port.gate.name(), unsafe_states: logic.count(&states, &bits) })
-        });
-        Some(changes.collect()).filter(|_| !logic.is_spent()).unwrap_or_default()
+        let change = |(port, moves): (&Port, &Moves)| {
+            let states = &moves.unmatched;
+            (!states.is_false()).then(|| Change { action: port.gate.name(), unsafe_states: logic.count(states, &bits) })
+        };
+        let changes = |_: &Logic| self.layout.ports.ports.iter().zip(moves).filter_map(change).collect();
+        logic.within(pair.setup.budget, changes).unwrap_or_default()
     }
 }

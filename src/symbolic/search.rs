@@ -20,12 +20,13 @@ struct Search<'s> {
     product: &'s Product,
     logic: &'s Logic,
     /// For each port.
-    moves: Vec<Moves>,
+    moves: Vec<&'s Moves>,
 }
 
 /// Inputs after which one run of the specification cannot follow the implementation, or `None` if there are none.
 pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens, surely: bool) -> Result<Option<Vec<Input>>, Reason> {
     let (layout, logic, prelude) = (&product.layout, &product.layout.logic, pair.prelude());
+    let moves = product.moves(pair, lens, surely)?;
     logic.refill(pair.setup.budget);
     let Some(nodes) = explicit::after(pair, lens, &prelude)? else { return Ok(Some(prelude)) };
     let mut start = logic.constant(false);
@@ -33,7 +34,6 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens, surely: bool) -
         let both = logic.and(&layout.state(pair, IMPLEMENTATION, own)?, &layout.state(pair, SPECIFICATION, allowed)?);
         start = logic.or(&start, &both);
     }
-    let moves = product.steps.iter().map(|steps| product.moves(pair, steps, lens, surely)).collect();
     let search = Search { pair, product, logic, moves };
     let counters = search.counters();
     if logic.is_spent() {
@@ -110,7 +110,7 @@ impl Search<'_> {
 
     /// Where `steps`, which are among one port's onward moves, lead.
     fn after(&self, port: usize, steps: &Bdd) -> Bdd {
-        let (logic, [allowed, own]) = (self.logic, &self.product.steps[port].next);
+        let (logic, [allowed, own]) = (self.logic, self.product.steps[port].sides.each_ref().map(|step| &step.next));
         let half =
             logic.and_exists(steps, allowed, |it| matches!(it, Role::Now(SPECIFICATION) | Role::Pick(SPECIFICATION)));
         logic.shifted(&logic.and_exists(&half, own, |role| !matches!(role, Role::Next(_))))
@@ -149,9 +149,9 @@ impl Search<'_> {
             let goal = useful.last()?.iter().map(|steps| logic.exists(steps, |role| !matches!(role, Role::Now(_))));
             let goal = logic.shifted(&logic.any(goal));
             let leading = self.moves.iter().zip(&self.product.steps).map(|(moves, steps)| {
-                let half = logic.and(&logic.and(layer, &moves.onward), &steps.next[SPECIFICATION]);
+                let half = logic.and(&logic.and(layer, &moves.onward), &steps.sides[SPECIFICATION].next);
                 let half = logic.and_exists(&half, &goal, |role| role == Role::Next(SPECIFICATION));
-                logic.and_exists(&half, &steps.next[IMPLEMENTATION], |role| role == Role::Next(IMPLEMENTATION))
+                logic.and_exists(&half, &steps.sides[IMPLEMENTATION].next, |role| role == Role::Next(IMPLEMENTATION))
             });
             useful.push(leading.collect());
         }
@@ -184,7 +184,7 @@ pub(super) fn choose(
         let Sort::Whole { low, high, .. } = register.sort else { continue };
         let wanted: Vec<i64> = match high {
             _ if port.gate == Gate::Wait => vec![1_000_000, 1000],
-            i64::MAX if low >= 0 && register.constants.iter().all(|it| it.unsigned_abs() <= 1) => {
+            i64::MAX if low >= 0 && pair.setup.is_device && register.constants.iter().all(|it| it.unsigned_abs() <= 1) => {
                 vec![low.saturating_add(count)]
             }
             _ => register

@@ -35,6 +35,10 @@ pub(super) struct Step {
     pub(super) shown: Vec<Term>,
     /// The bits of each slot afterwards.
     pub(super) memory: Vec<Vec<Bdd>>,
+    /// Ties the next state to those.
+    pub(super) next: Bdd,
+    /// Whether a timer can run out in it.
+    pub(super) rings: bool,
 }
 
 struct Stepper<'s> {
@@ -86,6 +90,8 @@ impl Step {
             refuses: never.clone(),
             beyond: Vec::new(),
             sends: Vec::new(),
+            next: always.clone(),
+            rings: false,
             shown: Vec::new(),
             memory: layout.memory[side].iter().map(|register| register.now(logic)).collect(),
         };
@@ -102,7 +108,11 @@ impl Step {
             let term = stepper.evaluate(&[], shown.text(), |it| it.or_null(&shown.formula(), &always));
             stepper.step.shown.push(term);
         }
-        Self { refuses, crashes: stepper.trouble.logic, beyond: stepper.trouble.beyond, ..stepper.step }
+        let numbers = layout.memory[side].iter().flat_map(|register| &register.bits);
+        let mut bits: Vec<(&usize, &Bdd)> = numbers.zip(stepper.step.memory.iter().flatten()).collect();
+        bits.sort_by_key(|(number, _)| std::cmp::Reverse(**number));
+        let next = logic.all(bits.into_iter().map(|(number, value)| logic.iff(&logic.bit(number + 1), value)));
+        Self { next, refuses, crashes: stepper.trouble.logic, beyond: stepper.trouble.beyond, ..stepper.step }
     }
 }
 

@@ -17,6 +17,7 @@ const RENT: u64 = 20;
 /// Inputs after which no run of the specification can follow the implementation, or `None` if there are none.
 pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Option<Vec<Input>>, Reason> {
     let (layout, logic, prelude) = (&product.layout, &product.layout.logic, pair.prelude());
+    let moves = product.moves(pair, lens, false)?;
     logic.refill(pair.setup.budget);
     let Some(nodes) = explicit::after(pair, lens, &prelude)? else { return Ok(Some(prelude)) };
     let mut found = IndexMap::<Bdd, Option<(usize, Input)>>::new();
@@ -25,7 +26,6 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Optio
             node.allowed.iter().map(|it| layout.state(pair, SPECIFICATION, it)).collect::<Result<_, _>>()?;
         found.insert(logic.and(&layout.state(pair, IMPLEMENTATION, &node.own)?, &logic.any(allowed)), None);
     }
-    let moves: Vec<_> = product.steps.iter().map(|steps| product.moves(pair, steps, lens, false)).collect();
     // A label is an input with the implementation's picks.
     let is_label = |role| matches!(role, Role::Input | Role::Pick(IMPLEMENTATION));
     let labels = |a: &Bdd, b: &Bdd| logic.and_exists(a, b, |role| !is_label(role));
@@ -52,9 +52,9 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Optio
                     open = ends;
                 }
             }
-            let half = logic.and(&logic.and(&states, &moves.onward), &steps.next[SPECIFICATION]);
+            let half = logic.and(&logic.and(&states, &moves.onward), &steps.sides[SPECIFICATION].next);
             let leads = logic
-                .and_exists(&half, &steps.next[IMPLEMENTATION], |it| !is_label(it) && !matches!(it, Role::Next(_)));
+                .and_exists(&half, &steps.sides[IMPLEMENTATION].next, |it| !is_label(it) && !matches!(it, Role::Next(_)));
             while let Some((input, member)) =
                 choose(pair, product, port, open.clone(), &[]).filter(|_| !logic.is_spent())
             {

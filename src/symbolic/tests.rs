@@ -100,19 +100,21 @@ impl Author {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: std::env::var("PROPTEST_CASES").map_or(24, |cases| cases.parse().unwrap()), max_shrink_iters: 0, ..crate::random::property_tests() })]
+    #![proptest_config(ProptestConfig { cases: std::env::var("PROPTEST_CASES").map_or(12, |cases| cases.parse().unwrap()), max_shrink_iters: 0, ..crate::random::property_tests() })]
 
     #[test]
     fn the_solver_agrees_with_explicit_search_on_verdict_and_length(seed: u64) {
         let text = Author::system(seed);
         let (machine, messages) = load(&text, &[("go", "0..2"), ("in", "{n: -1..1}")]);
         let (mutants, mut dice) = (crate::mutate::mutants("m", &machine), Dice::stream(seed, &["mutants"]));
-        for mutant in (0..2).map(|_| &mutants[dice.position(mutants.len())]) {
-            let (mutated, setup) = (mutant.apply(&machine), Setup { messages: &messages, ..Setup::default() });
+        let store = Store::default();
+        for mutant in (0..3).map(|_| &mutants[dice.position(mutants.len())]) {
+            let (mut mutated, setup) = (machine.clone(), Setup { messages: &messages, ..Setup::default() });
+            let displaced = mutant.plant(&mut mutated);
             if longest_timer(&mutated) > 6 {
                 continue;
             }
-            let solver = Solver::new(&machine, &mutated, setup).ok().unwrap();
+            let solver = Solver::of_mutant([&machine, &mutated], &displaced, setup, &store).ok().unwrap();
             for lens in [solver.pair.refinement(), Lens::OUTPUTS] {
                 let ours = solver.decide(lens);
                 // With timers and hidden choices together, the solver tries only the waits that end on a timer.

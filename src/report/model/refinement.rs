@@ -6,10 +6,18 @@ use super::{lines, listed, sequence};
 use crate::symbolic::{Refinement, Verdict, Witness};
 use crate::text::counted;
 
-fn told(label: &str, witness: &Witness) -> [String; 2] {
+const WIDEST: usize = 100;
+
+/// A long witness has a line for each run of one input.
+fn told(label: &str, witness: &Witness) -> Vec<String> {
     let words = witness.words();
-    let inputs = sequence(words.iter().map(String::as_str));
-    [format!("  {label} of {}: {inputs}", counted(words.len(), "step")), format!("  {}", witness.reason)]
+    let (opening, inputs) = (format!("  {label} of {}:", counted(words.len(), "step")), sequence(words.iter().map(String::as_str)));
+    let mut text = vec![format!("{opening} {inputs}")];
+    if inputs.len() > WIDEST {
+        let runs = words.chunk_by(|a, b| a == b).map(|run| format!("    {}", sequence(run.iter().map(String::as_str))));
+        text = [opening].into_iter().chain(runs).collect();
+    }
+    text.into_iter().chain([format!("  {}", witness.reason)]).collect()
 }
 
 pub(crate) fn text(implementation: &str, specification: &str, refinement: &Refinement) -> String {

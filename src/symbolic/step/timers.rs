@@ -139,6 +139,7 @@ impl Stepper<'_> {
     }
 
     fn fire(&mut self, at: usize, when: &Bdd) {
+        self.step.rings = true;
         let (logic, rules, clock) = (self.logic, &self.machine.rules, self.timers.clocks[at].0);
         self.timers.clocks[at].2 = logic.but(&self.timers.clocks[at].2, when);
         let mut locals = Vec::new();
