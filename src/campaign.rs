@@ -5,6 +5,7 @@ pub(crate) mod export;
 mod outside;
 mod session;
 mod shard;
+pub(crate) mod solve;
 pub(crate) mod study;
 pub(crate) mod tape;
 pub(crate) mod walk;

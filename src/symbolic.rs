@@ -205,8 +205,10 @@ impl<'m> Pair<'m> {
     /// What comes before any search: a device's first connection, and the timers that are due at once.
     fn prelude(&self) -> Vec<Input> {
         let is_due = self.starts.iter().any(|run| run.patience() == Some(Duration::ZERO));
-        let connects =
-            self.machines[SPECIFICATION].rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Connection(_)));
+        let Machine { rules, connection, .. } = self.machines[SPECIFICATION];
+        let connects = connection.at_first.is_none()
+            && connection.through.is_none()
+            && rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Connection(_)));
         connects
             .then_some(Input::Connection(true))
             .into_iter()
@@ -237,7 +239,12 @@ impl<'m> Solver<'m> {
     }
 
     /// As `new`, for a mutant that has put aside `displaced`. `store` serves one machine and one setup.
-    fn of_mutant(machines: [&'m Machine; 2], displaced: &Part, setup: Setup<'m>, store: &Store) -> Result<Self, Verdict> {
+    fn of_mutant(
+        machines: [&'m Machine; 2],
+        displaced: &Part,
+        setup: Setup<'m>,
+        store: &Store,
+    ) -> Result<Self, Verdict> {
         let reuse = match displaced {
             Part::Rule(rule, _) => Some(Reuse { store, rule: Some(*rule) }),
             Part::Variable(..) => Some(Reuse { store, rule: None }),

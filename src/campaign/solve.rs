@@ -18,7 +18,7 @@ use crate::files::Files;
 use crate::model::Trigger;
 use crate::mutate::{Mutant, Record, Status};
 use crate::output::{Output, cannot_write};
-use crate::scenario::{Fleet, Purpose, Scenario};
+use crate::scenario::{Fleet, Purpose, Scenario, Setting};
 use crate::symbolic::{Setup, Solver, Verdict, Witness, likeness};
 use script::Script;
 use take::{Difference, Take};
@@ -58,7 +58,13 @@ struct Case<'c> {
 
 impl Solving {
     /// `record` is that of a survivor, and `sites` are all that it was tried in.
-    pub(super) fn settle(&self, campaign: &Campaign, sites: &[Site], record: &mut Record, stop: &AtomicBool) -> Result<()> {
+    pub(super) fn settle(
+        &self,
+        campaign: &Campaign,
+        sites: &[Site],
+        record: &mut Record,
+        stop: &AtomicBool,
+    ) -> Result<()> {
         let (status, reason) = Case { solving: self, campaign, sites, record, stop }.settle()?;
         (record.status, record.reason) = (status, Some(reason));
         Ok(())
@@ -71,12 +77,20 @@ impl Solving {
             let (original, count) = (&site.fleet.machine, site.fleet.devices.len());
             let (mutated, (likeness, has_position)) = (site.mutant.apply(original), likeness(original));
             if has_position && count > MOST_POSITIONS {
-                doubt = doubt.or(Some(format!("the devices use `i`, and only the first {MOST_POSITIONS} were proved alike")));
+                doubt = doubt
+                    .or(Some(format!("the devices use `i`, and only the first {MOST_POSITIONS} were proved alike")));
             }
             let positions = 0..if has_position { count.min(MOST_POSITIONS) } else { 1 };
             for position in positions.filter(|position| seen.insert((likeness.clone(), *position))) {
-                let setup = Setup { messages: &site.scenario.messages, is_device: true, position, budget: self.budget, captures: &[] };
-                match Solver::new(original, &mutated, setup).map_or_else(|verdict| verdict, |solver| solver.conforms()) {
+                let setup = Setup {
+                    messages: &site.scenario.messages,
+                    is_device: true,
+                    position,
+                    budget: self.budget,
+                    captures: &[],
+                };
+                match Solver::new(original, &mutated, setup).map_or_else(|verdict| verdict, |solver| solver.conforms())
+                {
                     Verdict::Holds => {}
                     Verdict::Fails(witness) => return Answer::Differs(*site, position, witness),
                     Verdict::Unknown(reason) => {
@@ -98,22 +112,30 @@ impl<'c> Case<'c> {
     fn settle(&mut self) -> Result<(Status, String)> {
         let answer = self.solving.ask(self.sites);
         match &answer {
-            Answer::Equivalent => return Ok((Status::Equivalent, "no inputs in range make it send or show anything else".into())),
+            Answer::Equivalent => {
+                return Ok((Status::Equivalent, "no inputs in range make it send or show anything else".into()));
+            }
             Answer::Differs(_, _, witness) => self.record.witness = Some(witness.words()),
             Answer::Unknown(_) => {}
         }
         let simulated = self.sites.iter().filter(|site| !site.scenario.is_open());
-        for site in simulated.clone() {
+        for site in simulated.clone().filter(|site| site.scenario.case.is_none()) {
             if let Some(fault) = self.try_faults(site)? {
-                return Ok((Status::Killed, format!("the judges of `{}` catch it under `{fault}`", site.scenario.name)));
+                return Ok((
+                    Status::Killed,
+                    format!("the judges of `{}` catch it under `{fault}`", site.scenario.name),
+                ));
             }
         }
         for site in simulated {
             let faults = self.campaign.faults_of(site.number);
-            let (original, mutated) = (self.play(site.scenario, site, false, &faults)?, self.play(site.scenario, site, true, &faults)?);
+            let (original, mutated) =
+                (self.play(site.scenario, site, false, &faults)?, self.play(site.scenario, site, true, &faults)?);
             let difference = original.difference(&mutated, |topic| self.is_heard(topic));
             // Where only a payload differs, the inputs are there already and so is the message.
-            if let Some(difference) = difference.filter(|it| it.is_unheard || it.is_in_content || matches!(answer, Answer::Unknown(_))) {
+            if let Some(difference) =
+                difference.filter(|it| it.is_unheard || it.is_in_content || matches!(answer, Answer::Unknown(_)))
+            {
                 return Ok(missing(&format!("in `{}`", site.scenario.name), &difference));
             }
         }
@@ -142,14 +164,21 @@ impl<'c> Case<'c> {
     /// Looks for a fault that the original stands and the mutant does not, by the scenario's own judges.
     fn try_faults(&mut self, site: &Site) -> Result<Option<Fault>> {
         let name = &site.fleet.name;
-        for fault in [format!("duplicate to {name}"), format!("drop first 1 to {name}")].iter().filter_map(|it| it.parse::<Fault>().ok()) {
+        for fault in [format!("duplicate to {name}"), format!("drop first 1 to {name}")]
+            .iter()
+            .filter_map(|it| it.parse::<Fault>().ok())
+        {
             let faults = [&self.campaign.faults_of(site.number)[..], std::slice::from_ref(&fault)].concat();
-            if self.play(site.scenario, site, true, &faults)?.passes() || !self.play(site.scenario, site, false, &faults)?.passes() {
+            if self.play(site.scenario, site, true, &faults)?.passes()
+                || !self.play(site.scenario, site, false, &faults)?.passes()
+            {
                 continue;
             }
             let mut lines = self.heading(site, &format!("{}, with {fault}", site.scenario.name), None)?;
             lines.push("\nfaults:".into());
-            lines.extend(self.campaign.faults.iter().chain([&fault]).map(|fault| format!("  - {}", literal(&fault.to_string()))));
+            lines.extend(
+                self.campaign.faults.iter().chain([&fault]).map(|fault| format!("  - {}", literal(&fault.to_string()))),
+            );
             if self.confirm(site, &lines)?.is_ok() {
                 return Ok(Some(fault));
             }
@@ -159,9 +188,14 @@ impl<'c> Case<'c> {
 
     /// Gives the witness to the device alone, and expects of it what the original then does.
     fn try_witness(&mut self, site: &Site, position: usize, witness: &Witness) -> Result<(Status, String)> {
-        let unknown = |why: &str| Ok((Status::Unknown, format!("{}, but no scenario could show that: {why}", witness.reason)));
+        let unknown =
+            |why: &str| Ok((Status::Unknown, format!("{}, but no scenario could show that: {why}", witness.reason)));
         let script = Script::of(site.scenario, site.fleet, position, &witness.inputs);
-        let heading = self.heading(site, &format!("{} alone, against {}", site.fleet.name, self.record.id), Some(script.duration()))?;
+        let heading = self.heading(
+            site,
+            &format!("{} alone, against {}", site.fleet.name, self.record.id),
+            Some(script.duration()),
+        )?;
         let draft = match self.load(&[&heading[..], &script.lines(None)].concat())? {
             Ok(draft) => draft,
             Err(why) => return unknown(&why),
@@ -173,7 +207,10 @@ impl<'c> Case<'c> {
             return Ok(missing("after the witness", &difference));
         }
         match self.confirm(site, &[heading, script.lines(Some((&original, &mutated)))].concat())? {
-            Ok(()) => Ok((Status::Killed, format!("after the witness's last input, {}", witness.reason.trim_start_matches("here ")))),
+            Ok(()) => Ok((
+                Status::Killed,
+                format!("after the witness's last input, {}", witness.reason.trim_start_matches("here ")),
+            )),
             Err(why) => unknown(&why),
         }
     }
@@ -182,8 +219,16 @@ impl<'c> Case<'c> {
         let folder = &self.solving.folder;
         std::fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
         let Record { id, description, .. } = &*self.record;
-        let comment = format!("Written by `mqrig mutate --solve`. It kills {id}, in which\n{}", description.replace('\n', " "));
-        Heading { system: site.scenario, settings: &self.campaign.settings, folder, parts: &[] }.lines(&comment, name, duration, None)
+        let comment =
+            format!("Written by `mqrig mutate --solve`. It kills {id}, in which\n{}", description.replace('\n', " "));
+        let is_of_case =
+            |it: &Setting| site.scenario.case.as_ref().is_some_and(|case| case.contains(&format!("{}=", it.name)));
+        let settings: Vec<Setting> = Setting::all_in(&site.scenario.params)
+            .into_iter()
+            .filter(is_of_case)
+            .chain(self.campaign.settings.clone())
+            .collect();
+        Heading { system: site.scenario, settings: &settings, folder, parts: &[] }.lines(&comment, name, duration, None)
     }
 
     /// Loads a scenario from a hidden file where it is to be saved. The inner error is why it does not load.

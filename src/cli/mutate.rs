@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 
-use super::flags::{Reporting, Running};
+use super::flags::{Reporting, Running, Solving};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
 use super::{Ending, console, progress};
-use crate::campaign::Shard;
 use crate::campaign::study::{self, Study};
+use crate::campaign::{Shard, solve};
 use crate::dashboard::Matrix;
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::engine::Speed;
@@ -50,6 +50,14 @@ pub(super) struct Options {
     /// Record in the study file that the --mutant is equivalent, for this reason
     #[arg(long, value_name = "REASON", requires = "ids", conflicts_with = "shard")]
     mark: Option<String>,
+    /// Prove each device mutant that survives equivalent, or write a scenario that kills it
+    #[arg(long, conflicts_with_all = ["list", "mark"])]
+    solve: bool,
+    /// The folder for those scenarios [default: `solved`, beside the study file]
+    #[arg(long, value_name = "FOLDER", requires = "solve")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    solving: Solving,
     /// The file of choices and marks [default: mutation/study.yaml beside the scenarios]
     #[arg(long = "study", value_name = "FILE")]
     notebook: Option<PathBuf>,
@@ -127,6 +135,8 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         );
     }
     options.select(&mut study, &notebook)?;
+    let folder = options.out.clone().unwrap_or_else(|| book.with_file_name("solved"));
+    study.solving = options.solve.then_some(solve::Solving { folder, budget: options.solving.budget });
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     if options.list {
         let mutants: Vec<_> =
@@ -270,7 +280,7 @@ fn apply_marks(findings: &mut Findings, notebook: &Notebook) -> Vec<Diagnostic> 
     let mut warnings = Vec::new();
     for mutant in &mut findings.mutants {
         match (mutant.status, notebook.reason(&mutant.id)) {
-            (Status::Survived | Status::Marked, Some(reason)) => {
+            (Status::Survived | Status::Unknown | Status::Marked, Some(reason)) => {
                 (mutant.status, mutant.reason) = (Status::Marked, Some(reason.into()))
             }
             (Status::Marked, None) => (mutant.status, mutant.reason) = (Status::Survived, None),

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::Judge;
+use crate::judge::Verdict;
+use crate::outcome::{Judge, Outcome};
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -44,12 +45,18 @@ pub(crate) struct Record {
     pub(crate) operator: String,
     pub(crate) description: String,
     pub(crate) status: Status,
-    /// Why it is marked, equivalent or unknown.
+    /// Why it is marked, or what the solver made of it.
     pub(crate) reason: Option<String>,
     /// The first scenario that it broke down in. It then counts for no judge.
     pub(crate) crash: Option<Crash>,
     pub(crate) killed_by: Names,
     pub(crate) caught: Vec<Catch>,
+    /// Inputs to the device that tell it from the original, if the solver found any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) witness: Option<Vec<String>>,
+    /// The scenario that was written to kill it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) solution: Option<String>,
     pub(crate) executions: u64,
     pub(crate) messages: u64,
     pub(crate) location: Option<Location>,
@@ -114,6 +121,13 @@ impl Status {
 }
 
 impl Names {
+    pub(crate) fn failed_in(outcome: &Outcome) -> Self {
+        let mut names = Self::default();
+        let failed = outcome.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
+        failed.for_each(|(judge, judgement)| names.add(judge, &judgement.name));
+        names
+    }
+
     pub(crate) fn of(&self, judge: Judge) -> &[String] {
         match judge {
             Judge::Acceptance => &self.acceptance,

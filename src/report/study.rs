@@ -148,10 +148,23 @@ fn summary(findings: &Findings) -> String {
     let counts = fates.iter().map(|fate| (findings.count(None, |mutant| mutant.fate() == *fate), fate));
     let counts: Vec<_> =
         counts.filter(|(count, _)| *count > 0).map(|(count, fate)| format!("{count} {fate}")).collect();
+    let written = findings.count(None, |mutant| mutant.solution.is_some());
+    let written = if written > 0 {
+        format!(
+            "; {} written for {written} of the kills",
+            if written == 1 { "a scenario was" } else { "scenarios were" }
+        )
+    } else {
+        String::new()
+    };
     let part = if findings.is_complete() { String::new() } else { format!(" of {}", findings.planned) };
     let executions = counted(findings.mutants.iter().map(|mutant| mutant.executions).sum::<u64>(), "execution");
     let score = percent(findings.rate(Cell::default()));
-    format!("score {score}  {}{part}, {executions}: {}", counted(findings.mutants.len(), "mutant"), counts.join(", "))
+    format!(
+        "score {score}  {}{part}, {executions}: {}{written}",
+        counted(findings.mutants.len(), "mutant"),
+        counts.join(", ")
+    )
 }
 
 fn heading(mutant: &Record, label: &str) -> String {
@@ -179,6 +192,14 @@ fn story(findings: &Findings, mutant: &Record) -> Vec<String> {
     let mut lines = vec![heading(mutant, &mutant.fate().to_uppercase())];
     lines.extend(mutant.diff.lines().skip(if mutant.location.is_some() { 3 } else { 0 }).map(painted));
     let name = |scenario: usize| printable(&findings.scenarios[scenario].name);
+    lines.extend(
+        mutant
+            .witness
+            .iter()
+            .filter(|inputs| !inputs.is_empty())
+            .map(|inputs| format!("  {DIM}witness{DIM:#}  {}", printable(&shorten(&inputs.join(", "), 300)))),
+    );
+    lines.extend(mutant.solution.iter().map(|file| format!("  {DIM}wrote{DIM:#}  {}", printable(file))));
     lines.extend(mutant.reason.iter().map(|reason| format!("  {DIM}why{DIM:#}  {}", printable(reason))));
     lines.extend(
         mutant
@@ -195,6 +216,17 @@ fn story(findings: &Findings, mutant: &Record) -> Vec<String> {
     lines
 }
 
+/// What the solver proved and wrote.
+fn solved(findings: &Findings) -> Vec<String> {
+    let proved = findings.mutants.iter().filter(|mutant| mutant.status == Status::Equivalent);
+    let mut lines: Vec<String> = proved.map(|mutant| heading(mutant, "EQUIVALENT")).collect();
+    for (mutant, file) in findings.mutants.iter().filter_map(|mutant| Some((mutant, mutant.solution.as_ref()?))) {
+        lines.extend([heading(mutant, "SOLVED"), format!("  {DIM}wrote{DIM:#}  {}", printable(file))]);
+    }
+    lines.extend((!lines.is_empty()).then(String::new));
+    lines
+}
+
 /// With `tells_all`, the story of every mutant, and otherwise of those that are still alive.
 pub(crate) fn text(findings: &Findings, tells_all: bool, earlier: Option<&Findings>) -> String {
     let is_alive = |mutant: &&Record| matches!(mutant.status, Status::Survived | Status::Unknown);
@@ -203,6 +235,7 @@ pub(crate) fn text(findings: &Findings, tells_all: bool, earlier: Option<&Findin
         lines.extend(story(findings, mutant).into_iter().chain([String::new()]));
     }
     if !tells_all {
+        lines.extend(solved(findings));
         lines.extend(
             Table::of(findings)
                 .lines()

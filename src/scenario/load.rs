@@ -119,6 +119,7 @@ impl Scenario {
             }
             _ => {}
         }
+        scenario.messages = context.messages;
         (scenario.formats, scenario.reads_packets) = (context.formats, context.scope.has_read_packets());
         scenario.warnings = context.warnings;
         scenario.warnings.extend(scenario.ends_at_once(purpose));
@@ -217,6 +218,7 @@ impl Scenario {
             };
             self.fleets.push(Fleet {
                 name: name.value.clone(),
+                code: None,
                 machine,
                 devices,
                 present,

@@ -9,9 +9,24 @@ use crate::model::{Effect, Machine, Send, Trigger, Variable};
 
 /// What it cannot search at all.
 pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
-    let Machine { rules, states: _, variables: _, shows: _, timers: _, connection: _ } = machine;
+    // Contracts judge a device, and are no part of what it does.
+    let Machine {
+        rules,
+        peers,
+        announcement,
+        states: _,
+        variables: _,
+        shows: _,
+        timers: _,
+        connection: _,
+        contracts: _,
+    } = machine;
+    if !peers.is_empty() || announcement.is_some() {
+        return Some("a device that announces itself or has peers");
+    }
     let of_triggers = rules.iter().find_map(|rule| match &*rule.trigger {
         Trigger::Replay { .. } => Some("a rule that replays a log"),
+        Trigger::Peer { .. } => Some("a rule about peers"),
         Trigger::Received { pattern: _, qos: _, declared: _ }
         | Trigger::Every { .. }
         | Trigger::After { .. }
@@ -20,7 +35,11 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
         | Trigger::Action(_) => None,
     });
     let of_effects = |effect: &Effect| match effect {
-        Effect::Send(Send { topic: _, payload: _, qos: _, retain: _ })
+        Effect::Power(_) => Some("a device that sleeps"),
+        Effect::Each { .. } => Some("a `for:` loop"),
+        Effect::Send(Send { envelope: Some(_), .. }) => Some("a message with properties or computed flags"),
+        Effect::Send(Send { formats: Some(_), .. }) => Some("a payload in a declared format"),
+        Effect::Send(Send { topic: _, payload: _, qos: _, retain: _, envelope: None, formats: None })
         | Effect::Set { .. }
         | Effect::Goto(_)
         | Effect::StartTimer(..)

@@ -182,7 +182,8 @@ impl Layout {
 
     /// Two with the same signature give each bit the same meaning.
     pub(super) fn signature(&self) -> String {
-        let registers: Vec<_> = self.memory.iter().flatten().chain(&self.inputs).map(|it| (&it.sort, &it.bits)).collect();
+        let registers: Vec<_> =
+            self.memory.iter().flatten().chain(&self.inputs).map(|it| (&it.sort, &it.bits)).collect();
         format!("{registers:?} {:?} {:?}", self.picks, self.ports.ports)
     }
 

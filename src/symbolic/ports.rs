@@ -257,6 +257,13 @@ impl Ports {
             }
             sort
         });
+        let is_misread = |value: &Value| Payload::from_value(value.clone()).value() != value;
+        if matches!((gate, path, &sort), (Gate::Topic(_), [], Sort::Cases(values)) if values.iter().any(is_misread)) {
+            self.doubt.get_or_insert(format!(
+                "a text on `{}` would be read as another value if it were sent bare",
+                gate.name()
+            ));
+        }
         self.leaf(holder, sort, false)
     }
 }

@@ -184,7 +184,9 @@ pub(super) fn choose(
         let Sort::Whole { low, high, .. } = register.sort else { continue };
         let wanted: Vec<i64> = match high {
             _ if port.gate == Gate::Wait => vec![1_000_000, 1000],
-            i64::MAX if low >= 0 && pair.setup.is_device && register.constants.iter().all(|it| it.unsigned_abs() <= 1) => {
+            i64::MAX
+                if low >= 0 && pair.setup.is_device && register.constants.iter().all(|it| it.unsigned_abs() <= 1) =>
+            {
                 vec![low.saturating_add(count)]
             }
             _ => register

@@ -235,6 +235,9 @@ impl Stepper<'_> {
                 }
                 Effect::StartTimer(timer, length) => self.start(self.machine.rules.len() + timer, length, locals, when),
                 Effect::StopTimer(timer) => self.stop(self.machine.rules.len() + timer, when),
+                Effect::Power(_) | Effect::Each { .. } => {
+                    self.trouble.give_up(logic, when, || "an effect is beyond the solver".into())
+                }
                 Effect::Either(branches) => self.either(branches, locals, when),
                 Effect::Do(branches) | Effect::Choose(branches) => {
                     let mut left = when.clone();
@@ -299,8 +302,8 @@ impl Stepper<'_> {
         let (logic, written) = (self.logic, send.topic.expression());
         let formula = written.formula();
         let topic = self.evaluate(locals, written.text(), |it| it.value(&formula, when));
-        let is_unfit =
-            |atom: &Atom| !matches!(atom, Atom::Known(Value::Text(text)) if crate::topic::check(text).is_ok());
+        let is_topic = |text: &str| crate::topic::check(text).is_ok() && (text != "null" || !send.topic.is_computed());
+        let is_unfit = |atom: &Atom| !matches!(atom, Atom::Known(Value::Text(text)) if is_topic(text));
         self.trouble.stuck(
             logic,
             Cause::Data,

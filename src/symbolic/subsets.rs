@@ -53,8 +53,9 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Optio
                 }
             }
             let half = logic.and(&logic.and(&states, &moves.onward), &steps.sides[SPECIFICATION].next);
-            let leads = logic
-                .and_exists(&half, &steps.sides[IMPLEMENTATION].next, |it| !is_label(it) && !matches!(it, Role::Next(_)));
+            let leads = logic.and_exists(&half, &steps.sides[IMPLEMENTATION].next, |it| {
+                !is_label(it) && !matches!(it, Role::Next(_))
+            });
             while let Some((input, member)) =
                 choose(pair, product, port, open.clone(), &[]).filter(|_| !logic.is_spent())
             {

@@ -21,8 +21,12 @@ pub(super) struct Script<'s> {
 impl<'s> Script<'s> {
     pub(super) fn of(scenario: &'s Scenario, fleet: &'s Fleet, position: usize, inputs: &[Input]) -> Self {
         let (machine, client) = (&fleet.machine, scenario.clients[fleet.devices.start + position].name.as_str());
-        let subject = fleet.name.replace('-', "_") + &if fleet.is_numbered { format!("[{position}]") } else { String::new() };
-        let has_timers = machine.rules.iter().any(|rule| matches!(*rule.trigger, Trigger::After { .. } | Trigger::Every { .. } | Trigger::Timeout(_)));
+        let subject =
+            fleet.name.replace('-', "_") + &if fleet.is_numbered { format!("[{position}]") } else { String::new() };
+        let has_timers = machine
+            .rules
+            .iter()
+            .any(|rule| matches!(*rule.trigger, Trigger::After { .. } | Trigger::Every { .. } | Trigger::Timeout(_)));
         // A device connects at the start of any run.
         let inputs = if let [Input::Connection(true), rest @ ..] = inputs { rest } else { inputs };
         let (mut steps, mut faults, mut now, mut waited) = (Vec::new(), Vec::new(), Duration::ZERO, Duration::ZERO);
@@ -33,7 +37,9 @@ impl<'s> Script<'s> {
             let step = match input {
                 Input::Message(message) => format!("- send: {}", spelling::message(message)),
                 Input::Action(name, Value::Null) => format!("- act: {}", quoted(&format!("{subject}.{name}"))),
-                Input::Action(name, with) => format!("- act: {}\n      with: {}", quoted(&format!("{subject}.{name}")), spelling::value(with)),
+                Input::Action(name, with) => {
+                    format!("- act: {}\n      with: {}", quoted(&format!("{subject}.{name}")), spelling::value(with))
+                }
                 Input::Wait(length) => {
                     now = now + *length;
                     continue;
@@ -41,7 +47,8 @@ impl<'s> Script<'s> {
                 Input::Connection(is_up) => {
                     let is_down = *is_up && matches!(before, Some(Input::Connection(false)));
                     faults.extend((!is_down).then(|| format!("disconnect {client} at {now}")));
-                    now = now + machine.connection.back_off.filter(|_| *is_up).map_or(Duration::ZERO, |(first, _)| first);
+                    now =
+                        now + machine.connection.back_off.filter(|_| *is_up).map_or(Duration::ZERO, |(first, _)| first);
                     continue;
                 }
             };
@@ -73,7 +80,8 @@ impl<'s> Script<'s> {
         lines.extend(self.steps.iter().map(|step| format!("    {step}")));
         let Some((original, mutated)) = takes else { return lines };
         for (name, _) in &self.fleet.machine.shows {
-            let last = original.shown.iter().rfind(|seen| seen.what.0 == *name).map_or(&Value::Null, |seen| &seen.what.1);
+            let last =
+                original.shown.iter().rfind(|seen| seen.what.0 == *name).map_or(&Value::Null, |seen| &seen.what.1);
             let conditions = spelling::equality(&format!("{}.{name}", self.subject), last);
             lines.extend(conditions.iter().map(|condition| format!("    - expect: {}", quoted(condition))));
         }
@@ -83,7 +91,11 @@ impl<'s> Script<'s> {
             lines.push(format!("    outputs: {event}\n    machine:\n      rules:"));
             for instant in original.sent.chunk_by(|a, b| a.at == b.at) {
                 let messages: Vec<String> = instant.iter().map(|seen| spelling::message(&seen.what)).collect();
-                lines.push(format!("        - after: {}\n          send: [{}]", instant[0].at.elapsed(), messages.join(", ")));
+                lines.push(format!(
+                    "        - after: {}\n          send: [{}]",
+                    instant[0].at.elapsed(),
+                    messages.join(", ")
+                ));
             }
         } else if !original.sends_as(mutated) {
             lines.push(format!("\nmonitors:\n  {} sends nothing:\n    count: {event}\n    at_most: 0", self.client));

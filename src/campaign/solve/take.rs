@@ -73,7 +73,8 @@ impl Seen<Publication> {
     fn is(&self, other: &Self) -> bool {
         let (a, b) = (&self.what, &other.what);
         self.is_timed_as(other)
-            && (a.payload.value(), a.qos, a.retain, &a.properties) == (b.payload.value(), b.qos, b.retain, &b.properties)
+            && (a.payload.value(), a.qos, a.retain, &a.properties)
+                == (b.payload.value(), b.qos, b.retain, &b.properties)
     }
 
     fn words(&self) -> String {
@@ -89,7 +90,14 @@ fn parting<T>(ours: &[T], theirs: &[T], is_same: impl Fn(&T, &T) -> bool) -> Opt
 
 impl Take {
     /// With `mutant` in the fleet of this name.
-    pub(super) fn of(scenario: &Scenario, fleet: &str, mutant: Option<&Mutant>, faults: &[Fault], seed: u64, stop: &AtomicBool) -> Result<Self> {
+    pub(super) fn of(
+        scenario: &Scenario,
+        fleet: &str,
+        mutant: Option<&Mutant>,
+        faults: &[Fault],
+        seed: u64,
+        stop: &AtomicBool,
+    ) -> Result<Self> {
         let mut scenario = scenario.clone();
         if let Some((mutant, fleet)) = mutant.zip(scenario.fleets.iter_mut().find(|known| known.name == fleet)) {
             mutant.plant(&mut fleet.machine);
@@ -102,7 +110,11 @@ impl Take {
         });
         match outcome {
             Err(error) if error.blame() == Blame::Rig => Err(error),
-            _ => Ok(Self { outcome: outcome.map_err(|error| error.message().into()), sent: recorder.sent, shown: recorder.shown }),
+            _ => Ok(Self {
+                outcome: outcome.map_err(|error| error.message().into()),
+                sent: recorder.sent,
+                shown: recorder.shown,
+            }),
         }
     }
 
@@ -137,11 +149,18 @@ impl Take {
         let on_screen = parting(&self.shown, &mutated.shown, PartialEq::eq);
         let Some(at) = parting(&self.sent, &mutated.sent, Seen::is) else {
             let shown = |take: &Self| {
-                take.shown.get(on_screen?).map(|Seen { at, what: (name, value), .. }| format!("{name} = {} at {at}", value.quoted()))
+                take.shown
+                    .get(on_screen?)
+                    .map(|Seen { at, what: (name, value), .. }| format!("{name} = {} at {at}", value.quoted()))
             };
-            return on_screen.map(|_| Difference { words: contrast("shows", [self, mutated].map(shown)), is_unheard: false, is_in_content: false });
+            return on_screen.map(|_| Difference {
+                words: contrast("shows", [self, mutated].map(shown)),
+                is_unheard: false,
+                is_in_content: false,
+            });
         };
-        let heard = [self, mutated].map(|take| take.sent.iter().filter(|seen| is_heard(&seen.what.topic)).collect::<Vec<_>>());
+        let heard =
+            [self, mutated].map(|take| take.sent.iter().filter(|seen| is_heard(&seen.what.topic)).collect::<Vec<_>>());
         Some(Difference {
             words: contrast("sends", [self, mutated].map(|take| take.sent.get(at).map(Seen::words))),
             is_unheard: on_screen.is_none() && parting(&heard[0], &heard[1], |a, b| a.is(b)).is_none(),

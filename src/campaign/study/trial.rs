@@ -6,7 +6,6 @@ use super::Seed;
 use crate::campaign::{Campaign, Session};
 use crate::diagnostic::{Blame, Diagnostic, Result};
 use crate::engine::Observer;
-use crate::judge::Verdict;
 use crate::mutate::{Crash, Names};
 use crate::outcome::Outcome;
 use crate::scenario::Scenario;
@@ -109,12 +108,7 @@ impl<'c> Stage<'c> {
                 .find_map(|service| Some(format!("{} {}", service.name, service.complaint()?)))
             {
                 Some(complaint) => broke(false, complaint),
-                None => {
-                    let mut by = Names::default();
-                    let failed = outcome.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
-                    failed.for_each(|(judge, judgement)| by.add(judge, &judgement.name));
-                    Ending::Judged(by)
-                }
+                None => Ending::Judged(Names::failed_in(&outcome)),
             },
         };
         Ok((ending, measures.sent))

@@ -11,7 +11,8 @@ const WIDEST: usize = 100;
 /// A long witness has a line for each run of one input.
 fn told(label: &str, witness: &Witness) -> Vec<String> {
     let words = witness.words();
-    let (opening, inputs) = (format!("  {label} of {}:", counted(words.len(), "step")), sequence(words.iter().map(String::as_str)));
+    let (opening, inputs) =
+        (format!("  {label} of {}:", counted(words.len(), "step")), sequence(words.iter().map(String::as_str)));
     let mut text = vec![format!("{opening} {inputs}")];
     if inputs.len() > WIDEST {
         let runs = words.chunk_by(|a, b| a == b).map(|run| format!("    {}", sequence(run.iter().map(String::as_str))));
