@@ -7,6 +7,7 @@ pub(crate) mod margins;
 mod outside;
 mod session;
 mod shard;
+pub(crate) mod solve;
 pub(crate) mod study;
 pub(crate) mod tape;
 pub(crate) mod trial;

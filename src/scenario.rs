@@ -47,6 +47,8 @@ pub(crate) struct Scenario {
     pub(crate) formats: std::sync::Arc<Formats>,
     /// Whether a rule or a monitor looks at a message's flags or properties.
     pub(crate) reads_packets: bool,
+    /// What `messages:` declares.
+    pub(crate) messages: Vec<(Filter, crate::expr::Domain)>,
     pub(crate) fleets: Vec<Fleet>,
     pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
     /// Each device that shares another's connection, and that other.

@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use wildmatch::WildMatch;
 
+use super::solve::{Site, Solving};
 use super::{Campaign, Shard};
 use crate::diagnostic::{Result, suggest};
 use crate::fault::Fault;
@@ -28,6 +29,8 @@ pub(crate) struct Study<'c> {
     pub(crate) baselines: Vec<Outcome>,
     measures: Vec<trial::Measures>,
     pub(crate) candidates: Vec<Candidate>,
+    /// For each device mutant that survives.
+    pub(crate) solving: Option<Solving>,
 }
 
 /// One mutant of the study, in each scenario that it applies to.
@@ -87,7 +90,8 @@ impl<'c> Study<'c> {
         let prepared: Vec<Result<_>> = campaign
             .pool(jobs, campaign.scenarios.len())?
             .install(|| campaign.scenarios.par_iter().enumerate().map(prepare).collect());
-        let mut study = Self { campaign, baselines: Vec::new(), measures: Vec::new(), candidates: Vec::new() };
+        let mut study =
+            Self { campaign, baselines: Vec::new(), measures: Vec::new(), candidates: Vec::new(), solving: None };
         let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
         for (number, prepared) in prepared.into_iter().enumerate() {
             let ((outcome, measures), mutants) = prepared?;
@@ -153,7 +157,8 @@ impl<'c> Study<'c> {
         });
         let choices: Vec<String> =
             scenarios.chain([self.campaign.seed.to_string(), env!("CARGO_PKG_VERSION").into()]).collect();
-        let words = choices.iter().chain(self.candidates.iter().map(|candidate| &candidate.id));
+        let budget = self.solving.as_ref().map(|solving| solving.budget.to_string());
+        let words = choices.iter().chain(&budget).chain(self.candidates.iter().map(|candidate| &candidate.id));
         format!("{:016x}", crate::random::digest(contents.iter().map(Vec::as_slice).chain(words.map(String::as_bytes))))
     }
 
@@ -202,6 +207,19 @@ impl<'c> Study<'c> {
         }
         record.status =
             if record.caught.is_empty() && record.crash.is_none() { Status::Survived } else { Status::Killed };
+        if let Some(solving) = self
+            .solving
+            .as_ref()
+            .filter(|_| record.status == Status::Survived && self.candidates[number].mutant().is_some())
+        {
+            let sites = self.candidates[number].seeds.iter().filter_map(|(number, seed)| {
+                let (Seed::Device(fleet, mutant), scenario) = (seed, &self.campaign.scenarios[*number]) else {
+                    return None;
+                };
+                Some(Site { number: *number, scenario, fleet: &scenario.fleets[*fleet], mutant })
+            });
+            solving.settle(self.campaign, &sites.collect::<Vec<_>>(), &mut record, stop)?;
+        }
         Ok(record)
     }
 

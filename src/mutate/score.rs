@@ -28,7 +28,10 @@ impl Findings {
     pub(crate) fn kills(&self, Cell { scenarios, target, judge }: Cell) -> usize {
         let is_wanted = |scenario| scenarios.is_none_or(|scenarios| scenarios.contains(&scenario));
         self.count(target, |mutant| {
-            mutant.counts() && mutant.caught.iter().any(|catch| is_wanted(catch.scenario) && catch.by.has(judge))
+            // A written scenario is none of the study's own, so it counts only for the whole.
+            let is_solved = mutant.solution.is_some() && scenarios.is_none() && judge.is_none();
+            is_solved
+                || mutant.counts() && mutant.caught.iter().any(|catch| is_wanted(catch.scenario) && catch.by.has(judge))
         })
     }
 

@@ -122,6 +122,7 @@ impl Scenario {
             }
             _ => {}
         }
+        scenario.messages = context.messages;
         (scenario.formats, scenario.reads_packets) = (context.formats, context.scope.has_read_packets());
         scenario.warnings = context.warnings;
         scenario.warnings.extend(scenario.ends_at_once(purpose));

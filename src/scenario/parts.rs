@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::chart::ChartText;
 use super::outside::{GatewayText, ServiceText};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::files::{Files, folder_of};
 use crate::model::MachineText;
 use crate::yaml::{At, Content, Many, Named, Node, check_version};
@@ -25,6 +25,8 @@ pub(super) struct Part {
     pub(super) name: Option<Node>,
     #[serde(default)]
     include: Many<Node>,
+    /// The only devices that are taken from the included files.
+    isolate: Option<Many<At<String>>>,
     pub(super) duration: Option<Node>,
     #[serde(default)]
     pub(super) params: Named<Node>,
@@ -62,7 +64,26 @@ impl Parts {
         let mut parts = Self(Vec::new());
         let root = files.yaml(path)?;
         parts.add(files.identity(path), &root, files, &mut Vec::new())?;
-        Ok(parts)
+        parts.isolate().map(|()| parts)
+    }
+
+    /// Leaves the included files only their parameters, their payloads and the devices that `isolate:` names.
+    fn isolate(&mut self) -> Result<()> {
+        let Some(((_, own), included)) = self.0.split_last_mut() else { return Ok(()) };
+        let Some(Many(names)) = &own.isolate else { return Ok(()) };
+        let known: Vec<&SmolStr> =
+            included.iter().flat_map(|(_, part)| &part.devices.0).map(|(name, _)| &name.value).collect();
+        if let Some(name) = names.iter().find(|name| !known.iter().any(|known| **known == name.value)) {
+            let error = name.place.error(format!("no included file has a device `{}`", name.value));
+            return Err(error.maybe_help(suggest(name, known)));
+        }
+        for (_, part) in included {
+            part.devices.0.retain(|(device, _)| names.iter().any(|name| name.value == device.value));
+            (part.services, part.faults, part.acceptance, part.monitors) = Default::default();
+            (part.duration, part.retained, part.gateway, part.network) = Default::default();
+            (part.pattern, part.mutants, part.chart, part.binding) = Default::default();
+        }
+        Ok(())
     }
 
     fn add(&mut self, identity: PathBuf, root: &Node, files: &mut Files, including: &mut Vec<PathBuf>) -> Result<()> {
