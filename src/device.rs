@@ -30,6 +30,8 @@ pub(crate) struct Device<'m> {
     subscriptions: Vec<(usize, Filter)>,
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
+    /// For each `send:` that it has done.
+    steady: Vec<(&'m crate::model::Send, crate::model::Steady)>,
     /// Its last announcement, while it is connected.
     announced: Option<Box<Publication>>,
     /// Only while a model is being explored.
@@ -112,6 +114,7 @@ impl<'m> Device<'m> {
             dice,
             subscriptions: Vec::new(),
             clocks,
+            steady: Vec::new(),
             announced: None,
             probe: None,
         };
@@ -381,8 +384,9 @@ impl<'m> Device<'m> {
 }
 
 fn push_message(message: &Publication, captures: &[&str], locals: &mut Vec<Value>) {
-    locals.extend([message.payload.value().clone(), Value::Text(message.topic.clone())]);
-    locals.extend(captures.iter().map(|text| Value::text(*text)));
+    locals.push(message.payload.value().clone());
+    locals.push(Value::Text(message.topic.clone()));
+    captures.iter().for_each(|text| locals.push(Value::text(*text)));
     locals.push(message.packet());
 }
 

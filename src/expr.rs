@@ -205,12 +205,22 @@ impl Expression {
         self.root.is_constant()
     }
 
+    /// Whether one device always gets the same value from it.
+    pub(crate) fn is_steady(&self) -> bool {
+        !self.root.any(&mut |expr| expr.varies() && !matches!(expr.kind, Kind::Position))
+    }
+
     pub(crate) fn text(&self) -> &str {
         &self.source.text
     }
 
+    #[inline]
     pub(crate) fn eval(&self, env: &mut Env) -> Result<Value, Stuck> {
-        eval::Evaluator::new(env, &self.source).value(&self.root)
+        match &self.root.kind {
+            Kind::Constant(value) => Ok(value.clone()),
+            Kind::Variable(slot) => Ok(env.variables[*slot].clone()),
+            _ => eval::Evaluator::new(env, &self.source).value(&self.root),
+        }
     }
 
     pub(crate) fn items(&self, env: &mut Env) -> Result<Arc<[Value]>, Stuck> {
@@ -282,10 +292,15 @@ impl Expr {
 
     /// Whether the value is known at load.
     fn is_constant(&self) -> bool {
-        !self.any(&mut |expr| match expr.kind {
+        !self.any(&mut Self::varies)
+    }
+
+    /// Of itself, whatever its parts do.
+    fn varies(&self) -> bool {
+        match self.kind {
             Kind::Variable(_) | Kind::Local(_) | Kind::Position | Kind::State | Kind::Now | Kind::Shown(..) => true,
             Kind::Call(function, _) => function.needs != function::Needs::Nothing,
             _ => false,
-        })
+        }
     }
 }

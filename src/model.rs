@@ -143,6 +143,13 @@ pub(crate) struct Send {
     pub(crate) formats: Option<Arc<Formats>>,
 }
 
+/// The parts of a device's message that need not be worked out again.
+#[derive(Clone, Default)]
+pub(crate) struct Steady {
+    topic: Option<SmolStr>,
+    payload: Option<Box<Payload>>,
+}
+
 impl Variable {
     pub(crate) fn admit(&self, value: &Value) -> Result<(), String> {
         if self.nullable && matches!(value, Value::Null) { Ok(()) } else { self.domain.check(&self.name, value) }
@@ -151,13 +158,25 @@ impl Variable {
 
 impl Send {
     pub(crate) fn eval(&self, env: &mut Env) -> Result<Publication, Stuck> {
-        let topic = self.topic.eval_topic(env)?;
-        let payload = match &self.payload {
-            Some(payload) => match self.formats.as_ref().and_then(|formats| formats.of(&topic)) {
+        self.eval_knowing(&Steady::default(), env)
+    }
+
+    /// What of `message`, which this has made, will be the same each time for that device.
+    pub(crate) fn steady_in(&self, message: &Publication) -> Steady {
+        let topic = self.topic.expression().is_steady().then(|| message.topic.clone());
+        let is_fixed = self.payload.iter().flat_map(Template::expressions).all(Expression::is_steady);
+        Steady { payload: (is_fixed && self.formats.is_none()).then(|| Box::new(message.payload.clone())), topic }
+    }
+
+    pub(crate) fn eval_knowing(&self, steady: &Steady, env: &mut Env) -> Result<Publication, Stuck> {
+        let topic = steady.topic.clone().map_or_else(|| self.topic.eval_topic(env), Ok)?;
+        let payload = match (&steady.payload, &self.payload) {
+            (Some(payload), _) => Payload::clone(payload),
+            (_, Some(payload)) => match self.formats.as_ref().and_then(|formats| formats.of(&topic)) {
                 Some(format) => format.encode(&payload.eval(env)?).map_err(|why| payload.stuck(Cause::Data, why))?,
                 None => Payload::from_value(payload.eval(env)?),
             },
-            None => Payload::from_bytes(&[]),
+            (_, None) => Payload::from_bytes(&[]),
         };
         let mut message = Publication::new(topic, payload, self.qos, self.retain);
         if let Some(envelope) = &self.envelope {

@@ -14,6 +14,9 @@ const LONGEST: usize = 65_500;
 
 /// Refuses what MQTT does not allow a message to be published on.
 pub(crate) fn check(topic: &str) -> Result<(), String> {
+    if (1..LONGEST).contains(&topic.len()) && topic.bytes().all(|byte| byte > b'+') {
+        return Ok(());
+    }
     if topic.bytes().any(|byte| matches!(byte, b'+' | b'#')) {
         return Err(format!("a message cannot be sent on `{topic}`: `+` and `#` are only for receiving"));
     }
@@ -137,14 +140,12 @@ impl Filter {
         let mut captures = Captures::new();
         let mut rest = Some(topic);
         for level in &self.levels {
-            let text = match level {
-                Level::Rest(_) => rest.take().unwrap_or(""),
-                _ => next_level(&mut rest)?,
-            };
             match level {
-                Level::Exact(exact) if exact != text => return None,
-                Level::One(Some(_)) | Level::Rest(Some(_)) => captures.push(text),
-                _ => {}
+                Level::Exact(exact) => rest = past_level(rest?, exact)?,
+                Level::One(None) => drop(next_level(&mut rest)?),
+                Level::One(Some(_)) => captures.push(next_level(&mut rest)?),
+                Level::Rest(None) => rest = None,
+                Level::Rest(Some(_)) => captures.push(rest.take().unwrap_or("")),
             }
         }
         rest.is_none().then_some(captures)
@@ -167,6 +168,18 @@ impl Filter {
         }
         others.next().is_none()
     }
+}
+
+/// If `level` is the first of `text`, the levels after it, of which there may be none.
+#[inline]
+fn past_level<'a>(text: &'a str, level: &str) -> Option<Option<&'a str>> {
+    let rest = match text.as_bytes().get(level.len()) {
+        Some(b'/') => text.get(level.len() + 1..),
+        None if text.len() == level.len() => None,
+        _ => return None,
+    };
+    // Levels are short, so this beats a call to compare them.
+    text.bytes().zip(level.bytes()).all(|(a, b)| a == b).then_some(rest)
 }
 
 /// Takes the first level off `rest`, which is `None` once there are no more.

@@ -169,6 +169,6 @@ fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
 #[test]
 fn a_binary_payload_is_shown_by_its_fields() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/payloads/scenario.yaml");
-    let campaign = Campaign::of(campaign::load_all(&[path], &[]).unwrap());
+    let campaign = Campaign::of(campaign::load_all(&[path], &[], &Default::default()).unwrap());
     Person::new(&campaign).waits().sees(&[r#"{"level":2}"#]);
 }

@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use super::{Act, Device, Reaction, Row};
 use crate::expr::{Cause, Stuck};
-use crate::model::{Branch, Effect, Power, Trigger};
+use crate::model::{Branch, Effect, Power, Send, Trigger};
 use crate::time::{Duration, Time};
+use crate::trace::Publication;
 use crate::value::Value;
 
 const MOST_TURNS: usize = 1_000_000;
@@ -21,7 +22,7 @@ struct Deferred {
     timers: SmallVec<[(usize, Option<Duration>); 2]>,
 }
 
-impl Device<'_> {
+impl<'m> Device<'m> {
     pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: &[Value]) -> Result<bool, Stuck> {
         match &branch.guard {
             Some(guard) if self.is_in(&branch.states) => {
@@ -67,7 +68,7 @@ impl Device<'_> {
 
     fn perform(
         &mut self,
-        taken: &Branch,
+        taken: &'m Branch,
         now: Time,
         locals: &[Value],
         deferred: &mut Deferred,
@@ -87,7 +88,7 @@ impl Device<'_> {
                     })?;
                     out.undo.push((*variable, std::mem::replace(&mut self.variables[*variable], new)));
                 }
-                Effect::Send(send) => out.acts.push(Act::Send(send.eval(&mut self.env(now, locals))?)),
+                Effect::Send(send) => out.acts.push(Act::Send(self.send(send, now, locals)?)),
                 Effect::Goto(state) => {
                     self.state = *state;
                     deferred.entered = true;
@@ -138,6 +139,23 @@ impl Device<'_> {
             }
         }
         Ok(())
+    }
+
+    fn send(&mut self, send: &'m Send, now: Time, locals: &[Value]) -> Result<Publication, Stuck> {
+        // Exploring a model copies the device at every step, which remembering would slow down.
+        if self.probe.is_some() {
+            return send.eval(&mut self.env(now, locals));
+        }
+        let mut all = std::mem::take(&mut self.steady);
+        let message = match all.iter().find(|(known, _)| std::ptr::eq(*known, send)) {
+            Some((_, steady)) => send.eval_knowing(steady, &mut self.env(now, locals)),
+            None => send.eval(&mut self.env(now, locals)).inspect(|message| {
+                all.reserve_exact(1);
+                all.push((send, send.steady_in(message)));
+            }),
+        };
+        self.steady = all;
+        message
     }
 
     /// Any `goto`, even to the same state, cancels the waits of the old state and begins those of the new.

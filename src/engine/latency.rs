@@ -11,8 +11,20 @@ use crate::trace::{Client, ClientId, Role};
 pub(super) struct Latencies {
     kinds: Vec<SmolStr>,
     kind_of: Vec<u32>,
-    /// Each with its exact largest value, which a histogram rounds up.
-    links: FxHashMap<(u32, u32), (Histogram<u64>, Duration)>,
+    links: FxHashMap<(u32, u32), Link>,
+}
+
+#[derive(Default)]
+struct Link {
+    /// Most simulated messages take no time, and are only counted.
+    instant: u64,
+    slower: Option<Histogram<u64>>,
+    /// Exact, where a histogram rounds up.
+    max: Duration,
+}
+
+fn histogram() -> Histogram<u64> {
+    Histogram::new(3).expect("three digits is a precision that it has")
 }
 
 impl Latencies {
@@ -32,9 +44,13 @@ impl Latencies {
     }
 
     pub(super) fn record(&mut self, from: ClientId, to: ClientId, taken: Duration) {
-        let fresh = || (Histogram::new(3).expect("three digits is a precision that it has"), Duration::ZERO);
-        let (histogram, max) = self.links.entry((self.kind_of[from.0], self.kind_of[to.0])).or_insert_with(fresh);
-        *max = taken.max(*max);
+        let link = self.links.entry((self.kind_of[from.0], self.kind_of[to.0])).or_default();
+        if taken == Duration::ZERO {
+            link.instant += 1;
+            return;
+        }
+        link.max = taken.max(link.max);
+        let histogram = link.slower.get_or_insert_with(histogram);
         if histogram.record(taken.micros()).is_err() {
             histogram.saturating_record(taken.micros());
         }
@@ -44,7 +60,9 @@ impl Latencies {
     pub(super) fn summary(&self) -> Vec<Latency> {
         let mut links: Vec<_> = self.links.iter().collect();
         links.sort_by_key(|(link, _)| **link);
-        let summarise = |((from, to), (histogram, max)): (&(u32, u32), &(Histogram<u64>, Duration))| {
+        let summarise = |((from, to), Link { instant, slower, max }): (&(u32, u32), &Link)| {
+            let mut histogram = slower.clone().unwrap_or_else(histogram);
+            histogram.saturating_record_n(0, *instant);
             let at = |quantile| Duration::from_micros(histogram.value_at_quantile(quantile)).min(*max);
             let (from, to) = (self.kinds[*from as usize].clone(), self.kinds[*to as usize].clone());
             Latency { from, to, count: histogram.len(), p50: at(0.5), p90: at(0.9), p99: at(0.99), max: *max }

@@ -101,6 +101,11 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     }
 
     pub(super) fn truth(&mut self, expr: &'e Expr) -> Result<bool, Stuck> {
+        if let Kind::Binary(operator, pair) = &expr.kind
+            && let Some(Value::Bool(flag)) = self.on_wholes(*operator, pair)
+        {
+            return Ok(flag);
+        }
         match &*self.view(expr)? {
             Value::Bool(flag) => Ok(*flag),
             other => Err(self.unfit(expr, other, "not true or false")),
@@ -116,14 +121,21 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         }
     }
 
+    #[inline]
     fn standing(&self, expr: &'e Expr) -> Option<&'e Value> {
         match &expr.kind {
             Kind::Constant(value) => Some(value),
             Kind::Variable(slot) => Some(&self.env.variables[*slot]),
             Kind::Local(slot) => Some(&self.env.locals[*slot]),
-            Kind::Field(base, name) => self.standing(base)?.field(name),
+            Kind::Field(base, name) => self.standing_field(base, name),
             _ => None,
         }
+    }
+
+    /// Apart, so that `standing` is not recursive and can be inlined.
+    #[inline(never)]
+    fn standing_field(&self, base: &'e Expr, name: &str) -> Option<&'e Value> {
+        self.standing(base)?.field(name)
     }
 
     pub(super) fn value(&mut self, expr: &'e Expr) -> Result<Value, Stuck> {
@@ -189,6 +201,13 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         Ok(value.clone())
     }
 
+    /// The commonest case, with no copies: both sides are whole numbers that stand somewhere.
+    #[inline]
+    fn on_wholes(&self, operator: Operator, [left, right]: &'e [Expr; 2]) -> Option<Value> {
+        let (&Value::Int(a), &Value::Int(b)) = (self.standing(left)?, self.standing(right)?) else { return None };
+        operator.quickly(a, b)
+    }
+
     fn binary(&mut self, expr: &Expr, operator: Operator, [left, right]: &'e [Expr; 2]) -> Result<Value, Stuck> {
         Ok(Value::Bool(match operator {
             Operator::And => self.truth(left)? && self.truth(right)?,
@@ -197,6 +216,11 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             Operator::Iff => self.truth(left)? == self.truth(right)?,
             _ => {
                 let (left, right) = (self.view(left)?, self.view(right)?);
+                if let (&Value::Int(a), &Value::Int(b)) = (&*left, &*right)
+                    && let Some(value) = operator.quickly(a, b)
+                {
+                    return Ok(value);
+                }
                 return operator.apply(&left, &right).map_err(|refusal| self.stuck(expr, refusal));
             }
         }))
@@ -233,6 +257,11 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     }
 
     pub(super) fn join(&mut self, pieces: &'e [Expr]) -> Result<SmolStr, Stuck> {
+        if let [only] = pieces
+            && let Some(Value::Text(text)) = self.standing(only)
+        {
+            return Ok(text.clone());
+        }
         let mut text = SmolStrBuilder::new();
         let mut length = 0;
         for piece in pieces {

@@ -113,6 +113,23 @@ impl Operator {
         })
     }
 
+    /// What `apply` gives for two whole numbers, where that is simple.
+    #[inline]
+    pub(super) fn quickly(self, a: i64, b: i64) -> Option<Value> {
+        Some(match self {
+            Equal => Value::Bool(a == b),
+            NotEqual => Value::Bool(a != b),
+            Less => Value::Bool(a < b),
+            AtMost => Value::Bool(a <= b),
+            Greater => Value::Bool(a > b),
+            AtLeast => Value::Bool(a >= b),
+            Add => Value::Int(a.checked_add(b)?),
+            Subtract => Value::Int(a.checked_sub(b)?),
+            Multiply => Value::Int(a.checked_mul(b)?),
+            _ => return None,
+        })
+    }
+
     fn arithmetic(self, left: &Value, right: &Value) -> Option<Result<Value, Refusal>> {
         use Value::{Duration, Int, List, Text};
         let scaled = |micros: f64, factor: f64| {

@@ -158,7 +158,9 @@ fn fetch(
         // The system's roots, as for a broker, so that SSL_CERT_FILE can name a private authority.
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots = roots.iter().map(|root| ureq::tls::Certificate::from_der(root).to_owned());
-        config = config.tls_config(ureq::tls::TlsConfig::builder().root_certs(roots.into()).build());
+        let provider = super::tls::provider();
+        let tls = ureq::tls::TlsConfig::builder().root_certs(roots.into()).unversioned_rustls_crypto_provider(provider);
+        config = config.tls_config(tls.build());
     }
     let agent = config.build().new_agent();
     let request = ureq::http::Request::builder().method(method).uri(url.as_str());

@@ -37,7 +37,7 @@ fn roots(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with no more than a C compiler")]
-fn provider() -> Arc<CryptoProvider> {
+pub(super) fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::Hub;
@@ -12,13 +13,18 @@ use crate::engine::packet::{Delivery, Down, Retained, Share, Subscription, Terms
 use crate::topic::{Filter, Index};
 use crate::trace::{ClientId, End, Message, Publication, Role, What};
 
+/// How many topics and subscribers are remembered: so many, and so many more for each client.
+const MOST_KNOWN: (usize, usize) = (8192, 8);
+
 #[derive(Default)]
 pub(super) struct Routes {
     subscribers: Index<Subscriber>,
     /// Each shared subscription, with how many messages it has had.
     groups: Vec<(Share, usize)>,
     pub(super) retained: BTreeMap<SmolStr, Rc<Message>>,
-    matched: Vec<Subscriber>,
+    /// Who got each topic since the subscriptions last changed.
+    known: FxHashMap<SmolStr, Rc<[Subscriber]>>,
+    known_entries: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +43,37 @@ impl Routes {
         })
     }
 
+    fn forget(&mut self) {
+        if self.known_entries > 0 {
+            (self.known, self.known_entries) = Default::default();
+        }
+    }
+
+    /// Each once, in the order they were declared, on the best terms that it has.
+    fn recipients(&mut self, message: &Message, ports: &[super::Port]) -> Rc<[Subscriber]> {
+        let topic = &message.body.topic;
+        if let Some(known) = self.known.get(topic) {
+            return known.clone();
+        }
+        let mut matched = Vec::new();
+        self.subscribers.each_match(topic, |subscriber| matched.push(*subscriber));
+        let is_steady = matched.iter().all(|subscriber| !subscriber.terms.skips_own && subscriber.group.is_none());
+        if !is_steady {
+            matched.retain(|subscriber| !subscriber.terms.skips_own || subscriber.client != message.sender);
+            self.share_out(&mut matched, |client| ports[client.0].peer.is_some());
+        }
+        matched.sort_unstable_by_key(|subscriber| (subscriber.client, std::cmp::Reverse(subscriber.terms.qos)));
+        matched.dedup_by_key(|subscriber| subscriber.client);
+        let recipients: Rc<[Subscriber]> = matched.into();
+        if is_steady && self.known_entries < MOST_KNOWN.0 + MOST_KNOWN.1 * ports.len() {
+            self.known_entries += 1 + topic.len() / 64 + recipients.len();
+            self.known.insert(topic.clone(), recipients.clone());
+        }
+        recipients
+    }
+
     fn remove(&mut self, client: ClientId, share: &Share) {
+        self.forget();
         let group = self.group(share);
         self.subscribers
             .entries(&share.filter)
@@ -84,6 +120,7 @@ impl Hub<'_> {
                 self.routes.remove(client, &share)
             }
             let group = self.routes.group(&share);
+            self.routes.forget();
             self.routes.subscribers.entries(&share.filter).push(Subscriber { client, terms, group });
             let brokers_own = self.bus.subscribe(client, &share.filter)?;
             if group.is_none() && (retained == Retained::Always || retained == Retained::IfNew && is_new) {
@@ -160,20 +197,10 @@ impl Hub<'_> {
             true => drop(self.routes.retained.insert(body.topic.clone(), message.clone())),
             false => {}
         }
-        let mut matched = std::mem::take(&mut self.routes.matched);
-        self.routes.subscribers.each_match(&body.topic, |subscriber| {
-            matched.extend((!subscriber.terms.skips_own || subscriber.client != message.sender).then_some(*subscriber));
-        });
-        if !self.routes.groups.is_empty() {
-            self.routes.share_out(&mut matched, |client| self.ports[client.0].peer.is_some());
-        }
-        matched.sort_unstable_by_key(|subscriber| (subscriber.client, std::cmp::Reverse(subscriber.terms.qos)));
-        matched.dedup_by_key(|subscriber| subscriber.client);
-        for Subscriber { client, terms, .. } in matched.drain(..) {
+        for &Subscriber { client, terms, .. } in self.routes.recipients(message, &self.ports).iter() {
             let (qos, retain) = (terms.qos.min(body.qos), body.retain && terms.keeps_retain_flag);
             self.dispatch(client, Delivery { message: message.clone(), qos, retain, tag: terms.tag }, original, turn)?;
         }
-        self.routes.matched = matched;
         Ok(())
     }
 }

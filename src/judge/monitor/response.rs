@@ -213,12 +213,17 @@ impl Obligations<'_> {
     fn oblige(&mut self, seen: Seen, desk: &mut Desk) {
         let Some((captures, Some(true))) = self.response.when.spot(seen, desk) else { return };
         Sighting::set_trigger_with(seen, &captures, desk);
-        let filed: Result<(_, SmallVec<[u64; 2]>), _> =
-            self.awaited.iter_mut().map(|awaited| awaited.file(seen.at, desk)).collect();
-        match filed {
-            Ok((keys, digests)) => self.open.push(Obligation { trigger: seen.keep(), keys, in_doubt: false }, &digests),
-            Err(stuck) => desk.doubt(seen, &stuck),
+        let (mut keys, mut digests) = (SmallVec::new(), SmallVec::<[u64; 2]>::new());
+        for awaited in &mut self.awaited {
+            match awaited.file(seen.at, desk) {
+                Ok((key, digest)) => {
+                    keys.push(key);
+                    digests.push(digest);
+                }
+                Err(stuck) => return desk.doubt(seen, &stuck),
+            }
         }
+        self.open.push(Obligation { trigger: seen.keep(), keys, in_doubt: false }, &digests);
     }
 }
 

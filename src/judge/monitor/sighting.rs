@@ -173,7 +173,8 @@ impl Sighting {
     /// Pushes this event's locals after those on the desk.
     pub(super) fn push_locals(seen: Seen, captures: &[&str], desk: &mut Desk) {
         let body = &seen.message.body;
-        desk.locals.extend([body.payload.value().clone(), Value::Text(body.topic.clone())]);
+        desk.locals.push(body.payload.value().clone());
+        desk.locals.push(Value::Text(body.topic.clone()));
         desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
         desk.locals.push(seen.message.body.packet());
     }
