@@ -24,14 +24,13 @@ def verdicts(measure: Measure) -> list[tuple[str, str, bool | None]]:
     return [(mutant["id"], mutant["status"], mutant.get("refines")) for mutant in mutants]
 
 
-def main() -> None:
+def refinement() -> None:
     symbolic = fastest(*(command(scale, "symbolic") for scale in SCALES))
     explicit = fastest(*(command(scale, "explicit") for scale in EXPLICIT_SCALES), rounds=1)
     expected = verdicts(symbolic[0])
     for measure in symbolic + explicit:
         if verdicts(measure) != expected or any(status == "unknown" for _, status, _ in expected):
             raise SystemExit("the verdicts are not all decided and the same")
-    print("| Work | Figure | Goal |\n|---|---|---|")
     for engine, scales, measures in (("symbolic", SCALES, symbolic), ("explicit", EXPLICIT_SCALES, explicit)):
         for scale, measure in zip(scales, measures, strict=True):
             ratio = measure.seconds / measures[0].seconds
@@ -45,4 +44,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    refinement()

@@ -8,25 +8,61 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from dashboard import dashboard
+from hunt import hunt
 from measure import HERE, MQRIG, fastest, once, report
+from monitors import monitors
+from refinement import refinement
 
 ROOMS = HERE / "rooms.yaml"
+DIAMH = HERE.parent / "scenarios" / "diamh"
+SEEDS = 100
+
+
+def rooms(count: int, seconds: int) -> list[str | Path]:
+    return [MQRIG, "run", ROOMS, "--json", "--jobs", "1", "--set", f"rooms={count}", "--set", f"seconds={seconds}"]
 
 
 def engine() -> None:
-    def rig(seconds: int) -> list[str | Path]:
-        return [MQRIG, "run", ROOMS, "--json", "--jobs", "1", "--set", f"seconds={seconds}"]
-
-    ours, simpy = fastest(rig(3000), [sys.executable, HERE / "rooms.py", "1000", "3000"])
+    with tempfile.TemporaryDirectory() as folder:
+        heap = Path(folder, "heap")
+        subprocess.run(["rustc", "-O", "--edition=2024", HERE / "heap.rs", "-o", heap], check=True)
+        size = ["1000", "3000"]
+        ours, simpy, bare = fastest(rooms(1000, 3000), [sys.executable, HERE / "rooms.py", *size], [heap, *size])
     run = json.loads(ours.output)["runs"][0]
     sent = run["messages"]["sent"]
-    assert simpy.output.split() == [str(sent), str(run["monitors"][0]["checked"]), "0"], "the systems differ"
+    counts = [str(sent), str(run["monitors"][0]["checked"]), "0"]
+    assert simpy.output.split() == counts == bare.output.split(), "the systems differ"
     ratio = simpy.seconds / ours.seconds
-    rates = f"{sent / ours.seconds:,.0f} messages a second against {sent / simpy.seconds:,.0f}"
-    report("1,000 rooms beside SimPy", f"{ratio:.1f} times: {rates}", "10 times", ratio >= 10)
-    longer = once(rig(30_000))
-    sizes = f"{longer.megabytes:.1f} MB against {ours.megabytes:.1f}"
-    report("Ten times the duration", sizes, "no more memory", longer.megabytes <= ours.megabytes * 1.05)
+    rates = [f"{round(sent / measure.seconds, -3):,.0f}" for measure in (ours, simpy, bare)]
+    figure = f"{ratio:.1f} times: {rates[0]} messages a second against {rates[1]}; a bare heap loop does {rates[2]}"
+    report("1,000 rooms on one core, beside SimPy", figure, "20 times", ratio >= 20)
+
+
+def scale() -> None:
+    few, many = fastest(rooms(5000, 300), rooms(50_000, 300), rounds=3)
+    ratio = many.seconds / few.seconds
+    figure = f"{ratio:.1f} times the time, in {many.megabytes:.0f} MB"
+    report("100,000 devices against 10,000", figure, "15 times, 500 MB", ratio <= 15 and many.megabytes < 500)
+    short, long = fastest(rooms(1000, 3000), rooms(1000, 30_000), rounds=3)
+    ratio = long.seconds / short.seconds
+    figure = f"{ratio:.1f} times the time, in {long.megabytes:.1f} MB against {short.megabytes:.1f}"
+    is_met = ratio <= 11 and long.megabytes <= short.megabytes * 1.05
+    report("Ten times the duration", figure, "11 times, the same memory", is_met)
+
+
+def mutation() -> None:
+    study: list[str | Path] = [MQRIG, "mutate", DIAMH, "--json", "--jobs"]
+    plain: list[str | Path] = [MQRIG, "run", DIAMH, "--jobs", "1"]
+    one, two, runs = fastest([*study, "1"], [*study, "2"], [*plain, "--seeds", str(SEEDS)])
+    assert one.output == two.output, "the studies differ"
+    ratio, findings = one.seconds / two.seconds, json.loads(one.output)
+    figure = f"{ratio:.2f} times: {findings['executions']:,} executions in {two.seconds:.2f} s"
+    report("`mutate` on DiaMH, two jobs against one", figure, "1.7 times; 1,030 a second", ratio >= 1.7)
+    sent = SEEDS * sum(run["messages"]["sent"] for run in json.loads(once([*plain, "--json"]).output)["runs"])
+    ours, theirs = one.seconds / sum(mutant["messages"] for mutant in findings["mutants"]), runs.seconds / sent
+    figure = f"{ours / theirs:.2f} times: {ours * 1e6:.1f} µs against {theirs * 1e6:.1f}"
+    report("A message in `mutate`, against one in `run --seeds`", figure, "at most 2", ours <= 2 * theirs)
 
 
 def logs() -> None:
@@ -59,7 +95,8 @@ def broker() -> None:
     subprocess.run(["cargo", "bench", "--quiet", "--bench", "broker"], check=True, cwd=HERE)
 
 
-BENCHMARKS: dict[str, Callable[[], None]] = {"engine": engine, "logs": logs, "check": check, "broker": broker}
+ALL: list[Callable[[], None]] = [engine, scale, monitors, dashboard, hunt, mutation, refinement, logs, check, broker]
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in ALL}
 
 if __name__ == "__main__":
     print("| Work | Measured | Goal |\n|---|---|---|", flush=True)

@@ -3,6 +3,7 @@
 mod broker;
 mod check;
 mod console;
+mod describe;
 mod flags;
 mod glucose;
 mod hunt;
@@ -50,6 +51,8 @@ enum Command {
     Mutate(mutate::Options),
     Model(model::Options),
     Report(report::Options),
+    Schema(describe::Schema),
+    Completions(describe::Completions),
 }
 
 /// How a command ended.
@@ -81,6 +84,8 @@ pub fn main() -> ExitCode {
         Command::Margins(options) => margins::run(options),
         Command::Mutate(options) => mutate::run(options),
         Command::Report(options) => report::run(&options),
+        Command::Schema(_) => describe::schema(),
+        Command::Completions(options) => describe::completions(&options),
         Command::Model(options) => model::run(options),
         Command::Glucose(options) => glucose::run(&options).map(|()| Ending::NothingFailed),
     };

@@ -13,17 +13,21 @@ const LARGEST_YAML: u64 = 8 << 20;
 /// Paths under this folder name the built-in files, so that no file on disk can be mistaken for one.
 pub(crate) const BUILT_IN: &str = "<built in>";
 
+macro_rules! built_in {
+    ($($path:literal,)+) => {
+        &[$(($path, include_bytes!(concat!("../", $path)))),+]
+    };
+}
+
+/// The project's scenarios and their data, each by its path in the project.
+pub(crate) static SHIPPED: &[(&str, &[u8])] = include!("../scenarios/built-in.rs");
+
 #[derive(Clone, Default)]
 pub(crate) struct Files {
-    built_in: &'static [(&'static str, &'static [u8])],
     opened: Vec<PathBuf>,
 }
 
 impl Files {
-    pub(crate) fn with_built_in(built_in: &'static [(&'static str, &'static [u8])]) -> Self {
-        Self { built_in, opened: Vec::new() }
-    }
-
     /// Every path opened so far, which no output may replace.
     pub(crate) fn into_opened(self) -> Vec<PathBuf> {
         self.opened
@@ -31,7 +35,7 @@ impl Files {
 
     fn built_in(&self, path: &Path) -> Option<&'static [u8]> {
         let inner = path.strip_prefix(BUILT_IN).ok()?;
-        self.built_in.iter().find(|(name, _)| Path::new(name) == tidy(inner)).map(|(_, bytes)| *bytes)
+        SHIPPED.iter().find(|(name, _)| Path::new(name) == tidy(inner)).map(|(_, bytes)| *bytes)
     }
 
     /// The same for every spelling of one file's path.

@@ -12,7 +12,7 @@ use crate::time::{Duration, Time};
 use crate::trace::{ClientId, End, Harm, MessageId};
 
 pub(crate) use acceptance::{Answer, Deed, Docket, Question, Request, Test, Tests};
-pub(crate) use acceptance::{Change, Written};
+pub(crate) use acceptance::{Change, StepForm, Written};
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
 pub(crate) use roster::{Members, Roster};

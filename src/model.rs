@@ -25,6 +25,7 @@ pub(crate) use context::{Context, Role};
 pub(crate) use contract::{Clause, Contract};
 pub(crate) use discovery::Peers;
 use envelope::Envelope;
+pub(crate) use payloads::FormatText;
 pub(crate) use replay::{Replay, Row};
 pub(crate) use text::{MachineText, SendText};
 

@@ -32,6 +32,7 @@ pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
 pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
+pub(crate) use parts::schema;
 pub(crate) use pattern::Selection;
 
 #[derive(Clone, Default)]

@@ -2,6 +2,7 @@
 
 mod edit;
 mod parse;
+mod schema;
 mod shape;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use crate::diagnostic::{Diagnostic, Excerpt, Mistake, Result, Span};
 use crate::value::Value;
 
 pub(crate) use edit::{Edit, Step};
+pub(crate) use schema::{Either, OrShort};
 pub(crate) use shape::{At, Many, Named};
 
 struct Document {

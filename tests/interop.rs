@@ -216,3 +216,13 @@ monitors:
         .exits(0)
         .says("PASS monitor");
 }
+
+#[test]
+#[ignore = "needs paho-mqtt"]
+fn a_walk_passes_the_python_cloud_and_finds_a_copy_that_counts_160_as_critical() {
+    let walk = ["model", "walk", "scenarios/diamh/parts/spec.yaml", "--scenario", "scenarios/diamh/python/system.yaml"];
+    let (folder, code) = (Folder::with_project(), "scenarios/diamh/python/cloud.py");
+    folder.mqrig(&walk).exits(0).says("35 of 35 boundaries");
+    let changed = folder.read(code).replace("> THRESHOLD", ">= THRESHOLD");
+    folder.with(code, changed).mqrig(&walk).exits(1).says("160");
+}

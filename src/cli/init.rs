@@ -1,14 +1,20 @@
 //! `mqrig init`.
 
-use std::io::Write;
 use std::path::PathBuf;
+
+use clap::ValueEnum;
+use clap::builder::PossibleValuesParser;
 
 use super::{Ending, console};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::files::SHIPPED;
 use crate::output::Output;
-use crate::text::{command_line, printable};
+use crate::text::{command_line, counted, printable};
 
-/// Write a starter scenario that passes
+const STARTERS: &str = "starters";
+const DATA: &str = "glucose-data";
+
+/// Write a starter scenario that passes, or one of the case studies
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mqrig init demo --starter python && mqrig run demo")]
 pub(super) struct Options {
@@ -18,9 +24,12 @@ pub(super) struct Options {
     /// What the controller is written in
     #[arg(long, value_enum, default_value_t = Starter::Simulated)]
     starter: Starter,
+    /// Write this case study or example in place of a starter
+    #[arg(long, value_name = "NAME", conflicts_with = "starter", value_parser = examples())]
+    example: Option<String>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Starter {
     /// A simulated device, which needs nothing installed
     Simulated,
@@ -30,35 +39,62 @@ enum Starter {
     NodeRed,
 }
 
-macro_rules! starter {
-    ($folder:literal: $($file:literal),+) => {
-        &[("parts/rooms.yaml", include_str!("../../scenarios/starters/parts/rooms.yaml")),
-            $(($file, include_str!(concat!("../../scenarios/starters/", $folder, "/", $file)))),+]
-    };
+fn examples() -> PossibleValuesParser {
+    let names = SHIPPED.iter().filter_map(|(path, _)| path.strip_prefix("scenarios/")?.split('/').next());
+    names.filter(|name| *name != STARTERS).collect::<std::collections::BTreeSet<_>>().into()
 }
 
-pub(super) fn run(Options { folder, starter }: &Options) -> Result<Ending> {
-    let (files, needs): (&[(&str, &str)], _) = match starter {
-        Starter::Simulated => (starter!("simulated": "scenario.yaml"), None),
-        Starter::Python => (starter!("python": "scenario.yaml", "controller.py"), Some("pip install paho-mqtt")),
-        Starter::NodeRed => {
-            (starter!("node-red": "scenario.yaml", "flows.json", "start.sh"), Some("npm install --global node-red@4"))
-        }
+/// The files in one of the project's folders, as they would be under `within`.
+fn shipped(folder: &str, within: &str) -> Vec<(String, String)> {
+    let file = |(path, bytes): &(&str, &[u8])| {
+        let name = path.strip_prefix(folder)?.strip_prefix('/')?;
+        Some((format!("{within}{name}"), String::from_utf8_lossy(bytes).into_owned()))
     };
+    SHIPPED.iter().filter_map(file).collect()
+}
+
+impl Options {
+    /// What the project shares among its folders, each written folder has of its own.
+    fn files(&self) -> Vec<(String, String)> {
+        let starter = self.starter.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+        let (own, shared, above, within) = match &self.example {
+            Some(name) => (format!("scenarios/{name}"), DATA.to_owned(), "../../", DATA),
+            None => (format!("scenarios/{STARTERS}/{starter}"), format!("scenarios/{STARTERS}/parts"), "../", "parts"),
+        };
+        let (mut files, reference) = (shipped(&own, ""), format!("{above}{within}"));
+        if files.iter().any(|(_, text)| text.contains(&reference)) {
+            files.iter_mut().for_each(|(_, text)| *text = text.replace(&reference, within));
+            files.extend(shipped(&shared, &format!("{within}/")));
+        }
+        files
+    }
+}
+
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    let (folder, files) = (&options.folder, options.files());
     if let Some(taken) = files.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
         return Err(Diagnostic::new(format!("`{}` is there already, so nothing was written", taken.display()))
             .help("name a new folder"));
     }
-    for (name, text) in files {
-        let path = folder.join(name);
-        let mut output = Output::create(&path, [])?;
-        // In the project the starters share one `parts` folder, and here each has its own.
-        output.write_all(text.replace("../parts/", "parts/").as_bytes()).map_err(|error| output.failed(&error))?;
-        output.finish()?;
-        console::print(format_args!("wrote {}\n", printable(&path.display().to_string())))?;
+    let shown = |path: PathBuf| printable(&path.display().to_string()).into_owned();
+    for (name, text) in &files {
+        Output::create(&folder.join(name), [])?.put(text.as_bytes())?;
+        if options.example.is_none() {
+            console::print(format_args!("wrote {}\n", shown(folder.join(name))))?;
+        }
     }
     let run = command_line(["run".into(), folder.display().to_string()]);
-    let steps = needs.into_iter().chain([run.as_str()]).fold(String::new(), |steps, step| format!("{steps}  {step}\n"));
-    console::print(format_args!("\nNext:\n{steps}  {run} --fault 'delay 600ms from thermometer'\n"))?;
-    Ok(Ending::NothingFailed)
+    let steps = match (&options.example, options.starter) {
+        (Some(_), _) => {
+            console::print(format_args!("wrote {} in {}\n", counted(files.len(), "file"), shown(folder.clone())))?;
+            vec![run]
+        }
+        (None, starter) => {
+            let needs =
+                [None, Some("pip install paho-mqtt"), Some("npm install --global node-red@4")][starter as usize];
+            let broken = format!("{run} --fault 'delay 600ms from thermometer'");
+            needs.map(str::to_owned).into_iter().chain([run, broken]).collect()
+        }
+    };
+    console::print(format_args!("\nNext:\n  {}\n", steps.join("\n  "))).map(|()| Ending::NothingFailed)
 }

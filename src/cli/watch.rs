@@ -11,15 +11,12 @@ use crate::campaign::{Campaign, Session};
 use crate::dashboard;
 use crate::diagnostic::Result;
 use crate::engine::{Observer, Speed};
-use crate::files::{BUILT_IN, Files};
+use crate::files::{BUILT_IN, Files, SHIPPED};
 use crate::live::Door;
 use crate::outcome::Outcome;
 use crate::scenario::{Purpose, Scenario};
 use crate::text::printable;
 use crate::trace::Event;
-
-/// The scenario that is watched when none is named, and the files that it reads.
-const DEMONSTRATION: &[(&str, &[u8])] = &include!("../../scenarios/built-in.rs");
 
 /// Run scenarios on the embedded broker, at a pace that a person can follow, in the dashboard
 #[derive(clap::Args)]
@@ -43,12 +40,9 @@ pub(super) struct Options {
 pub(super) fn run(options: Options) -> Result<Ending> {
     let settings = &options.running.parameters.settings;
     let scenarios = match options.paths.is_empty() {
-        true => vec![Scenario::load(
-            &Path::new(BUILT_IN).join(DEMONSTRATION[0].0),
-            settings,
-            Purpose::Run,
-            Files::with_built_in(DEMONSTRATION),
-        )?],
+        true => {
+            vec![Scenario::load(&Path::new(BUILT_IN).join(SHIPPED[0].0), settings, Purpose::Run, Files::default())?]
+        }
         false => options.running.load(&options.paths)?,
     };
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;

@@ -8,7 +8,7 @@ use crate::topic::Filter;
 use crate::trace::{Ack, End, Who};
 
 /// The simplest to explain come first.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Sort {
     Drop,

@@ -18,7 +18,7 @@ use crate::value::Value;
 use crate::yaml::At;
 
 use ask::{Ask, Asking, Polling};
-pub(crate) use load::Written;
+pub(crate) use load::{StepForm, Written};
 pub(crate) use question::{Answer, Docket, Question, Request};
 
 #[derive(Clone, Debug)]

@@ -10,8 +10,9 @@ use crate::yaml::{At, Node};
 
 const LARGEST_BUFFER: i64 = 1_000_000;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Connection")]
 pub(super) struct ConnectionText {
     keep_alive: Option<Node>,
     persistent: Option<Node>,

@@ -9,8 +9,9 @@ use crate::expr::{Domain, Expression, Pattern, Scope, Template, Type};
 use crate::value::Value;
 use crate::yaml::{At, Content, Node};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Peers")]
 pub(super) struct PeersText {
     kind: Option<Node>,
     topic: Option<Node>,

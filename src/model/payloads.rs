@@ -15,9 +15,10 @@ use crate::topic::{Filter, Level};
 use crate::value::{Encoding, Format, Formats, Layout, Packing};
 use crate::yaml::{At, Content, Many, Named, Node};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct FormatText {
+#[schemars(rename = "Format")]
+pub(crate) struct FormatText {
     format: Option<Node>,
     packed: Option<At<Named<Node>>>,
     protobuf: Option<Node>,

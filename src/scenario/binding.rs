@@ -17,9 +17,10 @@ use crate::yaml::{At, Many, Named, Node, Place};
 /// Under `inputs:` or `outputs:`, stands for every action that is not listed.
 const ANY_OTHER: &str = "*";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct BindingText {
+#[schemars(rename = "Binding")]
+pub(super) struct BindingText {
     #[serde(default)]
     captures: Named<Node>,
     #[serde(default)]
@@ -40,15 +41,17 @@ struct BindingText {
     screens: Vec<ScreenText>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Log")]
 struct LogText {
     parameter: At<String>,
     columns: Named<Node>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Screen")]
 struct ScreenText {
     #[serde(default, rename = "in")]
     states: Many<At<String>>,

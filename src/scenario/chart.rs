@@ -8,8 +8,9 @@ use crate::expr::{Expression, Scope};
 use crate::trace::ClientId;
 use crate::yaml::{Named, Node};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Chart")]
 pub(super) struct ChartText {
     value: Node,
     #[serde(default)]

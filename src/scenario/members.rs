@@ -17,8 +17,9 @@ use crate::yaml::{At, Many, Named, Node};
 
 const MOST_MEMBERS: i64 = 1_000_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Members")]
 pub(super) struct MembersText {
     called: Option<Node>,
     count: Node,

@@ -9,8 +9,9 @@ use crate::expr::Scope;
 use crate::fault::Fault;
 use crate::yaml::{Many, Node};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Mutants")]
 pub(super) struct MutantsText {
     #[serde(default)]
     network: Many<Node>,

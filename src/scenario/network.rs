@@ -15,9 +15,10 @@ const USUAL: [Sort; 7] =
     [Sort::Drop, Sort::Duplicate, Sort::Reorder, Sort::Delay, Sort::Withhold, Sort::Disconnect, Sort::Blackhole];
 const MOST_AT_ONCE: i64 = 100;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct NetworkText {
+#[schemars(rename = "Network")]
+pub(super) struct NetworkText {
     faults: Option<At<Many<Sort>>>,
     links: Option<At<Many<Node>>>,
     longest_delay: Option<Node>,

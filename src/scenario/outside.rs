@@ -23,24 +23,30 @@ use crate::yaml::{Many, Named, Node, Place};
 /// The most that MQTT allows.
 const LARGEST_PACKET: i64 = 268_435_455;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Service")]
 pub(super) struct ServiceText {
+    /// It is told where the broker is in MQTT_HOST, MQTT_PORT and MQTT_URL.
     command: Option<Node>,
     #[serde(default)]
     env: Named<Node>,
+    /// What to wait for before the clock starts.
     #[serde(default)]
     ready: ReadyText,
+    /// A fixed port for its connection to the broker.
     port: Option<Node>,
     bind: Option<Node>,
     http_port: Option<Node>,
     setup: Option<Node>,
     teardown: Option<Node>,
+    /// Whether it can follow a `--speed` other than 1.
     any_speed: Option<Node>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Gateway")]
 pub(super) struct GatewayText {
     port: Option<Node>,
     tls: Option<TlsText>,
@@ -51,8 +57,9 @@ pub(super) struct GatewayText {
     max_packet: Option<Node>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Tls")]
 struct TlsText {
     certificate: Node,
     key: Node,

@@ -15,49 +15,81 @@ use crate::yaml::{At, Content, Many, Named, Node, check_version};
 const MOST_FILES: usize = 1000;
 const DEEPEST: usize = 32;
 
-/// One file.
-#[derive(Deserialize)]
+/// A scenario, a part of one, or a model.
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Scenario")]
 pub(super) struct Part {
-    /// Checked before the rest is read.
+    /// The version of the format: 1.
     #[serde(rename = "mqrig")]
+    #[schemars(with = "u32")]
     version: Node,
+    /// The default is the file's name.
     pub(super) name: Option<Node>,
+    /// Files whose sections are added to this one's.
     #[serde(default)]
     include: Many<Node>,
     /// The only devices that are taken from the included files.
     isolate: Option<Many<At<String>>>,
+    /// Without it, a run ends when its logs and tests have finished.
     pub(super) duration: Option<Node>,
+    /// Names and defaults, which `--set NAME=VALUE` overrides.
     #[serde(default)]
     pub(super) params: Named<Node>,
+    /// The fields of the payloads on each topic.
     #[serde(default)]
     pub(super) messages: Named<Node>,
+    /// Binary formats and schemas, by topic.
     #[serde(default)]
+    #[schemars(with = "Named<crate::yaml::OrShort<crate::model::FormatText>>")]
     pub(super) payloads: Named<Node>,
+    /// Simulated devices, by name.
     #[serde(default)]
     pub(super) devices: Named<MachineText>,
+    /// Your own programs, by name.
     #[serde(default)]
     pub(super) services: Named<ServiceText>,
+    /// Runs the system many times over, once for each member.
     pub(super) members: Option<super::members::MembersText>,
+    /// Messages that the broker starts with.
     pub(super) retained: Option<Node>,
+    /// The port that outside clients connect to.
     pub(super) gateway: Option<GatewayText>,
+    /// Such as `delay 2s from sensor`.
     #[serde(default)]
     pub(super) faults: Many<Node>,
+    /// What `mqrig hunt` may do to the network.
+    #[schemars(with = "Option<super::network::NetworkText>")]
     pub(super) network: Option<Node>,
+    /// Values that unfold into cases.
     pattern: Option<At<super::pattern::PatternText>>,
+    /// Tests of what a person sees: a list of steps for each name.
     #[serde(default)]
+    #[schemars(with = "Named<Vec<super::pattern::Step>>")]
     pub(super) acceptance: Named<Vec<Node>>,
+    /// Judges of what crosses the wire, by name.
     #[serde(default)]
+    #[schemars(with = "Named<crate::judge::MonitorText>")]
     pub(super) monitors: Named<Node>,
+    /// Settings for `mqrig mutate`.
     pub(super) mutants: Option<super::mutants::MutantsText>,
+    /// What the dashboard draws.
     pub(super) chart: Option<ChartText>,
+    /// How a model's inputs and outputs are this system's messages.
+    #[schemars(with = "Option<super::binding::BindingText>")]
     pub(super) binding: Option<Node>,
     /// What makes a file a model.
+    #[schemars(with = "Option<MachineText>")]
     pub(super) machine: Option<Node>,
 }
 
 /// Each file comes after those that it includes, so the scenario's own is last.
 pub(super) struct Parts(Vec<(PathBuf, Part)>);
+
+/// For editors, most of which know draft 7.
+pub(crate) fn schema() -> schemars::Schema {
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Part>()
+}
 
 impl Parts {
     pub(super) fn gather(path: &Path, files: &mut Files) -> Result<Self> {

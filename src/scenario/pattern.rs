@@ -15,14 +15,15 @@ use crate::files::Files;
 use crate::model::Context;
 use crate::value::Value;
 use crate::yaml::{At, Content, Named, Node};
-pub(super) use steps::Unfolding;
+pub(super) use steps::{Step, Unfolding};
 
 /// Before the filter and any reduction.
 const MOST_COMBINATIONS: usize = 100_000;
 const MOST_CASES: usize = 10_000;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Pattern")]
 pub(super) struct PatternText {
     #[serde(default)]
     values: Named<Node>,

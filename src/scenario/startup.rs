@@ -13,8 +13,9 @@ use crate::topic::Filter;
 use crate::value::Value;
 use crate::yaml::{Content, Many, Node};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Ready")]
 pub(super) struct ReadyText {
     #[serde(default)]
     subscribed: Many<Node>,

@@ -3,7 +3,7 @@ mqrig: 1
 
 services:
   cloud:
-    command: sh ../../starters/node-red/start.sh flows.json
+    command: sh start.sh flows.json
     ready:
       subscribed: diamh/+/glucose
       within: 60s

@@ -22,7 +22,8 @@ fn longest(outcome: &Outcome) -> usize {
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, mut selected: Option<usize>) {
     let outcome = &snapshot.outcome;
-    let judges = Judge::shown_for([outcome]);
+    let mut judges = Judge::shown_for([outcome]).to_vec();
+    judges.retain(|judge| outcome.contracts.is_empty() || !outcome.judged_by(*judge).is_empty());
     let has_reasons = 2 + 2 * longest(outcome) <= area.height.into();
     let areas = Layout::horizontal(judges.iter().map(|_| Constraint::Fill(1))).split(area);
     for (judge, area) in judges.iter().zip(areas.iter()) {

@@ -2,6 +2,7 @@
 
 mod load;
 
+pub(super) use load::AskText;
 use std::path::PathBuf;
 
 use smol_str::SmolStr;

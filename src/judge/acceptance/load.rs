@@ -14,31 +14,49 @@ use crate::trace::ClientId;
 use crate::value::Value;
 use crate::yaml::{At, Node};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct StepText {
+#[schemars(rename = "Step")]
+pub(crate) struct StepText {
+    /// For so long.
     wait: Option<Node>,
+    /// Until this time in the run.
     wait_until: Option<Node>,
     send: Option<SendText>,
+    /// Such as `lamp[0].press`.
     act: Option<Node>,
+    /// The action's `input`.
     with: Option<Node>,
+    /// Switches an absent device on.
     add: Option<Node>,
+    /// Switches a device off.
     remove: Option<Node>,
+    /// With `false`, a removed device just vanishes.
     goodbye: Option<Node>,
+    /// A condition on what devices show.
     expect: Option<Node>,
+    /// It must come true in this time.
     within: Option<Node>,
+    /// It must stay true this long, or with `run` to the end.
     throughout: Option<Node>,
+    /// Forgives lapses this short.
     grace: Option<Node>,
     /// These make other kinds of step, and are here to be suggested for a misspelling.
     #[serde(rename = "run")]
+    #[schemars(skip)]
     _run: Option<Node>,
     #[serde(rename = "http")]
+    #[schemars(skip)]
     _http: Option<Node>,
     #[serde(rename = "pick")]
+    #[schemars(skip)]
     _pick: Option<Node>,
     #[serde(rename = "repeat")]
+    #[schemars(skip)]
     _repeat: Option<Node>,
 }
+
+pub(crate) type StepForm = crate::yaml::Either<StepText, super::ask::AskText>;
 
 /// A line of a test whose pattern has been unfolded.
 pub(crate) enum Written {

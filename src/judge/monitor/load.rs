@@ -35,30 +35,45 @@ const USUAL_ALTERNATIVES: i64 = 1000;
 const MOST_ALTERNATIVES: i64 = 100_000;
 const MOST_EXPECTED: usize = 1_000_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Monitor")]
 pub(crate) struct MonitorText {
+    /// The event that triggers it.
     when: Option<At<SightingText>>,
+    /// The answer that each trigger must get.
     then: Option<At<SightingText>>,
+    /// The deadline.
     within: Option<Node>,
+    /// The earliest that an answer may come.
     not_before: Option<Node>,
+    /// Events that cancel the need for an answer.
     #[serde(default)]
     unless: Many<At<SightingText>>,
+    /// Whether each trigger needs an answer of its own.
     one_to_one: Option<Node>,
+    /// What must have come before each trigger.
     preceded_by: Option<At<SightingText>>,
+    /// An event that must not happen.
     never: Option<At<SightingText>>,
+    /// Events of which `holds:` must be true.
     always: Option<At<SightingText>>,
     holds: Option<Node>,
+    /// Events that must not stop for longer than `at_most:`.
     silence: Option<At<SightingText>>,
+    /// Events to count, `per:` a length of time.
     count: Option<At<SightingText>>,
     at_least: Option<Node>,
     at_most: Option<Node>,
     per: Option<Node>,
     for_each: Option<At<Named<Node>>>,
+    /// A state machine that the messages must follow, or its file.
+    #[schemars(with = "Option<crate::yaml::OrShort<MachineText>>")]
     pub(crate) machine: Option<Node>,
     inputs_by: Option<Node>,
     #[serde(default)]
     outputs: Many<At<SightingText>>,
+    /// A trace expression over `events:`.
     trace: Option<Node>,
     events: Option<At<Named<Node>>>,
     #[serde(default, rename = "where")]

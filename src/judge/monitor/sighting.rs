@@ -12,14 +12,19 @@ use crate::trace::{Role, Who};
 use crate::value::Value;
 use crate::yaml::{At, Node};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Event")]
 pub(super) struct SightingText {
+    /// A topic, in which `+name` captures a level.
     sent: Option<Node>,
+    /// A topic, in which `+name` captures a level.
     received: Option<Node>,
     connected: Option<Node>,
     disconnected: Option<Node>,
+    /// A client, a fleet or a glob.
     by: Option<Node>,
+    /// A condition on `msg`.
     #[serde(rename = "if")]
     guard: Option<Node>,
 }

@@ -9,25 +9,30 @@ use crate::diagnostic::Result;
 use crate::expr::{Env, Scope, Template};
 use crate::judge::Written;
 use crate::value::Value;
-use crate::yaml::{Content, Named, Node};
+use crate::yaml::{Content, Either, Named, Node};
 
 const MOST_STEPS: usize = 100_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct PickText {
+#[schemars(rename = "Pick")]
+pub(in crate::scenario) struct PickText {
     pick: Node,
     from: Node,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct RepeatText {
+#[schemars(rename = "Repeat")]
+pub(in crate::scenario) struct RepeatText {
     repeat: Node,
     #[serde(rename = "as")]
     name: Option<Node>,
+    #[schemars(with = "Vec<Step>")]
     steps: Vec<Node>,
 }
+
+pub(in crate::scenario) type Step = Either<crate::judge::StepForm, Either<PickText, RepeatText>>;
 
 pub(in crate::scenario) struct Unfolding<'p> {
     /// Past these, it takes the first way.

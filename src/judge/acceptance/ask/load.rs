@@ -17,23 +17,28 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct AskText {
+#[schemars(rename = "Request")]
+pub(crate) struct AskText {
+    /// A command, whose answer `expect:` reads.
     run: Option<Node>,
     #[serde(default)]
     env: Named<Node>,
     stdin: Option<Node>,
+    /// Such as `GET http://localhost:8080/state`.
     http: Option<Node>,
     #[serde(default)]
     headers: Named<Node>,
     json: Option<Node>,
     body: Option<Node>,
     expect: Option<Node>,
+    /// Names for parts of the answer, which later steps can read.
     #[serde(default)]
     keep: Named<Node>,
     within: Option<Node>,
     throughout: Option<Node>,
+    /// How often it asks again.
     every: Option<Node>,
     timeout: Option<Node>,
 }

@@ -1,0 +1,9 @@
+#!/bin/sh
+# Runs a flow in Node-RED with no editor and no web port, and leaves nothing behind.
+home=$(mktemp -d)
+trap 'rm -rf "$home"' EXIT
+trap exit TERM
+cp "$1" "$home/flows.json"
+echo 'module.exports = {httpAdminRoot: false, httpNodeRoot: false, mqttReconnectTime: 1000}' >"$home/settings.js"
+node-red --userDir "$home" --settings "$home/settings.js" flows.json &
+wait $!

@@ -1,0 +1,5 @@
+# The system with the Python cloud, bound to its specification:
+#   mqrig model walk scenarios/diamh/parts/spec.yaml --scenario scenarios/diamh/python/system.yaml
+mqrig: 1
+name: DiaMH with the Python cloud, bound to its specification
+include: [../parts/binding.yaml, cloud.yaml]
