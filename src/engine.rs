@@ -321,7 +321,13 @@ fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>)
                 Deed::Change(change) => stage.change(&change, hub, turn)?,
                 Deed::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
                 Deed::Ask(docket, question) => hub.orders.push(Order::Ask(docket, question)),
-                Deed::Act(device, action, input) => {
+                Deed::Act(device, action, _, is_alone) if !stage.is_present(device) => {
+                    if is_alone {
+                        let message = format!("at {}, {} is absent", turn.now(), turn.client(device).name);
+                        return Err(action.place.error(message).help("switch it on first, with `add:`"));
+                    }
+                }
+                Deed::Act(device, action, input, _) => {
                     turn.tell(device, What::Acted(&action))?;
                     stage.react(device, Stimulus::Action(&action, &input), None, hub, turn)?;
                 }

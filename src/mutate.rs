@@ -36,6 +36,8 @@ pub(crate) enum Part {
     Variable(usize, Variable),
     Shown(usize, Expression),
     Rule(usize, Box<Rule>),
+    /// What it announces.
+    Announced(crate::expr::Template),
     /// The filter on a list of peers.
     Filter(usize, Option<Expression>),
 }
@@ -59,6 +61,11 @@ impl Part {
         match &mut self {
             Self::Variable(at, variable) => std::mem::swap(variable, &mut machine.variables[*at]),
             Self::Shown(at, shown) => std::mem::swap(shown, &mut machine.shows[*at].1),
+            Self::Announced(fields) => machine
+                .announcement
+                .iter_mut()
+                .flat_map(|send| &mut send.payload)
+                .for_each(|own| std::mem::swap(fields, own)),
             Self::Filter(at, filter) => std::mem::swap(filter, &mut machine.peers[*at].filter),
             Self::Rule(at, rule) => std::mem::swap(&mut **rule, &mut machine.rules[*at]),
         }
@@ -84,7 +91,13 @@ pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
         }
         Mutant { id, operator: flaw, description: words, edit, part: value }
     };
-    starts(machine).chain(screen(machine)).chain(filters(machine)).chain(rule::variants(machine)).map(name).collect()
+    starts(machine)
+        .chain(screen(machine))
+        .chain(announced(machine))
+        .chain(filters(machine))
+        .chain(rule::variants(machine))
+        .map(name)
+        .collect()
 }
 
 /// The choices of a variable, as the words that may stand for each other.
@@ -107,6 +120,12 @@ fn starts(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
             Variant { words, ..variant }.map(|start| Part::Variable(at, Variable { start, ..variable.clone() }))
         })
     })
+}
+
+fn announced(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+    let fields = machine.announcement.iter().flat_map(|send| &send.payload);
+    let variants = fields.flat_map(|fields| fields.variants("announce", &crate::expr::Type::Any, &[]));
+    variants.map(|variant| variant.inside("announce").map(Part::Announced))
 }
 
 fn filters(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {

@@ -162,6 +162,18 @@ impl Outcome {
         Self { scenario: name(&self.scenario), case: self.case.as_ref().map(name), ..self.clone() }
     }
 
+    /// A crash is the likeliest cause of each failure that follows it.
+    pub(crate) fn set_services(&mut self, services: Vec<ServiceReport>) {
+        let crashes = services.iter().filter_map(|service| Some((service.crash.as_ref()?.0, service)));
+        if let Some((at, service)) = crashes.min_by_key(|(at, _)| *at) {
+            let all = [&mut self.acceptance, &mut self.monitors, &mut self.contracts].into_iter().flatten();
+            for failure in all.filter(|judgement| judgement.verdict == Verdict::Fail && judgement.at >= Some(at)) {
+                failure.cause = service.complaint().map(|complaint| format!("{} {complaint}", service.name));
+            }
+        }
+        self.services = services;
+    }
+
     pub(crate) fn judged_by(&self, judge: Judge) -> &[Judgement] {
         [&self.acceptance, &self.monitors, &self.contracts][judge as usize]
     }

@@ -213,7 +213,7 @@ impl fmt::Display for Publication {
 /// As a line of evidence, without its time.
 impl fmt::Display for Event<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let client = &self.client.name;
+        let client = self.client.label();
         match self.what {
             What::Message(end, message) => write!(out, "{client} {} {}", end.word(), message.body),
             What::Harmed { end, message, harm, .. } => {

@@ -85,6 +85,16 @@ fn adding_what_is_not_absent_is_an_error_at_the_step() {
     folder.mqrig(&["run", "s.yaml"]).exits(2).says("s.yaml:5:12").says("no such device that is absent");
 }
 
+#[test]
+fn acting_on_an_absent_device_is_an_error_but_a_fleet_leaves_it_out() {
+    assert_eq!(hub_after("{act: lamp.move}, {add: lamp}", &[])["names"], json!(["lamp-1"]));
+    let acting =
+        |on| Folder::new().with("s.yaml", format!("mqrig: 1\n{HALL}acceptance: {{t: [{{act: '{on}.move'}}]}}"));
+    acting("lamp[1]").mqrig(&["run", "s.yaml"]).exits(2).says("lamp-1 is absent");
+    acting("lamp-1").mqrig(&["run", "s.yaml"]).exits(2).says("write `lamp[1]`");
+    acting("lamp[0]").mqrig(&["run", "s.yaml", "--fault", "drop from lamp[0]"]).exits(2).says("write `lamp-0`");
+}
+
 /// A counter that goes 1, 2, 3, 4 by the second, and drops to 0 half a second after each.
 fn counter(on_rule: &str, on_device: &str) -> serde_json::Value {
     let scenario = format!(

@@ -306,9 +306,9 @@ impl<'c> Session<'c> {
     pub(crate) fn outcome(&self) -> Outcome {
         let mut outcome = self.run.outcome();
         outcome.warnings.extend(self.outside.iter().flat_map(Outside::warnings).cloned());
+        outcome.set_services(self.outside.as_ref().map(Outside::reports).unwrap_or_default());
         Outcome {
             again: self.campaign.again(self.scenario, &outcome),
-            services: self.outside.as_ref().map(Outside::reports).unwrap_or_default(),
             simulated: if self.scenario.is_bare_broker() { self.clock } else { outcome.simulated },
             ..outcome
         }

@@ -15,7 +15,7 @@ use crate::text::printable;
 
 /// Check scenarios and models without running them
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mqrig lint scenarios/diamh scenarios/diamh/parts")]
+#[command(after_help = "Example:\n  mqrig lint demo")]
 pub(super) struct Options {
     /// Scenario or model files, or folders that hold them
     #[arg(required = true, value_name = "PATH")]

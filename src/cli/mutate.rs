@@ -29,8 +29,8 @@ const FRAME: Duration = Duration::from_millis(50);
 
 /// Seed faults in the devices and the network, and show which judges catch each
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  mqrig mutate scenarios/diamh --watch\n  \
-    mqrig mutate scenarios/diamh --mutant ID --mark 'it is never read before it is set'")]
+#[command(after_help = "Examples:\n  mqrig mutate demo --watch\n  \
+    mqrig mutate demo --mutant ID --mark 'it is never read before it is set'")]
 pub(super) struct Options {
     /// Scenario files, or folders that hold them
     #[arg(required = true, value_name = "PATH")]

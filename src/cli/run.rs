@@ -17,7 +17,7 @@ const MOST_RUNS: u64 = 100_000;
 
 /// Run scenarios as fast as possible, and judge them
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mqrig run scenarios/diamh --fault 'delay 2s from sensor'")]
+#[command(after_help = "Example:\n  mqrig run demo --fault 'delay 2s from thermometer'")]
 pub(super) struct Options {
     /// Scenario files, or folders that hold them
     #[arg(required = true, value_name = "PATH")]

@@ -84,7 +84,7 @@ impl History {
         passages.sort_by_key(|(order, _)| *order);
         let hop = |passage: &Passage, harm| Hop {
             at: passage.at,
-            client: clients[passage.client.0].name.clone(),
+            client: clients[passage.client.0].label().clone(),
             end: passage.end,
             text: passage.message.body.to_string(),
             harm,
@@ -169,7 +169,7 @@ impl History {
             })
             .or_else(|| latest(&|passage| position(passage.client).is_some_and(|at| positions.contains(&at))))
             .or(self.harms.back())?;
-        let leg = format!("{} {}", passage.end.preposition(), clients[passage.client.0].name);
+        let leg = format!("{} {}", passage.end.preposition(), clients[passage.client.0].label());
         Some(format!(
             "at {}, a message {leg} on {} was {} by `{fault}`",
             passage.at,

@@ -197,6 +197,9 @@ impl Checker<'_> {
         let Some(ty) = operator.gives(&left.ty, &right.ty) else {
             let either = |ty: Type| left.ty == ty || right.ty == ty;
             let help = match either(Type::Number) {
+                true if operator == Operator::Subtract && matches!(left.ty.item(), Type::Device(_)) => {
+                    Some(format!("here, write `{}[{}]`", left.span.of(self.text), right.span.of(self.text)))
+                }
                 true if either(Type::Text) => Some("convert one with `number(...)` or `text(...)`".into()),
                 true if either(Type::Duration) => Some("give the number a unit, as in `5s`".into()),
                 _ => None,

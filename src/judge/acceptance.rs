@@ -32,7 +32,7 @@ enum Step {
     Wait(Duration),
     WaitUntil(Time),
     Send(Send),
-    Act { devices: Vec<ClientId>, action: SmolStr, input: Option<Template> },
+    Act { devices: Vec<ClientId>, action: At<SmolStr>, input: Option<Template> },
     Change(At<Change>),
     Expect(Expression, Patience),
     Ask(Box<Ask>),
@@ -58,7 +58,8 @@ pub(crate) struct Change {
 pub(crate) enum Deed {
     Change(At<Change>),
     Send(Publication),
-    Act(ClientId, SmolStr, Value),
+    /// With whether the step names no other device.
+    Act(ClientId, At<SmolStr>, Value, bool),
     Ask(Docket, Box<Question>),
 }
 
@@ -256,7 +257,11 @@ impl<'s> Running<'s> {
                 Step::Send(send) => deeds.push(Deed::Send(send.eval(env)?)),
                 Step::Act { devices, action, input } => {
                     let input = input.as_ref().map_or(Ok(Value::Null), |input| input.eval(env))?;
-                    deeds.extend(devices.iter().map(|device| Deed::Act(*device, action.clone(), input.clone())));
+                    deeds.extend(
+                        devices
+                            .iter()
+                            .map(|device| Deed::Act(*device, action.clone(), input.clone(), devices.len() == 1)),
+                    );
                 }
                 _ => break,
             }

@@ -247,7 +247,7 @@ impl<'s> Monitors<'s> {
             }
             _ => return,
         };
-        let name = if client.role.service().is_some() { &client.kind } else { &client.name };
+        let name = client.label();
         let body = Publication::new(
             name.clone(),
             Payload::from_value(Value::Record([(field.into(), value)].into())),

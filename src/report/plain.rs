@@ -182,17 +182,26 @@ fn judgement((judge, judgement): (Judge, &Judgement), run: &Outcome, lines: &mut
 }
 
 fn table(runs: &[Outcome], lines: &mut Vec<String>) {
-    let width = runs.iter().map(|run| printable(&run.scenario).width()).max().unwrap_or(0);
+    // Of a pattern, the cases that pass share a row.
+    let mut rows: Vec<(&Outcome, String)> = Vec::new();
+    for cases in runs.chunk_by(|a, b| a.file == b.file && a.case.is_some()) {
+        let (passed, others): (Vec<_>, Vec<_>) =
+            cases.iter().partition(|run| cases.len() > 1 && run.complete && run.verdict() == Verdict::Pass);
+        rows.extend(others.iter().map(|run| (*run, printable(&run.scenario).into_owned())));
+        let others = if others.is_empty() { "case" } else { "other case" };
+        rows.extend(passed.first().map(|run| (*run, counted(passed.len(), others))));
+    }
+    let width = rows.iter().map(|(_, name)| name.width()).max().unwrap_or(0);
     let judges = Judge::shown_for(runs);
     let keys: String = judges.iter().map(|judge| format!("{}  ", judge.key())).collect();
     lines.push(format!("{DIM}{keys}scenario{DIM:#}"));
-    for run in runs {
+    for (run, name) in rows {
         let cell = |&judge: &Judge| {
             let verdict = run.verdict_of(judge);
             let word = if run.judged_by(judge).is_empty() { "-   ".into() } else { coloured(verdict, label(verdict)) };
             word + &" ".repeat(judge.key().len() - 2)
         };
-        let (cells, name) = (judges.iter().map(cell).collect::<String>(), printable(&run.scenario));
+        let cells: String = judges.iter().map(cell).collect();
         let has_crash = run.services.iter().any(|service| service.crash.is_some());
         let stopped = if has_crash {
             " (a service crashed)"

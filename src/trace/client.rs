@@ -30,6 +30,13 @@ pub(crate) enum Role {
     Guest,
 }
 
+impl Client {
+    /// As a person knows it: a service by its name in the scenario, whatever id it picks.
+    pub(crate) fn label(&self) -> &SmolStr {
+        if self.role.service().is_some() { &self.kind } else { &self.name }
+    }
+}
+
 impl Role {
     pub(crate) fn service(self) -> Option<ClientId> {
         if let Self::Service(service) = self { Some(service) } else { None }
@@ -62,7 +69,9 @@ impl Who {
         }
         let mut kinds: Vec<_> = clients.iter().map(|client| &client.kind).collect();
         kinds.dedup();
-        Some((format!("no device is called `{self}`"), suggest(&self.text, kinds)))
+        let dashed = self.text.replace('[', "-").replace(']', "");
+        let member = clients.iter().any(|client| client.name == dashed).then(|| format!("here, write `{dashed}`"));
+        Some((format!("no device is called `{self}`"), member.or_else(|| suggest(&self.text, kinds))))
     }
 }
 

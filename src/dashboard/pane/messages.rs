@@ -24,7 +24,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
 }
 
 fn line(logged: &Logged, snapshot: &Snapshot, is_wide: bool) -> Line<'static> {
-    let name = |id: ClientId| &snapshot.clients[id.0].name;
+    let name = |id: ClientId| snapshot.clients[id.0].label();
     let mut line = Line::from((stopwatch(logged.message.sent_at, snapshot.horizon) + " ").dim());
     for harm in &logged.harms {
         let mark = match harm {

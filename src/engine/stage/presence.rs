@@ -20,6 +20,10 @@ pub(in crate::engine) struct Life {
 }
 
 impl<'s> Stage<'s> {
+    pub(in crate::engine) fn is_present(&self, id: ClientId) -> bool {
+        self.lives[id.0].is_present
+    }
+
     pub(in crate::engine) fn change(
         &mut self,
         change: &At<Change>,

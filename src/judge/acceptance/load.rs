@@ -124,7 +124,7 @@ fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
         [_, _, true, ..] => {
             let (devices, action) = action(node, scope)?;
             let input = text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()?;
-            Ok(Step::Act { devices, action, input })
+            Ok(Step::Act { devices, action: At { place: node.place.clone(), value: action }, input })
         }
         [.., true, _, _] => Ok(Step::Expect(Expression::condition(node, scope)?, patience(text, scope)?)),
         [.., joins, _] => {
