@@ -104,7 +104,9 @@ fn only_what_mqtt_permits_is_blamed_on_the_system() {
     assert_eq!(first(&within, "qos=1"), "duplicate first 1 from button");
     within.mqrig(&["hunt", "s.yaml", "--set", "qos=2"]).exits(2).says("can touch nothing");
     assert_eq!(first(&bell(&[kinds, ("at_once: 2", "beyond_mqtt: true")]), "qos=2"), "drop first 1 from button");
-    let usual = bell(&[("  faults: [drop, duplicate, delay]\n", ""), ("700ms", "2m")]);
+    // QoS 2 is exactly once only if the sender's session is kept too.
+    let kept = ("  button:\n", "  button:\n    connection: {persistent: true}\n");
+    let usual = bell(&[("  faults: [drop, duplicate, delay]\n", ""), ("700ms", "2m"), kept]);
     let exactly_once = hunt(&usual, &["--set", "qos=2", "--set", "patience=2m"]);
     assert!(exactly_once["found"] == false && exactly_once["scenarios"][0]["tried"]["struck"]["withhold"] != 0);
 }
