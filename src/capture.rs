@@ -171,6 +171,9 @@ fn topic(text: &str) -> Option<SmolStr> {
 }
 
 fn qos(text: &str) -> Option<u8> {
+    if let [digit @ b'0'..=b'2'] = text.as_bytes() {
+        return Some(digit - b'0');
+    }
     let number = table::number(text, table::Decimal::Point)?;
     (0..=2).find(|qos| f64::from(*qos) == number)
 }
@@ -181,7 +184,15 @@ fn retain(text: &str) -> Option<bool> {
 }
 
 fn time(text: &str) -> Option<Moment> {
-    table::moment(text).or_else(|| table::epoch(text))
+    unix_time(text).or_else(|| table::moment(text)).or_else(|| table::epoch(text))
+}
+
+/// Seconds and a fraction, as `mosquitto_sub` writes them, without trying every other way to write a time.
+fn unix_time(text: &str) -> Option<Moment> {
+    let (whole @ [b'1'..=b'9', ..], [b'.', fraction @ ..]) = text.as_bytes().split_at_checked(10)? else { return None };
+    let digits = whole.iter().chain(fraction.iter().chain(&[b'0'; 6]).take(6));
+    let micros = || digits.fold(0, |micros, digit| micros * 10 + i64::from(digit - b'0'));
+    whole.iter().chain(fraction).all(u8::is_ascii_digit).then(|| Moment::from_unix_micros(micros()))
 }
 
 /// Whether a payload shows by itself that nothing was cut from its end.

@@ -111,7 +111,8 @@ fn every_report_goes_to_the_failing_patient() {
     assert_eq!((&run["members"]["failing"], &run["members"]["count"]), (&json!([590, 77]), &json!(600)));
     let second = &run["members"]["first"][1]["monitors"][0];
     assert!(second["cause"].as_str().unwrap().contains("phone-77"), "{second}");
-    assert!(second["evidence"].to_string().contains("phone-77 received diamh/p77/sensor"), "{second}");
+    let heard = |clue: &&Json| clue["at_seconds"] == 300.0 && clue["text"].to_string().contains("phone-77 received");
+    assert_eq!(second["evidence"].as_array().unwrap().iter().filter(heard).count(), 1, "{second}");
     let page = folder.read("r.html");
     assert!(
         ["2 of 600 patients failed", "go to patient 590", "phone[77].glucose"].iter().all(|words| page.contains(words))

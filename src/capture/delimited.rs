@@ -27,7 +27,7 @@ impl Columns {
         Ok(Record {
             at: Some(super::time(row.cell(time)).ok_or("time")?),
             topic: super::topic(row.cell(topic)).ok_or("topic")?,
-            payload: Payload::from_bytes(b""),
+            payload: Payload::from_value(Default::default()),
             qos: super::qos(row.cell(qos)).ok_or("QoS")?,
             retain: super::retain(row.cell(retain)).ok_or("retain flag")?,
         })

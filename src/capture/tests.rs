@@ -136,3 +136,13 @@ fn what_is_not_a_capture_is_refused() {
         assert!(refusal.contains(reason) && !refusal.contains("hunter2"), "{refusal}");
     }
 }
+
+#[test]
+fn the_quick_reading_of_a_unix_time_agrees_with_the_general_one() {
+    for text in ["1700000000.0", "1700000000.123456789", "9999999999.25"] {
+        assert!(super::unix_time(text).is_some() && super::unix_time(text) == crate::table::epoch(text), "{text}");
+    }
+    for text in ["1700000000", "1700000000.5e1", "17000000000.5", "2025-01-01.5", "0700000000.5"] {
+        assert_eq!(super::unix_time(text), None, "{text}");
+    }
+}

@@ -119,7 +119,8 @@ impl History {
             .messages
             .iter()
             .rev()
-            .filter(|passage| passage.end == End::Received && finding.devices.contains(&passage.client));
+            .filter(|passage| passage.end == End::Received && finding.devices.contains(&passage.client))
+            .filter(|passage| !finding.chains.contains(&passage.message.chain));
         let mut clues: Vec<Clue> = heard.take(2).map(clue).collect();
         clues.reverse();
         clues.extend(in_chain.map(clue));
