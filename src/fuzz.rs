@@ -6,6 +6,8 @@ use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use serde_json::json;
+
 use crate::automaton::Properties;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Memory, Observer, Run};
@@ -25,7 +27,7 @@ use crate::{campaign, glucose, report, series};
 type Target = fn(&[u8]) -> Result<()>;
 
 /// Each has a folder of the same name in `tests/fuzz`.
-const TARGETS: [(&str, Target); 8] = [
+const TARGETS: [(&str, Target); 9] = [
     ("capture", capture),
     ("expression", expression),
     ("fault", fault),
@@ -33,6 +35,7 @@ const TARGETS: [(&str, Target); 8] = [
     ("log", log),
     ("model", model),
     ("payload", payload),
+    ("protocol", protocol),
     ("scenario", scenario),
 ];
 
@@ -91,7 +94,7 @@ fn play(scenario: &Scenario, faults: Vec<Fault>) -> Result<()> {
 }
 
 fn expression(bytes: &[u8]) -> Result<()> {
-    let node = Node::parse("input", serde_json::json!(String::from_utf8_lossy(bytes)).to_string())?;
+    let node = Node::parse("input", json!(String::from_utf8_lossy(bytes)).to_string())?;
     let mut scope = Scope::default().with_clock().with_dice();
     scope.add_local("msg", Type::Any);
     let locals =
@@ -115,11 +118,36 @@ fn fault(bytes: &[u8]) -> Result<()> {
 }
 
 fn scenario(bytes: &[u8]) -> Result<()> {
-    let version: &[u8] = if memchr::memmem::find(bytes, b"mqrig:").is_some() { b"" } else { b"mqrig: 1\n" };
+    let version: &[u8] = if memchr::memmem::find(bytes, b"mqrig").is_some() { b"" } else { b"mqrig: 1\n" };
     let load = |path: PathBuf| Scenario::load(&path, &[], Purpose::Run, Files::default());
     let scenario = with_file("s.yaml", &[version, bytes].concat(), load)?;
     // A large fleet is slow with good reason.
     if scenario.clients.len() > 20 { Ok(()) } else { play(&scenario, scenario.faults.clone()) }
+}
+
+/// Four lines: the events that come, a trace expression, and the definitions of `A` and `B(n)`.
+fn protocol(bytes: &[u8]) -> Result<()> {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lines = text.lines();
+    let [events, trace, a, b] = std::array::from_fn(|_| lines.next().unwrap_or("empty"));
+    let rule = |(at, byte): (usize, u8)| {
+        let topic = ["a", "b", "c"][usize::from(byte) % 3];
+        json!({"after": format!("{}s", at + 1), "send": {"topic": topic, "payload": byte / 3 % 3}})
+    };
+    let event = |topic: &str| json!({"sent": topic, "with": {"x": "msg"}});
+    let written = json!({
+        "duration": "1m",
+        "devices": {"d": {"rules": events.bytes().take(24).enumerate().map(rule).collect::<Vec<_>>()}},
+        "monitors": {"m": {
+            "events": {"a(x)": event("a"), "b(x)": event("b"), "c": {"sent": "c"}},
+            "trace": trace,
+            "where": {"A": a, "B(n)": b},
+            "must_finish": true,
+            "most_alternatives": 50,
+        }},
+        "mqrig": 1,
+    });
+    scenario(written.to_string().as_bytes())
 }
 
 fn model(bytes: &[u8]) -> Result<()> {

@@ -11,6 +11,8 @@ build=${CARGO_TARGET_DIR:-target}
 mkdir -p "$build/fuzz"
 # The manual's words are the ones that the readers know.
 grep -ohE '`[^`"\\]{1,24}`' docs/*.md | LC_ALL=C grep -v '[^ -~]' | tr '`' '"' | sort -u >"$build/fuzz/words"
+printf '"%s"\n' 9223372036854775807 18446744073709551615 4294967295 65536 1e308 1e-308 -1 0s 1us 36500d 9999-12-31 \
+    '\xc3\xa9' '\xf0\x9f\x92\xa1' >>"$build/fuzz/words"
 
 status=0
 for target in "$@"; do
@@ -22,10 +24,10 @@ for target in "$@"; do
         awk -v to="$corpus/manual-" '/^```yaml/ {file = to (++n); next} /^```/ {file = ""} file {print >file}' docs/*.md
         samples=(scenarios tests/frozen)
         ;;
-    model) samples=(tests/frozen/models) ;;
+    model) samples=(tests/frozen/models scenarios/car-alarm/parts) ;;
     *) samples=() ;;
     esac
-    MQRIG_FUZZ=$target "$build/debug/examples/fuzz" -max_total_time="$seconds" -max_len=4096 -timeout=25 \
+    MQRIG_FUZZ=$target "$build/debug/examples/fuzz" -max_total_time="$seconds" -max_len=4096 -len_control=20 -timeout=25 \
         -dict="$build/fuzz/words" -artifact_prefix="tests/fuzz/$target/" \
         "$corpus" "tests/fuzz/$target" ${samples[@]+"${samples[@]}"} >"$corpus.log" 2>&1 || status=1
     echo "$target: $(grep -E -A1 '^Done|panicked at|^SUMMARY|^artifact_prefix' "$corpus.log" || tail -n 5 "$corpus.log")"
