@@ -18,7 +18,7 @@ machine:
       either:
         - {set: {ready: true}, send: {topic: tea/light, payload: {colour: green}}}
         - {set: {ready: false}, send: {topic: tea/light, payload: {colour: red}}}
-    - {received: tea/push, if: ready, send: {topic: tea/cup, payload: \"it's ${'$'}{full}\"}}
+    - {received: tea/push, if: ready, send: {topic: tea/cup, payload: \"it's $${full}\"}}
 ";
 
 fn run(folder: &Folder, line: &str) -> Ran {
@@ -126,7 +126,10 @@ fn a_suite_is_scored_and_a_mark_takes_a_survivor_out_of_the_score() {
     let [first, _, last] = [0, 1, 2].map(|at| mutants(&study)[at]["id"].as_str().unwrap());
     let folder = folder.with("mutation/study.yaml", format!("mqrig: 1\nmarks: {{{first}: never so, {last}: wrong}}"));
     let study = run(&folder, line).exits(0).says("is marked as equivalent, but it is killed").json();
-    assert_eq!((statuses(&study), &study["score"]), (vec![json!("marked"), json!("survived"), json!("killed")], &json!(50.0)));
+    assert_eq!(
+        (statuses(&study), &study["score"]),
+        (vec![json!("marked"), json!("survived"), json!("killed")], &json!(50.0))
+    );
 }
 
 #[test]
@@ -136,16 +139,22 @@ fn a_suite_that_the_model_contradicts_and_operators_that_do_not_fit_are_refused(
     run(&folder, "model mutants vault.yaml --tests s.json").exits(2).says("s.json:2").says("answers `open` with ``");
     run(&folder, "model mutants vault.yaml --tests t.json").exits(2).says("no input `shut`");
     run(&folder, "model mutants vault.yaml --operators guard-true,arc-missing").exits(2).says("do not go together");
-    mqrig(&["model", "mutants", "tests/frozen/models/turnstile.dot", "--operators", "guard-true"]).exits(2).says("own notation");
+    mqrig(&["model", "mutants", "tests/frozen/models/turnstile.dot", "--operators", "guard-true"])
+        .exits(2)
+        .says("own notation");
 }
 
 #[test]
 fn the_method_mutants_kills_all_that_differ_for_arcs_as_for_text() {
-    for (model, operators) in [("turnstile.dot", "state-extra,destination-exchanged"), ("stairs.yaml", "relational,timer")] {
+    for (model, operators) in
+        [("turnstile.dot", "state-extra,destination-exchanged"), ("stairs.yaml", "relational,timer")]
+    {
         let (folder, model) = (Folder::with_project(), format!("tests/frozen/models/{model} --operators {operators}"));
         run(&folder, &format!("model tests {model} --method mutants --out s.json")).exits(0);
-        let study = run(&folder, &format!("model mutants {model} --tests s.json --min-score 100 --json")).exits(0).json();
-        let (tests, killed) = (study["suites"][0]["tests"].as_u64().unwrap(), study["suites"][0]["killed"].as_u64().unwrap());
+        let study =
+            run(&folder, &format!("model mutants {model} --tests s.json --min-score 100 --json")).exits(0).json();
+        let (tests, killed) =
+            (study["suites"][0]["tests"].as_u64().unwrap(), study["suites"][0]["killed"].as_u64().unwrap());
         assert!(0 < tests && tests < killed, "{study}");
     }
 }
@@ -217,7 +226,10 @@ fn the_shipped_suite_is_the_generated_one_and_kills_every_mutant_that_differs() 
     let suite = run(&folder, &format!("{line} --out scenarios/car-alarm")).exits(0).json();
     assert_eq!((&suite["mutants"]["survived"], &suite["mutants"]["unknown"]), (&json!(0), &json!(0)));
     let contents = |root: &std::path::Path| {
-        files_under(&root.join("scenarios/car-alarm"), "").iter().map(|file| std::fs::read_to_string(file).unwrap()).collect::<Vec<_>>()
+        files_under(&root.join("scenarios/car-alarm"), "")
+            .iter()
+            .map(|file| std::fs::read_to_string(file).unwrap())
+            .collect::<Vec<_>>()
     };
     assert_eq!(contents(folder.path()), contents(project()));
 }

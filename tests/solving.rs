@@ -57,8 +57,14 @@ fn a_boundary_gets_a_scenario_of_the_device_alone() {
 fn an_output_that_nobody_looks_at_is_a_missing_judge_until_one_is_added() {
     let (folder, mutant) = solved("increment-constant", "`7` becomes `8`", &[]);
     assert_eq!(mutant["status"], "survived");
-    assert!(mutant["reason"].as_str().unwrap().starts_with("a judge is missing: in `meter`, the mutant sends `meter/log 8`"));
-    let folder = folder.with("s.yaml", format!("{METER}  it logs 7: {{always: {{sent: meter/log}}, holds: msg == 7}}\n"));
+    assert!(
+        mutant["reason"]
+            .as_str()
+            .unwrap()
+            .starts_with("a judge is missing: in `meter`, the mutant sends `meter/log 8`")
+    );
+    let folder =
+        folder.with("s.yaml", format!("{METER}  it logs 7: {{always: {{sent: meter/log}}, holds: msg == 7}}\n"));
     assert_eq!(solve(&folder, &["--mutant", mutant["id"].as_str().unwrap()])[0]["status"], "killed");
 }
 
@@ -110,11 +116,15 @@ fn nothing_is_proved_of_what_the_solver_cannot_encode_or_of_too_large_a_fleet() 
         let mutant = solve(&folder, &["--operators", "guard-true"]).remove(0);
         format!("{} {}", mutant["status"], mutant["reason"])
     };
-    assert!(fate(lamps(1, "i >= 0", "sleep: 5s")).contains("\"unknown\" \"the solver cannot follow a device that sleeps"));
+    assert!(
+        fate(lamps(1, "i >= 0", "sleep: 5s")).contains("\"unknown\" \"the solver cannot follow a device that sleeps")
+    );
     assert!(fate(lamps(1, "random() < 2", "")).contains("cannot follow `random()`"));
     let plain = |count| {
-        let device = format!("{{count: {count}, vars: {{on: false}}, show: [on], rules: [{{action: go, if: i >= 0}}]}}");
-        Folder::new().with("s.yaml", format!("mqrig: 1\ndevices: {{d: {device}}}\nacceptance: {{t: [expect: 'not d[0].on']}}"))
+        let device =
+            format!("{{count: {count}, vars: {{on: false}}, show: [on], rules: [{{action: go, if: i >= 0}}]}}");
+        Folder::new()
+            .with("s.yaml", format!("mqrig: 1\ndevices: {{d: {device}}}\nacceptance: {{t: [expect: 'not d[0].on']}}"))
     };
     assert!(fate(plain(100)).starts_with("\"equivalent\""));
     assert!(fate(plain(101)).contains("only the first 100"));
@@ -123,7 +133,8 @@ fn nothing_is_proved_of_what_the_solver_cannot_encode_or_of_too_large_a_fleet() 
 #[test]
 fn isolate_keeps_the_named_devices_of_included_files_and_none_of_their_judges() {
     let alone = "mqrig: 1\ninclude: s.yaml\nisolate: meter\nacceptance: {mine: [expect: not meter.high]}";
-    let folder = Folder::new().with("s.yaml", METER.replace("devices:\n", "devices:\n  other: {vars: {n: 1}, show: [n]}\n"));
+    let folder =
+        Folder::new().with("s.yaml", METER.replace("devices:\n", "devices:\n  other: {vars: {n: 1}, show: [n]}\n"));
     let folder = folder.with("alone.yaml", alone).with("bad.yaml", alone.replace("isolate: meter", "isolate: metre"));
     let run = folder.mqrig(&["run", "alone.yaml", "--json"]).exits(0).json()["runs"][0].take();
     assert_eq!((rig::verdicts(&run["acceptance"]), &run["monitors"]), ("pass".into(), &json!([])));

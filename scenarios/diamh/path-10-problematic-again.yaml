@@ -1,7 +1,7 @@
 # start -> Normal -> More Insulin -> Problematic -> Problematic
 mqrig: 1
 name: path 10, Problematic again
-include: [parts/devices.yaml, parts/cloud.yaml, parts/monitors.yaml]
+include: [parts/devices.yaml, parts/cloud.yaml, parts/monitors.yaml, parts/numbering.yaml]
 
 params:
   log: ../../glucose-data/paths/10-problematic-again.csv

@@ -85,6 +85,9 @@ impl<'s> Script<'s> {
             let conditions = spelling::equality(&format!("{}.{name}", self.subject), last);
             lines.extend(conditions.iter().map(|condition| format!("    - expect: {}", quoted(condition))));
         }
+        if self.fleet.machine.shows.is_empty() {
+            lines.push("    - expect: true                  # it shows nothing, so only a monitor can judge it".into());
+        }
         let event = format!("{{sent: \"#\", by: {}}}", self.client);
         if !original.sent.is_empty() {
             lines.push(format!("\nmonitors:\n  {} sends what it should:\n    within: 0s", self.client));
@@ -98,7 +101,7 @@ impl<'s> Script<'s> {
                 ));
             }
         } else if !original.sends_as(mutated) {
-            lines.push(format!("\nmonitors:\n  {} sends nothing:\n    count: {event}\n    at_most: 0", self.client));
+            lines.push(format!("\nmonitors:\n  {} sends nothing:\n    never: {event}", self.client));
         }
         lines
     }
