@@ -248,6 +248,10 @@ impl<'s> Run<'s> {
         self.hub.orders.drain(..)
     }
 
+    pub(crate) fn monitors(&self) -> &crate::judge::Monitors<'s> {
+        &self.audience.monitors
+    }
+
     pub(crate) fn faults(&self) -> &Faults {
         &self.hub.faults
     }
@@ -293,6 +297,7 @@ impl<'s> Run<'s> {
             messages: self.hub.counts,
             acceptance: self.tests.judgements(complete.then_some(self.now())),
             monitors: self.audience.monitors.judgements(),
+            members: self.audience.monitors.members(),
             contracts: self.stage.contracts.judgements(),
             case: self.scenario.case.clone(),
             shown: self.stage.shown(self.scenario),

@@ -3,6 +3,7 @@
 mod acceptance;
 mod contract;
 mod monitor;
+mod roster;
 mod stalls;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ pub(crate) use acceptance::{Answer, Deed, Docket, Question, Request, Test, Tests
 pub(crate) use acceptance::{Change, Written};
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
+pub(crate) use roster::{Members, Roster};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -119,7 +121,7 @@ impl Finding {
 }
 
 impl Judgement {
-    fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
+    pub(crate) fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
         Self {
             name: name.into(),
             verdict,

@@ -4,6 +4,7 @@ pub(crate) mod binding;
 mod chart;
 mod links;
 mod load;
+mod members;
 pub(crate) mod model;
 mod mutants;
 pub(crate) mod network;
@@ -49,6 +50,7 @@ pub(crate) struct Scenario {
     /// What `messages:` declares.
     pub(crate) messages: Vec<(Filter, crate::expr::Domain)>,
     pub(crate) fleets: Vec<Fleet>,
+    pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
     /// Each device that shares another's connection, and that other.
     pub(crate) bridges: rustc_hash::FxHashMap<ClientId, ClientId>,
     pub(crate) services: Vec<Service>,

@@ -36,3 +36,19 @@ fn a_scenario_saved_by_windows_runs_the_same() {
         assert_eq!(folder.read("trace.jsonl"), frozen("trace.jsonl"));
     }
 }
+
+#[test]
+fn hunts_margins_seeds_and_members_give_their_frozen_json() {
+    let run = |arguments: &[&str]| Ran::of(&mut command(&project().join("tests/frozen/hunt"), arguments));
+    let commands: [(&str, &[&str]); 3] = [
+        ("hunt", &["hunt", "bell.yaml", "--runs", "40", "--first"]),
+        ("margins", &["margins", "bell.yaml", "--seeds", "2", "--up-to", "1s"]),
+        ("seeds", &["run", "bells.yaml", "--seeds", "2"]),
+    ];
+    for (name, arguments) in commands {
+        let now = run(&[arguments, &["--json"]].concat()).json();
+        assert!(holds_all_of(&now, &serde_json::from_str(&frozen(&format!("hunt/{name}.json"))).unwrap()), "{now:#}");
+    }
+    run(&["report", "hunt.json"]).exits(1).says("--fault 'drop first 1 from button'");
+    run(&["report", "seeds.json"]).exits(1).says("1 of 2 houses failed");
+}

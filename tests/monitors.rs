@@ -56,6 +56,30 @@ fn a_reply_can_be_correlated_with_its_trigger() {
     check(monitor, &[("1 q {\"id\":7,\"to\":a/b}, 2 a/b 7", "pass"), ("1 q {\"id\":7,\"to\":a/b}, 2 a/b 8", "fail@3")]);
 }
 
+/// `not (a != b)` says the same as `a == b`, but cannot be looked up, so it is tried on every obligation.
+#[test]
+fn looking_obligations_up_gives_the_verdicts_of_trying_each() {
+    let scripts = [
+        r#"1 q {"id":1}, 1 q {"id":2}, 1 q {"id":1}, 2 a {"id":2.0}, 2 a {"id":1}"#,
+        r#"1 q {"id":{"a":1,"b":[0]}}, 2 a {"id":{"b":[-0.0],"a":1}}"#,
+        r#"1 q {"id":1}, 2 a {"id":"1"}"#,
+        r#"1 q {"id":1}, 2 a {"di":1}"#,
+        r#"1 q {"di":1}, 1 q {"id":1}, 2 a {"id":1}"#,
+        r#"1 q {"id":1}, 1 q {"id":2}, 2 a {"skip":true}, 2 off {"id":1}, 2 a {"id":2}"#,
+    ];
+    let mut seen = Vec::new();
+    for (script, one_to_one) in scripts.iter().flat_map(|script| [(script, false), (script, true)]) {
+        let [found, tried] = ["trigger.id == msg.id", "not (trigger.id != msg.id)"].map(|same| {
+            let events =
+                format!("then: {{sent: a, if: not has(msg.skip) and {same}}}, unless: {{sent: off, if: {same}}}");
+            judged(&format!("{{when: {{sent: q}}, {events}, within: 2s, one_to_one: {one_to_one}}}"), script)
+        });
+        assert_eq!((verdicts(&found), &found[0]["checked"]), (verdicts(&tried), &tried[0]["checked"]), "{script}");
+        seen.extend(one_to_one.then(|| verdicts(&found)));
+    }
+    assert_eq!(seen, ["fail@3", "pass", "fail@3", "inconclusive", "inconclusive", "pass"]);
+}
+
 #[test]
 fn a_reply_can_be_too_early() {
     let cases = [("1 q/x, 1.5 a/x", "fail@1.5"), ("1 q/x, 2 a/x", "pass"), ("1 q/x, 2 q/x, 2.5 a/x, 3.5 a/x", "pass")];

@@ -82,6 +82,16 @@ impl<'c> Session<'c> {
         scenario: &'c Scenario,
         faults: Vec<Fault>,
     ) -> Result<Self> {
+        Self::seeded(campaign, number, scenario, faults, campaign.seed)
+    }
+
+    pub(super) fn seeded(
+        campaign: &'c Campaign,
+        number: usize,
+        scenario: &'c Scenario,
+        faults: Vec<Fault>,
+        seed: u64,
+    ) -> Result<Self> {
         if let Some((step, _)) = scenario.asks().next().filter(|_| campaign.speed_of(number) == Speed::Max) {
             return Err(step.error("`--speed max` cannot wait for this step's answer").help("give a number"));
         }
@@ -89,7 +99,7 @@ impl<'c> Session<'c> {
         let trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         let header = || Header {
             scenario: scenario.name.clone(),
-            seed: campaign.seed,
+            seed,
             origin_us: origin.unix_micros(),
             params: scenario.params.clone(),
             faults: faults.iter().map(Fault::to_string).collect(),
@@ -104,7 +114,7 @@ impl<'c> Session<'c> {
         Ok(Self {
             campaign,
             scenario,
-            run: Run::new(scenario, campaign.seed, origin, faults, bus)?.telling_terms(trace.is_some()),
+            run: Run::new(scenario, seed, origin, faults, bus)?.telling_terms(trace.is_some()),
             keepers: Keepers { trace, opening, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) },
             pace: Pace::new(campaign.speed_of(number), Time::ZERO),
             clock: Time::ZERO,
@@ -280,7 +290,9 @@ impl<'c> Session<'c> {
     pub(crate) fn finish(mut self) -> Result<Outcome> {
         self.outside.iter_mut().for_each(|outside| outside.close(self.clock));
         let mut outcome = self.outcome();
-        outcome.plots = self.keepers.readings.take().map(|readings| readings.plots(self.scenario)).unwrap_or_default();
+        let failing = outcome.members.as_ref().map_or(&[][..], |members| &members.failing);
+        outcome.plots =
+            self.keepers.readings.take().map(|readings| readings.plots(self.scenario, failing)).unwrap_or_default();
         self.keepers.write_opening()?;
         if let Some(mut output) = self.keepers.trace.take() {
             // Stopping is the only way for a bare broker to end.

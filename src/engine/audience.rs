@@ -34,7 +34,7 @@ impl<'s> Audience<'s> {
             scenario,
             clients,
             monitors: Monitors::new(&scenario.monitors, origin, View::Whole),
-            history: History::new(),
+            history: History::new(scenario.roster.as_ref().map_or(0, |roster| roster.count)),
         }
     }
 

@@ -78,7 +78,15 @@ pub(crate) fn results(results: &Results) -> Result<String> {
             .collect::<Vec<_>>()
     };
     let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> = Vec::new();
-    for runs in results.runs.chunk_by(|a, b| a.file == b.file && a.case.is_some()) {
+    let seeded: Vec<Outcome> = results
+        .runs
+        .iter()
+        .take(if results.has_many_seeds() { usize::MAX } else { 0 })
+        .map(Outcome::named_with_seed)
+        .collect();
+    for runs in
+        if seeded.is_empty() { &results.runs } else { &seeded }.chunk_by(|a, b| a.file == b.file && a.case.is_some())
+    {
         let own: Vec<Case> = runs.iter().filter_map(|run| Some(case_of_pattern(run, run.case.as_ref()?))).collect();
         let (name, cases) = if own.is_empty() { (&runs[0].scenario, cases(&runs[0])) } else { (&runs[0].file, own) };
         suites.push((name, cases, runs.iter().flat_map(output).collect()));

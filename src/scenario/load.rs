@@ -5,6 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
+use super::members::Members;
 use super::parts::Parts;
 use super::pattern::{Case, Selection, Unfolding};
 use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
@@ -86,14 +87,16 @@ impl Scenario {
             params,
             ..Self::default()
         };
-        if purpose != Purpose::Check {
-            scenario.load_system(parts, case, &mut context)?;
+        let members = Members::load(parts, &scenario.params, &context)?;
+        match purpose {
+            Purpose::Check => scenario.roster = members.map(Members::roster).transpose()?,
+            _ => scenario.load_system(parts, case, members, &mut context)?,
         }
 
         for (name, node) in parts.section("monitor", |part| &part.monitors)? {
             let mut text: MonitorText = node.read()?;
             text.machine = text.machine.map(|machine| parts.machine(&machine, context.files)).transpose()?;
-            scenario.monitors.push(Monitor::load(name, node, &text, &mut context)?);
+            scenario.monitors.push(Monitor::load(name, node, &text, &mut context)?.among(scenario.roster.clone()));
         }
         if !scenario.fleets.is_empty() && !scenario.is_open() {
             let named = scenario.monitors.iter().flat_map(Monitor::named_clients);
@@ -128,9 +131,16 @@ impl Scenario {
     }
 
     /// Everything but the monitors.
-    fn load_system(&mut self, parts: &Parts, case: &Case, context: &mut Context) -> Result<()> {
+    fn load_system(
+        &mut self,
+        parts: &Parts,
+        case: &Case,
+        mut members: Option<Members>,
+        context: &mut Context,
+    ) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
-        self.load_devices(parts, &mut taken, context)?;
+        self.load_devices(parts, &mut members, &mut taken, context)?;
+        self.roster = members.map(Members::roster).transpose()?;
         self.link_devices(&mut taken)?;
         for (name, text) in parts.section("service", |part| &part.services)? {
             self.declare(name, vec![name.value.clone()], true, &mut taken)?;
@@ -167,7 +177,7 @@ impl Scenario {
             .iter()
             .rev()
             .find_map(|part| part.chart.as_ref())
-            .map(|chart| Chart::load(chart, &screens))
+            .map(|chart| Chart::load(chart, &self.as_first_member(screens.clone())))
             .transpose()?;
         Ok(())
     }
@@ -193,12 +203,24 @@ impl Scenario {
         Ok(())
     }
 
-    fn load_devices(&mut self, parts: &Parts, taken: &mut FxHashSet<SmolStr>, context: &mut Context) -> Result<()> {
+    fn load_devices(
+        &mut self,
+        parts: &Parts,
+        members: &mut Option<Members>,
+        taken: &mut FxHashSet<SmolStr>,
+        context: &mut Context,
+    ) -> Result<()> {
         for (name, text) in parts.section("device", |part| &part.devices)? {
             let first = self.clients.len();
             let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
-            let count =
-                context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room)).transpose()?;
+            let given =
+                context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room.clone()));
+            let (mut count, mut members) =
+                (given.transpose()?, members.as_mut().filter(|members| !members.share(name)));
+            if let Some(members) = &mut members {
+                count = Some(members.enrol(name, first, count, *room.end())?);
+                members.swap(context);
+            }
             let names = match count {
                 Some(count) => (0..count).map(|position| format_smolstr!("{}-{position}", name.value)).collect(),
                 None => vec![name.value.clone()],
@@ -216,6 +238,7 @@ impl Scenario {
                 Some((_, crate::value::Value::Bool(false))) => 0,
                 Some((node, _)) => context.scope.whole(node, "present", 0..=devices.len() as i64)? as usize,
             };
+            members.iter_mut().for_each(|members| members.swap(context));
             self.fleets.push(Fleet {
                 name: name.value.clone(),
                 code: None,

@@ -38,6 +38,7 @@ pub(super) struct Part {
     pub(super) devices: Named<MachineText>,
     #[serde(default)]
     pub(super) services: Named<ServiceText>,
+    pub(super) members: Option<super::members::MembersText>,
     pub(super) retained: Option<Node>,
     pub(super) gateway: Option<GatewayText>,
     #[serde(default)]
