@@ -147,7 +147,7 @@ fn a_suite_that_the_model_contradicts_and_operators_that_do_not_fit_are_refused(
 #[test]
 fn the_method_mutants_kills_all_that_differ_for_arcs_as_for_text() {
     for (model, operators) in
-        [("turnstile.dot", "state-extra,destination-exchanged"), ("stairs.yaml", "relational,timer")]
+        [("turnstile.dot", "state-extra,destination-exchanged"), ("stairs.yaml", "relational,timer,remove-send")]
     {
         let (folder, model) = (Folder::with_project(), format!("tests/frozen/models/{model} --operators {operators}"));
         run(&folder, &format!("model tests {model} --method mutants --out s.json")).exits(0);

@@ -220,6 +220,14 @@ fn each_limit_has_a_side_that_is_answered_and_one_that_is_not() {
     };
     assert_eq!(listeners(200), "holds");
     assert!(listeners(201).contains("more than 200 different topics"));
+    let ways = |tosses: usize| {
+        let tosses = "{either: [{}, {}]}, ".repeat(tosses);
+        seen(&format!("rules: [{{action: go, do: [{tosses}{{send: {{topic: out}}}}]}}]"), &[], "out", "other", BUDGET)
+    };
+    assert_eq!(ways(3), "go");
+    assert!(ways(10).contains("more than 1000 ways"));
+    let wide = (0..120).map(|at| format!("n{at}: 0, ")).collect::<String>();
+    assert!(seen(&format!("vars: {{{wide}}}"), &[], "0,", "1,", BUDGET).contains("more than 30000 bits"));
     let by_value = |most: &str| seen(&when("sqrt(msg) > 2"), &[("in", most)], "> 2", ">= 2", BUDGET);
     assert_eq!(by_value("0..1023"), "in 4");
     assert!(by_value("0..1024").contains("for so many values"));
