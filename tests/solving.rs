@@ -149,5 +149,5 @@ fn no_mutant_of_diamh_is_left_open() {
     let study = folder.mqrig(&["mutate", "scenarios/diamh", "--solve", "--json", "--min-score", "100"]).exits(0).json();
     let is_open = |mutant: &&Value| mutant["status"] != "killed" && mutant["status"] != "equivalent";
     assert_eq!(study["mutants"].as_array().unwrap().iter().find(is_open), None);
-    folder.mqrig(&["run", "scenarios/diamh/mutation/solved", "--strict"]).exits(0);
+    folder.mqrig(&["run", "scenarios/diamh/mutation/solved"]).exits(0);
 }

@@ -100,7 +100,7 @@ impl<'s> Script<'s> {
                     messages.join(", ")
                 ));
             }
-        } else if !original.sends_as(mutated) {
+        } else if !original.sends_as(mutated) && original.shown == mutated.shown {
             lines.push(format!("\nmonitors:\n  {} sends nothing:\n    never: {event}", self.client));
         }
         lines
