@@ -73,6 +73,7 @@ built_in![
     "scenarios/diamh/parts/longest-path.yaml",
     "scenarios/diamh/parts/messages.yaml",
     "scenarios/diamh/parts/monitors.yaml",
+    "scenarios/diamh/parts/numbering.yaml",
     "scenarios/diamh/parts/protocol.yaml",
     "scenarios/diamh/parts/sliding.yaml",
     "scenarios/diamh/parts/spec.yaml",

@@ -265,3 +265,24 @@ fn many_seeds_give_the_pass_rate_and_just_the_seeds_that_fail_alone() {
     run(&["--seeds", "100000", "--shard", "1/100000", "--json"]).says("\"shard\": \"1/100000\"");
     run(&["--seeds", "2", "--trace", "t"]).exits(2);
 }
+
+#[test]
+fn margins_try_one_device_of_a_fleet_alone() {
+    let scenario = "mqrig: 1
+devices:
+  valve: {count: 2, vars: {open: false}, show: [open], rules: [{received: open, set: {open: true}}]}
+acceptance:
+  they open together:
+    - {send: {topic: open}}
+    - {expect: 'valve[0].open == valve[1].open', throughout: 5s, grace: 100ms}
+";
+    let margins = Folder::new().with("s.yaml", scenario).mqrig(&["margins", "s.yaml", "--seeds", "1", "--up-to", "1s"]);
+    let lines: Vec<_> = margins
+        .out
+        .lines()
+        .filter_map(|line| {
+            line.split_whitespace().take(2).find(|word| word.ends_with('s') || word.starts_with("valve"))
+        })
+        .collect();
+    assert!(lines.windows(4).any(|rows| rows == ["valve", ">=1s", "valve-0", "100ms"]), "{}", margins.out);
+}

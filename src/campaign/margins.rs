@@ -59,6 +59,7 @@ pub(crate) enum Measured<'c> {
 }
 
 /// For each direction of each kind of client, whether it carries messages at QoS 0, and at others.
+/// A fleet that is late together can hide a race, so the first of it to use a direction is also tried alone.
 struct Links<'s>(&'s Scenario, IndexMap<(End, SmolStr), [bool; 2]>);
 
 /// One fault on every seed.
@@ -81,7 +82,13 @@ impl Observer for Links<'_> {
         if let What::Message(end, message) = what
             && self.0.may_harm(client, Some(end))
         {
-            self.1.entry((end, client.kind.clone())).or_default()[usize::from(message.body.qos > 0)] = true;
+            let (whole, alone) = ((end, client.kind.clone()), (end, client.name.clone()));
+            let is_one_of_many =
+                || self.0.fleets.iter().any(|fleet| fleet.name == client.kind && fleet.devices.len() > 1);
+            let is_alone = self.1.contains_key(&alone) || !self.1.contains_key(&whole) && is_one_of_many();
+            for link in [whole].into_iter().chain(is_alone.then_some(alone)) {
+                self.1.entry(link).or_default()[usize::from(message.body.qos > 0)] = true;
+            }
         }
         Ok(())
     }

@@ -215,7 +215,15 @@ impl Account {
         for (number, hunted) in self.scenarios.iter().enumerate() {
             let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|way| &way.run.0);
             let all = failing.chain(hunted.failures.is_empty().then_some(&hunted.baseline.0));
-            runs.extend(all.map(|run| ((number, run.again.as_str()), run.clone())));
+            let named = |run: &Outcome| match run.faults.iter().map(|(fault, _)| fault.as_str()).collect::<Vec<_>>() {
+                faults if faults.is_empty() => run.clone(),
+                faults => Outcome {
+                    scenario: format!("{}, with {}", run.scenario, faults.join(" and ")),
+                    case: None,
+                    ..run.clone()
+                },
+            };
+            runs.extend(all.map(|run| ((number, run.again.as_str()), named(run))));
         }
         Results { warnings, ..Results::new(runs.into_values().collect(), false) }
     }

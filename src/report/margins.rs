@@ -87,7 +87,9 @@ pub(crate) fn text(margins: &Margins) -> String {
     }
     let (seeds, runs) = (counted(*seeds, "seed"), counted(margins.executions, "run"));
     lines.push(format!("\nEach figure is the most that a judge tolerated on {seeds}, in {runs}."));
-    lines.push("A bar is the share of seeds on which it held, at steps of 1, 2, 5, 10, ...".into());
+    lines.push("A bar is the share of seeds on which it did not fail, at steps of 1, 2, 5, 10, ...".into());
+    let lossless = "A link with no QoS 0 messages has no loss figure, unless `network:` has `beyond_mqtt: true`.";
+    lines.extend(margins.links.iter().any(|link| !link.can_lose).then(|| lossless.into()));
     lines.join("\n") + "\n"
 }
 

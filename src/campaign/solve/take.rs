@@ -140,6 +140,27 @@ impl Take {
         parting(&self.sent, &other.sent, Seen::is).is_none()
     }
 
+    /// What the device of `change` shows as `name`, once that instant is over.
+    fn on_screen(&self, change: &Seen<(SmolStr, Value)>, name: &str) -> &Value {
+        let so_far = &self.shown[..self.shown.partition_point(|seen| seen.at <= change.at)];
+        let last = so_far.iter().rfind(|seen| seen.client == change.client && seen.what.0 == name);
+        last.map_or(&Value::Null, |seen| &seen.what.1)
+    }
+
+    /// The first change, in either take, that leaves the two screens different; or else the first that they do not share.
+    fn first_on_screen<'t>(&'t self, other: &'t Self) -> Option<(&'t Seen<(SmolStr, Value)>, &'t str)> {
+        const MOST_COMPARED: usize = 1000;
+        let from = parting(&self.shown, &other.shown, PartialEq::eq)?;
+        let mut changes: Vec<_> =
+            [self, other].iter().flat_map(|take| take.shown[from..].iter().take(MOST_COMPARED)).collect();
+        changes.sort_by_key(|change| change.at);
+        let lasts = |change: &&&Seen<_>| {
+            let Seen { what: (name, _), .. }: &Seen<(SmolStr, Value)> = change;
+            self.on_screen(change, name) != other.on_screen(change, name)
+        };
+        changes.iter().find(lasts).or(changes.first()).map(|change| (*change, change.what.0.as_str()))
+    }
+
     /// This is the original's take.
     pub(super) fn difference(&self, mutated: &Self, is_heard: impl Fn(&str) -> bool) -> Option<Difference> {
         let contrast = |verb, [original, mutant]: [Option<String>; 2]| {
@@ -148,13 +169,10 @@ impl Take {
         };
         let on_screen = parting(&self.shown, &mutated.shown, PartialEq::eq);
         let Some(at) = parting(&self.sent, &mutated.sent, Seen::is) else {
-            let shown = |take: &Self| {
-                take.shown
-                    .get(on_screen?)
-                    .map(|Seen { at, what: (name, value), .. }| format!("{name} = {} at {at}", value.quoted()))
-            };
-            return on_screen.map(|_| Difference {
-                words: contrast("shows", [self, mutated].map(shown)),
+            let (place, name) = self.first_on_screen(mutated)?;
+            let shown = |take: &Self| Some(format!("{name} = {}", take.on_screen(place, name).quoted()));
+            return Some(Difference {
+                words: format!("at {}, {}", place.at, contrast("shows", [self, mutated].map(shown))),
                 is_unheard: false,
                 is_in_content: false,
             });
