@@ -45,7 +45,7 @@ pub(crate) struct Candidate {
 
 pub(crate) enum Seed {
     /// In the fleet with this number. Scenarios differ in their parameters, so each has a machine of its own.
-    Device(usize, Mutant),
+    Device(usize, Box<Mutant>),
     Network(Fault),
 }
 
@@ -105,7 +105,7 @@ impl<'c> Study<'c> {
                     description: mutant.description.clone(),
                     seeds: Vec::new(),
                 });
-                candidate.seeds.push((number, Seed::Device(fleet, mutant)));
+                candidate.seeds.push((number, Seed::Device(fleet, Box::new(mutant))));
             }
         }
         study.candidates = candidates.into_values().chain(network::candidates(campaign, &study.baselines)).collect();

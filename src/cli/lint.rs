@@ -9,6 +9,7 @@ use super::{Ending, console};
 use crate::campaign;
 use crate::diagnostic::{Blame, Diagnostic, Result};
 use crate::engine::{Memory, Run};
+use crate::mutate::Notebook;
 use crate::report::json::diagnostic;
 use crate::scenario::{Purpose, Scenario};
 use crate::text::printable;
@@ -30,7 +31,8 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let settings = &options.parameters.settings;
     let (mut sound, mut reports, mut has_errors) = (Vec::new(), Vec::new(), false);
     for file in campaign::scenario_files(&options.paths)? {
-        let loaded = match super::model::lint(&file) {
+        let study = Notebook::is_usual(&file).then(|| Notebook::open(&file).map(drop));
+        let loaded = match study.or_else(|| super::model::lint(&file)) {
             Some(read) => read.map(|()| Scenario::default()),
             // Setting a run up works out each device's starting values and subscriptions.
             None => Scenario::load_cases(&file, settings, &Default::default(), Purpose::Lint).and_then(|cases| {

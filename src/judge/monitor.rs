@@ -38,6 +38,7 @@ pub(crate) struct Monitor {
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a scenario has few monitors")]
 enum Property {
     Response(response::Response),
     Precedence(precedence::Precedence),

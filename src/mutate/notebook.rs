@@ -11,6 +11,7 @@ use crate::output::Output;
 use crate::yaml::{At, Many, Named, Node, check_version};
 
 const FOLDER: &str = "mutation";
+const FILE: &str = "study.yaml";
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +36,12 @@ impl Notebook {
     /// Where it is kept for the scenarios or the model at `path`.
     pub(crate) fn beside(path: &Path) -> PathBuf {
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new("")) };
-        folder.join(FOLDER).join("study.yaml")
+        folder.join(FOLDER).join(FILE)
+    }
+
+    /// Whether `path` is one that `beside` gives.
+    pub(crate) fn is_usual(path: &Path) -> bool {
+        path.ends_with(Path::new(FOLDER).join(FILE)) && path.exists()
     }
 
     /// The result set called `name`, beside the notebook at `path`. A name with a folder or an ending is a path.

@@ -100,10 +100,10 @@ impl Observer for Referee {
                 }
             }
             _ if self.held.is_empty() => {}
-            What::Message(End::Sent, message) => {
-                if self.retained_until.get(&stream(message)).is_some_and(|until| at <= *until) {
-                    self.passing.insert(message.id);
-                }
+            What::Message(End::Sent, message)
+                if self.retained_until.get(&stream(message)).is_some_and(|until| at <= *until) =>
+            {
+                self.passing.insert(message.id);
             }
             What::Message(End::Received, message) => {
                 if let Some(receivers) = self.latest.get_mut(&stream(message)) {

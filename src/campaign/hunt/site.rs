@@ -52,10 +52,12 @@ pub(super) struct Surveyor<'s> {
     /// How many messages have passed, and the latest of them.
     on_topic: FxHashMap<(End, ClientId, SmolStr), (u64, MessageId)>,
     on_link: FxHashMap<(End, ClientId), u64>,
-    /// Each with how many it stands for.
-    groups: IndexMap<(End, SmolStr, u64), (usize, Vec<Site>), FxBuildHasher>,
+    groups: IndexMap<(End, SmolStr, u64), Sampled, FxBuildHasher>,
     clients: IndexSet<SmolStr, FxBuildHasher>,
 }
+
+/// How many sites there were, and those kept of them.
+type Sampled = (usize, Vec<Site>);
 
 /// The same for topics that differ only in their digits, as those of a fleet do.
 pub(super) fn family_of(topic: &str) -> u64 {
@@ -85,10 +87,10 @@ impl<'s> Surveyor<'s> {
         }
         match what {
             What::Message(end, message)
-            | What::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. } => {
-                if (self.dice.is_some() || self.kept < AFTERMATH.1) && self.scenario.may_harm(client, Some(end)) {
-                    self.note(at, end, client, message);
-                }
+            | What::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. }
+                if (self.dice.is_some() || self.kept < AFTERMATH.1) && self.scenario.may_harm(client, Some(end)) =>
+            {
+                self.note(at, end, client, message);
             }
             What::Connected { .. } if self.dice.is_some() && self.clients.len() < MOST_CLIENTS => {
                 self.clients.extend(self.scenario.may_harm(client, None).then(|| identity(client).1.clone()));

@@ -77,7 +77,7 @@ pub(super) fn digest(value: &Value) -> u64 {
         Value::Bytes(bytes) => FxBuildHasher.hash_one(bytes),
         Value::Bool(flag) => FxBuildHasher.hash_one(flag),
         Value::Duration(micros) => FxBuildHasher.hash_one(micros),
-        Value::List(items) => items.iter().fold(0, |all, item| join(all, item)),
+        Value::List(items) => items.iter().fold(0, join),
         Value::Record(fields) => {
             fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name, digest(field))))
         }
