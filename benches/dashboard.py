@@ -8,6 +8,7 @@ import termios
 import time
 
 import pyte
+
 from measure import HERE, MQRIG, fastest, report
 
 COLUMNS, ROWS = 120, 40

@@ -15,11 +15,11 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from aalpy.oracles.WpMethodEqOracle import (  # type: ignore[import-untyped]
+from aalpy.oracles.WpMethodEqOracle import (
     first_phase_it,
     second_phase_it,
 )
-from aalpy.utils import load_automaton_from_file  # type: ignore[import-untyped]
+from aalpy.utils import load_automaton_from_file
 
 Word = tuple[str, ...]
 METHODS = ("w", "wp", "hsi")

@@ -203,6 +203,6 @@ fn as_published_n5_fails_just_where_a_heater_appears_at_a_difference_of_20() {
 fn no_mutant_of_the_home_survives_unmarked() {
     mqrig(&["mutate", "scenarios/home", "--min-score", "100", "--strict"])
         .exits(0)
-        .says("153 mutants")
-        .says("145 killed, 8 marked");
+        .says("162 mutants")
+        .says("153 killed, 9 marked");
 }

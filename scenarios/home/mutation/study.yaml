@@ -9,3 +9,4 @@ marks:
   controller-9f040e65: at a gap from 20 to 21 one of the last two clauses holds anyway, unless as_published
   controller-38af3e10: at a gap of 20 the last clause holds anyway, unless as_published
   controller-a07fce5d: above a gap of 20 the clause before it holds anyway
+  heater-ee195849: an index is never below 0
