@@ -11,7 +11,7 @@ from measure import HERE, MQRIG, Measure, fastest, report
 SPEC = HERE.parent / "scenarios" / "car-alarm" / "parts" / "spec.yaml"
 OPERATORS = "guard-true,invert-comparison,increment-constant"
 SCALES = (1, 10, 100, 1000)
-EXPLICIT_SCALES = (1, 10, 100)
+EXPLICIT_SCALES = (1, 10)
 
 
 def command(scale: int, engine: str) -> list[str | Path]:

@@ -213,7 +213,9 @@ impl Hunter<'_, '_> {
             next = numbers.end;
             let attempt =
                 |number| if self.is_over(time) { Ok(None) } else { self.sortie(plan(self, number * shards + shard)) };
-            let sorties: Vec<Result<Option<Sortie>>> = numbers.into_par_iter().map(attempt).collect();
+            // In small pieces, so that no core waits long for another at the end of a batch.
+            let sorties: Vec<Result<Option<Sortie>>> =
+                Vec::from_iter(numbers).into_par_iter().with_max_len(2).map(attempt).collect();
             for sortie in sorties.into_iter().filter_map(Result::transpose) {
                 done += 1;
                 self.learn(sortie?)?;

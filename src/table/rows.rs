@@ -13,6 +13,7 @@ pub(crate) const DELIMITERS: [char; 4] = ['\t', ';', '|', ','];
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Row {
     pub(crate) line: u64,
+    /// The cells, with one byte between each and the next.
     text: String,
     ends: Vec<usize>,
     end: End,
@@ -36,7 +37,12 @@ impl Row {
 
     /// A cell without the space around it. One that is missing is empty.
     pub(crate) fn cell(&self, column: usize) -> &str {
-        self.exact(column).trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}')
+        let exact = self.exact(column);
+        match exact.as_bytes() {
+            [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => return exact,
+            _ => {}
+        }
+        exact.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}')
     }
 
     /// A cell whose spaces matter. It loses one only if the row has a space after every delimiter.
@@ -47,7 +53,7 @@ impl Row {
 
     fn exact(&self, column: usize) -> &str {
         let Some(&end) = self.ends.get(column) else { return "" };
-        &self.text[column.checked_sub(1).map_or(0, |before| self.ends[before])..end]
+        &self.text[column.checked_sub(1).map_or(0, |before| self.ends[before] + 1)..end]
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
@@ -108,6 +114,10 @@ impl<R: BufRead> Rows<R> {
         row.line = self.lines.number();
         row.text.clear();
         row.ends.clear();
+        if !quoting || !self.lines.text().contains('"') {
+            self.split_bare(row);
+            return Ok(());
+        }
         let mut at = 0;
         loop {
             let opening = self.lines.text()[at..].trim_start_matches(' ');
@@ -139,8 +149,19 @@ impl<R: BufRead> Rows<R> {
                 };
                 return Ok(());
             }
+            row.text.push(self.delimiter);
             at += length + 1;
         }
+    }
+
+    /// Most lines have no quote marks, and can be copied whole.
+    fn split_bare(&self, row: &mut Row) {
+        let text = self.lines.text();
+        row.text.push_str(text);
+        row.ends
+            .extend(text.bytes().enumerate().filter(|(_, byte)| char::from(*byte) == self.delimiter).map(|(at, _)| at));
+        row.ends.push(text.len());
+        row.end = if self.lines.is_ended() { End::LineBreak } else { End::Bare };
     }
 
     /// Copies a quoted cell, and gives the place after its closing quote unless the file was cut inside it.
