@@ -22,6 +22,10 @@ faults:
 test:
     cargo test
 
+# The whole studies, hunts and largest limits, which are too slow for a debug build
+exhaustive:
+    cargo test --release --tests -- --ignored exhaustively_
+
 # Fuzz each reader for so many seconds; name targets to run only those
 fuzz seconds="180" *targets:
     tests/fuzz/run.sh "$@"

@@ -199,8 +199,8 @@ fn as_published_n5_fails_just_where_a_heater_appears_at_a_difference_of_20() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn no_mutant_of_the_home_survives_unmarked() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_no_mutant_of_the_home_survives_unmarked() {
     mqrig(&["mutate", "scenarios/home", "--min-score", "100", "--strict"])
         .exits(0)
         .says("162 mutants")

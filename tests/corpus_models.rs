@@ -76,7 +76,7 @@ fn our_wp_suites_are_no_larger_than_aalpys() {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn complete_suites_kill_every_different_mutant_within_their_bound() {
+fn exhaustively_complete_suites_kill_every_different_mutant_within_their_bound() {
     let no_extra_state = "arc-missing,wrong-start,event-missing,event-exchanged,event-extra,state-missing,\
         output-exchanged,output-missing,output-extra,destination-exchanged";
     for (file, _) in models() {

@@ -52,3 +52,14 @@ fn hunts_margins_seeds_and_members_give_their_frozen_json() {
     run(&["report", "hunt.json"]).exits(1).says("--fault 'drop first 1 from button'");
     run(&["report", "seeds.json"]).exits(1).says("1 of 2 houses failed");
 }
+
+#[test]
+fn the_other_commands_give_their_frozen_json() {
+    let samples: serde_json::Map<String, Value> = serde_json::from_str(&frozen("commands.json")).unwrap();
+    assert!(samples.len() >= 9);
+    for (line, then) in &samples {
+        let words: Vec<&str> = line.split(' ').chain(["--json"]).collect();
+        let now = Ran::of(&mut command(&project().join("tests/frozen"), &words)).json();
+        assert!(holds_all_of(&now, then), "mqrig {line}\n{now:#}");
+    }
+}

@@ -78,8 +78,8 @@ fn each_shipped_bug_is_found_and_shrunk_to_faults_that_are_all_needed() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
-fn the_default_budget_finds_each_bug_on_twenty_seeds_and_nothing_once_fixed() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_the_default_budget_finds_each_bug_on_twenty_seeds_and_nothing_once_fixed() {
     check_bugs(1..=20, &["--first"]);
     mqrig(&["hunt", "scenarios/bugs", "--set", "fixed=true"]).exits(0).says("nothing found in 70007 runs");
 }

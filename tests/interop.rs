@@ -220,7 +220,8 @@ monitors:
 #[test]
 #[ignore = "needs paho-mqtt"]
 fn a_walk_passes_the_python_cloud_and_finds_a_copy_that_counts_160_as_critical() {
-    let walk = ["model", "walk", "scenarios/diamh/parts/spec.yaml", "--scenario", "scenarios/diamh/python/system.yaml"];
+    let (spec, system) = ("scenarios/diamh/parts/spec.yaml", "scenarios/diamh/python/system.yaml");
+    let walk = ["model", "walk", spec, "--scenario", system, "--quiescence", "300ms"];
     let (folder, code) = (Folder::with_project(), "scenarios/diamh/python/cloud.py");
     folder.mqrig(&walk).exits(0).says("35 of 35 boundaries");
     let changed = folder.read(code).replace("> THRESHOLD", ">= THRESHOLD");

@@ -97,8 +97,8 @@ fn devices() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn peers_and_loops() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_peers_and_loops() {
     let peers = |count| {
         scenario(format!("devices: {{d: {{count: {count}, announce: {{}}}}, hub: {{peers: {{all: {{kind: d}}}}}}}}"))
     };
@@ -111,8 +111,8 @@ fn peers_and_loops() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn what_an_archive_expands_to() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_what_an_archive_expands_to() {
     let gzipped = |megabytes: usize| {
         let member = |bytes: &[u8]| {
             let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());

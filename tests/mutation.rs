@@ -107,8 +107,8 @@ fn making_a_mutants_edit_by_hand_fails_the_same_judges() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn making_a_diamh_mutants_edit_by_hand_fails_the_same_judges() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_making_a_diamh_mutants_edit_by_hand_fails_the_same_judges() {
     each_diff_is_its_mutant(Folder::with_project(), "scenarios/diamh/path-07-problematic-more-insulin-normal.yaml");
 }
 

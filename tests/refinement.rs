@@ -209,8 +209,8 @@ fn a_sample_of_the_alarms_mutants_has_the_same_verdicts_at_a_thousand_times_the_
 }
 
 #[test]
-#[ignore = "slow in a debug build"]
-fn all_the_alarms_mutants_are_decided_alike_at_each_scale_and_by_explicit_search() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_all_the_alarms_mutants_are_decided_alike_at_each_scale_and_by_explicit_search() {
     let explicit = alarm(&["--engine", "explicit"]);
     assert!(mutants(&explicit).iter().all(|mutant| mutant["status"] != "unknown" && mutant["refines"].is_boolean()));
     for scale in ["scale=1", "scale=10", "scale=100", "scale=1000"] {
@@ -219,8 +219,8 @@ fn all_the_alarms_mutants_are_decided_alike_at_each_scale_and_by_explicit_search
 }
 
 #[test]
-#[ignore = "slow in a debug build"]
-fn the_shipped_suite_is_the_generated_one_and_kills_every_mutant_that_differs() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_the_shipped_suite_is_the_generated_one_and_kills_every_mutant_that_differs() {
     let folder = Folder::with_project();
     let line = format!("model tests {ALARM} --method mutants --scenario scenarios/car-alarm/parts/alarm.yaml --json");
     let suite = run(&folder, &format!("{line} --out scenarios/car-alarm")).exits(0).json();

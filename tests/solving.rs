@@ -143,8 +143,8 @@ fn isolate_keeps_the_named_devices_of_included_files_and_none_of_their_judges() 
 }
 
 #[test]
-#[ignore = "slow in a debug build"]
-fn no_mutant_of_diamh_is_left_open() {
+#[ignore = "takes minutes in a debug build"]
+fn exhaustively_no_mutant_of_diamh_is_left_open() {
     let folder = Folder::with_project();
     let study = folder.mqrig(&["mutate", "scenarios/diamh", "--solve", "--json", "--min-score", "100"]).exits(0).json();
     let is_open = |mutant: &&Value| mutant["status"] != "killed" && mutant["status"] != "equivalent";
