@@ -79,15 +79,23 @@ fn edited(study: &Value, location: &Value) -> String {
     [&source[..start], location["replacement"].as_str().unwrap(), &source[end..]].concat()
 }
 
-fn each_diff_is_its_mutant(mut folder: Folder, file: &str) {
+/// Returns how many of the edits are refused at load.
+fn each_diff_is_its_mutant(mut folder: Folder, file: &str) -> usize {
     let study = folder.mqrig(&["mutate", file, "--json"]).exits(0).json();
     let located: Vec<_> =
         mutants(&study).iter().filter(|mutant| mutant["target"] != "network" && mutant["crash"].is_null()).collect();
     assert!(located.len() > 15);
+    let mut refused = 0;
     for mutant in located {
         let path = mutant["location"]["file"].as_str().unwrap();
         folder = folder.with(path, edited(&study, &mutant["location"]));
-        let run = folder.mqrig(&["run", file, "--json"]).json()["runs"][0].take();
+        let ran = folder.mqrig(&["run", file, "--json"]);
+        folder = folder.with(path, study["sources"][path].as_str().unwrap());
+        if ran.code == 2 {
+            refused += 1;
+            continue;
+        }
+        let run = ran.json()["runs"][0].take();
         for kind in ["acceptance", "monitors", "contracts"] {
             let failed = run[kind].as_array().unwrap().iter().filter(|judge| judge["verdict"] == "fail");
             assert_eq!(
@@ -97,19 +105,21 @@ fn each_diff_is_its_mutant(mut folder: Folder, file: &str) {
                 mutant["diff"]
             );
         }
-        folder = folder.with(path, study["sources"][path].as_str().unwrap());
     }
+    refused
 }
 
 #[test]
 fn making_a_mutants_edit_by_hand_fails_the_same_judges() {
-    each_diff_is_its_mutant(porch(), "porch.yaml");
+    assert_eq!(each_diff_is_its_mutant(porch(), "porch.yaml"), 0);
 }
 
 #[test]
 #[ignore = "takes minutes in a debug build"]
 fn exhaustively_making_a_diamh_mutants_edit_by_hand_fails_the_same_judges() {
-    each_diff_is_its_mutant(Folder::with_project(), "scenarios/diamh/path-07-problematic-more-insulin-normal.yaml");
+    let path = "scenarios/diamh/path-07-problematic-more-insulin-normal.yaml";
+    // Two doses outside their declared range, and two screens that no longer show a state.
+    assert_eq!(each_diff_is_its_mutant(Folder::with_project(), path), 4);
 }
 
 #[test]
