@@ -24,7 +24,7 @@ test:
 
 # The whole studies, hunts and largest limits, which are too slow for a debug build
 exhaustive:
-    cargo test --release --tests -- --ignored exhaustively_
+    cargo test --release --tests -- --ignored --test-threads 1 exhaustively_
 
 # Fuzz each reader for so many seconds; name targets to run only those
 fuzz seconds="180" *targets:

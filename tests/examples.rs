@@ -57,7 +57,7 @@ fn the_device_shadow_passes_and_its_bugs_are_caught() {
 
 #[test]
 #[ignore = "needs paho-mqtt and grpcio-tools"]
-fn the_trackers_pass_and_their_historians_bugs_are_caught() {
+fn exhaustively_the_trackers_pass_and_their_historians_bugs_are_caught() {
     mqrig(&["run", "scenarios/trackers", "--strict"]).exits(0).says("1000 events rightly preceded");
     let (readings, online) = ("every reading is stored once", "every tracker ends up online");
     for (bug, judge) in [("skips_history", readings), ("doubles", readings), ("any_death", online)] {

@@ -83,21 +83,21 @@ fn steps_of_a_test() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn cases_of_a_pattern() {
+#[ignore = "slow in a debug build"]
+fn exhaustively_cases_of_a_pattern() {
     limit("lint", 10_000, "the most is 10000", |cases| scenario(format!("pattern: {{values: {{a: 1..{cases}}}}}")));
     let filtered = |all| scenario(format!("pattern: {{values: {{a: 1..{all}}}, if: a == 1}}"));
     limit("lint", 100_000, "more than 100000 combinations", filtered);
 }
 
 #[test]
-#[ignore = "slow"]
-fn devices() {
+#[ignore = "slow in a debug build"]
+fn exhaustively_devices() {
     limit("lint", 1_000_000, "count", |count| scenario(format!("devices: {{d: {{count: {count}}}}}")));
 }
 
 #[test]
-#[ignore = "takes minutes in a debug build"]
+#[ignore = "slow in a debug build"]
 fn exhaustively_peers_and_loops() {
     let peers = |count| {
         scenario(format!("devices: {{d: {{count: {count}, announce: {{}}}}, hub: {{peers: {{all: {{kind: d}}}}}}}}"))
@@ -111,7 +111,7 @@ fn exhaustively_peers_and_loops() {
 }
 
 #[test]
-#[ignore = "takes minutes in a debug build"]
+#[ignore = "slow in a debug build"]
 fn exhaustively_what_an_archive_expands_to() {
     let gzipped = |megabytes: usize| {
         let member = |bytes: &[u8]| {
@@ -128,8 +128,8 @@ fn exhaustively_what_an_archive_expands_to() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn messages_queued_for_one_client() {
+#[ignore = "slow in a debug build"]
+fn exhaustively_messages_queued_for_one_client() {
     let waiting = |messages: usize| {
         let sender = format!("{{rules: [{{every: 1ms, if: 'tick <= {messages}', send: {{topic: t, qos: 1}}}}]}}");
         let sleeper = "{connection: {persistent: true}, rules: [{received: t}, {connection: up, sleep: true}]}";
@@ -140,8 +140,8 @@ fn messages_queued_for_one_client() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn sessions_of_outside_clients() {
+#[ignore = "slow in a debug build"]
+fn exhaustively_sessions_of_outside_clients() {
     let broker = Server::broker(&Folder::new(), &[]);
     let connect = |number: usize, answer: &str| {
         Wire::open(broker.port, 4).connect(&format!("c{number}"), 0, 0, &[]).hears(answer).raw(&[0xe0, 0]);

@@ -115,7 +115,7 @@ fn making_a_mutants_edit_by_hand_fails_the_same_judges() {
 }
 
 #[test]
-#[ignore = "takes minutes in a debug build"]
+#[ignore = "slow in a debug build"]
 fn exhaustively_making_a_diamh_mutants_edit_by_hand_fails_the_same_judges() {
     let path = "scenarios/diamh/path-07-problematic-more-insulin-normal.yaml";
     // Two doses outside their declared range, and two screens that no longer show a state.
@@ -223,8 +223,8 @@ fn it_works_unchanged_on_the_fans() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn the_manual_has_diamhs_table_as_it_is() {
+#[ignore = "slow in a debug build"]
+fn exhaustively_the_manual_has_diamhs_table_as_it_is() {
     let ran = mqrig(&["mutate", "scenarios/diamh"]).exits(0);
     let page = std::fs::read_to_string(project().join("docs/mutation-diamh.md")).unwrap();
     let quoted = page.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
