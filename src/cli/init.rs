@@ -90,8 +90,11 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
             vec![run]
         }
         (None, starter) => {
-            let needs =
-                [None, Some("pip install paho-mqtt"), Some("npm install --global node-red@4")][starter as usize];
+            let needs = match starter {
+                Starter::Simulated => None,
+                Starter::Python => Some("pip install paho-mqtt"),
+                Starter::NodeRed => Some("npm install --global node-red@4"),
+            };
             let broken = format!("{run} --fault 'delay 600ms from thermometer'");
             needs.map(str::to_owned).into_iter().chain([run, broken]).collect()
         }

@@ -9,7 +9,7 @@ use super::{Counts, Finding, Judgement, Verdict};
 use crate::device::{Call, Device, position_of};
 use crate::expr::{Env, Stuck};
 use crate::model::{Clause, Contract, Machine, Trigger};
-use crate::text::counted;
+use crate::text::{counted, one_line};
 use crate::time::{Duration, Time};
 use crate::trace::{Client, ClientId};
 use crate::value::Value;
@@ -134,7 +134,7 @@ impl<'s> Contracts<'s> {
         let is_doubt = stuck.is_some() || lag.is_some();
         tally.counts.violations += u64::from(!is_doubt);
         (if is_doubt { &mut tally.doubt } else { &mut tally.failure }).get_or_insert_with(|| {
-            let text = contract.condition.text().split_whitespace().collect::<Vec<_>>().join(" ");
+            let text = one_line(contract.condition.text());
             let reason = match (stuck, contract.clause, contract.settling) {
                 (Some(stuck), ..) => format!("it cannot be worked out in {}: {}", client.name, stuck.message()),
                 (_, Clause::Requires(_), _) => format!("it did not hold as {}'s rule fired", client.name),

@@ -5,6 +5,7 @@ use smol_str::SmolStr;
 
 use crate::diagnostic::Result;
 use crate::expr::{Expression, Scope};
+use crate::text::one_line;
 use crate::time::Duration;
 use crate::yaml::{Content, Node};
 
@@ -46,7 +47,7 @@ impl Contract {
                 return Err(within.place.error("`requires:` is judged as the rule fires, so it has no `within:`"));
             }
             let condition = Expression::condition(&text.expect, &scope)?;
-            let spelling = || condition.text().split_whitespace().collect::<Vec<_>>().join(" ").into();
+            let spelling = || one_line(condition.text()).into();
             let settling = scope.optional_duration(&text.within)?.unwrap_or_default();
             Ok(Self { name: name.cloned().unwrap_or_else(spelling), clause, condition, settling })
         };

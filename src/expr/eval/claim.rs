@@ -2,6 +2,7 @@
 
 use super::{Env, Evaluator, Expr, Kind, Operator, Stuck};
 use crate::expr::Expression;
+use crate::text::one_line;
 use crate::value::Value;
 
 const MOST_PARTS: usize = 16;
@@ -69,7 +70,7 @@ impl<'e> Evaluator<'e, '_> {
     fn dissect(&mut self, expr: &'e Expr, lines: &mut Vec<String>) {
         let source = self.source;
         let mut say = |expr: &Expr, words: String| {
-            let text = expr.span.of(&source.text).split_whitespace().collect::<Vec<_>>().join(" ");
+            let text = one_line(expr.span.of(&source.text));
             let line = format!("`{text}` {words}");
             lines.extend((lines.len() < MOST_PARTS && !lines.contains(&line)).then_some(line));
         };

@@ -111,7 +111,7 @@ impl fmt::Display for Request {
 
 impl fmt::Display for Answer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut quote = |start: String, text: &str| match text.split_whitespace().collect::<Vec<_>>().join(" ") {
+        let mut quote = |start: String, text: &str| match crate::text::one_line(text) {
             text if text.is_empty() => out.write_str(&start),
             text => write!(out, "{start}: {}", shorten(&text, 500)),
         };
