@@ -1,5 +1,6 @@
 //! `mqrig broker` beside mosquitto, on loopback: QoS 1 throughput, a QoS 1 echo, and 1,000 clients.
 
+#[allow(dead_code, reason = "this uses only a part of it")]
 #[path = "../tests/rig/mod.rs"]
 mod rig;
 

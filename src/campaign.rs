@@ -4,8 +4,7 @@ mod check;
 pub(crate) mod export;
 pub(crate) mod hunt;
 pub(crate) mod margins;
-mod outside;
-mod session;
+mod runner;
 mod shard;
 pub(crate) mod solve;
 pub(crate) mod study;
@@ -18,28 +17,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::engine::Speed;
-use crate::fault::Fault;
-use crate::files::BUILT_IN;
-use crate::live::{Address, Door};
-use crate::outcome::Outcome;
+use crate::data::files::BUILT_IN;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Diagnostic, Duration, Result, command_line, suggest};
+use crate::live::{Address, Listener, Speed};
+use crate::network::Fault;
 use crate::scenario::{Purpose, Scenario, Selection, Service, Setting};
-use crate::text::command_line;
-use crate::time::Duration;
 
 pub(crate) use check::check;
-pub(crate) use session::Session;
+pub(crate) use runner::Runner;
 pub(crate) use shard::Shard;
 
 #[derive(Clone)]
-pub(crate) enum Broker {
+pub(crate) enum BrokerChoice {
     Memory,
     Embedded,
     Remote(Box<Address>),
 }
 
-impl Broker {
+impl BrokerChoice {
     pub(crate) fn describe(&self) -> String {
         match self {
             Self::Memory => "in memory".into(),
@@ -58,11 +54,11 @@ pub(crate) struct Campaign {
     /// Whether the scenarios' own faults are left out.
     pub(crate) no_faults: bool,
     /// With none, the embedded one wherever outside clients can connect, and otherwise memory.
-    pub(crate) broker: Option<Broker>,
+    pub(crate) broker: Option<BrokerChoice>,
     /// With none, as fast as possible, unless a person is watching or outside programs take part.
     pub(crate) speed: Option<Speed>,
     /// A port at which a person's own clients can look in on every run. It is there when a person is watching.
-    pub(crate) door: Option<Door>,
+    pub(crate) listener: Option<Listener>,
     /// Whether the history of shown numbers is kept, for charts.
     pub(crate) keeps_readings: bool,
     /// A file, or for several scenarios a folder.
@@ -139,7 +135,7 @@ impl Campaign {
             no_faults: false,
             broker: None,
             speed: None,
-            door: None,
+            listener: None,
             keeps_readings: false,
             trace: None,
         }
@@ -188,16 +184,16 @@ impl Campaign {
         match self.speed {
             Some(speed) => speed,
             None if scenario.is_live() => Speed::Times(1.0),
-            None if self.door.is_some() => Speed::to_fit(scenario.expected_length(), share),
+            None if self.listener.is_some() => Speed::to_fit(scenario.expected_length(), share),
             None => Speed::Max,
         }
     }
 
-    pub(crate) fn broker_of(&self, scenario: &Scenario) -> &Broker {
-        self.broker.as_ref().unwrap_or(if scenario.is_live() || self.door.is_some() {
-            &Broker::Embedded
+    pub(crate) fn broker_of(&self, scenario: &Scenario) -> &BrokerChoice {
+        self.broker.as_ref().unwrap_or(if scenario.is_live() || self.listener.is_some() {
+            &BrokerChoice::Embedded
         } else {
-            &Broker::Memory
+            &BrokerChoice::Memory
         })
     }
 
@@ -220,7 +216,7 @@ impl Campaign {
         if let Some(Speed::Times(times)) = self.speed.filter(|_| scenario.is_live()) {
             flag("--speed", &times);
         }
-        if let Some(Broker::Remote(address)) = &self.broker {
+        if let Some(BrokerChoice::Remote(address)) = &self.broker {
             flag("--broker", address);
             address.trust.authority.iter().for_each(|path| flag("--broker-ca", &path.display()));
             if let Some((certificate, key)) = &address.trust.identity {
@@ -276,8 +272,8 @@ impl Campaign {
         let own: Vec<(usize, u64)> = all.enumerate().filter(|(at, _)| shard.takes(*at)).map(|(_, run)| run).collect();
         let pool = self.pool(jobs, own.len())?;
         let run = |(number, seed)| {
-            let session = Session::seeded(self, number, &self.scenarios[number], self.faults_of(number), seed)?;
-            session.play(stop, None).inspect(|_| progress()).map_err(|error| match seeds {
+            let runner = Runner::seeded(self, number, &self.scenarios[number], self.faults_of(number), seed)?;
+            runner.play(stop, None).inspect(|_| progress()).map_err(|error| match seeds {
                 1 => error,
                 _ => error.context(format_args!("with `--seed {seed}`")),
             })

@@ -19,13 +19,14 @@ mod replay;
 mod report;
 mod run;
 mod scoring;
+mod values;
 mod watch;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::diagnostic::Blame;
+use crate::lang::Blame;
 
 /// A test rig for MQTT systems: simulated devices, network faults, acceptance tests and runtime monitors
 #[derive(Parser)]

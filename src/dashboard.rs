@@ -16,8 +16,8 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use crate::campaign::Campaign;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::outcome::Outcome;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Diagnostic, Result};
 use controls::{Controls, Request};
 pub(crate) use matrix::Matrix;
 use player::Player;

@@ -3,11 +3,11 @@
 mod agenda;
 mod audience;
 mod bus;
-mod clock;
 mod history;
 mod hub;
 mod latency;
 pub(crate) mod packet;
+pub(crate) mod readings;
 mod stage;
 
 use std::rc::Rc;
@@ -15,15 +15,12 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use crate::device::Stimulus;
-use crate::diagnostic::Result;
-use crate::fault::{Fault, Faults};
-use crate::judge::{Answer, Deed, Docket, Tests};
-use crate::outcome::Outcome;
+use crate::judge::outcome::Outcome;
+use crate::judge::{Answer, RequestId, TestAction, Tests};
+use crate::lang::{Duration, Filter, Moment, Result, Time, Value};
+use crate::mqtt::{ClientId, ClientInfo, Event, EventKind, Publication};
+use crate::network::{Fault, Faults};
 use crate::scenario::Scenario;
-use crate::time::{Duration, Moment, Time};
-use crate::topic::Filter;
-use crate::trace::{Client, ClientId, Event, Publication, What};
-use crate::value::Value;
 use agenda::{Agenda, Task};
 use audience::{Audience, Turn};
 use hub::Hub;
@@ -31,7 +28,6 @@ use packet::{LineId, Order, Up};
 use stage::Stage;
 
 pub(crate) use bus::{Bus, Memory};
-pub(crate) use clock::{Pace, Speed};
 pub(crate) use hub::MOST_OUTSIDERS;
 
 /// Is told of every event, in order.
@@ -142,14 +138,14 @@ impl<'s> Run<'s> {
     pub(crate) fn answer(
         &mut self,
         at: Time,
-        docket: Docket,
+        request_id: RequestId,
         answer: Answer,
         observer: &mut dyn Observer,
     ) -> Result<()> {
         if self.progress != Progress::Going {
             return Ok(());
         }
-        self.tests.hear(docket, answer);
+        self.tests.hear(request_id, answer);
         self.run_instant(at.max(self.now()), Vec::new(), Vec::new(), observer)
     }
 
@@ -159,7 +155,7 @@ impl<'s> Run<'s> {
         self.tests.note_stall(from, until);
         self.stage.contracts.note_stall(from, until);
         Turn { agenda: &mut self.agenda, audience: &mut self.audience, observer }
-            .tell(self.scenario.tester(), What::Lagged { from, until })
+            .tell(self.scenario.tester(), EventKind::Lagged { from, until })
     }
 
     fn take_in(
@@ -214,7 +210,7 @@ impl<'s> Run<'s> {
                 return Ok(());
             }
             for deed in deeds.drain(..) {
-                self.agenda.push(now, Task::Deed(Box::new(deed)));
+                self.agenda.push(now, Task::TestAction(Box::new(deed)));
             }
             self.take_in(Vec::new(), Vec::new(), observer)?;
         }
@@ -240,7 +236,8 @@ impl<'s> Run<'s> {
     pub(crate) fn inject(&mut self, at: Time, mut body: Publication) {
         let format = self.scenario.formats.of(&body.topic).filter(|_| !body.payload.bytes().is_empty());
         body.payload = format.and_then(|format| format.encode(body.payload.value()).ok()).unwrap_or(body.payload);
-        self.agenda.push(at.max(self.now() + Duration::from_micros(1)), Task::Deed(Box::new(Deed::Send(body))));
+        self.agenda
+            .push(at.max(self.now() + Duration::from_micros(1)), Task::TestAction(Box::new(TestAction::Send(body))));
     }
 
     /// What the engine wants done outside it.
@@ -261,7 +258,7 @@ impl<'s> Run<'s> {
     }
 
     /// Those declared, then outside clients in the order they came.
-    pub(crate) fn clients(&self) -> &[Rc<Client>] {
+    pub(crate) fn clients(&self) -> &[Rc<ClientInfo>] {
         &self.audience.clients
     }
 
@@ -317,18 +314,18 @@ fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>)
         let Some(task) = turn.agenda.pop_if(|_| true) else { return Ok(()) };
         match task {
             Task::Wake(device, life, alarm) => stage.ring(device, life, alarm, hub, turn)?,
-            Task::Deed(deed) => match *deed {
-                Deed::Change(change) => stage.change(&change, hub, turn)?,
-                Deed::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
-                Deed::Ask(docket, question) => hub.orders.push(Order::Ask(docket, question)),
-                Deed::Act(device, action, _, is_alone) if !stage.is_present(device) => {
+            Task::TestAction(deed) => match *deed {
+                TestAction::Change(change) => stage.change(&change, hub, turn)?,
+                TestAction::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
+                TestAction::Ask(request_id, question) => hub.orders.push(Order::Ask(request_id, question)),
+                TestAction::Act(device, action, _, is_alone) if !stage.is_present(device) => {
                     if is_alone {
                         let message = format!("at {}, {} is absent", turn.now(), turn.client(device).name);
                         return Err(action.place.error(message).help("switch it on first, with `add:`"));
                     }
                 }
-                Deed::Act(device, action, input, _) => {
-                    turn.tell(device, What::Acted(&action))?;
+                TestAction::Act(device, action, input, _) => {
+                    turn.tell(device, EventKind::Acted(&action))?;
                     stage.react(device, Stimulus::Action(&action, &input), None, hub, turn)?;
                 }
             },

@@ -8,21 +8,21 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::automaton::Properties;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::data::files::Files;
+use crate::data::recording::Recording;
+use crate::data::table::Input;
+use crate::data::trace::Writer;
+use crate::data::{glucose, series};
 use crate::engine::{Memory, Observer, Run};
-use crate::expr::{Env, Expression, Pattern, Scope, Template, Type};
-use crate::fault::Fault;
-use crate::files::Files;
-use crate::random::Dice;
-use crate::recording::Recording;
-use crate::scenario::model::Model;
+use crate::lang::expr::{Env, Expression, Pattern, Scope, Template, Type};
+use crate::lang::yaml::Node;
+use crate::lang::{Diagnostic, Dice, Payload, Result, Value};
+use crate::model::Model;
+use crate::model::automaton::Properties;
+use crate::mqtt::Event;
+use crate::network::Fault;
 use crate::scenario::{Purpose, Scenario};
-use crate::table::Input;
-use crate::trace::{Event, Writer};
-use crate::value::{Payload, Value};
-use crate::yaml::Node;
-use crate::{campaign, glucose, report, series};
+use crate::{campaign, report};
 
 type Target = fn(&[u8]) -> Result<()>;
 
@@ -109,7 +109,7 @@ fn expression(bytes: &[u8]) -> Result<()> {
 /// One on each line. What a report prints must repeat the run.
 fn fault(bytes: &[u8]) -> Result<()> {
     let read = |line: &str| {
-        let fault: Fault = line.parse().map_err(|mistake: crate::diagnostic::Mistake| mistake.within("input", line))?;
+        let fault: Fault = line.parse().map_err(|mistake: crate::lang::Mistake| mistake.within("input", line))?;
         let again = fault.to_string().parse::<Fault>().ok().map(|fault| fault.to_string());
         assert_eq!(again, Some(fault.to_string()), "from `{line}`");
         system().check_fault(&fault).map(|()| fault)

@@ -3,15 +3,17 @@
 mod acceptance;
 mod contract;
 mod monitor;
+pub(crate) mod mutation;
+pub(crate) mod outcome;
 mod roster;
 mod stalls;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Duration, Time};
-use crate::trace::{ClientId, End, Harm, MessageId};
+use crate::lang::{Duration, Time};
+use crate::mqtt::{ClientId, End, Harm, MessageId};
 
-pub(crate) use acceptance::{Answer, Deed, Docket, Question, Request, Test, Tests};
+pub(crate) use acceptance::{Answer, Question, Request, RequestId, Test, TestAction, Tests};
 pub(crate) use acceptance::{Change, StepForm, Written};
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};

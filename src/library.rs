@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::campaign::{self, Campaign, Shard};
-use crate::diagnostic::{Diagnostic, Mistake};
+use crate::campaign::{Campaign, Shard};
+use crate::device::plugin::{Device, Maker};
 use crate::judge::Verdict;
-use crate::outcome::Results;
-use crate::plugin::{Device, Maker};
-use crate::report;
+use crate::judge::outcome::Results;
+use crate::lang::{Diagnostic, Mistake, Value};
 use crate::scenario::{Selection, Setting};
-use crate::value::Value;
+use crate::{campaign, report};
 
 /// A scenario file, or a folder of them, and how to run it. Each setting is the flag of the same name.
 #[derive(Clone)]

@@ -6,6 +6,8 @@ mod errand;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) mod fuzz;
 mod gateway;
+mod outside;
+mod pace;
 mod process;
 mod remote;
 mod service;
@@ -13,7 +15,9 @@ mod tls;
 mod upstream;
 
 pub(crate) use embedded::Embedded;
-pub(crate) use gateway::{Door, Gateway};
+pub(crate) use gateway::{Gateway, Listener};
+pub(crate) use outside::{Outside, Waiting};
+pub(crate) use pace::{Pace, Speed};
 pub(crate) use remote::Remote;
 pub(crate) use service::Services;
 pub(crate) use upstream::{Address, Trust, Upstream};

@@ -11,6 +11,6 @@ pub(crate) mod plain;
 pub(crate) mod saved;
 pub(crate) mod study;
 
-fn unwritable(error: impl std::fmt::Display) -> crate::diagnostic::Diagnostic {
-    crate::diagnostic::Diagnostic::rig(format!("cannot make the report: {error}"))
+fn unwritable(error: impl std::fmt::Display) -> crate::lang::Diagnostic {
+    crate::lang::Diagnostic::rig(format!("cannot make the report: {error}"))
 }

@@ -5,13 +5,13 @@ mod chart;
 mod links;
 mod load;
 mod members;
-pub(crate) mod model;
 mod mutants;
 pub(crate) mod network;
 mod outside;
 mod parameter;
 mod parts;
 mod pattern;
+mod specification;
 mod startup;
 
 use std::ops::Range;
@@ -19,21 +19,20 @@ use std::path::PathBuf;
 
 use smol_str::SmolStr;
 
-use crate::diagnostic::{Diagnostic, Result};
-use crate::fault::{Fault, Outage};
+use crate::device::machine::{Machine, Send};
 use crate::judge::{Monitor, Test};
-use crate::model::{Machine, Send};
-use crate::time::{Duration, Moment};
-use crate::topic::Filter;
-use crate::trace::{Client, ClientId, Role};
-use crate::value::{Formats, Value};
+use crate::lang::value::Formats;
+use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Value};
+use crate::mqtt::{ClientId, ClientInfo, Role};
+use crate::network::{Fault, Outage};
 
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
-pub(crate) use outside::{Denial, GatewaySettings, Service, Tls};
+pub(crate) use outside::{GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
 pub(crate) use parts::schema;
 pub(crate) use pattern::Selection;
+pub(crate) use specification::Specification;
 
 #[derive(Clone, Default)]
 pub(crate) struct Scenario {
@@ -49,7 +48,7 @@ pub(crate) struct Scenario {
     /// Whether a rule or a monitor looks at a message's flags or properties.
     pub(crate) reads_packets: bool,
     /// What `messages:` declares.
-    pub(crate) messages: Vec<(Filter, crate::expr::Domain)>,
+    pub(crate) messages: Vec<(Filter, crate::lang::expr::Domain)>,
     pub(crate) fleets: Vec<Fleet>,
     pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
     /// Each device that shares another's connection, and that other.
@@ -59,7 +58,7 @@ pub(crate) struct Scenario {
     pub(crate) retained: Vec<Send>,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
-    pub(crate) clients: Vec<Client>,
+    pub(crate) clients: Vec<ClientInfo>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) network: network::Network,
     pub(crate) tests: Vec<Test>,
@@ -78,7 +77,7 @@ pub(crate) struct Fleet {
     pub(crate) name: SmolStr,
     pub(crate) machine: Machine,
     /// In place of the machine's rules.
-    pub(crate) code: Option<crate::plugin::Maker>,
+    pub(crate) code: Option<crate::device::plugin::Maker>,
     pub(crate) devices: Range<usize>,
     /// How many of them, from the first, are there from the start.
     pub(crate) present: usize,
@@ -106,7 +105,12 @@ impl Scenario {
 
     fn add_client(&mut self, name: SmolStr, kind: SmolStr, is_service: bool) {
         let id = ClientId(self.clients.len());
-        self.clients.push(Client { id, name, kind, role: if is_service { Role::Service(id) } else { Role::Device } });
+        self.clients.push(ClientInfo {
+            id,
+            name,
+            kind,
+            role: if is_service { Role::Service(id) } else { Role::Device },
+        });
     }
 
     pub(crate) fn is_bare_broker(&self) -> bool {
@@ -119,7 +123,7 @@ impl Scenario {
     }
 
     /// Each step that reaches a back end, and whether it does so by a command.
-    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::yaml::Place, bool)> {
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::lang::yaml::Place, bool)> {
         self.tests.iter().flat_map(Test::asks)
     }
 
@@ -133,7 +137,7 @@ impl Scenario {
         self.monitors.iter().flat_map(Monitor::topics).collect()
     }
 
-    fn contracts(&self) -> impl Iterator<Item = &crate::model::Contract> {
+    fn contracts(&self) -> impl Iterator<Item = &crate::device::machine::Contract> {
         self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
     }
 
@@ -152,14 +156,14 @@ impl Scenario {
     }
 
     /// Gives the devices called `name` Rust code in place of their rules, and of the contracts on those.
-    pub(crate) fn plug(&mut self, name: &str, code: crate::plugin::Maker) -> Result<()> {
+    pub(crate) fn plug(&mut self, name: &str, code: crate::device::plugin::Maker) -> Result<()> {
         let Some(at) = self.fleets.iter().position(|fleet| fleet.name == name) else {
-            let help = crate::diagnostic::suggest(name, self.fleets.iter().map(|fleet| &fleet.name));
+            let help = crate::lang::suggest(name, self.fleets.iter().map(|fleet| &fleet.name));
             return Err(Diagnostic::new(format!("there is no device `{name}`")).in_file(&self.file).maybe_help(help));
         };
         let fleet = &mut self.fleets[at];
         fleet.machine.rules.clear();
-        fleet.machine.contracts.retain(|contract| contract.clause == crate::model::Clause::Invariant);
+        fleet.machine.contracts.retain(|contract| contract.clause == crate::device::machine::Clause::Invariant);
         fleet.code = Some(code);
         Ok(())
     }

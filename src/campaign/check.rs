@@ -3,16 +3,15 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::diagnostic::{Diagnostic, Result};
-use crate::files::Files;
+use crate::data::files::Files;
+use crate::data::recording::Recording;
+use crate::data::table::Input;
+use crate::data::trace::Line;
+use crate::judge::outcome::{Messages, Outcome};
 use crate::judge::{Monitors, View};
-use crate::outcome::{Messages, Outcome};
-use crate::recording::Recording;
+use crate::lang::{Diagnostic, Duration, Moment, Result, Time, command_line};
+use crate::mqtt::{End, Event, EventKind, Role};
 use crate::scenario::{Purpose, Scenario, Setting};
-use crate::table::Input;
-use crate::text::command_line;
-use crate::time::{Duration, Moment, Time};
-use crate::trace::{End, Event, Line, Role, What};
 
 /// A trace's own parameters come first, and `settings` override them.
 pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input) -> Result<Outcome> {
@@ -40,17 +39,17 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
             Line::Message { seen: Some((end, client)), message } => {
                 let is_onlooker = end == End::Received && client.role == Role::Guest;
                 *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += u64::from(!is_onlooker);
-                monitors.see_event(&Event { at, client: &client, what: What::Message(end, &Rc::new(message)) });
+                monitors.see_event(&Event { at, client: &client, kind: EventKind::Message(end, &Rc::new(message)) });
             }
             Line::Message { seen: None, message } => {
                 (messages.sent, messages.received) = (messages.sent + 1, messages.received + 1);
                 monitors.see_captured(at, &Rc::new(message));
             }
             Line::Connected { client, resumed } => {
-                monitors.see_event(&Event { at, client: &client, what: What::Connected { resumed } })
+                monitors.see_event(&Event { at, client: &client, kind: EventKind::Connected { resumed } })
             }
             Line::Disconnected { client, reason } => {
-                monitors.see_event(&Event { at, client: &client, what: What::Disconnected(&reason) })
+                monitors.see_event(&Event { at, client: &client, kind: EventKind::Disconnected(&reason) })
             }
             Line::Lagged { from, until } => monitors.note_stall(from, until),
         }

@@ -7,17 +7,14 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use crate::automaton::{Automaton, Edge, Form};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::Env;
-use crate::generate::Suite;
-use crate::output::{Output, cannot_write};
+use crate::data::output::{Output, cannot_write};
+use crate::lang::expr::Env;
+use crate::lang::{Diagnostic, Duration, Moment, Result, Value, shorten};
+use crate::model::automaton::{Automaton, Edge, Form};
+use crate::model::generate::Suite;
+use crate::mqtt::Publication;
 use crate::scenario::binding::{Binding, Log};
 use crate::scenario::{Scenario, Setting};
-use crate::text::shorten;
-use crate::time::{Duration, Moment};
-use crate::trace::Publication;
-use crate::value::Value;
 use spelling::{csv_field, literal, quoted};
 
 const MOST_SCENARIOS: usize = 10_000;
@@ -238,7 +235,8 @@ impl Runs<'_> {
         let mut conditions = Vec::new();
         for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&script.seen) {
             if screen.states.is_empty() || screen.states.iter().any(|state| state.value == *name) {
-                let reads_latest = |part: &&crate::expr::Expression| part.reads().iter().any(|read| read.local == 1);
+                let reads_latest =
+                    |part: &&crate::lang::expr::Expression| part.reads().iter().any(|read| read.local == 1);
                 if *count == 0 && screen.expect.expressions().iter().any(reads_latest) {
                     continue;
                 }
@@ -270,7 +268,7 @@ impl Runs<'_> {
             lines.extend(script.steps.iter().map(|step| format!("    {step}")));
         }
         lines.push(format!("\nmonitors:\n  the outputs of {name}:\n    within: {}", self.export.binding.patience));
-        let topics = |symbols: &'_ [crate::automaton::Symbol]| -> IndexSet<String> {
+        let topics = |symbols: &'_ [crate::model::automaton::Symbol]| -> IndexSet<String> {
             symbols.iter().filter_map(|symbol| symbol.topic()).map(literal).collect()
         };
         let watched = self.export.binding.watch.iter().map(|filter| literal(&filter.to_string()));

@@ -20,12 +20,11 @@ use serde::{Deserialize, Serialize};
 
 use super::trial::{Accuser, Trial};
 use super::{Campaign, Shard};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Observer;
-use crate::fault::{Fault, Sort};
-use crate::random::Dice;
+use crate::lang::{Diagnostic, Dice, Result};
+use crate::mqtt::Event;
+use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
-use crate::trace::Event;
 pub(crate) use coverage::Coverage;
 use coverage::Explorer;
 use mix::Lead;
@@ -84,7 +83,7 @@ pub(crate) struct Tried {
     pub(crate) set_aside: u64,
     /// In how many runs each sort struck.
     #[serde(rename = "struck")]
-    pub(crate) by_sort: BTreeMap<Sort, u64>,
+    pub(crate) by_sort: BTreeMap<FaultType, u64>,
 }
 
 struct Hunter<'c, 'p> {
@@ -316,8 +315,8 @@ impl Hunt<'_> {
     }
 }
 
-fn sorts_of(faults: &[Fault]) -> Vec<Sort> {
-    let mut sorts: Vec<Sort> = faults.iter().map(Fault::sort).collect();
+fn sorts_of(faults: &[Fault]) -> Vec<FaultType> {
+    let mut sorts: Vec<FaultType> = faults.iter().map(Fault::sort).collect();
     sorts.sort();
     sorts
 }

@@ -8,13 +8,12 @@ use smol_str::SmolStr;
 
 use super::Campaign;
 use super::trial::{Accuser, Trial};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Observer;
-use crate::fault::{Fault, Sort};
-use crate::outcome::Results;
+use crate::judge::outcome::Results;
+use crate::lang::{Diagnostic, Duration, Result};
+use crate::mqtt::{End, Event, EventKind};
+use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
-use crate::time::Duration;
-use crate::trace::{End, Event, What};
 
 /// In percent.
 pub(crate) const LOSS_RATES: [u64; 9] = [1, 2, 5, 10, 20, 30, 50, 70, 100];
@@ -78,8 +77,8 @@ struct Gauge<'g> {
 }
 
 impl Observer for Links<'_> {
-    fn see(&mut self, &Event { client, what, .. }: &Event) -> Result<()> {
-        if let What::Message(end, message) = what
+    fn see(&mut self, &Event { client, kind, .. }: &Event) -> Result<()> {
+        if let EventKind::Message(end, message) = kind
             && self.0.may_harm(client, Some(end))
         {
             let (whole, alone) = ((end, client.kind.clone()), (end, client.name.clone()));
@@ -108,7 +107,7 @@ impl Campaign {
         let gauge = Gauge { campaign: self, seeds: self.seeds(seeds).collect(), stop, progress, step };
         let (mut links, mut judges, mut warnings) = (Links(scenario, IndexMap::new()), Vec::new(), Vec::new());
         for seed in &gauge.seeds {
-            let trial = self.attempt(0, *seed, Vec::new(), |session| session.play(stop, Some(&mut links)))?;
+            let trial = self.attempt(0, *seed, Vec::new(), |runner| runner.play(stop, Some(&mut links)))?;
             let Some(trial) = trial else { return Ok(Measured::Stopped) };
             if !trial.accusers().is_empty() {
                 return Ok(Measured::Fails(Box::new(trial)));
@@ -127,8 +126,8 @@ impl Campaign {
         let delays: Vec<Duration> = ladder.filter(|delay| *delay < longest).chain([longest]).collect();
         let measure = |((end, kind), [has_lossy, has_others]): ((End, SmolStr), [bool; 2])| {
             let beyond_mqtt = scenario.network.beyond_mqtt;
-            let drop =
-                Fault::of(Sort::Drop, Duration::ZERO, end, &kind).on_qos((has_others && !beyond_mqtt).then_some(0));
+            let drop = Fault::of(FaultType::Drop, Duration::ZERO, end, &kind)
+                .on_qos((has_others && !beyond_mqtt).then_some(0));
             gauge.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
         };
         let measured: Vec<Result<(Link, u64)>> = Vec::from_iter(links.1).into_par_iter().map(measure).collect();
@@ -172,7 +171,7 @@ impl Gauge<'_> {
         ladder: &[Duration],
         judges: &[Accuser],
     ) -> Result<(Link, u64)> {
-        let delayed = |delay| self.sample(&Fault::of(Sort::Delay, delay, end, kind));
+        let delayed = |delay| self.sample(&Fault::of(FaultType::Delay, delay, end, kind));
         let mut by_delay: IndexMap<Duration, Sample> =
             ladder.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
         let losses = drop.iter().flat_map(|drop| LOSS_RATES.map(|rate| drop.clone().on_percent(rate as f64)));

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result};
 
 /// The `K/N` of `--shard`. Items are dealt out in turn, so that slow neighbours are spread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ impl fmt::Display for Shard {
 impl super::Campaign {
     /// Threads for `work` runs. Runs that share the wall's clock, a port or a broker would disturb each other.
     pub(crate) fn pool(&self, jobs: Option<usize>, work: usize) -> Result<rayon::ThreadPool> {
-        let must_queue = matches!(self.broker, Some(super::Broker::Remote(_)))
+        let must_queue = matches!(self.broker, Some(super::BrokerChoice::Remote(_)))
             || self.scenarios.iter().any(crate::scenario::Scenario::is_open);
         let cores = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
         let jobs = jobs.unwrap_or(cores).min(work).max(1);

@@ -12,14 +12,15 @@ use rustc_hash::FxHashSet;
 use super::Campaign;
 use super::export::Heading;
 use super::export::spelling::literal;
-use crate::diagnostic::{Blame, Result};
-use crate::fault::Fault;
-use crate::files::Files;
-use crate::model::Trigger;
-use crate::mutate::{Mutant, Record, Status};
-use crate::output::{Output, cannot_write};
+use crate::data::files::Files;
+use crate::data::output::{Output, cannot_write};
+use crate::device::machine::Trigger;
+use crate::device::mutate::Mutant;
+use crate::judge::mutation::{Record, Status};
+use crate::lang::{Blame, Result};
+use crate::model::symbolic::{Setup, Solver, Verdict, Witness, likeness};
+use crate::network::Fault;
 use crate::scenario::{Fleet, Purpose, Scenario, Setting};
-use crate::symbolic::{Setup, Solver, Verdict, Witness, likeness};
 use script::Script;
 use take::{Difference, Take};
 
@@ -215,7 +216,7 @@ impl<'c> Case<'c> {
         }
     }
 
-    fn heading(&self, site: &Site, name: &str, duration: Option<crate::time::Duration>) -> Result<Vec<String>> {
+    fn heading(&self, site: &Site, name: &str, duration: Option<crate::lang::Duration>) -> Result<Vec<String>> {
         let folder = &self.solving.folder;
         std::fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
         let Record { id, description, .. } = &*self.record;

@@ -1,5 +1,6 @@
 //! A mutation study: every mutant against every scenario.
 
+mod file;
 mod network;
 mod trial;
 
@@ -12,14 +13,17 @@ use wildmatch::WildMatch;
 
 use super::solve::{Site, Solving};
 use super::{Campaign, Shard};
-use crate::diagnostic::{Result, suggest};
-use crate::fault::Fault;
-use crate::mutate::{self, Catch, Findings, Location, Mutant, Operator, Record, Status, Trial};
-use crate::outcome::{Judge, Outcome};
+use crate::device::mutate;
+use crate::device::mutate::{Mutant, Operator};
+use crate::judge::mutation::{Catch, Findings, Location, Record, Status, Trial};
+use crate::judge::outcome::{Judge, Outcome};
+use crate::lang::yaml::At;
+use crate::lang::{Result, command_line, suggest};
+use crate::network::Fault;
 use crate::scenario::Scenario;
-use crate::text::command_line;
-use crate::yaml::At;
 use trial::Ending;
+
+pub(crate) use file::StudyFile;
 
 pub(crate) const NETWORK: &str = "network";
 
@@ -53,7 +57,7 @@ pub(crate) enum Seed {
 pub(crate) fn disable(
     scenarios: &mut Vec<Scenario>,
     globs: &[At<String>],
-    unknown: &mut dyn FnMut(crate::diagnostic::Diagnostic),
+    unknown: &mut dyn FnMut(crate::lang::Diagnostic),
 ) {
     let names = |scenario: &Scenario| {
         let file = std::path::Path::new(&scenario.file).file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -128,7 +132,7 @@ impl<'c> Study<'c> {
         let edits =
             self.candidates.iter().filter_map(|candidate| candidate.mutant()).map(|mutant| mutant.edit.source());
         Findings {
-            mqrig_mutation: mutate::VERSION,
+            mqrig_mutation: crate::judge::mutation::VERSION,
             fingerprint: self.fingerprint(),
             seed: self.campaign.seed,
             shard: shard.to_string(),
@@ -159,7 +163,7 @@ impl<'c> Study<'c> {
             scenarios.chain([self.campaign.seed.to_string(), env!("CARGO_PKG_VERSION").into()]).collect();
         let budget = self.solving.as_ref().map(|solving| solving.budget.to_string());
         let words = choices.iter().chain(&budget).chain(self.candidates.iter().map(|candidate| &candidate.id));
-        format!("{:016x}", crate::random::digest(contents.iter().map(Vec::as_slice).chain(words.map(String::as_bytes))))
+        format!("{:016x}", crate::lang::digest(contents.iter().map(Vec::as_slice).chain(words.map(String::as_bytes))))
     }
 
     /// Tries the mutants with these numbers, and hands over each record as it is finished.

@@ -4,14 +4,11 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration as Wall;
 
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Pace, Speed};
-use crate::live::Upstream;
-use crate::recording::Recording;
-use crate::time::{Duration, Moment, Time};
-use crate::topic::{self, Filter};
-use crate::trace::{ClientId, Header, Message, MessageId, Writer};
-use crate::value::Value;
+use crate::data::recording::Recording;
+use crate::data::trace::{Header, Writer};
+use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time, Value, topic};
+use crate::live::{Pace, Speed, Upstream};
+use crate::mqtt::{ClientId, Message, MessageId};
 
 const GLANCE: Wall = Wall::from_millis(50);
 

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::{Campaign, Session};
-use crate::diagnostic::{Blame, Diagnostic, Result};
+use super::{Campaign, Runner};
 use crate::engine::Observer;
-use crate::fault::Fault;
+use crate::judge::outcome::Outcome;
 use crate::judge::{Judgement, Verdict};
-use crate::outcome::Outcome;
+use crate::lang::{Blame, Diagnostic, Result};
+use crate::network::Fault;
 
 /// A judge that failed, a service that crashed, or an error that ended the run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Campaign {
         stop: &AtomicBool,
         observer: Option<&mut dyn Observer>,
     ) -> Result<Option<Trial>> {
-        self.attempt(number, self.seed, added, |session| session.play(stop, observer))
+        self.attempt(number, self.seed, added, |runner| runner.play(stop, observer))
     }
 
     /// The same on any seed, and faster, as it gathers no evidence.
@@ -45,9 +45,9 @@ impl Campaign {
         stop: &AtomicBool,
         observer: Option<&mut dyn Observer>,
     ) -> Result<Option<Trial>> {
-        self.attempt(number, seed, added, |mut session| {
-            session.run.forgo_evidence();
-            session.play(stop, observer)
+        self.attempt(number, seed, added, |mut runner| {
+            runner.run.forgo_evidence();
+            runner.play(stop, observer)
         })
     }
 
@@ -56,10 +56,10 @@ impl Campaign {
         number: usize,
         seed: u64,
         added: Vec<Fault>,
-        play: impl FnOnce(Session) -> Result<Outcome>,
+        play: impl FnOnce(Runner) -> Result<Outcome>,
     ) -> Result<Option<Trial>> {
         let (scenario, faults) = (&self.scenarios[number], || [&self.faults_of(number)[..], &added].concat());
-        let error = match play(Session::seeded(self, number, scenario, faults(), seed)?) {
+        let error = match play(Runner::seeded(self, number, scenario, faults(), seed)?) {
             Ok(outcome) => return Ok(outcome.complete.then_some(Trial { added, outcome, error: None })),
             Err(error) if added.is_empty() => return Err(error),
             Err(error) => error,

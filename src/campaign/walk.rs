@@ -3,18 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Campaign, Session};
-use crate::automaton::{Automaton, Form};
-use crate::conform::{Bounds, Heard, System, Walk};
-use crate::diagnostic::{Diagnostic, Result, suggest};
+use super::{Campaign, Runner};
 use crate::engine::Observer;
 use crate::judge::Verdict;
-use crate::outcome::Outcome;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Diagnostic, Duration, Result, Time, Value, suggest};
+use crate::model::automaton::{Automaton, Form};
+use crate::model::conform::{Bounds, Heard, System, Walk};
+use crate::mqtt::{ClientId, End, Event, EventKind};
 use crate::scenario::Scenario;
 use crate::scenario::binding::Binding;
-use crate::time::{Duration, Time};
-use crate::trace::{ClientId, End, Event, What};
-use crate::value::Value;
 
 const BETWEEN_INPUTS: Duration = Duration::from_micros(1000);
 /// A wait for an output is cut into this many parts, so that it ends soon after one comes.
@@ -25,7 +23,7 @@ const WAITS_IN_A_TICK: u64 = 10;
 struct Running<'r> {
     campaign: &'r Campaign,
     binding: &'r Binding,
-    session: Option<Session<'r>>,
+    runner: Option<Runner<'r>>,
     /// The first run in which one of the scenario's monitors failed.
     failed: Option<Outcome>,
     ear: Ear<'r>,
@@ -73,7 +71,7 @@ pub(crate) fn walk(
     let tester = campaign.scenarios[0].tester();
     let ear = Ear { automaton, binding, tester, heard: VecDeque::new(), now: Time::ZERO };
     let origins = (Time::ZERO, Time::ZERO);
-    let mut running = Running { campaign, binding, session: None, failed: None, ear, given: 0, origins, stop };
+    let mut running = Running { campaign, binding, runner: None, failed: None, ear, given: 0, origins, stop };
     running.restart()?;
     let walk = Walk::take(automaton, &mut running, bounds);
     let last = running.finish();
@@ -93,8 +91,8 @@ fn agrees(expected: &Value, actual: &Value) -> bool {
 impl Observer for Ear<'_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         self.now = self.now.max(event.at);
-        let body = match event.what {
-            What::Message(End::Sent, message) if event.client.id != self.tester => &message.body,
+        let body = match event.kind {
+            EventKind::Message(End::Sent, message) if event.client.id != self.tester => &message.body,
             _ => return Ok(()),
         };
         let mut is_output = self.binding.watch.iter().any(|filter| filter.matches(&body.topic));
@@ -115,7 +113,7 @@ impl Observer for Ear<'_> {
 impl Running<'_> {
     fn run_until(&mut self, time: Time) -> Result<()> {
         self.ear.now = self.ear.now.max(time);
-        self.session.as_mut().map_or(Ok(()), |session| session.run_until(time, &mut self.ear))
+        self.runner.as_mut().map_or(Ok(()), |runner| runner.run_until(time, &mut self.ear))
     }
 
     /// Stops soon after an output comes.
@@ -128,7 +126,7 @@ impl Running<'_> {
     }
 
     fn finish(&mut self) -> Result<Option<Outcome>> {
-        self.session.take().map(Session::finish).transpose()
+        self.runner.take().map(Runner::finish).transpose()
     }
 }
 
@@ -152,7 +150,7 @@ impl System for Running<'_> {
                 self.given += 1;
                 self.origins = (earliest, at);
                 let message = self.binding.numbered(message, self.given);
-                self.session.iter_mut().for_each(|session| session.run.inject(at, message.clone()));
+                self.runner.iter_mut().for_each(|runner| runner.run.inject(at, message.clone()));
                 self.run_until(at)?;
             }
             _ => {}
@@ -167,7 +165,7 @@ impl System for Running<'_> {
     fn restart(&mut self) -> Result<()> {
         let ended = self.finish()?.filter(|outcome| outcome.verdict() == Verdict::Fail);
         self.failed = self.failed.take().or(ended);
-        self.session = Some(Session::start(self.campaign, 0, self.campaign.faults_of(0))?);
+        self.runner = Some(Runner::start(self.campaign, 0, self.campaign.faults_of(0))?);
         self.ear.heard.clear();
         (self.ear.now, self.given, self.origins) = (Time::ZERO, 0, (Time::ZERO, Time::ZERO));
         Ok(())

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use super::flags::Running;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::{Campaign, Session};
+use crate::campaign::{Campaign, Runner};
 use crate::dashboard;
-use crate::diagnostic::Result;
-use crate::live::{Door, Gateway};
-use crate::scenario::{Denial, GatewaySettings, Scenario, Tls};
+use crate::lang::Result;
+use crate::live::{Gateway, Listener};
+use crate::mqtt::Denial;
+use crate::scenario::{GatewaySettings, Scenario, Tls};
 
 /// Run the embedded broker on its own, with faults, until Ctrl-C
 #[derive(clap::Args)]
@@ -55,15 +56,15 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     // Finds a bad certificate or a missing password before anyone is told to connect.
     Gateway::new(&settings)?;
     let campaign = running.campaign(vec![Scenario::bare_broker(settings)])?;
-    let door = Door::open((bind, port).into())?;
-    let address = door.address;
-    let campaign = Campaign { door: Some(door), ..campaign };
+    let listener = Listener::open((bind, port).into())?;
+    let address = listener.address;
+    let campaign = Campaign { listener: Some(listener), ..campaign };
     let interrupt = Interrupt::catch()?;
-    let session =
-        (plain || !console::has_screen()).then(|| Session::start(&campaign, 0, campaign.faults_of(0))).transpose()?;
+    let runner =
+        (plain || !console::has_screen()).then(|| Runner::start(&campaign, 0, campaign.faults_of(0))).transpose()?;
     console::print(format_args!("listening on {address}\n"))?;
-    let outcomes = match session {
-        Some(session) => vec![session.play(interrupt.flag(), None)?],
+    let outcomes = match runner {
+        Some(runner) => vec![runner.play(interrupt.flag(), None)?],
         None => dashboard::show(&campaign, interrupt.flag())?,
     };
     outcomes.iter().try_for_each(|outcome| console::print(crate::report::plain::traffic(outcome).join("\n") + "\n"))?;

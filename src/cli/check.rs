@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::Ending;
 use super::flags::{Parameters, Publishing};
 use crate::campaign;
-use crate::diagnostic::Result;
-use crate::table::Input;
+use crate::data::table::Input;
+use crate::lang::Result;
 
 /// Judge a saved trace or capture with a scenario's monitors
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result};
 
 /// A reader that has gone away, as `head` does, is not an error.
 pub(super) fn print(text: impl Display) -> Result<()> {

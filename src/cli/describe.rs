@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 
 use super::{Arguments, Ending, console};
-use crate::diagnostic::Result;
+use crate::lang::Result;
 
 /// Print a script that completes commands and flags in your shell
 #[derive(clap::Args)]

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{Ending, console};
-use crate::campaign::{Broker, Campaign};
-use crate::diagnostic::{Diagnostic, Mistake, Result};
+use crate::campaign::{BrokerChoice, Campaign};
+use crate::data::output::Output;
 use crate::judge::Verdict;
+use crate::judge::outcome::{Outcome, Results};
+use crate::lang::{Diagnostic, Mistake, Result};
 use crate::live::{Address, Trust};
-use crate::outcome::{Outcome, Results};
-use crate::output::Output;
 use crate::report;
 use crate::scenario::{Scenario, Selection, Setting};
 
@@ -75,7 +75,7 @@ pub(super) struct Reporting {
 #[derive(clap::Args)]
 pub(super) struct Solving {
     /// The solver's steps for each search, past which the answer is `unknown`
-    #[arg(long, value_name = "N", default_value_t = crate::symbolic::BUDGET, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = crate::model::symbolic::BUDGET, value_parser = clap::value_parser!(u64).range(1..))]
     pub(super) budget: u64,
 }
 
@@ -101,15 +101,15 @@ pub(super) struct Reports<'f> {
 }
 
 impl Brokering {
-    pub(super) fn broker(&self) -> Result<Option<Broker>> {
+    pub(super) fn broker(&self) -> Result<Option<BrokerChoice>> {
         let trust = Trust {
             authority: self.broker_ca.clone(),
             identity: self.broker_cert.clone().zip(self.broker_key.clone()),
         };
         let broker = |text: &str| match text {
-            "memory" => Ok(Broker::Memory),
-            "embedded" => Ok(Broker::Embedded),
-            url => Address::parse(url, trust).map(|address| Broker::Remote(Box::new(address))),
+            "memory" => Ok(BrokerChoice::Memory),
+            "embedded" => Ok(BrokerChoice::Embedded),
+            url => Address::parse(url, trust).map(|address| BrokerChoice::Remote(Box::new(address))),
         };
         self.broker.as_deref().map(broker).transpose()
     }
@@ -117,7 +117,7 @@ impl Brokering {
     /// For commands that are clients of a broker.
     pub(super) fn address(&self) -> Result<Address> {
         match self.broker()? {
-            Some(Broker::Remote(address)) => Ok(*address),
+            Some(BrokerChoice::Remote(address)) => Ok(*address),
             _ => Err(Diagnostic::new("this command needs a running broker")
                 .help("give `--broker mqtt://HOST:PORT`; `mqrig broker` starts one")),
         }
@@ -131,7 +131,7 @@ impl Running {
         for cases in scenarios.chunk_by(|a, b| a.file == b.file && a.case != b.case).filter(|cases| cases.len() > 1) {
             console::note(format_args!(
                 "{} unfolds into {} cases",
-                crate::text::printable(&cases[0].file),
+                crate::lang::printable(&cases[0].file),
                 cases.len()
             ));
         }

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use super::console;
-use crate::diagnostic::Result;
-use crate::glucose::{self, Unit};
-use crate::output::Output;
+use crate::data::glucose;
+use crate::data::glucose::Unit;
+use crate::data::output::Output;
+use crate::data::table::{DateOrder, Input};
+use crate::lang::Result;
+use crate::lang::decimal::Decimal;
 use crate::report;
-use crate::table::{DateOrder, Decimal, Input};
 
 /// Read a glucose log and summarise it
 #[derive(clap::Args)]

@@ -8,12 +8,11 @@ use super::interrupt::Interrupt;
 use super::{Ending, console, progress};
 use crate::campaign::hunt::{Budget, Hunt, save};
 use crate::campaign::{Campaign, Shard};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Speed;
-use crate::files::folder_of;
-use crate::output::Output;
+use crate::data::files::folder_of;
+use crate::data::output::Output;
+use crate::lang::{Diagnostic, Duration, Result};
+use crate::live::Speed;
 use crate::report::hunt::{self as report, Account};
-use crate::time::Duration;
 
 /// Search for the network faults that break a scenario, and shrink them
 #[derive(clap::Args)]
@@ -96,7 +95,7 @@ impl Options {
         for (number, scenario) in campaign.scenarios.iter().enumerate() {
             let bar =
                 budget.own_runs(scenario).map_or_else(|| progress::tally("runs"), |runs| progress::bar(runs, "runs"));
-            bar.set_message(crate::text::printable(&scenario.name).into_owned());
+            bar.set_message(crate::lang::printable(&scenario.name).into_owned());
             hunts.extend(pool.install(|| campaign.hunt(number, budget, interrupt.flag(), &|| bar.inc(1)))?);
         }
         Ok(hunts)

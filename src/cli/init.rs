@@ -6,10 +6,9 @@ use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 
 use super::{Ending, console};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::files::SHIPPED;
-use crate::output::Output;
-use crate::text::{command_line, counted, printable};
+use crate::data::files::SHIPPED;
+use crate::data::output::Output;
+use crate::lang::{Diagnostic, Result, command_line, counted, printable};
 
 const STARTERS: &str = "starters";
 const DATA: &str = "glucose-data";

@@ -7,7 +7,7 @@ use signal_hook::consts::signal;
 use signal_hook::flag;
 
 use super::Ending;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result};
 
 #[cfg(unix)]
 const SIGNALS: [i32; 3] = [signal::SIGINT, signal::SIGTERM, signal::SIGHUP];

@@ -7,12 +7,11 @@ use serde_json::json;
 use super::flags::{Parameters, Reporting};
 use super::{Ending, console};
 use crate::campaign;
-use crate::diagnostic::{Blame, Diagnostic, Result};
+use crate::campaign::study::StudyFile;
 use crate::engine::{Memory, Run};
-use crate::mutate::Notebook;
+use crate::lang::{Blame, Diagnostic, Result, printable};
 use crate::report::json::diagnostic;
 use crate::scenario::{Purpose, Scenario};
-use crate::text::printable;
 
 /// Check scenarios and models without running them
 #[derive(clap::Args)]
@@ -31,7 +30,7 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let settings = &options.parameters.settings;
     let (mut sound, mut reports, mut has_errors) = (Vec::new(), Vec::new(), false);
     for file in campaign::scenario_files(&options.paths)? {
-        let study = Notebook::is_usual(&file).then(|| Notebook::open(&file).map(drop));
+        let study = StudyFile::is_usual(&file).then(|| StudyFile::open(&file).map(drop));
         let loaded = match study.or_else(|| super::model::lint(&file)) {
             Some(read) => read.map(|()| Scenario::default()),
             // Setting a run up works out each device's starting values and subscriptions.

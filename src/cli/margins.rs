@@ -7,11 +7,10 @@ use super::flags::{Publishing, Reporting, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console, progress};
 use crate::campaign::margins::Measured;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Speed;
-use crate::output::Output;
+use crate::data::output::Output;
+use crate::lang::{Diagnostic, Duration, Result};
+use crate::live::Speed;
 use crate::report::margins as report;
-use crate::time::Duration;
 
 /// Measure, for each link, the largest delay and the highest loss rate that each judge tolerates
 #[derive(clap::Args)]

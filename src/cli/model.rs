@@ -15,13 +15,12 @@ use std::path::{Path, PathBuf};
 use clap::builder::RangedU64ValueParser;
 
 use super::{Ending, console};
-use crate::automaton::Automaton;
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::generate::{Plan, SuiteFile};
-use crate::output::Output;
+use crate::data::output::Output;
+use crate::lang::{Diagnostic, Result, Value, suggest};
+use crate::model::Model;
+use crate::model::automaton::Automaton;
+use crate::model::generate::{Plan, SuiteFile};
 use crate::scenario::Setting;
-use crate::scenario::model::Model;
-use crate::value::Value;
 
 const MOST_STATES: usize = 50_000;
 

@@ -12,17 +12,17 @@ use super::flags::{Reporting, Running, Solving};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
 use super::{Ending, console, progress};
-use crate::campaign::study::{self, Study};
-use crate::campaign::{Shard, solve};
+use crate::campaign::study::{Study, StudyFile};
+use crate::campaign::{Shard, solve, study};
 use crate::dashboard::Matrix;
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::engine::Speed;
+use crate::data::output::Output;
+use crate::device::mutate::Operator;
 use crate::judge::Verdict;
-use crate::mutate::{Findings, Notebook, Operator, Status};
-use crate::outcome::Results;
-use crate::output::Output;
+use crate::judge::mutation::{Findings, Status};
+use crate::judge::outcome::Results;
+use crate::lang::{Diagnostic, Result, counted, suggest};
+use crate::live::Speed;
 use crate::report;
-use crate::text::counted;
 
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 const FRAME: Duration = Duration::from_millis(50);
@@ -60,7 +60,7 @@ pub(super) struct Options {
     solving: Solving,
     /// The file of choices and marks [default: mutation/study.yaml beside the scenarios]
     #[arg(long = "study", value_name = "FILE")]
-    notebook: Option<PathBuf>,
+    study_file: Option<PathBuf>,
     /// Keep the results, as they come, under this name beside the study file
     #[arg(long, value_name = "NAME|FILE")]
     save: Option<String>,
@@ -91,16 +91,16 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let book = options.notebook.clone().unwrap_or_else(|| Notebook::beside(&options.paths[0]));
-    if options.notebook.is_some() && options.mark.is_none() && !book.exists() {
+    let book = options.study_file.clone().unwrap_or_else(|| StudyFile::beside(&options.paths[0]));
+    if options.study_file.is_some() && options.mark.is_none() && !book.exists() {
         return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
     }
-    let (notebook, mut warnings) = (Notebook::open(&book)?, Vec::new());
+    let (study_file, mut warnings) = (StudyFile::open(&book)?, Vec::new());
     // A study file serves a whole folder, so for one file of it some entries have nothing to name.
-    let is_whole = options.paths.iter().all(|path| path.is_dir()) || options.notebook.is_some();
-    let more = notebook.more_scenarios().filter(|path| is_whole && !options.paths.contains(path));
+    let is_whole = options.paths.iter().all(|path| path.is_dir()) || options.study_file.is_some();
+    let more = study_file.more_scenarios().filter(|path| is_whole && !options.paths.contains(path));
     let mut scenarios = options.running.load(&options.paths.iter().cloned().chain(more).collect::<Vec<_>>())?;
-    study::disable(&mut scenarios, &notebook.disabled.0, &mut |unknown| warnings.extend(is_whole.then_some(unknown)));
+    study::disable(&mut scenarios, &study_file.disabled.0, &mut |unknown| warnings.extend(is_whole.then_some(unknown)));
     if scenarios.iter().all(|scenario| scenario.judge_names().next().is_none()) {
         return Err(Diagnostic::new("there is no judge to catch a mutant")
             .help("add `acceptance:` or `monitors:`, or enable one"));
@@ -110,7 +110,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         return Err(Diagnostic::new("`--trace` can follow only one mutant").help("name it with `--mutant`"));
     }
     let [saved, earlier] =
-        [&options.save, &options.scoring.compare].map(|name| name.as_ref().map(|name| Notebook::results(&book, name)));
+        [&options.save, &options.scoring.compare].map(|name| name.as_ref().map(|name| StudyFile::results(&book, name)));
     let mut taken: Vec<&Path> = campaign.inputs().chain([book.as_path()]).collect();
     saved.iter().try_for_each(|saved| Output::create(saved, taken.clone()).map(drop))?;
     taken.extend(saved.as_deref());
@@ -127,14 +127,17 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         console::note("no mutant was tried: the scenarios must first pass as they are");
         return Ok(interrupt.or(Ending::Failed));
     }
-    for (id, _) in
-        notebook.marks.0.iter().filter(|(id, _)| is_whole && study.candidates.iter().all(|known| known.id != id.value))
+    for (id, _) in study_file
+        .marks
+        .0
+        .iter()
+        .filter(|(id, _)| is_whole && study.candidates.iter().all(|known| known.id != id.value))
     {
         warnings.push(
             id.place.error("there is no longer such a mutant").help("what it changes has been edited; remove the mark"),
         );
     }
-    options.select(&mut study, &notebook)?;
+    options.select(&mut study, &study_file)?;
     let folder = options.out.clone().unwrap_or_else(|| book.with_file_name("solved"));
     study.solving = options.solve.then_some(solve::Solving { folder, budget: options.solving.budget });
     let shard = options.shard.unwrap_or(Shard::WHOLE);
@@ -151,20 +154,20 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     if let Some(saved) = saved.as_ref().filter(|saved| options.resume && saved.exists()) {
         resume(&mut findings, saved)?;
     }
-    options.carry_out(&study, &mut findings, &notebook, saved.as_deref(), &interrupt)?;
-    let notebook = match &options.mark {
+    options.carry_out(&study, &mut findings, &study_file, saved.as_deref(), &interrupt)?;
+    let study_file = match &options.mark {
         Some(reason) => mark(&findings, &book, reason)?,
-        None => notebook,
+        None => study_file,
     };
-    warnings.extend(apply_marks(&mut findings, &notebook));
+    warnings.extend(apply_marks(&mut findings, &study_file));
     saved.iter().try_for_each(|saved| save(&findings, saved))?;
     board.write(&findings, !options.ids.is_empty(), &warnings, &options.reporting).map(|ending| interrupt.or(ending))
 }
 
 impl Options {
-    fn select(&self, study: &mut Study, notebook: &Notebook) -> Result<()> {
+    fn select(&self, study: &mut Study, study_file: &StudyFile) -> Result<()> {
         let names = || Operator::value_variants().iter().map(|operator| operator.name());
-        let chosen = notebook.operators.0.iter().map(|name| {
+        let chosen = study_file.operators.0.iter().map(|name| {
             let unknown = |_| {
                 name.place.error(format!("there is no operator `{}`", name.value)).maybe_help(suggest(name, names()))
             };
@@ -198,7 +201,7 @@ impl Options {
         &self,
         study: &Study,
         findings: &mut Findings,
-        notebook: &Notebook,
+        study_file: &StudyFile,
         saved: Option<&Path>,
         interrupt: &Interrupt,
     ) -> Result<()> {
@@ -220,7 +223,7 @@ impl Options {
                 }
                 if last_shown.elapsed() >= FRAME {
                     last_shown = Instant::now();
-                    apply_marks(findings, notebook);
+                    apply_marks(findings, study_file);
                     matrix.iter_mut().try_for_each(|matrix| matrix.show(findings, stop))?;
                     bar.iter().for_each(|bar| bar.set_position(findings.mutants.len() as u64));
                 }
@@ -235,7 +238,7 @@ impl Options {
             let followed = follow(findings).inspect_err(|_| stop.store(true, Ordering::Relaxed));
             followed.and(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        apply_marks(findings, notebook);
+        apply_marks(findings, study_file);
         saved.iter().try_for_each(|saved| save(findings, saved))?;
         ended.and_then(|()| matrix.map_or(Ok(()), |matrix| matrix.linger(findings, stop)))
     }
@@ -258,7 +261,7 @@ fn resume(findings: &mut Findings, path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn mark(findings: &Findings, book: &Path, reason: &str) -> Result<Notebook> {
+fn mark(findings: &Findings, book: &Path, reason: &str) -> Result<StudyFile> {
     if reason.trim().is_empty() {
         return Err(Diagnostic::new("a mark needs a reason").help("say why no test can tell the difference"));
     }
@@ -271,15 +274,15 @@ fn mark(findings: &Findings, book: &Path, reason: &str) -> Result<Notebook> {
     }
     let mutants: Vec<_> =
         findings.mutants.iter().map(|mutant| (mutant.id.as_str(), mutant.description.as_str())).collect();
-    Notebook::mark(book, &mutants, reason)?;
-    Notebook::open(book)
+    StudyFile::mark(book, &mutants, reason)?;
+    StudyFile::open(book)
 }
 
 /// Returns a warning for each mark that a judge has proved wrong.
-fn apply_marks(findings: &mut Findings, notebook: &Notebook) -> Vec<Diagnostic> {
+fn apply_marks(findings: &mut Findings, study_file: &StudyFile) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for mutant in &mut findings.mutants {
-        match (mutant.status, notebook.reason(&mutant.id)) {
+        match (mutant.status, study_file.reason(&mutant.id)) {
             (Status::Survived | Status::Unknown | Status::Marked, Some(reason)) => {
                 (mutant.status, mutant.reason) = (Status::Marked, Some(reason.into()))
             }

@@ -7,12 +7,9 @@ use super::flags::Brokering;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::tape;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::data::output::Output;
+use crate::lang::{Diagnostic, Duration, Filter, Result, counted};
 use crate::live::Upstream;
-use crate::output::Output;
-use crate::text::counted;
-use crate::time::Duration;
-use crate::topic::Filter;
 
 /// Save a broker's traffic, until Ctrl-C
 #[derive(clap::Args)]

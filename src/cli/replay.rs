@@ -7,13 +7,10 @@ use super::flags::Brokering;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::tape::Playback;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Speed;
-use crate::live::Upstream;
-use crate::recording::Recording;
-use crate::table::Input;
-use crate::text::counted;
-use crate::topic::Filter;
+use crate::data::recording::Recording;
+use crate::data::table::Input;
+use crate::lang::{Diagnostic, Filter, Result, counted};
+use crate::live::{Speed, Upstream};
 
 /// Play a trace or a capture back to a broker
 #[derive(clap::Args)]

@@ -6,12 +6,12 @@ use super::flags::Publishing;
 use super::scoring::Scoring;
 use super::{Ending, console};
 use crate::campaign::Shard;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::mutate::Findings;
-use crate::outcome::Outcome;
+use crate::judge::mutation::Findings;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Diagnostic, Result, counted};
 use crate::report::hunt::Account;
-use crate::report::saved::{self, Saved};
-use crate::text::counted;
+use crate::report::saved;
+use crate::report::saved::Saved;
 
 /// Merge saved results, such as a campaign's shards, and write them in another format
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let gap = match &missing[..] {
         [] => None,
         [only] => Some(format!("shard {only} is missing")),
-        _ => Some(format!("shards {} are missing", crate::text::shorten(&missing.join(", "), 200))),
+        _ => Some(format!("shards {} are missing", crate::lang::shorten(&missing.join(", "), 200))),
     };
     let taken: Vec<&Path> = options.files.iter().map(PathBuf::as_path).collect();
     let Scoring { stryker, compare, min_score } = &options.scoring;

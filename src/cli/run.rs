@@ -7,10 +7,9 @@ use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console, progress};
 use crate::campaign::{Campaign, Shard};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Speed;
+use crate::lang::{Diagnostic, Result, counted, printable};
+use crate::live::Speed;
 use crate::scenario::Scenario;
-use crate::text::{counted, printable};
 
 /// Every run's results are held until the end.
 const MOST_RUNS: u64 = 100_000;

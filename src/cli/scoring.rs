@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::flags::Reporting;
 use super::{Ending, console};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::mutate::{Cell, Findings};
-use crate::output::Output;
+use crate::data::output::Output;
+use crate::judge::mutation::{Cell, Findings};
+use crate::lang::{Diagnostic, Result};
 use crate::report::study;
 
 #[derive(clap::Args)]

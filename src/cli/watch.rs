@@ -7,16 +7,15 @@ use std::sync::atomic::Ordering;
 use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::{Campaign, Session};
+use crate::campaign::{Campaign, Runner};
 use crate::dashboard;
-use crate::diagnostic::Result;
-use crate::engine::{Observer, Speed};
-use crate::files::{BUILT_IN, Files, SHIPPED};
-use crate::live::Door;
-use crate::outcome::Outcome;
+use crate::data::files::{BUILT_IN, Files, SHIPPED};
+use crate::engine::Observer;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Result, printable};
+use crate::live::{Listener, Speed};
+use crate::mqtt::Event;
 use crate::scenario::{Purpose, Scenario};
-use crate::text::printable;
-use crate::trace::Event;
 
 /// Run scenarios on the embedded broker, at a pace that a person can follow, in the dashboard
 #[derive(clap::Args)]
@@ -46,8 +45,8 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         false => options.running.load(&options.paths)?,
     };
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
-    let door = Door::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;
-    let campaign = Campaign { door: Some(door), keeps_readings: true, ..campaign };
+    let listener = Listener::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;
+    let campaign = Campaign { listener: Some(listener), keeps_readings: true, ..campaign };
     let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     let interrupt = Interrupt::catch()?;
     let is_for_a_person = !options.publishing.reporting.json;
@@ -68,16 +67,16 @@ impl Observer for Narrator {
 
 fn narrate(campaign: &Campaign, interrupt: &Interrupt, aloud: bool) -> Result<Vec<Outcome>> {
     let play = |(number, scenario): (usize, &Scenario)| {
-        let mut session = Session::start(campaign, number, campaign.faults_of(number))?;
+        let mut runner = Runner::start(campaign, number, campaign.faults_of(number))?;
         let (name, broker) = (printable(&scenario.name), campaign.broker_of(scenario).describe());
-        let port = session.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
-        let heading = format!("{name}: {broker}, at speed {}{port}", session.speed());
+        let port = runner.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
+        let heading = format!("{name}: {broker}, at speed {}{port}", runner.speed());
         if aloud {
             console::print(heading + "\n")?
         } else {
             console::note(heading)
         }
-        session.play(interrupt.flag(), aloud.then_some(&mut Narrator))
+        runner.play(interrupt.flag(), aloud.then_some(&mut Narrator))
     };
     let begun = campaign
         .scenarios

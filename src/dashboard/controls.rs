@@ -3,10 +3,10 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::player::Player;
-use crate::diagnostic::{Diagnostic, Mistake, Result};
-use crate::fault::Fault;
+use crate::device::machine::{Effect, Trigger};
 use crate::judge::Verdict;
-use crate::model::{Effect, Trigger};
+use crate::lang::{Diagnostic, Mistake, Result};
+use crate::network::Fault;
 use crate::scenario::Scenario;
 
 /// Each key as the help shows it, and what it does.
@@ -89,7 +89,7 @@ impl Controls {
                 player.next_member(key == 'n');
                 self.selected = None;
             }
-            KeyCode::Char('g') if player.session.scenario.roster.is_some() => {
+            KeyCode::Char('g') if player.runner.scenario.roster.is_some() => {
                 (self.selected, self.dialog) = (None, Some(Dialog::GoTo { typed: String::new() }));
             }
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.dialog = Some(Dialog::Help),
@@ -97,7 +97,7 @@ impl Controls {
             KeyCode::Char('f') => {
                 self.dialog = Some(Dialog::AddFault {
                     typed: String::new(),
-                    presets: presets(player.session.scenario),
+                    presets: presets(player.runner.scenario),
                     picked: None,
                     error: None,
                 });
@@ -107,7 +107,7 @@ impl Controls {
             }
             KeyCode::Enter | KeyCode::Char('e') => {
                 let failure = verdicts(player).iter().position(|verdict| *verdict == Verdict::Fail);
-                self.selected = self.selected.or(failure.filter(|_| player.session.scenario.roster.is_none()));
+                self.selected = self.selected.or(failure.filter(|_| player.runner.scenario.roster.is_none()));
                 self.dialog = Some(Dialog::Evidence { scroll: 0 });
             }
             KeyCode::Esc => self.selected = None,
@@ -119,7 +119,7 @@ impl Controls {
 
 /// The verdict of each thing that can be selected.
 fn verdicts(player: &Player) -> Vec<Verdict> {
-    let outcome = player.session.run.outcome();
+    let outcome = player.runner.run.outcome();
     if player.campaign.scenarios.len() == 1 {
         return outcome.judgements().map(|(_, judgement)| judgement.verdict).collect();
     }
@@ -158,7 +158,7 @@ impl Dialog {
             }
             (Self::GoTo { typed }, KeyCode::Char(digit @ '0'..='9')) => {
                 typed.push(digit);
-                let count = player.session.scenario.roster.as_ref()?.count;
+                let count = player.runner.scenario.roster.as_ref()?.count;
                 typed.truncate(typed.len() - usize::from(!typed.parse().is_ok_and(|member: usize| member < count)));
             }
             (Self::GoTo { typed }, KeyCode::Backspace) => drop(typed.pop()),

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::diagnostic::Result;
 use crate::engine::Observer;
 use crate::judge::Roster;
+use crate::lang::Result;
+use crate::mqtt::{ClientId, End, Event, EventKind, Harm, Message};
 use crate::scenario::Scenario;
-use crate::trace::{ClientId, End, Event, Harm, Message, What};
 
 const MESSAGES_KEPT: usize = 200;
 /// Shared out among members, though each keeps a few at least.
@@ -62,8 +62,8 @@ impl Feed {
 impl Observer for Feed {
     fn see(&mut self, event: &Event) -> Result<()> {
         self.events += 1;
-        match event.what {
-            What::Message(End::Sent, message) => {
+        match event.kind {
+            EventKind::Message(End::Sent, message) => {
                 let (room, lane) = (self.room, self.lane(message));
                 if lane.len() == room {
                     lane.pop_front();
@@ -75,13 +75,13 @@ impl Observer for Feed {
                     harms: SmallVec::new(),
                 });
             }
-            What::Message(End::Received, message) => {
+            EventKind::Message(End::Received, message) => {
                 if let Some(logged) = self.logged(message) {
                     logged.first_receiver.get_or_insert(event.client.id);
                     logged.receivers += 1;
                 }
             }
-            What::Harmed { message, harm, .. } => {
+            EventKind::Harmed { message, harm, .. } => {
                 let is_new = |logged: &&mut Logged| logged.harms.iter().all(|known| known.word() != harm.word());
                 self.logged(message).filter(is_new).into_iter().for_each(|logged| logged.harms.push(harm));
             }

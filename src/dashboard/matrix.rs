@@ -11,10 +11,9 @@ use ratatui::text::{Line, Span};
 
 use super::pane::{boxed, clipped, first_visible, frame_in, has_colour, strip_colour, theirs};
 use super::{FRAME, Screen, lost};
-use crate::diagnostic::Result;
-use crate::mutate::{Cell, Findings, Record, Status};
-use crate::outcome::Judge;
-use crate::text::shorten;
+use crate::judge::mutation::{Cell, Findings, Record, Status};
+use crate::judge::outcome::Judge;
+use crate::lang::{Result, shorten};
 
 pub(crate) struct Matrix {
     screen: Screen,
@@ -125,7 +124,7 @@ impl View {
             let mut line = Line::from(format!(
                 "{} {:18} ",
                 if at == chosen { '>' } else { ' ' },
-                shorten(&crate::text::printable(&mutant.id), 18)
+                shorten(&crate::lang::printable(&mutant.id), 18)
             ));
             line.extend((0..count).step_by(share).map(|first| mark(mutant, first..first + share)));
             let fate = format!(" {:10} ", mutant.fate());

@@ -20,9 +20,8 @@ use unicode_width::UnicodeWidthChar;
 use super::controls::Controls;
 use super::snapshot::Snapshot;
 use crate::judge::Verdict;
+use crate::lang::{Time, printable};
 use crate::report::plain;
-use crate::text::printable;
-use crate::time::Time;
 
 const SMALLEST: (u16, u16) = (50, 12);
 

@@ -1,18 +1,17 @@
 //! Plays a campaign's scenarios one after another, as the person at the keys directs.
 
 use super::feed::Feed;
-use crate::campaign::{Campaign, Session};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Speed;
-use crate::fault::Fault;
-use crate::outcome::Outcome;
-use crate::time::{Duration, Time};
+use crate::campaign::{Campaign, Runner};
+use crate::judge::outcome::Outcome;
+use crate::lang::{Diagnostic, Duration, Result, Time};
+use crate::live::Speed;
+use crate::network::Fault;
 
 pub(super) struct Player<'c> {
     pub(super) campaign: &'c Campaign,
     /// The outcomes of the scenarios before the one being played.
     pub(super) earlier: Vec<Outcome>,
-    pub(super) session: Session<'c>,
+    pub(super) runner: Runner<'c>,
     pub(super) feed: Feed,
     /// The member that a person has gone to. Until then, it is the first to fail.
     pub(super) member: Option<usize>,
@@ -32,7 +31,7 @@ impl<'c> Player<'c> {
         Ok(Self {
             campaign,
             earlier: Vec::new(),
-            session: Session::start(campaign, 0, given.clone())?,
+            runner: Runner::start(campaign, 0, given.clone())?,
             feed: Feed::new(&campaign.scenarios[0]),
             member: None,
             is_paused: false,
@@ -44,29 +43,29 @@ impl<'c> Player<'c> {
     }
 
     /// Begins a scenario, and returns the session that it replaces.
-    fn begin(&mut self, number: usize) -> Result<Session<'c>> {
+    fn begin(&mut self, number: usize) -> Result<Runner<'c>> {
         let scenario = &self.campaign.scenarios[number];
         self.given = self.campaign.faults_of(number);
         self.given.retain(|fault| !self.removed.contains(fault));
         self.given.extend(self.added.iter().filter(|fault| scenario.check_fault(fault).is_ok()).cloned());
-        let mut session = Session::start(self.campaign, number, self.given.clone())?;
-        self.chosen_speed.into_iter().for_each(|speed| session.set_speed(speed));
+        let mut runner = Runner::start(self.campaign, number, self.given.clone())?;
+        self.chosen_speed.into_iter().for_each(|speed| runner.set_speed(speed));
         self.feed = Feed::new(scenario);
         self.member =
             self.member.filter(|member| scenario.roster.as_ref().is_some_and(|roster| *member < roster.count));
         self.is_paused &= !scenario.is_live();
-        Ok(std::mem::replace(&mut self.session, session))
+        Ok(std::mem::replace(&mut self.runner, runner))
     }
 
     /// The member that is shown, where there are members.
     pub(super) fn shown_member(&self, failing: &[usize]) -> Option<usize> {
-        self.session.scenario.roster.as_ref().map(|_| self.member.or(failing.first().copied()).unwrap_or(0))
+        self.runner.scenario.roster.as_ref().map(|_| self.member.or(failing.first().copied()).unwrap_or(0))
     }
 
     /// Goes to the next or the last member that has failed, or while none has to a neighbour.
     pub(super) fn next_member(&mut self, is_forward: bool) {
-        let failing = self.session.run.monitors().members().map(|members| members.failing).unwrap_or_default();
-        let (Some(now), Some(roster)) = (self.shown_member(&failing), &self.session.scenario.roster) else { return };
+        let failing = self.runner.run.monitors().members().map(|members| members.failing).unwrap_or_default();
+        let (Some(now), Some(roster)) = (self.shown_member(&failing), &self.runner.scenario.roster) else { return };
         let step = |at: usize, count: usize| (at + if is_forward { 1 } else { count - 1 }) % count;
         self.member = Some(match failing.iter().position(|member| *member == now) {
             Some(at) => failing[step(at, failing.len())],
@@ -80,23 +79,23 @@ impl<'c> Player<'c> {
     }
 
     pub(super) fn is_finished(&self) -> bool {
-        self.session.run.next_instant().is_none() && self.earlier.len() + 1 == self.campaign.scenarios.len()
+        self.runner.run.next_instant().is_none() && self.earlier.len() + 1 == self.campaign.scenarios.len()
     }
 
     /// When something next happens, moving on to the next scenario if this one is over.
     fn next_instant(&mut self) -> Result<Option<Time>> {
-        if self.session.run.next_instant().is_none() && !self.is_finished() {
+        if self.runner.run.next_instant().is_none() && !self.is_finished() {
             let finished = self.begin(self.earlier.len() + 1)?;
             self.earlier.push(finished.finish()?);
         }
-        Ok(self.session.run.next_instant())
+        Ok(self.runner.run.next_instant())
     }
 
     /// Runs what is due and serves outside clients, for about `budget`.
     pub(super) fn play(&mut self, budget: std::time::Duration) -> Result<()> {
         match !self.is_paused && self.next_instant()?.is_some() {
-            true => self.session.advance(Time::NEVER, budget, Some(&mut self.feed)),
-            false => self.session.idle(budget, Some(&mut self.feed)),
+            true => self.runner.advance(Time::NEVER, budget, Some(&mut self.feed)),
+            false => self.runner.idle(budget, Some(&mut self.feed)),
         }
     }
 
@@ -104,10 +103,10 @@ impl<'c> Player<'c> {
     pub(super) fn step(&mut self) -> Result<()> {
         const MOST_QUIET_INSTANTS: usize = 10_000;
         for _ in 0..MOST_QUIET_INSTANTS {
-            let Some(_) = self.next_instant()?.filter(|_| !self.session.scenario.is_live()) else { break };
+            let Some(_) = self.next_instant()?.filter(|_| !self.runner.scenario.is_live()) else { break };
             self.is_paused = true;
             let seen = self.feed.events;
-            self.session.step(Some(&mut self.feed))?;
+            self.runner.step(Some(&mut self.feed))?;
             if self.feed.events != seen {
                 break;
             }
@@ -117,33 +116,33 @@ impl<'c> Player<'c> {
 
     /// Outside programs cannot be paused.
     pub(super) fn toggle_pause(&mut self) {
-        self.is_paused = !self.is_paused && !self.session.scenario.is_live();
-        self.session.set_speed(self.session.speed());
+        self.is_paused = !self.is_paused && !self.runner.scenario.is_live();
+        self.runner.set_speed(self.runner.speed());
     }
 
     pub(super) fn change_speed(&mut self, faster: bool) {
-        let now = self.session.speed();
+        let now = self.runner.speed();
         let next =
             if faster { Speed::steps().find(|speed| *speed > now) } else { Speed::steps().rfind(|speed| *speed < now) };
         self.chosen_speed = Some(next.unwrap_or(now));
-        self.session.set_speed(next.unwrap_or(now));
+        self.runner.set_speed(next.unwrap_or(now));
     }
 
     /// An instant that has not been run and that nothing comes before, so that a change made from then on
     /// acts just as it will when the run is repeated.
     fn next_free_instant(&self) -> Time {
-        let round = Time::ZERO + Duration::from_secs(self.session.clock().micros() / 1_000_000 + 1);
-        self.session.run.next_instant().map_or(round, |next| {
-            next.min(round).max(self.session.run.now() + Duration::from_micros(self.session.has_begun().into()))
+        let round = Time::ZERO + Duration::from_secs(self.runner.clock().micros() / 1_000_000 + 1);
+        self.runner.run.next_instant().map_or(round, |next| {
+            next.min(round).max(self.runner.run.now() + Duration::from_micros(self.runner.has_begun().into()))
         })
     }
 
     pub(super) fn add_fault(&mut self, fault: Fault) -> Result<()> {
-        self.session.scenario.check_fault(&fault)?;
-        if self.session.run.next_instant().is_some() {
+        self.runner.scenario.check_fault(&fault)?;
+        if self.runner.run.next_instant().is_some() {
             let from_now = fault.starting(self.next_free_instant());
             let late = || Diagnostic::new("that time has passed").help("`after` counts from the start of the run");
-            self.session.run.faults_mut().add(from_now.ok_or_else(late)?);
+            self.runner.run.faults_mut().add(from_now.ok_or_else(late)?);
             self.given.push(fault.clone());
         }
         self.added.push(fault);
@@ -153,7 +152,7 @@ impl<'c> Player<'c> {
     /// The faults that are acting or yet to act, each with its number in this run and its hits.
     /// Once the run is over, those added since have no number.
     pub(super) fn live_faults(&self) -> Vec<(Option<usize>, &Fault, u64)> {
-        let armed = self.session.run.faults().all().zip(&self.given).enumerate();
+        let armed = self.runner.run.faults().all().zip(&self.given).enumerate();
         let is_live = |armed: &Fault, given: &Fault| {
             armed.end().is_none_or(|end| end > self.next_free_instant()) && self.is_kept(given)
         };
@@ -182,8 +181,8 @@ impl<'c> Player<'c> {
             return;
         };
         let at = self.next_free_instant();
-        if let Some(number) = number.filter(|_| self.session.run.next_instant().is_some())
-            && self.session.run.faults_mut().stop(number, at)
+        if let Some(number) = number.filter(|_| self.runner.run.next_instant().is_some())
+            && self.runner.run.faults_mut().stop(number, at)
         {
             self.given.remove(number);
         }
@@ -196,9 +195,9 @@ impl<'c> Player<'c> {
     /// Ends the run being played where it is. After an `error`, that is what is returned.
     pub(super) fn finish(mut self, error: Option<Diagnostic>) -> Result<Vec<Outcome>> {
         if let Some(error) = error {
-            return Err(self.session.abandon(error));
+            return Err(self.runner.abandon(error));
         }
-        self.earlier.push(self.session.finish()?);
+        self.earlier.push(self.runner.finish()?);
         Ok(self.earlier)
     }
 }

@@ -8,14 +8,13 @@ use smol_str::SmolStr;
 use super::feed::Feed;
 use super::player::Player;
 use crate::campaign::Campaign;
-use crate::engine::Speed;
+use crate::engine::readings::{DEVICES_FOLLOWED, Readings};
 use crate::judge::Judgement;
-use crate::outcome::Outcome;
-use crate::readings::{DEVICES_FOLLOWED, Readings};
+use crate::judge::outcome::Outcome;
+use crate::lang::{Time, Value};
+use crate::live::Speed;
+use crate::mqtt::{ClientId, ClientInfo, Role};
 use crate::scenario::Scenario;
-use crate::time::Time;
-use crate::trace::{Client, ClientId, Role};
-use crate::value::Value;
 
 pub(super) struct Snapshot<'p> {
     pub(super) campaign: &'p Campaign,
@@ -27,7 +26,7 @@ pub(super) struct Snapshot<'p> {
     pub(super) member_failures: Vec<Judgement>,
     pub(super) feed: &'p Feed,
     pub(super) readings: Option<&'p Readings>,
-    pub(super) clients: &'p [Rc<Client>],
+    pub(super) clients: &'p [Rc<ClientInfo>],
     /// Where a person's own clients can connect.
     pub(super) address: Option<SocketAddr>,
     pub(super) has_begun: bool,
@@ -52,9 +51,9 @@ pub(super) struct DeviceView<'p> {
 
 impl<'p> Snapshot<'p> {
     pub(super) fn of(player: &'p Player) -> Self {
-        let session = &player.session;
-        let (scenario, clock) = (session.scenario, session.clock());
-        let outcome = session.outcome();
+        let runner = &player.runner;
+        let (scenario, clock) = (runner.scenario, runner.clock());
+        let outcome = runner.outcome();
         let member = player.shown_member(outcome.members.as_ref().map_or(&[], |members| &members.failing));
         let view = |fleet: &'p crate::scenario::Fleet, position: usize| {
             let mut id = ClientId(fleet.devices.clone().nth(position)?);
@@ -62,11 +61,11 @@ impl<'p> Snapshot<'p> {
                 roster.owner_of_device(id).is_none_or(|owner| owner == 0).then_some(())?;
                 id = roster.counterpart(id, member);
             }
-            let (state, values) = player.session.run.device(id);
+            let (state, values) = player.runner.run.device(id);
             Some(DeviceView {
                 id,
                 state,
-                is_connected: session.run.is_connected(id) || !session.has_begun(),
+                is_connected: runner.run.is_connected(id) || !runner.has_begun(),
                 shown: fleet.machine.shows.iter().map(|(name, _)| name).zip(values).collect(),
             })
         };
@@ -76,32 +75,32 @@ impl<'p> Snapshot<'p> {
         let services = scenario
             .services
             .iter()
-            .map(|service| outsider(service.id, "service", session.run.is_ready(service.id, &[])));
-        let guests = session
+            .map(|service| outsider(service.id, "service", runner.run.is_ready(service.id, &[])));
+        let guests = runner
             .run
             .clients()
             .iter()
             .rev()
-            .filter(|client| client.role == Role::Guest && session.run.is_connected(client.id));
+            .filter(|client| client.role == Role::Guest && runner.run.is_connected(client.id));
         let guests = guests.take(DEVICES_FOLLOWED).map(|guest| outsider(guest.id, "connected", true));
         Self {
             campaign: player.campaign,
             scenario,
             earlier: &player.earlier,
             member,
-            member_failures: member.map(|member| session.run.monitors().failures_of(member)).unwrap_or_default(),
+            member_failures: member.map(|member| runner.run.monitors().failures_of(member)).unwrap_or_default(),
             feed: &player.feed,
-            readings: session.readings(),
-            clients: session.run.clients(),
-            address: session.address(),
-            has_begun: session.has_begun() || !scenario.is_live(),
+            readings: runner.readings(),
+            clients: runner.run.clients(),
+            address: runner.address(),
+            has_begun: runner.has_begun() || !scenario.is_live(),
             clock,
             horizon: if outcome.complete || scenario.is_bare_broker() {
                 clock
             } else {
                 clock.max(Time::ZERO + scenario.expected_length())
             },
-            speed: session.speed(),
+            speed: runner.speed(),
             is_paused: player.is_paused,
             is_finished: player.is_finished(),
             faults: player.live_faults().iter().map(|(_, fault, hits)| (fault.to_string(), *hits)).collect(),

@@ -7,7 +7,8 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::style::Color;
 
 use super::*;
-use crate::campaign::{self, Session};
+use crate::campaign;
+use crate::campaign::Runner;
 
 fn campaign(copies: usize) -> Campaign {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/greenhouse/greenhouse.yaml");
@@ -86,7 +87,7 @@ fn faults_changed_by_hand_repeat_exactly() {
     let by_hand = person.0.finish(None).unwrap().remove(0);
     assert!(by_hand.again.contains("--fault 'drop 50% from probe after 1m1s for "), "{}", by_hand.again);
     let faults = by_hand.faults.iter().map(|(fault, _)| fault.parse().unwrap()).collect();
-    let again = Session::start(&campaign, 0, faults).unwrap().play(&AtomicBool::new(false), None).unwrap();
+    let again = Runner::start(&campaign, 0, faults).unwrap().play(&AtomicBool::new(false), None).unwrap();
     assert!(by_hand.faults.len() == 2 && by_hand.faults.iter().all(|(_, hits)| *hits > 0));
     let gist = |run: &Outcome| {
         let judged: Vec<_> =

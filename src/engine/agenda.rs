@@ -8,16 +8,16 @@ use smallvec::SmallVec;
 use super::hub::Timer;
 use super::packet::Delivery;
 use crate::device::Alarm;
-use crate::fault::Ticket;
-use crate::judge::Deed;
-use crate::time::Time;
-use crate::trace::{ClientId, Message};
+use crate::judge::TestAction;
+use crate::lang::Time;
+use crate::mqtt::{ClientId, Message};
+use crate::network::Ticket;
 
 const MOST_WAITING: usize = 20_000_000;
 
 pub(super) enum Task {
     Wake(ClientId, super::stage::Life, Alarm),
-    Deed(Box<Deed>),
+    TestAction(Box<TestAction>),
     /// A message reaches the broker. A copy or a repeat is not `original`.
     Publish {
         message: Rc<Message>,

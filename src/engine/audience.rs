@@ -7,15 +7,14 @@ use smol_str::SmolStr;
 use super::Observer;
 use super::agenda::Agenda;
 use super::history::History;
-use crate::diagnostic::Result;
 use crate::judge::{Monitors, View};
+use crate::lang::{Moment, Result, Time};
+use crate::mqtt::{ClientId, ClientInfo, Event, EventKind, Role};
 use crate::scenario::Scenario;
-use crate::time::{Moment, Time};
-use crate::trace::{Client, ClientId, Event, Role, What};
 
 pub(super) struct Audience<'s> {
     pub(super) scenario: &'s Scenario,
-    pub(super) clients: Vec<Rc<Client>>,
+    pub(super) clients: Vec<Rc<ClientInfo>>,
     pub(super) monitors: Monitors<'s>,
     pub(super) history: History,
 }
@@ -39,9 +38,9 @@ impl<'s> Audience<'s> {
     }
 
     /// Adds an outside client. One that came by a service's port is of that service's kind.
-    pub(super) fn admit(&mut self, name: &SmolStr, service: Option<ClientId>) -> Rc<Client> {
+    pub(super) fn admit(&mut self, name: &SmolStr, service: Option<ClientId>) -> Rc<ClientInfo> {
         let kind = service.map_or(name, |service| &self.clients[service.0].kind).clone();
-        let client = Rc::new(Client {
+        let client = Rc::new(ClientInfo {
             id: ClientId(self.clients.len()),
             name: name.clone(),
             kind,
@@ -57,7 +56,7 @@ impl Turn<'_, '_> {
         self.agenda.now()
     }
 
-    pub(super) fn client(&self, id: ClientId) -> Rc<Client> {
+    pub(super) fn client(&self, id: ClientId) -> Rc<ClientInfo> {
         self.audience.clients[id.0].clone()
     }
 
@@ -66,9 +65,9 @@ impl Turn<'_, '_> {
         self.audience.clients[id.0].role != Role::Guest || self.audience.scenario.is_bare_broker()
     }
 
-    pub(super) fn tell(&mut self, client: ClientId, what: What) -> Result<()> {
+    pub(super) fn tell(&mut self, client: ClientId, kind: EventKind) -> Result<()> {
         let Audience { clients, monitors, history, .. } = &mut *self.audience;
-        let event = Event { at: self.agenda.now(), client: &clients[client.0], what };
+        let event = Event { at: self.agenda.now(), client: &clients[client.0], kind };
         monitors.see_event(&event);
         history.note(&event);
         self.observer.see(&event)

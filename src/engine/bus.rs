@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::diagnostic::Result;
-use crate::topic::Filter;
-use crate::trace::{ClientId, Message, Publication};
+use crate::lang::{Filter, Result};
+use crate::mqtt::{ClientId, Message, Publication};
 
 /// A real broker that every message must pass through before anyone gets it.
 ///

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use smol_str::SmolStr;
 
 use crate::judge::{Clue, Finding, Hop};
-use crate::time::Time;
-use crate::trace::{Client, ClientId, End, Event, Harm, Message, Role, What};
+use crate::lang::Time;
+use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Harm, Message, Role};
 
 const MESSAGES_KEPT: usize = 2048;
 /// So many for each member, whose devices may all speak at one instant, up to so many in all.
@@ -51,14 +51,14 @@ impl History {
             end,
             message: message.clone(),
         };
-        match event.what {
+        match event.kind {
             _ if !self.is_wanted => {}
-            What::Message(End::Received, _) if event.client.role == Role::Guest => {}
-            What::Outage { fault, begins: true } | What::Withheld { fault, .. } => {
+            EventKind::Message(End::Received, _) if event.client.role == Role::Guest => {}
+            EventKind::Outage { fault, begins: true } | EventKind::Withheld { fault, .. } => {
                 self.outage = Some((event.at, fault.into()))
             }
-            What::Message(end, message) => keep(&mut self.messages, self.room, passage(end, message)),
-            What::Harmed { end, message, harm, fault } => {
+            EventKind::Message(end, message) => keep(&mut self.messages, self.room, passage(end, message)),
+            EventKind::Harmed { end, message, harm, fault } => {
                 let same = self.harms.back().map(|(.., last)| last).filter(|last| *last == fault).cloned();
                 keep(&mut self.harms, HARMS_KEPT, (passage(end, message), harm, same.unwrap_or_else(|| fault.into())));
             }
@@ -66,14 +66,14 @@ impl History {
         }
     }
 
-    pub(super) fn explain(&self, finding: &mut Finding, clients: &[Rc<Client>]) {
+    pub(super) fn explain(&self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
         self.add_events(finding, clients);
         finding.cause = self.cause(finding, clients);
         finding.hops = self.hops(finding, clients);
     }
 
     /// The traffic around a failure: that of its chains and devices, and the latest of the rest.
-    fn hops(&self, finding: &Finding, clients: &[Rc<Client>]) -> Vec<Hop> {
+    fn hops(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Vec<Hop> {
         let concerns = |passage: &Passage| {
             finding.chains.contains(&passage.message.chain) || finding.devices.contains(&passage.client)
         };
@@ -104,12 +104,12 @@ impl History {
     }
 
     /// For a monitor, the answers that did come. For a test, the last that its devices heard.
-    fn add_events(&self, finding: &mut Finding, clients: &[Rc<Client>]) {
+    fn add_events(&self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
         let clue = |passage: &Passage| {
             let event = Event {
                 at: passage.at,
                 client: &clients[passage.client.0],
-                what: What::Message(passage.end, &passage.message),
+                kind: EventKind::Message(passage.end, &passage.message),
             };
             Clue { at: passage.at, text: event.to_string() }
         };
@@ -141,7 +141,7 @@ impl History {
         finding.evidence = merged;
     }
 
-    fn cause(&self, finding: &Finding, clients: &[Rc<Client>]) -> Option<String> {
+    fn cause(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Option<String> {
         let latest =
             |concerns: &dyn Fn(&Passage) -> bool| self.harms.iter().rev().find(|(passage, ..)| concerns(passage));
         if let Some((passage, harm, fault)) = latest(&|passage| finding.chains.contains(&passage.message.chain)) {

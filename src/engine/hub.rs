@@ -19,13 +19,12 @@ use super::agenda::Task;
 use super::latency::Latencies;
 use super::packet::{Delivery, Down, Hello, LineId, Order, Reason, Up};
 use super::{Bus, Turn};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::fault::{Faults, Outage, Ticket};
-use crate::outcome::Messages;
-use crate::scenario::{Denial, Scenario};
-use crate::time::{Duration, Time};
-use crate::trace::{Ack, ClientId, End, Message, Publication, Role, What};
-use crate::value::Formats;
+use crate::judge::outcome::Messages;
+use crate::lang::value::Formats;
+use crate::lang::{Diagnostic, Duration, Result, Time};
+use crate::mqtt::{Ack, ClientId, Denial, End, EventKind, Message, Publication, Role};
+use crate::network::{Faults, Outage, Ticket};
+use crate::scenario::Scenario;
 use bridge::Bridges;
 use routes::Routes;
 use session::Session;
@@ -172,7 +171,9 @@ impl<'s> Hub<'s> {
                 let is_unreleased =
                     body.qos == 2 && port.session.as_ref().is_some_and(|session| session.unreleased.contains(&id));
                 let (message, original) = match known {
-                    Some(message) => turn.tell(client, What::Resent(&message)).map(|()| (message.clone(), false))?,
+                    Some(message) => {
+                        turn.tell(client, EventKind::Resent(&message)).map(|()| (message.clone(), false))?
+                    }
                     None if is_unreleased => return self.acknowledge(client, Ack::Pubrec, id, false, turn),
                     None => (self.record(client, body, None, turn)?, true),
                 };
@@ -290,7 +291,7 @@ impl<'s> Hub<'s> {
             self.counts.received += 1;
             self.latency.record(message.sender, client, turn.now() - message.sent_at);
         }
-        turn.tell(client, What::Message(End::Received, message))
+        turn.tell(client, EventKind::Message(End::Received, message))
     }
 
     fn withholds(&mut self, end: End, client: ClientId, ack: Ack, turn: &mut Turn) -> Result<bool> {
@@ -298,7 +299,7 @@ impl<'s> Hub<'s> {
             return Ok(false);
         }
         let Some(fault) = self.faults.withholds(end, &turn.client(client), ack, turn.now()) else { return Ok(false) };
-        turn.tell(client, What::Withheld { end, ack, fault: self.faults.text(fault) }).map(|()| true)
+        turn.tell(client, EventKind::Withheld { end, ack, fault: self.faults.text(fault) }).map(|()| true)
     }
 
     /// More is waiting for a client than the rig will hold. A guest is cut off; for any other, the run is void.

@@ -4,9 +4,9 @@ use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use crate::outcome::Latency;
-use crate::time::Duration;
-use crate::trace::{Client, ClientId, Role};
+use crate::judge::outcome::Latency;
+use crate::lang::Duration;
+use crate::mqtt::{ClientId, ClientInfo, Role};
 
 pub(super) struct Latencies {
     kinds: Vec<SmolStr>,
@@ -28,14 +28,14 @@ fn histogram() -> Histogram<u64> {
 }
 
 impl Latencies {
-    pub(super) fn new(clients: &[Client]) -> Self {
+    pub(super) fn new(clients: &[ClientInfo]) -> Self {
         let mut latencies = Self { kinds: Vec::new(), kind_of: Vec::new(), links: FxHashMap::default() };
         clients.iter().for_each(|client| latencies.admit(client));
         latencies
     }
 
     /// Clients come in the order of their ids. Past the first few kinds, guests are counted together.
-    pub(super) fn admit(&mut self, client: &Client) {
+    pub(super) fn admit(&mut self, client: &ClientInfo) {
         const MOST_KINDS: usize = 32;
         let kind = if client.role == Role::Guest && self.kinds.len() >= MOST_KINDS { "others" } else { &client.kind };
         let known = self.kinds.iter().rposition(|known| known == kind);

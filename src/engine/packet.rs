@@ -4,10 +4,9 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
-use crate::judge::{Docket, Question};
-use crate::time::Duration;
-use crate::topic::Filter;
-use crate::trace::{Ack, ClientId, Message, Publication};
+use crate::judge::{Question, RequestId};
+use crate::lang::{Duration, Filter};
+use crate::mqtt::{Ack, ClientId, Message, Publication};
 
 /// One connection of an outside client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -166,5 +165,5 @@ pub(crate) enum Order {
     Send(LineId, Down),
     Kill(ClientId),
     Start(ClientId),
-    Ask(Docket, Box<Question>),
+    Ask(RequestId, Box<Question>),
 }

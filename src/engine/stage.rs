@@ -10,27 +10,23 @@ use smol_str::SmolStr;
 use super::Turn;
 use super::agenda::Task;
 use super::hub::{Arrival, Hub};
-use crate::device::{Act, Alarm, Device, Reaction, Stimulus};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Env, Stuck};
+use crate::device::machine::Power;
+use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
 use crate::judge::Contracts;
-use crate::model::Power;
-use crate::random::Dice;
+use crate::lang::expr::{Env, EvalError};
+use crate::lang::{Diagnostic, Dice, Moment, Result, Time, Value, counted};
+use crate::mqtt::{ClientId, EventKind, MessageId, Publication};
 use crate::scenario::Scenario;
-use crate::text::counted;
-use crate::time::{Moment, Time};
-use crate::trace::{ClientId, MessageId, Publication, What};
-use crate::value::Value;
 pub(super) use presence::Life;
 
 const MOST_REPORTED: usize = 100;
 
 pub(super) struct Stage<'s> {
     seed: u64,
-    devices: Vec<Device<'s>>,
+    devices: Vec<Interpreter<'s>>,
     lives: Vec<Life>,
     /// For those that are written in Rust.
-    code: rustc_hash::FxHashMap<ClientId, Box<dyn crate::plugin::Device>>,
+    code: rustc_hash::FxHashMap<ClientId, Box<dyn crate::device::plugin::Device>>,
     pub(super) contracts: Contracts<'s>,
     /// The scenario's retained messages, until the broker has them.
     retained: Vec<Publication>,
@@ -44,7 +40,7 @@ pub(super) struct Stage<'s> {
     skipped: BTreeMap<(SmolStr, usize), (u64, Diagnostic)>,
 }
 
-fn during(stuck: &Stuck, device: &str, now: Time) -> Diagnostic {
+fn during(stuck: &EvalError, device: &str, now: Time) -> Diagnostic {
     stuck.diagnostic().context(format_args!("in {device} at {now}"))
 }
 
@@ -55,7 +51,7 @@ impl<'s> Stage<'s> {
         for fleet in &scenario.fleets {
             for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
                 let dice = Dice::stream(seed, &["device", &client.name]);
-                let device = Device::new(&fleet.machine, position, origin, dice)
+                let device = Interpreter::new(&fleet.machine, position, origin, dice)
                     .map_err(|stuck| during(&stuck, &client.name, Time::ZERO))?;
                 devices.push(device);
                 lives.push(Life { is_present: position < fleet.present, removals: 0 });
@@ -135,7 +131,7 @@ impl<'s> Stage<'s> {
 
     fn switch_on(&mut self, id: ClientId, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
         if let Some(state) = self.state(id) {
-            turn.tell(id, What::Entered(state))?;
+            turn.tell(id, EventKind::Entered(state))?;
         }
         self.logs_playing += self.devices[id.0].machine().replays().filter(|(replay, _)| !replay.looping).count();
         self.consult(id, None, turn)?;
@@ -203,7 +199,7 @@ impl<'s> Stage<'s> {
                     }
                     turn.agenda.push(at, Task::Wake(id, self.lives[id.0], alarm));
                 }
-                Act::Entered(state) => turn.tell(id, What::Entered(&machine.states[state]))?,
+                Act::Entered(state) => turn.tell(id, EventKind::Entered(&machine.states[state]))?,
                 Act::Replayed => self.logs_playing -= 1,
                 Act::Skipped { rule, why } => {
                     let describe = || match stimulus {
@@ -239,7 +235,7 @@ impl<'s> Stage<'s> {
         for (at, old) in self.screens[id.0].iter_mut().enumerate() {
             let value = self.devices[id.0].shown(at).map_err(|stuck| during(&stuck, &client.name, now))?;
             if value != *old {
-                turn.tell(id, What::Shown { name: &machine.shows[at].0, value: &value })?;
+                turn.tell(id, EventKind::Shown { name: &machine.shows[at].0, value: &value })?;
                 *old = value;
                 self.revision += 1;
             }

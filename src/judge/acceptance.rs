@@ -8,18 +8,15 @@ use smol_str::SmolStr;
 
 use super::stalls::Stalls;
 use super::{Clue, Counts, Finding, Judgement, Verdict};
-use crate::expr::{Cause, Env, Expression, Stuck, Template};
-use crate::model::Send;
-use crate::random::Dice;
-use crate::text::counted;
-use crate::time::{Duration, Moment, Time};
-use crate::trace::{ClientId, Publication};
-use crate::value::Value;
-use crate::yaml::At;
+use crate::device::machine::Send;
+use crate::lang::expr::{Cause, Env, EvalError, Expression, Template};
+use crate::lang::yaml::At;
+use crate::lang::{Dice, Duration, Moment, Time, Value, counted};
+use crate::mqtt::{ClientId, Publication};
 
 use ask::{Ask, Asking, Polling};
 pub(crate) use load::{StepForm, Written};
-pub(crate) use question::{Answer, Docket, Question, Request};
+pub(crate) use question::{Answer, Question, Request, RequestId};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Test {
@@ -55,17 +52,17 @@ pub(crate) struct Change {
 }
 
 /// What a test does to the system.
-pub(crate) enum Deed {
+pub(crate) enum TestAction {
     Change(At<Change>),
     Send(Publication),
     /// With whether the step names no other device.
     Act(ClientId, At<SmolStr>, Value, bool),
-    Ask(Docket, Box<Question>),
+    Ask(RequestId, Box<Question>),
 }
 
 impl Test {
     /// Each step that reaches a back end, and whether it does so by a command.
-    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::yaml::Place, bool)> {
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::lang::yaml::Place, bool)> {
         self.steps
             .iter()
             .filter_map(|step| if let Step::Ask(ask) = step { Some((&ask.place, ask.is_command())) } else { None })
@@ -162,8 +159,8 @@ impl<'s> Tests<'s> {
         now: Time,
         screens: &[Vec<Value>],
         revision: u64,
-        deeds: &mut Vec<Deed>,
-    ) -> Result<(), Stuck> {
+        deeds: &mut Vec<TestAction>,
+    ) -> Result<(), EvalError> {
         let look = Look { now, screens, revision };
         loop {
             for test in &mut self.running {
@@ -188,8 +185,8 @@ impl<'s> Tests<'s> {
     }
 
     /// It is weighed at the next `advance`.
-    pub(crate) fn hear(&mut self, docket: Docket, answer: Answer) {
-        self.running[docket.test].hear(docket, answer);
+    pub(crate) fn hear(&mut self, request_id: RequestId, answer: Answer) {
+        self.running[request_id.test].hear(request_id, answer);
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
@@ -246,21 +243,26 @@ impl<'s> Running<'s> {
     }
 
     /// Takes the steps that need no judging.
-    fn act(&mut self, Look { now, screens, .. }: Look, origin: Moment, deeds: &mut Vec<Deed>) -> Result<(), Stuck> {
+    fn act(
+        &mut self,
+        Look { now, screens, .. }: Look,
+        origin: Moment,
+        deeds: &mut Vec<TestAction>,
+    ) -> Result<(), EvalError> {
         while let Some(step) = self.current() {
             let env =
                 &mut Env { now, origin, screens, variables: &self.kept, dice: Some(&mut self.dice), ..Env::default() };
             match step {
                 Step::Wait(length) if self.since + *length <= now => {}
                 Step::WaitUntil(time) if *time <= now => {}
-                Step::Change(change) => deeds.push(Deed::Change(change.clone())),
-                Step::Send(send) => deeds.push(Deed::Send(send.eval(env)?)),
+                Step::Change(change) => deeds.push(TestAction::Change(change.clone())),
+                Step::Send(send) => deeds.push(TestAction::Send(send.eval(env)?)),
                 Step::Act { devices, action, input } => {
                     let input = input.as_ref().map_or(Ok(Value::Null), |input| input.eval(env))?;
                     deeds.extend(
                         devices
                             .iter()
-                            .map(|device| Deed::Act(*device, action.clone(), input.clone(), devices.len() == 1)),
+                            .map(|device| TestAction::Act(*device, action.clone(), input.clone(), devices.len() == 1)),
                     );
                 }
                 _ => break,
@@ -271,7 +273,7 @@ impl<'s> Running<'s> {
     }
 
     /// An expectation of something that is still blank does not hold.
-    fn holds(&mut self, condition: &Expression, look: Look) -> Result<bool, Stuck> {
+    fn holds(&mut self, condition: &Expression, look: Look) -> Result<bool, EvalError> {
         if let Some((_, held)) = self.last_look.filter(|(revision, _)| *revision == look.revision) {
             return Ok(held);
         }
@@ -283,7 +285,7 @@ impl<'s> Running<'s> {
         Ok(held)
     }
 
-    fn try_to_pass(&mut self, look: Look) -> Result<bool, Stuck> {
+    fn try_to_pass(&mut self, look: Look) -> Result<bool, EvalError> {
         let Some(Step::Expect(condition, patience)) = self.current() else { return Ok(false) };
         let is_due = match patience {
             Patience::Within(_) => true,
@@ -297,7 +299,7 @@ impl<'s> Running<'s> {
         Ok(passes)
     }
 
-    fn judge(&mut self, look: Look, stalls: &Stalls) -> Result<(), Stuck> {
+    fn judge(&mut self, look: Look, stalls: &Stalls) -> Result<(), EvalError> {
         self.judge_answer(look.now, stalls);
         let Some(Step::Expect(condition, patience)) = self.current() else { return Ok(()) };
         let text = condition.text().trim();

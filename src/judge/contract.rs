@@ -6,13 +6,11 @@ use indexmap::IndexMap;
 
 use super::stalls::Stalls;
 use super::{Counts, Finding, Judgement, Verdict};
-use crate::device::{Call, Device, position_of};
-use crate::expr::{Env, Stuck};
-use crate::model::{Clause, Contract, Machine, Trigger};
-use crate::text::{counted, one_line};
-use crate::time::{Duration, Time};
-use crate::trace::{Client, ClientId};
-use crate::value::Value;
+use crate::device::machine::{Clause, Contract, Machine, Trigger};
+use crate::device::{Call, Interpreter, position_of};
+use crate::lang::expr::{Env, EvalError};
+use crate::lang::{Duration, Time, Value, counted, one_line};
+use crate::mqtt::{ClientId, ClientInfo};
 
 /// Those of one name are one judge, however many rules and devices have it.
 #[derive(Default)]
@@ -47,7 +45,13 @@ impl<'s> Contracts<'s> {
     }
 
     /// Looks at a device that has just started or reacted, by the `calls` of its rules.
-    pub(crate) fn see(&mut self, client: &Client, device: &Device<'s>, calls: impl Iterator<Item = Call>, now: Time) {
+    pub(crate) fn see(
+        &mut self,
+        client: &ClientInfo,
+        device: &Interpreter<'s>,
+        calls: impl Iterator<Item = Call>,
+        now: Time,
+    ) {
         let machine = device.machine();
         for call in calls {
             let (own, past) = call.locals.split_at(call.own_locals);
@@ -92,7 +96,7 @@ impl<'s> Contracts<'s> {
         self.open.range((device, 0, 0)..=(device, usize::MAX, u64::MAX)).map(|(key, _)| *key)
     }
 
-    fn check(&mut self, contract: &'s Contract, key: Key, client: &Client, env: &mut Env) {
+    fn check(&mut self, contract: &'s Contract, key: Key, client: &ClientInfo, env: &mut Env) {
         let weighed = contract.condition.weigh(env);
         if let Ok(Some(true) | None) = weighed {
             self.tally(contract).counts.checked += u64::from(matches!(weighed, Ok(Some(_))));
@@ -117,7 +121,7 @@ impl<'s> Contracts<'s> {
     }
 
     /// What the rule brought, but with `peer` as it is now.
-    fn locals(&self, key: Key, device: &Device) -> Vec<Value> {
+    fn locals(&self, key: Key, device: &Interpreter) -> Vec<Value> {
         let (machine, mut locals) = (device.machine(), self.open[&key].locals.clone());
         if let Clause::Ensures(rule) = machine.contracts[key.1].clause
             && let Trigger::Peer { list, .. } = *machine.rules[rule].trigger
@@ -128,7 +132,14 @@ impl<'s> Contracts<'s> {
         locals
     }
 
-    fn accuse(&mut self, contract: &'s Contract, client: &Client, since: Time, stuck: Option<Stuck>, env: &mut Env) {
+    fn accuse(
+        &mut self,
+        contract: &'s Contract,
+        client: &ClientInfo,
+        since: Time,
+        stuck: Option<EvalError>,
+        env: &mut Env,
+    ) {
         let (now, lag) = (env.now, self.stalls.lag_that_matters(since, env.now));
         let tally = self.tally(contract);
         let is_doubt = stuck.is_some() || lag.is_some();
@@ -164,7 +175,7 @@ impl<'s> Contracts<'s> {
     }
 
     /// Judges what is due, at an instant that has no events left.
-    pub(crate) fn close(&mut self, now: Time, clients: &[Client], devices: &[Device<'s>]) {
+    pub(crate) fn close(&mut self, now: Time, clients: &[ClientInfo], devices: &[Interpreter<'s>]) {
         while let Some((_, key)) =
             self.next_deadline().filter(|due| *due <= now).and_then(|_| self.deadlines.pop_first())
         {

@@ -18,12 +18,10 @@ use std::sync::Arc;
 
 use super::stalls::Stalls;
 use super::{Counts, Finding, Judgement, Roster, Verdict};
-use crate::expr::{Env, Stuck};
-use crate::time::{Duration, Moment, Time};
-use crate::topic::Filter;
-use crate::trace::{Client, End, Event, Message, Publication, What, Who};
-use crate::value::{Payload, Value};
-use crate::yaml::At;
+use crate::lang::expr::{Env, EvalError};
+use crate::lang::yaml::At;
+use crate::lang::{Duration, Filter, Moment, Payload, Time, Value};
+use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Publication};
 
 pub(crate) use load::MonitorText;
 use members::Ledger;
@@ -71,7 +69,7 @@ struct Seen<'a> {
     at: Time,
     sight: Sight,
     /// A capture does not know.
-    client: Option<&'a Client>,
+    client: Option<&'a ClientInfo>,
     message: &'a Rc<Message>,
 }
 
@@ -80,7 +78,7 @@ struct Seen<'a> {
 struct Kept {
     at: Time,
     sight: Sight,
-    client: Option<Client>,
+    client: Option<ClientInfo>,
     message: Rc<Message>,
 }
 
@@ -158,7 +156,7 @@ impl Monitor {
         if let Property::Machine(specification) = &self.property { Some(specification) } else { None }
     }
 
-    pub(crate) fn named_clients(&self) -> impl Iterator<Item = &At<Who>> {
+    pub(crate) fn named_clients(&self) -> impl Iterator<Item = &At<ClientPattern>> {
         self.sightings()
             .into_iter()
             .filter_map(Sighting::named_client)
@@ -232,18 +230,18 @@ impl<'s> Monitors<'s> {
     }
 
     /// Every earlier instant must have been closed.
-    pub(crate) fn see_event(&mut self, &Event { at, client, what }: &Event) {
-        let (sight, field, value) = match what {
-            What::Message(End::Sent, message) => {
+    pub(crate) fn see_event(&mut self, &Event { at, client, kind }: &Event) {
+        let (sight, field, value) = match kind {
+            EventKind::Message(End::Sent, message) => {
                 return self.see(Seen { at, sight: Sight::Sent, client: Some(client), message });
             }
-            What::Message(_, message) => {
+            EventKind::Message(_, message) => {
                 return self.see(Seen { at, sight: Sight::Received, client: Some(client), message });
             }
-            What::Connected { resumed } if self.watch_connections => {
+            EventKind::Connected { resumed } if self.watch_connections => {
                 (Sight::Connected, "resumed", Value::Bool(resumed))
             }
-            What::Disconnected(reason) if self.watch_connections => {
+            EventKind::Disconnected(reason) if self.watch_connections => {
                 (Sight::Disconnected, "reason", Value::text(reason))
             }
             _ => return,
@@ -363,7 +361,7 @@ impl Desk {
     }
 
     /// A condition could not be worked out for this message, so the monitor can no longer pass.
-    fn doubt(&mut self, seen: Seen, stuck: &Stuck) {
+    fn doubt(&mut self, seen: Seen, stuck: &EvalError) {
         let describe = || {
             Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, stuck.message())).witness(seen)
         };
@@ -411,14 +409,14 @@ impl Kept {
 impl fmt::Display for Seen<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(client) = self.client else { return self.message.body.fmt(out) };
-        let what = match self.sight {
-            Sight::Sent => What::Message(End::Sent, self.message),
-            Sight::Received => What::Message(End::Received, self.message),
-            Sight::Connected => What::Connected { resumed: false },
-            Sight::Disconnected => What::Disconnected(
+        let kind = match self.sight {
+            Sight::Sent => EventKind::Message(End::Sent, self.message),
+            Sight::Received => EventKind::Message(End::Received, self.message),
+            Sight::Connected => EventKind::Connected { resumed: false },
+            Sight::Disconnected => EventKind::Disconnected(
                 self.message.body.payload.value().field("reason").and_then(Value::as_text).unwrap_or(""),
             ),
         };
-        Event { at: self.at, client, what }.fmt(out)
+        Event { at: self.at, client, kind }.fmt(out)
     }
 }

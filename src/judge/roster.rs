@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::Judgement;
-use crate::expr::Pattern;
-use crate::text::counted;
-use crate::trace::ClientId;
+use crate::lang::counted;
+use crate::lang::expr::Pattern;
+use crate::mqtt::ClientId;
 
 #[derive(Debug)]
 pub(crate) struct Roster {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::time::{Duration, Time};
+use crate::lang::{Duration, Time};
 
 const MOST_KEPT: usize = 1024;
 

@@ -7,9 +7,8 @@ use bytes::{Bytes, BytesMut};
 use mqtt_proto::{Pid, QoS, QosPid, TopicFilter};
 
 use crate::engine::packet::{Down, Hello, Reason, Share, Up};
-use crate::topic::{self, Filter};
-use crate::trace::Publication;
-use crate::value::Payload;
+use crate::lang::{Filter, Payload, topic};
+use crate::mqtt::Publication;
 
 /// What one connection speaks, as its first packet says.
 #[derive(Clone, Debug)]
@@ -135,7 +134,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 20_000, ..crate::random::property_tests() })]
+        #![proptest_config(ProptestConfig { cases: 20_000, ..crate::lang::property_tests() })]
 
         #[test]
         fn no_damaged_packet_makes_the_codec_panic(sample in 0..SAMPLES.len(), damage in prop::collection::vec((0..30_usize, any::<u8>()), 0..3)) {

@@ -16,10 +16,10 @@ use rumqttd::protocol::{Disconnect, DisconnectReasonCode, Packet};
 use rumqttd::{Notification, Router, RouterConfig};
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Bus, MOST_OUTSIDERS};
-use crate::topic::{Filter, Index};
-use crate::trace::{ClientId, Message, Publication};
+use crate::lang::topic::Index;
+use crate::lang::{Diagnostic, Filter, Result};
+use crate::mqtt::{ClientId, Message, Publication};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A log keeps three segments of this size, and no more than one is ever unread.

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use url::{Host, Url};
 
 use super::process::Group;
-use crate::diagnostic::{Diagnostic, Result};
 use crate::judge::{Answer, Question, Request};
+use crate::lang::{Diagnostic, Result};
 
 /// The most that a command may print to each stream, or a server answer with.
 const LARGEST: u64 = 16 << 20;
@@ -30,7 +30,7 @@ pub(super) struct Surroundings {
 pub(super) struct Errand {
     work: Work,
     started: Instant,
-    timeout: crate::time::Duration,
+    timeout: crate::lang::Duration,
     secrets: Arc<[String]>,
 }
 

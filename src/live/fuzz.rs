@@ -3,10 +3,9 @@
 use bytes::BytesMut;
 
 use super::codec::{self, Dialect};
-use crate::diagnostic::Result;
 use crate::engine::packet::{Down, LineId, Order, Reason, Up};
 use crate::engine::{Observer, Run};
-use crate::time::{Duration, Time};
+use crate::lang::{Duration, Result, Time};
 
 const LIMIT: usize = 1000;
 

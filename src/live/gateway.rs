@@ -15,17 +15,17 @@ use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
 use super::codec::Dialect;
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::packet::{Down, LineId, Reason, Up};
+use crate::lang::{Diagnostic, Result};
+use crate::mqtt::{Ack, ClientId};
 use crate::scenario::GatewaySettings;
-use crate::trace::{Ack, ClientId};
 
 /// The most bytes that may wait for one client to read them.
 const LONGEST_BACKLOG: usize = 256 << 20;
 const SWEEP: Duration = Duration::from_millis(50);
 
 /// A bound port.
-pub(crate) struct Door {
+pub(crate) struct Listener {
     listener: TcpListener,
     pub(crate) address: SocketAddr,
 }
@@ -69,7 +69,7 @@ struct Line {
     _hang_up: oneshot::Sender<()>,
 }
 
-impl Door {
+impl Listener {
     pub(crate) fn open(address: SocketAddr) -> Result<Self> {
         let open = || {
             let listener = TcpListener::bind(address)?;
@@ -118,9 +118,10 @@ impl Gateway {
     }
 
     /// Lets clients in by `door`, as connections of `service` if it is that one's.
-    pub(crate) fn listen(&self, door: &Door, service: Option<ClientId>) -> Result<()> {
+    pub(crate) fn listen(&self, listener: &Listener, service: Option<ClientId>) -> Result<()> {
         let _context = self.runtime.enter();
-        let listener = door.listener.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(cannot_start)?;
+        let listener =
+            listener.listener.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(cannot_start)?;
         let shared = self.shared.clone();
         self.runtime.spawn(async move {
             loop {

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::upstream::PATIENCE;
 use super::{Address, Upstream};
-use crate::diagnostic::Result;
 use crate::engine::Bus;
-use crate::topic::{Filter, Index};
-use crate::trace::{ClientId, Message, Publication};
+use crate::lang::topic::Index;
+use crate::lang::{Filter, Result};
+use crate::mqtt::{ClientId, Message, Publication};
 
 pub(crate) struct Remote {
     upstream: Upstream,

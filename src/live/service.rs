@@ -11,13 +11,12 @@ use std::time::{Duration, Instant};
 
 use super::errand::{Errand, Surroundings, blank};
 use super::process::Group;
-use super::{Door, Gateway};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::judge::{Answer, Docket, Question};
-use crate::outcome::ServiceReport;
+use super::{Gateway, Listener};
+use crate::judge::outcome::ServiceReport;
+use crate::judge::{Answer, Question, RequestId};
+use crate::lang::{Diagnostic, Result, Time};
+use crate::mqtt::ClientId;
 use crate::scenario::{Scenario, Service};
-use crate::time::Time;
-use crate::trace::ClientId;
 
 const LINES_KEPT: usize = 1000;
 const LONGEST_LINE: u64 = 8 << 10;
@@ -25,7 +24,7 @@ const LONGEST_LINE: u64 = 8 << 10;
 pub(crate) struct Services<'s> {
     programs: Vec<Program<'s>>,
     /// What the tests have asked, and in which surroundings.
-    errands: Vec<(Docket, Errand)>,
+    errands: Vec<(RequestId, Errand)>,
     around: Surroundings,
     pub(crate) warnings: Vec<Diagnostic>,
     /// Last, so that it outlasts all who use it.
@@ -97,27 +96,27 @@ impl<'s> Services<'s> {
         // Each is held until all are chosen, so that no two are the same.
         let (mut doors, mut held, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
         for service in &scenario.services {
-            let open = |address: SocketAddr| Door::open(address).map_err(|error| service.place.point(error));
+            let open = |address: SocketAddr| Listener::open(address).map_err(|error| service.place.point(error));
             doors.push(open((service.bind, service.port).into())?);
             let http = service.http_port.map(|port| open((Ipv4Addr::LOCALHOST, port).into())).transpose()?;
             let variable = format!("MQRIG_URL_{}", service.name.to_uppercase().replace('-', "_"));
-            env.extend(http.iter().map(|door| (variable.clone(), format!("http://{}", door.address))));
-            hosts.push((service.name.to_lowercase(), http.as_ref().map(|door| door.address)));
+            env.extend(http.iter().map(|listener| (variable.clone(), format!("http://{}", listener.address))));
+            hosts.push((service.name.to_lowercase(), http.as_ref().map(|listener| listener.address)));
             held.extend(http);
         }
         drop(held);
         let around = Surroundings { env, hosts: hosts.into(), secrets: secrets.filter(|it| !it.is_empty()).collect() };
         let mut services =
             Self { programs: Vec::new(), errands: Vec::new(), around, warnings: Vec::new(), _scratch: scratch };
-        for (number, (service, door)) in scenario.services.iter().zip(&doors).enumerate() {
-            gateway.listen(door, Some(service.id))?;
+        for (number, (service, listener)) in scenario.services.iter().zip(&doors).enumerate() {
+            gateway.listen(listener, Some(service.id))?;
             let mut around = services.around.clone();
-            around.env.extend(mqtt_env(scenario, door.address));
+            around.env.extend(mqtt_env(scenario, listener.address));
             around.env.extend(around.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
             around.env.extend(service.env.iter().cloned());
             services.programs.push(Program {
                 service,
-                address: door.address,
+                address: listener.address,
                 around,
                 setup: None,
                 awaited: None,
@@ -137,16 +136,17 @@ impl<'s> Services<'s> {
         self.programs.iter_mut().filter(|program| program.service.id == id).try_for_each(Program::launch)
     }
 
-    pub(crate) fn ask(&mut self, docket: Docket, question: &Question) -> Result<()> {
-        self.errands.push((docket, Errand::start(question, &self.around)?));
+    pub(crate) fn ask(&mut self, request_id: RequestId, question: &Question) -> Result<()> {
+        self.errands.push((request_id, Errand::start(question, &self.around)?));
         Ok(())
     }
 
     /// Those that have come since this was last called.
-    pub(crate) fn answers(&mut self) -> Vec<(Docket, Answer)> {
+    pub(crate) fn answers(&mut self) -> Vec<(RequestId, Answer)> {
         let mut answers = Vec::new();
-        self.errands
-            .retain_mut(|(docket, errand)| errand.poll().map(|answer| answers.push((*docket, answer))).is_none());
+        self.errands.retain_mut(|(request_id, errand)| {
+            errand.poll().map(|answer| answers.push((*request_id, answer))).is_none()
+        });
         answers
     }
 

@@ -10,7 +10,7 @@ use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 use super::Trust;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result};
 use crate::scenario::Tls;
 
 fn unusable(path: &Path, what: &str, why: impl std::fmt::Display) -> Diagnostic {

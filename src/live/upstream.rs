@@ -14,9 +14,8 @@ use percent_encoding::percent_decode_str;
 use tokio_rustls::rustls::{ClientConnection, StreamOwned};
 
 use super::codec;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::topic::Filter;
-use crate::trace::Publication;
+use crate::lang::{Diagnostic, Filter, Result};
+use crate::mqtt::Publication;
 
 pub(super) const PASSWORD: &str = "MQRIG_BROKER_PASSWORD";
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);

@@ -1,200 +1,76 @@
-//! Checks a machine's states, variables and screen, and puts them together with its rules.
+//! Loads a model in any format.
 
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use smol_str::SmolStr;
 
-use super::rule::RuleLoader;
-use super::text::VariableText;
-use super::{
-    Clause, Connection, Context, Contract, Effect, Machine, MachineText, Peers, Role, Trigger, Variable, discovery,
-};
-use crate::diagnostic::Result;
-use crate::expr::{Domain, Expression, Scope, Template};
-use crate::topic::is_name;
-use crate::yaml::{At, Content, Named, Node};
+use super::automaton::{Automaton, Symbol};
+use super::generate::SuiteFile;
+use crate::data::files::Files;
+use crate::lang::{Diagnostic, Result, Value};
+use crate::scenario::{Setting, Specification};
 
-impl Machine {
-    /// `count` devices will run it, which matters where each replays a log of its own.
-    pub(crate) fn load_device(name: &str, text: &MachineText, count: usize, context: &mut Context) -> Result<Self> {
-        let mut scope = context.scope.clone();
-        scope.add_position();
-        Self::load(name, text, count, scope, Role::Device, context)
+pub(crate) struct Model {
+    content: Content,
+    most_states: usize,
+    /// A record of every parameter's value.
+    pub(crate) params: Value,
+    /// The files that it was read from.
+    pub(crate) inputs: Vec<PathBuf>,
+}
+
+enum Content {
+    Finite(Box<Automaton>),
+    Written(Box<Specification>),
+}
+
+impl Model {
+    pub(crate) fn load(path: &Path, settings: &[Setting], most_states: usize) -> Result<Self> {
+        if let Some(automaton) = Automaton::read(path, most_states) {
+            let content = Content::Finite(Box::new(automaton?));
+            return Ok(Self { content, most_states, params: Value::Null, inputs: vec![path.to_owned()] });
+        }
+        let file = path.display().to_string();
+        if !path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|it| ending.eq_ignore_ascii_case(it))) {
+            let error = Diagnostic::new("this name does not tell a model's format").in_file(file);
+            return Err(error.help("a model ends in `.yaml`, `.dot`, `.aut`, or for GraphWalker `.json`"));
+        }
+        let mut files = Files::default();
+        let (specification, params) = Specification::load(path, settings, &mut files)?;
+        Ok(Self {
+            content: Content::Written(Box::new(specification)),
+            most_states,
+            params,
+            inputs: files.into_opened(),
+        })
     }
 
-    /// A model for a monitor, which follows a single run of it.
-    pub(crate) fn load_specification(text: &MachineText, context: &mut Context) -> Result<Self> {
-        let machine = Self::load_model(text, context)?;
-        match machine.effects().into_iter().find(|effect| matches!(effect, Effect::Either(_))) {
-            Some(either) => Err(either.branches()[0]
-                .place
-                .error("a monitor cannot know which branch of `either:` the system took")
-                .help("use `choose:`, or test against this model with `mqrig model walk`")),
-            None => Ok(machine),
-        }
+    /// `None` for one in another tool's format.
+    pub(crate) fn written(&self) -> Option<&Specification> {
+        if let Content::Written(specification) = &self.content { Some(specification) } else { None }
     }
 
-    pub(crate) fn load_model(text: &MachineText, context: &mut Context) -> Result<Self> {
-        let of_rules = text.rules.iter().flat_map(|rule| [&rule.jitter, &rule.connection]);
-        let places = of_rules.chain([&text.count]).flatten().map(|node| &node.place);
-        if let Some(place) = places.chain(text.connection.iter().map(|connection| &connection.place)).next() {
-            return Err(place.error("only a device can have `count:`, `jitter:` or `connection:`, not a specification"));
-        }
-        let of_rules = text.rules.iter().flat_map(|rule| [&rule.requires, &rule.ensures]);
-        let places = of_rules.chain([&text.invariant, &text.announce, &text.present]).flatten().map(|node| &node.place);
-        if let Some(place) = places.chain(text.peers.0.iter().map(|(name, _)| &name.place)).next() {
-            return Err(place.error("only a device can have contracts and peers, or come and go, not a specification"));
-        }
-        Self::load("", text, 1, context.scope.clone(), Role::Specification, context)
-    }
-
-    fn load(
-        name: &str,
-        text: &MachineText,
-        count: usize,
-        mut scope: Scope,
-        role: Role,
-        context: &mut Context,
-    ) -> Result<Self> {
-        let states = states(&text.states)?;
-        if !states.is_empty() {
-            scope.add_state(states.clone());
-        }
-        let mut variables = Vec::new();
-        if let Some(connection) = &text.connection {
-            variables.extend(connection.declare_id(&mut scope, context)?);
-        }
-        for (name, node) in &text.vars.0 {
-            let variable = variable(name, node, &role.running(&scope))?;
-            scope.add_variable(name, variable.domain.ty())?;
-            variables.push(variable);
-        }
-        let peers = text.peers.0.iter().map(|(name, text)| Peers::load(name, text, &mut variables, &mut scope));
-        let peers = peers.collect::<Result<_>>()?;
-        let shows = text.show.as_ref().map_or(Ok(Vec::new()), |show| shows(show, &scope))?;
-        let mut timers: Vec<SmolStr> = Vec::new();
-        for name in text.rules.iter().filter_map(|rule| rule.timeout.as_ref()) {
-            timers.extend(Some(name.text()?).filter(|name| !timers.contains(name)));
-        }
-        let mut connection =
-            Connection::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
-        let announcement = discovery::announcement(text, name, &mut connection, &scope, context)?;
-        let contracts = Contract::load_all(&text.invariant, Clause::Invariant, &scope)?;
-        let mut machine =
-            Self { states, variables, shows, timers, rules: Vec::new(), connection, peers, announcement, contracts };
-        let mut loader =
-            RuleLoader { machine: &machine, count, role, context, from_outside: false, contracts: Vec::new() };
-        let rules = text.rules.iter().enumerate().map(|(number, rule)| loader.rule(number, rule, &scope));
-        let (rules, contracts) = (rules.collect::<Result<_>>()?, loader.contracts);
-        machine.rules = rules;
-        machine.contracts.extend(contracts);
-        machine.check_triggers().map(|()| machine)
-    }
-
-    /// Refuses rules that could never fire as their author meant.
-    fn check_triggers(&self) -> Result<()> {
-        let effects = self.effects();
-        let changing = |expression: &Expression| {
-            effects.iter().find_map(|effect| match effect {
-                Effect::Set { variable, .. } if expression.reads_variable(*variable) => {
-                    Some(&self.variables[*variable].name)
-                }
-                _ => None,
-            })
-        };
-        for expression in self.peers.iter().flat_map(|peers| peers.filter.iter().chain([peers.topics.expression()])) {
-            if let Some(name) = changing(expression) {
-                let message = format!("a peer is looked at only when it announces itself, but `{name}` changes");
-                return Err(expression
-                    .stuck(crate::expr::Cause::Logic, message)
-                    .diagnostic()
-                    .help("hold them all, and choose in the rules"));
+    /// `captures` gives topic levels their values. A model with data also takes the inputs that `suites` give it.
+    pub(crate) fn unfold(&self, captures: &[(SmolStr, SmolStr)], suites: &mut [SuiteFile]) -> Result<Automaton> {
+        let mut more = Vec::new();
+        if let Content::Written(specification) = &self.content {
+            for suite in suites {
+                more.extend(suite.inputs(specification, captures)?);
             }
         }
-        for At { place, value: trigger } in self.rules.iter().map(|rule| &rule.trigger) {
-            match trigger {
-                Trigger::Timeout(timer)
-                    if !effects
-                        .iter()
-                        .any(|effect| matches!(effect, Effect::StartTimer(started, _) if started == timer)) =>
-                {
-                    let name = &self.timers[*timer];
-                    return Err(place
-                        .error(format!("no rule starts the timer `{name}`"))
-                        .help(format!("add `start_timer: {{{name}: 5s}}` to one")));
-                }
-                Trigger::Received { pattern, .. } => {
-                    if let Some(name) = changing(pattern.expression()) {
-                        let message = format!("a device subscribes once, at the start, but `{name}` changes");
-                        return Err(place
-                            .error(message)
-                            .help("capture that level with `+name`, and compare it in `if:`"));
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+        self.unfold_over(captures, &more)
     }
-}
 
-fn states(names: &[At<String>]) -> Result<Arc<[SmolStr]>> {
-    for (at, name) in names.iter().enumerate() {
-        if names[..at].iter().any(|earlier| earlier.value == name.value) {
-            return Err(name.place.error(format!("the state `{}` is listed twice", name.value)));
+    /// Both models over the same inputs: those at the boundaries of either.
+    pub(crate) fn unfold_with(&self, other: &Self) -> Result<(Automaton, Automaton)> {
+        let theirs = other.unfold_over(&[], &self.unfold_over(&[], &[])?.inputs)?;
+        Ok((self.unfold_over(&[], &theirs.inputs)?, theirs))
+    }
+
+    fn unfold_over(&self, captures: &[(SmolStr, SmolStr)], more: &[Symbol]) -> Result<Automaton> {
+        match &self.content {
+            Content::Finite(automaton) => Ok(Automaton::clone(automaton)),
+            Content::Written(specification) => specification.unfold(captures, more, self.most_states),
         }
     }
-    Ok(names.iter().map(|name| SmolStr::new(&name.value)).collect())
-}
-
-fn variable(name: &At<SmolStr>, node: &Node, scope: &Scope) -> Result<Variable> {
-    let text = match node.content {
-        Content::Map(_) if node.get("start").is_none() => {
-            let help = "write `{start: 0, range: 0..9}`; a record goes under `start:`";
-            return Err(name.place.error(format!("`{}` has no `start:`", name.value)).help(help));
-        }
-        Content::Map(_) => node.read()?,
-        _ => VariableText { start: node.clone(), range: None, one_of: None },
-    };
-    let declared = match (&text.range, &text.one_of) {
-        (Some(_), Some(choices)) => return Err(choices.place.error("a variable has `range:` or `one_of:`, not both")),
-        (Some(range), None) => match Domain::read(range, scope)? {
-            domain @ (Domain::Whole(..) | Domain::Real(..)) => Some(domain),
-            _ => return Err(range.expected("a range such as `0..20`")),
-        },
-        (None, Some(choices)) => match Domain::read(choices, scope) {
-            Ok(domain @ Domain::OneOf(_)) => Some(domain),
-            _ => return Err(choices.expected("a list of choices")),
-        },
-        (None, None) => None,
-    };
-    let start = match &declared {
-        Some(domain) => Template::within(&text.start, scope, name, domain)?,
-        None => Template::initial(&text.start, scope)?,
-    };
-    let domain = declared.unwrap_or_else(|| Domain::Of(start.ty()));
-    Ok(Variable { name: name.value.clone(), start, domain, nullable: text.start.is_null() })
-}
-
-/// A list of variables, or names with the expression that each shows.
-fn shows(node: &Node, scope: &Scope) -> Result<Vec<(SmolStr, Expression)>> {
-    let named: Vec<(At<SmolStr>, Node)> = match &node.content {
-        Content::Map(_) => node.read::<Named<Node>>()?.0,
-        _ => {
-            let names = |item: Node| match item.content {
-                Content::Map(_) => Ok(item.read::<Named<Node>>()?.0),
-                _ => Ok(vec![(At { place: item.place.clone(), value: item.text()? }, item)]),
-            };
-            node.read::<crate::yaml::Many<Node>>()?.0.into_iter().map(names).collect::<Result<Vec<_>>>()?.concat()
-        }
-    };
-    let mut shows: Vec<(SmolStr, Expression)> = Vec::new();
-    for (name, node) in named {
-        if !is_name(&name) || shows.iter().any(|(shown, _)| *shown == name.value) {
-            let help = "list variables, or write `show:` as names and expressions, such as `hot: ${celsius > 30}`";
-            return Err(name.place.error(format!("`{}` is not a new name", name.value)).help(help));
-        }
-        shows.push((name.value, Expression::bare(&node, scope)?));
-    }
-    Ok(shows)
 }

@@ -4,9 +4,8 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::glucose::{IN_RANGE, Log, Reading, Subject, Summary};
-use crate::text::{counted, printable};
-use crate::time::Duration;
+use crate::data::glucose::{IN_RANGE, Log, Reading, Subject, Summary};
+use crate::lang::{Duration, counted, printable};
 
 pub(crate) fn text(log: &Log, subject: &Subject) -> String {
     let summary = Summary::of(subject);

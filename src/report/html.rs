@@ -5,10 +5,9 @@ mod drawing;
 use serde_json::{Value as Json, json};
 
 use super::plain;
-use crate::diagnostic::Result;
+use crate::judge::outcome::{Judge, Outcome, Results, Seeds};
 use crate::judge::{Judgement, Members, Verdict};
-use crate::outcome::{Judge, Outcome, Results, Seeds};
-use crate::text::printable;
+use crate::lang::{Result, printable};
 
 pub(crate) fn results(results: &Results) -> Result<String> {
     const MOST_SEEDS_SHOWN: usize = 5;

@@ -10,10 +10,10 @@ use serde_json::{Value as Json, json};
 use crate::campaign::Shard;
 use crate::campaign::hunt::{Hunt, Tried};
 use crate::campaign::trial::{Accuser, Trial};
-use crate::diagnostic::Diagnostic;
-use crate::fault::Sort;
+use crate::judge::outcome::{Outcome, Results};
 use crate::judge::{Judgement, Verdict};
-use crate::outcome::{Outcome, Results};
+use crate::lang::Diagnostic;
+use crate::network::FaultType;
 pub(crate) use text::text;
 
 const VERSION: u32 = 1;
@@ -43,7 +43,7 @@ struct Hunted {
 
 #[derive(Deserialize, PartialEq, Serialize)]
 struct Allowed {
-    faults: Vec<Sort>,
+    faults: Vec<FaultType>,
     links: Vec<String>,
     longest_delay: String,
     longest_outage: String,

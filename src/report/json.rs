@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
-use crate::diagnostic::Diagnostic;
+use crate::judge::outcome::{Latency, Outcome, Results, Seeds, ServiceReport};
 use crate::judge::{Judgement, Members, Verdict};
-use crate::outcome::{Latency, Outcome, Results, Seeds, ServiceReport};
+use crate::lang::Diagnostic;
 
 const VERSION: u32 = 1;
 

@@ -4,10 +4,9 @@
 use std::fmt::Write;
 
 use super::plain;
-use crate::diagnostic::Result;
 use crate::judge::Verdict;
-use crate::outcome::{Outcome, Results};
-use crate::text::printable;
+use crate::judge::outcome::{Outcome, Results};
+use crate::lang::{Result, printable};
 
 struct Case {
     class: String,

@@ -5,9 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
 use crate::campaign::margins::{LOSS_RATES, Link, Margin, Margins};
-use crate::diagnostic::Result;
-use crate::text::{counted, printable};
-use crate::time::Duration;
+use crate::lang::{Duration, Result, counted, printable};
 
 const VERSION: u32 = 1;
 

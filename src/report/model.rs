@@ -9,9 +9,9 @@ pub(crate) mod walk;
 
 use serde_json::{Value as Json, json};
 
-use crate::automaton::{Automaton, Coverage, Properties};
-use crate::conform::Comparison;
-use crate::text::{counted, printable};
+use crate::lang::{counted, printable};
+use crate::model::automaton::{Automaton, Coverage, Properties};
+use crate::model::conform::Comparison;
 
 /// Of a list that may be very long. JSON has the whole.
 const MOST_LISTED: usize = 20;
@@ -119,7 +119,7 @@ pub(crate) fn comparison_json(implementation: &Automaton, specification: &Automa
         "reason": difference.map(|difference| &difference.reason),
         "sampled_inputs": implementation.sampled || specification.sampled,
     });
-    if comparison.relation == crate::conform::Relation::Ioco {
+    if comparison.relation == crate::model::conform::Relation::Ioco {
         json["input_enabled"] = comparison.refusal.is_none().into();
     }
     json

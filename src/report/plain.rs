@@ -3,9 +3,9 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+use crate::judge::outcome::{Judge, Messages, Outcome, Results, Seeds};
 use crate::judge::{Judgement, Verdict};
-use crate::outcome::{Judge, Messages, Outcome, Results, Seeds};
-use crate::text::{counted, printable};
+use crate::lang::{counted, printable};
 
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const BOLD: Style = Style::new().bold();

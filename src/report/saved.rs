@@ -7,12 +7,10 @@ use serde_json::Value as Json;
 
 use super::hunt::Account;
 use crate::campaign::Shard;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::judge::mutation::Findings;
+use crate::judge::outcome::{Latency, Messages, Outcome, ServiceReport};
 use crate::judge::{Clue, Counts, Judgement, Members, Verdict};
-use crate::mutate::Findings;
-use crate::outcome::{Latency, Messages, Outcome, ServiceReport};
-use crate::time::{Duration, Time};
-use crate::value::Value;
+use crate::lang::{Diagnostic, Duration, Result, Time, Value};
 
 pub(crate) enum Saved {
     Runs(Vec<Outcome>),
@@ -116,7 +114,7 @@ struct Warning {
 pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read `{name}`: {error}")))?;
-    let text = crate::table::decode_text(&name, &bytes)?;
+    let text = crate::data::table::decode_text(&name, &bytes)?;
     let help = "save what `run --json`, `check --json`, `hunt --json` or `mutate --json` prints";
     let unfit = |error: serde_json::Error| {
         let why = error.to_string();

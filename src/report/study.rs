@@ -10,9 +10,9 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
-use crate::mutate::{Cell, Findings, Record, Status};
-use crate::outcome::Judge;
-use crate::text::{counted, printable, shorten};
+use crate::judge::mutation::{Cell, Findings, Record, Status};
+use crate::judge::outcome::Judge;
+use crate::lang::{counted, printable, shorten};
 
 /// Past this many scenarios, the cases of one file share a row.
 const MOST_ROWS: usize = 30;

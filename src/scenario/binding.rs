@@ -1,21 +1,13 @@
 //! Binds a model's actions to a scenario's topics and payloads, and its states to what the devices show.
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::automaton::{Automaton, Form, Symbol};
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::expr::{Env, Pattern, Template, Type};
-use crate::model::{Context, Role, Send, SendText};
-use crate::time::Duration;
-use crate::topic::Filter;
-use crate::trace::Publication;
-use crate::value::{Payload, Value};
-use crate::yaml::{At, Many, Named, Node, Place};
-
-/// Under `inputs:` or `outputs:`, stands for every action that is not listed.
-const ANY_OTHER: &str = "*";
+use crate::device::machine::{LoadContext, Owner, Send, SendText};
+use crate::lang::expr::{Env, Pattern, Template, Type};
+use crate::lang::yaml::{At, Many, Named, Node, Place};
+use crate::lang::{Duration, Filter, Payload, Result, Value};
+use crate::mqtt::Publication;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,11 +53,11 @@ struct ScreenText {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
-    place: Option<Place>,
+    pub(crate) place: Option<Place>,
     pub(crate) captures: Vec<(SmolStr, SmolStr)>,
     /// These two have the locals `name` and `input`.
-    inputs: Vec<(At<SmolStr>, Vec<Send>)>,
-    outputs: Vec<(At<SmolStr>, Vec<Send>)>,
+    pub(crate) inputs: Vec<(At<SmolStr>, Vec<Send>)>,
+    pub(crate) outputs: Vec<(At<SmolStr>, Vec<Send>)>,
     /// More topics on which any message counts as an output.
     pub(crate) watch: Vec<Filter>,
     counters: Vec<String>,
@@ -117,7 +109,7 @@ impl Default for Binding {
 }
 
 impl Binding {
-    pub(super) fn load(node: &Node, context: &mut Context) -> Result<Self> {
+    pub(super) fn load(node: &Node, context: &mut LoadContext) -> Result<Self> {
         let (text, usual, scope) = (node.read::<BindingText>()?, Self::default(), &context.scope);
         let with = |locals: &[&str]| {
             let mut scope = scope.clone();
@@ -125,7 +117,7 @@ impl Binding {
             scope
         };
         let sends = |name: &At<SmolStr>, texts: &[SendText]| {
-            let sends = texts.iter().map(|text| context.send(text, &with(&["name", "input"]), Role::Test));
+            let sends = texts.iter().map(|text| context.send(text, &with(&["name", "input"]), Owner::Test));
             Ok((name.clone(), sends.collect::<Result<_>>()?))
         };
         let filter = |node: &Node| Ok(Pattern::read(node, scope, 0)?.eval_filter(&mut Env::default())?);
@@ -170,57 +162,6 @@ impl Binding {
             period,
             patience,
         })
-    }
-
-    /// The same machine, with messages for its outputs and for all its inputs but the passing of time.
-    pub(crate) fn bind(&self, automaton: &Automaton) -> Result<Automaton> {
-        let states = &automaton.diagram.states;
-        if let Some(name) = self.screens.iter().flat_map(|it| &it.states).find(|name| !states.contains(name)) {
-            let error = name.place.error(format!("the model has no state `{}`", name.value));
-            return Err(error.maybe_help(suggest(name, states)));
-        }
-        let mut bound = automaton.clone();
-        for input in bound.inputs.iter_mut().filter(|input| !matches!(input.form, Form::Wait(_))) {
-            input.form = self.input(input, &automaton.file)?.map_or(Form::Word, Form::Message);
-        }
-        let (mut outputs, mut numbers) = (IndexMap::new(), Vec::new());
-        for output in &automaton.outputs {
-            let symbols =
-                self.messages(output, &self.outputs, "output", &automaton.file)?.into_iter().map(Symbol::message);
-            numbers.push(symbols.map(|symbol| outputs.insert_full(symbol.name.clone(), symbol).0).collect::<Vec<_>>());
-        }
-        bound.outputs = outputs.into_values().collect();
-        for edge in &mut bound.edges {
-            edge.outputs = edge.outputs.iter().flat_map(|output| &numbers[*output]).copied().collect();
-        }
-        Ok(bound)
-    }
-
-    /// The message for an input of the model in `file`.
-    pub(crate) fn input(&self, symbol: &Symbol, file: &str) -> Result<Option<Publication>> {
-        Ok(self.messages(symbol, &self.inputs, "input", file)?.pop())
-    }
-
-    fn messages(
-        &self,
-        symbol: &Symbol,
-        entries: &[(At<SmolStr>, Vec<Send>)],
-        noun: &str,
-        file: &str,
-    ) -> Result<Vec<Publication>> {
-        let (name, input) = match &symbol.form {
-            Form::Message(message) => return Ok(vec![message.clone()]),
-            Form::Action(name, input) => (name.as_str(), input.clone()),
-            _ => (symbol.name.as_str(), Value::Null),
-        };
-        let entry = |key: &str| entries.iter().find(|(known, _)| known.value == key);
-        let Some((_, sends)) = entry(name).or_else(|| entry(ANY_OTHER)) else {
-            let error = Diagnostic::new(format!("the scenario does not say which message the {noun} `{name}` is"));
-            let error = error.help(format!("give its topic and payload under `binding:`, in `{noun}s:`"));
-            return Err(self.place.iter().fold(error.in_file(file), |error, place| place.point(error)));
-        };
-        let env = &mut Env { locals: &[Value::text(name), input], ..Env::default() };
-        sends.iter().map(|send| Ok(send.eval(env)?)).collect()
     }
 
     /// The `number`th input of a run, with that number in its counting fields.

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::diagnostic::Result;
-use crate::expr::{Expression, Scope};
-use crate::trace::ClientId;
-use crate::yaml::{Named, Node};
+use crate::lang::Result;
+use crate::lang::expr::{Expression, Scope};
+use crate::lang::yaml::{Named, Node};
+use crate::mqtt::ClientId;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]

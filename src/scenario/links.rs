@@ -4,10 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::{Fleet, Scenario};
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::expr::{Env, Template};
-use crate::trace::{ClientId, Who};
-use crate::yaml::At;
+use crate::lang::expr::{Env, Template};
+use crate::lang::yaml::At;
+use crate::lang::{Diagnostic, Result, suggest};
+use crate::mqtt::{ClientId, ClientPattern};
 
 /// The setting's text for each device of the fleet.
 fn each(fleet: &Fleet, setting: &At<Template>) -> Result<Vec<(ClientId, SmolStr)>> {
@@ -63,7 +63,7 @@ impl Scenario {
     }
 
     /// Refuses a fault that names only devices with no link of their own.
-    pub(super) fn check_link(&self, who: &Who) -> Result<()> {
+    pub(super) fn check_link(&self, who: &ClientPattern) -> Result<()> {
         let mut bridges =
             self.clients.iter().filter(|client| who.is(client)).map(|client| self.bridges.get(&client.id));
         match bridges.next().flatten() {

@@ -9,14 +9,13 @@ use super::members::Members;
 use super::parts::Parts;
 use super::pattern::{Case, Selection, Unfolding};
 use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Domain, Scope, Screen};
-use crate::fault::Fault;
-use crate::files::Files;
+use crate::data::files::Files;
+use crate::device::machine::{LoadContext, Machine, Trigger};
 use crate::judge::{Monitor, MonitorText, Test};
-use crate::model::{Context, Machine, Trigger};
-use crate::topic::Filter;
-use crate::yaml::{At, Node};
+use crate::lang::expr::{Domain, Scope, Screen};
+use crate::lang::yaml::{At, Node};
+use crate::lang::{Diagnostic, Filter, Result};
+use crate::network::Fault;
 
 const MOST_DEVICES: usize = 1_000_000;
 
@@ -62,7 +61,7 @@ impl Scenario {
         purpose: Purpose,
         mut files: Files,
     ) -> Result<Self> {
-        let mut context = Context::new(&mut files);
+        let mut context = LoadContext::new(&mut files);
         let params = parameter::resolve_case(parts, &case.values, settings, &mut context)?;
         for (topic, node) in parts.section("message", |part| &part.messages)? {
             let text = context.scope.constant(&Node::of_key(topic))?.to_string();
@@ -136,7 +135,7 @@ impl Scenario {
         parts: &Parts,
         case: &Case,
         mut members: Option<Members>,
-        context: &mut Context,
+        context: &mut LoadContext,
     ) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
         self.load_devices(parts, &mut members, &mut taken, context)?;
@@ -190,7 +189,7 @@ impl Scenario {
         is_service: bool,
         taken: &mut FxHashSet<SmolStr>,
     ) -> Result<()> {
-        if !crate::topic::is_name(&name.replace('-', "_")) {
+        if !crate::lang::topic::is_name(&name.replace('-', "_")) {
             let help = "use letters, digits, `-` and `_`, starting with a letter";
             return Err(name.place.error(format!("`{}` cannot be a client's name", name.value)).help(help));
         }
@@ -208,7 +207,7 @@ impl Scenario {
         parts: &Parts,
         members: &mut Option<Members>,
         taken: &mut FxHashSet<SmolStr>,
-        context: &mut Context,
+        context: &mut LoadContext,
     ) -> Result<()> {
         for (name, text) in parts.section("device", |part| &part.devices)? {
             let first = self.clients.len();
@@ -234,8 +233,8 @@ impl Scenario {
                 .map(|node| Ok::<_, Diagnostic>((node, context.scope.constant(node)?)))
                 .transpose()?
             {
-                None | Some((_, crate::value::Value::Bool(true))) => devices.len(),
-                Some((_, crate::value::Value::Bool(false))) => 0,
+                None | Some((_, crate::lang::Value::Bool(true))) => devices.len(),
+                Some((_, crate::lang::Value::Bool(false))) => 0,
                 Some((node, _)) => context.scope.whole(node, "present", 0..=devices.len() as i64)? as usize,
             };
             members.iter_mut().for_each(|members| members.swap(context));
@@ -291,10 +290,10 @@ fn fault(node: &Node, scope: &Scope) -> Result<Option<Fault>> {
     let written =
         node.text().map_err(|error| error.help("a fault is one line of words, such as `delay 2s from sensor`"))?;
     let text = match scope.constant(node)? {
-        crate::value::Value::Null => return Ok(None),
+        crate::lang::Value::Null => return Ok(None),
         text => text.to_string(),
     };
-    text.parse().map(Some).map_err(|mistake: crate::diagnostic::Mistake| match written == text {
+    text.parse().map(Some).map_err(|mistake: crate::lang::Mistake| match written == text {
         true => node.place.blame(&text, mistake),
         false => node.place.error(format!("{}, in `{text}`", mistake.message)).maybe_help(mistake.help),
     })

@@ -8,12 +8,11 @@ use smol_str::SmolStr;
 
 use super::parts::Parts;
 use super::{Fleet, Scenario};
-use crate::diagnostic::{Result, suggest};
-use crate::expr::{Env, Pattern, Scope, Template, Type};
+use crate::device::machine::LoadContext;
 use crate::judge::Roster;
-use crate::model::Context;
-use crate::value::Value;
-use crate::yaml::{At, Many, Named, Node};
+use crate::lang::expr::{Env, Pattern, Scope, Template, Type};
+use crate::lang::yaml::{At, Many, Named, Node};
+use crate::lang::{Result, Value, suggest};
 
 const MOST_MEMBERS: i64 = 1_000_000;
 
@@ -40,7 +39,7 @@ pub(super) struct Members<'t> {
 }
 
 impl<'t> Members<'t> {
-    pub(super) fn load(parts: &'t Parts, params: &Value, context: &Context) -> Result<Option<Self>> {
+    pub(super) fn load(parts: &'t Parts, params: &Value, context: &LoadContext) -> Result<Option<Self>> {
         let Some(text) = parts.iter().rev().find_map(|part| part.members.as_ref()) else { return Ok(None) };
         let count = context.scope.whole(&text.count, "count", 1..=MOST_MEMBERS)? as usize;
         let devices = || parts.iter().flat_map(|part| &part.devices.0).map(|(name, _)| &name.value);
@@ -99,7 +98,7 @@ impl<'t> Members<'t> {
     }
 
     /// Exchanges the usual parameters for the members' own, or back.
-    pub(super) fn swap(&mut self, context: &mut Context) {
+    pub(super) fn swap(&mut self, context: &mut LoadContext) {
         std::mem::swap(&mut self.scope, &mut context.scope);
         std::mem::swap(&mut self.folders, &mut context.folders);
     }
@@ -117,7 +116,7 @@ impl<'t> Members<'t> {
             }
         }
         let called =
-            called.map_or_else(|| "member".into(), |called| crate::text::printable(&called.to_string()).into());
+            called.map_or_else(|| "member".into(), |called| crate::lang::printable(&called.to_string()).into());
         Ok(Arc::new(Roster { called, count: self.count, fleets: self.fleets, topics, by_key }))
     }
 }

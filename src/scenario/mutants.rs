@@ -4,10 +4,10 @@ use serde::Deserialize;
 
 use super::parts::Parts;
 use super::{Scenario, load};
-use crate::diagnostic::Result;
-use crate::expr::Scope;
-use crate::fault::Fault;
-use crate::yaml::{Many, Node};
+use crate::lang::Result;
+use crate::lang::expr::Scope;
+use crate::lang::yaml::{Many, Node};
+use crate::network::Fault;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]

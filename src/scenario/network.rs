@@ -3,23 +3,29 @@
 use serde::Deserialize;
 
 use super::Scenario;
-use crate::diagnostic::Result;
-use crate::expr::Scope;
-use crate::fault::Sort;
-use crate::time::Duration;
-use crate::trace::{Client, End, Who};
-use crate::yaml::{At, Many, Node};
+use crate::lang::expr::Scope;
+use crate::lang::yaml::{At, Many, Node};
+use crate::lang::{Duration, Result};
+use crate::mqtt::{ClientInfo, ClientPattern, End};
+use crate::network::FaultType;
 
 /// The others break what MQTT promises, or act on more than the network.
-const USUAL: [Sort; 7] =
-    [Sort::Drop, Sort::Duplicate, Sort::Reorder, Sort::Delay, Sort::Withhold, Sort::Disconnect, Sort::Blackhole];
+const USUAL: [FaultType; 7] = [
+    FaultType::Drop,
+    FaultType::Duplicate,
+    FaultType::Reorder,
+    FaultType::Delay,
+    FaultType::Withhold,
+    FaultType::Disconnect,
+    FaultType::Blackhole,
+];
 const MOST_AT_ONCE: i64 = 100;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Network")]
 pub(super) struct NetworkText {
-    faults: Option<At<Many<Sort>>>,
+    faults: Option<At<Many<FaultType>>>,
     links: Option<At<Many<Node>>>,
     longest_delay: Option<Node>,
     longest_outage: Option<Node>,
@@ -29,9 +35,9 @@ pub(super) struct NetworkText {
 
 #[derive(Clone)]
 pub(crate) struct Network {
-    pub(crate) sorts: Vec<Sort>,
+    pub(crate) sorts: Vec<FaultType>,
     /// With none, every link but that of the tests. With no end, both directions.
-    pub(crate) links: Vec<(Option<End>, Who)>,
+    pub(crate) links: Vec<(Option<End>, ClientPattern)>,
     longest_delay: Option<Duration>,
     pub(crate) longest_outage: Duration,
     /// The most faults in one run.
@@ -80,8 +86,9 @@ impl Scenario {
     }
 
     /// Whether the network may harm this client's link in that direction, or with `None` in either.
-    pub(crate) fn may_harm(&self, client: &Client, end: Option<End>) -> bool {
-        let names = |(named, who): &(Option<End>, Who)| who.is(client) && named.zip(end).is_none_or(|(a, b)| a == b);
+    pub(crate) fn may_harm(&self, client: &ClientInfo, end: Option<End>) -> bool {
+        let names =
+            |(named, who): &(Option<End>, ClientPattern)| who.is(client) && named.zip(end).is_none_or(|(a, b)| a == b);
         if self.network.links.is_empty() { client.id != self.tester() } else { self.network.links.iter().any(names) }
     }
 }
@@ -93,12 +100,12 @@ fn some<T: Clone>(list: &At<Many<T>>) -> Result<Vec<T>> {
     }
 }
 
-fn link(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<(Option<End>, Who)> {
+fn link(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<(Option<End>, ClientPattern)> {
     let text = scope.constant(node)?.to_string();
     let (end, who) = match text.split_whitespace().collect::<Vec<_>>()[..] {
-        ["from", name] => (Some(End::Sent), Who::new(name)),
-        ["to", name] => (Some(End::Received), Who::new(name)),
-        [name] => (None, Who::new(name)),
+        ["from", name] => (Some(End::Sent), ClientPattern::new(name)),
+        ["to", name] => (Some(End::Received), ClientPattern::new(name)),
+        [name] => (None, ClientPattern::new(name)),
         _ => return Err(node.expected("a link").help("write `from NAME`, `to NAME`, or a name for both directions")),
     };
     match who.unknown_among(&scenario.clients).filter(|_| !scenario.is_open()) {

@@ -1,24 +1,19 @@
 //! The outside programs that a scenario runs, and the terms on which the gateway lets clients in.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::startup::{self, Readiness, ReadyText};
-use crate::diagnostic::{Result, suggest};
-use crate::expr::Scope;
-use crate::files::folder_of;
+use crate::data::files::folder_of;
+use crate::device::machine::LoadContext;
 use crate::judge::Question;
-use crate::model::Context;
-use crate::time::Duration;
-use crate::topic::Filter;
-use crate::trace::{Client, ClientId, End, Who};
-use crate::value::Value;
-use crate::yaml::{Many, Named, Node, Place};
+use crate::lang::expr::Scope;
+use crate::lang::yaml::{Many, Named, Node, Place};
+use crate::lang::{Duration, Result, Value};
+use crate::mqtt::{ClientId, ClientInfo, Denial};
 
 /// The most that MQTT allows.
 const LARGEST_PACKET: i64 = 268_435_455;
@@ -108,14 +103,6 @@ pub(crate) struct Tls {
     pub(crate) client_ca: Option<PathBuf>,
 }
 
-/// `publish TOPIC` or `subscribe TOPIC`, perhaps with `by CLIENT`.
-#[derive(Clone, Debug)]
-pub(crate) struct Denial {
-    end: End,
-    pub(crate) topics: Filter,
-    who: Option<Who>,
-}
-
 impl Default for GatewaySettings {
     fn default() -> Self {
         Self { port: None, tls: None, passwords: Vec::new(), denials: Vec::new(), max_packet: 16 << 20 }
@@ -134,7 +121,7 @@ fn port(node: &Option<Node>, scope: &Scope) -> Result<u16> {
 }
 
 impl Service {
-    pub(super) fn load(client: &Client, place: &Place, written: &ServiceText, scope: &Scope) -> Result<Self> {
+    pub(super) fn load(client: &ClientInfo, place: &Place, written: &ServiceText, scope: &Scope) -> Result<Self> {
         let command =
             match written.command.as_ref().map(|node| scope.constant(node).map(|value| (node, value))).transpose()? {
                 None => Vec::new(),
@@ -178,7 +165,7 @@ impl Service {
 }
 
 impl GatewaySettings {
-    pub(super) fn load(written: &GatewayText, context: &Context) -> Result<Self> {
+    pub(super) fn load(written: &GatewayText, context: &LoadContext) -> Result<Self> {
         let scope = &context.scope;
         let path = |node: &Node| text(node, scope).map(|path| context.folder(node).join(path));
         let tls = |tls: &TlsText| -> Result<Tls> {
@@ -203,42 +190,5 @@ impl GatewaySettings {
             denials: written.deny.0.iter().map(denial).collect::<Result<_>>()?,
             max_packet: largest.map_or(Self::default().max_packet, |largest| largest as usize),
         })
-    }
-}
-
-impl Denial {
-    pub(crate) fn applies(&self, end: End, client: &Client) -> bool {
-        self.end == end && self.who.as_ref().is_none_or(|who| who.is(client))
-    }
-}
-
-impl FromStr for Denial {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (verb, rest) = text
-            .trim()
-            .split_once(' ')
-            .ok_or("write `publish TOPIC` or `subscribe TOPIC`, perhaps with `by CLIENT`")?;
-        let end = match verb {
-            "publish" => End::Sent,
-            "subscribe" => End::Received,
-            _ => {
-                return Err(format!(
-                    "`{verb}` cannot be denied: {}",
-                    suggest(verb, ["publish", "subscribe"]).unwrap_or_default()
-                ));
-            }
-        };
-        let (topics, who) =
-            rest.rsplit_once(" by ").map_or((rest, None), |(topics, who)| (topics, Some(Who::new(who.trim()))));
-        Ok(Self { end, topics: Filter::parse(topics.trim())?, who })
-    }
-}
-
-impl fmt::Display for Denial {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "deny {} {}", if self.end == End::Sent { "publish" } else { "subscribe" }, self.topics)?;
-        self.who.as_ref().map_or(Ok(()), |who| write!(out, " by {who}"))
     }
 }

@@ -6,12 +6,10 @@ use std::str::FromStr;
 use smol_str::SmolStr;
 
 use super::parts::Parts;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Env, Template, Type};
-use crate::model::Context;
-use crate::time::Duration;
-use crate::value::Value;
-use crate::yaml::{At, Node};
+use crate::device::machine::LoadContext;
+use crate::lang::expr::{Env, Template, Type};
+use crate::lang::yaml::{At, Node};
+use crate::lang::{Diagnostic, Duration, Result, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Setting {
@@ -72,7 +70,7 @@ fn as_yaml_reads(text: &str) -> Option<Value> {
 }
 
 /// Adds the parameters to `context`, and returns them as a record for a trace. A later file's default wins.
-pub(super) fn resolve(parts: &Parts, settings: &[Setting], context: &mut Context) -> Result<Value> {
+pub(super) fn resolve(parts: &Parts, settings: &[Setting], context: &mut LoadContext) -> Result<Value> {
     resolve_case(parts, &[], settings, context)
 }
 
@@ -81,7 +79,7 @@ pub(super) fn resolve_case(
     parts: &Parts,
     values: &[(At<SmolStr>, Node)],
     settings: &[Setting],
-    context: &mut Context,
+    context: &mut LoadContext,
 ) -> Result<Value> {
     let mut waiting: Vec<&(At<SmolStr>, Node)> = Vec::new();
     for entry in parts.iter().flat_map(|part| &part.params.0).chain(values) {

@@ -7,10 +7,10 @@ use smol_str::SmolStr;
 
 use super::chart::ChartText;
 use super::outside::{GatewayText, ServiceText};
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::files::{Files, folder_of};
-use crate::model::MachineText;
-use crate::yaml::{At, Content, Many, Named, Node, check_version};
+use crate::data::files::{Files, folder_of};
+use crate::device::machine::MachineText;
+use crate::lang::yaml::{At, Content, Many, Named, Node, check_version};
+use crate::lang::{Diagnostic, Result, suggest};
 
 const MOST_FILES: usize = 1000;
 const DEEPEST: usize = 32;
@@ -41,7 +41,7 @@ pub(super) struct Part {
     pub(super) messages: Named<Node>,
     /// Binary formats and schemas, by topic.
     #[serde(default)]
-    #[schemars(with = "Named<crate::yaml::OrShort<crate::model::FormatText>>")]
+    #[schemars(with = "Named<crate::lang::yaml::OrShort<crate::device::machine::FormatText>>")]
     pub(super) payloads: Named<Node>,
     /// Simulated devices, by name.
     #[serde(default)]
@@ -150,7 +150,7 @@ impl Parts {
     }
 
     /// The top of the scenario's own file.
-    pub(super) fn place(&self) -> &crate::yaml::Place {
+    pub(super) fn place(&self) -> &crate::lang::yaml::Place {
         &self.own().version.place
     }
 
@@ -192,6 +192,6 @@ impl Parts {
 fn path_of(node: &Node) -> Result<PathBuf> {
     let path = folder_of(node.place.file()).join(node.text()?.as_str());
     // Past a symbolic link, `..` does not undo the name before it.
-    let tidy = crate::files::tidy(&path);
+    let tidy = crate::data::files::tidy(&path);
     Ok(if tidy.canonicalize().ok() == path.canonicalize().ok() { tidy } else { path })
 }

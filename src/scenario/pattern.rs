@@ -9,12 +9,11 @@ use wildmatch::WildMatch;
 
 use super::parts::Parts;
 use super::{Setting, parameter};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Env, Expression, Scope, Type};
-use crate::files::Files;
-use crate::model::Context;
-use crate::value::Value;
-use crate::yaml::{At, Content, Named, Node};
+use crate::data::files::Files;
+use crate::device::machine::LoadContext;
+use crate::lang::expr::{Env, Expression, Scope, Type};
+use crate::lang::yaml::{At, Content, Named, Node};
+use crate::lang::{Diagnostic, Result, Value};
 pub(super) use steps::{Step, Unfolding};
 
 /// Before the filter and any reduction.
@@ -58,7 +57,7 @@ fn turn(wheels: &mut [(usize, usize)]) -> Option<usize> {
     Some(last)
 }
 
-fn too_many(place: &crate::yaml::Place) -> Diagnostic {
+fn too_many(place: &crate::lang::yaml::Place) -> Diagnostic {
     let error = place.error(format!("this pattern has more than {MOST_COMBINATIONS} combinations"));
     error.help("list fewer values, repeat less, or split it in two")
 }
@@ -122,7 +121,7 @@ impl Case {
             let chosen = text.values.0.iter().zip(sets.iter().zip(&wheels));
             let values: Vec<_> = chosen.map(|((name, _), (set, (at, _)))| (name.clone(), set[*at].clone())).collect();
             let mut files = Files::default();
-            let mut context = Context::new(&mut files);
+            let mut context = LoadContext::new(&mut files);
             let params = parameter::resolve_case(parts, &values, settings, &mut context)?;
             is_pairwise |= context.scope.flag(&text.pairwise)?;
             let spelt = |name: &SmolStr| (name.clone(), params.field(name).map(Value::to_string).unwrap_or_default());

@@ -3,15 +3,12 @@
 use serde::Deserialize;
 
 use super::outside::text;
-use crate::diagnostic::Result;
-use crate::expr::Scope;
-use crate::files::folder_of;
+use crate::data::files::folder_of;
+use crate::device::machine::{LoadContext, Owner, Send, SendText};
 use crate::judge::{Question, Request};
-use crate::model::{Context, Role, Send, SendText};
-use crate::time::Duration;
-use crate::topic::Filter;
-use crate::value::Value;
-use crate::yaml::{Content, Many, Node};
+use crate::lang::expr::Scope;
+use crate::lang::yaml::{Content, Many, Node};
+use crate::lang::{Duration, Filter, Result, Value};
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -81,13 +78,13 @@ pub(super) fn command(node: &Option<Node>, timeout: Duration, scope: &Scope) -> 
 }
 
 /// Topics with their payloads, or a list of whole messages.
-pub(super) fn retained(node: &Node, context: &Context) -> Result<Vec<Send>> {
+pub(super) fn retained(node: &Node, context: &LoadContext) -> Result<Vec<Send>> {
     let texts: Vec<SendText> = match &node.content {
         Content::Map(entries) => {
             entries.iter().map(|(topic, payload)| SendText::plain(Node::of_key(topic), payload.clone())).collect()
         }
         _ => node.read()?,
     };
-    let scope = Role::Test.running(&context.scope);
-    texts.iter().map(|text| Ok(Send { retain: true, ..context.send(text, &scope, Role::Test)? })).collect()
+    let scope = Owner::Test.running(&context.scope);
+    texts.iter().map(|text| Ok(Send { retain: true, ..context.send(text, &scope, Owner::Test)? })).collect()
 }

@@ -1,5 +1,4 @@
 //! Runs the built binary as a user would.
-#![allow(dead_code, reason = "each test file uses its own part of this")]
 
 pub(crate) mod server;
 pub(crate) mod wire;

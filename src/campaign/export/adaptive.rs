@@ -6,15 +6,13 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::spelling::{self, literal, quoted};
 use super::{Export, row};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::Formula;
-use crate::generate::Specification;
-use crate::model::Effect;
-use crate::symbolic::suite::{Step, Test};
-use crate::symbolic::{Input, Response};
-use crate::time::{Duration, Time};
-use crate::trace::Publication;
-use crate::value::Value;
+use crate::device::machine::Effect;
+use crate::lang::expr::Formula;
+use crate::lang::{Diagnostic, Duration, Result, Time, Value};
+use crate::model::symbolic::suite::{Step, Test};
+use crate::model::symbolic::{Input, Response};
+use crate::mqtt::Publication;
+use crate::scenario::Specification;
 
 const SILENCE: &str = "listener.unread == 0";
 

@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::trace::Publication;
-use crate::value::Value;
+use crate::lang::Value;
+use crate::mqtt::Publication;
 
 /// A YAML string. JSON's escapes are YAML's too, but YAML forbids more characters.
 pub(in crate::campaign) fn quoted(text: &str) -> String {
@@ -59,7 +59,7 @@ pub(in crate::campaign) fn relative(folder: &Path, file: &Path) -> std::io::Resu
 
 /// For a comment, which ends at anything that YAML takes for a line's end.
 pub(super) fn remark(text: &str) -> String {
-    crate::text::printable(text).replace(['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'], " ")
+    crate::lang::printable(text).replace(['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'], " ")
 }
 
 /// As an expression spells it, for a value with no record in it.

@@ -7,8 +7,8 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use smol_str::SmolStr;
 
 use super::site::family_of;
-use crate::trace::{Event, What};
-use crate::value::Value;
+use crate::lang::Value;
+use crate::mqtt::{Event, EventKind};
 
 /// Topics that are made up afresh would otherwise make every run new.
 const MOST_FEATURES: usize = 1_000_000;
@@ -60,15 +60,15 @@ impl<'k> Explorer<'k> {
         Self { known, news: Coverage::default(), lasts: Vec::new() }
     }
 
-    pub(super) fn see(&mut self, Event { client, what, .. }: &Event) {
-        let letter = match what {
-            What::Message(end, message) => hash((end, family_of(&message.body.topic))),
-            What::Resent(message) => hash(("resent", family_of(&message.body.topic))),
-            What::Entered(state) => hash(("entered", state)),
-            What::Connected { resumed } => hash(("connected", resumed)),
-            What::Disconnected(reason) => hash(("disconnected", reason)),
-            What::Shown { name, value: Value::Bool(flag) } => hash((name, flag)),
-            What::Shown { name, .. } => hash(name),
+    pub(super) fn see(&mut self, Event { client, kind, .. }: &Event) {
+        let letter = match kind {
+            EventKind::Message(end, message) => hash((end, family_of(&message.body.topic))),
+            EventKind::Resent(message) => hash(("resent", family_of(&message.body.topic))),
+            EventKind::Entered(state) => hash(("entered", state)),
+            EventKind::Connected { resumed } => hash(("connected", resumed)),
+            EventKind::Disconnected(reason) => hash(("disconnected", reason)),
+            EventKind::Shown { name, value: Value::Bool(flag) } => hash((name, flag)),
+            EventKind::Shown { name, .. } => hash(name),
             _ => return,
         };
         if self.lasts.len() <= client.id.0 {
@@ -77,7 +77,7 @@ impl<'k> Explorer<'k> {
         let (state, last) = &mut self.lasts[client.id.0];
         let feature = hash((&client.kind, &*state, std::mem::replace(last, letter), letter));
         let is_new = !self.known.features.contains(&feature) && self.news.features.insert(feature);
-        if let What::Entered(entered) = what {
+        if let EventKind::Entered(entered) = kind {
             let left = std::mem::replace(state, SmolStr::new(entered));
             if is_new {
                 self.news.states.insert([client.kind.clone(), state.clone()]);

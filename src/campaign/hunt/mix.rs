@@ -1,11 +1,10 @@
 //! The second stage of a hunt: several faults at random.
 
 use super::site::{Site, TICK, Terrain};
-use crate::fault::{Fault, Sort};
-use crate::random::Dice;
+use crate::lang::{Dice, Duration, Time};
+use crate::mqtt::End;
+use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
-use crate::time::{Duration, Time};
-use crate::trace::End;
 
 /// Faults that led somewhere new, and the messages that came just after they struck.
 pub(super) struct Lead {
@@ -17,7 +16,7 @@ struct Mixer<'m> {
     scenario: &'m Scenario,
     terrain: &'m Terrain,
     /// Each mix has only some sorts on, since one sort can hide what another would show.
-    sorts: Vec<Sort>,
+    sorts: Vec<FaultType>,
     dice: &'m mut Dice,
 }
 
@@ -62,7 +61,7 @@ impl Mixer<'_> {
     fn fault(&mut self, aftermath: &[Site]) -> Option<Fault> {
         let (scenario, terrain, sort) = (self.scenario, self.terrain, *pick(&self.sorts, self.dice)?);
         let longest_outage = scenario.network.longest_outage;
-        if sort.is_outage() && sort != Sort::Kill && (terrain.groups.is_empty() || self.one_in(8)) {
+        if sort.is_outage() && sort != FaultType::Kill && (terrain.groups.is_empty() || self.one_in(8)) {
             let (client, at) = (pick(&terrain.clients, self.dice)?, Time::ZERO + self.up_to(terrain.end.elapsed()));
             return Some(Fault::of(sort, self.up_to(longest_outage), End::Sent, client).at(at));
         }
@@ -72,19 +71,19 @@ impl Mixer<'_> {
         };
         site.admits(sort, scenario).then_some(())?;
         Some(match sort {
-            Sort::Drop | Sort::Duplicate | Sort::Corrupt => site.strike(sort, Duration::ZERO),
-            Sort::Reorder => site.strike(sort, scenario.longest_delay()),
-            Sort::Withhold => pick(&site.lost_acknowledgements(), self.dice)?.clone(),
-            Sort::Delay => {
+            FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => site.strike(sort, Duration::ZERO),
+            FaultType::Reorder => site.strike(sort, scenario.longest_delay()),
+            FaultType::Withhold => pick(&site.lost_acknowledgements(), self.dice)?.clone(),
+            FaultType::Delay => {
                 let delay = match self.one_in(3) {
                     true => self.up_to(scenario.longest_delay()),
                     false => *pick(&terrain.boundaries(scenario, site.at), self.dice)?,
                 };
                 if self.one_in(4) { Fault::of(sort, delay, site.end, &site.client) } else { site.strike(sort, delay) }
             }
-            Sort::Disconnect | Sort::Blackhole | Sort::Restart | Sort::Kill => {
+            FaultType::Disconnect | FaultType::Blackhole | FaultType::Restart | FaultType::Kill => {
                 let length = match self.dice.position(4) {
-                    0 | 1 if sort != Sort::Blackhole => Duration::ZERO,
+                    0 | 1 if sort != FaultType::Blackhole => Duration::ZERO,
                     2 => longest_outage,
                     _ => self.up_to(longest_outage),
                 };

@@ -6,12 +6,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
-use crate::diagnostic::Result;
 use crate::engine::Observer;
-use crate::fault::Fault;
+use crate::lang::{Duration, Result, Time};
+use crate::mqtt::{ClientId, End, Event, EventKind, Harm, Message, MessageId};
+use crate::network::Fault;
 use crate::scenario::Scenario;
-use crate::time::{Duration, Time};
-use crate::trace::{ClientId, End, Event, Harm, Message, MessageId, What};
 
 /// Messages with one sender, topic and QoS, which MQTT keeps in order.
 type Stream = (ClientId, SmolStr, u8);
@@ -90,9 +89,9 @@ impl Referee {
 }
 
 impl Observer for Referee {
-    fn see(&mut self, &Event { at, client, what }: &Event) -> Result<()> {
-        match what {
-            What::Harmed { end, message, harm, fault } => {
+    fn see(&mut self, &Event { at, client, kind }: &Event) -> Result<()> {
+        match kind {
+            EventKind::Harmed { end, message, harm, fault } => {
                 let Some(own) = self.faults.iter().position(|(own, _)| own == fault) else { return Ok(()) };
                 self.add_up((message.id, end, client.id), own);
                 if self.keeps_to_mqtt {
@@ -100,12 +99,12 @@ impl Observer for Referee {
                 }
             }
             _ if self.held.is_empty() => {}
-            What::Message(End::Sent, message)
+            EventKind::Message(End::Sent, message)
                 if self.retained_until.get(&stream(message)).is_some_and(|until| at <= *until) =>
             {
                 self.passing.insert(message.id);
             }
-            What::Message(End::Received, message) => {
+            EventKind::Message(End::Received, message) => {
                 if let Some(receivers) = self.latest.get_mut(&stream(message)) {
                     let latest = receivers.entry(client.id).or_default();
                     self.has_foul |= message.id < *latest && self.held.contains(&message.id);

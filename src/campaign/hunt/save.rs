@@ -4,10 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::campaign::Campaign;
 use crate::campaign::trial::{Accuser, Trial};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result, Value, printable};
 use crate::scenario::Setting;
-use crate::text::printable;
-use crate::value::Value;
 
 /// The text of a file in `folder`, which must exist.
 pub(crate) fn scenario(

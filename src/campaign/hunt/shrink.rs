@@ -6,9 +6,8 @@ use super::referee::Referee;
 use super::site::TICK;
 use crate::campaign::Campaign;
 use crate::campaign::trial::{Accuser, Trial};
-use crate::diagnostic::Result;
-use crate::fault::Fault;
-use crate::time::Duration;
+use crate::lang::{Duration, Result};
+use crate::network::Fault;
 
 /// How many of a link's messages are tried one by one, in place of them all.
 const MOST_NARROWED: u64 = 100;

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::site::{Site, TICK, Terrain};
-use crate::fault::{Fault, Sort};
-use crate::random::Dice;
+use crate::lang::{Dice, Duration, Time};
+use crate::mqtt::End;
+use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
-use crate::time::{Duration, Time};
-use crate::trace::End;
 
 /// The groups of sites take turns, so that a small budget still reaches each.
 pub(super) fn all(scenario: &Scenario, terrain: &Terrain, dice: &mut Dice) -> Vec<Vec<Fault>> {
@@ -30,9 +29,9 @@ pub(super) fn all(scenario: &Scenario, terrain: &Terrain, dice: &mut Dice) -> Ve
     }
     // A client that only ever leaves a will has no site.
     let halfway = Time::from_micros(terrain.end.micros() / 2);
-    let sorts: BTreeSet<Sort> = scenario.network.sorts.iter().copied().collect();
+    let sorts: BTreeSet<FaultType> = scenario.network.sorts.iter().copied().collect();
     for client in &terrain.clients {
-        let cuts = sorts.range(Sort::Disconnect..Sort::Kill);
+        let cuts = sorts.range(FaultType::Disconnect..FaultType::Kill);
         singles.extend(
             cuts.map(|sort| vec![Fault::of(*sort, scenario.network.longest_outage, End::Sent, client).at(halfway)]),
         );
@@ -48,21 +47,21 @@ fn at_site(scenario: &Scenario, terrain: &Terrain, site: &Site, is_followed: boo
     for &sort in network.sorts.iter().filter(|sort| site.admits(**sort, scenario)) {
         let strike = |size| vec![site.strike(sort, size)];
         match sort {
-            Sort::Drop | Sort::Duplicate | Sort::Corrupt => singles.push(strike(Duration::ZERO)),
-            Sort::Reorder => singles.extend(is_followed.then(|| strike(scenario.longest_delay()))),
-            Sort::Delay => {
+            FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => singles.push(strike(Duration::ZERO)),
+            FaultType::Reorder => singles.extend(is_followed.then(|| strike(scenario.longest_delay()))),
+            FaultType::Delay => {
                 singles.extend(terrain.boundaries(scenario, site.at).into_iter().map(strike));
                 singles.push(vec![Fault::of(sort, scenario.longest_delay(), site.end, &site.client)]);
             }
             // A lost acknowledgement shows only at the next connect, so one follows.
-            Sort::Withhold => {
-                let can_reconnect = network.at_once > 1 && site.admits(Sort::Disconnect, scenario);
-                let cut = can_reconnect.then(|| site.strike(Sort::Disconnect, Duration::ZERO).at(just_after));
+            FaultType::Withhold => {
+                let can_reconnect = network.at_once > 1 && site.admits(FaultType::Disconnect, scenario);
+                let cut = can_reconnect.then(|| site.strike(FaultType::Disconnect, Duration::ZERO).at(just_after));
                 let lost = site.lost_acknowledgements().into_iter();
                 singles.extend(lost.map(|lost| [lost].into_iter().chain(cut.clone()).collect()));
             }
-            Sort::Blackhole => singles.push(strike(network.longest_outage)),
-            Sort::Disconnect | Sort::Restart | Sort::Kill => {
+            FaultType::Blackhole => singles.push(strike(network.longest_outage)),
+            FaultType::Disconnect | FaultType::Restart | FaultType::Kill => {
                 let afterwards = site.strike(sort, Duration::ZERO).at(just_after);
                 singles.extend([strike(Duration::ZERO), strike(network.longest_outage), vec![afterwards]]);
             }

@@ -6,11 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smol_str::SmolStr;
 
-use crate::fault::{Fault, Sort};
-use crate::random::Dice;
+use crate::lang::{Dice, Duration, Time};
+use crate::mqtt::{Ack, ClientId, ClientInfo, End, Event, EventKind, Harm, Message, MessageId};
+use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
-use crate::time::{Duration, Time};
-use crate::trace::{Ack, Client, ClientId, End, Event, Harm, Message, MessageId, What};
 
 /// The step by which times and lengths are chosen.
 pub(super) const TICK: Duration = Duration::from_micros(1000);
@@ -67,7 +66,7 @@ pub(super) fn family_of(topic: &str) -> u64 {
 }
 
 /// A service is one client, whatever ids it picks.
-fn identity(client: &Client) -> (ClientId, &SmolStr) {
+fn identity(client: &ClientInfo) -> (ClientId, &SmolStr) {
     client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind))
 }
 
@@ -81,25 +80,31 @@ impl<'s> Surveyor<'s> {
         Self { dice: Some(dice), ..Self::of_aftermath(scenario) }
     }
 
-    pub(super) fn see(&mut self, &Event { at, client, what }: &Event) {
-        if matches!(what, What::Harmed { .. } | What::Withheld { .. } | What::Outage { .. } | What::Disconnected(_)) {
+    pub(super) fn see(&mut self, &Event { at, client, kind }: &Event) {
+        if matches!(
+            kind,
+            EventKind::Harmed { .. }
+                | EventKind::Withheld { .. }
+                | EventKind::Outage { .. }
+                | EventKind::Disconnected(_)
+        ) {
             self.wanted = AFTERMATH.0;
         }
-        match what {
-            What::Message(end, message)
-            | What::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. }
+        match kind {
+            EventKind::Message(end, message)
+            | EventKind::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. }
                 if (self.dice.is_some() || self.kept < AFTERMATH.1) && self.scenario.may_harm(client, Some(end)) =>
             {
                 self.note(at, end, client, message);
             }
-            What::Connected { .. } if self.dice.is_some() && self.clients.len() < MOST_CLIENTS => {
+            EventKind::Connected { .. } if self.dice.is_some() && self.clients.len() < MOST_CLIENTS => {
                 self.clients.extend(self.scenario.may_harm(client, None).then(|| identity(client).1.clone()));
             }
             _ => {}
         }
     }
 
-    fn note(&mut self, at: Time, end: End, client: &Client, message: &Message) {
+    fn note(&mut self, at: Time, end: End, client: &ClientInfo, message: &Message) {
         let ((id, name), topic) = (identity(client), &message.body.topic);
         let (nth_on_topic, latest) = self.on_topic.entry((end, id, topic.clone())).or_default();
         // Faults do not count copies.
@@ -158,28 +163,28 @@ impl Terrain {
 
 impl Site {
     /// Whether the network may do that to this message. It may cut off any client that it can reach.
-    pub(super) fn admits(&self, sort: Sort, scenario: &Scenario) -> bool {
+    pub(super) fn admits(&self, sort: FaultType, scenario: &Scenario) -> bool {
         let network = &scenario.network;
         let starts = |service: &crate::scenario::Service| {
             !service.command.is_empty() && scenario.clients[service.id.0].name == self.client
         };
         network.sorts.contains(&sort)
             && match sort {
-                Sort::Drop => self.qos == 0 || network.beyond_mqtt,
-                Sort::Duplicate => self.qos == 1 || network.beyond_mqtt,
-                Sort::Withhold => self.qos > 0,
-                Sort::Kill => scenario.services.iter().any(starts),
+                FaultType::Drop => self.qos == 0 || network.beyond_mqtt,
+                FaultType::Duplicate => self.qos == 1 || network.beyond_mqtt,
+                FaultType::Withhold => self.qos > 0,
+                FaultType::Kill => scenario.services.iter().any(starts),
                 _ => true,
             }
     }
 
     /// A fault on this message alone, or an outage that begins just before it.
-    pub(super) fn strike(&self, sort: Sort, size: Duration) -> Fault {
+    pub(super) fn strike(&self, sort: FaultType, size: Duration) -> Fault {
         let fault = Fault::of(sort, size, self.end, &self.client);
         match fault.on_topic(&self.topic) {
             _ if sort.is_outage() => fault.at(self.at),
             // Any message of the link may pass one that is held, so `reorder` names no topic.
-            Some(narrowed) if sort != Sort::Reorder => narrowed.on_nth(self.nth_on_topic),
+            Some(narrowed) if sort != FaultType::Reorder => narrowed.on_nth(self.nth_on_topic),
             _ => fault.on_nth(self.nth_on_link),
         }
     }

@@ -1,12 +1,12 @@
 //! A witness as the body of a scenario in which one kind of device runs alone.
 
 use super::take::Take;
-use crate::campaign::export::spelling::{self, literal, quoted};
-use crate::model::Trigger;
+use crate::campaign::export::spelling;
+use crate::campaign::export::spelling::{literal, quoted};
+use crate::device::machine::Trigger;
+use crate::lang::{Duration, Value};
+use crate::model::symbolic::Input;
 use crate::scenario::{Fleet, Scenario};
-use crate::symbolic::Input;
-use crate::time::Duration;
-use crate::value::Value;
 
 pub(super) struct Script<'s> {
     fleet: &'s Fleet,

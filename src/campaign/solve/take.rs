@@ -4,17 +4,16 @@ use std::sync::atomic::AtomicBool;
 
 use smol_str::SmolStr;
 
-use crate::campaign::{Campaign, Session};
-use crate::diagnostic::{Blame, Result};
+use crate::campaign::{Campaign, Runner};
+use crate::device::mutate::Mutant;
 use crate::engine::Observer;
-use crate::fault::Fault;
 use crate::judge::Verdict;
-use crate::mutate::{Mutant, Names};
-use crate::outcome::Outcome;
+use crate::judge::mutation::Names;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Blame, Result, Time, Value};
+use crate::mqtt::{End, Event, EventKind, Publication};
+use crate::network::Fault;
 use crate::scenario::Scenario;
-use crate::time::Time;
-use crate::trace::{End, Event, Publication, What};
-use crate::value::Value;
 
 /// Of the messages that are kept, and of the changes to screens. The runs are compared only so far.
 const MOST_KEPT: usize = 200_000;
@@ -51,12 +50,12 @@ struct Recorder<'r> {
 impl Observer for Recorder<'_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         let (at, client) = (event.at, event.client.name.clone());
-        match event.what {
+        match event.kind {
             _ if event.client.kind != self.fleet => {}
-            What::Message(End::Sent, message) if self.sent.len() < MOST_KEPT => {
+            EventKind::Message(End::Sent, message) if self.sent.len() < MOST_KEPT => {
                 self.sent.push(Seen { at, client, what: message.body.clone() });
             }
-            What::Shown { name, value } if self.shown.len() < MOST_KEPT => {
+            EventKind::Shown { name, value } if self.shown.len() < MOST_KEPT => {
                 self.shown.push(Seen { at, client, what: (name.into(), value.clone()) });
             }
             _ => {}
@@ -104,9 +103,9 @@ impl Take {
         }
         let campaign = Campaign { seed, ..Campaign::of(vec![scenario]) };
         let mut recorder = Recorder { fleet, sent: Vec::new(), shown: Vec::new() };
-        let outcome = Session::start(&campaign, 0, faults.to_vec()).and_then(|mut session| {
-            session.run.forgo_evidence();
-            session.play(stop, Some(&mut recorder))
+        let outcome = Runner::start(&campaign, 0, faults.to_vec()).and_then(|mut runner| {
+            runner.run.forgo_evidence();
+            runner.play(stop, Some(&mut recorder))
         });
         match outcome {
             Err(error) if error.blame() == Blame::Rig => Err(error),

@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 
 use super::{Candidate, NETWORK, Seed};
 use crate::campaign::Campaign;
-use crate::fault::Fault;
+use crate::device::mutate;
+use crate::device::mutate::Operator;
 use crate::judge::Monitor;
-use crate::mutate::{self, Operator};
-use crate::outcome::Outcome;
-use crate::time::Duration;
+use crate::judge::outcome::Outcome;
+use crate::lang::Duration;
+use crate::network::Fault;
 
 const SPARSE: u64 = 5;
 

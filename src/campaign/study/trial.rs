@@ -3,13 +3,13 @@
 use std::sync::atomic::AtomicBool;
 
 use super::Seed;
-use crate::campaign::{Campaign, Session};
-use crate::diagnostic::{Blame, Diagnostic, Result};
+use crate::campaign::{Campaign, Runner};
 use crate::engine::Observer;
-use crate::mutate::{Crash, Names};
-use crate::outcome::Outcome;
+use crate::judge::mutation::{Crash, Names};
+use crate::judge::outcome::Outcome;
+use crate::lang::{Blame, Diagnostic, Result};
+use crate::mqtt::{End, Event, EventKind};
 use crate::scenario::Scenario;
-use crate::trace::{End, Event, What};
 
 /// A mutant that sends this many times the original's messages, and this many besides, is taken to loop.
 const RUNAWAY: (u64, u64) = (20, 2000);
@@ -36,9 +36,9 @@ pub(super) struct Stage<'c> {
 
 impl Observer for Measures {
     fn see(&mut self, event: &Event) -> Result<()> {
-        match event.what {
-            What::Message(End::Sent, _) => self.sent += 1,
-            What::Entered(_) if self.most_sent.is_none() => {
+        match event.kind {
+            EventKind::Message(End::Sent, _) => self.sent += 1,
+            EventKind::Entered(_) if self.most_sent.is_none() => {
                 self.entered.resize(self.entered.len().max(event.client.id.0 + 1), 0);
                 self.entered[event.client.id.0] += 1;
             }
@@ -64,7 +64,7 @@ impl Measures {
 
 pub(super) fn baseline(campaign: &Campaign, number: usize, stop: &AtomicBool) -> Result<(Outcome, Measures)> {
     let mut measures = Measures::default();
-    let outcome = Session::start(campaign, number, campaign.faults_of(number))?.play(stop, Some(&mut measures))?;
+    let outcome = Runner::start(campaign, number, campaign.faults_of(number))?.play(stop, Some(&mut measures))?;
     Ok((outcome, measures))
 }
 
@@ -91,9 +91,9 @@ impl<'c> Stage<'c> {
             Seed::Network(fault) => faults.push(fault.clone()),
         }
         let mut measures = Measures { most_sent: Some(original.sent * RUNAWAY.0 + RUNAWAY.1), ..Measures::default() };
-        let outcome = Session::of(self.campaign, number, scenario, faults).and_then(|mut session| {
-            session.run.forgo_evidence();
-            session.play(stop, Some(&mut measures))
+        let outcome = Runner::of(self.campaign, number, scenario, faults).and_then(|mut runner| {
+            runner.run.forgo_evidence();
+            runner.play(stop, Some(&mut measures))
         });
         if let Some((fleet, part)) = displaced {
             part.swap(&mut scenario.fleets[fleet].machine);

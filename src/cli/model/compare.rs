@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use super::{Reading, check_settings};
 use crate::cli::flags::{Parameters, Reporting, Solving};
 use crate::cli::{Ending, console};
-use crate::conform::{Comparison, Relation};
-use crate::diagnostic::{Blame, Result};
-use crate::generate::Specification;
+use crate::lang::{Blame, Result};
+use crate::model::conform::{Comparison, Relation};
+use crate::model::symbolic::{Refinement, Setup};
 use crate::report;
 use crate::report::model::refinement;
-use crate::symbolic::{Refinement, Setup};
+use crate::scenario::Specification;
 
 /// Decide whether one model conforms to another, with a shortest witness if it does not
 #[derive(clap::Args)]

@@ -5,17 +5,16 @@ use std::path::PathBuf;
 
 use super::mutating::{Mutating, warn_of_gaps};
 use super::{Planning, Reading, check_settings, deliver, warn_if_cut};
-use crate::automaton::Automaton;
 use crate::campaign::export::Export;
 use crate::cli::flags::{Parameters, Reporting};
 use crate::cli::{Ending, console};
-use crate::conform::Tree;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::files::Files;
-use crate::generate::{Method, Specification, Suite, SuiteFile};
+use crate::data::files::Files;
+use crate::lang::{Diagnostic, Result, command_line, counted, printable};
+use crate::model::automaton::Automaton;
+use crate::model::conform::Tree;
+use crate::model::generate::{Method, Suite, SuiteFile};
 use crate::report::model::{suite, template};
-use crate::scenario::{Purpose, Scenario};
-use crate::text::{command_line, counted, printable};
+use crate::scenario::{Purpose, Scenario, Specification};
 
 const MOST_TREES: usize = 1000;
 

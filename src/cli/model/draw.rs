@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Reading, deliver};
 use crate::cli::Ending;
 use crate::cli::flags::Parameters;
-use crate::diagnostic::Result;
+use crate::lang::Result;
 use crate::report::model::draw;
 
 /// Draw a model's states and transitions

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::Reading;
-use crate::automaton::Properties;
 use crate::cli::flags::Parameters;
 use crate::cli::{Ending, console};
-use crate::diagnostic::Result;
+use crate::lang::Result;
+use crate::model::automaton::Properties;
 use crate::report;
 
 /// Say whether a model is complete, deterministic, minimal, reachable and strongly connected

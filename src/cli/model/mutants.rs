@@ -4,17 +4,19 @@ use std::path::PathBuf;
 
 use super::mutating::{Mutating, warn_of_gaps};
 use super::{Planning, Reading, check_settings};
-use crate::automaton::Symbol;
+use crate::campaign::study::StudyFile;
 use crate::cli::flags::{Parameters, Reporting};
 use crate::cli::scoring::percentage;
 use crate::cli::{Ending, console};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::generate::{Method, Scorecard, Specification, Study, Suite, SuiteFile};
-use crate::mutate::{Notebook, Status};
+use crate::judge::mutation::Status;
+use crate::lang::{Diagnostic, Result};
+use crate::model::Model;
+use crate::model::automaton::Symbol;
+use crate::model::generate::{Method, Scorecard, Study, Suite, SuiteFile};
+use crate::model::symbolic::Input;
+use crate::model::symbolic::suite::Test;
 use crate::report::model::mutants;
-use crate::scenario::model::Model;
-use crate::symbolic::Input;
-use crate::symbolic::suite::Test;
+use crate::scenario::Specification;
 
 /// Seed faults in a model, decide which make a difference, and score suites by how many they find
 #[derive(clap::Args)]
@@ -34,7 +36,7 @@ pub(super) struct Options {
     min_score: Option<f64>,
     /// The file of marks [default: mutation/study.yaml beside the model]
     #[arg(long = "study", value_name = "FILE")]
-    notebook: Option<PathBuf>,
+    study_file: Option<PathBuf>,
     #[command(flatten)]
     mutating: Mutating,
     #[command(flatten)]
@@ -48,28 +50,28 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    if let Some(book) = options.notebook.as_ref().filter(|book| !book.exists()) {
+    if let Some(book) = options.study_file.as_ref().filter(|book| !book.exists()) {
         return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
     }
-    let notebook = Notebook::open(&options.notebook.clone().unwrap_or_else(|| Notebook::beside(&options.file)))?;
+    let study_file = StudyFile::open(&options.study_file.clone().unwrap_or_else(|| StudyFile::beside(&options.file)))?;
     let mut files: Vec<SuiteFile> = options.suites.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
     let model = options.reading.load(&options.file, &options.parameters.settings)?;
     check_settings(&options.parameters.settings, [&model.params])?;
     options.mutating.in_parallel(|| match options.mutating.text_of(&model)? {
-        Some(written) => options.of_text(&model, written, &files, &notebook),
-        None => options.of_arcs(&model, &mut files, &notebook),
+        Some(written) => options.of_text(&model, written, &files, &study_file),
+        None => options.of_arcs(&model, &mut files, &study_file),
     })
 }
 
 impl Options {
-    fn of_arcs(&self, model: &Model, files: &mut [SuiteFile], notebook: &Notebook) -> Result<Ending> {
+    fn of_arcs(&self, model: &Model, files: &mut [SuiteFile], study_file: &StudyFile) -> Result<Ending> {
         let automaton = self.reading.amend(model.unfold(&[], files)?)?;
         let (plan, operators) = (self.planning.plan(), self.mutating.of_arcs());
         let read = files.iter().map(|file| file.suite(&automaton));
         let generated = self.methods.iter().map(|method| Suite::generate(&automaton, *method, plan));
         let suites: Vec<Suite> = read.chain(generated).collect::<Result<_>>()?;
         let study = Study::of(&automaton, &operators, &suites, self.mutating.max_mutants, plan.seed)?;
-        self.publish(Scorecard::of(&automaton, &operators, &suites, &study), notebook)
+        self.publish(Scorecard::of(&automaton, &operators, &suites, &study), study_file)
     }
 
     fn of_text(
@@ -77,7 +79,7 @@ impl Options {
         model: &Model,
         written: &Specification,
         files: &[SuiteFile],
-        notebook: &Notebook,
+        study_file: &StudyFile,
     ) -> Result<Ending> {
         let along = |inputs: &[Symbol], outputs: &[String]| {
             Test::along(&written.machine, &inputs.iter().filter_map(Input::of).collect::<Vec<_>>(), outputs)
@@ -107,13 +109,13 @@ impl Options {
             suites.push((method.word(), tests));
         }
         let suites: Vec<(&str, &[Test])> = suites.iter().map(|(name, tests)| (name.as_str(), &tests[..])).collect();
-        self.publish(decided.scorecard(&suites)?, notebook)
+        self.publish(decided.scorecard(&suites)?, study_file)
     }
 
-    fn publish<'s>(&self, mut card: Scorecard<'s>, notebook: &'s Notebook) -> Result<Ending> {
+    fn publish<'s>(&self, mut card: Scorecard<'s>, study_file: &'s StudyFile) -> Result<Ending> {
         let mut is_warned = false;
         for mutant in &mut card.mutants {
-            match (mutant.status, notebook.reason(mutant.id)) {
+            match (mutant.status, study_file.reason(mutant.id)) {
                 (Status::Survived | Status::Unknown, reason @ Some(_)) => {
                     (mutant.status, mutant.reason) = (Status::Marked, reason)
                 }

@@ -10,13 +10,15 @@ use smol_str::SmolStr;
 use super::up_to;
 use crate::cli::console;
 use crate::cli::flags::Solving;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::generate::{Entrant, MOST_MUTANTS, Operator, Row, Scorecard, Specification, sample};
-use crate::mutate::{self, Mutant};
-use crate::scenario::model::Model;
-use crate::symbolic::Setup;
-use crate::symbolic::mutants::{Engine, Study};
-use crate::symbolic::suite::{Kill, Test};
+use crate::device::mutate;
+use crate::device::mutate::Mutant;
+use crate::lang::{Diagnostic, Result};
+use crate::model::Model;
+use crate::model::generate::{Entrant, MOST_MUTANTS, Operator, Row, Scorecard, sample};
+use crate::model::symbolic::Setup;
+use crate::model::symbolic::mutants::{Engine, Study};
+use crate::model::symbolic::suite::{Kill, Test};
+use crate::scenario::Specification;
 
 const MOST_JOBS: usize = 256;
 
@@ -173,7 +175,7 @@ impl Decided<'_> {
 /// Says what is missing from the results, and returns whether anything is.
 pub(super) fn warn_of_gaps(card: &Scorecard, file: &Path) -> bool {
     let warning = |message: String, help| Diagnostic::new(message).in_file(file.display()).help(help);
-    let unknown = card.count(mutate::Status::Unknown);
+    let unknown = card.count(crate::judge::mutation::Status::Unknown);
     let warnings = [
         card.is_sample.then(|| {
             warning(

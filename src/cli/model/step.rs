@@ -4,10 +4,10 @@ use std::io::{BufRead, IsTerminal, Read};
 use std::path::PathBuf;
 
 use super::deliver;
-use crate::automaton::{Automaton, Mealy};
 use crate::cli::console;
-use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::generate::Suite;
+use crate::lang::{Diagnostic, Result, suggest};
+use crate::model::automaton::{Automaton, Mealy};
+use crate::model::generate::Suite;
 use crate::report::model::{suite, walk};
 
 const LONGEST_LINE: u64 = 1 << 20;

@@ -3,20 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use super::{Reading, check_settings, step, up_to, warn_if_cut};
-use crate::automaton::Automaton;
-use crate::campaign;
 use crate::cli::flags::{Reporting, Running};
 use crate::cli::interrupt::Interrupt;
 use crate::cli::{Ending, console};
-use crate::conform::{Bounds, Simulated, Walk};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::files::Files;
+use crate::data::files::Files;
 use crate::judge::Verdict;
-use crate::outcome::Outcome;
-use crate::report;
+use crate::judge::outcome::Outcome;
+use crate::lang::{Diagnostic, Duration, Result, command_line};
+use crate::model::automaton::Automaton;
+use crate::model::conform::{Bounds, Simulated, Walk};
 use crate::scenario::{Purpose, Scenario};
-use crate::text::command_line;
-use crate::time::Duration;
+use crate::{campaign, report};
 
 /// Test a running system against a model on the fly, or step through the model by hand
 #[derive(clap::Args)]

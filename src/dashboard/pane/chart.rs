@@ -9,9 +9,8 @@ use ratatui::widgets::Paragraph;
 use ratatui::widgets::canvas::{Canvas, Context, Line as Stroke};
 
 use super::{Snapshot, boxed, frame_in, stopwatch, theirs};
-use crate::outcome::{Plot, Series};
-use crate::text::figure;
-use crate::time::Time;
+use crate::judge::outcome::{Plot, Series};
+use crate::lang::{Time, figure};
 
 const GUTTER: u16 = 6;
 const MARK_COLOURS: [Color; 3] = [Color::Magenta, Color::Red, Color::Blue];

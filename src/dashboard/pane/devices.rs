@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Snapshot, boxed, clipped, frame_in, theirs};
 use crate::dashboard::snapshot::DeviceView;
-use crate::value::Value;
+use crate::lang::Value;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let room = usize::from(area.height.saturating_sub(2));
@@ -18,7 +18,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let all = (snapshot.scenario.clients.len() - 1).max(snapshot.devices.len());
     let title = if devices.len() < all { format!("Devices, {} of {all}", devices.len()) } else { "Devices".into() };
     let inner = frame_in(frame, area, boxed(title));
-    let name = |device: &DeviceView| theirs(&crate::text::shorten(&snapshot.clients[device.id.0].name, 24));
+    let name = |device: &DeviceView| theirs(&crate::lang::shorten(&snapshot.clients[device.id.0].name, 24));
     let gutter = devices.iter().map(|device| name(device).width()).max().unwrap_or(0);
     let mut spare = room - devices.len();
     let mut lines = Vec::new();
@@ -47,7 +47,7 @@ fn items(device: &DeviceView) -> Vec<Vec<Span<'static>>> {
             Value::Bool(true) => vec![theirs(&format!(" ●{name}")).yellow().bold()],
             Value::Bool(false) => vec![theirs(&format!(" ○{name}")).dim()],
             Value::Null => vec![theirs(&format!(" {name} -")).dim()],
-            value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::text::shorten(&value.to_string(), 40))],
+            value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::lang::shorten(&value.to_string(), 40))],
         });
     let shown: Vec<_> = shown.collect();
     (!device.is_connected)

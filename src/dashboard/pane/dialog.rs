@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Snapshot, badge, boxed, first_visible, theirs};
 use crate::dashboard::controls::{Controls, Dialog, KEYS};
 use crate::judge::Verdict;
-use crate::outcome::Judge;
+use crate::judge::outcome::Judge;
 use crate::report::plain;
 
 pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls) {

@@ -9,8 +9,8 @@ use ratatui::text::Line;
 use ratatui::widgets::{Row, Table};
 
 use super::{Snapshot, boxed, theirs};
-use crate::outcome::Latency;
-use crate::time::Duration;
+use crate::judge::outcome::Latency;
+use crate::lang::Duration;
 
 type Column = (&'static str, fn(&Latency) -> Duration);
 

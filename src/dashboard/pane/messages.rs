@@ -8,8 +8,8 @@ use ratatui::widgets::Paragraph;
 
 use super::{Snapshot, boxed, frame_in, stopwatch, theirs};
 use crate::dashboard::feed::Logged;
-use crate::time::Duration;
-use crate::trace::{ClientId, Harm};
+use crate::lang::Duration;
+use crate::mqtt::{ClientId, Harm};
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let counts = snapshot.outcome.messages;

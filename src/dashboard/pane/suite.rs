@@ -8,7 +8,7 @@ use ratatui::widgets::{Row, Table};
 
 use super::{Snapshot, badge, boxed, first_visible, theirs};
 use crate::judge::Verdict;
-use crate::outcome::{Judge, Outcome};
+use crate::judge::outcome::{Judge, Outcome};
 
 pub(super) fn height(snapshot: &Snapshot) -> u16 {
     3 + snapshot.campaign.scenarios.len().min(1000) as u16

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Arrival, Hub};
-use crate::diagnostic::Result;
 use crate::engine::Turn;
-use crate::topic::{Filter, Index};
-use crate::trace::{ClientId, End, Message, What};
+use crate::lang::topic::Index;
+use crate::lang::{Filter, Result};
+use crate::mqtt::{ClientId, End, EventKind, Message};
 
 pub(super) struct Bridges<'s> {
     of: &'s FxHashMap<ClientId, ClientId>,
@@ -73,7 +73,7 @@ impl Hub<'_> {
             self.arrivals.push_back((device, Arrival::Message(message.clone())));
             self.counts.received += 1;
             self.latency.record(message.sender, device, turn.now() - message.sent_at);
-            turn.tell(device, What::Message(End::Received, message))?;
+            turn.tell(device, EventKind::Message(End::Received, message))?;
         }
         Ok(true)
     }

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::Hub;
-use crate::diagnostic::Result;
 use crate::engine::Turn;
 use crate::engine::agenda::Task;
 use crate::engine::packet::Delivery;
-use crate::fault::Ticket;
-use crate::trace::{Ack, ClientId, End, Harm, Message, MessageId, Publication, What};
+use crate::lang::Result;
+use crate::mqtt::{Ack, ClientId, End, EventKind, Harm, Message, MessageId, Publication};
+use crate::network::Ticket;
 
 /// The client that stands for whoever publishes straight to the user's broker. No client id can hold a NUL.
 const OVERHEARD: (&str, &str) = ("\0", "broker");
@@ -28,7 +28,7 @@ impl Hub<'_> {
         self.counts.sent += 1;
         let id = MessageId(self.counts.sent);
         let message = Rc::new(Message { id, chain: chain.unwrap_or(id), sender, sent_at: turn.now(), body });
-        turn.tell(sender, What::Message(End::Sent, &message)).map(|()| message.clone())
+        turn.tell(sender, EventKind::Message(End::Sent, &message)).map(|()| message.clone())
     }
 
     pub(super) fn record_overheard(&mut self, body: Publication, turn: &mut Turn) -> Result<Rc<Message>> {
@@ -110,14 +110,15 @@ impl Hub<'_> {
             .iter()
             .find(|denial| denial.applies(end, &turn.client(client)) && denial.topics.matches(&message.body.topic));
         let Some(denial) = denial else { return Ok(false) };
-        turn.tell(client, What::Harmed { end, message, harm: Harm::Denied, fault: &denial.to_string() }).map(|()| true)
+        turn.tell(client, EventKind::Harmed { end, message, harm: Harm::Denied, fault: &denial.to_string() })
+            .map(|()| true)
     }
 
     /// There is no connection to carry it, and its QoS does not ask for it to be kept.
     pub(super) fn lose(&mut self, end: End, client: ClientId, message: &Rc<Message>, turn: &mut Turn) -> Result<()> {
         self.counts.dropped += u64::from(turn.counts(client));
         let fault = self.faults.last_outage(&turn.client(client)).unwrap_or("a lost connection");
-        turn.tell(client, What::Harmed { end, message, harm: Harm::Dropped, fault })
+        turn.tell(client, EventKind::Harmed { end, message, harm: Harm::Dropped, fault })
     }
 
     pub(in crate::engine) fn release(&mut self, ticket: Ticket, turn: &mut Turn) {
@@ -134,7 +135,7 @@ impl Hub<'_> {
         };
         let fate = self.faults.fate(end, &turn.client(client), &message.body, original, now);
         for (fault, harm) in fate.harms {
-            turn.tell(client, What::Harmed { end, message, harm, fault: self.faults.text(fault) })?;
+            turn.tell(client, EventKind::Harmed { end, message, harm, fault: self.faults.text(fault) })?;
         }
         if fate.dropped {
             self.counts.dropped += u64::from(end == End::Sent || turn.counts(client));

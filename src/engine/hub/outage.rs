@@ -1,17 +1,17 @@
 //! Faults that act on connections and programs, and not on single messages.
 
 use super::{Hub, Peer};
-use crate::diagnostic::Result;
 use crate::engine::Turn;
 use crate::engine::packet::{Down, Order, Reason};
-use crate::fault::Outage;
-use crate::trace::{ClientId, Role, What};
+use crate::lang::Result;
+use crate::mqtt::{ClientId, EventKind, Role};
+use crate::network::Outage;
 
 impl Hub<'_> {
     /// Begins and ends the outages that are due.
     pub(in crate::engine) fn apply_outages(&mut self, turn: &mut Turn) -> Result<()> {
         while let Some((fault, outage, begins)) = self.faults.take_edge(turn.now()) {
-            turn.tell(turn.audience.scenario.tester(), What::Outage { fault: self.faults.text(fault), begins })?;
+            turn.tell(turn.audience.scenario.tester(), EventKind::Outage { fault: self.faults.text(fault), begins })?;
             let targets: Vec<ClientId> =
                 (0..self.ports.len()).map(ClientId).filter(|id| self.faults.names(fault, &turn.client(*id))).collect();
             let mut hits = u64::from(outage == Outage::Restart);

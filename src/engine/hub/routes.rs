@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::Hub;
-use crate::diagnostic::Result;
 use crate::engine::Turn;
 use crate::engine::packet::{Delivery, Down, Retained, Share, Subscription, Terms};
-use crate::topic::{Filter, Index};
-use crate::trace::{ClientId, End, Message, Publication, Role, What};
+use crate::lang::topic::Index;
+use crate::lang::{Filter, Result};
+use crate::mqtt::{ClientId, End, EventKind, Message, Publication, Role};
 
 /// How many topics and subscribers are remembered: so many, and so many more for each client.
 const MOST_KNOWN: (usize, usize) = (8192, 8);
@@ -110,7 +110,7 @@ impl Hub<'_> {
                 .any(|denial| denial.applies(End::Received, &who) && denial.topics.covers(&share.filter));
             granted.push((!is_denied).then_some(terms.qos));
             if who.role != Role::Device || is_denied {
-                turn.tell(client, What::Subscribed { filter: &share.filter.to_string(), is_denied })?;
+                turn.tell(client, EventKind::Subscribed { filter: &share.filter.to_string(), is_denied })?;
             }
             let Some(session) = self.ports[client.0].session.as_mut().filter(|_| !is_denied) else { continue };
             let is_new = !session.shares.contains(&share);

@@ -5,12 +5,11 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 
 use super::{Hub, Peer, Timer, Upward};
-use crate::diagnostic::Result;
 use crate::engine::Turn;
 use crate::engine::packet::{Delivery, Down, Hello, Reason, Share};
-use crate::fault::Outage;
-use crate::time::Duration;
-use crate::trace::{Ack, ClientId, End, What};
+use crate::lang::{Duration, Result};
+use crate::mqtt::{Ack, ClientId, End, EventKind};
+use crate::network::Outage;
 
 pub(super) const MOST_QUEUED: usize = 1_000_000;
 
@@ -69,7 +68,7 @@ impl Hub<'_> {
         };
         let repeats: Vec<Down> = session.flights.iter().map(repeat).collect();
         (port.peer, port.will, port.epoch) = (Some(peer), hello.will.map(Box::new), port.epoch + 1);
-        turn.tell(client, What::Connected { resumed })?;
+        turn.tell(client, EventKind::Connected { resumed })?;
         [Down::Welcome { resumed }].into_iter().chain(repeats).try_for_each(|down| self.down(client, down, turn))?;
         self.send_queued(client, turn)
     }
@@ -81,7 +80,7 @@ impl Hub<'_> {
         port.epoch += 1;
         let expiry = port.session.as_ref().map_or(Duration::ZERO, |session| session.expiry);
         let will_delay = port.will.as_ref().map_or(Duration::ZERO, |will| will.1);
-        turn.tell(client, What::Disconnected(reason.word()))?;
+        turn.tell(client, EventKind::Disconnected(reason.word()))?;
         self.lose_what_was_held(client, peer, turn)?;
         self.down_to(client, peer, Down::Close(reason), turn)?;
         match will_delay {

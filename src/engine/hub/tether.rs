@@ -6,13 +6,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::{Arrival, Hub, Peer, Timer, Upward};
-use crate::diagnostic::Result;
+use crate::device::machine::Connection;
 use crate::engine::Turn;
 use crate::engine::packet::{Down, Hello, Retained, Share, Subscription, Terms, Up};
-use crate::model::Connection;
-use crate::time::{Duration, Time};
-use crate::topic::Filter;
-use crate::trace::{Ack, ClientId, End, Message, MessageId, Publication, What};
+use crate::lang::{Duration, Filter, Result, Time};
+use crate::mqtt::{Ack, ClientId, End, EventKind, Message, MessageId, Publication};
 
 pub(super) struct Tether<'s> {
     settings: &'s Connection,
@@ -203,7 +201,7 @@ impl Hub<'_> {
         };
         for (id, message, stage) in self.tethers[device.0].unconfirmed.iter_mut().map(advance).collect::<Vec<_>>() {
             if stage == Stage::Sent {
-                turn.tell(device, What::Resent(&message))?;
+                turn.tell(device, EventKind::Resent(&message))?;
             }
             match stage {
                 Stage::Released => self.device_acks(device, Ack::Pubrel, id, turn)?,

@@ -2,10 +2,10 @@
 
 use super::Stage;
 use crate::device::Stimulus;
-use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Turn;
+use crate::lang::{Diagnostic, Result};
+use crate::mqtt::ClientId;
 use crate::scenario::Scenario;
-use crate::trace::ClientId;
 
 impl Stage<'_> {
     /// Gives a device that is as new its code, if it has any.

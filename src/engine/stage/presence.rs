@@ -1,16 +1,14 @@
 //! Devices that a test adds and removes. One that is absent is switched off, and shows its starting values.
 
 use super::{Stage, during};
-use crate::device::Device;
-use crate::diagnostic::Result;
+use crate::device::Interpreter;
+use crate::device::machine::Power;
 use crate::engine::Turn;
 use crate::engine::hub::Hub;
 use crate::judge::Change;
-use crate::model::Power;
-use crate::random::Dice;
-use crate::time::Time;
-use crate::trace::{ClientId, What};
-use crate::yaml::At;
+use crate::lang::yaml::At;
+use crate::lang::{Dice, Result, Time};
+use crate::mqtt::{ClientId, EventKind};
 
 /// Whether a device is switched on, and how often it has been switched off. Its alarms are for one such life.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +43,7 @@ impl<'s> Stage<'s> {
     }
 
     fn add(&mut self, id: ClientId, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
-        turn.tell(id, What::Acted("add"))?;
+        turn.tell(id, EventKind::Acted("add"))?;
         self.lives[id.0].is_present = true;
         match self.devices[id.0].first_sleep().map_err(|stuck| during(&stuck, &turn.client(id).name, turn.now()))? {
             Some(Power::Sleep(length)) => hub.sleep(id, length, turn)?,
@@ -55,7 +53,7 @@ impl<'s> Stage<'s> {
     }
 
     fn remove(&mut self, id: ClientId, says_goodbye: bool, hub: &mut Hub, turn: &mut Turn<'_, 's>) -> Result<()> {
-        turn.tell(id, What::Acted("remove"))?;
+        turn.tell(id, EventKind::Acted("remove"))?;
         let (scenario, now, device) = (turn.audience.scenario, turn.now(), &mut self.devices[id.0]);
         let (name, machine) = (&scenario.clients[id.0].name, device.machine());
         if let Some(withdrawal) =
@@ -69,7 +67,8 @@ impl<'s> Stage<'s> {
         self.logs_playing -= device.logs_playing();
         self.contracts.forget(id, machine);
         let (view, dice) = (device.view(Time::ZERO), Dice::stream(self.seed, &["device", name, &removals.to_string()]));
-        *device = Device::new(machine, view.position, view.origin, dice).map_err(|stuck| during(&stuck, name, now))?;
+        *device =
+            Interpreter::new(machine, view.position, view.origin, dice).map_err(|stuck| during(&stuck, name, now))?;
         self.plug(id, scenario)?;
         self.refresh_screen(id, turn)
     }

@@ -7,16 +7,14 @@ use std::path::PathBuf;
 
 use smol_str::SmolStr;
 
-use super::question::{Answer, Docket, Question, Request};
-use super::{Deed, Look, Running, Step};
-use crate::expr::{Cause, Env, Expression, Stuck, Template};
+use super::question::{Answer, Question, Request, RequestId};
+use super::{Look, Running, Step, TestAction};
 use crate::judge::stalls::Stalls;
 use crate::judge::{Clue, Finding, Verdict};
-use crate::text::counted;
-use crate::time::{Duration, Moment, Time};
-use crate::trace::ClientId;
-use crate::value::{Payload, Value};
-use crate::yaml::Place;
+use crate::lang::expr::{Cause, Env, EvalError, Expression, Template};
+use crate::lang::yaml::Place;
+use crate::lang::{Duration, Moment, Payload, Time, Value, counted};
+use crate::mqtt::ClientId;
 
 type Pairs = Vec<(SmolStr, Template)>;
 
@@ -79,11 +77,11 @@ struct Heard {
     devices: Vec<ClientId>,
 }
 
-fn bytes(template: &Template, env: &mut Env) -> Result<Vec<u8>, Stuck> {
+fn bytes(template: &Template, env: &mut Env) -> Result<Vec<u8>, EvalError> {
     Ok(Payload::from_value(template.eval(env)?).bytes().into_owned())
 }
 
-fn word(template: &Template, env: &mut Env) -> Result<String, Stuck> {
+fn word(template: &Template, env: &mut Env) -> Result<String, EvalError> {
     match template.eval(env)? {
         Value::Null => Err(template.stuck(Cause::Data, "a value that it needs is still null")),
         value => Some(value.to_string())
@@ -92,7 +90,7 @@ fn word(template: &Template, env: &mut Env) -> Result<String, Stuck> {
     }
 }
 
-fn pairs(pairs: &Pairs, env: &mut Env) -> Result<Vec<(String, String)>, Stuck> {
+fn pairs(pairs: &Pairs, env: &mut Env) -> Result<Vec<(String, String)>, EvalError> {
     pairs.iter().map(|(name, value)| Ok((name.to_string(), word(value, env)?))).collect()
 }
 
@@ -101,7 +99,7 @@ impl Ask {
         matches!(self.form, Form::Run { .. })
     }
 
-    fn question(&self, scene: &mut Env) -> Result<Question, Stuck> {
+    fn question(&self, scene: &mut Env) -> Result<Question, EvalError> {
         let request = match &self.form {
             Form::Run { words, folder, env, stdin } => Request::Run {
                 words: words.iter().map(|template| word(template, scene)).collect::<Result<_, _>>()?,
@@ -133,7 +131,7 @@ impl Ask {
     }
 
     /// What is to be kept, if the answer is as expected.
-    fn weigh(&self, answer: &Answer, env: &mut Env) -> Result<Option<Vec<Value>>, Stuck> {
+    fn weigh(&self, answer: &Answer, env: &mut Env) -> Result<Option<Vec<Value>>, EvalError> {
         let holds = self.expect.as_ref().map_or(Ok(answer.is_success()), |condition| condition.holds(env))?;
         holds.then(|| self.keep.iter().map(|value| value.eval(env)).collect()).transpose()
     }
@@ -162,7 +160,12 @@ impl<'s> Running<'s> {
     }
 
     /// Makes the next try, if one is due. `test` is this test's number.
-    pub(super) fn put_question(&mut self, test: usize, look: Look, origin: Moment) -> Result<Option<Deed>, Stuck> {
+    pub(super) fn put_question(
+        &mut self,
+        test: usize,
+        look: Look,
+        origin: Moment,
+    ) -> Result<Option<TestAction>, EvalError> {
         let Some(ask) = self.ask() else { return Ok(None) };
         let is_over = ask.polling == Polling::Once || self.deadline(ask).is_some_and(|deadline| deadline <= look.now);
         let asking = &mut self.asking;
@@ -175,7 +178,10 @@ impl<'s> Running<'s> {
         match ask.question(&mut Env { now, origin, screens, variables, dice, ..Env::default() }) {
             Ok(question) => {
                 asking.asked = Some(question.request.to_string());
-                Ok(Some(Deed::Ask(Docket { test, step: self.step, attempt: asking.attempts }, Box::new(question))))
+                Ok(Some(TestAction::Ask(
+                    RequestId { test, step: self.step, attempt: asking.attempts },
+                    Box::new(question),
+                )))
             }
             Err(stuck) if stuck.cause() == Cause::Data => {
                 asking.arrived = Some(Answer::None(format!("it could not be asked, since {}", stuck.message())));
@@ -186,14 +192,14 @@ impl<'s> Running<'s> {
     }
 
     /// An answer to a try that is no longer awaited is ignored.
-    pub(super) fn hear(&mut self, docket: Docket, answer: Answer) {
-        if (docket.step, docket.attempt) == (self.step, self.asking.attempts) {
+    pub(super) fn hear(&mut self, request_id: RequestId, answer: Answer) {
+        if (request_id.step, request_id.attempt) == (self.step, self.asking.attempts) {
             self.asking.arrived = Some(answer);
         }
     }
 
     /// Weighs an answer that has come. Returns whether the step has passed.
-    pub(super) fn take_answer(&mut self, look: Look, origin: Moment) -> Result<bool, Stuck> {
+    pub(super) fn take_answer(&mut self, look: Look, origin: Moment) -> Result<bool, EvalError> {
         let Some(ask) = self.ask() else { return Ok(false) };
         if let Some(answer) = self.asking.arrived.take() {
             self.asking.last = Some(self.heard(ask, &answer, look, origin)?);
@@ -209,7 +215,7 @@ impl<'s> Running<'s> {
         Ok(passes)
     }
 
-    fn heard(&mut self, ask: &Ask, answer: &Answer, look: Look, origin: Moment) -> Result<Heard, Stuck> {
+    fn heard(&mut self, ask: &Ask, answer: &Answer, look: Look, origin: Moment) -> Result<Heard, EvalError> {
         let mut heard = Heard { at: look.now, text: answer.to_string(), holds: false, devices: Vec::new() };
         let Some(locals) = &answer.locals() else { return Ok(heard) };
         let env =

@@ -6,13 +6,11 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{Ask, Change, Patience, Step, Test};
-use crate::diagnostic::{Mistake, Result, Span, suggest};
-use crate::expr::{Env, Expression, Scope, Screen, Template, Type};
-use crate::model::{Context, Role, SendText};
-use crate::time::{Duration, Time};
-use crate::trace::ClientId;
-use crate::value::Value;
-use crate::yaml::{At, Node};
+use crate::device::machine::{LoadContext, Owner, SendText};
+use crate::lang::expr::{Env, Expression, Scope, Screen, Template, Type};
+use crate::lang::yaml::{At, Node};
+use crate::lang::{Duration, Mistake, Result, Span, Time, Value, suggest};
+use crate::mqtt::ClientId;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,7 +54,7 @@ pub(crate) struct StepText {
     _repeat: Option<Node>,
 }
 
-pub(crate) type StepForm = crate::yaml::Either<StepText, super::ask::AskText>;
+pub(crate) type StepForm = crate::lang::yaml::Either<StepText, super::ask::AskText>;
 
 /// A line of a test whose pattern has been unfolded.
 pub(crate) enum Written {
@@ -67,7 +65,7 @@ pub(crate) enum Written {
 
 impl Test {
     /// `scope` holds the parameters and what the devices show.
-    pub(crate) fn load(name: &At<SmolStr>, lines: &[Written], scope: &Scope, context: &Context) -> Result<Self> {
+    pub(crate) fn load(name: &At<SmolStr>, lines: &[Written], scope: &Scope, context: &LoadContext) -> Result<Self> {
         if lines.is_empty() {
             return Err(name.place.error("this test has no steps").help("add `- expect: ...`"));
         }
@@ -95,7 +93,7 @@ impl Test {
     }
 }
 
-fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
+fn step(text: &At<StepText>, scope: &Scope, context: &LoadContext) -> Result<Step> {
     let options = [
         (&text.with, "`with:` goes with `act:`", &text.act),
         (&text.goodbye, "`goodbye:` goes with `remove:`", &text.remove),
@@ -108,10 +106,10 @@ fn step(text: &At<StepText>, scope: &Scope, context: &Context) -> Result<Step> {
             return Err(option.place.error(rule).help("write both in one step, under the same `- `"));
         }
     }
-    let acting = Role::Test.running(scope);
+    let acting = Owner::Test.running(scope);
     let kinds = [&text.wait, &text.wait_until, &text.act, &text.expect, &text.add, &text.remove];
     let node = match (&kinds.into_iter().flatten().collect::<Vec<_>>()[..], &text.send) {
-        ([], Some(send)) => return context.send(send, &acting, Role::Test).map(Step::Send),
+        ([], Some(send)) => return context.send(send, &acting, Owner::Test).map(Step::Send),
         ([node], None) => *node,
         _ => {
             let kinds = "`wait:`, `wait_until:`, `send:`, `act:`, `add:`, `remove:`, `run:`, `http:` or `expect:`";

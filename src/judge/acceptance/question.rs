@@ -3,11 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::expr::Type;
-use crate::text::{command_line, shorten};
-use crate::time::Duration;
-use crate::value::Value;
-use crate::yaml::Place;
+use crate::lang::expr::Type;
+use crate::lang::yaml::Place;
+use crate::lang::{Duration, Value, command_line, shorten};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Question {
@@ -46,7 +44,7 @@ pub(crate) enum Answer {
 
 /// Tells which try of which step of which test an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Docket {
+pub(crate) struct RequestId {
     pub(super) test: usize,
     pub(super) step: usize,
     pub(super) attempt: u64,
@@ -111,7 +109,7 @@ impl fmt::Display for Request {
 
 impl fmt::Display for Answer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut quote = |start: String, text: &str| match crate::text::one_line(text) {
+        let mut quote = |start: String, text: &str| match crate::lang::one_line(text) {
             text if text.is_empty() => out.write_str(&start),
             text => write!(out, "{start}: {}", shorten(&text, 500)),
         };

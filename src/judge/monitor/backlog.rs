@@ -115,7 +115,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::random::property_tests())]
+        #![proptest_config(crate::lang::property_tests())]
 
         #[test]
         fn it_finds_what_a_search_of_a_plain_list_does(steps in prop::collection::vec((0..5_usize, 0..3_u64, 0..2_u64), 0..60)) {

@@ -11,12 +11,10 @@ use super::response::Response;
 use super::safety::Safety;
 use super::sighting::{SightingText, who};
 use super::{Monitor, Property, Sighting};
-use crate::diagnostic::{Result, suggest};
-use crate::expr::{Expression, Scope};
-use crate::model::{Context, Effect, Machine, MachineText, Trigger};
-use crate::time::Duration;
-use crate::value::Value;
-use crate::yaml::{At, Content, Many, Named, Node};
+use crate::device::machine::{Effect, LoadContext, Machine, MachineText, Trigger};
+use crate::lang::expr::{Expression, Scope};
+use crate::lang::yaml::{At, Content, Many, Named, Node};
+use crate::lang::{Duration, Result, Value, suggest};
 
 /// The key that makes each kind of monitor, and the others that it takes.
 const KINDS: [(&str, &[&str]); 8] = [
@@ -68,7 +66,7 @@ pub(crate) struct MonitorText {
     per: Option<Node>,
     for_each: Option<At<Named<Node>>>,
     /// A state machine that the messages must follow, or its file.
-    #[schemars(with = "Option<crate::yaml::OrShort<MachineText>>")]
+    #[schemars(with = "Option<crate::lang::yaml::OrShort<MachineText>>")]
     pub(crate) machine: Option<Node>,
     inputs_by: Option<Node>,
     #[serde(default)]
@@ -85,12 +83,12 @@ pub(crate) struct MonitorText {
 struct Loader<'l, 'c> {
     name: &'l At<SmolStr>,
     text: &'l MonitorText,
-    context: &'l mut Context<'c>,
+    context: &'l mut LoadContext<'c>,
 }
 
 impl Monitor {
     /// `text` is `node` once read, with any file that `machine:` names put in its place.
-    pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut Context) -> Result<Self> {
+    pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut LoadContext) -> Result<Self> {
         check_keys(node)?;
         let mut loader = Loader { name, text, context };
         let property = match text {

@@ -7,17 +7,13 @@ use smol_str::SmolStr;
 
 use super::sighting::key_of;
 use super::{Desk, Kept, Seen, Sight, Sighting, View, Watch};
-use crate::device::{Act, Alarm, Device, Reaction, Stimulus};
-use crate::expr::Stuck;
+use crate::device::machine::Machine;
+use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
 use crate::judge::Finding;
-use crate::model::Machine;
-use crate::random::Dice;
-use crate::text::counted;
-use crate::time::{Duration, Time};
-use crate::topic::Filter;
-use crate::trace::{Publication, Who};
-use crate::value::Value;
-use crate::yaml::At;
+use crate::lang::expr::EvalError;
+use crate::lang::yaml::At;
+use crate::lang::{Dice, Duration, Filter, Time, Value, counted};
+use crate::mqtt::{ClientPattern, Publication};
 
 #[derive(Clone, Debug)]
 pub(super) struct Specification {
@@ -25,7 +21,7 @@ pub(super) struct Specification {
     /// The captures that every input has. There is one instance for each of their values.
     pub(super) key: Vec<SmolStr>,
     pub(super) inputs: Vec<Filter>,
-    pub(super) inputs_by: Option<At<Who>>,
+    pub(super) inputs_by: Option<At<ClientPattern>>,
     /// Where the system's outputs are looked for.
     pub(super) outputs: Vec<Sighting>,
     pub(super) within: Duration,
@@ -46,7 +42,7 @@ pub(super) struct Instances<'s> {
 
 struct Instance<'s> {
     /// Gone once an input could not be judged, since its state is then unknown.
-    device: Option<Device<'s>>,
+    device: Option<Interpreter<'s>>,
     owed: VecDeque<Owed<'s>>,
     last_input: Option<Kept>,
 }
@@ -80,7 +76,7 @@ impl Specification {
     fn key_in(&self, filter: &Filter, topic: &str) -> Option<SmolStr> {
         let captures = filter.captures(topic)?;
         let value = |name| filter.names().position(|known| known == name).map(|at| captures[at]);
-        Some(key_of(&self.key.iter().map(value).collect::<Option<crate::topic::Captures>>()?))
+        Some(key_of(&self.key.iter().map(value).collect::<Option<crate::lang::topic::Captures>>()?))
     }
 }
 
@@ -109,7 +105,7 @@ impl<'s> Instances<'s> {
         }
         let at = self.instances.len();
         self.by_key.insert(key, at);
-        let started = Device::new(&self.specification.machine, 0, desk.origin, Dice::stream(0, &[]))
+        let started = Interpreter::new(&self.specification.machine, 0, desk.origin, Dice::stream(0, &[]))
             .and_then(|mut device| device.start(now, &mut self.reaction).map(|()| device));
         self.instances.push(Instance {
             device: started.as_ref().ok().cloned(),
@@ -126,13 +122,13 @@ impl<'s> Instances<'s> {
         self.take_acts(at, now, input, stuck, desk);
     }
 
-    fn take_acts(&mut self, at: usize, now: Time, input: Option<Seen>, mut stuck: Option<Stuck>, desk: &mut Desk) {
+    fn take_acts(&mut self, at: usize, now: Time, input: Option<Seen>, mut stuck: Option<EvalError>, desk: &mut Desk) {
         let instance = &mut self.instances[at];
         for act in self.reaction.acts.drain(..) {
             self.serial += 1;
             match act {
                 Act::Send(output) => {
-                    let state = instance.device.as_ref().and_then(Device::state);
+                    let state = instance.device.as_ref().and_then(Interpreter::state);
                     instance.owed.push_back(Owed {
                         serial: self.serial,
                         since: now,

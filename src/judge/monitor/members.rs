@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Monitors;
 use crate::judge::{Counts, Finding, Judgement, Members, Roster, Verdict};
-use crate::trace::ClientId;
+use crate::mqtt::ClientId;
 
 /// One monitor's.
 pub(super) struct Ledger {

@@ -6,8 +6,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::expr::{Env, Expression, Stuck};
-use crate::value::Value;
+use crate::lang::Value;
+use crate::lang::expr::{Env, EvalError, Expression};
 
 #[derive(Default)]
 pub(super) struct Pairing(Vec<Part>);
@@ -46,7 +46,7 @@ impl Pairing {
         self.0.is_empty()
     }
 
-    pub(super) fn of_trigger(&self, start: u64, env: &mut Env) -> Result<u64, Stuck> {
+    pub(super) fn of_trigger(&self, start: u64, env: &mut Env) -> Result<u64, EvalError> {
         self.0.iter().try_fold(start, |all, part| match part {
             Part::Equal { trigger, .. } => Ok(join(all, &trigger.eval(env)?)),
             Part::OfAnswer(_) => Ok(all),
@@ -54,7 +54,7 @@ impl Pairing {
     }
 
     /// `None` if it answers no trigger at all.
-    pub(super) fn of_answer(&self, mut all: u64, env: &mut Env) -> Result<Option<u64>, Stuck> {
+    pub(super) fn of_answer(&self, mut all: u64, env: &mut Env) -> Result<Option<u64>, EvalError> {
         for part in &self.0 {
             match part {
                 Part::Equal { answer, .. } => all = join(all, &answer.eval(env)?),

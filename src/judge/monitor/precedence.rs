@@ -7,8 +7,7 @@ use smol_str::SmolStr;
 
 use super::{Desk, Kept, Seen, Sighting, Watch};
 use crate::judge::Finding;
-use crate::text::counted;
-use crate::time::{Duration, Time};
+use crate::lang::{Duration, Time, counted};
 
 /// The most earlier events kept for one key, so that memory does not grow with the run.
 const MOST_KEPT: usize = 10_000;
@@ -57,7 +56,7 @@ impl Pasts<'_> {
         let Precedence { when, before, one_to_one, .. } = self.precedence;
         let Some(captures) = before.captures(seen) else { return };
         desk.locals.clear();
-        desk.locals.resize(when.trigger_locals(), crate::value::Value::Null);
+        desk.locals.resize(when.trigger_locals(), crate::lang::Value::Null);
         let admitted = if self.depends_on_later { Some(true) } else { before.admits(seen, &captures, desk) };
         if admitted == Some(false) {
             return;

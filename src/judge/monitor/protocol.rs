@@ -19,12 +19,10 @@ use smol_str::SmolStr;
 
 use super::sighting::key_of;
 use super::{Desk, Kept, Seen, Sighting, Watch};
-use crate::expr::Expression;
 use crate::judge::Finding;
-use crate::text::counted;
-use crate::time::{Duration, Time};
-use crate::topic::Captures;
-use crate::value::Value;
+use crate::lang::expr::Expression;
+use crate::lang::topic::Captures;
+use crate::lang::{Duration, Time, Value, counted};
 use grammar::Grammar;
 use outlook::Outlook;
 use step::{Halt, Stepper};

@@ -8,8 +8,7 @@ use smol_str::SmolStr;
 use super::sighting::key_of;
 use super::{Desk, Kept, Seen, Sighting, Watch};
 use crate::judge::Finding;
-use crate::text::counted;
-use crate::time::{Duration, Time};
+use crate::lang::{Duration, Time, counted};
 
 #[derive(Clone, Debug)]
 pub(super) struct Rate {
@@ -69,7 +68,7 @@ impl Rate {
         let mut captures = captures.iter();
         let levels =
             self.event.pattern.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
-                Some(text) => crate::topic::Level::Exact(text.clone()),
+                Some(text) => crate::lang::topic::Level::Exact(text.clone()),
                 None => level.clone(),
             });
         levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/")

@@ -10,13 +10,11 @@ use smol_str::SmolStr;
 use super::backlog::Backlog;
 use super::pairing::Pairing;
 use super::{Desk, Kept, Seen, Sighting, Watch};
-use crate::expr::Stuck;
 use crate::judge::Finding;
-use crate::text::counted;
-use crate::time::{Duration, Time};
-use crate::topic::{Captures, Filter};
-use crate::trace::Role;
-use crate::value::Value;
+use crate::lang::expr::EvalError;
+use crate::lang::topic::Captures;
+use crate::lang::{Duration, Filter, Time, Value, counted};
+use crate::mqtt::Role;
 
 #[derive(Clone, Debug)]
 pub(super) struct Response {
@@ -88,7 +86,7 @@ fn plain_ends(shape: &Filter) -> (String, String) {
 
 impl Awaited<'_> {
     /// With the trigger's locals on the desk.
-    fn file(&mut self, at: Time, desk: &Desk) -> Result<(SmolStr, u64), Stuck> {
+    fn file(&mut self, at: Time, desk: &Desk) -> Result<(SmolStr, u64), EvalError> {
         let (pattern, env) = (&self.event.pattern, &mut desk.env(at));
         let key = if self.is_exact { pattern.render(env) } else { pattern.key(env) }?;
         let of_key = FxBuildHasher.hash_one(&key);

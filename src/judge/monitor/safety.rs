@@ -1,9 +1,9 @@
 //! `never` and `always`: a claim about every message on a topic.
 
 use super::{Desk, Seen, Sight, Sighting, Watch};
-use crate::expr::Expression;
 use crate::judge::Finding;
-use crate::text::counted;
+use crate::lang::counted;
+use crate::lang::expr::Expression;
 
 #[derive(Clone, Debug)]
 pub(super) struct Safety {

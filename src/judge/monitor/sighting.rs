@@ -4,13 +4,12 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{Desk, Seen, Sight};
-use crate::diagnostic::Result;
-use crate::expr::{Expression, Pattern, Scope, Stuck, Type};
-use crate::model::Context;
-use crate::topic::Captures;
-use crate::trace::{Role, Who};
-use crate::value::Value;
-use crate::yaml::{At, Node};
+use crate::device::machine::LoadContext;
+use crate::lang::expr::{EvalError, Expression, Pattern, Scope, Type};
+use crate::lang::topic::Captures;
+use crate::lang::yaml::{At, Node};
+use crate::lang::{Result, Value};
+use crate::mqtt::{ClientPattern, Role};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,17 +38,17 @@ pub(super) struct Sighting {
 
 #[derive(Clone, Debug)]
 enum By {
-    Fixed(At<Who>),
+    Fixed(At<ClientPattern>),
     Computed(Expression),
 }
 
 /// A fixed `by:`.
-pub(super) fn who(node: &Node, scope: &Scope) -> Result<At<Who>> {
-    Ok(At { place: node.place.clone(), value: Who::new(&scope.constant(node)?.to_string()) })
+pub(super) fn who(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> {
+    Ok(At { place: node.place.clone(), value: ClientPattern::new(&scope.constant(node)?.to_string()) })
 }
 
 impl Sight {
-    fn payload_type(self, pattern: &Pattern, context: &Context) -> Type {
+    fn payload_type(self, pattern: &Pattern, context: &LoadContext) -> Type {
         match self {
             Self::Sent | Self::Received => context.payload_type(pattern.shape()),
             Self::Connected => Type::Record([("resumed".into(), Type::Bool)].into()),
@@ -60,7 +59,7 @@ impl Sight {
 
 impl Sighting {
     /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic`, the captures and `packet`.
-    pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &Context) -> Result<(Self, Scope)> {
+    pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &LoadContext) -> Result<(Self, Scope)> {
         let (sight, mut topic) = match (&text.sent, &text.received, &text.connected, &text.disconnected) {
             (Some(topic), None, None, None) => (Sight::Sent, topic.clone()),
             (None, Some(topic), None, None) => (Sight::Received, topic.clone()),
@@ -99,7 +98,7 @@ impl Sighting {
     }
 
     /// The scope in which other events refer to this one: `trigger`, its captures and `trigger_packet`.
-    pub(super) fn as_trigger(&self, context: &Context) -> Result<Scope> {
+    pub(super) fn as_trigger(&self, context: &LoadContext) -> Result<Scope> {
         let mut scope = context.scope.clone();
         scope.add_local("trigger", self.sight.payload_type(&self.pattern, context));
         self.pattern.declare_captures(&mut scope)?;
@@ -139,7 +138,7 @@ impl Sighting {
         matches!(self.sight, Sight::Sent | Sight::Received)
     }
 
-    pub(super) fn named_client(&self) -> Option<&At<Who>> {
+    pub(super) fn named_client(&self) -> Option<&At<ClientPattern>> {
         if let Some(By::Fixed(who)) = &self.by { Some(who) } else { None }
     }
 
@@ -196,10 +195,10 @@ impl Sighting {
         admitted.map_err(|stuck| desk.doubt(seen, &stuck)).ok()
     }
 
-    fn conditions_hold(&self, seen: Seen, desk: &Desk) -> Result<bool, Stuck> {
+    fn conditions_hold(&self, seen: Seen, desk: &Desk) -> Result<bool, EvalError> {
         let env = &mut desk.env(seen.at);
         if let Some(By::Computed(name)) = &self.by {
-            let who = Who::new(&name.eval(env)?.to_string());
+            let who = ClientPattern::new(&name.eval(env)?.to_string());
             if !seen.client.is_some_and(|client| who.is(client)) {
                 return Ok(false);
             }
@@ -217,7 +216,7 @@ impl Sighting {
 
     /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals on the desk.
     pub(super) fn describe(&self, desk: &Desk) -> String {
-        let topic = self.pattern.render(&mut desk.env(crate::time::Time::ZERO));
+        let topic = self.pattern.render(&mut desk.env(crate::lang::Time::ZERO));
         self.describe_on(&topic.unwrap_or_else(|_| self.pattern.expression().text().into()))
     }
 

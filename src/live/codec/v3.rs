@@ -5,8 +5,8 @@ use mqtt_proto::v3::{Connack, Connect, ConnectReturnCode, Packet, Publish, Subac
 
 use super::{Dialect, Greeting, Version, id_of, publication, qos_pid, share};
 use crate::engine::packet::{Down, Hello, Retained, Subscription, Terms, Up};
-use crate::time::Duration;
-use crate::trace::Ack;
+use crate::lang::Duration;
+use crate::mqtt::Ack;
 
 /// These versions cannot say how many messages they take unacknowledged.
 const WINDOW: u16 = 1000;

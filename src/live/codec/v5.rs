@@ -8,8 +8,8 @@ use mqtt_proto::v5::{
 
 use super::{Dialect, Greeting, Version, id_of, publication, qos_pid, share};
 use crate::engine::packet::{Down, Hello, Reason, Retained, Subscription, Terms, Up};
-use crate::time::Duration;
-use crate::trace::{Ack, Properties, Publication};
+use crate::lang::Duration;
+use crate::mqtt::{Ack, Properties, Publication};
 
 fn length(seconds: u32) -> Duration {
     if seconds == u32::MAX { Duration::LONGEST } else { Duration::from_secs(seconds.into()) }

@@ -13,8 +13,9 @@ use tokio::time::timeout;
 use super::transport::{self, Stream};
 use super::{Line, Note, Shared};
 use crate::engine::packet::{LineId, Reason, Up};
-use crate::live::codec::{self, Dialect, Greeting};
-use crate::trace::ClientId;
+use crate::live::codec;
+use crate::live::codec::{Dialect, Greeting};
+use crate::mqtt::ClientId;
 
 /// How long a client has for its handshakes and its first packet.
 const TO_CONNECT: Duration = Duration::from_secs(30);

@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::{Program, Services, lines};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::judge::{Answer, Question};
+use crate::lang::{Diagnostic, Filter, Result};
 use crate::live::errand::Errand;
 use crate::live::process::Group;
+use crate::mqtt::ClientId;
 use crate::scenario::Service;
-use crate::topic::Filter;
-use crate::trace::ClientId;
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 

@@ -2,11 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::judge::outcome::Plot;
 use crate::judge::{Judgement, Members};
-use crate::outcome::Plot;
-use crate::text::{figure, printable, shorten};
-use crate::time::Time;
-use crate::trace::End;
+use crate::lang::{Time, figure, printable, shorten};
+use crate::mqtt::End;
 
 const LEFT: f64 = 60.0;
 const WIDTH: f64 = 900.0;

@@ -2,8 +2,8 @@
 
 use super::{Account, Allowed, Failure, Hunted, Reached, Way};
 use crate::judge::Verdict;
+use crate::lang::{counted, printable, shell_word};
 use crate::report::plain::{BOLD, DIM, coloured, evidence, heading, label};
-use crate::text::{counted, printable, shell_word};
 
 pub(crate) fn text(account: &Account) -> String {
     let mut lines = Vec::new();

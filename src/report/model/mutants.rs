@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{lines, listed, sequence};
-use crate::generate::{Entrant, Row, Scorecard};
-use crate::mutate::Status::{self, Equivalent, Killed, Marked, Survived, Unknown};
-use crate::text::counted;
+use crate::judge::mutation::Status;
+use crate::judge::mutation::Status::{Equivalent, Killed, Marked, Survived, Unknown};
+use crate::lang::counted;
+use crate::model::generate::{Entrant, Row, Scorecard};
 
 #[derive(Serialize)]
 struct Document<'d> {

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::{lines, listed, sequence};
-use crate::symbolic::{Refinement, Verdict, Witness};
-use crate::text::counted;
+use crate::lang::counted;
+use crate::model::symbolic::{Refinement, Verdict, Witness};
 
 const WIDEST: usize = 100;
 

@@ -3,13 +3,13 @@
 use serde_json::{Value as Json, json};
 
 use super::{coverage_json, coverage_lines, lines, listed, mutants, sequence};
-use crate::automaton::Automaton;
-use crate::conform::Tree;
-use crate::generate::{Scorecard, Suite, VERSION};
-use crate::mutate::Status;
-use crate::symbolic::Response;
-use crate::symbolic::suite::{Step, Test};
-use crate::text::{counted, shorten};
+use crate::judge::mutation::Status;
+use crate::lang::{counted, shorten};
+use crate::model::automaton::Automaton;
+use crate::model::conform::Tree;
+use crate::model::generate::{Scorecard, Suite, VERSION};
+use crate::model::symbolic::Response;
+use crate::model::symbolic::suite::{Step, Test};
 
 pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
     let line = |(at, test): (usize, &Vec<usize>)| {

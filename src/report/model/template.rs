@@ -6,8 +6,8 @@ use std::path::Path;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::Value as Json;
 
-use crate::automaton::Source;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result};
+use crate::model::automaton::Source;
 
 const LARGEST: usize = 256 << 20;
 

@@ -3,11 +3,11 @@
 use serde_json::{Value as Json, json};
 
 use super::{MOST_LISTED, coverage_json, coverage_lines, lines, sequence};
-use crate::automaton::Automaton;
-use crate::conform::{QUIESCENCE, Step, Walk};
 use crate::judge::{Judgement, Verdict};
+use crate::lang::counted;
+use crate::model::automaton::Automaton;
+use crate::model::conform::{QUIESCENCE, Step, Walk};
 use crate::report::plain::label;
-use crate::text::counted;
 
 fn word(automaton: &Automaton, step: &Step) -> String {
     match step {

@@ -3,10 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use super::{Table, remarks, summary};
-use crate::diagnostic::Result;
-use crate::mutate::{Findings, Record};
-use crate::outcome::Judge;
-use crate::text::printable;
+use crate::judge::mutation::{Findings, Record};
+use crate::judge::outcome::Judge;
+use crate::lang::{Result, printable};
 
 pub(crate) fn findings(findings: &Findings) -> Result<String> {
     let mutant = |mutant: &Record| {

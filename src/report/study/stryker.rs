@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use crate::diagnostic::Result;
-use crate::mutate::{Findings, Location, Record, Status};
-use crate::outcome::Judge;
+use crate::judge::mutation::{Findings, Location, Record, Status};
+use crate::judge::outcome::Judge;
+use crate::lang::Result;
 
 /// Every mutant needs a place in a file, so those that have none each get a line of this one.
 const UNPLACED: &str = "network";

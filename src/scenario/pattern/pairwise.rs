@@ -48,7 +48,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::random::property_tests())]
+        #![proptest_config(crate::lang::property_tests())]
 
         #[test]
         fn every_pair_of_choices_is_kept(rows in vec(vec(0..3_u8, 1..5), 1..60)) {

@@ -5,11 +5,10 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::members;
-use crate::diagnostic::Result;
-use crate::expr::{Env, Scope, Template};
 use crate::judge::Written;
-use crate::value::Value;
-use crate::yaml::{Content, Either, Named, Node};
+use crate::lang::expr::{Env, Scope, Template};
+use crate::lang::yaml::{Content, Either, Named, Node};
+use crate::lang::{Result, Value};
 
 const MOST_STEPS: usize = 100_000;
 

@@ -2,13 +2,11 @@
 
 use std::rc::Rc;
 
-use crate::diagnostic::Result;
 use crate::engine::Turn;
 use crate::engine::hub::{Arrival, Hub, Timer, Upward};
 use crate::engine::packet::{Reason, Up};
-use crate::model::Buffer;
-use crate::time::Duration;
-use crate::trace::{ClientId, End, Harm, Message, What};
+use crate::lang::{Duration, Result};
+use crate::mqtt::{Buffer, ClientId, End, EventKind, Harm, Message};
 
 impl Hub<'_> {
     /// Says goodbye, so that no will is published, and stays away for `length` or until it is woken.
@@ -83,7 +81,7 @@ impl Hub<'_> {
             return Ok(());
         };
         self.counts.dropped += 1;
-        turn.tell(device, What::Harmed { end: End::Sent, message, harm: Harm::Dropped, fault: "a full buffer" })
+        turn.tell(device, EventKind::Harmed { end: End::Sent, message, harm: Harm::Dropped, fault: "a full buffer" })
     }
 
     pub(in crate::engine) fn flush(&mut self, device: ClientId, turn: &mut Turn) -> Result<()> {

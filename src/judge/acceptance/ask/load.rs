@@ -3,14 +3,12 @@
 use serde::Deserialize;
 
 use super::{Ask, Form, Pairs, Polling};
-use crate::diagnostic::Result;
-use crate::expr::{Domain, Env, Expression, Scope, Template, Type};
-use crate::files::folder_of;
+use crate::data::files::folder_of;
+use crate::device::machine::Owner;
 use crate::judge::acceptance::question::{OF_A_COMMAND, OF_A_REQUEST};
-use crate::model::Role;
-use crate::time::Duration;
-use crate::value::Value;
-use crate::yaml::{Content, Named, Node};
+use crate::lang::expr::{Domain, Env, Expression, Scope, Template, Type};
+use crate::lang::yaml::{Content, Named, Node};
+use crate::lang::{Duration, Result, Value};
 
 const EVERY: Duration = Duration::from_micros(100_000);
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,7 +55,7 @@ impl Ask {
                 return Err(stray.place.error(format!("`{key}:` goes with `{owner}:`")));
             }
         }
-        let acting = Role::Test.running(scope);
+        let acting = Owner::Test.running(scope);
         let (form, names) = match (&text.run, &text.http) {
             (Some(command), None) => (text.command(command, &acting)?, OF_A_COMMAND),
             (None, Some(line)) => (text.request(line, &acting)?, OF_A_REQUEST),

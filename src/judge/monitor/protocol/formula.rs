@@ -4,8 +4,8 @@ use smol_str::SmolStr;
 
 use super::step::Halt;
 use super::term::Slot;
-use crate::expr::{Env, Expression};
-use crate::value::Value;
+use crate::lang::Value;
+use crate::lang::expr::{Env, Expression};
 
 /// An expression whose locals are just the variables that it reads.
 #[derive(Clone, Debug)]
@@ -40,11 +40,11 @@ impl Formula {
         };
         let locals = self.reads.iter().map(known).collect::<Result<Vec<_>, _>>()?;
         let value = self.expression.eval(&mut Env { locals: &locals, ..Env::default() });
-        value.map_err(|stuck| Halt::Stuck(format!("`{text}`: {}", stuck.message())))
+        value.map_err(|stuck| Halt::EvalError(format!("`{text}`: {}", stuck.message())))
     }
 
     pub(super) fn misfit(&self, value: &Value, wanted: &str) -> Halt {
-        Halt::Stuck(format!("`{}`: it is {}, and must be {wanted}", self.expression.text(), value.quoted()))
+        Halt::EvalError(format!("`{}`: it is {}, and must be {wanted}", self.expression.text(), value.quoted()))
     }
 }
 

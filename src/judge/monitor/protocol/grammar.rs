@@ -5,8 +5,7 @@ use std::fmt::Display;
 use smol_str::SmolStr;
 
 use super::formula::{Argument, Count, Formula};
-use crate::time::Duration;
-use crate::value::Value;
+use crate::lang::{Duration, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct PartId(pub(super) usize);

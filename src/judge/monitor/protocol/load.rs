@@ -5,11 +5,11 @@ use smol_str::SmolStr;
 use super::grammar::{Grammar, Signature};
 use super::parse::{KEYWORDS, MOST_VARIABLES, parse};
 use super::{EventType, Parameter, Protocol, Sighting};
-use crate::diagnostic::{Result, suggest};
-use crate::expr::{Expression, Type};
-use crate::model::Context;
-use crate::topic::is_name;
-use crate::yaml::{At, Content, Named, Node};
+use crate::device::machine::LoadContext;
+use crate::lang::expr::{Expression, Type};
+use crate::lang::topic::is_name;
+use crate::lang::yaml::{At, Content, Named, Node};
+use crate::lang::{Result, suggest};
 
 impl Protocol {
     pub(in crate::judge::monitor) fn load(
@@ -18,7 +18,7 @@ impl Protocol {
         definitions: &Named<Node>,
         most_alternatives: usize,
         must_finish: bool,
-        context: &Context,
+        context: &LoadContext,
     ) -> Result<Self> {
         if events.0.is_empty() {
             return Err(events.place.error("a trace expression needs at least one event"));
@@ -84,7 +84,7 @@ fn signature(text: &At<SmolStr>, grammar: &Grammar) -> Result<Signature> {
 }
 
 /// An event as other monitors have it, and a `with:` for the parameters that its topic does not capture.
-fn event(name: &At<SmolStr>, node: &Node, signature: &Signature, context: &Context) -> Result<EventType> {
+fn event(name: &At<SmolStr>, node: &Node, signature: &Signature, context: &LoadContext) -> Result<EventType> {
     let mut plain = node.clone();
     if let Content::Map(entries) = &mut plain.content {
         *entries = entries.iter().filter(|(key, _)| key.value != "with").cloned().collect();

@@ -3,7 +3,7 @@
 use super::grammar::{Kind, Limit, PartId};
 use super::step::{Halt, Stepper};
 use super::term::{Shape, Term};
-use crate::time::Time;
+use crate::lang::Time;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outlook {

@@ -4,11 +4,9 @@ use smol_str::SmolStr;
 
 use super::formula::{Argument, Count, Formula};
 use super::grammar::{Grammar, Kind, Limit, PartId, Signature};
-use crate::diagnostic::{Mistake, Result, Span, suggest};
-use crate::expr::{Expression, Scope, Type};
-use crate::time::Duration;
-use crate::value::Value;
-use crate::yaml::Node;
+use crate::lang::expr::{Expression, Scope, Type};
+use crate::lang::yaml::Node;
+use crate::lang::{Duration, Mistake, Result, Span, Value, suggest};
 
 pub(super) const KEYWORDS: [&str; 10] =
     ["empty", "all", "none", "any", "not", "let", "if", "else", "within", "not_before"];
@@ -315,7 +313,7 @@ impl<'p> Parser<'p> {
             false => Vec::new(),
         };
         if arguments.len() != signature.parameters.len() {
-            let (wanted, given) = (crate::text::counted(signature.parameters.len(), "value"), arguments.len());
+            let (wanted, given) = (crate::lang::counted(signature.parameters.len(), "value"), arguments.len());
             return Err(Mistake::new(name, format!("`{}` takes {wanted}, not {given}", signature.name))
                 .help(format!("it is declared as `{}`", signature.spell(signature.parameters.iter()))));
         }

@@ -12,8 +12,7 @@ use super::formula::Argument;
 use super::grammar::{Grammar, Kind, Limit, PartId};
 use super::outlook::Outlook;
 use super::term::{Name, Shape, Slot, Slots, Term};
-use crate::time::Time;
-use crate::value::Value;
+use crate::lang::{Time, Value};
 
 const DEEPEST: usize = 400;
 const MOST_WORK: usize = 1_000_000;
@@ -26,7 +25,7 @@ pub(super) enum Halt {
     Limit(usize, &'static str),
     /// An expression needs a variable that no event has given a value yet.
     Open(String),
-    Stuck(String),
+    EvalError(String),
 }
 
 /// As it follows "the trace expression".
@@ -34,7 +33,7 @@ impl fmt::Display for Halt {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Limit(most, what) => write!(out, "stopped at its limit of {most} {what}"),
-            Self::Open(what) | Self::Stuck(what) => write!(out, "cannot work out {what}"),
+            Self::Open(what) | Self::EvalError(what) => write!(out, "cannot work out {what}"),
         }
     }
 }

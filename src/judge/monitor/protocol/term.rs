@@ -9,8 +9,7 @@ use smallvec::SmallVec;
 
 use super::grammar::{Grammar, Kind, PartId};
 use crate::judge::monitor::pairing::digest;
-use crate::time::Time;
-use crate::value::Value;
+use crate::lang::{Time, Value};
 
 #[derive(Clone, Debug)]
 pub(super) struct Term(Rc<Built>);

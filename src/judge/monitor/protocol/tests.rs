@@ -5,12 +5,10 @@ use proptest::prelude::*;
 use super::Protocol;
 use super::outlook::Outlook;
 use super::term::Term;
-use crate::files::Files;
-use crate::model::Context;
-use crate::random::property_tests;
-use crate::time::Time;
-use crate::value::Value;
-use crate::yaml::Node;
+use crate::data::files::Files;
+use crate::device::machine::LoadContext;
+use crate::lang::yaml::Node;
+use crate::lang::{Time, Value, property_tests};
 
 /// Its type (`a` or `b`), its value, and its time in seconds.
 type Event = (usize, i64, u64);
@@ -177,8 +175,15 @@ fn protocol(trace: &str, definitions: &str) -> Protocol {
     let node = Node::parse("test", text).unwrap();
     let (events, definitions) =
         (node.get("events").unwrap().read().unwrap(), node.get("where").unwrap().read().unwrap());
-    Protocol::load(node.get("trace").unwrap(), &events, &definitions, 1000, false, &Context::new(&mut Files::default()))
-        .unwrap_or_else(|error| panic!("{error}"))
+    Protocol::load(
+        node.get("trace").unwrap(),
+        &events,
+        &definitions,
+        1000,
+        false,
+        &LoadContext::new(&mut Files::default()),
+    )
+    .unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn second(seconds: u64) -> Time {

@@ -3,8 +3,7 @@
 use super::grammar::{Kind, PartId};
 use super::step::{Halt, Stepper};
 use super::term::{Shape, Slot, Slots, Term};
-use crate::time::Time;
-use crate::value::Value;
+use crate::lang::{Time, Value};
 
 impl Stepper<'_> {
     /// Begins a part, through any calls and conditions. Only an event is left as it is.

@@ -1,0 +1,49 @@
+//! Lets flags take the library's enums as their values. A variant's doc comment is its help.
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+use strum::{EnumMessage, VariantArray};
+
+use crate::data::glucose::Unit;
+use crate::data::table::DateOrder;
+use crate::device::mutate;
+use crate::lang::decimal::Decimal;
+use crate::model::{conform, generate, symbolic};
+
+macro_rules! value_enums {
+    ($($name:ty),+) => {$(
+        impl ValueEnum for $name {
+            fn value_variants<'a>() -> &'a [Self] {
+                Self::VARIANTS
+            }
+
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                let value = PossibleValue::new(<&str>::from(self));
+                Some(match self.get_documentation() {
+                    Some(help) => value.help(help.trim_end_matches('.')),
+                    None => value,
+                })
+            }
+        }
+    )+};
+}
+
+value_enums!(
+    Decimal,
+    DateOrder,
+    mutate::Operator,
+    generate::Operator,
+    generate::Method,
+    conform::Relation,
+    symbolic::mutants::Engine
+);
+
+impl ValueEnum for Unit {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).alias(self.short_name()))
+    }
+}

@@ -1,0 +1,91 @@
+//! Captures that are tables with no header: `mosquitto_sub`'s hex form, and mqtt-recorder's CSV.
+
+use super::{Form, Notes, Record};
+use crate::data::table;
+use crate::data::table::{DELIMITERS, Input, Lines, Row, Rows};
+use crate::lang::{Diagnostic, Payload, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Columns {
+    /// Time, QoS, retain, topic, and the payload in hex.
+    Hex,
+    /// Topic, payload, QoS, retain, time, and the seconds since the message before.
+    Recorder,
+}
+
+impl Columns {
+    pub(super) fn format(self) -> &'static str {
+        match self {
+            Self::Hex => "mosquitto_hex",
+            Self::Recorder => "mqtt_recorder_csv",
+        }
+    }
+
+    /// The row's message but for its payload, or else the part that cannot be read.
+    fn envelope(self, row: &Row) -> Result<Record, &'static str> {
+        let [time, qos, retain, topic] = if self == Self::Hex { [0, 1, 2, 3] } else { [4, 2, 3, 0] };
+        Ok(Record {
+            at: Some(super::time(row.cell(time)).ok_or("time")?),
+            topic: super::topic(row.cell(topic)).ok_or("topic")?,
+            payload: Payload::from_value(Default::default()),
+            qos: super::qos(row.cell(qos)).ok_or("QoS")?,
+            retain: super::retain(row.cell(retain)).ok_or("retain flag")?,
+        })
+    }
+
+    fn record(self, row: &Row) -> Result<Record, &'static str> {
+        let envelope = self.envelope(row)?;
+        let payload = match self {
+            Self::Hex => Payload::from_bytes(&hex::decode(row.cell(4)).map_err(|_| "payload, which should be hex,")?),
+            Self::Recorder => Payload::from_bytes(row.verbatim(1).as_bytes()),
+        };
+        Ok(Record { payload, ..envelope })
+    }
+}
+
+/// The columns, the delimiter and the line of the first message.
+pub(super) fn recognise(start: &str) -> Option<(Columns, char, u64)> {
+    DELIMITERS.into_iter().find_map(|delimiter| {
+        table::sample(start, delimiter).iter().take(20).find_map(|row| {
+            let columns =
+                [Columns::Hex, Columns::Recorder].into_iter().find(|columns| columns.envelope(row).is_ok())?;
+            Some((columns, delimiter, row.line))
+        })
+    })
+}
+
+pub(super) struct Delimited {
+    file: String,
+    rows: Rows<Input>,
+    columns: Columns,
+    row: Row,
+}
+
+impl Delimited {
+    pub(super) fn new(lines: Lines<Input>, delimiter: char, columns: Columns) -> Self {
+        Self { file: lines.name().to_owned(), rows: Rows::new(lines, delimiter), columns, row: Row::default() }
+    }
+}
+
+impl Form for Delimited {
+    fn next(&mut self, notes: &mut Notes) -> Result<Option<(u64, Record)>> {
+        if !self.rows.read(&mut self.row)? {
+            return Ok(None);
+        }
+        let (row, record) = (&self.row, self.columns.record(&self.row));
+        let is_cut = match self.columns {
+            Columns::Hex => {
+                row.is_cut(5)
+                    || (row.stops_in(4) && !record.as_ref().is_ok_and(|record| super::is_closed(&record.payload)))
+            }
+            Columns::Recorder => row.is_cut(6),
+        };
+        if is_cut {
+            notes.cut_off = Some(row.line);
+            return Ok(None);
+        }
+        let wrong =
+            |what| Diagnostic::new(format!("this message's {what} cannot be read")).at_line(&self.file, row.line);
+        record.map(|record| Some((row.line, record))).map_err(wrong)
+    }
+}

@@ -1,0 +1,90 @@
+//! Where a scenario's files come from: the disk, or a set that is built into the binary.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use crate::data::table;
+use crate::data::table::Input;
+use crate::lang::yaml::Node;
+use crate::lang::{Diagnostic, Result};
+
+const LARGEST_YAML: u64 = 8 << 20;
+
+/// Paths under this folder name the built-in files, so that no file on disk can be mistaken for one.
+pub(crate) const BUILT_IN: &str = "<built in>";
+
+macro_rules! built_in {
+    ($($path:literal,)+) => {
+        &[$(($path, include_bytes!(concat!("../", $path)))),+]
+    };
+}
+
+/// The project's scenarios and their data, each by its path in the project.
+pub(crate) static SHIPPED: &[(&str, &[u8])] = include!("../../scenarios/built-in.rs");
+
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    opened: Vec<PathBuf>,
+}
+
+impl Files {
+    /// Every path opened so far, which no output may replace.
+    pub(crate) fn into_opened(self) -> Vec<PathBuf> {
+        self.opened
+    }
+
+    fn built_in(&self, path: &Path) -> Option<&'static [u8]> {
+        let inner = path.strip_prefix(BUILT_IN).ok()?;
+        SHIPPED.iter().find(|(name, _)| Path::new(name) == tidy(inner)).map(|(_, bytes)| *bytes)
+    }
+
+    /// The same for every spelling of one file's path.
+    pub(crate) fn identity(&self, path: &Path) -> PathBuf {
+        fs::canonicalize(path).unwrap_or_else(|_| tidy(path))
+    }
+
+    pub(crate) fn yaml(&mut self, path: &Path) -> Result<Node> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        match self.built_in(path) {
+            Some(built_in) => bytes.extend(built_in),
+            None => {
+                let read = File::open(path).and_then(|file| file.take(LARGEST_YAML + 1).read_to_end(&mut bytes));
+                read.map_err(|error| Diagnostic::new(format!("cannot read `{name}`: {error}")))?;
+                self.opened.push(path.to_owned());
+            }
+        }
+        if bytes.len() as u64 > LARGEST_YAML {
+            let message = format!("this file is larger than {} MB", LARGEST_YAML >> 20);
+            return Err(Diagnostic::new(message).in_file(name).help("keep data in a log, and `replay:` it"));
+        }
+        let text = if bytes.is_empty() { String::new() } else { table::decode_text(&name, &bytes)? };
+        Node::parse(&name, text)
+    }
+
+    pub(crate) fn log(&mut self, path: &Path) -> Result<Input> {
+        match self.built_in(path) {
+            Some(bytes) => Input::from_bytes(&path.display().to_string(), bytes),
+            None => {
+                self.opened.push(path.to_owned());
+                Input::open(path)
+            }
+        }
+    }
+}
+
+/// The folder that paths written in `file` start from.
+pub(crate) fn folder_of(file: &str) -> &Path {
+    Path::new(file).parent().unwrap_or(Path::new(""))
+}
+
+/// Without each `..` that only undoes the name before it.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut tidy, component| {
+        if component != Component::ParentDir || tidy.file_name().is_none() || !tidy.pop() {
+            tidy.push(component);
+        }
+        tidy
+    })
+}

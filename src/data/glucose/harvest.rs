@@ -1,0 +1,189 @@
+//! What a format's reader gathered, and the decisions over the whole file that turn it into a log.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smol_str::SmolStr;
+
+use super::{Log, Options, Reading, Reason, Subject, Unit};
+use crate::data::table::{Cell, DateOrder, Marks, Tally, Times, keyword};
+use crate::lang::decimal::Decimal;
+use crate::lang::{Diagnostic, Moment, Result, counted, decimal};
+
+/// What Dexcom writes beyond its range, in the languages of its app.
+const LOW: [&str; 12] =
+    ["low", "niedrig", "bajo", "baja", "bas", "basse", "basso", "baixo", "laag", "låg", "lav", "matala"];
+const HIGH: [&str; 12] =
+    ["high", "hoch", "alto", "alta", "haut", "haute", "élevé", "hoog", "hög", "høy", "høj", "korkea"];
+
+/// A row that claims to be a sensor reading.
+pub(super) struct Entry {
+    pub(super) value: Cell,
+    pub(super) unit: Option<Unit>,
+    pub(super) subject: SmolStr,
+}
+
+#[derive(Default)]
+pub(super) struct Harvest {
+    pub(super) format: &'static str,
+    /// The order that the format's own dates have, if it is fixed.
+    pub(super) dates: Option<DateOrder>,
+    /// The unit is ours, so the values are taken as they are, however odd.
+    pub(super) trusted: bool,
+    pub(super) warnings: Vec<Diagnostic>,
+    /// Other records' times are here too, because they also tell the day from the month.
+    times: Vec<Cell>,
+    /// Each with its place in `times`.
+    entries: Vec<(usize, Entry)>,
+    left_out: BTreeMap<Reason, Tally>,
+}
+
+impl Harvest {
+    pub(super) fn new(format: &'static str) -> Self {
+        Self { format, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, time: SmolStr, entry: Entry) {
+        let line = entry.value.line;
+        if ["", "na", "n/a", "nan", "null"].iter().any(|none| entry.value.text.eq_ignore_ascii_case(none)) {
+            self.leave_out(line, Reason::NoValue);
+        } else {
+            self.entries.push((self.times.len(), entry));
+        }
+        self.times.push(Cell::new(line, time));
+    }
+
+    pub(super) fn add_other_record(&mut self, line: u64, time: SmolStr) {
+        self.leave_out(line, Reason::OtherRecord);
+        self.times.push(Cell::new(line, time));
+    }
+
+    pub(super) fn leave_out(&mut self, line: u64, reason: Reason) {
+        self.left_out.entry(reason).or_default().add(line);
+    }
+
+    /// An `id` column that never repeats numbers the rows, not the people.
+    pub(super) fn ignore_row_ids(&mut self) {
+        let mut seen = FxHashSet::default();
+        if self.entries.iter().all(|(_, entry)| seen.insert(&entry.subject)) {
+            self.entries.iter_mut().for_each(|(_, entry)| entry.subject = SmolStr::default());
+        }
+    }
+
+    pub(super) fn settle(mut self, file: &str, options: &Options) -> Result<Log> {
+        let times = self.moments(file, options)?;
+        let values = self.values(file, options)?;
+        let (mut subjects, mut positions) = (Vec::<Subject>::new(), FxHashMap::default());
+        let (mut seen, mut very_low) = (FxHashSet::default(), Tally::default());
+        for ((time, entry), value) in std::mem::take(&mut self.entries).into_iter().zip(values) {
+            let line = entry.value.line;
+            let reading = times[time].ok_or(Reason::UnreadableTime).and_then(|at| Ok(Reading { at, mgdl: value? }));
+            let reading = match reading {
+                Ok(reading) => reading,
+                Err(reason) => {
+                    self.leave_out(line, reason);
+                    continue;
+                }
+            };
+            let position = *positions.entry(entry.subject).or_insert_with_key(|id| {
+                subjects.push(Subject { id: id.clone(), readings: Vec::new() });
+                subjects.len() - 1
+            });
+            if !seen.insert((position, reading.at, reading.mgdl.to_bits())) {
+                self.leave_out(line, Reason::Duplicate);
+                continue;
+            }
+            if reading.mgdl < 20.0 && !self.trusted {
+                very_low.add(line);
+            }
+            subjects[position].readings.push(reading);
+        }
+        if subjects.is_empty() {
+            return Err(self.no_readings(file));
+        }
+        subjects.iter_mut().for_each(|subject| subject.readings.sort_by_key(|reading| reading.at));
+        for (reason, tally) in self.left_out.iter().filter(|(reason, _)| !reason.is_routine()) {
+            self.warnings.extend(tally.warning(file, "row", |rows| format!("left out {rows} {}", reason.phrase())));
+        }
+        let say = |readings: &str| format!("kept {readings} below 20 mg/dL, lower than sensors report");
+        self.warnings.extend(very_low.warning(file, "reading", say));
+        Ok(Log { format: self.format, subjects, warnings: self.warnings, left_out: self.left_out })
+    }
+
+    fn moments(&self, file: &str, options: &Options) -> Result<Vec<Option<Moment>>> {
+        if self.entries.is_empty() {
+            return Err(self.no_readings(file));
+        }
+        let read = |order| Times::read(file, "date", &self.times, order);
+        // A spreadsheet may have respelt the dates, so the format's order is only the last resort.
+        let times = read(options.dates).or_else(|error| match (options.dates, self.dates) {
+            (None, Some(order)) if self.times.iter().all(|cell| !cell.text.contains('/')) => read(Some(order)),
+            _ => Err(error),
+        })?;
+        let seconds: Vec<_> =
+            times.moments.iter().map(|at| at.map(|at| at.unix_micros().div_euclid(1_000_000))).collect();
+        let of_readings = || self.entries.iter().filter_map(|(time, entry)| Some((seconds[*time]?, &entry.subject)));
+        let mut days = FxHashSet::default();
+        let only_days = of_readings().all(|(at, _)| at % 86_400 == 0)
+            && self.times.iter().all(|cell| !cell.text.contains(':'))
+            && !of_readings().all(|day| days.insert(day));
+        if !times.calendar || only_days {
+            let missing = if times.calendar { "time of day" } else { "date" };
+            return Err(Diagnostic::new(format!("the readings have no {missing}"))
+                .at_line(file, self.entries[0].1.value.line)
+                .help("write each time in full, such as `2025-03-01 14:30`"));
+        }
+        Ok(seconds.into_iter().map(|at| at.map(|at| Moment::from_unix_micros(at * 1_000_000))).collect())
+    }
+
+    /// Each entry in mg/dL.
+    fn values(&self, file: &str, options: &Options) -> Result<Vec<Result<f64, Reason>>> {
+        let entries = || self.entries.iter().map(|(_, entry)| entry);
+        // No reading is in the thousands, so whichever mark it has starts a fraction.
+        let parse = |text: &str| match options.decimal {
+            Some(decimal) => decimal::number(text, decimal),
+            None => decimal::number(text, if text.contains(',') { Decimal::Comma } else { Decimal::Point }),
+        };
+        let numbers: Vec<_> = entries().map(|entry| parse(&entry.value.text)).collect();
+        let has_codes = self.format.starts_with("nightscout");
+        let mut units = Vec::new();
+        for declared in [None, Some(Unit::MgPerDl), Some(Unit::MmolPerL)] {
+            let labelled = entries().zip(&numbers).filter(|(entry, _)| entry.unit == declared);
+            let mut values: Vec<_> =
+                labelled.filter_map(|(entry, number)| Some((number.filter(|n| *n > 0.0)?, &entry.value))).collect();
+            let middle = values.len() / 2;
+            let unit = if values.is_empty() || has_codes || (self.trusted && options.unit.is_none()) {
+                declared.unwrap_or(Unit::MgPerDl)
+            } else {
+                let median = *values.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1;
+                Unit::decide(file, declared, options.unit, median)?
+            };
+            let doubtful = |(value, cell): &&(f64, &Cell)| *value < 10.0 && Marks::reads_both_ways(&cell.text);
+            let may_ask = unit == Unit::MgPerDl && options.decimal.is_none() && !self.trusted;
+            if let Some((_, cell)) = values.iter().filter(|_| may_ask).find(doubtful) {
+                return Err(Marks::ambiguous(file, cell));
+            }
+            units.push((declared, unit));
+        }
+        let convert = |(entry, number): (&Entry, &Option<f64>)| {
+            let unit =
+                units.iter().find(|(declared, _)| *declared == entry.unit).map_or(Unit::MgPerDl, |(_, unit)| *unit);
+            match number.map(|number| unit.to_mgdl(number)) {
+                Some(..39.0) if has_codes => Err(Reason::StatusCode),
+                Some(mgdl @ 1.0..=1000.0) => Ok(mgdl),
+                Some(_) => Err(Reason::Implausible),
+                None if LOW.contains(&&*keyword(&entry.value.text)) => Ok(40.0),
+                None if HIGH.contains(&&*keyword(&entry.value.text)) => Ok(400.0),
+                None => Err(Reason::UnreadableValue),
+            }
+        };
+        Ok(entries().zip(&numbers).map(convert).collect())
+    }
+
+    fn no_readings(&self, file: &str) -> Diagnostic {
+        let count = |(reason, tally): (&Reason, &Tally)| format!("{} {}", counted(tally.count, "row"), reason.phrase());
+        let rows: Vec<_> = self.left_out.iter().map(count).collect();
+        let held = if rows.is_empty() { "a header".to_owned() } else { rows.join("; ") };
+        Diagnostic::new(format!("the log has no sensor readings, only {held}")).in_file(file)
+    }
+}

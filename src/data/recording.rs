@@ -1,0 +1,110 @@
+//! Saved traffic of either kind, one of our traces or another tool's capture, as one stream of messages.
+
+use crate::data::table::Input;
+use crate::data::trace::{Header, Line};
+use crate::data::{capture, trace};
+use crate::lang::{Diagnostic, Moment, Result, Time};
+use crate::mqtt::{ClientId, End, Message, MessageId, Publication};
+
+pub(crate) struct Recording {
+    source: Source,
+    /// The calendar at time zero, unless the recording has no times.
+    origin: Option<Moment>,
+    /// How far the recording has been read.
+    now: Time,
+}
+
+enum Source {
+    Trace(Header, trace::Reader),
+    /// The first record is read ahead, since it is time zero.
+    Capture {
+        reader: capture::Reader,
+        first: Option<capture::Record>,
+        count: u64,
+    },
+}
+
+impl Recording {
+    pub(crate) fn open(mut input: Input) -> Result<Self> {
+        let (origin, source) = if trace::Reader::recognises(input.peek()?) {
+            let (header, reader) = trace::Reader::new(input)?;
+            (Some(Moment::from_unix_micros(header.origin_us)), Source::Trace(header, reader))
+        } else {
+            let name = input.name().to_owned();
+            let mut reader = capture::Reader::new(input)?;
+            let first =
+                reader.next_record()?.ok_or_else(|| Diagnostic::new("this capture holds no messages").in_file(name))?;
+            (first.at, Source::Capture { reader, first: Some(first), count: 0 })
+        };
+        Ok(Self { source, origin, now: Time::ZERO })
+    }
+
+    pub(crate) fn header(&self) -> Option<&Header> {
+        if let Source::Trace(header, _) = &self.source { Some(header) } else { None }
+    }
+
+    pub(crate) fn format(&self) -> &'static str {
+        match &self.source {
+            Source::Trace(..) => "mqrig_trace",
+            Source::Capture { reader, .. } => reader.format(),
+        }
+    }
+
+    pub(crate) fn origin(&self) -> Option<Moment> {
+        self.origin
+    }
+
+    /// Whether it knows both ends of each message, and who was at each.
+    pub(crate) fn is_run(&self) -> bool {
+        self.header().is_some_and(|header| !header.is_capture)
+    }
+
+    /// The next message that was sent, whatever else happened. For playing a recording back.
+    pub(crate) fn next_sent(&mut self) -> Result<Option<(Time, Publication)>> {
+        while let Some((at, line)) = self.next_line()? {
+            if let Line::Message { seen: None | Some((End::Sent, _)), message } = line {
+                return Ok(Some((at, message.body)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn next_line(&mut self) -> Result<Option<(Time, Line)>> {
+        match &mut self.source {
+            Source::Trace(_, reader) => {
+                let line = reader.next_line()?;
+                self.now = reader.now();
+                Ok(line.map(|line| (self.now, line)))
+            }
+            Source::Capture { reader, first, count } => {
+                let record = if first.is_some() { first.take() } else { reader.next_record()? };
+                let Some(capture::Record { at, topic, payload, qos, retain }) = record else { return Ok(None) };
+                if let (Some(at), Some(origin)) = (at, self.origin) {
+                    self.now = Time::ZERO + (at - origin);
+                }
+                *count += 1;
+                let (id, body) = (MessageId(*count), Publication::new(topic, payload, qos, retain));
+                let message = Message { id, chain: id, sender: ClientId::default(), sent_at: self.now, body };
+                Ok(Some((self.now, Line::Message { seen: None, message })))
+            }
+        }
+    }
+
+    /// Once every line is read: when the recording ends, and whether it holds all of that last instant.
+    pub(crate) fn end(&self) -> (Time, bool) {
+        (self.now, !matches!(&self.source, Source::Trace(_, reader) if reader.end != Some(true)))
+    }
+
+    /// How many messages the rig's own faults dropped.
+    pub(crate) fn dropped(&self) -> u64 {
+        if let Source::Trace(_, reader) = &self.source { reader.dropped } else { 0 }
+    }
+
+    /// Once every line is read.
+    pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
+        match &self.source {
+            Source::Trace(_, reader) => reader.warning().into_iter().collect(),
+            Source::Capture { reader, .. } => reader.warnings(),
+        }
+    }
+}

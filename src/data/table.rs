@@ -1,0 +1,65 @@
+//! One tolerant reader for every kind of log: containers, encodings, rows, dates and numbers.
+
+mod archive;
+mod encoding;
+mod input;
+pub(crate) mod json;
+mod lines;
+mod marks;
+mod rows;
+mod shape;
+mod times;
+
+use smol_str::SmolStr;
+
+pub(crate) use encoding::decode_text;
+pub(crate) use input::Input;
+pub(crate) use lines::Lines;
+pub(crate) use marks::Marks;
+pub(crate) use rows::{DELIMITERS, Row, Rows};
+pub(crate) use shape::{Shape, TimeColumns, keyword, sample};
+pub(crate) use times::{DateOrder, Times};
+
+use crate::lang::{Diagnostic, counted};
+
+/// A cell kept until its whole column has been seen.
+#[derive(Clone, Debug)]
+pub(crate) struct Cell {
+    pub(crate) line: u64,
+    pub(crate) text: SmolStr,
+}
+
+impl Cell {
+    pub(crate) fn new(line: u64, text: impl Into<SmolStr>) -> Self {
+        Self { line, text: text.into() }
+    }
+}
+
+/// How many lines had some trouble, and the first of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) count: u64,
+    first: u64,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, line: u64) {
+        self.first = if self.count == 0 { line } else { self.first.min(line) };
+        self.count += 1;
+    }
+
+    /// Words the count as `2 rows`, and points at the first. The line is not quoted, as it may be private.
+    pub(crate) fn warning(self, file: &str, noun: &str, say: impl Fn(&str) -> String) -> Option<Diagnostic> {
+        (self.count > 0).then(|| Diagnostic::new(say(&counted(self.count, noun))).at_line(file, self.first))
+    }
+}
+
+pub(crate) fn cut_off(file: &str, line: u64) -> Diagnostic {
+    Diagnostic::new("the last line is cut off, so the file was read up to the line before").at_line(file, line)
+}
+
+pub(crate) fn perhaps_cut_off(file: &str, line: u64) -> Diagnostic {
+    Diagnostic::new("the last line has no line end and its last value is short, so it may be cut off")
+        .at_line(file, line)
+        .help("it was kept; if it is whole, end it with a line break")
+}

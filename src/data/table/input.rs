@@ -1,0 +1,146 @@
+//! A file or a pipe, read as UTF-8 whatever it was packed and encoded in.
+
+use std::fs::File;
+use std::io::{self, BufRead, ErrorKind, Read};
+use std::path::Path;
+
+use super::archive::{self, Source};
+use super::encoding::Decoder;
+use crate::lang::{Diagnostic, Result};
+
+pub(crate) struct Input {
+    name: String,
+    source: Source,
+    decoder: Decoder,
+    raw: Vec<u8>,
+    text: String,
+    /// How much of `text` has been consumed.
+    used: usize,
+    ended: bool,
+}
+
+impl Input {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        Self::new(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?))
+    }
+
+    /// `-` is standard input.
+    pub(crate) fn open_or_stdin(path: &Path) -> Result<Self> {
+        if path == Path::new("-") { Self::stdin() } else { Self::open(path) }
+    }
+
+    fn stdin() -> Result<Self> {
+        Self::new("standard input", Box::new(io::stdin()))
+    }
+
+    pub(crate) fn from_bytes(name: &str, bytes: &'static [u8]) -> Result<Self> {
+        Self::new(name, Box::new(bytes))
+    }
+
+    pub(crate) fn new(name: &str, source: Source) -> Result<Self> {
+        let (mut raw, source) = archive::unpack(source).map_err(|error| unreadable(name, &error))?;
+        let mut decoder = Decoder::choose(&mut raw).map_err(|why| Diagnostic::new(why).in_file(name))?;
+        let mut text = String::new();
+        decoder.decode(&mut raw, &mut text, false);
+        let mut input = Self { name: name.to_owned(), source, decoder, raw, text, used: 0, ended: false };
+        if input.peek()?.trim_ascii().is_empty() && input.ended {
+            return Err(Diagnostic::new("the file is empty").in_file(name));
+        }
+        Ok(input)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What has arrived and is unread: at least the first line that is not blank, or 64 KB of it.
+    pub(crate) fn peek(&mut self) -> Result<&[u8]> {
+        let has_line = |bytes: &[u8]| bytes.trim_ascii_start().iter().any(|byte| matches!(byte, b'\n' | b'\r'));
+        while !self.ended && self.unread().len() < 64 << 10 && !has_line(self.unread()) {
+            self.refill().map_err(|error| self.failed(&error))?;
+        }
+        Ok(self.unread())
+    }
+
+    /// Explains an error that came from reading this input.
+    pub(crate) fn failed(&self, error: &io::Error) -> Diagnostic {
+        unreadable(&self.name, error)
+    }
+
+    /// All that is unread, for formats that are decided from the whole file.
+    pub(crate) fn read_whole(&mut self) -> Result<String> {
+        let bytes = archive::read_all(&mut *self, archive::LARGEST).map_err(|error| self.failed(&error))?;
+        String::from_utf8(bytes).map_err(|_| Diagnostic::new("the file is not text").in_file(&self.name))
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.text.as_bytes()[self.used..]
+    }
+
+    fn refill(&mut self) -> io::Result<()> {
+        if self.used == self.text.len() {
+            self.text.clear();
+            self.used = 0;
+        }
+        self.ended = archive::read_more(&mut self.source, &mut self.raw)? == 0;
+        self.decoder.decode(&mut self.raw, &mut self.text, self.ended);
+        Ok(())
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.unread().is_empty() && !self.ended {
+            self.refill()?;
+        }
+        Ok(self.unread())
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.used = (self.used + amount).min(self.text.len());
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let amount = self.fill_buf()?.read(into)?;
+        self.consume(amount);
+        Ok(amount)
+    }
+}
+
+pub(super) fn unreadable(name: &str, error: &io::Error) -> Diagnostic {
+    match error.kind() {
+        ErrorKind::InvalidData => Diagnostic::new(error.to_string()).in_file(name),
+        _ => Diagnostic::new(format!("cannot read `{name}`: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives a byte at a time, and then fails where a live pipe would wait.
+    struct Trickle(&'static [u8]);
+
+    impl Read for Trickle {
+        fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+            if self.0.is_empty() { Err(ErrorKind::WouldBlock.into()) } else { self.0.read(&mut into[..1]) }
+        }
+    }
+
+    #[test]
+    fn peeking_waits_for_one_line_and_no_more() {
+        let mut input = Input::new("pipe", Box::new(Trickle("\na 温度\n".as_bytes()))).unwrap();
+        assert_eq!(input.peek().unwrap(), "\na 温度\n".as_bytes());
+        assert_eq!(input.fill_buf().unwrap(), "\na 温度\n".as_bytes());
+    }
+
+    #[test]
+    fn a_file_of_blank_lines_is_empty() {
+        for bytes in [&b""[..], b"\xef\xbb\xbf", b" \r\n\r\n"] {
+            assert_eq!(Input::from_bytes("a", bytes).err().unwrap().message(), "the file is empty");
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! A trace: the JSON Lines file that keeps a run's events.
+
+mod read;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::lang::Value;
+
+pub(crate) use read::{Line, Reader};
+pub(crate) use write::Writer;
+
+const VERSION: u32 = 1;
+
+/// A trace's first line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) scenario: String,
+    pub(crate) seed: u64,
+    /// The calendar at time zero, in microseconds from 1970.
+    pub(crate) origin_us: i64,
+    /// A record. Lengths of time are spelt as text.
+    pub(crate) params: Value,
+    pub(crate) faults: Vec<String>,
+    /// Whether it is what one subscriber saw, and not a run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_capture: bool,
+}

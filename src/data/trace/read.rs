@@ -1,0 +1,214 @@
+//! Reads a trace back, a line at a time.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::{Header, VERSION};
+use crate::data::table::{Input, Lines};
+use crate::lang::{Diagnostic, Payload, Result, Time};
+use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
+
+pub(crate) struct Reader {
+    lines: Lines<Input>,
+    now: Time,
+    /// Once its last line is read, whether the run was whole.
+    pub(crate) end: Option<bool>,
+    /// How many messages the lines so far say were dropped.
+    pub(crate) dropped: u64,
+}
+
+/// The lines that matter to a monitor.
+pub(crate) enum Line {
+    /// `seen` is absent in a capture, which knows neither who sent a message nor who received it.
+    Message {
+        seen: Option<(End, ClientInfo)>,
+        message: Message,
+    },
+    Connected {
+        client: ClientInfo,
+        resumed: bool,
+    },
+    Disconnected {
+        client: ClientInfo,
+        reason: String,
+    },
+    Lagged {
+        from: Time,
+        until: Time,
+    },
+}
+
+#[derive(Deserialize)]
+struct Version {
+    mqrig_trace: u32,
+}
+
+#[derive(Deserialize)]
+struct Fields<'a> {
+    us: u64,
+    #[serde(borrow)]
+    event: Cow<'a, str>,
+    #[serde(borrow, default)]
+    client: Cow<'a, str>,
+    #[serde(borrow, default)]
+    fleet: Cow<'a, str>,
+    #[serde(default)]
+    id: MessageId,
+    chain: Option<MessageId>,
+    #[serde(borrow, default)]
+    topic: Cow<'a, str>,
+    #[serde(default)]
+    qos: u8,
+    #[serde(default)]
+    retain: bool,
+    #[serde(borrow, default, deserialize_with = "even_null")]
+    payload: Option<&'a RawValue>,
+    text: Option<String>,
+    hex: Option<String>,
+    properties: Option<Box<Properties>>,
+    #[serde(borrow, default)]
+    outside: Cow<'a, str>,
+    #[serde(borrow, default)]
+    leg: Cow<'a, str>,
+    #[serde(default)]
+    resumed: bool,
+    #[serde(default)]
+    reason: String,
+    #[serde(default)]
+    from_us: u64,
+    #[serde(default)]
+    until_us: u64,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(input).map(Some)
+}
+
+impl Reader {
+    pub(crate) fn recognises(start: &[u8]) -> bool {
+        start.trim_ascii_start().split(|byte| *byte == b'\n').next().is_some_and(|line| {
+            line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\"mqrig_trace\"")
+                || serde_json::from_slice::<Version>(line).is_ok()
+        })
+    }
+
+    pub(crate) fn new(input: Input) -> Result<(Header, Self)> {
+        let name = input.name().to_owned();
+        let mut reader = Self { lines: Lines::new(&name, input), now: Time::ZERO, end: None, dropped: 0 };
+        reader.advance()?;
+        let first = &reader.lines;
+        let damaged = |error| first.error(format!("this trace's first line is damaged: {error}"));
+        let Version { mqrig_trace: version } = serde_json::from_str(first.text()).map_err(damaged)?;
+        if version != VERSION {
+            let message = format!("this trace is of version {version}, and this mqrig reads version {VERSION}");
+            return Err(first.error(message).help("install a newer mqrig"));
+        }
+        Ok((serde_json::from_str(first.text()).map_err(damaged)?, reader))
+    }
+
+    /// Moves to the next line that is not blank, if there is one.
+    fn advance(&mut self) -> Result<bool> {
+        while self.lines.advance()? {
+            if !self.lines.text().trim().is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
+        while self.advance()? {
+            if self.end.is_some() {
+                return Err(self.lines.error("this comes after the run's end").help("a trace holds one run"));
+            }
+            let fields: Fields = match serde_json::from_str(self.lines.text()) {
+                Ok(fields) => fields,
+                Err(_) if !self.lines.is_ended() => return Ok(None),
+                Err(error) => return Err(self.lines.error(format!("this line is not a trace event: {error}"))),
+            };
+            let at = Time::from_micros(fields.us);
+            if at < self.now {
+                return Err(self.lines.error(format!("time goes back from {} to {at}", self.now)));
+            }
+            self.now = at;
+            let line = match &*fields.event {
+                "sent" => fields.message(at, Some(End::Sent)),
+                "received" => fields.message(at, Some(End::Received)),
+                "seen" => fields.message(at, None),
+                "connected" => fields.client().map(|client| Line::Connected { client, resumed: fields.resumed }),
+                "disconnected" => fields.client().map(|client| Line::Disconnected { client, reason: fields.reason }),
+                "lagged" => Ok(Line::Lagged {
+                    from: Time::from_micros(fields.from_us),
+                    until: Time::from_micros(fields.until_us),
+                }),
+                "end" | "stopped" => {
+                    self.end = Some(fields.event == "end");
+                    continue;
+                }
+                other => {
+                    let is_onlooker = fields.outside == "guest" && fields.leg == "to";
+                    self.dropped += u64::from(other == Harm::Dropped.word() && !is_onlooker);
+                    continue;
+                }
+            };
+            return line.map(Some).map_err(|why| self.lines.error(why));
+        }
+        Ok(None)
+    }
+
+    /// The time of the last line read, of whatever kind.
+    pub(crate) fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Once every line is read.
+    pub(crate) fn warning(&self) -> Option<Diagnostic> {
+        let message = format!("this trace is cut off, and was read up to {}", self.now);
+        self.end.is_none().then(|| Diagnostic::new(message).in_file(self.lines.name()))
+    }
+}
+
+impl Fields<'_> {
+    fn client(&self) -> Result<ClientInfo, &'static str> {
+        let name =
+            Some(SmolStr::new(&self.client)).filter(|name| !name.is_empty()).ok_or("this event needs a `client`")?;
+        let kind = if self.fleet.is_empty() { name.clone() } else { SmolStr::new(&self.fleet) };
+        let role = match &*self.outside {
+            "" => Role::Device,
+            "guest" => Role::Guest,
+            _ => Role::Service(ClientId::default()),
+        };
+        Ok(ClientInfo { id: ClientId::default(), name, kind, role })
+    }
+
+    fn message(self, at: Time, end: Option<End>) -> Result<Line, &'static str> {
+        let seen = end.map(|end| self.client().map(|client| (end, client))).transpose()?;
+        let payload = match (self.payload, self.text, self.hex) {
+            (Some(json), None, None) => Payload::from_bytes(json.get().as_bytes()),
+            (None, Some(text), None) => Payload::from_bytes(text.as_bytes()),
+            (None, None, Some(hex)) => Payload::from_bytes(&hex::decode(hex).map_err(|_| "`hex` is not hexadecimal")?),
+            _ => return Err("a message needs one of `payload`, `text` and `hex`"),
+        };
+        if self.topic.is_empty() || self.qos > 2 {
+            return Err("a message needs a `topic`, and a `qos` from 0 to 2");
+        }
+        let body = Publication {
+            topic: SmolStr::new(self.topic),
+            payload,
+            qos: self.qos,
+            retain: self.retain,
+            properties: self.properties,
+        };
+        let message = Message {
+            id: self.id,
+            chain: self.chain.unwrap_or(self.id),
+            sender: ClientId::default(),
+            sent_at: at,
+            body,
+        };
+        Ok(Line::Message { seen, message })
+    }
+}

@@ -1,0 +1,176 @@
+//! Writes a trace, one JSON object a line.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Header, VERSION};
+use crate::lang::{Time, Value};
+use crate::mqtt::{Event, EventKind, Harm, Message, MessageId, Properties, Role};
+
+pub(crate) struct Writer<W>(W);
+
+#[derive(Serialize)]
+struct First<'a> {
+    mqrig_trace: u32,
+    #[serde(flatten)]
+    header: &'a Header,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    us: u64,
+    event: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    client: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fleet: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outside: Option<&'a str>,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Details<'a> {
+    Message {
+        id: MessageId,
+        chain: MessageId,
+        topic: &'a str,
+        qos: u8,
+        retain: bool,
+        #[serde(flatten)]
+        payload: Spelling<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        properties: Option<&'a Properties>,
+        /// For a person. A reader decodes the bytes again.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        decoded: Option<&'a Value>,
+    },
+    Harmed {
+        id: MessageId,
+        leg: &'a str,
+        topic: &'a str,
+        fault: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        delay_us: Option<u64>,
+    },
+    Shown {
+        name: &'a str,
+        value: &'a Value,
+    },
+    Entered {
+        state: &'a str,
+    },
+    Acted {
+        action: &'a str,
+    },
+    Rare(serde_json::Value),
+    None {},
+}
+
+/// The most readable form that gives back the very same bytes.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Spelling<'a> {
+    Payload(&'a Value),
+    Text(String),
+    Hex(String),
+}
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn new(out: W) -> Self {
+        Self(out)
+    }
+
+    pub(crate) fn header(&mut self, header: &Header) -> io::Result<()> {
+        self.line(&First { mqrig_trace: VERSION, header })
+    }
+
+    pub(crate) fn event(&mut self, Event { at, client, kind }: &Event) -> io::Result<()> {
+        let (event, details) = match *kind {
+            EventKind::Message(end, message) => (end.word(), details_of(message)),
+            EventKind::Harmed { end, message, harm, fault } => {
+                let delay_us = if let Harm::Delayed(delay) = harm { Some(delay.micros()) } else { None };
+                (
+                    harm.word(),
+                    Details::Harmed {
+                        id: message.id,
+                        leg: end.preposition(),
+                        topic: &message.body.topic,
+                        fault,
+                        delay_us,
+                    },
+                )
+            }
+            EventKind::Shown { name, value } => ("shown", Details::Shown { name, value }),
+            EventKind::Entered(state) => ("entered", Details::Entered { state }),
+            EventKind::Acted(action) => ("acted", Details::Acted { action }),
+            EventKind::Connected { resumed } => ("connected", Details::Rare(json!({"resumed": resumed}))),
+            EventKind::Disconnected(reason) => ("disconnected", Details::Rare(json!({"reason": reason}))),
+            EventKind::Subscribed { filter, is_denied } => {
+                ("subscribed", Details::Rare(json!({"filter": filter, "denied": is_denied})))
+            }
+            EventKind::Resent(message) => ("resent", Details::Rare(json!({"id": message.id}))),
+            EventKind::Withheld { end, ack, fault } => {
+                ("withheld", Details::Rare(json!({"packet": ack.word(), "leg": end.preposition(), "fault": fault})))
+            }
+            EventKind::Outage { fault, begins } => {
+                return self.of_no_client(*at, "outage", Details::Rare(json!({"fault": fault, "begins": begins})));
+            }
+            EventKind::Lagged { from, until } => {
+                return self.of_no_client(
+                    *at,
+                    "lagged",
+                    Details::Rare(json!({"from_us": from.micros(), "until_us": until.micros()})),
+                );
+            }
+        };
+        let outside = match client.role {
+            Role::Device => None,
+            Role::Service(_) => Some("service"),
+            Role::Guest => Some("guest"),
+        };
+        let fleet = (client.kind != client.name).then_some(client.kind.as_str());
+        self.line(&Line { us: at.micros(), event, client: Some(&client.name), fleet, outside, details })
+    }
+
+    /// The last line. A run that was cut short has `stopped` in place of `end`.
+    pub(crate) fn end(&mut self, at: Time, complete: bool) -> io::Result<()> {
+        self.of_no_client(at, if complete { "end" } else { "stopped" }, Details::None {})
+    }
+
+    /// A message as one subscriber saw it.
+    pub(crate) fn seen(&mut self, message: &Message) -> io::Result<()> {
+        self.of_no_client(message.sent_at, "seen", details_of(message))
+    }
+
+    fn of_no_client(&mut self, at: Time, event: &str, details: Details) -> io::Result<()> {
+        self.line(&Line { us: at.micros(), event, client: None, fleet: None, outside: None, details })
+    }
+
+    fn line(&mut self, line: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer(&mut self.0, line)?;
+        self.0.write_all(b"\n")
+    }
+}
+
+fn details_of(Message { id, chain, body, .. }: &Message) -> Details<'_> {
+    let payload = match body.payload.is_compact_json() {
+        true => Spelling::Payload(body.payload.value()),
+        false => String::from_utf8(body.payload.bytes().into_owned())
+            .map_or_else(|binary| Spelling::Hex(hex::encode(binary.as_bytes())), Spelling::Text),
+    };
+    Details::Message {
+        id: *id,
+        chain: *chain,
+        topic: &body.topic,
+        qos: body.qos,
+        retain: body.retain,
+        payload,
+        properties: body.properties.as_deref(),
+        decoded: body.payload.is_binary().then(|| body.payload.value()),
+    }
+}

@@ -1,0 +1,396 @@
+//! One running machine. It is told what happened and when, and answers with what to send and when to wake it.
+
+mod effect;
+mod peers;
+mod plugged;
+mod probe;
+
+use smallvec::SmallVec;
+
+use crate::device::machine::{Clause, Machine, Power, Row, Trigger};
+use crate::lang::expr::{Cause, Env, EvalError, Template};
+use crate::lang::{Dice, Duration, Filter, Moment, Time, Value};
+use crate::mqtt::Publication;
+
+pub(crate) use peers::position_of;
+pub(crate) use probe::Probe;
+
+#[derive(Clone)]
+pub(crate) struct Interpreter<'m> {
+    machine: &'m Machine,
+    position: usize,
+    pub(crate) origin: Moment,
+    state: usize,
+    variables: Vec<Value>,
+    dice: Dice,
+    /// Each `received` rule, and after the rules each list of peers, with its topics as they are for this device.
+    subscriptions: Vec<(usize, Filter)>,
+    /// One for each rule, then one for each named timer.
+    clocks: Vec<Clock>,
+    /// For each `send:` that it has done.
+    steady: Vec<(&'m crate::device::machine::Send, crate::device::machine::Steady)>,
+    /// Its last announcement, while it is connected.
+    announced: Option<Box<Publication>>,
+    /// Only while a model is being explored.
+    probe: Option<Box<Probe>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Clock {
+    /// Ticks so far, or times that it was set. An alarm that carries another number has been cancelled.
+    count: u64,
+    /// When the next tick is due before jitter, or when a replay began.
+    mark: Time,
+}
+
+/// A wake-up call that a device asked for, to be handed back to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Alarm {
+    clock: usize,
+    count: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stimulus<'a> {
+    Message(&'a Publication),
+    Alarm(Alarm),
+    Action(&'a str, &'a Value),
+    /// Its connection came up, or went down.
+    Connection(bool),
+    Peer {
+        list: usize,
+        joins: bool,
+        peer: &'a Value,
+    },
+}
+
+/// A rule that has contracts, as it fired.
+pub(crate) struct Call {
+    pub(crate) rule: usize,
+    /// The rule's own, and then the state, the time and the variables as they were before it.
+    pub(crate) locals: Vec<Value>,
+    pub(crate) own_locals: usize,
+    pub(crate) state_after: usize,
+    pub(crate) variables_after: Vec<Value>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Act {
+    Send(Publication),
+    Wake(Time, Alarm),
+    Entered(usize),
+    /// A log that does not loop has had its last row.
+    Replayed,
+    /// A rule did nothing, because what came was not what it expects.
+    Skipped {
+        rule: usize,
+        why: EvalError,
+    },
+}
+
+/// Where a device puts its acts. One serves every device, so that reacting allocates nothing.
+#[derive(Default)]
+pub(crate) struct Reaction {
+    pub(crate) acts: Vec<Act>,
+    /// The last that its rules asked for, which is done after the acts.
+    pub(crate) power: Option<Power<Duration>>,
+    pub(crate) calls: Vec<Call>,
+    locals: Vec<Value>,
+    undo: Vec<(usize, Value)>,
+}
+
+impl<'m> Interpreter<'m> {
+    pub(crate) fn new(machine: &'m Machine, position: usize, origin: Moment, dice: Dice) -> Result<Self, EvalError> {
+        let clocks = vec![Clock::default(); machine.rules.len() + machine.timers.len()];
+        let mut device = Self {
+            machine,
+            position,
+            origin,
+            state: 0,
+            variables: Vec::new(),
+            dice,
+            subscriptions: Vec::new(),
+            clocks,
+            steady: Vec::new(),
+            announced: None,
+            probe: None,
+        };
+        for variable in &machine.variables {
+            let value = variable.start.eval(&mut device.env(Time::ZERO, &[]))?;
+            variable.admit(&value).map_err(|why| variable.start.stuck(Cause::Logic, why))?;
+            device.variables.push(value);
+        }
+        for (number, rule) in machine.rules.iter().enumerate() {
+            if let Trigger::Received { pattern, .. } = &rule.trigger.value {
+                let filter = pattern.eval_filter(&mut device.env(Time::ZERO, &[]))?;
+                device.subscriptions.push((number, filter));
+            }
+        }
+        for (list, peers) in machine.peers.iter().enumerate() {
+            let filter = peers.topics.eval_filter(&mut device.env(Time::ZERO, &[]))?;
+            device.subscriptions.push((machine.rules.len() + list, filter));
+        }
+        Ok(device)
+    }
+
+    pub(crate) fn machine(&self) -> &'m Machine {
+        self.machine
+    }
+
+    /// Each filter, with the highest QoS that it asks for.
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = (&Filter, u8)> {
+        self.subscriptions.iter().map(|(rule, filter)| match self.machine.rules.get(*rule).map(|rule| &*rule.trigger) {
+            Some(Trigger::Received { qos, .. }) => (filter, *qos),
+            _ => (filter, 2),
+        })
+    }
+
+    /// How many logs that do not loop it has yet to finish.
+    pub(crate) fn logs_playing(&self) -> usize {
+        let is_playing = |(number, rule): &(usize, &crate::device::machine::Rule)| {
+            matches!(&*rule.trigger, Trigger::Replay { replay, .. } if !replay.looping) && self.row(*number).is_some()
+        };
+        self.machine.rules.iter().enumerate().filter(is_playing).count()
+    }
+
+    /// Its will, as it is now.
+    pub(crate) fn will(&mut self, now: Time) -> Result<Option<Publication>, EvalError> {
+        self.machine.connection.will.as_ref().map(|will| will.eval(&mut self.env(now, &[]))).transpose()
+    }
+
+    /// The sleep that it starts in, if it does not connect at once.
+    pub(crate) fn first_sleep(&mut self) -> Result<Option<Power<Duration>>, EvalError> {
+        let power = self.machine.connection.at_first.as_ref().map(|power| self.power(power, Time::ZERO, &[]));
+        Ok(power.transpose()?.filter(|power| !matches!(power, Power::Sleep(Some(Duration::ZERO)))))
+    }
+
+    fn power(&mut self, power: &Power<Template>, now: Time, locals: &[Value]) -> Result<Power<Duration>, EvalError> {
+        let Power::Sleep(length) = power else { return Ok(Power::Wake) };
+        length.as_ref().map(|length| length.eval_length(&mut self.env(now, locals))).transpose().map(Power::Sleep)
+    }
+
+    pub(crate) fn state(&self) -> Option<&'m str> {
+        self.machine.states.get(self.state).map(|name| name.as_str())
+    }
+
+    /// The value of the `at`th thing that it shows. One that needs a value which is still null is blank.
+    pub(crate) fn shown(&mut self, at: usize) -> Result<Value, EvalError> {
+        match self.machine.shows[at].1.eval(&mut self.env(Time::ZERO, &[])) {
+            Err(stuck) if stuck.cause() == Cause::Data => Ok(Value::Null),
+            other => other,
+        }
+    }
+
+    /// As a contract sees it.
+    pub(crate) fn view(&self, now: Time) -> Env<'_> {
+        let Self { origin, position, variables, .. } = self;
+        let state = self.state().unwrap_or_default();
+        Env { now, origin: *origin, position: *position, state, variables, ..Env::default() }
+    }
+
+    fn env<'a>(&'a mut self, now: Time, locals: &'a [Value]) -> Env<'a> {
+        let state = self.state().unwrap_or_default();
+        let Self { origin, position, variables, dice, .. } = self;
+        Env { now, origin: *origin, position: *position, state, variables, locals, screens: &[], dice: Some(dice) }
+    }
+
+    /// Sets the timers that run from the start.
+    pub(crate) fn start(&mut self, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+        for (number, rule) in self.machine.rules.iter().enumerate() {
+            match &rule.trigger.value {
+                Trigger::Every { period, first, jitter } => {
+                    self.clocks[number].mark = now + self.length(first.as_ref().or(Some(period)), now)?;
+                    self.wake(number, self.clocks[number].mark, jitter, now, out)?;
+                }
+                Trigger::After { delay, jitter } if self.is_in(&rule.body.states) => {
+                    let due = now + self.length(Some(delay), now)?;
+                    self.wake(number, due, jitter, now, out)?;
+                }
+                Trigger::Replay { first, .. } => {
+                    self.clocks[number].mark = now + self.length(first.as_ref(), now)?;
+                    self.wind(number, now, out)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
+    ///
+    /// An error is the scenario's own, such as a division by zero.
+    pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+        if self.machine.peers.is_empty() && self.machine.announcement.is_none() {
+            return self.respond(stimulus, now, out);
+        }
+        self.discover(stimulus, now, out)?;
+        self.respond(stimulus, now, out)?;
+        self.announce(stimulus, now, out)
+    }
+
+    fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+        let mut locals = std::mem::take(&mut out.locals);
+        let mut firing = SmallVec::<[_; 4]>::new();
+        for rule in self.listeners(stimulus) {
+            let start = locals.len();
+            let applies = match self.bind(rule, stimulus, &mut locals) {
+                Ok(true) => self.applies(&self.machine.rules[rule].body, now, &locals[start..]),
+                other => other,
+            };
+            match applies {
+                Ok(true) => firing.push((rule, start..locals.len())),
+                Ok(false) => {}
+                Err(why) => skip(rule, why, out)?,
+            }
+        }
+        for (rule, range) in firing {
+            self.call(rule, now, &locals[range], out).or_else(|why| skip(rule, why, out))?;
+        }
+        locals.clear();
+        out.locals = locals;
+        match stimulus {
+            Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
+                self.clocks[alarm.clock].count +=
+                    u64::from(!matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }));
+                self.wind(alarm.clock, now, out)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fires a rule, and if it has contracts keeps for them the device as it was before and after.
+    fn call(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> Result<(), EvalError> {
+        let clauses = [Clause::Requires(rule), Clause::Ensures(rule)];
+        if self.machine.contracts.iter().all(|contract| !clauses.contains(&contract.clause)) {
+            return self.fire(rule, now, locals, out);
+        }
+        let before =
+            [locals, &[Value::text(self.state().unwrap_or_default()), now.elapsed().into()], &self.variables].concat();
+        self.fire(rule, now, locals, out)?;
+        let (state_after, variables_after) = (self.state, self.variables.clone());
+        out.calls.push(Call { rule, locals: before, own_locals: locals.len(), state_after, variables_after });
+        Ok(())
+    }
+
+    pub(crate) fn is_live(&self, alarm: Alarm) -> bool {
+        self.clocks.get(alarm.clock).is_some_and(|clock| clock.count == alarm.count)
+    }
+
+    /// The rules that this kind of stimulus may fire.
+    fn listeners(&self, stimulus: Stimulus) -> std::ops::Range<usize> {
+        match stimulus {
+            Stimulus::Alarm(alarm) if !self.is_live(alarm) => 0..0,
+            Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() => alarm.clock..alarm.clock + 1,
+            _ => 0..self.machine.rules.len(),
+        }
+    }
+
+    /// Whether the stimulus is this rule's trigger. If so, pushes the locals that it brings.
+    fn bind(&self, number: usize, stimulus: Stimulus, locals: &mut Vec<Value>) -> Result<bool, EvalError> {
+        let rule = &self.machine.rules[number];
+        let tick = || Value::Int(self.clocks[number].count as i64 + 1);
+        match (&rule.trigger.value, stimulus) {
+            (Trigger::Received { pattern, declared, .. }, Stimulus::Message(message))
+                if self.is_in(&rule.body.states) =>
+            {
+                let filter = self.subscriptions.iter().find(|(rule, _)| *rule == number);
+                let Some(captures) = filter.and_then(|(_, filter)| filter.captures(&message.topic)) else {
+                    return Ok(false);
+                };
+                if let Some(domain) = declared {
+                    domain
+                        .check(&"msg", message.payload.value())
+                        .map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
+                }
+                push_message(message, &captures, locals);
+            }
+            (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
+            (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
+            (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
+            (Trigger::Connection(wanted), Stimulus::Connection(is_up)) if *wanted == is_up => {}
+            (Trigger::Peer { list: own, joins: wanted }, Stimulus::Peer { list, joins, peer })
+                if (*own, *wanted) == (list, joins) =>
+            {
+                locals.push(peer.clone())
+            }
+            (Trigger::Action(name), Stimulus::Action(action, input)) if name == action => locals.push(input.clone()),
+            (Trigger::Replay { replay, .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {
+                locals.push(tick());
+                match self.row(number) {
+                    Some(Row::Fields(fields)) => locals.push(fields.clone()),
+                    Some(Row::Message(message)) => {
+                        let captures = replay.topics.as_ref().and_then(|topics| topics.captures(&message.topic));
+                        push_message(message, &captures.unwrap_or_default(), locals);
+                    }
+                    None => return Ok(false),
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// The row that a replay has come to.
+    fn row(&self, rule: usize) -> Option<&'m Row> {
+        let Trigger::Replay { replay, .. } = &self.machine.rules[rule].trigger.value else { return None };
+        replay.row(self.position, self.clocks[rule].count).map(|(_, row)| row)
+    }
+
+    /// Asks for the next alarm of a rule that repeats.
+    fn wind(&mut self, rule: usize, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+        let Clock { count, mark } = self.clocks[rule];
+        match &self.machine.rules[rule].trigger.value {
+            Trigger::Every { period, jitter, .. } => {
+                self.clocks[rule].mark = mark + period.eval_period(&mut self.env(now, &[]))?;
+                self.wake(rule, self.clocks[rule].mark, jitter, now, out)
+            }
+            Trigger::Replay { replay, .. } => match replay.row(self.position, count) {
+                Some((offset, _)) => self.wake(rule, mark + offset, &None, now, out),
+                None => {
+                    out.acts.push(Act::Replayed);
+                    Ok(())
+                }
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn wake(
+        &mut self,
+        clock: usize,
+        due: Time,
+        jitter: &Option<Template>,
+        now: Time,
+        out: &mut Reaction,
+    ) -> Result<(), EvalError> {
+        let lateness = match self.length(jitter.as_ref(), now)? {
+            Duration::ZERO => Duration::ZERO,
+            jitter => self.dice.up_to(jitter),
+        };
+        out.acts.push(Act::Wake(now.max(due + lateness), Alarm { clock, count: self.clocks[clock].count }));
+        Ok(())
+    }
+
+    fn length(&mut self, length: Option<&Template>, now: Time) -> Result<Duration, EvalError> {
+        length.map_or(Ok(Duration::ZERO), |length| length.eval_length(&mut self.env(now, &[])))
+    }
+
+    fn is_in(&self, states: &Option<Vec<usize>>) -> bool {
+        states.as_ref().is_none_or(|states| states.contains(&self.state))
+    }
+}
+
+fn push_message(message: &Publication, captures: &[&str], locals: &mut Vec<Value>) {
+    locals.push(message.payload.value().clone());
+    locals.push(Value::Text(message.topic.clone()));
+    captures.iter().for_each(|text| locals.push(Value::text(*text)));
+    locals.push(message.packet());
+}
+
+fn skip(rule: usize, why: EvalError, out: &mut Reaction) -> Result<(), EvalError> {
+    if why.cause() == Cause::Logic {
+        return Err(why);
+    }
+    out.acts.push(Act::Skipped { rule, why });
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! A device whose behaviour is Rust code. Its machine has no rules, and keeps its variables and its screen.
+
+use super::{Act, Alarm, Interpreter, Reaction, Stimulus};
+use crate::device::plugin;
+use crate::device::plugin::{Context, Request};
+use crate::lang::{Filter, Time, suggest};
+
+/// In place of a rule's number.
+const CODE: usize = usize::MAX;
+
+impl Interpreter<'_> {
+    pub(crate) fn subscribe_for(&mut self, code: &dyn plugin::Device) -> Result<(), String> {
+        code.subscriptions()
+            .iter()
+            .try_for_each(|text| Filter::parse(text).map(|filter| self.subscriptions.push((CODE, filter))))
+    }
+
+    /// With no stimulus, starts it.
+    pub(crate) fn consult(
+        &mut self,
+        code: &mut dyn plugin::Device,
+        stimulus: Option<Stimulus>,
+        now: Time,
+        out: &mut Reaction,
+    ) -> Result<(), String> {
+        let mut context = Context { now, requests: Vec::new() };
+        match stimulus {
+            None => code.start(&mut context),
+            Some(Stimulus::Message(message)) => code.receive(&mut context, &message.topic, &message.payload.bytes()),
+            Some(Stimulus::Alarm(alarm)) => code.wake(&mut context, alarm.count),
+            Some(Stimulus::Action(action, input)) => {
+                code.act(&mut context, action, &serde_json::json!(input).to_string())
+            }
+            Some(Stimulus::Connection(is_up)) => code.connection(&mut context, is_up),
+            Some(Stimulus::Peer { .. }) => {}
+        }
+        for request in context.requests {
+            match request? {
+                Request::Send(message) => out.acts.push(Act::Send(message)),
+                Request::Wake(at, count) => out.acts.push(Act::Wake(at, Alarm { clock: CODE, count })),
+                Request::Set(name, value) => {
+                    let names = self.machine.variables.iter().map(|variable| &variable.name);
+                    let Some(at) = names.clone().position(|known| *known == name) else {
+                        let help = suggest(&name, names).unwrap_or_else(|| "declare it under `vars:`".into());
+                        return Err(format!("there is no variable `{name}`; {help}"));
+                    };
+                    self.machine.variables[at].admit(&value)?;
+                    self.variables[at] = value;
+                }
+            }
+        }
+        Ok(())
+    }
+}

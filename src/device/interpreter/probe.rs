@@ -1,0 +1,66 @@
+//! Lets an explorer steer a machine's choices, and see which branches it took and how narrowly.
+
+use super::{Alarm, Interpreter};
+use crate::device::machine::Branch;
+use crate::lang::expr::{Expression, Margin};
+use crate::lang::{Time, Value};
+
+/// A branch is known by its position in its file.
+#[derive(Clone, Default)]
+pub(crate) struct Probe {
+    /// For each `either:` in turn, which branch to pick and how many were open.
+    picks: Vec<(usize, usize)>,
+    picked: usize,
+    pub(crate) taken: Vec<usize>,
+    /// With the branch, and the state that the machine was in.
+    pub(crate) margins: Vec<(usize, usize, Margin)>,
+}
+
+impl Probe {
+    /// A probe that makes the next combination of picks, until all have been made.
+    pub(crate) fn successor(&self) -> Option<Self> {
+        let last = self.picks.iter().rposition(|(pick, open)| pick + 1 < *open)?;
+        let mut picks = self.picks[..=last].to_vec();
+        picks[last].0 += 1;
+        Some(Self { picks, ..Self::default() })
+    }
+}
+
+impl Alarm {
+    /// A rule's number, or after the rules a named timer's.
+    pub(crate) fn clock(self) -> usize {
+        self.clock
+    }
+}
+
+impl Interpreter<'_> {
+    pub(crate) fn attach(&mut self, probe: Probe) {
+        self.probe = Some(Box::new(probe));
+    }
+
+    pub(crate) fn detach(&mut self) -> Probe {
+        self.probe.take().map_or_else(Probe::default, |probe| *probe)
+    }
+
+    /// Its state's number, and its variables.
+    pub(crate) fn memory(&self) -> (usize, &[Value]) {
+        (self.state, &self.variables)
+    }
+
+    pub(super) fn pick(&mut self, open: usize) -> usize {
+        let Some(probe) = &mut self.probe else { return self.dice.position(open) };
+        if probe.picked == probe.picks.len() {
+            probe.picks.push((0, open));
+        }
+        probe.picked += 1;
+        probe.picks[probe.picked - 1].0
+    }
+
+    #[cold]
+    pub(super) fn measure(&mut self, branch: &Branch, guard: &Expression, now: Time, locals: &[Value]) {
+        let (state, margins) = (self.state, guard.margins(&mut self.env(now, locals)));
+        if let Some(probe) = &mut self.probe {
+            probe.margins.extend(margins.into_iter().map(|margin| (branch.place.position(), state, margin)));
+        }
+    }
+}

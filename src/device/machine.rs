@@ -1,0 +1,250 @@
+//! The one notation for devices and specifications: states, variables, and rules that react.
+
+mod connection;
+mod context;
+mod contract;
+mod discovery;
+mod envelope;
+mod load;
+mod payloads;
+mod replay;
+mod rule;
+mod text;
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::lang::expr::{Cause, Domain, Env, EvalError, Expression, Pattern, Template};
+use crate::lang::value::Formats;
+use crate::lang::yaml::{At, Place};
+use crate::lang::{Payload, Value};
+use crate::mqtt::Publication;
+
+pub(crate) use connection::{Connection, Power};
+pub(crate) use context::{LoadContext, Owner};
+pub(crate) use contract::{Clause, Contract};
+pub(crate) use discovery::Peers;
+use envelope::Envelope;
+pub(crate) use payloads::FormatText;
+pub(crate) use replay::{Replay, Row};
+pub(crate) use text::{MachineText, SendText};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Machine {
+    /// It starts in the first. A machine may have none.
+    pub(crate) states: Arc<[SmolStr]>,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) shows: Vec<(SmolStr, Expression)>,
+    /// The names that `start_timer` and `timeout` share.
+    pub(crate) timers: Vec<SmolStr>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) connection: Connection,
+    pub(crate) peers: Vec<Peers>,
+    /// Sent on connecting, and whenever it changes.
+    pub(crate) announcement: Option<Send>,
+    pub(crate) contracts: Vec<Contract>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub(crate) name: SmolStr,
+    pub(crate) start: Template,
+    pub(crate) domain: Domain,
+    /// One that starts as null may be null again.
+    pub(crate) nullable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) trigger: At<Trigger>,
+    pub(crate) body: Branch,
+}
+
+/// What makes a rule fire. Each brings its locals, in this order.
+#[derive(Clone, Debug)]
+pub(crate) enum Trigger {
+    /// `msg`, `topic`, the captures and `packet`.
+    Received {
+        pattern: Pattern,
+        qos: u8,
+        declared: Option<Domain>,
+    },
+    /// `tick`.
+    Every {
+        period: Template,
+        first: Option<Template>,
+        jitter: Option<Template>,
+    },
+    /// Counted from entering one of the rule's states, or from the start if it names none.
+    After {
+        delay: Template,
+        jitter: Option<Template>,
+    },
+    Timeout(usize),
+    /// The device's own connection comes up, or goes down.
+    Connection(bool),
+    /// `peer`, which has just joined or left the list of peers with this number.
+    Peer {
+        list: usize,
+        joins: bool,
+    },
+    /// `input`.
+    Action(SmolStr),
+    /// `tick`, then `row`, or for a capture `msg`, `topic` and the captures.
+    Replay {
+        replay: Replay,
+        first: Option<Template>,
+    },
+}
+
+/// Effects, and the conditions under which they happen.
+#[derive(Clone, Debug)]
+pub(crate) struct Branch {
+    pub(crate) place: Place,
+    pub(crate) states: Option<Vec<usize>>,
+    pub(crate) guard: Option<Expression>,
+    pub(crate) effects: Vec<Effect>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Effect {
+    /// `from_outside` if a message or a log's row has a say in the value.
+    Set {
+        variable: usize,
+        value: Template,
+        from_outside: bool,
+    },
+    Send(Send),
+    Goto(usize),
+    StartTimer(usize, Template),
+    StopTimer(usize),
+    Power(Power<Template>),
+    /// Each branch that applies, in turn.
+    Do(Vec<Branch>),
+    /// The first branch that applies.
+    Choose(Vec<Branch>),
+    /// Any one of the branches that apply.
+    Either(Vec<Branch>),
+    /// The one branch, for each item of the list. The item's position and the item follow the first `locals` locals.
+    Each {
+        list: Expression,
+        locals: usize,
+        branches: Vec<Branch>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Send {
+    pub(crate) topic: Pattern,
+    pub(crate) payload: Option<Template>,
+    pub(crate) qos: u8,
+    pub(crate) retain: bool,
+    pub(crate) envelope: Option<Envelope>,
+    /// Only if one of them may apply.
+    pub(crate) formats: Option<Arc<Formats>>,
+}
+
+/// The parts of a device's message that need not be worked out again.
+#[derive(Clone, Default)]
+pub(crate) struct Steady {
+    topic: Option<SmolStr>,
+    payload: Option<Box<Payload>>,
+}
+
+impl Variable {
+    pub(crate) fn admit(&self, value: &Value) -> Result<(), String> {
+        if self.nullable && matches!(value, Value::Null) { Ok(()) } else { self.domain.check(&self.name, value) }
+    }
+}
+
+impl Send {
+    pub(crate) fn eval(&self, env: &mut Env) -> Result<Publication, EvalError> {
+        self.eval_knowing(&Steady::default(), env)
+    }
+
+    /// What of `message`, which this has made, will be the same each time for that device.
+    pub(crate) fn steady_in(&self, message: &Publication) -> Steady {
+        let topic = self.topic.expression().is_steady().then(|| message.topic.clone());
+        let is_fixed = self.payload.iter().flat_map(Template::expressions).all(Expression::is_steady);
+        Steady { payload: (is_fixed && self.formats.is_none()).then(|| Box::new(message.payload.clone())), topic }
+    }
+
+    pub(crate) fn eval_knowing(&self, steady: &Steady, env: &mut Env) -> Result<Publication, EvalError> {
+        let topic = steady.topic.clone().map_or_else(|| self.topic.eval_topic(env), Ok)?;
+        let payload = match (&steady.payload, &self.payload) {
+            (Some(payload), _) => Payload::clone(payload),
+            (_, Some(payload)) => match self.formats.as_ref().and_then(|formats| formats.of(&topic)) {
+                Some(format) => format.encode(&payload.eval(env)?).map_err(|why| payload.stuck(Cause::Data, why))?,
+                None => Payload::from_value(payload.eval(env)?),
+            },
+            (_, None) => Payload::from_bytes(&[]),
+        };
+        let mut message = Publication::new(topic, payload, self.qos, self.retain);
+        if let Some(envelope) = &self.envelope {
+            envelope.seal(&mut message, env)?;
+        }
+        Ok(message)
+    }
+}
+
+impl Effect {
+    pub(crate) fn branches(&self) -> &[Branch] {
+        match self {
+            Self::Do(branches) | Self::Choose(branches) | Self::Either(branches) | Self::Each { branches, .. } => {
+                branches
+            }
+            _ => &[],
+        }
+    }
+}
+
+impl Branch {
+    /// Its guard and all that its effects compute, however deeply nested.
+    pub(crate) fn expressions(&self) -> Vec<&Expression> {
+        let mut all: Vec<&Expression> = self.guard.iter().collect();
+        for effect in &self.effects {
+            match effect {
+                Effect::Set { value, .. } | Effect::StartTimer(_, value) | Effect::Power(Power::Sleep(Some(value))) => {
+                    all.extend(value.expressions())
+                }
+                Effect::Send(send) => {
+                    all.push(send.topic.expression());
+                    all.extend(send.payload.iter().flat_map(Template::expressions));
+                    all.extend(send.envelope.iter().flat_map(Envelope::expressions));
+                }
+                Effect::Each { list, branches, .. } => {
+                    all.extend([list].into_iter().chain(branches.iter().flat_map(Branch::expressions)))
+                }
+                _ => all.extend(effect.branches().iter().flat_map(Branch::expressions)),
+            }
+        }
+        all
+    }
+}
+
+impl Machine {
+    /// Every effect of every rule, however deeply nested.
+    pub(crate) fn effects(&self) -> Vec<&Effect> {
+        let mut effects: Vec<&Effect> = self.rules.iter().flat_map(|rule| &rule.body.effects).collect();
+        let mut next = 0;
+        while let Some(effect) = effects.get(next) {
+            effects.extend(effect.branches().iter().flat_map(|branch| &branch.effects));
+            next += 1;
+        }
+        effects
+    }
+
+    pub(crate) fn replays(&self) -> impl Iterator<Item = (&Replay, &At<Trigger>)> {
+        self.rules.iter().filter_map(|rule| match &rule.trigger.value {
+            Trigger::Replay { replay, .. } => Some((replay, &rule.trigger)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &SmolStr> {
+        self.rules
+            .iter()
+            .filter_map(|rule| if let Trigger::Action(name) = &rule.trigger.value { Some(name) } else { None })
+    }
+}

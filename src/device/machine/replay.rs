@@ -1,0 +1,171 @@
+//! A log as a rule's trigger: which rows each device gets, and when.
+
+mod source;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::LoadContext;
+use super::text::ReplayText;
+use crate::lang::expr::{Env, Scope, Template};
+use crate::lang::yaml::{Content, Node};
+use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Value, stamp};
+use crate::mqtt::Publication;
+use source::{Rows, Source};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Replay {
+    /// One for each device of the fleet, with how many of its rows are left out.
+    logs: Vec<(Arc<Log>, u64)>,
+    period: Option<Duration>,
+    pub(crate) looping: bool,
+    /// For a capture, the topics that are replayed.
+    pub(crate) topics: Option<Filter>,
+}
+
+#[derive(Debug)]
+struct Log {
+    /// The calendar at the start of the replay, where the log knows it.
+    origin: Option<Moment>,
+    /// Never empty.
+    rows: Vec<(Duration, Row)>,
+    /// From one start to the next, when looping.
+    lap: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Row {
+    Fields(Value),
+    Message(Box<Publication>),
+}
+
+/// One end of a window: so long into the log, or a date and time.
+#[derive(Clone, Copy)]
+enum Edge {
+    Into(Duration),
+    On(Moment),
+}
+
+impl Replay {
+    /// Reads the logs, and adds the names that a row brings to `scope`.
+    pub(super) fn load(node: &Node, count: usize, context: &mut LoadContext, scope: &mut Scope) -> Result<Self> {
+        let text = match node.content {
+            Content::Map(_) => node.read()?,
+            _ => ReplayText { table: Some(node.clone()), ..ReplayText::default() },
+        };
+        let period = scope.given(&text.period)?.map(|period| scope.period(period)).transpose()?;
+        let window = (edge(&text.from, scope)?, edge(&text.to, scope)?);
+        let looping = scope.flag(&text.looping)?;
+        let mut source = Source::new(&text, node, period.is_some(), context)?;
+        let mut per_device = context.scope.clone();
+        per_device.add_position();
+        let file = Template::read(source.file, &per_device)?;
+        let subject = text.subject.as_ref().map(|subject| Template::read(subject, &per_device)).transpose()?;
+        let skip = text
+            .skip
+            .as_ref()
+            .map(|skip| Ok::<_, Diagnostic>((skip, Template::read(skip, &per_device)?)))
+            .transpose()?;
+        let mut loaded = FxHashMap::default();
+        let mut logs = Vec::new();
+        for position in 0..count.max(1) {
+            let env = &mut Env { position, ..Env::default() };
+            let Value::Text(path) = file.eval(env)? else {
+                return Err(source
+                    .file
+                    .place
+                    .error("this does not name a file")
+                    .help("if it is a parameter, give it with `--set`"));
+            };
+            let subject =
+                source::Subject::new(subject.as_ref().map(|subject| subject.eval(env)).transpose()?, position);
+            let key = (path.clone(), subject.clone());
+            if !loaded.contains_key(&key) {
+                let rows = source.read(&context.folder(source.file).join(path.as_str()), &subject, context)?;
+                loaded.insert(key.clone(), Arc::new(Log::cut(rows, window).map_err(|error| node.place.point(error))?));
+            }
+            let log = loaded[&key].clone();
+            let skipped = skip.as_ref().map(|(node, skip)| log.check_skip(&skip.eval(env)?, node)).transpose()?;
+            logs.push((log, skipped.unwrap_or(0)));
+        }
+        if looping && period.is_none() && logs.iter().any(|(log, _)| log.lap == Duration::ZERO) {
+            return Err(node.place.error("this log takes no time, so it cannot loop").help("give it a `period:`"));
+        }
+        source.declare(context, scope)?;
+        Ok(Self { logs, period, looping, topics: source.topics() })
+    }
+
+    /// The row that device `position` replays after `done` others, and how long after the start.
+    pub(crate) fn row(&self, position: usize, done: u64) -> Option<(Duration, &Row)> {
+        let (log, skipped) = &self.logs[position];
+        let (laps, index) = ((done + skipped) / log.rows.len() as u64, (done + skipped) % log.rows.len() as u64);
+        let (offset, row) = &log.rows[index as usize];
+        let own = || Duration::from_micros((log.lap.times(laps) + *offset).micros() - log.start(*skipped).micros());
+        let offset = self.period.map_or_else(own, |period| period.times(done));
+        (laps == 0 || self.looping).then_some((offset, row))
+    }
+
+    /// How long one pass of the longest log takes.
+    pub(crate) fn length(&self) -> Duration {
+        let lengths = self
+            .logs
+            .iter()
+            .enumerate()
+            .filter_map(|(position, (log, skipped))| self.row(position, log.rows.len() as u64 - 1 - skipped));
+        lengths.map(|(length, _)| length).max().unwrap_or_default()
+    }
+
+    pub(crate) fn origin(&self) -> Option<Moment> {
+        let (log, skipped) = &self.logs[0];
+        log.origin.map(|origin| origin + log.start(*skipped))
+    }
+}
+
+fn edge(node: &Option<Node>, scope: &Scope) -> Result<Option<Edge>> {
+    let Some(node) = scope.given(node)? else { return Ok(None) };
+    let text = scope.constant(node)?.to_string();
+    let edge = text.parse().map(Edge::Into).ok().or_else(|| stamp::moment(&text).map(Edge::On));
+    edge.map(Some).ok_or_else(|| node.expected("a length of time such as `2h`, or a date such as `2025-01-31 08:00`"))
+}
+
+impl Log {
+    /// How far into it the replay starts.
+    fn start(&self, skipped: u64) -> Duration {
+        if skipped == 0 { Duration::ZERO } else { self.rows[skipped as usize].0 }
+    }
+
+    fn check_skip(&self, skip: &Value, node: &Node) -> Result<u64> {
+        let rows = self.rows.len() as i64;
+        let fitting = skip.as_whole().filter(|skip| (0..rows).contains(skip)).or((*skip == Value::Null).then_some(0));
+        let unfit =
+            || node.place.error(format!("this log can skip from 0 to {} rows, not {}", rows - 1, skip.quoted()));
+        fitting.map(|skip| skip as u64).ok_or_else(unfit)
+    }
+
+    /// Keeps the rows in the window, both ends included, and counts time from the window's start.
+    fn cut(Rows { start, calendar, mut rows }: Rows, window: (Option<Edge>, Option<Edge>)) -> Result<Self> {
+        let moment = |edge: Option<Edge>| match edge {
+            Some(Edge::Into(offset)) => Ok(Some(start + offset)),
+            Some(Edge::On(_)) if !calendar => {
+                Err(Diagnostic::new("this log has no dates").help("give the window as lengths of time"))
+            }
+            Some(Edge::On(moment)) => Ok(Some(moment)),
+            None => Ok(None),
+        };
+        let (from, to) = (moment(window.0)?.unwrap_or(start).max(start), moment(window.1)?);
+        let last = rows.last().map_or(start, |(at, _)| *at);
+        rows.retain(|(at, _)| from <= *at && to.is_none_or(|to| *at <= to));
+        let rows: Vec<_> = rows.into_iter().map(|(at, row)| (at - from, row)).collect();
+        let Some((length, _)) = rows.last() else {
+            let help =
+                if calendar { format!("it runs from {start} to {last}") } else { format!("it lasts {}", last - start) };
+            return Err(Diagnostic::new("no row of the log is within this window").help(help));
+        };
+        let mut steps: Vec<u64> =
+            rows.windows(2).map(|pair| pair[1].0.micros() - pair[0].0.micros()).filter(|step| *step > 0).collect();
+        steps.sort_unstable();
+        let usual_step = Duration::from_micros(steps.get(steps.len() / 2).copied().unwrap_or(0));
+        Ok(Self { origin: calendar.then_some(from), lap: *length + usual_step, rows })
+    }
+}

@@ -1,0 +1,179 @@
+//! The three kinds of file that a device can replay, each read into rows.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use smol_str::SmolStr;
+
+use super::Row;
+use crate::data::recording::Recording;
+use crate::data::{glucose, series};
+use crate::device::machine::LoadContext;
+use crate::device::machine::text::ReplayText;
+use crate::lang::expr::{Env, Pattern, Scope, Type};
+use crate::lang::yaml::Node;
+use crate::lang::{Filter, Moment, Result, Value, counted};
+
+pub(super) struct Source<'a> {
+    pub(super) file: &'a Node,
+    format: Format,
+}
+
+enum Format {
+    /// With the columns of every file read so far.
+    Table(series::Options, Vec<SmolStr>),
+    /// With the last file read, from which a fleet may take one subject each.
+    Glucose(glucose::Options, Option<(PathBuf, glucose::Log)>),
+    Capture {
+        pattern: Option<Pattern>,
+        topics: Filter,
+        has_period: bool,
+    },
+}
+
+pub(super) struct Rows {
+    /// The file's first moment. A filter does not move it, so devices that share a capture stay in step.
+    pub(super) start: Moment,
+    pub(super) calendar: bool,
+    pub(super) rows: Vec<(Moment, Row)>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Subject {
+    First,
+    Named(String),
+    Nth(usize),
+}
+
+impl Subject {
+    pub(super) fn new(given: Option<Value>, position: usize) -> Self {
+        match given {
+            None | Some(Value::Null) => Self::First,
+            Some(Value::Text(word)) if word == "each" => Self::Nth(position),
+            Some(id) => Self::Named(id.to_string()),
+        }
+    }
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn new(text: &'a ReplayText, node: &Node, has_period: bool, context: &LoadContext) -> Result<Self> {
+        let scope = &context.scope;
+        let (dates, decimal) = (option(&text.dates, scope)?, option(&text.decimal, scope)?);
+        let (file, format, misplaced) = match (&text.table, &text.glucose, &text.capture) {
+            (Some(file), None, None) => {
+                let options = series::Options { time: option(&text.time, scope)?, dates, decimal, untimed: has_period };
+                (file, Format::Table(options, Vec::new()), vec![&text.unit, &text.subject, &text.topic])
+            }
+            (None, Some(file), None) => {
+                let options = glucose::Options { dates, decimal, unit: option(&text.unit, scope)? };
+                (file, Format::Glucose(options, None), vec![&text.time, &text.topic])
+            }
+            (None, None, Some(file)) => {
+                let pattern = text.topic.as_ref().map(|topic| Pattern::read(topic, scope, 0)).transpose()?;
+                let topics = match &pattern {
+                    Some(pattern) => pattern.eval_filter(&mut Env::default())?,
+                    None => Filter::everything(),
+                };
+                (
+                    file,
+                    Format::Capture { pattern, topics, has_period },
+                    vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal],
+                )
+            }
+            _ => return Err(node.place.error("name one file, after `table:`, `glucose:` or `capture:`")),
+        };
+        match misplaced.into_iter().flatten().next() {
+            Some(node) => Err(node.place.error("this option does not apply to this kind of log")),
+            None => Ok(Self { file, format }),
+        }
+    }
+
+    pub(super) fn topics(&self) -> Option<Filter> {
+        if let Format::Capture { topics, .. } = &self.format { Some(topics.clone()) } else { None }
+    }
+
+    /// Adds the names that a row brings, once every file is read.
+    pub(super) fn declare(&self, context: &LoadContext, scope: &mut Scope) -> Result<()> {
+        match &self.format {
+            Format::Table(_, columns) => {
+                scope.add_local("row", Type::Record(columns.iter().map(|name| (name.clone(), Type::Any)).collect()))
+            }
+            Format::Glucose(..) => scope.add_local("row", Type::Record([("mgdl".into(), Type::Number)].into())),
+            Format::Capture { pattern, topics, .. } => {
+                scope.add_local("msg", context.payload_type(topics));
+                scope.add_local("topic", Type::Text);
+                pattern.iter().try_for_each(|pattern| pattern.declare_captures(scope))?;
+                scope.add_packet("packet");
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&mut self, path: &Path, subject: &Subject, context: &mut LoadContext) -> Result<Rows> {
+        let place = &self.file.place;
+        let missing = |_| {
+            place
+                .error(format!("there is no log at `{}`", path.display()))
+                .help("a path in a scenario starts from that file's folder")
+        };
+        let open = |context: &mut LoadContext| {
+            context.files.log(path).map_err(|error| if path.exists() { error } else { missing(error) })
+        };
+        match &mut self.format {
+            Format::Table(options, columns) => {
+                let series = series::read(open(context)?, options)?;
+                context.warnings.extend(series.warnings);
+                let fresh: Vec<_> = series.columns.into_iter().filter(|column| !columns.contains(column)).collect();
+                columns.extend(fresh);
+                let rows: Vec<_> = series.rows.into_iter().map(|row| (row.at, Row::Fields(row.fields))).collect();
+                Ok(Rows { start: rows[0].0, calendar: series.calendar, rows })
+            }
+            Format::Glucose(options, last) => {
+                let log = match last {
+                    Some((read, log)) if read == path => log,
+                    _ => &mut last.insert((path.to_owned(), glucose::read(open(context)?, options)?)).1,
+                };
+                context.warnings.append(&mut log.warnings);
+                context.warnings.extend(log.choice_of_subject().filter(|_| *subject == Subject::First));
+                let subjects = counted(log.subjects.len(), "subject");
+                let subject = match subject {
+                    Subject::First => log.pick(None)?,
+                    Subject::Named(id) => log.pick(Some(id))?,
+                    Subject::Nth(at) => log
+                        .subjects
+                        .get(*at)
+                        .ok_or_else(|| place.error(format!("this log holds {subjects}, too few for the fleet")))?,
+                };
+                let row = |mgdl| Row::Fields(Value::Record([("mgdl".into(), Value::number(mgdl))].into()));
+                let rows: Vec<_> = subject.readings.iter().map(|reading| (reading.at, row(reading.mgdl))).collect();
+                Ok(Rows { start: rows[0].0, calendar: true, rows })
+            }
+            Format::Capture { pattern, topics, has_period } => {
+                let mut recording = Recording::open(open(context)?)?;
+                if recording.origin().is_none() && !*has_period {
+                    return Err(place.error("this capture has no times").help("give it a `period:`"));
+                }
+                let start = recording.origin().unwrap_or(Moment::ORIGIN);
+                let mut rows = Vec::new();
+                while let Some((at, mut body)) = recording.next_sent()? {
+                    if pattern.is_none() || topics.matches(&body.topic) {
+                        crate::lang::topic::check(&body.topic).map_err(|why| place.error(why))?;
+                        context.formats.decode(&body.topic, &mut body.payload);
+                        rows.push((start + at.elapsed(), Row::Message(Box::new(body))));
+                    }
+                }
+                context.warnings.extend(recording.warnings());
+                if rows.is_empty() {
+                    return Err(place.error(format!("this capture has no message on `{topics}`")));
+                }
+                Ok(Rows { start, calendar: recording.origin().is_some(), rows })
+            }
+        }
+    }
+}
+
+/// An option that may come from a parameter.
+fn option<T: DeserializeOwned>(node: &Option<Node>, scope: &Scope) -> Result<Option<T>> {
+    let read = |node: &Node| Node::scalar(&node.place, scope.constant(node)?).read();
+    scope.given(node)?.map(read).transpose()
+}

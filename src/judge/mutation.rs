@@ -1,0 +1,221 @@
+//! What a mutation study found. This is also the form in which it is saved, so no key is ever renamed or removed.
+
+mod score;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::judge::Verdict;
+use crate::judge::outcome::{Judge, Outcome};
+
+pub(crate) use score::Cell;
+
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Findings {
+    pub(crate) mqrig_mutation: u32,
+    /// Stands for the files, flags and choices that the study was made with.
+    pub(crate) fingerprint: String,
+    pub(crate) seed: u64,
+    /// Such as `2/3`.
+    pub(crate) shard: String,
+    /// How many mutants the whole study has.
+    pub(crate) planned: usize,
+    /// The kinds that the scenarios have.
+    pub(crate) judges: Vec<Judge>,
+    pub(crate) scenarios: Vec<Trial>,
+    pub(crate) mutants: Vec<Record>,
+    /// The text of each file that has a mutant.
+    pub(crate) sources: BTreeMap<String, String>,
+}
+
+/// A scenario, as a study's test case.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Trial {
+    pub(crate) name: String,
+    pub(crate) file: String,
+    /// As it declares, or if no scenario of the study does, the most states that one device enters.
+    pub(crate) path_length: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct Record {
+    /// Its position in the whole study.
+    pub(crate) number: usize,
+    pub(crate) id: String,
+    pub(crate) target: String,
+    pub(crate) operator: String,
+    pub(crate) description: String,
+    pub(crate) status: Status,
+    /// Why it is marked, or what the solver made of it.
+    pub(crate) reason: Option<String>,
+    /// The first scenario that it broke down in. It then counts for no judge.
+    pub(crate) crash: Option<Crash>,
+    pub(crate) killed_by: Names,
+    pub(crate) caught: Vec<Catch>,
+    /// Inputs to the device that tell it from the original, if the solver found any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) witness: Option<Vec<String>>,
+    /// The scenario that was written to kill it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) solution: Option<String>,
+    pub(crate) executions: u64,
+    pub(crate) messages: u64,
+    pub(crate) location: Option<Location>,
+    pub(crate) diff: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    Killed,
+    Survived,
+    /// Proved so.
+    Equivalent,
+    /// Declared equivalent by a person.
+    Marked,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Crash {
+    pub(crate) scenario: usize,
+    pub(crate) loops: bool,
+    pub(crate) reason: String,
+}
+
+/// Judges, by kind.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct Names {
+    pub(crate) acceptance: Vec<String>,
+    pub(crate) monitors: Vec<String>,
+    pub(crate) contracts: Vec<String>,
+}
+
+/// The judges that failed in one scenario.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Catch {
+    pub(crate) scenario: usize,
+    #[serde(flatten)]
+    pub(crate) by: Names,
+}
+
+/// Lines and columns count from 1, and the end is not included.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Location {
+    pub(crate) file: String,
+    pub(crate) start: (usize, usize),
+    pub(crate) end: (usize, usize),
+    pub(crate) replacement: String,
+}
+
+impl Status {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Killed => "killed",
+            Self::Survived => "survived",
+            Self::Equivalent => "equivalent",
+            Self::Marked => "marked",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl Names {
+    pub(crate) fn failed_in(outcome: &Outcome) -> Self {
+        let mut names = Self::default();
+        let failed = outcome.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
+        failed.for_each(|(judge, judgement)| names.add(judge, &judgement.name));
+        names
+    }
+
+    pub(crate) fn of(&self, judge: Judge) -> &[String] {
+        match judge {
+            Judge::Acceptance => &self.acceptance,
+            Judge::Monitor => &self.monitors,
+            Judge::Contract => &self.contracts,
+        }
+    }
+
+    pub(crate) fn add(&mut self, judge: Judge, name: &str) {
+        let names = match judge {
+            Judge::Acceptance => &mut self.acceptance,
+            Judge::Monitor => &mut self.monitors,
+            Judge::Contract => &mut self.contracts,
+        };
+        names.extend((!names.iter().any(|known| known == name)).then(|| name.to_owned()));
+    }
+
+    /// Whether a judge of this kind is among them, or with `None` of any kind.
+    pub(crate) fn has(&self, judge: Option<Judge>) -> bool {
+        Judge::ALL.into_iter().any(|kind| judge.is_none_or(|judge| judge == kind) && !self.of(kind).is_empty())
+    }
+}
+
+impl Record {
+    /// Whether it is one of those that a detection rate is out of.
+    pub(crate) fn counts(&self) -> bool {
+        self.crash.is_none() && !matches!(self.status, Status::Equivalent | Status::Marked)
+    }
+
+    /// Its status, or how it broke down.
+    pub(crate) fn fate(&self) -> &'static str {
+        match &self.crash {
+            Some(crash) if crash.loops => "looped",
+            Some(_) => "crashed",
+            None => self.status.word(),
+        }
+    }
+
+    /// Such as `cloud.yaml:26`.
+    pub(crate) fn place(&self) -> String {
+        self.location.as_ref().map(|location| format!("{}:{}", location.file, location.start.0)).unwrap_or_default()
+    }
+}
+
+impl Findings {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.mutants.len() == self.planned
+    }
+
+    /// Refuses what no study could have written, so that the reports need not.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let is_astray = |mutant: &&Record| {
+            let mut scenarios =
+                mutant.caught.iter().map(|catch| catch.scenario).chain(mutant.crash.iter().map(|crash| crash.scenario));
+            mutant.number >= self.planned || scenarios.any(|scenario| scenario >= self.scenarios.len())
+        };
+        self.mutants
+            .iter()
+            .find(is_astray)
+            .map_or(Ok(()), |mutant| Err(format!("the mutant `{}` is not of this study", mutant.id)))
+    }
+
+    pub(crate) fn add(&mut self, mutant: Record) {
+        self.mutants.insert(self.mutants.partition_point(|earlier| earlier.number < mutant.number), mutant);
+    }
+
+    /// Takes in another part of the same study.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.mutants.extend(other.mutants);
+        self.mutants.sort_by_key(|mutant| mutant.number);
+        self.mutants.dedup_by_key(|mutant| mutant.number);
+        self.sources.extend(other.sources);
+    }
+
+    /// Each mutant whose fate is not what it was in `earlier`, with both fates. One that is in only one is `absent`.
+    pub(crate) fn changes<'f>(&'f self, earlier: &'f Self) -> Vec<(&'f Record, &'static str, &'static str)> {
+        let index = |findings: &'f Self| {
+            findings.mutants.iter().map(|mutant| (&mutant.id, mutant.fate())).collect::<BTreeMap<_, _>>()
+        };
+        let (now, then) = (index(self), index(earlier));
+        let gone = earlier.mutants.iter().filter(|mutant| !now.contains_key(&mutant.id));
+        let fate =
+            |fates: &BTreeMap<_, &'static str>, mutant: &'f Record| fates.get(&mutant.id).copied().unwrap_or("absent");
+        let all = self.mutants.iter().chain(gone).map(|mutant| (mutant, fate(&then, mutant), fate(&now, mutant)));
+        all.filter(|(_, then, now)| then != now).collect()
+    }
+}

@@ -1,0 +1,289 @@
+//! Works out the value of a checked expression.
+
+mod claim;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use smol_str::{SmolStr, SmolStrBuilder};
+
+use super::operator::Operator;
+use super::{Cause, EvalError, Expr, Kind, ShownValue, Source, Type};
+use crate::lang::{Dice, Mistake, Moment, Time, Value};
+
+/// The most items or bytes in a computed value, so that one that keeps doubling stops early.
+pub(super) const LARGEST: usize = 1_000_000;
+
+/// Why an operator or a function has no result.
+pub(super) type Refusal = (Cause, String);
+
+pub(super) fn bounded(size: usize) -> Result<(), Refusal> {
+    if size <= LARGEST {
+        Ok(())
+    } else {
+        Err((Cause::Logic, format!("the result has more than {LARGEST} items or bytes")))
+    }
+}
+
+/// The values behind the names in a `Scope`.
+pub(crate) struct Env<'a> {
+    pub(crate) now: Time,
+    /// The calendar at time zero.
+    pub(crate) origin: Moment,
+    pub(crate) position: usize,
+    pub(crate) state: &'a str,
+    pub(crate) variables: &'a [Value],
+    pub(crate) locals: &'a [Value],
+    /// What each device shows, by its number.
+    pub(crate) screens: &'a [Vec<Value>],
+    pub(crate) dice: Option<&'a mut Dice>,
+}
+
+impl Default for Env<'_> {
+    fn default() -> Self {
+        Self {
+            now: Time::ZERO,
+            origin: Moment::ORIGIN,
+            position: 0,
+            state: "",
+            variables: &[],
+            locals: &[],
+            screens: &[],
+            dice: None,
+        }
+    }
+}
+
+impl Env<'_> {
+    pub(super) fn moment(&self) -> Moment {
+        self.origin + self.now.elapsed()
+    }
+}
+
+pub(super) struct Evaluator<'e, 'a> {
+    env: &'e mut Env<'a>,
+    source: &'e Arc<Source>,
+    items: Vec<Value>,
+    /// Items visited by every `for` so far, which nesting could otherwise make endless.
+    visited: usize,
+    shown_read: Option<Vec<ShownValue>>,
+}
+
+impl<'e, 'a> Evaluator<'e, 'a> {
+    pub(super) fn new(env: &'e mut Env<'a>, source: &'e Arc<Source>) -> Self {
+        Self { env, source, items: Vec::new(), visited: 0, shown_read: None }
+    }
+
+    pub(super) fn shown_read(mut self, expr: &'e Expr) -> Vec<ShownValue> {
+        self.shown_read = Some(Vec::new());
+        // What was read on the way to an error is as telling as the rest.
+        let _ = self.value(expr);
+        let mut names = rustc_hash::FxHashSet::default();
+        self.shown_read.unwrap_or_default().into_iter().filter(|shown| names.insert(shown.name.clone())).collect()
+    }
+
+    #[cold]
+    fn stuck(&self, expr: &Expr, (cause, message): Refusal) -> EvalError {
+        EvalError(Box::new((cause, Mistake::new(expr.span, message), self.source.clone())))
+    }
+
+    #[cold]
+    fn unfit(&self, expr: &Expr, value: &Value, wanted: &str) -> EvalError {
+        self.stuck(
+            expr,
+            (Cause::Data, format!("`{}` is {}, {wanted}", expr.span.of(&self.source.text), value.quoted())),
+        )
+    }
+
+    pub(super) fn truth(&mut self, expr: &'e Expr) -> Result<bool, EvalError> {
+        if let Kind::Binary(operator, pair) = &expr.kind
+            && let Some(Value::Bool(flag)) = self.on_wholes(*operator, pair)
+        {
+            return Ok(flag);
+        }
+        match &*self.view(expr)? {
+            Value::Bool(flag) => Ok(*flag),
+            other => Err(self.unfit(expr, other, "not true or false")),
+        }
+    }
+
+    /// The value, borrowed where it already stands somewhere.
+    #[inline]
+    fn view(&mut self, expr: &'e Expr) -> Result<Cow<'e, Value>, EvalError> {
+        match self.standing(expr) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.compute(expr).map(Cow::Owned),
+        }
+    }
+
+    #[inline]
+    fn standing(&self, expr: &'e Expr) -> Option<&'e Value> {
+        match &expr.kind {
+            Kind::Constant(value) => Some(value),
+            Kind::Variable(slot) => Some(&self.env.variables[*slot]),
+            Kind::Local(slot) => Some(&self.env.locals[*slot]),
+            Kind::Field(base, name) => self.standing_field(base, name),
+            _ => None,
+        }
+    }
+
+    /// Apart, so that `standing` is not recursive and can be inlined.
+    #[inline(never)]
+    fn standing_field(&self, base: &'e Expr, name: &str) -> Option<&'e Value> {
+        self.standing(base)?.field(name)
+    }
+
+    pub(super) fn value(&mut self, expr: &'e Expr) -> Result<Value, EvalError> {
+        self.view(expr).map(Cow::into_owned)
+    }
+
+    fn compute(&mut self, expr: &'e Expr) -> Result<Value, EvalError> {
+        Ok(match &expr.kind {
+            Kind::Constant(_) | Kind::Variable(_) | Kind::Local(_) => self.value(expr)?,
+            Kind::Item(depth) => self.items[*depth].clone(),
+            Kind::Position => Value::Int(self.env.position as i64),
+            Kind::State => Value::text(self.env.state),
+            Kind::Now => self.env.now.elapsed().into(),
+            Kind::Shown(device, at) => self.shown(device, *at)?,
+            Kind::Field(base, name) => {
+                let record = self.view(base)?;
+                record
+                    .field(name)
+                    .cloned()
+                    .ok_or_else(|| self.unfit(base, &record, &format!("which has no field `{name}`")))?
+            }
+            Kind::Index(pair) => {
+                let (whole, key) = (self.view(&pair[0])?, self.view(&pair[1])?);
+                part(&whole, &key)
+                    .ok_or_else(|| self.unfit(&pair[0], &whole, &format!("which has no item {}", key.quoted())))?
+            }
+            Kind::Not(inner) => Value::Bool(!self.truth(inner)?),
+            Kind::Negate(inner) => {
+                let value = self.view(inner)?;
+                Operator::Multiply.apply(&Value::Int(-1), &value).map_err(|refusal| self.stuck(expr, refusal))?
+            }
+            Kind::Binary(operator, pair) => self.binary(expr, *operator, pair)?,
+            Kind::Conditional(parts) => {
+                let chosen = if self.truth(&parts[0])? { &parts[1] } else { &parts[2] };
+                self.value(chosen)?
+            }
+            Kind::List(items) => Value::List(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
+            Kind::Each { value, list, filter } => self.each(value, list, filter.as_deref())?,
+            Kind::Has(path) => Value::Bool(self.present(path)?.is_some()),
+            Kind::Default(pair) => self.present(&pair[0])?.map_or_else(|| self.value(&pair[1]), Ok)?,
+            Kind::Call(function, arguments) => {
+                let values: SmallVec<[Value; 3]> =
+                    arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
+                let unfit = || {
+                    let values: Vec<_> = values.iter().map(Value::quoted).collect();
+                    Err((Cause::Data, format!("cannot work out {}({})", function.name, values.join(", "))))
+                };
+                (function.run)(&values, self.env).unwrap_or_else(unfit).map_err(|refusal| self.stuck(expr, refusal))?
+            }
+            Kind::Join(pieces) => Value::Text(self.join(pieces)?),
+        })
+    }
+
+    fn shown(&mut self, device: &'e Expr, at: usize) -> Result<Value, EvalError> {
+        let number = self.view(device)?;
+        let found = number
+            .as_whole()
+            .and_then(|number| Some((number as usize, self.env.screens.get(number as usize)?.get(at)?)));
+        let (number, value) = found.ok_or_else(|| self.unfit(device, &number, "not a device"))?;
+        if let (Some(read), Type::Device(screen)) = (&mut self.shown_read, &device.ty) {
+            read.push(ShownValue { device: number, name: screen.spell(number, at), value: value.clone() });
+        }
+        Ok(value.clone())
+    }
+
+    /// The commonest case, with no copies: both sides are whole numbers that stand somewhere.
+    #[inline]
+    fn on_wholes(&self, operator: Operator, [left, right]: &'e [Expr; 2]) -> Option<Value> {
+        let (&Value::Int(a), &Value::Int(b)) = (self.standing(left)?, self.standing(right)?) else { return None };
+        operator.quickly(a, b)
+    }
+
+    fn binary(&mut self, expr: &Expr, operator: Operator, [left, right]: &'e [Expr; 2]) -> Result<Value, EvalError> {
+        Ok(Value::Bool(match operator {
+            Operator::And => self.truth(left)? && self.truth(right)?,
+            Operator::Or => self.truth(left)? || self.truth(right)?,
+            Operator::Implies => !self.truth(left)? || self.truth(right)?,
+            Operator::Iff => self.truth(left)? == self.truth(right)?,
+            _ => {
+                let (left, right) = (self.view(left)?, self.view(right)?);
+                if let (&Value::Int(a), &Value::Int(b)) = (&*left, &*right)
+                    && let Some(value) = operator.quickly(a, b)
+                {
+                    return Ok(value);
+                }
+                return operator.apply(&left, &right).map_err(|refusal| self.stuck(expr, refusal));
+            }
+        }))
+    }
+
+    pub(super) fn items_of(&mut self, list: &'e Expr) -> Result<Arc<[Value]>, EvalError> {
+        let whole = self.view(list)?;
+        let Value::List(items) = &*whole else { return Err(self.unfit(list, &whole, "not a list")) };
+        self.visited += items.len();
+        bounded(self.visited / 10)
+            .map_err(|_| self.stuck(list, (Cause::Logic, "this visits more than ten million items".into())))?;
+        Ok(items.clone())
+    }
+
+    fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> Result<Value, EvalError> {
+        let mut values = Vec::new();
+        for item in self.items_of(list)?.iter() {
+            self.items.push(item.clone());
+            let kept = filter.map_or(Ok(true), |filter| self.truth(filter));
+            let result = kept.and_then(|kept| kept.then(|| self.value(value)).transpose());
+            self.items.pop();
+            values.extend(result?);
+        }
+        Ok(Value::List(values.into()))
+    }
+
+    /// The value, unless it is missing or null.
+    fn present(&mut self, path: &'e Expr) -> Result<Option<Value>, EvalError> {
+        match self.value(path) {
+            Ok(Value::Null) => Ok(None),
+            Err(stuck) if stuck.cause() == Cause::Data => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(super) fn join(&mut self, pieces: &'e [Expr]) -> Result<SmolStr, EvalError> {
+        if let [only] = pieces
+            && let Some(Value::Text(text)) = self.standing(only)
+        {
+            return Ok(text.clone());
+        }
+        let mut text = SmolStrBuilder::new();
+        let mut length = 0;
+        for piece in pieces {
+            match &*self.view(piece)? {
+                Value::Text(part) => {
+                    length += part.len();
+                    bounded(length).map_err(|refusal| self.stuck(piece, refusal))?;
+                    text.push_str(part);
+                }
+                other => write!(text, "{other}").expect("text in memory can be written"),
+            }
+        }
+        Ok(text.finish())
+    }
+}
+
+/// A negative position counts from the end.
+pub(super) fn part(whole: &Value, key: &Value) -> Option<Value> {
+    let position = |length: usize| {
+        let at = key.as_whole()?;
+        usize::try_from(if at < 0 { at + length as i64 } else { at }).ok()
+    };
+    match whole {
+        Value::List(items) => items.get(position(items.len())?).cloned(),
+        Value::Bytes(bytes) => bytes.get(position(bytes.len())?).map(|byte| Value::Int((*byte).into())),
+        _ => whole.field(key.as_text()?).cloned(),
+    }
+}

@@ -1,0 +1,92 @@
+//! `packet`: all of a message but its topic and payload.
+//!
+//! Nearly every message has only flags, and nearly no rule reads them. So the local is a small number, and the record
+//! is made from it only when an expression asks.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use smol_str::SmolStr;
+
+use super::{Function, Sort, pure};
+use crate::lang::expr::{Expr, Kind, Scope, Type};
+use crate::lang::value::{Payload, Properties};
+use crate::lang::{Duration, Span, Value};
+
+const FIELDS: [(&str, Type); 8] = [
+    ("qos", Type::Number),
+    ("retain", Type::Bool),
+    ("valid", Type::Bool),
+    ("response_topic", Type::Text),
+    ("correlation_data", Type::Any),
+    ("content_type", Type::Text),
+    ("expiry", Type::Duration),
+    ("user_properties", Type::Any),
+];
+
+const RETAINED: i64 = 4;
+const HAS_FORMAT: i64 = 8;
+const VALID: i64 = 16;
+
+static EXPAND: Function = pure("packet", &[Sort::Any], Sort::Any, |a, _| match &a[0] {
+    Value::Int(flags) => Some(Ok(record(*flags, &Properties::default()))),
+    other => Some(Ok(other.clone())),
+});
+
+/// The value of the local that `Scope::add_packet` declares.
+#[inline]
+pub(crate) fn packet(qos: u8, retain: bool, payload: &Payload, properties: Option<&Properties>) -> Value {
+    let validity = payload.is_valid().map_or(0, |is_valid| HAS_FORMAT | (i64::from(is_valid) * VALID));
+    let flags = i64::from(qos) | (i64::from(retain) * RETAINED) | validity;
+    properties.map_or(Value::Int(flags), |properties| record(flags, properties))
+}
+
+#[cold]
+fn record(flags: i64, properties: &Properties) -> Value {
+    let text = |text: &Option<String>| text.as_ref().map_or(Value::Null, Value::text);
+    let data = |bytes: &Vec<u8>| std::str::from_utf8(bytes).map_or(Value::Bytes(bytes[..].into()), Value::text);
+    let values = [
+        Value::Int(flags & 3),
+        Value::Bool(flags & RETAINED != 0),
+        if flags & HAS_FORMAT == 0 { Value::Null } else { Value::Bool(flags & VALID != 0) },
+        text(&properties.response_topic),
+        properties.correlation_data.as_ref().map_or(Value::Null, data),
+        text(&properties.content_type),
+        properties.expiry_seconds.map_or(Value::Null, |seconds| Duration::from_secs(seconds.into()).into()),
+        user_properties(&properties.user),
+    ];
+    Value::Record(FIELDS.into_iter().map(|(name, _)| SmolStr::new_static(name)).zip(values).collect())
+}
+
+/// A name that is given more than once has a list.
+fn user_properties(pairs: &[(String, String)]) -> Value {
+    let mut named = indexmap::IndexMap::<&str, Vec<Value>>::new();
+    pairs.iter().for_each(|(name, value)| named.entry(name).or_default().push(Value::text(value)));
+    let field = |(name, mut values): (&str, Vec<Value>)| {
+        (name.into(), if values.len() == 1 { values.remove(0) } else { Value::List(values.into()) })
+    };
+    Value::Record(named.into_iter().map(field).collect())
+}
+
+impl Kind {
+    pub(in crate::lang::expr) fn is_packet(&self) -> bool {
+        matches!(self, Self::Call(function, _) if std::ptr::eq(*function, &EXPAND))
+    }
+}
+
+impl Scope {
+    /// Adds a local, whose value is `Publication::packet`. A name of the user's own keeps its meaning.
+    pub(crate) fn add_packet(&mut self, name: &str) {
+        let local = Expr { kind: Kind::Local(self.locals), ty: Type::Any, span: Span::default() };
+        self.locals += 1;
+        if self.find(name).is_none_or(|(kind, _)| kind.is_packet()) {
+            let fields: Arc<[_]> = FIELDS.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
+            self.names.push((name.into(), Kind::Call(&EXPAND, vec![local]), Type::Record(fields)));
+        }
+    }
+
+    /// Whether any expression so far, in this scope or one made from it, has read a packet.
+    pub(crate) fn has_read_packets(&self) -> bool {
+        self.reads_packets.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,274 @@
+//! Turns text into a tree of what was written, before any name has a meaning.
+
+use smol_str::SmolStr;
+
+use super::lex::{self, Token};
+use super::operator::Operator;
+use crate::lang::{Mistake, Span, Value};
+
+const DEEPEST: usize = 64;
+
+pub(super) const KEYWORDS: [&str; 12] =
+    ["and", "or", "not", "implies", "iff", "in", "if", "else", "for", "true", "false", "null"];
+
+#[derive(Debug)]
+pub(super) struct Ast {
+    pub(super) form: Form,
+    pub(super) span: Span,
+}
+
+#[derive(Debug)]
+pub(super) struct Name {
+    pub(super) text: SmolStr,
+    pub(super) span: Span,
+}
+
+#[derive(Debug)]
+pub(super) enum Form {
+    Literal(Value),
+    Name(SmolStr),
+    Field(Box<Ast>, Name),
+    Index(Box<[Ast; 2]>),
+    Not(Box<Ast>),
+    Negate(Box<Ast>),
+    Binary(Operator, Box<[Ast; 2]>),
+    Conditional(Box<[Ast; 3]>),
+    List(Vec<Ast>),
+    Each { value: Box<Ast>, item: Name, list: Box<Ast>, filter: Option<Box<Ast>> },
+    Call(Name, Vec<Ast>),
+}
+
+/// Part of a string: plain text, or what stood in a `${...}`.
+#[derive(Debug)]
+pub(super) enum Piece {
+    Text(String, Span),
+    Code(Ast),
+}
+
+pub(super) fn expression(text: &str) -> Result<Ast, Mistake> {
+    Ok(Parser::new(text, 0)?.whole(&Token::End)?.0)
+}
+
+pub(super) fn template(text: &str) -> Result<Vec<Piece>, Mistake> {
+    let mut pieces = Vec::new();
+    let mut at = 0;
+    while let Some(found) = text[at..].find("${").map(|offset| at + offset) {
+        if text[at..found].ends_with('$') {
+            pieces.push(Piece::Text(format!("{}{{", &text[at..found]), Span::new(at, found + 2)));
+            at = found + 2;
+            continue;
+        }
+        if found > at {
+            pieces.push(Piece::Text(text[at..found].into(), Span::new(at, found)));
+        }
+        if !text[found..].contains('}') {
+            return Err(Mistake::new(Span::new(found, found + 2), "this `${` has no closing `}`"));
+        }
+        let (ast, end) = Parser::new(text, found + 2)?.whole(&Token::Close)?;
+        pieces.push(Piece::Code(ast));
+        at = end;
+    }
+    if at < text.len() {
+        pieces.push(Piece::Text(text[at..].into(), Span::new(at, text.len())));
+    }
+    Ok(pieces)
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    /// The last one is never passed.
+    tokens: Vec<(Token, Span)>,
+    at: usize,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, start: usize) -> Result<Self, Mistake> {
+        Ok(Self { text, tokens: lex::tokens(text, start)?, at: 0, depth: 0 })
+    }
+
+    /// An expression followed by `last`, and the byte after that.
+    fn whole(mut self, last: &Token) -> Result<(Ast, usize), Mistake> {
+        let ast = self.conditional()?;
+        match &self.tokens[self.at] {
+            (token, span) if token == last => Ok((ast, span.end)),
+            (Token::End, _) => Err(self.wanted("`}`")),
+            _ => Err(self.wanted("an operator, such as `and` or `+`")),
+        }
+    }
+
+    fn span(&self) -> Span {
+        self.tokens[self.at].1
+    }
+
+    /// From `start` to the last token taken.
+    fn since(&self, start: Span, form: Form) -> Ast {
+        Ast { form, span: start.to(self.tokens[self.at - 1].1) }
+    }
+
+    fn spelling(&self, ahead: usize) -> &str {
+        match self.tokens.get(self.at + ahead) {
+            Some((Token::Word(word), _)) => word,
+            Some((Token::Symbol(symbol), _)) => symbol,
+            _ => "",
+        }
+    }
+
+    fn take(&mut self, spelling: &str) -> bool {
+        let found = self.spelling(0) == spelling;
+        self.at += usize::from(found);
+        found
+    }
+
+    fn need(&mut self, spelling: &str) -> Result<(), Mistake> {
+        if self.take(spelling) { Ok(()) } else { Err(self.wanted(&format!("`{spelling}`"))) }
+    }
+
+    fn wanted(&self, what: &str) -> Mistake {
+        let message = match &self.tokens[self.at] {
+            (Token::End | Token::Close, _) => format!("the expression ends where it needs {what}"),
+            (_, span) => format!("expected {what}, found `{}`", span.of(self.text)),
+        };
+        Mistake::new(self.span(), message)
+    }
+
+    fn name(&mut self) -> Result<Name, Mistake> {
+        let (Token::Word(text), span) = self.tokens[self.at].clone() else { return Err(self.wanted("a name")) };
+        self.at += 1;
+        Ok(Name { text, span })
+    }
+
+    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Ast, Mistake>) -> Result<Ast, Mistake> {
+        self.depth += 1;
+        if self.depth > DEEPEST {
+            return Err(Mistake::new(self.span(), format!("an expression can nest at most {DEEPEST} deep")));
+        }
+        let ast = parse(self);
+        self.depth -= 1;
+        ast
+    }
+
+    fn conditional(&mut self) -> Result<Ast, Mistake> {
+        let start = self.span();
+        let value = self.binary(0)?;
+        if !self.take("if") {
+            return Ok(value);
+        }
+        let condition = self.binary(0)?;
+        self.need("else")?;
+        let otherwise = self.nested(Self::conditional)?;
+        Ok(self.since(start, Form::Conditional(Box::new([condition, value, otherwise]))))
+    }
+
+    /// The operator that comes next, and how many tokens spell it.
+    fn operator(&self) -> Option<(Operator, usize)> {
+        match (self.spelling(0), self.spelling(1)) {
+            ("not", "in") => Some((Operator::NotIn, 2)),
+            (spelling, _) => Some((Operator::spelt(spelling)?, 1)),
+        }
+    }
+
+    /// Takes every operator that binds at least as tightly as `weakest`.
+    fn binary(&mut self, weakest: u8) -> Result<Ast, Mistake> {
+        let start = self.span();
+        let mut left = self.prefixed()?;
+        let mut compared = false;
+        while let Some((operator, length)) = self.operator().filter(|(operator, _)| operator.strength() >= weakest) {
+            let compares = operator.strength() == Operator::Equal.strength();
+            if compares && compared {
+                return Err(Mistake::new(self.span(), "comparisons cannot be chained").help("join them with `and`"));
+            }
+            compared = compares;
+            self.at += length;
+            let from_the_left = operator != Operator::Implies;
+            let right = self.nested(|parser| parser.binary(operator.strength() + u8::from(from_the_left)))?;
+            left = self.since(start, Form::Binary(operator, Box::new([left, right])));
+        }
+        Ok(left)
+    }
+
+    fn prefixed(&mut self) -> Result<Ast, Mistake> {
+        let start = self.span();
+        let form = if self.take("not") {
+            Form::Not(Box::new(self.nested(|parser| parser.binary(Operator::Equal.strength()))?))
+        } else if self.take("-") {
+            Form::Negate(Box::new(self.nested(Self::prefixed)?))
+        } else {
+            return self.suffixed();
+        };
+        Ok(self.since(start, form))
+    }
+
+    fn suffixed(&mut self) -> Result<Ast, Mistake> {
+        let start = self.span();
+        let mut ast = self.simple()?;
+        loop {
+            let form = if self.take(".") {
+                Form::Field(Box::new(ast), self.name()?)
+            } else if self.take("[") {
+                let index = self.nested(Self::conditional)?;
+                self.need("]")?;
+                Form::Index(Box::new([ast, index]))
+            } else {
+                return Ok(ast);
+            };
+            ast = self.since(start, form);
+        }
+    }
+
+    fn simple(&mut self) -> Result<Ast, Mistake> {
+        let (token, start) = self.tokens[self.at].clone();
+        let form = match (token, self.spelling(0)) {
+            (Token::Literal(value), _) => Form::Literal(value),
+            (_, "true") => Form::Literal(Value::Bool(true)),
+            (_, "false") => Form::Literal(Value::Bool(false)),
+            (_, "null") => Form::Literal(Value::Null),
+            (_, "(") => {
+                self.at += 1;
+                let inner = self.nested(Self::conditional)?;
+                return self.need(")").map(|()| inner);
+            }
+            (_, "[") => {
+                self.at += 1;
+                let (mut items, each) = self.items("]")?;
+                let form = if each { items.remove(0).form } else { Form::List(items) };
+                return Ok(self.since(start, form));
+            }
+            (Token::Word(text), word) if !KEYWORDS.contains(&word) && self.spelling(1) == "(" => {
+                self.at += 2;
+                let form = Form::Call(Name { text, span: start }, self.items(")")?.0);
+                return Ok(self.since(start, form));
+            }
+            (Token::Word(text), word) if !KEYWORDS.contains(&word) => Form::Name(text),
+            _ => return Err(self.wanted("a value")),
+        };
+        self.at += 1;
+        Ok(Ast { form, span: start })
+    }
+
+    /// Items up to `close`, and whether they are a single `value for item in list`.
+    fn items(&mut self, close: &str) -> Result<(Vec<Ast>, bool), Mistake> {
+        let mut items = Vec::new();
+        while !self.take(close) {
+            let item = self.nested(Self::conditional)?;
+            if items.is_empty() && self.take("for") {
+                let each = self.each(item)?;
+                return self.need(close).map(|()| (vec![each], true));
+            }
+            items.push(item);
+            if !self.take(",") {
+                self.need(close)?;
+                break;
+            }
+        }
+        Ok((items, false))
+    }
+
+    fn each(&mut self, value: Ast) -> Result<Ast, Mistake> {
+        let item = self.name()?;
+        self.need("in")?;
+        let list = Box::new(self.nested(|parser| parser.binary(0))?);
+        let filter = if self.take("if") { Some(Box::new(self.nested(|parser| parser.binary(0))?)) } else { None };
+        Ok(self.since(value.span, Form::Each { value: Box::new(value), item, list, filter }))
+    }
+}

@@ -1,0 +1,223 @@
+//! A YAML value, nested or not, with expressions embedded in its strings.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use smol_str::SmolStr;
+
+use super::eval::{Evaluator, LARGEST};
+use super::{Cause, Domain, Env, EvalError, Expr, Expression, Kind, Scope, Type};
+use crate::lang::yaml::{Content, Node};
+use crate::lang::{Duration, Result, Value, suggest};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Template {
+    pub(super) shape: Shape,
+    /// Stands for the whole in errors, and is the whole for a scalar.
+    pub(super) head: Expression,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Shape {
+    Scalar,
+    List(Vec<Template>),
+    Record(Vec<(SmolStr, Template)>),
+}
+
+impl Template {
+    pub(crate) fn read(node: &Node, scope: &Scope) -> Result<Self> {
+        Self::within(node, scope, "", &Domain::Of(Type::Any))
+    }
+
+    /// As `read`, but plain text such as `10s` is a length of time. For parameters and starting values.
+    pub(crate) fn initial(node: &Node, scope: &Scope) -> Result<Self> {
+        match &node.content {
+            Content::Scalar(Value::Text(text)) if text.parse::<Duration>().is_ok() => Self::length(node, scope),
+            _ => Self::read(node, scope),
+        }
+    }
+
+    /// A template for the thing called `name`, refused if it can be seen to fall outside `domain`.
+    pub(crate) fn within(node: &Node, scope: &Scope, name: &str, domain: &Domain) -> Result<Self> {
+        let wanted = domain.ty();
+        let any = Domain::Of(Type::Any);
+        let (shape, head) = match &node.content {
+            Content::Scalar(_) if wanted == Type::Duration => return Self::length(node, scope),
+            Content::Scalar(Value::Text(_)) => (Shape::Scalar, Expression::embedded(node, scope, &wanted)?),
+            Content::Scalar(value) => (Shape::Scalar, Expression::literal(value.clone(), &node.place)),
+            Content::List(items) => {
+                let items = items.iter().map(|item| Self::read(item, scope)).collect::<Result<_>>()?;
+                (Shape::List(items), Expression::literal(Value::Null, &node.place))
+            }
+            Content::Map(entries) => {
+                let fields = entries.iter().map(|(key, node)| {
+                    let domain = match domain {
+                        Domain::Record(fields) => {
+                            fields.iter().find(|field| field.name == key.value).map(|field| &field.domain).ok_or_else(
+                                || {
+                                    let help = suggest(key, fields.iter().map(|field| &field.name));
+                                    key.place
+                                        .error(format!("`{name}` is declared with no field `{}`", key.value))
+                                        .maybe_help(help)
+                                },
+                            )?
+                        }
+                        _ => &any,
+                    };
+                    Ok((key.value.clone(), Self::within(node, scope, &format!("{name}.{}", key.value), domain)?))
+                });
+                (Shape::Record(fields.collect::<Result<_>>()?), Expression::literal(Value::Null, &node.place))
+            }
+        };
+        let template = Self { shape, head };
+        template.check_against(node, name, domain).map(|()| template)
+    }
+
+    fn check_against(&self, node: &Node, name: &str, domain: &Domain) -> Result<()> {
+        let ty = self.ty();
+        if !ty.meets(&domain.ty()) {
+            let is_plain = ty == Type::Text && !self.head.text().contains("${");
+            let help = is_plain.then(|| format!("an expression is written `${{{}}}`", self.head.text()));
+            return Err(node.place.error(format!("`{name}` must be {domain}, but this is {ty}")).maybe_help(help));
+        }
+        match (&self.shape, &self.head.root.kind, domain) {
+            (Shape::Record(_), _, Domain::Record(fields)) => {
+                match fields.iter().find(|field| !field.optional && node.get(&field.name).is_none()) {
+                    Some(field) => Err(node.place.error(format!("`{name}` needs its declared field `{}`", field.name))),
+                    None => Ok(()),
+                }
+            }
+            (Shape::Scalar, Kind::Constant(value), _) if *value != Value::Null => {
+                self.head.expect(&domain.ty())?;
+                domain.check(&name, value).map_err(|why| node.place.error(why))
+            }
+            (Shape::Scalar, ..) => self.head.expect(&domain.ty()),
+            _ => Ok(()),
+        }
+    }
+
+    /// A length of time: `10s`, `${2 * period}` or `${n}s`.
+    pub(crate) fn length(node: &Node, scope: &Scope) -> Result<Self> {
+        let Content::Scalar(Value::Text(_)) = &node.content else {
+            return Err(node.expected("a length of time with its unit, such as `500ms` or `10s`"));
+        };
+        let mut template = Self { shape: Shape::Scalar, head: Expression::embedded(node, scope, &Type::Any)? };
+        if template.ty() != Type::Text {
+            template.head.expect(&Type::Duration)?;
+        }
+        if template.head.root.is_constant() {
+            let length = template.eval_length(&mut Env::default())?;
+            template.head.root = Expr::constant(length.into(), template.head.root.span);
+        }
+        Ok(template)
+    }
+
+    /// A length of time that something repeats by.
+    pub(crate) fn period(node: &Node, scope: &Scope) -> Result<Self> {
+        let period = Self::length(node, scope)?;
+        if period.head.is_constant() {
+            period.eval_period(&mut Env::default())?;
+        }
+        Ok(period)
+    }
+
+    pub(crate) fn eval_period(&self, env: &mut Env) -> Result<Duration, EvalError> {
+        match self.eval_length(env)? {
+            Duration::ZERO => Err(self.stuck(Cause::Logic, "a period must be longer than zero")),
+            period => Ok(period),
+        }
+    }
+
+    pub(crate) fn ty(&self) -> Type {
+        match &self.shape {
+            Shape::Scalar => self.head.ty().clone(),
+            Shape::List(items) => Type::list_of(items.iter().map(Self::ty)),
+            Shape::Record(fields) => {
+                Type::Record(fields.iter().map(|(name, field)| (name.clone(), field.ty())).collect())
+            }
+        }
+    }
+
+    pub(crate) fn reads_locals(&self) -> bool {
+        self.expressions().iter().any(|expression| expression.reads_first_locals(usize::MAX))
+    }
+
+    pub(crate) fn expressions(&self) -> Vec<&Expression> {
+        match &self.shape {
+            Shape::Scalar => vec![&self.head],
+            Shape::List(items) => items.iter().flat_map(Self::expressions).collect(),
+            Shape::Record(fields) => fields.iter().flat_map(|(_, field)| field.expressions()).collect(),
+        }
+    }
+
+    pub(crate) fn stuck(&self, cause: Cause, message: impl Into<String>) -> EvalError {
+        self.head.stuck(cause, message)
+    }
+
+    pub(crate) fn eval(&self, env: &mut Env) -> Result<Value, EvalError> {
+        Ok(match &self.shape {
+            Shape::Scalar => match self.head.eval(env)? {
+                value @ (Value::List(_) | Value::Record(_)) if !is_manageable(&value, 0, &mut { LARGEST }) => {
+                    return Err(self.stuck(Cause::Logic, "this value has grown too large or too deep"));
+                }
+                value => value,
+            },
+            Shape::List(items) => Value::List(items.iter().map(|item| item.eval(env)).collect::<Result<_, _>>()?),
+            Shape::Record(fields) => {
+                // Collected in one allocation, which a fallible iterator would not allow.
+                let mut stuck = None;
+                let mut value = |field: &Template| {
+                    field.eval(env).unwrap_or_else(|error| {
+                        stuck.get_or_insert(error);
+                        Value::Null
+                    })
+                };
+                let record = fields.iter().map(|(name, field)| (name.clone(), value(field))).collect();
+                stuck.map_or(Ok(Value::Record(record)), Err)?
+            }
+        })
+    }
+
+    pub(crate) fn eval_length(&self, env: &mut Env) -> Result<Duration, EvalError> {
+        match self.head.eval(env)? {
+            Value::Duration(micros) => u64::try_from(micros)
+                .map(Duration::from_micros)
+                .ok()
+                .filter(|length| *length <= Duration::LONGEST)
+                .ok_or_else(|| {
+                    self.stuck(Cause::Logic, format!("{} is negative or too long", Value::Duration(micros)))
+                }),
+            Value::Text(text) => text.parse().map_err(|why| self.stuck(Cause::Data, why)),
+            other => Err(self.stuck(Cause::Data, format!("{} is not a length of time", other.quoted()))),
+        }
+    }
+}
+
+impl Expression {
+    /// A value that is put into a URL during the run is escaped, so that it stays one part of it.
+    pub(crate) fn eval_url(&self, env: &mut Env) -> Result<String, EvalError> {
+        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+        let pieces =
+            if let Kind::Join(pieces) = &self.root.kind { &pieces[..] } else { std::slice::from_ref(&self.root) };
+        let spell = |piece| match Evaluator::new(env, &self.source).value(piece)? {
+            Value::Null => Err(self.stuck(Cause::Data, "a value that it needs is still null")),
+            value if pieces.len() == 1 || Expr::is_constant(piece) => Ok(value.to_string()),
+            // However it is escaped, this would be read as a step up the path.
+            value if value.as_text() == Some("..") => Err(self.stuck(Cause::Data, "`..` cannot be a part of a URL")),
+            value => Ok(utf8_percent_encode(&value.to_string(), RESERVED).to_string()),
+        };
+        pieces.iter().map(spell).collect()
+    }
+}
+
+/// Whether a value can be stored and sent without exhausting the stack or memory. A device that wraps
+/// or doubles what it holds on every message would otherwise do so.
+fn is_manageable(value: &Value, depth: usize, budget: &mut usize) -> bool {
+    const DEEPEST: usize = 128;
+    let size = value.as_text().map_or(1, |text| 1 + text.len() / 16);
+    let Some(left) = budget.checked_sub(size).filter(|_| depth <= DEEPEST) else { return false };
+    *budget = left;
+    match value {
+        Value::List(items) => items.iter().all(|item| is_manageable(item, depth + 1, budget)),
+        Value::Record(fields) => fields.iter().all(|(_, item)| is_manageable(item, depth + 1, budget)),
+        _ => true,
+    }
+}

@@ -1,0 +1,133 @@
+//! The values that expressions compute, devices hold and payloads carry.
+
+mod format;
+mod json;
+mod payload;
+mod properties;
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+pub(crate) use format::{Encoding, Format, Formats, Layout, Packing};
+pub(crate) use payload::Payload;
+pub(crate) use properties::Properties;
+
+/// Cheap to clone: short text is held inline, and everything longer is shared.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Always finite.
+    Float(f64),
+    /// In microseconds. A difference of two can be negative.
+    Duration(i64),
+    Text(SmolStr),
+    Bytes(Arc<[u8]>),
+    List(Arc<[Value]>),
+    /// Fields in the order they were written, each name once.
+    Record(Arc<[(SmolStr, Value)]>),
+}
+
+impl Value {
+    pub(crate) fn text(text: impl Into<SmolStr>) -> Self {
+        Self::Text(text.into())
+    }
+
+    /// A whole number where `number` is one that a float holds exactly.
+    pub(crate) fn number(number: f64) -> Self {
+        let exact = number.fract() == 0.0 && number.abs() <= (1u64 << 53) as f64;
+        if exact { Self::Int(number as i64) } else { Self::Float(number) }
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&Value> {
+        match self {
+            Self::Record(fields) => fields.iter().find(|(field, _)| field == name).map(|(_, value)| value),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_number(&self) -> Option<f64> {
+        match self {
+            Self::Int(number) => Some(*number as f64),
+            Self::Float(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_whole(&self) -> Option<i64> {
+        match self {
+            Self::Int(number) => Some(*number),
+            Self::Float(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => Some(*number as i64),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The order of two numbers, two durations or two texts.
+    pub(crate) fn order(&self, other: &Value) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) | (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
+            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
+            _ => self.as_number()?.partial_cmp(&other.as_number()?),
+        }
+    }
+
+    /// As it reads in a sentence: text in quotes, and nothing very long.
+    pub(crate) fn quoted(&self) -> String {
+        let whole = match self {
+            Self::Text(text) => format!("{text:?}"),
+            other => other.to_string(),
+        };
+        crate::lang::shorten(&whole, 80).into_owned()
+    }
+}
+
+/// Numbers are equal by size, and records whatever the order of their fields.
+impl PartialEq for Value {
+    fn eq(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Bytes(a), Self::Bytes(b)) => a == b,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Record(a), Self::Record(b)) => {
+                a.len() == b.len() && a.iter().all(|(name, value)| other.field(name) == Some(value))
+            }
+            _ => self.order(other) == Some(Ordering::Equal),
+        }
+    }
+}
+
+/// As it appears inside a string: text bare, lists and records as JSON.
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => out.write_str(text),
+            Self::Int(number) => number.fmt(out),
+            Self::Duration(micros) => {
+                let sign = if *micros < 0 { "-" } else { "" };
+                write!(out, "{sign}{}", crate::lang::Duration::from_micros(micros.unsigned_abs()))
+            }
+            Self::Bytes(bytes) => write!(out, "0x{}", hex::encode(bytes)),
+            _ => out.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?),
+        }
+    }
+}
+
+impl From<crate::lang::Duration> for Value {
+    fn from(length: crate::lang::Duration) -> Self {
+        Self::Duration(length.micros().try_into().unwrap_or(i64::MAX))
+    }
+}

@@ -1,0 +1,159 @@
+//! How the payloads on a topic are laid out, where that is not plain JSON or text.
+
+mod cbor;
+mod packed;
+mod protobuf;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
+use smol_str::SmolStr;
+
+use super::{Payload, Value};
+use crate::lang::{Filter, shorten};
+
+pub(crate) use packed::Packing;
+
+/// The first whose filter matches a topic is that topic's.
+#[derive(Debug, Default)]
+pub(crate) struct Formats(pub(crate) Vec<(Filter, Format)>);
+
+#[derive(Debug)]
+pub(crate) struct Format {
+    pub(crate) layout: Layout,
+    /// The text that the layout's bytes travel as, if they do not travel bare.
+    pub(crate) encoding: Option<Encoding>,
+    /// A JSON Schema for the decoded value.
+    pub(crate) schema: Option<jsonschema::Validator>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Layout {
+    Json,
+    Text,
+    Bytes,
+    Cbor,
+    Packed(Vec<SmolStr>, Packing),
+    Protobuf(prost_reflect::MessageDescriptor),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Encoding {
+    Hex,
+    Base64,
+}
+
+impl Formats {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn of(&self, topic: &str) -> Option<&Format> {
+        self.0.iter().find(|(filter, _)| filter.matches(topic)).map(|(_, format)| format)
+    }
+
+    /// Reads a payload by its topic's format, unless that has been done.
+    pub(crate) fn decode(&self, topic: &str, payload: &mut Payload) {
+        if let Some(format) = payload.is_valid().is_none().then(|| self.of(topic)).flatten() {
+            *payload = format.decode(payload.bytes().into_owned());
+        }
+    }
+}
+
+impl Format {
+    /// Bytes are taken to be laid out already, which is how a test sends a damaged payload.
+    pub(crate) fn encode(&self, value: &Value) -> Result<Payload, String> {
+        let bytes = match (&self.layout, value) {
+            (_, Value::Bytes(bytes)) => bytes.to_vec(),
+            (Layout::Json | Layout::Text | Layout::Bytes, _) => Payload::from_value(value.clone()).bytes().into_owned(),
+            (Layout::Cbor, _) => cbor::encode(value)?,
+            (Layout::Packed(names, packing), _) => packing.pack_record(names, value)?,
+            (Layout::Protobuf(message), _) => protobuf::encode(message, value)?,
+        };
+        Ok(self.decode(self.encoding.map_or_else(|| bytes.clone(), |encoding| encoding.spell(&bytes).into_bytes())))
+    }
+
+    fn decode(&self, wire: Vec<u8>) -> Payload {
+        let is_plain = matches!(self.layout, Layout::Json | Layout::Text) && self.encoding.is_none();
+        let (value, problem) = match self.read(&wire) {
+            Ok(value) => {
+                let problem = self.schema.as_ref().and_then(|schema| breach(schema, &value));
+                (value, problem)
+            }
+            Err(why) if is_plain => (Payload::from_bytes(&wire).value().clone(), Some(why)),
+            Err(why) => (Value::Bytes(wire[..].into()), Some(why)),
+        };
+        Payload::decoded(value, wire, is_plain, problem)
+    }
+
+    fn read(&self, wire: &[u8]) -> Result<Value, String> {
+        let unspelt = self.encoding.map(|encoding| encoding.read(wire)).transpose()?;
+        let bytes = unspelt.as_deref().unwrap_or(wire);
+        match &self.layout {
+            Layout::Json => serde_json::from_slice(bytes).map_err(|error| format!("not JSON: {error}")),
+            Layout::Text => std::str::from_utf8(bytes).map(Value::text).map_err(|_| "not UTF-8".into()),
+            Layout::Bytes => Ok(Value::Bytes(bytes.into())),
+            Layout::Cbor => cbor::decode(bytes),
+            Layout::Packed(names, packing) => {
+                Ok(Value::Record(names.iter().cloned().zip(packing.unpack(bytes)?).collect()))
+            }
+            Layout::Protobuf(message) => protobuf::decode(message, bytes),
+        }
+    }
+}
+
+/// The first way in which `value` breaks the schema.
+fn breach(schema: &jsonschema::Validator, value: &Value) -> Option<String> {
+    let json = serde_json::to_value(value).expect("every value has a JSON form");
+    let error = schema.validate(&json).err()?;
+    let path = error.instance_path().to_string();
+    let at = if path.is_empty() { String::new() } else { format!(" at {}", shorten(&path, 80)) };
+    Some(format!("breaks its schema{at}: {}", shorten(&error.masked_with("the value").to_string(), 200)))
+}
+
+impl Encoding {
+    pub(crate) fn spell(self, bytes: &[u8]) -> String {
+        match self {
+            Self::Hex => hex::encode(bytes),
+            Self::Base64 => STANDARD.encode(bytes),
+        }
+    }
+
+    /// Base64 may be in either alphabet, padded or not.
+    pub(crate) fn read(self, text: &[u8]) -> Result<Vec<u8>, String> {
+        let text = text.trim_ascii();
+        match self {
+            Self::Hex => hex::decode(text).map_err(|_| "not hex".into()),
+            Self::Base64 => STANDARD_PAD_INDIFFERENT
+                .decode(text)
+                .or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(text))
+                .map_err(|_| "not base64".into()),
+        }
+    }
+}
+
+/// Values hold only finite numbers, so any other is null.
+fn real(number: f64) -> Value {
+    if number.is_finite() { Value::Float(number) } else { Value::Null }
+}
+
+/// By way of its shortest decimal spelling, so that 21.3 sent as a float reads as 21.3.
+fn single(number: f32) -> Value {
+    real(number.to_string().parse().unwrap_or(f64::NAN))
+}
+
+/// As in JSON, one beyond 63 bits is the nearest float.
+fn whole(number: i128) -> Value {
+    i64::try_from(number).map_or(Value::Float(number as f64), Value::Int)
+}
+
+/// The other way round. A length of time is its seconds, as in JSON.
+fn as_real(value: &Value) -> Option<f64> {
+    if let Value::Duration(micros) = value { Some(*micros as f64 / 1e6) } else { value.as_number() }
+}
+
+fn as_whole(value: &Value) -> Option<i128> {
+    match value {
+        Value::Int(number) => Some((*number).into()),
+        _ => as_real(value).filter(|number| number.fract() == 0.0).map(|number| number as i128),
+    }
+}

@@ -1,0 +1,185 @@
+//! Decides a relation between two machines, by a breadth-first search of the states that they may be in together.
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
+
+use super::bisimulation;
+use super::lts::{Label, Lts, States};
+use crate::lang::{Diagnostic, Result};
+use crate::model::automaton::Automaton;
+
+/// Of states looked at, summed over every set of them.
+pub(super) const BUDGET: usize = 20_000_000;
+const MOST_PAIRS: usize = 1_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Relation {
+    /// The same traces; for Mealy machines, the same outputs for all inputs
+    Equivalent,
+    /// Every trace of IMPL is one of SPEC
+    Traces,
+    /// As traces, and IMPL comes to a stop only where SPEC can
+    Completed,
+    /// As traces, and after each trace IMPL refuses only what SPEC can
+    Failures,
+    /// As failures, with refusals anywhere along a trace
+    FailureTraces,
+    /// Each can match every move of the other; internal steps are not seen
+    Bisim,
+    /// After each trace of SPEC, IMPL gives only outputs and silences that SPEC allows
+    Ioco,
+    /// Each step that IMPL can come to is one of SPEC, for all values of their data
+    Refines,
+}
+
+pub(crate) struct Comparison {
+    pub(crate) relation: Relation,
+    pub(crate) difference: Option<Difference>,
+    /// For ioco, which presumes that there is none: a state of the implementation that refuses an input.
+    pub(crate) refusal: Option<String>,
+}
+
+pub(crate) struct Difference {
+    pub(crate) witness: Vec<String>,
+    pub(crate) reason: String,
+}
+
+#[derive(Clone)]
+enum Move {
+    Do(usize),
+    /// Refusing all that this state does.
+    Refuse(usize),
+}
+
+impl Relation {
+    pub(crate) fn word(self) -> String {
+        <&str>::from(self).into()
+    }
+}
+
+impl Comparison {
+    pub(crate) fn of(implementation: &Automaton, specification: &Automaton, relation: Relation) -> Result<Self> {
+        implementation.require_whole()?;
+        specification.require_whole()?;
+        let lts = Lts::of([implementation, specification], relation == Relation::Ioco);
+        let difference = match relation {
+            Relation::Bisim => bisimulation::difference(&lts),
+            _ => search(&lts, relation),
+        };
+        let difference = difference.map_err(|error| error.in_file(&specification.file))?;
+        let refusal = (relation == Relation::Ioco).then(|| refusal(implementation, specification)).flatten();
+        Ok(Self { relation, difference, refusal })
+    }
+}
+
+pub(super) fn over_budget() -> Diagnostic {
+    Diagnostic::new("these machines can be in too many combinations of states to compare")
+        .help("compare smaller parts, or test one against the other with `mqrig model walk --against`")
+}
+
+fn refusal(implementation: &Automaton, specification: &Automaton) -> Option<String> {
+    let inputs = implementation.inputs.iter().chain(&specification.inputs).map(|input| input.name.as_str());
+    let inputs: IndexSet<&str> = inputs.collect();
+    implementation.reachable().into_iter().find_map(|state| {
+        let (mut closure, mut accepted, mut next) = (IndexSet::from([state]), vec![false; inputs.len()], 0);
+        while let Some(&state) = closure.get_index(next).filter(|_| accepted.contains(&false)) {
+            for (_, edge) in implementation.leaving(state) {
+                edge.input.into_iter().for_each(|input| accepted[input] = true);
+                closure.extend((edge.input.is_none() && edge.outputs.is_empty()).then_some(edge.to));
+            }
+            next += 1;
+        }
+        let input = inputs[accepted.iter().position(|accepted| !accepted)?];
+        Some(format!("state `{}` does not accept `{input}`", implementation.states[state].name))
+    })
+}
+
+fn search(lts: &Lts, relation: Relation) -> Result<Option<Difference>> {
+    let start = lts.starts.map(|start| lts.closure(vec![start]));
+    let mut found = IndexMap::<[States; 2], Option<(usize, Move)>, FxBuildHasher>::from_iter([(start, None)]);
+    let (mut next, mut spent) = (0, 0);
+    while let Some((pair, _)) = found.get_index(next) {
+        let [own, allowed] = pair.each_ref().map(|states| lts.after(states));
+        let mut onward: Vec<([States; 2], Move)> = Vec::new();
+        let mut fault = unmatched(lts, relation, &own, &allowed).map(|(label, why)| (lts.labels[label].word(), why));
+        if matches!(relation, Relation::Completed | Relation::Failures | Relation::FailureTraces) {
+            let offers =
+                pair.each_ref().map(|states| states.iter().map(|it| (*it, lts.offers(*it))).collect::<Vec<_>>());
+            spent += pair[0].len() * (pair[0].len() + pair[1].len());
+            for (state, offered) in offers[0].iter().filter(|it| relation != Relation::Completed || it.1.is_empty()) {
+                let refusing = offers.each_ref().map(|offers| -> States {
+                    let within = offers.iter().filter(|(_, other)| other.iter().all(|label| offered.contains(label)));
+                    within.map(|(state, _)| *state).collect()
+                });
+                if refusing[1].is_empty() {
+                    let word = refusal_word(lts, *state);
+                    let why = format!("here the implementation {word}, and the specification cannot");
+                    fault = fault.or(Some((word, why)));
+                    break;
+                }
+                onward.extend((relation == Relation::FailureTraces).then_some((refusing, Move::Refuse(*state))));
+            }
+        }
+        if let Some((last, reason)) = fault {
+            let back = std::iter::successors(found[next].as_ref(), |(at, _)| found[*at].as_ref());
+            let words = back.map(|(_, step)| match step {
+                Move::Do(label) => lts.labels[*label].word(),
+                Move::Refuse(state) => refusal_word(lts, *state),
+            });
+            let mut witness: Vec<String> = std::iter::once(last).chain(words).collect();
+            witness.reverse();
+            return Ok(Some(Difference { witness, reason }));
+        }
+        let shared =
+            own.into_iter().filter_map(|(label, to)| Some(([to, allowed.get(&label)?.clone()], Move::Do(label))));
+        for (pair, step) in shared.chain(onward) {
+            spent += pair[0].len() + pair[1].len();
+            found.entry(pair).or_insert(Some((next, step)));
+        }
+        if spent > BUDGET || found.len() > MOST_PAIRS {
+            return Err(over_budget());
+        }
+        next += 1;
+    }
+    Ok(None)
+}
+
+fn refusal_word(lts: &Lts, state: usize) -> String {
+    let offered: Vec<String> = lts.offers(state).into_iter().map(|label| lts.labels[label].in_full()).collect();
+    if offered.is_empty() { "stops".into() } else { format!("refuses all but {}", offered.join(", ")) }
+}
+
+type Next = BTreeMap<usize, States>;
+
+/// A label that one side can do and the other cannot, where the relation forbids that.
+fn unmatched(lts: &Lts, relation: Relation, own: &Next, allowed: &Next) -> Option<(usize, String)> {
+    // What a side may do in place of `label`: other answers to the same input, or other outputs.
+    let instead = |label: usize, side: &Next| -> Vec<String> {
+        let rivals = side.keys().map(|other| &lts.labels[*other]).filter(|other| match (&lts.labels[label], other) {
+            (Label::Exchange(input, _), Label::Exchange(other, _)) => input == other,
+            (Label::Output(_) | Label::Quiescence, Label::Output(_) | Label::Quiescence) => true,
+            _ => false,
+        });
+        rivals.map(|rival| format!("`{}`", rival.in_full())).collect()
+    };
+    let explain = |label: usize, doer: &str, other: &str, side: &Next| {
+        let (done, rivals) = (lts.labels[label].in_full(), instead(label, side));
+        let otherwise = if rivals.is_empty() { "cannot".into() } else { format!("only {}", rivals.join(" or ")) };
+        (label, format!("here the {doer} can do `{done}`, and the {other} {otherwise}"))
+    };
+    let is_judged = |label: usize| match lts.labels[label] {
+        _ if relation != Relation::Ioco => true,
+        Label::Input(_) => false,
+        Label::Exchange(..) => !instead(label, allowed).is_empty(),
+        _ => true,
+    };
+    let extra = own.keys().find(|label| !allowed.contains_key(label) && is_judged(**label));
+    let missing = allowed.keys().find(|label| relation == Relation::Equivalent && !own.contains_key(label));
+    extra
+        .map(|label| explain(*label, "implementation", "specification", allowed))
+        .or_else(|| missing.map(|label| explain(*label, "specification", "implementation", own)))
+}

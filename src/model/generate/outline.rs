@@ -1,0 +1,124 @@
+//! Names a machine's branches, and gathers its transitions, updates and boundaries as an unfolding meets them.
+
+use indexmap::IndexMap;
+
+use crate::device::Probe;
+use crate::device::machine::{Branch, Effect, Machine, Trigger};
+use crate::lang::expr::Margin;
+use crate::model::automaton::{Arrow, Automaton, Case, Edge};
+
+pub(super) struct Outline<'m> {
+    /// By position in the file.
+    branches: IndexMap<usize, Described<'m>>,
+    /// By the state left and the branches with `goto`, with the state entered.
+    arrows: IndexMap<(usize, Vec<usize>), usize>,
+    /// By branch and state, and for a boundary by comparison and side, with the narrowest margin seen.
+    cases: IndexMap<CaseKey, Option<Margin>>,
+    /// For each edge, the gap by which it met each of its cases.
+    gaps: Vec<Vec<f64>>,
+}
+
+type CaseKey = (usize, usize, Option<(usize, i8)>);
+
+struct Described<'m> {
+    branch: &'m Branch,
+    label: String,
+    /// Where it can apply.
+    states: Vec<usize>,
+    goto: Option<usize>,
+}
+
+fn trigger_text(machine: &Machine, trigger: &Trigger) -> String {
+    let text =
+        |length: &crate::lang::expr::Template| length.expressions().iter().map(|part| part.text()).collect::<String>();
+    match trigger {
+        Trigger::Received { pattern, .. } => pattern.expression().text().to_owned(),
+        Trigger::Action(name) => name.to_string(),
+        Trigger::Every { period, .. } => format!("every {}", text(period)),
+        Trigger::After { delay, .. } => format!("after {}", text(delay)),
+        Trigger::Timeout(timer) => format!("timeout {}", machine.timers[*timer]),
+        _ => String::new(),
+    }
+}
+
+impl<'m> Outline<'m> {
+    pub(super) fn of(machine: &'m Machine) -> Self {
+        let mut outline =
+            Self { branches: IndexMap::new(), arrows: IndexMap::new(), cases: IndexMap::new(), gaps: Vec::new() };
+        let all: Vec<usize> = (0..machine.states.len().max(1)).collect();
+        for rule in &machine.rules {
+            outline.describe(&rule.body, &trigger_text(machine, &rule.trigger), &all);
+        }
+        outline
+    }
+
+    fn describe(&mut self, branch: &'m Branch, cause: &str, states: &[usize]) {
+        let guard = branch.guard.as_ref().map(|guard| format!(" [{}]", guard.text().trim()));
+        let cause = format!("{cause}{}", guard.unwrap_or_default());
+        let mut states = states.to_vec();
+        states.retain(|state| branch.states.as_ref().is_none_or(|listed| listed.contains(state)));
+        let (mut topics, mut goto) = (Vec::new(), None);
+        for effect in &branch.effects {
+            match effect {
+                Effect::Send(send) => topics.push(send.topic.expression().text()),
+                Effect::Goto(state) => goto = Some(*state),
+                _ => effect.branches().iter().for_each(|inner| self.describe(inner, &cause, &states)),
+            }
+        }
+        let label = if topics.is_empty() { cause } else { format!("{cause} / {}", topics.join("; ")) };
+        self.branches.insert(branch.place.position(), Described { branch, label, states, goto });
+    }
+
+    /// Notes on the next edge what the probe saw as the machine went from one of its states to another.
+    pub(super) fn mark(&mut self, edge: &mut Edge, probe: Probe, from: usize, to: usize) {
+        let (moves, others): (Vec<usize>, Vec<usize>) =
+            probe.taken.iter().partition(|branch| self.branches[*branch].goto.is_some());
+        edge.arrow = (!moves.is_empty()).then(|| self.arrows.insert_full((from, moves), to).0);
+        let mut gaps = Vec::new();
+        for branch in others {
+            if self.branches[&branch].branch.effects.iter().any(|effect| effect.branches().is_empty()) {
+                edge.cases.push(self.cases.insert_full((branch, from, None), None).0);
+                gaps.push(0.0);
+            }
+        }
+        for (branch, state, margin) in probe.margins {
+            let entry = self.cases.entry((branch, state, Some((margin.span.start, margin.side))));
+            edge.cases.push(entry.index());
+            gaps.push(margin.gap);
+            let narrowest = entry.or_default();
+            if narrowest.as_ref().is_none_or(|known| margin.gap < known.gap) {
+                *narrowest = Some(margin);
+            }
+        }
+        self.gaps.push(gaps);
+    }
+
+    /// Fills in the diagram, and leaves each boundary to the edges that come nearest to it.
+    pub(super) fn finish(mut self, automaton: &mut Automaton) {
+        for (edge, gaps) in automaton.edges.iter_mut().zip(&self.gaps) {
+            let mut gaps = gaps.iter();
+            edge.cases.retain(|case| gaps.next() == Some(&self.cases[*case].as_ref().map_or(0.0, |margin| margin.gap)));
+        }
+        for (position, described) in &self.branches {
+            if let Some(to) = described.goto.filter(|_| !self.arrows.keys().any(|(_, moves)| moves.contains(position)))
+            {
+                self.arrows.extend(described.states.iter().map(|from| ((*from, vec![*position]), to)));
+            }
+        }
+        let diagram = &mut automaton.diagram;
+        for ((from, moves), to) in self.arrows {
+            let labels: Vec<&str> = moves.iter().map(|branch| self.branches[branch].label.as_str()).collect();
+            diagram.arrows.push(Arrow { from, label: labels.join(", then "), to });
+        }
+        for ((branch, state, _), margin) in self.cases {
+            let (described, state) = (&self.branches[&branch], &diagram.states[state]);
+            let label = match (&margin, &described.branch.guard) {
+                (Some(margin), Some(guard)) => {
+                    format!("in {state}, `{}` with {}", margin.span.of(guard.text()), margin.value)
+                }
+                _ => format!("in {state}, {}", described.label),
+            };
+            diagram.cases.push(Case { label, is_boundary: margin.is_some() });
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Decides whether each mutant differs from its model, and which suites would notice.
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
+
+use super::mutant::Mutant;
+use super::{Operator, Suite};
+use crate::lang::{Dice, Result};
+use crate::model::automaton::{Automaton, Mealy};
+
+/// Mutants times states, since a witness may pass through every state.
+const MOST_WORK: usize = 200_000_000;
+
+pub(crate) struct Finding {
+    pub(crate) id: String,
+    pub(crate) operator: Operator,
+    /// A shortest word that the model specifies and the mutant answers otherwise.
+    pub(crate) witness: Option<Vec<usize>>,
+    /// For each suite, a test that kills it.
+    pub(crate) killers: Vec<Option<usize>>,
+}
+
+pub(crate) struct Study {
+    pub(crate) mutants: Vec<Finding>,
+    pub(crate) is_sample: bool,
+}
+
+struct Bench<'b> {
+    automaton: &'b Automaton,
+    table: Mealy,
+    approaches: Vec<Option<(usize, usize)>>,
+    suites: &'b [Suite],
+    /// For each suite and edge, the tests that take it.
+    takers: Vec<Vec<Vec<usize>>>,
+}
+
+impl Study {
+    pub(crate) fn of(
+        automaton: &Automaton,
+        operators: &[Operator],
+        suites: &[Suite],
+        most: usize,
+        seed: u64,
+    ) -> Result<Self> {
+        let bench = Bench::of(automaton, suites)?;
+        let (chosen, is_sample) = bench.choose(operators, most, seed)?;
+        let mutants = chosen.par_iter().filter_map(|(operator, number)| bench.examine(*operator, *number)).collect();
+        Ok(Self { mutants, is_sample })
+    }
+}
+
+/// The witnesses as tests, longest first, leaving out each whose mutant is killed already.
+pub(super) fn killing(
+    automaton: &Automaton,
+    operators: &[Operator],
+    most: usize,
+    seed: u64,
+) -> Result<Vec<Vec<usize>>> {
+    let bench = Bench::of(automaton, &[])?;
+    let (chosen, _) = bench.choose(operators, most, seed)?;
+    let mutant = |(operator, number): &(Operator, usize)| operator.mutant(automaton, &bench.table, *number);
+    let mut witnesses: Vec<_> = chosen.par_iter().filter_map(|it| Some((it, bench.witness(&mutant(it)?)?))).collect();
+    witnesses.sort_by_key(|(_, word)| std::cmp::Reverse(word.len()));
+    let (mut tests, mut takers) = (Vec::new(), vec![Vec::new(); automaton.edges.len()]);
+    for (mutant, word) in witnesses.into_iter().filter_map(|(it, word)| Some((mutant(it)?, word))) {
+        if bench.killer(&mutant, &tests, &takers).is_none() {
+            let step =
+                |state: &mut usize, input: &usize| bench.table.cell(*state, *input).inspect(|cell| *state = cell.to);
+            let test: Vec<usize> = word.iter().scan(bench.table.start, step).map(|cell| cell.edge).collect();
+            note_taker(&mut takers, tests.len(), &test);
+            tests.push(test);
+        }
+    }
+    tests.reverse();
+    Ok(tests)
+}
+
+/// `share` of the numbers below `count`, one from each of so many equal stretches.
+pub(crate) fn sample(count: usize, share: usize, seed: u64, name: &str) -> impl Iterator<Item = usize> + use<> {
+    let mut dice = Dice::stream(seed, &["mutants", name]);
+    let edge = move |stretch: usize| (stretch as u128 * count as u128 / share as u128) as usize;
+    (0..share).map(move |at| edge(at) + dice.position(edge(at + 1) - edge(at)))
+}
+
+fn note_taker(takers: &mut [Vec<usize>], number: usize, test: &[usize]) {
+    for edge in test {
+        if takers[*edge].last() != Some(&number) {
+            takers[*edge].push(number);
+        }
+    }
+}
+
+impl<'b> Bench<'b> {
+    fn of(automaton: &'b Automaton, suites: &'b [Suite]) -> Result<Self> {
+        automaton.require_whole()?;
+        let table = Mealy::of(automaton, "mutation")?;
+        let takers = |suite: &Suite| {
+            let mut takers = vec![Vec::new(); automaton.edges.len()];
+            suite.tests.iter().enumerate().for_each(|(number, test)| note_taker(&mut takers, number, test));
+            takers
+        };
+        Ok(Self {
+            automaton,
+            approaches: table.approaches(),
+            table,
+            suites,
+            takers: suites.iter().map(takers).collect(),
+        })
+    }
+
+    /// Each operator with the numbers of its mutants, and whether those are a sample.
+    fn choose(&self, operators: &[Operator], most: usize, seed: u64) -> Result<(Vec<(Operator, usize)>, bool)> {
+        let (automaton, table) = (self.automaton, &self.table);
+        let total: usize = operators.iter().map(|operator| operator.candidates(automaton, table)).sum();
+        let mut chosen = Vec::new();
+        for operator in operators {
+            let count = operator.candidates(automaton, table);
+            let share = if total > most { most.div_ceil(operators.len()).min(count) } else { count };
+            chosen.extend(sample(count, share, seed, &operator.word()).map(|number| (*operator, number)));
+        }
+        if chosen.len().saturating_mul(table.states) > MOST_WORK {
+            let error = automaton.error(format!("there are too many mutants to decide on {} states", table.states));
+            return Err(error.help(format!("set `--max-mutants` below {}", MOST_WORK / table.states)));
+        }
+        let is_sample = chosen.len() < total;
+        Ok((chosen, is_sample))
+    }
+
+    fn examine(&self, operator: Operator, number: usize) -> Option<Finding> {
+        let mutant = operator.mutant(self.automaton, &self.table, number)?;
+        let witness = self.witness(&mutant);
+        let suites = self.suites.iter().zip(&self.takers);
+        let killers =
+            suites.map(|(suite, takers)| witness.as_ref().and_then(|_| self.killer(&mutant, &suite.tests, takers)));
+        Some(Finding { killers: killers.collect(), id: mutant.id, operator, witness })
+    }
+
+    /// Searches the pairs of states that the two machines can be in together.
+    fn witness(&self, mutant: &Mutant) -> Option<Vec<usize>> {
+        let table = &self.table;
+        let mut changed = mutant.changes.keys().map(|at| at / table.inputs).filter(|state| *state < table.states);
+        // The two run alike up to a changed state, so where there is just one, the search can begin at it.
+        let only = changed.next().filter(|first| changed.all(|state| state == *first));
+        let first = only.map_or((table.start, mutant.start), |state| (state, state));
+        if first.0 != table.start {
+            self.approaches[first.0]?;
+        }
+        let mut found = IndexMap::<_, Option<(usize, usize)>, FxBuildHasher>::from_iter([(first, None)]);
+        let mut next = 0;
+        while let Some((&(state, mutated), _)) = found.get_index(next) {
+            for (input, cell) in table.row(state) {
+                let (to, response) = mutant.step(table, mutated, input);
+                if response != cell.response {
+                    let searched = std::iter::successors(Some((next, input)), |(at, _)| found[*at]);
+                    let approach = std::iter::successors(self.approaches[first.0], |(at, _)| self.approaches[*at]);
+                    let mut word: Vec<usize> = searched.chain(approach).map(|(_, input)| input).collect();
+                    word.reverse();
+                    return Some(word);
+                }
+                // Once they are together again, they can part only where the search began.
+                if cell.to != to || only.is_none() {
+                    found.entry((cell.to, to)).or_insert(Some((next, input)));
+                }
+            }
+            next += 1;
+        }
+        None
+    }
+
+    fn killer(&self, mutant: &Mutant, tests: &[Vec<usize>], takers: &[Vec<usize>]) -> Option<usize> {
+        let table = &self.table;
+        let kills = |test: &usize| {
+            let mut state = mutant.start;
+            tests[*test].iter().map(|edge| &self.automaton.edges[*edge]).any(|edge| {
+                let input = edge.input.unwrap_or(0);
+                let (to, response) = mutant.step(table, state, input);
+                state = to;
+                table.cell(edge.from, input).is_some_and(|cell| cell.response != response)
+            })
+        };
+        if mutant.start != table.start {
+            return (0..tests.len()).find(kills);
+        }
+        let changed = mutant.changes.keys().filter_map(|at| *table.cells.get(*at)?);
+        changed.filter_map(|cell| takers[cell.edge].iter().copied().find(kills)).min()
+    }
+}

@@ -1,0 +1,263 @@
+//! Turns a machine with variables and timers into a finite one, by running it on every chosen input from every state.
+
+use std::collections::VecDeque;
+use std::fmt::Write;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashSet;
+use smol_str::SmolStr;
+
+use super::inputs;
+use super::outline::Outline;
+use crate::device::machine::Trigger;
+use crate::device::{Act, Alarm, Interpreter, Probe, Reaction, Stimulus};
+use crate::lang::expr::Cause;
+use crate::lang::topic::Level;
+use crate::lang::{Diagnostic, Dice, Duration, Moment, Payload, Result, Time, Value};
+use crate::model::automaton::{Automaton, Edge, Form, Symbol};
+use crate::scenario::Specification;
+
+const MOST_EDGES: usize = 1_000_000;
+const MOST_BYTES: usize = 64 << 20;
+/// Of the ways that `either:` can go for one input, and of the timers that can fire in one instant.
+const MOST_IN_ONE_STEP: usize = 1000;
+
+#[derive(Clone)]
+struct Situation<'m> {
+    device: Interpreter<'m>,
+    now: Time,
+    /// Soonest first.
+    alarms: Vec<(Time, Alarm)>,
+}
+
+struct Unfolder<'m> {
+    automaton: Automaton,
+    outline: Outline<'m>,
+    names: IndexSet<String>,
+    waiting: VecDeque<Situation<'m>>,
+    outputs: IndexMap<String, Symbol>,
+    bytes: usize,
+    /// Divides every timer's length that has been seen, in microseconds. Zero until one is.
+    tick: u64,
+}
+
+impl Specification {
+    /// `captures` gives topic levels their values. `more` are inputs to try besides its own, such as another model's.
+    pub(crate) fn unfold(
+        &self,
+        captures: &[(SmolStr, SmolStr)],
+        more: &[Symbol],
+        most_states: usize,
+    ) -> Result<Automaton> {
+        self.check()?;
+        let device = Interpreter::new(&self.machine, 0, Moment::ORIGIN, Dice::stream(0, &[]))?;
+        let (mut inputs, sampled) = inputs::sample(&device, &self.messages, captures)?;
+        for input in more {
+            let is_new = inputs.iter().all(|known| known.name != input.name);
+            inputs.extend((is_new && matches!(input.form, Form::Message(_) | Form::Action(..))).then(|| input.clone()));
+        }
+        let mut tick = more.iter().filter_map(Symbol::wait).map(Duration::micros).fold(0, common_divisor);
+        // Timers' lengths may be computed, so the tick is found by trying. Each new try at least halves it.
+        loop {
+            let length = Duration::from_micros(tick);
+            let wait = (tick > 0).then(|| Symbol::waiting(length));
+            let mut automaton = Automaton {
+                name: self.name.clone(),
+                file: self.file.clone(),
+                inputs: inputs.iter().cloned().chain(wait).collect(),
+                sampled,
+                ..Automaton::default()
+            };
+            automaton.diagram.states = self.machine.states.iter().map(SmolStr::to_string).collect();
+            automaton.diagram.states.extend(self.machine.states.is_empty().then(|| "running".into()));
+            let mut unfolder = Unfolder {
+                automaton,
+                outline: Outline::of(&self.machine),
+                names: IndexSet::new(),
+                waiting: VecDeque::new(),
+                outputs: IndexMap::new(),
+                bytes: 0,
+                tick,
+            };
+            unfolder.explore(device.clone(), most_states)?;
+            if std::mem::replace(&mut tick, unfolder.tick) == unfolder.tick {
+                return Ok(unfolder.finish());
+            }
+        }
+    }
+
+    /// The input that `topic payload` or `action value` spells, if a rule listens for it.
+    pub(super) fn input(&self, name: &str, captures: &[(SmolStr, SmolStr)]) -> Option<Symbol> {
+        let (head, rest) = name.split_once(' ').unwrap_or((name, ""));
+        let value = if rest.is_empty() { Value::Null } else { Payload::from_bytes(rest.as_bytes()).value().clone() };
+        self.machine.rules.iter().find_map(|rule| match &rule.trigger.value {
+            Trigger::Action(action) if action == head => Some(Symbol::action(head, &value)),
+            Trigger::Received { pattern, .. } if pattern.shape().matches(head) => {
+                let level = |(at, written)| {
+                    let name = pattern.shape().levels().get(at).and_then(Level::name);
+                    captures.iter().find(|(known, _)| Some(known) == name).map_or(written, |(_, bound)| bound.as_str())
+                };
+                Some(inputs::message(&head.split('/').enumerate().map(level).collect::<Vec<_>>().join("/"), &value))
+            }
+            _ => None,
+        })
+    }
+
+    /// Refuses what would make every state a new one.
+    fn check(&self) -> Result<()> {
+        for rule in &self.machine.rules {
+            let mut parts = rule.body.expressions();
+            match &rule.trigger.value {
+                Trigger::Replay { .. } => return Err(rule.trigger.place.error("a model cannot replay a log")),
+                Trigger::After { delay: length, .. } | Trigger::Every { period: length, .. } => {
+                    parts.extend(length.expressions());
+                }
+                _ => {}
+            }
+            let has_tick = matches!(*rule.trigger, Trigger::Every { .. });
+            if let Some(part) = parts.iter().find(|part| part.reads_clock() || has_tick && part.reads_first_locals(1)) {
+                let error = part.stuck(Cause::Logic, "a model that reads the clock or `tick` has no end of states");
+                return Err(error.diagnostic().help("use a timer, or count in a variable with a range"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
+}
+
+impl<'m> Situation<'m> {
+    fn name(&self, states: &[String]) -> String {
+        let (machine, (state, values)) = (self.device.machine(), self.device.memory());
+        let mut name = states[state].clone();
+        for (variable, value) in machine.variables.iter().zip(values) {
+            let _ = write!(name, " {}={}", variable.name, serde_json::json!(value));
+        }
+        for (due, alarm) in &self.alarms {
+            let _ = match alarm.clock().checked_sub(machine.rules.len()) {
+                Some(timer) => write!(name, ", {} in {}", machine.timers[timer], *due - self.now),
+                None => write!(name, ", rule {} in {}", alarm.clock() + 1, *due - self.now),
+            };
+        }
+        name
+    }
+
+    fn take_due(&mut self) -> Option<Alarm> {
+        self.alarms.first().is_some_and(|(due, _)| *due <= self.now).then(|| self.alarms.remove(0).1)
+    }
+}
+
+impl<'m> Unfolder<'m> {
+    fn explore(&mut self, mut device: Interpreter<'m>, most_states: usize) -> Result<()> {
+        let (tick, mut reaction) = (self.tick, Reaction::default());
+        device.start(Time::ZERO, &mut reaction)?;
+        let mut start = Situation { device, now: Time::ZERO, alarms: Vec::new() };
+        self.absorb(&mut start, &mut reaction, &mut Vec::new());
+        self.number(start);
+        let mut from = 0;
+        while let Some(situation) = self.waiting.pop_front().filter(|_| self.tick == tick) {
+            if self.names.len() > most_states || self.automaton.edges.len() > MOST_EDGES || self.bytes > MOST_BYTES {
+                self.automaton.cut = Some(format!(
+                    "this model unfolds into more than {} states, such as `{}`",
+                    self.names.len().min(most_states + 1) - 1,
+                    crate::lang::shorten(&self.names[self.names.len() - 1], 100)
+                ));
+                break;
+            }
+            let is_due = situation.alarms.first().is_some_and(|(due, _)| *due <= situation.now);
+            let inputs = if is_due { vec![None] } else { (0..self.automaton.inputs.len()).map(Some).collect() };
+            for input in inputs {
+                self.branch_out(from, &situation, input).map_err(|error| self.explain(error, from, input))?;
+            }
+            from += 1;
+        }
+        Ok(())
+    }
+
+    fn explain(&self, error: Diagnostic, from: usize, input: Option<usize>) -> Diagnostic {
+        let cause = input.map(|input| format!(" on `{}`", self.automaton.inputs[input].name)).unwrap_or_default();
+        error.context(format_args!("in state `{}`{cause}", crate::lang::shorten(&self.names[from], 100)))
+    }
+
+    /// Adds an edge for each way that the machine can take one input.
+    fn branch_out(&mut self, from: usize, situation: &Situation<'m>, input: Option<usize>) -> Result<()> {
+        let (mut next, mut seen) = (Some(Probe::default()), FxHashSet::default());
+        for _ in 0..MOST_IN_ONE_STEP {
+            let Some(probe) = next else { return Ok(()) };
+            let mut after = situation.clone();
+            after.device.attach(probe);
+            let outputs = self.step(&mut after, input)?;
+            let probe = after.device.detach();
+            next = probe.successor();
+            let Some(outputs) = outputs else { continue };
+            let (left, entered) = (situation.device.memory().0, after.device.memory().0);
+            let mut edge = Edge { from, input, outputs, to: self.number(after), ..Edge::default() };
+            if seen.insert((edge.to, edge.outputs.clone())) {
+                self.outline.mark(&mut edge, probe, left, entered);
+                self.automaton.add_edge(edge);
+            }
+        }
+        Err(self.automaton.error(format!("`either:` can go {MOST_IN_ONE_STEP} ways or more")))
+    }
+
+    /// The outputs, or `None` if a rule could not use the input, which leaves it unspecified.
+    fn step(&mut self, situation: &mut Situation<'m>, input: Option<usize>) -> Result<Option<Vec<usize>>> {
+        let (mut reaction, mut outputs, now) = (Reaction::default(), Vec::new(), situation.now);
+        match input.map(|input| &self.automaton.inputs[input].form) {
+            Some(Form::Message(message)) => situation.device.react(Stimulus::Message(message), now, &mut reaction)?,
+            Some(Form::Action(name, with)) => {
+                situation.device.react(Stimulus::Action(name, with), now, &mut reaction)?
+            }
+            Some(Form::Wait(length)) => situation.now = now + *length,
+            Some(Form::Word) | None => {}
+        }
+        for _ in 0..MOST_IN_ONE_STEP {
+            if !self.absorb(situation, &mut reaction, &mut outputs) {
+                return Ok(None);
+            }
+            let Some(alarm) = situation.take_due() else { return Ok(Some(outputs)) };
+            situation.device.react(Stimulus::Alarm(alarm), situation.now, &mut reaction)?;
+        }
+        Err(self.automaton.error("timers fire without end in one instant").help("make one of them longer than zero"))
+    }
+
+    /// False if a rule was skipped.
+    fn absorb(&mut self, situation: &mut Situation, reaction: &mut Reaction, outputs: &mut Vec<usize>) -> bool {
+        for act in reaction.acts.drain(..) {
+            match act {
+                Act::Send(message) => {
+                    let symbol = Symbol::message(message);
+                    outputs.push(self.outputs.insert_full(symbol.name.clone(), symbol).0);
+                }
+                Act::Wake(due, alarm) => {
+                    self.tick = common_divisor(self.tick, (due - situation.now).micros());
+                    situation.alarms.push((due, alarm));
+                }
+                Act::Skipped { .. } => return false,
+                _ => {}
+            }
+        }
+        situation.alarms.retain(|(_, alarm)| situation.device.is_live(*alarm));
+        situation.alarms.sort_by_key(|(due, _)| *due);
+        true
+    }
+
+    fn number(&mut self, situation: Situation<'m>) -> usize {
+        let (number, is_new) = self.names.insert_full(situation.name(&self.automaton.diagram.states));
+        if is_new {
+            self.bytes += self.names[number].len();
+            self.automaton.add_state(self.names[number].clone(), situation.device.memory().0);
+            self.automaton.states[number].has_timers = !situation.alarms.is_empty();
+            self.waiting.push_back(situation);
+        }
+        number
+    }
+
+    fn finish(mut self) -> Automaton {
+        self.automaton.outputs = self.outputs.into_values().collect();
+        self.outline.finish(&mut self.automaton);
+        self.automaton
+    }
+}

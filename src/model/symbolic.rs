@@ -1,0 +1,309 @@
+//! Compares two machines for all values at once: it finds a shortest run in which they part, or proves that there is none.
+//!
+//! `step` turns each machine into binary decision diagrams, `product` pairs them, and `search` looks for a way to a
+//! step that one can take and the other cannot. No witness is given out until `explicit` has replayed it in the interpreter.
+
+mod doubt;
+mod evaluate;
+mod explicit;
+mod flow;
+mod layout;
+mod logic;
+pub(crate) mod mutants;
+mod number;
+mod ports;
+mod product;
+mod run;
+mod search;
+mod slot;
+mod sort;
+mod step;
+mod store;
+mod subsets;
+pub(crate) mod suite;
+mod term;
+#[cfg(test)]
+mod tests;
+
+use smol_str::SmolStr;
+
+use crate::device::machine::{Effect, Machine, Rule, Trigger};
+use crate::device::mutate::Part;
+use crate::lang::expr::Domain;
+use crate::lang::{Duration, Filter};
+use product::Product;
+use run::Run;
+use slot::Slot;
+use store::{Reuse, Store};
+
+pub(crate) use doubt::likeness;
+pub(crate) use product::Change;
+pub(crate) use run::{Input, Response};
+
+/// Steps of the solver, for each search. That is a few seconds.
+pub(crate) const BUDGET: u64 = 200_000_000;
+
+/// Why there is no answer.
+type Reason = String;
+
+/// The sides of a pair.
+const SPECIFICATION: usize = 0;
+const IMPLEMENTATION: usize = 1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'s> {
+    /// For the inputs of actions.
+    pub(crate) messages: &'s [(Filter, Domain)],
+    /// The values of named wildcards. The others stand for any level.
+    pub(crate) captures: &'s [(SmolStr, SmolStr)],
+    /// A device is also judged by what it shows and how it sends.
+    pub(crate) is_device: bool,
+    /// In its fleet.
+    pub(crate) position: usize,
+    pub(crate) budget: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Verdict {
+    Holds,
+    Fails(Box<Witness>),
+    Unknown(Reason),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Witness {
+    pub(crate) inputs: Vec<Input>,
+    /// The implementation's, to each input. The specification can give all but the last.
+    pub(crate) responses: Vec<Response>,
+    /// Whether the two differ in what they send, and not only in what they show or remember.
+    pub(crate) is_sent: bool,
+    pub(crate) reason: String,
+}
+
+/// All that is said of one machine as the implementation of another.
+pub(crate) struct Refinement {
+    pub(crate) verdict: Verdict,
+    /// Whether the two have the same states, variables and timers, so that those were compared too.
+    pub(crate) compares_states: bool,
+    /// The actions that break it in some state, whether or not that can be reached.
+    pub(crate) changes: Vec<Change>,
+    /// Where the witness shows nothing in the outputs: whether any inputs would.
+    pub(crate) observed: Option<Verdict>,
+}
+
+/// What counts as a difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Lens {
+    /// An action that a machine refuses is no step of it. Otherwise it is a step as the interpreter takes it.
+    blocks: bool,
+    /// The next state must be the same, and not only the response.
+    states: bool,
+}
+
+/// Two machines at their start.
+struct Pair<'m> {
+    machines: [&'m Machine; 2],
+    setup: Setup<'m>,
+    starts: [Run<'m>; 2],
+    slots: [Vec<Slot>; 2],
+    /// The slots that they have in common.
+    twins: Vec<[usize; 2]>,
+}
+
+pub(crate) struct Solver<'m> {
+    pair: Pair<'m>,
+    product: Product,
+}
+
+impl Default for Setup<'_> {
+    fn default() -> Self {
+        Self { messages: &[], captures: &[], is_device: false, position: 0, budget: BUDGET }
+    }
+}
+
+impl Verdict {
+    pub(crate) fn witness(&self) -> Option<&Witness> {
+        if let Self::Fails(witness) = self { Some(witness) } else { None }
+    }
+
+    /// What differs, or why that is not known.
+    pub(crate) fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Holds => None,
+            Self::Fails(witness) => Some(&witness.reason),
+            Self::Unknown(reason) => Some(reason),
+        }
+    }
+
+    /// `None` if it is not known.
+    pub(crate) fn holds(&self) -> Option<bool> {
+        (!matches!(self, Self::Unknown(_))).then_some(matches!(self, Self::Holds))
+    }
+}
+
+impl Witness {
+    pub(crate) fn words(&self) -> Vec<String> {
+        self.inputs.iter().map(ToString::to_string).collect()
+    }
+}
+
+impl Refinement {
+    pub(crate) fn of(specification: &Machine, implementation: &Machine, setup: Setup) -> Self {
+        let solver = match Solver::new(specification, implementation, setup) {
+            Ok(solver) => solver,
+            Err(verdict) => return Self { verdict, compares_states: false, changes: Vec::new(), observed: None },
+        };
+        let (verdict, compares_states) = (solver.refines(), solver.pair.has_same_slots());
+        Self {
+            changes: if compares_states { solver.product.changes(&solver.pair) } else { Vec::new() },
+            observed: verdict.witness().filter(|witness| !witness.is_sent).map(|_| solver.conforms()),
+            verdict,
+            compares_states,
+        }
+    }
+}
+
+impl Lens {
+    const OUTPUTS: Self = Self { blocks: false, states: false };
+}
+
+impl<'m> Pair<'m> {
+    fn new(machines: [&'m Machine; 2], setup: Setup<'m>) -> Result<Self, Verdict> {
+        if let Some(what) = machines.into_iter().find_map(doubt::obstacle) {
+            return Err(Verdict::Unknown(format!("the solver cannot follow {what}")));
+        }
+        let starts = match machines.map(|machine| Run::start(machine, setup.position, setup.is_device)) {
+            [Ok(specification), Ok(implementation)] => [specification, implementation],
+            [Err(stuck), _] => return Err(Verdict::Unknown(format!("the machine cannot start: {}", stuck.message()))),
+            [_, Err(stuck)] => {
+                let reason = format!("the implementation cannot start: {}", stuck.message());
+                return Err(Verdict::Fails(Box::new(Witness { reason, ..Witness::default() })));
+            }
+        };
+        let slots = machines.map(slot::slots);
+        Ok(Self { machines, setup, starts, twins: slot::twins(&slots), slots })
+    }
+
+    /// Each `received:` rule, with its number and its topics.
+    fn listeners(&self, side: usize) -> impl Iterator<Item = (usize, &'m Rule, &Filter)> {
+        let rules = self.machines[side].rules.iter().enumerate();
+        let rules = rules.filter(|(_, rule)| matches!(*rule.trigger, Trigger::Received { .. }));
+        rules
+            .zip(self.starts[side].device().subscriptions())
+            .map(|((number, rule), (filter, _))| (number, rule, filter))
+    }
+
+    fn has_same_slots(&self) -> bool {
+        self.slots.iter().all(|slots| slots.len() == self.twins.len())
+    }
+
+    fn has_choices(&self, side: usize) -> bool {
+        self.machines[side].effects().iter().any(|effect| matches!(effect, Effect::Either(_)))
+    }
+
+    /// What comes before any search: a device's first connection, and the timers that are due at once.
+    fn prelude(&self) -> Vec<Input> {
+        let is_due = self.starts.iter().any(|run| run.patience() == Some(Duration::ZERO));
+        let Machine { rules, connection, .. } = self.machines[SPECIFICATION];
+        let connects = connection.at_first.is_none()
+            && connection.through.is_none()
+            && rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Connection(_)));
+        connects
+            .then_some(Input::Connection(true))
+            .into_iter()
+            .chain(is_due.then_some(Input::Wait(Duration::ZERO)))
+            .collect()
+    }
+
+    /// Why a search that finds nothing proves nothing, if it does not.
+    fn doubt(&self) -> Option<Reason> {
+        self.machines.into_iter().find_map(doubt::omission).map(|what| format!("the solver cannot follow {what}"))
+    }
+
+    /// Aichernig and Jöbstl's relation where the two have the same state, and otherwise the same on inputs and outputs alone.
+    fn refinement(&self) -> Lens {
+        Lens { blocks: true, states: self.has_same_slots() }
+    }
+}
+
+impl<'m> Solver<'m> {
+    /// The error is the answer to every question, where there is one before any search.
+    pub(crate) fn new(
+        specification: &'m Machine,
+        implementation: &'m Machine,
+        setup: Setup<'m>,
+    ) -> Result<Self, Verdict> {
+        let pair = Pair::new([specification, implementation], setup)?;
+        Ok(Self { product: Product::of(&pair, None).map_err(Verdict::Unknown)?, pair })
+    }
+
+    /// As `new`, for a mutant that has put aside `displaced`. `store` serves one machine and one setup.
+    fn of_mutant(
+        machines: [&'m Machine; 2],
+        displaced: &Part,
+        setup: Setup<'m>,
+        store: &Store,
+    ) -> Result<Self, Verdict> {
+        let reuse = match displaced {
+            Part::Rule(rule, _) => Some(Reuse { store, rule: Some(*rule) }),
+            Part::Variable(..) => Some(Reuse { store, rule: None }),
+            _ => None,
+        };
+        let pair = Pair::new(machines, setup)?;
+        Ok(Self { product: Product::of(&pair, reuse).map_err(Verdict::Unknown)?, pair })
+    }
+
+    /// Whether each step that the implementation can come to is one of the specification.
+    fn refines(&self) -> Verdict {
+        self.decide(self.pair.refinement())
+    }
+
+    /// Whether every response of the implementation, after any inputs, is one that the specification allows.
+    pub(crate) fn conforms(&self) -> Verdict {
+        self.decide(Lens::OUTPUTS)
+    }
+
+    /// Inputs that expose the implementation whichever way its own choices go, if it has choices.
+    fn sure_witness(&self) -> Option<Witness> {
+        let found = self
+            .pair
+            .has_choices(IMPLEMENTATION)
+            .then(|| search::inputs(&self.pair, &self.product, Lens::OUTPUTS, true));
+        explicit::replay(&self.pair, Lens::OUTPUTS, &found?.ok()??).ok()?
+    }
+
+    fn decide(&self, lens: Lens) -> Verdict {
+        match self.witness(lens) {
+            Ok(Some(witness)) => Verdict::Fails(Box::new(witness)),
+            Ok(None) => {
+                self.pair.doubt().or(self.product.layout.ports.doubt.clone()).map_or(Verdict::Holds, Verdict::Unknown)
+            }
+            Err(reason) => Verdict::Unknown(reason),
+        }
+    }
+
+    fn witness(&self, lens: Lens) -> Result<Option<Witness>, Reason> {
+        let Self { pair, product } = self;
+        let Some(inputs) = search::inputs(pair, product, lens, false)? else { return Ok(None) };
+        if let Some(witness) = explicit::replay(pair, lens, &inputs)? {
+            return Ok(Some(witness));
+        }
+        let unconfirmed =
+            || pair.doubt().unwrap_or("the solver's witness shows no difference in the interpreter".into());
+        if lens.states || !pair.has_choices(SPECIFICATION) {
+            return Err(unconfirmed());
+        }
+        // One run of the specification could not follow, but another that looks the same could.
+        if pair.has_same_slots()
+            && matches!(search::inputs(pair, product, Lens { states: true, ..lens }, false), Ok(None))
+        {
+            return Ok(None);
+        }
+        let Some(inputs) = subsets::inputs(pair, product, lens)? else { return Ok(None) };
+        explicit::replay(pair, lens, &inputs)?.ok_or_else(unconfirmed).map(Some)
+    }
+}
+
+fn over_budget(setup: &Setup) -> Reason {
+    format!("there was no answer within the budget of {} steps", setup.budget)
+}

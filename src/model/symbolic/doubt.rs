@@ -1,0 +1,104 @@
+//! The parts of the notation that the solver does not encode.
+//!
+//! Each pattern here names every field and variant, so that nothing can be added to the notation and be passed over.
+
+use std::fmt::Write;
+
+use crate::device::machine::{Effect, Machine, Send, Trigger, Variable};
+use crate::lang::expr::{Expression, Formula, Template};
+
+/// What it cannot search at all.
+pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
+    // Contracts judge a device, and are no part of what it does.
+    let Machine {
+        rules,
+        peers,
+        announcement,
+        states: _,
+        variables: _,
+        shows: _,
+        timers: _,
+        connection: _,
+        contracts: _,
+    } = machine;
+    if !peers.is_empty() || announcement.is_some() {
+        return Some("a device that announces itself or has peers");
+    }
+    let of_triggers = rules.iter().find_map(|rule| match &*rule.trigger {
+        Trigger::Replay { .. } => Some("a rule that replays a log"),
+        Trigger::Peer { .. } => Some("a rule about peers"),
+        Trigger::Received { pattern: _, qos: _, declared: _ }
+        | Trigger::Every { .. }
+        | Trigger::After { .. }
+        | Trigger::Timeout(_)
+        | Trigger::Connection(_)
+        | Trigger::Action(_) => None,
+    });
+    let of_effects = |effect: &Effect| match effect {
+        Effect::Power(_) => Some("a device that sleeps"),
+        Effect::Each { .. } => Some("a `for:` loop"),
+        Effect::Send(Send { envelope: Some(_), .. }) => Some("a message with properties or computed flags"),
+        Effect::Send(Send { formats: Some(_), .. }) => Some("a payload in a declared format"),
+        Effect::Send(Send { topic: _, payload: _, qos: _, retain: _, envelope: None, formats: None })
+        | Effect::Set { .. }
+        | Effect::Goto(_)
+        | Effect::StartTimer(..)
+        | Effect::StopTimer(_)
+        | Effect::Do(_)
+        | Effect::Choose(_)
+        | Effect::Either(_) => None,
+    };
+    of_triggers.or_else(|| machine.effects().into_iter().find_map(of_effects))
+}
+
+/// What the diagrams leave out, so that they can find a witness but prove nothing.
+pub(super) fn omission(machine: &Machine) -> Option<&'static str> {
+    let is_opaque = |template: &Template| template.formula().any(&|part| matches!(part, Formula::Opaque(_)));
+    let is_unsteady = machine.rules.iter().any(|rule| match &*rule.trigger {
+        Trigger::After { delay, jitter } => jitter.is_some() || is_opaque(delay),
+        Trigger::Every { period, first, jitter } => jitter.is_some() || first.iter().chain([period]).any(is_opaque),
+        _ => false,
+    });
+    let mut will = machine
+        .connection
+        .will
+        .iter()
+        .flat_map(|will| will.payload.iter().map(Template::formula).chain([will.topic.expression().formula()]));
+    let varies = |part: &Formula| matches!(part, Formula::Variable(_) | Formula::State | Formula::Opaque(_));
+    if is_unsteady {
+        Some("a timer of random length")
+    } else if machine.variables.iter().any(|variable| is_opaque(&variable.start)) {
+        Some("a variable that starts at random or by the clock")
+    } else {
+        will.any(|formula| formula.any(&varies)).then_some("a will that depends on the state")
+    }
+}
+
+/// Two loadings of one text with the same likeness behave alike, whatever their parameters. Also says whether it
+/// depends on the device's position in its fleet.
+pub(crate) fn likeness(machine: &Machine) -> (String, bool) {
+    let mut text = String::new();
+    let mut parts: Vec<&Expression> = machine.shows.iter().map(|(_, shown)| shown).collect();
+    for Variable { name, start, domain, nullable } in &machine.variables {
+        let _ = write!(text, "{name} {domain:?} {nullable}");
+        parts.extend(start.expressions());
+    }
+    for rule in &machine.rules {
+        let _ = write!(text, "{} {}", rule.body.place.file(), rule.body.place.position());
+        parts.extend(rule.body.expressions());
+        match &*rule.trigger {
+            Trigger::Received { pattern, declared, .. } => {
+                let _ = write!(text, "{declared:?}");
+                parts.push(pattern.expression());
+            }
+            Trigger::Every { period, first, .. } => {
+                parts.extend(first.iter().chain([period]).flat_map(Template::expressions))
+            }
+            Trigger::After { delay, .. } => parts.extend(delay.expressions()),
+            _ => {}
+        }
+    }
+    let formulas: Vec<Formula> = parts.into_iter().map(Expression::formula).collect();
+    let has_position = formulas.iter().any(|formula| formula.any(&|part| *part == Formula::Position));
+    (format!("{text}{formulas:?}"), has_position)
+}

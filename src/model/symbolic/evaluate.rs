@@ -1,0 +1,270 @@
+//! Works out a formula for every state and input at once, with the conditions under which the interpreter gets stuck.
+
+use super::logic::{Bdd, Logic};
+use super::number::Number;
+use super::term::{Atom, Term};
+use crate::lang::Value;
+use crate::lang::expr::{Cause, Formula, Operation, Operator};
+
+/// An operation that has no circuit is worked out value by value, for up to this many combinations.
+const MOST_CASES: usize = 1024;
+/// Beyond this the interpreter's division, which is of floats, is not exact.
+const EXACT: i128 = 1 << 52;
+
+/// Only the first thing to go wrong counts.
+pub(super) struct Trouble {
+    pub(super) data: Bdd,
+    pub(super) logic: Bdd,
+    /// What the solver cannot follow, and why.
+    pub(super) beyond: Vec<(Bdd, String)>,
+}
+
+pub(super) struct Evaluator<'e> {
+    pub(super) logic: &'e Logic,
+    pub(super) position: usize,
+    /// The state at 0, and then the variables.
+    pub(super) memory: &'e dyn Fn(usize) -> Term,
+    pub(super) locals: &'e [Term],
+    pub(super) trouble: &'e mut Trouble,
+    /// The expression's text.
+    pub(super) source: &'e str,
+}
+
+impl Trouble {
+    pub(super) fn none(logic: &Logic) -> Self {
+        Self { data: logic.constant(false), logic: logic.constant(false), beyond: Vec::new() }
+    }
+
+    pub(super) fn stuck(&mut self, logic: &Logic, cause: Cause, when: &Bdd) {
+        match cause {
+            Cause::Data => self.data = logic.or(&self.data, &logic.but(when, &self.logic)),
+            Cause::Logic => self.logic = logic.or(&self.logic, &logic.but(when, &self.data)),
+        }
+    }
+
+    pub(super) fn give_up(&mut self, logic: &Logic, when: &Bdd, why: impl FnOnce() -> String) {
+        let when = logic.but(when, &logic.or(&self.data, &self.logic));
+        self.beyond.extend((!when.is_false()).then(|| (when, why())));
+    }
+}
+
+impl Evaluator<'_> {
+    /// `when` says where the formula is reached. Elsewhere the result means nothing.
+    pub(super) fn truth(&mut self, formula: &Formula, when: &Bdd) -> Bdd {
+        let logic = self.logic;
+        match formula {
+            _ if when.is_false() => logic.constant(false),
+            Formula::Not(inner) => self.truth(inner, when).into_not(),
+            Formula::Binary(operator @ (Operator::And | Operator::Or | Operator::Implies | Operator::Iff), pair) => {
+                let left = self.truth(&pair[0], when);
+                match operator {
+                    Operator::And => logic.and(&left, &self.truth(&pair[1], &logic.and(when, &left))),
+                    Operator::Or => logic.or(&left, &self.truth(&pair[1], &logic.but(when, &left))),
+                    Operator::Implies => logic.or(&left.not(), &self.truth(&pair[1], &logic.and(when, &left))),
+                    _ => logic.iff(&left, &self.truth(&pair[1], when)),
+                }
+            }
+            _ => {
+                let term = self.value(formula, when);
+                let unfit = term.satisfies(logic, |atom| logic.constant(!matches!(atom, Atom::Known(Value::Bool(_)))));
+                self.trouble.stuck(logic, Cause::Data, &logic.and(when, &unfit));
+                term.is(logic, &Value::Bool(true))
+            }
+        }
+    }
+
+    pub(super) fn value(&mut self, formula: &Formula, when: &Bdd) -> Term {
+        let (logic, mut term) = (self.logic, Term::default());
+        match formula {
+            _ if when.is_false() || logic.is_spent() => {}
+            Formula::Constant(value) => return Term::known(logic, value.clone()),
+            Formula::State => return (self.memory)(0),
+            Formula::Variable(slot) => return (self.memory)(slot + 1),
+            Formula::Local(slot) => match self.locals.get(*slot) {
+                Some(local) => return local.clone(),
+                None => self.trouble.give_up(logic, when, || format!("the solver cannot follow `{}`", self.source)),
+            },
+            Formula::Position => return Term::known(logic, Value::Int(self.position as i64)),
+            Formula::Not(_) | Formula::Binary(Operator::And | Operator::Or | Operator::Implies | Operator::Iff, _) => {
+                return Term::flag(logic, self.truth(formula, when));
+            }
+            Formula::Field(base, name) => {
+                for (condition, atom) in self.value(base, when).0 {
+                    term.include(logic, &condition, atom.field(logic, name));
+                }
+                self.trouble.stuck(logic, Cause::Data, &logic.but(when, &term.is_there(logic)));
+            }
+            Formula::Conditional(parts) => {
+                let holds = self.truth(&parts[0], when);
+                term.include(logic, &holds, self.value(&parts[1], &logic.and(when, &holds)));
+                term.include(logic, &holds.not(), self.value(&parts[2], &logic.but(when, &holds)));
+            }
+            Formula::Has(path) => return Term::flag(logic, self.or_null(path, when).has_value(logic)),
+            Formula::Default(pair) => {
+                let first = self.or_null(&pair[0], when);
+                let is_given = first.has_value(logic);
+                term.include(logic, &is_given, first);
+                term.include(logic, &is_given.not(), self.value(&pair[1], &logic.but(when, &is_given)));
+            }
+            Formula::Record(fields) => {
+                let fields = fields.iter().map(|(name, field)| (name.clone(), self.value(field, when)));
+                return Term::of(logic, Atom::Record(fields.collect()));
+            }
+            Formula::Binary(operator, pair) => return self.apply(Operation::Binary(*operator), &pair[..], when),
+            Formula::Apply(operation, arguments) => return self.apply(*operation, arguments, when),
+            Formula::Opaque(text) => self.trouble.give_up(logic, when, || format!("the solver cannot follow `{text}`")),
+        }
+        term
+    }
+
+    /// Null where a value that it needs is missing.
+    pub(super) fn or_null(&mut self, formula: &Formula, when: &Bdd) -> Term {
+        let (logic, before) = (self.logic, self.trouble.data.clone());
+        let value = self.value(formula, when);
+        let missing = logic.but(&self.trouble.data, &before);
+        self.trouble.data = before;
+        let mut term = Term::default();
+        term.include(logic, &missing.not(), value);
+        term.add(logic, missing, Atom::Known(Value::Null));
+        term
+    }
+
+    fn apply(&mut self, operation: Operation, arguments: &[Formula], when: &Bdd) -> Term {
+        if let (Operation::Call("floor"), [Formula::Binary(Operator::Divide, pair)]) = (operation, arguments) {
+            let terms = pair.each_ref().map(|part| self.value(part, when));
+            return self.each_case(&terms, when, |this, atoms, when| match this.wholes(atoms).as_deref() {
+                Some([a, b]) if b.low > 0 && -EXACT < a.low && a.high < EXACT => {
+                    Term::of(this.logic, Atom::Number(a.divided(this.logic, b).0))
+                }
+                _ => this.by_value(atoms, when, |values| {
+                    operation.apply(&[Operation::Binary(Operator::Divide).apply(values)?])
+                }),
+            });
+        }
+        let terms: Vec<Term> = arguments.iter().map(|argument| self.value(argument, when)).collect();
+        self.each_case(&terms, when, |this, atoms, when| {
+            let is_known = atoms.iter().all(|atom| matches!(atom, Atom::Known(_)));
+            let circuit = if is_known { None } else { this.circuit(operation, atoms, when) };
+            circuit.unwrap_or_else(|| this.by_value(atoms, when, |values| operation.apply(values)))
+        })
+    }
+
+    fn each_case(&mut self, terms: &[Term], when: &Bdd, work: impl Fn(&mut Self, &[&Atom], &Bdd) -> Term) -> Term {
+        let (logic, mut result) = (self.logic, Term::default());
+        let mut cases: Vec<(Bdd, Vec<&Atom>)> = vec![(logic.constant(true), Vec::new())];
+        for term in terms {
+            if cases.len() * term.0.len() > MOST_CASES * 16 {
+                return self.too_many(when);
+            }
+            let longer = cases.iter().flat_map(|(so_far, atoms)| {
+                term.0
+                    .iter()
+                    .map(move |(condition, atom)| (logic.and(so_far, condition), [atoms, &[atom][..]].concat()))
+            });
+            cases = longer.filter(|(condition, _)| !condition.is_false()).collect();
+        }
+        for (condition, atoms) in cases {
+            let term = work(self, &atoms, &logic.and(when, &condition));
+            result.include(logic, &condition, term);
+        }
+        result
+    }
+
+    fn too_many(&mut self, when: &Bdd) -> Term {
+        let source = self.source;
+        self.trouble.give_up(self.logic, when, || format!("the solver cannot work out `{source}` for so many values"));
+        Term::default()
+    }
+
+    fn by_value(&mut self, atoms: &[&Atom], when: &Bdd, work: impl Fn(&[Value]) -> Result<Value, Cause>) -> Term {
+        let logic = self.logic;
+        let mut cases = vec![(logic.constant(true), Vec::new())];
+        for atom in atoms {
+            let values = match atom {
+                Atom::Known(value) => vec![(logic.constant(true), value.clone())],
+                Atom::Number(number) if number.high - number.low < (MOST_CASES / cases.len().max(1)) as i128 => {
+                    (number.low..=number.high).map(|it| (number.is(logic, it), Value::Int(it as i64))).collect()
+                }
+                _ => return self.too_many(when),
+            };
+            let longer = cases.iter().flat_map(|(so_far, before): &(Bdd, Vec<Value>)| {
+                values
+                    .iter()
+                    .map(move |(is, value)| (logic.and(so_far, is), [before, std::slice::from_ref(value)].concat()))
+            });
+            cases = longer.filter(|(condition, _)| !condition.is_false()).collect();
+        }
+        let mut term = Term::default();
+        for (condition, values) in cases {
+            match work(&values) {
+                Ok(value) => term.add(logic, condition, Atom::Known(value)),
+                Err(cause) => self.trouble.stuck(logic, cause, &logic.and(when, &condition)),
+            }
+        }
+        term
+    }
+
+    /// Not floats, whose arithmetic rounds even where they are whole.
+    fn wholes(&self, atoms: &[&Atom]) -> Option<Vec<Number>> {
+        atoms
+            .iter()
+            .map(|atom| atom.whole(self.logic).filter(|_| !matches!(atom, Atom::Known(Value::Float(_)))))
+            .collect()
+    }
+
+    /// The result for all values at once, where there is a way.
+    fn circuit(&mut self, operation: Operation, atoms: &[&Atom], when: &Bdd) -> Option<Term> {
+        use Operator::*;
+        let logic = self.logic;
+        if let (Operation::Binary(operator), [left, right]) = (operation, atoms) {
+            let holds = match (operator, right) {
+                (Equal | NotEqual, _) => Some(left.equal(logic, right)),
+                (In | NotIn, Atom::Known(Value::List(items))) => {
+                    Some(logic.any(items.iter().map(|item| left.equal(logic, &Atom::Known(item.clone())))))
+                }
+                (Less | AtLeast, _) => self.less(left, right),
+                (Greater | AtMost, _) => self.less(right, left),
+                _ => None,
+            };
+            if let Some(holds) = holds {
+                let is_negated = matches!(operator, NotEqual | NotIn | AtLeast | AtMost);
+                return Some(Term::flag(logic, if is_negated { holds.into_not() } else { holds }));
+            }
+            if atoms.iter().any(|atom| matches!(atom, Atom::Known(Value::Null | Value::Bool(_) | Value::Text(_)))) {
+                let is_number = |atom: &&Atom| matches!(atom, Atom::Number(_));
+                atoms.iter().any(is_number).then(|| self.trouble.stuck(logic, Cause::Data, when))?;
+                return Some(Term::default());
+            }
+        }
+        let extreme = |a: &Number, b: &Number, is_least: bool| {
+            let (first, second) = if is_least { (a, b) } else { (b, a) };
+            Number::choose(logic, &a.less(logic, b), first, second)
+        };
+        let number = match (operation, &self.wholes(atoms)?[..]) {
+            (Operation::Binary(Add), [a, b]) => a.plus(logic, b),
+            (Operation::Binary(Subtract), [a, b]) => a.minus(logic, b),
+            (Operation::Binary(Multiply), [a, b]) => a.times(logic, b),
+            (Operation::Binary(Remainder), [a, b]) if b.low > 0 => a.divided(logic, b).1,
+            (Operation::Call("round" | "floor" | "ceil" | "number"), [a]) => a.clone(),
+            (Operation::Call("abs"), [a]) => extreme(a, &Number::constant(logic, 0).minus(logic, a), false),
+            (Operation::Call(name @ ("min" | "max")), [first, rest @ ..]) if !rest.is_empty() => {
+                rest.iter().fold(first.clone(), |best, next| extreme(&best, next, name == "min"))
+            }
+            _ => return None,
+        };
+        let (low, high) = (i64::MIN.into(), i64::MAX.into());
+        self.trouble.stuck(logic, Cause::Logic, &logic.but(when, &number.within(logic, low, high)));
+        Some(Term::of(logic, Atom::Number(number.narrowed(logic, low, high))))
+    }
+
+    /// Of two numbers, one of which may be a fraction.
+    fn less(&self, left: &Atom, right: &Atom) -> Option<Bdd> {
+        let whole = |atom: &Atom, round: fn(f64) -> f64| match atom {
+            Atom::Known(Value::Float(number)) => {
+                (number.abs() < EXACT as f64).then(|| Number::constant(self.logic, round(*number) as i128))
+            }
+            _ => atom.whole(self.logic),
+        };
+        Some(whole(left, f64::floor)?.less(self.logic, &whole(right, f64::ceil)?))
+    }
+}

@@ -1,0 +1,140 @@
+//! What happens in a run. Monitors judge these events, and a trace keeps them.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::{Ack, ClientInfo, Message};
+use crate::lang::{Duration, Time, Value};
+
+/// Which end of a message's journey: the sender's, or a receiver's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum End {
+    Sent,
+    Received,
+}
+
+/// What a fault did to a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Harm {
+    Delayed(Duration),
+    Dropped,
+    Duplicated,
+    Reordered,
+    Corrupted,
+    /// By a rule of the gateway, and not by a fault.
+    Denied,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Event<'a> {
+    pub(crate) at: Time,
+    pub(crate) client: &'a ClientInfo,
+    pub(crate) kind: EventKind<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum EventKind<'a> {
+    Message(End, &'a Rc<Message>),
+    /// On the leg next to this end of the journey.
+    Harmed {
+        end: End,
+        message: &'a Rc<Message>,
+        harm: Harm,
+        fault: &'a str,
+    },
+    Shown {
+        name: &'a str,
+        value: &'a Value,
+    },
+    Entered(&'a str),
+    /// A person did something to the device.
+    Acted(&'a str),
+    /// `resumed` if the broker had kept its session.
+    Connected {
+        resumed: bool,
+    },
+    /// With the reason.
+    Disconnected(&'a str),
+    Subscribed {
+        filter: &'a str,
+        is_denied: bool,
+    },
+    /// A message that was never acknowledged sets out again.
+    Resent(&'a Rc<Message>),
+    Withheld {
+        end: End,
+        ack: Ack,
+        fault: &'a str,
+    },
+    /// This and the next are about no client.
+    Outage {
+        fault: &'a str,
+        begins: bool,
+    },
+    /// The rig was not attending between these times.
+    Lagged {
+        from: Time,
+        until: Time,
+    },
+}
+
+impl End {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Sent => "sent",
+            Self::Received => "received",
+        }
+    }
+
+    /// As a fault names the leg next to this end.
+    pub(crate) fn preposition(self) -> &'static str {
+        match self {
+            Self::Sent => "from",
+            Self::Received => "to",
+        }
+    }
+}
+
+impl Harm {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Delayed(_) => "delayed",
+            Self::Dropped => "dropped",
+            Self::Duplicated => "duplicated",
+            Self::Reordered => "reordered",
+            Self::Corrupted => "corrupted",
+            Self::Denied => "denied",
+        }
+    }
+}
+
+/// As a line of evidence, without its time.
+impl fmt::Display for Event<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let client = self.client.label();
+        match self.kind {
+            EventKind::Message(end, message) => write!(out, "{client} {} {}", end.word(), message.body),
+            EventKind::Harmed { end, message, harm, .. } => {
+                write!(out, "{} {} {client}: {}", harm.word(), end.preposition(), message.body)
+            }
+            EventKind::Shown { name, value } => write!(out, "{client} shows {name} = {}", value.quoted()),
+            EventKind::Entered(state) => write!(out, "{client} enters {state}"),
+            EventKind::Acted(action) => write!(out, "a person does `{action}` on {client}"),
+            EventKind::Connected { resumed } => {
+                write!(out, "{client} connected{}", if resumed { ", resuming its session" } else { "" })
+            }
+            EventKind::Disconnected(reason) => write!(out, "{client} disconnected ({reason})"),
+            EventKind::Subscribed { filter, is_denied } => {
+                write!(out, "{client} {} {filter}", if is_denied { "was denied" } else { "subscribed to" })
+            }
+            EventKind::Resent(message) => write!(out, "{client} sent again {}", message.body),
+            EventKind::Withheld { end, ack, .. } => {
+                write!(out, "withheld a {} {} {client}", ack.word(), end.preposition())
+            }
+            EventKind::Outage { fault, begins } => {
+                write!(out, "`{fault}` {}", if begins { "begins" } else { "is over" })
+            }
+            EventKind::Lagged { from, until } => write!(out, "the rig lagged by {}", until - from),
+        }
+    }
+}

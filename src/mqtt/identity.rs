@@ -1,0 +1,82 @@
+//! The broker's clients, and how scenarios name them.
+
+use std::fmt;
+
+use smol_str::SmolStr;
+use wildmatch::WildMatch;
+
+use crate::lang::suggest;
+
+/// Devices are numbered from 0 in the order they were declared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ClientId(pub(crate) usize);
+
+#[derive(Clone, Debug)]
+pub(crate) struct ClientInfo {
+    pub(crate) id: ClientId,
+    pub(crate) name: SmolStr,
+    /// Its fleet's or its service's name, or else its own.
+    pub(crate) kind: SmolStr,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A simulated device, or the client that tests send as.
+    Device,
+    /// A service, or one of its connections. It holds the id of the service itself.
+    Service(ClientId),
+    /// An outside client that the scenario does not declare.
+    Guest,
+}
+
+impl ClientInfo {
+    /// As a person knows it: a service by its name in the scenario, whatever id it picks.
+    pub(crate) fn label(&self) -> &SmolStr {
+        if self.role.service().is_some() { &self.kind } else { &self.name }
+    }
+}
+
+impl Role {
+    pub(crate) fn service(self) -> Option<ClientId> {
+        if let Self::Service(service) = self { Some(service) } else { None }
+    }
+}
+
+/// A client's name, a fleet's name, or a glob of either.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ClientPattern {
+    text: SmolStr,
+    glob: Option<WildMatch>,
+}
+
+impl ClientPattern {
+    pub(crate) fn new(text: &str) -> Self {
+        Self { text: text.into(), glob: text.contains(['*', '?']).then(|| WildMatch::new(text)) }
+    }
+
+    pub(crate) fn is(&self, client: &ClientInfo) -> bool {
+        match &self.glob {
+            Some(glob) => glob.matches(&client.name) || glob.matches(&client.kind),
+            None => self.text == client.name || self.text == client.kind,
+        }
+    }
+
+    /// The complaint and its help, if this names none of `clients`.
+    pub(crate) fn unknown_among(&self, clients: &[ClientInfo]) -> Option<(String, Option<String>)> {
+        if clients.iter().any(|client| self.is(client)) {
+            return None;
+        }
+        let mut kinds: Vec<_> = clients.iter().map(|client| &client.kind).collect();
+        kinds.dedup();
+        let dashed = self.text.replace('[', "-").replace(']', "");
+        let member = clients.iter().any(|client| client.name == dashed).then(|| format!("here, write `{dashed}`"));
+        Some((format!("no device is called `{self}`"), member.or_else(|| suggest(&self.text, kinds))))
+    }
+}
+
+impl fmt::Display for ClientPattern {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}

@@ -1,0 +1,76 @@
+//! A message: what its sender published, and the number that the run gave it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::{ClientId, Properties};
+use crate::lang::{Duration, Payload, Time, Value, expr, shorten};
+
+/// What a client hands to the broker.
+#[derive(Clone, Debug)]
+pub(crate) struct Publication {
+    pub(crate) topic: SmolStr,
+    pub(crate) payload: Payload,
+    pub(crate) qos: u8,
+    pub(crate) retain: bool,
+    pub(crate) properties: Option<Box<Properties>>,
+}
+
+/// The packets that acknowledge a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ack {
+    Puback,
+    Pubrec,
+    Pubrel,
+    Pubcomp,
+}
+
+impl Ack {
+    pub(crate) const ALL: [Self; 4] = [Self::Puback, Self::Pubrec, Self::Pubrel, Self::Pubcomp];
+
+    pub(crate) fn word(self) -> &'static str {
+        ["puback", "pubrec", "pubrel", "pubcomp"][self as usize]
+    }
+}
+
+impl Publication {
+    pub(crate) fn new(topic: SmolStr, payload: Payload, qos: u8, retain: bool) -> Self {
+        Self { topic, payload, qos, retain, properties: None }
+    }
+
+    /// What expressions see as `packet`.
+    #[inline]
+    pub(crate) fn packet(&self) -> Value {
+        expr::packet(self.qos, self.retain, &self.payload, self.properties.as_deref())
+    }
+}
+
+/// Numbers messages from 1 in the order they were sent. A duplicate has its original's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct MessageId(pub(crate) u64);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Message {
+    pub(crate) id: MessageId,
+    /// The message that began the chain of answers that this one is part of, which may be itself.
+    pub(crate) chain: MessageId,
+    pub(crate) sender: ClientId,
+    pub(crate) sent_at: Time,
+    pub(crate) body: Publication,
+}
+
+impl Message {
+    pub(crate) fn has_expired(&self, now: Time) -> bool {
+        let expiry = self.body.properties.as_ref().and_then(|properties| properties.expiry_seconds);
+        expiry.is_some_and(|seconds| now - self.sent_at > Duration::from_secs(seconds.into()))
+    }
+}
+
+impl fmt::Display for Publication {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", shorten(&self.topic, 200), shorten(&self.payload.to_string(), 200))?;
+        self.payload.problem().map_or(Ok(()), |problem| write!(out, " ({problem})"))
+    }
+}

@@ -1,0 +1,158 @@
+//! Network faults: what each does, and to which messages.
+
+mod fate;
+mod outage;
+mod parse;
+mod sort;
+
+use std::fmt;
+
+use crate::lang::{Duration, Filter, Time};
+use crate::mqtt::{Ack, ClientPattern, End};
+
+pub(crate) use fate::{Faults, Ticket};
+pub(crate) use sort::FaultType;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fault {
+    kind: Kind,
+    picks: Picks,
+    /// With no client named, a fault acts once, on the way to the broker.
+    leg: Option<(End, ClientPattern)>,
+    topics: Option<Filter>,
+    /// That which the message was sent with.
+    qos: Option<u8>,
+    after: Time,
+    length: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    /// By any time from `mean - jitter` to `mean + jitter`, but not below zero.
+    Delay {
+        mean: Duration,
+        jitter: Duration,
+    },
+    /// By any time up to this.
+    Jitter(Duration),
+    Drop,
+    Duplicate,
+    /// Held until the next message has passed it, or for this long.
+    Reorder(Duration),
+    /// One bit of the payload is flipped.
+    Corrupt,
+    Withhold(Ack),
+    /// With no `for`, it is over as soon as it has begun if `is_brief`, and otherwise never.
+    Outage {
+        outage: Outage,
+        is_brief: bool,
+    },
+}
+
+/// What happens to a connection or a program for a while.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outage {
+    Disconnect,
+    Blackhole,
+    /// Of the broker.
+    Restart,
+    /// Of a service.
+    Kill,
+}
+
+/// Which of the matching messages are hit, counted from 1 for each client.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Picks {
+    All,
+    Percent(f64),
+    Every(u64),
+    First(u64),
+    Nth(u64),
+}
+
+impl Fault {
+    pub(crate) fn client(&self) -> Option<&ClientPattern> {
+        self.leg.as_ref().map(|(_, who)| who)
+    }
+
+    /// The same fault, acting no earlier than `start`. `None` if it would be over by then.
+    ///
+    /// With no `after`, its `for` counts from `start`.
+    pub(crate) fn starting(&self, start: Time) -> Option<Self> {
+        let after = self.after.max(start);
+        let length = if self.after == Time::ZERO {
+            self.length
+        } else {
+            self.length.map(|length| (self.after + length) - after)
+        };
+        (length != Some(Duration::ZERO)).then(|| Self { after, length, ..self.clone() })
+    }
+
+    /// The first instant at which it has stopped acting.
+    pub(crate) fn end(&self) -> Option<Time> {
+        let is_brief = matches!(self.kind, Kind::Outage { is_brief: true, .. });
+        self.length.map(|length| self.after + length).or(is_brief.then_some(self.after))
+    }
+
+    pub(crate) fn outage(&self) -> Option<Outage> {
+        if let Kind::Outage { outage, .. } = self.kind { Some(outage) } else { None }
+    }
+
+    fn is_active(&self, now: Time) -> bool {
+        self.after <= now && self.end().is_none_or(|end| now < end)
+    }
+}
+
+/// In the words that parse.
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Kind::Delay { mean, jitter: Duration::ZERO } => write!(out, "delay {mean}"),
+            Kind::Delay { mean, jitter } => write!(out, "delay {mean} jitter {jitter}"),
+            Kind::Jitter(most) => write!(out, "jitter {most}"),
+            Kind::Drop => write!(out, "drop"),
+            Kind::Duplicate => write!(out, "duplicate"),
+            Kind::Reorder(_) => write!(out, "reorder"),
+            Kind::Corrupt => write!(out, "corrupt"),
+            Kind::Withhold(ack) => write!(out, "withhold {}", ack.word()),
+            Kind::Outage { outage, is_brief } => {
+                let verb = match outage {
+                    Outage::Disconnect => "disconnect",
+                    Outage::Blackhole => "blackhole",
+                    Outage::Kill if !is_brief => "kill",
+                    Outage::Kill | Outage::Restart => "restart",
+                };
+                let length = self.length.map(|length| format!(" for {length}")).unwrap_or_default();
+                return write!(
+                    out,
+                    "{verb} {} at {}{length}",
+                    self.client().map_or("broker".into(), parse::quoted),
+                    self.after.elapsed()
+                );
+            }
+        }?;
+        match self.picks {
+            Picks::All => Ok(()),
+            Picks::Percent(percent) => write!(out, " {percent}%"),
+            Picks::Every(count) => write!(out, " every {count}"),
+            Picks::First(count) => write!(out, " first {count}"),
+            Picks::Nth(count) => write!(out, " nth {count}"),
+        }?;
+        if let Kind::Reorder(within) = self.kind {
+            write!(out, " within {within}")?;
+        }
+        if let Some((end, who)) = &self.leg {
+            write!(out, " {} {}", end.preposition(), parse::quoted(who))?;
+        }
+        if let Some(topics) = &self.topics {
+            write!(out, " topic {}", parse::quoted(topics))?;
+        }
+        if let Some(qos) = self.qos {
+            write!(out, " qos {qos}")?;
+        }
+        if self.after != Time::ZERO {
+            write!(out, " after {}", self.after.elapsed())?;
+        }
+        self.length.map_or(Ok(()), |length| write!(out, " for {length}"))
+    }
+}

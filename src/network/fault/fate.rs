@@ -1,0 +1,241 @@
+//! Decides the fate of each message on one leg of its journey.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Fault, Kind, Picks};
+use crate::lang::{Dice, Duration, Payload, Time};
+use crate::mqtt::{Ack, ClientId, ClientInfo, End, Harm, Publication};
+
+pub(crate) struct Faults {
+    seed: u64,
+    pub(super) armed: Vec<Armed>,
+    tickets: u64,
+}
+
+pub(super) struct Armed {
+    pub(super) fault: Fault,
+    pub(super) text: String,
+    /// For an outage, how many of its two edges have been taken.
+    pub(super) edges: u8,
+    /// Names its dice. It leaves out `for`, so that ending a fault early does not change its past.
+    stream: String,
+    pub(super) hits: u64,
+    links: FxHashMap<ClientId, Link>,
+}
+
+/// What one fault remembers of one client.
+struct Link {
+    originals: u64,
+    dice: Dice,
+    /// The message held for reordering, and until when at most.
+    holding: Option<(Ticket, Time)>,
+}
+
+/// Names a message that is held back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ticket(u64);
+
+#[derive(Debug, Default)]
+pub(crate) struct Fate {
+    /// What was done, and by which fault.
+    pub(crate) harms: SmallVec<[(usize, Harm); 2]>,
+    pub(crate) dropped: bool,
+    pub(crate) delay: Duration,
+    pub(crate) copies: usize,
+    pub(crate) corrupted: Option<Payload>,
+    /// It is held until its ticket is called, or for this long after its delay.
+    pub(crate) hold: Option<(Ticket, Duration)>,
+    /// The held messages that go on right behind this one.
+    pub(crate) calls: SmallVec<[Ticket; 1]>,
+}
+
+impl Faults {
+    pub(crate) fn new(seed: u64, faults: impl IntoIterator<Item = Fault>) -> Self {
+        let mut all = Self { seed, armed: Vec::new(), tickets: 0 };
+        faults.into_iter().for_each(|fault| all.add(fault));
+        all
+    }
+
+    pub(crate) fn add(&mut self, fault: Fault) {
+        let mut stream = Fault { length: None, ..fault.clone() }.to_string();
+        while self.armed.iter().any(|armed| armed.stream == stream) {
+            stream += " again";
+        }
+        self.armed.push(Armed {
+            text: fault.to_string(),
+            fault,
+            stream,
+            edges: 0,
+            hits: 0,
+            links: FxHashMap::default(),
+        });
+    }
+
+    /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten, and true is returned.
+    pub(crate) fn stop(&mut self, number: usize, at: Time) -> bool {
+        let armed = &mut self.armed[number];
+        let never_began = at <= armed.fault.after;
+        if never_began {
+            self.armed.remove(number);
+        } else if armed.fault.is_active(at) {
+            armed.fault.length = Some(at - armed.fault.after);
+            armed.text = armed.fault.to_string();
+        }
+        never_began
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.armed.is_empty()
+    }
+
+    /// Each fault, with how many messages it has hit.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&Fault, u64)> {
+        self.armed.iter().map(|armed| (&armed.fault, armed.hits))
+    }
+
+    pub(crate) fn text(&self, number: usize) -> &str {
+        &self.armed[number].text
+    }
+
+    /// The fault, if any, that keeps this acknowledgement from getting through.
+    pub(crate) fn withholds(&mut self, end: End, client: &ClientInfo, ack: Ack, now: Time) -> Option<usize> {
+        let mut withheld = None;
+        for (number, armed) in self.armed.iter_mut().enumerate() {
+            let picks = armed.fault.picks;
+            if armed.fault.kind == Kind::Withhold(ack)
+                && armed.fault.is_on(end, client, now)
+                && armed.link(self.seed, client).picks(picks, true)
+            {
+                armed.hits += 1;
+                withheld = withheld.or(Some(number));
+            }
+        }
+        withheld
+    }
+
+    /// A copy that `duplicate` made is not `original`: no fault counts it, and none copies it again.
+    pub(crate) fn fate(
+        &mut self,
+        end: End,
+        client: &ClientInfo,
+        message: &Publication,
+        original: bool,
+        now: Time,
+    ) -> Fate {
+        let mut picked = SmallVec::<[usize; 4]>::new();
+        let mut passed = SmallVec::<[usize; 4]>::new();
+        for (number, armed) in
+            self.armed.iter_mut().enumerate().filter(|(_, armed)| armed.fault.sees(end, client, message, now))
+        {
+            let (picks, kind) = (armed.fault.picks, armed.fault.kind);
+            let hit = armed.link(self.seed, client).picks(picks, original) && (original || kind != Kind::Duplicate);
+            if hit { picked.push(number) } else { passed.push(number) }
+        }
+        let mut fate = Fate::default();
+        if let Some(number) = picked.iter().find(|number| self.armed[**number].fault.kind == Kind::Drop) {
+            fate.dropped = true;
+            fate.harms.push((*number, Harm::Dropped));
+            // Two faults that drop the same message have both fired.
+            picked.retain(|number| self.armed[*number].fault.kind == Kind::Drop);
+            picked.into_iter().for_each(|number| self.armed[number].hits += 1);
+            return fate;
+        }
+        for number in passed {
+            fate.calls.extend(self.armed[number].link(self.seed, client).holding.take().map(|(ticket, _)| ticket));
+        }
+        for number in picked {
+            self.tickets += 1;
+            let armed = &mut self.armed[number];
+            let kind = armed.fault.kind;
+            if let Some(harm) =
+                armed.link(self.seed, client).strike(kind, message, Ticket(self.tickets), now, &mut fate)
+            {
+                armed.hits += 1;
+                fate.harms.push((number, harm));
+            }
+        }
+        fate
+    }
+}
+
+impl Fault {
+    fn is_on(&self, end: End, client: &ClientInfo, now: Time) -> bool {
+        self.leg.as_ref().map_or(end == End::Sent, |(leg, who)| *leg == end && who.is(client)) && self.is_active(now)
+    }
+
+    fn sees(&self, end: End, client: &ClientInfo, message: &Publication, now: Time) -> bool {
+        !matches!(self.kind, Kind::Withhold(_) | Kind::Outage { .. })
+            && self.is_on(end, client, now)
+            && self.qos.is_none_or(|qos| qos == message.qos)
+            && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
+    }
+}
+
+impl Armed {
+    fn link(&mut self, seed: u64, client: &ClientInfo) -> &mut Link {
+        // A service is one client, whatever ids it picks.
+        let (id, name) = client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind));
+        let dice = || Dice::stream(seed, &["fault", &self.stream, name]);
+        self.links.entry(id).or_insert_with(|| Link { originals: 0, dice: dice(), holding: None })
+    }
+}
+
+impl Link {
+    fn picks(&mut self, picks: Picks, original: bool) -> bool {
+        self.originals += u64::from(original);
+        match picks {
+            Picks::All => true,
+            Picks::Percent(percent) => self.dice.fraction() * 100.0 < percent,
+            Picks::Every(count) => original && self.originals.is_multiple_of(count),
+            Picks::First(count) => original && self.originals <= count,
+            Picks::Nth(count) => original && self.originals == count,
+        }
+    }
+
+    fn strike(
+        &mut self,
+        kind: Kind,
+        message: &Publication,
+        ticket: Ticket,
+        now: Time,
+        fate: &mut Fate,
+    ) -> Option<Harm> {
+        let mut delay = |least: Duration, spread: Duration| {
+            let delay = least + self.dice.up_to(spread);
+            fate.delay = fate.delay + delay;
+            Harm::Delayed(delay)
+        };
+        Some(match kind {
+            Kind::Delay { mean, jitter } => {
+                let least = mean.micros().saturating_sub(jitter.micros());
+                delay(Duration::from_micros(least), Duration::from_micros((mean + jitter).micros() - least))
+            }
+            Kind::Jitter(most) => delay(Duration::ZERO, most),
+            Kind::Drop | Kind::Withhold(_) | Kind::Outage { .. } => return None,
+            Kind::Duplicate => {
+                fate.copies += 1;
+                Harm::Duplicated
+            }
+            Kind::Reorder(within) => {
+                // While one is held the next must pass, or nothing would change places.
+                if let Some((held, _)) = self.holding.take().filter(|(_, until)| now < *until) {
+                    fate.calls.push(held);
+                    return None;
+                }
+                fate.hold.is_none().then_some(())?;
+                self.holding = Some((ticket, now + within));
+                fate.hold = Some((ticket, within));
+                Harm::Reordered
+            }
+            Kind::Corrupt => {
+                let mut bytes = fate.corrupted.as_ref().unwrap_or(&message.payload).bytes().into_owned();
+                bytes.resize(bytes.len().max(1), 0);
+                let bit = self.dice.position(bytes.len() * 8);
+                bytes[bit / 8] ^= 1 << (bit % 8);
+                fate.corrupted = Some(Payload::from_bytes(&bytes));
+                Harm::Corrupted
+            }
+        })
+    }
+}

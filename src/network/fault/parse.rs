@@ -1,0 +1,256 @@
+//! Reads a fault from its one line of words.
+
+use std::str::FromStr;
+
+use super::{Fault, Kind, Outage, Picks};
+use crate::lang::{Duration, Filter, Mistake, Span, Time, suggest};
+use crate::mqtt::{Ack, ClientPattern, End};
+
+const KINDS: [&str; 11] = [
+    "delay",
+    "jitter",
+    "drop",
+    "duplicate",
+    "reorder",
+    "corrupt",
+    "withhold",
+    "disconnect",
+    "blackhole",
+    "restart",
+    "kill",
+];
+const OPTIONS: [&str; 12] =
+    ["at", "from", "to", "topic", "qos", "every", "first", "nth", "after", "for", "jitter", "within"];
+
+/// A name or a topic as one word.
+pub(super) fn quoted(word: impl ToString) -> String {
+    let word = word.to_string();
+    if word.contains(char::is_whitespace) { format!("\"{word}\"") } else { word }
+}
+
+struct Words<'a> {
+    text: &'a str,
+    /// That of the last word taken.
+    span: Span,
+}
+
+impl<'a> Words<'a> {
+    fn next(&mut self) -> Option<&'a str> {
+        let rest = self.text[self.span.end..].trim_start();
+        let start = self.text.len() - rest.len();
+        let (word, length) = match rest.strip_prefix('"').and_then(|inner| inner.split_once('"')) {
+            Some((word, _)) => (word, word.len() + 2),
+            None => rest.split_whitespace().next().map(|word| (word, word.len()))?,
+        };
+        self.span = Span::new(start, start + length);
+        Some(word)
+    }
+
+    fn mistake(&self, message: impl Into<String>) -> Mistake {
+        Mistake::new(self.span, message)
+    }
+
+    fn need(&mut self, what: &str) -> Result<&'a str, Mistake> {
+        self.next().ok_or_else(|| self.mistake(format!("`{}` needs {what} after it", self.span.of(self.text))))
+    }
+
+    fn duration(&mut self) -> Result<Duration, Mistake> {
+        self.need("a length of time, such as `2s`,")?.parse().map_err(|why| self.mistake(why))
+    }
+
+    fn length(&mut self) -> Result<Duration, Mistake> {
+        Some(self.duration()?)
+            .filter(|length| *length > Duration::ZERO)
+            .ok_or_else(|| self.mistake("this must be longer than zero"))
+    }
+
+    fn count(&mut self) -> Result<u64, Mistake> {
+        let count = self.need("a number of messages")?.parse().ok().filter(|count| *count > 0);
+        count.ok_or_else(|| self.mistake("this must be a number of messages, from 1 up"))
+    }
+
+    fn percent(&self, number: &str) -> Result<f64, Mistake> {
+        let percent = number.parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+        percent.ok_or_else(|| self.mistake("this must be a share from `0%` to `100%`"))
+    }
+}
+
+impl FromStr for Fault {
+    type Err = Mistake;
+
+    fn from_str(text: &str) -> Result<Self, Mistake> {
+        let mut words = Words { text, span: Span::default() };
+        let verb =
+            words.next().ok_or_else(|| words.mistake("a fault cannot be empty").help("try `delay 2s from DEVICE`"))?;
+        let verb_span = words.span;
+        let mut leg = None;
+        let kind = match verb {
+            "delay" => Kind::Delay { mean: words.duration()?, jitter: Duration::ZERO },
+            "jitter" => Kind::Jitter(words.length()?),
+            "drop" => Kind::Drop,
+            "duplicate" => Kind::Duplicate,
+            "reorder" => Kind::Reorder(Duration::ZERO),
+            "corrupt" => Kind::Corrupt,
+            "withhold" => {
+                let word = words.need("a packet, such as `puback`,")?;
+                let unknown = || {
+                    words
+                        .mistake(format!("`{word}` is not an acknowledgement"))
+                        .maybe_help(suggest(word, Ack::ALL.map(Ack::word)))
+                };
+                Kind::Withhold(Ack::ALL.into_iter().find(|ack| ack.word() == word).ok_or_else(unknown)?)
+            }
+            "disconnect" | "blackhole" | "restart" | "kill" => {
+                let target = words.need("a name")?;
+                let outage = match (verb, target) {
+                    (_, "at" | "after" | "for" | "from" | "to") => {
+                        return Err(words.mistake(format!("the name comes right after `{verb}`")));
+                    }
+                    ("disconnect", _) => Outage::Disconnect,
+                    ("blackhole", _) => Outage::Blackhole,
+                    ("restart", "broker") => Outage::Restart,
+                    _ => Outage::Kill,
+                };
+                leg = (outage != Outage::Restart).then(|| (End::Sent, ClientPattern::new(target)));
+                Kind::Outage { outage, is_brief: matches!(verb, "disconnect" | "restart") }
+            }
+            _ => {
+                return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
+            }
+        };
+        let mut fault = Self { kind, picks: Picks::All, leg, topics: None, qos: None, after: Time::ZERO, length: None };
+        let mut settled = Vec::new();
+        while let Some(word) = words.next() {
+            let span = words.span;
+            let setting = fault.take_option(word, &mut words)?;
+            if settled.contains(&setting) {
+                return Err(Mistake::new(span, format!("this fault already has {setting}")).help("write two faults"));
+            }
+            settled.push(setting);
+        }
+        if fault.kind == Kind::Reorder(Duration::ZERO) {
+            return Err(Mistake::new(verb_span, "`reorder` needs to know how long it may hold a message")
+                .help("add `within 2s`"));
+        }
+        Ok(fault)
+    }
+}
+
+impl Fault {
+    /// Returns what the option settles, which no other may settle again.
+    fn take_option(&mut self, word: &str, words: &mut Words) -> Result<&'static str, Mistake> {
+        let picks = match (word, &mut self.kind) {
+            (_, Kind::Outage { .. }) if !matches!(word, "at" | "after" | "for") => {
+                return Err(words
+                    .mistake(format!("`{word}` is not part of this kind of fault"))
+                    .help("it takes `at` and `for`"));
+            }
+            ("topic", Kind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
+            ("qos", Kind::Withhold(_)) => return Err(words.mistake("the packet's name says which QoS it is for")),
+            ("qos", _) => {
+                let qos = words.need("`0`, `1` or `2`")?.parse().ok().filter(|qos| *qos <= 2);
+                self.qos = Some(qos.ok_or_else(|| words.mistake("this must be `0`, `1` or `2`"))?);
+                return Ok("a `qos`");
+            }
+            ("from" | "to", _) => {
+                let end = if word == "from" { End::Sent } else { End::Received };
+                self.leg = Some((end, ClientPattern::new(words.need("a device")?)));
+                return Ok("a `from` or a `to`");
+            }
+            ("topic", _) => {
+                self.topics = Some(Filter::parse(words.need("a topic")?).map_err(|why| words.mistake(why))?);
+                return Ok("a `topic`");
+            }
+            ("after" | "at", _) => {
+                self.after = Time::ZERO + words.duration()?;
+                return Ok("a start");
+            }
+            ("for", _) => {
+                self.length = Some(words.length()?);
+                return Ok("a `for`");
+            }
+            ("jitter", Kind::Delay { jitter, .. }) => {
+                *jitter = words.duration()?;
+                return Ok("a `jitter`");
+            }
+            ("within", Kind::Reorder(within)) => {
+                *within = words.length()?;
+                return Ok("a `within`");
+            }
+            ("jitter", _) => return Err(words.mistake("`jitter` goes with `delay`")),
+            ("within", _) => return Err(words.mistake("`within` goes with `reorder`")),
+            ("every", _) => Picks::Every(words.count()?),
+            ("first", _) => Picks::First(words.count()?),
+            ("nth", _) => Picks::Nth(words.count()?),
+            _ => match word.strip_suffix('%') {
+                Some(number) => Picks::Percent(words.percent(number)?),
+                None if word.parse::<f64>().is_ok() => {
+                    let help = format!("write `{word}%`, `every {word}`, `first {word}` or `nth {word}`");
+                    return Err(words.mistake("a number alone does not say which messages").help(help));
+                }
+                None => {
+                    return Err(words
+                        .mistake(format!("`{word}` is not part of a fault"))
+                        .maybe_help(suggest(word, OPTIONS)));
+                }
+            },
+        };
+        self.picks = picks;
+        Ok("a choice of messages")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_prints_as_it_was_written() {
+        let faults = [
+            "delay 2s from sensor",
+            "delay 300ms jitter 100ms to pump",
+            "jitter 50ms",
+            "disconnect pump at 40s for 5s",
+            "blackhole cloud at 1m for 30s",
+            "withhold puback first 1 to cloud",
+            "restart broker at 2m for 5s",
+            "restart cloud at 2s",
+            "kill cloud at 2s",
+            "duplicate 5% to pump",
+            "duplicate nth 2 to pump",
+            "reorder 20% within 2s from sensor",
+            "drop 0.5% topic room/+/temp after 30s for 10s",
+            "drop first 3 to fan-*",
+            "drop 5% to pump qos 0",
+            "delay 4s nth 7 from sensor",
+            "corrupt every 7 topic \"living room/#\"",
+        ];
+        for text in faults {
+            assert_eq!(text.parse::<Fault>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_bad_fault_is_marked_at_the_bad_word() {
+        let cases = [
+            ("dealy 2s", "dealy"),
+            ("delay 2 from a", "2"),
+            ("drop every 0", "0"),
+            ("drop 101%", "101%"),
+            ("drop NaN%", "NaN%"),
+            ("drop from a to b", "to"),
+            ("drop 5% nth 2", "nth"),
+            ("drop from", "from"),
+            ("drop qos 3", "3"),
+            ("disconnect at 4s", "at"),
+            ("disconnect a every 2", "every"),
+            ("withhold suback", "suback"),
+            ("reorder 5%", "reorder"),
+            ("drop topic a/#/b", "a/#/b"),
+            ("drop jitter 1s", "jitter"),
+        ];
+        for (text, word) in cases {
+            assert_eq!(text.parse::<Fault>().unwrap_err().span.of(text), word, "{text}");
+        }
+    }
+}

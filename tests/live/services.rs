@@ -1,0 +1,111 @@
+//! Outside programs in a scenario. `mqrig record` stands in for one, so that only Rust and a shell are needed.
+#![cfg(unix)]
+
+use crate::rig::server::{Server, wait_until};
+use crate::rig::{Folder, Ran, command};
+
+const LISTEN: &str = "$MQRIG record --broker $MQTT_URL --topic t";
+
+fn folder(command: &str, rest: &str) -> Folder {
+    let service = format!(
+        "command: '{command}'\n    env: {{MQRIG: '{}'}}\n    ready: {{subscribed: t}}",
+        env!("CARGO_BIN_EXE_mqrig")
+    );
+    Folder::new().with("in/s.yaml", format!("mqrig: 1\nservices:\n  svc:\n    {service}\n{rest}"))
+}
+
+/// A zombie counts as gone, since only its new parent can reap it.
+fn is_alive(pid: &str) -> bool {
+    let state = Ran::of(std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).out;
+    !state.is_empty() && !state.starts_with('Z')
+}
+
+const PING: &str = "
+devices: {d: {rules: [{every: 100ms, send: {topic: t, payload: '${tick}'}}]}}
+monitors: {arrives: {when: {sent: t}, then: {received: t, by: svc, if: msg == trigger}, within: 1s}}
+";
+
+#[test]
+fn faults_find_a_service_by_its_name_and_a_failure_shows_its_output() {
+    let folder =
+        folder(&format!("echo in $(basename $PWD) at $MQRIG_SPEED; {LISTEN}"), &format!("duration: 1200ms{PING}"));
+    folder.mqrig(&["run", "in/s.yaml"]).exits(0).says("PASS monitor");
+    let run = folder.mqrig(&["run", "in/s.yaml", "--json", "--fault", "drop nth 1 to svc"]).json()["runs"][0].take();
+    assert!(run["monitors"][0]["reason"].as_str().unwrap().starts_with("nothing received on t by svc"));
+    assert_eq!((&run["services"][0]["output"][0], &run["messages"]["dropped"]), (&"in in at 1".into(), &1.into()));
+}
+
+#[test]
+fn a_service_that_cannot_start_or_never_gets_ready_is_exit_code_3() {
+    folder("echo oops; exit 4", "duration: 1s")
+        .mqrig(&["run", "in/s.yaml"])
+        .exits(3)
+        .says("ended before it was ready")
+        .says("> oops");
+    let scenario =
+        |service| Folder::new().with("s.yaml", format!("mqrig: 1\nduration: 1s\nservices: {{svc: {service}}}"));
+    scenario("{command: [no-such-program]}").mqrig(&["run", "s.yaml"]).exits(3).says("cannot start `svc`");
+    scenario("{command: sleep 60, ready: {within: 100ms}}")
+        .mqrig(&["run", "s.yaml"])
+        .exits(3)
+        .says("not ready within 100ms");
+}
+
+#[test]
+fn a_crash_fails_the_run_and_a_planned_restart_does_not() {
+    let crashing = folder(&format!("{LISTEN} | grep -q payload; echo dying; exit 7"), &format!("duration: 3s{PING}"));
+    crashing.mqrig(&["run", "in/s.yaml"]).exits(1).says("svc crashed at").says("> dying");
+    let back = "duration: 2s\nmonitors: {back: {count: {connected: svc}, at_least: 2}}";
+    folder(LISTEN, back).mqrig(&["run", "in/s.yaml", "--strict", "--fault", "kill svc at 100ms for 100ms"]).exits(0);
+    folder(LISTEN, back).mqrig(&["run", "in/s.yaml", "--fault", "kill svc at 100ms"]).exits(1).says("only 1 of 2");
+}
+
+#[test]
+fn the_whole_process_group_is_gone_however_the_rig_ends() {
+    for (signal, code) in [("", Some(0)), ("INT", Some(130)), ("TERM", Some(143)), ("KILL", None)] {
+        let duration = if signal.is_empty() { "300ms" } else { "1h" };
+        let folder = folder(
+            &format!("(trap \"\" TERM; exec sleep 600) & echo $! >pid; {LISTEN}"),
+            &format!("duration: {duration}{PING}"),
+        );
+        let mut rig = Server::start(&mut command(folder.path(), &["watch", "in/s.yaml"]));
+        rig.line_with("d sent t 1");
+        if !signal.is_empty() {
+            assert!(is_alive(&folder.read("in/pid")));
+            rig.signal(signal);
+        }
+        assert_eq!(rig.end().0, code);
+        wait_until("the service's child has gone", || !is_alive(&folder.read("in/pid")));
+    }
+}
+
+#[test]
+fn another_speed_needs_the_services_consent() {
+    folder(LISTEN, PING).mqrig(&["run", "in/s.yaml", "--speed", "10"]).exits(2).says("any_speed");
+    let folder = folder(&format!("echo $MQRIG_SPEED; {LISTEN}"), &format!("    any_speed: true\nduration: 2s{PING}"));
+    assert_eq!(
+        folder.mqrig(&["run", "in/s.yaml", "--speed", "10", "--json"]).json()["runs"][0]["services"][0]["output"][0],
+        "10"
+    );
+    folder.mqrig(&["run", "in/s.yaml", "--speed", "max"]).exits(2);
+}
+
+#[test]
+fn a_deadline_that_passes_while_the_rig_is_stalled_is_inconclusive() {
+    let monitor = "duration: 2s\nacceptance: {t: [send: {topic: t}]}\nmonitors: {m: {when: {sent: t}, then: {sent: u}, within: 2s}}";
+    // The service stops the rig itself, for half the time that the monitor allows.
+    let folder =
+        folder(&format!("{LISTEN} | (grep -q seen; kill -STOP $PPID; sleep 1; kill -CONT $PPID; cat)"), monitor);
+    folder.mqrig(&["run", "in/s.yaml", "--trace", "t.jsonl"]).exits(0).says("cannot vouch");
+    folder.mqrig(&["check", "in/s.yaml", "t.jsonl"]).exits(0).says("cannot vouch");
+}
+
+#[test]
+fn a_password_that_a_service_prints_is_blanked() {
+    let service = "echo is $KEY; $MQRIG record --broker mqtt://ann:$KEY@$MQTT_HOST:$MQTT_PORT --topic t";
+    let folder = folder(service, &format!("duration: 200ms\ngateway: {{passwords: {{ann: KEY}}}}{PING}"));
+    let ran = Ran::of(
+        command(folder.path(), &["run", "in/s.yaml", "--json", "--junit", "j", "--html", "h"]).env("KEY", "hunter2"),
+    );
+    assert!(!(ran.exits(0).says("is [secret]").out + &folder.read("j") + &folder.read("h")).contains("hunter2"));
+}

@@ -1,0 +1,79 @@
+//! The tests that use mqrig from outside, sorted as `src/` is. They are one binary, so that they link quickly.
+
+mod rig;
+
+mod data {
+    mod corpus;
+    mod glucose;
+    mod nothing_lost;
+}
+
+mod mqtt {
+    mod clients;
+    mod conformance;
+    mod connections;
+}
+
+mod network {
+    mod faults;
+}
+
+mod device {
+    mod payloads;
+    mod replay;
+    mod rules;
+}
+
+mod judge {
+    mod acceptance;
+    mod contracts;
+    mod monitors;
+    mod trace_expressions;
+}
+
+mod scenario {
+    mod corpus;
+    mod diamh;
+    mod errors;
+    mod members;
+    mod patterns;
+}
+
+mod live {
+    mod back_ends;
+    mod examples;
+    mod gateway;
+    mod interop;
+    mod services;
+}
+
+mod model {
+    mod commands;
+    mod corpus;
+    mod diamh;
+    mod files;
+    mod refinement;
+}
+
+mod campaign {
+    mod check;
+    mod hunt;
+    mod mutation;
+    mod solving;
+}
+
+mod report {
+    mod formats;
+}
+
+mod cli {
+    mod newcomer;
+}
+
+mod project {
+    mod docs;
+    mod frozen;
+    mod layers;
+    mod library;
+    mod limits;
+}

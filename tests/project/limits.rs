@@ -1,0 +1,150 @@
+//! Each limit of `docs/limits.md`, from both sides, under a cap on memory and processor time.
+#![cfg(unix)]
+
+use std::io::Write;
+use std::process::Command;
+
+use crate::rig::server::Server;
+use crate::rig::wire::Wire;
+use crate::rig::{Folder, Ran};
+
+fn capped(folder: &Folder, arguments: &[&str]) -> Ran {
+    let script = r#"ulimit -v 4000000; ulimit -t 100; exec "$0" "$@""#;
+    Ran::of(
+        Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_mqrig")]).args(arguments).current_dir(folder.path()),
+    )
+}
+
+fn scenario(text: String) -> Folder {
+    Folder::new().with("s.yaml", format!("mqrig: 1\n{text}\n"))
+}
+
+/// `make` writes `s.yaml` with so much of the thing.
+#[track_caller]
+fn limit(command: &str, most: usize, complaint: &str, make: impl Fn(usize) -> Folder) {
+    capped(&make(most), &[command, "s.yaml"]).exits(0);
+    let refusal = capped(&make(most + 1), &[command, "s.yaml"]).exits(2).says(complaint);
+    assert!(refusal.err.contains(".yaml") && refusal.err.len() < 2000, "{}", refusal.err);
+}
+
+fn nested(open: &str, close: &str, depth: usize) -> String {
+    format!("{}1{}", open.repeat(depth), close.repeat(depth))
+}
+
+#[test]
+fn the_size_of_a_file() {
+    limit("lint", 8 << 20, "larger than 8 MB", |bytes| scenario("#".repeat(bytes - "mqrig: 1\n\n".len())));
+}
+
+#[test]
+fn nesting() {
+    limit("lint", 128, "at most 128 deep", |depth| scenario(format!("params:\n  a: {}", nested("[", "]", depth - 2))));
+    capped(&scenario(nested("[", "]", 1_000_000)), &["lint", "s.yaml"]).exits(2).says("brackets");
+}
+
+#[test]
+fn values_with_aliases_expanded() {
+    let rows =
+        |rows: usize| scenario(format!("params:\n  a: &a [{}]\n  b: [{}]", "1,".repeat(999), "*a,".repeat(rows - 1)));
+    limit("lint", 999, "too many", rows);
+}
+
+#[test]
+fn includes() {
+    let chain = |files: usize| {
+        let folder = scenario("include: 2.yaml".into()).with(&format!("{files}.yaml"), "mqrig: 1");
+        (2..files).fold(folder, |folder, at| {
+            folder.with(&format!("{at}.yaml"), format!("mqrig: 1\ninclude: {}.yaml", at + 1))
+        })
+    };
+    limit("lint", 32, "32 deep", chain);
+    let many = |files| {
+        let names: Vec<String> = (0..files).map(|at| format!("{at}.yaml")).collect();
+        names.iter().fold(scenario(format!("include: {names:?}")), |folder, name| folder.with(name, "mqrig: 1"))
+    };
+    limit("lint", 1000, "at most 1000 files", many);
+    capped(&chain(3).with("3.yaml", "mqrig: 1\ninclude: s.yaml"), &["lint", "s.yaml"]).exits(2).says("includes itself");
+}
+
+#[test]
+fn expressions() {
+    let with = |expression: String| scenario(format!("params:\n  a: ${{{expression}}}"));
+    limit("lint", 64, "at most 64 deep", |depth| with(nested("(", ")", depth)));
+    limit("lint", 499, "at most 1000 parts", |items| with(format!("[{}]", vec!["1"; items].join(","))));
+    limit("lint", 1_000_000, "more than 1000000 items", |items| with(format!("len(range({items}))")));
+}
+
+#[test]
+fn steps_of_a_test() {
+    let repeated = |times| scenario(format!("acceptance: {{t: [{{repeat: {times}, steps: [{{wait: 1s}}]}}]}}"));
+    limit("lint", 100_000, "more than 100000 steps", repeated);
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_cases_of_a_pattern() {
+    limit("lint", 10_000, "the most is 10000", |cases| scenario(format!("pattern: {{values: {{a: 1..{cases}}}}}")));
+    let filtered = |all| scenario(format!("pattern: {{values: {{a: 1..{all}}}, if: a == 1}}"));
+    limit("lint", 100_000, "more than 100000 combinations", filtered);
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_devices() {
+    limit("lint", 1_000_000, "count", |count| scenario(format!("devices: {{d: {{count: {count}}}}}")));
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_peers_and_loops() {
+    let peers = |count| {
+        scenario(format!("devices: {{d: {{count: {count}, announce: {{}}}}, hub: {{peers: {{all: {{kind: d}}}}}}}}"))
+    };
+    limit("run", 10_000, "at most 10000 peers", peers);
+    let turns = |all: usize| {
+        let halves = format!("[{{for: a in range(500000)}}, {{for: a in range({})}}]", all - 500_000);
+        scenario(format!("devices: {{d: {{rules: [{{connection: up, do: {halves}}}]}}}}"))
+    };
+    limit("run", 1_000_000, "more than 1000000 times", turns);
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_what_an_archive_expands_to() {
+    let gzipped = |megabytes: usize| {
+        let member = |bytes: &[u8]| {
+            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+            encoder.write_all(bytes).unwrap();
+            encoder.finish().unwrap()
+        };
+        let row = format!("2025-01-01 00:00,100,{}\n", "x".repeat((1 << 20) - 100));
+        Folder::new().with("log.gz", [member(b"time,mgdl,note\n"), member(row.as_bytes()).repeat(megabytes)].concat())
+    };
+    capped(&gzipped(512), &["glucose", "log.gz"]).exits(0);
+    capped(&gzipped(513), &["glucose", "log.gz"]).exits(2).says("more than 512 MB");
+    capped(&gzipped(20_000), &["glucose", "log.gz"]).exits(2).says("more than 512 MB");
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_messages_queued_for_one_client() {
+    let waiting = |messages: usize| {
+        let sender = format!("{{rules: [{{every: 1ms, if: 'tick <= {messages}', send: {{topic: t, qos: 1}}}}]}}");
+        let sleeper = "{connection: {persistent: true}, rules: [{received: t}, {connection: up, sleep: true}]}";
+        scenario(format!("duration: 1001s\ndevices: {{sender: {sender}, sleeper: {sleeper}}}"))
+    };
+    capped(&waiting(1_000_000), &["run", "s.yaml"]).exits(0);
+    capped(&waiting(1_000_001), &["run", "s.yaml"]).exits(3).says("more messages are waiting for sleeper");
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_sessions_of_outside_clients() {
+    let broker = Server::broker(&Folder::new(), &[]);
+    let connect = |number: usize, answer: &str| {
+        Wire::open(broker.port, 4).connect(&format!("c{number}"), 0, 0, &[]).hears(answer).raw(&[0xe0, 0]);
+    };
+    (0..20_000).for_each(|number| connect(number, "connack 0 0"));
+    Wire::open(broker.port, 4).connect("one-more", 0, 0, &[]).hears("closed");
+    connect(7, "connack 1 0");
+}

@@ -1,0 +1,66 @@
+//! JUnit XML, the HTML page, and the starter that `init` writes.
+
+use crate::rig::Folder;
+use quick_xml::events::Event;
+
+const HOSTILE: &str = r#"mqrig: 1
+name: <script>"&'</script>
+devices: {d: {vars: {n: 1}, show: [n], rules: [{after: 1s, send: {topic: "t/<script>", payload: "]]>\e<script>"}}]}}
+acceptance: {passes: [{wait: 2s}, {expect: d.n == 1}]}
+monitors:
+  "<script>\a": {never: {sent: t/+}}
+  unused: {never: {sent: other}}
+"#;
+
+#[test]
+fn junit_has_a_case_for_each_judge_and_keeps_text_as_text() {
+    let folder = Folder::new().with("s.yaml", HOSTILE);
+    folder.mqrig(&["run", "s.yaml", "--junit", "out/j.xml"]).exits(1);
+    let xml = folder.read("out/j.xml");
+    let mut reader = quick_xml::Reader::from_str(&xml);
+    let events = std::iter::from_fn(|| Some(reader.read_event().unwrap()).filter(|event| *event != Event::Eof));
+    let tags: Vec<_> = events
+        .filter_map(|event| {
+            if let Event::Start(tag) | Event::Empty(tag) = event { Some(format!("{:?}", tag.name())) } else { None }
+        })
+        .collect();
+    let expected = ["testsuites", "testsuite", "testcase", "testcase", "failure", "testcase", "skipped", "system-out"];
+    assert!(
+        tags.len() == expected.len() && tags.iter().zip(expected).all(|(tag, name)| tag.contains(name)),
+        "{tags:?}"
+    );
+    assert!(xml.contains(r#"tests="3" failures="1" errors="0" skipped="1""#) && !xml.contains(['\x1b', '\x07']));
+}
+
+#[test]
+fn the_page_stands_alone_and_keeps_text_as_text() {
+    let folder = Folder::new().with("s.yaml", HOSTILE);
+    folder.mqrig(&["run", "s.yaml", "--html", "r.html"]).exits(1);
+    let page = folder.read("r.html");
+    assert!(
+        ["Sequence diagram", "Chart", "d.n", "&lt;script&gt;", "only the monitors"]
+            .iter()
+            .all(|words| page.contains(words))
+    );
+    assert!(["<script", "src=", "http:", "https:"].iter().all(|words| !page.contains(words)));
+}
+
+#[test]
+fn a_report_replaces_neither_an_input_nor_another_output() {
+    let folder = Folder::new().with("s.yaml", HOSTILE);
+    folder.mqrig(&["run", "s.yaml", "--html", "./s.yaml"]).exits(2);
+    folder.mqrig(&["run", "s.yaml", "--html", "x", "--junit", "x"]).exits(2);
+    folder.mqrig(&["run", "s.yaml", "--html", "x", "--trace", "x"]).exits(2);
+    folder.mqrig(&["run", "s.yaml", "--junit", "s.yaml/x"]).exits(3).says("cannot write");
+    assert_eq!(folder.read("s.yaml"), HOSTILE);
+}
+
+#[test]
+fn the_starter_passes_and_is_never_written_over() {
+    let folder = Folder::new();
+    folder.mqrig(&["init", "demo"]).exits(0);
+    folder.mqrig(&["run", "demo", "--strict"]).exits(0);
+    folder.mqrig(&["run", "demo", "--fault", "delay 600ms from thermometer"]).exits(1).says("only the monitors");
+    folder.mqrig(&["init", "demo", "--starter", "python"]).exits(2);
+    assert!(!folder.path().join("demo/controller.py").exists());
+}
