@@ -1,4 +1,4 @@
-#![doc = include_str!("../docs/library.md")]
+#![doc = include_str!("../docs/how-to/library.md")]
 #![warn(missing_docs)]
 
 mod campaign;

@@ -224,8 +224,10 @@ fn it_works_unchanged_on_the_fans() {
 #[ignore = "slow in a debug build"]
 fn exhaustively_the_manual_has_diamhs_table_as_it_is() {
     let ran = mqrig(&["mutate", "scenarios/diamh"]).exits(0);
-    let page = std::fs::read_to_string(project().join("docs/mutation-diamh.md")).unwrap();
+    let page = std::fs::read_to_string(project().join("docs/case-studies/mutation-diamh.md")).unwrap();
     let quoted = page.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(quoted.lines().count() > 15);
-    quoted.lines().for_each(|line| assert!(ran.out.contains(line), "no `{line}` in:\n{}", ran.out));
+    for line in quoted.lines() {
+        assert!(ran.out.contains(line), "no `{line}` in:\n{}", ran.out);
+    }
 }

@@ -1,4 +1,4 @@
-//! What someone meets first: help, completions, the schema, and the files that `init` writes.
+//! What someone meets first: help, completions, the schema, `watch`, and the files that `init` writes.
 
 use std::path::Path;
 
@@ -15,7 +15,8 @@ fn commands(words: &[&str]) -> Vec<String> {
 
 #[test]
 fn every_command_has_an_example_completes_and_is_in_the_reference() {
-    let (script, page) = (mqrig(&["completions", "bash"]).exits(0).out, include_str!("../../docs/commands.md"));
+    let (script, page) =
+        (mqrig(&["completions", "bash"]).exits(0).out, include_str!("../../docs/reference/commands.md"));
     let all = commands(&[]);
     assert!(all.len() > 12);
     for command in &all {
@@ -68,4 +69,30 @@ fn init_writes_each_example_whole_and_able_to_stand_alone() {
             folder.mqrig(&["lint", "demo"]).exits(0);
         }
     }
+}
+
+#[test]
+fn the_starter_passes_and_is_never_written_over() {
+    let folder = Folder::new();
+    folder.mqrig(&["init", "demo"]).exits(0);
+    folder.mqrig(&["run", "demo", "--strict"]).exits(0);
+    folder.mqrig(&["run", "demo", "--fault", "delay 600ms from thermometer"]).exits(1).says("only the monitors");
+    folder.mqrig(&["init", "demo", "--starter", "python"]).exits(2);
+    assert!(!folder.path().join("demo/controller.py").exists());
+}
+
+#[test]
+fn watch_needs_no_files_and_no_terminal() {
+    Folder::new()
+        .mqrig(&["watch", "--speed", "max"])
+        .exits(0)
+        .says("on rumqttd")
+        .says("pump shows units = 1")
+        .says("10 passed");
+}
+
+#[test]
+fn every_shipped_file_lints_clean() {
+    let files = files_under(&project().join("scenarios"), ".yaml");
+    mqrig(&[vec!["lint", "--strict"], files.iter().map(|file| file.to_str().unwrap()).collect()].concat()).exits(0);
 }

@@ -9,8 +9,8 @@ shift
 RUSTC_WORKSPACE_WRAPPER="$PWD/tests/fuzz/rustc.sh" cargo build --features fuzz --example fuzz
 build=${CARGO_TARGET_DIR:-target}
 mkdir -p "$build/fuzz"
-# The manual's words are the ones that the readers know.
-grep -ohE '`[^`"\\]{1,24}`' docs/*.md | LC_ALL=C grep -v '[^ -~]' | tr '`' '"' | sort -u >"$build/fuzz/words"
+# The keywords that the manual quotes make the fuzzer's dictionary.
+grep -ohE '`[^`"\\]{1,24}`' docs/*/*.md | LC_ALL=C grep -v '[^ -~]' | tr '`' '"' | sort -u >"$build/fuzz/words"
 printf '"%s"\n' 9223372036854775807 18446744073709551615 4294967295 65536 1e308 1e-308 -1 0s 1us 36500d 9999-12-31 \
     '\xc3\xa9' '\xf0\x9f\x92\xa1' >>"$build/fuzz/words"
 
@@ -21,7 +21,7 @@ for target in "$@"; do
     mkdir -p "$corpus"
     case $target in
     scenario)
-        awk -v to="$corpus/manual-" '/^```yaml/ {file = to (++n); next} /^```/ {file = ""} file {print >file}' docs/*.md
+        awk -v to="$corpus/manual-" '/^```yaml/ {file = to (++n); next} /^```/ {file = ""} file {print >file}' docs/*/*.md
         samples=(scenarios tests/frozen)
         ;;
     model) samples=(tests/frozen/models scenarios/car-alarm/parts) ;;

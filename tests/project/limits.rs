@@ -1,4 +1,4 @@
-//! Each limit of `docs/limits.md`, from both sides, under a cap on memory and processor time.
+//! Each limit of `docs/reference/limits.md`, from both sides, under a cap on memory and processor time.
 #![cfg(unix)]
 
 use std::io::Write;
@@ -19,7 +19,7 @@ fn scenario(text: String) -> Folder {
     Folder::new().with("s.yaml", format!("mqrig: 1\n{text}\n"))
 }
 
-/// `make` writes `s.yaml` with so much of the thing.
+/// `make` writes an `s.yaml` of the given size.
 #[track_caller]
 fn limit(command: &str, most: usize, complaint: &str, make: impl Fn(usize) -> Folder) {
     capped(&make(most), &[command, "s.yaml"]).exits(0);
@@ -144,7 +144,9 @@ fn exhaustively_sessions_of_outside_clients() {
     let connect = |number: usize, answer: &str| {
         Wire::open(broker.port, 4).connect(&format!("c{number}"), 0, 0, &[]).hears(answer).raw(&[0xe0, 0]);
     };
-    (0..20_000).for_each(|number| connect(number, "connack 0 0"));
+    for number in 0..20_000 {
+        connect(number, "connack 0 0");
+    }
     Wire::open(broker.port, 4).connect("one-more", 0, 0, &[]).hears("closed");
     connect(7, "connack 1 0");
 }

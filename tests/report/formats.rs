@@ -1,4 +1,4 @@
-//! JUnit XML, the HTML page, and the starter that `init` writes.
+//! The JUnit and HTML reports.
 
 use crate::rig::Folder;
 use quick_xml::events::Event;
@@ -53,14 +53,4 @@ fn a_report_replaces_neither_an_input_nor_another_output() {
     folder.mqrig(&["run", "s.yaml", "--html", "x", "--trace", "x"]).exits(2);
     folder.mqrig(&["run", "s.yaml", "--junit", "s.yaml/x"]).exits(3).says("cannot write");
     assert_eq!(folder.read("s.yaml"), HOSTILE);
-}
-
-#[test]
-fn the_starter_passes_and_is_never_written_over() {
-    let folder = Folder::new();
-    folder.mqrig(&["init", "demo"]).exits(0);
-    folder.mqrig(&["run", "demo", "--strict"]).exits(0);
-    folder.mqrig(&["run", "demo", "--fault", "delay 600ms from thermometer"]).exits(1).says("only the monitors");
-    folder.mqrig(&["init", "demo", "--starter", "python"]).exits(2);
-    assert!(!folder.path().join("demo/controller.py").exists());
 }

@@ -1,4 +1,4 @@
-//! The shipped scenarios.
+//! The DiaMH case study.
 
 use crate::rig::{Folder, doses_for, events, files_under, mqrig, project};
 
@@ -102,20 +102,4 @@ fn a_log_with_gaps_repeated_times_or_one_reading_passes() {
 #[test]
 fn a_dose_that_arrives_twice_is_given_once() {
     mqrig(&["run", "scenarios/diamh", "--strict", "--fault", "duplicate to pump"]).exits(0);
-}
-
-#[test]
-fn watch_needs_no_files_and_no_terminal() {
-    Folder::new()
-        .mqrig(&["watch", "--speed", "max"])
-        .exits(0)
-        .says("on rumqttd")
-        .says("pump shows units = 1")
-        .says("10 passed");
-}
-
-#[test]
-fn every_shipped_file_lints_clean() {
-    let files = files_under(&project().join("scenarios"), ".yaml");
-    mqrig(&[vec!["lint", "--strict"], files.iter().map(|file| file.to_str().unwrap()).collect()].concat()).exits(0);
 }
