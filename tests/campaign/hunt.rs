@@ -3,7 +3,7 @@
 use crate::rig::{Folder, mqrig, project};
 use serde_json::{Value as Json, json};
 
-/// Each shipped bug, and the kinds of fault that it takes. Holding a message back and delaying it are alike.
+/// Each shipped bug, and the kinds of fault that trigger it. `reorder` counts as `delay`.
 const BUGS: [(&str, &str); 7] = [
     ("double-dose", "duplicate"),
     ("forgotten-ids", "disconnect withhold"),
@@ -36,7 +36,7 @@ fn hunt(folder: &Folder, flags: &[&str]) -> Json {
     folder.mqrig(&[&["hunt", "s.yaml", "--json", "--runs", "150"], flags].concat()).json()
 }
 
-/// Each judge that failed, and its ways with `;` between.
+/// Each judge that failed, and the fault schedules that fail it, separated by `;`.
 fn found(hunt: &Json) -> Vec<String> {
     let failure = |failure: &Json| {
         let ways = failure["ways"].as_array().unwrap().iter().map(|way| words(&way["faults"]).join(" + "));
@@ -61,8 +61,9 @@ fn check_bugs(seeds: std::ops::RangeInclusive<u64>, flags: &[&str]) {
         };
         run(&faults, "fixed=false").exits(1);
         run(&faults, "fixed=true").exits(0);
-        (0..faults.len())
-            .for_each(|at| drop(run(&[&faults[..at], &faults[at + 1..]].concat(), "fixed=false").exits(0)));
+        for at in 0..faults.len() {
+            run(&[&faults[..at], &faults[at + 1..]].concat(), "fixed=false").exits(0);
+        }
     }
 }
 

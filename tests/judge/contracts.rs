@@ -137,7 +137,7 @@ fn one_lapse_of_an_invariant_is_one_violation() {
 }
 
 #[test]
-fn a_contract_that_never_bit_or_cannot_be_worked_out_is_inconclusive() {
+fn a_contract_that_held_vacuously_or_cannot_be_evaluated_is_inconclusive() {
     let never = "n > 9 implies false, forall(k < 0 for k in range(n - 9)), 'range(2)[n] >= 0', n > 3 implies n == 4";
     assert_eq!(verdicts(&counter("", &format!("invariant: [{never}]"))), "inconclusive inconclusive inconclusive pass");
 }

@@ -73,7 +73,9 @@ fn looking_obligations_up_gives_the_verdicts_of_trying_each() {
             judged(&format!("{{when: {{sent: q}}, {events}, within: 2s, one_to_one: {one_to_one}}}"), script)
         });
         assert_eq!((verdicts(&found), &found[0]["checked"]), (verdicts(&tried), &tried[0]["checked"]), "{script}");
-        seen.extend(one_to_one.then(|| verdicts(&found)));
+        if one_to_one {
+            seen.push(verdicts(&found));
+        }
     }
     assert_eq!(seen, ["fail@3", "pass", "fail@3", "inconclusive", "inconclusive", "pass"]);
 }
@@ -172,7 +174,9 @@ fn a_machine_fails_on_a_late_missing_wrong_or_unexpected_output() {
         (format!("1 press/a, 1 lamp/a {on}, 4 lamp/a {on}"), "fail@4"),
         ("1 other".into(), "inconclusive"),
     ];
-    cases.iter().for_each(|(script, expected)| check(machine, &[(script, expected)]));
+    for (script, expected) in &cases {
+        check(machine, &[(script, expected)]);
+    }
 }
 
 #[test]

@@ -13,9 +13,12 @@ fn a_slow_subscriber_gets_every_message_in_order() {
     let mut publisher = Wire::new(broker.port, 4, "fast");
     let payload = |number: u32| format!("n{number:0100}");
     for batch in 0..100 {
-        (0..1000)
-            .for_each(|number| _ = publisher.publish("t", &payload(batch * 1000 + number), 1, 1 + number as u16, 0));
-        (1..=1000).for_each(|id| _ = publisher.hears(&format!("puback {id}")));
+        for number in 0..1000 {
+            publisher.publish("t", &payload(batch * 1000 + number), 1, 1 + number as u16, 0);
+        }
+        for id in 1..=1000 {
+            publisher.hears(&format!("puback {id}"));
+        }
     }
     for number in 0..100_000 {
         subscribers[0].hears(&format!("t {} q0", payload(number)));
@@ -34,7 +37,7 @@ fn an_oversized_packet_closes_only_its_own_connection() {
 }
 
 #[test]
-fn faults_act_on_outside_clients_and_the_trace_tells_of_it() {
+fn faults_act_on_outside_clients_and_are_in_the_trace() {
     let folder = Folder::new();
     let faults = [
         "--fault",
@@ -102,7 +105,7 @@ fn passwords_and_denials_are_enforced_and_no_secret_is_written() {
 }
 
 #[test]
-fn a_busy_port_or_a_broker_that_is_not_there_is_the_rigs_trouble() {
+fn a_busy_port_or_a_broker_that_is_not_there_is_exit_code_3() {
     let folder = Folder::new().with("s.yaml", "mqrig: 1\ndevices: {d: {}}");
     let broker = Server::broker(&folder, &[]);
     folder.mqrig(&["broker", "--port", &broker.port.to_string()]).exits(3).says("cannot listen");
@@ -165,7 +168,7 @@ fn what_is_replayed_can_be_recorded_and_judged() {
 }
 
 #[test]
-fn a_client_that_only_looks_in_changes_no_verdict() {
+fn a_guest_that_only_subscribes_changes_no_verdict() {
     let scenario = "mqrig: 1
 duration: 1000d
 devices: {d: {rules: [{every: 1h, send: {topic: t, payload: 1}}]}}

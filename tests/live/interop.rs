@@ -168,7 +168,7 @@ server.serve_forever()
 
 #[test]
 #[ignore = "needs Python"]
-fn https_takes_only_a_server_that_is_vouched_for() {
+fn https_accepts_only_a_trusted_certificate() {
     let scenario = "mqrig: 1
 services: {api: {command: python3 api.py, http_port: any, ready: {log: listening}}}
 acceptance: {t: [{http: 'https://api/a.json', expect: json.n == 7}]}";

@@ -80,7 +80,7 @@ fn the_whole_process_group_is_gone_however_the_rig_ends() {
 }
 
 #[test]
-fn another_speed_needs_the_services_consent() {
+fn another_speed_needs_any_speed_on_each_service() {
     folder(LISTEN, PING).mqrig(&["run", "in/s.yaml", "--speed", "10"]).exits(2).says("any_speed");
     let folder = folder(&format!("echo $MQRIG_SPEED; {LISTEN}"), &format!("    any_speed: true\nduration: 2s{PING}"));
     assert_eq!(

@@ -70,9 +70,13 @@ suite! {
 
     fn three_versions_share_one_port(port) {
         let mut clients = [3, 4, 5].map(|version| Wire::new(port, version, &format!("v{version}")));
-        clients.iter_mut().for_each(|client| _ = client.subscribed("t", 0));
+        for client in &mut clients {
+            client.subscribed("t", 0);
+        }
         clients[0].send("t", "1");
-        clients.iter_mut().for_each(|client| _ = client.hears("t 1 q0"));
+        for client in &mut clients {
+            client.hears("t 1 q0");
+        }
         Wire::open(port, 6).connect("future", CLEAN, 60, &[]).hears("connack 0 1");
     }
 
@@ -182,7 +186,9 @@ suite! {
 
     fn a_shared_subscription_gives_each_message_to_one_member(port) {
         let mut members = ["a", "b"].map(|name| Wire::new(port, 5, name));
-        members.iter_mut().for_each(|member| _ = member.subscribed("$share/g/t", 0));
+        for member in &mut members {
+            member.subscribed("$share/g/t", 0);
+        }
         Wire::new(port, 4, "publisher").send("t", "1").send("t", "2").hears_nothing();
         members[0].hears("t 1 q0").hears_nothing();
         members[1].hears("t 2 q0").hears_nothing();

@@ -25,9 +25,9 @@ fn check(scenario: &str, faults: &[&str], expected: &[(&str, &str)]) {
     let flags: Vec<&str> = faults.iter().flat_map(|fault| ["--fault", fault]).collect();
     let events = trace(scenario, &flags);
     assert_eq!(events, trace(scenario, &[&flags[..], &["--broker", "embedded"]].concat()));
-    expected
-        .iter()
-        .for_each(|(client, heard)| assert_eq!(received(&events, client).replace("000:", ":"), *heard, "{client}"));
+    for (client, heard) in expected {
+        assert_eq!(received(&events, client).replace("000:", ":"), *heard, "{client}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ pub(crate) mod wire;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// The exit code and output of a finished command.
 pub(crate) struct Ran {
     pub(crate) code: i32,
     pub(crate) out: String,
@@ -171,7 +172,7 @@ pub(crate) fn doses_for(log: &Path) -> u64 {
     }
 }
 
-/// Keys may be added, but none lost or changed.
+/// Whether `now` has every key of `then` with the same value, at any depth. It may have more keys.
 pub(crate) fn holds_all_of(now: &serde_json::Value, then: &serde_json::Value) -> bool {
     match (now, then) {
         (serde_json::Value::Object(now), serde_json::Value::Object(then)) => {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Folder;
 
+/// A child process whose output a test reads. It is killed when dropped.
 pub(crate) struct Server {
     pub(crate) child: Child,
     pub(crate) port: u16,
@@ -28,7 +29,7 @@ impl Server {
         Self { output: BufReader::new(child.stdout.take().unwrap()).lines(), child, port: 0 }
     }
 
-    /// An mqrig command that says where it listens.
+    /// Starts an mqrig command, and reads its port from its `listening on` line.
     pub(crate) fn listening(command: &mut Command) -> Self {
         let mut server = Self::start(command);
         server.port = server.line_with("listening on 127.0.0.1:").rsplit(':').next().unwrap().parse().unwrap();

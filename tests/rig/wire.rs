@@ -8,6 +8,7 @@ pub(crate) const CLEAN: u8 = 0x02;
 pub(crate) const DUP: u8 = 0x08;
 pub(crate) const RETAIN: u8 = 0x01;
 
+/// One TCP connection to a broker, written and read a packet at a time.
 pub(crate) struct Wire {
     socket: BufReader<TcpStream>,
     /// 3 is MQTT 3.1, 4 is 3.1.1.
@@ -101,7 +102,7 @@ impl Wire {
         self.raw(&packet(first, &id.to_be_bytes()))
     }
 
-    /// Nothing is on its way: the answer to a ping is the next thing to come.
+    /// Asserts that no packet is pending, by sending a ping and expecting its answer next.
     #[track_caller]
     pub(crate) fn hears_nothing(&mut self) -> &mut Self {
         self.raw(&[0xc0, 0]).hears("pingresp")
@@ -130,7 +131,8 @@ impl Wire {
             }
         }
         let mut body = vec![0; length];
-        self.socket.read_exact(&mut body).ok().map(|()| (first, body))
+        self.socket.read_exact(&mut body).ok()?;
+        Some((first, body))
     }
 
     /// The next packet in words, such as `t hello q1 dup`.
