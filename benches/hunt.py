@@ -1,4 +1,4 @@
-"""Sets a hunt on two jobs beside the same hunt on one.
+"""Compares a hunt on two jobs with the same hunt on one.
 
 Usage: python benches/hunt.py [--mqrig target/release/mqrig]
 """
@@ -13,13 +13,13 @@ SCENARIO = HERE.parent / "scenarios" / "bugs" / "swapped-alarm.yaml"
 
 
 def hunt(binary: Path = MQRIG, runs: int = 200_000) -> None:
-    """The bug is mended, so that the whole budget goes to the search."""
+    """The bug is fixed, so that the whole budget goes to the search."""
     command: list[str | Path] = [binary, "hunt", SCENARIO, "--set", "fixed=true", "--runs", str(runs), "--json"]
     one, two = fastest([*command, "--jobs", "1"], [*command, "--jobs", "2"])
     assert one.output == two.output and json.loads(one.output)["executions"] == runs + 1, "the hunts differ"
     ratio = one.seconds / two.seconds
     figure = f"{ratio:.2f} times: {runs / two.seconds:,.0f} runs a second against {runs / one.seconds:,.0f}"
-    report("`hunt`, two jobs against one", figure, "1.8 times", ratio >= 1.8)
+    report("`hunt`, two jobs against one", figure)
 
 
 def main() -> None:

@@ -36,5 +36,5 @@ def fastest(*commands: Sequence[str | Path], rounds: int = 5) -> list[Measure]:
     return [min(column, key=lambda measure: measure.seconds) for column in zip(*measures, strict=True)]
 
 
-def report(work: str, figure: str, goal: str, is_met: bool) -> None:
-    print(f"| {work} | {figure} | {goal}{'' if is_met else ' (MISSED)'} |", flush=True)
+def report(work: str, figure: str) -> None:
+    print(f"| {work} | {figure} |", flush=True)

@@ -1,4 +1,4 @@
-"""Sets mqrig's complete suites beside AALpy's Wp, by size and by time, in one run.
+"""Compares mqrig's complete suites with AALpy's Wp, by size and by time, in one run.
 
 Usage: python benches/models.py FOLDER [--mqrig target/release/mqrig]
 

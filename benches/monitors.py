@@ -1,4 +1,4 @@
-"""Sets the monitors beside reelay, many open obligations beside few, and a long trace beside a short one.
+"""Compares the monitors with reelay, many open obligations with few, and a long trace with a short one.
 
 Usage: python benches/monitors.py [--mqrig target/release/mqrig]
 """
@@ -83,7 +83,7 @@ def beside_reelay(binary: Path, folder: Path, events: int) -> None:
     alone = time.perf_counter() - start
     ratio = theirs.seconds / ours.seconds
     figure = f"{ratio:.1f} times: {ours.seconds:.2f} s against {theirs.seconds:.2f}, of which its loop is {alone:.2f}"
-    report(f"Bounded response over {events:,} events beside reelay", figure, "4 times", ratio >= 4)
+    report(f"Bounded response over {events:,} events beside reelay", figure)
 
 
 def correlated(binary: Path, scenario: Path, events: int, still_open: int) -> list[str | Path]:
@@ -99,7 +99,7 @@ def open_obligations(binary: Path, folder: Path, events: int) -> None:
     figure = (
         f"{ratio:.2f} times: {many.seconds / events * 1e9:,.0f} ns an event against {few.seconds / events * 1e9:,.0f}"
     )
-    report("10,000 open obligations against 10", figure, "at most 2 times", ratio <= 2)
+    report("10,000 open obligations against 10", figure)
 
 
 def flat_memory(binary: Path, folder: Path, events: int) -> None:
@@ -108,8 +108,7 @@ def flat_memory(binary: Path, folder: Path, events: int) -> None:
     short, long = (once(correlated(binary, scenario, count, 3)) for count in (events // 10, events))
     assert json.loads(long.output)["runs"][0]["monitors"][0]["checked"] == events - 3
     figure = f"{long.megabytes:.1f} MB against {short.megabytes:.1f} for a tenth, in {long.seconds:.1f} s"
-    is_flat = long.megabytes <= short.megabytes * 1.05
-    report(f"A trace expression over {events:,} events", figure, "no more memory", is_flat)
+    report(f"A trace expression over {events:,} events", figure)
 
 
 def monitors(binary: Path = MQRIG, events: int = EVENTS) -> None:

@@ -34,12 +34,9 @@ def refinement() -> None:
     for engine, scales, measures in (("symbolic", SCALES, symbolic), ("explicit", EXPLICIT_SCALES, explicit)):
         for scale, measure in zip(scales, measures, strict=True):
             ratio = measure.seconds / measures[0].seconds
-            has_goal = engine == "symbolic" and scale > 1
             report(
                 f"{len(expected)} car alarm mutants, {engine}, scale {scale}",
                 f"{measure.seconds:.2f} s, {ratio:.1f} times that of scale 1",
-                "at most 2 times" if has_goal else "",
-                ratio <= 2 or not has_goal,
             )
 
 

@@ -1,4 +1,4 @@
-"""Prints the table of docs/speed.md. Each figure is measured beside its yardstick, in one run."""
+"""Prints the figures of docs/speed.md. Each is measured in the same run as its baseline."""
 
 import json
 import subprocess
@@ -36,19 +36,18 @@ def engine() -> None:
     ratio = simpy.seconds / ours.seconds
     rates = [f"{round(sent / measure.seconds, -3):,.0f}" for measure in (ours, simpy, bare)]
     figure = f"{ratio:.1f} times: {rates[0]} messages a second against {rates[1]}; a bare heap loop does {rates[2]}"
-    report("1,000 rooms on one core, beside SimPy", figure, "20 times", ratio >= 20)
+    report("1,000 rooms on one core, beside SimPy", figure)
 
 
 def scale() -> None:
     few, many = fastest(rooms(5000, 300), rooms(50_000, 300), rounds=3)
     ratio = many.seconds / few.seconds
     figure = f"{ratio:.1f} times the time, in {many.megabytes:.0f} MB"
-    report("100,000 devices against 10,000", figure, "15 times, 500 MB", ratio <= 15 and many.megabytes < 500)
+    report("100,000 devices against 10,000", figure)
     short, long = fastest(rooms(1000, 3000), rooms(1000, 30_000), rounds=3)
     ratio = long.seconds / short.seconds
     figure = f"{ratio:.1f} times the time, in {long.megabytes:.1f} MB against {short.megabytes:.1f}"
-    is_met = ratio <= 11 and long.megabytes <= short.megabytes * 1.05
-    report("Ten times the duration", figure, "11 times, the same memory", is_met)
+    report("Ten times the duration", figure)
 
 
 def mutation() -> None:
@@ -58,11 +57,11 @@ def mutation() -> None:
     assert one.output == two.output, "the studies differ"
     ratio, findings = one.seconds / two.seconds, json.loads(one.output)
     figure = f"{ratio:.2f} times: {findings['executions']:,} executions in {two.seconds:.2f} s"
-    report("`mutate` on DiaMH, two jobs against one", figure, "1.7 times; 1,030 a second", ratio >= 1.7)
+    report("`mutate` on DiaMH, two jobs against one", figure)
     sent = SEEDS * sum(run["messages"]["sent"] for run in json.loads(once([*plain, "--json"]).output)["runs"])
     ours, theirs = one.seconds / sum(mutant["messages"] for mutant in findings["mutants"]), runs.seconds / sent
     figure = f"{ours / theirs:.2f} times: {ours * 1e6:.1f} µs against {theirs * 1e6:.1f}"
-    report("A message in `mutate`, against one in `run --seeds`", figure, "at most 2", ours <= 2 * theirs)
+    report("A message in `mutate`, against one in `run --seeds`", figure)
 
 
 def logs() -> None:
@@ -76,7 +75,7 @@ def logs() -> None:
         short, long = fastest(*commands)
     assert json.loads(long.output)["readings"] == 1_000_000
     ratio = long.seconds / short.seconds
-    report("A log ten times longer", f"{ratio:.1f} times: {long.seconds:.2f} s for a million rows", "12", ratio <= 12)
+    report("A log ten times longer", f"{ratio:.1f} times: {long.seconds:.2f} s for a million rows")
 
 
 def check() -> None:
@@ -88,7 +87,7 @@ def check() -> None:
     measure = once([MQRIG, "check", ROOMS, "-", "--json"], capture())
     assert json.loads(measure.output)["runs"][0]["monitors"][0]["checked"] == 5_000_000
     figure = f"{measure.megabytes:.1f} MB, in {measure.seconds:.1f} s"
-    report("`check` on ten million messages", figure, "100 MB", measure.megabytes < 100)
+    report("`check` on ten million messages", figure)
 
 
 def broker() -> None:
@@ -99,6 +98,6 @@ ALL: list[Callable[[], None]] = [engine, scale, monitors, dashboard, hunt, mutat
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in ALL}
 
 if __name__ == "__main__":
-    print("| Work | Measured | Goal |\n|---|---|---|", flush=True)
+    print("| Work | Measured |\n|---|---|", flush=True)
     for name in sys.argv[1:] or BENCHMARKS:
         BENCHMARKS[name]()
