@@ -104,7 +104,7 @@ impl Finding {
     }
 
     /// A failure that the rig's own lag may have caused, as a doubt.
-    fn unvouched(mut self, lag: Duration) -> Self {
+    fn with_lag(mut self, lag: Duration) -> Self {
         self.reason += &format!(", but the rig lagged by {lag} then and cannot vouch for it");
         self
     }

@@ -322,7 +322,7 @@ impl<'s> Running<'s> {
         let since = self.lapse.unwrap_or(self.since).min(look.now.before(Duration::from_secs(1)));
         let finding = self.finding(condition, reason, look);
         self.failure = Some(match stalls.lag_that_matters(since, look.now) {
-            Some(lag) => (Verdict::Inconclusive, finding.unvouched(lag)),
+            Some(lag) => (Verdict::Inconclusive, finding.with_lag(lag)),
             None => (Verdict::Fail, finding),
         });
         Ok(())

@@ -160,7 +160,7 @@ impl<'s> Contracts<'s> {
             let finding = finding.clue(since, format!("{} must have `{text}`", client.name));
             let finding =
                 contract.condition.parts(env).into_iter().fold(finding, |finding, part| finding.clue(now, part));
-            lag.into_iter().fold(finding, Finding::unvouched)
+            lag.into_iter().fold(finding, Finding::with_lag)
         });
     }
 

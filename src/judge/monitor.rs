@@ -1,6 +1,7 @@
-//! Monitors: judges of the messages that are sent and received. Each kind is a `Watch`.
+//! Monitors: judges of the messages that are sent and received. Each kind is a `PropertyChecker`.
 
 mod backlog;
+mod event_pattern;
 mod load;
 mod machine;
 mod members;
@@ -10,7 +11,6 @@ mod protocol;
 mod rate;
 mod response;
 mod safety;
-mod sighting;
 
 use std::fmt;
 use std::rc::Rc;
@@ -23,9 +23,9 @@ use crate::lang::yaml::At;
 use crate::lang::{Duration, Filter, Moment, Payload, Time, Value};
 use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Publication};
 
+use event_pattern::EventPattern;
 pub(crate) use load::MonitorText;
-use members::Ledger;
-use sighting::Sighting;
+use members::MemberFailures;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Monitor {
@@ -56,7 +56,7 @@ pub(crate) enum View {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Sight {
+enum ObservationKind {
     Sent,
     Received,
     Connected,
@@ -65,32 +65,32 @@ enum Sight {
 
 /// One end of one message. A connect or a disconnect is seen as a message whose topic is the client's name.
 #[derive(Clone, Copy)]
-struct Seen<'a> {
+struct Observation<'a> {
     at: Time,
-    sight: Sight,
+    kind: ObservationKind,
     /// A capture does not know.
     client: Option<&'a ClientInfo>,
     message: &'a Rc<Message>,
 }
 
-/// A `Seen` kept for later.
+/// A `Observation` kept for later.
 #[derive(Clone)]
-struct Kept {
+struct OwnedObservation {
     at: Time,
-    sight: Sight,
+    kind: ObservationKind,
     client: Option<ClientInfo>,
     message: Rc<Message>,
 }
 
 /// The running form of a property.
-trait Watch {
-    fn see(&mut self, seen: Seen, desk: &mut Desk);
+trait PropertyChecker {
+    fn see(&mut self, seen: Observation, context: &mut MonitorContext);
 
     /// Every instant up to and including `now` is over.
-    fn close(&mut self, _now: Time, _desk: &mut Desk) {}
+    fn close(&mut self, _now: Time, _desk: &mut MonitorContext) {}
 
     /// The whole run is over.
-    fn finish(&mut self, _end: Time, _desk: &mut Desk) {}
+    fn finish(&mut self, _end: Time, _desk: &mut MonitorContext) {}
 
     fn next_deadline(&self) -> Option<Time> {
         None
@@ -105,22 +105,22 @@ trait Watch {
 }
 
 /// What a watch works with, and writes its findings on.
-struct Desk {
+struct MonitorContext {
     origin: Moment,
     view: View,
     locals: Vec<Value>,
     checked: u64,
     violations: u64,
     first_violation: Option<Finding>,
-    first_doubt: Option<Finding>,
+    first_inconclusive: Option<Finding>,
     /// Why this view cannot decide the property.
     blind: Option<&'static str>,
     stalls: Stalls,
-    ledger: Option<Ledger>,
+    members: Option<MemberFailures>,
 }
 
 pub(crate) struct Monitors<'s> {
-    running: Vec<(&'s str, Box<dyn Watch + 's>, Desk)>,
+    running: Vec<(&'s str, Box<dyn PropertyChecker + 's>, MonitorContext)>,
     watch_connections: bool,
 }
 
@@ -139,7 +139,7 @@ impl Monitor {
         }
     }
 
-    fn sightings(&self) -> Vec<&Sighting> {
+    fn events(&self) -> Vec<&EventPattern> {
         match &self.property {
             Property::Response(response) => {
                 [&response.when, &response.then].into_iter().chain(&response.unless).collect()
@@ -148,7 +148,7 @@ impl Monitor {
             Property::Safety(safety) => vec![&safety.event],
             Property::Rate(rate) => vec![&rate.event],
             Property::Machine(specification) => specification.outputs.iter().collect(),
-            Property::Protocol(protocol) => protocol.sightings(),
+            Property::Protocol(protocol) => protocol.events(),
         }
     }
 
@@ -157,19 +157,15 @@ impl Monitor {
     }
 
     pub(crate) fn named_clients(&self) -> impl Iterator<Item = &At<ClientPattern>> {
-        self.sightings()
+        self.events()
             .into_iter()
-            .filter_map(Sighting::named_client)
+            .filter_map(EventPattern::named_client)
             .chain(self.specification().and_then(|machine| machine.inputs_by.as_ref()))
     }
 
     /// Filters that take in every message which it looks at.
     pub(crate) fn topics(&self) -> impl Iterator<Item = Filter> {
-        let events = self
-            .sightings()
-            .into_iter()
-            .filter(|sighting| sighting.is_of_messages())
-            .map(|sighting| sighting.pattern.shape());
+        let events = self.events().into_iter().filter(|event| event.is_of_messages()).map(|event| event.topic.shape());
         events.chain(self.specification().into_iter().flat_map(|machine| &machine.inputs)).map(Filter::unnamed)
     }
 
@@ -183,11 +179,11 @@ impl Monitor {
             Property::Rate(rate) => (rate.per.is_some(), false),
             Property::Safety(safety) => (safety.holds.as_ref().is_some_and(|holds| holds.reads_clock()), false),
         };
-        let sightings = self.sightings();
-        if needs_client || sightings.iter().any(|sighting| sighting.needs_client()) {
+        let events = self.events();
+        if needs_client || events.iter().any(|event| event.needs_client()) {
             return Some("it needs to know the clients, and a capture does not say who sent, received or connected");
         }
-        (!timed && (needs_time || sightings.iter().any(|sighting| sighting.reads_clock())))
+        (!timed && (needs_time || events.iter().any(|event| event.reads_clock())))
             .then_some("it needs times, and this capture has none")
     }
 }
@@ -196,53 +192,53 @@ impl<'s> Monitors<'s> {
     pub(crate) fn new(monitors: &'s [Monitor], origin: Moment, view: View) -> Self {
         let start = |monitor: &'s Monitor| {
             let blind = monitor.blind_in(view);
-            let mut desk = Desk {
+            let mut context = MonitorContext {
                 origin,
                 view,
                 locals: Vec::new(),
                 checked: 0,
                 violations: 0,
                 first_violation: None,
-                first_doubt: None,
+                first_inconclusive: None,
                 blind,
                 stalls: Stalls::default(),
-                ledger: monitor.roster.clone().map(Ledger::new),
+                members: monitor.roster.clone().map(MemberFailures::new),
             };
-            let watch: Box<dyn Watch> = match &monitor.property {
-                Property::Response(response) => Box::new(response.watch()),
-                Property::Precedence(precedence) => Box::new(precedence.watch()),
+            let checker: Box<dyn PropertyChecker> = match &monitor.property {
+                Property::Response(response) => Box::new(response.checker()),
+                Property::Precedence(precedence) => Box::new(precedence.checker()),
                 Property::Safety(safety) => Box::new(safety),
-                Property::Rate(rate) => Box::new(rate.watch()),
-                Property::Machine(specification) => Box::new(specification.watch(&mut desk)),
-                Property::Protocol(protocol) => Box::new(protocol.watch(&mut desk)),
+                Property::Rate(rate) => Box::new(rate.checker()),
+                Property::Machine(specification) => Box::new(specification.checker(&mut context)),
+                Property::Protocol(protocol) => Box::new(protocol.checker(&mut context)),
             };
-            (monitor.name.as_str(), watch, desk)
+            (monitor.name.as_str(), checker, context)
         };
-        let watch_connections = monitors.iter().flat_map(Monitor::sightings).any(|sighting| !sighting.is_of_messages());
+        let watch_connections = monitors.iter().flat_map(Monitor::events).any(|event| !event.is_of_messages());
         Self { running: monitors.iter().map(start).collect(), watch_connections }
     }
 
-    fn each(&mut self, mut work: impl FnMut(&mut dyn Watch, &mut Desk)) {
+    fn each(&mut self, mut work: impl FnMut(&mut dyn PropertyChecker, &mut MonitorContext)) {
         self.running
             .iter_mut()
-            .filter(|(.., desk)| desk.blind.is_none())
-            .for_each(|(_, watch, desk)| work(&mut **watch, desk));
+            .filter(|(.., context)| context.blind.is_none())
+            .for_each(|(_, checker, context)| work(&mut **checker, context));
     }
 
     /// Every earlier instant must have been closed.
     pub(crate) fn see_event(&mut self, &Event { at, client, kind }: &Event) {
-        let (sight, field, value) = match kind {
+        let (kind, field, value) = match kind {
             EventKind::Message(End::Sent, message) => {
-                return self.see(Seen { at, sight: Sight::Sent, client: Some(client), message });
+                return self.see(Observation { at, kind: ObservationKind::Sent, client: Some(client), message });
             }
             EventKind::Message(_, message) => {
-                return self.see(Seen { at, sight: Sight::Received, client: Some(client), message });
+                return self.see(Observation { at, kind: ObservationKind::Received, client: Some(client), message });
             }
             EventKind::Connected { resumed } if self.watch_connections => {
-                (Sight::Connected, "resumed", Value::Bool(resumed))
+                (ObservationKind::Connected, "resumed", Value::Bool(resumed))
             }
             EventKind::Disconnected(reason) if self.watch_connections => {
-                (Sight::Disconnected, "reason", Value::text(reason))
+                (ObservationKind::Disconnected, "reason", Value::text(reason))
             }
             _ => return,
         };
@@ -260,67 +256,71 @@ impl<'s> Monitors<'s> {
             sent_at: at,
             body,
         });
-        self.see(Seen { at, sight, client: Some(client), message });
+        self.see(Observation { at, kind, client: Some(client), message });
     }
 
     /// A captured message counts as both sent and received.
     pub(crate) fn see_captured(&mut self, at: Time, message: &Rc<Message>) {
-        [Sight::Sent, Sight::Received]
+        [ObservationKind::Sent, ObservationKind::Received]
             .into_iter()
-            .for_each(|sight| self.see(Seen { at, sight, client: None, message }));
+            .for_each(|kind| self.see(Observation { at, kind, client: None, message }));
     }
 
-    fn see(&mut self, seen: Seen) {
-        self.each(|watch, desk| watch.see(seen, desk));
+    fn see(&mut self, seen: Observation) {
+        self.each(|checker, context| checker.see(seen, context));
     }
 
     pub(crate) fn set_origin(&mut self, origin: Moment) {
-        self.each(|_, desk| desk.origin = origin);
+        self.each(|_, context| context.origin = origin);
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.each(|_, desk| desk.stalls.note(from, until));
+        self.each(|_, context| context.stalls.note(from, until));
     }
 
     /// Judges the deadlines up to and including `now`, which has no events left.
     pub(crate) fn close(&mut self, now: Time) {
-        self.each(|watch, desk| watch.close(now, desk));
+        self.each(|checker, context| checker.close(now, context));
     }
 
     pub(crate) fn finish(&mut self, end: Time) {
         self.close(end);
-        self.each(|watch, desk| watch.finish(end, desk));
+        self.each(|checker, context| checker.finish(end, context));
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Time> {
-        self.running.iter().filter_map(|(_, watch, _)| watch.next_deadline()).min()
+        self.running.iter().filter_map(|(_, checker, _)| checker.next_deadline()).min()
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        for (.., Desk { first_violation, first_doubt, ledger, .. }) in &mut self.running {
+        for (.., MonitorContext { first_violation, first_inconclusive, members, .. }) in &mut self.running {
             // What other members were doing meanwhile tells nothing.
-            let has_members = ledger.is_some();
+            let has_members = members.is_some();
             let mut explain = |finding: &mut Finding| {
                 explain(finding);
                 finding.hops.retain(|hop| hop.is_concerned || !has_members);
             };
-            [first_violation, first_doubt].into_iter().flatten().for_each(|finding| finding.explain(&mut explain));
-            ledger.iter_mut().for_each(|ledger| ledger.explain(&mut explain));
+            [first_violation, first_inconclusive]
+                .into_iter()
+                .flatten()
+                .for_each(|finding| finding.explain(&mut explain));
+            members.iter_mut().for_each(|members| members.explain(&mut explain));
         }
     }
 
     pub(crate) fn judgements(&self) -> Vec<Judgement> {
-        let judge = |(name, watch, desk): &(&str, Box<dyn Watch + 's>, Desk)| {
-            let counts = Counts { checked: desk.checked, violations: desk.violations, pending: watch.pending() as u64 };
-            match (desk.blind, &desk.first_violation, &desk.first_doubt) {
+        let judge = |(name, checker, context): &(&str, Box<dyn PropertyChecker + 's>, MonitorContext)| {
+            let counts =
+                Counts { checked: context.checked, violations: context.violations, pending: checker.pending() as u64 };
+            match (context.blind, &context.first_violation, &context.first_inconclusive) {
                 (Some(why), ..) => Judgement::plain(name, Verdict::Inconclusive, why.into(), Counts::default()),
                 (_, Some(violation), _) => violation.judgement(name, Verdict::Fail, counts),
-                (_, _, Some(doubt)) => doubt.judgement(name, Verdict::Inconclusive, counts),
+                (_, _, Some(finding)) => finding.judgement(name, Verdict::Inconclusive, counts),
                 _ => {
                     let verdict = if counts.checked > 0 { Verdict::Pass } else { Verdict::Inconclusive };
                     let pending =
                         if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
-                    Judgement::plain(name, verdict, watch.summary(counts.checked) + &pending, counts)
+                    Judgement::plain(name, verdict, checker.summary(counts.checked) + &pending, counts)
                 }
             }
         };
@@ -328,21 +328,21 @@ impl<'s> Monitors<'s> {
     }
 }
 
-impl Desk {
+impl MonitorContext {
     fn env(&self, now: Time) -> Env<'_> {
         Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
     }
 
     fn would_describe(&self, topic: &str) -> bool {
-        self.first_violation.is_none() || self.ledger.as_ref().is_some_and(|ledger| ledger.newcomer(topic).is_some())
+        self.first_violation.is_none() || self.members.as_ref().is_some_and(|members| members.newcomer(topic).is_some())
     }
 
     /// `topic` tells whose it is. Only the first, and each member's first, are described, so the rest cost little.
     fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
         self.violations += 1;
-        match self.ledger.as_mut().and_then(|ledger| Some((ledger.count(topic)?, ledger))) {
-            Some((member, ledger)) => {
-                let finding = ledger.admit(member, describe());
+        match self.members.as_mut().and_then(|members| Some((members.count(topic)?, members))) {
+            Some((member, members)) => {
+                let finding = members.admit(member, describe());
                 self.first_violation.get_or_insert_with(|| finding.clone());
             }
             None => drop(self.first_violation.get_or_insert_with(describe)),
@@ -354,18 +354,18 @@ impl Desk {
     fn untimely(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
         let lag = self.stalls.lag_that_matters(from, until);
         match lag {
-            Some(lag) => drop(self.first_doubt.get_or_insert_with(|| describe().unvouched(lag))),
+            Some(lag) => drop(self.first_inconclusive.get_or_insert_with(|| describe().with_lag(lag))),
             None => self.violation(topic, describe),
         }
         lag.is_none()
     }
 
     /// A condition could not be worked out for this message, so the monitor can no longer pass.
-    fn doubt(&mut self, seen: Seen, stuck: &EvalError) {
+    fn cannot_judge(&mut self, seen: Observation, stuck: &EvalError) {
         let describe = || {
             Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, stuck.message())).witness(seen)
         };
-        self.first_doubt.get_or_insert_with(describe);
+        self.first_inconclusive.get_or_insert_with(describe);
     }
 
     /// Whether the monitor has just compared a captured message with itself, and so has to give up.
@@ -379,41 +379,41 @@ impl Desk {
 }
 
 impl Finding {
-    fn witness(mut self, seen: Seen) -> Self {
+    fn witness(mut self, seen: Observation) -> Self {
         self.chains.push(seen.message.chain);
         self.clue(seen.at, seen.to_string())
     }
 }
 
-impl<'a> Seen<'a> {
+impl<'a> Observation<'a> {
     fn topic(self) -> &'a str {
         &self.message.body.topic
     }
 
-    fn keep(self) -> Kept {
-        Kept { at: self.at, sight: self.sight, client: self.client.cloned(), message: self.message.clone() }
+    fn keep(self) -> OwnedObservation {
+        OwnedObservation { at: self.at, kind: self.kind, client: self.client.cloned(), message: self.message.clone() }
     }
 }
 
-impl Kept {
+impl OwnedObservation {
     fn topic(&self) -> &str {
         &self.message.body.topic
     }
 
-    fn seen(&self) -> Seen<'_> {
-        Seen { at: self.at, sight: self.sight, client: self.client.as_ref(), message: &self.message }
+    fn seen(&self) -> Observation<'_> {
+        Observation { at: self.at, kind: self.kind, client: self.client.as_ref(), message: &self.message }
     }
 }
 
 /// As the trace's events read, so that the same event is not listed twice in the evidence.
-impl fmt::Display for Seen<'_> {
+impl fmt::Display for Observation<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(client) = self.client else { return self.message.body.fmt(out) };
-        let kind = match self.sight {
-            Sight::Sent => EventKind::Message(End::Sent, self.message),
-            Sight::Received => EventKind::Message(End::Received, self.message),
-            Sight::Connected => EventKind::Connected { resumed: false },
-            Sight::Disconnected => EventKind::Disconnected(
+        let kind = match self.kind {
+            ObservationKind::Sent => EventKind::Message(End::Sent, self.message),
+            ObservationKind::Received => EventKind::Message(End::Received, self.message),
+            ObservationKind::Connected => EventKind::Connected { resumed: false },
+            ObservationKind::Disconnected => EventKind::Disconnected(
                 self.message.body.payload.value().field("reason").and_then(Value::as_text).unwrap_or(""),
             ),
         };

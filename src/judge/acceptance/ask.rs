@@ -263,7 +263,7 @@ impl<'s> Running<'s> {
         // How long a single try takes is no part of its verdict.
         let lag = self.deadline(ask).and_then(|_| stalls.lag_that_matters(self.since, now));
         self.failure = Some(match lag {
-            Some(lag) => (Verdict::Inconclusive, finding.unvouched(lag)),
+            Some(lag) => (Verdict::Inconclusive, finding.with_lag(lag)),
             None => (Verdict::Fail, finding),
         });
     }

@@ -3,14 +3,14 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
+use super::event_pattern::{EventPatternText, who};
 use super::machine::Specification;
 use super::precedence::Precedence;
 use super::protocol::Protocol;
 use super::rate::Rate;
 use super::response::Response;
 use super::safety::Safety;
-use super::sighting::{SightingText, who};
-use super::{Monitor, Property, Sighting};
+use super::{EventPattern, Monitor, Property};
 use crate::device::machine::{Effect, LoadContext, Machine, MachineText, Trigger};
 use crate::lang::expr::{Expression, Scope};
 use crate::lang::yaml::{At, Content, Many, Named, Node};
@@ -38,29 +38,29 @@ const MOST_EXPECTED: usize = 1_000_000;
 #[schemars(rename = "Monitor")]
 pub(crate) struct MonitorText {
     /// The event that triggers it.
-    when: Option<At<SightingText>>,
+    when: Option<At<EventPatternText>>,
     /// The answer that each trigger must get.
-    then: Option<At<SightingText>>,
+    then: Option<At<EventPatternText>>,
     /// The deadline.
     within: Option<Node>,
     /// The earliest that an answer may come.
     not_before: Option<Node>,
     /// Events that cancel the need for an answer.
     #[serde(default)]
-    unless: Many<At<SightingText>>,
+    unless: Many<At<EventPatternText>>,
     /// Whether each trigger needs an answer of its own.
     one_to_one: Option<Node>,
     /// What must have come before each trigger.
-    preceded_by: Option<At<SightingText>>,
+    preceded_by: Option<At<EventPatternText>>,
     /// An event that must not happen.
-    never: Option<At<SightingText>>,
+    never: Option<At<EventPatternText>>,
     /// Events of which `holds:` must be true.
-    always: Option<At<SightingText>>,
+    always: Option<At<EventPatternText>>,
     holds: Option<Node>,
     /// Events that must not stop for longer than `at_most:`.
-    silence: Option<At<SightingText>>,
+    silence: Option<At<EventPatternText>>,
     /// Events to count, `per:` a length of time.
-    count: Option<At<SightingText>>,
+    count: Option<At<EventPatternText>>,
     at_least: Option<Node>,
     at_most: Option<Node>,
     per: Option<Node>,
@@ -70,7 +70,7 @@ pub(crate) struct MonitorText {
     pub(crate) machine: Option<Node>,
     inputs_by: Option<Node>,
     #[serde(default)]
-    outputs: Many<At<SightingText>>,
+    outputs: Many<At<EventPatternText>>,
     /// A trace expression over `events:`.
     trace: Option<Node>,
     events: Option<At<Named<Node>>>,
@@ -145,23 +145,23 @@ impl Loader<'_, '_> {
         given.as_ref().ok_or_else(|| self.name.place.error(format!("this monitor needs {what}")))
     }
 
-    fn event(&self, text: &At<SightingText>) -> Result<(Sighting, Scope)> {
-        Sighting::load(text, self.scope(), self.context)
+    fn event(&self, text: &At<EventPatternText>) -> Result<(EventPattern, Scope)> {
+        EventPattern::load(text, self.scope(), self.context)
     }
 
-    fn when(&self) -> Result<Sighting> {
+    fn when(&self) -> Result<EventPattern> {
         Ok(self.event(self.need(&self.text.when, "`when:`, with the event that triggers it")?)?.0)
     }
 
-    fn related(&self, text: &At<SightingText>, when: &Sighting) -> Result<Sighting> {
-        Ok(Sighting::load(text, &when.as_trigger(self.context)?, self.context)?.0)
+    fn related(&self, text: &At<EventPatternText>, when: &EventPattern) -> Result<EventPattern> {
+        Ok(EventPattern::load(text, &when.as_trigger(self.context)?, self.context)?.0)
     }
 
     fn within(&self) -> Result<Duration> {
         self.scope().duration(self.need(&self.text.within, "`within:`, with how long an answer may take")?)
     }
 
-    fn response(&self, then: &At<SightingText>) -> Result<Property> {
+    fn response(&self, then: &At<EventPatternText>) -> Result<Property> {
         let (when, within) = (self.when()?, self.within()?);
         let not_before = self.scope().optional_duration(&self.text.not_before)?.unwrap_or_default();
         if let Some(node) = self.text.not_before.as_ref().filter(|_| not_before > within) {
@@ -177,7 +177,7 @@ impl Loader<'_, '_> {
         }))
     }
 
-    fn precedence(&self, before: &At<SightingText>) -> Result<Property> {
+    fn precedence(&self, before: &At<EventPatternText>) -> Result<Property> {
         let when = self.when()?;
         Ok(Property::Precedence(Precedence {
             before: self.related(before, &when)?,
@@ -187,7 +187,7 @@ impl Loader<'_, '_> {
         }))
     }
 
-    fn count(&self, event: &At<SightingText>) -> Result<Property> {
+    fn count(&self, event: &At<EventPatternText>) -> Result<Property> {
         let MonitorText { at_least, at_most, per, .. } = self.text;
         let scope = self.scope();
         if at_least.is_none() {
@@ -201,13 +201,13 @@ impl Loader<'_, '_> {
 
     fn rate(
         &self,
-        event: &At<SightingText>,
+        event: &At<EventPatternText>,
         at_least: usize,
         at_most: Option<usize>,
         per: Option<Duration>,
     ) -> Result<Property> {
         let event = self.event(event)?.0;
-        let names: Vec<&SmolStr> = event.pattern.shape().names().collect();
+        let names: Vec<&SmolStr> = event.topic.shape().names().collect();
         let expected = match &self.text.for_each {
             Some(lists) => self.combinations(lists, &names)?,
             None if names.is_empty() => vec![Vec::new()],
@@ -284,10 +284,10 @@ impl Loader<'_, '_> {
     }
 
     /// Those that are listed, then for each other topic that the machine sends on, its being sent.
-    fn outputs(&self, machine: &Machine, key: &[SmolStr]) -> Result<Vec<Sighting>> {
+    fn outputs(&self, machine: &Machine, key: &[SmolStr]) -> Result<Vec<EventPattern>> {
         let lacks =
-            |output: &Sighting| key.iter().find(|name| !output.pattern.shape().names().any(|known| known == *name));
-        let mut outputs: Vec<Sighting> = Vec::new();
+            |output: &EventPattern| key.iter().find(|name| !output.topic.shape().names().any(|known| known == *name));
+        let mut outputs: Vec<EventPattern> = Vec::new();
         for text in &self.text.outputs.0 {
             let output = self.event(text)?.0;
             if let Some(name) = lacks(&output) {
@@ -299,8 +299,8 @@ impl Loader<'_, '_> {
         }
         for effect in machine.effects() {
             let Effect::Send(send) = effect else { continue };
-            if !outputs.iter().any(|output| output.pattern.shape().covers(send.topic.shape())) {
-                let output = Sighting::sent(send.topic.capturing(key));
+            if !outputs.iter().any(|output| output.topic.shape().covers(send.topic.shape())) {
+                let output = EventPattern::sent(send.topic.capturing(key));
                 if let Some(name) = lacks(&output) {
                     let message = format!("this output does not tell which `{name}` it belongs to");
                     return Err(send

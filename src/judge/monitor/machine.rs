@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::sighting::key_of;
-use super::{Desk, Kept, Seen, Sight, Sighting, View, Watch};
+use super::event_pattern::key_of;
+use super::{EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, View};
 use crate::device::machine::Machine;
 use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
 use crate::judge::Finding;
@@ -23,7 +23,7 @@ pub(super) struct Specification {
     pub(super) inputs: Vec<Filter>,
     pub(super) inputs_by: Option<At<ClientPattern>>,
     /// Where the system's outputs are looked for.
-    pub(super) outputs: Vec<Sighting>,
+    pub(super) outputs: Vec<EventPattern>,
     pub(super) within: Duration,
 }
 
@@ -44,19 +44,19 @@ struct Instance<'s> {
     /// Gone once an input could not be judged, since its state is then unknown.
     device: Option<Interpreter<'s>>,
     owed: VecDeque<Owed<'s>>,
-    last_input: Option<Kept>,
+    last_input: Option<OwnedObservation>,
 }
 
 struct Owed<'s> {
     serial: u64,
     since: Time,
     output: Publication,
-    input: Option<Kept>,
+    input: Option<OwnedObservation>,
     state: Option<&'s str>,
 }
 
 impl Specification {
-    pub(super) fn watch(&self, desk: &mut Desk) -> Instances<'_> {
+    pub(super) fn checker(&self, context: &mut MonitorContext) -> Instances<'_> {
         let mut instances = Instances {
             specification: self,
             instances: Vec::new(),
@@ -68,7 +68,7 @@ impl Specification {
             matched: 0,
         };
         if self.key.is_empty() {
-            instances.find(SmolStr::default(), Time::ZERO, desk);
+            instances.find(SmolStr::default(), Time::ZERO, context);
         }
         instances
     }
@@ -99,30 +99,44 @@ impl<'s> Owed<'s> {
 }
 
 impl<'s> Instances<'s> {
-    fn find(&mut self, key: SmolStr, now: Time, desk: &mut Desk) -> usize {
+    fn find(&mut self, key: SmolStr, now: Time, context: &mut MonitorContext) -> usize {
         if let Some(at) = self.by_key.get(&key) {
             return *at;
         }
         let at = self.instances.len();
         self.by_key.insert(key, at);
-        let started = Interpreter::new(&self.specification.machine, 0, desk.origin, Dice::stream(0, &[]))
+        let started = Interpreter::new(&self.specification.machine, 0, context.origin, Dice::stream(0, &[]))
             .and_then(|mut device| device.start(now, &mut self.reaction).map(|()| device));
         self.instances.push(Instance {
             device: started.as_ref().ok().cloned(),
             owed: VecDeque::new(),
             last_input: None,
         });
-        self.take_acts(at, now, None, started.err(), desk);
+        self.take_acts(at, now, None, started.err(), context);
         at
     }
 
-    fn step(&mut self, at: usize, stimulus: Stimulus, now: Time, input: Option<Seen>, desk: &mut Desk) {
+    fn step(
+        &mut self,
+        at: usize,
+        stimulus: Stimulus,
+        now: Time,
+        input: Option<Observation>,
+        context: &mut MonitorContext,
+    ) {
         let Some(device) = &mut self.instances[at].device else { return };
         let stuck = device.react(stimulus, now, &mut self.reaction).err();
-        self.take_acts(at, now, input, stuck, desk);
+        self.take_acts(at, now, input, stuck, context);
     }
 
-    fn take_acts(&mut self, at: usize, now: Time, input: Option<Seen>, mut stuck: Option<EvalError>, desk: &mut Desk) {
+    fn take_acts(
+        &mut self,
+        at: usize,
+        now: Time,
+        input: Option<Observation>,
+        mut stuck: Option<EvalError>,
+        context: &mut MonitorContext,
+    ) {
         let instance = &mut self.instances[at];
         for act in self.reaction.acts.drain(..) {
             self.serial += 1;
@@ -133,7 +147,7 @@ impl<'s> Instances<'s> {
                         serial: self.serial,
                         since: now,
                         output,
-                        input: input.map(Seen::keep),
+                        input: input.map(Observation::keep),
                         state,
                     });
                     self.deadlines.insert((now + self.specification.within, self.serial, at));
@@ -146,9 +160,10 @@ impl<'s> Instances<'s> {
         let Some(stuck) = stuck else { return };
         self.abandon(at);
         match input {
-            Some(input) => desk.doubt(input, &stuck),
+            Some(input) => context.cannot_judge(input, &stuck),
             None => drop(
-                desk.first_doubt
+                context
+                    .first_inconclusive
                     .get_or_insert(Finding::new(now, format!("the specification is stuck: {}", stuck.message()))),
             ),
         }
@@ -166,7 +181,7 @@ impl<'s> Instances<'s> {
     }
 
     /// Fires the specification's own timers up to `now`, and judges the deadlines before `open`.
-    fn catch_up(&mut self, now: Time, open: Time, desk: &mut Desk) {
+    fn catch_up(&mut self, now: Time, open: Time, context: &mut MonitorContext) {
         const MOST_IN_ONE_INSTANT: usize = 1_000_000;
         let (mut instant, mut fired) = (Time::ZERO, 0);
         loop {
@@ -179,7 +194,7 @@ impl<'s> Instances<'s> {
             if let Some((deadline, _, at)) = deadline {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
-                let is_vouched = desk.untimely(&owed.output.topic, owed.since, deadline, || {
+                let is_vouched = context.untimely(&owed.output.topic, owed.since, deadline, || {
                     let reason = format!("{} was expected within {within}, and did not come", owed.output);
                     owed.finding(deadline, reason).clue(deadline, format!("nothing on {}", owed.output.topic))
                 });
@@ -192,20 +207,21 @@ impl<'s> Instances<'s> {
             (instant, fired) = (time, if time == instant { fired + 1 } else { 0 });
             if fired > MOST_IN_ONE_INSTANT {
                 self.abandon(at);
-                desk.first_doubt
+                context
+                    .first_inconclusive
                     .get_or_insert(Finding::new(time, "the specification's timers fire forever in one instant".into()));
             }
-            self.step(at, Stimulus::Alarm(alarm), time, None, desk);
+            self.step(at, Stimulus::Alarm(alarm), time, None, context);
         }
     }
 
     /// Outputs on one topic must come in order. Those on different topics travel apart, so they need not.
-    fn check_output(&mut self, at: usize, seen: Seen, desk: &mut Desk) {
+    fn check_output(&mut self, at: usize, seen: Observation, context: &mut MonitorContext) {
         let instance = &self.instances[at];
         let Some(device) = &instance.device else { return };
         let body = &seen.message.body;
         let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
-            return desk.violation(seen.topic(), || {
+            return context.violation(seen.topic(), || {
                 let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
                 let finding =
                     Finding::new(seen.at, format!("{body} came, and the specification{state} expects no such message"));
@@ -213,33 +229,33 @@ impl<'s> Instances<'s> {
             });
         };
         let Some(owed) = self.settle(at, position) else { return };
-        if desk.view != View::Whole
-            && owed.input.as_ref().is_some_and(|input| desk.met_itself(&input.message, seen.message))
+        if context.view != View::Whole
+            && owed.input.as_ref().is_some_and(|input| context.met_itself(&input.message, seen.message))
         {
             return;
         }
         if agrees(owed.output.payload.value(), body.payload.value()) {
             self.matched += 1;
-            desk.checked += 1;
+            context.checked += 1;
         } else {
-            desk.violation(seen.topic(), || {
+            context.violation(seen.topic(), || {
                 owed.finding(seen.at, format!("{body} came, where {} was expected", owed.output.payload)).witness(seen)
             });
         }
     }
 }
 
-impl Watch for Instances<'_> {
-    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+impl PropertyChecker for Instances<'_> {
+    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         let specification = self.specification;
         let body = &seen.message.body;
-        self.catch_up(seen.at, seen.at, desk);
+        self.catch_up(seen.at, seen.at, context);
         for output in &specification.outputs {
-            let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, desk) else { continue };
-            let Some(key) = specification.key_in(output.pattern.shape(), &body.topic) else { continue };
-            let at = self.find(key, seen.at, desk);
+            let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, context) else { continue };
+            let Some(key) = specification.key_in(output.topic.shape(), &body.topic) else { continue };
+            let at = self.find(key, seen.at, context);
             if admitted.is_some() {
-                self.check_output(at, seen, desk)
+                self.check_output(at, seen, context)
             } else {
                 self.abandon(at)
             }
@@ -247,19 +263,19 @@ impl Watch for Instances<'_> {
         }
         let is_from_a_source =
             specification.inputs_by.as_ref().is_none_or(|who| seen.client.is_some_and(|client| who.is(client)));
-        if seen.sight == Sight::Sent
+        if seen.kind == ObservationKind::Sent
             && is_from_a_source
             && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
         {
-            let at = self.find(key, seen.at, desk);
-            self.step(at, Stimulus::Message(body), seen.at, Some(seen), desk);
+            let at = self.find(key, seen.at, context);
+            self.step(at, Stimulus::Message(body), seen.at, Some(seen), context);
             self.instances[at].last_input = Some(seen.keep());
-            desk.checked += 1;
+            context.checked += 1;
         }
     }
 
-    fn close(&mut self, now: Time, desk: &mut Desk) {
-        self.catch_up(now, now + Duration::from_micros(1), desk);
+    fn close(&mut self, now: Time, context: &mut MonitorContext) {
+        self.catch_up(now, now + Duration::from_micros(1), context);
     }
 
     fn next_deadline(&self) -> Option<Time> {

@@ -10,14 +10,14 @@ use crate::judge::{Counts, Finding, Judgement, Members, Roster, Verdict};
 use crate::mqtt::ClientId;
 
 /// One monitor's.
-pub(super) struct Ledger {
+pub(super) struct MemberFailures {
     roster: Arc<Roster>,
     /// In the order they first failed: that violation, and how many there have been.
     failing: IndexMap<usize, (Finding, u64), FxBuildHasher>,
     explained: usize,
 }
 
-impl Ledger {
+impl MemberFailures {
     pub(super) fn new(roster: Arc<Roster>) -> Self {
         Self { roster, failing: IndexMap::default(), explained: 0 }
     }
@@ -47,13 +47,13 @@ impl Ledger {
 }
 
 impl Monitors<'_> {
-    fn ledgers(&self) -> impl Iterator<Item = (&str, &Ledger)> {
-        self.running.iter().filter_map(|(name, _, desk)| Some((*name, desk.ledger.as_ref()?)))
+    fn member_failures(&self) -> impl Iterator<Item = (&str, &MemberFailures)> {
+        self.running.iter().filter_map(|(name, _, context)| Some((*name, context.members.as_ref()?)))
     }
 
     pub(crate) fn members(&self) -> Option<Members> {
-        let Roster { called, count, .. } = &*self.ledgers().next()?.1.roster;
-        let all = self.ledgers().flat_map(|(_, ledger)| &ledger.failing);
+        let Roster { called, count, .. } = &*self.member_failures().next()?.1.roster;
+        let all = self.member_failures().flat_map(|(_, members)| &members.failing);
         let mut failures: Vec<_> = all.map(|(member, (finding, _))| (finding.at, *member)).collect();
         failures.sort_by_key(|(at, _)| *at);
         let mut is_listed = vec![false; *count];
@@ -65,11 +65,11 @@ impl Monitors<'_> {
 
     /// The monitors that one member has failed, the earliest first.
     pub(crate) fn failures_of(&self, member: usize) -> Vec<Judgement> {
-        let judge = |(name, ledger): (&str, &Ledger)| {
-            let (finding, violations) = ledger.failing.get(&member)?;
+        let judge = |(name, members): (&str, &MemberFailures)| {
+            let (finding, violations) = members.failing.get(&member)?;
             Some(finding.judgement(name, Verdict::Fail, Counts { violations: *violations, ..Counts::default() }))
         };
-        let mut failures: Vec<Judgement> = self.ledgers().filter_map(judge).collect();
+        let mut failures: Vec<Judgement> = self.member_failures().filter_map(judge).collect();
         failures.sort_by_key(|failure| failure.at);
         failures
     }

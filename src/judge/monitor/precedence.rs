@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::{Desk, Kept, Seen, Sighting, Watch};
+use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
 use crate::lang::{Duration, Time, counted};
 
@@ -14,8 +14,8 @@ const MOST_KEPT: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Precedence {
-    pub(super) when: Sighting,
-    pub(super) before: Sighting,
+    pub(super) when: EventPattern,
+    pub(super) before: EventPattern,
     pub(super) within: Option<Duration>,
     /// Each earlier event allows only one later one.
     pub(super) one_to_one: bool,
@@ -30,13 +30,13 @@ pub(super) struct Pasts<'s> {
 
 #[derive(Default)]
 struct Past {
-    events: VecDeque<Kept>,
+    events: VecDeque<OwnedObservation>,
     /// Some were let go for lack of room, or could not be judged.
     is_partial: bool,
 }
 
 impl Precedence {
-    pub(super) fn watch(&self) -> Pasts<'_> {
+    pub(super) fn checker(&self) -> Pasts<'_> {
         Pasts {
             precedence: self,
             depends_on_later: self.before.reads_first_locals(self.when.trigger_locals()),
@@ -52,16 +52,16 @@ impl Precedence {
 }
 
 impl Pasts<'_> {
-    fn remember(&mut self, seen: Seen, desk: &mut Desk) {
+    fn remember(&mut self, seen: Observation, context: &mut MonitorContext) {
         let Precedence { when, before, one_to_one, .. } = self.precedence;
         let Some(captures) = before.captures(seen) else { return };
-        desk.locals.clear();
-        desk.locals.resize(when.trigger_locals(), crate::lang::Value::Null);
-        let admitted = if self.depends_on_later { Some(true) } else { before.admits(seen, &captures, desk) };
+        context.locals.clear();
+        context.locals.resize(when.trigger_locals(), crate::lang::Value::Null);
+        let admitted = if self.depends_on_later { Some(true) } else { before.admits(seen, &captures, context) };
         if admitted == Some(false) {
             return;
         }
-        let past = self.pasts.entry(before.pattern.key_of(&seen.message.body.topic)).or_default();
+        let past = self.pasts.entry(before.topic.key_of(&seen.message.body.topic)).or_default();
         past.is_partial |= admitted.is_none();
         if admitted.is_some() {
             self.precedence.forget_old(past, seen.at);
@@ -74,21 +74,21 @@ impl Pasts<'_> {
         }
     }
 
-    fn require(&mut self, seen: Seen, desk: &mut Desk) {
+    fn require(&mut self, seen: Observation, context: &mut MonitorContext) {
         let Precedence { when, before, within, one_to_one } = self.precedence;
-        let Some((captures, Some(true))) = when.spot(seen, desk) else { return };
-        Sighting::set_trigger_with(seen, &captures, desk);
-        let key = match before.pattern.key(&mut desk.env(seen.at)) {
+        let Some((captures, Some(true))) = when.spot(seen, context) else { return };
+        EventPattern::set_trigger_with(seen, &captures, context);
+        let key = match before.topic.key(&mut context.env(seen.at)) {
             Ok(key) => key,
-            Err(stuck) => return desk.doubt(seen, &stuck),
+            Err(stuck) => return context.cannot_judge(seen, &stuck),
         };
         let mut is_partial = false;
         if let Some(past) = self.pasts.get_mut(&key) {
             self.precedence.forget_old(past, seen.at);
             is_partial = past.is_partial;
-            let mut allows = |event: &Kept| {
+            let mut allows = |event: &OwnedObservation| {
                 let admitted = match before.captures(event.seen()) {
-                    Some(captures) if self.depends_on_later => before.admits(event.seen(), &captures, desk),
+                    Some(captures) if self.depends_on_later => before.admits(event.seen(), &captures, context),
                     _ => Some(true),
                 };
                 is_partial |= admitted.is_none();
@@ -101,7 +101,7 @@ impl Pasts<'_> {
                 past.events.iter().rposition(&mut allows)
             };
             if let Some(at) = found {
-                desk.checked += u64::from(!desk.met_itself(&past.events[at].message, seen.message));
+                context.checked += u64::from(!context.met_itself(&past.events[at].message, seen.message));
                 if *one_to_one {
                     past.events.remove(at);
                 }
@@ -110,25 +110,26 @@ impl Pasts<'_> {
         }
         let when = within.map_or("before it".into(), |within| format!("in the {within} before it"));
         let unused = if *one_to_one { " that was not already used" } else { "" };
-        let missing = format!("nothing {} {when}{unused}", before.describe(desk));
+        let missing = format!("nothing {} {when}{unused}", before.describe(context));
         let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
         if is_partial {
-            desk.first_doubt
+            context
+                .first_inconclusive
                 .get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
         } else {
             let since = seen.at.before(within.unwrap_or_default());
-            desk.untimely(seen.topic(), since, seen.at, || {
+            context.untimely(seen.topic(), since, seen.at, || {
                 finding(format!("{} came with {missing}", seen.message.body))
             });
         }
     }
 }
 
-impl Watch for Pasts<'_> {
+impl PropertyChecker for Pasts<'_> {
     /// An event does not precede itself.
-    fn see(&mut self, seen: Seen, desk: &mut Desk) {
-        self.require(seen, desk);
-        self.remember(seen, desk);
+    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
+        self.require(seen, context);
+        self.remember(seen, context);
     }
 
     fn summary(&self, checked: u64) -> String {

@@ -17,8 +17,8 @@ use std::collections::{BTreeSet, VecDeque};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::sighting::key_of;
-use super::{Desk, Kept, Seen, Sighting, Watch};
+use super::event_pattern::key_of;
+use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
 use crate::lang::expr::Expression;
 use crate::lang::topic::Captures;
@@ -43,7 +43,7 @@ pub(super) struct Protocol {
 
 #[derive(Clone, Debug)]
 struct EventType {
-    sighting: Sighting,
+    pattern: EventPattern,
     parameters: Vec<Parameter>,
     /// Where each of the key's names is among the captures.
     key: Vec<usize>,
@@ -72,12 +72,12 @@ struct Instance {
     outlook: Outlook,
     /// When its last event came.
     since: Time,
-    recent: VecDeque<Kept>,
+    recent: VecDeque<OwnedObservation>,
 }
 
 impl Protocol {
-    pub(super) fn sightings(&self) -> Vec<&Sighting> {
-        self.events.iter().map(|event| &event.sighting).collect()
+    pub(super) fn events(&self) -> Vec<&EventPattern> {
+        self.events.iter().map(|event| &event.pattern).collect()
     }
 
     pub(super) fn longest_bound(&self) -> Duration {
@@ -90,7 +90,7 @@ impl Protocol {
             || parameters.any(|parameter| matches!(parameter, Parameter::Computed(value) if value.reads_clock()))
     }
 
-    pub(super) fn watch(&self, desk: &mut Desk) -> Instances<'_> {
+    pub(super) fn checker(&self, context: &mut MonitorContext) -> Instances<'_> {
         let start = Term::begin(&self.grammar, self.grammar.root, &[]);
         let unfolded = self.stepper(Time::ZERO, &[]).unfold(&start, Time::ZERO).ok();
         let can_rest = !self.key.is_empty() && !start.is_timed() && !self.must_finish;
@@ -106,7 +106,7 @@ impl Protocol {
             let mut instance = instances.begin(Time::ZERO);
             match self.stepper(Time::ZERO, &[]).outlook(&instances.start, Time::ZERO) {
                 Ok(outlook) => instance.outlook = outlook,
-                Err(halt) => instance.give_up(Time::ZERO, &halt, desk),
+                Err(halt) => instance.give_up(Time::ZERO, &halt, context),
             }
             instances.put(SmolStr::default(), instance);
         }
@@ -120,14 +120,14 @@ impl Protocol {
 
 impl EventType {
     /// `None`, and a doubt, if one cannot be worked out.
-    fn arguments(&self, seen: Seen, captures: &[&str], desk: &mut Desk) -> Option<Vec<Value>> {
-        Sighting::push_locals(seen, captures, desk);
+    fn arguments(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<Vec<Value>> {
+        EventPattern::push_locals(seen, captures, context);
         let value = |parameter: &Parameter| match parameter {
             Parameter::Capture(at) => Ok(Value::text(captures[*at])),
-            Parameter::Computed(value) => value.eval(&mut desk.env(seen.at)),
+            Parameter::Computed(value) => value.eval(&mut context.env(seen.at)),
         };
         let arguments: Result<Vec<Value>, _> = self.parameters.iter().map(value).collect();
-        arguments.map_err(|stuck| desk.doubt(seen, &stuck)).ok()
+        arguments.map_err(|stuck| context.cannot_judge(seen, &stuck)).ok()
     }
 }
 
@@ -137,15 +137,15 @@ impl Instance {
     }
 
     fn topic(&self) -> &str {
-        self.recent.back().map_or("", Kept::topic)
+        self.recent.back().map_or("", OwnedObservation::topic)
     }
 
     fn stop(&mut self) {
         (self.alternatives, self.outlook, self.recent) = (Vec::new(), Outlook::EMPTY, VecDeque::new());
     }
 
-    fn give_up(&mut self, at: Time, halt: &Halt, desk: &mut Desk) {
-        desk.first_doubt.get_or_insert_with(|| self.finding(at, format!("the trace expression {halt}")));
+    fn give_up(&mut self, at: Time, halt: &Halt, context: &mut MonitorContext) {
+        context.first_inconclusive.get_or_insert_with(|| self.finding(at, format!("the trace expression {halt}")));
         self.stop();
     }
 }
@@ -172,15 +172,15 @@ impl Instances<'_> {
     }
 
     /// Works out the event's arguments. Returns its key, and whether all could be worked out.
-    fn classify(&mut self, seen: Seen, desk: &mut Desk) -> Option<(SmolStr, bool)> {
+    fn classify(&mut self, seen: Observation, context: &mut MonitorContext) -> Option<(SmolStr, bool)> {
         let (mut key, mut is_clear) = (None, true);
         self.arguments.clear();
         for event in &self.protocol.events {
             let mut arguments = None;
-            if let Some((captures, admitted @ (Some(true) | None))) = event.sighting.spot(seen, desk) {
+            if let Some((captures, admitted @ (Some(true) | None))) = event.pattern.spot(seen, context) {
                 let own = key_of(&event.key.iter().map(|at| captures[*at]).collect::<Captures>());
                 if *key.get_or_insert_with(|| own.clone()) == own {
-                    arguments = admitted.and_then(|_| event.arguments(seen, &captures, desk));
+                    arguments = admitted.and_then(|_| event.arguments(seen, &captures, context));
                     is_clear &= arguments.is_some();
                 }
             }
@@ -189,52 +189,52 @@ impl Instances<'_> {
         key.map(|key| (key, is_clear))
     }
 
-    fn step(&self, instance: &mut Instance, seen: Seen, desk: &mut Desk) {
+    fn step(&self, instance: &mut Instance, seen: Observation, context: &mut MonitorContext) {
         let advanced = self.protocol.stepper(seen.at, &self.arguments).advance(&instance.alternatives, instance.since);
         if instance.recent.len() == RECALLED {
             instance.recent.pop_front();
         }
         instance.recent.push_back(seen.keep());
         match advanced {
-            Ok((alternatives, _)) if alternatives.is_empty() => self.refuse(instance, seen, desk),
+            Ok((alternatives, _)) if alternatives.is_empty() => self.refuse(instance, seen, context),
             Ok((alternatives, outlook)) => {
                 (instance.alternatives, instance.outlook, instance.since) = (alternatives, outlook, seen.at);
-                desk.checked += 1;
+                context.checked += 1;
             }
-            Err(halt) => instance.give_up(seen.at, &halt, desk),
+            Err(halt) => instance.give_up(seen.at, &halt, context),
         }
     }
 
-    fn refuse(&self, instance: &mut Instance, seen: Seen, desk: &mut Desk) {
+    fn refuse(&self, instance: &mut Instance, seen: Observation, context: &mut MonitorContext) {
         let stepper = self.protocol.stepper(seen.at, &self.arguments);
         let (wanted, broken_bound) = stepper.explain(&instance.alternatives, instance.since);
         let event = self.protocol.grammar.describe_event(&self.arguments);
         match broken_bound {
             Some((since, bound)) => {
                 let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
-                desk.untimely(seen.topic(), since, seen.at, || instance.finding(seen.at, reason));
+                context.untimely(seen.topic(), since, seen.at, || instance.finding(seen.at, reason));
             }
-            None => desk
+            None => context
                 .violation(seen.topic(), || instance.finding(seen.at, format!("`{event}` came, where {wanted} may"))),
         }
         instance.stop();
     }
 }
 
-impl Watch for Instances<'_> {
-    fn see(&mut self, seen: Seen, desk: &mut Desk) {
-        let Some((key, is_clear)) = self.classify(seen, desk) else { return };
+impl PropertyChecker for Instances<'_> {
+    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
+        let Some((key, is_clear)) = self.classify(seen, context) else { return };
         let mut instance = self.take(&key).unwrap_or_else(|| self.begin(seen.at));
-        if !is_clear || instance.recent.back().is_some_and(|last| desk.met_itself(&last.message, seen.message)) {
+        if !is_clear || instance.recent.back().is_some_and(|last| context.met_itself(&last.message, seen.message)) {
             instance.stop();
         }
         if !instance.alternatives.is_empty() {
-            self.step(&mut instance, seen, desk);
+            self.step(&mut instance, seen, context);
         }
         self.put(key, instance);
     }
 
-    fn close(&mut self, now: Time, desk: &mut Desk) {
+    fn close(&mut self, now: Time, context: &mut MonitorContext) {
         while self.deadlines.first().is_some_and(|(until, _)| *until <= now) {
             let Some(instance) = self.deadlines.pop_first().and_then(|(_, key)| self.by_key.get_mut(&key)) else {
                 continue;
@@ -242,7 +242,7 @@ impl Watch for Instances<'_> {
             if let Some(deadline) = instance.outlook.deadline() {
                 let bound = self.protocol.grammar.describe_bound(deadline.bound);
                 let reason = format!("`{bound}` was due from {}, and was not finished in time", deadline.since);
-                desk.untimely(instance.topic(), deadline.since, deadline.until, || {
+                context.untimely(instance.topic(), deadline.since, deadline.until, || {
                     instance.finding(deadline.until, reason)
                 });
             }
@@ -250,12 +250,12 @@ impl Watch for Instances<'_> {
         }
     }
 
-    fn finish(&mut self, end: Time, desk: &mut Desk) {
+    fn finish(&mut self, end: Time, context: &mut MonitorContext) {
         let unfinished = |(_, instance): &(_, &mut Instance)| self.protocol.must_finish && !instance.outlook.can_end;
         let mut unfinished: Vec<_> = self.by_key.iter_mut().filter(unfinished).collect();
         unfinished.sort_by_key(|(key, instance)| (instance.since, *key));
         for (_, instance) in unfinished {
-            desk.violation(instance.topic(), || {
+            context.violation(instance.topic(), || {
                 let (wanted, _) = self.protocol.stepper(end, &[]).explain(&instance.alternatives, instance.since);
                 instance.finding(end, format!("the run ended unfinished, where {wanted} may come next"))
             });

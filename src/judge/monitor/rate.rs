@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, VecDeque};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::sighting::key_of;
-use super::{Desk, Kept, Seen, Sighting, Watch};
+use super::event_pattern::key_of;
+use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
 use crate::lang::{Duration, Time, counted};
 
 #[derive(Clone, Debug)]
 pub(super) struct Rate {
-    pub(super) event: Sighting,
+    pub(super) event: EventPattern,
     pub(super) at_least: usize,
     pub(super) at_most: Option<usize>,
     /// With none, the window is the whole run.
@@ -39,12 +39,12 @@ struct Window {
     total: u64,
     /// Those that could not be judged, which count only where that avoids blame.
     doubtful: u64,
-    last: Option<Kept>,
+    last: Option<OwnedObservation>,
     deadline: Option<Time>,
 }
 
 impl Rate {
-    pub(super) fn watch(&self) -> Windows<'_> {
+    pub(super) fn checker(&self) -> Windows<'_> {
         let awaits_any = self.expected.is_empty() && self.at_least > 0;
         let mut windows = Windows {
             rate: self,
@@ -67,14 +67,14 @@ impl Rate {
     fn topic(&self, captures: &[SmolStr]) -> String {
         let mut captures = captures.iter();
         let levels =
-            self.event.pattern.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
+            self.event.topic.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
                 Some(text) => crate::lang::topic::Level::Exact(text.clone()),
                 None => level.clone(),
             });
         levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/")
     }
 
-    fn too_few(&self, at: Time, captures: &[SmolStr], count: u64, last: Option<&Kept>) -> Finding {
+    fn too_few(&self, at: Time, captures: &[SmolStr], count: u64, last: Option<&OwnedObservation>) -> Finding {
         let span = self.per.map_or("in the whole run".into(), |per| format!("for {per}"));
         let reason = match count {
             0 => format!("nothing {} {span}", self.describe(captures)),
@@ -116,10 +116,10 @@ impl Windows<'_> {
     }
 }
 
-impl Watch for Windows<'_> {
-    fn see(&mut self, seen: Seen, desk: &mut Desk) {
+impl PropertyChecker for Windows<'_> {
+    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         let rate = self.rate;
-        let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, desk) else { return };
+        let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, context) else { return };
         self.awaits_any = false;
         let at = self.find(&captures, seen.at);
         let window = &mut self.windows[at];
@@ -137,7 +137,7 @@ impl Watch for Windows<'_> {
             None => window.total > most as u64,
         });
         if is_too_many && window.doubtful == 0 {
-            desk.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
+            context.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
                 let reason =
                     format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
@@ -148,7 +148,7 @@ impl Watch for Windows<'_> {
                     .witness(seen)
             });
         }
-        desk.checked += 1;
+        context.checked += 1;
         window.last = Some(seen.keep());
         if rate.per.is_some() {
             window.times.push_back(seen.at);
@@ -159,11 +159,11 @@ impl Watch for Windows<'_> {
         self.arm(at);
     }
 
-    fn close(&mut self, now: Time, desk: &mut Desk) {
+    fn close(&mut self, now: Time, context: &mut MonitorContext) {
         while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
             let Some((_, at)) = self.deadlines.pop_first() else {
                 self.awaits_any = false;
-                desk.untimely("", Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
+                context.untimely("", Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
                 return;
             };
             let window = &mut self.windows[at];
@@ -171,20 +171,20 @@ impl Watch for Windows<'_> {
             let count =
                 window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
             let topic = self.rate.topic(&window.captures);
-            desk.untimely(&topic, deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
+            context.untimely(&topic, deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
                 self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
             });
         }
     }
 
-    fn finish(&mut self, end: Time, desk: &mut Desk) {
+    fn finish(&mut self, end: Time, context: &mut MonitorContext) {
         let Rate { at_least, per: None, .. } = *self.rate else { return };
         if self.awaits_any {
-            desk.violation("", || self.rate.too_few(end, &[], 0, None));
+            context.violation("", || self.rate.too_few(end, &[], 0, None));
         }
         for window in self.windows.iter().filter(|window| window.total < at_least as u64) {
             let topic = self.rate.topic(&window.captures);
-            desk.violation(&topic, || self.rate.too_few(end, &window.captures, window.total, window.last.as_ref()));
+            context.violation(&topic, || self.rate.too_few(end, &window.captures, window.total, window.last.as_ref()));
         }
     }
 

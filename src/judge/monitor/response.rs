@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 
 use super::backlog::Backlog;
 use super::pairing::Pairing;
-use super::{Desk, Kept, Seen, Sighting, Watch};
+use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
 use crate::lang::expr::EvalError;
 use crate::lang::topic::Captures;
@@ -18,10 +18,10 @@ use crate::mqtt::Role;
 
 #[derive(Clone, Debug)]
 pub(super) struct Response {
-    pub(super) when: Sighting,
-    pub(super) then: Sighting,
+    pub(super) when: EventPattern,
+    pub(super) then: EventPattern,
     /// Any of these cancels the obligations that it matches.
-    pub(super) unless: Vec<Sighting>,
+    pub(super) unless: Vec<EventPattern>,
     pub(super) within: Duration,
     pub(super) not_before: Duration,
     pub(super) one_to_one: bool,
@@ -38,7 +38,7 @@ pub(super) struct Obligations<'s> {
 }
 
 struct Obligation {
-    trigger: Kept,
+    trigger: OwnedObservation,
     /// One for each of `awaited`.
     keys: SmallVec<[SmolStr; 1]>,
     /// Something came that may have been its answer.
@@ -47,7 +47,7 @@ struct Obligation {
 
 /// An event that obligations wait for. They are found by what its topic and its `if:` must have of the trigger.
 struct Awaited<'s> {
-    event: &'s Sighting,
+    event: &'s EventPattern,
     /// With no wildcards the key is the whole topic, so a computed part may span levels.
     is_exact: bool,
     /// What every such topic starts and ends with, so that the pairing is not worked out for others.
@@ -58,13 +58,13 @@ struct Awaited<'s> {
 }
 
 impl Response {
-    pub(super) fn watch(&self) -> Obligations<'_> {
+    pub(super) fn checker(&self) -> Obligations<'_> {
         let events = [&self.then].into_iter().chain(&self.unless);
         let awaited = events.map(|event| Awaited {
             event,
-            is_exact: !event.pattern.has_wildcards(),
+            is_exact: !event.topic.has_wildcards(),
             pairing: event.guard().map(|guard| Pairing::of(guard, self.when.trigger_locals())).unwrap_or_default(),
-            ends: plain_ends(event.pattern.shape()),
+            ends: plain_ends(event.topic.shape()),
             has_unpaired: false,
         });
         Obligations {
@@ -86,8 +86,8 @@ fn plain_ends(shape: &Filter) -> (String, String) {
 
 impl Awaited<'_> {
     /// With the trigger's locals on the desk.
-    fn file(&mut self, at: Time, desk: &Desk) -> Result<(SmolStr, u64), EvalError> {
-        let (pattern, env) = (&self.event.pattern, &mut desk.env(at));
+    fn file(&mut self, at: Time, context: &MonitorContext) -> Result<(SmolStr, u64), EvalError> {
+        let (pattern, env) = (&self.event.topic, &mut context.env(at));
         let key = if self.is_exact { pattern.render(env) } else { pattern.key(env) }?;
         let of_key = FxBuildHasher.hash_one(&key);
         let digest = self.pairing.of_trigger(of_key, env);
@@ -95,7 +95,7 @@ impl Awaited<'_> {
         Ok((key, digest.unwrap_or(of_key)))
     }
 
-    fn key_of<'a>(&self, seen: Seen<'a>) -> Option<(SmolStr, Captures<'a>)> {
+    fn key_of<'a>(&self, seen: Observation<'a>) -> Option<(SmolStr, Captures<'a>)> {
         let topic = &seen.message.body.topic;
         match self.is_exact {
             true => {
@@ -103,7 +103,7 @@ impl Awaited<'_> {
                     || self.pairing.is_empty() || topic.starts_with(&*self.ends.0) && topic.ends_with(&*self.ends.1);
                 (self.event.is_at(seen) && fits()).then(|| (topic.clone(), Captures::new()))
             }
-            false => self.event.captures(seen).map(|captures| (self.event.pattern.key_of(topic), captures)),
+            false => self.event.captures(seen).map(|captures| (self.event.topic.key_of(topic), captures)),
         }
     }
 }
@@ -113,24 +113,24 @@ impl Obligations<'_> {
     fn each_met(
         &mut self,
         way: usize,
-        seen: Seen,
-        desk: &mut Desk,
-        mut settle: impl FnMut(&mut Self, u64, &mut Desk) -> ControlFlow<()>,
+        seen: Observation,
+        context: &mut MonitorContext,
+        mut settle: impl FnMut(&mut Self, u64, &mut MonitorContext) -> ControlFlow<()>,
     ) {
         let awaited = &self.awaited[way];
         let Some((key, captures)) = (self.open.len() > 0).then(|| awaited.key_of(seen)).flatten() else { return };
         let of_key = FxBuildHasher.hash_one(&key);
         let mut digests = [Some(of_key).filter(|_| awaited.pairing.is_empty() || awaited.has_unpaired), None];
         if !awaited.pairing.is_empty() {
-            desk.locals.resize(self.response.when.trigger_locals(), Value::Null);
-            Sighting::push_locals(seen, &captures, desk);
-            match awaited.pairing.of_answer(of_key, &mut desk.env(seen.at)) {
+            context.locals.resize(self.response.when.trigger_locals(), Value::Null);
+            EventPattern::push_locals(seen, &captures, context);
+            match awaited.pairing.of_answer(of_key, &mut context.env(seen.at)) {
                 Ok(None) => return,
                 Ok(digest) => digests[1] = digest,
                 // It settles nothing, but may raise doubts.
                 Err(_) => {
                     for serial in self.open.serials().collect::<Vec<_>>() {
-                        self.concerns(serial, way, &key, seen, &captures, desk);
+                        self.concerns(serial, way, &key, seen, &captures, context);
                     }
                     return;
                 }
@@ -140,7 +140,9 @@ impl Obligations<'_> {
             let mut next = self.open.oldest_with(way, digest);
             while let Some(serial) = next {
                 next = self.open.after(way, serial);
-                if self.concerns(serial, way, &key, seen, &captures, desk) && settle(self, serial, desk).is_break() {
+                if self.concerns(serial, way, &key, seen, &captures, context)
+                    && settle(self, serial, context).is_break()
+                {
                     return;
                 }
             }
@@ -148,32 +150,40 @@ impl Obligations<'_> {
     }
 
     /// Whether the awaited event's topic and conditions hold of this message for that obligation.
-    fn concerns(&mut self, serial: u64, way: usize, key: &str, seen: Seen, captures: &[&str], desk: &mut Desk) -> bool {
+    fn concerns(
+        &mut self,
+        serial: u64,
+        way: usize,
+        key: &str,
+        seen: Observation,
+        captures: &[&str],
+        context: &mut MonitorContext,
+    ) -> bool {
         let (event, obligation) = (self.awaited[way].event, self.open.get(serial));
         if obligation.keys[way] != key {
             return false;
         }
         if event.is_conditional() {
-            self.response.when.set_trigger(obligation.trigger.seen(), desk);
+            self.response.when.set_trigger(obligation.trigger.seen(), context);
         }
-        let admitted = event.admits(seen, captures, desk);
+        let admitted = event.admits(seen, captures, context);
         obligation.in_doubt |= admitted.is_none();
         admitted == Some(true)
     }
 
-    fn answer(&mut self, seen: Seen, desk: &mut Desk) {
+    fn answer(&mut self, seen: Observation, context: &mut MonitorContext) {
         let (response, mut settled) = (self.response, false);
-        self.each_met(0, seen, desk, |all, serial, desk| {
+        self.each_met(0, seen, context, |all, serial, context| {
             let trigger = &all.open.get(serial).trigger;
             let taken = seen.at - trigger.at;
-            if desk.met_itself(&trigger.message, seen.message) {
+            if context.met_itself(&trigger.message, seen.message) {
                 return ControlFlow::Break(());
             }
             if taken < response.not_before {
                 // An answer that an older obligation was ready for says nothing of a newer one.
                 if let Some(Obligation { trigger, .. }) = (!settled).then(|| all.open.remove(serial)) {
                     let reason = || format!("answered after {taken}, which is sooner than {}", response.not_before);
-                    desk.untimely(trigger.topic(), seen.at.before(response.not_before), seen.at, || {
+                    context.untimely(trigger.topic(), seen.at.before(response.not_before), seen.at, || {
                         Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen)
                     });
                 }
@@ -182,24 +192,24 @@ impl Obligations<'_> {
             // An outside client's message is stamped when the rig reads it, which after a stall is too late.
             let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
             if let Some(lag) =
-                desk.stalls.ending_at(trigger.at).filter(|lag| is_outside && taken + *lag > response.within)
+                context.stalls.ending_at(trigger.at).filter(|lag| is_outside && taken + *lag > response.within)
             {
                 let finding =
                     Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen);
-                desk.first_doubt.get_or_insert(finding.unvouched(lag));
+                context.first_inconclusive.get_or_insert(finding.with_lag(lag));
             }
             all.open.remove(serial);
             all.slowest = all.slowest.max(taken);
-            desk.checked += 1;
+            context.checked += 1;
             settled = true;
             if response.one_to_one { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
     }
 
-    fn cancel(&mut self, seen: Seen, desk: &mut Desk) {
+    fn cancel(&mut self, seen: Observation, context: &mut MonitorContext) {
         for way in 1..self.awaited.len() {
-            self.each_met(way, seen, desk, |all, serial, desk| {
-                if !desk.met_itself(&all.open.get(serial).trigger.message, seen.message) {
+            self.each_met(way, seen, context, |all, serial, context| {
+                if !context.met_itself(&all.open.get(serial).trigger.message, seen.message) {
                     all.open.remove(serial);
                     all.cancelled += 1;
                 }
@@ -208,41 +218,41 @@ impl Obligations<'_> {
         }
     }
 
-    fn oblige(&mut self, seen: Seen, desk: &mut Desk) {
-        let Some((captures, Some(true))) = self.response.when.spot(seen, desk) else { return };
-        Sighting::set_trigger_with(seen, &captures, desk);
+    fn oblige(&mut self, seen: Observation, context: &mut MonitorContext) {
+        let Some((captures, Some(true))) = self.response.when.spot(seen, context) else { return };
+        EventPattern::set_trigger_with(seen, &captures, context);
         let (mut keys, mut digests) = (SmallVec::new(), SmallVec::<[u64; 2]>::new());
         for awaited in &mut self.awaited {
-            match awaited.file(seen.at, desk) {
+            match awaited.file(seen.at, context) {
                 Ok((key, digest)) => {
                     keys.push(key);
                     digests.push(digest);
                 }
-                Err(stuck) => return desk.doubt(seen, &stuck),
+                Err(stuck) => return context.cannot_judge(seen, &stuck),
             }
         }
         self.open.push(Obligation { trigger: seen.keep(), keys, in_doubt: false }, &digests);
     }
 }
 
-impl Watch for Obligations<'_> {
+impl PropertyChecker for Obligations<'_> {
     /// The trigger comes last, so that one event can close an obligation and open the next.
-    fn see(&mut self, seen: Seen, desk: &mut Desk) {
-        self.answer(seen, desk);
-        self.cancel(seen, desk);
-        self.oblige(seen, desk);
+    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
+        self.answer(seen, context);
+        self.cancel(seen, context);
+        self.oblige(seen, context);
     }
 
-    fn close(&mut self, now: Time, desk: &mut Desk) {
+    fn close(&mut self, now: Time, context: &mut MonitorContext) {
         let Response { when, then, within, .. } = self.response;
         while let Some((serial, _)) = self.open.oldest().filter(|(_, oldest)| oldest.trigger.at + *within <= now) {
             let Obligation { trigger, in_doubt: false, .. } = self.open.remove(serial) else { continue };
-            let missing = desk.would_describe(trigger.topic()).then(|| {
-                when.set_trigger(trigger.seen(), desk);
-                format!("nothing {}", then.describe(desk))
+            let missing = context.would_describe(trigger.topic()).then(|| {
+                when.set_trigger(trigger.seen(), context);
+                format!("nothing {}", then.describe(context))
             });
             let (missing, deadline) = (missing.unwrap_or_default(), trigger.at + *within);
-            desk.untimely(trigger.topic(), trigger.at, deadline, || {
+            context.untimely(trigger.topic(), trigger.at, deadline, || {
                 Finding::new(deadline, format!("{missing} within {within}"))
                     .witness(trigger.seen())
                     .clue(deadline, missing)

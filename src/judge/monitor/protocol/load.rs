@@ -4,7 +4,7 @@ use smol_str::SmolStr;
 
 use super::grammar::{Grammar, Signature};
 use super::parse::{KEYWORDS, MOST_VARIABLES, parse};
-use super::{EventType, Parameter, Protocol, Sighting};
+use super::{EventPattern, EventType, Parameter, Protocol};
 use crate::device::machine::LoadContext;
 use crate::lang::expr::{Expression, Type};
 use crate::lang::topic::is_name;
@@ -48,19 +48,19 @@ impl Protocol {
         let mut events: Vec<EventType> =
             types.map(|((name, node), signature)| event(name, node, signature, context)).collect::<Result<_>>()?;
         let is_key = |name: &&SmolStr| {
-            events.iter().all(|event| capture(&event.sighting, name).is_some())
+            events.iter().all(|event| capture(&event.pattern, name).is_some())
                 && grammar.events.iter().all(|event| !event.parameters.contains(name))
         };
-        let key: Vec<SmolStr> = events[0].sighting.pattern.shape().names().filter(is_key).cloned().collect();
+        let key: Vec<SmolStr> = events[0].pattern.topic.shape().names().filter(is_key).cloned().collect();
         for event in &mut events {
-            event.key = key.iter().filter_map(|name| capture(&event.sighting, name)).collect();
+            event.key = key.iter().filter_map(|name| capture(&event.pattern, name)).collect();
         }
         Ok(Self { events, grammar, key, most_alternatives, must_finish })
     }
 }
 
-fn capture(sighting: &Sighting, name: &str) -> Option<usize> {
-    sighting.pattern.shape().names().position(|captured| captured == name)
+fn capture(pattern: &EventPattern, name: &str) -> Option<usize> {
+    pattern.topic.shape().names().position(|captured| captured == name)
 }
 
 /// Reads `name` or `name(a, b)`.
@@ -89,7 +89,7 @@ fn event(name: &At<SmolStr>, node: &Node, signature: &Signature, context: &LoadC
     if let Content::Map(entries) = &mut plain.content {
         *entries = entries.iter().filter(|(key, _)| key.value != "with").cloned().collect();
     }
-    let (sighting, scope) = Sighting::load(&plain.read()?, &context.scope, context)?;
+    let (pattern, scope) = EventPattern::load(&plain.read()?, &context.scope, context)?;
     let given: Named<Node> = node.get("with").map(Node::read).transpose()?.unwrap_or_default();
     if let Some((stray, _)) = given.0.iter().find(|(key, _)| !signature.parameters.contains(key)) {
         let message = format!("`{}` has no parameter called `{}`", signature.name, stray.value);
@@ -97,12 +97,12 @@ fn event(name: &At<SmolStr>, node: &Node, signature: &Signature, context: &LoadC
     }
     let parameter = |parameter: &SmolStr| match given.0.iter().find(|(key, _)| key.value == *parameter) {
         Some((_, value)) => Expression::bare(value, &scope).map(Parameter::Computed),
-        None => capture(&sighting, parameter).map(Parameter::Capture).ok_or_else(|| {
+        None => capture(&pattern, parameter).map(Parameter::Capture).ok_or_else(|| {
             name.place
                 .error(format!("nothing gives `{parameter}` its value"))
                 .help(format!("capture `+{parameter}` in the topic, or add `with: {{{parameter}: msg.{parameter}}}`"))
         }),
     };
     let parameters = signature.parameters.iter().map(parameter).collect::<Result<_>>()?;
-    Ok(EventType { sighting, parameters, key: Vec::new() })
+    Ok(EventType { pattern, parameters, key: Vec::new() })
 }

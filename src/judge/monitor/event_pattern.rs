@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Desk, Seen, Sight};
+use super::{MonitorContext, Observation, ObservationKind};
 use crate::device::machine::LoadContext;
 use crate::lang::expr::{EvalError, Expression, Pattern, Scope, Type};
 use crate::lang::topic::Captures;
@@ -14,7 +14,7 @@ use crate::mqtt::{ClientPattern, Role};
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Event")]
-pub(super) struct SightingText {
+pub(super) struct EventPatternText {
     /// A topic, in which `+name` captures a level.
     sent: Option<Node>,
     /// A topic, in which `+name` captures a level.
@@ -29,9 +29,9 @@ pub(super) struct SightingText {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Sighting {
-    pub(super) sight: Sight,
-    pub(super) pattern: Pattern,
+pub(super) struct EventPattern {
+    pub(super) kind: ObservationKind,
+    pub(super) topic: Pattern,
     by: Option<By>,
     guard: Option<Expression>,
 }
@@ -47,7 +47,7 @@ pub(super) fn who(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> {
     Ok(At { place: node.place.clone(), value: ClientPattern::new(&scope.constant(node)?.to_string()) })
 }
 
-impl Sight {
+impl ObservationKind {
     fn payload_type(self, pattern: &Pattern, context: &LoadContext) -> Type {
         match self {
             Self::Sent | Self::Received => context.payload_type(pattern.shape()),
@@ -57,14 +57,14 @@ impl Sight {
     }
 }
 
-impl Sighting {
+impl EventPattern {
     /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic`, the captures and `packet`.
-    pub(super) fn load(text: &At<SightingText>, outer: &Scope, context: &LoadContext) -> Result<(Self, Scope)> {
-        let (sight, mut topic) = match (&text.sent, &text.received, &text.connected, &text.disconnected) {
-            (Some(topic), None, None, None) => (Sight::Sent, topic.clone()),
-            (None, Some(topic), None, None) => (Sight::Received, topic.clone()),
-            (None, None, Some(name), None) => (Sight::Connected, name.clone()),
-            (None, None, None, Some(name)) => (Sight::Disconnected, name.clone()),
+    pub(super) fn load(text: &At<EventPatternText>, outer: &Scope, context: &LoadContext) -> Result<(Self, Scope)> {
+        let (kind, mut topic) = match (&text.sent, &text.received, &text.connected, &text.disconnected) {
+            (Some(topic), None, None, None) => (ObservationKind::Sent, topic.clone()),
+            (None, Some(topic), None, None) => (ObservationKind::Received, topic.clone()),
+            (None, None, Some(name), None) => (ObservationKind::Connected, name.clone()),
+            (None, None, None, Some(name)) => (ObservationKind::Disconnected, name.clone()),
             _ => {
                 return Err(text
                     .place
@@ -73,7 +73,9 @@ impl Sighting {
         };
         let mut pattern = Pattern::read(&topic, outer, outer.locals())?;
         let mut by = text.by.clone();
-        if matches!(sight, Sight::Connected | Sight::Disconnected) && !pattern.has_wildcards() && !pattern.is_computed()
+        if matches!(kind, ObservationKind::Connected | ObservationKind::Disconnected)
+            && !pattern.has_wildcards()
+            && !pattern.is_computed()
         {
             // A plain name may be a fleet's or a glob, which is what `by:` understands.
             let anyone = Node::scalar(&topic.place, Value::text("#"));
@@ -81,7 +83,7 @@ impl Sighting {
             pattern = Pattern::read(&topic, outer, 0)?;
         }
         let mut scope = outer.clone().with_clock();
-        scope.add_local("msg", sight.payload_type(&pattern, context));
+        scope.add_local("msg", kind.payload_type(&pattern, context));
         scope.add_local("topic", Type::Text);
         pattern.declare_captures(&mut scope)?;
         scope.add_packet("packet");
@@ -90,40 +92,40 @@ impl Sighting {
             name => Ok(By::Computed(name)),
         });
         let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope));
-        Ok((Self { sight, pattern, by: by.transpose()?, guard: guard.transpose()? }, scope))
+        Ok((Self { kind, topic: pattern, by: by.transpose()?, guard: guard.transpose()? }, scope))
     }
 
-    pub(super) fn sent(pattern: Pattern) -> Self {
-        Self { sight: Sight::Sent, pattern, by: None, guard: None }
+    pub(super) fn sent(topic: Pattern) -> Self {
+        Self { kind: ObservationKind::Sent, topic, by: None, guard: None }
     }
 
     /// The scope in which other events refer to this one: `trigger`, its captures and `trigger_packet`.
     pub(super) fn as_trigger(&self, context: &LoadContext) -> Result<Scope> {
         let mut scope = context.scope.clone();
-        scope.add_local("trigger", self.sight.payload_type(&self.pattern, context));
-        self.pattern.declare_captures(&mut scope)?;
+        scope.add_local("trigger", self.kind.payload_type(&self.topic, context));
+        self.topic.declare_captures(&mut scope)?;
         scope.add_packet("trigger_packet");
         Ok(scope)
     }
 
     /// Makes the desk's locals those of `as_trigger`.
-    pub(super) fn set_trigger(&self, seen: Seen, desk: &mut Desk) {
+    pub(super) fn set_trigger(&self, seen: Observation, context: &mut MonitorContext) {
         Self::set_trigger_with(
             seen,
-            &self.pattern.shape().captures(&seen.message.body.topic).unwrap_or_default(),
-            desk,
+            &self.topic.shape().captures(&seen.message.body.topic).unwrap_or_default(),
+            context,
         );
     }
 
-    pub(super) fn set_trigger_with(seen: Seen, captures: &[&str], desk: &mut Desk) {
-        desk.locals.clear();
-        desk.locals.push(seen.message.body.payload.value().clone());
-        desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
-        desk.locals.push(seen.message.body.packet());
+    pub(super) fn set_trigger_with(seen: Observation, captures: &[&str], context: &mut MonitorContext) {
+        context.locals.clear();
+        context.locals.push(seen.message.body.payload.value().clone());
+        context.locals.extend(captures.iter().map(|text| Value::text(*text)));
+        context.locals.push(seen.message.body.packet());
     }
 
     pub(super) fn trigger_locals(&self) -> usize {
-        2 + self.pattern.shape().names().count()
+        2 + self.topic.shape().names().count()
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
@@ -135,7 +137,7 @@ impl Sighting {
     }
 
     pub(super) fn is_of_messages(&self) -> bool {
-        matches!(self.sight, Sight::Sent | Sight::Received)
+        matches!(self.kind, ObservationKind::Sent | ObservationKind::Received)
     }
 
     pub(super) fn named_client(&self) -> Option<&At<ClientPattern>> {
@@ -160,43 +162,45 @@ impl Sighting {
     }
 
     /// Whether it is the right kind of event, at the right client. A guest counts only as a sender, unless named.
-    pub(super) fn is_at(&self, seen: Seen) -> bool {
-        seen.sight == self.sight
+    pub(super) fn is_at(&self, seen: Observation) -> bool {
+        seen.kind == self.kind
             && match &self.by {
                 Some(By::Fixed(who)) => seen.client.is_some_and(|client| who.is(client)),
                 Some(By::Computed(_)) => true,
-                None => seen.sight == Sight::Sent || seen.client.is_none_or(|client| client.role != Role::Guest),
+                None => {
+                    seen.kind == ObservationKind::Sent || seen.client.is_none_or(|client| client.role != Role::Guest)
+                }
             }
     }
 
     /// The captures, if all but the conditions match.
-    pub(super) fn captures<'a>(&self, seen: Seen<'a>) -> Option<Captures<'a>> {
-        self.is_at(seen).then(|| self.pattern.shape().captures(&seen.message.body.topic))?
+    pub(super) fn captures<'a>(&self, seen: Observation<'a>) -> Option<Captures<'a>> {
+        self.is_at(seen).then(|| self.topic.shape().captures(&seen.message.body.topic))?
     }
 
     /// Pushes this event's locals after those on the desk.
-    pub(super) fn push_locals(seen: Seen, captures: &[&str], desk: &mut Desk) {
+    pub(super) fn push_locals(seen: Observation, captures: &[&str], context: &mut MonitorContext) {
         let body = &seen.message.body;
-        desk.locals.push(body.payload.value().clone());
-        desk.locals.push(Value::Text(body.topic.clone()));
-        desk.locals.extend(captures.iter().map(|text| Value::text(*text)));
-        desk.locals.push(seen.message.body.packet());
+        context.locals.push(body.payload.value().clone());
+        context.locals.push(Value::Text(body.topic.clone()));
+        context.locals.extend(captures.iter().map(|text| Value::text(*text)));
+        context.locals.push(seen.message.body.packet());
     }
 
     /// Works out the conditions, with the outer locals on the desk. `None`, and a doubt, if they cannot be.
-    pub(super) fn admits(&self, seen: Seen, captures: &[&str], desk: &mut Desk) -> Option<bool> {
+    pub(super) fn admits(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<bool> {
         if !self.is_conditional() {
             return Some(true);
         }
-        let outer = desk.locals.len();
-        Self::push_locals(seen, captures, desk);
-        let admitted = self.conditions_hold(seen, desk);
-        desk.locals.truncate(outer);
-        admitted.map_err(|stuck| desk.doubt(seen, &stuck)).ok()
+        let outer = context.locals.len();
+        Self::push_locals(seen, captures, context);
+        let admitted = self.conditions_hold(seen, context);
+        context.locals.truncate(outer);
+        admitted.map_err(|stuck| context.cannot_judge(seen, &stuck)).ok()
     }
 
-    fn conditions_hold(&self, seen: Seen, desk: &Desk) -> Result<bool, EvalError> {
-        let env = &mut desk.env(seen.at);
+    fn conditions_hold(&self, seen: Observation, context: &MonitorContext) -> Result<bool, EvalError> {
+        let env = &mut context.env(seen.at);
         if let Some(By::Computed(name)) = &self.by {
             let who = ClientPattern::new(&name.eval(env)?.to_string());
             if !seen.client.is_some_and(|client| who.is(client)) {
@@ -207,17 +211,21 @@ impl Sighting {
     }
 
     /// For an event with no trigger: its captures, and what `admits` says.
-    pub(super) fn spot<'a>(&self, seen: Seen<'a>, desk: &mut Desk) -> Option<(Captures<'a>, Option<bool>)> {
+    pub(super) fn spot<'a>(
+        &self,
+        seen: Observation<'a>,
+        context: &mut MonitorContext,
+    ) -> Option<(Captures<'a>, Option<bool>)> {
         let captures = self.captures(seen)?;
-        desk.locals.clear();
-        let admitted = self.admits(seen, &captures, desk);
+        context.locals.clear();
+        let admitted = self.admits(seen, &captures, context);
         Some((captures, admitted))
     }
 
     /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals on the desk.
-    pub(super) fn describe(&self, desk: &Desk) -> String {
-        let topic = self.pattern.render(&mut desk.env(crate::lang::Time::ZERO));
-        self.describe_on(&topic.unwrap_or_else(|_| self.pattern.expression().text().into()))
+    pub(super) fn describe(&self, context: &MonitorContext) -> String {
+        let topic = self.topic.render(&mut context.env(crate::lang::Time::ZERO));
+        self.describe_on(&topic.unwrap_or_else(|_| self.topic.expression().text().into()))
     }
 
     pub(super) fn describe_on(&self, topic: &str) -> String {
@@ -227,19 +235,19 @@ impl Sighting {
             None => String::new(),
         };
         let guard = self.guard.as_ref().map(|guard| format!(" where `{}`", guard.text().trim())).unwrap_or_default();
-        match (self.sight, &self.by) {
-            (Sight::Sent, _) => format!("sent on {topic}{by}{guard}"),
-            (Sight::Received, _) => format!("received on {topic}{by}{guard}"),
-            (Sight::Connected, Some(By::Fixed(who))) => format!("connected as {}{guard}", who.value),
-            (Sight::Connected, _) => format!("connected as {topic}{guard}"),
-            (Sight::Disconnected, Some(By::Fixed(who))) => format!("disconnected as {}{guard}", who.value),
-            (Sight::Disconnected, _) => format!("disconnected as {topic}{guard}"),
+        match (self.kind, &self.by) {
+            (ObservationKind::Sent, _) => format!("sent on {topic}{by}{guard}"),
+            (ObservationKind::Received, _) => format!("received on {topic}{by}{guard}"),
+            (ObservationKind::Connected, Some(By::Fixed(who))) => format!("connected as {}{guard}", who.value),
+            (ObservationKind::Connected, _) => format!("connected as {topic}{guard}"),
+            (ObservationKind::Disconnected, Some(By::Fixed(who))) => format!("disconnected as {}{guard}", who.value),
+            (ObservationKind::Disconnected, _) => format!("disconnected as {topic}{guard}"),
         }
     }
 
     /// Such as "sent on room/+room/temp", as it was written.
     pub(super) fn describe_any(&self) -> String {
-        self.describe_on(&self.pattern.shape().to_string())
+        self.describe_on(&self.topic.shape().to_string())
     }
 }
 
