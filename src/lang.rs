@@ -4,6 +4,7 @@ pub(crate) mod decimal;
 mod diagnostic;
 pub(crate) mod expr;
 mod random;
+pub(crate) mod set_cover;
 pub(crate) mod stamp;
 mod text;
 mod time;

@@ -2,6 +2,7 @@
 
 use super::{Findings, Record};
 use crate::judge::outcome::Judge;
+use crate::lang::set_cover;
 
 /// A part of the table. `None` is all of its kind.
 #[derive(Clone, Copy, Default)]
@@ -55,7 +56,7 @@ impl Findings {
     /// The fewest scenarios that kill all that the whole suite kills, and whether none fewer is proved to.
     pub(crate) fn smallest_suite(&self) -> (Vec<usize>, bool) {
         let killed = self.mutants.iter().filter(|mutant| mutant.counts() && !mutant.caught.is_empty());
-        smallest_cover(killed.map(|mutant| mutant.caught.iter().map(|catch| catch.scenario).collect()).collect())
+        set_cover::smallest(killed.map(|mutant| mutant.caught.iter().map(|catch| catch.scenario).collect()).collect())
     }
 }
 
@@ -66,50 +67,8 @@ fn pearson(points: &[(f64, f64)]) -> Option<f64> {
     (spread > 0.0).then(|| sum(&|x, y| (x - mean_x) * (y - mean_y)) / spread.sqrt())
 }
 
-/// The smallest set that has a member of each of `needs`, by branch and bound from a greedy answer.
-fn smallest_cover(mut needs: Vec<Vec<usize>>) -> (Vec<usize>, bool) {
-    const MOST_STEPS: usize = 5_000_000;
-    needs.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
-    needs.dedup();
-    let mut best = Vec::new();
-    let mut open: Vec<&[usize]> = needs.iter().map(Vec::as_slice).collect();
-    while let Some(&pick) = open.first().and_then(|need| {
-        need.iter().min_by_key(|option| std::cmp::Reverse(open.iter().filter(|need| need.contains(option)).count()))
-    }) {
-        best.push(pick);
-        open.retain(|need| !need.contains(&pick));
-    }
-    let mut steps = MOST_STEPS;
-    search(&needs.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut Vec::new(), &mut best, &mut steps);
-    best.sort_unstable();
-    (best, steps > 0)
-}
-
-fn search(open: &[&[usize]], chosen: &mut Vec<usize>, best: &mut Vec<usize>, steps: &mut usize) {
-    let Some(narrowest) = open.first() else { return best.clone_from(chosen) };
-    // Needs that share no option each take one of their own.
-    let mut used = rustc_hash::FxHashSet::<usize>::default();
-    let is_apart = |need: &&&[usize]| {
-        let is_apart = need.iter().all(|option| !used.contains(option));
-        used.extend(need.iter().filter(|_| is_apart));
-        is_apart
-    };
-    let least = chosen.len() + open.iter().filter(is_apart).count();
-    for option in *narrowest {
-        *steps = steps.saturating_sub(open.len());
-        if least >= best.len() || *steps == 0 {
-            return;
-        }
-        chosen.push(*option);
-        search(&open.iter().copied().filter(|need| !need.contains(option)).collect::<Vec<_>>(), chosen, best, steps);
-        chosen.pop();
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::collection::{btree_set, vec};
-    use proptest::prelude::*;
 
     use super::*;
 
@@ -120,17 +79,5 @@ mod tests {
         let points: Vec<_> = lengths.into_iter().zip(kills).collect();
         assert_eq!(format!("{:.2}", pearson(&points).unwrap()), "0.93");
         assert_eq!(pearson(&[(1.0, 2.0), (1.0, 3.0)]), None);
-    }
-
-    proptest! {
-        #![proptest_config(crate::lang::property_tests())]
-
-        #[test]
-        fn no_smaller_suite_kills_them_all(needs in vec(btree_set(0..8_usize, 1..4), 0..14)) {
-            let covers = |mask: &u32| needs.iter().all(|need| need.iter().any(|option| mask >> option & 1 == 1));
-            let (cover, is_proved) = smallest_cover(needs.iter().map(|need| need.iter().copied().collect()).collect());
-            prop_assert!(is_proved && covers(&cover.iter().map(|option| 1 << option).sum()));
-            prop_assert_eq!(Some(cover.len() as u32), (0..256).filter(covers).map(u32::count_ones).min());
-        }
     }
 }

@@ -134,17 +134,10 @@ pub(super) fn cover(tests: &[Test], kills: &[Vec<Kill>]) -> Vec<usize> {
     let best: Vec<Kill> =
         mutants.clone().map(|at| kills.iter().map(|row| row[at]).max().unwrap_or(Kill::Never)).collect();
     let serves = |test: usize, mutant: usize| kills[test][mutant] == best[mutant];
-    let (mut left, mut chosen): (Vec<usize>, Vec<usize>) =
-        (mutants.filter(|at| best[*at] > Kill::Never).collect(), Vec::new());
-    let needy = left.clone();
-    while !left.is_empty() {
-        let worth = |test: &usize| {
-            (std::cmp::Reverse(left.iter().filter(|mutant| serves(*test, **mutant)).count()), tests[*test].steps.len())
-        };
-        let Some(test) = (0..tests.len()).min_by_key(worth) else { break };
-        left.retain(|mutant| !serves(test, *mutant));
-        chosen.push(test);
-    }
+    let needy: Vec<usize> = mutants.filter(|at| best[*at] > Kill::Never).collect();
+    let served = |test| needy.iter().filter(move |mutant| serves(test, **mutant));
+    let worth = |test: usize, added: &[_]| (added.len(), std::cmp::Reverse(tests[test].steps.len()));
+    let mut chosen = crate::lang::set_cover::greedy(tests.len(), served, worth);
     // Later choices can make an earlier one needless.
     for test in chosen.clone() {
         if needy.iter().all(|mutant| chosen.iter().any(|other| *other != test && serves(*other, *mutant))) {

@@ -1,11 +1,9 @@
 //! Chooses few cases in which every pair of choices that any case makes is still made.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use indexmap::IndexSet;
-use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
+
+use crate::lang::set_cover;
 
 /// Whether each case is kept. It is greedy: next comes the case that adds most, and of equals the earliest.
 pub(super) fn reduce(cases: &[&[(SmolStr, String)]]) -> Vec<bool> {
@@ -23,17 +21,9 @@ pub(super) fn reduce(cases: &[&[(SmolStr, String)]]) -> Vec<bool> {
         let skip = usize::from(own.len() > 1);
         own.iter().enumerate().flat_map(move |(at, a)| own[at + skip..].iter().map(move |b| (*a.min(b), *a.max(b))))
     };
-    let (mut covered, mut kept) = (FxHashSet::default(), vec![cases.len() == 1; cases.len()]);
-    let mut queue: BinaryHeap<_> = (0..cases.len()).map(|case| (pairs(case).count(), Reverse(case))).collect();
-    while let Some((bound, Reverse(case))) = queue.pop() {
-        match pairs(case).filter(|pair| !covered.contains(pair)).count() {
-            0 => {}
-            gain if gain < bound => queue.push((gain, Reverse(case))),
-            _ => {
-                kept[case] = true;
-                covered.extend(pairs(case));
-            }
-        }
+    let mut kept = vec![cases.len() == 1; cases.len()];
+    for case in set_cover::greedy(cases.len(), pairs, |_, added| added.len()) {
+        kept[case] = true;
     }
     kept
 }
