@@ -12,7 +12,7 @@ pub(crate) mod topic;
 pub(crate) mod value;
 pub(crate) mod yaml;
 
-pub(crate) use diagnostic::{Blame, Diagnostic, Excerpt, Mistake, Result, Span, suggest};
+pub(crate) use diagnostic::{Blame, Diagnostic, ErrorKind, Excerpt, Mistake, Result, Span, suggest};
 #[cfg(test)]
 pub(crate) use random::property_tests;
 pub(crate) use random::{Dice, digest};

@@ -9,7 +9,7 @@ use super::hub::Timer;
 use super::packet::Delivery;
 use crate::device::Alarm;
 use crate::judge::TestAction;
-use crate::lang::Time;
+use crate::lang::{ErrorKind, Time};
 use crate::mqtt::{ClientId, Message};
 use crate::network::Ticket;
 
@@ -98,9 +98,12 @@ impl Agenda {
     }
 
     /// Counts one thing that a device does without time passing. Says what is wrong if it is one too many.
-    pub(super) fn spend(&mut self) -> Result<(), String> {
+    pub(super) fn spend(&mut self) -> Result<(), (ErrorKind, String)> {
         if self.waiting > MOST_WAITING {
-            return Err(format!("more than {MOST_WAITING} messages and timers are waiting at once"));
+            return Err((
+                ErrorKind::Other,
+                format!("more than {MOST_WAITING} messages and timers are waiting at once"),
+            ));
         }
         let endless = || {
             format!(
@@ -108,7 +111,7 @@ impl Agenda {
                 self.full_allowance
             )
         };
-        self.allowance = self.allowance.checked_sub(1).ok_or_else(endless)?;
+        self.allowance = self.allowance.checked_sub(1).ok_or_else(|| (ErrorKind::Loop, endless()))?;
         Ok(())
     }
 }

@@ -180,8 +180,8 @@ impl<'s> Stage<'s> {
     ) -> Result<()> {
         let (client, now, machine) = (&turn.audience.scenario.clients[id.0], turn.now(), self.devices[id.0].machine());
         let file = &turn.audience.scenario.file;
-        let endless = |why: String, doing: &dyn std::fmt::Display| {
-            let error = Diagnostic::new(format!("at {now}, {why}")).in_file(file);
+        let endless = |(kind, why): (_, String), doing: &dyn std::fmt::Display| {
+            let error = Diagnostic::new(format!("at {now}, {why}")).of_kind(kind).in_file(file);
             error.help(format!(
                 "the last was {} {doing}; guard a rule in the loop with `if:`, or let it wait with `after:`",
                 client.name

@@ -17,13 +17,22 @@ pub(crate) enum Blame {
     Rig,
 }
 
-/// Boxed, so that a `Result` stays small on the paths that succeed.
+/// What went wrong, for the callers that act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    /// The devices go on acting without end.
+    Loop,
+    Other,
+}
+
+/// An error or a warning, with its place and its help. Boxed, so that a `Result` stays small on the paths that succeed.
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnostic(Box<Details>);
 
 #[derive(Clone, Debug)]
 struct Details {
     blame: Blame,
+    kind: ErrorKind,
     message: String,
     location: Option<String>,
     excerpt: Option<Excerpt>,
@@ -45,6 +54,7 @@ impl Diagnostic {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             blame: Blame::Input,
+            kind: ErrorKind::Other,
             message: message.into(),
             location: None,
             excerpt: None,
@@ -57,6 +67,11 @@ impl Diagnostic {
         let mut diagnostic = Self::new(message);
         diagnostic.0.blame = Blame::Rig;
         diagnostic
+    }
+
+    pub(crate) fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     pub(crate) fn in_file(mut self, file: impl fmt::Display) -> Self {
@@ -99,6 +114,10 @@ impl Diagnostic {
         self.0.blame
     }
 
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
     pub(crate) fn message(&self) -> &str {
         &self.0.message
     }
@@ -127,7 +146,10 @@ impl fmt::Display for Diagnostic {
             (Some(help), None) => write!(out, "\n  help: {}", printable(help)),
             (None, _) => Ok(()),
         }?;
-        quoted.iter().try_for_each(|line| write!(out, "\n  > {}", printable(line)))
+        for line in quoted {
+            write!(out, "\n  > {}", printable(line))?;
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use crate::campaign::{Campaign, Runner};
 use crate::engine::Observer;
 use crate::judge::mutation::{Crash, Names};
 use crate::judge::outcome::Outcome;
-use crate::lang::{Blame, Diagnostic, Result};
+use crate::lang::{Blame, Diagnostic, ErrorKind, Result};
 use crate::mqtt::{End, Event, EventKind};
 use crate::scenario::Scenario;
 
@@ -101,7 +101,7 @@ impl<'c> Stage<'c> {
         let broke = |loops, reason| Ending::Broke(Crash { scenario: number, loops, reason });
         let ending = match outcome {
             Err(error) if error.blame() == Blame::Rig => return Err(error),
-            Err(error) => broke(measures.is_runaway() || error.message().ends_with("forever"), error.message().into()),
+            Err(error) => broke(measures.is_runaway() || error.kind() == ErrorKind::Loop, error.message().into()),
             Ok(outcome) => match outcome
                 .services
                 .iter()
