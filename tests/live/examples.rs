@@ -1,5 +1,5 @@
 //! The systems with real services: each passes, and each of its service's bugs is caught by the judge meant for it.
-//! These keep real time, so run them one at a time.
+//! These run in real time, so run them one at a time.
 
 use crate::rig::{Folder, mqrig};
 

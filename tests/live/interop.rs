@@ -1,4 +1,4 @@
-//! With other people's brokers, clients and runtimes. These keep real time, so run them one at a time.
+//! With other people's brokers, clients and runtimes. These run in real time, so run them one at a time.
 
 use std::process::Command;
 
