@@ -4,5 +4,9 @@ mod interpreter;
 pub(crate) mod machine;
 pub(crate) mod mutate;
 pub(crate) mod plugin;
+mod stepper;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use interpreter::{Act, Alarm, Call, Interpreter, Probe, Reaction, Stimulus, position_of};
+pub(crate) use stepper::{Stepper, agrees};

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Campaign, Runner};
+use crate::device::agrees;
 use crate::engine::Observer;
 use crate::judge::Verdict;
 use crate::judge::outcome::Outcome;
-use crate::lang::{Diagnostic, Duration, Result, Time, Value, suggest};
+use crate::lang::{Diagnostic, Duration, Result, Time, suggest};
 use crate::model::automaton::{Automaton, Form};
 use crate::model::conform::{Bounds, Heard, System, Walk};
 use crate::mqtt::{ClientId, End, Event, EventKind};
@@ -76,16 +77,6 @@ pub(crate) fn walk(
     let walk = Walk::take(automaton, &mut running, bounds);
     let last = running.finish();
     Ok((walk?, running.failed.or(last?)))
-}
-
-/// The fields that the model gives must be equal. The system may add others.
-fn agrees(expected: &Value, actual: &Value) -> bool {
-    match (expected, actual) {
-        (Value::Record(fields), Value::Record(_)) => {
-            fields.iter().all(|(name, value)| actual.field(name).is_some_and(|actual| agrees(value, actual)))
-        }
-        _ => expected == actual,
-    }
 }
 
 impl Observer for Ear<'_> {

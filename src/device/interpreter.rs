@@ -32,7 +32,7 @@ pub(crate) struct Interpreter<'m> {
     /// Its last announcement, while it is connected.
     announced: Option<Box<Publication>>,
     /// Only while a model is being explored.
-    probe: Option<Box<Probe>>,
+    pub(crate) probe: Option<Box<Probe>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,7 +46,8 @@ struct Clock {
 /// A wake-up call that a device asked for, to be handed back to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Alarm {
-    clock: usize,
+    /// A rule's number, or after the rules a named timer's.
+    pub(crate) clock: usize,
     count: u64,
 }
 
@@ -97,6 +98,12 @@ pub(crate) struct Reaction {
     pub(crate) calls: Vec<Call>,
     locals: Vec<Value>,
     undo: Vec<(usize, Value)>,
+}
+
+impl Reaction {
+    pub(crate) fn has_skipped(&self) -> bool {
+        self.acts.iter().any(|act| matches!(act, Act::Skipped { .. }))
+    }
 }
 
 impl<'m> Interpreter<'m> {

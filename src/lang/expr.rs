@@ -4,9 +4,9 @@ mod boundary;
 mod check;
 mod domain;
 mod eval;
-mod formula;
 mod function;
 mod lex;
+mod operation;
 mod operator;
 mod parse;
 mod pattern;
@@ -20,6 +20,7 @@ mod variant;
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
 use smol_str::SmolStr;
 
 use crate::lang::yaml::{Node, Place};
@@ -28,20 +29,20 @@ use crate::lang::{Diagnostic, Mistake, Result, Span, Value};
 pub(crate) use boundary::{Comparison, Margin, Read};
 pub(crate) use domain::Domain;
 pub(crate) use eval::Env;
-pub(crate) use formula::{Formula, Operation};
 use function::Function;
 pub(crate) use function::packet::packet;
+pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
 pub(crate) use pattern::Pattern;
 pub(crate) use scope::Scope;
-pub(crate) use template::Template;
+pub(crate) use template::{Shape, Template};
 pub(crate) use types::{Screen, Type};
 pub(crate) use variant::{MOST_ALTERNATIVES, MutationOperator, Variant, each as each_variant};
 
 /// A checked expression, with the text and the place it came from.
 #[derive(Clone, Debug)]
 pub(crate) struct Expression {
-    root: Expr,
+    pub(crate) root: Expr,
     source: Arc<Source>,
 }
 
@@ -51,15 +52,17 @@ struct Source {
     text: SmolStr,
 }
 
+/// A node of the checked tree.
 #[derive(Clone, Debug)]
-struct Expr {
-    kind: Kind,
+pub(crate) struct Expr {
+    pub(crate) kind: Kind,
     ty: Type,
-    span: Span,
+    pub(crate) span: Span,
 }
 
+/// What an `Expr` computes, and from which operands.
 #[derive(Clone, Debug)]
-enum Kind {
+pub(crate) enum Kind {
     /// A literal or a parameter.
     Constant(Value),
     /// A device's variable.
@@ -205,6 +208,18 @@ impl Expression {
         self.root.is_constant()
     }
 
+    /// The value of `expr`, which is a node of this tree, if it is known at load.
+    pub(crate) fn known(&self, expr: &Expr) -> Option<Value> {
+        if !expr.is_constant() {
+            return None;
+        }
+        eval::Evaluator::new(&mut Env::default(), &self.source).value(expr).ok()
+    }
+
+    pub(crate) fn as_constant(&self) -> Option<Value> {
+        self.known(&self.root)
+    }
+
     /// Whether one device always gets the same value from it.
     pub(crate) fn is_steady(&self) -> bool {
         !self.root.any(&mut |expr| expr.varies() && !matches!(expr.kind, Kind::Position))
@@ -243,9 +258,7 @@ impl Expression {
     /// The device and position of what it shows, if this is just one shown value.
     pub(crate) fn as_shown(&self) -> Option<(usize, usize)> {
         let Kind::Shown(device, at) = &self.root.kind else { return None };
-        let number =
-            device.is_constant().then(|| eval::Evaluator::new(&mut Env::default(), &self.source).value(device))?;
-        Some((number.ok()?.as_whole()? as usize, *at))
+        Some((self.known(device)?.as_whole()? as usize, *at))
     }
 
     pub(crate) fn reads_clock(&self) -> bool {
@@ -270,24 +283,21 @@ impl Expr {
         Self { ty: Type::of(&value), kind: Kind::Constant(value), span }
     }
 
-    fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
-        test(self)
-            || match &self.kind {
-                Kind::Shown(inner, _)
-                | Kind::Field(inner, _)
-                | Kind::Not(inner)
-                | Kind::Negate(inner)
-                | Kind::Has(inner) => inner.any(test),
-                Kind::Index(pair) | Kind::Binary(_, pair) | Kind::Default(pair) => {
-                    pair.iter().any(|expr| expr.any(test))
-                }
-                Kind::Conditional(parts) => parts.iter().any(|expr| expr.any(test)),
-                Kind::List(parts) | Kind::Call(_, parts) | Kind::Join(parts) => parts.iter().any(|expr| expr.any(test)),
-                Kind::Each { value, list, filter } => {
-                    [value, list].into_iter().chain(filter).any(|expr| expr.any(test))
-                }
-                _ => false,
+    pub(crate) fn operands(&self) -> SmallVec<[&Expr; 3]> {
+        match &self.kind {
+            Kind::Shown(one, _) | Kind::Field(one, _) | Kind::Not(one) | Kind::Negate(one) | Kind::Has(one) => {
+                smallvec![&**one]
             }
+            Kind::Index(pair) | Kind::Binary(_, pair) | Kind::Default(pair) => pair.iter().collect(),
+            Kind::Conditional(parts) => parts.iter().collect(),
+            Kind::List(parts) | Kind::Call(_, parts) | Kind::Join(parts) => parts.iter().collect(),
+            Kind::Each { value, list, filter } => [value, list].into_iter().chain(filter).map(Box::as_ref).collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+        test(self) || self.operands().iter().any(|operand| operand.any(test))
     }
 
     /// Whether the value is known at load.

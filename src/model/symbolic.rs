@@ -3,7 +3,6 @@
 //! `step` turns each machine into binary decision diagrams, `product` pairs them, and `search` looks for a way to a
 //! step that one can take and the other cannot. No witness is given out until `explicit` has replayed it in the interpreter.
 
-mod doubt;
 mod evaluate;
 mod explicit;
 mod flow;
@@ -24,6 +23,7 @@ pub(crate) mod suite;
 mod term;
 #[cfg(test)]
 mod tests;
+mod unsupported;
 
 use smol_str::SmolStr;
 
@@ -36,9 +36,9 @@ use run::Run;
 use slot::Slot;
 use store::{Reuse, Store};
 
-pub(crate) use doubt::likeness;
 pub(crate) use product::Change;
 pub(crate) use run::{Input, Response};
+pub(crate) use unsupported::likeness;
 
 /// Steps of the solver, for each search. That is a few seconds.
 pub(crate) const BUDGET: u64 = 200_000_000;
@@ -169,7 +169,7 @@ impl Lens {
 
 impl<'m> Pair<'m> {
     fn new(machines: [&'m Machine; 2], setup: Setup<'m>) -> Result<Self, Verdict> {
-        if let Some(what) = machines.into_iter().find_map(doubt::obstacle) {
+        if let Some(what) = machines.into_iter().find_map(unsupported::obstacle) {
             return Err(Verdict::Unknown(format!("the solver cannot follow {what}")));
         }
         let starts = match machines.map(|machine| Run::start(machine, setup.position, setup.is_device)) {
@@ -188,9 +188,8 @@ impl<'m> Pair<'m> {
     fn listeners(&self, side: usize) -> impl Iterator<Item = (usize, &'m Rule, &Filter)> {
         let rules = self.machines[side].rules.iter().enumerate();
         let rules = rules.filter(|(_, rule)| matches!(*rule.trigger, Trigger::Received { .. }));
-        rules
-            .zip(self.starts[side].device().subscriptions())
-            .map(|((number, rule), (filter, _))| (number, rule, filter))
+        let filters = self.starts[side].stepper.device.subscriptions();
+        rules.zip(filters).map(|((number, rule), (filter, _))| (number, rule, filter))
     }
 
     fn has_same_slots(&self) -> bool {
@@ -203,7 +202,7 @@ impl<'m> Pair<'m> {
 
     /// What comes before any search: a device's first connection, and the timers that are due at once.
     fn prelude(&self) -> Vec<Input> {
-        let is_due = self.starts.iter().any(|run| run.patience() == Some(Duration::ZERO));
+        let is_due = self.starts.iter().any(|run| run.until_timer() == Some(Duration::ZERO));
         let Machine { rules, connection, .. } = self.machines[SPECIFICATION];
         let connects = connection.at_first.is_none()
             && connection.through.is_none()
@@ -217,7 +216,7 @@ impl<'m> Pair<'m> {
 
     /// Why a search that finds nothing proves nothing, if it does not.
     fn doubt(&self) -> Option<Reason> {
-        self.machines.into_iter().find_map(doubt::omission).map(|what| format!("the solver cannot follow {what}"))
+        self.machines.into_iter().find_map(unsupported::omission).map(|what| format!("the solver cannot follow {what}"))
     }
 
     /// Aichernig and Jöbstl's relation where the two have the same state, and otherwise the same on inputs and outputs alone.

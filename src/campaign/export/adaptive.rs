@@ -7,7 +7,6 @@ use indexmap::{IndexMap, IndexSet};
 use super::spelling::{self, literal, quoted};
 use super::{Export, row};
 use crate::device::machine::Effect;
-use crate::lang::expr::Formula;
 use crate::lang::{Diagnostic, Duration, Result, Time, Value};
 use crate::model::symbolic::suite::{Step, Test};
 use crate::model::symbolic::{Input, Response};
@@ -29,11 +28,9 @@ impl Export<'_> {
     pub(crate) fn write_adaptive(self, model: &Specification, tests: &[Test], stem: &str) -> Result<Vec<PathBuf>> {
         let steps = || tests.iter().flat_map(|test| &test.steps);
         let fixed = model.machine.effects().into_iter().filter_map(|effect| match effect {
-            Effect::Send(send) => Some(send.topic.expression().formula()),
+            Effect::Send(send) => send.topic.expression().as_constant().map(|topic| topic.to_string()),
             _ => None,
         });
-        let fixed =
-            fixed.filter_map(|topic| if let Formula::Constant(topic) = topic { Some(topic.to_string()) } else { None });
         let heard =
             steps().flat_map(|step| step.onward.iter().chain(&step.inconclusive)).flat_map(|response| &response.sends);
         let mut outputs = IndexMap::new();

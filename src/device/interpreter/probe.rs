@@ -1,6 +1,6 @@
 //! Lets an explorer steer a machine's choices, and see which branches it took and how narrowly.
 
-use super::{Alarm, Interpreter};
+use super::Interpreter;
 use crate::device::machine::Branch;
 use crate::lang::expr::{Expression, Margin};
 use crate::lang::{Time, Value};
@@ -26,20 +26,10 @@ impl Probe {
     }
 }
 
-impl Alarm {
-    /// A rule's number, or after the rules a named timer's.
-    pub(crate) fn clock(self) -> usize {
-        self.clock
-    }
-}
-
 impl Interpreter<'_> {
-    pub(crate) fn attach(&mut self, probe: Probe) {
-        self.probe = Some(Box::new(probe));
-    }
-
-    pub(crate) fn detach(&mut self) -> Probe {
-        self.probe.take().map_or_else(Probe::default, |probe| *probe)
+    /// How often an `every:` rule has come round.
+    pub(crate) fn ticks(&self, rule: usize) -> u64 {
+        self.clocks[rule].count
     }
 
     /// Its state's number, and its variables.

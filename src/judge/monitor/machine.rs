@@ -8,11 +8,11 @@ use smol_str::SmolStr;
 use super::event_pattern::key_of;
 use super::{EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, View};
 use crate::device::machine::Machine;
-use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
+use crate::device::{Act, Alarm, Interpreter, Reaction, Stepper, Stimulus, agrees};
 use crate::judge::Finding;
 use crate::lang::expr::EvalError;
 use crate::lang::yaml::At;
-use crate::lang::{Dice, Duration, Filter, Time, Value, counted};
+use crate::lang::{Dice, Duration, Filter, Time, counted};
 use crate::mqtt::{ClientPattern, Publication};
 
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub(super) struct Instances<'s> {
     specification: &'s Specification,
     instances: Vec<Instance<'s>>,
     by_key: FxHashMap<SmolStr, usize>,
-    /// By time, then by the order they were set in.
+    /// Says which instance's timer is next: by time, then by the order they were set in.
     alarms: BTreeMap<(Time, u64), (usize, Alarm)>,
     /// Of each output that is owed: its deadline, its serial number and its instance.
     deadlines: BTreeSet<(Time, u64, usize)>,
@@ -42,7 +42,7 @@ pub(super) struct Instances<'s> {
 
 struct Instance<'s> {
     /// Gone once an input could not be judged, since its state is then unknown.
-    device: Option<Interpreter<'s>>,
+    stepper: Option<Stepper<'s>>,
     owed: VecDeque<Owed<'s>>,
     last_input: Option<OwnedObservation>,
 }
@@ -80,17 +80,7 @@ impl Specification {
     }
 }
 
-/// The fields that the specification gives must be equal. The system may add others.
-fn agrees(expected: &Value, actual: &Value) -> bool {
-    match (expected, actual) {
-        (Value::Record(fields), Value::Record(_)) => {
-            fields.iter().all(|(name, value)| actual.field(name).is_some_and(|actual| agrees(value, actual)))
-        }
-        _ => expected == actual,
-    }
-}
-
-impl<'s> Owed<'s> {
+impl Owed<'_> {
     fn finding(&self, at: Time, reason: String) -> Finding {
         let finding = self.input.iter().fold(Finding::new(at, reason), |finding, input| finding.witness(input.seen()));
         let state = self.state.map(|state| format!(", now in {state},")).unwrap_or_default();
@@ -106,27 +96,11 @@ impl<'s> Instances<'s> {
         let at = self.instances.len();
         self.by_key.insert(key, at);
         let started = Interpreter::new(&self.specification.machine, 0, context.origin, Dice::stream(0, &[]))
-            .and_then(|mut device| device.start(now, &mut self.reaction).map(|()| device));
-        self.instances.push(Instance {
-            device: started.as_ref().ok().cloned(),
-            owed: VecDeque::new(),
-            last_input: None,
-        });
-        self.take_acts(at, now, None, started.err(), context);
+            .and_then(|device| Stepper::start(device, now, &mut self.reaction));
+        let error = started.as_ref().err().cloned();
+        self.instances.push(Instance { stepper: started.ok(), owed: VecDeque::new(), last_input: None });
+        self.take_acts(at, now, None, error, context);
         at
-    }
-
-    fn step(
-        &mut self,
-        at: usize,
-        stimulus: Stimulus,
-        now: Time,
-        input: Option<Observation>,
-        context: &mut MonitorContext,
-    ) {
-        let Some(device) = &mut self.instances[at].device else { return };
-        let stuck = device.react(stimulus, now, &mut self.reaction).err();
-        self.take_acts(at, now, input, stuck, context);
     }
 
     fn take_acts(
@@ -134,7 +108,7 @@ impl<'s> Instances<'s> {
         at: usize,
         now: Time,
         input: Option<Observation>,
-        mut stuck: Option<EvalError>,
+        mut error: Option<EvalError>,
         context: &mut MonitorContext,
     ) {
         let instance = &mut self.instances[at];
@@ -142,35 +116,30 @@ impl<'s> Instances<'s> {
             self.serial += 1;
             match act {
                 Act::Send(output) => {
-                    let state = instance.device.as_ref().and_then(Interpreter::state);
-                    instance.owed.push_back(Owed {
-                        serial: self.serial,
-                        since: now,
-                        output,
-                        input: input.map(Observation::keep),
-                        state,
-                    });
+                    let state = instance.stepper.as_ref().and_then(|stepper| stepper.device.state());
+                    let input = input.map(Observation::keep);
+                    instance.owed.push_back(Owed { serial: self.serial, since: now, output, input, state });
                     self.deadlines.insert((now + self.specification.within, self.serial, at));
                 }
-                Act::Wake(time, alarm) => drop(self.alarms.insert((time, self.serial), (at, alarm))),
-                Act::Skipped { why, .. } => stuck = stuck.or(Some(why)),
+                Act::Wake(time, alarm) => {
+                    self.alarms.insert((time, self.serial), (at, alarm));
+                }
+                Act::Skipped { why, .. } => error = error.or(Some(why)),
                 Act::Entered(_) | Act::Replayed => {}
             }
         }
-        let Some(stuck) = stuck else { return };
+        let Some(error) = error else { return };
         self.abandon(at);
-        match input {
-            Some(input) => context.cannot_judge(input, &stuck),
-            None => drop(
-                context
-                    .first_inconclusive
-                    .get_or_insert(Finding::new(now, format!("the specification is stuck: {}", stuck.message()))),
-            ),
+        if let Some(input) = input {
+            context.cannot_judge(input, &error);
+        } else {
+            let reason = format!("the specification is stuck: {}", error.message());
+            context.first_inconclusive.get_or_insert(Finding::new(now, reason));
         }
     }
 
     fn abandon(&mut self, at: usize) {
-        self.instances[at].device = None;
+        self.instances[at].stepper = None;
         while self.settle(at, 0).is_some() {}
     }
 
@@ -211,14 +180,20 @@ impl<'s> Instances<'s> {
                     .first_inconclusive
                     .get_or_insert(Finding::new(time, "the specification's timers fire forever in one instant".into()));
             }
-            self.step(at, Stimulus::Alarm(alarm), time, None, context);
+            // A timer that has been cancelled is no longer among its stepper's.
+            if let Some(stepper) = &mut self.instances[at].stepper
+                && stepper.timers().any(|(_, pending)| pending == alarm)
+            {
+                let error = stepper.advance(time, &mut self.reaction).err();
+                self.take_acts(at, time, None, error, context);
+            }
         }
     }
 
     /// Outputs on one topic must come in order. Those on different topics travel apart, so they need not.
     fn check_output(&mut self, at: usize, seen: Observation, context: &mut MonitorContext) {
         let instance = &self.instances[at];
-        let Some(device) = &instance.device else { return };
+        let Some(Stepper { device, .. }) = &instance.stepper else { return };
         let body = &seen.message.body;
         let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
             return context.violation(seen.topic(), || {
@@ -268,7 +243,10 @@ impl PropertyChecker for Instances<'_> {
             && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
         {
             let at = self.find(key, seen.at, context);
-            self.step(at, Stimulus::Message(body), seen.at, Some(seen), context);
+            if let Some(stepper) = &mut self.instances[at].stepper {
+                let error = stepper.react(Stimulus::Message(body), seen.at, &mut self.reaction).err();
+                self.take_acts(at, seen.at, Some(seen), error, context);
+            }
             self.instances[at].last_input = Some(seen.keep());
             context.checked += 1;
         }

@@ -13,7 +13,7 @@ use crate::lang::Value;
 use crate::lang::value::Encoding;
 
 #[derive(Debug)]
-pub(super) struct Function {
+pub(crate) struct Function {
     pub(super) name: &'static str,
     /// The last repeats.
     takes: &'static [Sort],

@@ -63,6 +63,10 @@ impl Operator {
         TABLE[self as usize].2
     }
 
+    pub(crate) fn compares(self) -> bool {
+        self.strength() == Equal.strength()
+    }
+
     /// The type of the result, if the operator can take these two.
     pub(super) fn gives(self, left: &Type, right: &Type) -> Option<Type> {
         use Type::{Any, Bool, Duration, Number, Text};

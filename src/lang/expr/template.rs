@@ -10,13 +10,14 @@ use crate::lang::{Duration, Result, Value, suggest};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
-    pub(super) shape: Shape,
+    pub(crate) shape: Shape,
     /// Stands for the whole in errors, and is the whole for a scalar.
-    pub(super) head: Expression,
+    pub(crate) head: Expression,
 }
 
+/// What kind of YAML value a template is, with the templates inside it.
 #[derive(Clone, Debug)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Scalar,
     List(Vec<Template>),
     Record(Vec<(SmolStr, Template)>),
@@ -136,6 +137,12 @@ impl Template {
         }
     }
 
+    /// Its value, if that is known at load.
+    pub(crate) fn known(&self) -> Option<Value> {
+        let is_constant = self.expressions().iter().all(|part| part.is_constant());
+        if is_constant { self.eval(&mut Env::default()).ok() } else { None }
+    }
+
     pub(crate) fn reads_locals(&self) -> bool {
         self.expressions().iter().any(|expression| expression.reads_first_locals(usize::MAX))
     }
@@ -146,6 +153,10 @@ impl Template {
             Shape::List(items) => items.iter().flat_map(Self::expressions).collect(),
             Shape::Record(fields) => fields.iter().flat_map(|(_, field)| field.expressions()).collect(),
         }
+    }
+
+    pub(crate) fn texts(&self) -> Vec<&str> {
+        self.expressions().into_iter().map(Expression::text).collect()
     }
 
     pub(crate) fn stuck(&self, cause: Cause, message: impl Into<String>) -> EvalError {

@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::inputs;
 use super::outline::Outline;
 use crate::device::machine::Trigger;
-use crate::device::{Act, Alarm, Interpreter, Probe, Reaction, Stimulus};
+use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus};
 use crate::lang::expr::Cause;
 use crate::lang::topic::Level;
 use crate::lang::{Diagnostic, Dice, Duration, Moment, Payload, Result, Time, Value};
@@ -22,19 +22,11 @@ const MOST_BYTES: usize = 64 << 20;
 /// Of the ways that `either:` can go for one input, and of the timers that can fire in one instant.
 const MOST_IN_ONE_STEP: usize = 1000;
 
-#[derive(Clone)]
-struct Situation<'m> {
-    device: Interpreter<'m>,
-    now: Time,
-    /// Soonest first.
-    alarms: Vec<(Time, Alarm)>,
-}
-
 struct Unfolder<'m> {
     automaton: Automaton,
     outline: Outline<'m>,
     names: IndexSet<String>,
-    waiting: VecDeque<Situation<'m>>,
+    waiting: VecDeque<Stepper<'m>>,
     outputs: IndexMap<String, Symbol>,
     bytes: usize,
     /// Divides every timer's length that has been seen, in microseconds. Zero until one is.
@@ -54,13 +46,14 @@ impl Specification {
         let (mut inputs, sampled) = inputs::sample(&device, &self.messages, captures)?;
         for input in more {
             let is_new = inputs.iter().all(|known| known.name != input.name);
-            inputs.extend((is_new && matches!(input.form, Form::Message(_) | Form::Action(..))).then(|| input.clone()));
+            if is_new && matches!(input.form, Form::Message(_) | Form::Action(..)) {
+                inputs.push(input.clone());
+            }
         }
         let mut tick = more.iter().filter_map(Symbol::wait).map(Duration::micros).fold(0, common_divisor);
         // Timers' lengths may be computed, so the tick is found by trying. Each new try at least halves it.
         loop {
-            let length = Duration::from_micros(tick);
-            let wait = (tick > 0).then(|| Symbol::waiting(length));
+            let wait = (tick > 0).then(|| Symbol::waiting(Duration::from_micros(tick)));
             let mut automaton = Automaton {
                 name: self.name.clone(),
                 file: self.file.clone(),
@@ -69,7 +62,9 @@ impl Specification {
                 ..Automaton::default()
             };
             automaton.diagram.states = self.machine.states.iter().map(SmolStr::to_string).collect();
-            automaton.diagram.states.extend(self.machine.states.is_empty().then(|| "running".into()));
+            if self.machine.states.is_empty() {
+                automaton.diagram.states.push("running".into());
+            }
             let mut unfolder = Unfolder {
                 automaton,
                 outline: Outline::of(&self.machine),
@@ -128,36 +123,49 @@ fn common_divisor(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { common_divisor(b, a % b) }
 }
 
-impl<'m> Situation<'m> {
-    fn name(&self, states: &[String]) -> String {
-        let (machine, (state, values)) = (self.device.machine(), self.device.memory());
-        let mut name = states[state].clone();
-        for (variable, value) in machine.variables.iter().zip(values) {
-            let _ = write!(name, " {}={}", variable.name, serde_json::json!(value));
-        }
-        for (due, alarm) in &self.alarms {
-            let _ = match alarm.clock().checked_sub(machine.rules.len()) {
-                Some(timer) => write!(name, ", {} in {}", machine.timers[timer], *due - self.now),
-                None => write!(name, ", rule {} in {}", alarm.clock() + 1, *due - self.now),
-            };
-        }
-        name
+/// The name of the automaton's state: the machine's own state, its variables and its timers.
+fn state_name(stepper: &Stepper, states: &[String]) -> String {
+    let (machine, (state, values)) = (stepper.device.machine(), stepper.device.memory());
+    let mut name = states[state].clone();
+    for (variable, value) in machine.variables.iter().zip(values) {
+        let _ = write!(name, " {}={}", variable.name, serde_json::json!(value));
     }
+    for (left, alarm) in stepper.timers() {
+        let _ = match alarm.clock.checked_sub(machine.rules.len()) {
+            Some(timer) => write!(name, ", {} in {left}", machine.timers[timer]),
+            None => write!(name, ", rule {} in {left}", alarm.clock + 1),
+        };
+    }
+    name
+}
 
-    fn take_due(&mut self) -> Option<Alarm> {
-        self.alarms.first().is_some_and(|(due, _)| *due <= self.now).then(|| self.alarms.remove(0).1)
+/// Takes an input and fires the timers that are then due, until a rule is skipped. `None` if they fire without end.
+fn step(stepper: &mut Stepper, input: Option<&Form>) -> Result<Option<Vec<Act>>> {
+    let (mut out, mut end) = (Reaction::default(), stepper.now());
+    match input {
+        Some(Form::Message(message)) => stepper.react(Stimulus::Message(message), end, &mut out)?,
+        Some(Form::Action(name, with)) => stepper.react(Stimulus::Action(name, with), end, &mut out)?,
+        Some(Form::Wait(length)) => end = end + *length,
+        Some(Form::Word) | None => {}
     }
+    for _ in 0..MOST_IN_ONE_STEP {
+        if out.has_skipped() || !stepper.advance(end, &mut out)? {
+            return Ok(Some(out.acts));
+        }
+    }
+    Ok(None)
 }
 
 impl<'m> Unfolder<'m> {
-    fn explore(&mut self, mut device: Interpreter<'m>, most_states: usize) -> Result<()> {
+    fn explore(&mut self, device: Interpreter<'m>, most_states: usize) -> Result<()> {
         let (tick, mut reaction) = (self.tick, Reaction::default());
-        device.start(Time::ZERO, &mut reaction)?;
-        let mut start = Situation { device, now: Time::ZERO, alarms: Vec::new() };
-        self.absorb(&mut start, &mut reaction, &mut Vec::new());
+        let start = Stepper::start(device, Time::ZERO, &mut reaction)?;
+        self.record(reaction.acts, Time::ZERO);
         self.number(start);
         let mut from = 0;
-        while let Some(situation) = self.waiting.pop_front().filter(|_| self.tick == tick) {
+        while self.tick == tick
+            && let Some(stepper) = self.waiting.pop_front()
+        {
             if self.names.len() > most_states || self.automaton.edges.len() > MOST_EDGES || self.bytes > MOST_BYTES {
                 self.automaton.cut = Some(format!(
                     "this model unfolds into more than {} states, such as `{}`",
@@ -166,10 +174,10 @@ impl<'m> Unfolder<'m> {
                 ));
                 break;
             }
-            let is_due = situation.alarms.first().is_some_and(|(due, _)| *due <= situation.now);
+            let is_due = stepper.timers().any(|(left, _)| left == Duration::ZERO);
             let inputs = if is_due { vec![None] } else { (0..self.automaton.inputs.len()).map(Some).collect() };
             for input in inputs {
-                self.branch_out(from, &situation, input).map_err(|error| self.explain(error, from, input))?;
+                self.branch_out(from, &stepper, input).map_err(|error| self.explain(error, from, input))?;
             }
             from += 1;
         }
@@ -182,75 +190,52 @@ impl<'m> Unfolder<'m> {
     }
 
     /// Adds an edge for each way that the machine can take one input.
-    fn branch_out(&mut self, from: usize, situation: &Situation<'m>, input: Option<usize>) -> Result<()> {
-        let (mut next, mut seen) = (Some(Probe::default()), FxHashSet::default());
-        for _ in 0..MOST_IN_ONE_STEP {
-            let Some(probe) = next else { return Ok(()) };
-            let mut after = situation.clone();
-            after.device.attach(probe);
-            let outputs = self.step(&mut after, input)?;
-            let probe = after.device.detach();
-            next = probe.successor();
-            let Some(outputs) = outputs else { continue };
-            let (left, entered) = (situation.device.memory().0, after.device.memory().0);
+    fn branch_out(&mut self, from: usize, before: &Stepper<'m>, input: Option<usize>) -> Result<()> {
+        let form = input.map(|input| self.automaton.inputs[input].form.clone());
+        let mut seen = FxHashSet::default();
+        for ((after, probe, acts), ways) in before.each_way(|copy| step(copy, form.as_ref())).zip(1..) {
+            let Some(acts) = acts? else {
+                let error = self.automaton.error("timers fire without end in one instant");
+                return Err(error.help("make one of them longer than zero"));
+            };
+            if MOST_IN_ONE_STEP == ways {
+                return Err(self.automaton.error(format!("`either:` can go {MOST_IN_ONE_STEP} ways or more")));
+            }
+            let Some(outputs) = self.record(acts, after.now()) else { continue };
+            let (left, entered) = (before.device.memory().0, after.device.memory().0);
             let mut edge = Edge { from, input, outputs, to: self.number(after), ..Edge::default() };
             if seen.insert((edge.to, edge.outputs.clone())) {
                 self.outline.mark(&mut edge, probe, left, entered);
                 self.automaton.add_edge(edge);
             }
         }
-        Err(self.automaton.error(format!("`either:` can go {MOST_IN_ONE_STEP} ways or more")))
+        Ok(())
     }
 
-    /// The outputs, or `None` if a rule could not use the input, which leaves it unspecified.
-    fn step(&mut self, situation: &mut Situation<'m>, input: Option<usize>) -> Result<Option<Vec<usize>>> {
-        let (mut reaction, mut outputs, now) = (Reaction::default(), Vec::new(), situation.now);
-        match input.map(|input| &self.automaton.inputs[input].form) {
-            Some(Form::Message(message)) => situation.device.react(Stimulus::Message(message), now, &mut reaction)?,
-            Some(Form::Action(name, with)) => {
-                situation.device.react(Stimulus::Action(name, with), now, &mut reaction)?
-            }
-            Some(Form::Wait(length)) => situation.now = now + *length,
-            Some(Form::Word) | None => {}
-        }
-        for _ in 0..MOST_IN_ONE_STEP {
-            if !self.absorb(situation, &mut reaction, &mut outputs) {
-                return Ok(None);
-            }
-            let Some(alarm) = situation.take_due() else { return Ok(Some(outputs)) };
-            situation.device.react(Stimulus::Alarm(alarm), situation.now, &mut reaction)?;
-        }
-        Err(self.automaton.error("timers fire without end in one instant").help("make one of them longer than zero"))
-    }
-
-    /// False if a rule was skipped.
-    fn absorb(&mut self, situation: &mut Situation, reaction: &mut Reaction, outputs: &mut Vec<usize>) -> bool {
-        for act in reaction.acts.drain(..) {
+    /// Numbers the outputs, and fits the tick to the timers. `None` if a rule was skipped: the input is unspecified.
+    fn record(&mut self, acts: Vec<Act>, now: Time) -> Option<Vec<usize>> {
+        let mut outputs = Vec::new();
+        for act in acts {
             match act {
                 Act::Send(message) => {
                     let symbol = Symbol::message(message);
                     outputs.push(self.outputs.insert_full(symbol.name.clone(), symbol).0);
                 }
-                Act::Wake(due, alarm) => {
-                    self.tick = common_divisor(self.tick, (due - situation.now).micros());
-                    situation.alarms.push((due, alarm));
-                }
-                Act::Skipped { .. } => return false,
+                Act::Wake(due, _) => self.tick = common_divisor(self.tick, (due - now).micros()),
+                Act::Skipped { .. } => return None,
                 _ => {}
             }
         }
-        situation.alarms.retain(|(_, alarm)| situation.device.is_live(*alarm));
-        situation.alarms.sort_by_key(|(due, _)| *due);
-        true
+        Some(outputs)
     }
 
-    fn number(&mut self, situation: Situation<'m>) -> usize {
-        let (number, is_new) = self.names.insert_full(situation.name(&self.automaton.diagram.states));
+    fn number(&mut self, stepper: Stepper<'m>) -> usize {
+        let (number, is_new) = self.names.insert_full(state_name(&stepper, &self.automaton.diagram.states));
         if is_new {
             self.bytes += self.names[number].len();
-            self.automaton.add_state(self.names[number].clone(), situation.device.memory().0);
-            self.automaton.states[number].has_timers = !situation.alarms.is_empty();
-            self.waiting.push_back(situation);
+            self.automaton.add_state(self.names[number].clone(), stepper.device.memory().0);
+            self.automaton.states[number].has_timers = stepper.timers().next().is_some();
+            self.waiting.push_back(stepper);
         }
         number
     }

@@ -1,10 +1,11 @@
-//! Works out a formula for every state and input at once, with the conditions under which the interpreter gets stuck.
+//! Works out an expression for every state and input at once, with the conditions under which the interpreter fails.
 
 use super::logic::{Bdd, Logic};
 use super::number::Number;
 use super::term::{Atom, Term};
 use crate::lang::Value;
-use crate::lang::expr::{Cause, Formula, Operation, Operator};
+use crate::lang::expr::Operator::*;
+use crate::lang::expr::{Cause, Expr, Expression, Kind, Operation, Shape, Template};
 
 /// An operation that has no circuit is worked out value by value, for up to this many combinations.
 const MOST_CASES: usize = 1024;
@@ -26,7 +27,9 @@ pub(super) struct Evaluator<'e> {
     pub(super) memory: &'e dyn Fn(usize) -> Term,
     pub(super) locals: &'e [Term],
     pub(super) trouble: &'e mut Trouble,
-    /// The expression's text.
+    /// The tree whose nodes it is given.
+    pub(super) expression: &'e Expression,
+    /// How messages quote it.
     pub(super) source: &'e str,
 }
 
@@ -49,23 +52,42 @@ impl Trouble {
 }
 
 impl Evaluator<'_> {
-    /// `when` says where the formula is reached. Elsewhere the result means nothing.
-    pub(super) fn truth(&mut self, formula: &Formula, when: &Bdd) -> Bdd {
-        let logic = self.logic;
-        match formula {
+    pub(super) fn template(&mut self, template: &Template, when: &Bdd) -> Term {
+        let (logic, expression) = (self.logic, &template.head);
+        match &template.shape {
+            _ if when.is_false() || logic.is_spent() => Term::default(),
+            Shape::Scalar => Evaluator { expression, trouble: self.trouble, ..*self }.value(&expression.root, when),
+            Shape::List(items) => {
+                if let Some(list) = template.known() {
+                    return Term::known(logic, list);
+                }
+                let items: Vec<Term> = items.iter().map(|item| self.template(item, when)).collect();
+                self.combine(Operation::List, &items, when)
+            }
+            Shape::Record(fields) => {
+                let fields = fields.iter().map(|(name, field)| (name.clone(), self.template(field, when)));
+                Term::of(logic, Atom::Record(fields.collect()))
+            }
+        }
+    }
+
+    /// `when` says where the node is reached. Elsewhere the result means nothing.
+    pub(super) fn truth(&mut self, expr: &Expr, when: &Bdd) -> Bdd {
+        let (logic, varies) = (self.logic, self.expression.known(expr).is_none());
+        match &expr.kind {
             _ if when.is_false() => logic.constant(false),
-            Formula::Not(inner) => self.truth(inner, when).into_not(),
-            Formula::Binary(operator @ (Operator::And | Operator::Or | Operator::Implies | Operator::Iff), pair) => {
+            Kind::Not(inner) if varies => self.truth(inner, when).into_not(),
+            Kind::Binary(operator @ (And | Or | Implies | Iff), pair) if varies => {
                 let left = self.truth(&pair[0], when);
                 match operator {
-                    Operator::And => logic.and(&left, &self.truth(&pair[1], &logic.and(when, &left))),
-                    Operator::Or => logic.or(&left, &self.truth(&pair[1], &logic.but(when, &left))),
-                    Operator::Implies => logic.or(&left.not(), &self.truth(&pair[1], &logic.and(when, &left))),
+                    And => logic.and(&left, &self.truth(&pair[1], &logic.and(when, &left))),
+                    Or => logic.or(&left, &self.truth(&pair[1], &logic.but(when, &left))),
+                    Implies => logic.or(&left.not(), &self.truth(&pair[1], &logic.and(when, &left))),
                     _ => logic.iff(&left, &self.truth(&pair[1], when)),
                 }
             }
             _ => {
-                let term = self.value(formula, when);
+                let term = self.value(expr, when);
                 let unfit = term.satisfies(logic, |atom| logic.constant(!matches!(atom, Atom::Known(Value::Bool(_)))));
                 self.trouble.stuck(logic, Cause::Data, &logic.and(when, &unfit));
                 term.is(logic, &Value::Bool(true))
@@ -73,54 +95,63 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn value(&mut self, formula: &Formula, when: &Bdd) -> Term {
+    pub(super) fn value(&mut self, expr: &Expr, when: &Bdd) -> Term {
         let (logic, mut term) = (self.logic, Term::default());
-        match formula {
-            _ if when.is_false() || logic.is_spent() => {}
-            Formula::Constant(value) => return Term::known(logic, value.clone()),
-            Formula::State => return (self.memory)(0),
-            Formula::Variable(slot) => return (self.memory)(slot + 1),
-            Formula::Local(slot) => match self.locals.get(*slot) {
+        if when.is_false() || logic.is_spent() {
+            return term;
+        }
+        if let Some(value) = self.expression.known(expr) {
+            return Term::known(logic, value);
+        }
+        if let Some((base, name)) = expr.as_field() {
+            for (condition, atom) in self.value(base, when).0 {
+                term.include(logic, &condition, atom.field(logic, name));
+            }
+            self.trouble.stuck(logic, Cause::Data, &logic.but(when, &term.is_there(logic)));
+            return term;
+        }
+        match &expr.kind {
+            Kind::State => return (self.memory)(0),
+            Kind::Variable(slot) => return (self.memory)(slot + 1),
+            Kind::Local(slot) => match self.locals.get(*slot) {
                 Some(local) => return local.clone(),
                 None => self.trouble.give_up(logic, when, || format!("the solver cannot follow `{}`", self.source)),
             },
-            Formula::Position => return Term::known(logic, Value::Int(self.position as i64)),
-            Formula::Not(_) | Formula::Binary(Operator::And | Operator::Or | Operator::Implies | Operator::Iff, _) => {
-                return Term::flag(logic, self.truth(formula, when));
+            Kind::Position => return Term::known(logic, Value::Int(self.position as i64)),
+            Kind::Not(_) | Kind::Binary(And | Or | Implies | Iff, _) => {
+                return Term::flag(logic, self.truth(expr, when));
             }
-            Formula::Field(base, name) => {
-                for (condition, atom) in self.value(base, when).0 {
-                    term.include(logic, &condition, atom.field(logic, name));
-                }
-                self.trouble.stuck(logic, Cause::Data, &logic.but(when, &term.is_there(logic)));
+            Kind::Negate(inner) => {
+                let factors = [Term::known(logic, Value::Int(-1)), self.value(inner, when)];
+                return self.combine(Operation::Binary(Multiply), &factors, when);
             }
-            Formula::Conditional(parts) => {
+            Kind::Conditional(parts) => {
                 let holds = self.truth(&parts[0], when);
                 term.include(logic, &holds, self.value(&parts[1], &logic.and(when, &holds)));
                 term.include(logic, &holds.not(), self.value(&parts[2], &logic.but(when, &holds)));
             }
-            Formula::Has(path) => return Term::flag(logic, self.or_null(path, when).has_value(logic)),
-            Formula::Default(pair) => {
+            Kind::Has(path) => return Term::flag(logic, self.or_null(path, when).has_value(logic)),
+            Kind::Default(pair) => {
                 let first = self.or_null(&pair[0], when);
                 let is_given = first.has_value(logic);
                 term.include(logic, &is_given, first);
                 term.include(logic, &is_given.not(), self.value(&pair[1], &logic.but(when, &is_given)));
             }
-            Formula::Record(fields) => {
-                let fields = fields.iter().map(|(name, field)| (name.clone(), self.value(field, when)));
-                return Term::of(logic, Atom::Record(fields.collect()));
+            _ => {
+                if let Some((operation, arguments)) = expr.as_operation() {
+                    return self.apply(operation, arguments, when);
+                }
+                let text = expr.span.of(self.expression.text());
+                self.trouble.give_up(logic, when, || format!("the solver cannot follow `{text}`"));
             }
-            Formula::Binary(operator, pair) => return self.apply(Operation::Binary(*operator), &pair[..], when),
-            Formula::Apply(operation, arguments) => return self.apply(*operation, arguments, when),
-            Formula::Opaque(text) => self.trouble.give_up(logic, when, || format!("the solver cannot follow `{text}`")),
         }
         term
     }
 
     /// Null where a value that it needs is missing.
-    pub(super) fn or_null(&mut self, formula: &Formula, when: &Bdd) -> Term {
+    pub(super) fn or_null(&mut self, expr: &Expr, when: &Bdd) -> Term {
         let (logic, before) = (self.logic, self.trouble.data.clone());
-        let value = self.value(formula, when);
+        let value = self.value(expr, when);
         let missing = logic.but(&self.trouble.data, &before);
         self.trouble.data = before;
         let mut term = Term::default();
@@ -129,20 +160,22 @@ impl Evaluator<'_> {
         term
     }
 
-    fn apply(&mut self, operation: Operation, arguments: &[Formula], when: &Bdd) -> Term {
-        if let (Operation::Call("floor"), [Formula::Binary(Operator::Divide, pair)]) = (operation, arguments) {
+    fn apply(&mut self, operation: Operation, arguments: &[Expr], when: &Bdd) -> Term {
+        if let (Operation::Call("floor"), [Expr { kind: Kind::Binary(Divide, pair), .. }]) = (operation, arguments) {
             let terms = pair.each_ref().map(|part| self.value(part, when));
             return self.each_case(&terms, when, |this, atoms, when| match this.wholes(atoms).as_deref() {
                 Some([a, b]) if b.low > 0 && -EXACT < a.low && a.high < EXACT => {
                     Term::of(this.logic, Atom::Number(a.divided(this.logic, b).0))
                 }
-                _ => this.by_value(atoms, when, |values| {
-                    operation.apply(&[Operation::Binary(Operator::Divide).apply(values)?])
-                }),
+                _ => this.by_value(atoms, when, |pair| operation.apply(&[Operation::Binary(Divide).apply(pair)?])),
             });
         }
         let terms: Vec<Term> = arguments.iter().map(|argument| self.value(argument, when)).collect();
-        self.each_case(&terms, when, |this, atoms, when| {
+        self.combine(operation, &terms, when)
+    }
+
+    fn combine(&mut self, operation: Operation, terms: &[Term], when: &Bdd) -> Term {
+        self.each_case(terms, when, |this, atoms, when| {
             let is_known = atoms.iter().all(|atom| matches!(atom, Atom::Known(_)));
             let circuit = if is_known { None } else { this.circuit(operation, atoms, when) };
             circuit.unwrap_or_else(|| this.by_value(atoms, when, |values| operation.apply(values)))
@@ -214,7 +247,6 @@ impl Evaluator<'_> {
 
     /// The result for all values at once, where there is a way.
     fn circuit(&mut self, operation: Operation, atoms: &[&Atom], when: &Bdd) -> Option<Term> {
-        use Operator::*;
         let logic = self.logic;
         if let (Operation::Binary(operator), [left, right]) = (operation, atoms) {
             let holds = match (operator, right) {

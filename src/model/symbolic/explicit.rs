@@ -204,7 +204,7 @@ pub(super) fn decide(pair: &Pair, lens: Lens, unit: Duration, stride: u64) -> Ve
     let search = || {
         let ((inputs, doubt), prelude) = (every_input(pair)?, pair.prelude());
         let tried = |depth: usize, node: &Node| {
-            let left = node.allowed.iter().chain([&node.own]).filter_map(Run::patience).min();
+            let left = node.allowed.iter().chain([&node.own]).filter_map(Run::until_timer).min();
             let waits = left.into_iter().flat_map(|left| {
                 let units = left.micros().div_ceil(unit.micros()).clamp(1, stride);
                 (1..=units).map(move |units| Input::Wait(unit.times(units).min(left)))

@@ -8,7 +8,8 @@ use smol_str::SmolStr;
 
 use crate::device::machine::{Branch, Effect, Machine, Trigger};
 use crate::lang::Value;
-use crate::lang::expr::{Formula, Operation, Operator};
+use crate::lang::expr::Operator::{self, *};
+use crate::lang::expr::{Expr, Expression, Kind, Shape, Template};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Holder {
@@ -52,9 +53,13 @@ impl Flow {
         for machine in machines {
             let mut walker = Walker { flow: &mut flow, machine, has_tick: false };
             for (slot, variable) in machine.variables.iter().enumerate() {
-                walker.assign(slot, &variable.start.formula());
+                walker.assign(slot, &variable.start);
             }
-            machine.shows.iter().for_each(|(name, shown)| walker.output(name.to_string(), &shown.formula()));
+            for (name, shown) in &machine.shows {
+                let (output, value) =
+                    (walker.flow.add(Holder::Output(name.to_string())), walker.value(shown, &shown.root));
+                walker.flow.join(output, value);
+            }
             for rule in &machine.rules {
                 walker.has_tick = matches!(*rule.trigger, Trigger::Every { .. });
                 walker.branch(&rule.body);
@@ -107,127 +112,149 @@ impl Flow {
         }
         a
     }
-
-    fn computed(&mut self, holder: usize) -> usize {
-        self.groups[self.numbers[holder]].is_computed = true;
-        holder
-    }
 }
 
-fn path(formula: &Formula) -> Option<Vec<SmolStr>> {
-    match formula {
-        Formula::Local(0) => Some(Vec::new()),
-        Formula::Field(base, name) => Some([path(base)?, vec![name.clone()]].concat()),
-        _ => None,
+fn path(expr: &Expr) -> Option<Vec<SmolStr>> {
+    match expr.as_field() {
+        Some((base, name)) => Some([path(base)?, vec![name.clone()]].concat()),
+        None => matches!(expr.kind, Kind::Local(0)).then(Vec::new),
     }
 }
 
 const FLAGS: &[Value] = &[Value::Bool(false), Value::Bool(true)];
 
+/// Each method that gives a number gives the holder of a value. `tree` is the expression that a node belongs to.
 impl Walker<'_> {
     fn branch(&mut self, branch: &Branch) {
-        branch.guard.iter().for_each(|guard| self.condition(&guard.formula()));
+        if let Some(guard) = &branch.guard {
+            self.condition(guard, &guard.root);
+        }
         for effect in &branch.effects {
             match effect {
-                Effect::Set { variable, value, .. } => self.assign(*variable, &value.formula()),
-                Effect::StartTimer(_, length) => _ = self.all(&[length.formula()]),
+                Effect::Set { variable, value, .. } => self.assign(*variable, value),
+                Effect::StartTimer(_, length) => _ = self.computed([length], Self::template),
                 Effect::Send(send) => {
-                    if let Formula::Apply(Operation::Join, pieces) = send.topic.expression().formula() {
+                    let tree = send.topic.expression();
+                    for piece in tree.root.operands() {
                         // Any text but a level of a topic that came may be unfit for a topic.
-                        let is_plain = |piece: &&Formula| matches!(piece, Formula::Local(1..) | Formula::Constant(_));
-                        pieces
-                            .iter()
-                            .filter(|piece| !is_plain(piece))
-                            .for_each(|piece| _ = self.all(std::slice::from_ref(piece)));
+                        if !matches!(piece.kind, Kind::Local(1..)) && tree.known(piece).is_none() {
+                            self.computed([piece], |this, piece| this.value(tree, piece));
+                        }
                     }
-                    let topic = send.topic.shape().unnamed().to_string();
-                    send.payload.iter().for_each(|payload| self.output(topic.clone(), &payload.formula()));
+                    if let Some(payload) = &send.payload {
+                        self.output(send.topic.shape().unnamed().to_string(), payload);
+                    }
                 }
-                _ => effect.branches().iter().for_each(|branch| self.branch(branch)),
+                _ => {
+                    for inner in effect.branches() {
+                        self.branch(inner);
+                    }
+                }
             }
         }
     }
 
-    fn assign(&mut self, slot: usize, formula: &Formula) {
-        let (variable, value) = (self.value(&Formula::Variable(slot)), self.value(formula));
+    fn variable(&mut self, slot: usize) -> usize {
+        self.flow.add(Holder::Variable(self.machine.variables[slot].name.clone()))
+    }
+
+    fn assign(&mut self, slot: usize, template: &Template) {
+        let (variable, value) = (self.variable(slot), self.template(template));
         // The ends of its range are boundaries too, since a value beyond them is refused.
         let ends = self.flow.part(&super::sort::landmarks(&self.machine.variables[slot].domain));
         self.flow.join(variable, value);
         self.flow.join(variable, ends);
     }
 
-    fn output(&mut self, name: String, formula: &Formula) {
-        if let Formula::Record(fields) = formula {
-            return fields.iter().for_each(|(field, formula)| self.output(format!("{name} {field}"), formula));
+    fn output(&mut self, name: String, template: &Template) {
+        if let Shape::Record(fields) = &template.shape {
+            for (field, template) in fields {
+                self.output(format!("{name} {field}"), template);
+            }
+        } else {
+            let (output, value) = (self.flow.add(Holder::Output(name)), self.template(template));
+            self.flow.join(output, value);
         }
-        let (output, value) = (self.flow.add(Holder::Output(name)), self.value(formula));
-        self.flow.join(output, value);
     }
 
-    fn condition(&mut self, formula: &Formula) {
-        let (value, flags) = (self.value(formula), self.flow.part(FLAGS));
+    fn condition(&mut self, tree: &Expression, expr: &Expr) {
+        let (value, flags) = (self.value(tree, expr), self.flow.part(FLAGS));
         self.flow.join(value, flags);
     }
 
-    fn joined(&mut self, parts: &[Formula]) -> usize {
-        let first = self.flow.part(&[]);
-        parts.iter().fold(first, |all, part| {
-            let part = self.value(part);
-            self.flow.join(all, part)
-        })
+    /// Puts the value that `walk` finds for each part in one group.
+    fn joined<T>(&mut self, parts: impl IntoIterator<Item = T>, walk: impl Fn(&mut Self, T) -> usize) -> usize {
+        let all = self.flow.part(&[]);
+        for part in parts {
+            let part = walk(self, part);
+            self.flow.join(all, part);
+        }
+        all
     }
 
-    fn all(&mut self, parts: &[Formula]) -> usize {
-        let all = self.joined(parts);
-        self.flow.computed(all)
+    fn computed<T>(&mut self, parts: impl IntoIterator<Item = T>, walk: impl Fn(&mut Self, T) -> usize) -> usize {
+        let all = self.joined(parts, walk);
+        self.flow.groups[self.flow.numbers[all]].is_computed = true;
+        all
     }
 
-    fn value(&mut self, formula: &Formula) -> usize {
-        use Operator::*;
-        match (formula, path(formula)) {
-            (_, Some(_)) if self.has_tick => return self.flow.add(Holder::Tick),
-            (_, Some(path)) => return self.flow.add(Holder::Field(path)),
-            (Formula::Constant(value), _) => return self.flow.part(std::slice::from_ref(value)),
-            (Formula::Variable(slot), _) => {
-                return self.flow.add(Holder::Variable(self.machine.variables[*slot].name.clone()));
+    fn template(&mut self, template: &Template) -> usize {
+        match (&template.shape, template.known()) {
+            (Shape::Scalar, _) => self.value(&template.head, &template.head.root),
+            (Shape::List(_), Some(list)) => self.flow.part(&[list]),
+            (Shape::List(items), None) => self.computed(items, Self::template),
+            (Shape::Record(fields), _) => self.computed(fields, |this, (_, field)| this.template(field)),
+        }
+    }
+
+    fn value(&mut self, tree: &Expression, expr: &Expr) -> usize {
+        let walk = |this: &mut Self, operand| this.value(tree, operand);
+        if let Some(value) = tree.known(expr) {
+            return self.flow.part(&[value]);
+        }
+        if let Some(path) = path(expr) {
+            return self.flow.add(if self.has_tick { Holder::Tick } else { Holder::Field(path) });
+        }
+        if let Some((base, _)) = expr.as_field() {
+            return self.computed([base], walk);
+        }
+        match &expr.kind {
+            Kind::Variable(slot) => return self.variable(*slot),
+            Kind::Local(_) => return self.flow.add(Holder::Topic),
+            Kind::State => {
+                return self.flow.part(&Vec::from_iter(self.machine.states.iter().cloned().map(Value::Text)));
             }
-            (Formula::Local(_), _) => return self.flow.add(Holder::Topic),
-            (Formula::State, _) => {
-                return self.flow.part(&self.machine.states.iter().cloned().map(Value::Text).collect::<Vec<_>>());
+            Kind::Default(pair) => return self.joined(&pair[..], walk),
+            Kind::Conditional(parts) => {
+                self.condition(tree, &parts[0]);
+                return self.joined(&parts[1..], walk);
             }
-            (Formula::Position | Formula::Opaque(_), _) => return self.all(&[]),
-            (Formula::Field(base, _), _) => return self.all(std::slice::from_ref(base)),
-            (Formula::Default(pair), _) => return self.joined(&pair[..]),
-            (Formula::Conditional(parts), _) => {
-                self.condition(&parts[0]);
-                return self.joined(&parts[1..]);
+            Kind::Negate(inner) => {
+                let (factor, value) = (self.flow.part(&[Value::Int(-1)]), self.computed([&**inner], walk));
+                return self.flow.join(factor, value);
             }
-            (Formula::Record(fields), _) => {
-                return self.all(&fields.iter().map(|(_, field)| field.clone()).collect::<Vec<_>>());
+            Kind::Has(inner) => _ = self.value(tree, inner),
+            Kind::Not(_) | Kind::Binary(And | Or | Implies | Iff, _) => {
+                for operand in expr.operands() {
+                    self.condition(tree, operand);
+                }
             }
-            (Formula::Apply(_, parts), _) => return self.all(parts),
-            (Formula::Binary(Add | Subtract | Multiply | Divide | Remainder, pair), _) => return self.all(&pair[..]),
-            (Formula::Has(inner), _) => _ = self.value(inner),
-            (Formula::Not(inner), _) => self.condition(inner),
-            (Formula::Binary(And | Or | Implies | Iff, pair), _) => pair.iter().for_each(|part| self.condition(part)),
-            (Formula::Binary(operator, pair), _) => self.comparison(*operator, pair),
+            Kind::Binary(operator, pair) if operator.compares() => self.comparison(tree, *operator, pair),
+            _ => return self.computed(expr.as_operation().map_or(&[][..], |(_, operands)| operands), walk),
         }
         self.flow.part(FLAGS)
     }
 
-    fn comparison(&mut self, operator: Operator, pair: &[Formula; 2]) {
-        let constant =
-            pair.iter().find_map(|side| if let Formula::Constant(value) = side { Some(value) } else { None });
-        match (operator, &pair[1], constant) {
-            (Operator::In | Operator::NotIn, Formula::Constant(Value::List(items)), _) => {
-                let (value, items) = (self.value(&pair[0]), self.flow.part(items));
+    fn comparison(&mut self, tree: &Expression, operator: Operator, pair: &[Expr; 2]) {
+        let walk = |this: &mut Self, operand| this.value(tree, operand);
+        match (operator, tree.known(&pair[1]), pair.iter().find_map(|side| tree.known(side))) {
+            (In | NotIn, Some(Value::List(items)), _) => {
+                let (value, items) = (self.value(tree, &pair[0]), self.flow.part(&items));
                 self.flow.join(value, items)
             }
-            (Operator::In | Operator::NotIn, ..) | (.., None) => self.all(pair),
-            (Operator::Equal | Operator::NotEqual, ..) | (.., Some(Value::Int(_) | Value::Float(_))) => {
-                self.joined(pair)
-            }
-            _ => self.all(pair),
+            (In | NotIn, ..) | (.., None) => self.computed(pair, walk),
+            (Equal | NotEqual, ..) | (.., Some(Value::Int(_) | Value::Float(_))) => self.joined(pair, walk),
+            _ => self.computed(pair, walk),
         };
     }
 }

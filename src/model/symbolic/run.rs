@@ -1,4 +1,4 @@
-//! One machine in the interpreter, with its timers, taking one input in every way that it can.
+//! One machine in the interpreter, taking one input in every way that it can.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use super::slot::{Kind, Slot};
 use crate::device::machine::{Branch, Effect, Machine};
-use crate::device::{Act, Alarm, Interpreter, Probe, Reaction, Stimulus};
+use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus};
 use crate::lang::expr::EvalError;
 use crate::lang::{Dice, Duration, Moment, Time, Value};
 use crate::model::automaton::{Form, Symbol};
@@ -36,17 +36,14 @@ pub(crate) struct Response {
     pub(crate) crash: Option<String>,
 }
 
+/// A machine at one point of one of its runs.
 #[derive(Clone)]
 pub(super) struct Run<'m> {
-    device: Interpreter<'m>,
+    pub(super) stepper: Stepper<'m>,
     is_device: bool,
-    now: Time,
-    /// Soonest first.
-    alarms: Vec<(Time, Alarm)>,
-    /// How often each clock has run out.
-    fired: Vec<i64>,
 }
 
+/// One way that a machine can take an input.
 pub(super) struct Way<'m> {
     pub(super) run: Run<'m>,
     pub(super) response: Response,
@@ -105,36 +102,26 @@ impl PartialEq for Response {
 
 impl<'m> Run<'m> {
     pub(super) fn start(machine: &'m Machine, position: usize, is_device: bool) -> Result<Self, EvalError> {
-        let mut device = Interpreter::new(machine, position, Moment::ORIGIN, Dice::stream(0, &[]))?;
-        let mut reaction = Reaction::default();
-        device.start(Time::ZERO, &mut reaction)?;
-        let fired = vec![0; machine.rules.len() + machine.timers.len()];
-        let mut run = Self { device, is_device, now: Time::ZERO, alarms: Vec::new(), fired };
-        run.absorb(&mut reaction, &mut Vec::new());
-        Ok(run)
+        let device = Interpreter::new(machine, position, Moment::ORIGIN, Dice::stream(0, &[]))?;
+        Ok(Self { stepper: Stepper::start(device, Time::ZERO, &mut Reaction::default())?, is_device })
     }
 
-    pub(super) fn device(&self) -> &Interpreter<'m> {
-        &self.device
-    }
-
-    /// Until its next timer runs out.
-    pub(super) fn patience(&self) -> Option<Duration> {
-        self.alarms.first().map(|(due, _)| *due - self.now)
+    pub(super) fn until_timer(&self) -> Option<Duration> {
+        self.stepper.timers().next().map(|(left, _)| left)
     }
 
     pub(super) fn value(&self, slot: &Slot) -> Value {
-        let place = |clock| self.alarms.iter().position(|(_, alarm)| alarm.clock() == clock);
+        let device = &self.stepper.device;
+        let timer = |clock| self.stepper.timers().zip(0..).find(|((_, alarm), _)| alarm.clock == clock);
         match slot.kind {
-            Kind::State => Value::text(self.device.state().unwrap_or_default()),
-            Kind::Variable(at) => self.device.memory().1[at].clone(),
-            Kind::Remaining(clock) => {
-                Value::Int(place(clock).map_or(0, |at| (self.alarms[at].0 - self.now).micros() as i64))
-            }
-            Kind::Ticks(clock) => Value::Int(self.fired[clock]),
-            Kind::Earlier(first, second) => Value::Bool(
-                place(first).zip(place(second)).is_some_and(|(a, b)| a < b && self.alarms[a].0 == self.alarms[b].0),
-            ),
+            Kind::State => Value::text(device.state().unwrap_or_default()),
+            Kind::Variable(at) => device.memory().1[at].clone(),
+            Kind::Remaining(clock) => Value::Int(timer(clock).map_or(0, |((left, _), _)| left.micros() as i64)),
+            Kind::Ticks(clock) => Value::Int(device.ticks(clock) as i64),
+            Kind::Earlier(first, second) => Value::Bool(match (timer(first), timer(second)) {
+                (Some(((left, _), at)), Some(((other_left, _), other_at))) => left == other_left && at < other_at,
+                _ => false,
+            }),
         }
     }
 
@@ -146,7 +133,7 @@ impl<'m> Run<'m> {
     /// A slot as a person reads it, unless it tells nothing.
     pub(super) fn spell(&self, slot: &Slot) -> Option<String> {
         match (slot.kind, self.value(slot)) {
-            (Kind::State, _) => self.device.state().map(str::to_owned),
+            (Kind::State, _) => self.stepper.device.state().map(str::to_owned),
             (Kind::Remaining(_), Value::Int(0)) => Some(format!("{} off", slot.name)),
             (Kind::Remaining(_), Value::Int(left)) => Some(format!("{} in {}", slot.name, Value::Duration(left))),
             (Kind::Earlier(..), is_earlier) => (is_earlier == Value::Bool(true)).then(|| slot.name.clone()),
@@ -155,82 +142,61 @@ impl<'m> Run<'m> {
     }
 
     pub(super) fn shown(&mut self) -> Result<Vec<(SmolStr, Value)>, EvalError> {
-        let shows = self.device.machine().shows.iter().filter(|_| self.is_device).enumerate();
-        shows.map(|(at, (name, _))| Ok((name.clone(), self.device.shown(at)?))).collect()
+        let device = &mut self.stepper.device;
+        let shows = if self.is_device { &device.machine().shows[..] } else { &[] };
+        shows.iter().enumerate().map(|(at, (name, _))| Ok((name.clone(), device.shown(at)?))).collect()
     }
 
     pub(super) fn ways(&self, input: &Input) -> Result<Vec<Way<'m>>, String> {
-        let (mut ways, mut next) = (Vec::new(), Some(Probe::default()));
-        while let Some(probe) = next {
+        let step = |copy: &mut Stepper| {
+            let (mut out, mut is_refused) = (Reaction::default(), false);
+            (take(copy, input, &mut out, &mut is_refused), out, is_refused)
+        };
+        let mut ways = Vec::new();
+        for (stepper, _, (result, out, is_refused)) in self.stepper.each_way(step) {
             if ways.len() == MOST_WAYS {
                 return Err(format!("`either:` can go more than {MOST_WAYS} ways on `{input}`"));
             }
-            let mut way =
-                Way { run: self.clone(), response: Response::default(), is_skipped: false, is_refused: false };
-            way.run.device.attach(probe);
-            if let Err(crash) = way.take(input) {
-                way.response = Response { crash: Some(crash), ..Response::default() };
-            }
-            next = way.run.device.detach().successor();
-            ways.push(way);
+            let (mut run, is_skipped) = (Self { stepper, is_device: self.is_device }, out.has_skipped());
+            let sends = out.acts.into_iter().filter_map(|act| match act {
+                Act::Send(message) if self.is_device => Some(message),
+                Act::Send(message) => Some(Publication { qos: 0, retain: false, ..message }),
+                _ => None,
+            });
+            let response = match result.and_then(|()| run.shown().map_err(message)) {
+                Ok(shown) => Response { sends: sends.collect(), shown, crash: None },
+                Err(why) => Response { crash: Some(why), ..Response::default() },
+            };
+            ways.push(Way { run, response, is_skipped, is_refused });
         }
         Ok(ways)
     }
-
-    /// Whether a rule was skipped.
-    fn absorb(&mut self, reaction: &mut Reaction, sends: &mut Vec<Publication>) -> bool {
-        let mut is_skipped = false;
-        for act in reaction.acts.drain(..) {
-            match act {
-                Act::Send(message) if self.is_device => sends.push(message),
-                Act::Send(message) => sends.push(Publication { qos: 0, retain: false, ..message }),
-                Act::Wake(due, alarm) => self.alarms.push((due, alarm)),
-                Act::Skipped { .. } => is_skipped = true,
-                _ => {}
-            }
-        }
-        self.alarms.retain(|(_, alarm)| self.device.is_live(*alarm));
-        self.alarms.sort_by_key(|(due, _)| *due);
-        is_skipped
-    }
 }
 
-impl Way<'_> {
-    fn take(&mut self, input: &Input) -> Result<(), String> {
-        let end = self.run.now + if let Input::Wait(length) = input { *length } else { Duration::ZERO };
-        match input {
-            Input::Message(message) => self.react(Stimulus::Message(message))?,
-            Input::Connection(is_up) => self.react(Stimulus::Connection(*is_up))?,
-            Input::Wait(_) => {}
-            Input::Action(name, with) => {
-                self.react(Stimulus::Action(name, with))?;
-                let probe = self.run.device.detach();
-                let bodies = self.run.device.machine().rules.iter().map(|rule| &rule.body);
-                self.is_refused =
-                    self.is_skipped || probe.taken.is_empty() || { bodies }.any(|body| is_blocked(body, &probe.taken));
-                self.run.device.attach(probe);
-            }
-        }
-        for _ in 0..MOST_ALARMS {
-            let Some((due, alarm)) = self.run.alarms.first().copied().filter(|(due, _)| *due <= end) else {
-                self.run.now = end;
-                self.response.shown = self.run.shown().map_err(|stuck| stuck.message().to_owned())?;
-                return Ok(());
-            };
-            self.run.alarms.remove(0);
-            self.run.now = due;
-            self.run.fired[alarm.clock()] += 1;
-            self.react(Stimulus::Alarm(alarm))?;
-        }
-        Err("timers fire without end".into())
-    }
+fn message(error: EvalError) -> String {
+    error.message().into()
+}
 
-    fn react(&mut self, stimulus: Stimulus) -> Result<(), String> {
-        let mut reaction = Reaction::default();
-        self.run.device.react(stimulus, self.run.now, &mut reaction).map_err(|stuck| stuck.message().to_owned())?;
-        self.is_skipped |= self.run.absorb(&mut reaction, &mut self.response.sends);
-        Ok(())
+/// Takes an input, and fires the timers that are due by its end. The error is why the machine stopped.
+fn take(stepper: &mut Stepper, input: &Input, out: &mut Reaction, is_refused: &mut bool) -> Result<(), String> {
+    let mut end = stepper.now();
+    match input {
+        Input::Message(input) => stepper.react(Stimulus::Message(input), end, out).map_err(message)?,
+        Input::Connection(is_up) => stepper.react(Stimulus::Connection(*is_up), end, out).map_err(message)?,
+        Input::Wait(length) => end = end + *length,
+        Input::Action(name, with) => {
+            stepper.react(Stimulus::Action(name, with), end, out).map_err(message)?;
+            let taken = stepper.device.probe.as_ref().map_or(&[][..], |probe| &probe.taken);
+            let mut rules = stepper.device.machine().rules.iter();
+            *is_refused = out.has_skipped() || taken.is_empty() || rules.any(|rule| is_blocked(&rule.body, taken));
+        }
     }
+    for _ in 0..MOST_ALARMS {
+        if !stepper.advance(end, out).map_err(message)? {
+            return Ok(());
+        }
+    }
+    Err("timers fire without end".into())
 }
 
 fn is_blocked(branch: &Branch, taken: &[usize]) -> bool {

@@ -10,7 +10,7 @@ use super::sort::Sort;
 use super::term::{Atom, Term};
 use super::{Pair, Reason};
 use crate::device::machine::{Branch, Effect, Machine, Send, Trigger};
-use crate::lang::expr::{Cause, Template};
+use crate::lang::expr::{Cause, Expression, Template};
 use crate::lang::{Payload, Value};
 
 pub(super) struct Sent {
@@ -41,7 +41,7 @@ pub(super) struct Step {
     pub(super) rings: bool,
 }
 
-struct Stepper<'s> {
+struct StepEncoder<'s> {
     logic: &'s Logic,
     pair: &'s Pair<'s>,
     layout: &'s Layout,
@@ -96,27 +96,37 @@ impl Step {
             memory: layout.memory[side].iter().map(|register| register.now(logic)).collect(),
         };
         let (trouble, timers) = (Trouble::none(logic), timers::Timers::of(logic, &pair.slots[side]));
-        let mut stepper =
-            Stepper { logic, pair, layout, side, machine, step, trouble, timers, entered: never.clone(), picked: 0 };
-        let fired = stepper.take(port);
-        let Step { refuses, skips, .. } = &stepper.step;
+        let mut encoder = StepEncoder {
+            logic,
+            pair,
+            layout,
+            side,
+            machine,
+            step,
+            trouble,
+            timers,
+            entered: never.clone(),
+            picked: 0,
+        };
+        let fired = encoder.take(port);
+        let Step { refuses, skips, .. } = &encoder.step;
         let is_action = matches!(port.gate, Gate::Action(_));
         let refuses = if is_action { logic.or(&logic.or(refuses, skips), &fired.not()) } else { never };
-        let refuses = logic.but(&refuses, &stepper.trouble.logic);
-        stepper.ring();
+        let refuses = logic.but(&refuses, &encoder.trouble.logic);
+        encoder.ring();
         for (_, shown) in machine.shows.iter().filter(|_| pair.setup.is_device) {
-            let term = stepper.evaluate(&[], shown.text(), |it| it.or_null(&shown.formula(), &always));
-            stepper.step.shown.push(term);
+            let term = encoder.evaluate(shown, &[], |it| it.or_null(&shown.root, &always));
+            encoder.step.shown.push(term);
         }
         let numbers = layout.memory[side].iter().flat_map(|register| &register.bits);
-        let mut bits: Vec<(&usize, &Bdd)> = numbers.zip(stepper.step.memory.iter().flatten()).collect();
+        let mut bits: Vec<(&usize, &Bdd)> = numbers.zip(encoder.step.memory.iter().flatten()).collect();
         bits.sort_by_key(|(number, _)| std::cmp::Reverse(**number));
         let next = logic.all(bits.into_iter().map(|(number, value)| logic.iff(&logic.bit(number + 1), value)));
-        Self { next, refuses, crashes: stepper.trouble.logic, beyond: stepper.trouble.beyond, ..stepper.step }
+        Self { next, refuses, crashes: encoder.trouble.logic, beyond: encoder.trouble.beyond, ..encoder.step }
     }
 }
 
-impl Stepper<'_> {
+impl StepEncoder<'_> {
     /// Returns where any rule fires.
     fn take(&mut self, port: &Port) -> Bdd {
         let (logic, value) = (self.logic, brought(self.layout, &port.shape));
@@ -150,22 +160,18 @@ impl Stepper<'_> {
         &self.layout.memory[self.side][slot].sort
     }
 
-    fn evaluate<T>(&mut self, locals: &[Term], source: &str, work: impl FnOnce(&mut Evaluator) -> T) -> T {
+    fn evaluate<T>(&mut self, expression: &Expression, locals: &[Term], work: impl FnOnce(&mut Evaluator) -> T) -> T {
         let (logic, registers, bits) = (self.logic, &self.layout.memory[self.side], &self.step.memory);
         let memory = &|slot: usize| registers[slot].sort.term(logic, &bits[slot]);
-        work(&mut Evaluator {
-            logic,
-            position: self.pair.setup.position,
-            memory,
-            locals,
-            trouble: &mut self.trouble,
-            source,
-        })
+        let (position, source) = (self.pair.setup.position, expression.text());
+        work(&mut Evaluator { logic, position, memory, locals, trouble: &mut self.trouble, expression, source })
     }
 
     fn value(&mut self, template: &Template, locals: &[Term], when: &Bdd) -> Term {
-        let source: Vec<&str> = template.expressions().iter().map(|part| part.text()).collect();
-        self.evaluate(locals, &source.join(", "), |it| it.value(&template.formula(), when))
+        let source = &template.texts().join(", ");
+        self.evaluate(&template.head, locals, |it| {
+            Evaluator { source, trouble: it.trouble, ..*it }.template(template, when)
+        })
     }
 
     fn is_in(&self, branch: &Branch) -> Bdd {
@@ -178,7 +184,7 @@ impl Stepper<'_> {
     fn applies(&mut self, branch: &Branch, locals: &[Term], when: &Bdd) -> Bdd {
         let when = self.logic.and(when, &self.is_in(branch));
         let Some(guard) = &branch.guard else { return when };
-        let holds = self.evaluate(locals, guard.text(), |it| it.truth(&guard.formula(), &when));
+        let holds = self.evaluate(guard, locals, |it| it.truth(&guard.root, &when));
         self.logic.and(&when, &holds)
     }
 
@@ -300,8 +306,7 @@ impl Stepper<'_> {
 
     fn send(&mut self, send: &Send, locals: &[Term], when: &Bdd) {
         let (logic, written) = (self.logic, send.topic.expression());
-        let formula = written.formula();
-        let topic = self.evaluate(locals, written.text(), |it| it.value(&formula, when));
+        let topic = self.evaluate(written, locals, |it| it.value(&written.root, when));
         let is_topic =
             |text: &str| crate::lang::topic::check(text).is_ok() && (text != "null" || !send.topic.is_computed());
         let is_unfit = |atom: &Atom| !matches!(atom, Atom::Known(Value::Text(text)) if is_topic(text));

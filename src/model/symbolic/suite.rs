@@ -80,7 +80,7 @@ impl Test {
         let (slots, mut runs, mut steps) =
             (slots(specification), start(specification).map_err(|why| (0, why))?, Vec::new());
         for (at, input) in inputs.iter().enumerate() {
-            let calm = runs.iter().filter_map(Run::patience).min();
+            let calm = runs.iter().filter_map(Run::until_timer).min();
             let ways = ways(&runs, input).map_err(|why| (at, why))?;
             if let Some(why) = ways.iter().find_map(|way| way.response.crash.as_ref()) {
                 return Err((at, format!("the model stops at `{input}`: {why}")));

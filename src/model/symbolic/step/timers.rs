@@ -5,7 +5,7 @@ use super::super::logic::{Bdd, Logic};
 use super::super::number::Number;
 use super::super::slot::{Kind, Slot};
 use super::super::term::{Atom, Term};
-use super::{Stepper, Triggered};
+use super::{StepEncoder, Triggered};
 use crate::device::machine::Trigger;
 use crate::lang::expr::Template;
 use crate::lang::{Duration, Value};
@@ -34,7 +34,7 @@ impl Timers {
     }
 }
 
-impl Stepper<'_> {
+impl StepEncoder<'_> {
     fn number(&self, slot: usize) -> Number {
         self.sort(slot).number(self.logic, &self.step.memory[slot])
     }

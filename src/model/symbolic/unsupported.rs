@@ -5,7 +5,33 @@
 use std::fmt::Write;
 
 use crate::device::machine::{Effect, Machine, Send, Trigger, Variable};
-use crate::lang::expr::{Expression, Formula, Template};
+use crate::lang::Value;
+use crate::lang::expr::{Expr, Expression, Kind, Template};
+
+/// Where the solver's reading of an expression ends.
+#[derive(Debug, PartialEq)]
+enum Operand {
+    Known(Value),
+    /// The state or a variable.
+    Memory,
+    Position,
+    /// It reads the clock, is random or loops.
+    Opaque,
+}
+
+fn operands<'e>(expressions: impl IntoIterator<Item = &'e Expression>) -> Vec<Operand> {
+    fn under(expression: &Expression, expr: &Expr) -> Vec<Operand> {
+        match (expression.known(expr), &expr.kind) {
+            (Some(value), _) => vec![Operand::Known(value)],
+            (_, Kind::Variable(_) | Kind::State) => vec![Operand::Memory],
+            (_, Kind::Position) => vec![Operand::Position],
+            (_, Kind::Now | Kind::Shown(..) | Kind::Each { .. }) => vec![Operand::Opaque],
+            (_, Kind::Call(..)) if expr.as_operation().is_none() => vec![Operand::Opaque],
+            _ => expr.operands().iter().flat_map(|operand| under(expression, operand)).collect(),
+        }
+    }
+    expressions.into_iter().flat_map(|expression| under(expression, &expression.root)).collect()
+}
 
 /// What it cannot search at all.
 pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
@@ -53,24 +79,22 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
 
 /// What the diagrams leave out, so that they can find a witness but prove nothing.
 pub(super) fn omission(machine: &Machine) -> Option<&'static str> {
-    let is_opaque = |template: &Template| template.formula().any(&|part| matches!(part, Formula::Opaque(_)));
+    let is_opaque = |template: &Template| operands(template.expressions()).contains(&Operand::Opaque);
     let is_unsteady = machine.rules.iter().any(|rule| match &*rule.trigger {
         Trigger::After { delay, jitter } => jitter.is_some() || is_opaque(delay),
         Trigger::Every { period, first, jitter } => jitter.is_some() || first.iter().chain([period]).any(is_opaque),
         _ => false,
     });
-    let mut will = machine
-        .connection
-        .will
-        .iter()
-        .flat_map(|will| will.payload.iter().map(Template::formula).chain([will.topic.expression().formula()]));
-    let varies = |part: &Formula| matches!(part, Formula::Variable(_) | Formula::State | Formula::Opaque(_));
+    let will = machine.connection.will.iter();
+    let will =
+        will.flat_map(|will| will.payload.iter().flat_map(Template::expressions).chain([will.topic.expression()]));
     if is_unsteady {
         Some("a timer of random length")
     } else if machine.variables.iter().any(|variable| is_opaque(&variable.start)) {
         Some("a variable that starts at random or by the clock")
     } else {
-        will.any(|formula| formula.any(&varies)).then_some("a will that depends on the state")
+        let varies = operands(will).iter().any(|operand| matches!(operand, Operand::Memory | Operand::Opaque));
+        varies.then_some("a will that depends on the state")
     }
 }
 
@@ -98,7 +122,6 @@ pub(crate) fn likeness(machine: &Machine) -> (String, bool) {
             _ => {}
         }
     }
-    let formulas: Vec<Formula> = parts.into_iter().map(Expression::formula).collect();
-    let has_position = formulas.iter().any(|formula| formula.any(&|part| *part == Formula::Position));
-    (format!("{text}{formulas:?}"), has_position)
+    let (texts, operands) = (Vec::from_iter(parts.iter().map(|part| part.text())), operands(parts));
+    (format!("{text}{texts:?}{operands:?}"), operands.contains(&Operand::Position))
 }
