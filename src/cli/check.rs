@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Ending;
 use super::flags::{Parameters, Publishing};
 use crate::campaign;
-use crate::data::table::Input;
+use crate::data::table::{Input, TextEncoding};
 use crate::lang::Result;
 
 /// Judge a saved trace or capture with a scenario's monitors
@@ -16,6 +16,9 @@ pub(super) struct Options {
     scenario: PathBuf,
     /// A trace, or a capture by mosquitto_sub, MQTTX or mqtt-recorder; `-` for standard input
     file: PathBuf,
+    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<TextEncoding>,
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
@@ -25,5 +28,10 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (scenario, file) = (options.scenario.as_path(), options.file.as_path());
     let reports = options.publishing.open([scenario, file].into_iter())?;
-    reports.write(vec![campaign::check(scenario, file, &options.parameters.settings, Input::open_or_stdin(file)?)?])
+    let input = Input::open_or_stdin(file, options.encoding)?;
+    let mut outcome = campaign::check(scenario, file, &options.parameters.settings, input)?;
+    if let Some(encoding) = options.encoding {
+        outcome.again += &format!(" --encoding {}", encoding.name());
+    }
+    reports.write(vec![outcome])
 }

@@ -6,7 +6,7 @@ use super::console;
 use crate::data::glucose;
 use crate::data::glucose::Unit;
 use crate::data::output::Output;
-use crate::data::table::{DateOrder, Input};
+use crate::data::table::{DateOrder, Input, TextEncoding};
 use crate::lang::Result;
 use crate::lang::decimal::Decimal;
 use crate::report;
@@ -26,6 +26,9 @@ pub(super) struct Options {
     /// The decimal mark, if the file does not show it
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<Decimal>,
+    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<TextEncoding>,
     /// Whose readings to use, by id or by position from 1 [default: the first]
     #[arg(long, value_name = "ID")]
     subject: Option<String>,
@@ -39,7 +42,7 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<()> {
     let Options { dates, unit, decimal, .. } = *options;
-    let input = Input::open_or_stdin(&options.file)?;
+    let input = Input::open_or_stdin(&options.file, options.encoding)?;
     let log = glucose::read(input, &glucose::Options { dates, unit, decimal })?;
     let subject = log.pick(options.subject.as_deref())?;
     let unpicked = log.choice_of_subject().filter(|_| options.subject.is_none());

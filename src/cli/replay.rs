@@ -8,7 +8,7 @@ use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::tape::Playback;
 use crate::data::recording::Recording;
-use crate::data::table::Input;
+use crate::data::table::{Input, TextEncoding};
 use crate::lang::{Diagnostic, Filter, Result, counted};
 use crate::live::{Speed, Upstream};
 
@@ -20,6 +20,9 @@ use crate::live::{Speed, Upstream};
 pub(super) struct Options {
     /// A trace or a capture; `-` for standard input
     file: PathBuf,
+    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<TextEncoding>,
     #[command(flatten)]
     brokering: Brokering,
     /// Recorded seconds for each real one, or `max`
@@ -37,11 +40,11 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let Options { file, brokering, speed, passes, topics, rewrites } = options;
+    let Options { file, encoding, brokering, speed, passes, topics, rewrites } = options;
     if file.as_os_str() == "-" && passes != 1 {
         return Err(Diagnostic::new("standard input cannot be played twice").help("save it to a file first"));
     }
-    let open = || Recording::open(Input::open_or_stdin(&file)?);
+    let open = || Recording::open(Input::open_or_stdin(&file, encoding)?);
     let mut recording = open()?;
     let interrupt = Interrupt::catch()?;
     let mut upstream = Upstream::connect(&brokering.address()?)?;

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use crate::data::table;
-use crate::data::table::Input;
+use crate::data::table::{Input, TextEncoding};
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Result};
 
@@ -59,18 +59,15 @@ impl Files {
             let message = format!("this file is larger than {} MB", LARGEST_YAML >> 20);
             return Err(Diagnostic::new(message).in_file(name).help("keep data in a log, and `replay:` it"));
         }
-        let text = if bytes.is_empty() { String::new() } else { table::decode_text(&name, &bytes)? };
-        Node::parse(&name, text)
+        Node::parse(&name, table::decode_text(&name, &bytes)?)
     }
 
-    pub(crate) fn log(&mut self, path: &Path) -> Result<Input> {
-        match self.built_in(path) {
-            Some(bytes) => Input::from_bytes(&path.display().to_string(), bytes),
-            None => {
-                self.opened.push(path.to_owned());
-                Input::open(path)
-            }
+    pub(crate) fn open(&mut self, path: &Path, encoding: Option<TextEncoding>) -> Result<Input> {
+        if let Some(bytes) = self.built_in(path) {
+            return Input::encoded(&path.display().to_string(), Box::new(bytes), encoding);
         }
+        self.opened.push(path.to_owned());
+        Input::open(path, encoding)
     }
 }
 

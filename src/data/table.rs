@@ -12,7 +12,7 @@ mod times;
 
 use smol_str::SmolStr;
 
-pub(crate) use encoding::decode_text;
+pub(crate) use encoding::{TextEncoding, decode_text};
 pub(crate) use input::Input;
 pub(crate) use lines::Lines;
 pub(crate) use marks::Marks;

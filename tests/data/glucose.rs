@@ -102,6 +102,14 @@ fn packing_encoding_and_delimiters_change_nothing() {
 }
 
 #[test]
+fn utf_16_with_no_byte_order_mark_is_read_once_it_is_named() {
+    let log: Vec<u8> = DEXCOM.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    run(&log, &[]).exits(2).says("--encoding utf-16le");
+    assert_eq!(run(&log, &["--json", "--encoding", "UTF-16LE"]).exits(0).out, include_str!("../frozen/glucose.json"));
+    run(&log, &["--encoding", "ansi"]).exits(2).says("`ansi` is not an encoding");
+}
+
+#[test]
 fn a_file_that_cannot_be_read_gives_the_reason() {
     let (gzipped, zipped) = (gzip(DEXCOM.as_bytes()), zip(&["a.csv"]));
     for (content, reason) in [

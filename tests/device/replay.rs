@@ -77,6 +77,27 @@ fn a_capture_is_sent_again_as_it_was_and_a_filter_does_not_shift_it() {
 }
 
 #[test]
+fn a_log_is_read_in_the_encoding_that_is_named_or_else_detected() {
+    let device = |option| {
+        format!("{{rules: [{{replay: {{table: log.csv, {option}}}, send: {{topic: t, payload: '${{row.v}}'}}}}]}}")
+    };
+    let late = [b"t,v\n".as_slice(), &b"\n".repeat(200_000), b"0,n\xe3o\n"].concat();
+    let folder = Folder::new().with("in/log.csv", late);
+    assert_eq!(heard(&folder, &device(""), &[]), "0:não");
+    assert_eq!(heard(&folder, &device("encoding: windows-1250"), &[]), "0:năo");
+    let folder = folder.with("s.yaml", format!("mqrig: 1\ndevices:\n  d: {}", device("encoding: ansi")));
+    folder.mqrig(&["lint", "s.yaml"]).exits(2).says("s.yaml:3:51").says("such as `utf-8`, `windows-1252`");
+}
+
+#[test]
+fn check_takes_an_encoding_and_repeats_it_in_its_command() {
+    let scenario = "mqrig: 1\nmonitors: {quiet: {never: {sent: дом}}}";
+    let folder = Folder::new().with("s.yaml", scenario).with("c.txt", b"\xe4\xee\xec 1\n");
+    let ran = folder.mqrig(&["check", "s.yaml", "c.txt", "--encoding", "cp1251"]);
+    ran.exits(1).says("mqrig check s.yaml c.txt --encoding windows-1251");
+}
+
+#[test]
 fn a_column_that_the_log_lacks_is_caught_at_load() {
     let scenario = "mqrig: 1\ndevices: {d: {rules: [{replay: log.csv, send: {topic: t, payload: '${row.tmp}'}}]}}";
     let folder = Folder::new().with("s.yaml", scenario).with("log.csv", "t,temp\n0,1\n");

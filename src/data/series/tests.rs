@@ -3,7 +3,7 @@
 use super::*;
 
 fn read_with(text: &'static str, options: Options) -> Result<Series> {
-    read(Input::from_bytes("log", text.as_bytes())?, &options)
+    read(Input::new("log", Box::new(text.as_bytes()))?, &options)
 }
 
 /// Each row's time and one of its fields, as JSON.

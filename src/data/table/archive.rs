@@ -42,7 +42,7 @@ pub(super) fn unpack(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
     Err(refusal("the file is an archive inside an archive inside another; unpack it first"))
 }
 
-/// Enough to tell a container or an encoding by, without waiting past the first line of a live pipe.
+/// Enough to tell a container by, without waiting past the first line of a live pipe.
 fn first_bytes(source: &mut Source) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     while start.len() < 16 && !start.contains(&b'\n') && read_more(source, &mut start)? > 0 {}

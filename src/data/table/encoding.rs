@@ -1,79 +1,103 @@
-//! Turns UTF-8, UTF-16 or Windows-1252 into UTF-8, a piece at a time.
+//! Turns bytes into text. encoding_rs decodes, and chardetng names the encoding if the user has not.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use std::str::FromStr;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::lang::{Diagnostic, Result};
 
-const BINARY: &str = "the file is binary, not text";
+/// chardetng takes a country's domain as its hint, and any in Western Europe favours Windows-1252.
+const REGION: &[u8] = b"de";
+const LONGEST_SAMPLE: usize = 32;
 
-pub(super) enum Decoder {
-    /// UTF-8, with Windows-1252 for each byte that is not. A stream cannot wait for its end to choose.
-    Bytes,
-    Utf16(encoding_rs::Decoder),
+/// An encoding that the user named, by one of its WHATWG labels.
+#[derive(Clone, Copy)]
+pub(crate) struct TextEncoding(&'static Encoding);
+
+impl TextEncoding {
+    pub(crate) fn name(self) -> &'static str {
+        self.0.name()
+    }
 }
+
+impl FromStr for TextEncoding {
+    type Err = String;
+
+    fn from_str(label: &str) -> Result<Self, String> {
+        let known = "`utf-8`, `windows-1252`, `utf-16le` or `shift_jis`";
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes());
+        encoding.map(Self).ok_or_else(|| format!("`{label}` is not an encoding: write a WHATWG label such as {known}"))
+    }
+}
+
+/// Decodes a stream a piece at a time. It is empty while the encoding is not known, which ASCII does not need.
+pub(super) struct Decoder(Option<encoding_rs::Decoder>);
 
 impl Decoder {
-    /// Chooses by a file's first bytes, and takes any byte-order mark off them.
-    pub(super) fn choose(start: &mut Vec<u8>) -> Result<Self, &'static str> {
-        if start.starts_with(b"\xff\xfe\0\0") || start.starts_with(b"\0\0\xfe\xff") {
-            return Err("the file is in UTF-32; save it as UTF-8");
-        }
-        let (encoding, mark) = Encoding::for_bom(start).unwrap_or_else(|| (unmarked(start), 0));
-        start.drain(..mark);
-        if encoding != UTF_8 {
-            return Ok(Self::Utf16(encoding.new_decoder_without_bom_handling()));
-        }
-        // A logger that loses power leaves zeros after its text. One random byte in ten is a control code.
-        let text = &start[..start.iter().rposition(|byte| *byte != 0).map_or(start.len(), |last| last + 1)];
-        let controls = text.iter().filter(|byte| matches!(byte, 0..=8 | 14..=25 | 28..=31)).count();
-        if controls * 25 > text.len() { Err(BINARY) } else { Ok(Self::Bytes) }
+    /// A byte-order mark overrides both `encoding` and detection.
+    pub(super) fn new(encoding: Option<TextEncoding>) -> Self {
+        Self(encoding.map(|TextEncoding(encoding)| encoding.new_decoder()))
     }
 
-    /// Moves `raw` to `text`, except for a character whose other bytes are still to come.
+    /// Moves `raw` to `text`, except for bytes that cannot be read until more have come.
     pub(super) fn decode(&mut self, raw: &mut Vec<u8>, text: &mut String, last: bool) {
-        let mut waiting = 0;
-        match self {
-            Self::Utf16(decoder) => {
-                text.reserve(raw.len() * 2 + 16);
-                let _ = decoder.decode_to_string(raw, text, last);
+        if self.0.is_none() {
+            // The sample is the first run of other bytes and the byte after it. A pipe cannot wait for more,
+            // and with more the detector takes a repeated `µg` for Chinese.
+            let ascii = Encoding::ascii_valid_up_to(raw);
+            let sample = raw[ascii..].split_inclusive(u8::is_ascii).next().unwrap_or_default();
+            if !last && sample.len() < LONGEST_SAMPLE && !sample.last().is_some_and(u8::is_ascii) {
+                text.push_str(&UTF_8.decode(&raw[..ascii]).0);
+                raw.drain(..ascii);
+                return;
             }
-            Self::Bytes => {
-                let mut pieces = raw.utf8_chunks().peekable();
-                while let Some(piece) = pieces.next() {
-                    text.push_str(piece.valid());
-                    if pieces.peek().is_none() && !last {
-                        waiting = piece.invalid().len();
-                    } else {
-                        text.push_str(&WINDOWS_1252.decode_without_bom_handling(piece.invalid()).0);
-                    }
-                }
-            }
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            detector.feed(&sample[..sample.len().min(LONGEST_SAMPLE)], sample.len() < LONGEST_SAMPLE);
+            self.0 = Some(detector.guess(Some(REGION), Utf8Detection::Allow).new_decoder());
         }
-        raw.drain(..raw.len() - waiting);
+        if let Some(decoder) = &mut self.0 {
+            text.reserve(decoder.max_utf8_buffer_length(raw.len()).unwrap_or_default());
+            let _ = decoder.decode_to_string(raw, text, last);
+            raw.clear();
+        }
     }
 }
 
-/// UTF-16 with no mark shows in the zero half of each Latin letter.
-fn unmarked(start: &[u8]) -> &'static Encoding {
-    let pairs = start.len() / 2;
-    let mostly = |letter: usize| {
-        let latin = |pair: &&[u8]| pair[1 - letter] == 0 && matches!(pair[letter], b'\t' | b'\n' | b'\r' | b' '..);
-        start.chunks_exact(2).filter(latin).count() * 4 > pairs * 3
-    };
-    [UTF_16LE, UTF_16BE].into_iter().enumerate().find(|(letter, _)| mostly(*letter)).map_or(UTF_8, |(_, found)| found)
+/// Refuses a file whose start is full of control codes, as one random byte in ten is.
+pub(super) fn refuse_binary(name: &str, start: &str) -> Result<()> {
+    // A logger that loses power leaves zeros after its text.
+    let text = Some(start.trim_end_matches('\0')).filter(|text| !text.is_empty()).unwrap_or(start);
+    let controls = text.bytes().filter(|byte| matches!(byte, 0..=8 | 14..=25 | 28..=31)).count();
+    if controls * 25 > text.chars().count() { Err(binary(name)) } else { Ok(()) }
+}
+
+fn binary(name: &str) -> Diagnostic {
+    let help = "if it is text, save it as UTF-8, or for a log say `--encoding utf-16le` (in a scenario, `encoding:`)";
+    Diagnostic::new("the file is binary, not text").in_file(name).help(help)
 }
 
 /// A whole small file as text.
 pub(crate) fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
-    let refuse = |why: &str| Diagnostic::new(why).in_file(name);
-    let (mut raw, mut text) = (bytes.to_vec(), String::new());
-    Decoder::choose(&mut raw).map_err(refuse)?.decode(&mut raw, &mut text, true);
-    if text.contains('\0') { Err(refuse(BINARY)) } else { Ok(text) }
+    let mut text = String::new();
+    Decoder::new(None).decode(&mut bytes.to_vec(), &mut text, true);
+    refuse_binary(name, &text)?;
+    if text.contains('\0') { Err(binary(name)) } else { Ok(text) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// As from a pipe that gives a byte at a time.
+    fn streamed(label: &str, bytes: &[u8]) -> String {
+        let (mut decoder, mut raw, mut text) = (Decoder::new(label.parse().ok()), Vec::new(), String::new());
+        for (count, byte) in (1..).zip(bytes) {
+            raw.push(*byte);
+            decoder.decode(&mut raw, &mut text, count == bytes.len());
+        }
+        text
+    }
 
     #[test]
     fn each_encoding_gives_the_same_text() {
@@ -85,17 +109,24 @@ mod tests {
             [b"\xff\xfe", &little[..]].concat(),
             [b"\xfe\xff", &big[..]].concat(),
             b"Ger\xe4t: 5 \x80\n".to_vec(),
-            little,
-            big,
+            text.into(),
         ] {
-            assert_eq!(decode_text("a", &bytes).unwrap(), text);
+            assert_eq!([decode_text("a", &bytes).unwrap(), streamed("", &bytes)], [text; 2]);
+        }
+        assert_eq!([streamed("utf-16le", &little), streamed("utf-16be", &big)], [text; 2]);
+    }
+
+    #[test]
+    fn a_few_western_letters_are_not_taken_for_another_code_page() {
+        for text in ["21°C\n", "µg/m³,µg/m³,µg/m³\n", "não\n", "Køkken\n", "Größe\n", "£5\n", "café"] {
+            assert_eq!(streamed("", &encoding_rs::WINDOWS_1252.encode(text).0), text);
         }
     }
 
     #[test]
     fn binary_is_refused() {
         for bytes in [&b"\x7fELF\x02\x01\x01\0\0\0"[..], &[0; 64]] {
-            assert_eq!(decode_text("a", bytes).unwrap_err().message(), BINARY);
+            assert_eq!(decode_text("a", bytes).unwrap_err().message(), "the file is binary, not text");
         }
     }
 }

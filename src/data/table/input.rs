@@ -5,7 +5,7 @@ use std::io::{self, BufRead, ErrorKind, Read};
 use std::path::Path;
 
 use super::archive::{self, Source};
-use super::encoding::Decoder;
+use super::encoding::{self, Decoder, TextEncoding};
 use crate::lang::{Diagnostic, Result};
 
 pub(crate) struct Input {
@@ -20,33 +20,34 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
         let name = path.display().to_string();
-        Self::new(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?))
+        Self::encoded(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?), encoding)
     }
 
     /// `-` is standard input.
-    pub(crate) fn open_or_stdin(path: &Path) -> Result<Self> {
-        if path == Path::new("-") { Self::stdin() } else { Self::open(path) }
+    pub(crate) fn open_or_stdin(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::encoded("standard input", Box::new(io::stdin()), encoding);
+        }
+        Self::open(path, encoding)
     }
 
-    fn stdin() -> Result<Self> {
-        Self::new("standard input", Box::new(io::stdin()))
-    }
-
-    pub(crate) fn from_bytes(name: &str, bytes: &'static [u8]) -> Result<Self> {
-        Self::new(name, Box::new(bytes))
-    }
-
+    #[cfg(any(test, feature = "fuzz"))]
     pub(crate) fn new(name: &str, source: Source) -> Result<Self> {
+        Self::encoded(name, source, None)
+    }
+
+    /// With no `encoding`, it is detected.
+    pub(crate) fn encoded(name: &str, source: Source, encoding: Option<TextEncoding>) -> Result<Self> {
         let (mut raw, source) = archive::unpack(source).map_err(|error| unreadable(name, &error))?;
-        let mut decoder = Decoder::choose(&mut raw).map_err(|why| Diagnostic::new(why).in_file(name))?;
-        let mut text = String::new();
+        let (mut decoder, mut text) = (Decoder::new(encoding), String::new());
         decoder.decode(&mut raw, &mut text, false);
         let mut input = Self { name: name.to_owned(), source, decoder, raw, text, used: 0, ended: false };
         if input.peek()?.trim_ascii().is_empty() && input.ended {
             return Err(Diagnostic::new("the file is empty").in_file(name));
         }
+        encoding::refuse_binary(name, &input.text)?;
         Ok(input)
     }
 
@@ -64,7 +65,7 @@ impl Input {
     }
 
     /// Explains an error that came from reading this input.
-    pub(crate) fn failed(&self, error: &io::Error) -> Diagnostic {
+    fn failed(&self, error: &io::Error) -> Diagnostic {
         unreadable(&self.name, error)
     }
 
@@ -140,7 +141,7 @@ mod tests {
     #[test]
     fn a_file_of_blank_lines_is_empty() {
         for bytes in [&b""[..], b"\xef\xbb\xbf", b" \r\n\r\n"] {
-            assert_eq!(Input::from_bytes("a", bytes).err().unwrap().message(), "the file is empty");
+            assert_eq!(Input::new("a", Box::new(bytes)).err().unwrap().message(), "the file is empty");
         }
     }
 }

@@ -147,6 +147,7 @@ pub(super) struct ReplayText {
     pub(super) unit: Option<Node>,
     pub(super) subject: Option<Node>,
     pub(super) topic: Option<Node>,
+    pub(super) encoding: Option<Node>,
 }
 
 impl SendText {

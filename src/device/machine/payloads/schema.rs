@@ -37,8 +37,10 @@ impl LoadContext<'_> {
             let at = Some(error.instance_path().to_string()).filter(|at| !at.is_empty()).map(|at| format!(" at {at}"));
             node.place.error(format!("this JSON Schema cannot be used{}: {error}", at.unwrap_or_default()))
         })?;
-        let paths = referred.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        paths.iter().try_for_each(|path| self.files.log(path).map(drop)).map(|()| validator)
+        for path in referred.0.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            self.files.open(path, None)?;
+        }
+        Ok(validator)
     }
 }
 
@@ -46,7 +48,7 @@ fn read(path: &Path, files: &mut Files) -> Result<Json> {
     if path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml") {
         return files.yaml(path).map(|node| json_of(&node));
     }
-    serde_json::from_reader(files.log(path)?.take(LARGEST)).map_err(|error| {
+    serde_json::from_reader(files.open(path, None)?.take(LARGEST)).map_err(|error| {
         Diagnostic::new(format!("this is not JSON: {error}")).at_line(path.display(), error.line() as u64)
     })
 }

@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 
 use super::Row;
 use crate::data::recording::Recording;
+use crate::data::table::TextEncoding;
 use crate::data::{glucose, series};
 use crate::device::machine::LoadContext;
 use crate::device::machine::text::ReplayText;
@@ -17,6 +18,7 @@ use crate::lang::{Filter, Moment, Result, Value, counted};
 pub(super) struct Source<'a> {
     pub(super) file: &'a Node,
     format: Format,
+    encoding: Option<TextEncoding>,
 }
 
 enum Format {
@@ -82,10 +84,11 @@ impl<'a> Source<'a> {
             }
             _ => return Err(node.place.error("name one file, after `table:`, `glucose:` or `capture:`")),
         };
-        match misplaced.into_iter().flatten().next() {
-            Some(node) => Err(node.place.error("this option does not apply to this kind of log")),
-            None => Ok(Self { file, format }),
+        if let Some(node) = misplaced.into_iter().flatten().next() {
+            return Err(node.place.error("this option does not apply to this kind of log"));
         }
+        let parse = |node: &Node| scope.constant(node)?.to_string().parse().map_err(|why| node.place.error(why));
+        Ok(Self { file, format, encoding: scope.given(&text.encoding)?.map(parse).transpose()? })
     }
 
     pub(super) fn topics(&self) -> Option<Filter> {
@@ -111,13 +114,12 @@ impl<'a> Source<'a> {
 
     pub(super) fn read(&mut self, path: &Path, subject: &Subject, context: &mut LoadContext) -> Result<Rows> {
         let place = &self.file.place;
-        let missing = |_| {
-            place
-                .error(format!("there is no log at `{}`", path.display()))
-                .help("a path in a scenario starts from that file's folder")
-        };
-        let open = |context: &mut LoadContext| {
-            context.files.log(path).map_err(|error| if path.exists() { error } else { missing(error) })
+        let open = |context: &mut LoadContext| match context.files.open(path, self.encoding) {
+            Err(_) if !path.exists() => {
+                let help = "a path in a scenario starts from that file's folder";
+                Err(place.error(format!("there is no log at `{}`", path.display())).help(help))
+            }
+            opened => opened,
         };
         match &mut self.format {
             Format::Table(options, columns) => {
