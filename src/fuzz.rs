@@ -69,7 +69,7 @@ fn with_file<T>(name: &str, bytes: &[u8], work: impl FnOnce(PathBuf) -> T) -> T 
 }
 
 fn input(bytes: &[u8]) -> Result<Input> {
-    Input::new("input", Box::new(Cursor::new(bytes.to_vec())))
+    Input::new("input", Box::new(Cursor::new(bytes.to_vec())), None)
 }
 
 /// Writes a trace to nowhere.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Ending;
 use super::flags::{Parameters, Publishing};
 use crate::campaign;
-use crate::data::table::{Input, TextEncoding};
+use crate::data::table::{Input, TextEncoding, encoding_named};
 use crate::lang::Result;
 
 /// Judge a saved trace or capture with a scenario's monitors
@@ -17,7 +17,7 @@ pub(super) struct Options {
     /// A trace, or a capture by mosquitto_sub, MQTTX or mqtt-recorder; `-` for standard input
     file: PathBuf,
     /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
     encoding: Option<TextEncoding>,
     #[command(flatten)]
     parameters: Parameters,

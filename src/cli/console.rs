@@ -22,13 +22,13 @@ pub(super) fn print(text: impl Display) -> Result<()> {
 pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value).map_err(|error| Diagnostic::rig(error.to_string()))?;
     // JSON may hold these raw, and a terminal may act on them.
-    let inert = json.chars().fold(String::new(), |mut text, c| {
+    let mut inert = String::new();
+    for c in json.chars() {
         match c {
-            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
-            _ => text.push(c),
+            '\u{7f}'..='\u{9f}' => inert += &format!("\\u{:04x}", u32::from(c)),
+            _ => inert.push(c),
         }
-        text
-    });
+    }
     print(inert + "\n")
 }
 

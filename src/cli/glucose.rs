@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use super::console;
-use crate::data::glucose;
-use crate::data::glucose::Unit;
+use crate::data::glucose::{self, Unit};
 use crate::data::output::Output;
-use crate::data::table::{DateOrder, Input, TextEncoding};
+use crate::data::table::{DateOrder, Input, TextEncoding, encoding_named};
 use crate::lang::Result;
 use crate::lang::decimal::Decimal;
 use crate::report;
@@ -27,7 +26,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<Decimal>,
     /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
     encoding: Option<TextEncoding>,
     /// Whose readings to use, by id or by position from 1 [default: the first]
     #[arg(long, value_name = "ID")]
@@ -45,8 +44,10 @@ pub(super) fn run(options: &Options) -> Result<()> {
     let input = Input::open_or_stdin(&options.file, options.encoding)?;
     let log = glucose::read(input, &glucose::Options { dates, unit, decimal })?;
     let subject = log.pick(options.subject.as_deref())?;
-    let unpicked = log.choice_of_subject().filter(|_| options.subject.is_none());
-    log.warnings.iter().chain(&unpicked).for_each(console::warn);
+    let unpicked = if options.subject.is_none() { log.choice_of_subject() } else { None };
+    for warning in log.warnings.iter().chain(&unpicked) {
+        console::warn(warning);
+    }
     if let Some(path) = &options.csv {
         let mut output = Output::create(path, [options.file.as_path()])?;
         report::glucose::write_csv(subject, &mut output).map_err(|error| output.failed(&error))?;

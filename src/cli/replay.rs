@@ -8,7 +8,7 @@ use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::tape::Playback;
 use crate::data::recording::Recording;
-use crate::data::table::{Input, TextEncoding};
+use crate::data::table::{Input, TextEncoding, encoding_named};
 use crate::lang::{Diagnostic, Filter, Result, counted};
 use crate::live::{Speed, Upstream};
 
@@ -21,7 +21,7 @@ pub(super) struct Options {
     /// A trace or a capture; `-` for standard input
     file: PathBuf,
     /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
     encoding: Option<TextEncoding>,
     #[command(flatten)]
     brokering: Brokering,
@@ -51,7 +51,9 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let playback = Playback { speed, topics, rewrites };
     let mut sent = playback.play(&mut recording, &mut upstream, interrupt.flag())?;
     if !interrupt.flag().load(Ordering::Relaxed) {
-        recording.warnings().iter().for_each(console::warn);
+        for warning in recording.warnings() {
+            console::warn(&warning);
+        }
     }
     let more = if sent == 0 { 0 } else { passes.wrapping_sub(1) };
     for _ in (0..more).take_while(|_| !interrupt.flag().load(Ordering::Relaxed)) {

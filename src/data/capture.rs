@@ -9,12 +9,12 @@ mod verbose;
 
 use smol_str::SmolStr;
 
-use crate::data::table;
-use crate::data::table::{Input, Lines, Tally};
-use crate::lang::{Diagnostic, Duration, Moment, Payload, Result, decimal, stamp};
+use crate::data::table::{self, Input, LineTally, Lines};
+use crate::lang::{Diagnostic, Duration, Moment, Payload, Result, Value, decimal, stamp};
 
+/// One message of a capture.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Record {
+pub(crate) struct CapturedMessage {
     /// Never before the record before it.
     pub(crate) at: Option<Moment>,
     pub(crate) topic: SmolStr,
@@ -23,66 +23,79 @@ pub(crate) struct Record {
     pub(crate) retain: bool,
 }
 
-/// One way of saving messages.
-trait Form: Send {
-    /// The next message and its line.
-    fn next(&mut self, notes: &mut Notes) -> Result<Option<(u64, Record)>>;
+impl CapturedMessage {
+    /// From the text of its topic, QoS and retain flag. An error names the one that cannot be read.
+    fn parse(at: Option<Moment>, [name, level, flag]: [&str; 3], payload: Payload) -> Result<Self, &'static str> {
+        let (topic, qos) = (topic(name).ok_or("topic")?, qos(level).ok_or("QoS")?);
+        Ok(Self { at, topic, payload, qos, retain: retain(flag).ok_or("retain flag")? })
+    }
 }
 
-/// A form that had to be read whole.
-impl Form for std::vec::IntoIter<(u64, Record)> {
-    fn next(&mut self, _: &mut Notes) -> Result<Option<(u64, Record)>> {
+/// A message with its line.
+type Numbered = (u64, CapturedMessage);
+
+/// Reads one format of capture.
+trait FormatReader: Send {
+    fn next(&mut self, anomalies: &mut Anomalies) -> Result<Option<Numbered>>;
+}
+
+/// A format that had to be read whole.
+impl FormatReader for std::vec::IntoIter<Numbered> {
+    fn next(&mut self, _: &mut Anomalies) -> Result<Option<Numbered>> {
         Ok(Iterator::next(self))
     }
 }
 
-/// What could not be taken as it stood.
+/// The lines that were skipped or mended, to be warned of.
 #[derive(Default)]
-struct Notes {
-    blank: Tally,
-    stray: Tally,
-    altered: Tally,
-    backwards: Tally,
+struct Anomalies {
+    blank: LineTally,
+    stray: LineTally,
+    altered: LineTally,
+    backwards: LineTally,
     cut_off: Option<u64>,
 }
 
-pub(crate) struct Reader {
+/// Reads a capture of any known format, a message at a time.
+pub(crate) struct CaptureReader {
     file: String,
-    format: &'static str,
-    form: Box<dyn Form>,
-    notes: Notes,
-    first: Option<(u64, Record)>,
+    pub(crate) format: &'static str,
+    reader: Box<dyn FormatReader>,
+    anomalies: Anomalies,
+    first: Option<Numbered>,
     latest: Option<Moment>,
     /// How far the recorder's clock has been set back so far.
     set_back: Duration,
 }
 
-impl Reader {
+impl CaptureReader {
     pub(crate) fn new(input: Input) -> Result<Self> {
-        let (file, mut notes) = (input.name().to_owned(), Notes::default());
-        let (format, mut form) = recognise(input, &mut notes)?;
-        let Some(first) = form.next(&mut notes)? else {
-            let why = if notes.cut_off.is_some() { "it is truncated in its first one" } else { "it has only a header" };
+        let (file, mut anomalies) = (input.name().to_owned(), Anomalies::default());
+        let (format, mut reader) = recognise(input, &mut anomalies)?;
+        let Some(first) = reader.next(&mut anomalies)? else {
+            let why =
+                if anomalies.cut_off.is_some() { "it is truncated in its first one" } else { "it has only a header" };
             return Err(Diagnostic::new(format!("the capture holds no messages: {why}")).in_file(file));
         };
-        Ok(Self { file, format, form, notes, first: Some(first), latest: None, set_back: Duration::ZERO })
+        Ok(Self { file, format, reader, anomalies, first: Some(first), latest: None, set_back: Duration::ZERO })
     }
 
-    pub(crate) fn format(&self) -> &'static str {
-        self.format
+    /// The first message's time, until that message is read.
+    pub(crate) fn start(&self) -> Option<Moment> {
+        self.first.as_ref()?.1.at
     }
 
-    pub(crate) fn next_record(&mut self) -> Result<Option<Record>> {
-        let next = if self.first.is_some() { self.first.take() } else { self.form.next(&mut self.notes)? };
-        Ok(next.map(|(line, record)| Record { at: record.at.map(|at| self.steadied(at, line)), ..record }))
+    pub(crate) fn next_record(&mut self) -> Result<Option<CapturedMessage>> {
+        let next = if self.first.is_some() { self.first.take() } else { self.reader.next(&mut self.anomalies)? };
+        Ok(next.map(|(line, record)| CapturedMessage { at: record.at.map(|at| self.monotonic(at, line)), ..record }))
     }
 
     /// A slight step back is jitter. After a larger one, later messages keep the time between them.
-    fn steadied(&mut self, written: Moment, line: u64) -> Moment {
+    fn monotonic(&mut self, written: Moment, line: u64) -> Moment {
         let at = written + self.set_back;
         let latest = self.latest.unwrap_or(at);
         if at < latest {
-            self.notes.backwards.add(line);
+            self.anomalies.backwards.add(line);
         }
         if latest - at > Duration::from_secs(1) {
             self.set_back = self.set_back + (latest - at);
@@ -92,7 +105,7 @@ impl Reader {
 
     /// Complete once the last record has been read.
     pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
-        let (file, Notes { blank, stray, altered, backwards, cut_off }) = (&self.file, &self.notes);
+        let (file, Anomalies { blank, stray, altered, backwards, cut_off }) = (&self.file, &self.anomalies);
         let use_hex = |warning: Diagnostic| warning.help(r"`-F '%U\t%q\t%r\t%t\t%x'` records any payload");
         let lost = |lines: &str| format!("skipped {lines}, which `-F %J` leaves for a payload that is not JSON");
         let unlike = |payloads: &str| format!("found {payloads} of another length than was recorded, probably binary");
@@ -108,7 +121,7 @@ impl Reader {
     }
 }
 
-fn recognise(mut input: Input, notes: &mut Notes) -> Result<(&'static str, Box<dyn Form>)> {
+fn recognise(mut input: Input, anomalies: &mut Anomalies) -> Result<(&'static str, Box<dyn FormatReader>)> {
     /// How far down a title may push the first message.
     const TITLE: usize = 20;
     let start = String::from_utf8_lossy(input.peek()?).into_owned();
@@ -121,13 +134,13 @@ fn recognise(mut input: Input, notes: &mut Notes) -> Result<(&'static str, Box<d
     while seen < TITLE && ahead.advance()? {
         let line = ahead.text();
         if json::is_line(line) {
-            return Ok(("mosquitto_json", Box::new(json::JsonLines(from_line(input, top, notes)?))));
+            return Ok(("mosquitto_json", Box::new(json::JsonLines(from_line(input, top, anomalies)?))));
         }
         if let Some(delimiter) = mqttx::delimiter_of_header(line) {
             let text = input.read_whole()?;
             let mut lines = Lines::new(&file, text.as_bytes());
             while lines.number() + 1 < ahead.number() && lines.advance()? {}
-            return Ok(("mqttx_csv", Box::new(mqttx::table(lines, delimiter, notes)?.into_iter())));
+            return Ok(("mqttx_csv", Box::new(mqttx::table(lines, delimiter, anomalies)?.into_iter())));
         }
         if line.starts_with(['[', '{']) && is_json {
             break;
@@ -137,31 +150,34 @@ fn recognise(mut input: Input, notes: &mut Notes) -> Result<(&'static str, Box<d
         }
     }
     if is_json {
-        let (format, records) = json::document(&file, &input.read_whole()?, notes)?;
+        let (format, records) = json::document(&file, &input.read_whole()?, anomalies)?;
         return Ok((format, Box::new(records.into_iter())));
     }
     if let Some((columns, delimiter, line)) = delimited::recognise(&start) {
-        let lines = from_line(input, line, notes)?;
+        let lines = from_line(input, line, anomalies)?;
         return Ok((columns.format(), Box::new(delimited::Delimited::new(lines, delimiter, columns))));
     }
     if let Some(timed) = verbose::recognise(&start) {
-        let form = verbose::Verbose { lines: Lines::new(&file, input), timed };
-        return Ok((if timed { "mosquitto_timed" } else { "mosquitto_verbose" }, Box::new(form)));
+        let reader = verbose::Verbose { lines: input.into_lines(), timed };
+        return Ok((if timed { "mosquitto_timed" } else { "mosquitto_verbose" }, Box::new(reader)));
     }
     let help = "it should be a trace, or come from `mosquitto_sub -v` or `-F %j`, MQTTX or mqtt-recorder";
     Err(Diagnostic::new("this file is not a recording of MQTT messages in any known form").in_file(file).help(help))
 }
 
 /// The lines from `first` on. Any text above it is noted.
-fn from_line(input: Input, first: u64, notes: &mut Notes) -> Result<Lines<Input>> {
-    let file = input.name().to_owned();
-    let mut lines = Lines::new(&file, input);
+fn from_line(input: Input, first: u64, anomalies: &mut Anomalies) -> Result<Lines<Input>> {
+    let mut lines = input.into_lines();
     while lines.number() + 1 < first && lines.advance()? {
         if !lines.text().trim().is_empty() {
-            notes.stray.add(lines.number());
+            anomalies.stray.add(lines.number());
         }
     }
     Ok(lines)
+}
+
+fn unreadable(file: &str, line: u64, part: &str) -> Diagnostic {
+    Diagnostic::new(format!("this message's {part} cannot be read")).at_line(file, line)
 }
 
 /// A name that a message can be published on.
@@ -196,5 +212,5 @@ fn unix_time(text: &str) -> Option<Moment> {
 
 /// Whether a payload shows by itself that nothing was cut from its end.
 fn is_closed(payload: &Payload) -> bool {
-    matches!(payload.value(), crate::lang::Value::Record(_) | crate::lang::Value::List(_))
+    matches!(payload.value(), Value::Record(_) | Value::List(_))
 }

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use crate::data::table;
-use crate::data::table::{Input, TextEncoding};
+use crate::data::table::{self, Input, TextEncoding};
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Result};
 
@@ -23,6 +22,7 @@ macro_rules! built_in {
 /// The project's scenarios and their data, each by its path in the project.
 pub(crate) static SHIPPED: &[(&str, &[u8])] = include!("../../scenarios/built-in.rs");
 
+/// Opens a scenario's files, and remembers which.
 #[derive(Clone, Default)]
 pub(crate) struct Files {
     opened: Vec<PathBuf>,
@@ -64,7 +64,7 @@ impl Files {
 
     pub(crate) fn open(&mut self, path: &Path, encoding: Option<TextEncoding>) -> Result<Input> {
         if let Some(bytes) = self.built_in(path) {
-            return Input::encoded(&path.display().to_string(), Box::new(bytes), encoding);
+            return Input::new(&path.display().to_string(), Box::new(bytes), encoding);
         }
         self.opened.push(path.to_owned());
         Input::open(path, encoding)
@@ -78,10 +78,13 @@ pub(crate) fn folder_of(file: &str) -> &Path {
 
 /// Without each `..` that only undoes the name before it.
 pub(crate) fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, component| {
-        if component != Component::ParentDir || tidy.file_name().is_none() || !tidy.pop() {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir && tidy.file_name().is_some() {
+            tidy.pop();
+        } else {
             tidy.push(component);
         }
-        tidy
-    })
+    }
+    tidy
 }

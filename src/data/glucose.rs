@@ -1,8 +1,8 @@
 //! Glucose logs as sensors' apps export them, recognised by their content.
 
 mod delimited;
-mod harvest;
 mod layout;
+mod raw;
 mod records;
 mod summary;
 mod unit;
@@ -15,8 +15,7 @@ use smol_str::SmolStr;
 pub(crate) use summary::{IN_RANGE, Summary};
 pub(crate) use unit::Unit;
 
-use crate::data::table;
-use crate::data::table::{DateOrder, Input, Tally};
+use crate::data::table::{self, DateOrder, Input, LineTally};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, counted, suggest};
 
@@ -28,17 +27,19 @@ pub(crate) struct Options {
     pub(crate) decimal: Option<Decimal>,
 }
 
+/// A glucose log's readings, by subject.
 #[derive(Clone, Debug)]
 pub(crate) struct Log {
     pub(crate) format: &'static str,
     /// Never empty, and in order of first appearance.
     pub(crate) subjects: Vec<Subject>,
-    /// What someone who replays the log must hear. Rows that were never readings are only counted.
+    /// What someone who replays the log must be told. Rows that were never readings are only counted.
     pub(crate) warnings: Vec<Diagnostic>,
     /// Over all subjects.
-    pub(crate) left_out: BTreeMap<Reason, Tally>,
+    pub(crate) left_out: BTreeMap<SkipReason, LineTally>,
 }
 
+/// One person's readings.
 #[derive(Clone, Debug)]
 pub(crate) struct Subject {
     /// Empty unless the file has a column of subjects.
@@ -47,6 +48,7 @@ pub(crate) struct Subject {
     pub(crate) readings: Vec<Reading>,
 }
 
+/// One glucose value and its time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Reading {
     /// In whole seconds.
@@ -58,7 +60,7 @@ pub(crate) struct Reading {
 /// Why a row gave no reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Reason {
+pub(crate) enum SkipReason {
     OtherRecord,
     NoValue,
     StatusCode,
@@ -70,7 +72,7 @@ pub(crate) enum Reason {
     CutOff,
 }
 
-impl Reason {
+impl SkipReason {
     /// Follows a count of rows.
     pub(crate) fn phrase(self) -> &'static str {
         match self {
@@ -93,14 +95,14 @@ impl Reason {
 
 pub(crate) fn read(mut input: Input, options: &Options) -> Result<Log> {
     let text = input.read_whole()?;
-    let gather = if table::json::starts(&text) {
-        records::gather
+    let read = if table::json::starts(&text) {
+        records::read
     } else if text.trim_start().starts_with('<') {
-        xml::gather
+        xml::read
     } else {
-        delimited::gather
+        delimited::read
     };
-    gather(input.name(), &text)?.settle(input.name(), options)
+    read(input.name(), &text)?.into_log(input.name(), options)
 }
 
 impl Log {
@@ -110,9 +112,9 @@ impl Log {
         let by_position = || self.subjects.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
         self.subjects.iter().find(|subject| subject.id == wanted).or_else(by_position).ok_or_else(|| {
             let held = counted(self.subjects.len(), "subject");
-            let ids = self.subjects.iter().map(|subject| &subject.id).filter(|_| self.subjects.len() > 1);
+            let choices = if self.subjects.len() > 1 { &self.subjects[..] } else { &[] };
             Diagnostic::new(format!("the log holds {held}, and `{wanted}` is not the id or position of one"))
-                .maybe_help(suggest(wanted, ids))
+                .maybe_help(suggest(wanted, choices.iter().map(|subject| &subject.id)))
         })
     }
 

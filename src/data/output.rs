@@ -8,6 +8,7 @@ use tempfile::TempPath;
 
 use crate::lang::{Diagnostic, Result};
 
+/// A file that is being written. It takes its place only when finished.
 pub(crate) struct Output {
     path: PathBuf,
     writer: BufWriter<File>,
@@ -34,7 +35,7 @@ impl Output {
         for (path, with) in wanted.into_iter().filter_map(|(path, with)| Some((path?, with))) {
             let output = Self::create(path, taken.iter().copied())?;
             let mut others = outputs.iter().map(|(other, _)| other.path.as_path()).chain(taken.iter().copied());
-            if output.draft.is_some() && others.any(|other| whereabouts(other) == whereabouts(path)) {
+            if output.draft.is_some() && others.any(|other| resolved(other) == resolved(path)) {
                 return Err(Diagnostic::new(format!("`{}` is named for two things", path.display()))
                     .help("write to another file"));
             }
@@ -69,18 +70,18 @@ impl Output {
 
     /// Puts the file in its place. Dropping an `Output` instead leaves what was there before.
     pub(crate) fn finish(mut self) -> Result<()> {
-        let mut settle = || {
+        let mut persist = || {
             self.writer.flush()?;
             let Some(draft) = self.draft.take() else { return Ok(()) };
             self.writer.get_ref().sync_all()?;
-            draft.persist(&self.path).map_err(|refusal| refusal.error)
+            draft.persist(&self.path).map_err(|failure| failure.error)
         };
-        settle().map_err(|error| self.failed(&error))
+        persist().map_err(|error| self.failed(&error))
     }
 }
 
 /// The same for every spelling of a path, whether or not its file is there yet.
-fn whereabouts(path: &Path) -> PathBuf {
+fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let real = path.parent().and_then(|folder| fs::canonicalize(folder).ok()).zip(path.file_name());
     real.map(|(folder, name)| folder.join(name)).unwrap_or_else(|| path.clone())

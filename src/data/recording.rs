@@ -6,47 +6,41 @@ use crate::data::{capture, trace};
 use crate::lang::{Diagnostic, Moment, Result, Time};
 use crate::mqtt::{ClientId, End, Message, MessageId, Publication};
 
+/// A trace or a capture that is being read.
 pub(crate) struct Recording {
-    source: Source,
+    reader: RecordingReader,
     /// The calendar at time zero, unless the recording has no times.
     origin: Option<Moment>,
     /// How far the recording has been read.
     now: Time,
 }
 
-enum Source {
-    Trace(Header, trace::Reader),
-    /// The first record is read ahead, since it is time zero.
-    Capture {
-        reader: capture::Reader,
-        first: Option<capture::Record>,
-        count: u64,
-    },
+enum RecordingReader {
+    Trace(Header, trace::TraceReader),
+    /// With how many messages have been read.
+    Capture(capture::CaptureReader, u64),
 }
 
 impl Recording {
     pub(crate) fn open(mut input: Input) -> Result<Self> {
-        let (origin, source) = if trace::Reader::recognises(input.peek()?) {
-            let (header, reader) = trace::Reader::new(input)?;
-            (Some(Moment::from_unix_micros(header.origin_us)), Source::Trace(header, reader))
+        let (origin, reader) = if trace::TraceReader::recognises(input.peek()?) {
+            let (header, reader) = trace::TraceReader::new(input)?;
+            (Some(Moment::from_unix_micros(header.origin_us)), RecordingReader::Trace(header, reader))
         } else {
-            let name = input.name().to_owned();
-            let mut reader = capture::Reader::new(input)?;
-            let first =
-                reader.next_record()?.ok_or_else(|| Diagnostic::new("this capture holds no messages").in_file(name))?;
-            (first.at, Source::Capture { reader, first: Some(first), count: 0 })
+            let reader = capture::CaptureReader::new(input)?;
+            (reader.start(), RecordingReader::Capture(reader, 0))
         };
-        Ok(Self { source, origin, now: Time::ZERO })
+        Ok(Self { reader, origin, now: Time::ZERO })
     }
 
     pub(crate) fn header(&self) -> Option<&Header> {
-        if let Source::Trace(header, _) = &self.source { Some(header) } else { None }
+        if let RecordingReader::Trace(header, _) = &self.reader { Some(header) } else { None }
     }
 
     pub(crate) fn format(&self) -> &'static str {
-        match &self.source {
-            Source::Trace(..) => "mqrig_trace",
-            Source::Capture { reader, .. } => reader.format(),
+        match &self.reader {
+            RecordingReader::Trace(..) => "mqrig_trace",
+            RecordingReader::Capture(reader, _) => reader.format,
         }
     }
 
@@ -70,15 +64,17 @@ impl Recording {
     }
 
     pub(crate) fn next_line(&mut self) -> Result<Option<(Time, Line)>> {
-        match &mut self.source {
-            Source::Trace(_, reader) => {
+        match &mut self.reader {
+            RecordingReader::Trace(_, reader) => {
                 let line = reader.next_line()?;
-                self.now = reader.now();
+                self.now = reader.now;
                 Ok(line.map(|line| (self.now, line)))
             }
-            Source::Capture { reader, first, count } => {
-                let record = if first.is_some() { first.take() } else { reader.next_record()? };
-                let Some(capture::Record { at, topic, payload, qos, retain }) = record else { return Ok(None) };
+            RecordingReader::Capture(reader, count) => {
+                let record = reader.next_record()?;
+                let Some(capture::CapturedMessage { at, topic, payload, qos, retain }) = record else {
+                    return Ok(None);
+                };
                 if let (Some(at), Some(origin)) = (at, self.origin) {
                     self.now = Time::ZERO + (at - origin);
                 }
@@ -92,19 +88,19 @@ impl Recording {
 
     /// Once every line is read: when the recording ends, and whether it holds all of that last instant.
     pub(crate) fn end(&self) -> (Time, bool) {
-        (self.now, !matches!(&self.source, Source::Trace(_, reader) if reader.end != Some(true)))
+        (self.now, !matches!(&self.reader, RecordingReader::Trace(_, reader) if reader.end != Some(true)))
     }
 
     /// How many messages the rig's own faults dropped.
     pub(crate) fn dropped(&self) -> u64 {
-        if let Source::Trace(_, reader) = &self.source { reader.dropped } else { 0 }
+        if let RecordingReader::Trace(_, reader) = &self.reader { reader.dropped } else { 0 }
     }
 
     /// Once every line is read.
     pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
-        match &self.source {
-            Source::Trace(_, reader) => reader.warning().into_iter().collect(),
-            Source::Capture { reader, .. } => reader.warnings(),
+        match &self.reader {
+            RecordingReader::Trace(_, reader) => reader.warning().into_iter().collect(),
+            RecordingReader::Capture(reader, _) => reader.warnings(),
         }
     }
 }

@@ -7,11 +7,11 @@ mod tests;
 
 use smol_str::SmolStr;
 
-use crate::data::table;
-use crate::data::table::{Cell, DateOrder, Input, Tally, TimeColumns, Times};
+use crate::data::table::{self, Cell, DateOrder, Input, LineTally, TimeColumns, Times};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, Value, suggest};
 
+/// Answers to what a file may leave open.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     /// The column of times, which is looked for if not given.
@@ -22,18 +22,20 @@ pub(crate) struct Options {
     pub(crate) untimed: bool,
 }
 
+/// A sensor log's rows, with their times read.
 #[derive(Clone, Debug)]
-pub(crate) struct Series {
+pub(crate) struct SensorLog {
     pub(crate) columns: Vec<SmolStr>,
     /// Never empty. In order of time, and then of the file.
-    pub(crate) rows: Vec<Row>,
+    pub(crate) rows: Vec<SensorRow>,
     /// False if the file has no dates. Its times then count from `Moment::ORIGIN`.
     pub(crate) calendar: bool,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
+/// One row of a sensor log.
 #[derive(Clone, Debug)]
-pub(crate) struct Row {
+pub(crate) struct SensorRow {
     pub(crate) at: Moment,
     /// A record of the cells that are not empty, the time's among them.
     pub(crate) fields: Value,
@@ -41,7 +43,7 @@ pub(crate) struct Row {
 
 /// A file's records before their times are understood.
 #[derive(Default)]
-struct Draft {
+struct RawLog {
     columns: Vec<SmolStr>,
     records: Vec<Value>,
     /// The heading of the times, and a cell for each record.
@@ -49,20 +51,20 @@ struct Draft {
     warnings: Vec<Diagnostic>,
 }
 
-pub(crate) fn read(mut input: Input, options: &Options) -> Result<Series> {
+pub(crate) fn read(mut input: Input, options: &Options) -> Result<SensorLog> {
     let text = input.read_whole()?;
     let file = input.name();
-    let draft = if table::json::starts(&text) { records::read } else { delimited::read };
-    let Draft { columns, records, times, mut warnings } = draft(file, &text, options)?;
+    let raw = if table::json::starts(&text) { records::read } else { delimited::read };
+    let RawLog { columns, records, times, mut warnings } = raw(file, &text, options)?;
     let times = match times {
         Some((heading, cells)) => Some((Times::read(file, &heading, &cells, options.dates)?, cells)),
         None => None,
     };
-    let (mut rows, mut unreadable) = (Vec::with_capacity(records.len()), Tally::default());
+    let (mut rows, mut unreadable) = (Vec::with_capacity(records.len()), LineTally::default());
     for (index, fields) in records.into_iter().enumerate() {
         match times.as_ref().map(|(times, cells)| (times.moments[index], cells[index].line)) {
-            None => rows.push(Row { at: Moment::ORIGIN, fields }),
-            Some((Some(at), _)) => rows.push(Row { at, fields }),
+            None => rows.push(SensorRow { at: Moment::ORIGIN, fields }),
+            Some((Some(at), _)) => rows.push(SensorRow { at, fields }),
             Some((None, line)) => unreadable.add(line),
         }
     }
@@ -72,7 +74,7 @@ pub(crate) fn read(mut input: Input, options: &Options) -> Result<Series> {
         return Err(Diagnostic::new(format!("the log has no rows to replay: {why}")).in_file(file));
     }
     rows.sort_by_key(|row| row.at);
-    Ok(Series { columns, rows, calendar: times.is_some_and(|(times, _)| times.calendar), warnings })
+    Ok(SensorLog { columns, rows, calendar: times.is_some_and(|(times, _)| times.calendar), warnings })
 }
 
 /// The columns that the user named or that look like times. `cell` gives the first `height` rows.

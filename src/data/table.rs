@@ -12,12 +12,12 @@ mod times;
 
 use smol_str::SmolStr;
 
-pub(crate) use encoding::{TextEncoding, decode_text};
+pub(crate) use encoding::{TextEncoding, decode_text, encoding_named};
 pub(crate) use input::Input;
-pub(crate) use lines::Lines;
-pub(crate) use marks::Marks;
-pub(crate) use rows::{DELIMITERS, Row, Rows};
-pub(crate) use shape::{Shape, TimeColumns, keyword, sample};
+pub(crate) use lines::{LineCounter, Lines};
+pub(crate) use marks::DecimalMarks;
+pub(crate) use rows::{DELIMITERS, Row, RowReader};
+pub(crate) use shape::{TableShape, TimeColumns, keyword, sample};
 pub(crate) use times::{DateOrder, Times};
 
 use crate::lang::{Diagnostic, counted};
@@ -35,14 +35,14 @@ impl Cell {
     }
 }
 
-/// How many lines had some trouble, and the first of them.
+/// How many lines had some problem, and the first of them.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct LineTally {
     pub(crate) count: u64,
     first: u64,
 }
 
-impl Tally {
+impl LineTally {
     pub(crate) fn add(&mut self, line: u64) {
         self.first = if self.count == 0 { line } else { self.first.min(line) };
         self.count += 1;

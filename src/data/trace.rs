@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lang::Value;
 
-pub(crate) use read::{Line, Reader};
+pub(crate) use read::{Line, TraceReader};
 pub(crate) use write::Writer;
 
 const VERSION: u32 = 1;

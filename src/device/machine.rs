@@ -30,6 +30,7 @@ pub(crate) use payloads::FormatText;
 pub(crate) use replay::{Replay, Row};
 pub(crate) use text::{MachineText, SendText};
 
+/// A device or a specification, checked and ready to run.
 #[derive(Clone, Debug)]
 pub(crate) struct Machine {
     /// It starts in the first. A machine may have none.
@@ -46,6 +47,7 @@ pub(crate) struct Machine {
     pub(crate) contracts: Vec<Contract>,
 }
 
+/// One of a machine's variables, with its start and the values that it may hold.
 #[derive(Clone, Debug)]
 pub(crate) struct Variable {
     pub(crate) name: SmolStr,
@@ -55,6 +57,7 @@ pub(crate) struct Variable {
     pub(crate) nullable: bool,
 }
 
+/// A trigger, and what happens when it fires.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     pub(crate) trigger: At<Trigger>,
@@ -107,9 +110,10 @@ pub(crate) struct Branch {
     pub(crate) effects: Vec<Effect>,
 }
 
+/// One thing that a rule does.
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
-    /// `from_outside` if a message or a log's row has a say in the value.
+    /// `from_outside` if the value depends on a message or a log's row.
     Set {
         variable: usize,
         value: Template,
@@ -134,6 +138,7 @@ pub(crate) enum Effect {
     },
 }
 
+/// A message that a rule sends, before its expressions are evaluated.
 #[derive(Clone, Debug)]
 pub(crate) struct Send {
     pub(crate) topic: Pattern,
@@ -163,7 +168,7 @@ impl Send {
         self.eval_knowing(&Steady::default(), env)
     }
 
-    /// What of `message`, which this has made, will be the same each time for that device.
+    /// The parts of `message`, made by this, that will be the same each time for that device.
     pub(crate) fn steady_in(&self, message: &Publication) -> Steady {
         let topic = self.topic.expression().is_steady().then(|| message.topic.clone());
         let is_fixed = self.payload.iter().flat_map(Template::expressions).all(Expression::is_steady);
@@ -182,7 +187,7 @@ impl Send {
         };
         let mut message = Publication::new(topic, payload, self.qos, self.retain);
         if let Some(envelope) = &self.envelope {
-            envelope.seal(&mut message, env)?;
+            envelope.apply(&mut message, env)?;
         }
         Ok(message)
     }
@@ -243,8 +248,7 @@ impl Machine {
     }
 
     pub(crate) fn actions(&self) -> impl Iterator<Item = &SmolStr> {
-        self.rules
-            .iter()
-            .filter_map(|rule| if let Trigger::Action(name) = &rule.trigger.value { Some(name) } else { None })
+        let triggers = self.rules.iter().map(|rule| &rule.trigger.value);
+        triggers.filter_map(|trigger| if let Trigger::Action(name) = trigger { Some(name) } else { None })
     }
 }

@@ -46,8 +46,13 @@ pub(crate) fn narrow(c: char) -> char {
     if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
 }
 
+/// A number with either mark. One that reads both ways is read with a point.
+pub(crate) fn any_number(text: &str) -> Option<f64> {
+    number(text, Decimal::Point).or_else(|| number(text, Decimal::Comma))
+}
+
 pub(crate) fn is_number(text: &str) -> bool {
-    number(text, Decimal::Point).or_else(|| number(text, Decimal::Comma)).is_some()
+    any_number(text).is_some()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::lang::Duration;
 
+/// One seeded stream of random numbers.
 #[derive(Clone, Debug)]
 pub(crate) struct Dice(Pcg64Mcg);
 

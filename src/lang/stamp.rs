@@ -4,8 +4,9 @@ use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 use smallvec::SmallVec;
 
+use self::DatePart::{Digits, Month};
 use crate::lang::Moment;
-use crate::lang::decimal::{Decimal, number};
+use crate::lang::decimal::any_number;
 
 pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const DAY: i64 = 86_400 * SECOND;
@@ -30,6 +31,7 @@ const MONTHS: [&[&str]; 12] = [
     &["dec", "dez", "déc", "dic"],
 ];
 
+/// A written date, as the moment that it would be in each order of its parts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Stamp {
     pub(crate) day_first: Option<Moment>,
@@ -42,13 +44,12 @@ pub(crate) struct Stamp {
 /// A date and time that can mean only one thing, such as `2025-03-01 14:30`.
 pub(crate) fn moment(text: &str) -> Option<Moment> {
     let stamp = Stamp::parse(text.trim())?;
-    stamp.year_first.filter(|_| stamp.day_first == stamp.year_first && stamp.month_first == stamp.year_first)
+    if stamp.day_first == stamp.year_first && stamp.month_first == stamp.year_first { stamp.year_first } else { None }
 }
 
 /// Unix time from 1973 on. Its size tells seconds from milli-, micro- and nanoseconds.
 pub(crate) fn epoch(text: &str) -> Option<Moment> {
-    let size = number(text, Decimal::Point).or_else(|| number(text, Decimal::Comma));
-    let size = size.filter(|size| (1e8..1e19).contains(size))?;
+    let size = any_number(text).filter(|size| (1e8..1e19).contains(size))?;
     let nanos_each: i128 = [(1e11, 1_000_000_000), (1e14, 1_000_000), (1e17, 1_000)]
         .into_iter()
         .find_map(|(below, each)| (size < below).then_some(each))
@@ -72,14 +73,15 @@ pub(crate) fn serial(days: f64) -> Option<Moment> {
 /// A time of day with no date, in microseconds from midnight.
 pub(crate) fn time_of_day(text: &str) -> Option<i64> {
     let mut scanner = Scanner(text);
-    scanner.clock().filter(|_| scanner.0.is_empty() && text.contains(':'))
+    let clock = scanner.clock()?;
+    (scanner.0.is_empty() && text.contains(':')).then_some(clock)
 }
 
 fn millionths(digits: &str) -> i64 {
     digits.bytes().chain([b'0'; 6]).take(6).fold(0, |sum, digit| sum * 10 + i64::from(digit & 0xf))
 }
 
-enum Part<'a> {
+enum DatePart<'a> {
     Digits(&'a str),
     Month(i8),
 }
@@ -93,12 +95,8 @@ impl Stamp {
         let since_midnight = if has_clock { scanner.clock()? - scanner.offset()? } else { 0 };
         let [day_first, month_first, year_first] =
             days.map(|day| day.map(|day| Moment::from_unix_micros(day + since_midnight)));
-        (scanner.0.is_empty() && day_first.or(month_first).or(year_first).is_some()).then_some(Self {
-            day_first,
-            month_first,
-            year_first,
-            has_clock,
-        })
+        let is_date = scanner.0.is_empty() && day_first.or(month_first).or(year_first).is_some();
+        is_date.then_some(Self { day_first, month_first, year_first, has_clock })
     }
 }
 
@@ -109,7 +107,7 @@ fn midnight(year: &str, month: i8, day: &str) -> Option<i64> {
         (2, year) => 1900 + year,
         _ => return None,
     };
-    let date = Date::new(year, month, day.parse().ok().filter(|_| day.len() <= 2)?).ok()?;
+    let date = if day.len() <= 2 { Date::new(year, month, day.parse().ok()?).ok()? } else { return None };
     Some(Offset::UTC.to_timestamp(date.to_datetime(Time::midnight())).ok()?.as_microsecond())
 }
 
@@ -133,18 +131,20 @@ impl<'a> Scanner<'a> {
         Some(self.digits())
     }
 
-    fn word(&mut self, word: &str) -> bool {
-        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        self.0 = &self.0[if found { word.len() } else { 0 }..];
-        found
+    /// Takes the first of `words` that the text starts with, if any.
+    fn any_word(&mut self, words: &[&str]) -> bool {
+        let starts = |word: &&&str| self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let Some(word) = words.iter().find(starts) else { return false };
+        self.0 = &self.0[word.len()..];
+        true
     }
 
     /// Midnight of the day, read day first, month first and year first.
     fn date(&mut self) -> Option<[Option<i64>; 3]> {
-        if ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].iter().any(|day| self.word(day)) {
+        if self.any_word(&["mon", "tue", "wed", "thu", "fri", "sat", "sun"]) {
             self.skip(char::is_alphabetic);
         }
-        let mut parts = SmallVec::<[Part; 3]>::new();
+        let mut parts = SmallVec::<[DatePart; 3]>::new();
         while parts.len() < 3 {
             if !parts.is_empty() || self.0.starts_with([',', ' ']) {
                 self.skip(|c| c.is_whitespace() || "-/.,年月".contains(c));
@@ -159,17 +159,16 @@ impl<'a> Scanner<'a> {
             if parts.is_empty() && digits.len() == 5 && self.0.starts_with(' ') && self.0.contains(':') {
                 return Some([serial(digits.parse().ok()?).map(Moment::unix_micros); 3]);
             }
-            parts.push(if digits.is_empty() { Part::Month(self.month()?) } else { Part::Digits(digits) });
+            parts.push(if digits.is_empty() { Month(self.month()?) } else { Digits(digits) });
         }
         let day = |year, month: &str, day| midnight(year, month.parse().ok()?, day);
         Some(match parts[..] {
-            [Part::Digits(year), Part::Digits(b), Part::Digits(c)] if year.len() == 4 => [day(year, b, c); 3],
-            [Part::Digits(a), Part::Digits(b), Part::Digits(c)] => [day(c, b, a), day(c, a, b), day(a, b, c)],
-            [Part::Digits(year), Part::Month(month), Part::Digits(day)] if year.len() == 4 => {
+            [Digits(year), Digits(b), Digits(c)] if year.len() == 4 => [day(year, b, c); 3],
+            [Digits(a), Digits(b), Digits(c)] => [day(c, b, a), day(c, a, b), day(a, b, c)],
+            [Digits(year), Month(month), Digits(day)] if year.len() == 4 => [midnight(year, month, day); 3],
+            [Digits(day), Month(month), Digits(year)] | [Month(month), Digits(day), Digits(year)] => {
                 [midnight(year, month, day); 3]
             }
-            [Part::Digits(day), Part::Month(month), Part::Digits(year)]
-            | [Part::Month(month), Part::Digits(day), Part::Digits(year)] => [midnight(year, month, day); 3],
             _ => return None,
         })
     }
@@ -192,8 +191,8 @@ impl<'a> Scanner<'a> {
         let sixtieths = |text: &str, most| text.parse::<i64>().ok().filter(|part| text.len() == 2 && *part <= most);
         let (minute, second) = (sixtieths(minute, 59)?, sixtieths(second.unwrap_or("00"), 60)?);
         self.skip(char::is_whitespace);
-        let mut says = |spellings: [&str; 3]| spellings.iter().any(|spelling| self.word(spelling));
-        let hour = match (hour.parse::<i64>().ok()?, says(["am", "a.m.", "a. m."]), says(["pm", "p.m.", "p. m."])) {
+        let (am, pm) = (self.any_word(&["am", "a.m.", "a. m."]), self.any_word(&["pm", "p.m.", "p. m."]));
+        let hour = match (hour.parse::<i64>().ok()?, am, pm) {
             (hour @ ..=12, true, false) => hour % 12,
             (hour @ ..=12, false, true) => hour % 12 + 12,
             (hour @ ..24, false, false) => hour,
@@ -206,7 +205,7 @@ impl<'a> Scanner<'a> {
     /// How far ahead of UTC. mosquitto writes both a `Z` and an offset, and means the offset.
     fn offset(&mut self) -> Option<i64> {
         self.skip(char::is_whitespace);
-        let _ = self.word("z") || self.word("utc") || self.word("gmt");
+        self.any_word(&["z", "utc", "gmt"]);
         let sign = if self.0.starts_with('+') { 1 } else { -1 };
         let Some(digits) = self.digits_after(&['+', '-', '\u{2212}']) else { return Some(0) };
         let (hours, minutes) = match digits.len() {

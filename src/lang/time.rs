@@ -10,6 +10,7 @@ use jiff::Timestamp;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Time(u64);
 
+/// A length of time, never negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Duration(u64);
 
@@ -140,11 +141,9 @@ impl FromStr for Duration {
             let after = after.trim_start();
             let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
             let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-            let digits: u64 = format!("{whole}{fraction}")
-                .parse()
-                .ok()
-                .filter(|_| fraction.len() < 20)
-                .ok_or_else(|| refuse("write a number and a unit, such as `300ms`, `2.5s` or `1h30m`"))?;
+            let (Ok(digits), ..20) = (format!("{whole}{fraction}").parse::<u64>(), fraction.len()) else {
+                return Err(refuse("write a number and a unit, such as `300ms`, `2.5s` or `1h30m`"));
+            };
             let unit = if unit == "min" { "m" } else { unit };
             let (_, size) = UNITS
                 .iter()

@@ -38,6 +38,7 @@ pub(crate) struct Filter {
     levels: Box<[Level]>,
 }
 
+/// One level of a filter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
     Exact(SmolStr),
@@ -117,12 +118,8 @@ impl Filter {
 
     /// What every topic that it matches starts with.
     pub(crate) fn fixed_start(&self) -> String {
-        self.levels
-            .iter()
-            .take_while(|level| matches!(level, Level::Exact(_)))
-            .map(Level::to_string)
-            .collect::<Vec<_>>()
-            .join("/")
+        let exact = self.levels.iter().take_while(|level| matches!(level, Level::Exact(_)));
+        exact.map(Level::to_string).collect::<Vec<_>>().join("/")
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &SmolStr> {
@@ -142,7 +139,7 @@ impl Filter {
         for level in &self.levels {
             match level {
                 Level::Exact(exact) => rest = past_level(rest?, exact)?,
-                Level::One(None) => drop(next_level(&mut rest)?),
+                Level::One(None) => _ = next_level(&mut rest)?,
                 Level::One(Some(_)) => captures.push(next_level(&mut rest)?),
                 Level::Rest(None) => rest = None,
                 Level::Rest(Some(_)) => captures.push(rest.take().unwrap_or("")),

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-pub(crate) use format::{Encoding, Format, Formats, Layout, Packing};
+pub(crate) use format::{Encoding, Formats, Packing, PayloadFormat, PayloadLayout};
 pub(crate) use payload::Payload;
 pub(crate) use properties::Properties;
 
-/// Cheap to clone: short text is held inline, and everything longer is shared.
+/// Any value of the language. It is cheap to clone: short text is inline, and anything longer is shared.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Value {
     #[default]

@@ -32,12 +32,14 @@ pub(crate) struct Place {
     ordinal: usize,
 }
 
+/// A YAML value, with the place where it was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) place: Place,
     pub(crate) content: Content,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug)]
 pub(crate) enum Content {
     Scalar(Value),
@@ -86,7 +88,7 @@ impl Node {
             Content::List(_) => ("a list".into(), None),
             Content::Map(_) => ("keys and values".into(), Some("text that holds `: ` or starts with `{` needs quotes")),
         };
-        let help = help.filter(|_| wanted.to_string() == "text").map(str::to_owned);
+        let help = if wanted.to_string() == "text" { help.map(str::to_owned) } else { None };
         self.place.error(format!("expected {wanted}, found {found}")).maybe_help(help)
     }
 }

@@ -302,7 +302,9 @@ proptest! {
     #[test]
     fn a_damaged_log_is_read_or_refused(damage in prop::collection::vec((0..DEXCOM.len(), any::<u8>()), 1..12)) {
         let mut bytes = DEXCOM.as_bytes().to_vec();
-        damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+        for (at, byte) in damage {
+            bytes[at] = byte;
+        }
         prop_assert!(matches!(run(bytes, &[]).code, 0 | 2));
     }
 }

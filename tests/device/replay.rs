@@ -2,7 +2,7 @@
 
 use crate::rig::{Folder, events, received};
 
-fn heard(folder: &Folder, device: &str, flags: &[&str]) -> String {
+fn replayed(folder: &Folder, device: &str, flags: &[&str]) -> String {
     let scenario = format!(
         "mqrig: 1\nparams: {{log: log.csv}}\nduration: 1m\ndevices:\n  ear: {{rules: [received: '#']}}\n  d: {device}"
     );
@@ -32,7 +32,7 @@ fn rows_come_at_their_own_times_in_a_window_in_a_loop_or_at_a_period() {
         ("period: 2s, to: 10s", "0:1 2:1.5"),
     ];
     for (options, expected) in cases {
-        assert_eq!(heard(&folder, &replaying(options), &[]), expected, "{options}");
+        assert_eq!(replayed(&folder, &replaying(options), &[]), expected, "{options}");
     }
 }
 
@@ -40,13 +40,13 @@ fn rows_come_at_their_own_times_in_a_window_in_a_loop_or_at_a_period() {
 fn a_path_given_with_set_starts_from_the_current_folder() {
     let folder =
         Folder::new().with("in/log.csv", LOG).with("log.csv", "{\"t\": 3, \"Temp C\": 7}\n{\"t\": 5, \"Temp C\": 8}\n");
-    assert_eq!(heard(&folder, &replaying(""), &["--set", "log=log.csv"]), "0:7 2:8");
+    assert_eq!(replayed(&folder, &replaying(""), &["--set", "log=log.csv"]), "0:7 2:8");
 }
 
 #[test]
 fn the_calendar_starts_at_the_logs_first_row() {
     let device = "{rules: [{replay: {table: log.csv, from: 30s}, send: {topic: t, payload: '${iso_time()}'}}]}";
-    assert_eq!(heard(&Folder::new().with("in/log.csv", LOG), device, &[]), "0:2025-03-01T08:00:30.000Z");
+    assert_eq!(replayed(&Folder::new().with("in/log.csv", LOG), device, &[]), "0:2025-03-01T08:00:30.000Z");
 }
 
 #[test]
@@ -58,10 +58,10 @@ fn each_device_of_a_fleet_can_have_a_subject_or_a_file_of_its_own() {
             "{{count: 2, rules: [{{replay: {{glucose: log.csv, subject: {subject}}}, send: {{topic: t, payload: '${{row.mgdl + i}}'}}}}]}}"
         )
     };
-    assert_eq!(heard(&folder, &fleet("each"), &[]), "0:100 0:201 9:211");
-    assert_eq!(heard(&folder, &fleet("A"), &[]), "0:100 0:101");
+    assert_eq!(replayed(&folder, &fleet("each"), &[]), "0:100 0:201 9:211");
+    assert_eq!(replayed(&folder, &fleet("A"), &[]), "0:100 0:101");
     assert_eq!(
-        heard(&folder, "{count: 2, rules: [{replay: '${i}.csv', send: {topic: t, payload: '${row.v}'}}]}", &[]),
+        replayed(&folder, "{count: 2, rules: [{replay: '${i}.csv', send: {topic: t, payload: '${row.v}'}}]}", &[]),
         "0:5 0:6"
     );
 }
@@ -70,10 +70,10 @@ fn each_device_of_a_fleet_can_have_a_subject_or_a_file_of_its_own() {
 fn a_capture_is_sent_again_as_it_was_and_a_filter_does_not_shift_it() {
     let folder = Folder::new()
         .with("in/c.tsv", "1700000000.0\t0\t0\thub/up\t31\n1700000004.0\t1\t0\troom/7/temp\t7b2263223a2033327d\n");
-    assert_eq!(heard(&folder, "{rules: [replay: {capture: c.tsv, topic: room/#}]}", &[]), "4:{\"c\": 32}");
+    assert_eq!(replayed(&folder, "{rules: [replay: {capture: c.tsv, topic: room/#}]}", &[]), "4:{\"c\": 32}");
     let rewriting =
         "{rules: [{replay: {capture: c.tsv, topic: room/+room/temp}, send: {topic: t, payload: '${room}=${msg.c}'}}]}";
-    assert_eq!(heard(&folder, rewriting, &[]), "4:7=32");
+    assert_eq!(replayed(&folder, rewriting, &[]), "4:7=32");
 }
 
 #[test]
@@ -83,8 +83,8 @@ fn a_log_is_read_in_the_encoding_that_is_named_or_else_detected() {
     };
     let late = [b"t,v\n".as_slice(), &b"\n".repeat(200_000), b"0,n\xe3o\n"].concat();
     let folder = Folder::new().with("in/log.csv", late);
-    assert_eq!(heard(&folder, &device(""), &[]), "0:não");
-    assert_eq!(heard(&folder, &device("encoding: windows-1250"), &[]), "0:năo");
+    assert_eq!(replayed(&folder, &device(""), &[]), "0:não");
+    assert_eq!(replayed(&folder, &device("encoding: windows-1250"), &[]), "0:năo");
     let folder = folder.with("s.yaml", format!("mqrig: 1\ndevices:\n  d: {}", device("encoding: ansi")));
     folder.mqrig(&["lint", "s.yaml"]).exits(2).says("s.yaml:3:51").says("such as `utf-8`, `windows-1252`");
 }

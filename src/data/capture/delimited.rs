@@ -1,10 +1,10 @@
 //! Captures that are tables with no header: `mosquitto_sub`'s hex form, and mqtt-recorder's CSV.
 
-use super::{Form, Notes, Record};
-use crate::data::table;
-use crate::data::table::{DELIMITERS, Input, Lines, Row, Rows};
-use crate::lang::{Diagnostic, Payload, Result};
+use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
+use crate::data::table::{self, DELIMITERS, Input, Lines, Row, RowReader};
+use crate::lang::{Payload, Result};
 
+/// Which of the two tables a capture is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Columns {
     /// Time, QoS, retain, topic, and the payload in hex.
@@ -22,24 +22,20 @@ impl Columns {
     }
 
     /// The row's message but for its payload, or else the part that cannot be read.
-    fn envelope(self, row: &Row) -> Result<Record, &'static str> {
+    fn envelope(self, row: &Row) -> Result<CapturedMessage, &'static str> {
         let [time, qos, retain, topic] = if self == Self::Hex { [0, 1, 2, 3] } else { [4, 2, 3, 0] };
-        Ok(Record {
-            at: Some(super::time(row.cell(time)).ok_or("time")?),
-            topic: super::topic(row.cell(topic)).ok_or("topic")?,
-            payload: Payload::from_value(Default::default()),
-            qos: super::qos(row.cell(qos)).ok_or("QoS")?,
-            retain: super::retain(row.cell(retain)).ok_or("retain flag")?,
-        })
+        let at = super::time(row.cell(time)).ok_or("time")?;
+        let cells = [row.cell(topic), row.cell(qos), row.cell(retain)];
+        CapturedMessage::parse(Some(at), cells, Payload::from_value(Default::default()))
     }
 
-    fn record(self, row: &Row) -> Result<Record, &'static str> {
+    fn record(self, row: &Row) -> Result<CapturedMessage, &'static str> {
         let envelope = self.envelope(row)?;
         let payload = match self {
             Self::Hex => Payload::from_bytes(&hex::decode(row.cell(4)).map_err(|_| "payload, which should be hex,")?),
             Self::Recorder => Payload::from_bytes(row.verbatim(1).as_bytes()),
         };
-        Ok(Record { payload, ..envelope })
+        Ok(CapturedMessage { payload, ..envelope })
     }
 }
 
@@ -54,21 +50,22 @@ pub(super) fn recognise(start: &str) -> Option<(Columns, char, u64)> {
     })
 }
 
+/// Reads either table, a row at a time.
 pub(super) struct Delimited {
     file: String,
-    rows: Rows<Input>,
+    rows: RowReader<Input>,
     columns: Columns,
     row: Row,
 }
 
 impl Delimited {
     pub(super) fn new(lines: Lines<Input>, delimiter: char, columns: Columns) -> Self {
-        Self { file: lines.name().to_owned(), rows: Rows::new(lines, delimiter), columns, row: Row::default() }
+        Self { file: lines.name().to_owned(), rows: RowReader::new(lines, delimiter), columns, row: Row::default() }
     }
 }
 
-impl Form for Delimited {
-    fn next(&mut self, notes: &mut Notes) -> Result<Option<(u64, Record)>> {
+impl FormatReader for Delimited {
+    fn next(&mut self, anomalies: &mut Anomalies) -> Result<Option<Numbered>> {
         if !self.rows.read(&mut self.row)? {
             return Ok(None);
         }
@@ -81,11 +78,9 @@ impl Form for Delimited {
             Columns::Recorder => row.is_cut(6),
         };
         if is_cut {
-            notes.cut_off = Some(row.line);
+            anomalies.cut_off = Some(row.line);
             return Ok(None);
         }
-        let wrong =
-            |what| Diagnostic::new(format!("this message's {what} cannot be read")).at_line(&self.file, row.line);
-        record.map(|record| Some((row.line, record))).map_err(wrong)
+        record.map(|record| Some((row.line, record))).map_err(|part| super::unreadable(&self.file, row.line, part))
     }
 }

@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Form, Notes, Record, mqttx};
+use super::{Anomalies, CapturedMessage, FormatReader, Numbered, mqttx};
 use crate::data::table::json::Records;
 use crate::data::table::{Input, Lines};
 use crate::lang::{Diagnostic, Payload, Result};
 
-/// Fields are kept raw, as versions differ in their types, and so that no error can quote one.
+/// One message. Its fields stay raw, since their types differ by version and no error may quote one.
 #[derive(Deserialize)]
-pub(super) struct Message<'a> {
+pub(super) struct JsonMessage<'a> {
     #[serde(borrow, alias = "createAt", alias = "timestamp", alias = "time")]
     tst: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -36,9 +36,9 @@ fn spelt(raw: &RawValue) -> Cow<'_, str> {
     }
 }
 
-impl Message<'_> {
-    pub(super) fn record(&self, file: &str, line: u64, notes: &mut Notes) -> Result<(u64, Record)> {
-        let wrong = |what: &str| Diagnostic::new(format!("this message's {what} cannot be read")).at_line(file, line);
+impl JsonMessage<'_> {
+    pub(super) fn record(&self, file: &str, line: u64, anomalies: &mut Anomalies) -> Result<Numbered> {
+        let wrong = |part| super::unreadable(file, line, part);
         let length = self.payloadlen.and_then(|length| spelt(length).parse::<f64>().ok()).map(|length| length as usize);
         let (raw, text) = (self.payload.get(), spelt(self.payload));
         // Only the length tells `%j`'s text from `%J`'s JSON string, and no payload from a `null`.
@@ -48,44 +48,38 @@ impl Message<'_> {
             _ => &text,
         };
         if raw.starts_with('"') && length.is_some_and(|length| length != payload.len()) {
-            notes.altered.add(line);
+            anomalies.altered.add(line);
         }
-        let record = Record {
-            at: self.tst.map(|tst| super::time(&spelt(tst)).ok_or_else(|| wrong("time"))).transpose()?,
-            topic: super::topic(&spelt(self.topic)).ok_or_else(|| wrong("topic"))?,
-            payload: Payload::from_bytes(payload.as_bytes()),
-            qos: self.qos.map_or(Some(0), |qos| super::qos(&spelt(qos))).ok_or_else(|| wrong("QoS"))?,
-            retain: self
-                .retain
-                .map_or(Some(false), |flag| super::retain(&spelt(flag)))
-                .ok_or_else(|| wrong("retain flag"))?,
-        };
-        Ok((line, record))
+        let at = self.tst.map(|tst| super::time(&spelt(tst)).ok_or_else(|| wrong("time"))).transpose()?;
+        let [topic, qos, retain] = [Some(self.topic), self.qos, self.retain].map(|raw| raw.map_or("0".into(), spelt));
+        let record = CapturedMessage::parse(at, [&topic, &qos, &retain], Payload::from_bytes(payload.as_bytes()));
+        Ok((line, record.map_err(wrong)?))
     }
 }
 
 /// Whether a line holds one message, or the start of a very long one.
 pub(super) fn is_line(line: &str) -> bool {
-    line.starts_with("{\"tst\":") || (line.starts_with('{') && serde_json::from_str::<Message>(line).is_ok())
+    line.starts_with("{\"tst\":") || (line.starts_with('{') && serde_json::from_str::<JsonMessage>(line).is_ok())
 }
 
+/// Reads a capture with one JSON message a line.
 pub(super) struct JsonLines(pub(super) Lines<Input>);
 
-impl Form for JsonLines {
-    fn next(&mut self, notes: &mut Notes) -> Result<Option<(u64, Record)>> {
+impl FormatReader for JsonLines {
+    fn next(&mut self, anomalies: &mut Anomalies) -> Result<Option<Numbered>> {
         let lines = &mut self.0;
         while lines.advance()? {
-            match serde_json::from_str::<Message>(lines.text()) {
-                Ok(message) => return message.record(lines.name(), lines.number(), notes).map(Some),
-                Err(_) if lines.text().trim().is_empty() => notes.blank.add(lines.number()),
-                Err(_) if !lines.is_ended() => notes.cut_off = Some(lines.number()),
-                Err(_) if !lines.text().contains(['{', '}']) => notes.stray.add(lines.number()),
+            match serde_json::from_str::<JsonMessage>(lines.text()) {
+                Ok(message) => return message.record(lines.name(), lines.number(), anomalies).map(Some),
+                Err(_) if lines.text().trim().is_empty() => anomalies.blank.add(lines.number()),
+                Err(_) if !lines.is_ended() => anomalies.cut_off = Some(lines.number()),
+                Err(_) if !lines.text().contains(['{', '}']) => anomalies.stray.add(lines.number()),
                 Err(error) => {
                     let (line, refusal) = (lines.number(), lines.error(NO_MESSAGE));
                     if !error.is_eof() || lines.advance()? {
                         return Err(refusal);
                     }
-                    notes.cut_off = Some(line);
+                    anomalies.cut_off = Some(line);
                 }
             }
         }
@@ -96,14 +90,14 @@ impl Form for JsonLines {
 const NO_MESSAGE: &str = "this is not a whole JSON object with a `topic` and a `payload`";
 
 /// JSON that is not one message a line: an MQTTX export, an array, or `mosquitto_sub --pretty`.
-pub(super) fn document(file: &str, text: &str, notes: &mut Notes) -> Result<(&'static str, Vec<(u64, Record)>)> {
+pub(super) fn document(file: &str, text: &str, anomalies: &mut Anomalies) -> Result<(&'static str, Vec<Numbered>)> {
     let records = Records::split(file, text)?;
-    notes.cut_off = records.cut_off;
-    if let Some(messages) = mqttx::connections(file, &records, notes)? {
+    anomalies.cut_off = records.cut_off;
+    if let Some(messages) = mqttx::connections(file, &records, anomalies)? {
         return Ok(("mqttx_json", messages));
     }
-    let read = |&(line, text): &(u64, &str)| match serde_json::from_str::<Message>(text) {
-        Ok(message) => message.record(file, line, notes),
+    let read = |&(line, text): &(u64, &str)| match serde_json::from_str::<JsonMessage>(text) {
+        Ok(message) => message.record(file, line, anomalies),
         Err(_) => Err(Diagnostic::new(NO_MESSAGE).at_line(file, line)),
     };
     Ok(("mosquitto_json", records.items.iter().map(read).collect::<Result<_>>()?))

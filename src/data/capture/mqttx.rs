@@ -3,36 +3,35 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::Message;
-use super::{Notes, Record};
-use crate::data::table;
+use super::json::JsonMessage;
+use super::{Anomalies, CapturedMessage, Numbered};
 use crate::data::table::json::Records;
-use crate::data::table::{Cell, DELIMITERS, Lines, Row, Rows, Times, keyword};
+use crate::data::table::{self, Cell, DELIMITERS, LineCounter, Lines, Row, RowReader, Times, keyword};
 use crate::lang::{Diagnostic, Payload, Result};
 
 /// All that is read of a connection. Its password is among the rest.
 #[derive(Deserialize)]
-struct Connection<'a> {
+struct ExportedConnection<'a> {
     #[serde(borrow)]
     messages: Option<Vec<&'a RawValue>>,
 }
 
 /// The messages of all connections, if these records are connections.
-pub(super) fn connections(file: &str, records: &Records, notes: &mut Notes) -> Result<Option<Vec<(u64, Record)>>> {
+pub(super) fn connections(file: &str, records: &Records, anomalies: &mut Anomalies) -> Result<Option<Vec<Numbered>>> {
     let mut all: Option<Vec<_>> = None;
-    for &(mut line, text) in &records.items {
-        let Ok(Connection { messages: Some(messages) }) = serde_json::from_str(text) else { continue };
-        let (all, mut counted) = (all.get_or_insert_default(), 0);
+    for &(line, text) in &records.items {
+        let Ok(ExportedConnection { messages: Some(messages) }) = serde_json::from_str(text) else { continue };
+        let (all, mut lines) = (all.get_or_insert_default(), LineCounter::new(text, line));
         for raw in messages.into_iter().map(RawValue::get) {
-            let offset = raw.as_ptr().addr() - text.as_ptr().addr();
-            line += text[counted..offset].matches('\n').count() as u64;
-            counted = offset;
-            let message: Message = serde_json::from_str(raw)
+            let line = lines.line_at(raw.as_ptr().addr() - text.as_ptr().addr());
+            let message: JsonMessage = serde_json::from_str(raw)
                 .map_err(|_| Diagnostic::new("this message has no `topic` or no `payload`").at_line(file, line))?;
-            all.push(message.record(file, line, notes)?);
+            all.push(message.record(file, line, anomalies)?);
         }
     }
-    all.iter_mut().for_each(|all| all.sort_by_key(|(_, record)| record.at));
+    if let Some(all) = &mut all {
+        all.sort_by_key(|(_, record)| record.at);
+    }
     Ok(all)
 }
 
@@ -46,11 +45,10 @@ pub(super) fn delimiter_of_header(line: &str) -> Option<char> {
     DELIMITERS.into_iter().find(|delimiter| table::sample(line, *delimiter).first().and_then(columns).is_some())
 }
 
-pub(super) fn table(lines: Lines<&[u8]>, delimiter: char, notes: &mut Notes) -> Result<Vec<(u64, Record)>> {
+pub(super) fn table(lines: Lines<&[u8]>, delimiter: char, anomalies: &mut Anomalies) -> Result<Vec<Numbered>> {
     let file = lines.name().to_owned();
-    let wrong =
-        |line, what: &str| Diagnostic::new(format!("this message's {what} cannot be read")).at_line(&file, line);
-    let mut rows = Rows::new(lines, delimiter);
+    let wrong = |line, part| super::unreadable(&file, line, part);
+    let mut rows = RowReader::new(lines, delimiter);
     let (mut row, mut above) = (Row::default(), Row::default());
     rows.read(&mut above)?;
     let (width, Some([time, topic, payload, qos, retain])) = (above.len(), columns(&above)) else {
@@ -60,17 +58,12 @@ pub(super) fn table(lines: Lines<&[u8]>, delimiter: char, notes: &mut Notes) -> 
     while rows.read(&mut row)? {
         let short_time = row.stops_in(time) && row.cell(time).len() < "2025-01-01 00:00:00:000".len();
         if row.is_cut(width) || (short_time && records.is_empty()) || row.stops_short_in(time, &above) {
-            notes.cut_off = Some(row.line);
+            anomalies.cut_off = Some(row.line);
             break;
         }
-        let record = Record {
-            at: None,
-            topic: super::topic(row.cell(topic)).ok_or_else(|| wrong(row.line, "topic"))?,
-            payload: Payload::from_bytes(row.verbatim(payload).as_bytes()),
-            qos: super::qos(row.cell(qos)).ok_or_else(|| wrong(row.line, "QoS"))?,
-            retain: super::retain(row.cell(retain)).ok_or_else(|| wrong(row.line, "retain flag"))?,
-        };
-        records.push((row.line, record));
+        let payload = Payload::from_bytes(row.verbatim(payload).as_bytes());
+        let record = CapturedMessage::parse(None, [topic, qos, retain].map(|column| row.cell(column)), payload);
+        records.push((row.line, record.map_err(|part| wrong(row.line, part))?));
         times.push(Cell::new(row.line, row.cell(time)));
         std::mem::swap(&mut row, &mut above);
     }

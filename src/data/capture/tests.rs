@@ -4,13 +4,13 @@ use super::*;
 
 /// The format, a line for each message, and the warnings.
 fn read(text: impl Into<Vec<u8>>) -> Result<(&'static str, Vec<String>, String)> {
-    let mut reader = Reader::new(Input::new("rec", Box::new(std::io::Cursor::new(text.into())))?)?;
+    let mut reader = CaptureReader::new(Input::new("rec", Box::new(std::io::Cursor::new(text.into())), None)?)?;
     let mut messages = Vec::new();
-    while let Some(Record { at, topic, payload, qos, retain }) = reader.next_record()? {
+    while let Some(CapturedMessage { at, topic, payload, qos, retain }) = reader.next_record()? {
         let at = at.map_or("-".into(), |at| at.civil().time().to_string());
         messages.push(format!("{at} {qos}{} {topic} <{payload}>", if retain { "r" } else { "" }));
     }
-    Ok((reader.format(), messages, reader.warnings().iter().map(ToString::to_string).collect()))
+    Ok((reader.format, messages, reader.warnings().iter().map(ToString::to_string).collect()))
 }
 
 const TIMED: [(&str, &str); 6] = [

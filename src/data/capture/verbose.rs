@@ -1,6 +1,6 @@
 //! Lines of a topic, a space and a payload, as from `mosquitto_sub -v`. A time may come first.
 
-use super::{Form, Notes, Record};
+use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
 use crate::data::table::{Input, Lines};
 use crate::lang::{Moment, Payload, Result};
 
@@ -36,6 +36,7 @@ pub(super) fn recognise(start: &str) -> Option<bool> {
     (starts().filter(is_traffic).count() * 2 > starts().count()).then_some(timed)
 }
 
+/// Reads the output of `mosquitto_sub -v`.
 pub(super) struct Verbose {
     pub(super) lines: Lines<Input>,
     pub(super) timed: bool,
@@ -59,15 +60,15 @@ impl Verbose {
     }
 }
 
-impl Form for Verbose {
-    fn next(&mut self, notes: &mut Notes) -> Result<Option<(u64, Record)>> {
+impl FormatReader for Verbose {
+    fn next(&mut self, anomalies: &mut Anomalies) -> Result<Option<Numbered>> {
         while self.lines.advance()? {
             let line = self.lines.number();
             let Some((at, topic, text)) = split(self.lines.text(), self.timed) else {
                 match (self.lines.text().trim(), self.lines.is_ended()) {
                     ("", _) => {}
-                    (_, true) => notes.stray.add(line),
-                    (_, false) => notes.cut_off = Some(line),
+                    (_, true) => anomalies.stray.add(line),
+                    (_, false) => anomalies.cut_off = Some(line),
                 }
                 continue;
             };
@@ -79,9 +80,9 @@ impl Form for Verbose {
             let empty = text.trim_end() == EMPTY;
             let payload = Payload::from_bytes(if empty { b"" } else { text.as_bytes() });
             if self.lines.is_ended() || empty || super::is_closed(&payload) {
-                return Ok(Some((line, Record { at, topic, payload, qos: 0, retain: false })));
+                return Ok(Some((line, CapturedMessage { at, topic, payload, qos: 0, retain: false })));
             }
-            notes.cut_off = Some(line);
+            anomalies.cut_off = Some(line);
         }
         Ok(None)
     }

@@ -1,23 +1,22 @@
-//! Gathers the readings of a glucose table.
+//! Finds the readings of a glucose table.
 
 use smol_str::SmolStr;
 
-use super::harvest::{Entry, Harvest};
-use super::layout::{Layout, PLAIN, Readings, XDRIP};
-use super::{Reason, Unit};
-use crate::data::table;
-use crate::data::table::{Cell, DELIMITERS, DateOrder, Lines, Row, Rows, Shape};
+use super::layout::{GlucoseLayout, PLAIN, RowFilter, XDRIP};
+use super::raw::{RawReading, RawReadings};
+use super::{SkipReason, Unit};
+use crate::data::table::{self, Cell, DELIMITERS, DateOrder, Lines, Row, RowReader, TableShape};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Result, decimal};
 
-pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
+pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {
     let (shape, mut layout) = recognise(file, text)?;
     let headings = shape.headings();
-    let mut harvest = Harvest::new(layout.format);
-    harvest.trusted = headings == ["time", "mgdl"];
-    let mut rows = Rows::new(Lines::new(file, text.as_bytes()), shape.delimiter);
+    let mut raw = RawReadings::new(layout.format);
+    raw.trusted = headings == ["time", "mgdl"];
+    let mut rows = RowReader::new(Lines::new(file, text.as_bytes()), shape.delimiter);
     if layout.format == XDRIP {
-        harvest.dates = Some(DateOrder::DayFirst);
+        raw.dates = Some(DateOrder::DayFirst);
         // The app quotes nothing, so a remark may start with a quote mark. A spreadsheet may quote everything.
         rows.set_quoting(text.contains("\"UDT_CGMS\""));
     }
@@ -27,30 +26,30 @@ pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
             continue;
         }
         if is_next_header(&row, &layout)
-            && let Some(next) = Layout::of_export(&row, &[]).filter(|next| next.format == layout.format)
+            && let Some(next) = GlucoseLayout::of_export(&row, &[]).filter(|next| next.format == layout.format)
         {
             layout = next;
         } else if is_cut(&row, &above, &layout) {
-            harvest.leave_out(row.line, Reason::CutOff);
+            raw.leave_out(row.line, SkipReason::CutOff);
         } else if shape.holds(&row) {
             if lost_decimals(&row, &above, layout.value) {
-                harvest.warnings.push(table::perhaps_cut_off(file, row.line));
+                raw.warnings.push(table::perhaps_cut_off(file, row.line));
             }
-            take(&row, &layout, &mut harvest);
+            add_row(&row, &layout, &mut raw);
             std::mem::swap(&mut row, &mut above);
         }
     }
-    if layout.format == PLAIN && layout.subject.is_some_and(|column| headings[column].eq_ignore_ascii_case("id")) {
-        harvest.ignore_row_ids();
-    }
     if layout.format == PLAIN {
-        harvest.warnings.extend(mixed_kinds(file, &shape, layout.value));
+        if layout.subject.is_some_and(|column| headings[column].eq_ignore_ascii_case("id")) {
+            raw.ignore_row_ids();
+        }
+        raw.warnings.extend(mixed_kinds(file, &shape, layout.value));
     }
-    Ok(harvest)
+    Ok(raw)
 }
 
 /// An export that we do not know may mix finger sticks with the sensor's readings.
-fn mixed_kinds(file: &str, shape: &Shape, value: usize) -> Option<Diagnostic> {
+fn mixed_kinds(file: &str, shape: &TableShape, value: usize) -> Option<Diagnostic> {
     let names_kind =
         |heading: &&str| ["type", "kind", "event"].iter().any(|word| table::keyword(heading).ends_with(word));
     let column = shape.headings().iter().position(names_kind)?;
@@ -61,17 +60,19 @@ fn mixed_kinds(file: &str, shape: &Shape, value: usize) -> Option<Diagnostic> {
     Some(Diagnostic::new(message).at_line(file, other.line).help("remove the rows that are not"))
 }
 
-fn recognise(file: &str, text: &str) -> Result<(Shape, Layout)> {
+fn recognise(file: &str, text: &str) -> Result<(TableShape, GlucoseLayout)> {
     for delimiter in DELIMITERS {
         let mut rows = table::sample(text, delimiter);
         let mut headers = (0..rows.len()).filter(|at| rows[*at].len() > 2);
-        if let Some((at, layout)) = headers.find_map(|at| Some((at, Layout::of_export(&rows[at], &rows[at + 1..])?))) {
+        if let Some((at, layout)) =
+            headers.find_map(|at| Some((at, GlucoseLayout::of_export(&rows[at], &rows[at + 1..])?)))
+        {
             let body = rows.split_off(at + 1);
-            return Ok((Shape { delimiter, header: rows.pop(), body, width: layout.width }, layout));
+            return Ok((TableShape { delimiter, header: rows.pop(), body, width: layout.width }, layout));
         }
     }
-    let shape = Shape::of(text);
-    if let Some(layout) = Layout::of_plain(file, &shape)? {
+    let shape = TableShape::of(text);
+    if let Some(layout) = GlucoseLayout::of_plain(file, &shape)? {
         return Ok((shape, layout));
     }
     let help = "it should be a sensor app's export with its header, or a table with columns such as `time,mgdl`";
@@ -79,12 +80,12 @@ fn recognise(file: &str, text: &str) -> Result<(Shape, Layout)> {
 }
 
 /// CareLink has a header for each section, and people join exports end to end.
-fn is_next_header(row: &Row, layout: &Layout) -> bool {
+fn is_next_header(row: &Row, layout: &GlucoseLayout) -> bool {
     !row.cell(layout.time.main).starts_with(|c: char| c.is_ascii_digit())
         && row.cells().any(|cell| Unit::named_in(cell).is_some())
 }
 
-fn is_cut(row: &Row, above: &Row, layout: &Layout) -> bool {
+fn is_cut(row: &Row, above: &Row, layout: &GlucoseLayout) -> bool {
     let number = |row: &Row| decimal::number(&row.cell(layout.value).replace(',', "."), Decimal::Point);
     // A lost digit leaves a tenth of the value, and glucose never falls to a quarter in one step.
     let lost_digit = row.stops_short_in(layout.value, above)
@@ -103,18 +104,18 @@ fn lost_decimals(row: &Row, above: &Row, value: usize) -> bool {
     row.stops_in(value) && decimals(row) < decimals(above)
 }
 
-fn take(row: &Row, layout: &Layout, harvest: &mut Harvest) {
+fn add_row(row: &Row, layout: &GlucoseLayout, raw: &mut RawReadings) {
     let time = layout.time.text(row);
     let is_remark = layout.format == XDRIP && !row.cell(layout.time.main).contains(|c: char| c.is_ascii_digit());
     if is_remark || !layout.is_reading(row) {
-        return harvest.add_other_record(row.line, time);
+        return raw.add_other_record(row.line, time);
     }
     // An unquoted decimal comma makes two cells of `5,6`. In a Libre row the 6 lands under the scans.
-    let spilt = matches!(layout.readings, Readings::TypeZero(_)) && !row.cell(layout.value + 1).is_empty();
+    let spilt = matches!(layout.readings, RowFilter::TypeZero(_)) && !row.cell(layout.value + 1).is_empty();
     if layout.format != XDRIP && (row.overflows(layout.width) || (spilt && row.len() > layout.width)) {
-        return harvest.leave_out(row.line, Reason::ExtraCells);
+        return raw.leave_out(row.line, SkipReason::ExtraCells);
     }
     let unit = layout.unit_column.and_then(|column| Unit::named_in(row.cell(column))).or(layout.unit);
     let subject = layout.subject.map(|column| SmolStr::new(row.cell(column))).unwrap_or_default();
-    harvest.add(time, Entry { value: Cell::new(row.line, row.cell(layout.value)), unit, subject });
+    raw.add(time, RawReading { value: Cell::new(row.line, row.cell(layout.value)), unit, subject });
 }

@@ -1,16 +1,16 @@
-//! Gathers the readings of Nightscout's and Tidepool's JSON.
+//! Finds the readings of Nightscout's and Tidepool's JSON.
 
 use smol_str::{SmolStr, ToSmolStr};
 
-use super::harvest::{Entry, Harvest};
-use super::{Reason, Unit};
+use super::raw::{RawReading, RawReadings};
+use super::{SkipReason, Unit};
 use crate::data::table::json::Records;
 use crate::data::table::{Cell, keyword};
 use crate::lang::{Diagnostic, Result, Value, stamp};
 
-pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
+pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {
     let records = Records::split(file, text)?;
-    let mut harvest = Harvest::default();
+    let mut raw = RawReadings::default();
     records.each(|line, record| {
         let kind = keyword(&spelt(record, "type"));
         let (format, time, value, unit) = if kind == "cbg" {
@@ -18,20 +18,20 @@ pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
         } else if kind == "sgv" || (kind.is_empty() && record.field("sgv").is_some()) {
             ("nightscout_json", nightscout_time(record), "sgv", Some(Unit::MgPerDl))
         } else {
-            return harvest.leave_out(line, Reason::OtherRecord);
+            return raw.leave_out(line, SkipReason::OtherRecord);
         };
-        harvest.format = format;
-        harvest.add(time, Entry { value: Cell::new(line, spelt(record, value)), unit, subject: SmolStr::default() });
+        raw.format = format;
+        raw.add(time, RawReading { value: Cell::new(line, spelt(record, value)), unit, subject: SmolStr::default() });
     })?;
-    if harvest.format.is_empty() {
+    if raw.format.is_empty() {
         return Err(Diagnostic::new("this JSON has no sensor readings")
             .in_file(file)
             .help("it should hold Nightscout entries of type `sgv`, or Tidepool records of type `cbg`"));
     }
     if let Some(line) = records.cut_off {
-        harvest.leave_out(line, Reason::CutOff);
+        raw.leave_out(line, SkipReason::CutOff);
     }
-    Ok(harvest)
+    Ok(raw)
 }
 
 /// Uploaders write numbers as numbers or as text.

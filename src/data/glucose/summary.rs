@@ -8,6 +8,7 @@ use crate::lang::{Duration, Moment};
 /// The consensus target, in mg/dL.
 pub(crate) const IN_RANGE: RangeInclusive<f64> = 70.0..=180.0;
 
+/// What `mqrig glucose` reports of one subject.
 pub(crate) struct Summary {
     pub(crate) first: Reading,
     pub(crate) last: Reading,

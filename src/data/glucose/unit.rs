@@ -7,6 +7,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 use crate::data::table::Cell;
 use crate::lang::{Diagnostic, Result};
 
+/// A unit of glucose concentration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
     MgPerDl,

@@ -1,27 +1,26 @@
-//! Gathers the readings of the OhioT1DM data set's XML.
+//! Finds the readings of the OhioT1DM data set's XML.
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use smol_str::SmolStr;
 
 use super::Unit;
-use super::harvest::{Entry, Harvest};
-use crate::data::table::Cell;
+use super::raw::{RawReading, RawReadings};
+use crate::data::table::{Cell, DateOrder, LineCounter};
 use crate::lang::{Diagnostic, Result};
 
-pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
-    let mut harvest = Harvest::new("ohio_xml");
-    harvest.dates = Some(crate::data::table::DateOrder::DayFirst);
+pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {
+    let mut raw = RawReadings::new("ohio_xml");
+    raw.dates = Some(DateOrder::DayFirst);
     let mut reader = Reader::from_str(text);
     // For each element that is open, whether it is `glucose_level`.
     let mut open = Vec::new();
     let (mut subject, mut recognised) = (SmolStr::default(), false);
-    let (mut line, mut counted) = (1, 0);
+    let mut lines = LineCounter::new(text, 1);
     loop {
         let event = reader.read_event();
-        let position = (reader.buffer_position() as usize).clamp(counted, text.len());
-        line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..position]).count() as u64;
-        counted = position;
+        let position = reader.buffer_position() as usize;
+        let line = lines.line_at(position);
         let refuse = |why: &str| Err(Diagnostic::new(why).at_line(file, line));
         let (element, has_content) = match event {
             Ok(Event::Start(element)) => (element, true),
@@ -31,7 +30,7 @@ pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
                 continue;
             }
             Ok(Event::Eof) if open.is_empty() => break,
-            Ok(Event::Eof) | Err(quick_xml::Error::Syntax(_)) if position == text.len() => {
+            Ok(Event::Eof) | Err(quick_xml::Error::Syntax(_)) if position >= text.len() => {
                 return refuse("the file is truncated: its XML stops before the end");
             }
             Ok(Event::Eof) | Err(_) => return refuse("this is not valid XML"),
@@ -43,12 +42,10 @@ pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
             ("glucose_level", _) => recognised = true,
             ("event", Some(true)) => {
                 let value = Cell::new(line, attribute(&element, "value"));
-                harvest.add(
-                    attribute(&element, "ts"),
-                    Entry { value, unit: Some(Unit::MgPerDl), subject: subject.clone() },
-                );
+                let entry = RawReading { value, unit: Some(Unit::MgPerDl), subject: subject.clone() };
+                raw.add(attribute(&element, "ts"), entry);
             }
-            ("event", _) => harvest.add_other_record(line, attribute(&element, "ts")),
+            ("event", _) => raw.add_other_record(line, attribute(&element, "ts")),
             _ => {}
         }
         if has_content {
@@ -58,7 +55,7 @@ pub(super) fn gather(file: &str, text: &str) -> Result<Harvest> {
     if !recognised {
         return Err(Diagnostic::new("this XML has no `glucose_level` element, as OhioT1DM files do").in_file(file));
     }
-    Ok(harvest)
+    Ok(raw)
 }
 
 fn attribute(element: &BytesStart, name: &str) -> SmolStr {

@@ -2,19 +2,19 @@
 
 use super::*;
 
-fn read_with(text: &'static str, options: Options) -> Result<Series> {
-    read(Input::new("log", Box::new(text.as_bytes()))?, &options)
+fn read_with(text: &'static str, options: Options) -> Result<SensorLog> {
+    read(Input::new("log", Box::new(text.as_bytes()), None)?, &options)
 }
 
 /// Each row's time and one of its fields, as JSON.
 #[track_caller]
-fn column(series: &Series, name: &str) -> Vec<String> {
-    let shown = |row: &Row| format!("{} {}", row.at, serde_json::to_string(&row.fields.field(name)).unwrap());
+fn column(series: &SensorLog, name: &str) -> Vec<String> {
+    let shown = |row: &SensorRow| format!("{} {}", row.at, serde_json::to_string(&row.fields.field(name)).unwrap());
     series.rows.iter().map(shown).collect()
 }
 
 #[track_caller]
-fn series(text: &'static str) -> Series {
+fn series(text: &'static str) -> SensorLog {
     read_with(text, Options::default()).unwrap()
 }
 

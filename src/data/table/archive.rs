@@ -7,7 +7,7 @@ use zip::ZipArchive;
 
 use crate::lang::counted;
 
-pub(super) type Source = Box<dyn Read + Send>;
+pub(super) type ByteSource = Box<dyn Read + Send>;
 
 /// The most that is held in memory, after unpacking.
 pub(super) const LARGEST: u64 = 512 << 20;
@@ -25,7 +25,7 @@ const NOT_TEXT: [(&[u8], &str); 9] = [
 ];
 
 /// The first bytes of the content, and the source of the rest.
-pub(super) fn unpack(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
+pub(super) fn unpack(mut source: ByteSource) -> io::Result<(Vec<u8>, ByteSource)> {
     const DEEPEST: usize = 2;
     for _ in 0..=DEEPEST {
         let start = first_bytes(&mut source)?;
@@ -34,23 +34,23 @@ pub(super) fn unpack(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
         } else if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
             source = Box::new(Cursor::new(unzip(read_all(Cursor::new(start).chain(source), LARGEST)?)?));
         } else if let Some((_, what)) = NOT_TEXT.iter().find(|(magic, _)| start.starts_with(magic)) {
-            return Err(refusal(format!("the file is binary: it is {what}")));
+            return Err(invalid_data(format!("the file is binary: it is {what}")));
         } else {
             return Ok((start, source));
         }
     }
-    Err(refusal("the file is an archive inside an archive inside another; unpack it first"))
+    Err(invalid_data("the file is an archive inside an archive inside another; unpack it first"))
 }
 
 /// Enough to tell a container by, without waiting past the first line of a live pipe.
-fn first_bytes(source: &mut Source) -> io::Result<Vec<u8>> {
+fn first_bytes(source: &mut ByteSource) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     while start.len() < 16 && !start.contains(&b'\n') && read_more(source, &mut start)? > 0 {}
     Ok(start)
 }
 
 /// Appends what one read gives.
-pub(super) fn read_more(source: &mut Source, bytes: &mut Vec<u8>) -> io::Result<usize> {
+pub(super) fn read_more(source: &mut ByteSource, bytes: &mut Vec<u8>) -> io::Result<usize> {
     let old = bytes.len();
     bytes.resize(old + (64 << 10), 0);
     loop {
@@ -67,13 +67,14 @@ pub(super) fn read_more(source: &mut Source, bytes: &mut Vec<u8>) -> io::Result<
 pub(super) fn read_all(source: impl Read, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
-        return Err(refusal(format!("the file holds more than {} MB, too much to read whole; split it", most >> 20)));
+        let message = format!("the file holds more than {} MB, too much to read whole; split it", most >> 20);
+        return Err(invalid_data(message));
     }
     Ok(bytes)
 }
 
 /// An error whose text is a whole message for the user.
-pub(super) fn refusal(message: impl Into<String>) -> io::Error {
+pub(super) fn invalid_data(message: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, message.into())
 }
 
@@ -82,8 +83,8 @@ struct Gzip<R>(MultiGzDecoder<R>);
 impl<R: Read> Read for Gzip<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         self.0.read(into).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => refusal("the gzip archive is truncated"),
-            ErrorKind::InvalidInput => refusal(format!("the gzip archive is damaged: {error}")),
+            ErrorKind::UnexpectedEof => invalid_data("the gzip archive is truncated"),
+            ErrorKind::InvalidInput => invalid_data(format!("the gzip archive is damaged: {error}")),
             _ => error,
         })
     }
@@ -91,13 +92,13 @@ impl<R: Read> Read for Gzip<R> {
 
 /// The one log in an archive. Entries are never named, because exports are often called after the patient.
 fn unzip(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
-    let damaged = |error| refusal(format!("the ZIP archive is truncated, damaged or locked: {error}"));
+    let damaged = |error| invalid_data(format!("the ZIP archive is truncated, damaged or locked: {error}"));
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
     let mut files = Vec::new();
     for (index, name) in archive.file_names().enumerate() {
         let name = name.map_err(damaged)?.to_lowercase();
         if name == "[content_types].xml" || name == "meta-inf/manifest.xml" {
-            return Err(refusal("the file is a spreadsheet or an office document; save it as CSV"));
+            return Err(invalid_data("the file is a spreadsheet or an office document; save it as CSV"));
         }
         let base = name.rsplit(['/', '\\']).next().unwrap_or_default();
         if !(base.is_empty() || base.starts_with('.') || name.starts_with("__macosx/")) {
@@ -111,7 +112,7 @@ fn unzip(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
     }
     let [(index, _)] = files[..] else {
         let held = counted(files.len(), "file");
-        return Err(refusal(format!("the ZIP archive holds {held}, not one; unpack it and name the log to read")));
+        return Err(invalid_data(format!("the ZIP archive holds {held}, not one; unpack it and name the log to read")));
     };
     read_all(archive.by_index(index).map_err(damaged)?, LARGEST)
 }

@@ -1,7 +1,5 @@
 //! Turns bytes into text. encoding_rs decodes, and chardetng names the encoding if the user has not.
 
-use std::str::FromStr;
-
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
@@ -11,24 +9,13 @@ use crate::lang::{Diagnostic, Result};
 const REGION: &[u8] = b"de";
 const LONGEST_SAMPLE: usize = 32;
 
-/// An encoding that the user named, by one of its WHATWG labels.
-#[derive(Clone, Copy)]
-pub(crate) struct TextEncoding(&'static Encoding);
+/// The encoding of a text file.
+pub(crate) type TextEncoding = &'static Encoding;
 
-impl TextEncoding {
-    pub(crate) fn name(self) -> &'static str {
-        self.0.name()
-    }
-}
-
-impl FromStr for TextEncoding {
-    type Err = String;
-
-    fn from_str(label: &str) -> Result<Self, String> {
-        let known = "`utf-8`, `windows-1252`, `utf-16le` or `shift_jis`";
-        let encoding = Encoding::for_label_no_replacement(label.as_bytes());
-        encoding.map(Self).ok_or_else(|| format!("`{label}` is not an encoding: write a WHATWG label such as {known}"))
-    }
+pub(crate) fn encoding_named(label: &str) -> Result<TextEncoding, String> {
+    let known = "`utf-8`, `windows-1252`, `utf-16le` or `shift_jis`";
+    let encoding = Encoding::for_label_no_replacement(label.as_bytes());
+    encoding.ok_or_else(|| format!("`{label}` is not an encoding: write a WHATWG label such as {known}"))
 }
 
 /// Decodes a stream a piece at a time. It is empty while the encoding is not known, which ASCII does not need.
@@ -37,7 +24,7 @@ pub(super) struct Decoder(Option<encoding_rs::Decoder>);
 impl Decoder {
     /// A byte-order mark overrides both `encoding` and detection.
     pub(super) fn new(encoding: Option<TextEncoding>) -> Self {
-        Self(encoding.map(|TextEncoding(encoding)| encoding.new_decoder()))
+        Self(encoding.map(Encoding::new_decoder))
     }
 
     /// Moves `raw` to `text`, except for bytes that cannot be read until more have come.
@@ -91,7 +78,7 @@ mod tests {
 
     /// As from a pipe that gives a byte at a time.
     fn streamed(label: &str, bytes: &[u8]) -> String {
-        let (mut decoder, mut raw, mut text) = (Decoder::new(label.parse().ok()), Vec::new(), String::new());
+        let (mut decoder, mut raw, mut text) = (Decoder::new(encoding_named(label).ok()), Vec::new(), String::new());
         for (count, byte) in (1..).zip(bytes) {
             raw.push(*byte);
             decoder.decode(&mut raw, &mut text, count == bytes.len());

@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{self, BufRead, ErrorKind, Read};
 use std::path::Path;
 
-use super::archive::{self, Source};
+use super::Lines;
+use super::archive::{self, ByteSource};
 use super::encoding::{self, Decoder, TextEncoding};
 use crate::lang::{Diagnostic, Result};
 
+/// A file or a pipe, unpacked and decoded as it is read.
 pub(crate) struct Input {
     name: String,
-    source: Source,
+    source: ByteSource,
     decoder: Decoder,
     raw: Vec<u8>,
     text: String,
@@ -22,24 +24,19 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn open(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
         let name = path.display().to_string();
-        Self::encoded(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?), encoding)
+        Self::new(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?), encoding)
     }
 
     /// `-` is standard input.
     pub(crate) fn open_or_stdin(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
         if path == Path::new("-") {
-            return Self::encoded("standard input", Box::new(io::stdin()), encoding);
+            return Self::new("standard input", Box::new(io::stdin()), encoding);
         }
         Self::open(path, encoding)
     }
 
-    #[cfg(any(test, feature = "fuzz"))]
-    pub(crate) fn new(name: &str, source: Source) -> Result<Self> {
-        Self::encoded(name, source, None)
-    }
-
     /// With no `encoding`, it is detected.
-    pub(crate) fn encoded(name: &str, source: Source, encoding: Option<TextEncoding>) -> Result<Self> {
+    pub(crate) fn new(name: &str, source: ByteSource, encoding: Option<TextEncoding>) -> Result<Self> {
         let (mut raw, source) = archive::unpack(source).map_err(|error| unreadable(name, &error))?;
         let (mut decoder, mut text) = (Decoder::new(encoding), String::new());
         decoder.decode(&mut raw, &mut text, false);
@@ -59,20 +56,19 @@ impl Input {
     pub(crate) fn peek(&mut self) -> Result<&[u8]> {
         let has_line = |bytes: &[u8]| bytes.trim_ascii_start().iter().any(|byte| matches!(byte, b'\n' | b'\r'));
         while !self.ended && self.unread().len() < 64 << 10 && !has_line(self.unread()) {
-            self.refill().map_err(|error| self.failed(&error))?;
+            self.refill().map_err(|error| unreadable(&self.name, &error))?;
         }
         Ok(self.unread())
     }
 
-    /// Explains an error that came from reading this input.
-    fn failed(&self, error: &io::Error) -> Diagnostic {
-        unreadable(&self.name, error)
-    }
-
     /// All that is unread, for formats that are decided from the whole file.
     pub(crate) fn read_whole(&mut self) -> Result<String> {
-        let bytes = archive::read_all(&mut *self, archive::LARGEST).map_err(|error| self.failed(&error))?;
+        let bytes = archive::read_all(&mut *self, archive::LARGEST).map_err(|error| unreadable(&self.name, &error))?;
         String::from_utf8(bytes).map_err(|_| Diagnostic::new("the file is not text").in_file(&self.name))
+    }
+
+    pub(crate) fn into_lines(self) -> Lines<Self> {
+        Lines::new(&self.name.clone(), self)
     }
 
     fn unread(&self) -> &[u8] {
@@ -123,9 +119,9 @@ mod tests {
     use super::*;
 
     /// Gives a byte at a time, and then fails where a live pipe would wait.
-    struct Trickle(&'static [u8]);
+    struct SlowPipe(&'static [u8]);
 
-    impl Read for Trickle {
+    impl Read for SlowPipe {
         fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
             if self.0.is_empty() { Err(ErrorKind::WouldBlock.into()) } else { self.0.read(&mut into[..1]) }
         }
@@ -133,7 +129,7 @@ mod tests {
 
     #[test]
     fn peeking_waits_for_one_line_and_no_more() {
-        let mut input = Input::new("pipe", Box::new(Trickle("\na 温度\n".as_bytes()))).unwrap();
+        let mut input = Input::new("pipe", Box::new(SlowPipe("\na 温度\n".as_bytes())), None).unwrap();
         assert_eq!(input.peek().unwrap(), "\na 温度\n".as_bytes());
         assert_eq!(input.fill_buf().unwrap(), "\na 温度\n".as_bytes());
     }
@@ -141,7 +137,7 @@ mod tests {
     #[test]
     fn a_file_of_blank_lines_is_empty() {
         for bytes in [&b""[..], b"\xef\xbb\xbf", b" \r\n\r\n"] {
-            assert_eq!(Input::new("a", Box::new(bytes)).err().unwrap().message(), "the file is empty");
+            assert_eq!(Input::new("a", Box::new(bytes), None).err().unwrap().message(), "the file is empty");
         }
     }
 }

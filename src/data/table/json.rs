@@ -2,8 +2,10 @@
 
 use serde_json::value::RawValue;
 
+use super::LineCounter;
 use crate::lang::{Diagnostic, Result, Value};
 
+/// A JSON file's records, not yet parsed, each with its line.
 pub(crate) struct Records<'a> {
     file: &'a str,
     pub(crate) items: Vec<(u64, &'a str)>,
@@ -29,7 +31,7 @@ impl<'a> Records<'a> {
     pub(crate) fn split(file: &'a str, text: &'a str) -> Result<Self> {
         let body = unwrapped(text);
         let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
-        let mut counter = LineCounter { text: text.as_bytes(), at: 0, line: 1 };
+        let mut counter = LineCounter::new(text, 1);
         let mut records = Self { file, items: Vec::new(), cut_off: None };
         let mut stream = serde_json::Deserializer::from_str(body).into_iter::<&RawValue>();
         while let Some(next) = stream.next() {
@@ -56,9 +58,9 @@ impl<'a> Records<'a> {
     pub(crate) fn each(&self, mut visit: impl FnMut(u64, &Value)) -> Result<()> {
         for &(line, text) in &self.items {
             let value: Value = serde_json::from_str(text).map_err(|error| broken(self.file, line, &error))?;
-            match wrapped(&value).filter(|_| self.items.len() == 1) {
-                Some(list) => list.iter().for_each(|record| visit(line, record)),
-                None => visit(line, &value),
+            let list = if self.items.len() == 1 { wrapped(&value) } else { None };
+            for record in list.unwrap_or(std::slice::from_ref(&value)) {
+                visit(line, record);
             }
         }
         Ok(())
@@ -71,7 +73,7 @@ fn wrapped(value: &Value) -> Option<&[Value]> {
         Value::List(items) if matches!(items.first(), Some(Value::Record(_))) => Some(&items[..]),
         _ => None,
     });
-    lists.next().filter(|_| lists.next().is_none())
+    if let (Some(only), None) = (lists.next(), lists.next()) { Some(only) } else { None }
 }
 
 /// Errors of syntax never quote the text, so they are safe to show.
@@ -83,19 +85,4 @@ fn broken(file: &str, line: u64, error: &serde_json::Error) -> Diagnostic {
         format!("this is not valid JSON: {}", why.split(" at line ").next().unwrap_or(&why))
     };
     Diagnostic::new(message).at_line(file, line)
-}
-
-/// Counts forwards only, so that numbering every record reads the text once.
-struct LineCounter<'a> {
-    text: &'a [u8],
-    at: usize,
-    line: u64,
-}
-
-impl LineCounter<'_> {
-    fn line_at(&mut self, offset: usize) -> u64 {
-        self.line += memchr::memchr_iter(b'\n', &self.text[self.at..offset]).count() as u64;
-        self.at = offset;
-        self.line
-    }
 }

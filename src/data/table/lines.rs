@@ -7,6 +7,7 @@ use crate::lang::{Diagnostic, Result};
 
 pub(super) const LONGEST: usize = 16 << 20;
 
+/// Reads numbered lines one at a time, into one buffer.
 pub(crate) struct Lines<R> {
     name: String,
     reader: R,
@@ -20,15 +21,8 @@ pub(crate) struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     pub(crate) fn new(name: &str, reader: R) -> Self {
-        Self {
-            name: name.to_owned(),
-            reader,
-            text: String::new(),
-            number: 0,
-            end: None,
-            break_before: "",
-            again: false,
-        }
+        let name = name.to_owned();
+        Self { name, reader, text: String::new(), number: 0, end: None, break_before: "", again: false }
     }
 
     /// Moves to the next line, if there is one.
@@ -99,6 +93,26 @@ impl<R: BufRead> Lines<R> {
 
     pub(crate) fn error(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at_line(&self.name, self.number)
+    }
+}
+
+/// Gives the line of a place in a text. It counts forwards only, so that numbering every record reads the text once.
+pub(crate) struct LineCounter<'a> {
+    text: &'a [u8],
+    at: usize,
+    line: u64,
+}
+
+impl<'a> LineCounter<'a> {
+    pub(crate) fn new(text: &'a str, first_line: u64) -> Self {
+        Self { text: text.as_bytes(), at: 0, line: first_line }
+    }
+
+    pub(crate) fn line_at(&mut self, offset: usize) -> u64 {
+        let offset = offset.clamp(self.at, self.text.len());
+        self.line += memchr::memchr_iter(b'\n', &self.text[self.at..offset]).count() as u64;
+        self.at = offset;
+        self.line
     }
 }
 

@@ -8,15 +8,15 @@ const HELP: &str = "say which with `--decimal point` or `--decimal comma` (in a 
 
 /// The first cell of each kind that bears on the decimal mark.
 #[derive(Default)]
-pub(crate) struct Marks {
+pub(crate) struct DecimalMarks {
     point: Option<Cell>,
     comma: Option<Cell>,
     /// Such as `1,234`, which is a number either way.
-    pub(crate) doubt: Option<Cell>,
+    pub(crate) ambiguous: Option<Cell>,
     pub(crate) has_unmarked: bool,
 }
 
-impl Marks {
+impl DecimalMarks {
     pub(crate) fn see(&mut self, line: u64, text: &str) {
         let (points, commas) = (text.matches('.').count(), text.matches(',').count());
         if points + commas == 0 {
@@ -24,7 +24,7 @@ impl Marks {
             return;
         }
         let first = match (number(text, Decimal::Point), number(text, Decimal::Comma)) {
-            (Some(_), Some(_)) => &mut self.doubt,
+            (Some(_), Some(_)) => &mut self.ambiguous,
             (Some(_), None) if points == 1 => &mut self.point,
             (None, Some(_)) if commas == 1 => &mut self.comma,
             _ => return,

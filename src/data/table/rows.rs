@@ -10,17 +10,18 @@ use crate::lang::{Diagnostic, Result};
 /// The comma is last, because it is also found inside the numbers of tables that use the others.
 pub(crate) const DELIMITERS: [char; 4] = ['\t', ';', '|', ','];
 
+/// One row of a table, split into cells.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Row {
     pub(crate) line: u64,
     /// The cells, with one byte between each and the next.
     text: String,
     ends: Vec<usize>,
-    end: End,
+    end: RowEnd,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum End {
+enum RowEnd {
     #[default]
     LineBreak,
     /// The file stops after a closing quote.
@@ -38,9 +39,8 @@ impl Row {
     /// A cell without the space around it. One that is missing is empty.
     pub(crate) fn cell(&self, column: usize) -> &str {
         let exact = self.exact(column);
-        match exact.as_bytes() {
-            [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => return exact,
-            _ => {}
+        if let [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] = exact.as_bytes() {
+            return exact;
         }
         exact.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}')
     }
@@ -48,7 +48,8 @@ impl Row {
     /// A cell whose spaces matter. It loses one only if the row has a space after every delimiter.
     pub(crate) fn verbatim(&self, column: usize) -> &str {
         let spaced = (1..self.len()).all(|other| other == column || self.exact(other).starts_with(' '));
-        self.exact(column).strip_prefix(' ').filter(|_| spaced).unwrap_or(self.exact(column))
+        let exact = self.exact(column);
+        if spaced { exact.strip_prefix(' ').unwrap_or(exact) } else { exact }
     }
 
     fn exact(&self, column: usize) -> &str {
@@ -67,12 +68,12 @@ impl Row {
 
     /// Whether the file stops before this row has `width` whole cells.
     pub(crate) fn is_cut(&self, width: usize) -> bool {
-        self.end == End::InsideQuotes || (self.end != End::LineBreak && self.len() < width)
+        self.end == RowEnd::InsideQuotes || (self.end != RowEnd::LineBreak && self.len() < width)
     }
 
     /// Whether the file stops at this cell with nothing to show that it is whole.
     pub(crate) fn stops_in(&self, column: usize) -> bool {
-        self.end == End::Bare && column + 1 == self.len()
+        self.end == RowEnd::Bare && column + 1 == self.len()
     }
 
     /// Whether the file stops at this cell, and it is shorter than the one above.
@@ -81,13 +82,14 @@ impl Row {
     }
 }
 
-pub(crate) struct Rows<R> {
+/// Reads a table a row at a time.
+pub(crate) struct RowReader<R> {
     lines: Lines<R>,
     delimiter: char,
     quoting: bool,
 }
 
-impl<R: BufRead> Rows<R> {
+impl<R: BufRead> RowReader<R> {
     pub(crate) fn new(lines: Lines<R>, delimiter: char) -> Self {
         Self { lines, delimiter, quoting: true }
     }
@@ -121,13 +123,13 @@ impl<R: BufRead> Rows<R> {
         let mut at = 0;
         loop {
             let opening = self.lines.text()[at..].trim_start_matches(' ');
-            let quoted = quoting && opening.starts_with('"');
+            let quoted = opening.starts_with('"');
             let opened = self.lines.number();
             if quoted {
                 let inside = self.lines.text().len() - opening.len() + 1;
                 let Some(after) = self.quoted(inside, row)? else {
                     row.ends.push(row.text.len());
-                    row.end = End::InsideQuotes;
+                    row.end = RowEnd::InsideQuotes;
                     return Ok(());
                 };
                 at = after;
@@ -143,9 +145,9 @@ impl<R: BufRead> Rows<R> {
             row.ends.push(row.text.len());
             if length == rest.len() {
                 row.end = match (self.lines.is_ended(), quoted) {
-                    (true, _) => End::LineBreak,
-                    (false, true) => End::Quote,
-                    (false, false) => End::Bare,
+                    (true, _) => RowEnd::LineBreak,
+                    (false, true) => RowEnd::Quote,
+                    (false, false) => RowEnd::Bare,
                 };
                 return Ok(());
             }
@@ -158,10 +160,10 @@ impl<R: BufRead> Rows<R> {
     fn split_bare(&self, row: &mut Row) {
         let text = self.lines.text();
         row.text.push_str(text);
-        row.ends
-            .extend(text.bytes().enumerate().filter(|(_, byte)| char::from(*byte) == self.delimiter).map(|(at, _)| at));
+        let delimiters = text.bytes().enumerate().filter(|(_, byte)| char::from(*byte) == self.delimiter);
+        row.ends.extend(delimiters.map(|(at, _)| at));
         row.ends.push(text.len());
-        row.end = if self.lines.is_ended() { End::LineBreak } else { End::Bare };
+        row.end = if self.lines.is_ended() { RowEnd::LineBreak } else { RowEnd::Bare };
     }
 
     /// Copies a quoted cell, and gives the place after its closing quote unless the file was cut inside it.
@@ -205,7 +207,7 @@ mod tests {
     use super::*;
 
     fn split(text: &str) -> Result<Vec<Vec<String>>> {
-        let mut rows = Rows::new(Lines::new("a", text.as_bytes()), ',');
+        let mut rows = RowReader::new(Lines::new("a", text.as_bytes()), ',');
         let (mut row, mut all) = (Row::default(), Vec::new());
         while rows.read(&mut row)? {
             all.push((0..row.len()).map(|column| row.exact(column).to_owned()).collect());

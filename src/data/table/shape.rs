@@ -5,19 +5,19 @@ use std::cmp::Reverse;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::times::micros_in;
-use super::{DELIMITERS, Lines, Row, Rows};
+use super::{DELIMITERS, Lines, Row, RowReader};
 use crate::lang::decimal::{is_number, narrow};
 use crate::lang::stamp::{Stamp, epoch, time_of_day};
 
 /// The first rows of a text, as far as they can be split.
 pub(crate) fn sample(text: &str, delimiter: char) -> Vec<Row> {
     const ENOUGH: usize = 200;
-    let mut rows = Rows::new(Lines::new("", text.as_bytes()), delimiter);
-    let next = || {
-        let mut row = Row::default();
-        rows.read(&mut row).ok()?.then_some(row)
-    };
-    std::iter::from_fn(next).take(ENOUGH).collect()
+    let mut rows = RowReader::new(Lines::new("", text.as_bytes()), delimiter);
+    let (mut row, mut first) = (Row::default(), Vec::new());
+    while first.len() < ENOUGH && rows.read(&mut row).unwrap_or(false) {
+        first.push(std::mem::take(&mut row));
+    }
+    first
 }
 
 /// A heading or a label without its case and punctuation.
@@ -46,34 +46,12 @@ enum Naming {
 }
 
 fn naming(heading: &str) -> Naming {
-    const TIME: [&str; 24] = [
-        "time",
-        "timestamp",
-        "datetime",
-        "date",
-        "ts",
-        "t",
-        "tst",
-        "epoch",
-        "elapsed",
-        "uptime",
-        "unixtime",
-        "millis",
-        "seconds",
-        "minutes",
-        "zeit",
-        "zeitstempel",
-        "uhrzeit",
-        "datum",
-        "temps",
-        "heure",
-        "fecha",
-        "hora",
-        "tijd",
-        "tid",
-    ];
+    const ENGLISH: [&str; 7] = ["time", "timestamp", "datetime", "date", "elapsed", "seconds", "minutes"];
+    const JARGON: [&str; 7] = ["ts", "t", "tst", "epoch", "uptime", "unixtime", "millis"];
+    const OTHER_LANGUAGES: [&str; 10] =
+        ["zeit", "zeitstempel", "uhrzeit", "datum", "temps", "heure", "fecha", "hora", "tijd", "tid"];
     let words = words(heading);
-    let names = |word: &String| TIME.contains(&word.as_str());
+    let names = |word: &String| ENGLISH.iter().chain(&JARGON).chain(&OTHER_LANGUAGES).any(|name| name == word);
     let fits = |word: &String| names(word) || micros_in(word).is_some() || ["unix", "utc", "stamp"].contains(&&**word);
     match (words.iter().any(names), words.iter().all(fits)) {
         (true, true) => Naming::Time,
@@ -94,7 +72,8 @@ fn mostly<'a>(cells: impl Iterator<Item = &'a str>, kind: impl Fn(&str) -> bool)
     fit > 0 && fit * 2 >= filled
 }
 
-pub(crate) struct Shape {
+/// A table's delimiter, header and width, as its first rows show them.
+pub(crate) struct TableShape {
     pub(crate) delimiter: char,
     pub(crate) header: Option<Row>,
     /// The first rows below the header.
@@ -102,23 +81,20 @@ pub(crate) struct Shape {
     pub(crate) width: usize,
 }
 
-impl Shape {
+impl TableShape {
     pub(crate) fn of(text: &str) -> Self {
         let fit = |shape: &Self| {
             let regular = shape.body.iter().filter(|row| row.len() == shape.width).count();
-            (
-                shape.width > 1,
-                regular * 2 >= shape.body.len().max(1),
-                shape.header.is_some() && !shape.body.is_empty(),
-                regular,
-            )
+            let has_both = shape.header.is_some() && !shape.body.is_empty();
+            (shape.width > 1, regular * 2 >= shape.body.len().max(1), has_both, regular)
         };
         let better = |best: Self, next: Self| if fit(&next) > fit(&best) { next } else { best };
         let [tab, semicolon, bar, comma] = DELIMITERS.map(|delimiter| Self::with(text, delimiter));
         // A lone column of `21,5` under a heading with no comma is not two columns.
         let lone = tab.width == 1 && tab.header.is_some() && comma.header.is_none();
         let lone = lone && tab.body.iter().all(|row| is_number(row.cell(0)));
-        [semicolon, bar].into_iter().chain((!lone).then_some(comma)).fold(tab, better)
+        let best = better(better(tab, semicolon), bar);
+        if lone { best } else { better(best, comma) }
     }
 
     fn with(text: &str, delimiter: char) -> Self {
@@ -163,14 +139,8 @@ fn header_among(rows: &[Row], width: usize) -> Option<usize> {
         let numbered = named == Naming::Time && row.cells().all(|cell| Stamp::parse(cell).is_none());
         let wide = filled(row) * 2 >= width && (row.len() > 1 || width == 1);
         let has_body = last_record.is_none_or(|last| last >= at);
-        ((plain || numbered) && wide && has_body).then_some((
-            plain,
-            row.len() >= width,
-            named == Naming::Time,
-            filled(row),
-            named,
-            Reverse(at),
-        ))
+        let rank = (plain, row.len() >= width, named == Naming::Time, filled(row), named, Reverse(at));
+        ((plain || numbered) && wide && has_body).then_some(rank)
     });
     candidates.max().map(|(.., Reverse(at))| at)
 }
@@ -228,7 +198,7 @@ impl TimeColumns {
         };
         let clocks = (0..headings.len()).filter(|column| holds(*column, |text| time_of_day(text).is_some()));
         let clock = clocks.max_by_key(|column| (naming(headings[*column]), Reverse(column.abs_diff(main))));
-        Self { main, clock: clock.filter(|_| holds(main, is_day)) }
+        Self { main, clock: if holds(main, is_day) { clock } else { None } }
     }
 
     pub(crate) fn text(self, row: &Row) -> SmolStr {

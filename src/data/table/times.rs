@@ -3,11 +3,12 @@
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::shape::words;
-use super::{Cell, Marks};
+use super::{Cell, DecimalMarks};
 use crate::lang::decimal::{Decimal, is_number, number};
 use crate::lang::stamp::{DAY, SECOND, SERIALS, Stamp, epoch, serial, time_of_day};
 use crate::lang::{Diagnostic, Moment, Result};
 
+/// How to read a date such as 01/02/2025.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
@@ -18,6 +19,7 @@ pub(crate) enum DateOrder {
 
 const HELP: &str = "say which with `--dates day-first` or `--dates month-first` (in a scenario, `dates: day-first`)";
 
+/// A column of times, read as moments.
 pub(crate) struct Times {
     /// One for each cell, or none where it could not be read.
     pub(crate) moments: Vec<Option<Moment>>,
@@ -107,14 +109,18 @@ fn after_origin(micros: i64) -> Moment {
 }
 
 fn from_numbers(file: &str, heading: &str, cells: &[Cell]) -> Result<Times> {
-    let mut marks = Marks::default();
-    cells.iter().for_each(|cell| marks.see(cell.line, &cell.text));
-    let with_comma = marks.doubt.as_ref().is_some_and(|cell| cell.text.contains(','));
-    let decimal = match (marks.proven(file)?, &marks.doubt) {
+    let mut marks = DecimalMarks::default();
+    for cell in cells {
+        marks.see(cell.line, &cell.text);
+    }
+    let with_comma = marks.ambiguous.as_ref().is_some_and(|cell| cell.text.contains(','));
+    let decimal = match (marks.proven(file)?, &marks.ambiguous) {
         (Some(decimal), _) => decimal,
         (None, _) if with_comma && !marks.has_unmarked => Decimal::Comma,
         (None, Some(cell)) if with_comma => {
-            return Err(Marks::ambiguous(file, cell).help("save the times with a decimal point and no other marks"));
+            return Err(
+                DecimalMarks::ambiguous(file, cell).help("save the times with a decimal point and no other marks")
+            );
         }
         (None, None) if cells.iter().all(|cell| number(&cell.text, Decimal::Point).is_none()) => Decimal::Comma,
         (None, _) => Decimal::Point,
@@ -128,14 +134,16 @@ fn from_numbers(file: &str, heading: &str, cells: &[Cell]) -> Result<Times> {
     let least_epoch = 1e8 * unit.map_or(1.0, |micros| (SECOND as f64 / micros).max(1.0));
     if numbered().filter(|(_, size)| *size >= least_epoch).count() * 2 > numbered().count() {
         let rounded = |cell: &Cell| cell.text.find(['e', 'E']).is_some_and(|digits| digits <= 7);
-        if let Some((cell, _)) = numbered().next().filter(|_| numbered().all(|(cell, _)| rounded(cell))) {
+        if let Some((cell, _)) = numbered().next()
+            && numbered().all(|(cell, _)| rounded(cell))
+        {
             let message = format!("a spreadsheet has rounded the time `{}`, and its minutes are lost", cell.text);
             return Err(Diagnostic::new(message).at_line(file, cell.line).help("use the file as it was exported"));
         }
         return Ok(Times { moments: cells.iter().map(|cell| epoch(&cell.text)).collect(), calendar: true });
     }
     let could_be_days = unit.is_none() && numbered().all(|(_, size)| SERIALS.contains(&size));
-    if let Some((cell, _)) = numbered().next().filter(|_| could_be_days) {
+    if could_be_days && let Some((cell, _)) = numbered().next() {
         if words.iter().any(|word| word.starts_with("dat")) {
             return Ok(Times { moments: each(&serial), calendar: true });
         }

@@ -11,9 +11,11 @@ use crate::data::table::{Input, Lines};
 use crate::lang::{Diagnostic, Payload, Result, Time};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
 
-pub(crate) struct Reader {
+/// Reads a trace, a line at a time.
+pub(crate) struct TraceReader {
     lines: Lines<Input>,
-    now: Time,
+    /// The time of the last line read, of whatever kind.
+    pub(crate) now: Time,
     /// Once its last line is read, whether the run was whole.
     pub(crate) end: Option<bool>,
     /// How many messages the lines so far say were dropped.
@@ -42,12 +44,13 @@ pub(crate) enum Line {
 }
 
 #[derive(Deserialize)]
-struct Version {
+struct TraceVersion {
     mqrig_trace: u32,
 }
 
+/// Every field that a line of any kind may have.
 #[derive(Deserialize)]
-struct Fields<'a> {
+struct RawLine<'a> {
     us: u64,
     #[serde(borrow)]
     event: Cow<'a, str>,
@@ -87,21 +90,20 @@ fn even_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<&'de RawValue
     Deserialize::deserialize(input).map(Some)
 }
 
-impl Reader {
+impl TraceReader {
     pub(crate) fn recognises(start: &[u8]) -> bool {
         start.trim_ascii_start().split(|byte| *byte == b'\n').next().is_some_and(|line| {
             line.starts_with(b"{") && line[1..].trim_ascii_start().starts_with(b"\"mqrig_trace\"")
-                || serde_json::from_slice::<Version>(line).is_ok()
+                || serde_json::from_slice::<TraceVersion>(line).is_ok()
         })
     }
 
     pub(crate) fn new(input: Input) -> Result<(Header, Self)> {
-        let name = input.name().to_owned();
-        let mut reader = Self { lines: Lines::new(&name, input), now: Time::ZERO, end: None, dropped: 0 };
+        let mut reader = Self { lines: input.into_lines(), now: Time::ZERO, end: None, dropped: 0 };
         reader.advance()?;
         let first = &reader.lines;
         let damaged = |error| first.error(format!("this trace's first line is damaged: {error}"));
-        let Version { mqrig_trace: version } = serde_json::from_str(first.text()).map_err(damaged)?;
+        let TraceVersion { mqrig_trace: version } = serde_json::from_str(first.text()).map_err(damaged)?;
         if version != VERSION {
             let message = format!("this trace is of version {version}, and this mqrig reads version {VERSION}");
             return Err(first.error(message).help("install a newer mqrig"));
@@ -124,7 +126,7 @@ impl Reader {
             if self.end.is_some() {
                 return Err(self.lines.error("this comes after the run's end").help("a trace holds one run"));
             }
-            let fields: Fields = match serde_json::from_str(self.lines.text()) {
+            let fields: RawLine = match serde_json::from_str(self.lines.text()) {
                 Ok(fields) => fields,
                 Err(_) if !self.lines.is_ended() => return Ok(None),
                 Err(error) => return Err(self.lines.error(format!("this line is not a trace event: {error}"))),
@@ -159,11 +161,6 @@ impl Reader {
         Ok(None)
     }
 
-    /// The time of the last line read, of whatever kind.
-    pub(crate) fn now(&self) -> Time {
-        self.now
-    }
-
     /// Once every line is read.
     pub(crate) fn warning(&self) -> Option<Diagnostic> {
         let message = format!("this trace is cut off, and was read up to {}", self.now);
@@ -171,7 +168,7 @@ impl Reader {
     }
 }
 
-impl Fields<'_> {
+impl RawLine<'_> {
     fn client(&self) -> Result<ClientInfo, &'static str> {
         let name =
             Some(SmolStr::new(&self.client)).filter(|name| !name.is_empty()).ok_or("this event needs a `client`")?;
@@ -195,20 +192,9 @@ impl Fields<'_> {
         if self.topic.is_empty() || self.qos > 2 {
             return Err("a message needs a `topic`, and a `qos` from 0 to 2");
         }
-        let body = Publication {
-            topic: SmolStr::new(self.topic),
-            payload,
-            qos: self.qos,
-            retain: self.retain,
-            properties: self.properties,
-        };
-        let message = Message {
-            id: self.id,
-            chain: self.chain.unwrap_or(self.id),
-            sender: ClientId::default(),
-            sent_at: at,
-            body,
-        };
+        let (id, qos, retain) = (self.id, self.qos, self.retain);
+        let body = Publication { topic: SmolStr::new(self.topic), payload, qos, retain, properties: self.properties };
+        let message = Message { id, chain: self.chain.unwrap_or(id), sender: ClientId::default(), sent_at: at, body };
         Ok(Line::Message { seen, message })
     }
 }

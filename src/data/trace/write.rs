@@ -9,17 +9,18 @@ use super::{Header, VERSION};
 use crate::lang::{Time, Value};
 use crate::mqtt::{Event, EventKind, Harm, Message, MessageId, Properties, Role};
 
+/// Writes a run's events as a trace.
 pub(crate) struct Writer<W>(W);
 
 #[derive(Serialize)]
-struct First<'a> {
+struct HeaderLine<'a> {
     mqrig_trace: u32,
     #[serde(flatten)]
     header: &'a Header,
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct EventLine<'a> {
     us: u64,
     event: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,12 +30,12 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     outside: Option<&'a str>,
     #[serde(flatten)]
-    details: Details<'a>,
+    fields: EventFields<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Details<'a> {
+enum EventFields<'a> {
     Message {
         id: MessageId,
         chain: MessageId,
@@ -42,7 +43,7 @@ enum Details<'a> {
         qos: u8,
         retain: bool,
         #[serde(flatten)]
-        payload: Spelling<'a>,
+        payload: PayloadField<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         properties: Option<&'a Properties>,
         /// For a person. A reader decodes the bytes again.
@@ -74,7 +75,7 @@ enum Details<'a> {
 /// The most readable form that gives back the very same bytes.
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Spelling<'a> {
+enum PayloadField<'a> {
     Payload(&'a Value),
     Text(String),
     Hex(String),
@@ -86,46 +87,35 @@ impl<W: Write> Writer<W> {
     }
 
     pub(crate) fn header(&mut self, header: &Header) -> io::Result<()> {
-        self.line(&First { mqrig_trace: VERSION, header })
+        self.line(&HeaderLine { mqrig_trace: VERSION, header })
     }
 
     pub(crate) fn event(&mut self, Event { at, client, kind }: &Event) -> io::Result<()> {
-        let (event, details) = match *kind {
-            EventKind::Message(end, message) => (end.word(), details_of(message)),
+        let (event, fields) = match *kind {
+            EventKind::Message(end, message) => (end.word(), message_fields(message)),
             EventKind::Harmed { end, message, harm, fault } => {
                 let delay_us = if let Harm::Delayed(delay) = harm { Some(delay.micros()) } else { None };
-                (
-                    harm.word(),
-                    Details::Harmed {
-                        id: message.id,
-                        leg: end.preposition(),
-                        topic: &message.body.topic,
-                        fault,
-                        delay_us,
-                    },
-                )
+                let (id, leg, topic) = (message.id, end.preposition(), &message.body.topic);
+                (harm.word(), EventFields::Harmed { id, leg, topic, fault, delay_us })
             }
-            EventKind::Shown { name, value } => ("shown", Details::Shown { name, value }),
-            EventKind::Entered(state) => ("entered", Details::Entered { state }),
-            EventKind::Acted(action) => ("acted", Details::Acted { action }),
-            EventKind::Connected { resumed } => ("connected", Details::Rare(json!({"resumed": resumed}))),
-            EventKind::Disconnected(reason) => ("disconnected", Details::Rare(json!({"reason": reason}))),
+            EventKind::Shown { name, value } => ("shown", EventFields::Shown { name, value }),
+            EventKind::Entered(state) => ("entered", EventFields::Entered { state }),
+            EventKind::Acted(action) => ("acted", EventFields::Acted { action }),
+            EventKind::Connected { resumed } => ("connected", EventFields::Rare(json!({"resumed": resumed}))),
+            EventKind::Disconnected(reason) => ("disconnected", EventFields::Rare(json!({"reason": reason}))),
             EventKind::Subscribed { filter, is_denied } => {
-                ("subscribed", Details::Rare(json!({"filter": filter, "denied": is_denied})))
+                ("subscribed", EventFields::Rare(json!({"filter": filter, "denied": is_denied})))
             }
-            EventKind::Resent(message) => ("resent", Details::Rare(json!({"id": message.id}))),
+            EventKind::Resent(message) => ("resent", EventFields::Rare(json!({"id": message.id}))),
             EventKind::Withheld { end, ack, fault } => {
-                ("withheld", Details::Rare(json!({"packet": ack.word(), "leg": end.preposition(), "fault": fault})))
+                ("withheld", EventFields::Rare(json!({"packet": ack.word(), "leg": end.preposition(), "fault": fault})))
             }
             EventKind::Outage { fault, begins } => {
-                return self.of_no_client(*at, "outage", Details::Rare(json!({"fault": fault, "begins": begins})));
+                return self.of_no_client(*at, "outage", EventFields::Rare(json!({"fault": fault, "begins": begins})));
             }
             EventKind::Lagged { from, until } => {
-                return self.of_no_client(
-                    *at,
-                    "lagged",
-                    Details::Rare(json!({"from_us": from.micros(), "until_us": until.micros()})),
-                );
+                let span = json!({"from_us": from.micros(), "until_us": until.micros()});
+                return self.of_no_client(*at, "lagged", EventFields::Rare(span));
             }
         };
         let outside = match client.role {
@@ -134,21 +124,21 @@ impl<W: Write> Writer<W> {
             Role::Guest => Some("guest"),
         };
         let fleet = (client.kind != client.name).then_some(client.kind.as_str());
-        self.line(&Line { us: at.micros(), event, client: Some(&client.name), fleet, outside, details })
+        self.line(&EventLine { us: at.micros(), event, client: Some(&client.name), fleet, outside, fields })
     }
 
     /// The last line. A run that was cut short has `stopped` in place of `end`.
     pub(crate) fn end(&mut self, at: Time, complete: bool) -> io::Result<()> {
-        self.of_no_client(at, if complete { "end" } else { "stopped" }, Details::None {})
+        self.of_no_client(at, if complete { "end" } else { "stopped" }, EventFields::None {})
     }
 
     /// A message as one subscriber saw it.
     pub(crate) fn seen(&mut self, message: &Message) -> io::Result<()> {
-        self.of_no_client(message.sent_at, "seen", details_of(message))
+        self.of_no_client(message.sent_at, "seen", message_fields(message))
     }
 
-    fn of_no_client(&mut self, at: Time, event: &str, details: Details) -> io::Result<()> {
-        self.line(&Line { us: at.micros(), event, client: None, fleet: None, outside: None, details })
+    fn of_no_client(&mut self, at: Time, event: &str, fields: EventFields) -> io::Result<()> {
+        self.line(&EventLine { us: at.micros(), event, client: None, fleet: None, outside: None, fields })
     }
 
     fn line(&mut self, line: &impl Serialize) -> io::Result<()> {
@@ -157,13 +147,14 @@ impl<W: Write> Writer<W> {
     }
 }
 
-fn details_of(Message { id, chain, body, .. }: &Message) -> Details<'_> {
-    let payload = match body.payload.is_compact_json() {
-        true => Spelling::Payload(body.payload.value()),
-        false => String::from_utf8(body.payload.bytes().into_owned())
-            .map_or_else(|binary| Spelling::Hex(hex::encode(binary.as_bytes())), Spelling::Text),
+fn message_fields(Message { id, chain, body, .. }: &Message) -> EventFields<'_> {
+    let payload = if body.payload.is_compact_json() {
+        PayloadField::Payload(body.payload.value())
+    } else {
+        String::from_utf8(body.payload.bytes().into_owned())
+            .map_or_else(|binary| PayloadField::Hex(hex::encode(binary.as_bytes())), PayloadField::Text)
     };
-    Details::Message {
+    EventFields::Message {
         id: *id,
         chain: *chain,
         topic: &body.topic,

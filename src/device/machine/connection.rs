@@ -26,6 +26,7 @@ pub(super) struct ConnectionText {
     through: Option<Node>,
 }
 
+/// A device's `connection:` settings.
 #[derive(Clone, Debug)]
 pub(crate) struct Connection {
     /// Zero turns it off.
@@ -88,9 +89,9 @@ impl ConnectionText {
     fn check_bridged(&self) -> Result<()> {
         let own = [&self.keep_alive, &self.persistent, &self.reconnect_after, &self.reconnect_at_most];
         let mut own = own.into_iter().chain([&self.connect_after, &self.buffer]).flatten();
-        match own.next().or(self.will.as_ref().map(|will| &will.topic)).filter(|_| self.through.is_some()) {
-            Some(node) => Err(node.place.error(NO_CONNECTION).help("set this on its bridge")),
-            None => Ok(()),
+        match (&self.through, own.next().or(self.will.as_ref().map(|will| &will.topic))) {
+            (Some(_), Some(node)) => Err(node.place.error(NO_CONNECTION).help("set this on its bridge")),
+            _ => Ok(()),
         }
     }
 }
@@ -111,6 +112,7 @@ impl Connection {
             Some(node) => Some(Power::Sleep(Some(Template::length(node, &Owner::Device.running(scope))?))),
             None => None,
         };
+        let will = |will| context.send(will, &Owner::Device.running(scope), Owner::Device);
         Ok(Self {
             at_first,
             client_id: per_device(&text.client_id, "client_id", context)?,
@@ -118,11 +120,7 @@ impl Connection {
             buffer: text.buffer(scope)?,
             keep_alive: scope.optional_duration(&text.keep_alive)?.unwrap_or(Duration::from_secs(60)),
             persistent: scope.flag(&text.persistent)?,
-            will: text
-                .will
-                .as_ref()
-                .map(|will| context.send(will, &Owner::Device.running(scope), Owner::Device))
-                .transpose()?,
+            will: text.will.as_ref().map(will).transpose()?,
             back_off: first.map(|first| (first, longest.max(first))),
         })
     }

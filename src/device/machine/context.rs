@@ -31,6 +31,7 @@ impl Owner {
     }
 }
 
+/// The parameters, declared messages, formats and files that loading needs.
 pub(crate) struct LoadContext<'a> {
     /// The parameters.
     pub(crate) scope: Scope,
@@ -73,9 +74,9 @@ impl<'a> LoadContext<'a> {
         parameter.map_or(folder_of(node.place.file()), PathBuf::as_path)
     }
 
-    pub(crate) fn send(&self, text: &SendText, scope: &Scope, role: Owner) -> Result<Send> {
+    pub(crate) fn send(&self, text: &SendText, scope: &Scope, owner: Owner) -> Result<Send> {
         let topic = Pattern::topic(&text.topic, scope)?;
-        let domain = &match (self.declared(topic.shape()), role) {
+        let domain = &match (self.declared(topic.shape()), owner) {
             (Some(declared), Owner::Device) => declared.clone(),
             (Some(declared), Owner::Specification) => declared.partial(),
             _ => Domain::Of(Type::Any),
@@ -86,10 +87,10 @@ impl<'a> LoadContext<'a> {
         }
         let mut fixed = Publication::new(Default::default(), Payload::from_bytes(&[]), 0, false);
         // A specification gives only the fields that matter, and a format would fill in the rest.
-        let is_formatted = role != Owner::Specification && self.may_have_format(topic.shape(), topic.is_computed());
+        let is_formatted = owner != Owner::Specification && self.may_have_format(topic.shape(), topic.is_computed());
         Ok(Send {
             payload: payload.map(|payload| Template::within(payload, scope, "payload", domain)).transpose()?,
-            envelope: Envelope::load(text, scope, role, &mut fixed)?,
+            envelope: Envelope::load(text, scope, owner, &mut fixed)?,
             qos: fixed.qos,
             retain: fixed.retain,
             formats: is_formatted.then(|| self.formats.clone()),

@@ -7,6 +7,7 @@ use crate::lang::expr::{Expression, Scope};
 use crate::lang::yaml::{Content, Node};
 use crate::lang::{Duration, Result, one_line};
 
+/// A condition that a device must meet.
 #[derive(Clone, Debug)]
 pub(crate) struct Contract {
     pub(crate) name: SmolStr,
@@ -16,7 +17,7 @@ pub(crate) struct Contract {
     pub(crate) settling: Duration,
 }
 
-/// With the rule's number.
+/// When a contract is judged: always, or before or after the rule with this number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Clause {
     Invariant,

@@ -53,9 +53,8 @@ impl Peers {
         };
         let topics = Pattern::read(&node, scope, 0)?;
         if topics.shape().names().count() != 1 {
-            return Err(
-                node.expected("a topic that captures the peer's name and nothing else, as in `lamps/+name/info`")
-            );
+            let wanted = "a topic that captures the peer's name and nothing else, as in `lamps/+name/info`";
+            return Err(node.expected(wanted));
         }
         let mut inner = scope.clone();
         inner.add_local("peer", Type::Any);
@@ -84,10 +83,8 @@ pub(super) fn announcement(
     if connection.will.is_some() || connection.through.is_some() {
         let message =
             "an announcement is withdrawn by a will, so this device can have no other `will:`, and no `through:`";
-        return Err(node
-            .place
-            .error(message)
-            .help("send a retained message yourself, and let peers name its `topic:`"));
+        let help = "send a retained message yourself, and let peers name its `topic:`";
+        return Err(node.place.error(message).help(help));
     }
     let own = if scope.given(&text.count)?.is_some() { format!("{name}-${{i}}") } else { name.into() };
     let topic = topic(node.get("kind").unwrap_or(&Node::scalar(&node.place, Value::text(name))), &own, scope)?;

@@ -9,11 +9,12 @@ use crate::mqtt::{Properties, Publication};
 /// MQTT gives each of these a length of two bytes.
 const LONGEST: usize = 65_535;
 
+/// The flags and properties of a `send:` that are evaluated for each message.
 #[derive(Clone, Debug)]
-pub(crate) struct Envelope(Vec<(Key, Template)>);
+pub(crate) struct Envelope(Vec<(SendOption, Template)>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Key {
+enum SendOption {
     Qos,
     Retain,
     ResponseTopic,
@@ -25,31 +26,33 @@ enum Key {
 
 impl Envelope {
     /// Sets on `fixed` the flags that are known at load, and returns the rest, if there is any.
-    pub(super) fn load(text: &SendText, scope: &Scope, role: Owner, fixed: &mut Publication) -> Result<Option<Self>> {
+    pub(super) fn load(text: &SendText, scope: &Scope, owner: Owner, fixed: &mut Publication) -> Result<Option<Self>> {
         let any = || Domain::Of(Type::Any);
-        let keys: [(Key, &str, &Option<Node>, Domain); 7] = [
-            (Key::Qos, "qos", &text.qos, Domain::Whole(Some(0), Some(2))),
-            (Key::Retain, "retain", &text.retain, Domain::Of(Type::Bool)),
-            (Key::ResponseTopic, "response_topic", &text.response_topic, Domain::Of(Type::Text)),
-            (Key::CorrelationData, "correlation_data", &text.correlation_data, any()),
-            (Key::ContentType, "content_type", &text.content_type, Domain::Of(Type::Text)),
-            (Key::Expiry, "expiry", &text.expiry, any()),
-            (Key::UserProperties, "user_properties", &text.user_properties, any()),
+        let keys: [(SendOption, &str, &Option<Node>, Domain); 7] = [
+            (SendOption::Qos, "qos", &text.qos, Domain::Whole(Some(0), Some(2))),
+            (SendOption::Retain, "retain", &text.retain, Domain::Of(Type::Bool)),
+            (SendOption::ResponseTopic, "response_topic", &text.response_topic, Domain::Of(Type::Text)),
+            (SendOption::CorrelationData, "correlation_data", &text.correlation_data, any()),
+            (SendOption::ContentType, "content_type", &text.content_type, Domain::Of(Type::Text)),
+            (SendOption::Expiry, "expiry", &text.expiry, any()),
+            (SendOption::UserProperties, "user_properties", &text.user_properties, any()),
         ];
         let mut left = Vec::new();
         for (key, name, node, domain) in keys {
             let Some(node) = node else { continue };
             let template = Template::within(node, scope, name, &domain)?;
-            let is_flag = matches!(key, Key::Qos | Key::Retain);
+            let is_flag = matches!(key, SendOption::Qos | SendOption::Retain);
             let is_constant = template.expressions().into_iter().all(Expression::is_constant);
             if is_constant {
                 key.set(template.eval(&mut Env::default())?, fixed).map_err(|why| node.place.error(why))?;
             }
-            if role == Owner::Specification && !is_flag {
+            if owner == Owner::Specification && !is_flag {
                 let help = format!("hold the system to it with `always:` and `holds: packet.{name} == ...`");
                 return Err(node.place.error("a specification gives only topics and payloads").help(help));
             }
-            left.extend((!is_flag || !is_constant).then_some((key, template)));
+            if !is_flag || !is_constant {
+                left.push((key, template));
+            }
         }
         Ok((!left.is_empty()).then_some(Self(left)))
     }
@@ -58,16 +61,18 @@ impl Envelope {
         self.0.iter().flat_map(|(_, template)| template.expressions())
     }
 
-    pub(super) fn seal(&self, message: &mut Publication, env: &mut Env) -> Result<(), EvalError> {
+    pub(super) fn apply(&self, message: &mut Publication, env: &mut Env) -> Result<(), EvalError> {
         for (key, template) in &self.0 {
             key.set(template.eval(env)?, message).map_err(|why| template.stuck(Cause::Data, why))?;
         }
-        message.properties.take_if(|properties| **properties == Properties::default());
+        if message.properties.as_deref() == Some(&Properties::default()) {
+            message.properties = None;
+        }
         Ok(())
     }
 }
 
-impl Key {
+impl SendOption {
     /// Null leaves it out, so that a reply can copy whatever its request had.
     fn set(self, value: Value, message: &mut Publication) -> Result<(), String> {
         let unfit = |wanted: &str| Err(format!("expected {wanted}, found {}", value.quoted()));
@@ -121,5 +126,5 @@ fn whole_seconds(length: &Value) -> Option<u32> {
         Value::Duration(micros) => u64::try_from(*micros).ok()?,
         other => other.as_text()?.parse::<crate::lang::Duration>().ok()?.micros(),
     };
-    (micros / 1_000_000).try_into().ok().filter(|_| micros % 1_000_000 == 0)
+    if micros % 1_000_000 == 0 { (micros / 1_000_000).try_into().ok() } else { None }
 }

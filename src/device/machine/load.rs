@@ -10,9 +10,9 @@ use super::{
     Clause, Connection, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Trigger, Variable, discovery,
 };
 use crate::lang::Result;
-use crate::lang::expr::{Domain, Expression, Scope, Template};
+use crate::lang::expr::{Cause, Domain, Expression, Scope, Template};
 use crate::lang::topic::is_name;
-use crate::lang::yaml::{At, Content, Named, Node};
+use crate::lang::yaml::{At, Content, Many, Named, Node};
 
 impl Machine {
     /// `count` devices will run it, which matters where each replays a log of its own.
@@ -25,13 +25,12 @@ impl Machine {
     /// A model for a monitor, which follows a single run of it.
     pub(crate) fn load_specification(text: &MachineText, context: &mut LoadContext) -> Result<Self> {
         let machine = Self::load_model(text, context)?;
-        match machine.effects().into_iter().find(|effect| matches!(effect, Effect::Either(_))) {
-            Some(either) => Err(either.branches()[0]
-                .place
-                .error("a monitor cannot know which branch of `either:` the system took")
-                .help("use `choose:`, or test against this model with `mqrig model walk`")),
-            None => Ok(machine),
+        if let Some(either) = machine.effects().into_iter().find(|effect| matches!(effect, Effect::Either(_))) {
+            let message = "a monitor cannot know which branch of `either:` the system took";
+            let help = "use `choose:`, or test against this model with `mqrig model walk`";
+            return Err(either.branches()[0].place.error(message).help(help));
         }
+        Ok(machine)
     }
 
     pub(crate) fn load_model(text: &MachineText, context: &mut LoadContext) -> Result<Self> {
@@ -53,7 +52,7 @@ impl Machine {
         text: &MachineText,
         count: usize,
         mut scope: Scope,
-        role: Owner,
+        owner: Owner,
         context: &mut LoadContext,
     ) -> Result<Self> {
         let states = states(&text.states)?;
@@ -65,7 +64,7 @@ impl Machine {
             variables.extend(connection.declare_id(&mut scope, context)?);
         }
         for (name, node) in &text.vars.0 {
-            let variable = variable(name, node, &role.running(&scope))?;
+            let variable = variable(name, node, &owner.running(&scope))?;
             scope.add_variable(name, variable.domain.ty())?;
             variables.push(variable);
         }
@@ -74,7 +73,10 @@ impl Machine {
         let shows = text.show.as_ref().map_or(Ok(Vec::new()), |show| shows(show, &scope))?;
         let mut timers: Vec<SmolStr> = Vec::new();
         for name in text.rules.iter().filter_map(|rule| rule.timeout.as_ref()) {
-            timers.extend(Some(name.text()?).filter(|name| !timers.contains(name)));
+            let name = name.text()?;
+            if !timers.contains(&name) {
+                timers.push(name);
+            }
         }
         let mut connection =
             Connection::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
@@ -83,12 +85,13 @@ impl Machine {
         let mut machine =
             Self { states, variables, shows, timers, rules: Vec::new(), connection, peers, announcement, contracts };
         let mut loader =
-            RuleLoader { machine: &machine, count, role, context, from_outside: false, contracts: Vec::new() };
+            RuleLoader { machine: &machine, count, owner, context, from_outside: false, contracts: Vec::new() };
         let rules = text.rules.iter().enumerate().map(|(number, rule)| loader.rule(number, rule, &scope));
         let (rules, contracts) = (rules.collect::<Result<_>>()?, loader.contracts);
         machine.rules = rules;
         machine.contracts.extend(contracts);
-        machine.check_triggers().map(|()| machine)
+        machine.check_triggers()?;
+        Ok(machine)
     }
 
     /// Refuses rules that could never fire as their author meant.
@@ -105,30 +108,24 @@ impl Machine {
         for expression in self.peers.iter().flat_map(|peers| peers.filter.iter().chain([peers.topics.expression()])) {
             if let Some(name) = changing(expression) {
                 let message = format!("a peer is looked at only when it announces itself, but `{name}` changes");
-                return Err(expression
-                    .stuck(crate::lang::expr::Cause::Logic, message)
-                    .diagnostic()
-                    .help("hold them all, and choose in the rules"));
+                let help = "hold them all, and choose in the rules";
+                return Err(expression.stuck(Cause::Logic, message).diagnostic().help(help));
             }
         }
+        let is_started =
+            |timer| effects.iter().any(|effect| matches!(effect, Effect::StartTimer(it, _) if it == timer));
         for At { place, value: trigger } in self.rules.iter().map(|rule| &rule.trigger) {
             match trigger {
-                Trigger::Timeout(timer)
-                    if !effects
-                        .iter()
-                        .any(|effect| matches!(effect, Effect::StartTimer(started, _) if started == timer)) =>
-                {
+                Trigger::Timeout(timer) if !is_started(timer) => {
                     let name = &self.timers[*timer];
-                    return Err(place
-                        .error(format!("no rule starts the timer `{name}`"))
-                        .help(format!("add `start_timer: {{{name}: 5s}}` to one")));
+                    let help = format!("add `start_timer: {{{name}: 5s}}` to one");
+                    return Err(place.error(format!("no rule starts the timer `{name}`")).help(help));
                 }
                 Trigger::Received { pattern, .. } => {
                     if let Some(name) = changing(pattern.expression()) {
                         let message = format!("a device subscribes once, at the start, but `{name}` changes");
-                        return Err(place
-                            .error(message)
-                            .help("capture that level with `+name`, and compare it in `if:`"));
+                        let help = "capture that level with `+name`, and compare it in `if:`";
+                        return Err(place.error(message).help(help));
                     }
                 }
                 _ => {}
@@ -185,7 +182,7 @@ fn shows(node: &Node, scope: &Scope) -> Result<Vec<(SmolStr, Expression)>> {
                 Content::Map(_) => Ok(item.read::<Named<Node>>()?.0),
                 _ => Ok(vec![(At { place: item.place.clone(), value: item.text()? }, item)]),
             };
-            node.read::<crate::lang::yaml::Many<Node>>()?.0.into_iter().map(names).collect::<Result<Vec<_>>>()?.concat()
+            node.read::<Many<Node>>()?.0.into_iter().map(names).collect::<Result<Vec<_>>>()?.concat()
         }
     };
     let mut shows: Vec<(SmolStr, Expression)> = Vec::new();

@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 use super::LoadContext;
 use crate::lang::expr::Type;
 use crate::lang::topic::Level;
-use crate::lang::value::{Encoding, Format, Formats, Layout, Packing};
+use crate::lang::value::{Formats, Packing, PayloadFormat, PayloadLayout};
 use crate::lang::yaml::{At, Content, Many, Named, Node};
 use crate::lang::{Filter, Result, suggest};
 
@@ -32,7 +32,7 @@ pub(crate) struct FormatText {
 impl LoadContext<'_> {
     /// Comes before any rule is loaded.
     pub(crate) fn load_payloads(&mut self, entries: Vec<&(At<SmolStr>, Node)>) -> Result<()> {
-        let mut formats: Vec<(Filter, Format)> = Vec::new();
+        let mut formats: Vec<(Filter, PayloadFormat)> = Vec::new();
         for (topic, node) in entries {
             let text = self.scope.constant(&Node::of_key(topic))?.to_string();
             let filter = Filter::parse(&text).map_err(|why| topic.place.error(why))?;
@@ -47,29 +47,29 @@ impl LoadContext<'_> {
         Ok(())
     }
 
-    fn format(&mut self, node: &Node) -> Result<Format> {
+    fn format(&mut self, node: &Node) -> Result<PayloadFormat> {
         let text = match node.content {
             Content::Map(_) => node.read()?,
             _ => FormatText { format: Some(node.clone()), ..FormatText::default() },
         };
-        if let Some(stray) = text.message.iter().chain(&text.imports.0).next().filter(|_| text.protobuf.is_none()) {
+        if let (None, Some(stray)) = (&text.protobuf, text.message.iter().chain(&text.imports.0).next()) {
             return Err(stray.place.error("this goes with `protobuf:`, which names a `.proto` file"));
         }
         let mut encoding = match &text.encoding {
-            Some(node) => Some(encoding_of(&self.word(node)?).ok_or_else(|| node.expected("`hex` or `base64`"))?),
+            Some(node) => Some(self.word(node)?.parse().map_err(|_| node.expected("`hex` or `base64`"))?),
             None => None,
         };
         let layout = match (&text.format, &text.packed, &text.protobuf) {
-            (None, None, None) if encoding.is_some() && text.schema.is_none() => Layout::Bytes,
-            (None, None, None) => Layout::Json,
+            (None, None, None) if encoding.is_some() && text.schema.is_none() => PayloadLayout::Bytes,
+            (None, None, None) => PayloadLayout::Json,
             (Some(node), None, None) => match self.word(node)?.as_str() {
-                "json" => Layout::Json,
-                "text" => Layout::Text,
-                "bytes" => Layout::Bytes,
-                "cbor" => Layout::Cbor,
+                "json" => PayloadLayout::Json,
+                "text" => PayloadLayout::Text,
+                "bytes" => PayloadLayout::Bytes,
+                "cbor" => PayloadLayout::Cbor,
                 word @ ("hex" | "base64") if encoding.is_none() => {
-                    encoding = encoding_of(word);
-                    Layout::Bytes
+                    encoding = word.parse().ok();
+                    PayloadLayout::Bytes
                 }
                 word => {
                     let help = match word {
@@ -83,12 +83,13 @@ impl LoadContext<'_> {
             (None, Some(fields), None) => {
                 let spellings = fields.0.iter().map(|(_, node)| self.word(node)).collect::<Result<Vec<_>>>()?;
                 let packing = Packing::parse(spellings).map_err(|(at, why)| fields.0[at].1.place.error(why))?;
-                Layout::Packed(fields.0.iter().map(|(name, _)| name.value.clone()).collect(), packing)
+                PayloadLayout::Packed(fields.0.iter().map(|(name, _)| name.value.clone()).collect(), packing)
             }
-            (None, None, Some(file)) => Layout::Protobuf(self.proto(file, &text.message, &text.imports.0)?),
+            (None, None, Some(file)) => PayloadLayout::Protobuf(self.proto(file, &text.message, &text.imports.0)?),
             _ => return Err(node.place.error("a topic has one of `format:`, `packed:` and `protobuf:`")),
         };
-        Ok(Format { layout, encoding, schema: text.schema.as_ref().map(|schema| self.schema(schema)).transpose()? })
+        let schema = text.schema.as_ref().map(|schema| self.schema(schema)).transpose()?;
+        Ok(PayloadFormat { layout, encoding, schema })
     }
 
     fn word(&self, node: &Node) -> Result<String> {
@@ -109,14 +110,6 @@ impl LoadContext<'_> {
     }
 }
 
-fn encoding_of(word: &str) -> Option<Encoding> {
-    match word {
-        "hex" => Some(Encoding::Hex),
-        "base64" => Some(Encoding::Base64),
-        _ => None,
-    }
-}
-
 /// Whether some topic may match both.
 fn overlap(a: &Filter, b: &Filter) -> bool {
     let (mut a, mut b) = (a.levels().iter(), b.levels().iter());
@@ -130,11 +123,11 @@ fn overlap(a: &Filter, b: &Filter) -> bool {
     }
 }
 
-fn type_of(layout: &Layout) -> Type {
+fn type_of(layout: &PayloadLayout) -> Type {
     match layout {
-        Layout::Text => Type::Text,
-        Layout::Packed(names, _) => Type::Record(names.iter().map(|name| (name.clone(), Type::Any)).collect()),
-        Layout::Protobuf(message) => proto::type_of(message),
+        PayloadLayout::Text => Type::Text,
+        PayloadLayout::Packed(names, _) => Type::Record(names.iter().map(|name| (name.clone(), Type::Any)).collect()),
+        PayloadLayout::Protobuf(message) => proto::type_of(message),
         _ => Type::Any,
     }
 }
@@ -142,14 +135,21 @@ fn type_of(layout: &Layout) -> Type {
 /// Refuses a field that is written in a payload and that its format lacks.
 pub(super) fn check_fields(node: &Node, name: &str, ty: &Type) -> Result<()> {
     match (&node.content, ty) {
-        (Content::List(items), Type::List(item)) => items.iter().try_for_each(|node| check_fields(node, name, item)),
-        (Content::Map(entries), Type::Record(fields)) => entries.iter().try_for_each(|(key, node)| {
-            let Some((_, ty)) = fields.iter().find(|(known, _)| *known == key.value) else {
-                let error = key.place.error(format!("in this topic's format, `{name}` has no field `{}`", key.value));
-                return Err(error.maybe_help(suggest(key, fields.iter().map(|(known, _)| known))));
-            };
-            check_fields(node, &format!("{name}.{}", key.value), ty)
-        }),
-        _ => Ok(()),
+        (Content::List(items), Type::List(item)) => {
+            for node in items.iter() {
+                check_fields(node, name, item)?;
+            }
+        }
+        (Content::Map(entries), Type::Record(fields)) => {
+            for (key, node) in entries.iter() {
+                let Some((_, ty)) = fields.iter().find(|(known, _)| *known == key.value) else {
+                    let error = key.place.error(format!("in this topic's format, `{name}` has no field `{}`", **key));
+                    return Err(error.maybe_help(suggest(key, fields.iter().map(|(known, _)| known))));
+                };
+                check_fields(node, &format!("{name}.{}", key.value), ty)?;
+            }
+        }
+        _ => {}
     }
+    Ok(())
 }

@@ -12,12 +12,13 @@ use crate::lang::expr::{Env, Scope, Template};
 use crate::lang::yaml::{Content, Node};
 use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Value, stamp};
 use crate::mqtt::Publication;
-use source::{Rows, Source};
+use source::{LogSource, SubjectKey, TimedRows};
 
+/// A `replay:` trigger, with its logs read.
 #[derive(Clone, Debug)]
 pub(crate) struct Replay {
     /// One for each device of the fleet, with how many of its rows are left out.
-    logs: Vec<(Arc<Log>, u64)>,
+    logs: Vec<(Arc<ReplayLog>, u64)>,
     period: Option<Duration>,
     pub(crate) looping: bool,
     /// For a capture, the topics that are replayed.
@@ -25,7 +26,7 @@ pub(crate) struct Replay {
 }
 
 #[derive(Debug)]
-struct Log {
+struct ReplayLog {
     /// The calendar at the start of the replay, where the log knows it.
     origin: Option<Moment>,
     /// Never empty.
@@ -34,6 +35,7 @@ struct Log {
     lap: Duration,
 }
 
+/// What a log gives a rule each time that it fires.
 #[derive(Clone, Debug)]
 pub(crate) enum Row {
     Fields(Value),
@@ -42,7 +44,7 @@ pub(crate) enum Row {
 
 /// One end of a window: so long into the log, or a date and time.
 #[derive(Clone, Copy)]
-enum Edge {
+enum Bound {
     Into(Duration),
     On(Moment),
 }
@@ -55,35 +57,28 @@ impl Replay {
             _ => ReplayText { table: Some(node.clone()), ..ReplayText::default() },
         };
         let period = scope.given(&text.period)?.map(|period| scope.period(period)).transpose()?;
-        let window = (edge(&text.from, scope)?, edge(&text.to, scope)?);
+        let window = (bound(&text.from, scope)?, bound(&text.to, scope)?);
         let looping = scope.flag(&text.looping)?;
-        let mut source = Source::new(&text, node, period.is_some(), context)?;
+        let mut source = LogSource::new(&text, node, period.is_some(), context)?;
         let mut per_device = context.scope.clone();
         per_device.add_position();
         let file = Template::read(source.file, &per_device)?;
-        let subject = text.subject.as_ref().map(|subject| Template::read(subject, &per_device)).transpose()?;
-        let skip = text
-            .skip
-            .as_ref()
-            .map(|skip| Ok::<_, Diagnostic>((skip, Template::read(skip, &per_device)?)))
-            .transpose()?;
+        let read = |node: &Option<Node>| node.as_ref().map(|node| Template::read(node, &per_device)).transpose();
+        let (subject, skip) = (read(&text.subject)?, text.skip.as_ref().zip(read(&text.skip)?));
         let mut loaded = FxHashMap::default();
         let mut logs = Vec::new();
         for position in 0..count.max(1) {
             let env = &mut Env { position, ..Env::default() };
             let Value::Text(path) = file.eval(env)? else {
-                return Err(source
-                    .file
-                    .place
-                    .error("this does not name a file")
-                    .help("if it is a parameter, give it with `--set`"));
+                let help = "if it is a parameter, give it with `--set`";
+                return Err(source.file.place.error("this does not name a file").help(help));
             };
-            let subject =
-                source::Subject::new(subject.as_ref().map(|subject| subject.eval(env)).transpose()?, position);
+            let subject = SubjectKey::new(subject.as_ref().map(|subject| subject.eval(env)).transpose()?, position);
             let key = (path.clone(), subject.clone());
             if !loaded.contains_key(&key) {
                 let rows = source.read(&context.folder(source.file).join(path.as_str()), &subject, context)?;
-                loaded.insert(key.clone(), Arc::new(Log::cut(rows, window).map_err(|error| node.place.point(error))?));
+                let log = ReplayLog::cut(rows, window).map_err(|error| node.place.point(error))?;
+                loaded.insert(key.clone(), Arc::new(log));
             }
             let log = loaded[&key].clone();
             let skipped = skip.as_ref().map(|(node, skip)| log.check_skip(&skip.eval(env)?, node)).transpose()?;
@@ -108,12 +103,10 @@ impl Replay {
 
     /// How long one pass of the longest log takes.
     pub(crate) fn length(&self) -> Duration {
-        let lengths = self
-            .logs
-            .iter()
-            .enumerate()
-            .filter_map(|(position, (log, skipped))| self.row(position, log.rows.len() as u64 - 1 - skipped));
-        lengths.map(|(length, _)| length).max().unwrap_or_default()
+        let last_row = |(position, (log, skipped)): (usize, &(Arc<ReplayLog>, u64))| {
+            self.row(position, log.rows.len() as u64 - 1 - skipped)
+        };
+        self.logs.iter().enumerate().filter_map(last_row).map(|(length, _)| length).max().unwrap_or_default()
     }
 
     pub(crate) fn origin(&self) -> Option<Moment> {
@@ -122,14 +115,14 @@ impl Replay {
     }
 }
 
-fn edge(node: &Option<Node>, scope: &Scope) -> Result<Option<Edge>> {
+fn bound(node: &Option<Node>, scope: &Scope) -> Result<Option<Bound>> {
     let Some(node) = scope.given(node)? else { return Ok(None) };
     let text = scope.constant(node)?.to_string();
-    let edge = text.parse().map(Edge::Into).ok().or_else(|| stamp::moment(&text).map(Edge::On));
-    edge.map(Some).ok_or_else(|| node.expected("a length of time such as `2h`, or a date such as `2025-01-31 08:00`"))
+    let bound = text.parse().map(Bound::Into).ok().or_else(|| stamp::moment(&text).map(Bound::On));
+    bound.map(Some).ok_or_else(|| node.expected("a length of time such as `2h`, or a date such as `2025-01-31 08:00`"))
 }
 
-impl Log {
+impl ReplayLog {
     /// How far into it the replay starts.
     fn start(&self, skipped: u64) -> Duration {
         if skipped == 0 { Duration::ZERO } else { self.rows[skipped as usize].0 }
@@ -144,13 +137,13 @@ impl Log {
     }
 
     /// Keeps the rows in the window, both ends included, and counts time from the window's start.
-    fn cut(Rows { start, calendar, mut rows }: Rows, window: (Option<Edge>, Option<Edge>)) -> Result<Self> {
-        let moment = |edge: Option<Edge>| match edge {
-            Some(Edge::Into(offset)) => Ok(Some(start + offset)),
-            Some(Edge::On(_)) if !calendar => {
+    fn cut(TimedRows { start, calendar, mut rows }: TimedRows, window: (Option<Bound>, Option<Bound>)) -> Result<Self> {
+        let moment = |bound: Option<Bound>| match bound {
+            Some(Bound::Into(offset)) => Ok(Some(start + offset)),
+            Some(Bound::On(_)) if !calendar => {
                 Err(Diagnostic::new("this log has no dates").help("give the window as lengths of time"))
             }
-            Some(Edge::On(moment)) => Ok(Some(moment)),
+            Some(Bound::On(moment)) => Ok(Some(moment)),
             None => Ok(None),
         };
         let (from, to) = (moment(window.0)?.unwrap_or(start).max(start), moment(window.1)?);

@@ -8,11 +8,12 @@ use crate::lang::expr::{Expression, Pattern, Scope, Template, Type};
 use crate::lang::yaml::{At, Node, Place};
 use crate::lang::{Result, suggest};
 
+/// Loads one machine's rules, in order.
 pub(super) struct RuleLoader<'l, 'c> {
-    /// Whole but for its rules.
+    /// Complete except for its rules.
     pub(super) machine: &'l Machine,
     pub(super) count: usize,
-    pub(super) role: Owner,
+    pub(super) owner: Owner,
     pub(super) context: &'l mut LoadContext<'c>,
     /// Whether the locals of the rule at hand come from outside the device.
     pub(super) from_outside: bool,
@@ -50,16 +51,18 @@ impl RuleLoader<'_, '_> {
                 return Err(node.place.error(message).help("start another rule with `- `"));
             }
         };
-        for (option, given, owners) in [
+        for (option, given, triggers) in [
             ("first", &text.first, &["every", "replay"][..]),
             ("jitter", &text.jitter, &["every", "after"]),
             ("qos", &text.qos, &["received"]),
         ] {
-            if let Some(given) = given.as_ref().filter(|_| !owners.contains(&key)) {
-                return Err(given.place.error(format!("here, `{option}:` goes with `{}:`", owners.join(":` or `"))));
+            if !triggers.contains(&key)
+                && let Some(given) = given
+            {
+                return Err(given.place.error(format!("here, `{option}:` goes with `{}:`", triggers.join(":` or `"))));
             }
         }
-        let mut inner = self.role.running(scope);
+        let mut inner = self.owner.running(scope);
         let timing = inner.clone();
         let length = |node: &Option<Node>| node.as_ref().map(|node| Template::length(node, &timing)).transpose();
         self.from_outside = matches!(key, "received" | "action" | "replay" | "bind" | "unbind");
@@ -75,11 +78,8 @@ impl RuleLoader<'_, '_> {
             }
             "every" => {
                 inner.add_local("tick", Type::Number);
-                Trigger::Every {
-                    period: Template::period(node, &timing)?,
-                    first: length(&text.first)?,
-                    jitter: length(&text.jitter)?,
-                }
+                let period = Template::period(node, &timing)?;
+                Trigger::Every { period, first: length(&text.first)?, jitter: length(&text.jitter)? }
             }
             "after" => Trigger::After { delay: Template::length(node, &timing)?, jitter: length(&text.jitter)? },
             "timeout" => Trigger::Timeout(self.timer(&node.text()?, &node.place)?),
@@ -89,12 +89,8 @@ impl RuleLoader<'_, '_> {
             },
             "bind" | "unbind" => {
                 inner.add_local("peer", Type::Any);
-                let names: Vec<_> = self
-                    .machine
-                    .peers
-                    .iter()
-                    .map(|peers| self.machine.variables[peers.variable].name.clone())
-                    .collect();
+                let Machine { peers, variables, .. } = self.machine;
+                let names: Vec<_> = peers.iter().map(|peers| variables[peers.variable].name.clone()).collect();
                 let list = find(&names, &node.text()?, &node.place, "list of peers", "declare it under `peers:`")?;
                 Trigger::Peer { list, joins: key == "bind" }
             }
@@ -104,10 +100,8 @@ impl RuleLoader<'_, '_> {
             }
             _ => {
                 inner.add_local("tick", Type::Number);
-                Trigger::Replay {
-                    replay: Replay::load(node, self.count, self.context, &mut inner)?,
-                    first: length(&text.first)?,
-                }
+                let replay = Replay::load(node, self.count, self.context, &mut inner)?;
+                Trigger::Replay { replay, first: length(&text.first)? }
             }
         };
         let body = self.branch(text, &inner)?;
@@ -117,10 +111,8 @@ impl RuleLoader<'_, '_> {
             && replay.topics.is_none()
             && body.effects.is_empty()
         {
-            return Err(text
-                .place
-                .error("this rule does nothing with the log's rows")
-                .help("add a `send:` that uses `row`"));
+            let help = "add a `send:` that uses `row`";
+            return Err(text.place.error("this rule does nothing with the log's rows").help(help));
         }
         Ok(Rule { trigger: At { place: node.place.clone(), value: trigger }, body })
     }
@@ -155,7 +147,7 @@ impl RuleLoader<'_, '_> {
         }
         if let Some(sends) = &text.send {
             for send in &sends.0 {
-                effects.push((&sends.place, Effect::Send(self.context.send(send, scope, self.role)?)));
+                effects.push((&sends.place, Effect::Send(self.context.send(send, scope, self.owner)?)));
             }
         }
         if let Some(state) = &text.goto {
@@ -163,10 +155,8 @@ impl RuleLoader<'_, '_> {
         }
         if let Some(timers) = &text.start_timer {
             for (name, length) in &timers.0 {
-                effects.push((
-                    &timers.place,
-                    Effect::StartTimer(self.timer(name, &name.place)?, Template::length(length, scope)?),
-                ));
+                let timer = self.timer(name, &name.place)?;
+                effects.push((&timers.place, Effect::StartTimer(timer, Template::length(length, scope)?)));
             }
         }
         if let Some(timers) = &text.stop_timer {
@@ -186,9 +176,8 @@ impl RuleLoader<'_, '_> {
             let branches = self.branches(choices, scope)?;
             let last = branches.iter().position(|branch| branch.states.is_none() && branch.guard.is_none());
             if let Some(unreachable) = last.and_then(|last| choices.get(last + 1)) {
-                return Err(unreachable
-                    .place
-                    .error("this is never chosen, since the branch before it has no `if:` or `in:`"));
+                let message = "this is never chosen, since the branch before it has no `if:` or `in:`";
+                return Err(unreachable.place.error(message));
             }
             effects.push((&choices.place, Effect::Choose(branches)));
         }
@@ -204,7 +193,7 @@ impl RuleLoader<'_, '_> {
 
     fn power(&self, node: &Node, sleeps: bool, scope: &Scope) -> Result<Power<Template>> {
         match (sleeps, node.text().is_ok_and(|word| word == "true")) {
-            _ if self.role != Owner::Device => Err(node.place.error("only a device can sleep, not a specification")),
+            _ if self.owner != Owner::Device => Err(node.place.error("only a device can sleep, not a specification")),
             _ if self.machine.connection.through.is_some() => {
                 Err(node.place.error(super::connection::NO_CONNECTION).help("give it a state in which it is silent"))
             }
@@ -217,19 +206,13 @@ impl RuleLoader<'_, '_> {
 
     fn branches(&self, texts: &[At<RuleText>], scope: &Scope) -> Result<Vec<Branch>> {
         let branch = |text: &At<RuleText>| {
-            let timing = text
-                .triggers()
-                .first()
-                .map(|(_, node)| *node)
-                .or(text.first.as_ref())
-                .or(text.jitter.as_ref())
-                .or([&text.qos, &text.requires, &text.ensures].into_iter().flatten().next());
-            match timing {
-                Some(node) => Err(node
-                    .place
-                    .error("only a rule can have a trigger, a timing or a contract, not a branch inside one")),
-                None => self.branch(text, scope),
+            let trigger = text.triggers().first().map(|(_, node)| *node);
+            let options = [&text.first, &text.jitter, &text.qos, &text.requires, &text.ensures];
+            if let Some(node) = trigger.or(options.into_iter().flatten().next()) {
+                let message = "only a rule can have a trigger, a timing or a contract, not a branch inside one";
+                return Err(node.place.error(message));
             }
+            self.branch(text, scope)
         };
         texts.iter().map(branch).collect()
     }

@@ -7,17 +7,17 @@ use super::{Filter, Level, next_level};
 
 /// A tree of topic levels, held flat so that a very deep filter needs no deep recursion.
 pub(crate) struct Index<T> {
-    branches: Vec<Branch<T>>,
+    nodes: Vec<IndexNode<T>>,
 }
 
-struct Branch<T> {
+struct IndexNode<T> {
     exact: FxHashMap<SmolStr, usize>,
     one: Option<usize>,
     ending_here: Vec<T>,
     taking_the_rest: Vec<T>,
 }
 
-impl<T> Default for Branch<T> {
+impl<T> Default for IndexNode<T> {
     fn default() -> Self {
         Self { exact: FxHashMap::default(), one: None, ending_here: Vec::new(), taking_the_rest: Vec::new() }
     }
@@ -25,7 +25,7 @@ impl<T> Default for Branch<T> {
 
 impl<T> Default for Index<T> {
     fn default() -> Self {
-        Self { branches: vec![Branch::default()] }
+        Self { nodes: vec![IndexNode::default()] }
     }
 }
 
@@ -34,17 +34,17 @@ impl<T> Index<T> {
     pub(crate) fn entries(&mut self, filter: &Filter) -> &mut Vec<T> {
         let mut at = 0;
         for level in filter.levels() {
-            let fresh = self.branches.len();
+            let fresh = self.nodes.len();
             at = match level {
-                Level::Exact(text) => *self.branches[at].exact.entry(text.clone()).or_insert(fresh),
-                Level::One(_) => *self.branches[at].one.get_or_insert(fresh),
-                Level::Rest(_) => return &mut self.branches[at].taking_the_rest,
+                Level::Exact(text) => *self.nodes[at].exact.entry(text.clone()).or_insert(fresh),
+                Level::One(_) => *self.nodes[at].one.get_or_insert(fresh),
+                Level::Rest(_) => return &mut self.nodes[at].taking_the_rest,
             };
             if at == fresh {
-                self.branches.push(Branch::default());
+                self.nodes.push(IndexNode::default());
             }
         }
-        &mut self.branches[at].ending_here
+        &mut self.nodes[at].ending_here
     }
 
     /// Visits the entries of every filter that matches.
@@ -52,17 +52,23 @@ impl<T> Index<T> {
         let mut forks = smallvec::SmallVec::<[_; 4]>::new();
         let mut next = Some((0, Some(topic)));
         while let Some((at, mut rest)) = next.take().or_else(|| forks.pop()) {
-            let branch = &self.branches[at];
+            let node = &self.nodes[at];
             let wildcards_match = at != 0 || !topic.starts_with('$');
             if wildcards_match {
-                branch.taking_the_rest.iter().for_each(&mut visit);
+                for entry in &node.taking_the_rest {
+                    visit(entry);
+                }
             }
             let Some(level) = next_level(&mut rest) else {
-                branch.ending_here.iter().for_each(&mut visit);
+                for entry in &node.ending_here {
+                    visit(entry);
+                }
                 continue;
             };
-            next = branch.exact.get(level).map(|child| (*child, rest));
-            forks.extend(branch.one.filter(|_| wildcards_match).map(|child| (child, rest)));
+            next = node.exact.get(level).map(|child| (*child, rest));
+            if wildcards_match && let Some(child) = node.one {
+                forks.push((child, rest));
+            }
         }
     }
 }
@@ -83,7 +89,9 @@ mod tests {
         ) {
             let filters: Vec<_> = filters.iter().map(|text| Filter::parse(text).unwrap()).collect();
             let mut index = Index::default();
-            filters.iter().enumerate().for_each(|(at, filter)| index.entries(filter).push(at));
+            for (at, filter) in filters.iter().enumerate() {
+                index.entries(filter).push(at);
+            }
             let mut found = Vec::new();
             index.each_match(&topic, |at| found.push(*at));
             found.sort();

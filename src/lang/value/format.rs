@@ -13,21 +13,23 @@ use crate::lang::{Filter, shorten};
 
 pub(crate) use packed::Packing;
 
-/// The first whose filter matches a topic is that topic's.
+/// Each topic's payload format: the first whose filter matches.
 #[derive(Debug, Default)]
-pub(crate) struct Formats(pub(crate) Vec<(Filter, Format)>);
+pub(crate) struct Formats(pub(crate) Vec<(Filter, PayloadFormat)>);
 
+/// How the payloads on some topics are encoded and checked.
 #[derive(Debug)]
-pub(crate) struct Format {
-    pub(crate) layout: Layout,
+pub(crate) struct PayloadFormat {
+    pub(crate) layout: PayloadLayout,
     /// The text that the layout's bytes travel as, if they do not travel bare.
     pub(crate) encoding: Option<Encoding>,
     /// A JSON Schema for the decoded value.
     pub(crate) schema: Option<jsonschema::Validator>,
 }
 
+/// How a value is laid out as bytes.
 #[derive(Debug)]
-pub(crate) enum Layout {
+pub(crate) enum PayloadLayout {
     Json,
     Text,
     Bytes,
@@ -36,7 +38,9 @@ pub(crate) enum Layout {
     Protobuf(prost_reflect::MessageDescriptor),
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A way to write bytes as text.
+#[derive(Clone, Copy, Debug, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Encoding {
     Hex,
     Base64,
@@ -47,33 +51,37 @@ impl Formats {
         self.0.is_empty()
     }
 
-    pub(crate) fn of(&self, topic: &str) -> Option<&Format> {
+    pub(crate) fn of(&self, topic: &str) -> Option<&PayloadFormat> {
         self.0.iter().find(|(filter, _)| filter.matches(topic)).map(|(_, format)| format)
     }
 
     /// Reads a payload by its topic's format, unless that has been done.
     pub(crate) fn decode(&self, topic: &str, payload: &mut Payload) {
-        if let Some(format) = payload.is_valid().is_none().then(|| self.of(topic)).flatten() {
+        if payload.is_valid().is_none()
+            && let Some(format) = self.of(topic)
+        {
             *payload = format.decode(payload.bytes().into_owned());
         }
     }
 }
 
-impl Format {
+impl PayloadFormat {
     /// Bytes are taken to be laid out already, which is how a test sends a damaged payload.
     pub(crate) fn encode(&self, value: &Value) -> Result<Payload, String> {
         let bytes = match (&self.layout, value) {
             (_, Value::Bytes(bytes)) => bytes.to_vec(),
-            (Layout::Json | Layout::Text | Layout::Bytes, _) => Payload::from_value(value.clone()).bytes().into_owned(),
-            (Layout::Cbor, _) => cbor::encode(value)?,
-            (Layout::Packed(names, packing), _) => packing.pack_record(names, value)?,
-            (Layout::Protobuf(message), _) => protobuf::encode(message, value)?,
+            (PayloadLayout::Json | PayloadLayout::Text | PayloadLayout::Bytes, _) => {
+                Payload::from_value(value.clone()).bytes().into_owned()
+            }
+            (PayloadLayout::Cbor, _) => cbor::encode(value)?,
+            (PayloadLayout::Packed(names, packing), _) => packing.pack_record(names, value)?,
+            (PayloadLayout::Protobuf(message), _) => protobuf::encode(message, value)?,
         };
         Ok(self.decode(self.encoding.map_or_else(|| bytes.clone(), |encoding| encoding.spell(&bytes).into_bytes())))
     }
 
     fn decode(&self, wire: Vec<u8>) -> Payload {
-        let is_plain = matches!(self.layout, Layout::Json | Layout::Text) && self.encoding.is_none();
+        let is_plain = matches!(self.layout, PayloadLayout::Json | PayloadLayout::Text) && self.encoding.is_none();
         let (value, problem) = match self.read(&wire) {
             Ok(value) => {
                 let problem = self.schema.as_ref().and_then(|schema| breach(schema, &value));
@@ -89,14 +97,14 @@ impl Format {
         let unspelt = self.encoding.map(|encoding| encoding.read(wire)).transpose()?;
         let bytes = unspelt.as_deref().unwrap_or(wire);
         match &self.layout {
-            Layout::Json => serde_json::from_slice(bytes).map_err(|error| format!("not JSON: {error}")),
-            Layout::Text => std::str::from_utf8(bytes).map(Value::text).map_err(|_| "not UTF-8".into()),
-            Layout::Bytes => Ok(Value::Bytes(bytes.into())),
-            Layout::Cbor => cbor::decode(bytes),
-            Layout::Packed(names, packing) => {
+            PayloadLayout::Json => serde_json::from_slice(bytes).map_err(|error| format!("not JSON: {error}")),
+            PayloadLayout::Text => std::str::from_utf8(bytes).map(Value::text).map_err(|_| "not UTF-8".into()),
+            PayloadLayout::Bytes => Ok(Value::Bytes(bytes.into())),
+            PayloadLayout::Cbor => cbor::decode(bytes),
+            PayloadLayout::Packed(names, packing) => {
                 Ok(Value::Record(names.iter().cloned().zip(packing.unpack(bytes)?).collect()))
             }
-            Layout::Protobuf(message) => protobuf::decode(message, bytes),
+            PayloadLayout::Protobuf(message) => protobuf::decode(message, bytes),
         }
     }
 }

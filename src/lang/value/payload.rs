@@ -5,15 +5,16 @@ use std::fmt;
 
 use super::Value;
 
+/// A message's body, both as bytes and as a value.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Payload {
     value: Value,
-    spelling: Spelling,
+    wire: WireBytes,
 }
 
-/// In two cases and not three, so that it takes no more room than the bytes' pointer.
+/// The bytes of a payload. It has two variants and not three, so that it is no larger than a pointer to them.
 #[derive(Clone, Debug, PartialEq)]
-enum Spelling {
+enum WireBytes {
     Given(Box<[u8]>),
     /// With no format, the bytes are simply `value` as compact JSON.
     Formatted(Option<Box<Formatted>>),
@@ -35,7 +36,7 @@ impl Payload {
             Ok(text) => Value::text(text),
             Err(_) => Value::Bytes(bytes.into()),
         });
-        Self { value, spelling: Spelling::Given(bytes.into()) }
+        Self { value, wire: WireBytes::Given(bytes.into()) }
     }
 
     /// Text and bytes are sent as they are, and anything else as JSON.
@@ -45,7 +46,7 @@ impl Payload {
         match &value {
             Value::Text(text) => Self::from_bytes(text.as_bytes()),
             Value::Bytes(bytes) => Self::from_bytes(bytes),
-            _ if survives_json(&value, 0) => Self { value, spelling: Spelling::Formatted(None) },
+            _ if survives_json(&value, 0) => Self { value, wire: WireBytes::Formatted(None) },
             _ => Self::from_bytes(&compact(&value)),
         }
     }
@@ -55,15 +56,15 @@ impl Payload {
     }
 
     pub(super) fn decoded(value: Value, bytes: Vec<u8>, is_plain: bool, problem: Option<String>) -> Self {
-        Self { value, spelling: Spelling::Formatted(Some(Box::new(Formatted { bytes, is_plain, problem }))) }
+        Self { value, wire: WireBytes::Formatted(Some(Box::new(Formatted { bytes, is_plain, problem }))) }
     }
 
     fn formatted(&self) -> Option<&Formatted> {
-        if let Spelling::Formatted(formatted) = &self.spelling { formatted.as_deref() } else { None }
+        if let WireBytes::Formatted(formatted) = &self.wire { formatted.as_deref() } else { None }
     }
 
     fn spelt(&self) -> Option<&[u8]> {
-        if let Spelling::Given(bytes) = &self.spelling { Some(bytes) } else { Some(&self.formatted()?.bytes) }
+        if let WireBytes::Given(bytes) = &self.wire { Some(bytes) } else { Some(&self.formatted()?.bytes) }
     }
 
     pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {

@@ -5,14 +5,16 @@ use smol_str::SmolStr;
 use super::{Content, Node, Place, offset_in_spelling, parse};
 use crate::lang::{Span, Value};
 
+/// A change to one node of a YAML file.
 #[derive(Clone, Debug)]
 pub(crate) struct Edit {
     place: Place,
     /// From `place` down to the node that changes.
     path: Vec<Step>,
-    change: Change,
+    kind: EditKind,
 }
 
+/// One step of a path from a node down to another.
 #[derive(Clone, Debug)]
 pub(crate) enum Step {
     Key(SmolStr),
@@ -21,7 +23,7 @@ pub(crate) enum Step {
 }
 
 #[derive(Clone, Debug)]
-enum Change {
+enum EditKind {
     /// A part of the scalar that reads `old`.
     Within {
         old: SmolStr,
@@ -47,19 +49,19 @@ pub(crate) struct Patch<'e> {
 
 impl Edit {
     pub(crate) fn within(place: &Place, old: &SmolStr, span: Span, new: String) -> Self {
-        Self { place: place.clone(), path: Vec::new(), change: Change::Within { old: old.clone(), span, new } }
+        Self { place: place.clone(), path: Vec::new(), kind: EditKind::Within { old: old.clone(), span, new } }
     }
 
     pub(crate) fn named(place: &Place, name: &SmolStr, new: String) -> Self {
-        Self { place: place.clone(), path: Vec::new(), change: Change::Named { name: name.clone(), new } }
+        Self { place: place.clone(), path: Vec::new(), kind: EditKind::Named { name: name.clone(), new } }
     }
 
     pub(crate) fn replacing(place: &Place, path: Vec<Step>, new: String) -> Self {
-        Self { place: place.clone(), path, change: Change::Scalar(new) }
+        Self { place: place.clone(), path, kind: EditKind::Scalar(new) }
     }
 
     pub(crate) fn removing(place: &Place, path: Vec<Step>) -> Self {
-        Self { place: place.clone(), path, change: Change::Remove }
+        Self { place: place.clone(), path, kind: EditKind::Remove }
     }
 
     pub(crate) fn file(&self) -> &str {
@@ -74,17 +76,15 @@ impl Edit {
     /// Slow, as it reads the file again.
     pub(crate) fn patch(&self) -> Option<Patch<'_>> {
         let source = &self.place.document.text;
-        let (span, replacement) = match &self.change {
-            Change::Within { old, span, new } => self.substitute(old, *span, new)?,
-            Change::Scalar(new) => (extent(&self.find()?.0)?, spelling(new)),
-            Change::Named { name, new } => {
+        let (span, replacement) = match &self.kind {
+            EditKind::Within { old, span, new } => self.substitute(old, *span, new)?,
+            EditKind::Scalar(new) => (extent(&self.find()?.0)?, spelling(new)),
+            EditKind::Named { name, new } => {
                 let span = extent(&self.find()?.0)?;
-                match source[..span.start].trim_end().ends_with(&format!("{name}:")) {
-                    true => (span, spelling(new)),
-                    false => (span, format!("{{{name}: {}}}", spelling(new))),
-                }
+                let has_key = source[..span.start].trim_end().ends_with(&format!("{name}:"));
+                (span, if has_key { spelling(new) } else { format!("{{{name}: {}}}", spelling(new)) })
             }
-            Change::Remove => {
+            EditKind::Remove => {
                 let (node, start) = self.find()?;
                 (with_separator(source, Span::new(start.offset()?, extent(&node)?.end)), String::new())
             }
@@ -135,11 +135,8 @@ impl Patch<'_> {
     /// In unified form, which `patch` can apply.
     pub(crate) fn diff(&self) -> String {
         let applied = self.applied();
-        similar::TextDiff::from_lines(self.source, &applied)
-            .unified_diff()
-            .context_radius(1)
-            .header(self.file, self.file)
-            .to_string()
+        let diff = similar::TextDiff::from_lines(self.source, &applied);
+        diff.unified_diff().context_radius(1).header(self.file, self.file).to_string()
     }
 
     fn applied(&self) -> String {
@@ -196,7 +193,7 @@ fn scalar_length(written: &str, value: &Value) -> Option<usize> {
     };
     loop {
         match bytes.next()? {
-            (_, b'\\') if quote == b'"' => drop(bytes.next()),
+            (_, b'\\') if quote == b'"' => _ = bytes.next(),
             (_, b'\'') if quote == b'\'' && bytes.next_if(|(_, next)| *next == b'\'').is_some() => {}
             (at, byte) if byte == quote => return Some(at + 1),
             _ => {}
@@ -215,7 +212,9 @@ fn with_separator(source: &str, entry: Span) -> Span {
     if let Some(rest) = after.trim_start().strip_prefix(',') {
         return Span::new(entry.start, next(rest));
     }
-    if let Some(earlier) = before.trim_end().strip_suffix(',').filter(|_| after.trim_start().starts_with(['}', ']'])) {
+    if after.trim_start().starts_with(['}', ']'])
+        && let Some(earlier) = before.trim_end().strip_suffix(',')
+    {
         return Span::new(earlier.len(), entry.end);
     }
     let following = next(&source[line_end..]);

@@ -22,13 +22,13 @@ const DEEPEST_BRACKETS: usize = 1000;
 
 pub(super) fn tree(document: &Arc<Document>) -> Result<Node> {
     refuse_deep_brackets(document)?;
-    let walk = Walk::new(document, None);
-    walk.run().map_err(|error| walk.refusal.take().unwrap_or(Refusal::Syntax).explain(document, &error))
+    let builder = TreeBuilder::new(document, None);
+    builder.run().map_err(|error| builder.failure.take().unwrap_or(ParseFailure::Syntax).explain(document, &error))
 }
 
 /// The byte at which a node starts.
 pub(super) fn offset_of(place: &Place) -> Option<usize> {
-    let error = Walk::new(&place.document, Some(place.ordinal)).run().err()?;
+    let error = TreeBuilder::new(&place.document, Some(place.ordinal)).run().err()?;
     offset(&place.document, &error)
 }
 
@@ -54,7 +54,7 @@ fn refuse_deep_brackets(document: &Document) -> Result<()> {
     Ok(())
 }
 
-enum Refusal {
+enum ParseFailure {
     Syntax,
     TooBig,
     Tag,
@@ -62,7 +62,7 @@ enum Refusal {
     BadKey(Place, String),
 }
 
-impl Refusal {
+impl ParseFailure {
     fn explain(self, document: &Document, error: &serde_yaml::Error) -> Diagnostic {
         let span = offset(document, error).map(|start| document.word_at(start));
         let diagnostic = match self {
@@ -102,25 +102,25 @@ fn syntax_help(cause: &str, line: &str) -> Option<String> {
     Some(help.to_owned())
 }
 
-struct Walk<'a> {
+struct TreeBuilder<'a> {
     document: &'a Arc<Document>,
     stop_at: Option<usize>,
     nodes: Cell<usize>,
     text: Cell<usize>,
-    refusal: Cell<Option<Refusal>>,
+    failure: Cell<Option<ParseFailure>>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> TreeBuilder<'a> {
     fn new(document: &'a Arc<Document>, stop_at: Option<usize>) -> Self {
-        Self { document, stop_at, nodes: Cell::new(0), text: Cell::new(0), refusal: Cell::new(None) }
+        Self { document, stop_at, nodes: Cell::new(0), text: Cell::new(0), failure: Cell::new(None) }
     }
 
     fn run(&self) -> Result<Node, serde_yaml::Error> {
         self.deserialize(serde_yaml::Deserializer::from_str(&self.document.text))
     }
 
-    fn refuse<E: de::Error>(&self, refusal: Refusal) -> E {
-        self.refusal.set(Some(refusal));
+    fn refuse<E: de::Error>(&self, failure: ParseFailure) -> E {
+        self.failure.set(Some(failure));
         E::custom("refused")
     }
 
@@ -130,7 +130,7 @@ impl<'a> Walk<'a> {
             return Err(E::custom("found"));
         }
         if ordinal >= MOST_NODES || self.text.get() > MOST_TEXT {
-            return Err(self.refuse(Refusal::TooBig));
+            return Err(self.refuse(ParseFailure::TooBig));
         }
         Ok(Place { document: self.document.clone(), ordinal })
     }
@@ -140,7 +140,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &Walk<'_> {
+impl<'de> DeserializeSeed<'de> for &TreeBuilder<'_> {
     type Value = Node;
 
     fn deserialize<D: de::Deserializer<'de>>(self, input: D) -> Result<Node, D::Error> {
@@ -148,7 +148,7 @@ impl<'de> DeserializeSeed<'de> for &Walk<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for &Walk<'_> {
+impl<'de> Visitor<'de> for &TreeBuilder<'_> {
     type Value = Node;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -176,7 +176,7 @@ impl<'de> Visitor<'de> for &Walk<'_> {
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Node, E> {
-        if number.is_finite() { self.scalar(Value::Float(number)) } else { Err(self.refuse(Refusal::NotFinite)) }
+        if number.is_finite() { self.scalar(Value::Float(number)) } else { Err(self.refuse(ParseFailure::NotFinite)) }
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
@@ -185,7 +185,7 @@ impl<'de> Visitor<'de> for &Walk<'_> {
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
-        Err(self.refuse(Refusal::Tag))
+        Err(self.refuse(ParseFailure::Tag))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Node, A::Error> {
@@ -202,7 +202,7 @@ impl<'de> Visitor<'de> for &Walk<'_> {
         let (mut written, mut merged) = (Vec::new(), Vec::new());
         let mut names = FxHashSet::<SmolStr>::default();
         while let Some((key, value)) = input.next_entry_seed(self, self)? {
-            let bad_key = |message: String| self.refuse(Refusal::BadKey(key.place.clone(), message));
+            let bad_key = |message: String| self.refuse(ParseFailure::BadKey(key.place.clone(), message));
             let name = match &key.content {
                 Content::Scalar(name) => SmolStr::from(name.to_string()),
                 _ => return Err(bad_key("a key must be text; if this is a value, put it in quotes".into())),
@@ -215,6 +215,7 @@ impl<'de> Visitor<'de> for &Walk<'_> {
                 return Err(bad_key(format!("`{name}` is written twice here")));
             }
         }
+        // A key that is written here, or in an earlier map, wins over one that is merged.
         merged.retain(|(name, _)| names.insert(name.value.clone()));
         merged.append(&mut written);
         Ok(Node { place, content: Content::Map(merged.into()) })

@@ -49,7 +49,7 @@ impl<T> Deref for At<T> {
 
 impl Node {
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(self.clone()).map_err(|trouble| trouble.at(self).0)
+        T::deserialize(self.clone()).map_err(|error| error.at(self).0)
     }
 }
 
@@ -141,25 +141,25 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Named<T> {
     }
 }
 
-/// An error on its way out. The innermost node that it passes gives it its place.
+/// An error in reading a node. It is located at the innermost node that it passes through.
 #[derive(Debug)]
-pub(crate) struct Trouble(Diagnostic);
+pub(crate) struct ReadError(Diagnostic);
 
-impl Trouble {
+impl ReadError {
     fn at(self, node: &Node) -> Self {
         if self.0.location().is_some() { self } else { Self(node.place.point(self.0)) }
     }
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for ReadError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(out)
     }
 }
 
-impl std::error::Error for Trouble {}
+impl std::error::Error for ReadError {}
 
-impl de::Error for Trouble {
+impl de::Error for ReadError {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self(Diagnostic::new(message.to_string()))
     }
@@ -177,7 +177,7 @@ impl de::Error for Trouble {
     }
 }
 
-impl IntoDeserializer<'_, Trouble> for Node {
+impl IntoDeserializer<'_, ReadError> for Node {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -186,9 +186,9 @@ impl IntoDeserializer<'_, Trouble> for Node {
 }
 
 impl<'de> Deserializer<'de> for Node {
-    type Error = Trouble;
+    type Error = ReadError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match &self.content {
             Content::List(_) => return self.deserialize_seq(visitor),
             Content::Map(_) => return self.deserialize_map(visitor),
@@ -198,56 +198,56 @@ impl<'de> Deserializer<'de> for Node {
             Content::Scalar(Value::Float(number)) => visitor.visit_f64(*number),
             Content::Scalar(other) => visitor.visit_str(&other.to_string()),
         }
-        .map_err(|trouble: Trouble| trouble.at(&self))
+        .map_err(|error: ReadError| error.at(&self))
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.content {
             Content::Scalar(Value::Bool(flag)) => visitor.visit_bool(flag),
-            _ => Err(Trouble(self.expected("`true` or `false`"))),
+            _ => Err(ReadError(self.expected("`true` or `false`"))),
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Trouble> {
-        visitor.visit_str(&self.text().map_err(Trouble)?).map_err(|trouble: Trouble| trouble.at(&self))
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
+        visitor.visit_str(&self.text().map_err(ReadError)?).map_err(|error: ReadError| error.at(&self))
     }
 
     /// A key with nothing after it is not a missing key: what reads it decides what nothing means.
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, ReadError> {
         CURRENT.set(Some(self.clone()));
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         let items = match &self.content {
             Content::List(items) => &items[..],
             Content::Scalar(Value::Null) => &[],
-            _ => return Err(Trouble(self.expected("a list").help("start each item with `- `"))),
+            _ => return Err(ReadError(self.expected("a list").help("start each item with `- `"))),
         };
-        visitor.visit_seq(SeqDeserializer::new(items.iter().cloned())).map_err(|trouble: Trouble| trouble.at(&self))
+        visitor.visit_seq(SeqDeserializer::new(items.iter().cloned())).map_err(|error: ReadError| error.at(&self))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         let entries = match &self.content {
             Content::Map(entries) => &entries[..],
             Content::Scalar(Value::Null) => &[],
-            _ => return Err(Trouble(self.expected("keys and values, as in `key: value`"))),
+            _ => return Err(ReadError(self.expected("keys and values, as in `key: value`"))),
         };
         let entries = entries.iter().map(|(key, value)| (Node::of_key(key), value.clone()));
-        visitor.visit_map(MapDeserializer::new(entries)).map_err(|trouble: Trouble| trouble.at(&self))
+        visitor.visit_map(MapDeserializer::new(entries)).map_err(|error: ReadError| error.at(&self))
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Trouble> {
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, ReadError> {
         self.deserialize_map(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Trouble> {
-        let word = self.text().map_err(Trouble)?;
-        visitor.visit_enum(word.as_str().into_deserializer()).map_err(|trouble: Trouble| trouble.at(&self))
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, ReadError> {
+        let word = self.text().map_err(ReadError)?;
+        visitor.visit_enum(word.as_str().into_deserializer()).map_err(|error: ReadError| error.at(&self))
     }
 
     serde::forward_to_deserialize_any! {

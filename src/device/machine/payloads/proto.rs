@@ -37,9 +37,10 @@ impl LoadContext<'_> {
         let own: Vec<_> = pool.get_file_by_name(&name.to_string_lossy()).iter().flat_map(|it| it.messages()).collect();
         let names = || own.iter().map(MessageDescriptor::name);
         let Some(node) = message else {
-            let error =
-                || file.place.error("say which `message:` of this file is sent").maybe_help(suggest("", names()));
-            return own.first().filter(|_| own.len() == 1).cloned().ok_or_else(error);
+            if let [only] = &own[..] {
+                return Ok(only.clone());
+            }
+            return Err(file.place.error("say which `message:` of this file is sent").maybe_help(suggest("", names())));
         };
         let wanted = self.word(node)?;
         let in_package = || pool.get_message_by_name(&format!("{}.{wanted}", own.first()?.package_name()));
@@ -50,15 +51,15 @@ impl LoadContext<'_> {
 }
 
 pub(super) fn type_of(message: &MessageDescriptor) -> Type {
-    Typer { within: Vec::new(), left: MOST_TYPED }.message(message)
+    TypeBuilder { within: Vec::new(), left: MOST_TYPED }.message(message)
 }
 
-struct Typer {
+struct TypeBuilder {
     within: Vec<MessageDescriptor>,
     left: usize,
 }
 
-impl Typer {
+impl TypeBuilder {
     fn message(&mut self, message: &MessageDescriptor) -> Type {
         const DEEPEST: usize = 8;
         if self.left == 0 || self.within.len() == DEEPEST || self.within.contains(message) {

@@ -28,7 +28,7 @@ impl LoadContext<'_> {
                 (path, schema)
             }
         };
-        let referred = Neighbours::default();
+        let referred = ReferredFiles::default();
         let mut options = jsonschema::options().should_validate_formats(true).with_retriever(referred.clone());
         if let Some(base) = std::path::absolute(&path).ok().and_then(|path| Url::from_file_path(path).ok()) {
             options = options.with_base_uri(base.as_str());
@@ -63,9 +63,9 @@ fn json_of(node: &Node) -> Json {
 
 /// Follows a `$ref` to another file, and notes which. Nothing is fetched from the network.
 #[derive(Clone, Default)]
-struct Neighbours(Arc<Mutex<Vec<PathBuf>>>);
+struct ReferredFiles(Arc<Mutex<Vec<PathBuf>>>);
 
-impl Retrieve for Neighbours {
+impl Retrieve for ReferredFiles {
     fn retrieve(&self, uri: &Uri<String>) -> Result<Json, Box<dyn Error + Send + Sync>> {
         let path =
             Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::Row;
 use crate::data::recording::Recording;
-use crate::data::table::TextEncoding;
+use crate::data::table::{TextEncoding, encoding_named};
 use crate::data::{glucose, series};
 use crate::device::machine::LoadContext;
 use crate::device::machine::text::ReplayText;
@@ -15,13 +15,14 @@ use crate::lang::expr::{Env, Pattern, Scope, Type};
 use crate::lang::yaml::Node;
 use crate::lang::{Filter, Moment, Result, Value, counted};
 
-pub(super) struct Source<'a> {
+/// The file that a `replay:` names, and how to read it.
+pub(super) struct LogSource<'a> {
     pub(super) file: &'a Node,
-    format: Format,
+    format: LogKind,
     encoding: Option<TextEncoding>,
 }
 
-enum Format {
+enum LogKind {
     /// With the columns of every file read so far.
     Table(series::Options, Vec<SmolStr>),
     /// With the last file read, from which a fleet may take one subject each.
@@ -33,21 +34,23 @@ enum Format {
     },
 }
 
-pub(super) struct Rows {
+/// A file's rows, each with its time.
+pub(super) struct TimedRows {
     /// The file's first moment. A filter does not move it, so devices that share a capture stay in step.
     pub(super) start: Moment,
     pub(super) calendar: bool,
     pub(super) rows: Vec<(Moment, Row)>,
 }
 
+/// Whose readings a device takes from a glucose log.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Subject {
+pub(super) enum SubjectKey {
     First,
     Named(String),
     Nth(usize),
 }
 
-impl Subject {
+impl SubjectKey {
     pub(super) fn new(given: Option<Value>, position: usize) -> Self {
         match given {
             None | Some(Value::Null) => Self::First,
@@ -57,18 +60,18 @@ impl Subject {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> LogSource<'a> {
     pub(super) fn new(text: &'a ReplayText, node: &Node, has_period: bool, context: &LoadContext) -> Result<Self> {
         let scope = &context.scope;
         let (dates, decimal) = (option(&text.dates, scope)?, option(&text.decimal, scope)?);
         let (file, format, misplaced) = match (&text.table, &text.glucose, &text.capture) {
             (Some(file), None, None) => {
                 let options = series::Options { time: option(&text.time, scope)?, dates, decimal, untimed: has_period };
-                (file, Format::Table(options, Vec::new()), vec![&text.unit, &text.subject, &text.topic])
+                (file, LogKind::Table(options, Vec::new()), vec![&text.unit, &text.subject, &text.topic])
             }
             (None, Some(file), None) => {
                 let options = glucose::Options { dates, decimal, unit: option(&text.unit, scope)? };
-                (file, Format::Glucose(options, None), vec![&text.time, &text.topic])
+                (file, LogKind::Glucose(options, None), vec![&text.time, &text.topic])
             }
             (None, None, Some(file)) => {
                 let pattern = text.topic.as_ref().map(|topic| Pattern::read(topic, scope, 0)).transpose()?;
@@ -76,43 +79,43 @@ impl<'a> Source<'a> {
                     Some(pattern) => pattern.eval_filter(&mut Env::default())?,
                     None => Filter::everything(),
                 };
-                (
-                    file,
-                    Format::Capture { pattern, topics, has_period },
-                    vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal],
-                )
+                let misplaced = vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal];
+                (file, LogKind::Capture { pattern, topics, has_period }, misplaced)
             }
             _ => return Err(node.place.error("name one file, after `table:`, `glucose:` or `capture:`")),
         };
         if let Some(node) = misplaced.into_iter().flatten().next() {
             return Err(node.place.error("this option does not apply to this kind of log"));
         }
-        let parse = |node: &Node| scope.constant(node)?.to_string().parse().map_err(|why| node.place.error(why));
+        let parse =
+            |node: &Node| encoding_named(&scope.constant(node)?.to_string()).map_err(|why| node.place.error(why));
         Ok(Self { file, format, encoding: scope.given(&text.encoding)?.map(parse).transpose()? })
     }
 
     pub(super) fn topics(&self) -> Option<Filter> {
-        if let Format::Capture { topics, .. } = &self.format { Some(topics.clone()) } else { None }
+        if let LogKind::Capture { topics, .. } = &self.format { Some(topics.clone()) } else { None }
     }
 
     /// Adds the names that a row brings, once every file is read.
     pub(super) fn declare(&self, context: &LoadContext, scope: &mut Scope) -> Result<()> {
         match &self.format {
-            Format::Table(_, columns) => {
+            LogKind::Table(_, columns) => {
                 scope.add_local("row", Type::Record(columns.iter().map(|name| (name.clone(), Type::Any)).collect()))
             }
-            Format::Glucose(..) => scope.add_local("row", Type::Record([("mgdl".into(), Type::Number)].into())),
-            Format::Capture { pattern, topics, .. } => {
+            LogKind::Glucose(..) => scope.add_local("row", Type::Record([("mgdl".into(), Type::Number)].into())),
+            LogKind::Capture { pattern, topics, .. } => {
                 scope.add_local("msg", context.payload_type(topics));
                 scope.add_local("topic", Type::Text);
-                pattern.iter().try_for_each(|pattern| pattern.declare_captures(scope))?;
+                if let Some(pattern) = pattern {
+                    pattern.declare_captures(scope)?;
+                }
                 scope.add_packet("packet");
             }
         }
         Ok(())
     }
 
-    pub(super) fn read(&mut self, path: &Path, subject: &Subject, context: &mut LoadContext) -> Result<Rows> {
+    pub(super) fn read(&mut self, path: &Path, subject: &SubjectKey, context: &mut LoadContext) -> Result<TimedRows> {
         let place = &self.file.place;
         let open = |context: &mut LoadContext| match context.files.open(path, self.encoding) {
             Err(_) if !path.exists() => {
@@ -122,35 +125,35 @@ impl<'a> Source<'a> {
             opened => opened,
         };
         match &mut self.format {
-            Format::Table(options, columns) => {
+            LogKind::Table(options, columns) => {
                 let series = series::read(open(context)?, options)?;
                 context.warnings.extend(series.warnings);
                 let fresh: Vec<_> = series.columns.into_iter().filter(|column| !columns.contains(column)).collect();
                 columns.extend(fresh);
                 let rows: Vec<_> = series.rows.into_iter().map(|row| (row.at, Row::Fields(row.fields))).collect();
-                Ok(Rows { start: rows[0].0, calendar: series.calendar, rows })
+                Ok(TimedRows { start: rows[0].0, calendar: series.calendar, rows })
             }
-            Format::Glucose(options, last) => {
+            LogKind::Glucose(options, last) => {
                 let log = match last {
                     Some((read, log)) if read == path => log,
                     _ => &mut last.insert((path.to_owned(), glucose::read(open(context)?, options)?)).1,
                 };
                 context.warnings.append(&mut log.warnings);
-                context.warnings.extend(log.choice_of_subject().filter(|_| *subject == Subject::First));
-                let subjects = counted(log.subjects.len(), "subject");
+                if *subject == SubjectKey::First {
+                    context.warnings.extend(log.choice_of_subject());
+                }
+                let held = counted(log.subjects.len(), "subject");
+                let too_few = || place.error(format!("this log holds {held}, too few for the fleet"));
                 let subject = match subject {
-                    Subject::First => log.pick(None)?,
-                    Subject::Named(id) => log.pick(Some(id))?,
-                    Subject::Nth(at) => log
-                        .subjects
-                        .get(*at)
-                        .ok_or_else(|| place.error(format!("this log holds {subjects}, too few for the fleet")))?,
+                    SubjectKey::First => log.pick(None)?,
+                    SubjectKey::Named(id) => log.pick(Some(id))?,
+                    SubjectKey::Nth(at) => log.subjects.get(*at).ok_or_else(too_few)?,
                 };
                 let row = |mgdl| Row::Fields(Value::Record([("mgdl".into(), Value::number(mgdl))].into()));
                 let rows: Vec<_> = subject.readings.iter().map(|reading| (reading.at, row(reading.mgdl))).collect();
-                Ok(Rows { start: rows[0].0, calendar: true, rows })
+                Ok(TimedRows { start: rows[0].0, calendar: true, rows })
             }
-            Format::Capture { pattern, topics, has_period } => {
+            LogKind::Capture { pattern, topics, has_period } => {
                 let mut recording = Recording::open(open(context)?)?;
                 if recording.origin().is_none() && !*has_period {
                     return Err(place.error("this capture has no times").help("give it a `period:`"));
@@ -168,7 +171,7 @@ impl<'a> Source<'a> {
                 if rows.is_empty() {
                     return Err(place.error(format!("this capture has no message on `{topics}`")));
                 }
-                Ok(Rows { start, calendar: recording.origin().is_some(), rows })
+                Ok(TimedRows { start, calendar: recording.origin().is_some(), rows })
             }
         }
     }

@@ -7,13 +7,14 @@ use crate::lang::{Value, counted};
 
 const LONGEST_FIELD: usize = 65_536;
 
+/// The fields of a packed payload, in order.
 #[derive(Debug)]
-pub(crate) struct Packing(Vec<Field>);
+pub(crate) struct Packing(Vec<PackedField>);
 
 #[derive(Debug)]
-struct Field {
+struct PackedField {
     spelling: SmolStr,
-    sort: Sort,
+    ty: FieldType,
     bits: usize,
     is_little_endian: bool,
     /// The number on the wire is the value times this.
@@ -21,7 +22,7 @@ struct Field {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Sort {
+enum FieldType {
     Unsigned,
     Signed,
     Float,
@@ -29,7 +30,7 @@ enum Sort {
     Text,
 }
 
-impl Field {
+impl PackedField {
     /// Such as `u8`, `i16le / 100`, `f32`, `bytes4` or `text8`.
     fn parse(spelling: &str) -> Option<Self> {
         let (name, scale) = match spelling.split_once('/') {
@@ -39,21 +40,16 @@ impl Field {
         let (name, is_little_endian) = name.trim().strip_suffix("le").map_or((name.trim(), false), |name| (name, true));
         let (word, size) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
         let is_bare = scale.is_none() && !is_little_endian;
-        let (sort, bits) = match (word, size.parse().ok()?) {
-            ("u", bits @ 1..=64) => (Sort::Unsigned, bits),
-            ("i", bits @ 2..=64) => (Sort::Signed, bits),
-            ("f", bits @ (32 | 64)) if scale.is_none() => (Sort::Float, bits),
-            ("bytes", length @ 1..=LONGEST_FIELD) if is_bare => (Sort::Bytes, length * 8),
-            ("text", length @ 1..=LONGEST_FIELD) if is_bare => (Sort::Text, length * 8),
+        let (ty, bits) = match (word, size.parse().ok()?) {
+            ("u", bits @ 1..=64) => (FieldType::Unsigned, bits),
+            ("i", bits @ 2..=64) => (FieldType::Signed, bits),
+            ("f", bits @ (32 | 64)) if scale.is_none() => (FieldType::Float, bits),
+            ("bytes", length @ 1..=LONGEST_FIELD) if is_bare => (FieldType::Bytes, length * 8),
+            ("text", length @ 1..=LONGEST_FIELD) if is_bare => (FieldType::Text, length * 8),
             _ => return None,
         };
-        (bits % 8 == 0 || !is_little_endian).then(|| Self {
-            spelling: spelling.trim().into(),
-            sort,
-            bits,
-            is_little_endian,
-            scale,
-        })
+        let field = Self { spelling: spelling.trim().into(), ty, bits, is_little_endian, scale };
+        (bits % 8 == 0 || !is_little_endian).then_some(field)
     }
 
     /// Between the number and its bits on the wire, either way.
@@ -64,17 +60,17 @@ impl Field {
     /// `None` if the value does not fit.
     fn write(&self, value: &Value, out: &mut Bits) -> Option<()> {
         let length = self.bits / 8;
-        let raw = match (self.sort, value) {
-            (Sort::Bytes, Value::Bytes(bytes)) if bytes.len() == length => return out.padded(bytes, length),
-            (Sort::Text, Value::Text(text)) => return out.padded(text.as_bytes(), length),
-            (Sort::Bytes | Sort::Text, _) => return None,
-            (Sort::Float, _) if self.bits == 64 => as_real(value)?.to_bits(),
-            (Sort::Float, _) => Some(as_real(value)? as f32).filter(|number| number.is_finite())?.to_bits().into(),
+        let raw = match (self.ty, value) {
+            (FieldType::Bytes, Value::Bytes(bytes)) if bytes.len() == length => return out.padded(bytes, length),
+            (FieldType::Text, Value::Text(text)) => return out.padded(text.as_bytes(), length),
+            (FieldType::Bytes | FieldType::Text, _) => return None,
+            (FieldType::Float, _) if self.bits == 64 => as_real(value)?.to_bits(),
+            (FieldType::Float, _) => Some(as_real(value)? as f32).filter(|number| number.is_finite())?.to_bits().into(),
             (_, Value::Bool(flag)) => u64::from(*flag),
             _ => {
                 let scaled = |scale: f64| Some((as_real(value)? * scale).round() as i128);
                 let number = self.scale.map_or_else(|| as_whole(value), scaled)?;
-                let lowest = if self.sort == Sort::Signed { -(1 << (self.bits - 1)) } else { 0 };
+                let lowest = if self.ty == FieldType::Signed { -(1 << (self.bits - 1)) } else { 0 };
                 (lowest..lowest + (1 << self.bits)).contains(&number).then_some(number as u64)?
             }
         };
@@ -88,13 +84,13 @@ impl Field {
         };
         let run = || (0..self.bits / 8).map(|at| take(start + 8 * at, 8) as u8).collect::<Vec<_>>();
         let raw = || self.ordered(take(start, self.bits));
-        let number = match self.sort {
-            Sort::Bytes => return Value::Bytes(run().into()),
-            Sort::Text => return Value::text(String::from_utf8_lossy(&run()).trim_end_matches('\0')),
-            Sort::Float if self.bits == 64 => return real(f64::from_bits(raw())),
-            Sort::Float => return single(f32::from_bits(raw() as u32)),
-            Sort::Unsigned => i128::from(raw()),
-            Sort::Signed => i128::from((raw() << (64 - self.bits)) as i64 >> (64 - self.bits)),
+        let number = match self.ty {
+            FieldType::Bytes => return Value::Bytes(run().into()),
+            FieldType::Text => return Value::text(String::from_utf8_lossy(&run()).trim_end_matches('\0')),
+            FieldType::Float if self.bits == 64 => return real(f64::from_bits(raw())),
+            FieldType::Float => return single(f32::from_bits(raw() as u32)),
+            FieldType::Unsigned => i128::from(raw()),
+            FieldType::Signed => i128::from((raw() << (64 - self.bits)) as i64 >> (64 - self.bits)),
         };
         self.scale.map_or_else(|| whole(number), |scale| real(number as f64 / scale))
     }
@@ -118,7 +114,9 @@ impl Bits {
 
     fn padded(&mut self, bytes: &[u8], length: usize) -> Option<()> {
         let padding = std::iter::repeat_n(&0, length.checked_sub(bytes.len())?);
-        bytes.iter().chain(padding).for_each(|byte| self.push((*byte).into(), 8));
+        for byte in bytes.iter().chain(padding) {
+            self.push((*byte).into(), 8);
+        }
         Some(())
     }
 }
@@ -129,7 +127,8 @@ impl Packing {
         let field = |(at, spelling): (usize, S)| {
             let spelling = spelling.as_ref();
             let known = "`u8`, `i16le`, `u3`, `i16 / 100`, `f32`, `bytes4` or `text8`";
-            Field::parse(spelling).ok_or_else(|| (at, format!("`{}` is not a field such as {known}", spelling.trim())))
+            PackedField::parse(spelling)
+                .ok_or_else(|| (at, format!("`{}` is not a field such as {known}", spelling.trim())))
         };
         let packing = Self(fields.into_iter().enumerate().map(field).collect::<Result<_, _>>()?);
         match packing.bits() % 8 {
@@ -150,9 +149,9 @@ impl Packing {
         }
         let mut out = Bits::default();
         for (field, value) in self.0.iter().zip(values) {
-            field
-                .write(value, &mut out)
-                .ok_or_else(|| format!("{} does not fit `{}`", value.quoted(), field.spelling))?;
+            if field.write(value, &mut out).is_none() {
+                return Err(format!("{} does not fit `{}`", value.quoted(), field.spelling));
+            }
         }
         Ok(out.bytes)
     }
@@ -167,7 +166,7 @@ impl Packing {
             return Err(format!("{}, where the fields take {}", counted(bytes.len(), "byte"), self.bits() / 8));
         }
         let mut end = 0;
-        let read = |field: &Field| {
+        let read = |field: &PackedField| {
             end += field.bits;
             field.read(bytes, end - field.bits)
         };

@@ -59,7 +59,8 @@ fn write_field(field: &FieldDescriptor, value: &Value, path: &dyn Display, out: 
         (Kind::Message(entry), Value::Record(entries)) if field.is_map() => {
             let is_text = entry.map_entry_key_field().kind() == Kind::String;
             let entry = |(name, value): &(SmolStr, Value)| {
-                let key = serde_json::from_str(name).ok().filter(|_| !is_text).unwrap_or(Value::Text(name.clone()));
+                let text = Value::Text(name.clone());
+                let key = if is_text { text } else { serde_json::from_str(name).unwrap_or(text) };
                 Value::Record([("key".into(), key), ("value".into(), value.clone())].into())
             };
             entries.iter().map(entry).collect()

@@ -1,12 +1,12 @@
-//! What a format's reader gathered, and the decisions over the whole file that turn it into a log.
+//! Readings as a file writes them, and the decisions over the whole file that turn them into a log.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
-use super::{Log, Options, Reading, Reason, Subject, Unit};
-use crate::data::table::{Cell, DateOrder, Marks, Tally, Times, keyword};
+use super::{Log, Options, Reading, SkipReason, Subject, Unit};
+use crate::data::table::{Cell, DateOrder, DecimalMarks, LineTally, Times, keyword};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, counted, decimal};
 
@@ -17,14 +17,15 @@ const HIGH: [&str; 12] =
     ["high", "hoch", "alto", "alta", "haut", "haute", "élevé", "hoog", "hög", "høy", "høj", "korkea"];
 
 /// A row that claims to be a sensor reading.
-pub(super) struct Entry {
+pub(super) struct RawReading {
     pub(super) value: Cell,
     pub(super) unit: Option<Unit>,
     pub(super) subject: SmolStr,
 }
 
+/// All that a format's reader found, before times and units are decided.
 #[derive(Default)]
-pub(super) struct Harvest {
+pub(super) struct RawReadings {
     pub(super) format: &'static str,
     /// The order that the format's own dates have, if it is fixed.
     pub(super) dates: Option<DateOrder>,
@@ -34,19 +35,19 @@ pub(super) struct Harvest {
     /// Other records' times are here too, because they also tell the day from the month.
     times: Vec<Cell>,
     /// Each with its place in `times`.
-    entries: Vec<(usize, Entry)>,
-    left_out: BTreeMap<Reason, Tally>,
+    entries: Vec<(usize, RawReading)>,
+    left_out: BTreeMap<SkipReason, LineTally>,
 }
 
-impl Harvest {
+impl RawReadings {
     pub(super) fn new(format: &'static str) -> Self {
         Self { format, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, time: SmolStr, entry: Entry) {
+    pub(super) fn add(&mut self, time: SmolStr, entry: RawReading) {
         let line = entry.value.line;
         if ["", "na", "n/a", "nan", "null"].iter().any(|none| entry.value.text.eq_ignore_ascii_case(none)) {
-            self.leave_out(line, Reason::NoValue);
+            self.leave_out(line, SkipReason::NoValue);
         } else {
             self.entries.push((self.times.len(), entry));
         }
@@ -54,11 +55,11 @@ impl Harvest {
     }
 
     pub(super) fn add_other_record(&mut self, line: u64, time: SmolStr) {
-        self.leave_out(line, Reason::OtherRecord);
+        self.leave_out(line, SkipReason::OtherRecord);
         self.times.push(Cell::new(line, time));
     }
 
-    pub(super) fn leave_out(&mut self, line: u64, reason: Reason) {
+    pub(super) fn leave_out(&mut self, line: u64, reason: SkipReason) {
         self.left_out.entry(reason).or_default().add(line);
     }
 
@@ -66,18 +67,20 @@ impl Harvest {
     pub(super) fn ignore_row_ids(&mut self) {
         let mut seen = FxHashSet::default();
         if self.entries.iter().all(|(_, entry)| seen.insert(&entry.subject)) {
-            self.entries.iter_mut().for_each(|(_, entry)| entry.subject = SmolStr::default());
+            for (_, entry) in &mut self.entries {
+                entry.subject = SmolStr::default();
+            }
         }
     }
 
-    pub(super) fn settle(mut self, file: &str, options: &Options) -> Result<Log> {
+    pub(super) fn into_log(mut self, file: &str, options: &Options) -> Result<Log> {
         let times = self.moments(file, options)?;
         let values = self.values(file, options)?;
         let (mut subjects, mut positions) = (Vec::<Subject>::new(), FxHashMap::default());
-        let (mut seen, mut very_low) = (FxHashSet::default(), Tally::default());
+        let (mut seen, mut very_low) = (FxHashSet::default(), LineTally::default());
         for ((time, entry), value) in std::mem::take(&mut self.entries).into_iter().zip(values) {
             let line = entry.value.line;
-            let reading = times[time].ok_or(Reason::UnreadableTime).and_then(|at| Ok(Reading { at, mgdl: value? }));
+            let reading = times[time].ok_or(SkipReason::UnreadableTime).and_then(|at| Ok(Reading { at, mgdl: value? }));
             let reading = match reading {
                 Ok(reading) => reading,
                 Err(reason) => {
@@ -90,7 +93,7 @@ impl Harvest {
                 subjects.len() - 1
             });
             if !seen.insert((position, reading.at, reading.mgdl.to_bits())) {
-                self.leave_out(line, Reason::Duplicate);
+                self.leave_out(line, SkipReason::Duplicate);
                 continue;
             }
             if reading.mgdl < 20.0 && !self.trusted {
@@ -101,7 +104,9 @@ impl Harvest {
         if subjects.is_empty() {
             return Err(self.no_readings(file));
         }
-        subjects.iter_mut().for_each(|subject| subject.readings.sort_by_key(|reading| reading.at));
+        for subject in &mut subjects {
+            subject.readings.sort_by_key(|reading| reading.at);
+        }
         for (reason, tally) in self.left_out.iter().filter(|(reason, _)| !reason.is_routine()) {
             self.warnings.extend(tally.warning(file, "row", |rows| format!("left out {rows} {}", reason.phrase())));
         }
@@ -137,13 +142,11 @@ impl Harvest {
     }
 
     /// Each entry in mg/dL.
-    fn values(&self, file: &str, options: &Options) -> Result<Vec<Result<f64, Reason>>> {
+    fn values(&self, file: &str, options: &Options) -> Result<Vec<Result<f64, SkipReason>>> {
         let entries = || self.entries.iter().map(|(_, entry)| entry);
         // No reading is in the thousands, so whichever mark it has starts a fraction.
-        let parse = |text: &str| match options.decimal {
-            Some(decimal) => decimal::number(text, decimal),
-            None => decimal::number(text, if text.contains(',') { Decimal::Comma } else { Decimal::Point }),
-        };
+        let own_mark = |text: &str| if text.contains(',') { Decimal::Comma } else { Decimal::Point };
+        let parse = |text: &str| decimal::number(text, options.decimal.unwrap_or_else(|| own_mark(text)));
         let numbers: Vec<_> = entries().map(|entry| parse(&entry.value.text)).collect();
         let has_codes = self.format.starts_with("nightscout");
         let mut units = Vec::new();
@@ -158,30 +161,32 @@ impl Harvest {
                 let median = *values.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1;
                 Unit::decide(file, declared, options.unit, median)?
             };
-            let doubtful = |(value, cell): &&(f64, &Cell)| *value < 10.0 && Marks::reads_both_ways(&cell.text);
+            let is_ambiguous =
+                |(value, cell): &&(f64, &Cell)| *value < 10.0 && DecimalMarks::reads_both_ways(&cell.text);
             let may_ask = unit == Unit::MgPerDl && options.decimal.is_none() && !self.trusted;
-            if let Some((_, cell)) = values.iter().filter(|_| may_ask).find(doubtful) {
-                return Err(Marks::ambiguous(file, cell));
+            if may_ask && let Some((_, cell)) = values.iter().find(is_ambiguous) {
+                return Err(DecimalMarks::ambiguous(file, cell));
             }
             units.push((declared, unit));
         }
-        let convert = |(entry, number): (&Entry, &Option<f64>)| {
+        let convert = |(entry, number): (&RawReading, &Option<f64>)| {
             let unit =
                 units.iter().find(|(declared, _)| *declared == entry.unit).map_or(Unit::MgPerDl, |(_, unit)| *unit);
             match number.map(|number| unit.to_mgdl(number)) {
-                Some(..39.0) if has_codes => Err(Reason::StatusCode),
+                Some(..39.0) if has_codes => Err(SkipReason::StatusCode),
                 Some(mgdl @ 1.0..=1000.0) => Ok(mgdl),
-                Some(_) => Err(Reason::Implausible),
+                Some(_) => Err(SkipReason::Implausible),
                 None if LOW.contains(&&*keyword(&entry.value.text)) => Ok(40.0),
                 None if HIGH.contains(&&*keyword(&entry.value.text)) => Ok(400.0),
-                None => Err(Reason::UnreadableValue),
+                None => Err(SkipReason::UnreadableValue),
             }
         };
         Ok(entries().zip(&numbers).map(convert).collect())
     }
 
     fn no_readings(&self, file: &str) -> Diagnostic {
-        let count = |(reason, tally): (&Reason, &Tally)| format!("{} {}", counted(tally.count, "row"), reason.phrase());
+        let count =
+            |(reason, tally): (&SkipReason, &LineTally)| format!("{} {}", counted(tally.count, "row"), reason.phrase());
         let rows: Vec<_> = self.left_out.iter().map(count).collect();
         let held = if rows.is_empty() { "a header".to_owned() } else { rows.join("; ") };
         Diagnostic::new(format!("the log has no sensor readings, only {held}")).in_file(file)
