@@ -8,7 +8,6 @@ mod runner;
 mod shard;
 pub(crate) mod solve;
 pub(crate) mod study;
-pub(crate) mod tape;
 pub(crate) mod trial;
 pub(crate) mod walk;
 

@@ -1,55 +1,84 @@
 //! The engine owns the queue and the order. Devices, faults and judges decide everything else.
 
-mod agenda;
-mod audience;
-mod bus;
+mod devices;
 mod history;
-mod hub;
 mod latency;
-pub(crate) mod packet;
+mod queue;
 pub(crate) mod readings;
-mod stage;
+#[cfg(test)]
+mod tests;
+mod tick;
+mod transport;
 
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::device::Stimulus;
-use crate::judge::outcome::Outcome;
-use crate::judge::{Answer, RequestId, TestAction, Tests};
+use crate::judge::outcome::{Messages, Outcome};
+use crate::judge::{Answer, Monitors, Question, RequestId, TestAction, Tests, View};
 use crate::lang::{Duration, Filter, Moment, Result, Time, Value};
-use crate::mqtt::{ClientId, ClientInfo, Event, EventKind, Publication};
+use crate::mqtt::broker::Transit;
+use crate::mqtt::packet::{ClientPacket, ConnectionId, ServerPacket, WirePacket};
+use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Message, Publication, Registry, Router};
 use crate::network::{Fault, Faults};
 use crate::scenario::Scenario;
-use agenda::{Agenda, Task};
-use audience::{Audience, Turn};
-use hub::Hub;
-use packet::{LineId, Order, Up};
-use stage::Stage;
+use devices::Devices;
+use history::History;
+use queue::{Queue, Task};
+use tick::Tick;
+use transport::Transport;
 
-pub(crate) use bus::{Bus, Memory};
-pub(crate) use hub::MOST_OUTSIDERS;
+pub(crate) use transport::MOST_OUTSIDE_CLIENTS;
+
+/// The most messages that go through the router in one batch.
+const MOST_TOGETHER: usize = 64;
 
 /// Is told of every event, in order.
 pub(crate) trait Observer {
     fn see(&mut self, event: &Event) -> Result<()>;
+
+    /// The run's clock starts, with this calendar at time zero. Clients may have connected before.
+    fn begin(&mut self, _origin: Moment) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What the engine wants done in the world outside it.
+#[derive(Debug)]
+pub(crate) enum SideEffect {
+    Send(ConnectionId, ServerPacket),
+    /// A blackhole has begun or ended. During one, the gateway's keep-alive must not count what arrives.
+    Blackhole(ConnectionId, bool),
+    Kill(ClientId),
+    Start(ClientId),
+    Ask(RequestId, Box<Question>),
+}
+
+/// What has come from outside for one instant.
+#[derive(Default)]
+struct Incoming {
+    packets: Vec<(ConnectionId, WirePacket)>,
+    /// Messages that others published straight to the user's broker.
+    external: Vec<Publication>,
 }
 
 /// One run of a scenario, taken an instant at a time.
 pub(crate) struct Run<'s> {
     scenario: &'s Scenario,
     seed: u64,
-    agenda: Agenda,
-    stage: Stage<'s>,
-    hub: Hub<'s>,
+    queue: Queue,
+    registry: Registry<'s>,
+    devices: Devices<'s>,
+    transport: Transport<'s>,
     tests: Tests<'s>,
-    audience: Audience<'s>,
+    monitors: Monitors<'s>,
+    history: History,
     /// Known from the start, or once the logs and tests have finished.
     end: Option<Time>,
     progress: Progress,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
     New,
     /// The devices are connected, and the clock has not started.
@@ -65,14 +94,16 @@ impl<'s> Run<'s> {
         seed: u64,
         origin: Moment,
         faults: Vec<Fault>,
-        bus: Box<dyn Bus>,
+        router: Box<dyn Router>,
     ) -> Result<Self> {
         Ok(Self {
-            stage: Stage::new(scenario, seed, origin)?,
-            hub: Hub::new(scenario, bus, Faults::new(seed, faults)),
-            agenda: Agenda::new(scenario.clients.len()),
+            devices: Devices::new(scenario, seed, origin)?,
+            transport: Transport::new(scenario, router, Faults::new(seed, faults)),
+            queue: Queue::new(scenario.clients.len()),
+            registry: Registry::new(&scenario.clients, Some(&*scenario.formats).filter(|formats| !formats.is_empty())),
             tests: Tests::new(&scenario.tests, seed, origin),
-            audience: Audience::new(scenario, origin),
+            monitors: Monitors::new(&scenario.monitors, origin, View::Whole),
+            history: History::new(scenario.roster.as_ref().map_or(0, |roster| roster.count)),
             end: scenario.duration.map(|duration| Time::ZERO + duration),
             progress: Progress::New,
             scenario,
@@ -82,35 +113,33 @@ impl<'s> Run<'s> {
 
     /// For a run of which only the verdicts are wanted.
     pub(crate) fn forgo_evidence(&mut self) {
-        self.audience.history.is_wanted = false;
+        self.history.is_wanted = false;
     }
 
-    /// Tells of each message with the QoS and retain flag that it arrives with, whether or not the scenario asks.
-    pub(crate) fn telling_terms(mut self, is_wanted: bool) -> Self {
-        self.hub.tells_terms |= is_wanted;
-        self
+    /// Gives each received message the QoS and retain flag that it arrives with, whether or not the scenario reads them.
+    pub(crate) fn show_flags(&mut self) {
+        self.transport.shows_flags = true;
     }
 
     /// Keeps the calendar up with the wall's while the clock stands at zero.
     pub(crate) fn set_origin(&mut self, origin: Moment) {
-        self.stage.set_origin(origin);
-        self.audience.monitors.set_origin(origin);
+        self.devices.set_origin(origin);
+        self.monitors.set_origin(origin);
         self.tests.origin = origin;
     }
 
     /// The last instant that was run.
     pub(crate) fn now(&self) -> Time {
-        self.agenda.now()
+        self.queue.now()
     }
 
     /// When something next happens. `None` once the run is over.
     pub(crate) fn next_instant(&self) -> Option<Time> {
-        let judges =
-            [self.audience.monitors.next_deadline(), self.tests.next_wake(), self.stage.contracts.next_deadline()];
+        let judges = [self.monitors.next_deadline(), self.tests.next_wake(), self.devices.contracts.next_deadline()];
         match self.progress {
             Progress::New | Progress::Connected => Some(Time::ZERO),
             Progress::Going => {
-                [self.agenda.next(), self.hub.faults.next_edge(), self.end].into_iter().chain(judges).flatten().min()
+                [self.queue.next(), self.faults().next_edge(), self.end].into_iter().chain(judges).flatten().min()
             }
             Progress::Over => None,
         }
@@ -118,23 +147,29 @@ impl<'s> Run<'s> {
 
     /// Runs the whole of the next instant.
     pub(crate) fn step(&mut self, observer: &mut dyn Observer) -> Result<()> {
-        self.next_instant().map_or(Ok(()), |now| self.run_instant(now, Vec::new(), Vec::new(), observer))
+        let Some(now) = self.next_instant() else { return Ok(()) };
+        self.run_instant(now, Incoming::default(), observer)
     }
 
-    /// Takes in outside clients' packets, and what the bus has overheard, at `at`. That may be no later than
-    /// the next instant. Before the first, the clock stands at zero and the devices do not yet react.
-    pub(crate) fn hear(&mut self, at: Time, packets: Vec<(LineId, Up)>, observer: &mut dyn Observer) -> Result<()> {
-        let overheard = self.hub.bus().overheard()?;
+    /// Takes in outside clients' packets, and what others have published to the user's broker, at `at`. That may be no
+    /// later than the next instant. Before the first, the clock stands at zero and the devices do not yet react.
+    pub(crate) fn receive(
+        &mut self,
+        at: Time,
+        packets: Vec<(ConnectionId, WirePacket)>,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let incoming = Incoming { packets, external: self.transport.broker.take_external()? };
         match self.progress {
-            Progress::New | Progress::Connected => self.take_in(packets, overheard, observer),
-            Progress::Going if !packets.is_empty() || !overheard.is_empty() => {
-                self.run_instant(at.max(self.now()), packets, overheard, observer)
+            Progress::New | Progress::Connected => self.take_in(incoming, observer),
+            Progress::Going if !incoming.packets.is_empty() || !incoming.external.is_empty() => {
+                self.run_instant(at.max(self.now()), incoming, observer)
             }
             _ => Ok(()),
         }
     }
 
-    /// Takes in the answer to an `Order::Ask`, on the same terms as `hear`.
+    /// Takes in the answer to a `SideEffect::Ask`, at a time that `receive` would take.
     pub(crate) fn answer(
         &mut self,
         at: Time,
@@ -146,140 +181,143 @@ impl<'s> Run<'s> {
             return Ok(());
         }
         self.tests.hear(request_id, answer);
-        self.run_instant(at.max(self.now()), Vec::new(), Vec::new(), observer)
+        self.run_instant(at.max(self.now()), Incoming::default(), observer)
     }
 
-    /// The rig was not attending for a while, so the judges cannot vouch for deadlines in that time.
+    /// The rig's own process was stalled for a while, so the judges cannot be sure of deadlines in that time.
     pub(crate) fn note_stall(&mut self, from: Time, until: Time, observer: &mut dyn Observer) -> Result<()> {
-        self.audience.monitors.note_stall(from, until);
+        self.monitors.note_stall(from, until);
         self.tests.note_stall(from, until);
-        self.stage.contracts.note_stall(from, until);
-        Turn { agenda: &mut self.agenda, audience: &mut self.audience, observer }
-            .tell(self.scenario.tester(), EventKind::Lagged { from, until })
+        self.devices.contracts.note_stall(from, until);
+        let (_, _, mut tick) = self.parts(observer);
+        tick.emit(tick.scenario.tester(), EventKind::Lagged { from, until })
     }
 
-    fn take_in(
-        &mut self,
-        packets: Vec<(LineId, Up)>,
-        overheard: Vec<Publication>,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
-        let Self { agenda, audience, stage, hub, .. } = self;
-        let turn = &mut Turn { agenda, audience, observer };
-        if self.progress == Progress::New {
+    fn parts<'t>(
+        &'t mut self,
+        observer: &'t mut dyn Observer,
+    ) -> (&'t mut Devices<'s>, &'t mut Transport<'s>, Tick<'t, 's>) {
+        let Self { scenario, queue, registry, devices, transport, monitors, history, .. } = self;
+        (devices, transport, Tick { scenario, queue, registry, monitors, history, observer })
+    }
+
+    fn take_in(&mut self, incoming: Incoming, observer: &mut dyn Observer) -> Result<()> {
+        let is_new = self.progress == Progress::New;
+        if is_new {
             self.progress = Progress::Connected;
-            stage.lay_retained(hub, turn)?;
-            settle(stage, hub, turn)?;
-            stage.connect(hub, turn)?;
         }
-        overheard.into_iter().try_for_each(|body| hub.overhear(body, turn))?;
-        for (line, up) in packets {
+        let (devices, transport, tick) = &mut self.parts(observer);
+        if is_new {
+            devices.publish_retained(tick)?;
+            run_tasks(devices, transport, tick)?;
+            devices.connect_all(transport, tick)?;
+        }
+        for body in incoming.external {
+            let message = tick.registry.add_external_message(body, tick.now());
+            tick.emit(message.sender, EventKind::Message(End::Sent, &message))?;
+            transport.call_broker(tick, |broker, cx| broker.route(&message, true, None, cx))?;
+        }
+        for (connection, packet) in incoming.packets {
             // Anything but a message must find the messages before it already routed.
-            if !matches!(up, Up::Publish { .. } | Up::Ack(..)) {
-                settle(stage, hub, turn)?;
+            if !matches!(packet, ClientPacket::Publish { .. } | ClientPacket::Ack(..)) {
+                run_tasks(devices, transport, tick)?;
             }
-            hub.hear(line, up, turn)?;
+            transport.receive_outside(connection, packet, tick)?;
         }
-        settle(stage, hub, turn)
+        run_tasks(devices, transport, tick)
     }
 
-    fn run_instant(
-        &mut self,
-        now: Time,
-        packets: Vec<(LineId, Up)>,
-        overheard: Vec<Publication>,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
+    fn run_instant(&mut self, now: Time, incoming: Incoming, observer: &mut dyn Observer) -> Result<()> {
         if self.progress == Progress::New {
-            self.take_in(Vec::new(), Vec::new(), observer)?;
+            self.take_in(Incoming::default(), observer)?;
         }
-        self.agenda.advance(now);
-        let Self { agenda, audience, stage, hub, .. } = self;
-        let turn = &mut Turn { agenda, audience, observer };
-        hub.apply_outages(turn)?;
-        if self.progress == Progress::Connected {
-            self.progress = Progress::Going;
-            stage.start(hub, turn)?;
+        self.queue.advance(now);
+        let is_first = std::mem::replace(&mut self.progress, Progress::Going) == Progress::Connected;
+        let (devices, transport, tick) = &mut self.parts(observer);
+        transport.apply_outages(tick)?;
+        if is_first {
+            devices.start(transport, tick)?;
         }
-        self.take_in(packets, overheard, observer)?;
-        let mut deeds = Vec::new();
+        self.take_in(incoming, observer)?;
+        let mut actions = Vec::new();
         loop {
-            self.tests.advance(now, self.stage.screens(), self.stage.revision(), &mut deeds)?;
-            if deeds.is_empty() {
+            self.tests.advance(now, self.devices.screens(), self.devices.revision(), &mut actions)?;
+            if actions.is_empty() {
                 self.close(now);
                 return Ok(());
             }
-            for deed in deeds.drain(..) {
-                self.agenda.push(now, Task::TestAction(Box::new(deed)));
+            for action in actions.drain(..) {
+                self.queue.push(now, Task::TestAction(Box::new(action)));
             }
-            self.take_in(Vec::new(), Vec::new(), observer)?;
+            self.take_in(Incoming::default(), observer)?;
         }
     }
 
+    /// Judges what is due, at an instant that has no events left.
     fn close(&mut self, now: Time) {
-        if self.end.is_none() && self.stage.logs_are_finished() && self.tests.are_finished() {
+        if self.end.is_none() && self.devices.logs_are_finished() && self.tests.are_finished() {
             self.end = Some(now + self.scenario.longest_deadline());
         }
-        let Audience { monitors, history, clients, .. } = &mut self.audience;
-        monitors.close(now);
-        self.stage.close(self.scenario, now);
+        self.monitors.close(now);
+        self.devices.close(self.scenario, now);
         if self.end == Some(now) {
-            monitors.finish(now);
+            self.monitors.finish(now);
             self.progress = Progress::Over;
         }
-        monitors.explain(|finding| history.explain(finding, clients));
-        self.stage.contracts.explain(|finding| history.explain(finding, clients));
+        let (history, clients) = (&self.history, self.registry.clients());
+        self.monitors.explain(|finding| history.explain(finding, clients));
+        self.devices.contracts.explain(|finding| history.explain(finding, clients));
         self.tests.explain(|finding| history.explain(finding, clients));
     }
 
     /// Sends a message as the tests' client, at `at` or else in the next instant.
     pub(crate) fn inject(&mut self, at: Time, mut body: Publication) {
-        let format = self.scenario.formats.of(&body.topic).filter(|_| !body.payload.bytes().is_empty());
-        body.payload = format.and_then(|format| format.encode(body.payload.value()).ok()).unwrap_or(body.payload);
-        self.agenda
+        if !body.payload.bytes().is_empty()
+            && let Some(format) = self.scenario.formats.of(&body.topic)
+            && let Ok(encoded) = format.encode(body.payload.value())
+        {
+            body.payload = encoded;
+        }
+        self.queue
             .push(at.max(self.now() + Duration::from_micros(1)), Task::TestAction(Box::new(TestAction::Send(body))));
     }
 
-    /// What the engine wants done outside it.
-    pub(crate) fn orders(&mut self) -> impl Iterator<Item = Order> {
-        self.hub.orders.drain(..)
+    pub(crate) fn side_effects(&mut self) -> impl Iterator<Item = SideEffect> {
+        self.transport.side_effects.drain(..)
     }
 
-    pub(crate) fn monitors(&self) -> &crate::judge::Monitors<'s> {
-        &self.audience.monitors
+    pub(crate) fn monitors(&self) -> &Monitors<'s> {
+        &self.monitors
     }
 
     pub(crate) fn faults(&self) -> &Faults {
-        &self.hub.faults
+        &self.transport.link.faults
     }
 
     pub(crate) fn faults_mut(&mut self) -> &mut Faults {
-        &mut self.hub.faults
+        &mut self.transport.link.faults
     }
 
     /// Those declared, then outside clients in the order they came.
     pub(crate) fn clients(&self) -> &[Rc<ClientInfo>] {
-        &self.audience.clients
+        self.registry.clients()
     }
 
     pub(crate) fn is_connected(&self, client: ClientId) -> bool {
-        self.hub.is_connected(self.hub.carrier(client))
+        self.transport.is_connected(client)
     }
 
     /// Whether a service is connected and, between its connections, has subscribed to all of `filters`.
     pub(crate) fn is_ready(&self, service: ClientId, filters: &[Filter]) -> bool {
-        let own = || {
-            self.clients()
-                .iter()
-                .filter(|client| client.role.service() == Some(service) && self.is_connected(client.id))
-        };
+        let is_own = |client: &&Rc<ClientInfo>| client.role.service() == Some(service) && self.is_connected(client.id);
+        let own = || self.clients().iter().filter(is_own);
         own().next().is_some()
-            && filters.iter().all(|filter| own().any(|client| self.hub.is_subscribed(client.id, filter)))
+            && filters.iter().all(|filter| own().any(|client| self.transport.broker.is_subscribed(client.id, filter)))
     }
 
     /// A device's state, if it has states, and the values that it shows.
     pub(crate) fn device(&self, id: ClientId) -> (Option<&'s str>, &[Value]) {
-        (self.stage.state(id), &self.stage.screens()[id.0])
+        (self.devices.state(id), &self.devices.screens()[id.0])
     }
 
     /// As things stand. It is final once the run is over.
@@ -291,60 +329,73 @@ impl<'s> Run<'s> {
             seed: self.seed,
             simulated: self.now(),
             complete,
-            messages: self.hub.counts,
+            messages: Messages { sent: self.registry.sent(), ..self.transport.counts },
             acceptance: self.tests.judgements(complete.then_some(self.now())),
-            monitors: self.audience.monitors.judgements(),
-            members: self.audience.monitors.members(),
-            contracts: self.stage.contracts.judgements(),
+            monitors: self.monitors.judgements(),
+            members: self.monitors.members(),
+            contracts: self.devices.contracts.judgements(),
             case: self.scenario.case.clone(),
-            shown: self.stage.shown(self.scenario),
+            shown: self.devices.shown(self.scenario),
             faults: self.faults().all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
-            latency: self.hub.latency.summary(),
-            warnings: self.scenario.warnings.iter().cloned().chain(self.stage.warnings()).collect(),
+            latency: self.transport.latencies.summary(),
+            warnings: self.scenario.warnings.iter().cloned().chain(self.devices.warnings()).collect(),
             ..Outcome::default()
         }
     }
 }
 
-/// Performs this instant's tasks until there are none left.
-fn settle<'s>(stage: &mut Stage<'s>, hub: &mut Hub<'s>, turn: &mut Turn<'_, 's>) -> Result<()> {
-    const MOST_TOGETHER: usize = 64;
+/// Performs this instant's tasks until there are none left. Before each, the devices react to what has reached them.
+fn run_tasks<'s>(devices: &mut Devices<'s>, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
     loop {
-        stage.take_arrivals(hub, turn)?;
-        let Some(task) = turn.agenda.pop_if(|_| true) else { return Ok(()) };
+        devices.take_arrivals(transport, tick)?;
+        let Some(task) = tick.queue.pop_if(|_| true) else { return Ok(()) };
         match task {
-            Task::Wake(device, life, alarm) => stage.ring(device, life, alarm, hub, turn)?,
-            Task::TestAction(deed) => match *deed {
-                TestAction::Change(change) => stage.change(&change, hub, turn)?,
-                TestAction::Send(body) => hub.inject(turn.audience.scenario.tester(), body, turn)?,
-                TestAction::Ask(request_id, question) => hub.orders.push(Order::Ask(request_id, question)),
-                TestAction::Act(device, action, _, is_alone) if !stage.is_present(device) => {
-                    if is_alone {
-                        let message = format!("at {}, {} is absent", turn.now(), turn.client(device).name);
-                        return Err(action.place.error(message).help("switch it on first, with `add:`"));
-                    }
+            Task::DeviceTimer(device, presence, alarm) => devices.ring(device, presence, alarm, transport, tick)?,
+            Task::ClientTimer(device, epoch) => {
+                transport.call_client(device, tick, |client, out| client.ring(epoch, out))?
+            }
+            Task::LinkTimer(timer) => transport.call_link(tick, |link, cx| link.ring(timer, cx))?,
+            Task::BrokerTimer(timer) => transport.call_broker(tick, |broker, cx| broker.ring(timer, cx))?,
+            Task::Route { message, is_original } => route_batch(message, is_original, transport, tick)?,
+            Task::Deliver(client, delivery) => transport.deliver(client, delivery, tick)?,
+            Task::TestAction(action) => match *action {
+                TestAction::Change(change) => devices.change(&change, transport, tick)?,
+                TestAction::Ask(request_id, question) => {
+                    transport.side_effects.push(SideEffect::Ask(request_id, question))
                 }
-                TestAction::Act(device, action, input, _) => {
-                    turn.tell(device, EventKind::Acted(&action))?;
-                    stage.react(device, Stimulus::Action(&action, &input), None, hub, turn)?;
+                TestAction::Act(device, action, input, is_alone) => {
+                    devices.act(device, &action, &input, is_alone, transport, tick)?
+                }
+                // A test's message needs no connection.
+                TestAction::Send(body) => {
+                    let client = tick.scenario.tester();
+                    let message = tick.send(client, body, None)?;
+                    transport.carry(Transit::Inbound { client, message, is_original: true }, tick)?;
                 }
             },
-            Task::Publish { message, original } => {
-                let (mut messages, mut originals) =
-                    (SmallVec::<[_; MOST_TOGETHER]>::new(), SmallVec::<[_; MOST_TOGETHER]>::new());
-                let mut next = Some(Task::Publish { message, original });
-                while let Some(Task::Publish { message, original }) = next {
-                    messages.push(message);
-                    originals.push(original);
-                    next = turn
-                        .agenda
-                        .pop_if(|task| matches!(task, Task::Publish { .. }) && messages.len() < MOST_TOGETHER);
-                }
-                hub.publish(&messages, &originals, turn)?;
-            }
-            Task::Deliver(client, delivery) => hub.offer(client, delivery, turn)?,
-            Task::Release(ticket) => hub.release(ticket, turn),
-            Task::Timer(client, timer, epoch) => hub.ring(client, timer, epoch, turn)?,
         }
     }
+}
+
+/// Routes a message, together with those that wait right behind it.
+fn route_batch<'s>(
+    first: Rc<Message>,
+    is_original: bool,
+    transport: &mut Transport<'s>,
+    tick: &mut Tick<'_, 's>,
+) -> Result<()> {
+    let mut messages: SmallVec<[_; MOST_TOGETHER]> = SmallVec::new();
+    let mut are_originals = [is_original; MOST_TOGETHER];
+    messages.push(first);
+    while messages.len() < MOST_TOGETHER
+        && let Some(Task::Route { message, is_original }) = tick.queue.pop_if(|task| matches!(task, Task::Route { .. }))
+    {
+        are_originals[messages.len()] = is_original;
+        messages.push(message);
+    }
+    let mut copies = transport.broker.carry(&messages)?.into_iter();
+    for (message, is_original) in messages.iter().zip(are_originals) {
+        transport.call_broker(tick, |broker, cx| broker.route(message, is_original, copies.next(), cx))?;
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! What `just fuzz` feeds bytes to. A target may refuse them, but never panic or hang.
 //!
-//! Runs are on the memory bus, and their orders are never carried out, so no input can start a program or make a request.
+//! The side effects of runs are never carried out, so no input can start a program or make a request.
 
 use std::io::Cursor;
 use std::path::PathBuf;
@@ -13,13 +13,14 @@ use crate::data::recording::Recording;
 use crate::data::table::Input;
 use crate::data::trace::Writer;
 use crate::data::{glucose, series};
-use crate::engine::{Memory, Observer, Run};
+use crate::engine::{Observer, Run};
 use crate::lang::expr::{Env, Expression, Pattern, Scope, Template, Type};
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Dice, Payload, Result, Value};
 use crate::model::Model;
 use crate::model::automaton::Properties;
 use crate::mqtt::Event;
+use crate::mqtt::Memory;
 use crate::network::Fault;
 use crate::scenario::{Purpose, Scenario};
 use crate::{campaign, report};
@@ -73,9 +74,9 @@ fn input(bytes: &[u8]) -> Result<Input> {
 }
 
 /// Writes a trace to nowhere.
-struct Scribe;
+struct NullTrace;
 
-impl Observer for Scribe {
+impl Observer for NullTrace {
     fn see(&mut self, event: &Event) -> Result<()> {
         Writer::new(std::io::sink()).event(event).expect("every event can be written");
         Ok(())
@@ -88,8 +89,12 @@ fn start(scenario: &Scenario, faults: Vec<Fault>) -> Result<Run<'_>> {
 
 fn play(scenario: &Scenario, faults: Vec<Fault>) -> Result<()> {
     let mut run = start(scenario, faults)?;
-    (0..40).try_for_each(|_| run.step(&mut Scribe))?;
-    run.outcome().warnings.into_iter().for_each(|warning| _ = warning.to_string());
+    for _ in 0..40 {
+        run.step(&mut NullTrace)?;
+    }
+    for warning in run.outcome().warnings {
+        _ = warning.to_string();
+    }
     Ok(())
 }
 
@@ -112,7 +117,8 @@ fn fault(bytes: &[u8]) -> Result<()> {
         let fault: Fault = line.parse().map_err(|mistake: crate::lang::Mistake| mistake.within("input", line))?;
         let again = fault.to_string().parse::<Fault>().ok().map(|fault| fault.to_string());
         assert_eq!(again, Some(fault.to_string()), "from `{line}`");
-        system().check_fault(&fault).map(|()| fault)
+        system().check_fault(&fault)?;
+        Ok(fault)
     };
     play(system(), String::from_utf8_lossy(bytes).lines().take(8).map(read).collect::<Result<_>>()?)
 }
@@ -175,7 +181,8 @@ fn log(bytes: &[u8]) -> Result<()> {
 fn capture(bytes: &[u8]) -> Result<()> {
     let mut recording = Recording::open(input(bytes)?)?;
     while recording.next_line()?.is_some() {}
-    campaign::check(&in_project("tests/fuzz/monitors.yaml"), "input".as_ref(), &[], input(bytes)?).map(drop)
+    campaign::check(&in_project("tests/fuzz/monitors.yaml"), "input".as_ref(), &[], input(bytes)?)?;
+    Ok(())
 }
 
 /// In each format. What decodes must survive being encoded again, if it can be.
@@ -185,7 +192,7 @@ fn payload(bytes: &[u8]) -> Result<()> {
         system().formats.decode(topic, &mut payload);
         let format = system().formats.of(topic).ok_or_else(|| Diagnostic::new("no format"))?;
         let is_sound = payload.is_valid() == Some(true) && !matches!(payload.value(), Value::Bytes(_) | Value::Text(_));
-        if let Some(again) = format.encode(payload.value()).ok().filter(|_| is_sound) {
+        if is_sound && let Ok(again) = format.encode(payload.value()) {
             assert_eq!(again.is_valid(), Some(true), "{topic}: {payload}");
         }
     }
@@ -195,7 +202,7 @@ fn payload(bytes: &[u8]) -> Result<()> {
 fn gateway(bytes: &[u8]) -> Result<()> {
     let faults = ["blackhole a at 20s for 5s", "withhold puback every 3 to b", "restart broker at 1m for 1s"];
     let mut run = start(system(), faults.iter().map(|fault| fault.parse().expect("it is sound")).collect())?;
-    crate::live::fuzz::converse(bytes, &mut run, &mut Scribe)
+    crate::live::fuzz::converse(bytes, &mut run, &mut NullTrace)
 }
 
 #[cfg(test)]

@@ -76,7 +76,9 @@ impl Rig {
         let mut scenarios =
             campaign::load_all(std::slice::from_ref(&self.path), &self.settings, &Selection::default())?;
         for scenario in &mut scenarios {
-            self.devices.iter().try_for_each(|(name, make)| scenario.plug(name, make.clone()))?;
+            for (name, make) in &self.devices {
+                scenario.plug(name, make.clone())?;
+            }
         }
         let parse = |text: &String| text.parse().map_err(|mistake: Mistake| mistake.within("fault", text));
         let faults = self.faults.iter().map(parse).collect::<Result<_, _>>()?;
@@ -84,9 +86,11 @@ impl Rig {
         campaign.check()?;
         let mut runs = campaign.run(1, Shard::WHOLE, None, &AtomicBool::new(false), &|| ())?;
         // The command would run the scenario's own rules.
-        runs.iter_mut()
-            .filter(|_| !self.devices.is_empty())
-            .for_each(|run| run.again += "  # with the devices in Rust");
+        if !self.devices.is_empty() {
+            for run in &mut runs {
+                run.again += "  # with the devices in Rust";
+            }
+        }
         Ok(Results::new(runs, false))
     }
 }
@@ -111,7 +115,9 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.warnings.iter().try_for_each(|warning| writeln!(out, "warning: {warning}"))?;
+        for warning in &self.0.warnings {
+            writeln!(out, "warning: {warning}")?;
+        }
         write!(out, "{}", anstream::adapter::strip_str(&report::plain::results(&self.0)))
     }
 }

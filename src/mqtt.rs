@@ -1,14 +1,27 @@
 //! MQTT with no I/O: packets, messages, the simulated client and our broker.
+//!
+//! A client and the broker never call each other. Each is handed a packet or a timer, and answers with a list of
+//! outputs for its caller to carry out.
 
-mod client;
+pub(crate) mod broker;
+pub(crate) mod client;
 mod denial;
 mod event;
 mod identity;
 mod message;
+pub(crate) mod packet;
+mod registry;
+mod router;
 
 pub(crate) use crate::lang::value::Properties;
-pub(crate) use client::Buffer;
+pub(crate) use broker::Broker;
+pub(crate) use client::{Buffer, Client, ClientOptions};
 pub(crate) use denial::Denial;
 pub(crate) use event::{End, Event, EventKind, Harm};
 pub(crate) use identity::{ClientId, ClientInfo, ClientPattern, Role};
 pub(crate) use message::{Ack, Message, MessageId, Publication};
+pub(crate) use registry::{Outputs, Registry, RunContext};
+pub(crate) use router::{Copies, Memory, Router};
+
+/// The most messages that may wait for one client, in its session or in a blackhole.
+pub(crate) const MOST_QUEUED: usize = 1_000_000;

@@ -8,8 +8,9 @@ use super::flags::{Parameters, Reporting};
 use super::{Ending, console};
 use crate::campaign;
 use crate::campaign::study::StudyFile;
-use crate::engine::{Memory, Run};
+use crate::engine::Run;
 use crate::lang::{Blame, Diagnostic, Result, printable};
+use crate::mqtt::Memory;
 use crate::report::json::diagnostic;
 use crate::scenario::{Purpose, Scenario};
 

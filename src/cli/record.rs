@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use super::flags::Brokering;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::tape;
 use crate::data::output::Output;
 use crate::lang::{Diagnostic, Duration, Filter, Result, counted};
 use crate::live::Upstream;
+use crate::live::playback;
 
 /// Save a broker's traffic, until Ctrl-C
 #[derive(clap::Args)]
@@ -37,20 +37,22 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     console::note(format_args!("recording from {address}"));
     let count = match output {
         Some(mut output) => {
-            let recorded = tape::record(&mut upstream, options.duration, interrupt.flag(), &mut output);
+            let recorded = playback::record(&mut upstream, options.duration, interrupt.flag(), &mut output);
             let count = recorded.written.map_err(|error| output.failed(&error))?;
             // What was recorded before the broker went is kept.
             output.finish().and(recorded.heard).map(|()| count)?
         }
-        None => match tape::record(&mut upstream, options.duration, interrupt.flag(), &mut std::io::stdout().lock()) {
-            tape::Recorded { written: Ok(count), heard } => heard.map(|()| count)?,
-            tape::Recorded { written: Err(error), .. } if error.kind() == ErrorKind::BrokenPipe => {
-                return Ok(Ending::NothingFailed);
+        None => {
+            match playback::record(&mut upstream, options.duration, interrupt.flag(), &mut std::io::stdout().lock()) {
+                playback::Recorded { written: Ok(count), heard } => heard.map(|()| count)?,
+                playback::Recorded { written: Err(error), .. } if error.kind() == ErrorKind::BrokenPipe => {
+                    return Ok(Ending::NothingFailed);
+                }
+                playback::Recorded { written: Err(error), .. } => {
+                    return Err(Diagnostic::rig(format!("cannot write to standard output: {error}")));
+                }
             }
-            tape::Recorded { written: Err(error), .. } => {
-                return Err(Diagnostic::rig(format!("cannot write to standard output: {error}")));
-            }
-        },
+        }
     };
     console::note(format_args!("recorded {}", counted(count, "message")));
     Ok(Ending::NothingFailed)

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering;
 use super::flags::Brokering;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::tape::Playback;
 use crate::data::recording::Recording;
 use crate::data::table::{Input, TextEncoding, encoding_named};
 use crate::lang::{Diagnostic, Filter, Result, counted};
+use crate::live::playback::Playback;
 use crate::live::{Speed, Upstream};
 
 /// Play a trace or a capture back to a broker

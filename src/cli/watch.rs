@@ -69,8 +69,8 @@ fn narrate(campaign: &Campaign, interrupt: &Interrupt, aloud: bool) -> Result<Ve
     let play = |(number, scenario): (usize, &Scenario)| {
         let mut runner = Runner::start(campaign, number, campaign.faults_of(number))?;
         let (name, broker) = (printable(&scenario.name), campaign.broker_of(scenario).describe());
-        let port = runner.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
-        let heading = format!("{name}: {broker}, at speed {}{port}", runner.speed());
+        let port = runner.pacer.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
+        let heading = format!("{name}: {broker}, at speed {}{port}", runner.pacer.speed());
         if aloud {
             console::print(heading + "\n")?
         } else {

@@ -49,7 +49,7 @@ impl<'c> Player<'c> {
         self.given.retain(|fault| !self.removed.contains(fault));
         self.given.extend(self.added.iter().filter(|fault| scenario.check_fault(fault).is_ok()).cloned());
         let mut runner = Runner::start(self.campaign, number, self.given.clone())?;
-        self.chosen_speed.into_iter().for_each(|speed| runner.set_speed(speed));
+        self.chosen_speed.into_iter().for_each(|speed| runner.pacer.set_speed(speed));
         self.feed = Feed::new(scenario);
         self.member =
             self.member.filter(|member| scenario.roster.as_ref().is_some_and(|roster| *member < roster.count));
@@ -117,23 +117,23 @@ impl<'c> Player<'c> {
     /// Outside programs cannot be paused.
     pub(super) fn toggle_pause(&mut self) {
         self.is_paused = !self.is_paused && !self.runner.scenario.is_live();
-        self.runner.set_speed(self.runner.speed());
+        self.runner.pacer.set_speed(self.runner.pacer.speed());
     }
 
     pub(super) fn change_speed(&mut self, faster: bool) {
-        let now = self.runner.speed();
+        let now = self.runner.pacer.speed();
         let next =
             if faster { Speed::steps().find(|speed| *speed > now) } else { Speed::steps().rfind(|speed| *speed < now) };
         self.chosen_speed = Some(next.unwrap_or(now));
-        self.runner.set_speed(next.unwrap_or(now));
+        self.runner.pacer.set_speed(next.unwrap_or(now));
     }
 
     /// An instant that has not been run and that nothing comes before, so that a change made from then on
     /// acts just as it will when the run is repeated.
     fn next_free_instant(&self) -> Time {
-        let round = Time::ZERO + Duration::from_secs(self.runner.clock().micros() / 1_000_000 + 1);
+        let round = Time::ZERO + Duration::from_secs(self.runner.pacer.clock().micros() / 1_000_000 + 1);
         self.runner.run.next_instant().map_or(round, |next| {
-            next.min(round).max(self.runner.run.now() + Duration::from_micros(self.runner.has_begun().into()))
+            next.min(round).max(self.runner.run.now() + Duration::from_micros(self.runner.pacer.has_begun().into()))
         })
     }
 

@@ -52,7 +52,7 @@ pub(super) struct DeviceView<'p> {
 impl<'p> Snapshot<'p> {
     pub(super) fn of(player: &'p Player) -> Self {
         let runner = &player.runner;
-        let (scenario, clock) = (runner.scenario, runner.clock());
+        let (scenario, clock) = (runner.scenario, runner.pacer.clock());
         let outcome = runner.outcome();
         let member = player.shown_member(outcome.members.as_ref().map_or(&[], |members| &members.failing));
         let view = |fleet: &'p crate::scenario::Fleet, position: usize| {
@@ -65,7 +65,7 @@ impl<'p> Snapshot<'p> {
             Some(DeviceView {
                 id,
                 state,
-                is_connected: runner.run.is_connected(id) || !runner.has_begun(),
+                is_connected: runner.run.is_connected(id) || !runner.pacer.has_begun(),
                 shown: fleet.machine.shows.iter().map(|(name, _)| name).zip(values).collect(),
             })
         };
@@ -92,15 +92,15 @@ impl<'p> Snapshot<'p> {
             feed: &player.feed,
             readings: runner.readings(),
             clients: runner.run.clients(),
-            address: runner.address(),
-            has_begun: runner.has_begun() || !scenario.is_live(),
+            address: runner.pacer.address(),
+            has_begun: runner.pacer.has_begun() || !scenario.is_live(),
             clock,
             horizon: if outcome.complete || scenario.is_bare_broker() {
                 clock
             } else {
                 clock.max(Time::ZERO + scenario.expected_length())
             },
-            speed: runner.speed(),
+            speed: runner.pacer.speed(),
             is_paused: player.is_paused,
             is_finished: player.is_finished(),
             faults: player.live_faults().iter().map(|(_, fault, hits)| (fault.to_string(), *hits)).collect(),

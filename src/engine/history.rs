@@ -10,21 +10,23 @@ use crate::lang::Time;
 use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Harm, Message, Role};
 
 const MESSAGES_KEPT: usize = 2048;
-/// So many for each member, whose devices may all speak at one instant, up to so many in all.
-const MEMBERS_MESSAGES_KEPT: (usize, usize) = (16, 1 << 17);
+/// Members' devices may all speak at one instant, so with many members more are kept.
+const KEPT_PER_MEMBER: usize = 16;
+const MOST_KEPT: usize = 1 << 17;
 const HARMS_KEPT: usize = 65_536;
 const MOST_ADDED: usize = 8;
 
+/// The latest messages and fault hits.
 pub(super) struct History {
     pub(super) is_wanted: bool,
-    messages: VecDeque<Passage>,
+    messages: VecDeque<MessageEvent>,
     room: usize,
-    harms: VecDeque<(Passage, Harm, SmolStr)>,
+    harms: VecDeque<(MessageEvent, Harm, SmolStr)>,
     /// The latest fault that acted on a connection or a program.
     outage: Option<(Time, SmolStr)>,
 }
 
-struct Passage {
+struct MessageEvent {
     at: Time,
     client: ClientId,
     end: End,
@@ -40,12 +42,12 @@ fn keep<T>(ring: &mut VecDeque<T>, room: usize, item: T) {
 
 impl History {
     pub(super) fn new(members: usize) -> Self {
-        let room = (members * MEMBERS_MESSAGES_KEPT.0).clamp(MESSAGES_KEPT, MEMBERS_MESSAGES_KEPT.1);
+        let room = (members * KEPT_PER_MEMBER).clamp(MESSAGES_KEPT, MOST_KEPT);
         Self { is_wanted: true, room, messages: VecDeque::new(), harms: VecDeque::new(), outage: None }
     }
 
     pub(super) fn note(&mut self, event: &Event) {
-        let passage = |end, message: &Rc<Message>| Passage {
+        let seen = |end, message: &Rc<Message>| MessageEvent {
             at: event.at,
             client: event.client.id,
             end,
@@ -57,10 +59,10 @@ impl History {
             EventKind::Outage { fault, begins: true } | EventKind::Withheld { fault, .. } => {
                 self.outage = Some((event.at, fault.into()))
             }
-            EventKind::Message(end, message) => keep(&mut self.messages, self.room, passage(end, message)),
+            EventKind::Message(end, message) => keep(&mut self.messages, self.room, seen(end, message)),
             EventKind::Harmed { end, message, harm, fault } => {
                 let same = self.harms.back().map(|(.., last)| last).filter(|last| *last == fault).cloned();
-                keep(&mut self.harms, HARMS_KEPT, (passage(end, message), harm, same.unwrap_or_else(|| fault.into())));
+                keep(&mut self.harms, HARMS_KEPT, (seen(end, message), harm, same.unwrap_or_else(|| fault.into())));
             }
             _ => {}
         }
@@ -74,29 +76,27 @@ impl History {
 
     /// The traffic around a failure: that of its chains and devices, and the latest of the rest.
     fn hops(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Vec<Hop> {
-        let concerns = |passage: &Passage| {
-            finding.chains.contains(&passage.message.chain) || finding.devices.contains(&passage.client)
+        let concerns = |seen: &MessageEvent| {
+            finding.chains.contains(&seen.message.chain) || finding.devices.contains(&seen.client)
         };
         let latest = |wanted: bool, most| {
-            self.messages.iter().enumerate().rev().filter(move |(_, passage)| concerns(passage) == wanted).take(most)
+            self.messages.iter().enumerate().rev().filter(move |(_, seen)| concerns(seen) == wanted).take(most)
         };
-        let mut passages: Vec<_> = latest(true, 12).chain(latest(false, 6)).collect();
-        passages.sort_by_key(|(order, _)| *order);
-        let hop = |passage: &Passage, harm| Hop {
-            at: passage.at,
-            client: clients[passage.client.0].label().clone(),
-            end: passage.end,
-            text: passage.message.body.to_string(),
+        let mut shown: Vec<_> = latest(true, 12).chain(latest(false, 6)).collect();
+        shown.sort_by_key(|(order, _)| *order);
+        let hop = |seen: &MessageEvent, harm| Hop {
+            at: seen.at,
+            client: clients[seen.client.0].label().clone(),
+            end: seen.end,
+            text: seen.message.body.to_string(),
             harm,
-            is_concerned: concerns(passage),
+            is_concerned: concerns(seen),
         };
         let mut hops = Vec::new();
-        for (_, passage) in passages {
-            hops.push(hop(passage, None));
-            let harms = self
-                .harms
-                .iter()
-                .filter(|(harmed, ..)| passage.end == End::Sent && harmed.message.id == passage.message.id);
+        for (_, seen) in shown {
+            hops.push(hop(seen, None));
+            let harms =
+                self.harms.iter().filter(|(harmed, ..)| seen.end == End::Sent && harmed.message.id == seen.message.id);
             hops.extend(harms.take(3).map(|(harmed, harm, _)| hop(harmed, Some(*harm))));
         }
         hops.sort_by_key(|hop| hop.at);
@@ -105,22 +105,22 @@ impl History {
 
     /// For a monitor, the answers that did come. For a test, the last that its devices heard.
     fn add_events(&self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
-        let clue = |passage: &Passage| {
+        let clue = |seen: &MessageEvent| {
             let event = Event {
-                at: passage.at,
-                client: &clients[passage.client.0],
-                kind: EventKind::Message(passage.end, &passage.message),
+                at: seen.at,
+                client: &clients[seen.client.0],
+                kind: EventKind::Message(seen.end, &seen.message),
             };
-            Clue { at: passage.at, text: event.to_string() }
+            Clue { at: seen.at, text: event.to_string() }
         };
         let in_chain =
-            self.messages.iter().filter(|passage| finding.chains.contains(&passage.message.chain)).take(MOST_ADDED);
+            self.messages.iter().filter(|seen| finding.chains.contains(&seen.message.chain)).take(MOST_ADDED);
         let heard = self
             .messages
             .iter()
             .rev()
-            .filter(|passage| passage.end == End::Received && finding.devices.contains(&passage.client))
-            .filter(|passage| !finding.chains.contains(&passage.message.chain));
+            .filter(|seen| seen.end == End::Received && finding.devices.contains(&seen.client))
+            .filter(|seen| !finding.chains.contains(&seen.message.chain));
         let mut clues: Vec<Clue> = heard.take(2).map(clue).collect();
         clues.reverse();
         clues.extend(in_chain.map(clue));
@@ -143,13 +143,13 @@ impl History {
 
     fn cause(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Option<String> {
         let latest =
-            |concerns: &dyn Fn(&Passage) -> bool| self.harms.iter().rev().find(|(passage, ..)| concerns(passage));
-        if let Some((passage, harm, fault)) = latest(&|passage| finding.chains.contains(&passage.message.chain)) {
-            let is_only_witness = finding.chains == [passage.message.id];
+            |concerns: &dyn Fn(&MessageEvent) -> bool| self.harms.iter().rev().find(|(seen, ..)| concerns(seen));
+        if let Some((seen, harm, fault)) = latest(&|seen| finding.chains.contains(&seen.message.chain)) {
+            let is_only_witness = finding.chains == [seen.message.id];
             let which = if is_only_witness {
                 "that message".into()
             } else {
-                format!("the message on {}", passage.message.body.topic)
+                format!("the message on {}", seen.message.body.topic)
             };
             return Some(format!("{which} was {} by `{fault}`", harm.word()));
         }
@@ -158,24 +158,16 @@ impl History {
         {
             return Some(format!("at {at} there was `{fault}`"));
         }
-        let topic =
-            finding.chains.iter().find_map(|chain| self.messages.iter().find(|passage| passage.message.id == *chain));
+        let topic = finding.chains.iter().find_map(|chain| self.messages.iter().find(|seen| seen.message.id == *chain));
         // Members of different fleets that have the same number usually belong together.
         let position =
             |id: ClientId| clients[id.0].name.strip_prefix(clients[id.0].kind.as_str()).filter(|rest| !rest.is_empty());
         let positions: Vec<&str> = finding.devices.iter().filter_map(|id| position(*id)).take(MOST_ADDED).collect();
-        let (passage, harm, fault) = latest(&|passage| finding.devices.contains(&passage.client))
-            .or_else(|| {
-                latest(&|passage| topic.is_some_and(|first| first.message.body.topic == passage.message.body.topic))
-            })
-            .or_else(|| latest(&|passage| position(passage.client).is_some_and(|at| positions.contains(&at))))
+        let (seen, harm, fault) = latest(&|seen| finding.devices.contains(&seen.client))
+            .or_else(|| latest(&|seen| topic.is_some_and(|first| first.message.body.topic == seen.message.body.topic)))
+            .or_else(|| latest(&|seen| position(seen.client).is_some_and(|at| positions.contains(&at))))
             .or(self.harms.back())?;
-        let leg = format!("{} {}", passage.end.preposition(), clients[passage.client.0].label());
-        Some(format!(
-            "at {}, a message {leg} on {} was {} by `{fault}`",
-            passage.at,
-            passage.message.body.topic,
-            harm.word()
-        ))
+        let leg = format!("{} {}", seen.end.preposition(), clients[seen.client.0].label());
+        Some(format!("at {}, a message {leg} on {} was {} by `{fault}`", seen.at, seen.message.body.topic, harm.word()))
     }
 }

@@ -12,16 +12,20 @@ use crate::scenario::{Readout, Scenario};
 
 const POINTS_KEPT: usize = 8192;
 /// Shared out among the members' charts, though each keeps a few at least.
-const MEMBERS_POINTS_KEPT: (usize, usize) = (4_000_000, 32);
+const MEMBERS_POINTS_KEPT: usize = 4_000_000;
+const FEWEST_POINTS_KEPT: usize = 32;
 /// Of each kind of device, how many have their numbers kept.
 pub(crate) const DEVICES_FOLLOWED: usize = 50;
 
+/// The series of points behind each chart.
 pub(crate) struct Readings {
     /// The scenario's own choice first.
     followed: Vec<(Readout, SmolStr, Series)>,
     by_device: FxHashMap<ClientId, SmallVec<[usize; 4]>>,
-    /// Where those begin that are followed only for their member's chart, and how many points each of them keeps.
-    of_members: (usize, usize),
+    /// Where those begin that are followed only for their member's chart.
+    first_of_members: usize,
+    /// How many points each of those keeps.
+    member_points: usize,
 }
 
 impl Readings {
@@ -36,23 +40,25 @@ impl Readings {
                 (0..fleet.machine.shows.len()).map(move |at| Readout { device: ClientId(device), at })
             })
         });
-        let mut readings = Self { followed: Vec::new(), by_device: FxHashMap::default(), of_members: (0, 0) };
-        charted.clone().chain(followed).for_each(|readout| readings.follow(scenario, readout));
+        let mut readings =
+            Self { followed: Vec::new(), by_device: FxHashMap::default(), first_of_members: 0, member_points: 0 };
+        for readout in charted.clone().chain(followed) {
+            readings.follow(scenario, readout);
+        }
         let first = readings.followed.len();
         for (roster, member) in scenario.roster.iter().flat_map(|roster| (0..roster.count).map(move |at| (roster, at)))
         {
-            let own = charted
-                .clone()
-                .map(|readout| Readout { device: roster.counterpart(readout.device, member), ..readout });
-            own.for_each(|readout| readings.follow(scenario, readout));
+            for readout in charted.clone() {
+                readings.follow(scenario, Readout { device: roster.counterpart(readout.device, member), ..readout });
+            }
         }
-        let share = MEMBERS_POINTS_KEPT.0 / (readings.followed.len() - first).max(1);
-        Self { of_members: (first, share.clamp(MEMBERS_POINTS_KEPT.1, POINTS_KEPT)), ..readings }
+        let share = MEMBERS_POINTS_KEPT / (readings.followed.len() - first).max(1);
+        Self { first_of_members: first, member_points: share.clamp(FEWEST_POINTS_KEPT, POINTS_KEPT), ..readings }
     }
 
     fn follow(&mut self, scenario: &Scenario, readout: Readout) {
         let fleet = scenario.fleets.iter().find(|fleet| fleet.devices.contains(&readout.device.0));
-        let Some(fleet) = fleet.filter(|_| self.find(readout).is_none()) else { return };
+        let (Some(fleet), None) = (fleet, self.find(readout)) else { return };
         let series =
             Series { name: fleet.screen().spell(readout.device.0, readout.at), is_flag: false, points: Vec::new() };
         self.by_device.entry(readout.device).or_default().push(self.followed.len());
@@ -75,8 +81,9 @@ impl Readings {
             Value::Duration(micros) => Some(*micros as f64 / 1e6),
             other => other.as_number(),
         };
-        series.points.extend(number.map(|number| (event.at, number)));
-        if series.points.len() == if at < self.of_members.0 { POINTS_KEPT } else { self.of_members.1 } {
+        let Some(number) = number else { return };
+        series.points.push((event.at, number));
+        if series.points.len() == if at < self.first_of_members { POINTS_KEPT } else { self.member_points } {
             series.points = thinned(&series.points);
         }
     }
@@ -84,10 +91,12 @@ impl Readings {
     /// Those that have anything in them, or with a `member` just its own and the shared ones.
     fn drawable(&self, scenario: &Scenario, member: Option<usize>) -> Vec<Readout> {
         let mut readouts: Vec<Readout> =
-            self.followed[..self.of_members.0].iter().map(|(readout, ..)| *readout).collect();
+            self.followed[..self.first_of_members].iter().map(|(readout, ..)| *readout).collect();
         if let Some((roster, member)) = scenario.roster.as_ref().zip(member) {
             readouts.retain(|readout| roster.owner_of_device(readout.device).is_none_or(|owner| owner == 0));
-            readouts.iter_mut().for_each(|readout| readout.device = roster.counterpart(readout.device, member));
+            for readout in &mut readouts {
+                readout.device = roster.counterpart(readout.device, member);
+            }
         }
         readouts.retain(|readout| self.find(*readout).is_some_and(|series| !series.points.is_empty()));
         readouts

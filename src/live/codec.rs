@@ -6,13 +6,13 @@ mod v5;
 use bytes::{Bytes, BytesMut};
 use mqtt_proto::{Pid, QoS, QosPid, TopicFilter};
 
-use crate::engine::packet::{Down, Hello, Reason, Share, Up};
 use crate::lang::{Filter, Payload, topic};
 use crate::mqtt::Publication;
+use crate::mqtt::packet::{Connect, Reason, ServerPacket, SharedFilter, WirePacket};
 
 /// What one connection speaks, as its first packet says.
 #[derive(Clone, Debug)]
-pub(super) struct Dialect {
+pub(super) struct Codec {
     version: Version,
     /// The largest packet that the client takes.
     largest: usize,
@@ -29,10 +29,10 @@ enum Version {
     V5,
 }
 
-pub(super) struct Greeting {
-    pub(super) dialect: Dialect,
-    pub(super) hello: Hello,
-    pub(super) keep_alive: u16,
+/// A CONNECT, with what only the gateway needs of it.
+pub(super) struct Login {
+    pub(super) codec: Codec,
+    pub(super) connect: Connect,
     pub(super) user: Option<String>,
     pub(super) password: Option<Bytes>,
 }
@@ -45,50 +45,53 @@ pub(super) fn frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<BytesM
         length |= usize::from(byte & 0x7f) << (7 * (at - 1));
         match at + 1 + length {
             whole if whole > limit => return Err(Reason::TooLarge),
-            whole if byte & 0x80 == 0 => return Ok((buffer.len() >= whole).then(|| buffer.split_to(whole))),
-            _ => {}
+            _ if byte & 0x80 != 0 => {}
+            whole if buffer.len() < whole => return Ok(None),
+            whole => return Ok(Some(buffer.split_to(whole))),
         }
     }
     Err(Reason::Malformed)
 }
 
 /// Reads a connection's first packet. A refusal is the bytes to answer with, if any.
-pub(super) fn greet(frame: &[u8], limit: usize, spare_name: String) -> Result<Greeting, Vec<u8>> {
+pub(super) fn read_login(frame: &[u8], limit: usize, spare_name: String) -> Result<Login, Vec<u8>> {
     const WRONG_VERSION: [u8; 4] = [0x20, 2, 0, 1];
     const NEEDS_A_NAME: [u8; 4] = [0x20, 2, 0, 2];
-    let mut greeting = match mqtt_proto::v3::Packet::decode(frame) {
-        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => v3::greeting(connect, limit),
-        Err(mqtt_proto::Error::UnexpectedProtocol(_)) => v5::greeting(frame, limit),
+    let mut login = match mqtt_proto::v3::Packet::decode(frame) {
+        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => v3::login(connect, limit),
+        Err(mqtt_proto::Error::UnexpectedProtocol(_)) => v5::login(frame, limit),
         Err(mqtt_proto::Error::InvalidProtocol(..)) => return Err(WRONG_VERSION.into()),
         _ => None,
     }
     .ok_or_else(Vec::new)?;
-    let Greeting { hello, dialect, .. } = &mut greeting;
-    match (hello.name.as_str(), dialect.version) {
+    let Login { connect, codec, .. } = &mut login;
+    match (connect.client_id.as_str(), codec.version) {
         (name, _) if name.contains('\0') => return Err(Vec::new()),
         ("", Version::V31) => return Err(NEEDS_A_NAME.into()),
-        ("", Version::V311) if !hello.is_fresh => return Err(NEEDS_A_NAME.into()),
-        ("", _) => (hello.name, dialect.given_name) = (spare_name.as_str().into(), Some(spare_name)),
+        ("", Version::V311) if !connect.clean_start => return Err(NEEDS_A_NAME.into()),
+        ("", _) => (connect.client_id, codec.given_name) = (spare_name.as_str().into(), Some(spare_name)),
         _ => {}
     }
-    Ok(greeting)
+    Ok(login)
 }
 
-impl Dialect {
-    pub(super) fn decode(&self, frame: &[u8]) -> Result<Up, Reason> {
+impl Codec {
+    pub(super) fn decode(&self, frame: &[u8]) -> Result<WirePacket, Reason> {
         if self.version == Version::V5 { v5::decode(frame) } else { v3::decode(frame) }.ok_or(Reason::Malformed)
     }
 
     /// Appends the packet, if this version has one for it. False if it is too large for the client.
-    pub(super) fn encode(&self, down: &Down, out: &mut Vec<u8>) -> bool {
+    pub(super) fn encode(&self, packet: &ServerPacket, out: &mut Vec<u8>) -> bool {
         let start = out.len();
         if self.version == Version::V5 {
-            v5::encode(down, self, out)
+            v5::encode(packet, self, out)
         } else {
-            v3::encode(down, self.version, out)
+            v3::encode(packet, self.version, out)
         };
         let fits = out.len() - start <= self.largest;
-        out.truncate(if fits { out.len() } else { start });
+        if !fits {
+            out.truncate(start);
+        }
         fits
     }
 
@@ -98,7 +101,8 @@ impl Dialect {
 }
 
 pub(super) fn publication(topic: &str, payload: &[u8], qos: QoS, retain: bool) -> Option<Publication> {
-    topic::check(topic).ok().map(|()| Publication::new(topic.into(), Payload::from_bytes(payload), qos as u8, retain))
+    topic::check(topic).ok()?;
+    Some(Publication::new(topic.into(), Payload::from_bytes(payload), qos as u8, retain))
 }
 
 pub(super) fn id_of(qos: QosPid) -> u16 {
@@ -113,9 +117,9 @@ pub(super) fn qos_pid(qos: u8, id: u16) -> Option<QosPid> {
     })
 }
 
-fn share(filter: &TopicFilter) -> Option<Share> {
+fn shared_filter(filter: &TopicFilter) -> Option<SharedFilter> {
     let (group, text) = filter.shared_info().map_or((None, &**filter), |(group, text)| (Some(group.into()), text));
-    Some(Share { filter: Filter::parse(text).ok().filter(|filter| filter.names().next().is_none())?, group })
+    Some(SharedFilter { filter: Filter::parse(text).ok().filter(|filter| filter.names().next().is_none())?, group })
 }
 
 #[cfg(test)]
@@ -139,9 +143,13 @@ mod tests {
         #[test]
         fn no_damaged_packet_makes_the_codec_panic(sample in 0..SAMPLES.len(), damage in prop::collection::vec((0..30_usize, any::<u8>()), 0..3)) {
             let mut bytes = BytesMut::from(SAMPLES[sample]);
-            damage.into_iter().for_each(|(at, byte)| bytes.get_mut(at).into_iter().for_each(|old| *old = byte));
+            for (at, byte) in damage {
+                if let Some(old) = bytes.get_mut(at) {
+                    *old = byte;
+                }
+            }
             let Ok(Some(frame)) = frame(&mut bytes, 1000) else { return Ok(()) };
-            let _ = (greet(&frame, 1000, "spare".into()), v3::decode(&frame), v5::decode(&frame));
+            let _ = (read_login(&frame, 1000, "spare".into()), v3::decode(&frame), v5::decode(&frame));
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Its tasks run on the engine's own thread, and only during `exchange`, so a message crosses no thread here.
 
-mod line;
+mod connection;
 mod transport;
 
 use std::net::{SocketAddr, TcpListener};
@@ -14,9 +14,9 @@ use rustc_hash::FxHashMap;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
-use super::codec::Dialect;
-use crate::engine::packet::{Down, LineId, Reason, Up};
+use super::codec::Codec;
 use crate::lang::{Diagnostic, Result};
+use crate::mqtt::packet::{ConnectionId, Reason, ServerPacket, WirePacket};
 use crate::mqtt::{Ack, ClientId};
 use crate::scenario::GatewaySettings;
 
@@ -26,18 +26,19 @@ const SWEEP: Duration = Duration::from_millis(50);
 
 /// A bound port.
 pub(crate) struct Listener {
-    listener: TcpListener,
+    socket: TcpListener,
     pub(crate) address: SocketAddr,
 }
 
+/// The sockets of all outside clients.
 pub(crate) struct Gateway {
     shared: Arc<Shared>,
-    inbox: mpsc::Receiver<Note>,
-    lines: FxHashMap<LineId, Line>,
+    inbox: mpsc::Receiver<Notice>,
+    connections: FxHashMap<ConnectionId, Connection>,
     /// Those with bytes that their task has not been given yet.
-    unflushed: Vec<LineId>,
+    unflushed: Vec<ConnectionId>,
     /// Packets for the engine that came from here and not from a client.
-    own: Vec<(LineId, Up)>,
+    own: Vec<(ConnectionId, WirePacket)>,
     swept: Instant,
     runtime: Runtime,
 }
@@ -48,21 +49,21 @@ struct Shared {
     passwords: FxHashMap<String, String>,
     limit: usize,
     serial: AtomicU64,
-    notes: mpsc::Sender<Note>,
+    notices: mpsc::Sender<Notice>,
 }
 
-enum Note {
-    Opened(LineId, Box<Line>, Up),
-    Packets(LineId, Vec<Up>),
+enum Notice {
+    Opened(ConnectionId, Box<Connection>, WirePacket),
+    Packets(ConnectionId, Vec<WirePacket>),
 }
 
 /// The engine's end of a connection. Dropping it hangs up.
-struct Line {
-    dialect: Dialect,
+struct Connection {
+    codec: Codec,
     /// How long it may say nothing.
-    patience: Option<Duration>,
-    heard: Instant,
-    is_silenced: bool,
+    keep_alive_limit: Option<Duration>,
+    last_heard: Instant,
+    is_blackholed: bool,
     pending: Vec<u8>,
     backlog: Arc<AtomicUsize>,
     writer: mpsc::UnboundedSender<Vec<u8>>,
@@ -75,7 +76,7 @@ impl Listener {
             let listener = TcpListener::bind(address)?;
             listener.set_nonblocking(true)?;
             super::process::make_room_for_clients(&listener);
-            Ok(Self { address: listener.local_addr()?, listener })
+            Ok(Self { address: listener.local_addr()?, socket: listener })
         };
         open().map_err(|error: std::io::Error| {
             Diagnostic::rig(format!("cannot listen on {address}: {error}")).help("choose another port")
@@ -92,19 +93,19 @@ impl Gateway {
                     .help("give the name of a variable that holds the password, not the password itself"))
             }
         };
-        let (notes, inbox) = mpsc::channel(256);
+        let (notices, inbox) = mpsc::channel(256);
         let shared = Shared {
             tls: settings.tls.as_ref().map(super::tls::server).transpose()?.map(Into::into),
             passwords: settings.passwords.iter().map(password).collect::<Result<_>>()?,
             limit: settings.max_packet,
             serial: AtomicU64::new(1),
-            notes,
+            notices,
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
         Ok(Self {
             shared: Arc::new(shared),
             inbox,
-            lines: FxHashMap::default(),
+            connections: FxHashMap::default(),
             unflushed: Vec::new(),
             own: Vec::new(),
             swept: Instant::now(),
@@ -117,16 +118,17 @@ impl Gateway {
         self.shared.passwords.values().cloned().collect()
     }
 
-    /// Lets clients in by `door`, as connections of `service` if it is that one's.
+    /// Accepts clients on `listener`, as connections of `service` if it is that one's.
     pub(crate) fn listen(&self, listener: &Listener, service: Option<ClientId>) -> Result<()> {
         let _context = self.runtime.enter();
-        let listener =
-            listener.listener.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(cannot_start)?;
+        let listener = listener.socket.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(cannot_start)?;
         let shared = self.shared.clone();
         self.runtime.spawn(async move {
             loop {
                 match listener.accept().await {
-                    Ok((stream, _)) => drop(tokio::spawn(line::serve(stream, service, shared.clone()))),
+                    Ok((stream, _)) => {
+                        tokio::spawn(connection::serve(stream, service, shared.clone()));
+                    }
                     // Out of file descriptors, most likely, until some client leaves.
                     Err(_) => tokio::time::sleep(SWEEP).await,
                 }
@@ -135,36 +137,50 @@ impl Gateway {
         Ok(())
     }
 
-    pub(crate) fn send(&mut self, id: LineId, down: &Down) {
-        let Some(line) = self.lines.get_mut(&id) else { return };
-        if line.pending.is_empty() {
+    pub(crate) fn send(&mut self, id: ConnectionId, packet: &ServerPacket) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        if connection.pending.is_empty() {
             self.unflushed.push(id);
         }
-        let fits = line.dialect.encode(down, &mut line.pending);
-        match down {
+        let fits = connection.codec.encode(packet, &mut connection.pending);
+        match packet {
             // MQTT has the broker pass over a message that is too large for a client, as if it had been sent.
-            Down::Publish { delivery, id: packet, .. } if !fits && delivery.qos > 0 => {
-                self.own.push((id, Up::Ack(if delivery.qos == 1 { Ack::Puback } else { Ack::Pubcomp }, *packet)));
+            ServerPacket::Publish { delivery, id: packet_id, .. } if !fits && delivery.qos > 0 => {
+                self.own.push((
+                    id,
+                    WirePacket::Ack(if delivery.qos == 1 { Ack::Puback } else { Ack::Pubcomp }, *packet_id),
+                ));
             }
-            Down::Silence(is_on) => {
-                (line.is_silenced, line.heard) = (*is_on, if *is_on { line.heard } else { Instant::now() })
+            ServerPacket::Close(_) => {
+                connection.flush();
+                self.connections.remove(&id);
             }
-            Down::Close(_) => self.lines.remove(&id).into_iter().for_each(|mut line| line.flush()),
-            _ if line.pending.len() + line.backlog.load(Ordering::Relaxed) > LONGEST_BACKLOG => {
-                self.lines.remove(&id);
-                self.own.push((id, Up::Abandoned(Reason::TooSlow)));
+            _ if connection.pending.len() + connection.backlog.load(Ordering::Relaxed) > LONGEST_BACKLOG => {
+                self.connections.remove(&id);
+                self.own.push((id, WirePacket::Abort(Reason::TooSlow)));
             }
             _ => {}
         }
     }
 
+    /// What a client sends into a blackhole does not keep its connection alive.
+    pub(crate) fn set_blackholed(&mut self, id: ConnectionId, is_blackholed: bool) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        connection.is_blackholed = is_blackholed;
+        if !is_blackholed {
+            connection.last_heard = Instant::now();
+        }
+    }
+
     /// Writes what is waiting, and returns what clients have sent, waiting up to `wait` for something.
-    pub(crate) fn exchange(&mut self, wait: Duration) -> Vec<(LineId, Up)> {
+    pub(crate) fn exchange(&mut self, wait: Duration) -> Vec<(ConnectionId, WirePacket)> {
         for id in self.unflushed.drain(..) {
-            self.lines.get_mut(&id).into_iter().for_each(Line::flush);
+            if let Some(connection) = self.connections.get_mut(&id) {
+                connection.flush();
+            }
         }
         let mut packets = std::mem::take(&mut self.own);
-        let mut notes = Vec::new();
+        let mut notices = Vec::new();
         let inbox = &mut self.inbox;
         self.runtime.block_on(async {
             if wait.is_zero() || !packets.is_empty() || !inbox.is_empty() {
@@ -172,46 +188,45 @@ impl Gateway {
                 tokio::task::yield_now().await;
                 tokio::task::yield_now().await;
             } else {
-                notes.extend(tokio::time::timeout(wait, inbox.recv()).await.ok().flatten());
+                notices.extend(tokio::time::timeout(wait, inbox.recv()).await.ok().flatten());
             }
         });
-        notes.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
+        notices.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
         let now = Instant::now();
-        for note in notes {
-            match note {
-                Note::Opened(id, line, hello) => {
-                    self.lines.insert(id, *line);
-                    packets.push((id, hello));
+        for notice in notices {
+            match notice {
+                Notice::Opened(id, connection, connect) => {
+                    self.connections.insert(id, *connection);
+                    packets.push((id, connect));
                 }
-                Note::Packets(id, ups) => {
-                    self.lines
-                        .get_mut(&id)
-                        .into_iter()
-                        .filter(|line| !line.is_silenced)
-                        .for_each(|line| line.heard = now);
-                    packets.extend(ups.into_iter().map(|up| (id, up)));
+                Notice::Packets(id, received) => {
+                    if let Some(connection) = self.connections.get_mut(&id)
+                        && !connection.is_blackholed
+                    {
+                        connection.last_heard = now;
+                    }
+                    packets.extend(received.into_iter().map(|packet| (id, packet)));
                 }
             }
         }
         if now - self.swept > SWEEP {
             self.swept = now;
-            for (id, line) in &mut self.lines {
-                let quiet = now.saturating_duration_since(line.heard);
-                packets.extend(
-                    line.patience
-                        .take_if(|patience| quiet > *patience)
-                        .map(|_| (*id, Up::Abandoned(Reason::KeepAlive))),
-                );
+            for (id, connection) in &mut self.connections {
+                let quiet = now.saturating_duration_since(connection.last_heard);
+                if connection.keep_alive_limit.is_some_and(|limit| quiet > limit) {
+                    connection.keep_alive_limit = None;
+                    packets.push((*id, WirePacket::Abort(Reason::KeepAlive)));
+                }
             }
         }
         packets
     }
 }
 
-impl Line {
+impl Connection {
     fn flush(&mut self) {
         self.backlog.fetch_add(self.pending.len(), Ordering::Relaxed);
-        // If its task has ended, a note that says so is on its way.
+        // If its task has ended, a notice that says so is on its way.
         let _ = self.writer.send(std::mem::take(&mut self.pending));
     }
 }

@@ -1,4 +1,4 @@
-//! The seam between a run's time and the wall's.
+//! Speeds, and the mapping between a run's time and the wall's.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use crate::lang::{Duration, Time};
 
+/// How fast a run is played.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Speed {
     /// Simulated seconds for each second on the wall.
@@ -53,12 +54,13 @@ impl fmt::Display for Speed {
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
     speed: Speed,
-    from: (Instant, Time),
+    started: Instant,
+    start: Time,
 }
 
 impl Pace {
     pub(crate) fn new(speed: Speed, now: Time) -> Self {
-        Self { speed, from: (Instant::now(), now) }
+        Self { speed, started: Instant::now(), start: now }
     }
 
     pub(crate) fn speed(&self) -> Speed {
@@ -67,7 +69,7 @@ impl Pace {
 
     /// How far the run may have come by now. `None` if there is no limit.
     pub(crate) fn reached(&self) -> Option<Time> {
-        (self.speed != Speed::Max).then(|| self.from.1 + self.length_of(self.from.0.elapsed()))
+        (self.speed != Speed::Max).then(|| self.start + self.length_of(self.started.elapsed()))
     }
 
     /// How much of the run passes in `wall`.

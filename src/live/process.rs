@@ -24,13 +24,13 @@ mod unix {
     };
 
     /// A program and all that it starts. Dropping it kills them.
-    pub(in crate::live) struct Group {
+    pub(in crate::live) struct ProcessGroup {
         leader: Child,
         /// Kills the group if its input closes, which is how it learns that the rig was itself killed outright.
         watchdog: Option<Child>,
     }
 
-    impl Group {
+    impl ProcessGroup {
         pub(in crate::live) fn spawn(command: &mut Command) -> io::Result<Self> {
             let mut group = Self { leader: command.process_group(0).spawn()?, watchdog: None };
             let mut watchdog = Command::new("sh");
@@ -63,7 +63,7 @@ mod unix {
     }
 
     /// Each of these fails only if the process has gone already.
-    impl Drop for Group {
+    impl Drop for ProcessGroup {
         fn drop(&mut self) {
             let _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
             for child in self.watchdog.iter_mut().chain([&mut self.leader]) {
@@ -75,7 +75,7 @@ mod unix {
     /// Where the system refuses, fewer clients can connect at once, and nothing else changes.
     pub(in crate::live) fn make_room_for_clients(listener: &TcpListener) {
         let limit = getrlimit(Resource::Nofile);
-        let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * crate::engine::MOST_OUTSIDERS as u64);
+        let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * crate::engine::MOST_OUTSIDE_CLIENTS as u64);
         let _ =
             setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
         let _ = rustix::net::listen(listener, 4096);
@@ -87,9 +87,9 @@ mod elsewhere {
     use std::io;
     use std::process::{Command, ExitStatus};
 
-    pub(in crate::live) enum Group {}
+    pub(in crate::live) enum ProcessGroup {}
 
-    impl Group {
+    impl ProcessGroup {
         pub(in crate::live) fn spawn(_: &mut Command) -> io::Result<Self> {
             Err(io::Error::other(
                 "the rig can start services only on Unix; give this one a `port:` and start it yourself",

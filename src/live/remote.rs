@@ -1,15 +1,16 @@
-//! The bus that passes every message through the user's own broker, over one connection.
+//! Passes every message through the user's own broker, over one connection.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::upstream::PATIENCE;
+use super::upstream::TIMEOUT;
 use super::{Address, Upstream};
-use crate::engine::Bus;
 use crate::lang::topic::Index;
 use crate::lang::{Filter, Result};
-use crate::mqtt::{ClientId, Message, Publication};
+use crate::mqtt::Router;
+use crate::mqtt::{ClientId, Copies, Message, Publication};
 
+/// The user's broker, as a router.
 pub(crate) struct Remote {
     upstream: Upstream,
     /// Under each filter, who wants it. `None` is the monitors.
@@ -18,10 +19,6 @@ pub(crate) struct Remote {
     subscribed: Index<()>,
     /// Whether this broker sends a copy for each filter that matches, once that has been seen.
     copies_for_each_filter: Option<bool>,
-}
-
-fn is_same(a: &Publication, b: &Publication) -> bool {
-    a.topic == b.topic && a.payload.bytes() == b.payload.bytes()
 }
 
 impl Remote {
@@ -33,14 +30,18 @@ impl Remote {
             subscribed: Index::default(),
             copies_for_each_filter: None,
         };
-        watched.iter().try_for_each(|filter| remote.want(None, filter).map(drop))?;
+        for filter in watched {
+            remote.want(None, filter)?;
+        }
         Ok(remote)
     }
 
     /// Returns the retained messages. A broker flags them only in answer to a subscription.
     fn want(&mut self, who: Option<ClientId>, filter: &Filter) -> Result<Vec<Publication>> {
         let wanting = self.wanted.entries(filter);
-        wanting.extend((!wanting.contains(&who)).then_some(who));
+        if !wanting.contains(&who) {
+            wanting.push(who);
+        }
         *self.subscribed.entries(filter) = vec![()];
         self.upstream.subscribe(filter)?;
         self.upstream.catch_up()?;
@@ -55,22 +56,30 @@ impl Remote {
         count
     }
 
+    /// Takes one copy of a message out of what was heard, and says whether there was one.
+    fn take_heard(&mut self, body: &Publication) -> bool {
+        let is_same = |heard: &Publication| heard.topic == body.topic && heard.payload.bytes() == body.payload.bytes();
+        let Some(at) = self.upstream.heard.iter().position(is_same) else { return false };
+        self.upstream.heard.remove(at);
+        true
+    }
+
     /// Takes a message's spare copies out of what was heard, for a broker that may send them.
     fn take_copies(&mut self, body: &Publication) -> Result<()> {
         let spare = self.filters_matching(&body.topic).saturating_sub(1);
         if spare > 0 && self.copies_for_each_filter != Some(false) {
             self.upstream.catch_up()?;
-            let mut left = spare;
-            self.upstream
-                .heard
-                .retain(|heard| !(is_same(heard, body) && left.checked_sub(1).map(|fewer| left = fewer).is_some()));
-            self.copies_for_each_filter.get_or_insert(left < spare);
+            let mut taken = 0;
+            while taken < spare && self.take_heard(body) {
+                taken += 1;
+            }
+            self.copies_for_each_filter.get_or_insert(taken > 0);
         }
         Ok(())
     }
 }
 
-impl Bus for Remote {
+impl Router for Remote {
     fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<Option<Vec<Publication>>> {
         self.want(Some(client), filter).map(Some)
     }
@@ -85,21 +94,14 @@ impl Bus for Remote {
         self.upstream.unsubscribe(filter)
     }
 
-    fn carry(&mut self, messages: &[Rc<Message>]) -> Result<()> {
+    fn carry(&mut self, messages: &[Rc<Message>]) -> Result<Vec<Copies>> {
         for Message { body, .. } in messages.iter().map(Rc::as_ref) {
             self.upstream.publish(body)?;
             if self.filters_matching(&body.topic) == 0 {
                 continue;
             }
-            let deadline = Instant::now() + PATIENCE;
-            while self
-                .upstream
-                .heard
-                .iter()
-                .position(|heard| is_same(heard, body))
-                .and_then(|at| self.upstream.heard.remove(at))
-                .is_none()
-            {
+            let deadline = Instant::now() + TIMEOUT;
+            while !self.take_heard(body) {
                 if Instant::now() > deadline {
                     return Err(self
                         .upstream
@@ -110,17 +112,17 @@ impl Bus for Remote {
             }
             self.take_copies(body)?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
-    fn overheard(&mut self) -> Result<Vec<Publication>> {
+    fn take_external(&mut self) -> Result<Vec<Publication>> {
         self.upstream.listen(Duration::ZERO)?;
-        let mut overheard = Vec::new();
+        let mut external = Vec::new();
         for _ in 0..self.upstream.heard.len() {
             let Some(body) = self.upstream.heard.pop_front() else { break };
             self.take_copies(&body)?;
-            overheard.push(body);
+            external.push(body);
         }
-        Ok(overheard)
+        Ok(external)
     }
 }

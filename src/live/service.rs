@@ -9,9 +9,10 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::errand::{Errand, Surroundings, blank};
-use super::process::Group;
-use super::{Gateway, Listener};
+use super::Listener;
+use super::gateway::Gateway;
+use super::process::ProcessGroup;
+use super::request::{Environment, PendingRequest, blank};
 use crate::judge::outcome::ServiceReport;
 use crate::judge::{Answer, Question, RequestId};
 use crate::lang::{Diagnostic, Result, Time};
@@ -21,11 +22,12 @@ use crate::scenario::{Scenario, Service};
 const LINES_KEPT: usize = 1000;
 const LONGEST_LINE: u64 = 8 << 10;
 
+/// A run's services, and the commands and requests of its tests.
 pub(crate) struct Services<'s> {
     programs: Vec<Program<'s>>,
-    /// What the tests have asked, and in which surroundings.
-    errands: Vec<(RequestId, Errand)>,
-    around: Surroundings,
+    /// What the tests have asked.
+    requests: Vec<(RequestId, PendingRequest)>,
+    environment: Environment,
     pub(crate) warnings: Vec<Diagnostic>,
     /// Last, so that it outlasts all who use it.
     _scratch: Option<tempfile::TempDir>,
@@ -34,26 +36,26 @@ pub(crate) struct Services<'s> {
 struct Program<'s> {
     service: &'s Service,
     address: SocketAddr,
-    around: Surroundings,
+    environment: Environment,
     /// Kept to the end, with whatever it has left running.
-    setup: Option<Errand>,
+    setup: Option<PendingRequest>,
     /// From when it is first started.
-    awaited: Option<ready::Awaited<'s>>,
+    awaited: Option<ready::ReadySigns<'s>>,
     is_torn_down: bool,
-    group: Option<Group>,
+    group: Option<ProcessGroup>,
     crash: Option<(Time, String)>,
-    output: Arc<Mutex<Printed>>,
+    output: Arc<Mutex<ServiceOutput>>,
     reader: Option<std::thread::JoinHandle<()>>,
 }
 
 #[derive(Default)]
-struct Printed {
+struct ServiceOutput {
     lines: VecDeque<String>,
     /// What it has yet to print before it is ready.
     awaited: Vec<String>,
 }
 
-impl Printed {
+impl ServiceOutput {
     fn keep(&mut self, line: String) {
         self.awaited.retain(|words| !line.contains(words));
         self.lines.push_back(line);
@@ -63,7 +65,7 @@ impl Printed {
     }
 }
 
-fn lines(output: &Mutex<Printed>) -> MutexGuard<'_, Printed> {
+fn lines(output: &Mutex<ServiceOutput>) -> MutexGuard<'_, ServiceOutput> {
     output.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -87,17 +89,19 @@ impl<'s> Services<'s> {
         speed: f64,
     ) -> Result<Self> {
         let secrets = gateway.secrets().into_iter().chain(std::env::var(super::upstream::PASSWORD));
-        let scratch = (!scenario.services.is_empty() || scenario.asks().next().is_some()).then(tempfile::tempdir);
-        let scratch =
-            scratch.transpose().map_err(|error| Diagnostic::rig(format!("cannot make a scratch folder: {error}")))?;
-        // Python would otherwise keep its last words to itself when it is killed.
+        let mut scratch = None;
+        if !scenario.services.is_empty() || scenario.asks().next().is_some() {
+            let cannot = |error| Diagnostic::rig(format!("cannot make a scratch folder: {error}"));
+            scratch = Some(tempfile::tempdir().map_err(cannot)?);
+        }
+        // Python would otherwise lose its buffered output when it is killed.
         let mut env = vec![("MQRIG_SPEED".into(), speed.to_string()), ("PYTHONUNBUFFERED".into(), "1".into())];
         env.extend(scratch.iter().map(|folder| ("MQRIG_TMP".into(), folder.path().display().to_string())));
         // Each is held until all are chosen, so that no two are the same.
-        let (mut doors, mut held, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut listeners, mut held, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
         for service in &scenario.services {
             let open = |address: SocketAddr| Listener::open(address).map_err(|error| service.place.point(error));
-            doors.push(open((service.bind, service.port).into())?);
+            listeners.push(open((service.bind, service.port).into())?);
             let http = service.http_port.map(|port| open((Ipv4Addr::LOCALHOST, port).into())).transpose()?;
             let variable = format!("MQRIG_URL_{}", service.name.to_uppercase().replace('-', "_"));
             env.extend(http.iter().map(|listener| (variable.clone(), format!("http://{}", listener.address))));
@@ -105,19 +109,22 @@ impl<'s> Services<'s> {
             held.extend(http);
         }
         drop(held);
-        let around = Surroundings { env, hosts: hosts.into(), secrets: secrets.filter(|it| !it.is_empty()).collect() };
+        let environment =
+            Environment { env, hosts: hosts.into(), secrets: secrets.filter(|it| !it.is_empty()).collect() };
         let mut services =
-            Self { programs: Vec::new(), errands: Vec::new(), around, warnings: Vec::new(), _scratch: scratch };
-        for (number, (service, listener)) in scenario.services.iter().zip(&doors).enumerate() {
+            Self { programs: Vec::new(), requests: Vec::new(), environment, warnings: Vec::new(), _scratch: scratch };
+        for (number, (service, listener)) in scenario.services.iter().zip(&listeners).enumerate() {
             gateway.listen(listener, Some(service.id))?;
-            let mut around = services.around.clone();
-            around.env.extend(mqtt_env(scenario, listener.address));
-            around.env.extend(around.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
-            around.env.extend(service.env.iter().cloned());
+            let mut environment = services.environment.clone();
+            environment.env.extend(mqtt_env(scenario, listener.address));
+            environment
+                .env
+                .extend(environment.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
+            environment.env.extend(service.env.iter().cloned());
             services.programs.push(Program {
                 service,
                 address: listener.address,
-                around,
+                environment,
                 setup: None,
                 awaited: None,
                 is_torn_down: false,
@@ -128,47 +135,62 @@ impl<'s> Services<'s> {
             });
             services.programs[number].is_set_up()?;
         }
-        services.around.env.extend(guests.into_iter().flat_map(|address| mqtt_env(scenario, address)));
+        services.environment.env.extend(guests.into_iter().flat_map(|address| mqtt_env(scenario, address)));
         Ok(services)
     }
 
+    fn program(&mut self, id: ClientId) -> Option<&mut Program<'s>> {
+        self.programs.iter_mut().find(|program| program.service.id == id)
+    }
+
     pub(crate) fn launch(&mut self, id: ClientId) -> Result<()> {
-        self.programs.iter_mut().filter(|program| program.service.id == id).try_for_each(Program::launch)
+        let Some(program) = self.program(id) else { return Ok(()) };
+        program.launch()
     }
 
     pub(crate) fn ask(&mut self, request_id: RequestId, question: &Question) -> Result<()> {
-        self.errands.push((request_id, Errand::start(question, &self.around)?));
+        self.requests.push((request_id, PendingRequest::start(question, &self.environment)?));
         Ok(())
     }
 
     /// Those that have come since this was last called.
     pub(crate) fn answers(&mut self) -> Vec<(RequestId, Answer)> {
         let mut answers = Vec::new();
-        self.errands.retain_mut(|(request_id, errand)| {
-            errand.poll().map(|answer| answers.push((*request_id, answer))).is_none()
+        self.requests.retain_mut(|(request_id, pending)| {
+            let Some(answer) = pending.poll() else { return true };
+            answers.push((*request_id, answer));
+            false
         });
         answers
     }
 
     /// As a power cut would.
     pub(crate) fn kill(&mut self, id: ClientId) {
-        self.programs.iter_mut().filter(|program| program.service.id == id).for_each(|program| program.group = None);
+        if let Some(program) = self.program(id) {
+            program.group = None;
+        }
     }
 
     /// Notes any that has ended badly, by no fault's doing.
     pub(crate) fn watch(&mut self, now: Time) {
         for program in &mut self.programs {
-            if let Some(status) = program.group.as_mut().and_then(Group::ending) {
+            if let Some(status) = program.group.as_mut().and_then(ProcessGroup::ending) {
                 program.group = None;
-                program.crash = program.crash.take().or((!status.success()).then(|| (now, status.to_string())));
+                if !status.success() && program.crash.is_none() {
+                    program.crash = Some((now, status.to_string()));
+                }
             }
         }
     }
 
     pub(crate) fn stop(&mut self) {
-        self.errands.clear();
-        self.programs.iter_mut().for_each(Program::stop);
-        self.warnings.extend(self.programs.iter_mut().rev().filter_map(Program::tear_down));
+        self.requests.clear();
+        for program in &mut self.programs {
+            program.stop();
+        }
+        for program in self.programs.iter_mut().rev() {
+            self.warnings.extend(program.tear_down());
+        }
     }
 
     pub(crate) fn reports(&self) -> Vec<ServiceReport> {
@@ -190,9 +212,10 @@ impl Program<'_> {
         let mut spawn = || {
             let (reader, writer) = std::io::pipe()?;
             let mut command = Command::new(name);
-            command.args(arguments).current_dir(&service.folder).envs(self.around.env.iter().cloned());
-            self.group = Some(Group::spawn(command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer))?);
-            let (output, secrets) = (self.output.clone(), self.around.secrets.clone());
+            command.args(arguments).current_dir(&service.folder).envs(self.environment.env.iter().cloned());
+            self.group =
+                Some(ProcessGroup::spawn(command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer))?);
+            let (output, secrets) = (self.output.clone(), self.environment.secrets.clone());
             self.reader = Some(std::thread::Builder::new().spawn(move || keep_output(reader, &output, &secrets))?);
             Ok(())
         };
@@ -203,7 +226,9 @@ impl Program<'_> {
 
     /// Also waits a moment for its last output. Only a process that has left the group could hold that up.
     fn stop(&mut self) {
-        self.group.take().into_iter().for_each(Group::stop);
+        if let Some(group) = self.group.take() {
+            group.stop();
+        }
         let deadline = Instant::now() + Duration::from_millis(200);
         while self.reader.as_ref().is_some_and(|reader| !reader.is_finished()) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
@@ -220,7 +245,7 @@ impl Program<'_> {
     }
 }
 
-fn keep_output(pipe: PipeReader, output: &Mutex<Printed>, secrets: &[String]) {
+fn keep_output(pipe: PipeReader, output: &Mutex<ServiceOutput>, secrets: &[String]) {
     let mut pipe = BufReader::new(pipe);
     let mut bytes = Vec::new();
     while (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut bytes).is_ok_and(|length| length > 0) {

@@ -18,7 +18,7 @@ use crate::lang::{Diagnostic, Filter, Result};
 use crate::mqtt::Publication;
 
 pub(super) const PASSWORD: &str = "MQRIG_BROKER_PASSWORD";
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: u16 = 60;
 
 /// A broker's URL. It never shows its password.
@@ -37,17 +37,18 @@ pub(crate) struct Trust {
     pub(crate) identity: Option<(PathBuf, PathBuf)>,
 }
 
-trait Wire: Read + Write {}
+trait ReadWrite: Read + Write {}
 
-impl<T: Read + Write> Wire for T {}
+impl<T: Read + Write> ReadWrite for T {}
 
+/// One connection to the user's broker.
 pub(crate) struct Upstream {
     name: String,
     socket: TcpStream,
-    wire: Box<dyn Wire>,
+    stream: Box<dyn ReadWrite>,
     buffer: BytesMut,
     id: Pid,
-    spoke: Instant,
+    last_sent: Instant,
     /// The messages that have come and not been taken.
     pub(crate) heard: VecDeque<Publication>,
 }
@@ -79,34 +80,34 @@ impl Upstream {
     pub(crate) fn connect(address: &Address) -> Result<Self> {
         let (url, is_secure) = (&address.url, address.url.scheme() == "mqtts");
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let config = is_secure.then(|| super::tls::client(&address.trust)).transpose()?;
-        let open = || -> io::Result<(TcpStream, Box<dyn Wire>)> {
+        let config = if is_secure { Some(super::tls::client(&address.trust)?) } else { None };
+        let open = || -> io::Result<(TcpStream, Box<dyn ReadWrite>)> {
             let mut socket = Err(ErrorKind::NotFound.into());
             for place in (host, url.port().unwrap_or(if is_secure { 8883 } else { 1883 })).to_socket_addrs()? {
-                socket = socket.or_else(|_| TcpStream::connect_timeout(&place, PATIENCE));
+                socket = socket.or_else(|_| TcpStream::connect_timeout(&place, TIMEOUT));
             }
             let socket = socket?;
             socket.set_nodelay(true)?;
-            socket.set_read_timeout(Some(PATIENCE))?;
-            socket.set_write_timeout(Some(PATIENCE))?;
+            socket.set_read_timeout(Some(TIMEOUT))?;
+            socket.set_write_timeout(Some(TIMEOUT))?;
             let Some(config) = config else { return Ok((socket.try_clone()?, Box::new(socket))) };
             let session = ClientConnection::new(config, host.to_owned().try_into().map_err(io::Error::other)?)
                 .map_err(io::Error::other)?;
             Ok((socket.try_clone()?, Box::new(StreamOwned::new(session, socket))))
         };
-        let (socket, wire) =
+        let (socket, stream) =
             open().map_err(|error| Diagnostic::rig(format!("cannot reach the broker at {address}: {error}")))?;
         let name = format!("mqrig-{}-{}", std::process::id(), socket.local_addr().map_or(0, |local| local.port()));
         let username = Some(decoded(url.username())).filter(|user| !user.is_empty());
-        let password = address.password.clone().filter(|_| username.is_some()).map(Into::into);
+        let password = if username.is_some() { address.password.clone().map(Into::into) } else { None };
         let connect = Connect { username: username.map(Into::into), password, ..Connect::new(name.into(), KEEP_ALIVE) };
         let mut upstream = Self {
             name: address.to_string(),
             socket,
-            wire,
+            stream,
             buffer: BytesMut::new(),
             id: Pid::default(),
-            spoke: Instant::now(),
+            last_sent: Instant::now(),
             heard: VecDeque::new(),
         };
         match upstream.ask(&Packet::Connect(connect), |answer| matches!(answer, Packet::Connack(_)))? {
@@ -141,7 +142,8 @@ impl Upstream {
     pub(super) fn unsubscribe(&mut self, filter: &Filter) -> Result<()> {
         let topic = filter.to_string().as_str().try_into().map_err(|error| self.failed(error))?;
         let request = Packet::Unsubscribe(Unsubscribe::new(self.next_id(), vec![topic]));
-        self.ask(&request, |answer| matches!(answer, Packet::Unsuback(_))).map(drop)
+        self.ask(&request, |answer| matches!(answer, Packet::Unsuback(_)))?;
+        Ok(())
     }
 
     /// Returns once the broker has taken the message on, as far as its QoS tells.
@@ -153,50 +155,52 @@ impl Upstream {
             retain: body.retain,
             ..Publish::new(qos, topic, body.payload.bytes().into_owned().into())
         });
-        match body.qos {
-            0 => self.write(&packet),
-            _ => self
-                .ask(&packet, |answer| matches!(answer, Packet::Puback(done) | Packet::Pubcomp(done) if *done == id))
-                .map(drop),
+        if body.qos == 0 {
+            return self.write(&packet);
         }
+        self.ask(&packet, |answer| matches!(answer, Packet::Puback(done) | Packet::Pubcomp(done) if *done == id))?;
+        Ok(())
     }
 
     /// Returns once the broker has dealt with all that was sent before.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
-        self.ask(&Packet::Pingreq, |answer| *answer == Packet::Pingresp).map(drop)
+        self.ask(&Packet::Pingreq, |answer| *answer == Packet::Pingresp)?;
+        Ok(())
     }
 
     /// Takes in what has come, waiting up to `wait` for the first of it.
     pub(crate) fn listen(&mut self, mut wait: Duration) -> Result<()> {
         const MOST_AT_ONCE: usize = 1000;
-        if self.spoke.elapsed().as_secs() > u64::from(KEEP_ALIVE / 2) {
+        if self.last_sent.elapsed().as_secs() > u64::from(KEEP_ALIVE / 2) {
             self.catch_up()?;
         }
         for _ in 0..MOST_AT_ONCE {
-            let Some(_) = self.read(std::mem::take(&mut wait))? else { break };
+            if self.read(std::mem::take(&mut wait))?.is_none() {
+                break;
+            }
         }
         Ok(())
     }
 
     fn ask(&mut self, request: &Packet, is_answer: impl Fn(&Packet) -> bool) -> Result<Packet> {
         self.write(request)?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while Instant::now() < deadline {
             if let Some(answer) = self.read(deadline.saturating_duration_since(Instant::now()))?.filter(&is_answer) {
                 return Ok(answer);
             }
         }
-        Err(self.failed(format_args!("did not answer within {} seconds", PATIENCE.as_secs())))
+        Err(self.failed(format_args!("did not answer within {} seconds", TIMEOUT.as_secs())))
     }
 
     fn write(&mut self, packet: &Packet) -> Result<()> {
         let bytes = packet.encode().map_err(|error| self.failed(format_args!("cannot be sent this: {error}")))?;
-        self.spoke = Instant::now();
+        self.last_sent = Instant::now();
         let written = self
             .socket
             .set_nonblocking(false)
-            .and_then(|()| self.wire.write_all(bytes.as_ref()))
-            .and_then(|()| self.wire.flush());
+            .and_then(|()| self.stream.write_all(bytes.as_ref()))
+            .and_then(|()| self.stream.flush());
         written.map_err(|error| self.failed(format_args!("cannot be written to: {error}")))
     }
 
@@ -238,7 +242,7 @@ impl Upstream {
                 .set_nonblocking(wait.is_zero())
                 .and_then(|()| self.socket.set_read_timeout(Some(wait.max(Duration::from_millis(1)))));
             super::process::acknowledge_at_once(&self.socket);
-            match ready.and_then(|()| self.wire.read(&mut chunk)) {
+            match ready.and_then(|()| self.stream.read(&mut chunk)) {
                 Ok(0) => return Err(self.failed("closed the connection")),
                 Ok(length) => self.buffer.extend_from_slice(&chunk[..length]),
                 Err(error)
@@ -254,7 +258,7 @@ impl Upstream {
 
 impl Drop for Upstream {
     fn drop(&mut self) {
-        // A broker that has gone needs no goodbye.
+        // A broker that has gone needs no DISCONNECT.
         let _ = self.write(&Packet::Disconnect);
     }
 }

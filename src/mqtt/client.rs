@@ -1,8 +1,305 @@
-//! A simulated client.
+//! The simulated client: what an MQTT client library does for a device.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::packet::{
+    ClientPacket, Connect, Delivery, Reason, ServerPacket, SharedFilter, SubscribeOptions, Subscription, Will,
+};
+use super::{Ack, Message, Outputs, Publication};
+use crate::lang::{Duration, Filter};
+
+/// The settings of a simulated client, which its fleet shares.
+pub(crate) struct ClientOptions {
+    /// Zero turns it off.
+    pub(crate) keep_alive: Duration,
+    /// Whether the broker keeps its session while it is away.
+    pub(crate) persistent: bool,
+    /// The first wait before it reconnects, and the longest that doubling makes it. With none, it never does.
+    pub(crate) back_off: Option<(Duration, Duration)>,
+    pub(crate) buffer: Option<Buffer>,
+}
 
 /// Holds what a device sends while it is away, whatever the QoS.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Buffer {
     pub(crate) room: usize,
     pub(crate) drops_oldest: bool,
+}
+
+/// One device's end of its connection.
+pub(crate) struct Client {
+    options: Rc<ClientOptions>,
+    /// As far as the client knows.
+    is_connected: bool,
+    is_asleep: bool,
+    /// Goes up whenever the timer that it has set no longer applies.
+    epoch: u64,
+    /// How long it waited before its last try to connect.
+    waited: Option<Duration>,
+    /// What to subscribe to, from its CONNECT until the answer.
+    subscriptions: Vec<Subscription>,
+    last_id: u16,
+    unacknowledged: VecDeque<Unacknowledged>,
+    buffered: VecDeque<Rc<Message>>,
+    received: ExactlyOnce,
+}
+
+struct Unacknowledged {
+    id: u16,
+    message: Rc<Message>,
+    progress: PublishProgress,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PublishProgress {
+    Unsent,
+    Sent,
+    Released,
+}
+
+/// What a client wants done.
+#[derive(Debug)]
+pub(crate) enum ClientOutput {
+    Send(ClientPacket),
+    /// A message for the device.
+    Received(Delivery),
+    /// Tell the device that its connection has come up or gone down.
+    IsConnected(bool),
+    /// Call `connect`, with the device's will as it is now.
+    ShouldConnect,
+    /// Call `flush_one` until it is done, once the device has reacted to being connected.
+    ShouldFlush,
+    /// Call `ring` with this epoch after so long.
+    SetTimer(Duration, u64),
+    Resent(Rc<Message>),
+    /// Sent at QoS 0 with no connection.
+    Lost(Rc<Message>),
+    /// Pushed out of a full buffer.
+    Evicted(Rc<Message>),
+    /// Every packet id is in use.
+    Overflow,
+}
+
+impl Client {
+    pub(crate) fn new(options: Rc<ClientOptions>) -> Self {
+        Self {
+            options,
+            is_connected: false,
+            is_asleep: false,
+            epoch: 0,
+            waited: None,
+            subscriptions: Vec::new(),
+            last_id: 0,
+            unacknowledged: VecDeque::new(),
+            buffered: VecDeque::new(),
+            received: ExactlyOnce::default(),
+        }
+    }
+
+    /// Unless the broker has kept its session, it then subscribes to each filter at the highest QoS asked for.
+    pub(crate) fn connect(
+        &mut self,
+        will: Option<Publication>,
+        filters: Vec<(Filter, u8)>,
+        out: &mut Outputs<ClientOutput>,
+    ) {
+        if self.is_connected || self.is_asleep {
+            return;
+        }
+        self.subscriptions.clear();
+        for (filter, qos) in filters {
+            let topics = SharedFilter { filter, group: None };
+            match self.subscriptions.iter_mut().find(|subscription| subscription.topics == topics) {
+                Some(same) => same.options.qos = same.options.qos.max(qos),
+                None => self
+                    .subscriptions
+                    .push(Subscription { topics, options: SubscribeOptions { qos, ..Default::default() } }),
+            }
+        }
+        out.push(ClientOutput::Send(ClientPacket::Connect(Box::new(Connect {
+            clean_start: !self.options.persistent,
+            session_expiry: if self.options.persistent { Duration::LONGEST } else { Duration::ZERO },
+            keep_alive: self.options.keep_alive,
+            will: will.map(|body| Will { body, delay: Duration::ZERO }),
+            receive_maximum: u16::MAX,
+            ..Connect::default()
+        }))));
+    }
+
+    /// With no connection and no buffer, a message at QoS 0 is lost and any other waits.
+    pub(crate) fn publish(&mut self, message: Rc<Message>, out: &mut Outputs<ClientOutput>) {
+        if !self.is_connected
+            && let Some(Buffer { room, drops_oldest }) = self.options.buffer
+        {
+            self.buffered.push_back(message);
+            if self.buffered.len() > room {
+                let evicted = if drops_oldest { self.buffered.pop_front() } else { self.buffered.pop_back() };
+                out.extend(evicted.map(ClientOutput::Evicted));
+            }
+            return;
+        }
+        let mut id = 0;
+        if message.body.qos > 0 {
+            if self.unacknowledged.len() == usize::from(u16::MAX) {
+                return out.push(ClientOutput::Overflow);
+            }
+            self.last_id = self.last_id % u16::MAX + 1;
+            id = self.last_id;
+            let progress = if self.is_connected { PublishProgress::Sent } else { PublishProgress::Unsent };
+            self.unacknowledged.push_back(Unacknowledged { id, message: message.clone(), progress });
+        }
+        if self.is_connected {
+            out.push(ClientOutput::Send(ClientPacket::Publish { message, id, dup: false }));
+        } else if id == 0 {
+            out.push(ClientOutput::Lost(message));
+        }
+    }
+
+    /// Publishes the oldest message in the buffer, and says whether it could. One goes at a time, since a buffer can
+    /// hold more messages than there are packet ids.
+    pub(crate) fn flush_one(&mut self, out: &mut Outputs<ClientOutput>) -> bool {
+        if self.is_connected
+            && let Some(message) = self.buffered.pop_front()
+        {
+            self.publish(message, out);
+            return true;
+        }
+        false
+    }
+
+    pub(crate) fn receive(&mut self, packet: ServerPacket, out: &mut Outputs<ClientOutput>) {
+        let is_new = self.received.brings_new_message(&packet);
+        match packet {
+            ServerPacket::Publish { delivery, id, .. } => {
+                let qos = delivery.qos;
+                if is_new {
+                    out.push(ClientOutput::Received(delivery));
+                }
+                if qos > 0 {
+                    out.push(ClientOutput::Send(ClientPacket::Ack(Ack::first_for(qos), id)));
+                }
+            }
+            ServerPacket::Ack { ack: Ack::Pubrel, id, .. } => {
+                out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubcomp, id)));
+            }
+            ServerPacket::Ack { ack, id, .. } => {
+                let Some(at) = self.unacknowledged.iter().position(|waiting| waiting.id == id) else { return };
+                if ack == Ack::Pubrec {
+                    self.unacknowledged[at].progress = PublishProgress::Released;
+                    out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubrel, id)));
+                } else {
+                    self.unacknowledged.remove(at);
+                }
+            }
+            ServerPacket::ConnAck { session_present } => {
+                (self.is_connected, self.waited, self.epoch) = (true, None, self.epoch + 1);
+                out.push(ClientOutput::IsConnected(true));
+                if !self.buffered.is_empty() {
+                    out.push(ClientOutput::ShouldFlush);
+                }
+                self.resend(out);
+                let subscriptions = std::mem::take(&mut self.subscriptions);
+                if !session_present {
+                    out.push(ClientOutput::Send(ClientPacket::Subscribe(0, subscriptions)));
+                }
+            }
+            ServerPacket::Close(_) => {
+                if std::mem::take(&mut self.is_connected) {
+                    out.push(ClientOutput::IsConnected(false));
+                }
+                self.back_off(out);
+            }
+            ServerPacket::SubAck(..) | ServerPacket::UnsubAck(..) | ServerPacket::PingResp => {}
+        }
+    }
+
+    /// Sends all that was never acknowledged, as common client libraries do even for a session that was not kept.
+    fn resend(&mut self, out: &mut Outputs<ClientOutput>) {
+        for Unacknowledged { id, message, progress } in &mut self.unacknowledged {
+            if *progress == PublishProgress::Released {
+                out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubrel, *id)));
+                continue;
+            }
+            let dup = std::mem::replace(progress, PublishProgress::Sent) == PublishProgress::Sent;
+            if dup {
+                out.push(ClientOutput::Resent(message.clone()));
+            }
+            out.push(ClientOutput::Send(ClientPacket::Publish { message: message.clone(), id: *id, dup }));
+        }
+    }
+
+    /// Each wait is twice the last, up to the longest.
+    fn back_off(&mut self, out: &mut Outputs<ClientOutput>) {
+        if !self.is_asleep
+            && let Some((first, longest)) = self.options.back_off
+        {
+            let wait = self.waited.map_or(first, |waited| waited.times(2).min(longest));
+            (self.waited, self.epoch) = (Some(wait), self.epoch + 1);
+            out.push(ClientOutput::SetTimer(wait, self.epoch));
+        }
+    }
+
+    /// Disconnects, so that no will is published, and stays away for `length` or until it is woken.
+    pub(crate) fn sleep(&mut self, length: Option<Duration>, out: &mut Outputs<ClientOutput>) {
+        self.leave(ClientPacket::Disconnect { keeps_will: false, session_expiry: None }, out);
+        if let Some(length) = length {
+            out.push(ClientOutput::SetTimer(length, self.epoch));
+        }
+    }
+
+    /// Closes its connection with no DISCONNECT, so that its will is published, and forgets what it had yet to send.
+    pub(crate) fn power_off(&mut self, out: &mut Outputs<ClientOutput>) {
+        self.leave(ClientPacket::Close(Reason::Closed), out);
+        self.unacknowledged.clear();
+        self.buffered.clear();
+    }
+
+    fn leave(&mut self, last: ClientPacket, out: &mut Outputs<ClientOutput>) {
+        (self.is_asleep, self.waited, self.epoch) = (true, None, self.epoch + 1);
+        if std::mem::take(&mut self.is_connected) {
+            out.push(ClientOutput::Send(last));
+            out.push(ClientOutput::IsConnected(false));
+        }
+    }
+
+    /// Does nothing to a client that is not asleep.
+    pub(crate) fn wake(&mut self, out: &mut Outputs<ClientOutput>) {
+        if std::mem::take(&mut self.is_asleep) {
+            self.epoch += 1;
+            out.push(ClientOutput::ShouldConnect);
+        }
+    }
+
+    /// Its sleep or its back-off is over.
+    pub(crate) fn ring(&mut self, epoch: u64, out: &mut Outputs<ClientOutput>) {
+        if epoch == self.epoch {
+            self.is_asleep = false;
+            out.push(ClientOutput::ShouldConnect);
+        }
+    }
+}
+
+/// The receiver's half of QoS 2: the ids of the messages that have arrived and that the broker may still repeat.
+#[derive(Default)]
+pub(crate) struct ExactlyOnce(FxHashSet<u16>);
+
+impl ExactlyOnce {
+    /// Must be shown every packet that reaches the client.
+    pub(crate) fn brings_new_message(&mut self, packet: &ServerPacket) -> bool {
+        match packet {
+            ServerPacket::Publish { delivery, id, dup, .. } => return delivery.qos < 2 || self.0.insert(*id) || !dup,
+            ServerPacket::Ack { ack: Ack::Pubrel, id, .. } => {
+                self.0.remove(id);
+            }
+            ServerPacket::ConnAck { session_present: false } => self.0.clear(),
+            _ => {}
+        }
+        false
+    }
 }

@@ -48,6 +48,9 @@ impl FromStr for Denial {
 impl fmt::Display for Denial {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "deny {} {}", if self.end == End::Sent { "publish" } else { "subscribe" }, self.topics)?;
-        self.who.as_ref().map_or(Ok(()), |who| write!(out, " by {who}"))
+        if let Some(who) = &self.who {
+            write!(out, " by {who}")?;
+        }
+        Ok(())
     }
 }

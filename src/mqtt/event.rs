@@ -25,6 +25,7 @@ pub(crate) enum Harm {
     Denied,
 }
 
+/// One thing that happened to one client.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
     pub(crate) at: Time,
@@ -32,6 +33,7 @@ pub(crate) struct Event<'a> {
     pub(crate) kind: EventKind<'a>,
 }
 
+/// What happened.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum EventKind<'a> {
     Message(End, &'a Rc<Message>),
@@ -71,7 +73,7 @@ pub(crate) enum EventKind<'a> {
         fault: &'a str,
         begins: bool,
     },
-    /// The rig was not attending between these times.
+    /// The rig's own process was stalled between these times.
     Lagged {
         from: Time,
         until: Time,

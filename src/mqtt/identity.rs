@@ -11,6 +11,7 @@ use crate::lang::suggest;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ClientId(pub(crate) usize);
 
+/// Who a client is, whether simulated or outside.
 #[derive(Clone, Debug)]
 pub(crate) struct ClientInfo {
     pub(crate) id: ClientId,
@@ -20,6 +21,7 @@ pub(crate) struct ClientInfo {
     pub(crate) role: Role,
 }
 
+/// What a client is to the scenario.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// A simulated device, or the client that tests send as.

@@ -30,6 +30,11 @@ pub(crate) enum Ack {
 impl Ack {
     pub(crate) const ALL: [Self; 4] = [Self::Puback, Self::Pubrec, Self::Pubrel, Self::Pubcomp];
 
+    /// What the receiver of a message at QoS 1 or 2 answers first.
+    pub(crate) fn first_for(qos: u8) -> Self {
+        if qos == 1 { Self::Puback } else { Self::Pubrec }
+    }
+
     pub(crate) fn word(self) -> &'static str {
         ["puback", "pubrec", "pubrel", "pubcomp"][self as usize]
     }
@@ -51,6 +56,7 @@ impl Publication {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct MessageId(pub(crate) u64);
 
+/// A publication, with its sender and its place in the run.
 #[derive(Clone, Debug)]
 pub(crate) struct Message {
     pub(crate) id: MessageId,
@@ -71,6 +77,9 @@ impl Message {
 impl fmt::Display for Publication {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", shorten(&self.topic, 200), shorten(&self.payload.to_string(), 200))?;
-        self.payload.problem().map_or(Ok(()), |problem| write!(out, " ({problem})"))
+        if let Some(problem) = self.payload.problem() {
+            write!(out, " ({problem})")?;
+        }
+        Ok(())
     }
 }

@@ -1,21 +1,22 @@
 //! Network faults: what each does, and to which messages.
 
+mod build;
 mod fate;
-mod outage;
 mod parse;
-mod sort;
+mod schedule;
 
 use std::fmt;
 
 use crate::lang::{Duration, Filter, Time};
 use crate::mqtt::{Ack, ClientPattern, End};
 
+pub(crate) use build::FaultType;
 pub(crate) use fate::{Faults, Ticket};
-pub(crate) use sort::FaultType;
 
+/// One line of `faults:`, or one `--fault`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fault {
-    kind: Kind,
+    kind: FaultKind,
     picks: Picks,
     /// With no client named, a fault acts once, on the way to the broker.
     leg: Option<(End, ClientPattern)>,
@@ -27,7 +28,7 @@ pub(crate) struct Fault {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+enum FaultKind {
     /// By any time from `mean - jitter` to `mean + jitter`, but not below zero.
     Delay {
         mean: Duration,
@@ -90,12 +91,12 @@ impl Fault {
 
     /// The first instant at which it has stopped acting.
     pub(crate) fn end(&self) -> Option<Time> {
-        let is_brief = matches!(self.kind, Kind::Outage { is_brief: true, .. });
+        let is_brief = matches!(self.kind, FaultKind::Outage { is_brief: true, .. });
         self.length.map(|length| self.after + length).or(is_brief.then_some(self.after))
     }
 
     pub(crate) fn outage(&self) -> Option<Outage> {
-        if let Kind::Outage { outage, .. } = self.kind { Some(outage) } else { None }
+        if let FaultKind::Outage { outage, .. } = self.kind { Some(outage) } else { None }
     }
 
     fn is_active(&self, now: Time) -> bool {
@@ -107,15 +108,15 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            Kind::Delay { mean, jitter: Duration::ZERO } => write!(out, "delay {mean}"),
-            Kind::Delay { mean, jitter } => write!(out, "delay {mean} jitter {jitter}"),
-            Kind::Jitter(most) => write!(out, "jitter {most}"),
-            Kind::Drop => write!(out, "drop"),
-            Kind::Duplicate => write!(out, "duplicate"),
-            Kind::Reorder(_) => write!(out, "reorder"),
-            Kind::Corrupt => write!(out, "corrupt"),
-            Kind::Withhold(ack) => write!(out, "withhold {}", ack.word()),
-            Kind::Outage { outage, is_brief } => {
+            FaultKind::Delay { mean, jitter: Duration::ZERO } => write!(out, "delay {mean}"),
+            FaultKind::Delay { mean, jitter } => write!(out, "delay {mean} jitter {jitter}"),
+            FaultKind::Jitter(most) => write!(out, "jitter {most}"),
+            FaultKind::Drop => write!(out, "drop"),
+            FaultKind::Duplicate => write!(out, "duplicate"),
+            FaultKind::Reorder(_) => write!(out, "reorder"),
+            FaultKind::Corrupt => write!(out, "corrupt"),
+            FaultKind::Withhold(ack) => write!(out, "withhold {}", ack.word()),
+            FaultKind::Outage { outage, is_brief } => {
                 let verb = match outage {
                     Outage::Disconnect => "disconnect",
                     Outage::Blackhole => "blackhole",
@@ -138,7 +139,7 @@ impl fmt::Display for Fault {
             Picks::First(count) => write!(out, " first {count}"),
             Picks::Nth(count) => write!(out, " nth {count}"),
         }?;
-        if let Kind::Reorder(within) = self.kind {
+        if let FaultKind::Reorder(within) = self.kind {
             write!(out, " within {within}")?;
         }
         if let Some((end, who)) = &self.leg {
@@ -153,6 +154,9 @@ impl fmt::Display for Fault {
         if self.after != Time::ZERO {
             write!(out, " after {}", self.after.elapsed())?;
         }
-        self.length.map_or(Ok(()), |length| write!(out, " for {length}"))
+        if let Some(length) = self.length {
+            write!(out, " for {length}")?;
+        }
+        Ok(())
     }
 }

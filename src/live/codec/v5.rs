@@ -2,13 +2,15 @@
 
 use mqtt_proto::v5::{
     Connack, ConnackProperties, ConnectReasonCode, Disconnect, DisconnectReasonCode, Packet, Puback, PubackReasonCode,
-    Pubcomp, Publish, PublishProperties, Pubrec, PubrecReasonCode, Pubrel, RetainHandling, Suback, SubscribeReasonCode,
-    Unsuback, UnsubscribeReasonCode, UserProperty,
+    Pubcomp, Publish, PublishProperties, Pubrec, PubrecReasonCode, Pubrel, Suback, SubscribeReasonCode, Unsuback,
+    UnsubscribeReasonCode, UserProperty,
 };
 
-use super::{Dialect, Greeting, Version, id_of, publication, qos_pid, share};
-use crate::engine::packet::{Down, Hello, Reason, Retained, Subscription, Terms, Up};
+use super::{Codec, Login, Version, id_of, publication, qos_pid, shared_filter};
 use crate::lang::Duration;
+use crate::mqtt::packet::{
+    Connect, Reason, RetainHandling, ServerPacket, SubscribeOptions, Subscription, Will, WirePacket,
+};
 use crate::mqtt::{Ack, Properties, Publication};
 
 fn length(seconds: u32) -> Duration {
@@ -44,7 +46,7 @@ fn properties_of(body: &Publication, age: Duration) -> PublishProperties {
     }
 }
 
-pub(super) fn greeting(frame: &[u8], limit: usize) -> Option<Greeting> {
+pub(super) fn login(frame: &[u8], limit: usize) -> Option<Login> {
     let Packet::Connect(connect) = Packet::decode(frame).ok()?? else { return None };
     let will = match connect.last_will {
         Some(will) => {
@@ -59,100 +61,107 @@ pub(super) fn greeting(frame: &[u8], limit: usize) -> Option<Greeting> {
                 ..PublishProperties::default()
             };
             let body = publication(&will.topic_name, &will.payload, will.qos, will.retain)?;
-            Some((with_properties(body, properties), length(given.delay_interval.unwrap_or(0))))
+            Some(Will { body: with_properties(body, properties), delay: length(given.delay_interval.unwrap_or(0)) })
         }
         None => None,
     };
     let asked = connect.properties;
-    let window =
-        Some(asked.receive_max.unwrap_or(u16::MAX)).filter(|window| *window > 0 && asked.auth_method.is_none())?;
-    let expiry = length(asked.session_expiry_interval.unwrap_or(0));
-    Some(Greeting {
-        dialect: Dialect {
+    let receive_maximum = asked.receive_max.unwrap_or(u16::MAX);
+    if receive_maximum == 0 || asked.auth_method.is_some() {
+        return None;
+    }
+    Some(Login {
+        codec: Codec {
             version: Version::V5,
             largest: asked.max_packet_size.map_or(usize::MAX, |size| size as usize),
             limit,
             given_name: None,
         },
-        hello: Hello {
-            name: (*connect.client_id).into(),
+        connect: Connect {
+            client_id: (*connect.client_id).into(),
             service: None,
-            is_fresh: connect.clean_start,
-            expiry,
+            clean_start: connect.clean_start,
+            session_expiry: length(asked.session_expiry_interval.unwrap_or(0)),
+            keep_alive: Duration::from_secs(connect.keep_alive.into()),
             will,
-            window,
+            receive_maximum,
         },
-        keep_alive: connect.keep_alive,
         user: connect.username.map(|user| user.to_string()),
         password: connect.password,
     })
 }
 
-pub(super) fn decode(frame: &[u8]) -> Option<Up> {
+pub(super) fn decode(frame: &[u8]) -> Option<WirePacket> {
     Some(match Packet::decode(frame).ok()?? {
         Packet::Publish(Publish { dup, retain, qos_pid, topic_name, payload, properties })
             if properties.topic_alias.is_none() =>
         {
-            let body = with_properties(publication(&topic_name, &payload, qos_pid.qos(), retain)?, properties);
-            Up::Publish { body, id: id_of(qos_pid), is_repeat: dup }
+            let message = with_properties(publication(&topic_name, &payload, qos_pid.qos(), retain)?, properties);
+            WirePacket::Publish { message, id: id_of(qos_pid), dup }
         }
-        Packet::Puback(ack) => Up::Ack(Ack::Puback, ack.pid.value()),
+        Packet::Puback(ack) => WirePacket::Ack(Ack::Puback, ack.pid.value()),
         // A client that refuses a message has finished with it.
-        Packet::Pubrec(ack) if ack.reason_code as u8 >= 0x80 => Up::Ack(Ack::Pubcomp, ack.pid.value()),
-        Packet::Pubrec(ack) => Up::Ack(Ack::Pubrec, ack.pid.value()),
-        Packet::Pubrel(ack) => Up::Ack(Ack::Pubrel, ack.pid.value()),
-        Packet::Pubcomp(ack) => Up::Ack(Ack::Pubcomp, ack.pid.value()),
+        Packet::Pubrec(ack) if ack.reason_code as u8 >= 0x80 => WirePacket::Ack(Ack::Pubcomp, ack.pid.value()),
+        Packet::Pubrec(ack) => WirePacket::Ack(Ack::Pubrec, ack.pid.value()),
+        Packet::Pubrel(ack) => WirePacket::Ack(Ack::Pubrel, ack.pid.value()),
+        Packet::Pubcomp(ack) => WirePacket::Ack(Ack::Pubcomp, ack.pid.value()),
         Packet::Subscribe(subscribe) => {
-            let tag = subscribe.properties.subscription_id.map(|tag| tag.value());
+            let subscription_id = subscribe.properties.subscription_id.map(|id| id.value());
             let subscriptions = subscribe.topics.iter().map(|(filter, options)| {
-                let retained = match options.retain_handling {
-                    RetainHandling::SendAtSubscribe => Retained::Always,
-                    RetainHandling::SendAtSubscribeIfNotExist => Retained::IfNew,
-                    RetainHandling::DoNotSend => Retained::Never,
+                let retain_handling = match options.retain_handling {
+                    mqtt_proto::v5::RetainHandling::SendAtSubscribe => RetainHandling::Always,
+                    mqtt_proto::v5::RetainHandling::SendAtSubscribeIfNotExist => RetainHandling::IfNew,
+                    mqtt_proto::v5::RetainHandling::DoNotSend => RetainHandling::Never,
                 };
-                let terms = Terms {
+                let options = SubscribeOptions {
                     qos: options.max_qos as u8,
-                    skips_own: options.no_local,
-                    keeps_retain_flag: options.retain_as_published,
-                    tag,
+                    no_local: options.no_local,
+                    retain_as_published: options.retain_as_published,
+                    retain_handling,
+                    subscription_id,
                 };
-                Some(Subscription { share: share(filter)?, terms, retained })
+                Some(Subscription { topics: shared_filter(filter)?, options })
             });
-            Up::Subscribe(subscribe.pid.value(), subscriptions.collect::<Option<_>>()?)
+            WirePacket::Subscribe(subscribe.pid.value(), subscriptions.collect::<Option<_>>()?)
         }
-        Packet::Unsubscribe(unsubscribe) => {
-            Up::Unsubscribe(unsubscribe.pid.value(), unsubscribe.topics.iter().map(share).collect::<Option<_>>()?)
-        }
-        Packet::Pingreq => Up::Ping,
-        Packet::Disconnect(Disconnect { reason_code, properties }) => Up::Goodbye {
-            leaves_will: reason_code != DisconnectReasonCode::NormalDisconnect,
-            expiry: properties.session_expiry_interval.map(length),
+        Packet::Unsubscribe(unsubscribe) => WirePacket::Unsubscribe(
+            unsubscribe.pid.value(),
+            unsubscribe.topics.iter().map(shared_filter).collect::<Option<_>>()?,
+        ),
+        Packet::Pingreq => WirePacket::PingReq,
+        Packet::Disconnect(Disconnect { reason_code, properties }) => WirePacket::Disconnect {
+            keeps_will: reason_code != DisconnectReasonCode::NormalDisconnect,
+            session_expiry: properties.session_expiry_interval.map(length),
         },
         _ => return None,
     })
 }
 
-pub(super) fn encode(down: &Down, dialect: &Dialect, out: &mut Vec<u8>) -> Option<()> {
-    let packet = match down {
-        Down::Welcome { resumed } => {
-            let assigned_client_id = dialect.given_name.as_deref().map(Into::into);
+pub(super) fn encode(packet: &ServerPacket, codec: &Codec, out: &mut Vec<u8>) -> Option<()> {
+    let packet = match packet {
+        ServerPacket::ConnAck { session_present } => {
+            let assigned_client_id = codec.given_name.as_deref().map(Into::into);
             let properties = ConnackProperties {
                 assigned_client_id,
-                max_packet_size: dialect.limit.try_into().ok(),
+                max_packet_size: codec.limit.try_into().ok(),
                 ..Default::default()
             };
-            Packet::Connack(Connack { session_present: *resumed, reason_code: ConnectReasonCode::Success, properties })
+            Packet::Connack(Connack {
+                session_present: *session_present,
+                reason_code: ConnectReasonCode::Success,
+                properties,
+            })
         }
-        Down::Publish { delivery, id, is_repeat, age } => {
+        ServerPacket::Publish { delivery, id, dup, age } => {
             let body = &delivery.message.body;
             let properties = PublishProperties {
-                subscription_id: delivery.tag.and_then(|tag| tag.try_into().ok()),
+                subscription_id: delivery.subscription_id.and_then(|id| id.try_into().ok()),
                 ..properties_of(body, *age)
             };
             let (topic_name, payload) =
                 (body.topic.as_str().try_into().ok()?, body.payload.bytes().into_owned().into());
             Packet::Publish(Publish {
-                dup: *is_repeat,
+                dup: *dup,
                 retain: delivery.retain,
                 qos_pid: qos_pid(delivery.qos, *id)?,
                 topic_name,
@@ -160,7 +169,7 @@ pub(super) fn encode(down: &Down, dialect: &Dialect, out: &mut Vec<u8>) -> Optio
                 properties,
             })
         }
-        Down::Ack { ack, id, is_denied } => match (ack, (*id).try_into().ok()?) {
+        ServerPacket::Ack { ack, id, is_denied } => match (ack, (*id).try_into().ok()?) {
             (Ack::Puback, id) if *is_denied => Packet::Puback(Puback::new(id, PubackReasonCode::NotAuthorized)),
             (Ack::Pubrec, id) if *is_denied => Packet::Pubrec(Pubrec::new(id, PubrecReasonCode::NotAuthorized)),
             (Ack::Puback, id) => Packet::Puback(Puback::new_success(id)),
@@ -168,20 +177,20 @@ pub(super) fn encode(down: &Down, dialect: &Dialect, out: &mut Vec<u8>) -> Optio
             (Ack::Pubrel, id) => Packet::Pubrel(Pubrel::new_success(id)),
             (Ack::Pubcomp, id) => Packet::Pubcomp(Pubcomp::new_success(id)),
         },
-        Down::Subscribed(id, granted) => {
+        ServerPacket::SubAck(id, granted) => {
             let code = |qos: &Option<u8>| {
                 qos.and_then(SubscribeReasonCode::from_u8).unwrap_or(SubscribeReasonCode::NotAuthorized)
             };
             Packet::Suback(Suback::new((*id).try_into().ok()?, granted.iter().map(code).collect()))
         }
-        Down::Unsubscribed(id, existed) => {
+        ServerPacket::UnsubAck(id, existed) => {
             let code = |existed: &bool| {
                 if *existed { UnsubscribeReasonCode::Success } else { UnsubscribeReasonCode::NoSubscriptionExisted }
             };
             Packet::Unsuback(Unsuback::new((*id).try_into().ok()?, existed.iter().map(code).collect()))
         }
-        Down::Pong => Packet::Pingresp,
-        Down::Close(reason) => Packet::Disconnect(Disconnect::new(match reason {
+        ServerPacket::PingResp => Packet::Pingresp,
+        ServerPacket::Close(reason) => Packet::Disconnect(Disconnect::new(match reason {
             Reason::KeepAlive => DisconnectReasonCode::KeepAliveTimeout,
             Reason::TakenOver => DisconnectReasonCode::SessionTakenOver,
             Reason::Malformed => DisconnectReasonCode::MalformedPacket,
@@ -189,7 +198,6 @@ pub(super) fn encode(down: &Down, dialect: &Dialect, out: &mut Vec<u8>) -> Optio
             // A broken network or a crash gives no notice.
             _ => return None,
         })),
-        Down::Silence(_) => return None,
     };
     out.extend(packet.encode().ok()?.as_ref());
     Some(())

@@ -5,39 +5,38 @@ use std::time::{Duration, Instant};
 use super::{Program, Services, lines};
 use crate::judge::{Answer, Question};
 use crate::lang::{Diagnostic, Filter, Result};
-use crate::live::errand::Errand;
-use crate::live::process::Group;
+use crate::live::process::ProcessGroup;
+use crate::live::request::PendingRequest;
 use crate::mqtt::ClientId;
 use crate::scenario::Service;
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 
 /// The signs that a service has yet to give. Those in its output are kept with that.
-pub(super) struct Awaited<'s> {
+pub(super) struct ReadySigns<'s> {
     since: Instant,
     topics: Vec<&'s Filter>,
-    probes: Vec<Probe<'s>>,
+    probes: Vec<ReadyProbe<'s>>,
 }
 
-struct Probe<'s> {
+struct ReadyProbe<'s> {
     question: &'s Question,
-    errand: Option<Errand>,
+    pending: Option<PendingRequest>,
     last: Option<(Instant, Answer)>,
 }
 
-impl<'s> Awaited<'s> {
+impl<'s> ReadySigns<'s> {
     pub(super) fn new(Service { ready, .. }: &'s Service) -> Self {
-        let probes = ready.questions.iter().map(|question| Probe { question, errand: None, last: None });
+        let probes = ready.questions.iter().map(|question| ReadyProbe { question, pending: None, last: None });
         Self { since: Instant::now(), topics: ready.sent.iter().collect(), probes: probes.collect() }
     }
 }
 
 impl Services<'_> {
     pub(crate) fn note_sent(&mut self, service: ClientId, topic: &str) {
-        let programs = self.programs.iter_mut().filter(|program| program.service.id == service);
-        programs.filter_map(|program| program.awaited.as_mut()).for_each(|awaited| {
+        if let Some(Program { awaited: Some(awaited), .. }) = self.program(service) {
             awaited.topics.retain(|filter| !filter.matches(topic));
-        });
+        }
     }
 
     /// Whether all are ready. One that has ended, or has had its time, is an error.
@@ -55,21 +54,25 @@ impl Program<'_> {
     pub(super) fn is_set_up(&mut self) -> Result<bool> {
         let (None, service) = (&self.awaited, self.service) else { return Ok(true) };
         if let Some(question) = &service.setup {
-            let errand = self.setup.take().map_or_else(|| Errand::start(question, &self.around), Ok)?;
-            let Some(answer) = self.setup.insert(errand).poll() else { return Ok(false) };
+            let pending = self.setup.take().map_or_else(|| PendingRequest::start(question, &self.environment), Ok)?;
+            let Some(answer) = self.setup.insert(pending).poll() else { return Ok(false) };
             if let Some(complaint) = self.complaint("setup", question, &answer) {
                 return Err(complaint);
             }
         }
         lines(&self.output).awaited = service.ready.log.clone();
-        self.awaited = Some(Awaited::new(service));
-        self.launch().map(|()| true)
+        self.awaited = Some(ReadySigns::new(service));
+        self.launch()?;
+        Ok(true)
     }
 
     /// Runs once, and also after a setup that failed, since that may have done half its work.
     pub(super) fn tear_down(&mut self) -> Option<Diagnostic> {
-        let question = self.service.teardown.as_ref().filter(|_| !std::mem::replace(&mut self.is_torn_down, true))?;
-        let answer = Errand::start(question, &self.around).map(Errand::wait);
+        let question = self.service.teardown.as_ref()?;
+        if std::mem::replace(&mut self.is_torn_down, true) {
+            return None;
+        }
+        let answer = PendingRequest::start(question, &self.environment).map(PendingRequest::wait);
         self.setup = None;
         answer.map_or_else(Some, |answer| self.complaint("teardown", question, &answer))
     }
@@ -78,7 +81,9 @@ impl Program<'_> {
     fn complaint(&self, stage: &str, question: &Question, answer: &Answer) -> Option<Diagnostic> {
         let why = match answer {
             Answer::Ran { code, output, errors } => {
-                output.lines().chain(errors.lines()).for_each(|line| lines(&self.output).keep(line.into()));
+                for line in output.lines().chain(errors.lines()) {
+                    lines(&self.output).keep(line.into());
+                }
                 format!("exit code {code}")
             }
             other => other.to_string(),
@@ -92,11 +97,11 @@ impl Program<'_> {
             return Ok(false);
         };
         for probe in &mut awaited.probes {
-            if probe.errand.is_none() && probe.last.as_ref().is_none_or(|(at, _)| at.elapsed() > BETWEEN_TRIES) {
-                probe.errand = Some(Errand::start(probe.question, &self.around)?);
+            if probe.pending.is_none() && probe.last.as_ref().is_none_or(|(at, _)| at.elapsed() > BETWEEN_TRIES) {
+                probe.pending = Some(PendingRequest::start(probe.question, &self.environment)?);
             }
-            if let Some(answer) = probe.errand.as_mut().and_then(Errand::poll) {
-                (probe.errand, probe.last) = (None, Some((Instant::now(), answer)));
+            if let Some(answer) = probe.pending.as_mut().and_then(PendingRequest::poll) {
+                (probe.pending, probe.last) = (None, Some((Instant::now(), answer)));
             }
         }
         awaited.probes.retain(|probe| !probe.last.as_ref().is_some_and(|(_, answer)| answer.is_success()));
@@ -107,11 +112,11 @@ impl Program<'_> {
         }
         missing.extend(awaited.topics.iter().map(|filter| format!("send on {filter}")));
         missing.extend(lines(&self.output).awaited.iter().map(|words| format!("print `{words}`")));
-        missing.extend(awaited.probes.iter().map(|Probe { question, last, .. }| {
+        missing.extend(awaited.probes.iter().map(|ReadyProbe { question, last, .. }| {
             let last = last.as_ref().map(|(_, answer)| format!(" (it got {answer})")).unwrap_or_default();
             format!("let `{}` succeed{last}", question.request)
         }));
-        let trouble = match self.group.as_mut().and_then(Group::ending) {
+        let trouble = match self.group.as_mut().and_then(ProcessGroup::ending) {
             _ if missing.is_empty() => return Ok(true),
             Some(status) => format!("ended before it was ready ({status})"),
             None if awaited.since.elapsed().as_secs_f64() > ready.within.seconds() => {

@@ -3,17 +3,18 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Fault, Kind, Picks};
+use super::{Fault, FaultKind, Picks};
 use crate::lang::{Dice, Duration, Payload, Time};
 use crate::mqtt::{Ack, ClientId, ClientInfo, End, Harm, Publication};
 
+/// A run's faults, each with its hits and its random numbers so far.
 pub(crate) struct Faults {
     seed: u64,
-    pub(super) armed: Vec<Armed>,
+    pub(super) states: Vec<FaultState>,
     tickets: u64,
 }
 
-pub(super) struct Armed {
+pub(super) struct FaultState {
     pub(super) fault: Fault,
     pub(super) text: String,
     /// For an outage, how many of its two edges have been taken.
@@ -21,11 +22,11 @@ pub(super) struct Armed {
     /// Names its dice. It leaves out `for`, so that ending a fault early does not change its past.
     stream: String,
     pub(super) hits: u64,
-    links: FxHashMap<ClientId, Link>,
+    tallies: FxHashMap<ClientId, ClientTally>,
 }
 
 /// What one fault remembers of one client.
-struct Link {
+struct ClientTally {
     originals: u64,
     dice: Dice,
     /// The message held for reordering, and until when at most.
@@ -36,6 +37,7 @@ struct Link {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Ticket(u64);
 
+/// What the faults do to one message on one leg.
 #[derive(Debug, Default)]
 pub(crate) struct Fate {
     /// What was done, and by which fault.
@@ -44,70 +46,72 @@ pub(crate) struct Fate {
     pub(crate) delay: Duration,
     pub(crate) copies: usize,
     pub(crate) corrupted: Option<Payload>,
-    /// It is held until its ticket is called, or for this long after its delay.
+    /// It is held until its ticket is released, or for this long after its delay.
     pub(crate) hold: Option<(Ticket, Duration)>,
     /// The held messages that go on right behind this one.
-    pub(crate) calls: SmallVec<[Ticket; 1]>,
+    pub(crate) releases: SmallVec<[Ticket; 1]>,
 }
 
 impl Faults {
     pub(crate) fn new(seed: u64, faults: impl IntoIterator<Item = Fault>) -> Self {
-        let mut all = Self { seed, armed: Vec::new(), tickets: 0 };
-        faults.into_iter().for_each(|fault| all.add(fault));
+        let mut all = Self { seed, states: Vec::new(), tickets: 0 };
+        for fault in faults {
+            all.add(fault);
+        }
         all
     }
 
     pub(crate) fn add(&mut self, fault: Fault) {
         let mut stream = Fault { length: None, ..fault.clone() }.to_string();
-        while self.armed.iter().any(|armed| armed.stream == stream) {
+        while self.states.iter().any(|state| state.stream == stream) {
             stream += " again";
         }
-        self.armed.push(Armed {
+        self.states.push(FaultState {
             text: fault.to_string(),
             fault,
             stream,
             edges: 0,
             hits: 0,
-            links: FxHashMap::default(),
+            tallies: FxHashMap::default(),
         });
     }
 
     /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten, and true is returned.
     pub(crate) fn stop(&mut self, number: usize, at: Time) -> bool {
-        let armed = &mut self.armed[number];
-        let never_began = at <= armed.fault.after;
+        let state = &mut self.states[number];
+        let never_began = at <= state.fault.after;
         if never_began {
-            self.armed.remove(number);
-        } else if armed.fault.is_active(at) {
-            armed.fault.length = Some(at - armed.fault.after);
-            armed.text = armed.fault.to_string();
+            self.states.remove(number);
+        } else if state.fault.is_active(at) {
+            state.fault.length = Some(at - state.fault.after);
+            state.text = state.fault.to_string();
         }
         never_began
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.armed.is_empty()
+        self.states.is_empty()
     }
 
     /// Each fault, with how many messages it has hit.
     pub(crate) fn all(&self) -> impl Iterator<Item = (&Fault, u64)> {
-        self.armed.iter().map(|armed| (&armed.fault, armed.hits))
+        self.states.iter().map(|state| (&state.fault, state.hits))
     }
 
     pub(crate) fn text(&self, number: usize) -> &str {
-        &self.armed[number].text
+        &self.states[number].text
     }
 
     /// The fault, if any, that keeps this acknowledgement from getting through.
     pub(crate) fn withholds(&mut self, end: End, client: &ClientInfo, ack: Ack, now: Time) -> Option<usize> {
         let mut withheld = None;
-        for (number, armed) in self.armed.iter_mut().enumerate() {
-            let picks = armed.fault.picks;
-            if armed.fault.kind == Kind::Withhold(ack)
-                && armed.fault.is_on(end, client, now)
-                && armed.link(self.seed, client).picks(picks, true)
+        for (number, state) in self.states.iter_mut().enumerate() {
+            let picks = state.fault.picks;
+            if state.fault.kind == FaultKind::Withhold(ack)
+                && state.fault.is_on(end, client, now)
+                && state.tally(self.seed, client).picks(picks, true)
             {
-                armed.hits += 1;
+                state.hits += 1;
                 withheld = withheld.or(Some(number));
             }
         }
@@ -120,38 +124,40 @@ impl Faults {
         end: End,
         client: &ClientInfo,
         message: &Publication,
-        original: bool,
+        is_original: bool,
         now: Time,
     ) -> Fate {
         let mut picked = SmallVec::<[usize; 4]>::new();
         let mut passed = SmallVec::<[usize; 4]>::new();
-        for (number, armed) in
-            self.armed.iter_mut().enumerate().filter(|(_, armed)| armed.fault.sees(end, client, message, now))
+        for (number, state) in
+            self.states.iter_mut().enumerate().filter(|(_, state)| state.fault.sees(end, client, message, now))
         {
-            let (picks, kind) = (armed.fault.picks, armed.fault.kind);
-            let hit = armed.link(self.seed, client).picks(picks, original) && (original || kind != Kind::Duplicate);
+            let (picks, kind) = (state.fault.picks, state.fault.kind);
+            let hit = state.tally(self.seed, client).picks(picks, is_original)
+                && (is_original || kind != FaultKind::Duplicate);
             if hit { picked.push(number) } else { passed.push(number) }
         }
         let mut fate = Fate::default();
-        if let Some(number) = picked.iter().find(|number| self.armed[**number].fault.kind == Kind::Drop) {
+        if let Some(number) = picked.iter().find(|number| self.states[**number].fault.kind == FaultKind::Drop) {
             fate.dropped = true;
             fate.harms.push((*number, Harm::Dropped));
             // Two faults that drop the same message have both fired.
-            picked.retain(|number| self.armed[*number].fault.kind == Kind::Drop);
-            picked.into_iter().for_each(|number| self.armed[number].hits += 1);
+            for number in picked {
+                self.states[number].hits += u64::from(self.states[number].fault.kind == FaultKind::Drop);
+            }
             return fate;
         }
         for number in passed {
-            fate.calls.extend(self.armed[number].link(self.seed, client).holding.take().map(|(ticket, _)| ticket));
+            fate.releases.extend(self.states[number].tally(self.seed, client).holding.take().map(|(ticket, _)| ticket));
         }
         for number in picked {
             self.tickets += 1;
-            let armed = &mut self.armed[number];
-            let kind = armed.fault.kind;
+            let state = &mut self.states[number];
+            let kind = state.fault.kind;
             if let Some(harm) =
-                armed.link(self.seed, client).strike(kind, message, Ticket(self.tickets), now, &mut fate)
+                state.tally(self.seed, client).strike(kind, message, Ticket(self.tickets), now, &mut fate)
             {
-                armed.hits += 1;
+                state.hits += 1;
                 fate.harms.push((number, harm));
             }
         }
@@ -165,37 +171,37 @@ impl Fault {
     }
 
     fn sees(&self, end: End, client: &ClientInfo, message: &Publication, now: Time) -> bool {
-        !matches!(self.kind, Kind::Withhold(_) | Kind::Outage { .. })
+        !matches!(self.kind, FaultKind::Withhold(_) | FaultKind::Outage { .. })
             && self.is_on(end, client, now)
             && self.qos.is_none_or(|qos| qos == message.qos)
             && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
     }
 }
 
-impl Armed {
-    fn link(&mut self, seed: u64, client: &ClientInfo) -> &mut Link {
+impl FaultState {
+    fn tally(&mut self, seed: u64, client: &ClientInfo) -> &mut ClientTally {
         // A service is one client, whatever ids it picks.
         let (id, name) = client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind));
         let dice = || Dice::stream(seed, &["fault", &self.stream, name]);
-        self.links.entry(id).or_insert_with(|| Link { originals: 0, dice: dice(), holding: None })
+        self.tallies.entry(id).or_insert_with(|| ClientTally { originals: 0, dice: dice(), holding: None })
     }
 }
 
-impl Link {
-    fn picks(&mut self, picks: Picks, original: bool) -> bool {
-        self.originals += u64::from(original);
+impl ClientTally {
+    fn picks(&mut self, picks: Picks, is_original: bool) -> bool {
+        self.originals += u64::from(is_original);
         match picks {
             Picks::All => true,
             Picks::Percent(percent) => self.dice.fraction() * 100.0 < percent,
-            Picks::Every(count) => original && self.originals.is_multiple_of(count),
-            Picks::First(count) => original && self.originals <= count,
-            Picks::Nth(count) => original && self.originals == count,
+            Picks::Every(count) => is_original && self.originals.is_multiple_of(count),
+            Picks::First(count) => is_original && self.originals <= count,
+            Picks::Nth(count) => is_original && self.originals == count,
         }
     }
 
     fn strike(
         &mut self,
-        kind: Kind,
+        kind: FaultKind,
         message: &Publication,
         ticket: Ticket,
         now: Time,
@@ -207,28 +213,30 @@ impl Link {
             Harm::Delayed(delay)
         };
         Some(match kind {
-            Kind::Delay { mean, jitter } => {
+            FaultKind::Delay { mean, jitter } => {
                 let least = mean.micros().saturating_sub(jitter.micros());
                 delay(Duration::from_micros(least), Duration::from_micros((mean + jitter).micros() - least))
             }
-            Kind::Jitter(most) => delay(Duration::ZERO, most),
-            Kind::Drop | Kind::Withhold(_) | Kind::Outage { .. } => return None,
-            Kind::Duplicate => {
+            FaultKind::Jitter(most) => delay(Duration::ZERO, most),
+            FaultKind::Drop | FaultKind::Withhold(_) | FaultKind::Outage { .. } => return None,
+            FaultKind::Duplicate => {
                 fate.copies += 1;
                 Harm::Duplicated
             }
-            Kind::Reorder(within) => {
+            FaultKind::Reorder(within) => {
                 // While one is held the next must pass, or nothing would change places.
                 if let Some((held, _)) = self.holding.take().filter(|(_, until)| now < *until) {
-                    fate.calls.push(held);
+                    fate.releases.push(held);
                     return None;
                 }
-                fate.hold.is_none().then_some(())?;
+                if fate.hold.is_some() {
+                    return None;
+                }
                 self.holding = Some((ticket, now + within));
                 fate.hold = Some((ticket, within));
                 Harm::Reordered
             }
-            Kind::Corrupt => {
+            FaultKind::Corrupt => {
                 let mut bytes = fate.corrupted.as_ref().unwrap_or(&message.payload).bytes().into_owned();
                 bytes.resize(bytes.len().max(1), 0);
                 let bit = self.dice.position(bytes.len() * 8);

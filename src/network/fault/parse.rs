@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Fault, Kind, Outage, Picks};
+use super::{Fault, FaultKind, Outage, Picks};
 use crate::lang::{Duration, Filter, Mistake, Span, Time, suggest};
 use crate::mqtt::{Ack, ClientPattern, End};
 
@@ -85,12 +85,12 @@ impl FromStr for Fault {
         let verb_span = words.span;
         let mut leg = None;
         let kind = match verb {
-            "delay" => Kind::Delay { mean: words.duration()?, jitter: Duration::ZERO },
-            "jitter" => Kind::Jitter(words.length()?),
-            "drop" => Kind::Drop,
-            "duplicate" => Kind::Duplicate,
-            "reorder" => Kind::Reorder(Duration::ZERO),
-            "corrupt" => Kind::Corrupt,
+            "delay" => FaultKind::Delay { mean: words.duration()?, jitter: Duration::ZERO },
+            "jitter" => FaultKind::Jitter(words.length()?),
+            "drop" => FaultKind::Drop,
+            "duplicate" => FaultKind::Duplicate,
+            "reorder" => FaultKind::Reorder(Duration::ZERO),
+            "corrupt" => FaultKind::Corrupt,
             "withhold" => {
                 let word = words.need("a packet, such as `puback`,")?;
                 let unknown = || {
@@ -98,7 +98,7 @@ impl FromStr for Fault {
                         .mistake(format!("`{word}` is not an acknowledgement"))
                         .maybe_help(suggest(word, Ack::ALL.map(Ack::word)))
                 };
-                Kind::Withhold(Ack::ALL.into_iter().find(|ack| ack.word() == word).ok_or_else(unknown)?)
+                FaultKind::Withhold(Ack::ALL.into_iter().find(|ack| ack.word() == word).ok_or_else(unknown)?)
             }
             "disconnect" | "blackhole" | "restart" | "kill" => {
                 let target = words.need("a name")?;
@@ -112,7 +112,7 @@ impl FromStr for Fault {
                     _ => Outage::Kill,
                 };
                 leg = (outage != Outage::Restart).then(|| (End::Sent, ClientPattern::new(target)));
-                Kind::Outage { outage, is_brief: matches!(verb, "disconnect" | "restart") }
+                FaultKind::Outage { outage, is_brief: matches!(verb, "disconnect" | "restart") }
             }
             _ => {
                 return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
@@ -128,7 +128,7 @@ impl FromStr for Fault {
             }
             settled.push(setting);
         }
-        if fault.kind == Kind::Reorder(Duration::ZERO) {
+        if fault.kind == FaultKind::Reorder(Duration::ZERO) {
             return Err(Mistake::new(verb_span, "`reorder` needs to know how long it may hold a message")
                 .help("add `within 2s`"));
         }
@@ -140,13 +140,13 @@ impl Fault {
     /// Returns what the option settles, which no other may settle again.
     fn take_option(&mut self, word: &str, words: &mut Words) -> Result<&'static str, Mistake> {
         let picks = match (word, &mut self.kind) {
-            (_, Kind::Outage { .. }) if !matches!(word, "at" | "after" | "for") => {
+            (_, FaultKind::Outage { .. }) if !matches!(word, "at" | "after" | "for") => {
                 return Err(words
                     .mistake(format!("`{word}` is not part of this kind of fault"))
                     .help("it takes `at` and `for`"));
             }
-            ("topic", Kind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
-            ("qos", Kind::Withhold(_)) => return Err(words.mistake("the packet's name says which QoS it is for")),
+            ("topic", FaultKind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
+            ("qos", FaultKind::Withhold(_)) => return Err(words.mistake("the packet's name says which QoS it is for")),
             ("qos", _) => {
                 let qos = words.need("`0`, `1` or `2`")?.parse().ok().filter(|qos| *qos <= 2);
                 self.qos = Some(qos.ok_or_else(|| words.mistake("this must be `0`, `1` or `2`"))?);
@@ -169,11 +169,11 @@ impl Fault {
                 self.length = Some(words.length()?);
                 return Ok("a `for`");
             }
-            ("jitter", Kind::Delay { jitter, .. }) => {
+            ("jitter", FaultKind::Delay { jitter, .. }) => {
                 *jitter = words.duration()?;
                 return Ok("a `jitter`");
             }
-            ("within", Kind::Reorder(within)) => {
+            ("within", FaultKind::Reorder(within)) => {
                 *within = words.length()?;
                 return Ok("a `within`");
             }

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration as Wall;
 
+use super::{Pace, Speed, Upstream};
 use crate::data::recording::Recording;
 use crate::data::trace::{Header, Writer};
 use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time, Value, topic};
-use crate::live::{Pace, Speed, Upstream};
 use crate::mqtt::{ClientId, Message, MessageId};
 
-const GLANCE: Wall = Wall::from_millis(50);
+const POLL: Wall = Wall::from_millis(50);
 
+/// How recording ended.
 pub(crate) struct Recorded {
     /// How many messages were written.
     pub(crate) written: std::io::Result<u64>,
@@ -44,7 +45,7 @@ pub(crate) fn record(
         && !stop.load(Ordering::Relaxed)
         && length.is_none_or(|length| now.elapsed() < length)
     {
-        heard = upstream.listen(if upstream.heard.is_empty() { GLANCE } else { Wall::ZERO });
+        heard = upstream.listen(if upstream.heard.is_empty() { POLL } else { Wall::ZERO });
         now = pace.reached().unwrap_or_default();
         for body in upstream.heard.drain(..) {
             count += 1;
@@ -79,7 +80,7 @@ impl Playback {
         let mut count = 0;
         let reach = |time: Time, upstream: &mut Upstream| -> Result<bool> {
             while !pace.wait_for(time).is_zero() && !stop.load(Ordering::Relaxed) {
-                std::thread::sleep(pace.wait_for(time).min(GLANCE));
+                std::thread::sleep(pace.wait_for(time).min(POLL));
                 upstream.listen(Wall::ZERO)?;
             }
             Ok(!stop.load(Ordering::Relaxed))
@@ -100,6 +101,7 @@ impl Playback {
             upstream.publish(&body)?;
             count += 1;
         }
-        upstream.catch_up().map(|()| count)
+        upstream.catch_up()?;
+        Ok(count)
     }
 }

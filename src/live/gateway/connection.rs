@@ -11,46 +11,54 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::transport::{self, Stream};
-use super::{Line, Note, Shared};
-use crate::engine::packet::{LineId, Reason, Up};
+use super::{Connection, Notice, Shared};
 use crate::live::codec;
-use crate::live::codec::{Dialect, Greeting};
+use crate::live::codec::{Codec, Login};
 use crate::mqtt::ClientId;
+use crate::mqtt::packet::{ConnectionId, Reason, WirePacket};
 
 /// How long a client has for its handshakes and its first packet.
 const TO_CONNECT: Duration = Duration::from_secs(30);
 /// How long it has to read the last bytes once the engine has hung up.
 const TO_CLOSE: Duration = Duration::from_secs(2);
+/// The first byte of a CONNECT.
+const CONNECT: u8 = 0x10;
 const READ_SIZE: usize = 8 << 10;
 
 pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: Arc<Shared>) {
-    let id = LineId(shared.serial.fetch_add(1, Ordering::Relaxed));
+    let id = ConnectionId(shared.serial.fetch_add(1, Ordering::Relaxed));
     let mut buffer = BytesMut::new();
-    let Ok(Some((stream, greeting))) = timeout(TO_CONNECT, welcome(socket, id, &mut buffer, &shared)).await else {
+    let Ok(Some((stream, login))) = timeout(TO_CONNECT, log_in(socket, id, &mut buffer, &shared)).await else {
         return;
     };
-    let Greeting { dialect, mut hello, keep_alive, .. } = greeting;
-    hello.service = service;
+    let Login { codec, mut connect, .. } = login;
+    connect.service = service;
+    let keep_alive = connect.keep_alive.micros();
     let (writer, outbox) = mpsc::unbounded_channel();
     let (hang_up, hung_up) = oneshot::channel();
     let backlog = Arc::new(AtomicUsize::new(0));
-    let line = Line {
-        dialect: dialect.clone(),
-        patience: (keep_alive > 0).then(|| Duration::from_millis(u64::from(keep_alive) * 1500)),
-        heard: Instant::now(),
-        is_silenced: false,
+    let connection = Connection {
+        codec: codec.clone(),
+        keep_alive_limit: (keep_alive > 0).then(|| Duration::from_micros(keep_alive + keep_alive / 2)),
+        last_heard: Instant::now(),
+        is_blackholed: false,
         pending: Vec::new(),
         backlog: backlog.clone(),
         writer,
         _hang_up: hang_up,
     };
-    if shared.notes.send(Note::Opened(id, Box::new(line), Up::Connect(Box::new(hello)))).await.is_err() {
+    if shared
+        .notices
+        .send(Notice::Opened(id, Box::new(connection), WirePacket::Connect(Box::new(connect))))
+        .await
+        .is_err()
+    {
         return;
     }
     let (input, output) = tokio::io::split(stream);
     let mut writing = tokio::spawn(write(output, outbox, backlog));
     let reading = async {
-        read(input, buffer, id, &dialect, &shared).await;
+        read(input, buffer, id, &codec, &shared).await;
         std::future::pending().await
     };
     tokio::select! {
@@ -63,57 +71,74 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
 }
 
 /// Reads the first packet, and turns away a client that may not connect.
-async fn welcome(socket: TcpStream, id: LineId, buffer: &mut BytesMut, shared: &Shared) -> Option<(Stream, Greeting)> {
+async fn log_in(
+    socket: TcpStream,
+    id: ConnectionId,
+    buffer: &mut BytesMut,
+    shared: &Shared,
+) -> Option<(Stream, Login)> {
     let mut stream = transport::accept(socket, shared).await?;
     let first = loop {
-        buffer.first().is_none_or(|kind| *kind == 0x10).then_some(())?;
+        if buffer.first().is_some_and(|kind| *kind != CONNECT) {
+            return None;
+        }
         match codec::frame(buffer, shared.limit).ok()? {
             Some(frame) => break frame,
-            None => fill(&mut stream, buffer).await?,
+            None if fill(&mut stream, buffer).await => {}
+            None => return None,
         }
     };
-    let refusal = match codec::greet(&first, shared.limit, format!("auto-{}", id.0)) {
-        Ok(greeting) if is_authorised(&greeting, shared) => return Some((stream, greeting)),
-        Ok(greeting) => greeting.dialect.not_authorised().to_vec(),
+    let refusal = match codec::read_login(&first, shared.limit, format!("auto-{}", id.0)) {
+        Ok(login) if is_authorised(&login, shared) => return Some((stream, login)),
+        Ok(login) => login.codec.not_authorised().to_vec(),
         Err(refusal) => refusal,
     };
-    stream.write_all(&refusal).await.and(stream.shutdown().await).ok().and(None)
+    // The client is turned away whether or not it gets to read why.
+    let _ = stream.write_all(&refusal).await;
+    let _ = stream.shutdown().await;
+    None
 }
 
-fn is_authorised(Greeting { user, password, .. }: &Greeting, shared: &Shared) -> bool {
+fn is_authorised(Login { user, password, .. }: &Login, shared: &Shared) -> bool {
     let expected = user.as_ref().and_then(|user| shared.passwords.get(user));
     shared.passwords.is_empty() || expected.is_some_and(|expected| password.as_deref() == Some(expected.as_bytes()))
 }
 
-/// `None` at the end of the stream.
-async fn fill(input: &mut (impl AsyncRead + Unpin), buffer: &mut BytesMut) -> Option<()> {
+/// Reads more into `buffer`. False at the end of the stream.
+async fn fill(input: &mut (impl AsyncRead + Unpin), buffer: &mut BytesMut) -> bool {
     buffer.reserve(READ_SIZE);
-    input.read_buf(buffer).await.ok().filter(|length| *length > 0).map(drop)
+    input.read_buf(buffer).await.is_ok_and(|length| length > 0)
 }
 
 /// The bounded channel is what slows a client that sends faster than the engine takes.
-async fn read(mut input: impl AsyncRead + Unpin, mut buffer: BytesMut, id: LineId, dialect: &Dialect, shared: &Shared) {
+async fn read(
+    mut input: impl AsyncRead + Unpin,
+    mut buffer: BytesMut,
+    id: ConnectionId,
+    codec: &Codec,
+    shared: &Shared,
+) {
     let reason = loop {
         let mut packets = Vec::new();
         let trouble = loop {
             match codec::frame(&mut buffer, shared.limit)
-                .and_then(|frame| frame.map(|frame| dialect.decode(&frame)).transpose())
+                .and_then(|frame| frame.map(|frame| codec.decode(&frame)).transpose())
             {
                 Ok(Some(packet)) => packets.push(packet),
                 other => break other.err(),
             }
         };
-        if !packets.is_empty() && shared.notes.send(Note::Packets(id, packets)).await.is_err() {
+        if !packets.is_empty() && shared.notices.send(Notice::Packets(id, packets)).await.is_err() {
             return;
         }
         match trouble {
             Some(reason) => break reason,
-            None if fill(&mut input, &mut buffer).await.is_none() => break Reason::Closed,
+            None if !fill(&mut input, &mut buffer).await => break Reason::Closed,
             None => {}
         }
     };
     // If the gateway has gone, nobody is left to tell.
-    let _ = shared.notes.send(Note::Packets(id, vec![Up::Lost(reason)])).await;
+    let _ = shared.notices.send(Notice::Packets(id, vec![WirePacket::Close(reason)])).await;
 }
 
 async fn write(

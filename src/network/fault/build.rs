@@ -1,8 +1,8 @@
-//! Faults by sort, for those who make them without words: to build one, and to make it smaller.
+//! Builds faults in code, and makes them smaller, as hunts and studies do.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, Kind, Outage, Picks};
+use super::{Fault, FaultKind, Outage, Picks};
 use crate::lang::{Duration, Filter, Time};
 use crate::mqtt::{Ack, ClientPattern, End};
 
@@ -36,27 +36,27 @@ impl FaultType {
 impl Fault {
     /// On every message of one link, or for an outage on its client, from the start. `size` is how long it
     /// delays, holds or lasts.
-    pub(crate) fn of(sort: FaultType, size: Duration, end: End, client: &str) -> Self {
-        let outage = |outage| Kind::Outage { outage, is_brief: outage != Outage::Blackhole };
-        let kind = match sort {
-            FaultType::Drop => Kind::Drop,
-            FaultType::Duplicate => Kind::Duplicate,
-            FaultType::Reorder => Kind::Reorder(size),
-            FaultType::Delay => Kind::Delay { mean: size, jitter: Duration::ZERO },
-            FaultType::Corrupt => Kind::Corrupt,
-            FaultType::Withhold => Kind::Withhold(Ack::Puback),
+    pub(crate) fn of(fault_type: FaultType, size: Duration, end: End, client: &str) -> Self {
+        let outage = |outage| FaultKind::Outage { outage, is_brief: outage != Outage::Blackhole };
+        let kind = match fault_type {
+            FaultType::Drop => FaultKind::Drop,
+            FaultType::Duplicate => FaultKind::Duplicate,
+            FaultType::Reorder => FaultKind::Reorder(size),
+            FaultType::Delay => FaultKind::Delay { mean: size, jitter: Duration::ZERO },
+            FaultType::Corrupt => FaultKind::Corrupt,
+            FaultType::Withhold => FaultKind::Withhold(Ack::Puback),
             FaultType::Disconnect => outage(Outage::Disconnect),
             FaultType::Blackhole => outage(Outage::Blackhole),
             FaultType::Restart => outage(Outage::Restart),
             FaultType::Kill => outage(Outage::Kill),
         };
-        let leg = (sort != FaultType::Restart)
-            .then(|| (if sort.is_outage() { End::Sent } else { end }, ClientPattern::new(client)));
+        let leg = (fault_type != FaultType::Restart)
+            .then(|| (if fault_type.is_outage() { End::Sent } else { end }, ClientPattern::new(client)));
         Self { kind, picks: Picks::All, leg, topics: None, qos: None, after: Time::ZERO, length: None }.with_size(size)
     }
 
     pub(crate) fn withholding(ack: Ack, end: End, client: &str) -> Self {
-        Self { kind: Kind::Withhold(ack), ..Self::of(FaultType::Withhold, Duration::ZERO, end, client) }
+        Self { kind: FaultKind::Withhold(ack), ..Self::of(FaultType::Withhold, Duration::ZERO, end, client) }
     }
 
     pub(crate) fn on_nth(self, nth: u64) -> Self {
@@ -73,7 +73,10 @@ impl Fault {
 
     /// `None` if a line of words cannot name that topic.
     pub(crate) fn on_topic(&self, topic: &str) -> Option<Self> {
-        let topics = Filter::parse(topic).ok().filter(|_| !topic.contains(|c: char| c == '"' || c.is_control()))?;
+        if topic.contains(|c: char| c == '"' || c.is_control()) {
+            return None;
+        }
+        let topics = Filter::parse(topic).ok()?;
         Some(Self { topics: Some(topics), ..self.clone() })
     }
 
@@ -83,37 +86,37 @@ impl Fault {
 
     pub(crate) fn sort(&self) -> FaultType {
         match self.kind {
-            Kind::Drop => FaultType::Drop,
-            Kind::Duplicate => FaultType::Duplicate,
-            Kind::Reorder(_) => FaultType::Reorder,
-            Kind::Delay { .. } | Kind::Jitter(_) => FaultType::Delay,
-            Kind::Corrupt => FaultType::Corrupt,
-            Kind::Withhold(_) => FaultType::Withhold,
-            Kind::Outage { outage: Outage::Disconnect, .. } => FaultType::Disconnect,
-            Kind::Outage { outage: Outage::Blackhole, .. } => FaultType::Blackhole,
-            Kind::Outage { outage: Outage::Restart, .. } => FaultType::Restart,
-            Kind::Outage { outage: Outage::Kill, .. } => FaultType::Kill,
+            FaultKind::Drop => FaultType::Drop,
+            FaultKind::Duplicate => FaultType::Duplicate,
+            FaultKind::Reorder(_) => FaultType::Reorder,
+            FaultKind::Delay { .. } | FaultKind::Jitter(_) => FaultType::Delay,
+            FaultKind::Corrupt => FaultType::Corrupt,
+            FaultKind::Withhold(_) => FaultType::Withhold,
+            FaultKind::Outage { outage: Outage::Disconnect, .. } => FaultType::Disconnect,
+            FaultKind::Outage { outage: Outage::Blackhole, .. } => FaultType::Blackhole,
+            FaultKind::Outage { outage: Outage::Restart, .. } => FaultType::Restart,
+            FaultKind::Outage { outage: Outage::Kill, .. } => FaultType::Kill,
         }
     }
 
     /// How long it delays, holds or lasts. Zero if it does none of these.
     pub(crate) fn size(&self) -> Duration {
         match self.kind {
-            Kind::Delay { mean: size, .. } | Kind::Jitter(size) | Kind::Reorder(size) => size,
-            Kind::Outage { .. } => self.length.unwrap_or_default(),
+            FaultKind::Delay { mean: size, .. } | FaultKind::Jitter(size) | FaultKind::Reorder(size) => size,
+            FaultKind::Outage { .. } => self.length.unwrap_or_default(),
             _ => Duration::ZERO,
         }
     }
 
     /// Whether it is still a fault with a size of zero.
     pub(crate) fn can_be_brief(&self) -> bool {
-        matches!(self.kind, Kind::Outage { is_brief: true, .. })
+        matches!(self.kind, FaultKind::Outage { is_brief: true, .. })
     }
 
     pub(crate) fn with_size(mut self, size: Duration) -> Self {
         match &mut self.kind {
-            Kind::Delay { mean: own, .. } | Kind::Jitter(own) | Kind::Reorder(own) => *own = size,
-            Kind::Outage { .. } => self.length = Some(size).filter(|size| *size > Duration::ZERO),
+            FaultKind::Delay { mean: own, .. } | FaultKind::Jitter(own) | FaultKind::Reorder(own) => *own = size,
+            FaultKind::Outage { .. } => self.length = Some(size).filter(|size| *size > Duration::ZERO),
             _ => {}
         }
         self
@@ -151,13 +154,14 @@ mod tests {
     #[test]
     fn a_fault_that_is_built_is_the_one_that_its_words_give() {
         use FaultType::*;
-        for sort in [Drop, Duplicate, Reorder, Delay, Corrupt, Withhold, Disconnect, Blackhole, Restart, Kill] {
-            let mut fault = Fault::of(sort, Duration::from_secs(2), End::Received, "a b").at(Time::from_micros(1500));
-            if !sort.is_outage() && sort != Withhold {
+        for fault_type in [Drop, Duplicate, Reorder, Delay, Corrupt, Withhold, Disconnect, Blackhole, Restart, Kill] {
+            let mut fault =
+                Fault::of(fault_type, Duration::from_secs(2), End::Received, "a b").at(Time::from_micros(1500));
+            if !fault_type.is_outage() && fault_type != Withhold {
                 fault = fault.on_nth(3).on_topic("living room/x").unwrap();
             }
             for fault in fault.plainer().into_iter().chain([fault]) {
-                assert_eq!((fault.to_string().parse(), fault.sort()), (Ok(fault.clone()), sort));
+                assert_eq!((fault.to_string().parse(), fault.sort()), (Ok(fault.clone()), fault_type));
             }
         }
     }

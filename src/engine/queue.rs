@@ -5,48 +5,43 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::hub::Timer;
-use super::packet::Delivery;
+use super::devices::Presence;
 use crate::device::Alarm;
 use crate::judge::TestAction;
 use crate::lang::{ErrorKind, Time};
+use crate::mqtt::broker::{BrokerTimer, Transit};
+use crate::mqtt::packet::Delivery;
 use crate::mqtt::{ClientId, Message};
-use crate::network::Ticket;
+use crate::network::LinkTimer;
 
 const MOST_WAITING: usize = 20_000_000;
 
+/// One thing for the engine to do.
 pub(super) enum Task {
-    Wake(ClientId, super::stage::Life, Alarm),
+    DeviceTimer(ClientId, Presence, Alarm),
+    /// With the client's epoch.
+    ClientTimer(ClientId, u64),
+    LinkTimer(LinkTimer),
+    BrokerTimer(BrokerTimer),
     TestAction(Box<TestAction>),
-    /// A message reaches the broker. A copy or a repeat is not `original`.
-    Publish {
+    Route {
         message: Rc<Message>,
-        original: bool,
+        is_original: bool,
     },
     Deliver(ClientId, Delivery),
-    Release(Ticket),
-    Timer(ClientId, Timer, u64),
 }
 
-impl Task {
-    pub(super) fn message(&mut self) -> Option<&mut Rc<Message>> {
-        match self {
-            Self::Publish { message, .. } | Self::Deliver(_, Delivery { message, .. }) => Some(message),
-            _ => None,
-        }
-    }
-
-    /// The same arrival once more, as `duplicate` makes it.
-    pub(super) fn copy(&self) -> Option<Self> {
-        match self {
-            Self::Publish { message, .. } => Some(Self::Publish { message: message.clone(), original: false }),
-            Self::Deliver(client, delivery) => Some(Self::Deliver(*client, delivery.clone())),
-            _ => None,
+impl From<Transit> for Task {
+    fn from(transit: Transit) -> Self {
+        match transit {
+            Transit::Inbound { message, is_original, .. } => Self::Route { message, is_original },
+            Transit::Outbound { client, delivery, .. } => Self::Deliver(client, delivery),
         }
     }
 }
 
-pub(super) struct Agenda {
+/// The run's clock, and the tasks that are waiting on it.
+pub(super) struct Queue {
     now: Time,
     present: VecDeque<Task>,
     future: BTreeMap<Time, SmallVec<[Task; 1]>>,
@@ -56,7 +51,7 @@ pub(super) struct Agenda {
     full_allowance: usize,
 }
 
-impl Agenda {
+impl Queue {
     pub(super) fn new(clients: usize) -> Self {
         let allowance = 100_000 + 100 * clients;
         Self {
@@ -92,7 +87,9 @@ impl Agenda {
 
     /// The next task of this instant, if it is `wanted`.
     pub(super) fn pop_if(&mut self, wanted: impl FnOnce(&Task) -> bool) -> Option<Task> {
-        self.present.front().filter(|task| wanted(task))?;
+        if !wanted(self.present.front()?) {
+            return None;
+        }
         self.waiting -= 1;
         self.present.pop_front()
     }
@@ -113,5 +110,28 @@ impl Agenda {
         };
         self.allowance = self.allowance.checked_sub(1).ok_or_else(|| (ErrorKind::Loop, endless()))?;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tasks_come_by_time_and_then_in_the_order_they_were_scheduled() {
+        let mut queue = Queue::new(0);
+        for (micros, number) in [(20, 1), (10, 2), (20, 3), (10, 4)] {
+            queue.push(Time::from_micros(micros), Task::ClientTimer(ClientId(0), number));
+        }
+        let mut order = Vec::new();
+        while let Some(next) = queue.next() {
+            queue.advance(next);
+            // One for a time that has passed goes behind those of this instant.
+            queue.push(Time::ZERO, Task::ClientTimer(ClientId(0), 0));
+            while let Some(Task::ClientTimer(_, number)) = queue.pop_if(|_| true) {
+                order.push(number);
+            }
+        }
+        assert_eq!(order, [2, 4, 0, 1, 3, 0]);
     }
 }

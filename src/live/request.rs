@@ -1,4 +1,4 @@
-//! A command or an HTTP request that is under way, which is looked in on and never waited for.
+//! A command or an HTTP request that is under way, which is polled and never waited for.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use url::{Host, Url};
 
-use super::process::Group;
+use super::process::ProcessGroup;
 use crate::judge::{Answer, Question, Request};
 use crate::lang::{Diagnostic, Result};
 
@@ -19,25 +19,25 @@ const LARGEST: u64 = 16 << 20;
 
 /// What the rig tells the programs that it starts, and keeps out of what they say.
 #[derive(Clone, Default)]
-pub(super) struct Surroundings {
+pub(super) struct Environment {
     pub(super) env: Vec<(String, String)>,
     /// Each service's name in lower case, and where it serves HTTP, if it does.
     pub(super) hosts: Arc<[(String, Option<SocketAddr>)]>,
     pub(super) secrets: Arc<[String]>,
 }
 
-/// Dropping it kills whatever its command has left running.
-pub(super) struct Errand {
-    work: Work,
+/// A command or a request under way. Dropping it kills whatever its command has left running.
+pub(super) struct PendingRequest {
+    work: RequestWork,
     started: Instant,
     timeout: crate::lang::Duration,
     secrets: Arc<[String]>,
 }
 
-enum Work {
+enum RequestWork {
     /// It prints to files, which cannot fill up and block it, nor be held open against the rig.
     Command {
-        group: Group,
+        group: ProcessGroup,
         output: File,
         errors: File,
     },
@@ -48,44 +48,48 @@ pub(super) fn blank(text: String, secrets: &[String]) -> String {
     secrets.iter().fold(text, |text, secret| text.replace(secret, "[secret]"))
 }
 
-impl Errand {
+impl PendingRequest {
     /// An error is the rig's, such as a program that does not exist.
-    pub(super) fn start(question: &Question, around: &Surroundings) -> Result<Self> {
+    pub(super) fn start(question: &Question, environment: &Environment) -> Result<Self> {
         let Question { place, request, timeout } = question;
         let work = match request.clone() {
             Request::Run { words, folder, env, stdin } => {
                 let mut command = Command::new(&words[0]);
-                command.args(&words[1..]).current_dir(folder).envs(around.env.iter().cloned()).envs(env);
+                command.args(&words[1..]).current_dir(folder).envs(environment.env.iter().cloned()).envs(env);
                 spawn(command, &stdin).map_err(|error| format!("cannot run `{}`: {error}", words[0]))
             }
-            Request::Http { method, url, headers, body } => locate(&url, around).and_then(|url| {
+            Request::Http { method, url, headers, body } => locate(&url, environment).and_then(|url| {
                 let timeout = Duration::from_micros(timeout.micros());
                 let call = move || fetch(&method, &url?, &headers, body, timeout);
                 let thread = std::thread::Builder::new().spawn(|| call().unwrap_or_else(Answer::None));
-                thread.map(|thread| Work::Request(Some(thread))).map_err(|error| format!("cannot ask: {error}"))
+                thread.map(|thread| RequestWork::Request(Some(thread))).map_err(|error| format!("cannot ask: {error}"))
             }),
         };
         let work = work.map_err(|why| place.point(Diagnostic::rig(why)))?;
-        Ok(Self { work, started: Instant::now(), timeout: *timeout, secrets: around.secrets.clone() })
+        Ok(Self { work, started: Instant::now(), timeout: *timeout, secrets: environment.secrets.clone() })
     }
 
     /// Its answer, once it has one or has had its time.
     pub(super) fn poll(&mut self) -> Option<Answer> {
         let clean = |text| blank(text, &self.secrets);
         let answer = match &mut self.work {
-            Work::Command { output, errors, .. } if size(output).max(size(errors)) > LARGEST => {
+            RequestWork::Command { output, errors, .. } if size(output).max(size(errors)) > LARGEST => {
                 Some(Answer::None(format!("it printed more than {} MB", LARGEST >> 20)))
             }
-            Work::Command { group, output, errors } => group.exit_code().map(|code| Answer::Ran {
+            RequestWork::Command { group, output, errors } => group.exit_code().map(|code| Answer::Ran {
                 code,
                 output: clean(read(output)),
                 errors: clean(read(errors)),
             }),
-            Work::Request(thread) => thread.take_if(|thread| thread.is_finished()).map(|thread| match thread.join() {
-                Ok(Answer::Replied { status, headers, body }) => Answer::Replied { status, headers, body: clean(body) },
-                Ok(other) => other,
-                Err(_) => Answer::None("the request broke down".into()),
-            }),
+            RequestWork::Request(thread) => {
+                thread.take_if(|thread| thread.is_finished()).map(|thread| match thread.join() {
+                    Ok(Answer::Replied { status, headers, body }) => {
+                        Answer::Replied { status, headers, body: clean(body) }
+                    }
+                    Ok(other) => other,
+                    Err(_) => Answer::None("the request broke down".into()),
+                })
+            }
         };
         let is_late = self.started.elapsed().as_secs_f64() > self.timeout.seconds();
         answer.or_else(|| is_late.then(|| Answer::None(format!("it took longer than {}", self.timeout))))
@@ -101,12 +105,12 @@ impl Errand {
     }
 }
 
-fn spawn(mut command: Command, input: &[u8]) -> io::Result<Work> {
+fn spawn(mut command: Command, input: &[u8]) -> io::Result<RequestWork> {
     let (mut stdin, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
     stdin.write_all(input)?;
     stdin.rewind()?;
     command.stdin(stdin).stdout(output.try_clone()?).stderr(errors.try_clone()?);
-    Ok(Work::Command { group: Group::spawn(&mut command)?, output, errors })
+    Ok(RequestWork::Command { group: ProcessGroup::spawn(&mut command)?, output, errors })
 }
 
 fn size(file: &File) -> u64 {
@@ -121,12 +125,12 @@ fn read(file: &mut File) -> String {
 }
 
 /// A host that is a service's name stands for that service's `http_port`. The inner error is the test's to report.
-fn locate(url: &str, around: &Surroundings) -> Result<Result<Url, String>, String> {
+fn locate(url: &str, environment: &Environment) -> Result<Result<Url, String>, String> {
     let mut url = match Url::parse(url) {
         Ok(url) if ["http", "https"].contains(&url.scheme()) => url,
         _ => return Ok(Err("that is not an HTTP URL".into())),
     };
-    match around.hosts.iter().find(|(name, _)| Some(name.as_str()) == url.host_str()) {
+    match environment.hosts.iter().find(|(name, _)| Some(name.as_str()) == url.host_str()) {
         Some((name, None)) if url.port().is_none() => Err(format!("the service `{name}` has no `http_port:`")),
         Some((_, address)) => {
             let port = url.port().or(address.map(|address| address.port()));

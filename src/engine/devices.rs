@@ -1,0 +1,321 @@
+//! The run's devices: carries out their acts, and keeps what they show up to date.
+
+mod code;
+mod presence;
+
+use std::collections::BTreeMap;
+
+use smol_str::SmolStr;
+
+use super::Tick;
+use super::queue::Task;
+use super::transport::{Arrival, Transport};
+use crate::device::machine::Power;
+use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
+use crate::judge::Contracts;
+use crate::lang::expr::{Env, EvalError};
+use crate::lang::yaml::At;
+use crate::lang::{Diagnostic, Dice, Moment, Result, Time, Value, counted};
+use crate::mqtt::{Client, ClientId, EventKind, MessageId, Publication};
+use crate::scenario::Scenario;
+pub(super) use presence::Presence;
+
+const MOST_REPORTED: usize = 100;
+
+/// Every simulated device, by client id.
+pub(super) struct Devices<'s> {
+    seed: u64,
+    interpreters: Vec<Interpreter<'s>>,
+    presences: Vec<Presence>,
+    /// For those that are written in Rust.
+    code: rustc_hash::FxHashMap<ClientId, Box<dyn crate::device::plugin::Device>>,
+    pub(super) contracts: Contracts<'s>,
+    /// The scenario's retained messages, until the broker has them.
+    retained: Vec<Publication>,
+    screens: Vec<Vec<Value>>,
+    /// Goes up whenever a screen changes.
+    revision: u64,
+    has_started: bool,
+    logs_playing: usize,
+    reaction: Reaction,
+    /// By kind of device and rule: how often it was skipped, and the first time.
+    skipped: BTreeMap<(SmolStr, usize), (u64, Diagnostic)>,
+}
+
+fn during(error: &EvalError, device: &str, now: Time) -> Diagnostic {
+    error.diagnostic().context(format_args!("in {device} at {now}"))
+}
+
+impl<'s> Devices<'s> {
+    pub(super) fn new(scenario: &'s Scenario, seed: u64, origin: Moment) -> Result<Self> {
+        let mut devices = Vec::with_capacity(scenario.clients.len());
+        let mut presences = Vec::with_capacity(scenario.clients.len());
+        for fleet in &scenario.fleets {
+            for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
+                let dice = Dice::stream(seed, &["device", &client.name]);
+                let device = Interpreter::new(&fleet.machine, position, origin, dice)
+                    .map_err(|error| during(&error, &client.name, Time::ZERO))?;
+                devices.push(device);
+                presences.push(Presence { is_present: position < fleet.present, removals: 0 });
+            }
+        }
+        let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
+        let env = &mut Env { origin, dice: Some(&mut Dice::stream(seed, &["retained"])), ..Env::default() };
+        let mut all = Self {
+            code: Default::default(),
+            retained: scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?,
+            interpreters: devices,
+            screens,
+            revision: 0,
+            has_started: false,
+            logs_playing: 0,
+            seed,
+            presences,
+            contracts: Contracts::new(scenario.fleets.iter().map(|fleet| &fleet.machine)),
+            reaction: Reaction::default(),
+            skipped: BTreeMap::new(),
+        };
+        let coded = scenario.fleets.iter().filter(|fleet| fleet.code.is_some()).flat_map(|fleet| fleet.devices.clone());
+        for id in coded {
+            all.plug(ClientId(id), scenario)?;
+        }
+        Ok(all)
+    }
+
+    pub(super) fn set_origin(&mut self, origin: Moment) {
+        for device in &mut self.interpreters {
+            device.origin = origin;
+        }
+    }
+
+    /// They were there before the run, so no fault can touch them on their way in.
+    pub(super) fn publish_retained(&mut self, tick: &mut Tick) -> Result<()> {
+        for body in std::mem::take(&mut self.retained) {
+            let message = tick.send(tick.scenario.tester(), body, None)?;
+            tick.queue.push(Time::ZERO, Task::Route { message, is_original: true });
+        }
+        Ok(())
+    }
+
+    pub(super) fn connect_all(&mut self, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+        for (id, device) in self.interpreters.iter().enumerate() {
+            transport.add_device(ClientId(id), device.subscriptions());
+        }
+        for id in (0..self.interpreters.len()).map(ClientId) {
+            match self.interpreters[id.0].first_sleep() {
+                _ if !self.presences[id.0].is_present => transport.sleep(id, None, tick)?,
+                Ok(Some(Power::Sleep(length))) => transport.sleep(id, length, tick)?,
+                Ok(_) => self.connect(id, transport, tick)?,
+                Err(error) => return Err(during(&error, tick.name(id), Time::ZERO)),
+            }
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, id: ClientId, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+        let device = &mut self.interpreters[id.0];
+        let will = device.will(tick.now()).map_err(|error| during(&error, tick.name(id), tick.now()))?;
+        transport.connect(id, will, device.subscriptions(), tick)
+    }
+
+    /// Lets the devices react to what has reached them. Until they start, it waits.
+    pub(super) fn take_arrivals(&mut self, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+        while self.has_started
+            && let Some((id, arrival)) = transport.arrivals.pop_front()
+        {
+            match arrival {
+                Arrival::Message(message) => {
+                    self.react(id, Stimulus::Message(&message.body), Some(message.chain), transport, tick)?
+                }
+                Arrival::IsConnected(is_up) => self.react(id, Stimulus::Connection(is_up), None, transport, tick)?,
+                Arrival::ShouldConnect => self.connect(id, transport, tick)?,
+                Arrival::ShouldFlush => transport.flush(id, tick)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn start(&mut self, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+        self.has_started = true;
+        for id in (0..self.interpreters.len()).map(ClientId) {
+            if self.presences[id.0].is_present {
+                self.switch_on(id, transport, tick)?;
+            } else {
+                self.refresh_screen(id, tick)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn switch_on(&mut self, id: ClientId, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+        if let Some(state) = self.state(id) {
+            tick.emit(id, EventKind::Entered(state))?;
+        }
+        self.logs_playing += self.interpreters[id.0].machine().replays().filter(|(replay, _)| !replay.looping).count();
+        self.consult(id, None, tick)?;
+        let started = self.interpreters[id.0].start(tick.now(), &mut self.reaction);
+        started.map_err(|error| during(&error, tick.name(id), tick.now()))?;
+        self.carry_out(id, None, None, transport, tick)
+    }
+
+    pub(super) fn ring(
+        &mut self,
+        id: ClientId,
+        presence: Presence,
+        alarm: Alarm,
+        transport: &mut Transport<'s>,
+        tick: &mut Tick<'_, 's>,
+    ) -> Result<()> {
+        if presence == self.presences[id.0] {
+            self.react(id, Stimulus::Alarm(alarm), None, transport, tick)?;
+        }
+        Ok(())
+    }
+
+    /// A person does something to a device. It is a mistake to single out one that is absent.
+    pub(super) fn act(
+        &mut self,
+        id: ClientId,
+        action: &At<SmolStr>,
+        input: &Value,
+        is_alone: bool,
+        transport: &mut Transport<'s>,
+        tick: &mut Tick<'_, 's>,
+    ) -> Result<()> {
+        if self.presences[id.0].is_present {
+            tick.emit(id, EventKind::Acted(action))?;
+            self.react(id, Stimulus::Action(action, input), None, transport, tick)?;
+        } else if is_alone {
+            let message = format!("at {}, {} is absent", tick.now(), tick.name(id));
+            return Err(action.place.error(message).help("switch it on first, with `add:`"));
+        }
+        Ok(())
+    }
+
+    fn react(
+        &mut self,
+        id: ClientId,
+        stimulus: Stimulus,
+        chain: Option<MessageId>,
+        transport: &mut Transport<'s>,
+        tick: &mut Tick<'_, 's>,
+    ) -> Result<()> {
+        if !self.presences[id.0].is_present {
+            return Ok(());
+        }
+        if !self.code.is_empty() {
+            self.consult(id, Some(stimulus), tick)?;
+        }
+        let reacted = self.interpreters[id.0].react(stimulus, tick.now(), &mut self.reaction);
+        reacted.map_err(|error| during(&error, tick.name(id), tick.now()))?;
+        self.carry_out(id, Some(stimulus), chain, transport, tick)
+    }
+
+    fn carry_out(
+        &mut self,
+        id: ClientId,
+        stimulus: Option<Stimulus>,
+        chain: Option<MessageId>,
+        transport: &mut Transport<'s>,
+        tick: &mut Tick<'_, 's>,
+    ) -> Result<()> {
+        let (client, now, machine) = (&tick.scenario.clients[id.0], tick.now(), self.interpreters[id.0].machine());
+        let file = &tick.scenario.file;
+        let endless = |(kind, why): (_, String), doing: &dyn std::fmt::Display| {
+            let error = Diagnostic::new(format!("at {now}, {why}")).of_kind(kind).in_file(file);
+            error.help(format!(
+                "the last was {} {doing}; guard a rule in the loop with `if:`, or let it wait with `after:`",
+                client.name
+            ))
+        };
+        for act in self.reaction.acts.drain(..) {
+            match act {
+                Act::Send(body) => {
+                    tick.queue.spend().map_err(|why| endless(why, &format_args!("sending {body}")))?;
+                    transport.publish(id, body, chain, tick)?;
+                }
+                Act::Wake(at, alarm) => {
+                    if at <= now {
+                        tick.queue.spend().map_err(|why| endless(why, &"setting a timer of no length"))?;
+                    }
+                    tick.queue.push(at, Task::DeviceTimer(id, self.presences[id.0], alarm));
+                }
+                Act::Entered(state) => tick.emit(id, EventKind::Entered(&machine.states[state]))?,
+                Act::Replayed => self.logs_playing -= 1,
+                Act::Skipped { rule, why } => {
+                    let describe = || match stimulus {
+                        Some(Stimulus::Message(message)) => {
+                            during(&why, &client.name, now).context(format_args!("on {message}"))
+                        }
+                        _ => during(&why, &client.name, now),
+                    };
+                    self.skipped.entry((client.kind.clone(), rule)).or_insert_with(|| (0, describe())).0 += 1;
+                }
+            }
+        }
+        if let Some(power) = self.reaction.power.take() {
+            tick.queue.spend().map_err(|why| endless(why, &"sleeping or waking"))?;
+            match power {
+                Power::Sleep(length) => transport.sleep(id, length, tick)?,
+                Power::Wake => transport.call_client(id, tick, Client::wake)?,
+            }
+        }
+        if !machine.contracts.is_empty() {
+            self.contracts.see(client, &self.interpreters[id.0], self.reaction.calls.drain(..), now);
+        }
+        self.refresh_screen(id, tick)
+    }
+
+    pub(super) fn close(&mut self, scenario: &Scenario, now: Time) {
+        self.contracts.close(now, &scenario.clients, &self.interpreters);
+    }
+
+    fn refresh_screen(&mut self, id: ClientId, tick: &mut Tick<'_, 's>) -> Result<()> {
+        let (client, now, machine) = (&tick.scenario.clients[id.0], tick.now(), self.interpreters[id.0].machine());
+        for (at, old) in self.screens[id.0].iter_mut().enumerate() {
+            let value = self.interpreters[id.0].shown(at).map_err(|error| during(&error, &client.name, now))?;
+            if value != *old {
+                tick.emit(id, EventKind::Shown { name: &machine.shows[at].0, value: &value })?;
+                *old = value;
+                self.revision += 1;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn screens(&self) -> &[Vec<Value>] {
+        &self.screens
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub(super) fn state(&self, id: ClientId) -> Option<&'s str> {
+        self.interpreters[id.0].state()
+    }
+
+    pub(super) fn logs_are_finished(&self) -> bool {
+        self.logs_playing == 0
+    }
+
+    /// A record for each of the first devices that show anything.
+    pub(super) fn shown(&self, scenario: &Scenario) -> Vec<(SmolStr, Value)> {
+        let showing = scenario
+            .fleets
+            .iter()
+            .filter(|fleet| !fleet.machine.shows.is_empty())
+            .flat_map(|fleet| fleet.devices.clone());
+        let record = |id: usize| {
+            let names = self.interpreters[id].machine().shows.iter().map(|(name, _)| name.clone());
+            (scenario.clients[id].name.clone(), Value::Record(names.zip(self.screens[id].iter().cloned()).collect()))
+        };
+        showing.take(MOST_REPORTED).map(record).collect()
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        self.skipped
+            .values()
+            .map(|(count, first)| first.clone().help(format!("this rule was skipped {}", counted(*count, "time"))))
+    }
+}

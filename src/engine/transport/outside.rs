@@ -1,0 +1,140 @@
+//! The link's end for outside clients. Their own libraries do what `Client` does for a device, so what they send and
+//! receive is read off their packets here.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use super::Transport;
+use crate::engine::{SideEffect, Tick};
+use crate::lang::Result;
+use crate::mqtt::client::ExactlyOnce;
+use crate::mqtt::packet::{ClientPacket, Connect, ConnectionId, Peer, Reason, ServerPacket, WirePacket};
+use crate::mqtt::{Ack, ClientId, EventKind, Message, Publication};
+
+/// The most outside clients with a session, connected or not.
+pub(crate) const MOST_OUTSIDE_CLIENTS: usize = 20_000;
+
+/// The services' and guests' clients.
+#[derive(Default)]
+pub(super) struct OutsideClients {
+    by_connection: FxHashMap<ConnectionId, ClientId>,
+    by_name: FxHashMap<SmolStr, ClientId>,
+    /// By client and packet id, the messages whose acknowledgement has not reached their sender, so that a message
+    /// that is sent again keeps its number.
+    unacknowledged: FxHashMap<(ClientId, u16), Rc<Message>>,
+    received: FxHashMap<ClientId, ExactlyOnce>,
+}
+
+impl<'s> Transport<'s> {
+    /// Takes a packet from the gateway.
+    pub(in crate::engine) fn receive_outside(
+        &mut self,
+        connection: ConnectionId,
+        packet: WirePacket,
+        tick: &mut Tick<'_, 's>,
+    ) -> Result<()> {
+        if let ClientPacket::Connect(connect) = &packet {
+            let Some(client) = self.identify(connect, tick) else {
+                self.side_effects.push(SideEffect::Send(connection, ServerPacket::Close(Reason::Fault)));
+                return Ok(());
+            };
+            self.outside.by_connection.insert(connection, client);
+        }
+        let Some(&client) = self.outside.by_connection.get(&connection) else { return Ok(()) };
+        let packet = match packet {
+            ClientPacket::Abort(Reason::TooSlow) => return self.overflow(client, tick),
+            ClientPacket::Publish { message, id, dup } => match self.number(client, message, id, dup, tick)? {
+                Some(packet) => packet,
+                None => return Ok(()),
+            },
+            ClientPacket::Connect(connect) => ClientPacket::Connect(connect),
+            ClientPacket::Ack(ack, id) => ClientPacket::Ack(ack, id),
+            ClientPacket::Subscribe(id, subscriptions) => ClientPacket::Subscribe(id, subscriptions),
+            ClientPacket::Unsubscribe(id, filters) => ClientPacket::Unsubscribe(id, filters),
+            ClientPacket::PingReq => ClientPacket::PingReq,
+            ClientPacket::Disconnect { keeps_will, session_expiry } => {
+                ClientPacket::Disconnect { keeps_will, session_expiry }
+            }
+            ClientPacket::Close(reason) => ClientPacket::Close(reason),
+            ClientPacket::Abort(reason) => ClientPacket::Abort(reason),
+        };
+        self.client_sends(Peer { client, connection: Some(connection) }, packet, tick)?;
+        self.send_queued(tick)
+    }
+
+    /// The client that a CONNECT is from. `None` if it would be one too many.
+    fn identify(&mut self, connect: &Connect, tick: &mut Tick) -> Option<ClientId> {
+        let by_name = &mut self.outside.by_name;
+        if let Some(&known) = by_name.get(&connect.client_id)
+            && tick.registry.client(known).role.service() == connect.service
+        {
+            return Some(known);
+        }
+        // Many clients make up a name for each connection, so when there is no room, those with no session are let go.
+        if by_name.len() >= MOST_OUTSIDE_CLIENTS {
+            by_name.retain(|_, client| self.broker.has_session(*client));
+        }
+        if by_name.len() >= MOST_OUTSIDE_CLIENTS {
+            return None;
+        }
+        let client = tick.registry.add_client(&connect.client_id, connect.service);
+        by_name.insert(connect.client_id.clone(), client);
+        Some(client)
+    }
+
+    /// Gives a PUBLISH its message's number. `None` for a repeat at QoS 2 that needs only its PUBREC again.
+    fn number(
+        &mut self,
+        client: ClientId,
+        body: Publication,
+        id: u16,
+        dup: bool,
+        tick: &mut Tick<'_, 's>,
+    ) -> Result<Option<ClientPacket>> {
+        if dup
+            && let Some(message) = self.outside.unacknowledged.get(&(client, id))
+            && message.body.topic == body.topic
+        {
+            tick.emit(client, EventKind::Resent(message))?;
+            return Ok(Some(ClientPacket::Publish { message: message.clone(), id, dup }));
+        }
+        if body.qos == 2 && self.broker.is_unreleased(client, id) {
+            if let Some(peer) = self.link.open_connection(client) {
+                self.broker_sends(peer, ServerPacket::ack(Ack::Pubrec, id), tick)?;
+            }
+            return Ok(None);
+        }
+        let message = tick.send(client, body, None)?;
+        if id != 0 && !self.link.faults.is_empty() {
+            self.outside.unacknowledged.insert((client, id), message.clone());
+        }
+        Ok(Some(ClientPacket::Publish { message, id, dup: false }))
+    }
+
+    /// Gives a packet to the gateway.
+    pub(super) fn send_outside(
+        &mut self,
+        client: ClientId,
+        connection: ConnectionId,
+        packet: ServerPacket,
+        tick: &mut Tick,
+    ) -> Result<()> {
+        let is_new = self.outside.received.entry(client).or_default().brings_new_message(&packet);
+        match &packet {
+            ServerPacket::Publish { delivery, .. } if is_new => {
+                self.record_received(client, &self.received(delivery.clone()), tick)?;
+            }
+            ServerPacket::Ack { ack: Ack::Puback | Ack::Pubrec, id, .. } => {
+                self.outside.unacknowledged.remove(&(client, *id));
+            }
+            ServerPacket::Close(_) => {
+                self.outside.by_connection.remove(&connection);
+            }
+            _ => {}
+        }
+        self.side_effects.push(SideEffect::Send(connection, packet));
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! The loop that moves a run on: as fast as it can, at a set speed, or on the wall's clock with outside programs.
+
+use std::net::SocketAddr;
+use std::time::{Duration as Wall, Instant};
+
+use super::outside::Outside;
+use super::service::Services;
+use super::{Listener, Pace, Speed};
+use crate::engine::{Observer, Run};
+use crate::judge::outcome::Outcome;
+use crate::lang::{Moment, Result, Time};
+use crate::mqtt::packet::{ConnectionId, WirePacket};
+use crate::mqtt::{End, Event, EventKind};
+use crate::scenario::Scenario;
+
+/// The longest single wait, and the shortest stall worth noting.
+const POLL: Wall = Wall::from_millis(10);
+
+/// Decides when each instant of a run happens, and passes packets between the run and the outside.
+pub(crate) struct Pacer<'s> {
+    scenario: &'s Scenario,
+    /// A port for guests, which outlasts the run.
+    listener: Option<&'s Listener>,
+    pace: Pace,
+    /// How far the run has come, which between events is later than its last instant.
+    clock: Time,
+    /// The calendar at time zero. On the wall's clock, it is settled only when the run begins.
+    origin: Moment,
+    /// Opened when the run is first advanced, so that ports and programs are held no longer than needed.
+    outside: Option<Outside<'s>>,
+    has_begun: bool,
+    /// Whether the clock is the wall's.
+    is_live: bool,
+}
+
+impl<'s> Pacer<'s> {
+    pub(crate) fn new(scenario: &'s Scenario, speed: Speed, listener: Option<&'s Listener>) -> Self {
+        let (is_live, pace) = (scenario.is_live(), Pace::new(speed, Time::ZERO));
+        let origin = if is_live { Moment::now() } else { scenario.origin() };
+        Self { scenario, listener, pace, clock: Time::ZERO, origin, outside: None, has_begun: false, is_live }
+    }
+
+    pub(crate) fn clock(&self) -> Time {
+        self.clock
+    }
+
+    pub(crate) fn origin(&self) -> Moment {
+        self.origin
+    }
+
+    pub(crate) fn speed(&self) -> Speed {
+        self.pace.speed()
+    }
+
+    /// Also the way to go on after a pause. Outside programs keep their own time, so with them it does nothing.
+    pub(crate) fn set_speed(&mut self, speed: Speed) {
+        if !self.is_live {
+            self.pace = Pace::new(speed, self.clock);
+        }
+    }
+
+    /// Whether the clock has started, which it does once every service is ready.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    /// Opens the ports and starts the services. Returns where guests can connect, if anywhere.
+    pub(crate) fn open(&mut self) -> Result<Option<SocketAddr>> {
+        if self.outside.is_none() && !self.has_begun {
+            self.outside = Outside::open(self.listener, self.scenario, self.speed())?;
+        }
+        Ok(self.address())
+    }
+
+    pub(crate) fn address(&self) -> Option<SocketAddr> {
+        self.outside.as_ref()?.address
+    }
+
+    /// Closes the ports and stops the services.
+    pub(crate) fn close(&mut self) {
+        if let Some(outside) = &mut self.outside {
+            outside.close(self.clock);
+        }
+    }
+
+    /// Adds what became of the services.
+    pub(crate) fn report(&self, outcome: &mut Outcome) {
+        if let Some(Outside { services, .. }) = &self.outside {
+            outcome.warnings.extend(services.warnings.iter().cloned());
+            outcome.set_services(services.reports());
+        }
+    }
+
+    /// Runs the next instant, however far off it is. Not for a run on the wall's clock.
+    pub(crate) fn step(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<()> {
+        self.open()?;
+        if !std::mem::replace(&mut self.has_begun, true) {
+            observer.begin(self.origin)?;
+        }
+        self.run_instant(run, observer)
+    }
+
+    fn run_instant(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<()> {
+        run.step(observer)?;
+        self.clock = self.clock.max(run.now());
+        if self.outside.is_some() && run.next_instant().is_none() {
+            self.close();
+        }
+        Ok(())
+    }
+
+    /// Serves outside clients for up to `wait`, with the clock standing still.
+    pub(crate) fn idle(&mut self, run: &mut Run, wait: Wall, observer: &mut dyn Observer) -> Result<()> {
+        let packets = self.exchange(run, wait)?;
+        self.update_origin(run);
+        match &mut self.outside {
+            Some(Outside { services, .. }) if !self.has_begun => {
+                run.receive(self.clock, packets, &mut Starting { services, observer })
+            }
+            _ => run.receive(self.clock, packets, observer),
+        }
+    }
+
+    /// The time that services take to start must not put every later timestamp behind theirs.
+    fn update_origin(&mut self, run: &mut Run) {
+        if self.is_live && !self.has_begun {
+            self.origin = Moment::now();
+            run.set_origin(self.origin);
+        }
+    }
+
+    fn exchange(&mut self, run: &mut Run, wait: Wall) -> Result<Vec<(ConnectionId, WirePacket)>> {
+        match &mut self.outside {
+            Some(outside) => outside.exchange(run, wait, self.clock),
+            None => {
+                std::thread::sleep(wait);
+                Ok(Vec::new())
+            }
+        }
+    }
+
+    /// Moves the run on at its pace, up to `limit`, and returns after about `budget` on the wall at most.
+    pub(crate) fn advance(
+        &mut self,
+        run: &mut Run,
+        limit: Time,
+        budget: Wall,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let started = Instant::now();
+        self.open()?;
+        while !self.has_begun {
+            let is_ready = match &mut self.outside {
+                Some(outside) => outside.is_ready(run)?,
+                None => true,
+            };
+            if is_ready {
+                self.update_origin(run);
+                (self.has_begun, self.pace) = (true, Pace::new(self.speed(), Time::ZERO));
+                observer.begin(self.origin)?;
+            } else if started.elapsed() < budget {
+                self.idle(run, POLL, observer)?;
+            } else {
+                return Ok(());
+            }
+        }
+        while let Some(next) = run.next_instant().filter(|next| *next <= limit || self.clock < limit) {
+            let wait = self.pace.wait_for(next.min(limit)).min(POLL);
+            if self.is_live {
+                self.follow_the_wall(run, wait, limit, observer)?;
+            } else if !wait.is_zero() {
+                self.clock = self.clock.max(self.pace.reached().unwrap_or_default().min(next).min(limit));
+                self.idle(run, wait, observer)?;
+            } else if next <= limit {
+                self.run_instant(run, observer)?;
+            } else {
+                self.clock = limit;
+            }
+            if started.elapsed() > budget {
+                if wait.is_zero() && !self.is_live {
+                    // A run that cannot keep up must not rush later to make up for it.
+                    self.set_speed(self.speed());
+                    self.idle(run, Wall::ZERO, observer)?;
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for packets, runs what has come due meanwhile, and takes the packets in at the time it is now.
+    fn follow_the_wall(&mut self, run: &mut Run, wait: Wall, limit: Time, observer: &mut dyn Observer) -> Result<()> {
+        let packets = self.exchange(run, wait)?;
+        let now = self.pace.reached().unwrap_or_default();
+        let waited = self.pace.length_of(wait);
+        if now - self.clock > waited + self.pace.length_of(POLL) && !self.scenario.is_bare_broker() {
+            run.note_stall(self.clock + waited, now, observer)?;
+        }
+        self.clock = now.min(limit).max(self.clock);
+        while run.next_instant().is_some_and(|next| next <= self.clock) {
+            self.run_instant(run, observer)?;
+        }
+        run.receive(self.clock, packets, observer)?;
+        if let Some(outside) = &mut self.outside {
+            for (request_id, answer) in outside.services.answers() {
+                run.answer(self.clock, request_id, answer, observer)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// While the run waits for the services to be ready, tells them what they have sent, and passes each event on.
+struct Starting<'a, 's> {
+    services: &'a mut Services<'s>,
+    observer: &'a mut dyn Observer,
+}
+
+impl Observer for Starting<'_, '_> {
+    fn see(&mut self, event: &Event) -> Result<()> {
+        if let (EventKind::Message(End::Sent, message), Some(service)) = (event.kind, event.client.role.service()) {
+            self.services.note_sent(service, &message.body.topic);
+        }
+        self.observer.see(event)
+    }
+}

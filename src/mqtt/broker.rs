@@ -1,0 +1,302 @@
+//! Our broker: connections, sessions, wills, subscriptions and retained messages. It knows nothing of faults.
+//!
+//! It pauses twice in each message's way: after accepting it, and after choosing each recipient. Each time it outputs
+//! a `Transit`, and goes on when that is handed back. This is where the link can delay or drop a message that has
+//! already been acknowledged, or one for a client that is away.
+
+mod session;
+mod subscriptions;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+use smol_str::SmolStr;
+
+use super::packet::{ClientPacket, Connect, Delivery, Peer, Reason, ServerPacket, Will};
+use super::{Ack, ClientId, Denial, End, Message, Publication, Router, RunContext};
+use crate::lang::{Duration, Filter, Result, Time};
+use session::Session;
+use subscriptions::Subscriptions;
+
+/// The broker that simulated and outside clients alike connect to.
+pub(crate) struct Broker<'s> {
+    router: Box<dyn Router>,
+    denials: &'s [Denial],
+    /// By client id.
+    clients: Vec<ClientState>,
+    subscriptions: Subscriptions,
+    retained: BTreeMap<SmolStr, Rc<Message>>,
+    /// The clients that may have a queued message which can be sent now.
+    ready: VecDeque<ClientId>,
+}
+
+#[derive(Default)]
+struct ClientState {
+    peer: Option<Peer>,
+    /// Goes up with each connect and disconnect, which cancels the timers set before.
+    epoch: u64,
+    session: Option<Box<Session>>,
+    will: Option<Box<Will>>,
+}
+
+/// A message on its way between one client and the broker. A duplicate or a resent message is not an original.
+#[derive(Clone, Debug)]
+pub(crate) enum Transit {
+    /// Accepted, and to be handed to `route`.
+    Inbound { client: ClientId, message: Rc<Message>, is_original: bool },
+    /// Routed, and to be handed to `deliver`.
+    Outbound { client: ClientId, delivery: Delivery, is_original: bool },
+}
+
+/// What the broker wants done.
+#[derive(Debug)]
+pub(crate) enum BrokerOutput<'s> {
+    Send(Peer, ServerPacket),
+    Carry(Transit),
+    /// A will, to be handed to `route`. The broker has it already, so it crosses no link.
+    Route(Rc<Message>),
+    /// Call `ring` at this time.
+    SetTimer(Time, BrokerTimer),
+    /// It has numbered a message: a will, or one from the user's broker.
+    Sent(Rc<Message>),
+    Subscribed {
+        client: ClientId,
+        filter: Filter,
+        is_denied: bool,
+    },
+    Denied {
+        end: End,
+        client: ClientId,
+        message: Rc<Message>,
+        rule: &'s Denial,
+    },
+    /// The client is away, and has no session or a QoS that would keep this message.
+    Lost(ClientId, Rc<Message>),
+    /// The client's queue is full.
+    Overflow(ClientId),
+}
+
+/// The end of a will's delay, or of a session.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BrokerTimer {
+    client: ClientId,
+    epoch: u64,
+    ends_session: bool,
+}
+
+type BrokerContext<'r, 's> = RunContext<'r, 's, BrokerOutput<'s>>;
+
+impl<'s> Broker<'s> {
+    pub(crate) fn new(router: Box<dyn Router>, denials: &'s [Denial]) -> Self {
+        Self {
+            router,
+            denials,
+            clients: Vec::new(),
+            subscriptions: Subscriptions::default(),
+            retained: BTreeMap::new(),
+            ready: VecDeque::new(),
+        }
+    }
+
+    pub(crate) fn take_external(&mut self) -> Result<Vec<Publication>> {
+        self.router.take_external()
+    }
+
+    pub(crate) fn has_session(&self, client: ClientId) -> bool {
+        self.session(client).is_some()
+    }
+
+    /// Whether the client has sent a QoS 2 message with this id, and not yet released it.
+    pub(crate) fn is_unreleased(&self, client: ClientId, id: u16) -> bool {
+        self.session(client).is_some_and(|session| session.unreleased.contains(&id))
+    }
+
+    fn session(&self, client: ClientId) -> Option<&Session> {
+        self.clients.get(client.0)?.session.as_deref()
+    }
+
+    /// Takes a packet. One on a connection that the broker has closed is ignored.
+    pub(crate) fn receive(&mut self, peer: Peer, packet: ClientPacket, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        if let ClientPacket::Connect(connect) = packet {
+            return self.connect(peer, *connect, cx);
+        }
+        let client = peer.client;
+        let Some(state) = self.clients.get_mut(client.0).filter(|state| state.peer == Some(peer)) else {
+            return Ok(());
+        };
+        let Some(session) = &mut state.session else { return Ok(()) };
+        match packet {
+            ClientPacket::Publish { message, id, dup } => {
+                let qos = message.body.qos;
+                let is_denied = denies(self.denials, End::Sent, client, &message, cx);
+                if !is_denied && (qos < 2 || session.unreleased.insert(id)) {
+                    cx.outputs.push(BrokerOutput::Carry(Transit::Inbound { client, message, is_original: !dup }));
+                }
+                if qos > 0 {
+                    let ack = ServerPacket::Ack { ack: Ack::first_for(qos), id, is_denied };
+                    cx.outputs.push(BrokerOutput::Send(peer, ack));
+                }
+            }
+            ClientPacket::Ack(ack, id) => match session.acknowledge(ack, id) {
+                Some(answer) => cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::ack(answer, id))),
+                None if session.queued() > 0 => self.ready.push_back(client),
+                None => {}
+            },
+            ClientPacket::Subscribe(id, subscriptions) => self.subscribe(peer, id, subscriptions, cx)?,
+            ClientPacket::Unsubscribe(id, filters) => {
+                let mut existed = Vec::new();
+                for topics in &filters {
+                    existed.push(self.unsubscribe(client, topics)?);
+                }
+                cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::UnsubAck(id, existed)));
+            }
+            ClientPacket::PingReq => cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::PingResp)),
+            ClientPacket::Disconnect { keeps_will, session_expiry } => {
+                if !keeps_will {
+                    state.will = None;
+                }
+                session.expiry = session_expiry.unwrap_or(session.expiry);
+                self.disconnect(client, Reason::Goodbye, cx)?;
+            }
+            ClientPacket::Close(reason) | ClientPacket::Abort(reason) => self.disconnect(client, reason, cx)?,
+            ClientPacket::Connect(_) => {}
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, peer: Peer, connect: Connect, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        let client = peer.client;
+        if self.clients.len() <= client.0 {
+            self.clients.resize_with(cx.registry.clients().len(), ClientState::default);
+        }
+        self.disconnect(client, Reason::TakenOver, cx)?;
+        if connect.clean_start {
+            self.end_session(client, cx)?;
+        }
+        let state = &mut self.clients[client.0];
+        (state.peer, state.will, state.epoch) = (Some(peer), connect.will.map(Box::new), state.epoch + 1);
+        cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::ConnAck { session_present: state.session.is_some() }));
+        let session = state.session.get_or_insert_default();
+        (session.expiry, session.receive_maximum) = (connect.session_expiry, connect.receive_maximum.into());
+        for packet in session.unacknowledged(cx.now) {
+            cx.outputs.push(BrokerOutput::Send(peer, packet));
+        }
+        self.ready.push_back(client);
+        Ok(())
+    }
+
+    /// Closes the client's connection, if it has one.
+    fn disconnect(&mut self, client: ClientId, reason: Reason, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        let state = &mut self.clients[client.0];
+        let Some(peer) = state.peer.take() else { return Ok(()) };
+        state.epoch += 1;
+        let timer = BrokerTimer { client, epoch: state.epoch, ends_session: false };
+        let expiry = state.session.as_ref().map_or(Duration::ZERO, |session| session.expiry);
+        cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::Close(reason)));
+        match state.will.as_ref().map_or(Duration::ZERO, |will| will.delay) {
+            Duration::ZERO => self.publish_will(client, cx),
+            delay => cx.outputs.push(BrokerOutput::SetTimer(cx.now + delay, timer)),
+        }
+        match expiry {
+            Duration::ZERO => self.end_session(client, cx)?,
+            Duration::LONGEST => {}
+            _ => cx.outputs.push(BrokerOutput::SetTimer(cx.now + expiry, BrokerTimer { ends_session: true, ..timer })),
+        }
+        Ok(())
+    }
+
+    fn publish_will(&mut self, client: ClientId, cx: &mut BrokerContext<'_, 's>) {
+        let Some(will) = self.clients[client.0].will.take() else { return };
+        let message = cx.registry.add_message(client, will.body, None, cx.now);
+        cx.outputs.push(BrokerOutput::Sent(message.clone()));
+        if !denies(self.denials, End::Sent, client, &message, cx) {
+            cx.outputs.push(BrokerOutput::Route(message));
+        }
+    }
+
+    fn end_session(&mut self, client: ClientId, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        self.publish_will(client, cx);
+        for topics in self.session(client).map(|session| session.filters.clone()).unwrap_or_default() {
+            self.unsubscribe(client, &topics)?;
+        }
+        self.clients[client.0].session = None;
+        Ok(())
+    }
+
+    pub(crate) fn ring(&mut self, timer: BrokerTimer, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        if timer.epoch == self.clients[timer.client.0].epoch {
+            self.publish_will(timer.client, cx);
+            if timer.ends_session {
+                self.end_session(timer.client, cx)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the client's connection and ends its session.
+    pub(crate) fn evict(&mut self, client: ClientId, reason: Reason, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        if client.0 < self.clients.len() {
+            self.disconnect(client, reason, cx)?;
+            self.end_session(client, cx)?;
+        }
+        Ok(())
+    }
+
+    /// A broker that crashes publishes no wills, and this one keeps nothing on disk.
+    pub(crate) fn restart(&mut self, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        for client in (0..self.clients.len()).map(ClientId) {
+            self.clients[client.0].will = None;
+            self.evict(client, Reason::Restart, cx)?;
+        }
+        self.retained.clear();
+        Ok(())
+    }
+
+    /// Sends a routed message to its recipient at QoS 0, or else queues it in the session for `send_queued`.
+    pub(crate) fn deliver(&mut self, client: ClientId, delivery: Delivery, cx: &mut BrokerContext<'_, 's>) {
+        let state = &mut self.clients[client.0];
+        match (state.peer, &mut state.session) {
+            (Some(peer), _) if delivery.qos == 0 => {
+                cx.outputs.push(BrokerOutput::Send(peer, session::publish(delivery, 0, cx.now)));
+            }
+            (_, Some(session)) if session.queued() == super::MOST_QUEUED => {
+                cx.outputs.push(BrokerOutput::Overflow(client));
+            }
+            (_, Some(session)) if delivery.qos > 0 => {
+                session.enqueue(delivery);
+                self.ready.push_back(client);
+            }
+            _ => cx.outputs.push(BrokerOutput::Lost(client, delivery.message)),
+        }
+    }
+
+    /// The next queued message that a client has room for. Call this after each input, until it gives none.
+    pub(crate) fn send_queued(&mut self, now: Time) -> Option<(Peer, ServerPacket)> {
+        loop {
+            if let ClientState { peer: Some(peer), session: Some(session), .. } =
+                &mut self.clients[self.ready.front()?.0]
+                && let Some(packet) = session.dequeue(now)
+            {
+                return Some((*peer, packet));
+            }
+            self.ready.pop_front();
+        }
+    }
+}
+
+/// Whether an access rule stops this message. If so, that is output too.
+fn denies<'s>(
+    denials: &'s [Denial],
+    end: End,
+    client: ClientId,
+    message: &Rc<Message>,
+    cx: &mut BrokerContext<'_, 's>,
+) -> bool {
+    let stops =
+        |rule: &&Denial| rule.applies(end, cx.registry.client(client)) && rule.topics.matches(&message.body.topic);
+    let Some(rule) = denials.iter().find(stops) else { return false };
+    cx.outputs.push(BrokerOutput::Denied { end, client, message: message.clone(), rule });
+    true
+}

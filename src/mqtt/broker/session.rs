@@ -1,0 +1,94 @@
+//! A client's session: its subscriptions, and the messages that it has yet to get or to acknowledge.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+
+use crate::lang::{Duration, Time};
+use crate::mqtt::Ack;
+use crate::mqtt::packet::{Delivery, ServerPacket, SharedFilter};
+
+/// What the broker keeps of one client, perhaps across connections.
+#[derive(Default)]
+pub(super) struct Session {
+    pub(super) expiry: Duration,
+    pub(super) receive_maximum: usize,
+    pub(super) filters: Vec<SharedFilter>,
+    /// The ids of QoS 2 messages taken from the client, which it may still repeat.
+    pub(super) unreleased: FxHashSet<u16>,
+    last_id: u16,
+    in_flight: VecDeque<InFlight>,
+    ids_in_flight: FxHashSet<u16>,
+    queue: VecDeque<Delivery>,
+}
+
+struct InFlight {
+    id: u16,
+    delivery: Delivery,
+    /// For QoS 2: the client has said that it has the message, and only the id is left to free.
+    is_released: bool,
+}
+
+pub(super) fn publish(delivery: Delivery, id: u16, now: Time) -> ServerPacket {
+    ServerPacket::Publish { age: now - delivery.message.sent_at, delivery, id, dup: false }
+}
+
+impl Session {
+    pub(super) fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub(super) fn enqueue(&mut self, delivery: Delivery) {
+        self.queue.push_back(delivery);
+    }
+
+    /// Puts the next message that has not expired in flight, if the client has room for it.
+    pub(super) fn dequeue(&mut self, now: Time) -> Option<ServerPacket> {
+        while self.in_flight.len() < self.receive_maximum {
+            let delivery = self.queue.pop_front()?;
+            if !delivery.message.has_expired(now) {
+                let id = self.free_id();
+                self.in_flight.push_back(InFlight { id, delivery: delivery.clone(), is_released: false });
+                return Some(publish(delivery, id, now));
+            }
+        }
+        None
+    }
+
+    fn free_id(&mut self) -> u16 {
+        loop {
+            self.last_id = self.last_id % u16::MAX + 1;
+            if self.ids_in_flight.insert(self.last_id) {
+                return self.last_id;
+            }
+        }
+    }
+
+    /// The packets to send again when the client comes back.
+    pub(super) fn unacknowledged(&self, now: Time) -> impl Iterator<Item = ServerPacket> {
+        self.in_flight.iter().map(move |&InFlight { id, ref delivery, is_released }| {
+            if is_released {
+                return ServerPacket::ack(Ack::Pubrel, id);
+            }
+            ServerPacket::Publish { delivery: delivery.clone(), id, dup: true, age: now - delivery.message.sent_at }
+        })
+    }
+
+    /// Returns the answer that MQTT asks for. An acknowledgement that is out of order, repeated or unasked for does no harm.
+    pub(super) fn acknowledge(&mut self, ack: Ack, id: u16) -> Option<Ack> {
+        if ack == Ack::Pubrel {
+            self.unreleased.remove(&id);
+            return Some(Ack::Pubcomp);
+        }
+        let qos = if ack == Ack::Puback { 1 } else { 2 };
+        if let Some(at) = self.in_flight.iter().position(|sent| sent.id == id && sent.delivery.qos == qos) {
+            if ack == Ack::Pubrec {
+                self.in_flight[at].is_released = true;
+            } else {
+                self.in_flight.remove(at);
+                self.ids_in_flight.remove(&id);
+            }
+        }
+        (ack == Ack::Pubrec).then_some(Ack::Pubrel)
+    }
+}

@@ -1,0 +1,243 @@
+//! Subscriptions and retained messages: who gets each message, and at which QoS.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smol_str::SmolStr;
+
+use super::{Broker, BrokerContext, BrokerOutput, ClientState, Transit, denies};
+use crate::lang::topic::Index;
+use crate::lang::{Diagnostic, Filter, Result};
+use crate::mqtt::packet::{Delivery, Peer, RetainHandling, ServerPacket, SharedFilter, SubscribeOptions, Subscription};
+use crate::mqtt::{ClientId, Copies, Denial, End, Message, Publication, Role};
+
+/// The size of the cache of recipients: so many entries, and so many more for each client.
+const MOST_CACHED: usize = 8192;
+const MOST_CACHED_PER_CLIENT: usize = 8;
+
+/// Every client's subscriptions, by filter.
+#[derive(Default)]
+pub(super) struct Subscriptions {
+    subscribers: Index<Subscriber>,
+    /// Each shared subscription, with how many messages it has had.
+    groups: Vec<(SharedFilter, usize)>,
+    /// The recipients of each topic that was used since the subscriptions last changed.
+    cache: FxHashMap<SmolStr, Rc<[Subscriber]>>,
+    cached: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Subscriber {
+    client: ClientId,
+    options: SubscribeOptions,
+    group: Option<usize>,
+}
+
+impl Subscriptions {
+    fn group(&mut self, topics: &SharedFilter) -> Option<usize> {
+        topics.group.as_ref()?;
+        let known = self.groups.iter().position(|(known, _)| known == topics);
+        if known.is_none() {
+            self.groups.push((topics.clone(), 0));
+        }
+        Some(known.unwrap_or(self.groups.len() - 1))
+    }
+
+    /// The subscribers to a filter, for changing them.
+    fn edit(&mut self, filter: &Filter) -> &mut Vec<Subscriber> {
+        if self.cached > 0 {
+            (self.cache, self.cached) = Default::default();
+        }
+        self.subscribers.entries(filter)
+    }
+
+    fn add(&mut self, client: ClientId, Subscription { topics, options }: &Subscription) {
+        let group = self.group(topics);
+        self.edit(&topics.filter).push(Subscriber { client, options: *options, group });
+    }
+
+    fn remove(&mut self, client: ClientId, topics: &SharedFilter) {
+        let group = self.group(topics);
+        self.edit(&topics.filter).retain(|subscriber| (subscriber.client, subscriber.group) != (client, group));
+    }
+
+    /// Each client once, in the order of their ids, with the highest QoS that it has subscribed with.
+    fn recipients(&mut self, message: &Message, clients: &[ClientState]) -> Rc<[Subscriber]> {
+        let topic = &message.body.topic;
+        if let Some(cached) = self.cache.get(topic) {
+            return cached.clone();
+        }
+        let mut matched = Vec::new();
+        self.subscribers.each_match(topic, |subscriber| matched.push(*subscriber));
+        let is_cacheable = matched.iter().all(|subscriber| !subscriber.options.no_local && subscriber.group.is_none());
+        if !is_cacheable {
+            matched.retain(|subscriber| !subscriber.options.no_local || subscriber.client != message.sender);
+            self.keep_one_of_each_group(&mut matched, |client| clients[client.0].peer.is_some());
+        }
+        matched.sort_unstable_by_key(|subscriber| (subscriber.client, std::cmp::Reverse(subscriber.options.qos)));
+        matched.dedup_by_key(|subscriber| subscriber.client);
+        let recipients: Rc<[Subscriber]> = matched.into();
+        if is_cacheable && self.cached < MOST_CACHED + MOST_CACHED_PER_CLIENT * clients.len() {
+            self.cached += 1 + topic.len() / 64 + recipients.len();
+            self.cache.insert(topic.clone(), recipients.clone());
+        }
+        recipients
+    }
+
+    /// The members that are connected take turns.
+    fn keep_one_of_each_group(&mut self, matched: &mut Vec<Subscriber>, is_connected: impl Fn(ClientId) -> bool) {
+        let mut members: Vec<Subscriber> = matched.extract_if(.., |subscriber| subscriber.group.is_some()).collect();
+        members.sort_by_key(|member| (member.group, !is_connected(member.client)));
+        for group in members.chunk_by(|a, b| a.group == b.group) {
+            let connected = group.iter().filter(|member| is_connected(member.client)).count().max(1);
+            let (_, turns) = &mut self.groups[group[0].group.unwrap_or_default()];
+            matched.push(group[*turns % connected]);
+            *turns += 1;
+        }
+    }
+}
+
+impl<'s> Broker<'s> {
+    pub(super) fn subscribe(
+        &mut self,
+        peer: Peer,
+        id: u16,
+        subscriptions: Vec<Subscription>,
+        cx: &mut BrokerContext<'_, 's>,
+    ) -> Result<()> {
+        let client = peer.client;
+        let is_device = cx.registry.client(client).role == Role::Device;
+        let (mut granted, mut deliveries) = (Vec::new(), Vec::new());
+        for subscription in &subscriptions {
+            let Subscription { topics, options } = subscription;
+            let stops = |rule: &Denial| {
+                rule.applies(End::Received, cx.registry.client(client)) && rule.topics.covers(&topics.filter)
+            };
+            let is_denied = self.denials.iter().any(stops);
+            granted.push((!is_denied).then_some(options.qos));
+            if !is_device || is_denied {
+                cx.outputs.push(BrokerOutput::Subscribed { client, filter: topics.filter.clone(), is_denied });
+            }
+            let (false, Some(session)) = (is_denied, &mut self.clients[client.0].session) else { continue };
+            let is_new = !session.filters.contains(topics);
+            if is_new {
+                session.filters.push(topics.clone());
+            } else {
+                self.subscriptions.remove(client, topics);
+            }
+            self.subscriptions.add(client, subscription);
+            let external = self.router.subscribe(client, &topics.filter)?;
+            let wants_retained = match options.retain_handling {
+                RetainHandling::Always => true,
+                RetainHandling::IfNew => is_new,
+                RetainHandling::Never => false,
+            };
+            if wants_retained && topics.group.is_none() {
+                let retained = match external {
+                    Some(bodies) => self.adopt_retained(bodies, cx),
+                    None => self.retained_on(&topics.filter, cx),
+                };
+                deliveries.extend(retained.into_iter().map(|message| delivery(message, options, true)));
+            }
+        }
+        cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::SubAck(id, granted)));
+        // A device gets a retained message once, however many of its filters match.
+        let mut given = FxHashSet::default();
+        for delivery in deliveries {
+            if !is_device || given.insert(delivery.message.id) {
+                self.dispatch(client, delivery, true, cx);
+            }
+        }
+        Ok(())
+    }
+
+    /// In the order of their topics.
+    fn retained_on(&self, filter: &Filter, cx: &BrokerContext) -> Vec<Rc<Message>> {
+        let start = filter.fixed_start();
+        let near = self.retained.range(SmolStr::new(&start)..).take_while(|(topic, _)| topic.starts_with(&start));
+        near.filter(|(topic, message)| filter.matches(topic) && !message.has_expired(cx.now))
+            .map(|(_, message)| message.clone())
+            .collect()
+    }
+
+    /// Takes in the retained messages of the user's broker, and numbers those that are new to the run.
+    fn adopt_retained(&mut self, mut bodies: Vec<Publication>, cx: &mut BrokerContext) -> Vec<Rc<Message>> {
+        bodies.sort_by(|a, b| a.topic.cmp(&b.topic));
+        let mut messages = Vec::new();
+        for body in bodies {
+            match self.retained.get(&body.topic) {
+                Some(known) if known.body.payload.bytes() == body.payload.bytes() => messages.push(known.clone()),
+                _ => {
+                    let message = cx.registry.add_external_message(body, cx.now);
+                    cx.outputs.push(BrokerOutput::Sent(message.clone()));
+                    self.retained.insert(message.body.topic.clone(), message.clone());
+                    messages.push(message);
+                }
+            }
+        }
+        messages
+    }
+
+    /// Returns whether there was such a subscription.
+    pub(super) fn unsubscribe(&mut self, client: ClientId, topics: &SharedFilter) -> Result<bool> {
+        let Some(session) = &mut self.clients[client.0].session else { return Ok(false) };
+        let Some(at) = session.filters.iter().position(|known| known == topics) else { return Ok(false) };
+        session.filters.remove(at);
+        self.subscriptions.remove(client, topics);
+        if session.filters.iter().all(|other| other.filter != topics.filter) {
+            self.router.unsubscribe(client, &topics.filter)?;
+        }
+        Ok(true)
+    }
+
+    /// Whether the client has a subscription that takes in all of `filter`.
+    pub(crate) fn is_subscribed(&self, client: ClientId, filter: &Filter) -> bool {
+        self.session(client).is_some_and(|session| session.filters.iter().any(|own| own.filter.covers(filter)))
+    }
+
+    /// Takes messages through the router together, which is much faster than one at a time. Each is then to be
+    /// handed to `route`, with its copies if there are any.
+    pub(crate) fn carry(&mut self, messages: &[Rc<Message>]) -> Result<Vec<Copies>> {
+        self.router.carry(messages)
+    }
+
+    /// Dispatches a message to each of its recipients. Given the router's copies, each gets its own.
+    pub(crate) fn route(
+        &mut self,
+        message: &Rc<Message>,
+        is_original: bool,
+        mut copies: Option<Copies>,
+        cx: &mut BrokerContext<'_, 's>,
+    ) -> Result<()> {
+        let body = &message.body;
+        if body.retain && body.payload.bytes().is_empty() {
+            self.retained.remove(&body.topic);
+        } else if body.retain {
+            self.retained.insert(body.topic.clone(), message.clone());
+        }
+        for Subscriber { client, options, .. } in self.subscriptions.recipients(message, &self.clients).iter() {
+            let own = match &mut copies {
+                None => message.clone(),
+                Some(copies) => {
+                    let lost = || Diagnostic::rig(format!("the broker's router did not hand over {body}"));
+                    let (topic, mut payload) = copies.remove(client).ok_or_else(lost)?;
+                    cx.registry.decode(&topic, &mut payload);
+                    let body = Publication { topic, payload, properties: body.properties.clone(), ..*body };
+                    Rc::new(Message { body, ..**message })
+                }
+            };
+            self.dispatch(*client, delivery(own, options, body.retain && options.retain_as_published), is_original, cx);
+        }
+        Ok(())
+    }
+
+    fn dispatch(&self, client: ClientId, delivery: Delivery, is_original: bool, cx: &mut BrokerContext<'_, 's>) {
+        if !denies(self.denials, End::Received, client, &delivery.message, cx) {
+            cx.outputs.push(BrokerOutput::Carry(Transit::Outbound { client, delivery, is_original }));
+        }
+    }
+}
+
+fn delivery(message: Rc<Message>, options: &SubscribeOptions, retain: bool) -> Delivery {
+    Delivery { qos: options.qos.min(message.body.qos), retain, subscription_id: options.subscription_id, message }
+}

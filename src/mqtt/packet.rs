@@ -1,0 +1,195 @@
+//! What clients and the broker say to each other, in whichever version of MQTT. Fields have MQTT 5's names.
+
+use std::rc::Rc;
+
+use smol_str::SmolStr;
+
+use super::{Ack, ClientId, Message, Publication};
+use crate::lang::{Duration, Filter};
+
+/// One TCP connection of an outside client. They are numbered from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ConnectionId(pub(crate) u64);
+
+/// A client, on one of its connections. An outside client has two while one takes over from the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Peer {
+    pub(crate) client: ClientId,
+    /// `None` for a simulated client, which has no socket and one connection at a time.
+    pub(crate) connection: Option<ConnectionId>,
+}
+
+impl Peer {
+    pub(crate) fn simulated(client: ClientId) -> Self {
+        Self { client, connection: None }
+    }
+
+    pub(crate) fn is_simulated(self) -> bool {
+        self.connection.is_none()
+    }
+}
+
+/// From a client. A `u16` is the packet id, which is 0 at QoS 0.
+#[derive(Debug)]
+pub(crate) enum ClientPacket<M = Rc<Message>> {
+    Connect(Box<Connect>),
+    Publish {
+        message: M,
+        id: u16,
+        dup: bool,
+    },
+    Ack(Ack, u16),
+    Subscribe(u16, Vec<Subscription>),
+    Unsubscribe(u16, Vec<SharedFilter>),
+    PingReq,
+    Disconnect {
+        keeps_will: bool,
+        session_expiry: Option<Duration>,
+    },
+    /// The client has closed the connection with no DISCONNECT, or has broken the protocol.
+    Close(Reason),
+    /// The connection is given up at the broker's end, so no blackhole can hide this from the broker.
+    Abort(Reason),
+}
+
+/// A packet as the gateway reads it, before the run has numbered its message.
+pub(crate) type WirePacket = ClientPacket<Publication>;
+
+/// The contents of a CONNECT.
+#[derive(Debug, Default)]
+pub(crate) struct Connect {
+    pub(crate) client_id: SmolStr,
+    /// The service whose listener it came to.
+    pub(crate) service: Option<ClientId>,
+    pub(crate) clean_start: bool,
+    pub(crate) session_expiry: Duration,
+    /// Zero turns it off.
+    pub(crate) keep_alive: Duration,
+    pub(crate) will: Option<Will>,
+    /// How many messages may be on their way to it unacknowledged.
+    pub(crate) receive_maximum: u16,
+}
+
+/// What the broker publishes for a client that has gone with no DISCONNECT.
+#[derive(Debug)]
+pub(crate) struct Will {
+    pub(crate) body: Publication,
+    pub(crate) delay: Duration,
+}
+
+/// A topic filter, with the group if it is written `$share/GROUP/FILTER`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SharedFilter {
+    pub(crate) filter: Filter,
+    pub(crate) group: Option<SmolStr>,
+}
+
+/// One entry of a SUBSCRIBE.
+#[derive(Clone, Debug)]
+pub(crate) struct Subscription {
+    pub(crate) topics: SharedFilter,
+    pub(crate) options: SubscribeOptions,
+}
+
+/// How a subscriber wants its messages.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SubscribeOptions {
+    pub(crate) qos: u8,
+    pub(crate) no_local: bool,
+    pub(crate) retain_as_published: bool,
+    pub(crate) retain_handling: RetainHandling,
+    pub(crate) subscription_id: Option<u32>,
+}
+
+/// When subscribing brings the retained messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum RetainHandling {
+    #[default]
+    Always,
+    IfNew,
+    Never,
+}
+
+/// A message with the QoS and flags that one subscriber gets it with.
+#[derive(Clone, Debug)]
+pub(crate) struct Delivery {
+    pub(crate) message: Rc<Message>,
+    pub(crate) qos: u8,
+    pub(crate) retain: bool,
+    pub(crate) subscription_id: Option<u32>,
+}
+
+impl Delivery {
+    /// The message with the QoS and retain flag that it arrives with.
+    pub(crate) fn into_received(self) -> Rc<Message> {
+        let Self { mut message, qos, retain, .. } = self;
+        if (qos, retain) != (message.body.qos, message.body.retain) {
+            let body = &mut Rc::make_mut(&mut message).body;
+            (body.qos, body.retain) = (qos, retain);
+        }
+        message
+    }
+}
+
+/// To a client.
+#[derive(Debug)]
+pub(crate) enum ServerPacket {
+    ConnAck {
+        session_present: bool,
+    },
+    /// `age` is how long ago the message was sent.
+    Publish {
+        delivery: Delivery,
+        id: u16,
+        dup: bool,
+        age: Duration,
+    },
+    Ack {
+        ack: Ack,
+        id: u16,
+        is_denied: bool,
+    },
+    /// The QoS granted to each subscription, or none where it is denied.
+    SubAck(u16, Vec<Option<u8>>),
+    /// Whether each subscription existed.
+    UnsubAck(u16, Vec<bool>),
+    PingResp,
+    /// The connection is closed. For some reasons, MQTT 5 sends a DISCONNECT first.
+    Close(Reason),
+}
+
+impl ServerPacket {
+    pub(crate) fn ack(ack: Ack, id: u16) -> Self {
+        Self::Ack { ack, id, is_denied: false }
+    }
+}
+
+/// Why a connection ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Goodbye,
+    Closed,
+    KeepAlive,
+    TakenOver,
+    Malformed,
+    TooLarge,
+    TooSlow,
+    Fault,
+    Restart,
+}
+
+impl Reason {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Goodbye => "goodbye",
+            Self::Closed => "closed",
+            Self::KeepAlive => "keep_alive",
+            Self::TakenOver => "taken_over",
+            Self::Malformed => "malformed",
+            Self::TooLarge => "too_large",
+            Self::TooSlow => "too_slow",
+            Self::Fault => "fault",
+            Self::Restart => "restart",
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What the parts of a run share: the list of its clients, and the numbering of its messages.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use super::{ClientId, ClientInfo, Message, MessageId, Publication, Role};
+use crate::lang::value::Formats;
+use crate::lang::{Payload, Time};
+
+/// What a client, the link or the broker wants done, in order.
+pub(crate) type Outputs<O> = SmallVec<[O; 2]>;
+
+/// Gives each client and each message of a run its id.
+pub(crate) struct Registry<'s> {
+    clients: Vec<Rc<ClientInfo>>,
+    /// The client that stands for whoever publishes straight to the user's broker.
+    external_sender: Option<ClientId>,
+    /// Only if there are any.
+    formats: Option<&'s Formats>,
+    sent: u64,
+}
+
+/// What the link and the broker are handed with each call.
+pub(crate) struct RunContext<'r, 's, O> {
+    pub(crate) now: Time,
+    pub(crate) registry: &'r mut Registry<'s>,
+    pub(crate) outputs: Outputs<O>,
+}
+
+impl<'r, 's, O> RunContext<'r, 's, O> {
+    pub(crate) fn new(now: Time, registry: &'r mut Registry<'s>) -> Self {
+        Self { now, registry, outputs: Outputs::new() }
+    }
+}
+
+impl<'s> Registry<'s> {
+    pub(crate) fn new(declared: &[ClientInfo], formats: Option<&'s Formats>) -> Self {
+        Self { clients: declared.iter().cloned().map(Rc::new).collect(), external_sender: None, formats, sent: 0 }
+    }
+
+    /// Those declared, then outside clients in the order they came.
+    pub(crate) fn clients(&self) -> &[Rc<ClientInfo>] {
+        &self.clients
+    }
+
+    pub(crate) fn client(&self, id: ClientId) -> &ClientInfo {
+        &self.clients[id.0]
+    }
+
+    /// Adds an outside client. One that came to a service's listener is of that service's kind.
+    pub(crate) fn add_client(&mut self, name: &SmolStr, service: Option<ClientId>) -> ClientId {
+        let id = ClientId(self.clients.len());
+        let kind = service.map_or(name, |service| &self.client(service).kind).clone();
+        let role = service.map_or(Role::Guest, Role::Service);
+        self.clients.push(Rc::new(ClientInfo { id, name: name.clone(), kind, role }));
+        id
+    }
+
+    pub(crate) fn sent(&self) -> u64 {
+        self.sent
+    }
+
+    /// Reads a payload by its topic's format, if the scenario gives one.
+    pub(crate) fn decode(&self, topic: &str, payload: &mut Payload) {
+        if let Some(formats) = self.formats {
+            formats.decode(topic, payload);
+        }
+    }
+
+    /// Numbers a message. `chain` is that of the message which it answers.
+    pub(crate) fn add_message(
+        &mut self,
+        sender: ClientId,
+        mut body: Publication,
+        chain: Option<MessageId>,
+        now: Time,
+    ) -> Rc<Message> {
+        self.decode(&body.topic, &mut body.payload);
+        self.sent += 1;
+        let id = MessageId(self.sent);
+        Rc::new(Message { id, chain: chain.unwrap_or(id), sender, sent_at: now, body })
+    }
+
+    /// Numbers a message that someone published straight to the user's broker.
+    pub(crate) fn add_external_message(&mut self, body: Publication, now: Time) -> Rc<Message> {
+        let sender = self.external_sender.unwrap_or_else(|| self.add_client(&"broker".into(), None));
+        self.external_sender = Some(sender);
+        self.add_message(sender, body, None, now)
+    }
+}
+
+#[cfg(test)]
+impl Registry<'_> {
+    /// Of outside clients with these names, numbered from 0.
+    pub(crate) fn of(names: &[&str]) -> Self {
+        let mut registry = Self::new(&[], None);
+        for name in names {
+            registry.add_client(&SmolStr::new(name), None);
+        }
+        registry
+    }
+
+    /// A message from the first client, with its text as its payload.
+    pub(crate) fn message(&mut self, topic: &str, text: &str, qos: u8) -> Rc<Message> {
+        let body = Publication::new(topic.into(), Payload::from_bytes(text.as_bytes()), qos, false);
+        self.add_message(ClientId(0), body, None, Time::ZERO)
+    }
+}
