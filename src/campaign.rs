@@ -1,6 +1,7 @@
 //! Runs as commands ask for them: which scenarios, with which seed, faults and broker, and where they are traced.
 
 mod check;
+mod execute;
 pub(crate) mod export;
 pub(crate) mod hunt;
 pub(crate) mod margins;
@@ -24,6 +25,8 @@ use crate::network::Fault;
 use crate::scenario::{Purpose, Scenario, Selection, Service, Setting};
 
 pub(crate) use check::check;
+use execute::Execution;
+pub(crate) use execute::RunSpec;
 pub(crate) use runner::Runner;
 pub(crate) use shard::Shard;
 
@@ -270,13 +273,13 @@ impl Campaign {
         let all = (0..self.scenarios.len()).flat_map(|number| self.seeds(seeds).map(move |seed| (number, seed)));
         let own: Vec<(usize, u64)> = all.enumerate().filter(|(at, _)| shard.takes(*at)).map(|(_, run)| run).collect();
         let pool = self.pool(jobs, own.len())?;
-        let run = |(number, seed)| {
-            let runner = Runner::seeded(self, number, &self.scenarios[number], self.faults_of(number), seed)?;
-            runner.play(stop, None).inspect(|_| progress()).map_err(|error| match seeds {
-                1 => error,
-                _ => error.context(format_args!("with `--seed {seed}`")),
-            })
-        };
+        let run =
+            |(number, seed)| match (RunSpec { seed, ..RunSpec::new(self, number, Vec::new()) }).execute(stop, None)? {
+                Execution::Crashed(error) | Execution::Aborted(error) if seeds > 1 => {
+                    Err(error.context(format_args!("with `--seed {seed}`")))
+                }
+                execution => execution.outcome().inspect(|_| progress()),
+            };
         let is_wanted = |(_, seed): &(usize, u64)| *seed == self.seed || !stop.load(Ordering::Relaxed);
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
         let outcomes: Vec<Result<Outcome>> = pool.install(|| own.into_par_iter().filter(is_wanted).map(run).collect());

@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::trial::{Accuser, Trial};
-use super::{Campaign, Shard};
+use super::{Campaign, RunSpec, Shard};
 use crate::engine::Observer;
 use crate::lang::{Diagnostic, Dice, Result};
 use crate::mqtt::Event;
@@ -164,7 +164,9 @@ impl Campaign {
         let (scenario, started, nothing) = (&self.scenarios[number], Instant::now(), Coverage::default());
         let surveyor = Surveyor::of_everything(scenario, Dice::stream(self.seed, &["hunt", "sample"]));
         let mut watchers = Watchers(Referee::new(scenario, &[]), Explorer::new(&nothing), surveyor);
-        let Some(baseline) = self.trial(number, Vec::new(), stop, Some(&mut watchers))? else { return Ok(None) };
+        let Some(baseline) = RunSpec::new(self, number, Vec::new()).trial(stop, Some(&mut watchers))? else {
+            return Ok(None);
+        };
         if baseline.outcome.judgements().next().is_none() {
             let error = Diagnostic::new("nothing judges this scenario, so a hunt could find nothing");
             return Err(error.in_file(&scenario.file).help("add `acceptance:` or `monitors:`"));
@@ -233,7 +235,8 @@ impl Hunter<'_, '_> {
         let Hunt { scenario, number, covered, .. } = &self.hunt;
         let mut watchers =
             Watchers(Referee::new(scenario, &faults), Explorer::new(covered), Surveyor::of_aftermath(scenario));
-        let trial = self.campaign.probe(*number, self.campaign.seed, faults, self.stop, Some(&mut watchers))?;
+        let spec = RunSpec { gathers_evidence: false, ..RunSpec::new(self.campaign, *number, faults) };
+        let trial = spec.trial(self.stop, Some(&mut watchers))?;
         (self.progress)();
         let Watchers(referee, explorer, surveyor) = watchers;
         Ok(trial.map(|trial| Sortie {
@@ -297,7 +300,8 @@ impl Hunter<'_, '_> {
     fn confirm(&mut self) -> Result<()> {
         let Hunt { scenario, number, failures, tried, .. } = &mut self.hunt;
         for failure in failures.iter_mut().filter(|_| scenario.is_live()) {
-            if let Some(again) = self.campaign.trial(*number, failure.smallest[0].added.clone(), self.stop, None)? {
+            let spec = RunSpec::new(self.campaign, *number, failure.smallest[0].added.clone());
+            if let Some(again) = spec.trial(self.stop, None)? {
                 tried.shrinking += 1;
                 failure.repeats = again.accusers().contains(&failure.accuser);
             }

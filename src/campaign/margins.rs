@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
-use super::Campaign;
 use super::trial::{Accuser, Trial};
+use super::{Campaign, RunSpec};
 use crate::engine::Observer;
 use crate::judge::outcome::Results;
 use crate::lang::{Diagnostic, Duration, Result};
@@ -107,7 +107,7 @@ impl Campaign {
         let gauge = Gauge { campaign: self, seeds: self.seeds(seeds).collect(), stop, progress, step };
         let (mut links, mut judges, mut warnings) = (Links(scenario, IndexMap::new()), Vec::new(), Vec::new());
         for seed in &gauge.seeds {
-            let trial = self.attempt(0, *seed, Vec::new(), |runner| runner.play(stop, Some(&mut links)))?;
+            let trial = RunSpec { seed: *seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(stop, Some(&mut links))?;
             let Some(trial) = trial else { return Ok(Measured::Stopped) };
             if !trial.accusers().is_empty() {
                 return Ok(Measured::Fails(Box::new(trial)));
@@ -151,7 +151,8 @@ impl Sample {
 impl Gauge<'_> {
     fn sample(&self, fault: &Fault) -> Result<Sample> {
         let run = |seed: &u64| {
-            let trial = self.campaign.probe(0, *seed, vec![fault.clone()], self.stop, None)?;
+            let spec = RunSpec::new(self.campaign, 0, vec![fault.clone()]);
+            let trial = RunSpec { seed: *seed, gathers_evidence: false, ..spec }.trial(self.stop, None)?;
             (self.progress)();
             Ok(trial.map(|trial| (trial.accusers(), trial.fired().next().is_some())).unwrap_or_default())
         };

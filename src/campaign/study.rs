@@ -2,7 +2,7 @@
 
 mod file;
 mod network;
-mod trial;
+mod worker;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,16 +12,16 @@ use rayon::prelude::*;
 use wildmatch::WildMatch;
 
 use super::solve::{Site, Solving};
-use super::{Campaign, Shard};
+use super::{Campaign, RunSpec, Shard};
 use crate::device::mutate;
 use crate::device::mutate::{Mutant, Operator};
-use crate::judge::mutation::{Catch, Findings, Location, Record, Status, Trial};
+use crate::judge::mutation::{Findings, Location, Record, Status, Trial};
 use crate::judge::outcome::{Judge, Outcome};
 use crate::lang::yaml::At;
 use crate::lang::{Result, command_line, suggest};
 use crate::network::Fault;
 use crate::scenario::Scenario;
-use trial::Ending;
+use worker::{Measures, Stage};
 
 pub(crate) use file::StudyFile;
 
@@ -31,7 +31,7 @@ pub(crate) struct Study<'c> {
     pub(crate) campaign: &'c Campaign,
     /// The unmutated runs.
     pub(crate) baselines: Vec<Outcome>,
-    measures: Vec<trial::Measures>,
+    measures: Vec<Measures>,
     pub(crate) candidates: Vec<Candidate>,
     /// For each device mutant that survives.
     pub(crate) solving: Option<Solving>,
@@ -89,7 +89,9 @@ impl<'c> Study<'c> {
             let mutants = fleets.flat_map(|(at, fleet)| {
                 mutate::mutants(&fleet.name, &fleet.machine).into_iter().map(move |mutant| (at, mutant))
             });
-            Ok((trial::baseline(campaign, number, stop)?, mutants.collect::<Vec<_>>()))
+            let mut measures = Measures::default();
+            let outcome = RunSpec::new(campaign, number, Vec::new()).execute(stop, Some(&mut measures))?.outcome()?;
+            Ok((outcome, measures, mutants.collect::<Vec<_>>()))
         };
         let prepared: Vec<Result<_>> = campaign
             .pool(jobs, campaign.scenarios.len())?
@@ -98,7 +100,7 @@ impl<'c> Study<'c> {
             Self { campaign, baselines: Vec::new(), measures: Vec::new(), candidates: Vec::new(), solving: None };
         let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
         for (number, prepared) in prepared.into_iter().enumerate() {
-            let ((outcome, measures), mutants) = prepared?;
+            let (outcome, measures, mutants) = prepared?;
             study.baselines.push(outcome);
             study.measures.push(measures);
             for (fleet, mutant) in mutants {
@@ -119,7 +121,7 @@ impl<'c> Study<'c> {
     /// With no mutant in them yet.
     pub(crate) fn findings(&self, shard: Shard) -> Findings {
         let declares = self.campaign.scenarios.iter().any(|scenario| scenario.mutants.path_length.is_some());
-        let trial = |(scenario, measures): (&Scenario, &trial::Measures)| Trial {
+        let trial = |(scenario, measures): (&Scenario, &Measures)| Trial {
             name: scenario.name.clone(),
             file: scenario.file.clone(),
             path_length: if declares {
@@ -174,7 +176,7 @@ impl<'c> Study<'c> {
         stop: &AtomicBool,
         finished: impl Fn(Record) + Sync,
     ) -> Result<()> {
-        let work = |stage: &mut trial::Stage, number: &usize| {
+        let work = |stage: &mut Stage, number: &usize| {
             let record = self.try_mutant(*number, stage, stop)?;
             if !stop.load(Ordering::Relaxed) {
                 finished(record);
@@ -188,26 +190,14 @@ impl<'c> Study<'c> {
                 .iter()
                 .take_while(|_| !stop.load(Ordering::Relaxed))
                 .par_bridge()
-                .try_for_each_init(|| trial::Stage::new(self.campaign), work)
+                .try_for_each_init(|| Stage::new(self.campaign), work)
         })
     }
 
-    fn try_mutant(&self, number: usize, stage: &mut trial::Stage, stop: &AtomicBool) -> Result<Record> {
+    fn try_mutant(&self, number: usize, stage: &mut Stage, stop: &AtomicBool) -> Result<Record> {
         let mut record = self.describe(number);
         for (scenario, seed) in &self.candidates[number].seeds {
-            let (ending, messages) = stage.play(*scenario, seed, &self.measures[*scenario], stop)?;
-            record.executions += 1;
-            record.messages += messages;
-            match ending {
-                Ending::Judged(by) if by.has(None) => {
-                    for judge in Judge::ALL {
-                        by.of(judge).iter().for_each(|name| record.killed_by.add(judge, name));
-                    }
-                    record.caught.push(Catch { scenario: *scenario, by });
-                }
-                Ending::Judged(_) => {}
-                Ending::Broke(crash) => drop(record.crash.get_or_insert(crash)),
-            }
+            stage.run(*scenario, seed, &self.measures[*scenario], &mut record, stop)?;
         }
         record.status =
             if record.caught.is_empty() && record.crash.is_none() { Status::Survived } else { Status::Killed };

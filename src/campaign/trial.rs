@@ -1,12 +1,12 @@
-//! One run with some faults added, and who finds against it.
+//! One run with some faults added, and what failed in it.
 
 use std::sync::atomic::AtomicBool;
 
-use super::{Campaign, Runner};
+use super::{Execution, RunSpec};
 use crate::engine::Observer;
 use crate::judge::outcome::Outcome;
 use crate::judge::{Judgement, Verdict};
-use crate::lang::{Blame, Diagnostic, Result};
+use crate::lang::{Diagnostic, Result};
 use crate::network::Fault;
 
 /// A judge that failed, a service that crashed, or an error that ended the run.
@@ -16,6 +16,7 @@ pub(crate) struct Accuser {
     pub(crate) name: String,
 }
 
+/// A run with faults added, which counts as a failure if they make it break down.
 pub(crate) struct Trial {
     pub(crate) added: Vec<Fault>,
     /// After an error, it holds only what names the run.
@@ -24,59 +25,30 @@ pub(crate) struct Trial {
     pub(crate) error: Option<Diagnostic>,
 }
 
-impl Campaign {
-    /// Runs the `number`th scenario with more faults. `None` if it was stopped.
-    pub(crate) fn trial(
-        &self,
-        number: usize,
-        added: Vec<Fault>,
-        stop: &AtomicBool,
-        observer: Option<&mut dyn Observer>,
-    ) -> Result<Option<Trial>> {
-        self.attempt(number, self.seed, added, |runner| runner.play(stop, observer))
-    }
-
-    /// The same on any seed, and faster, as it gathers no evidence.
-    pub(super) fn probe(
-        &self,
-        number: usize,
-        seed: u64,
-        added: Vec<Fault>,
-        stop: &AtomicBool,
-        observer: Option<&mut dyn Observer>,
-    ) -> Result<Option<Trial>> {
-        self.attempt(number, seed, added, |mut runner| {
-            runner.run.forgo_evidence();
-            runner.play(stop, observer)
-        })
-    }
-
-    pub(super) fn attempt(
-        &self,
-        number: usize,
-        seed: u64,
-        added: Vec<Fault>,
-        play: impl FnOnce(Runner) -> Result<Outcome>,
-    ) -> Result<Option<Trial>> {
-        let (scenario, faults) = (&self.scenarios[number], || [&self.faults_of(number)[..], &added].concat());
-        let error = match play(Runner::seeded(self, number, scenario, faults(), seed)?) {
-            Ok(outcome) => return Ok(outcome.complete.then_some(Trial { added, outcome, error: None })),
-            Err(error) if added.is_empty() => return Err(error),
-            Err(error) => error,
+impl RunSpec<'_> {
+    /// `None` if it was stopped.
+    pub(crate) fn trial(self, stop: &AtomicBool, observer: Option<&mut dyn Observer>) -> Result<Option<Trial>> {
+        let (outcome, error) = match self.execute(stop, observer)? {
+            Execution::Judged(outcome) if !outcome.complete => return Ok(None),
+            Execution::Crashed(error) if !self.added.is_empty() => (self.empty_outcome(), Some(error)),
+            Execution::Aborted(error) if !self.added.is_empty() => {
+                return Err(error.context(format_args!("in `{}`", self.empty_outcome().again)));
+            }
+            execution => (execution.outcome()?, None),
         };
-        let mut outcome = Outcome {
-            scenario: scenario.name.clone(),
-            file: scenario.file.clone(),
-            case: scenario.case.clone(),
-            seed,
-            faults: faults().iter().map(|fault| (fault.to_string(), 1)).collect(),
+        Ok(Some(Trial { added: self.added, outcome, error }))
+    }
+
+    fn empty_outcome(&self) -> Outcome {
+        let outcome = Outcome {
+            scenario: self.scenario.name.clone(),
+            file: self.scenario.file.clone(),
+            case: self.scenario.case.clone(),
+            seed: self.seed,
+            faults: self.faults().iter().map(|fault| (fault.to_string(), 1)).collect(),
             ..Outcome::default()
         };
-        outcome.again = self.again(scenario, &outcome);
-        match error.blame() {
-            Blame::Input => Ok(Some(Trial { added, outcome, error: Some(error) })),
-            Blame::Rig => Err(error.context(format_args!("in `{}`", outcome.again))),
-        }
+        Outcome { again: self.campaign.again(self.scenario, &outcome), ..outcome }
     }
 }
 

@@ -7,7 +7,7 @@ use super::flags::{Publishing, Running};
 use super::interrupt::Interrupt;
 use super::{Ending, console, progress};
 use crate::campaign::hunt::{Budget, Hunt, save};
-use crate::campaign::{Campaign, Shard};
+use crate::campaign::{Campaign, RunSpec, Shard};
 use crate::data::files::folder_of;
 use crate::data::output::Output;
 use crate::lang::{Diagnostic, Duration, Result};
@@ -77,7 +77,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     if let Some((number, (_, trial))) = smallest.filter(|_| trace.is_some() && is_complete) {
         let faults = trial.added.clone();
         let scenarios = vec![campaign.scenarios.swap_remove(number)];
-        Campaign { scenarios, trace, ..campaign }.trial(0, faults, interrupt.flag(), None)?;
+        RunSpec::new(&Campaign { scenarios, trace, ..campaign }, 0, faults).trial(interrupt.flag(), None)?;
     }
     Ok(interrupt.or(ending))
 }

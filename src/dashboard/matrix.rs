@@ -158,9 +158,7 @@ fn story(mutant: &Record) -> Vec<Line<'static>> {
         mutant.diff.lines().skip(if mutant.location.is_some() { 3 } else { 0 }).filter(|line| !line.starts_with(' '));
     let paint = |line: &str| if line.starts_with('-') { theirs(line).red() } else { theirs(line).green() };
     let why = mutant.crash.iter().map(|crash| &crash.reason).chain(&mutant.reason).map(|why| theirs(why));
-    let killers = Judge::ALL.into_iter().flat_map(|judge| {
-        mutant.killed_by.of(judge).iter().map(move |name| theirs(&format!("{:10}  {name}", judge.word())))
-    });
+    let killers = mutant.killed_by.iter().map(|(judge, name)| theirs(&format!("{:10}  {name}", judge.word())));
     changed.take(4).map(paint).chain(why).chain(killers).map(Line::from).collect()
 }
 

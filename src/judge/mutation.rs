@@ -132,15 +132,12 @@ impl Names {
         names
     }
 
-    pub(crate) fn of(&self, judge: Judge) -> &[String] {
-        match judge {
-            Judge::Acceptance => &self.acceptance,
-            Judge::Monitor => &self.monitors,
-            Judge::Contract => &self.contracts,
-        }
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Judge, &str)> {
+        let kinds = Judge::ALL.into_iter().zip([&self.acceptance, &self.monitors, &self.contracts]);
+        kinds.flat_map(|(judge, names)| names.iter().map(move |name| (judge, name.as_str())))
     }
 
-    pub(crate) fn add(&mut self, judge: Judge, name: &str) {
+    fn add(&mut self, judge: Judge, name: &str) {
         let names = match judge {
             Judge::Acceptance => &mut self.acceptance,
             Judge::Monitor => &mut self.monitors,
@@ -151,11 +148,21 @@ impl Names {
 
     /// Whether a judge of this kind is among them, or with `None` of any kind.
     pub(crate) fn has(&self, judge: Option<Judge>) -> bool {
-        Judge::ALL.into_iter().any(|kind| judge.is_none_or(|judge| judge == kind) && !self.of(kind).is_empty())
+        self.iter().any(|(kind, _)| judge.is_none_or(|judge| judge == kind))
     }
 }
 
 impl Record {
+    /// Notes the judges that failed in a scenario, if any did.
+    pub(crate) fn add_catch(&mut self, scenario: usize, by: Names) {
+        for (judge, name) in by.iter() {
+            self.killed_by.add(judge, name);
+        }
+        if by.has(None) {
+            self.caught.push(Catch { scenario, by });
+        }
+    }
+
     /// Whether it is one of those that a detection rate is out of.
     pub(crate) fn counts(&self) -> bool {
         self.crash.is_none() && !matches!(self.status, Status::Equivalent | Status::Marked)

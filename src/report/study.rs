@@ -208,9 +208,7 @@ fn story(findings: &Findings, mutant: &Record) -> Vec<String> {
             .map(|crash| format!("  {DIM}in {}:{DIM:#} {}", name(crash.scenario), printable(&crash.reason))),
     );
     for catch in &mutant.caught {
-        let judges = Judge::ALL
-            .iter()
-            .flat_map(|judge| catch.by.of(*judge).iter().map(|name| format!("{} `{}`", judge.word(), printable(name))));
+        let judges = catch.by.iter().map(|(judge, name)| format!("{} `{}`", judge.word(), printable(name)));
         lines.push(format!("  {DIM}in {}:{DIM:#} {}", name(catch.scenario), judges.collect::<Vec<_>>().join(", ")));
     }
     lines

@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicBool;
 
 use super::referee::Referee;
 use super::site::TICK;
-use crate::campaign::Campaign;
 use crate::campaign::trial::{Accuser, Trial};
+use crate::campaign::{Campaign, RunSpec};
 use crate::lang::{Duration, Result};
 use crate::network::Fault;
 
@@ -54,7 +54,7 @@ impl Shrinker<'_> {
             return Ok(false);
         }
         let mut referee = Referee::new(&self.campaign.scenarios[self.number], &faults);
-        let Some(trial) = self.campaign.trial(self.number, faults, self.stop, Some(&mut referee))? else {
+        let Some(trial) = RunSpec::new(self.campaign, self.number, faults).trial(self.stop, Some(&mut referee))? else {
             self.most_runs = self.runs;
             return Ok(false);
         };

@@ -4,13 +4,13 @@ use std::sync::atomic::AtomicBool;
 
 use smol_str::SmolStr;
 
-use crate::campaign::{Campaign, Runner};
+use crate::campaign::{Campaign, RunSpec};
 use crate::device::mutate::Mutant;
 use crate::engine::Observer;
 use crate::judge::Verdict;
 use crate::judge::mutation::Names;
 use crate::judge::outcome::Outcome;
-use crate::lang::{Blame, Result, Time, Value};
+use crate::lang::{Result, Time, Value};
 use crate::mqtt::{End, Event, EventKind, Publication};
 use crate::network::Fault;
 use crate::scenario::Scenario;
@@ -20,7 +20,7 @@ const MOST_KEPT: usize = 200_000;
 
 pub(super) struct Take {
     /// The error is why it broke down.
-    outcome: Result<Outcome, String>,
+    outcome: Result<Outcome>,
     pub(super) sent: Vec<Seen<Publication>>,
     pub(super) shown: Vec<Seen<(SmolStr, Value)>>,
 }
@@ -101,20 +101,11 @@ impl Take {
         if let Some((mutant, fleet)) = mutant.zip(scenario.fleets.iter_mut().find(|known| known.name == fleet)) {
             mutant.plant(&mut fleet.machine);
         }
-        let campaign = Campaign { seed, ..Campaign::of(vec![scenario]) };
+        let campaign = Campaign { seed, no_faults: true, ..Campaign::of(vec![scenario]) };
         let mut recorder = Recorder { fleet, sent: Vec::new(), shown: Vec::new() };
-        let outcome = Runner::start(&campaign, 0, faults.to_vec()).and_then(|mut runner| {
-            runner.run.forgo_evidence();
-            runner.play(stop, Some(&mut recorder))
-        });
-        match outcome {
-            Err(error) if error.blame() == Blame::Rig => Err(error),
-            _ => Ok(Self {
-                outcome: outcome.map_err(|error| error.message().into()),
-                sent: recorder.sent,
-                shown: recorder.shown,
-            }),
-        }
+        let spec = RunSpec { gathers_evidence: false, ..RunSpec::new(&campaign, 0, faults.to_vec()) };
+        let outcome = spec.execute(stop, Some(&mut recorder))?.outcome_or_crash()?;
+        Ok(Self { outcome, sent: recorder.sent, shown: recorder.shown })
     }
 
     pub(super) fn of_client(mut self, name: &str) -> Self {
@@ -128,7 +119,7 @@ impl Take {
     }
 
     pub(super) fn crash(&self) -> Option<&str> {
-        self.outcome.as_ref().err().map(String::as_str)
+        self.outcome.as_ref().err().map(|error| error.message())
     }
 
     pub(super) fn failed(&self) -> Names {

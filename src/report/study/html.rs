@@ -4,21 +4,19 @@ use serde_json::{Value as Json, json};
 
 use super::{Table, remarks, summary};
 use crate::judge::mutation::{Findings, Record};
-use crate::judge::outcome::Judge;
+
 use crate::lang::{Result, printable};
 
 pub(crate) fn findings(findings: &Findings) -> Result<String> {
     let mutant = |mutant: &Record| {
-        let by = |judge: Judge| {
-            mutant.killed_by.of(judge).iter().map(move |name| format!("{} “{}”", judge.word(), printable(name)))
-        };
+        let killers = mutant.killed_by.iter().map(|(judge, name)| format!("{} “{}”", judge.word(), printable(name)));
         json!({
             "id": mutant.id,
             "description": printable(&mutant.description),
             "place": format!("{} {}", mutant.operator, mutant.place()),
             "diff": mutant.diff.lines().skip(if mutant.location.is_some() { 3 } else { 0 }).map(printable).collect::<Vec<_>>(),
             "why": mutant.crash.as_ref().map(|crash| &crash.reason).or(mutant.reason.as_ref()).map(|why| printable(why)),
-            "killers": Judge::ALL.into_iter().flat_map(by).collect::<Vec<_>>(),
+            "killers": killers.collect::<Vec<_>>(),
         })
     };
     let section = |fate: &str| json!({"fate": fate, "mutants": findings.mutants.iter().filter(|mutant| mutant.fate() == fate).map(mutant).collect::<Json>()});

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value as Json, json};
 
 use crate::judge::mutation::{Findings, Location, Record, Status};
-use crate::judge::outcome::Judge;
+
 use crate::lang::Result;
 
 /// Every mutant needs a place in a file, so those that have none each get a line of this one.
@@ -29,9 +29,9 @@ pub(crate) fn findings(findings: &Findings) -> Result<String> {
             }
         });
         let mut killers = Vec::new();
-        for (catch, judge) in mutant.caught.iter().flat_map(|catch| Judge::ALL.map(|judge| (catch, judge))) {
+        for catch in &mutant.caught {
             let trial = &findings.scenarios[catch.scenario];
-            for name in catch.by.of(judge) {
+            for (judge, name) in catch.by.iter() {
                 let id = format!("{}/{}/{name}", catch.scenario, judge.word());
                 tests
                     .entry(&trial.file)
