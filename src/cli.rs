@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::lang::Blame;
+use crate::lang::{Blame, Diagnostic};
 
 /// A test rig for MQTT systems: simulated devices, network faults, acceptance tests and runtime monitors
 #[derive(Parser)]
@@ -68,6 +68,12 @@ enum Ending {
 /// A flag's `LEFT=RIGHT`.
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(left, right)| (left.into(), right.into())).ok_or("this needs an `=`")
+}
+
+fn warn_all(warnings: &[Diagnostic]) {
+    for warning in warnings {
+        console::warn(warning);
+    }
 }
 
 /// Runs the `mqrig` command with this process's arguments.

@@ -7,9 +7,9 @@ pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod margins;
 pub(crate) mod model;
+pub(crate) mod mutation;
 pub(crate) mod plain;
 pub(crate) mod saved;
-pub(crate) mod study;
 
 fn unwritable(error: impl std::fmt::Display) -> crate::lang::Diagnostic {
     crate::lang::Diagnostic::rig(format!("cannot make the report: {error}"))

@@ -116,7 +116,7 @@ impl<'c> Case<'c> {
             Answer::Equivalent => {
                 return Ok((Status::Equivalent, "no inputs in range make it send or show anything else".into()));
             }
-            Answer::Differs(_, _, witness) => self.record.witness = Some(witness.words()),
+            Answer::Differs(_, _, witness) => self.record.witness = Some(witness.words().into()),
             Answer::Unknown(_) => {}
         }
         let simulated = self.sites.iter().filter(|site| !site.scenario.is_open());

@@ -15,7 +15,7 @@ use super::solve::{Site, Solving};
 use super::{Campaign, RunSpec, Shard};
 use crate::device::mutate;
 use crate::device::mutate::{Mutant, Operator};
-use crate::judge::mutation::{Findings, Location, Record, Status, Trial};
+use crate::judge::mutation::{Findings, Record, Status, Trial};
 use crate::judge::outcome::{Judge, Outcome};
 use crate::lang::yaml::At;
 use crate::lang::{Result, command_line, suggest};
@@ -141,12 +141,12 @@ impl<'c> Study<'c> {
             planned: self.candidates.len(),
             judges: Judge::ALL.into_iter().filter(has).collect(),
             scenarios: self.campaign.scenarios.iter().zip(&self.measures).map(trial).collect(),
-            mutants: Vec::new(),
             sources: edits
                 .collect::<BTreeMap<_, _>>()
                 .into_iter()
                 .map(|(file, text)| (file.into(), text.into()))
                 .collect(),
+            ..Findings::default()
         }
     }
 
@@ -231,9 +231,7 @@ impl<'c> Study<'c> {
         match (&candidate.seeds[0], candidate.mutant().and_then(|mutant| mutant.edit.patch())) {
             (_, Some(patch)) => {
                 record.diff = patch.diff();
-                let (start, end) = (patch.position(patch.span.start), patch.position(patch.span.end));
-                record.location =
-                    Some(Location { file: patch.file.into(), start, end, replacement: patch.replacement });
+                record.location = Some(patch.into());
             }
             ((scenario, Seed::Network(fault)), _) => {
                 let file = self.campaign.scenarios[*scenario].file.clone();

@@ -155,6 +155,21 @@ impl Running {
     }
 }
 
+impl Reporting {
+    /// Prints the results in the form that was asked for.
+    pub(super) fn print<J: serde::Serialize>(
+        &self,
+        json: impl FnOnce() -> J,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if self.json { console::print_json(&json()) } else { console::print(text()) }
+    }
+
+    pub(super) fn ending(&self, has_failed: bool, has_warned: bool) -> Ending {
+        if has_failed || self.strict && has_warned { Ending::Failed } else { Ending::NothingFailed }
+    }
+}
+
 impl Publishing {
     /// No report may replace one of `taken`, or the other report.
     pub(super) fn open<'a>(&'a self, taken: impl Iterator<Item = &'a Path> + Clone) -> Result<Reports<'a>> {

@@ -146,7 +146,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
             (0..study.candidates.len()).filter(|at| shard.takes(*at)).map(|at| study.describe(at)).collect();
         return match options.reporting.json {
             true => console::print_json(&serde_json::json!({"executions": 0, "mutants": mutants})),
-            false => console::print(report::study::list(&mutants)),
+            false => console::print(report::mutation::list(&mutants)),
         }
         .map(|()| Ending::NothingFailed);
     }
@@ -159,7 +159,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         Some(reason) => mark(&findings, &book, reason)?,
         None => study_file,
     };
-    warnings.extend(apply_marks(&mut findings, &study_file));
+    warnings.extend(study_file.apply_marks(&mut findings));
     saved.iter().try_for_each(|saved| save(&findings, saved))?;
     board.write(&findings, !options.ids.is_empty(), &warnings, &options.reporting).map(|ending| interrupt.or(ending))
 }
@@ -223,7 +223,7 @@ impl Options {
                 }
                 if last_shown.elapsed() >= FRAME {
                     last_shown = Instant::now();
-                    apply_marks(findings, study_file);
+                    study_file.apply_marks(findings);
                     matrix.iter_mut().try_for_each(|matrix| matrix.show(findings, stop))?;
                     bar.iter().for_each(|bar| bar.set_position(findings.mutants.len() as u64));
                 }
@@ -238,14 +238,14 @@ impl Options {
             let followed = follow(findings).inspect_err(|_| stop.store(true, Ordering::Relaxed));
             followed.and(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        apply_marks(findings, study_file);
+        study_file.apply_marks(findings);
         saved.iter().try_for_each(|saved| save(findings, saved))?;
         ended.and_then(|()| matrix.map_or(Ok(()), |matrix| matrix.linger(findings, stop)))
     }
 }
 
 fn save(findings: &Findings, path: &Path) -> Result<()> {
-    Output::create(path, [])?.put(format!("{:#}\n", report::study::json::findings(findings, None)).as_bytes())
+    Output::create(path, [])?.put(format!("{:#}\n", report::mutation::json::findings(findings, None)).as_bytes())
 }
 
 fn resume(findings: &mut Findings, path: &Path) -> Result<()> {
@@ -276,27 +276,4 @@ fn mark(findings: &Findings, book: &Path, reason: &str) -> Result<StudyFile> {
         findings.mutants.iter().map(|mutant| (mutant.id.as_str(), mutant.description.as_str())).collect();
     StudyFile::mark(book, &mutants, reason)?;
     StudyFile::open(book)
-}
-
-/// Returns a warning for each mark that a judge has proved wrong.
-fn apply_marks(findings: &mut Findings, study_file: &StudyFile) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
-    for mutant in &mut findings.mutants {
-        match (mutant.status, study_file.reason(&mutant.id)) {
-            (Status::Survived | Status::Unknown | Status::Marked, Some(reason)) => {
-                (mutant.status, mutant.reason) = (Status::Marked, Some(reason.into()))
-            }
-            (Status::Marked, None) => (mutant.status, mutant.reason) = (Status::Survived, None),
-            (Status::Killed, Some(_)) => {
-                let warning = Diagnostic::new(format!(
-                    "`{}` is marked as equivalent, but it {}",
-                    mutant.id,
-                    if mutant.crash.is_some() { "breaks down" } else { "is killed" }
-                ));
-                warnings.push(warning.help("remove the mark"));
-            }
-            _ => {}
-        }
-    }
-    warnings
 }

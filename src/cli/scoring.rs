@@ -7,7 +7,7 @@ use super::{Ending, console};
 use crate::data::output::Output;
 use crate::judge::mutation::{Cell, Findings};
 use crate::lang::{Diagnostic, Result};
-use crate::report::study;
+use crate::report::mutation;
 
 #[derive(clap::Args)]
 pub(super) struct Scoring {
@@ -39,7 +39,7 @@ pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
 impl Scoring {
     pub(super) fn open(&self, html: Option<&Path>, earlier: Option<PathBuf>, taken: &[&Path]) -> Result<Scoreboard> {
         let wanted: [(_, Format); 2] =
-            [(html, study::html::findings), (self.stryker.as_deref(), study::stryker::findings)];
+            [(html, mutation::html::findings), (self.stryker.as_deref(), mutation::stryker::findings)];
         let taken: Vec<&Path> = taken.iter().copied().chain(earlier.as_deref()).collect();
         Ok(Scoreboard {
             files: Output::create_each(wanted, &taken)?,
@@ -60,8 +60,8 @@ impl Scoreboard {
         warnings.iter().for_each(console::warn);
         self.files.into_iter().try_for_each(|(output, format)| output.put(format(findings)?.as_bytes()))?;
         match reporting.json {
-            true => console::print_json(&study::json::findings(findings, self.earlier.as_ref()))?,
-            false => console::print(study::text(findings, tells_all, self.earlier.as_ref()))?,
+            true => console::print_json(&mutation::json::findings(findings, self.earlier.as_ref()))?,
+            false => console::print(mutation::text(findings, tells_all, self.earlier.as_ref()))?,
         }
         let score = findings.rate(Cell::default()).unwrap_or(0.0);
         let wanted = self.min_score.filter(|least| score < *least);

@@ -81,8 +81,7 @@ fn mark(mutant: &Record, scenarios: std::ops::Range<usize>) -> Span<'static> {
 
 impl View {
     fn rows<'f>(&self, findings: &'f Findings) -> Vec<&'f Record> {
-        let is_alive = |mutant: &Record| matches!(mutant.status, Status::Survived | Status::Unknown);
-        findings.mutants.iter().filter(|mutant| !self.only_alive || is_alive(mutant)).collect()
+        findings.mutants.iter().filter(|mutant| !self.only_alive || mutant.is_alive()).collect()
     }
 
     fn press(&mut self, key: KeyCode, findings: &Findings) {
@@ -154,8 +153,7 @@ impl View {
 }
 
 fn story(mutant: &Record) -> Vec<Line<'static>> {
-    let changed =
-        mutant.diff.lines().skip(if mutant.location.is_some() { 3 } else { 0 }).filter(|line| !line.starts_with(' '));
+    let changed = mutant.diff_lines().filter(|line| !line.starts_with(' '));
     let paint = |line: &str| if line.starts_with('-') { theirs(line).red() } else { theirs(line).green() };
     let why = mutant.crash.iter().map(|crash| &crash.reason).chain(&mutant.reason).map(|why| theirs(why));
     let killers = mutant.killed_by.iter().map(|(judge, name)| theirs(&format!("{:10}  {name}", judge.word())));

@@ -1,19 +1,26 @@
-//! What a mutation study found. This is also the form in which it is saved, so no key is ever renamed or removed.
+//! What a mutation study found, of scenarios or of a model. A study of scenarios is saved in this form, so no key
+//! is ever renamed or removed.
 
+mod model;
 mod score;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+use strum::IntoStaticStr;
 
 use crate::judge::Verdict;
 use crate::judge::outcome::{Judge, Outcome};
+use crate::lang::yaml::Patch;
 
+pub(crate) use model::{ModelRecord, ModelStudy, SuiteSize};
 pub(crate) use score::Cell;
 
 pub(crate) const VERSION: u32 = 1;
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// The result of a study: a record for each mutant, and what the mutants were tried against.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Findings {
     pub(crate) mqrig_mutation: u32,
     /// Stands for the files, flags and choices that the study was made with.
@@ -29,6 +36,8 @@ pub(crate) struct Findings {
     pub(crate) mutants: Vec<Record>,
     /// The text of each file that has a mutant.
     pub(crate) sources: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(crate) model: ModelStudy,
 }
 
 /// A scenario, as a study's test case.
@@ -40,6 +49,7 @@ pub(crate) struct Trial {
     pub(crate) path_length: Option<u64>,
 }
 
+/// One mutant, and what became of it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Record {
     /// Its position in the whole study.
@@ -55,9 +65,9 @@ pub(crate) struct Record {
     pub(crate) crash: Option<Crash>,
     pub(crate) killed_by: Names,
     pub(crate) caught: Vec<Catch>,
-    /// Inputs to the device that tell it from the original, if the solver found any.
+
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) witness: Option<Vec<String>>,
+    pub(crate) witness: Option<WitnessInputs>,
     /// The scenario that was written to kill it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) solution: Option<String>,
@@ -65,9 +75,18 @@ pub(crate) struct Record {
     pub(crate) messages: u64,
     pub(crate) location: Option<Location>,
     pub(crate) diff: String,
+    #[serde(skip)]
+    pub(crate) model: ModelRecord,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+/// Inputs that tell a mutant from the original. A model may have millions in all, so their text is shared.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(from = "Vec<String>", into = "Vec<String>")]
+pub(crate) struct WitnessInputs(pub(crate) Vec<SmolStr>);
+
+/// Whether a mutant was caught, or could be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
     Killed,
@@ -80,6 +99,7 @@ pub(crate) enum Status {
     Unknown,
 }
 
+/// How a mutant broke down.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Crash {
     pub(crate) scenario: usize,
@@ -103,7 +123,7 @@ pub(crate) struct Catch {
     pub(crate) by: Names,
 }
 
-/// Lines and columns count from 1, and the end is not included.
+/// The text that a mutant replaces. Lines and columns count from 1, and the end is not included.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Location {
     pub(crate) file: String,
@@ -114,13 +134,26 @@ pub(crate) struct Location {
 
 impl Status {
     pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Killed => "killed",
-            Self::Survived => "survived",
-            Self::Equivalent => "equivalent",
-            Self::Marked => "marked",
-            Self::Unknown => "unknown",
-        }
+        self.into()
+    }
+}
+
+impl From<Vec<String>> for WitnessInputs {
+    fn from(inputs: Vec<String>) -> Self {
+        Self(inputs.into_iter().map(SmolStr::from).collect())
+    }
+}
+
+impl From<WitnessInputs> for Vec<String> {
+    fn from(witness: WitnessInputs) -> Self {
+        witness.0.into_iter().map(String::from).collect()
+    }
+}
+
+impl From<Patch<'_>> for Location {
+    fn from(patch: Patch) -> Self {
+        let (start, end) = (patch.position(patch.span.start), patch.position(patch.span.end));
+        Self { file: patch.file.into(), start, end, replacement: patch.replacement }
     }
 }
 
@@ -166,6 +199,20 @@ impl Record {
     /// Whether it is one of those that a detection rate is out of.
     pub(crate) fn counts(&self) -> bool {
         self.crash.is_none() && !matches!(self.status, Status::Equivalent | Status::Marked)
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        matches!(self.status, Status::Survived | Status::Unknown)
+    }
+
+    /// Why it broke down, or else why it has its status.
+    pub(crate) fn why(&self) -> Option<&str> {
+        self.crash.as_ref().map(|crash| crash.reason.as_str()).or(self.reason.as_deref())
+    }
+
+    /// Without the diff's header.
+    pub(crate) fn diff_lines(&self) -> impl Iterator<Item = &str> {
+        self.diff.lines().skip(if self.location.is_some() { 3 } else { 0 })
     }
 
     /// Its status, or how it broke down.

@@ -13,7 +13,7 @@ use smol_str::SmolStr;
 
 use crate::lang::{Diagnostic, Excerpt, Mistake, Result, Span, Value};
 
-pub(crate) use edit::{Edit, Step};
+pub(crate) use edit::{Edit, Patch, Step};
 pub(crate) use schema::{Either, OrShort};
 pub(crate) use shape::{At, Many, Named};
 

@@ -9,7 +9,7 @@ mod mutant;
 mod outline;
 mod paths;
 mod score;
-mod scorecard;
+
 #[cfg(test)]
 mod tests;
 mod unfold;
@@ -21,8 +21,7 @@ use crate::model::automaton::{Automaton, Coverage, Mealy};
 
 pub(crate) use import::{SuiteFile, VERSION};
 pub(crate) use mutant::Operator;
-pub(crate) use score::{Study, sample};
-pub(crate) use scorecard::{Entrant, Row, Scorecard};
+pub(crate) use score::{sample, score_suites};
 
 /// The most inputs in a suite.
 const MOST_SYMBOLS: usize = 20_000_000;

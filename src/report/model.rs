@@ -1,7 +1,7 @@
 //! What the `model` commands found, as text and as JSON.
 
 pub(crate) mod draw;
-pub(crate) mod mutants;
+
 pub(crate) mod refinement;
 pub(crate) mod suite;
 pub(crate) mod template;
@@ -17,17 +17,17 @@ use crate::model::conform::Comparison;
 const MOST_LISTED: usize = 20;
 
 /// Users' text is in most of them, so all are made safe to print.
-fn lines(lines: impl IntoIterator<Item = String>) -> String {
+pub(super) fn lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| printable(line.trim_end()).into_owned() + "\n").collect()
 }
 
-fn listed(items: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+pub(super) fn listed(items: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
     let more = items.len().checked_sub(MOST_LISTED).filter(|more| *more > 0);
     items.take(MOST_LISTED).chain(more.map(|more| format!("  ... and {more} more, which --json lists")))
 }
 
 /// With each run of one word written once.
-fn sequence<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
+pub(super) fn sequence<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
     let words: Vec<&str> = words.into_iter().collect();
     let runs = words.chunk_by(|a, b| a == b).map(|run| match run.len() {
         1 => run[0].to_owned(),

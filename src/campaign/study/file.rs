@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 
 use crate::data::files::{Files, folder_of};
 use crate::data::output::Output;
+use crate::judge::mutation::{Findings, Status};
 use crate::lang::yaml::{At, Many, Named, Node, check_version};
 use crate::lang::{Diagnostic, Result};
 
@@ -72,8 +73,24 @@ impl StudyFile {
         self.also.0.iter().map(|path| crate::data::files::tidy(&folder_of(path.place.file()).join(&path.value)))
     }
 
-    pub(crate) fn reason(&self, id: &str) -> Option<&str> {
-        self.marks.0.iter().find(|(marked, _)| marked.value == id).map(|(_, reason)| reason.as_str())
+    /// Returns a warning for each mark that a kill has proved wrong.
+    pub(crate) fn apply_marks(&self, findings: &mut Findings) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for mutant in &mut findings.mutants {
+            match (mutant.status, self.marks.0.iter().find(|(id, _)| id.value == mutant.id)) {
+                (Status::Survived | Status::Unknown | Status::Marked, Some((_, reason))) => {
+                    (mutant.status, mutant.reason) = (Status::Marked, Some(reason.clone()))
+                }
+                (Status::Marked, None) => (mutant.status, mutant.reason) = (Status::Survived, None),
+                (Status::Killed, Some(_)) => {
+                    let fate = if mutant.crash.is_some() { "breaks down" } else { "is killed" };
+                    let warning = Diagnostic::new(format!("`{}` is marked as equivalent, but it {fate}", mutant.id));
+                    warnings.push(warning.help("remove the mark"));
+                }
+                _ => {}
+            }
+        }
+        warnings
     }
 
     /// Adds a line for each of `mutants`, which are ids and descriptions, and leaves the rest as it was written.

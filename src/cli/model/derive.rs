@@ -3,11 +3,11 @@
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use super::mutating::{Mutating, warn_of_gaps};
+use super::mutating::{Mutating, gaps};
 use super::{Planning, Reading, check_settings, deliver, warn_if_cut};
 use crate::campaign::export::Export;
 use crate::cli::flags::{Parameters, Reporting};
-use crate::cli::{Ending, console};
+use crate::cli::{Ending, console, warn_all};
 use crate::data::files::Files;
 use crate::lang::{Diagnostic, Result, command_line, counted, printable};
 use crate::model::automaton::Automaton;
@@ -118,9 +118,10 @@ fn adaptive(options: &Options, model: &Specification, export: Option<Export>, in
         let (decided, stem) =
             (options.mutating.decide(model, captures, options.planning.seed, true), Method::Mutants.word());
         let tests = decided.suite()?;
-        let card = decided.scorecard(&[(&stem, &tests)])?;
-        let has_gaps = warn_of_gaps(&card, &options.file);
-        let mut summary = suite::adaptive_text(&tests, &card);
+        let findings = decided.findings(&[(&stem, &tests)])?;
+        let warnings = gaps(&findings, &options.file);
+        warn_all(&warnings);
+        let mut summary = suite::adaptive_text(&tests, &findings);
         if let Some(export) = export {
             summary += &checked(
                 &export,
@@ -128,8 +129,8 @@ fn adaptive(options: &Options, model: &Specification, export: Option<Export>, in
                 tests.iter().map(|test| test.steps.len()),
             )?;
         }
-        publish(options, &summary, || suite::adaptive_json(&model.name, &tests, &card), inputs)?;
-        Ok(if options.reporting.strict && has_gaps { Ending::Failed } else { Ending::NothingFailed })
+        publish(options, &summary, || suite::adaptive_json(&model.name, &tests, &findings), inputs)?;
+        Ok(options.reporting.ending(false, !warnings.is_empty()))
     })
 }
 

@@ -2,20 +2,20 @@
 
 use std::path::PathBuf;
 
-use super::mutating::{Mutating, warn_of_gaps};
+use super::mutating::{Mutating, gaps};
 use super::{Planning, Reading, check_settings};
 use crate::campaign::study::StudyFile;
 use crate::cli::flags::{Parameters, Reporting};
 use crate::cli::scoring::percentage;
-use crate::cli::{Ending, console};
-use crate::judge::mutation::Status;
+use crate::cli::{Ending, warn_all};
+use crate::judge::mutation::{Findings, Status};
 use crate::lang::{Diagnostic, Result};
 use crate::model::Model;
 use crate::model::automaton::Symbol;
-use crate::model::generate::{Method, Scorecard, Study, Suite, SuiteFile};
+use crate::model::generate::{Method, Suite, SuiteFile, score_suites};
 use crate::model::symbolic::Input;
 use crate::model::symbolic::suite::Test;
-use crate::report::model::mutants;
+use crate::report::mutation::model as report;
 use crate::scenario::Specification;
 
 /// Seed faults in a model, decide which make a difference, and score suites by how many they find
@@ -57,30 +57,28 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let mut files: Vec<SuiteFile> = options.suites.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
     let model = options.reading.load(&options.file, &options.parameters.settings)?;
     check_settings(&options.parameters.settings, [&model.params])?;
-    options.mutating.in_parallel(|| match options.mutating.text_of(&model)? {
-        Some(written) => options.of_text(&model, written, &files, &study_file),
-        None => options.of_arcs(&model, &mut files, &study_file),
-    })
+    let mut findings = options.mutating.in_parallel(|| match options.mutating.text_of(&model)? {
+        Some(written) => options.of_text(&model, written, &files),
+        None => options.of_arcs(&model, &mut files),
+    })?;
+    let warnings = [study_file.apply_marks(&mut findings), gaps(&findings, &options.file)].concat();
+    warn_all(&warnings);
+    options.reporting.print(|| report::json(&findings), || report::text(&findings))?;
+    let score = findings.model_score(findings.with_status(Status::Killed).count());
+    Ok(options.reporting.ending(options.min_score.is_some_and(|least| score < least), !warnings.is_empty()))
 }
 
 impl Options {
-    fn of_arcs(&self, model: &Model, files: &mut [SuiteFile], study_file: &StudyFile) -> Result<Ending> {
+    fn of_arcs(&self, model: &Model, files: &mut [SuiteFile]) -> Result<Findings> {
         let automaton = self.reading.amend(model.unfold(&[], files)?)?;
         let (plan, operators) = (self.planning.plan(), self.mutating.of_arcs());
         let read = files.iter().map(|file| file.suite(&automaton));
         let generated = self.methods.iter().map(|method| Suite::generate(&automaton, *method, plan));
         let suites: Vec<Suite> = read.chain(generated).collect::<Result<_>>()?;
-        let study = Study::of(&automaton, &operators, &suites, self.mutating.max_mutants, plan.seed)?;
-        self.publish(Scorecard::of(&automaton, &operators, &suites, &study), study_file)
+        score_suites(&automaton, &operators, &suites, self.mutating.max_mutants, plan.seed)
     }
 
-    fn of_text(
-        &self,
-        model: &Model,
-        written: &Specification,
-        files: &[SuiteFile],
-        study_file: &StudyFile,
-    ) -> Result<Ending> {
+    fn of_text(&self, model: &Model, written: &Specification, files: &[SuiteFile]) -> Result<Findings> {
         let along = |inputs: &[Symbol], outputs: &[String]| {
             Test::along(&written.machine, &inputs.iter().filter_map(Input::of).collect::<Vec<_>>(), outputs)
         };
@@ -88,51 +86,23 @@ impl Options {
         let mut suites: Vec<(String, Vec<Test>)> = read.collect::<Result<_>>()?;
         let decided = self.mutating.decide(written, &[], self.planning.seed, self.methods.contains(&Method::Mutants));
         let needs_unfolding = self.methods.iter().any(|method| *method != Method::Mutants);
-        let automaton = needs_unfolding.then(|| self.reading.amend(model.unfold(&[], &mut [])?)).transpose()?;
+        let automaton = if needs_unfolding { Some(self.reading.amend(model.unfold(&[], &mut [])?)?) } else { None };
         for method in &self.methods {
-            let tests = match automaton.as_ref().filter(|_| *method != Method::Mutants) {
-                None => decided.suite()?,
-                Some(automaton) => {
+            let tests = match &automaton {
+                Some(automaton) if *method != Method::Mutants => {
+                    let input = |edge: &usize| Some(automaton.inputs[automaton.edges[*edge].input?].clone());
                     let test = |edges: &Vec<usize>| {
-                        let inputs = edges
-                            .iter()
-                            .filter_map(|edge| Some(automaton.inputs[automaton.edges[*edge].input?].clone()));
-                        along(&inputs.collect::<Vec<_>>(), &[]).map_err(|(_, why)| automaton.error(why))
+                        along(&edges.iter().filter_map(input).collect::<Vec<_>>(), &[])
+                            .map_err(|(_, why)| automaton.error(why))
                     };
-                    Suite::generate(automaton, *method, self.planning.plan())?
-                        .tests
-                        .iter()
-                        .map(test)
-                        .collect::<Result<_>>()?
+                    let suite = Suite::generate(automaton, *method, self.planning.plan())?;
+                    suite.tests.iter().map(test).collect::<Result<_>>()?
                 }
+                _ => decided.suite()?,
             };
             suites.push((method.word(), tests));
         }
         let suites: Vec<(&str, &[Test])> = suites.iter().map(|(name, tests)| (name.as_str(), &tests[..])).collect();
-        self.publish(decided.scorecard(&suites)?, study_file)
-    }
-
-    fn publish<'s>(&self, mut card: Scorecard<'s>, study_file: &'s StudyFile) -> Result<Ending> {
-        let mut is_warned = false;
-        for mutant in &mut card.mutants {
-            match (mutant.status, study_file.reason(mutant.id)) {
-                (Status::Survived | Status::Unknown, reason @ Some(_)) => {
-                    (mutant.status, mutant.reason) = (Status::Marked, reason)
-                }
-                (Status::Killed, Some(_)) => {
-                    let warning = Diagnostic::new(format!("`{}` is marked as equivalent, but it is killed", mutant.id));
-                    console::warn(&warning.help("remove the mark"));
-                    is_warned = true;
-                }
-                _ => {}
-            }
-        }
-        is_warned |= warn_of_gaps(&card, &self.file);
-        match self.reporting.json {
-            true => console::print_json(&mutants::json(&card))?,
-            false => console::print(mutants::text(&card))?,
-        }
-        let is_low = self.min_score.is_some_and(|least| card.score(card.count(Status::Killed)) < least);
-        Ok(if is_low || self.reporting.strict && is_warned { Ending::Failed } else { Ending::NothingFailed })
+        decided.findings(&suites)
     }
 }

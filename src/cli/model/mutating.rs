@@ -8,16 +8,17 @@ use clap::builder::PossibleValuesParser;
 use smol_str::SmolStr;
 
 use super::up_to;
-use crate::cli::console;
+
 use crate::cli::flags::Solving;
 use crate::device::mutate;
 use crate::device::mutate::Mutant;
+use crate::judge::mutation::{Findings, ModelStudy, Status};
 use crate::lang::{Diagnostic, Result};
 use crate::model::Model;
-use crate::model::generate::{Entrant, MOST_MUTANTS, Operator, Row, Scorecard, sample};
+use crate::model::generate::{MOST_MUTANTS, Operator, sample};
 use crate::model::symbolic::Setup;
-use crate::model::symbolic::mutants::{Engine, Study};
-use crate::model::symbolic::suite::{Kill, Test};
+use crate::model::symbolic::mutants::{Decisions, Engine};
+
 use crate::scenario::Specification;
 
 const MOST_JOBS: usize = 256;
@@ -38,15 +39,6 @@ pub(super) struct Mutating {
     engine: Engine,
     #[command(flatten)]
     solving: Solving,
-}
-
-/// The mutants of a model's text, decided.
-pub(super) struct Decided<'m> {
-    model: &'m Specification,
-    study: Study<'m>,
-    operators: Vec<mutate::Operator>,
-    witnesses: Vec<Option<Vec<String>>>,
-    is_sample: bool,
 }
 
 /// A model has no screen and no network.
@@ -103,7 +95,7 @@ impl Mutating {
         captures: &[(SmolStr, SmolStr)],
         seed: u64,
         for_tests: bool,
-    ) -> Decided<'m> {
+    ) -> Decisions<'m> {
         let target = Path::new(&model.file).file_stem().unwrap_or_default().to_string_lossy();
         let mut machine = model.machine.clone();
         machine.shows.clear();
@@ -112,80 +104,26 @@ impl Mutating {
         let is_used = |it: &mutate::Operator| {
             self.operators.contains(&it.name()) || all.iter().any(|mutant| mutant.operator == *it)
         };
-        let (operators, count) = (of_text().filter(is_used).collect(), all.len());
+        let (operators, count) = (of_text().filter(is_used).map(|operator| operator.name()).collect(), all.len());
         let mut chosen = sample(count, count.min(self.max_mutants), seed, &target).peekable();
         let mutants = all.into_iter().enumerate().filter_map(|(at, mutant)| chosen.next_if_eq(&at).map(|_| mutant));
         let setup = Setup { messages: &model.messages, captures, budget: self.solving.budget, ..Setup::default() };
-        let study = Study::of(&model.machine, mutants.collect(), setup, self.engine, for_tests);
-        let witnesses =
-            study.findings.iter().map(|finding| finding.conforms.witness().map(|witness| witness.words())).collect();
-        Decided { model, study, operators, witnesses, is_sample: count > self.max_mutants }
+        let study = ModelStudy { operators, suites: Vec::new(), is_sample: count > self.max_mutants };
+        Decisions::of(model, study, mutants.collect(), setup, self.engine, for_tests)
     }
 }
 
-impl Decided<'_> {
-    fn refusal(&self, why: String) -> Diagnostic {
-        Diagnostic::new(why).in_file(&self.model.file).help("choose fewer `--operators`, or lower `--max-mutants`")
-    }
-
-    pub(super) fn suite(&self) -> Result<Vec<Test>> {
-        self.study.suite().map_err(|why| self.refusal(why))
-    }
-
-    pub(super) fn scorecard(&self, suites: &[(&str, &[Test])]) -> Result<Scorecard<'_>> {
-        let kills = suites.iter().map(|(_, tests)| self.study.kills(tests).map_err(|why| self.refusal(why)));
-        let kills: Vec<Vec<Vec<Kill>>> = kills.collect::<Result<_>>()?;
-        let mutants = self.study.findings.iter().zip(&self.witnesses).enumerate().map(|(at, (finding, witness))| {
-            let best = |tests: &Vec<Vec<Kill>>| {
-                let killers = tests.iter().map(|row| row[at]).zip(1..).filter(|(kill, _)| *kill > Kill::Never);
-                killers.min_by_key(|(kill, _)| std::cmp::Reverse(*kill))
-            };
-            let (best, mutant): (Vec<Option<(Kill, usize)>>, _) = (kills.iter().map(best).collect(), &finding.mutant);
-            let row = Row {
-                id: &mutant.id,
-                operator: mutant.operator.name(),
-                witness: witness.as_ref().map(|inputs| inputs.iter().map(String::as_str).collect()),
-                killed_by: best.iter().map(|killer| killer.map(|(_, number)| number)).collect(),
-                reason: finding.conforms.reason(),
-                description: Some(&mutant.description),
-                place: mutant
-                    .edit
-                    .patch()
-                    .map(|patch| format!("{}:{}", patch.file, patch.position(patch.span.start).0)),
-                refines: finding.refines.holds(),
-                by_chance: best.iter().flatten().map(|(kill, _)| *kill).max() == Some(Kill::Sometimes),
-                ..Row::default()
-            };
-            row.judged(finding.conforms.holds())
-        });
-        let entrant = |(name, tests): &(&str, &[Test])| Entrant {
-            name: (*name).into(),
-            tests: tests.len(),
-            symbols: tests.iter().map(|test| test.steps.len()).sum(),
-        };
-        Ok(Scorecard {
-            operators: self.operators.iter().map(|operator| operator.name()).collect(),
-            suites: suites.iter().map(entrant).collect(),
-            mutants: mutants.collect(),
-            is_sample: self.is_sample,
-        })
-    }
-}
-
-/// Says what is missing from the results, and returns whether anything is.
-pub(super) fn warn_of_gaps(card: &Scorecard, file: &Path) -> bool {
+/// A warning for each thing that is missing from the results.
+pub(super) fn gaps(findings: &Findings, file: &Path) -> Vec<Diagnostic> {
     let warning = |message: String, help| Diagnostic::new(message).in_file(file.display()).help(help);
-    let unknown = card.count(crate::judge::mutation::Status::Unknown);
-    let warnings = [
-        card.is_sample.then(|| {
-            warning(
-                format!("these {} mutants are a sample", card.mutants.len()),
-                "raise `--max-mutants`, or choose `--operators`",
-            )
-        }),
-        (unknown > 0).then(|| {
-            warning(format!("{unknown} of the mutants could not be decided"), "each has its reason beside it")
-        }),
-    ];
-    warnings.iter().flatten().inspect(|warning| console::warn(warning)).count() > 0
+    let (mut warnings, unknown) = (Vec::new(), findings.with_status(Status::Unknown).count());
+    if findings.model.is_sample {
+        let message = format!("these {} mutants are a sample", findings.mutants.len());
+        warnings.push(warning(message, "raise `--max-mutants`, or choose `--operators`"));
+    }
+    if unknown > 0 {
+        let message = format!("{unknown} of the mutants could not be decided");
+        warnings.push(warning(message, "each has its reason beside it"));
+    }
+    warnings
 }

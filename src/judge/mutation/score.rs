@@ -1,6 +1,6 @@
 //! The figures of a study: who killed how many, and which scenarios it takes to kill them all.
 
-use super::{Findings, Record};
+use super::{Findings, Record, Status};
 use crate::judge::outcome::Judge;
 use crate::lang::set_cover;
 
@@ -26,6 +26,10 @@ impl Findings {
             .count()
     }
 
+    pub(crate) fn with_status(&self, status: Status) -> impl Iterator<Item = &Record> {
+        self.mutants.iter().filter(move |mutant| mutant.status == status)
+    }
+
     pub(crate) fn kills(&self, Cell { scenarios, target, judge }: Cell) -> usize {
         let is_wanted = |scenario| scenarios.is_none_or(|scenarios| scenarios.contains(&scenario));
         self.count(target, |mutant| {
@@ -38,8 +42,12 @@ impl Findings {
 
     /// As a percentage of the mutants that count, if there are any.
     pub(crate) fn rate(&self, cell: Cell) -> Option<f64> {
-        let all = self.count(cell.target, Record::counts);
-        (all > 0).then(|| 100.0 * self.kills(cell) as f64 / all as f64)
+        self.percent(self.kills(cell), cell.target)
+    }
+
+    pub(super) fn percent(&self, kills: usize, target: Option<&str>) -> Option<f64> {
+        let all = self.count(target, Record::counts);
+        (all > 0).then(|| 100.0 * kills as f64 / all as f64)
     }
 
     /// Pearson's, of each scenario's path length with its kills. `None` if either never varies.

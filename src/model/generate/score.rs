@@ -3,29 +3,18 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
+use smol_str::SmolStr;
 
 use super::mutant::Mutant;
 use super::{Operator, Suite};
+use crate::judge::mutation::{Findings, ModelRecord, ModelStudy, Record, SuiteSize, WitnessInputs};
 use crate::lang::{Dice, Result};
 use crate::model::automaton::{Automaton, Mealy};
 
 /// Mutants times states, since a witness may pass through every state.
 const MOST_WORK: usize = 200_000_000;
 
-pub(crate) struct Finding {
-    pub(crate) id: String,
-    pub(crate) operator: Operator,
-    /// A shortest word that the model specifies and the mutant answers otherwise.
-    pub(crate) witness: Option<Vec<usize>>,
-    /// For each suite, a test that kills it.
-    pub(crate) killers: Vec<Option<usize>>,
-}
-
-pub(crate) struct Study {
-    pub(crate) mutants: Vec<Finding>,
-    pub(crate) is_sample: bool,
-}
-
+/// A model, and the suites to try on its mutants.
 struct Bench<'b> {
     automaton: &'b Automaton,
     table: Mealy,
@@ -35,19 +24,23 @@ struct Bench<'b> {
     takers: Vec<Vec<Vec<usize>>>,
 }
 
-impl Study {
-    pub(crate) fn of(
-        automaton: &Automaton,
-        operators: &[Operator],
-        suites: &[Suite],
-        most: usize,
-        seed: u64,
-    ) -> Result<Self> {
-        let bench = Bench::of(automaton, suites)?;
-        let (chosen, is_sample) = bench.choose(operators, most, seed)?;
-        let mutants = chosen.par_iter().filter_map(|(operator, number)| bench.examine(*operator, *number)).collect();
-        Ok(Self { mutants, is_sample })
-    }
+/// Beyond `most` mutants, it takes a sample.
+pub(crate) fn score_suites(
+    automaton: &Automaton,
+    operators: &[Operator],
+    suites: &[Suite],
+    most: usize,
+    seed: u64,
+) -> Result<Findings> {
+    let bench = Bench::of(automaton, suites)?;
+    let (chosen, is_sample) = bench.choose(operators, most, seed)?;
+    let names: Vec<SmolStr> = automaton.inputs.iter().map(|input| input.name.as_str().into()).collect();
+    let mutants = chosen.par_iter().filter_map(|(operator, number)| bench.examine(*operator, *number, &names));
+    let size =
+        |suite: &Suite| SuiteSize { name: suite.name.clone(), tests: suite.tests.len(), symbols: suite.symbols() };
+    let operators = operators.iter().map(|operator| operator.word()).collect();
+    let model = ModelStudy { operators, suites: suites.iter().map(size).collect(), is_sample };
+    Ok(Findings { mutants: mutants.collect(), model, ..Findings::default() })
 }
 
 /// The witnesses as tests, longest first, leaving out each whose mutant is killed already.
@@ -127,15 +120,26 @@ impl<'b> Bench<'b> {
         Ok((chosen, is_sample))
     }
 
-    fn examine(&self, operator: Operator, number: usize) -> Option<Finding> {
+    /// `names` are those of the inputs.
+    fn examine(&self, operator: Operator, number: usize, names: &[SmolStr]) -> Option<Record> {
         let mutant = operator.mutant(self.automaton, &self.table, number)?;
         let witness = self.witness(&mutant);
-        let suites = self.suites.iter().zip(&self.takers);
-        let killers =
-            suites.map(|(suite, takers)| witness.as_ref().and_then(|_| self.killer(&mutant, &suite.tests, takers)));
-        Some(Finding { killers: killers.collect(), id: mutant.id, operator, witness })
+        let killer = |(suite, takers): (&Suite, &Vec<_>)| {
+            if witness.is_some() { self.killer(&mutant, &suite.tests, takers).map(|at| at + 1) } else { None }
+        };
+        let killing_tests = self.suites.iter().zip(&self.takers).map(killer).collect();
+        let model = ModelRecord { killing_tests, ..ModelRecord::default() };
+        Some(Record {
+            id: mutant.id,
+            operator: operator.word(),
+            status: model.status(Some(witness.is_none())),
+            witness: witness.map(|word| WitnessInputs(word.iter().map(|input| names[*input].clone()).collect())),
+            model,
+            ..Record::default()
+        })
     }
 
+    /// A shortest word that the model specifies and the mutant answers otherwise.
     /// Searches the pairs of states that the two machines can be in together.
     fn witness(&self, mutant: &Mutant) -> Option<Vec<usize>> {
         let table = &self.table;

@@ -104,7 +104,7 @@ proptest! {
         let suites = [Suite::generate(&model, Method::Hsi, plan(states)).unwrap()];
         let table = Mealy::of(&model, "").unwrap();
         for operator in Operator::VARIANTS {
-            let study = Study::of(&model, &[*operator], &suites, usize::MAX, 1).unwrap();
+            let study = score_suites(&model, &[*operator], &suites, usize::MAX, 1).unwrap();
             let mutants = (0..operator.candidates(&model, &table)).filter_map(|at| operator.mutant(&model, &table, at));
             for (mutant, finding) in mutants.zip(&study.mutants) {
                 let exposes = |word: &[usize]| {
@@ -116,9 +116,11 @@ proptest! {
                     })
                 };
                 let shortest = words(&model, &suites[0]).iter().filter_map(|word| exposes(word)).min();
-                prop_assert_eq!(finding.killers[0].is_some(), shortest.is_some(), "{}", finding.id);
+                prop_assert_eq!(finding.model.killing_tests[0].is_some(), shortest.is_some(), "{}", finding.id);
                 if let Some(witness) = &finding.witness {
-                    prop_assert_eq!(exposes(witness), Some(witness.len() - 1));
+                    let number = |name: &str| model.inputs.iter().position(|input| input.name == name).unwrap();
+                    let witness: Vec<usize> = witness.0.iter().map(|name| number(name)).collect();
+                    prop_assert_eq!(exposes(&witness), Some(witness.len() - 1));
                     prop_assert!(shortest.is_some_and(|at| at + 1 >= witness.len()));
                 }
             }

@@ -8,11 +8,14 @@ use super::suite::{Kill, Test, cover};
 use super::{Lens, Pair, Reason, Response, Setup, Solver, Store, Verdict, Witness, explicit};
 use crate::device::machine::Machine;
 use crate::device::mutate::Mutant;
-use crate::lang::Duration;
+use crate::judge::mutation::{Findings, Location, ModelRecord, ModelStudy, Record, SuiteSize};
+use crate::lang::{Diagnostic, Duration, Result};
+use crate::scenario::Specification;
 
 /// Of one witness on one mutant.
 const MOST_TRIALS: usize = 20_000_000;
 
+/// How the mutants of a model's text are decided.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Engine {
@@ -23,37 +26,42 @@ pub(crate) enum Engine {
     Explicit,
 }
 
-pub(crate) struct Finding {
-    pub(crate) mutant: Mutant,
+struct Decision {
+    mutant: Mutant,
     /// Whether it refines the model, state and all.
-    pub(crate) refines: Verdict,
+    refines: Verdict,
     /// Whether a test could see no difference.
-    pub(crate) conforms: Verdict,
+    conforms: Verdict,
     sure_witness: Option<Witness>,
 }
 
-pub(crate) struct Study<'m> {
-    machine: &'m Machine,
-    pub(crate) findings: Vec<Finding>,
+/// The solver's answers on the mutants of a model's text, with the witnesses that tests are made from.
+pub(crate) struct Decisions<'m> {
+    model: &'m Specification,
+    /// With no suites yet.
+    study: ModelStudy,
+    decisions: Vec<Decision>,
 }
 
-impl<'m> Study<'m> {
+impl<'m> Decisions<'m> {
     /// `for_tests` also looks for the witnesses that `suite` prefers.
     pub(crate) fn of(
-        machine: &'m Machine,
+        model: &'m Specification,
+        study: ModelStudy,
         mutants: Vec<Mutant>,
         setup: Setup,
         engine: Engine,
         for_tests: bool,
     ) -> Self {
-        let store = Store::default();
+        let (machine, store) = (&model.machine, Store::default());
         let examine = |mutant: Mutant| {
             let mut mutated = machine.clone();
             let displaced = mutant.plant(&mut mutated);
             let answers = match engine {
                 Engine::Symbolic => Solver::of_mutant([machine, &mutated], &displaced, setup, &store).map(|solver| {
                     let conforms = solver.conforms();
-                    let sure_witness = conforms.witness().filter(|_| for_tests).and_then(|_| solver.sure_witness());
+                    let sure_witness =
+                        if for_tests && conforms.witness().is_some() { solver.sure_witness() } else { None };
                     (solver.refines(), conforms, sure_witness)
                 }),
                 Engine::Explicit => Pair::new([machine, &mutated], setup).map(|pair| {
@@ -62,32 +70,75 @@ impl<'m> Study<'m> {
                 }),
             };
             let (refines, conforms, sure_witness) = answers.unwrap_or_else(|verdict| (verdict.clone(), verdict, None));
-            Finding { mutant, refines, conforms, sure_witness }
+            Decision { mutant, refines, conforms, sure_witness }
         };
-        Self { machine, findings: mutants.into_par_iter().map(examine).collect() }
+        Self { model, study, decisions: mutants.into_par_iter().map(examine).collect() }
+    }
+
+    fn too_large(&self, why: Reason) -> Diagnostic {
+        Diagnostic::new(why).in_file(&self.model.file).help("choose fewer `--operators`, or lower `--max-mutants`")
     }
 
     /// For each test, how it does against each mutant. One that is proved to conform is not run.
-    pub(crate) fn kills(&self, tests: &[Test]) -> Result<Vec<Vec<Kill>>, Reason> {
-        let differing = |it: &Finding| (it.conforms.holds() != Some(true)).then(|| it.mutant.apply(self.machine));
-        let mutants: Vec<Option<Machine>> = self.findings.iter().map(differing).collect();
+    fn kills(&self, tests: &[Test]) -> Result<Vec<Vec<Kill>>> {
+        let differing =
+            |it: &Decision| (it.conforms.holds() != Some(true)).then(|| it.mutant.apply(&self.model.machine));
+        let mutants: Vec<Option<Machine>> = self.decisions.iter().map(differing).collect();
         let row =
             |test: &Test| mutants.iter().map(|it| it.as_ref().map_or(Ok(Kill::Never), |it| test.kills(it))).collect();
-        tests.par_iter().map(row).collect()
+        tests.par_iter().map(row).collect::<Result<_, Reason>>().map_err(|why| self.too_large(why))
+    }
+
+    /// Scores these suites, each of which has a name.
+    pub(crate) fn findings(&self, suites: &[(&str, &[Test])]) -> Result<Findings> {
+        let kills: Vec<Vec<Vec<Kill>>> = suites.iter().map(|(_, tests)| self.kills(tests)).collect::<Result<_>>()?;
+        let record = |(at, Decision { mutant, refines, conforms, .. }): (usize, &Decision)| {
+            let surest = |tests: &Vec<Vec<Kill>>| {
+                let killers = tests.iter().map(|row| row[at]).zip(1..).filter(|(kill, _)| *kill > Kill::Never);
+                killers.min_by_key(|(kill, _)| std::cmp::Reverse(*kill))
+            };
+            let killers: Vec<Option<(Kill, usize)>> = kills.iter().map(surest).collect();
+            let model = ModelRecord {
+                killing_tests: killers.iter().map(|killer| killer.map(|(_, number)| number)).collect(),
+                refines: refines.holds(),
+                by_chance: killers.iter().flatten().map(|(kill, _)| *kill).max() == Some(Kill::Sometimes),
+            };
+            Record {
+                id: mutant.id.clone(),
+                operator: mutant.operator.name(),
+                description: mutant.description.clone(),
+                status: model.status(conforms.holds()),
+                reason: conforms.reason().map(str::to_owned),
+                witness: conforms.witness().map(|witness| witness.words().into()),
+                location: mutant.edit.patch().map(Location::from),
+                model,
+                ..Record::default()
+            }
+        };
+        let size = |(name, tests): &(&str, &[Test])| SuiteSize {
+            name: (*name).into(),
+            tests: tests.len(),
+            symbols: tests.iter().map(|test| test.steps.len()).sum(),
+        };
+        let model = ModelStudy { suites: suites.iter().map(size).collect(), ..self.study.clone() };
+        Ok(Findings { mutants: self.decisions.iter().enumerate().map(record).collect(), model, ..Findings::default() })
     }
 
     /// A few of the witnesses as tests, which kill all that the whole lot would.
-    pub(crate) fn suite(&self) -> Result<Vec<Test>, Reason> {
+    pub(crate) fn suite(&self) -> Result<Vec<Test>> {
         let (mut seen, mut tests) = (FxHashSet::default(), Vec::new());
-        for witness in self.findings.iter().flat_map(|it| it.conforms.witness().into_iter().chain(&it.sure_witness)) {
+        for witness in self.decisions.iter().flat_map(|it| it.conforms.witness().into_iter().chain(&it.sure_witness)) {
             let Some((_, allowed)) = witness.responses.split_last() else { continue };
             let outputs: Vec<String> = allowed.iter().map(Response::words).collect();
             if seen.insert((witness.words(), outputs.clone())) {
-                tests.push(Test::along(self.machine, &witness.inputs, &outputs).map_err(|(_, why)| why)?);
+                let test = Test::along(&self.model.machine, &witness.inputs, &outputs);
+                tests.push(test.map_err(|(_, why)| self.too_large(why))?);
             }
         }
-        if tests.len().saturating_mul(self.findings.len()) > MOST_TRIALS {
-            return Err(format!("choosing among the witnesses would take more than {MOST_TRIALS} trials"));
+        if tests.len().saturating_mul(self.decisions.len()) > MOST_TRIALS {
+            return Err(
+                self.too_large(format!("choosing among the witnesses would take more than {MOST_TRIALS} trials"))
+            );
         }
         let chosen = cover(&tests, &self.kills(&tests)?);
         let mut tests: Vec<Option<Test>> = tests.into_iter().map(Some).collect();

@@ -2,14 +2,15 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{coverage_json, coverage_lines, lines, listed, mutants, sequence};
-use crate::judge::mutation::Status;
+use super::{coverage_json, coverage_lines, lines, listed, sequence};
+use crate::judge::mutation::{Findings, Status};
 use crate::lang::{counted, shorten};
 use crate::model::automaton::Automaton;
 use crate::model::conform::Tree;
-use crate::model::generate::{Scorecard, Suite, VERSION};
+use crate::model::generate::{Suite, VERSION};
 use crate::model::symbolic::Response;
 use crate::model::symbolic::suite::{Step, Test};
+use crate::report::mutation::model::{chances, leftovers};
 
 pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
     let line = |(at, test): (usize, &Vec<usize>)| {
@@ -116,29 +117,29 @@ pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
     })
 }
 
-/// `card` scores these tests, and no others.
-pub(crate) fn adaptive_text(tests: &[Test], card: &Scorecard) -> String {
+/// `findings` scores these tests, and no others.
+pub(crate) fn adaptive_text(tests: &[Test], findings: &Findings) -> String {
     let line = |(at, test): (usize, &Test)| {
         let inputs: Vec<String> = test.steps.iter().map(|step| step.input.to_string()).collect();
         let steps = sequence(inputs.iter().map(String::as_str));
         format!("{:4}  {:>10}  {}", at + 1, counted(inputs.len(), "input"), shorten(&steps, 100))
     };
-    let [killed, equivalent] = [Status::Killed, Status::Equivalent].map(|status| card.count(status));
+    let [killed, equivalent] = [Status::Killed, Status::Equivalent].map(|status| findings.with_status(status).count());
     let totals = [
-        format!("mutants: {}, {}", counted(tests.len(), "test"), counted(card.suites[0].symbols, "input")),
+        format!("mutants: {}, {}", counted(tests.len(), "test"), counted(findings.model.suites[0].symbols, "input")),
         format!(
             "they kill {killed} of {}, and {equivalent} are proved equivalent",
-            counted(card.mutants.len(), "mutant")
+            counted(findings.mutants.len(), "mutant")
         ),
     ];
-    let left = mutants::chances(card).into_iter().chain(mutants::leftovers(card, &[Status::Survived, Status::Unknown]));
+    let left = chances(findings).into_iter().chain(leftovers(findings, &[Status::Survived, Status::Unknown]));
     lines(listed(tests.iter().enumerate().map(line)).chain(totals).chain(left))
 }
 
-pub(crate) fn adaptive_json(model: &str, tests: &[Test], card: &Scorecard) -> String {
-    let mutants =
-        [Status::Killed, Status::Survived, Status::Equivalent, Status::Unknown].map(|it| (it.word(), card.count(it)));
-    let head = json!({"method": "mutants", "truncated": card.is_sample, "mutants": Json::from_iter(mutants)});
+pub(crate) fn adaptive_json(model: &str, tests: &[Test], findings: &Findings) -> String {
+    let mutants = [Status::Killed, Status::Survived, Status::Equivalent, Status::Unknown]
+        .map(|it| (it.word(), findings.with_status(it).count()));
+    let head = json!({"method": "mutants", "truncated": findings.model.is_sample, "mutants": Json::from_iter(mutants)});
     document(model, head, tests, |test, text| {
         let each = |part: &dyn Fn(&Step) -> Json| test.steps.iter().map(part).collect::<Json>();
         let words = |responses: &[Response]| responses.iter().map(Response::words).collect::<Json>();

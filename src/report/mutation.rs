@@ -2,6 +2,7 @@
 
 pub(crate) mod html;
 pub(crate) mod json;
+pub(crate) mod model;
 pub(crate) mod stryker;
 
 use anstyle::{AnsiColor, Style};
@@ -190,23 +191,21 @@ fn story(findings: &Findings, mutant: &Record) -> Vec<String> {
         format!("  {style}{}{style:#}", printable(line))
     };
     let mut lines = vec![heading(mutant, &mutant.fate().to_uppercase())];
-    lines.extend(mutant.diff.lines().skip(if mutant.location.is_some() { 3 } else { 0 }).map(painted));
+    lines.extend(mutant.diff_lines().map(painted));
     let name = |scenario: usize| printable(&findings.scenarios[scenario].name);
-    lines.extend(
-        mutant
-            .witness
-            .iter()
-            .filter(|inputs| !inputs.is_empty())
-            .map(|inputs| format!("  {DIM}witness{DIM:#}  {}", printable(&shorten(&inputs.join(", "), 300)))),
-    );
-    lines.extend(mutant.solution.iter().map(|file| format!("  {DIM}wrote{DIM:#}  {}", printable(file))));
-    lines.extend(mutant.reason.iter().map(|reason| format!("  {DIM}why{DIM:#}  {}", printable(reason))));
-    lines.extend(
-        mutant
-            .crash
-            .iter()
-            .map(|crash| format!("  {DIM}in {}:{DIM:#} {}", name(crash.scenario), printable(&crash.reason))),
-    );
+    let mut note = |label: &str, text: &str| lines.push(format!("  {DIM}{label}{DIM:#}  {}", printable(text)));
+    if let Some(witness) = mutant.witness.as_ref().filter(|witness| !witness.0.is_empty()) {
+        note("witness", &shorten(&witness.0.join(", "), 300));
+    }
+    if let Some(file) = &mutant.solution {
+        note("wrote", file);
+    }
+    if let Some(reason) = &mutant.reason {
+        note("why", reason);
+    }
+    if let Some(crash) = &mutant.crash {
+        lines.push(format!("  {DIM}in {}:{DIM:#} {}", name(crash.scenario), printable(&crash.reason)));
+    }
     for catch in &mutant.caught {
         let judges = catch.by.iter().map(|(judge, name)| format!("{} `{}`", judge.word(), printable(name)));
         lines.push(format!("  {DIM}in {}:{DIM:#} {}", name(catch.scenario), judges.collect::<Vec<_>>().join(", ")));
@@ -216,7 +215,7 @@ fn story(findings: &Findings, mutant: &Record) -> Vec<String> {
 
 /// What the solver proved and wrote.
 fn solved(findings: &Findings) -> Vec<String> {
-    let proved = findings.mutants.iter().filter(|mutant| mutant.status == Status::Equivalent);
+    let proved = findings.with_status(Status::Equivalent);
     let mut lines: Vec<String> = proved.map(|mutant| heading(mutant, "EQUIVALENT")).collect();
     for (mutant, file) in findings.mutants.iter().filter_map(|mutant| Some((mutant, mutant.solution.as_ref()?))) {
         lines.extend([heading(mutant, "SOLVED"), format!("  {DIM}wrote{DIM:#}  {}", printable(file))]);
@@ -227,9 +226,8 @@ fn solved(findings: &Findings) -> Vec<String> {
 
 /// With `tells_all`, the story of every mutant, and otherwise of those that are still alive.
 pub(crate) fn text(findings: &Findings, tells_all: bool, earlier: Option<&Findings>) -> String {
-    let is_alive = |mutant: &&Record| matches!(mutant.status, Status::Survived | Status::Unknown);
     let mut lines = Vec::new();
-    for mutant in findings.mutants.iter().filter(|mutant| tells_all || is_alive(mutant)) {
+    for mutant in findings.mutants.iter().filter(|mutant| tells_all || mutant.is_alive()) {
         lines.extend(story(findings, mutant).into_iter().chain([String::new()]));
     }
     if !tells_all {

@@ -48,7 +48,7 @@ pub(crate) fn findings(findings: &Findings) -> Result<String> {
             "replacement": replacement,
             "location": {"start": position(start), "end": position(end)},
             "status": status(mutant),
-            "statusReason": mutant.crash.as_ref().map(|crash| &crash.reason).or(mutant.reason.as_ref()).map_or("", String::as_str),
+            "statusReason": mutant.why().unwrap_or_default(),
             "killedBy": killers,
         }));
     }

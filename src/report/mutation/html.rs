@@ -14,8 +14,8 @@ pub(crate) fn findings(findings: &Findings) -> Result<String> {
             "id": mutant.id,
             "description": printable(&mutant.description),
             "place": format!("{} {}", mutant.operator, mutant.place()),
-            "diff": mutant.diff.lines().skip(if mutant.location.is_some() { 3 } else { 0 }).map(printable).collect::<Vec<_>>(),
-            "why": mutant.crash.as_ref().map(|crash| &crash.reason).or(mutant.reason.as_ref()).map(|why| printable(why)),
+            "diff": mutant.diff_lines().map(printable).collect::<Vec<_>>(),
+            "why": mutant.why().map(printable),
             "killers": killers.collect::<Vec<_>>(),
         })
     };
