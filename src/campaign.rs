@@ -30,6 +30,7 @@ pub(crate) use execute::RunSpec;
 pub(crate) use runner::Runner;
 pub(crate) use shard::Shard;
 
+/// What carries the messages of a run.
 #[derive(Clone)]
 pub(crate) enum BrokerChoice {
     Memory,
@@ -48,6 +49,7 @@ impl BrokerChoice {
 }
 
 /// Independent runs, one for each scenario.
+#[derive(Default)]
 pub(crate) struct Campaign {
     pub(crate) scenarios: Vec<Scenario>,
     pub(crate) settings: Vec<Setting>,
@@ -59,7 +61,7 @@ pub(crate) struct Campaign {
     pub(crate) broker: Option<BrokerChoice>,
     /// With none, as fast as possible, unless a person is watching or outside programs take part.
     pub(crate) speed: Option<Speed>,
-    /// A port at which a person's own clients can look in on every run. It is there when a person is watching.
+    /// When a person is watching, the port at which their own clients can connect to every run.
     pub(crate) listener: Option<Listener>,
     /// Whether the history of shown numbers is kept, for charts.
     pub(crate) keeps_readings: bool,
@@ -113,15 +115,16 @@ pub(crate) fn load_all(paths: &[PathBuf], settings: &[Setting], selection: &Sele
 
 /// Refuses a `--set` that none of the scenarios has a parameter for.
 pub(crate) fn check_settings(scenarios: &[Scenario], settings: &[Setting]) -> Result<()> {
-    let Some(unknown) =
-        settings.iter().find(|setting| scenarios.iter().all(|scenario| scenario.params.field(&setting.name).is_none()))
-    else {
-        return Ok(());
-    };
-    let mut names: Vec<_> =
-        scenarios.iter().flat_map(|scenario| Setting::all_in(&scenario.params)).map(|setting| setting.name).collect();
-    names.sort();
-    names.dedup();
+    let mut known: Vec<_> = scenarios.iter().flat_map(|scenario| Setting::all_in(&scenario.params)).collect();
+    known.sort_by(|a, b| a.name.cmp(&b.name));
+    known.dedup_by(|a, b| a.name == b.name);
+    check_settings_among(&known, settings)
+}
+
+/// Refuses a `--set` that names none of the `known` parameters.
+pub(crate) fn check_settings_among(known: &[Setting], settings: &[Setting]) -> Result<()> {
+    let names: Vec<_> = known.iter().map(|setting| &setting.name).collect();
+    let Some(unknown) = settings.iter().find(|setting| !names.contains(&&setting.name)) else { return Ok(()) };
     let error = Diagnostic::new(format!("`--set` names `{}`, which is not a parameter", unknown.name));
     Err(error.help("declare it under `params:`").maybe_help(suggest(&unknown.name, names)))
 }
@@ -129,45 +132,33 @@ pub(crate) fn check_settings(scenarios: &[Scenario], settings: &[Setting]) -> Re
 impl Campaign {
     /// With every choice at its default.
     pub(crate) fn of(scenarios: Vec<Scenario>) -> Self {
-        Self {
-            scenarios,
-            settings: Vec::new(),
-            seed: 1,
-            faults: Vec::new(),
-            no_faults: false,
-            broker: None,
-            speed: None,
-            listener: None,
-            keeps_readings: false,
-            trace: None,
-        }
+        Self { scenarios, seed: 1, ..Self::default() }
     }
 
     /// Finds what is wrong before anything is run.
     pub(crate) fn check(&self) -> Result<()> {
         check_settings(&self.scenarios, &self.settings)?;
         for scenario in &self.scenarios {
-            self.faults
-                .iter()
-                .try_for_each(|fault| scenario.check_fault(fault))
-                .map_err(|error| error.in_file(&scenario.file))?;
+            for fault in &self.faults {
+                scenario.check_fault(fault).map_err(|error| error.in_file(&scenario.file))?;
+            }
         }
         Ok(())
     }
 
     /// The faults that the `number`th run starts with.
     pub(crate) fn faults_of(&self, number: usize) -> Vec<Fault> {
-        let own = self.scenarios[number].faults.iter().filter(|_| !self.no_faults);
-        own.chain(&self.faults).cloned().collect()
+        let own = if self.no_faults { &[][..] } else { &self.scenarios[number].faults };
+        [own, &self.faults].concat()
     }
 
     /// Sets the speed, unless outside programs have not agreed to it.
     pub(crate) fn at_speed(self, speed: Option<Speed>) -> Result<Self> {
-        let objects = |service: &&Service| {
+        let refuses = |service: &&Service| {
             speed == Some(Speed::Max)
                 || !service.takes_any_speed && speed.is_some_and(|speed| speed != Speed::Times(1.0))
         };
-        match self.scenarios.iter().flat_map(|scenario| &scenario.services).find(objects) {
+        match self.scenarios.iter().flat_map(|scenario| &scenario.services).find(refuses) {
             Some(service) if speed == Some(Speed::Max) => {
                 Err(service.place.error("`--speed max` cannot wait for a service").help("give a number"))
             }
@@ -179,7 +170,7 @@ impl Campaign {
         }
     }
 
-    /// For a person, all the scenarios take about a minute, and none is a blur.
+    /// When a person is watching, all the scenarios together take about a minute, and each at least five seconds.
     fn speed_of(&self, number: usize) -> Speed {
         let scenario = &self.scenarios[number];
         let share = Duration::from_secs((60 / self.scenarios.len() as u64).max(5));
@@ -213,31 +204,33 @@ impl Campaign {
             _ => vec!["run".into(), file.clone()],
         };
         let mut flag = |name: &str, value: &dyn std::fmt::Display| words.extend([name.into(), value.to_string()]);
-        scenario.case.iter().for_each(|case| flag("--case", case));
+        if let Some(case) = &scenario.case {
+            flag("--case", case);
+        }
         flag("--seed", &outcome.seed);
-        if let Some(Speed::Times(times)) = self.speed.filter(|_| scenario.is_live()) {
+        if let Some(Speed::Times(times)) = self.speed
+            && scenario.is_live()
+        {
             flag("--speed", &times);
         }
         if let Some(BrokerChoice::Remote(address)) = &self.broker {
             flag("--broker", address);
-            address.trust.authority.iter().for_each(|path| flag("--broker-ca", &path.display()));
+            if let Some(path) = &address.trust.authority {
+                flag("--broker-ca", &path.display());
+            }
             if let Some((certificate, key)) = &address.trust.identity {
                 flag("--broker-cert", &certificate.display());
                 flag("--broker-key", &key.display());
             }
         }
-        words.extend(
-            self.settings
-                .iter()
-                .filter(|setting| scenario.params.field(&setting.name).is_some())
-                .flat_map(Setting::flag),
-        );
+        let settings = self.settings.iter().filter(|setting| scenario.params.field(&setting.name).is_some());
+        words.extend(settings.flat_map(Setting::flag));
         let faults: Vec<String> = outcome.faults.iter().map(|(fault, _)| fault.clone()).collect();
         let own: Vec<String> = scenario.faults.iter().map(Fault::to_string).collect();
-        let added = faults.strip_prefix(&own[..]).unwrap_or_else(|| {
+        if !faults.starts_with(&own) {
             words.push("--no-faults".into());
-            &faults
-        });
+        }
+        let added = faults.strip_prefix(&own[..]).unwrap_or(&faults);
         words.extend(added.iter().flat_map(|fault| ["--fault".into(), fault.clone()]));
         command_line(words)
     }
@@ -255,7 +248,7 @@ impl Campaign {
         Some(path.join(if is_shared { format!("{name}.{}.jsonl", number + 1) } else { format!("{name}.jsonl") }))
     }
 
-    /// So many, from its own up.
+    /// `count` seeds, from the campaign's own up.
     fn seeds(&self, count: u64) -> impl Iterator<Item = u64> {
         (0..count).map(|later| self.seed.wrapping_add(later))
     }

@@ -37,8 +37,8 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
         }
         match line {
             Line::Message { seen: Some((end, client)), message } => {
-                let is_onlooker = end == End::Received && client.role == Role::Guest;
-                *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += u64::from(!is_onlooker);
+                let is_guest = end == End::Received && client.role == Role::Guest;
+                *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += u64::from(!is_guest);
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Message(end, &Rc::new(message)) });
             }
             Line::Message { seen: None, message } => {

@@ -31,7 +31,7 @@ pub(crate) struct Export<'e> {
 }
 
 /// Writes runs of a finite machine.
-struct Runs<'e> {
+struct SuiteWriter<'e> {
     export: Export<'e>,
     /// Bound.
     automaton: &'e Automaton,
@@ -39,7 +39,7 @@ struct Runs<'e> {
 
 /// One test, as it is being written.
 #[derive(Default)]
-struct Script {
+struct TestDraft {
     steps: Vec<String>,
     /// With no screens to look at there is no acceptance test, and a device gives the inputs by these rules.
     sends: Vec<String>,
@@ -55,12 +55,12 @@ struct Script {
 impl Export<'_> {
     /// Returns the scenarios' paths.
     pub(crate) fn write(self, automaton: &Automaton, suite: &Suite, stem: &str) -> Result<Vec<PathBuf>> {
-        let runs = Runs { export: self, automaton: &self.binding.bind(automaton)? };
+        let writer = SuiteWriter { export: self, automaton: &self.binding.bind(automaton)? };
         let names = self.begin(stem, suite.tests.len(), automaton.tick().is_some())?;
         let write = |(name, test): (String, &Vec<usize>)| {
-            let script = runs.script(test)?;
-            let log = self.save_log(&name, &script.rows)?;
-            self.save(&format!("{name}.yaml"), &runs.scenario(&name, test, &script, log)?)
+            let draft = writer.draft(test)?;
+            let log = self.save_log(&name, &draft.rows)?;
+            self.save(&format!("{name}.yaml"), &writer.scenario(&name, test, &draft, log)?)
         };
         names.into_iter().zip(&suite.tests).map(write).collect()
     }
@@ -71,7 +71,7 @@ impl Export<'_> {
             let message = format!("{count} tests are more than the {MOST_SCENARIOS} that can be scenarios");
             return Err(Diagnostic::new(message).help("use a smaller suite, or `--json`"));
         }
-        if let Some(log) = self.binding.log.as_ref().filter(|_| has_timers) {
+        if has_timers && let Some(log) = &self.binding.log {
             return Err(log.parameter.place.error("a model with timers cannot be fed by a log").help("remove `log:`"));
         }
         std::fs::create_dir_all(self.folder).map_err(|error| cannot_write(self.folder, &error))?;
@@ -81,12 +81,13 @@ impl Export<'_> {
 
     fn save(&self, name: &str, text: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
-        Output::create(&path, self.inputs.iter().map(PathBuf::as_path))?.put(text.as_bytes()).map(|()| path)
+        Output::create(&path, self.inputs.iter().map(PathBuf::as_path))?.put(text.as_bytes())?;
+        Ok(path)
     }
 
     /// Returns the log, if the test has one.
     fn save_log(&self, name: &str, rows: &[String]) -> Result<Option<&Log>> {
-        let Some(log) = self.binding.log.as_ref().filter(|_| !rows.is_empty()) else { return Ok(None) };
+        let (Some(log), [_, ..]) = (&self.binding.log, rows) else { return Ok(None) };
         let header: Vec<String> = log.columns.iter().map(|(name, _)| csv_field(name)).collect();
         self.save(&format!("{name}.csv"), &format!("time,{}\n{}\n", header.join(","), rows.join("\n")))?;
         Ok(Some(log))
@@ -103,16 +104,12 @@ impl Export<'_> {
     ) -> Result<Vec<String>> {
         let log = log.map(|log| (log.parameter.as_str(), literal(&format!("{name}.csv"))));
         let heading = Heading { system: self.system, settings: self.settings, folder: self.folder, parts };
-        heading.lines(
-            "Written by `mqrig model tests`.",
-            &format!("{name}, {}", shorten(title, 100)),
-            Some(duration),
-            log,
-        )
+        let name = format!("{name}, {}", shorten(title, 100));
+        heading.lines("Written by `mqrig model tests`.", &name, Some(duration), log)
     }
 }
 
-/// Of a scenario that is written into `folder`, and includes `system` as it was loaded with `settings`.
+/// The first lines of a scenario that is written into `folder`. It includes `system`, with `settings` as parameters.
 pub(super) struct Heading<'h> {
     pub(super) system: &'h Scenario,
     pub(super) settings: &'h [Setting],
@@ -150,8 +147,7 @@ impl Heading<'_> {
             params.insert(setting.name.as_str(), spelt);
         }
         params.extend(param);
-        lines.extend((!params.is_empty()).then(|| "\nparams:".into()));
-        lines.extend(params.iter().map(|(name, value)| format!("  {name}: {value}")));
+        lines.extend(spelling::section("params:", params.iter().map(|(name, value)| format!("{name}: {value}"))));
         Ok(lines)
     }
 }
@@ -166,63 +162,61 @@ fn row(log: &Log, message: &Publication, now: Duration) -> Result<String> {
     Ok(row)
 }
 
-impl Runs<'_> {
-    fn script(&self, test: &[usize]) -> Result<Script> {
+impl SuiteWriter<'_> {
+    fn draft(&self, test: &[usize]) -> Result<TestDraft> {
         let (automaton, binding) = (self.automaton, self.export.binding);
         let edges: Vec<&Edge> = test.iter().map(|edge| &automaton.edges[*edge]).collect();
-        let mut script = Script { seen: vec![(0, Value::Null); binding.screens.len()], ..Script::default() };
+        let mut draft = TestDraft { seen: vec![(0, Value::Null); binding.screens.len()], ..TestDraft::default() };
         // In a model with timers an input takes no time, so here too only waiting does.
         let period = if automaton.tick().is_some() { Duration::ZERO } else { binding.period };
         let mut given = 0;
         if binding.log.is_none() {
-            self.look(&mut script, automaton.start)?;
+            self.expect_screens(&mut draft, automaton.start)?;
         }
         for (at, edge) in edges.iter().enumerate() {
             match edge.input.map(|input| &automaton.inputs[input].form) {
-                Some(Form::Wait(length)) => script.now = script.now + *length,
+                Some(Form::Wait(length)) => draft.now = draft.now + *length,
                 Some(Form::Message(message)) => {
-                    script.now = script.now + if given == 0 && binding.log.is_some() { Duration::ZERO } else { period };
+                    draft.now = draft.now + if given == 0 && binding.log.is_some() { Duration::ZERO } else { period };
                     given += 1;
-                    self.give(&mut script, &binding.numbered(message, given))?;
+                    self.give(&mut draft, &binding.numbered(message, given))?;
                 }
                 _ => {}
             }
             let mut answers = Vec::new();
             for output in &edge.outputs {
                 if let Form::Message(message) = &automaton.outputs[*output].form {
-                    self.note(&mut script, message);
+                    self.note(&mut draft, message);
                     answers.push(spelling::message(message));
                 }
             }
             if !answers.is_empty() {
-                script.answers.push(format!("- after: {}\n          send: [{}]", script.now, answers.join(", ")));
+                draft.answers.push(format!("- after: {}\n          send: [{}]", draft.now, answers.join(", ")));
             }
             // Looking just before a change shows that it did not come early.
             let is_notable = |edge: &&Edge| edge.arrow.is_some() || !edge.outputs.is_empty();
             if is_notable(edge) || edges.get(at + 1).is_none_or(is_notable) {
-                self.look(&mut script, edge.to)?;
+                self.expect_screens(&mut draft, edge.to)?;
             }
         }
-        Ok(script)
+        Ok(draft)
     }
 
-    fn give(&self, script: &mut Script, message: &Publication) -> Result<()> {
-        self.note(script, message);
-        let Some(log) = &self.export.binding.log else {
-            if self.export.binding.screens.is_empty() {
-                script.sends.push(format!("- after: {}\n        send: {}", script.now, spelling::message(message)));
-            } else {
-                script.catch_up();
-                script.steps.push(format!("- send: {}", spelling::message(message)));
-            }
-            return Ok(());
-        };
-        script.rows.push(row(log, message, script.now)?);
+    fn give(&self, draft: &mut TestDraft, message: &Publication) -> Result<()> {
+        self.note(draft, message);
+        if let Some(log) = &self.export.binding.log {
+            draft.rows.push(row(log, message, draft.now)?);
+        } else if self.export.binding.screens.is_empty() {
+            draft.sends.push(format!("- after: {}\n        send: {}", draft.now, spelling::message(message)));
+        } else {
+            draft.catch_up();
+            draft.steps.push(format!("- send: {}", spelling::message(message)));
+        }
         Ok(())
     }
 
-    fn note(&self, script: &mut Script, message: &Publication) {
-        for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&mut script.seen) {
+    fn note(&self, draft: &mut TestDraft, message: &Publication) {
+        for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&mut draft.seen) {
             if screen.on.as_ref().is_some_and(|topics| topics.matches(&message.topic)) {
                 (*count, *latest) = (*count + 1, message.payload.value().clone());
             }
@@ -230,10 +224,10 @@ impl Runs<'_> {
     }
 
     /// Expects all that the screens should show in `state`.
-    fn look(&self, script: &mut Script, state: usize) -> Result<()> {
+    fn expect_screens(&self, draft: &mut TestDraft, state: usize) -> Result<()> {
         let name = &self.automaton.diagram.states[self.automaton.states[state].drawn];
         let mut conditions = Vec::new();
-        for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&script.seen) {
+        for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&draft.seen) {
             if screen.states.is_empty() || screen.states.iter().any(|state| state.value == *name) {
                 let reads_latest =
                     |part: &&crate::lang::expr::Expression| part.reads().iter().any(|read| read.local == 1);
@@ -244,28 +238,25 @@ impl Runs<'_> {
                 conditions.push(screen.expect.eval(&mut Env { locals, ..Env::default() })?.to_string());
             }
         }
+        let patience = self.export.binding.patience;
         for condition in conditions {
-            script.catch_up();
-            script.steps.push(format!(
-                "- expect: {}\n      within: {}",
-                quoted(condition.trim()),
-                self.export.binding.patience
-            ));
+            draft.catch_up();
+            draft.steps.push(format!("- expect: {}\n      within: {patience}", quoted(condition.trim())));
         }
         Ok(())
     }
 
-    fn scenario(&self, name: &str, test: &[usize], script: &Script, log: Option<&Log>) -> Result<String> {
+    fn scenario(&self, name: &str, test: &[usize], draft: &TestDraft, log: Option<&Log>) -> Result<String> {
         let (automaton, diagram) = (self.automaton, &self.automaton.diagram);
         let path = automaton.path(test).map(|state| diagram.states[state].as_str()).collect::<Vec<_>>().join(" -> ");
-        let mut lines = self.export.opening(name, &path, &[], script.now + self.export.binding.patience, log)?;
-        if !script.sends.is_empty() {
+        let mut lines = self.export.opening(name, &path, &[], draft.now + self.export.binding.patience, log)?;
+        if !draft.sends.is_empty() {
             lines.push("\ndevices:\n  model-inputs:\n    rules:".into());
-            lines.extend(script.sends.iter().map(|rule| format!("      {rule}")));
+            lines.extend(draft.sends.iter().map(|rule| format!("      {rule}")));
         }
-        if !script.steps.is_empty() {
+        if !draft.steps.is_empty() {
             lines.push(format!("\nacceptance:\n  the steps of {name}:"));
-            lines.extend(script.steps.iter().map(|step| format!("    {step}")));
+            lines.extend(draft.steps.iter().map(|step| format!("    {step}")));
         }
         lines.push(format!("\nmonitors:\n  the outputs of {name}:\n    within: {}", self.export.binding.patience));
         let topics = |symbols: &'_ [crate::model::automaton::Symbol]| -> IndexSet<String> {
@@ -276,12 +267,12 @@ impl Runs<'_> {
             topics(&automaton.outputs).into_iter().chain(watched).map(|topic| format!("{{sent: {topic}}}")).collect();
         lines.push(format!("    outputs: [{}]\n    machine:\n      rules:", outputs.join(", ")));
         lines.extend(topics(&automaton.inputs).iter().map(|topic| format!("        - received: {topic}")));
-        lines.extend(script.answers.iter().map(|rule| format!("        {rule}")));
+        lines.extend(draft.answers.iter().map(|rule| format!("        {rule}")));
         Ok(lines.join("\n") + "\n")
     }
 }
 
-impl Script {
+impl TestDraft {
     fn catch_up(&mut self) {
         if std::mem::replace(&mut self.waited, self.now) < self.now {
             self.steps.push(format!("- wait_until: {}", self.now));

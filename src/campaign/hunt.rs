@@ -4,8 +4,8 @@
 //! are taken in order, so the number of threads changes nothing.
 
 mod coverage;
+mod limits;
 mod mix;
-mod referee;
 pub(crate) mod save;
 mod shrink;
 mod singles;
@@ -25,17 +25,18 @@ use crate::lang::{Diagnostic, Dice, Result};
 use crate::mqtt::Event;
 use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
-pub(crate) use coverage::Coverage;
-use coverage::Explorer;
-use mix::Lead;
-use referee::Referee;
-use site::{Site, Surveyor, Terrain};
+use coverage::CoverageTracker;
+pub(crate) use coverage::RunCoverage;
+use limits::FaultLimits;
+use mix::CorpusEntry;
+use site::{BaselineTraffic, FaultSite, SiteCollector};
 
-const MOST_LEADS: usize = 256;
+const MOST_IN_CORPUS: usize = 256;
 /// For each judge.
 const MOST_SHRUNK: usize = 8;
 const MOST_SHOWN: usize = 3;
 
+/// How long a hunt may search.
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
     /// Of all shards together. Shrinking comes on top.
@@ -52,36 +53,38 @@ pub(crate) struct Hunt<'c> {
     /// The run with no fault added.
     pub(crate) baseline: Trial,
     /// In the order they were found.
-    pub(crate) failures: Vec<Failure>,
+    pub(crate) failures: Vec<HuntFailure>,
     pub(crate) tried: Tried,
-    pub(crate) usual: Coverage,
-    pub(crate) covered: Coverage,
+    pub(crate) usual: RunCoverage,
+    pub(crate) covered: RunCoverage,
 }
 
-pub(crate) struct Failure {
+/// One judge that a hunt made fail, with the smallest faults that do it.
+pub(crate) struct HuntFailure {
     pub(crate) accuser: Accuser,
     /// How many of the runs it failed.
     pub(crate) runs: u64,
-    /// Shrunk, each with other sorts of fault than the rest, and the smallest first.
+    /// Shrunk, with the smallest first. No two have the same kinds of fault.
     pub(crate) smallest: Vec<Trial>,
     /// With outside programs, whether the first failed once more when it was run again.
     pub(crate) repeats: bool,
     shrunk: usize,
 }
 
+/// How many runs of each kind a hunt made.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub(crate) struct Tried {
     pub(crate) singles: u64,
     /// In this shard.
     pub(crate) possible_singles: u64,
-    /// Whether the run has so many messages that those are for a sample of them.
+    /// Whether the run has too many messages, so that single faults are tried on a sample of them.
     #[serde(rename = "sampled")]
     pub(crate) is_sampled: bool,
     pub(crate) mixes: u64,
     pub(crate) shrinking: u64,
     /// Runs that do not count, because their faults did what the network may not.
     pub(crate) set_aside: u64,
-    /// In how many runs each sort struck.
+    /// In how many runs each kind of fault applied.
     #[serde(rename = "struck")]
     pub(crate) by_sort: BTreeMap<FaultType, u64>,
 }
@@ -92,28 +95,32 @@ struct Hunter<'c, 'p> {
     progress: &'p (dyn Fn() + Sync),
     budget: Budget,
     started: Instant,
-    terrain: Terrain,
+    traffic: BaselineTraffic,
     /// The runs that reached something new, which later ones build on.
-    leads: Vec<Lead>,
+    corpus: Vec<CorpusEntry>,
     hunt: Hunt<'c>,
 }
 
 /// What is kept of one run of the search.
-struct Sortie {
+struct SearchRun {
     fired: Vec<Fault>,
-    is_fair: bool,
-    accusers: Vec<Accuser>,
-    news: Coverage,
-    aftermath: Vec<Site>,
+    is_within_limits: bool,
+    sources: Vec<Accuser>,
+    reached: RunCoverage,
+    later_sites: Vec<FaultSite>,
 }
 
-struct Watchers<'w>(Referee, Explorer<'w>, Surveyor<'w>);
+struct HuntObservers<'o> {
+    limits: FaultLimits,
+    coverage: CoverageTracker<'o>,
+    sites: SiteCollector<'o>,
+}
 
-impl Observer for Watchers<'_> {
+impl Observer for HuntObservers<'_> {
     fn see(&mut self, event: &Event) -> Result<()> {
-        self.1.see(event);
-        self.2.see(event);
-        self.0.see(event)
+        self.coverage.see(event);
+        self.sites.see(event);
+        self.limits.see(event)
     }
 }
 
@@ -121,13 +128,10 @@ impl Budget {
     /// The runs of one batch.
     pub(crate) const MOST_AT_ONCE: usize = 256;
 
-    /// In all shards. `None` where only time bounds it.
-    fn runs_for(&self, scenario: &Scenario) -> Option<u64> {
-        self.runs.or(self.time.is_none().then_some(if scenario.is_live() { 40 } else { 10_000 }))
-    }
-
+    /// This shard's share. `None` where only time bounds it.
     pub(crate) fn own_runs(&self, scenario: &Scenario) -> Option<u64> {
-        self.runs_for(scenario).map(|runs| self.share_of(runs))
+        let usual = if scenario.is_live() { 40 } else { 10_000 };
+        self.runs.or(self.time.is_none().then_some(usual)).map(|runs| self.share_of(runs))
     }
 
     fn share_of(&self, runs: u64) -> u64 {
@@ -140,7 +144,7 @@ impl Tried {
         [self.singles, self.mixes, self.shrinking].into_iter().fold(1, u64::saturating_add)
     }
 
-    /// Another shard's.
+    /// Adds another shard's counts.
     pub(crate) fn add(&mut self, other: &Self) {
         let add = |own: &mut u64, more| *own = own.saturating_add(more);
         add(&mut self.singles, other.singles);
@@ -148,7 +152,9 @@ impl Tried {
         add(&mut self.mixes, other.mixes);
         add(&mut self.shrinking, other.shrinking);
         add(&mut self.set_aside, other.set_aside);
-        other.by_sort.iter().for_each(|(sort, runs)| add(self.by_sort.entry(*sort).or_default(), *runs));
+        for (kind, runs) in &other.by_sort {
+            add(self.by_sort.entry(*kind).or_default(), *runs);
+        }
     }
 }
 
@@ -161,23 +167,26 @@ impl Campaign {
         stop: &AtomicBool,
         progress: &(dyn Fn() + Sync),
     ) -> Result<Option<Hunt<'_>>> {
-        let (scenario, started, nothing) = (&self.scenarios[number], Instant::now(), Coverage::default());
-        let surveyor = Surveyor::of_everything(scenario, Dice::stream(self.seed, &["hunt", "sample"]));
-        let mut watchers = Watchers(Referee::new(scenario, &[]), Explorer::new(&nothing), surveyor);
-        let Some(baseline) = RunSpec::new(self, number, Vec::new()).trial(stop, Some(&mut watchers))? else {
+        let (scenario, started, nothing) = (&self.scenarios[number], Instant::now(), RunCoverage::default());
+        let sites = SiteCollector::of_everything(scenario, Dice::stream(self.seed, &["hunt", "sample"]));
+        let mut observers =
+            HuntObservers { limits: FaultLimits::new(scenario, &[]), coverage: CoverageTracker::new(&nothing), sites };
+        let Some(baseline) = RunSpec::new(self, number, Vec::new()).trial(stop, Some(&mut observers))? else {
             return Ok(None);
         };
         if baseline.outcome.judgements().next().is_none() {
             let error = Diagnostic::new("nothing judges this scenario, so a hunt could find nothing");
             return Err(error.in_file(&scenario.file).help("add `acceptance:` or `monitors:`"));
         }
-        let (usual, terrain) = (watchers.1.news, watchers.2.terrain(baseline.outcome.simulated));
-        let tried = Tried { is_sampled: terrain.is_sampled, ..Tried::default() };
+        let (usual, traffic) = (observers.coverage.reached, observers.sites.traffic(baseline.outcome.simulated));
+        let tried = Tried { is_sampled: traffic.is_sampled, ..Tried::default() };
         let hunt = Hunt { scenario, number, baseline, failures: Vec::new(), tried, covered: usual.clone(), usual };
-        let mut hunter = Hunter { campaign: self, stop, progress, budget, started, terrain, leads: Vec::new(), hunt };
+        let mut hunter = Hunter { campaign: self, stop, progress, budget, started, traffic, corpus: Vec::new(), hunt };
         if hunter.hunt.baseline.accusers().is_empty() {
             hunter.search()?;
-            hunter.confirm()?;
+            if scenario.is_live() {
+                hunter.confirm()?;
+            }
         }
         Ok(Some(hunter.hunt))
     }
@@ -186,7 +195,7 @@ impl Campaign {
 impl Hunter<'_, '_> {
     fn search(&mut self) -> Result<()> {
         let (scenario, seed, budget) = (self.hunt.scenario, self.campaign.seed, self.budget);
-        let singles = singles::all(scenario, &self.terrain, &mut Dice::stream(seed, &["hunt", "order"]));
+        let singles = singles::all(scenario, &self.traffic, &mut Dice::stream(seed, &["hunt", "order"]));
         if singles.is_empty() {
             let error = Diagnostic::new("the faults that this network may have can touch nothing in the run");
             return Err(error.in_file(&scenario.file).help("under `network:`, allow more `faults:` or `links:`"));
@@ -196,16 +205,21 @@ impl Hunter<'_, '_> {
         // At least half of the budget is left for mixes.
         let most = self.hunt.tried.possible_singles.min(runs.div_ceil(2));
         self.hunt.tried.singles =
-            self.stage(most, budget.time.map(|time| time / 2), |_, number| singles[number as usize].clone())?;
-        self.hunt.tried.mixes = self.stage(runs - self.hunt.tried.singles, budget.time, |hunter, number| {
+            self.try_all(most, budget.time.map(|time| time / 2), |_, number| singles[number as usize].clone())?;
+        self.hunt.tried.mixes = self.try_all(runs - self.hunt.tried.singles, budget.time, |hunter, number| {
             let dice = &mut Dice::stream(seed, &["hunt", "mix", &number.to_string()]);
-            mix::draw(scenario, &hunter.terrain, &hunter.leads, dice)
+            mix::draw(scenario, &hunter.traffic, &hunter.corpus, dice)
         })?;
         Ok(())
     }
 
     /// Tries up to `runs` schedules, which `plan` gives by their number among all shards. Returns how many it tried.
-    fn stage(&mut self, runs: u64, time: Option<Wall>, plan: impl Fn(&Self, u64) -> Vec<Fault> + Sync) -> Result<u64> {
+    fn try_all(
+        &mut self,
+        runs: u64,
+        time: Option<Wall>,
+        plan: impl Fn(&Self, u64) -> Vec<Fault> + Sync,
+    ) -> Result<u64> {
         let batch = if self.hunt.scenario.is_live() { 4 } else { Budget::MOST_AT_ONCE as u64 };
         let (shard, shards) = (self.budget.shard.number as u64 - 1, self.budget.shard.of as u64);
         let (mut next, mut done) = (0, 0);
@@ -213,13 +227,13 @@ impl Hunter<'_, '_> {
             let numbers = next..runs.min(next + batch);
             next = numbers.end;
             let attempt =
-                |number| if self.is_over(time) { Ok(None) } else { self.sortie(plan(self, number * shards + shard)) };
+                |number| if self.is_over(time) { Ok(None) } else { self.run(plan(self, number * shards + shard)) };
             // In small pieces, so that no core waits long for another at the end of a batch.
-            let sorties: Vec<Result<Option<Sortie>>> =
+            let results: Vec<Result<Option<SearchRun>>> =
                 Vec::from_iter(numbers).into_par_iter().with_max_len(2).map(attempt).collect();
-            for sortie in sorties.into_iter().filter_map(Result::transpose) {
+            for run in results.into_iter().filter_map(Result::transpose) {
                 done += 1;
-                self.learn(sortie?)?;
+                self.learn(run?)?;
             }
         }
         Ok(done)
@@ -231,42 +245,46 @@ impl Hunter<'_, '_> {
             || time.is_some_and(|time| self.started.elapsed() >= time)
     }
 
-    fn sortie(&self, faults: Vec<Fault>) -> Result<Option<Sortie>> {
+    fn run(&self, faults: Vec<Fault>) -> Result<Option<SearchRun>> {
         let Hunt { scenario, number, covered, .. } = &self.hunt;
-        let mut watchers =
-            Watchers(Referee::new(scenario, &faults), Explorer::new(covered), Surveyor::of_aftermath(scenario));
+        let (limits, coverage) = (FaultLimits::new(scenario, &faults), CoverageTracker::new(covered));
+        let mut observers = HuntObservers { limits, coverage, sites: SiteCollector::after_faults(scenario) };
         let spec = RunSpec { gathers_evidence: false, ..RunSpec::new(self.campaign, *number, faults) };
-        let trial = spec.trial(self.stop, Some(&mut watchers))?;
+        let trial = spec.trial(self.stop, Some(&mut observers))?;
         (self.progress)();
-        let Watchers(referee, explorer, surveyor) = watchers;
-        Ok(trial.map(|trial| Sortie {
+        Ok(trial.map(|trial| SearchRun {
             fired: trial.fired().cloned().collect(),
-            is_fair: referee.is_fair(),
-            accusers: trial.accusers(),
-            aftermath: if explorer.news.is_empty() { Vec::new() } else { surveyor.sites() },
-            news: explorer.news,
+            is_within_limits: observers.limits.are_kept(),
+            sources: trial.accusers(),
+            later_sites: if observers.coverage.reached.is_empty() { Vec::new() } else { observers.sites.sites() },
+            reached: observers.coverage.reached,
         }))
     }
 
-    fn learn(&mut self, Sortie { fired, is_fair, accusers, news, aftermath }: Sortie) -> Result<()> {
-        if !is_fair {
+    fn learn(&mut self, SearchRun { fired, is_within_limits, sources, reached, later_sites }: SearchRun) -> Result<()> {
+        if !is_within_limits {
             self.hunt.tried.set_aside += 1;
             return Ok(());
         }
-        let mut sorts = sorts_of(&fired);
-        sorts.dedup();
-        sorts.into_iter().for_each(|sort| *self.hunt.tried.by_sort.entry(sort).or_default() += 1);
-        if self.hunt.covered.add(news) && accusers.is_empty() && !fired.is_empty() {
-            let lead = Lead { faults: fired.clone(), aftermath };
-            match self.leads.len() {
-                MOST_LEADS => self.leads[self.hunt.covered.size() % MOST_LEADS] = lead,
-                _ => self.leads.push(lead),
+        let mut kinds = kinds_of(&fired);
+        kinds.dedup();
+        for kind in kinds {
+            *self.hunt.tried.by_sort.entry(kind).or_default() += 1;
+        }
+        if self.hunt.covered.add(reached) && sources.is_empty() && !fired.is_empty() {
+            let entry = CorpusEntry { faults: fired.clone(), later_sites };
+            match self.corpus.len() {
+                MOST_IN_CORPUS => self.corpus[self.hunt.covered.size() % MOST_IN_CORPUS] = entry,
+                _ => self.corpus.push(entry),
             }
         }
-        accusers.into_iter().try_for_each(|accuser| self.follow_up(accuser, &fired))
+        for accuser in sources {
+            self.follow_up(accuser, &fired)?;
+        }
+        Ok(())
     }
 
-    /// Shrinks a failure, unless a known one of that judge has no other sorts of fault.
+    /// Shrinks a failure, unless a known one of that judge has no other kinds of fault.
     fn follow_up(&mut self, accuser: Accuser, faults: &[Fault]) -> Result<()> {
         let failures = &mut self.hunt.failures;
         let known = failures.iter().position(|failure| failure.accuser == accuser);
@@ -283,23 +301,23 @@ impl Hunter<'_, '_> {
         let (runs, shrunk) = shrink::shrink(self.campaign, self.hunt.number, &accuser, faults, self.stop)?;
         self.hunt.tried.shrinking += runs;
         let Some(trial) = shrunk else { return Ok(()) };
-        let Some(Failure { smallest, .. }) = known.map(|at| &mut failures[at]) else {
-            failures.push(Failure { accuser, runs: 1, smallest: vec![trial], repeats: true, shrunk: 1 });
+        let Some(HuntFailure { smallest, .. }) = known.map(|at| &mut failures[at]) else {
+            failures.push(HuntFailure { accuser, runs: 1, smallest: vec![trial], repeats: true, shrunk: 1 });
             return Ok(());
         };
         if !smallest.iter().any(|known| is_within(&known.added, &trial.added)) {
             smallest.retain(|known| !is_within(&trial.added, &known.added));
             smallest.push(trial);
-            smallest.sort_by_key(|trial| (trial.added.len(), sorts_of(&trial.added)));
+            smallest.sort_by_key(|trial| (trial.added.len(), kinds_of(&trial.added)));
             smallest.truncate(MOST_SHOWN);
         }
         Ok(())
     }
 
-    /// Outside programs need not do the same twice.
+    /// Runs each failure again, since outside programs need not do the same twice.
     fn confirm(&mut self) -> Result<()> {
-        let Hunt { scenario, number, failures, tried, .. } = &mut self.hunt;
-        for failure in failures.iter_mut().filter(|_| scenario.is_live()) {
+        let Hunt { number, failures, tried, .. } = &mut self.hunt;
+        for failure in failures {
             let spec = RunSpec::new(self.campaign, *number, failure.smallest[0].added.clone());
             if let Some(again) = spec.trial(self.stop, None)? {
                 tried.shrinking += 1;
@@ -314,19 +332,19 @@ impl Hunt<'_> {
     /// The failure with the fewest faults, which may be none.
     pub(crate) fn smallest(&self) -> Option<(Accuser, &Trial)> {
         let found = self.failures.iter().map(|failure| (failure.accuser.clone(), &failure.smallest[0]));
-        let unprovoked = self.baseline.accusers().into_iter().map(|accuser| (accuser, &self.baseline));
-        unprovoked.chain(found).min_by_key(|(_, trial)| trial.added.len())
+        let unfaulted = self.baseline.accusers().into_iter().map(|accuser| (accuser, &self.baseline));
+        unfaulted.chain(found).min_by_key(|(_, trial)| trial.added.len())
     }
 }
 
-fn sorts_of(faults: &[Fault]) -> Vec<FaultType> {
-    let mut sorts: Vec<FaultType> = faults.iter().map(Fault::sort).collect();
-    sorts.sort();
-    sorts
+fn kinds_of(faults: &[Fault]) -> Vec<FaultType> {
+    let mut kinds: Vec<FaultType> = faults.iter().map(Fault::sort).collect();
+    kinds.sort();
+    kinds
 }
 
-/// Whether `many` has at least as many faults of each sort as `few`.
+/// Whether `many` has at least as many faults of each kind as `few`.
 fn is_within(few: &[Fault], many: &[Fault]) -> bool {
-    let mut many = sorts_of(many).into_iter();
-    sorts_of(few).into_iter().all(|sort| many.any(|other| other == sort))
+    let mut many = kinds_of(many).into_iter();
+    kinds_of(few).into_iter().all(|kind| many.any(|other| other == kind))
 }

@@ -18,6 +18,7 @@ use crate::scenario::Scenario;
 /// In percent.
 pub(crate) const LOSS_RATES: [u64; 9] = [1, 2, 5, 10, 20, 30, 50, 70, 100];
 
+/// The margins of one scenario.
 pub(crate) struct Margins<'c> {
     pub(crate) scenario: &'c Scenario,
     /// The first, and how many.
@@ -31,6 +32,7 @@ pub(crate) struct Margins<'c> {
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
+/// The margins of one direction of one kind of client.
 pub(crate) struct Link {
     /// As a fault names it: `from sensor`.
     pub(crate) name: String,
@@ -39,6 +41,7 @@ pub(crate) struct Link {
     pub(crate) judges: Vec<Margin>,
 }
 
+/// What one judge tolerates on one link.
 pub(crate) struct Margin {
     pub(crate) judge: Accuser,
     /// `None` if it never failed.
@@ -57,18 +60,21 @@ pub(crate) enum Measured<'c> {
     Stopped,
 }
 
-/// For each direction of each kind of client, whether it carries messages at QoS 0, and at others.
+/// Finds the links that carry messages: each direction of each kind of client.
 /// A fleet that is late together can hide a race, so the first of it to use a direction is also tried alone.
-struct Links<'s>(&'s Scenario, IndexMap<(End, SmolStr), [bool; 2]>);
+struct LinkFinder<'s> {
+    scenario: &'s Scenario,
+    /// Whether each carries messages at QoS 0, and above it.
+    used: IndexMap<(End, SmolStr), [bool; 2]>,
+}
 
 /// One fault on every seed.
-#[derive(Default)]
 struct Sample {
-    accusers: Vec<Accuser>,
+    sources: Vec<Accuser>,
     has_fired: bool,
 }
 
-struct Gauge<'g> {
+struct MarginSearch<'g> {
     campaign: &'g Campaign,
     seeds: Vec<u64>,
     stop: &'g AtomicBool,
@@ -76,17 +82,17 @@ struct Gauge<'g> {
     step: Duration,
 }
 
-impl Observer for Links<'_> {
+impl Observer for LinkFinder<'_> {
     fn see(&mut self, &Event { client, kind, .. }: &Event) -> Result<()> {
         if let EventKind::Message(end, message) = kind
-            && self.0.may_harm(client, Some(end))
+            && self.scenario.may_harm(client, Some(end))
         {
             let (whole, alone) = ((end, client.kind.clone()), (end, client.name.clone()));
             let is_one_of_many =
-                || self.0.fleets.iter().any(|fleet| fleet.name == client.kind && fleet.devices.len() > 1);
-            let is_alone = self.1.contains_key(&alone) || !self.1.contains_key(&whole) && is_one_of_many();
+                || self.scenario.fleets.iter().any(|fleet| fleet.name == client.kind && fleet.devices.len() > 1);
+            let is_alone = self.used.contains_key(&alone) || !self.used.contains_key(&whole) && is_one_of_many();
             for link in [whole].into_iter().chain(is_alone.then_some(alone)) {
-                self.1.entry(link).or_default()[usize::from(message.body.qos > 0)] = true;
+                self.used.entry(link).or_default()[usize::from(message.body.qos > 0)] = true;
             }
         }
         Ok(())
@@ -104,9 +110,10 @@ impl Campaign {
     ) -> Result<Measured<'_>> {
         let scenario = &self.scenarios[0];
         let step = Duration::from_micros(if scenario.is_live() { 100_000 } else { 1000 });
-        let gauge = Gauge { campaign: self, seeds: self.seeds(seeds).collect(), stop, progress, step };
-        let (mut links, mut judges, mut warnings) = (Links(scenario, IndexMap::new()), Vec::new(), Vec::new());
-        for seed in &gauge.seeds {
+        let search = MarginSearch { campaign: self, seeds: self.seeds(seeds).collect(), stop, progress, step };
+        let mut links = LinkFinder { scenario, used: IndexMap::new() };
+        let (mut judges, mut warnings) = (Vec::new(), Vec::new());
+        for seed in &search.seeds {
             let trial = RunSpec { seed: *seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(stop, Some(&mut links))?;
             let Some(trial) = trial else { return Ok(Measured::Stopped) };
             if !trial.accusers().is_empty() {
@@ -117,38 +124,36 @@ impl Campaign {
             judges = named.collect();
             warnings = Results::new(vec![trial.outcome], false).warnings;
         }
-        if judges.is_empty() || links.1.is_empty() {
+        if judges.is_empty() || links.used.is_empty() {
             let error = Diagnostic::new("margins need a judge, and a message on a link that the network may harm");
             return Err(error.in_file(&scenario.file));
         }
         let decades = std::iter::successors(Some(step), |decade| (*decade < longest).then(|| decade.times(10)));
-        let ladder = decades.flat_map(|decade| [1, 2, 5].map(|factor| decade.times(factor)));
-        let delays: Vec<Duration> = ladder.filter(|delay| *delay < longest).chain([longest]).collect();
+        let steps = decades.flat_map(|decade| [1, 2, 5].map(|factor| decade.times(factor)));
+        let delays: Vec<Duration> = steps.filter(|delay| *delay < longest).chain([longest]).collect();
         let measure = |((end, kind), [has_lossy, has_others]): ((End, SmolStr), [bool; 2])| {
             let beyond_mqtt = scenario.network.beyond_mqtt;
             let drop = Fault::of(FaultType::Drop, Duration::ZERO, end, &kind)
                 .on_qos((has_others && !beyond_mqtt).then_some(0));
-            gauge.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
+            search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
         };
-        let measured: Vec<Result<(Link, u64)>> = Vec::from_iter(links.1).into_par_iter().map(measure).collect();
+        let measured: Vec<Result<(Link, u64)>> = Vec::from_iter(links.used).into_par_iter().map(measure).collect();
         let (links, samples): (Vec<Link>, Vec<u64>) = measured.into_iter().collect::<Result<_>>()?;
         let executions = seeds * (1 + samples.iter().sum::<u64>());
-        Ok(match stop.load(std::sync::atomic::Ordering::Relaxed) {
-            true => Measured::Stopped,
-            false => {
-                Measured::Margins(Margins { scenario, seed: self.seed, seeds, delays, links, executions, warnings })
-            }
-        })
+        if stop.load(std::sync::atomic::Ordering::Relaxed) {
+            return Ok(Measured::Stopped);
+        }
+        Ok(Measured::Margins(Margins { scenario, seed: self.seed, seeds, delays, links, executions, warnings }))
     }
 }
 
 impl Sample {
     fn failures_of(&self, judge: &Accuser) -> u64 {
-        self.accusers.iter().filter(|accuser| *accuser == judge).count() as u64
+        self.sources.iter().filter(|source| *source == judge).count() as u64
     }
 }
 
-impl Gauge<'_> {
+impl MarginSearch<'_> {
     fn sample(&self, fault: &Fault) -> Result<Sample> {
         let run = |seed: &u64| {
             let spec = RunSpec::new(self.campaign, 0, vec![fault.clone()]);
@@ -157,10 +162,8 @@ impl Gauge<'_> {
             Ok(trial.map(|trial| (trial.accusers(), trial.fired().next().is_some())).unwrap_or_default())
         };
         let runs: Vec<Result<(Vec<Accuser>, bool)>> = self.seeds.par_iter().map(run).collect();
-        runs.into_iter().try_fold(Sample::default(), |all, run| {
-            let (accusers, has_fired) = run?;
-            Ok(Sample { accusers: [all.accusers, accusers].concat(), has_fired: all.has_fired || has_fired })
-        })
+        let (failed, fired): (Vec<Vec<Accuser>>, Vec<bool>) = runs.into_iter().collect::<Result<_>>()?;
+        Ok(Sample { sources: failed.concat(), has_fired: fired.contains(&true) })
     }
 
     /// Returns also how many samples it took.
@@ -169,27 +172,29 @@ impl Gauge<'_> {
         end: End,
         kind: &str,
         drop: Option<Fault>,
-        ladder: &[Duration],
+        delays: &[Duration],
         judges: &[Accuser],
     ) -> Result<(Link, u64)> {
         let delayed = |delay| self.sample(&Fault::of(FaultType::Delay, delay, end, kind));
         let mut by_delay: IndexMap<Duration, Sample> =
-            ladder.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
+            delays.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
         let losses = drop.iter().flat_map(|drop| LOSS_RATES.map(|rate| drop.clone().on_percent(rate as f64)));
         let by_loss: Vec<Sample> = losses.map(|fault| self.sample(&fault)).collect::<Result<_>>()?;
         let mut judges = judges.to_vec();
-        for accuser in by_delay.values().chain(&by_loss).flat_map(|sample| &sample.accusers) {
-            judges.extend((!judges.contains(accuser)).then(|| accuser.clone()));
+        for source in by_delay.values().chain(&by_loss).flat_map(|sample| &sample.sources) {
+            if !judges.contains(source) {
+                judges.push(source.clone());
+            }
         }
         let mut margins = Vec::new();
         for judge in judges {
-            let failed_by_delay: Vec<u64> = ladder.iter().map(|delay| by_delay[delay].failures_of(&judge)).collect();
+            let failed_by_delay: Vec<u64> = delays.iter().map(|delay| by_delay[delay].failures_of(&judge)).collect();
             let failed_by_loss: Vec<u64> = by_loss.iter().map(|sample| sample.failures_of(&judge)).collect();
             let mut delay = None;
             if let Some(first) = failed_by_delay.iter().position(|failed| *failed > 0) {
                 let steps = |delay: Duration| delay.micros().div_ceil(self.step.micros());
                 let (mut passing, mut failing) =
-                    (ladder[..first].last().copied().map_or(0, steps), steps(ladder[first]));
+                    (delays[..first].last().copied().map_or(0, steps), steps(delays[first]));
                 while passing + 1 < failing {
                     let middle = passing.midpoint(failing);
                     let tried = self.step.times(middle);

@@ -21,7 +21,7 @@ impl Shard {
         position % self.of == self.number - 1
     }
 
-    /// Those that it takes to complete `present`, or why they cannot be of one campaign.
+    /// The shards that `present` lacks. The error is why they cannot be parts of one campaign.
     pub(crate) fn missing(present: &[Self]) -> Result<Vec<Self>, String> {
         let of = present.first().map_or(1, |shard| shard.of);
         for (at, shard) in present.iter().enumerate() {

@@ -11,30 +11,31 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use wildmatch::WildMatch;
 
-use super::solve::{Site, Solving};
+use super::solve::{MutantSite, SolveSettings, Survivor};
 use super::{Campaign, RunSpec, Shard};
 use crate::device::mutate;
 use crate::device::mutate::{Mutant, Operator};
 use crate::judge::mutation::{Findings, Record, Status, Trial};
 use crate::judge::outcome::{Judge, Outcome};
 use crate::lang::yaml::At;
-use crate::lang::{Result, command_line, suggest};
+use crate::lang::{Diagnostic, Result, command_line, suggest};
 use crate::network::Fault;
 use crate::scenario::Scenario;
-use worker::{Measures, Stage};
+use worker::{RunCounts, Worker};
 
 pub(crate) use file::StudyFile;
 
 pub(crate) const NETWORK: &str = "network";
 
+/// The mutants of a campaign, and the unmutated runs that they are measured against.
 pub(crate) struct Study<'c> {
     pub(crate) campaign: &'c Campaign,
     /// The unmutated runs.
     pub(crate) baselines: Vec<Outcome>,
-    measures: Vec<Measures>,
+    counts: Vec<RunCounts>,
     pub(crate) candidates: Vec<Candidate>,
     /// For each device mutant that survives.
-    pub(crate) solving: Option<Solving>,
+    pub(crate) solving: Option<SolveSettings>,
 }
 
 /// One mutant of the study, in each scenario that it applies to.
@@ -44,21 +45,19 @@ pub(crate) struct Candidate {
     pub(crate) operator: Operator,
     pub(crate) description: String,
     /// By the scenario's number. There is at least one.
-    pub(crate) seeds: Vec<(usize, Seed)>,
+    pub(crate) mutations: Vec<(usize, Mutation)>,
 }
 
-pub(crate) enum Seed {
+/// What a mutant changes in one scenario.
+pub(crate) enum Mutation {
     /// In the fleet with this number. Scenarios differ in their parameters, so each has a machine of its own.
     Device(usize, Box<Mutant>),
     Network(Fault),
 }
 
 /// Takes out the scenarios, tests, monitors and contracts that any of `globs` names.
-pub(crate) fn disable(
-    scenarios: &mut Vec<Scenario>,
-    globs: &[At<String>],
-    unknown: &mut dyn FnMut(crate::lang::Diagnostic),
-) {
+/// Returns a warning for each glob that names none.
+pub(crate) fn disable(scenarios: &mut Vec<Scenario>, globs: &[At<String>]) -> Vec<Diagnostic> {
     let names = |scenario: &Scenario| {
         let file = std::path::Path::new(&scenario.file).file_name().unwrap_or_default().to_string_lossy().into_owned();
         [scenario.name.clone(), file]
@@ -67,18 +66,19 @@ pub(crate) fn disable(
         .iter()
         .flat_map(|scenario| names(scenario).into_iter().chain(scenario.judge_names().map(str::to_owned)))
         .collect();
+    let mut warnings = Vec::new();
     for glob in globs {
         let matcher = WildMatch::new(glob);
         if !all.iter().any(|name| matcher.matches(name)) {
-            unknown(
-                glob.place
-                    .error(format!("no scenario or judge is called `{}`", glob.value))
-                    .maybe_help(suggest(glob, &all)),
-            );
+            let warning = glob.place.error(format!("no scenario or judge is called `{}`", glob.value));
+            warnings.push(warning.maybe_help(suggest(glob, &all)));
         }
         scenarios.retain(|scenario| !names(scenario).iter().any(|name| matcher.matches(name)));
-        scenarios.iter_mut().for_each(|scenario| scenario.retain_judges(|name| !matcher.matches(name)));
+        for scenario in &mut *scenarios {
+            scenario.retain_judges(|name| !matcher.matches(name));
+        }
     }
+    warnings
 }
 
 impl<'c> Study<'c> {
@@ -89,29 +89,29 @@ impl<'c> Study<'c> {
             let mutants = fleets.flat_map(|(at, fleet)| {
                 mutate::mutants(&fleet.name, &fleet.machine).into_iter().map(move |mutant| (at, mutant))
             });
-            let mut measures = Measures::default();
-            let outcome = RunSpec::new(campaign, number, Vec::new()).execute(stop, Some(&mut measures))?.outcome()?;
-            Ok((outcome, measures, mutants.collect::<Vec<_>>()))
+            let mut counts = RunCounts::default();
+            let outcome = RunSpec::new(campaign, number, Vec::new()).execute(stop, Some(&mut counts))?.outcome()?;
+            Ok((outcome, counts, mutants.collect::<Vec<_>>()))
         };
         let prepared: Vec<Result<_>> = campaign
             .pool(jobs, campaign.scenarios.len())?
             .install(|| campaign.scenarios.par_iter().enumerate().map(prepare).collect());
         let mut study =
-            Self { campaign, baselines: Vec::new(), measures: Vec::new(), candidates: Vec::new(), solving: None };
+            Self { campaign, baselines: Vec::new(), counts: Vec::new(), candidates: Vec::new(), solving: None };
         let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
         for (number, prepared) in prepared.into_iter().enumerate() {
-            let (outcome, measures, mutants) = prepared?;
+            let (outcome, counts, mutants) = prepared?;
             study.baselines.push(outcome);
-            study.measures.push(measures);
+            study.counts.push(counts);
             for (fleet, mutant) in mutants {
                 let candidate = candidates.entry(mutant.id.clone()).or_insert_with(|| Candidate {
                     id: mutant.id.clone(),
                     target: campaign.scenarios[number].fleets[fleet].name.to_string(),
                     operator: mutant.operator,
                     description: mutant.description.clone(),
-                    seeds: Vec::new(),
+                    mutations: Vec::new(),
                 });
-                candidate.seeds.push((number, Seed::Device(fleet, Box::new(mutant))));
+                candidate.mutations.push((number, Mutation::Device(fleet, Box::new(mutant))));
             }
         }
         study.candidates = candidates.into_values().chain(network::candidates(campaign, &study.baselines)).collect();
@@ -121,18 +121,18 @@ impl<'c> Study<'c> {
     /// With no mutant in them yet.
     pub(crate) fn findings(&self, shard: Shard) -> Findings {
         let declares = self.campaign.scenarios.iter().any(|scenario| scenario.mutants.path_length.is_some());
-        let trial = |(scenario, measures): (&Scenario, &Measures)| Trial {
+        let describe = |(scenario, counts): (&Scenario, &RunCounts)| Trial {
             name: scenario.name.clone(),
             file: scenario.file.clone(),
             path_length: if declares {
                 scenario.mutants.path_length
             } else {
-                Some(measures.states_entered()).filter(|states| *states > 0)
+                Some(counts.states_entered()).filter(|states| *states > 0)
             },
         };
         let has = |judge: &Judge| self.baselines.iter().flat_map(Outcome::judgements).any(|(kind, _)| kind == *judge);
-        let edits =
-            self.candidates.iter().filter_map(|candidate| candidate.mutant()).map(|mutant| mutant.edit.source());
+        let mutants = self.candidates.iter().filter_map(Candidate::mutant);
+        let sources: BTreeMap<_, _> = mutants.map(|mutant| mutant.edit.source()).collect();
         Findings {
             mqrig_mutation: crate::judge::mutation::VERSION,
             fingerprint: self.fingerprint(),
@@ -140,12 +140,8 @@ impl<'c> Study<'c> {
             shard: shard.to_string(),
             planned: self.candidates.len(),
             judges: Judge::ALL.into_iter().filter(has).collect(),
-            scenarios: self.campaign.scenarios.iter().zip(&self.measures).map(trial).collect(),
-            sources: edits
-                .collect::<BTreeMap<_, _>>()
-                .into_iter()
-                .map(|(file, text)| (file.into(), text.into()))
-                .collect(),
+            scenarios: self.campaign.scenarios.iter().zip(&self.counts).map(describe).collect(),
+            sources: sources.into_iter().map(|(file, text)| (file.into(), text.into())).collect(),
             ..Findings::default()
         }
     }
@@ -176,43 +172,37 @@ impl<'c> Study<'c> {
         stop: &AtomicBool,
         finished: impl Fn(Record) + Sync,
     ) -> Result<()> {
-        let work = |stage: &mut Stage, number: &usize| {
-            let record = self.try_mutant(*number, stage, stop)?;
+        let work = |worker: &mut Worker, number: &usize| {
+            let record = self.try_mutant(*number, worker, stop)?;
             if !stop.load(Ordering::Relaxed) {
                 finished(record);
             }
             Ok(())
         };
         let pool = self.campaign.pool(jobs, numbers.len())?;
-        // Bridged, so that they finish nearly in order and each thread makes one stage.
-        pool.install(|| {
-            numbers
-                .iter()
-                .take_while(|_| !stop.load(Ordering::Relaxed))
-                .par_bridge()
-                .try_for_each_init(|| Stage::new(self.campaign), work)
-        })
+        // Bridged, so that they finish nearly in order and each thread makes one worker.
+        let numbers = numbers.iter().take_while(|_| !stop.load(Ordering::Relaxed)).par_bridge();
+        pool.install(|| numbers.try_for_each_init(|| Worker::new(self.campaign), work))
     }
 
-    fn try_mutant(&self, number: usize, stage: &mut Stage, stop: &AtomicBool) -> Result<Record> {
-        let mut record = self.describe(number);
-        for (scenario, seed) in &self.candidates[number].seeds {
-            stage.run(*scenario, seed, &self.measures[*scenario], &mut record, stop)?;
+    fn try_mutant(&self, number: usize, worker: &mut Worker, stop: &AtomicBool) -> Result<Record> {
+        let (candidate, mut record) = (&self.candidates[number], self.describe(number));
+        for (scenario, mutation) in &candidate.mutations {
+            worker.run(*scenario, mutation, &self.counts[*scenario], &mut record, stop)?;
         }
         record.status =
             if record.caught.is_empty() && record.crash.is_none() { Status::Survived } else { Status::Killed };
-        if let Some(solving) = self
-            .solving
-            .as_ref()
-            .filter(|_| record.status == Status::Survived && self.candidates[number].mutant().is_some())
+        if let Some(solving) = &self.solving
+            && record.status == Status::Survived
+            && candidate.mutant().is_some()
         {
-            let sites = self.candidates[number].seeds.iter().filter_map(|(number, seed)| {
-                let (Seed::Device(fleet, mutant), scenario) = (seed, &self.campaign.scenarios[*number]) else {
-                    return None;
-                };
-                Some(Site { number: *number, scenario, fleet: &scenario.fleets[*fleet], mutant })
+            let sites = candidate.mutations.iter().filter_map(|(number, mutation)| {
+                let Mutation::Device(fleet, mutant) = mutation else { return None };
+                let scenario = &self.campaign.scenarios[*number];
+                Some(MutantSite { number: *number, scenario, fleet: &scenario.fleets[*fleet], mutant })
             });
-            solving.settle(self.campaign, &sites.collect::<Vec<_>>(), &mut record, stop)?;
+            let (campaign, sites) = (self.campaign, &sites.collect::<Vec<_>>());
+            Survivor { solving, campaign, sites, record: &mut record, stop }.settle()?;
         }
         Ok(record)
     }
@@ -228,12 +218,12 @@ impl<'c> Study<'c> {
             description: candidate.description.clone(),
             ..Record::default()
         };
-        match (&candidate.seeds[0], candidate.mutant().and_then(|mutant| mutant.edit.patch())) {
+        match (&candidate.mutations[0], candidate.mutant().and_then(|mutant| mutant.edit.patch())) {
             (_, Some(patch)) => {
                 record.diff = patch.diff();
                 record.location = Some(patch.into());
             }
-            ((scenario, Seed::Network(fault)), _) => {
+            ((scenario, Mutation::Network(fault)), _) => {
                 let file = self.campaign.scenarios[*scenario].file.clone();
                 record.diff = command_line(["run".into(), file, "--fault".into(), fault.to_string()]);
             }
@@ -245,6 +235,6 @@ impl<'c> Study<'c> {
 
 impl Candidate {
     fn mutant(&self) -> Option<&Mutant> {
-        if let (_, Seed::Device(_, mutant)) = &self.seeds[0] { Some(mutant) } else { None }
+        if let (_, Mutation::Device(_, mutant)) = &self.mutations[0] { Some(mutant) } else { None }
     }
 }

@@ -62,19 +62,19 @@ impl Trial {
         all.map(|(kind, name)| Accuser { kind, name: name.into() }).collect()
     }
 
-    fn judgement(&self, accuser: &Accuser) -> Option<&Judgement> {
+    fn judgement(&self, source: &Accuser) -> Option<&Judgement> {
         let mut judgements = self.outcome.judgements();
-        judgements.find(|(judge, own)| judge.word() == accuser.kind && own.name == accuser.name).map(|(_, own)| own)
+        judgements.find(|(judge, own)| judge.word() == source.kind && own.name == source.name).map(|(_, own)| own)
     }
 
-    pub(crate) fn reason(&self, accuser: &Accuser) -> String {
-        let service = self.outcome.services.iter().find(|service| service.name == accuser.name);
-        let judged = self.judgement(accuser).map(|judgement| judgement.reason.clone());
+    pub(crate) fn reason(&self, source: &Accuser) -> String {
+        let service = self.outcome.services.iter().find(|service| service.name == source.name);
+        let judged = self.judgement(source).map(|judgement| judgement.reason.clone());
         let stopped = self.error.as_ref().map(|error| error.message().to_owned());
         judged.or(stopped).or_else(|| service?.complaint()).unwrap_or_default()
     }
 
-    /// Each added fault, with how often it struck.
+    /// Each added fault, with how often it applied.
     pub(crate) fn hits(&self) -> impl Iterator<Item = (&Fault, u64)> {
         let own = self.outcome.faults.len().saturating_sub(self.added.len());
         self.added.iter().zip(self.outcome.faults[own..].iter().map(|(_, hits)| *hits))

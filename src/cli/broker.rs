@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
-use super::flags::Running;
+use super::flags::RunFlags;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::{Campaign, Runner};
@@ -25,7 +25,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "ADDRESS", default_value_t = Ipv4Addr::LOCALHOST.into())]
     bind: IpAddr,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
     /// Take only TLS, with this certificate
     #[arg(long, value_name = "PEM", requires = "key")]
     certificate: Option<PathBuf>,
@@ -60,13 +60,15 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let address = listener.address;
     let campaign = Campaign { listener: Some(listener), ..campaign };
     let interrupt = Interrupt::catch()?;
-    let runner =
-        (plain || !console::has_screen()).then(|| Runner::start(&campaign, 0, campaign.faults_of(0))).transpose()?;
+    let is_plain = plain || !console::has_screen();
+    let runner = if is_plain { Some(Runner::start(&campaign, 0, campaign.faults_of(0))?) } else { None };
     console::print(format_args!("listening on {address}\n"))?;
     let outcomes = match runner {
         Some(runner) => vec![runner.play(interrupt.flag(), None)?],
         None => dashboard::show(&campaign, interrupt.flag())?,
     };
-    outcomes.iter().try_for_each(|outcome| console::print(crate::report::plain::traffic(outcome).join("\n") + "\n"))?;
+    for outcome in &outcomes {
+        console::print(crate::report::plain::traffic(outcome).join("\n") + "\n")?;
+    }
     Ok(Ending::NothingFailed)
 }

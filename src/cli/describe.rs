@@ -20,9 +20,11 @@ pub(super) struct Schema {}
 pub(super) fn completions(options: &Completions) -> Result<Ending> {
     let mut script = Vec::new();
     clap_complete::generate(options.shell, &mut Arguments::command(), "mqrig", &mut script);
-    console::print(String::from_utf8_lossy(&script)).map(|()| Ending::NothingFailed)
+    console::print(String::from_utf8_lossy(&script))?;
+    Ok(Ending::NothingFailed)
 }
 
 pub(super) fn schema() -> Result<Ending> {
-    console::print_json(&crate::scenario::schema()).map(|()| Ending::NothingFailed)
+    console::print_json(&crate::scenario::schema())?;
+    Ok(Ending::NothingFailed)
 }

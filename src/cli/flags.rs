@@ -2,24 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Ending, console};
+use super::{Ending, console, warn_all};
 use crate::campaign::{BrokerChoice, Campaign};
 use crate::data::output::Output;
 use crate::judge::Verdict;
 use crate::judge::outcome::{Outcome, Results};
-use crate::lang::{Diagnostic, Mistake, Result};
-use crate::live::{Address, Trust};
+use crate::lang::{Diagnostic, Mistake, Result, printable};
+use crate::live::{Address, Speed, Trust};
 use crate::report;
 use crate::scenario::{Scenario, Selection, Setting};
 
-#[derive(Clone, clap::Args)]
+/// The values of a scenario's parameters.
+#[derive(clap::Args)]
 pub(super) struct Parameters {
     /// Give a scenario's parameter a value; paths start from the current folder
     #[arg(long = "set", value_name = "NAME=VALUE")]
     pub(super) settings: Vec<Setting>,
 }
 
-#[derive(Clone, clap::Args)]
+/// The flags that choose a broker.
+#[derive(clap::Args)]
 pub(super) struct Brokering {
     /// What carries the messages: `memory`, `embedded` (rumqttd), or your own broker as mqtt://[USER@]HOST:PORT
     /// or mqtts://..., with any password in MQRIG_BROKER_PASSWORD
@@ -36,8 +38,9 @@ pub(super) struct Brokering {
     broker_key: Option<PathBuf>,
 }
 
-#[derive(Clone, clap::Args)]
-pub(super) struct Running {
+/// The flags of every command that runs scenarios.
+#[derive(clap::Args)]
+pub(super) struct RunFlags {
     /// Add a network fault, such as 'delay 2s from sensor' or 'disconnect pump at 40s for 5s'
     #[arg(long = "fault", value_name = "SPEC")]
     faults: Vec<String>,
@@ -62,6 +65,7 @@ pub(super) struct Running {
     brokering: Brokering,
 }
 
+/// How results are printed, and whether a warning fails.
 #[derive(clap::Args)]
 pub(super) struct Reporting {
     /// Print the results as JSON, and nothing else on standard output
@@ -72,13 +76,23 @@ pub(super) struct Reporting {
     pub(super) strict: bool,
 }
 
+/// The speed of runs that nobody watches.
 #[derive(clap::Args)]
-pub(super) struct Solving {
+pub(super) struct SpeedFlag {
+    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
+    #[arg(long, value_name = "N|max")]
+    pub(super) speed: Option<Speed>,
+}
+
+/// The limit on the solver's work.
+#[derive(clap::Args)]
+pub(super) struct SolverFlags {
     /// The solver's steps for each search, past which the answer is `unknown`
     #[arg(long, value_name = "N", default_value_t = crate::model::symbolic::BUDGET, value_parser = clap::value_parser!(u64).range(1..))]
     pub(super) budget: u64,
 }
 
+/// How the results of runs are printed and saved.
 #[derive(clap::Args)]
 pub(super) struct Publishing {
     #[command(flatten)]
@@ -91,12 +105,12 @@ pub(super) struct Publishing {
     pub(super) html: Option<PathBuf>,
 }
 
-type Format = fn(&Results) -> Result<String>;
+type ResultsFormat = fn(&Results) -> Result<String>;
 
 /// The report files, opened before the run so that a bad path costs no time.
 pub(super) struct Reports<'f> {
     pub(super) reporting: &'f Reporting,
-    files: Vec<(Output, Format)>,
+    files: Vec<(Output, ResultsFormat)>,
     pub(super) shard: Option<crate::campaign::Shard>,
 }
 
@@ -124,34 +138,29 @@ impl Brokering {
     }
 }
 
-impl Running {
+impl RunFlags {
     pub(super) fn load(&self, paths: &[PathBuf]) -> Result<Vec<Scenario>> {
         let selection = Selection { names: self.cases.clone(), pairwise: self.pairwise };
         let scenarios = crate::campaign::load_all(paths, &self.parameters.settings, &selection)?;
         for cases in scenarios.chunk_by(|a, b| a.file == b.file && a.case != b.case).filter(|cases| cases.len() > 1) {
-            console::note(format_args!(
-                "{} unfolds into {} cases",
-                crate::lang::printable(&cases[0].file),
-                cases.len()
-            ));
+            console::note(format_args!("{} unfolds into {} cases", printable(&cases[0].file), cases.len()));
         }
         Ok(scenarios)
     }
 
-    pub(super) fn campaign(self, scenarios: Vec<Scenario>) -> Result<Campaign> {
+    pub(super) fn campaign(&self, scenarios: Vec<Scenario>) -> Result<Campaign> {
         let parse = |text: &String| text.parse().map_err(|mistake: Mistake| mistake.within("--fault", text));
-        let (faults, broker) = (self.faults.iter().map(parse).collect::<Result<_>>()?, self.brokering.broker()?);
-        let Self { no_faults, parameters, seed, trace, .. } = self;
         let campaign = Campaign {
-            settings: parameters.settings,
-            seed,
-            faults,
-            no_faults,
-            broker,
-            trace,
+            settings: self.parameters.settings.clone(),
+            seed: self.seed,
+            faults: self.faults.iter().map(parse).collect::<Result<_>>()?,
+            no_faults: self.no_faults,
+            broker: self.brokering.broker()?,
+            trace: self.trace.clone(),
             ..Campaign::of(scenarios)
         };
-        campaign.check().map(|()| campaign)
+        campaign.check()?;
+        Ok(campaign)
     }
 }
 
@@ -173,7 +182,7 @@ impl Reporting {
 impl Publishing {
     /// No report may replace one of `taken`, or the other report.
     pub(super) fn open<'a>(&'a self, taken: impl Iterator<Item = &'a Path> + Clone) -> Result<Reports<'a>> {
-        let wanted: [(_, Format); 2] =
+        let wanted: [(_, ResultsFormat); 2] =
             [(self.junit.as_deref(), report::junit::results), (self.html.as_deref(), report::html::results)];
         let files = Output::create_each(wanted, &taken.collect::<Vec<_>>())?;
         Ok(Reports { reporting: &self.reporting, files, shard: None })
@@ -183,17 +192,17 @@ impl Publishing {
 impl Reports<'_> {
     /// Writes the files alone.
     pub(super) fn file(self, results: &Results) -> Result<()> {
-        self.files.into_iter().try_for_each(|(output, format)| output.put(format(results)?.as_bytes()))
+        for (output, format) in self.files {
+            output.put(format(results)?.as_bytes())?;
+        }
+        Ok(())
     }
 
     pub(super) fn write(self, runs: Vec<Outcome>) -> Result<Ending> {
         let results =
             Results { shard: self.shard.map(|shard| shard.to_string()), ..Results::new(runs, self.reporting.strict) };
-        results.warnings.iter().for_each(console::warn);
-        match self.reporting.json {
-            true => console::print_json(&report::json::results(&results))?,
-            false => console::print(report::plain::results(&results))?,
-        }
+        warn_all(&results.warnings);
+        self.reporting.print(|| report::json::results(&results), || report::plain::results(&results))?;
         self.file(&results)?;
         Ok(if results.verdict() == Verdict::Fail { Ending::Failed } else { Ending::NothingFailed })
     }

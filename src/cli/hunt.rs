@@ -3,15 +3,14 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use super::flags::{Publishing, Running};
+use super::flags::{Publishing, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
-use super::{Ending, console, progress};
+use super::{Ending, console, progress, warn_all};
 use crate::campaign::hunt::{Budget, Hunt, save};
 use crate::campaign::{Campaign, RunSpec, Shard};
 use crate::data::files::folder_of;
 use crate::data::output::Output;
 use crate::lang::{Diagnostic, Duration, Result};
-use crate::live::Speed;
 use crate::report::hunt::{self as report, Account};
 
 /// Search for the network faults that break a scenario, and shrink them
@@ -39,11 +38,10 @@ pub(super) struct Options {
     /// How many runs at once [default: one for each core, or 1 where there are services]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
-    #[arg(long, value_name = "N|max")]
-    speed: Option<Speed>,
     #[command(flatten)]
-    running: Running,
+    pace: SpeedFlag,
+    #[command(flatten)]
+    running: RunFlags,
     #[command(flatten)]
     publishing: Publishing,
 }
@@ -53,7 +51,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         return Err(Diagnostic::new("`--time` must be longer than zero"));
     }
     let scenarios = options.running.load(&options.paths)?;
-    let mut campaign = options.running.clone().campaign(scenarios)?.at_speed(options.speed)?;
+    let mut campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
     // Only the smallest failure is traced, once it is known.
     let trace = campaign.trace.take();
     let inputs: Vec<&Path> = campaign.inputs().collect();
@@ -68,13 +66,16 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let account = Account::of(&hunts, campaign.seed, options.shard.unwrap_or(Shard::WHOLE), is_complete);
     let smallest = hunts.iter().filter_map(|hunt| Some((hunt.number, hunt.smallest()?)));
     let smallest = smallest.min_by_key(|(_, (_, trial))| trial.added.len());
-    if let (Some((number, (accuser, trial))), Some(path), Some((output, _))) = (&smallest, &options.save, own.pop()) {
+    if let (Some((number, (source, trial))), Some(path), Some((output, _))) = (&smallest, &options.save, own.pop()) {
         output
-            .put(save::scenario(&campaign, *number, accuser, trial, folder_of(&path.to_string_lossy()))?.as_bytes())?;
+            .put(save::scenario(&campaign, *number, source, trial, folder_of(&path.to_string_lossy()))?.as_bytes())?;
         console::note(format_args!("saved as {}", path.display()));
     }
     let ending = publish(&account, reports)?;
-    if let Some((number, (_, trial))) = smallest.filter(|_| trace.is_some() && is_complete) {
+    if let Some((number, (_, trial))) = smallest
+        && trace.is_some()
+        && is_complete
+    {
         let faults = trial.added.clone();
         let scenarios = vec![campaign.scenarios.swap_remove(number)];
         RunSpec::new(&Campaign { scenarios, trace, ..campaign }, 0, faults).trial(interrupt.flag(), None)?;
@@ -105,12 +106,9 @@ impl Options {
 /// The files hold the run of each failure, or where there is none the run with no fault added.
 pub(super) fn publish(account: &Account, reports: super::flags::Reports) -> Result<Ending> {
     let warnings = account.warnings();
-    warnings.iter().for_each(console::warn);
-    match reports.reporting.json {
-        true => console::print_json(&account.json(&warnings))?,
-        false => console::print(report::text(account))?,
-    }
-    let has_failed = account.has_found() || reports.reporting.strict && !warnings.is_empty();
+    warn_all(&warnings);
+    reports.reporting.print(|| account.json(&warnings), || report::text(account))?;
+    let ending = reports.reporting.ending(account.has_found(), !warnings.is_empty());
     reports.file(&account.results(warnings))?;
-    Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+    Ok(ending)
 }

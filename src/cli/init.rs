@@ -53,7 +53,7 @@ fn shipped(folder: &str, within: &str) -> Vec<(String, String)> {
 }
 
 impl Options {
-    /// What the project shares among its folders, each written folder has of its own.
+    /// The written folder gets its own copy of the files that the shipped folders share.
     fn files(&self) -> Vec<(String, String)> {
         let starter = self.starter.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
         let (own, shared, above, within) = match &self.example {
@@ -62,7 +62,9 @@ impl Options {
         };
         let (mut files, reference) = (shipped(&own, ""), format!("{above}{within}"));
         if files.iter().any(|(_, text)| text.contains(&reference)) {
-            files.iter_mut().for_each(|(_, text)| *text = text.replace(&reference, within));
+            for (_, text) in &mut files {
+                *text = text.replace(&reference, within);
+            }
             files.extend(shipped(&shared, &format!("{within}/")));
         }
         files
@@ -98,5 +100,6 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
             needs.map(str::to_owned).into_iter().chain([run, broken]).collect()
         }
     };
-    console::print(format_args!("\nNext:\n  {}\n", steps.join("\n  "))).map(|()| Ending::NothingFailed)
+    console::print(format_args!("\nNext:\n  {}\n", steps.join("\n  ")))?;
+    Ok(Ending::NothingFailed)
 }

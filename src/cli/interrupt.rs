@@ -1,4 +1,4 @@
-//! Turns Ctrl-C and its kin into a request to stop, so that traces are finished and the terminal is restored.
+//! Turns Ctrl-C and like signals into a request to stop, so that traces are finished and the terminal is restored.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -14,6 +14,7 @@ const SIGNALS: [i32; 3] = [signal::SIGINT, signal::SIGTERM, signal::SIGHUP];
 #[cfg(not(unix))]
 const SIGNALS: [i32; 2] = [signal::SIGINT, signal::SIGTERM];
 
+/// Whether a signal has asked the command to stop, and which.
 #[derive(Default)]
 pub(super) struct Interrupt {
     stop: Arc<AtomicBool>,
@@ -24,14 +25,12 @@ impl Interrupt {
     /// A second Ctrl-C ends the process at once.
     pub(super) fn catch() -> Result<Self> {
         let interrupt = Self::default();
-        let register = || {
-            flag::register_conditional_default(signal::SIGINT, interrupt.stop.clone())?;
-            SIGNALS.into_iter().try_for_each(|signal| {
-                flag::register_usize(signal, interrupt.signal.clone(), signal as usize)?;
-                flag::register(signal, interrupt.stop.clone()).map(drop)
-            })
-        };
-        register().map_err(|error| Diagnostic::rig(format!("cannot catch signals: {error}")))?;
+        let failed = |error| Diagnostic::rig(format!("cannot catch signals: {error}"));
+        flag::register_conditional_default(signal::SIGINT, interrupt.stop.clone()).map_err(failed)?;
+        for signal in SIGNALS {
+            flag::register_usize(signal, interrupt.signal.clone(), signal as usize).map_err(failed)?;
+            flag::register(signal, interrupt.stop.clone()).map_err(failed)?;
+        }
         Ok(interrupt)
     }
 

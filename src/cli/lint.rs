@@ -1,18 +1,19 @@
 //! `mqrig lint`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::flags::{Parameters, Reporting};
-use super::{Ending, console};
+use super::{Ending, console, warn_all};
 use crate::campaign;
 use crate::campaign::study::StudyFile;
 use crate::engine::Run;
 use crate::lang::{Blame, Diagnostic, Result, printable};
 use crate::mqtt::Memory;
+use crate::model::automaton::Automaton;
 use crate::report::json::diagnostic;
-use crate::scenario::{Purpose, Scenario};
+use crate::scenario::{Purpose, Scenario, Setting};
 
 /// Check scenarios and models without running them
 #[derive(clap::Args)]
@@ -31,22 +32,15 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let settings = &options.parameters.settings;
     let (mut sound, mut reports, mut has_errors) = (Vec::new(), Vec::new(), false);
     for file in campaign::scenario_files(&options.paths)? {
-        let study = StudyFile::is_usual(&file).then(|| StudyFile::open(&file).map(drop));
-        let loaded = match study.or_else(|| super::model::lint(&file)) {
-            Some(read) => read.map(|()| Scenario::default()),
-            // Setting a run up works out each device's starting values and subscriptions.
-            None => Scenario::load_cases(&file, settings, &Default::default(), Purpose::Lint).and_then(|cases| {
-                let set_up = |case: &Scenario| Run::new(case, 1, case.origin(), Vec::new(), Box::new(Memory)).map(drop);
-                cases.iter().try_for_each(set_up)?;
-                Ok(cases.into_iter().next().unwrap_or_default())
-            }),
-        };
+        let loaded = load(&file, settings);
         let (error, warnings): (Option<&Diagnostic>, &[Diagnostic]) = match &loaded {
             Ok(scenario) => (None, &scenario.warnings),
             Err(error) => (Some(error), &[]),
         };
-        warnings.iter().for_each(console::warn);
-        error.into_iter().for_each(console::error);
+        warn_all(warnings);
+        if let Some(error) = error {
+            console::error(error);
+        }
         let file = file.display().to_string();
         if !options.reporting.json {
             console::print(format_args!("{:5}  {}\n", if error.is_some() { "error" } else { "ok" }, printable(&file)))?;
@@ -61,9 +55,23 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     if options.reporting.json {
         console::print_json(&json!({"files": reports}))?;
     }
-    Ok(match sound.iter().any(|scenario| !scenario.warnings.is_empty()) {
-        _ if has_errors => Ending::Error(Blame::Input),
-        true if options.reporting.strict => Ending::Failed,
-        _ => Ending::NothingFailed,
-    })
+    let has_warned = sound.iter().any(|scenario| !scenario.warnings.is_empty());
+    Ok(if has_errors { Ending::Error(Blame::Input) } else { options.reporting.ending(false, has_warned) })
+}
+
+/// Returns the file's first case. A study file, or a model in another tool's format, gives an empty scenario.
+fn load(file: &Path, settings: &[Setting]) -> Result<Scenario> {
+    if StudyFile::is_usual(file) {
+        StudyFile::open(file)?;
+        return Ok(Scenario::default());
+    }
+    if Automaton::read(file, super::model::MOST_STATES).transpose()?.is_some() {
+        return Ok(Scenario::default());
+    }
+    let cases = Scenario::load_cases(file, settings, &Default::default(), Purpose::Lint)?;
+    for case in &cases {
+        // Setting a run up works out each device's starting values and subscriptions.
+        Run::new(case, 1, case.origin(), Vec::new(), Box::new(Memory))?;
+    }
+    Ok(cases.into_iter().next().unwrap_or_default())
 }

@@ -3,13 +3,12 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::flags::{Publishing, Reporting, Running};
+use super::flags::{Publishing, Reporting, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
-use super::{Ending, console, progress};
+use super::{Ending, console, progress, warn_all};
 use crate::campaign::margins::Measured;
 use crate::data::output::Output;
 use crate::lang::{Diagnostic, Duration, Result};
-use crate::live::Speed;
 use crate::report::margins as report;
 
 /// Measure, for each link, the largest delay and the highest loss rate that each judge tolerates
@@ -28,29 +27,27 @@ pub(super) struct Options {
     /// How many runs at once [default: one for each core, or 1 where there are services]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
-    #[arg(long, value_name = "N|max")]
-    speed: Option<Speed>,
+    #[command(flatten)]
+    pace: SpeedFlag,
     /// Also write the table and its plots as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
     #[command(flatten)]
     reporting: Reporting,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
     let scenarios = options.running.load(&[options.path])?;
-    let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
+    let campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
     let [scenario] = &campaign.scenarios[..] else {
         return Err(Diagnostic::new("margins are measured on one scenario at a time")
             .help("name one file, and of a pattern one `--case`"));
     };
     if campaign.trace.is_some() {
-        return Err(
-            Diagnostic::new("margins take many runs, and `--trace` can follow only one").help("use `mqrig run`")
-        );
+        let error = Diagnostic::new("margins take many runs, and `--trace` can follow only one");
+        return Err(error.help("use `mqrig run`"));
     }
     if options.up_to == Some(Duration::ZERO) {
         return Err(Diagnostic::new("`--up-to` must be longer than zero"));
@@ -70,14 +67,12 @@ pub(super) fn run(options: Options) -> Result<Ending> {
             publishing.open([].into_iter())?.write(vec![trial.outcome])
         }
         Measured::Margins(margins) => {
-            margins.warnings.iter().for_each(console::warn);
-            match options.reporting.json {
-                true => console::print_json(&report::json(&margins))?,
-                false => console::print(report::text(&margins))?,
+            warn_all(&margins.warnings);
+            options.reporting.print(|| report::json(&margins), || report::text(&margins))?;
+            if let Some(page) = page {
+                page.put(report::html(&margins)?.as_bytes())?;
             }
-            page.into_iter().try_for_each(|page| page.put(report::html(&margins)?.as_bytes()))?;
-            let has_failed = options.reporting.strict && !margins.warnings.is_empty();
-            Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+            Ok(options.reporting.ending(false, !margins.warnings.is_empty()))
         }
     }
 }

@@ -4,25 +4,25 @@ mod compare;
 mod derive;
 mod draw;
 mod info;
+mod mutant_flags;
 mod mutants;
-mod mutating;
 mod step;
 mod walk;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::builder::RangedU64ValueParser;
 
 use super::{Ending, console};
+use crate::campaign::check_settings_among;
 use crate::data::output::Output;
-use crate::lang::{Diagnostic, Result, Value, suggest};
+use crate::lang::{Result, Value};
 use crate::model::Model;
 use crate::model::automaton::Automaton;
-use crate::model::generate::{Plan, SuiteFile};
+use crate::model::generate::Plan;
 use crate::scenario::Setting;
 
-const MOST_STATES: usize = 50_000;
+pub(super) const MOST_STATES: usize = 50_000;
 
 /// Inspect, compare and derive tests from state machines
 #[derive(clap::Args)]
@@ -32,11 +32,11 @@ const MOST_STATES: usize = 50_000;
 )]
 pub(super) struct Options {
     #[command(subcommand)]
-    command: Command,
+    command: ModelCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum ModelCommand {
     Info(info::Options),
     Draw(draw::Options),
     Tests(derive::Options),
@@ -45,8 +45,9 @@ enum Command {
     Walk(walk::Options),
 }
 
+/// The flags for loading a model.
 #[derive(clap::Args)]
-struct Reading {
+struct ModelFlags {
     /// Have each state ignore, in silence, the inputs that it has no transition for
     #[arg(long)]
     complete: bool,
@@ -55,8 +56,9 @@ struct Reading {
     max_states: usize,
 }
 
+/// The flags of the methods that make tests.
 #[derive(clap::Args)]
-struct Planning {
+struct MethodFlags {
     /// For complete methods: how many more states than the model the system may have
     #[arg(long, value_name = "K", default_value_t = 0, value_parser = RangedU64ValueParser::<usize>::new().range(..=100))]
     extra_states: usize,
@@ -83,30 +85,25 @@ fn up_to(most: u64) -> RangedU64ValueParser<usize> {
 
 pub(super) fn run(options: Options) -> Result<Ending> {
     match options.command {
-        Command::Info(options) => info::run(&options),
-        Command::Draw(options) => draw::run(&options),
-        Command::Tests(options) => derive::run(&options),
-        Command::Compare(options) => compare::run(&options),
-        Command::Mutants(options) => mutants::run(&options),
-        Command::Walk(options) => walk::run(options),
+        ModelCommand::Info(options) => info::run(&options),
+        ModelCommand::Draw(options) => draw::run(&options),
+        ModelCommand::Tests(options) => derive::run(&options),
+        ModelCommand::Compare(options) => compare::run(&options),
+        ModelCommand::Mutants(options) => mutants::run(&options),
+        ModelCommand::Walk(options) => walk::run(options),
     }
 }
 
-/// `lint` asks this first. `None` if the file is not a model in another tool's format.
-pub(super) fn lint(path: &Path) -> Option<Result<()>> {
-    Automaton::read(path, MOST_STATES).map(|read| read.map(drop))
-}
-
-impl Reading {
+impl ModelFlags {
     fn load(&self, file: &Path, settings: &[Setting]) -> Result<Model> {
         Model::load(file, settings, self.max_states)
     }
 
     /// For a command that reads one model and nothing else with parameters.
-    fn only(&self, file: &Path, settings: &[Setting], suites: &mut [SuiteFile]) -> Result<(Model, Automaton)> {
+    fn only(&self, file: &Path, settings: &[Setting]) -> Result<(Model, Automaton)> {
         let model = self.load(file, settings)?;
         check_settings(settings, [&model.params])?;
-        let automaton = self.amend(model.unfold(&[], suites)?)?;
+        let automaton = self.amend(model.unfold(&[], &mut [])?)?;
         Ok((model, automaton))
     }
 
@@ -118,7 +115,7 @@ impl Reading {
     }
 }
 
-impl Planning {
+impl MethodFlags {
     fn plan(&self) -> Plan {
         let Self { extra_states, minimise, count, length, max_paths, seed } = *self;
         Plan { extra_states, minimise, seed, count, length, most_paths: max_paths }
@@ -127,10 +124,7 @@ impl Planning {
 
 /// Refuses a `--set` that is in none of these records of parameters.
 fn check_settings<'v>(settings: &[Setting], params: impl IntoIterator<Item = &'v Value>) -> Result<()> {
-    let names: Vec<_> = params.into_iter().flat_map(Setting::all_in).map(|setting| setting.name).collect();
-    let Some(unknown) = settings.iter().find(|setting| !names.contains(&setting.name)) else { return Ok(()) };
-    let error = Diagnostic::new(format!("`--set` names `{}`, which is not a parameter", unknown.name));
-    Err(error.help("declare it under `params:`").maybe_help(suggest(&unknown.name, names)))
+    check_settings_among(&params.into_iter().flat_map(Setting::all_in).collect::<Vec<_>>(), settings)
 }
 
 /// For a command that can make do with a part of the model.
@@ -141,10 +135,8 @@ fn warn_if_cut(automaton: &Automaton) {
     }
 }
 
-/// To a file that is none of `inputs`, or else to standard output.
-fn deliver(text: &str, file: Option<&PathBuf>, inputs: &[PathBuf]) -> Result<()> {
+/// Writes to a file that is none of `inputs`, or else to standard output.
+fn write_out(text: &str, file: Option<&PathBuf>, inputs: &[PathBuf]) -> Result<()> {
     let Some(file) = file else { return console::print(text) };
-    let mut output = Output::create(file, inputs.iter().map(PathBuf::as_path))?;
-    output.write_all(text.as_bytes()).map_err(|error| output.failed(&error))?;
-    output.finish()
+    Output::create(file, inputs.iter().map(PathBuf::as_path))?.put(text.as_bytes())
 }

@@ -7,8 +7,9 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use indicatif::ProgressBar;
 
-use super::flags::{Reporting, Running, Solving};
+use super::flags::{Reporting, RunFlags, SolverFlags, SpeedFlag};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
 use super::{Ending, console, progress};
@@ -21,7 +22,6 @@ use crate::judge::Verdict;
 use crate::judge::mutation::{Findings, Status};
 use crate::judge::outcome::Results;
 use crate::lang::{Diagnostic, Result, counted, suggest};
-use crate::live::Speed;
 use crate::report;
 
 const SAVE_EVERY: Duration = Duration::from_secs(5);
@@ -57,7 +57,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "FOLDER", requires = "solve")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    solving: Solving,
+    solving: SolverFlags,
     /// The file of choices and marks [default: mutation/study.yaml beside the scenarios]
     #[arg(long = "study", value_name = "FILE")]
     study_file: Option<PathBuf>,
@@ -73,9 +73,8 @@ pub(super) struct Options {
     /// How many mutants to try at once [default: one for each core, or 1 where there are services]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
-    #[arg(long, value_name = "N|max")]
-    speed: Option<Speed>,
+    #[command(flatten)]
+    pace: SpeedFlag,
     /// Show the matrix of mutants and scenarios as it fills in
     #[arg(long, conflicts_with = "json")]
     watch: bool,
@@ -85,83 +84,79 @@ pub(super) struct Options {
     #[command(flatten)]
     scoring: Scoring,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
     #[command(flatten)]
     reporting: Reporting,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let book = options.study_file.clone().unwrap_or_else(|| StudyFile::beside(&options.paths[0]));
-    if options.study_file.is_some() && options.mark.is_none() && !book.exists() {
-        return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
+    let study_path = options.study_file.clone().unwrap_or_else(|| StudyFile::beside(&options.paths[0]));
+    if options.study_file.is_some() && options.mark.is_none() && !study_path.exists() {
+        return Err(Diagnostic::new(format!("there is no study file `{}`", study_path.display())));
     }
-    let (study_file, mut warnings) = (StudyFile::open(&book)?, Vec::new());
-    // A study file serves a whole folder, so for one file of it some entries have nothing to name.
+    let study_file = StudyFile::open(&study_path)?;
     let is_whole = options.paths.iter().all(|path| path.is_dir()) || options.study_file.is_some();
     let more = study_file.more_scenarios().filter(|path| is_whole && !options.paths.contains(path));
     let mut scenarios = options.running.load(&options.paths.iter().cloned().chain(more).collect::<Vec<_>>())?;
-    study::disable(&mut scenarios, &study_file.disabled.0, &mut |unknown| warnings.extend(is_whole.then_some(unknown)));
+    let mut warnings = study::disable(&mut scenarios, &study_file.disabled.0);
     if scenarios.iter().all(|scenario| scenario.judge_names().next().is_none()) {
         return Err(Diagnostic::new("there is no judge to catch a mutant")
             .help("add `acceptance:` or `monitors:`, or enable one"));
     }
-    let campaign = options.running.clone().campaign(scenarios)?.at_speed(options.speed)?;
+    let campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
     if campaign.trace.is_some() && options.ids.len() != 1 {
         return Err(Diagnostic::new("`--trace` can follow only one mutant").help("name it with `--mutant`"));
     }
-    let [saved, earlier] =
-        [&options.save, &options.scoring.compare].map(|name| name.as_ref().map(|name| StudyFile::results(&book, name)));
-    let mut taken: Vec<&Path> = campaign.inputs().chain([book.as_path()]).collect();
-    saved.iter().try_for_each(|saved| Output::create(saved, taken.clone()).map(drop))?;
-    taken.extend(saved.as_deref());
-    let board = options.scoring.open(options.html.as_deref(), earlier, &taken)?;
+    let [saved, earlier] = [&options.save, &options.scoring.compare]
+        .map(|name| name.as_ref().map(|name| StudyFile::results(&study_path, name)));
+    let mut taken: Vec<&Path> = campaign.inputs().chain([study_path.as_path()]).collect();
+    if let Some(saved) = &saved {
+        Output::create(saved, taken.clone())?;
+        taken.push(saved);
+    }
+    let reports = options.scoring.open(options.html.as_deref(), earlier, &taken)?;
 
     let interrupt = Interrupt::catch()?;
     let mut study = Study::plan(&campaign, options.jobs.map(usize::from), interrupt.flag())?;
     if study.baselines.iter().any(|run| run.verdict() == Verdict::Fail || !run.complete) {
         let results = Results::new(study.baselines, false);
-        match options.reporting.json {
-            true => console::print_json(&report::json::results(&results))?,
-            false => console::print(report::plain::results(&results))?,
-        }
+        options.reporting.print(|| report::json::results(&results), || report::plain::results(&results))?;
         console::note("no mutant was tried: the scenarios must first pass as they are");
         return Ok(interrupt.or(Ending::Failed));
     }
-    for (id, _) in study_file
-        .marks
-        .0
-        .iter()
-        .filter(|(id, _)| is_whole && study.candidates.iter().all(|known| known.id != id.value))
-    {
-        warnings.push(
-            id.place.error("there is no longer such a mutant").help("what it changes has been edited; remove the mark"),
-        );
+    for (id, _) in &study_file.marks.0 {
+        if study.candidates.iter().all(|known| known.id != id.value) {
+            let warning = id.place.error("there is no longer such a mutant");
+            warnings.push(warning.help("what it changes has been edited; remove the mark"));
+        }
+    }
+    // A study file serves a whole folder, so for one file of it some entries have nothing to name.
+    if !is_whole {
+        warnings.clear();
     }
     options.select(&mut study, &study_file)?;
-    let folder = options.out.clone().unwrap_or_else(|| book.with_file_name("solved"));
-    study.solving = options.solve.then_some(solve::Solving { folder, budget: options.solving.budget });
+    let folder = options.out.clone().unwrap_or_else(|| study_path.with_file_name("solved"));
+    study.solving = options.solve.then_some(solve::SolveSettings { folder, budget: options.solving.budget });
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     if options.list {
         let mutants: Vec<_> =
             (0..study.candidates.len()).filter(|at| shard.takes(*at)).map(|at| study.describe(at)).collect();
-        return match options.reporting.json {
-            true => console::print_json(&serde_json::json!({"executions": 0, "mutants": mutants})),
-            false => console::print(report::mutation::list(&mutants)),
-        }
-        .map(|()| Ending::NothingFailed);
+        let json = || serde_json::json!({"executions": 0, "mutants": mutants});
+        options.reporting.print(json, || report::mutation::list(&mutants))?;
+        return Ok(Ending::NothingFailed);
     }
     let mut findings = study.findings(shard);
     if let Some(saved) = saved.as_ref().filter(|saved| options.resume && saved.exists()) {
         resume(&mut findings, saved)?;
     }
-    options.carry_out(&study, &mut findings, &study_file, saved.as_deref(), &interrupt)?;
+    options.try_mutants(&study, &mut findings, &study_file, saved.as_deref(), &interrupt)?;
     let study_file = match &options.mark {
-        Some(reason) => mark(&findings, &book, reason)?,
+        Some(reason) => mark(&findings, &study_path, reason)?,
         None => study_file,
     };
     warnings.extend(study_file.apply_marks(&mut findings));
-    saved.iter().try_for_each(|saved| save(&findings, saved))?;
-    board.write(&findings, !options.ids.is_empty(), &warnings, &options.reporting).map(|ending| interrupt.or(ending))
+    save(&findings, saved.as_deref())?;
+    Ok(interrupt.or(reports.write(&findings, !options.ids.is_empty(), &warnings, &options.reporting)?))
 }
 
 impl Options {
@@ -177,9 +172,8 @@ impl Options {
         let operators = if self.operators.is_empty() && self.ids.is_empty() { &chosen } else { &self.operators };
         let targets: indexmap::IndexSet<&String> = study.candidates.iter().map(|candidate| &candidate.target).collect();
         if let Some(unknown) = self.targets.iter().find(|target| !targets.contains(target)) {
-            return Err(
-                Diagnostic::new(format!("there is no mutant of `{unknown}`")).maybe_help(suggest(unknown, targets))
-            );
+            let error = Diagnostic::new(format!("there is no mutant of `{unknown}`"));
+            return Err(error.maybe_help(suggest(unknown, targets)));
         }
         if let Some(unknown) = self.ids.iter().find(|id| study.candidates.iter().all(|candidate| candidate.id != **id))
         {
@@ -190,14 +184,14 @@ impl Options {
                 && (self.targets.is_empty() || self.targets.contains(&candidate.target))
                 && (self.ids.is_empty() || self.ids.contains(&candidate.id))
         });
-        match study.candidates.is_empty() {
-            true => Err(Diagnostic::new("there is no such mutant to try").help("choose more operators or targets")),
-            false => Ok(()),
+        if study.candidates.is_empty() {
+            return Err(Diagnostic::new("there is no such mutant to try").help("choose more operators or targets"));
         }
+        Ok(())
     }
 
     /// Tries the mutants that `findings` lacks, on other threads, while this one shows and saves them.
-    fn carry_out(
+    fn try_mutants(
         &self,
         study: &Study,
         findings: &mut Findings,
@@ -211,8 +205,8 @@ impl Options {
             (0..findings.planned).filter(|number| shard.takes(*number) && !is_done(number)).collect();
         let total = numbers.len() + findings.mutants.len();
         let (stop, jobs, (sender, records)) = (interrupt.flag(), self.jobs.map(usize::from), mpsc::channel());
-        let mut matrix = (self.watch && console::has_screen()).then(|| Matrix::open(total)).transpose()?;
-        let bar = matrix.is_none().then(|| progress::bar(total as u64, "mutants"));
+        let mut matrix = if self.watch && console::has_screen() { Some(Matrix::open(total)?) } else { None };
+        let bar = if matrix.is_none() { progress::bar(total as u64, "mutants") } else { ProgressBar::hidden() };
         let mut follow = |findings: &mut Findings| {
             let (mut last_saved, mut last_shown) = (Instant::now(), Instant::now());
             loop {
@@ -224,27 +218,37 @@ impl Options {
                 if last_shown.elapsed() >= FRAME {
                     last_shown = Instant::now();
                     study_file.apply_marks(findings);
-                    matrix.iter_mut().try_for_each(|matrix| matrix.show(findings, stop))?;
-                    bar.iter().for_each(|bar| bar.set_position(findings.mutants.len() as u64));
+                    if let Some(matrix) = &mut matrix {
+                        matrix.show(findings, stop)?;
+                    }
+                    bar.set_position(findings.mutants.len() as u64);
                 }
-                if let Some(saved) = saved.filter(|_| last_saved.elapsed() > SAVE_EVERY) {
+                if last_saved.elapsed() > SAVE_EVERY {
                     save(findings, saved)?;
                     last_saved = Instant::now();
                 }
             }
         };
         let ended = std::thread::scope(|scope| {
-            let worker = scope.spawn(move || study.run(&numbers, jobs, stop, |record| drop(sender.send(record))));
-            let followed = follow(findings).inspect_err(|_| stop.store(true, Ordering::Relaxed));
+            let worker = scope.spawn(move || study.run(&numbers, jobs, stop, |record| _ = sender.send(record)));
+            let followed = follow(findings);
+            if followed.is_err() {
+                stop.store(true, Ordering::Relaxed);
+            }
             followed.and(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         study_file.apply_marks(findings);
-        saved.iter().try_for_each(|saved| save(findings, saved))?;
-        ended.and_then(|()| matrix.map_or(Ok(()), |matrix| matrix.linger(findings, stop)))
+        save(findings, saved)?;
+        ended?;
+        if let Some(matrix) = matrix {
+            matrix.wait_for_quit(findings, stop)?;
+        }
+        Ok(())
     }
 }
 
-fn save(findings: &Findings, path: &Path) -> Result<()> {
+fn save(findings: &Findings, path: Option<&Path>) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
     Output::create(path, [])?.put(format!("{:#}\n", report::mutation::json::findings(findings, None)).as_bytes())
 }
 
@@ -261,19 +265,16 @@ fn resume(findings: &mut Findings, path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn mark(findings: &Findings, book: &Path, reason: &str) -> Result<StudyFile> {
+fn mark(findings: &Findings, study_path: &Path, reason: &str) -> Result<StudyFile> {
     if reason.trim().is_empty() {
         return Err(Diagnostic::new("a mark needs a reason").help("say why no test can tell the difference"));
     }
     if let Some(mutant) = findings.mutants.iter().find(|mutant| mutant.status != Status::Survived) {
-        return Err(Diagnostic::new(format!(
-            "`{}` is {}, and only a survivor can be marked",
-            mutant.id,
-            mutant.fate()
-        )));
+        let message = format!("`{}` is {}, and only a survivor can be marked", mutant.id, mutant.fate());
+        return Err(Diagnostic::new(message));
     }
     let mutants: Vec<_> =
         findings.mutants.iter().map(|mutant| (mutant.id.as_str(), mutant.description.as_str())).collect();
-    StudyFile::mark(book, &mutants, reason)?;
-    StudyFile::open(book)
+    StudyFile::mark(study_path, &mutants, reason)?;
+    StudyFile::open(study_path)
 }

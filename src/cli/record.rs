@@ -30,30 +30,28 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let address = options.brokering.address()?;
-    let output = options.trace.as_deref().map(|path| Output::create(path, [])).transpose()?;
+    let mut output = options.trace.as_deref().map(|path| Output::create(path, [])).transpose()?;
     let interrupt = Interrupt::catch()?;
     let mut upstream = Upstream::connect(&address)?;
-    options.topics.iter().try_for_each(|filter| upstream.subscribe(filter))?;
+    for filter in &options.topics {
+        upstream.subscribe(filter)?;
+    }
     console::note(format_args!("recording from {address}"));
-    let count = match output {
-        Some(mut output) => {
-            let recorded = playback::record(&mut upstream, options.duration, interrupt.flag(), &mut output);
-            let count = recorded.written.map_err(|error| output.failed(&error))?;
-            // What was recorded before the broker went is kept.
-            output.finish().and(recorded.heard).map(|()| count)?
-        }
-        None => {
-            match playback::record(&mut upstream, options.duration, interrupt.flag(), &mut std::io::stdout().lock()) {
-                playback::Recorded { written: Ok(count), heard } => heard.map(|()| count)?,
-                playback::Recorded { written: Err(error), .. } if error.kind() == ErrorKind::BrokenPipe => {
-                    return Ok(Ending::NothingFailed);
-                }
-                playback::Recorded { written: Err(error), .. } => {
-                    return Err(Diagnostic::rig(format!("cannot write to standard output: {error}")));
-                }
-            }
-        }
+    let recorded = match &mut output {
+        Some(output) => playback::record(&mut upstream, options.duration, interrupt.flag(), output),
+        None => playback::record(&mut upstream, options.duration, interrupt.flag(), &mut std::io::stdout().lock()),
     };
+    let count = match (recorded.written, &output) {
+        (Ok(count), _) => count,
+        (Err(error), Some(output)) => return Err(output.failed(&error)),
+        (Err(error), None) if error.kind() == ErrorKind::BrokenPipe => return Ok(Ending::NothingFailed),
+        (Err(error), None) => return Err(Diagnostic::rig(format!("cannot write to standard output: {error}"))),
+    };
+    // What was recorded before the broker went is kept.
+    if let Some(output) = output {
+        output.finish()?;
+    }
+    recorded.heard?;
     console::note(format_args!("recorded {}", counted(count, "message")));
     Ok(Ending::NothingFailed)
 }

@@ -3,12 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::flags::{Publishing, Running};
+use indicatif::ProgressBar;
+
+use super::flags::{Publishing, Reporting, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
-use super::{Ending, console, progress};
+use super::{Ending, progress};
 use crate::campaign::{Campaign, Shard};
 use crate::lang::{Diagnostic, Result, counted, printable};
-use crate::live::Speed;
 use crate::scenario::Scenario;
 
 /// Every run's results are held until the end.
@@ -22,14 +23,13 @@ pub(super) struct Options {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
     /// Run each scenario on so many seeds, from --seed up, and give the pass rate and the failing seeds
     #[arg(long, value_name = "N", default_value_t = 1, hide_default_value = true, conflicts_with = "trace",
         value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
-    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
-    #[arg(long, value_name = "N|max")]
-    speed: Option<Speed>,
+    #[command(flatten)]
+    pace: SpeedFlag,
     /// How many scenarios to run at once [default: one for each core, or 1 where there are services]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -46,9 +46,10 @@ pub(super) struct Options {
 pub(super) fn run(options: Options) -> Result<Ending> {
     let scenarios = options.running.load(&options.paths)?;
     if options.list {
-        return list(&scenarios, options.publishing.reporting.json).map(|()| Ending::NothingFailed);
+        list(&scenarios, &options.publishing.reporting)?;
+        return Ok(Ending::NothingFailed);
     }
-    let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
+    let campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
     let campaign = Campaign { keeps_readings: options.publishing.html.is_some() && options.seeds == 1, ..campaign };
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     let count = options.seeds.saturating_mul(campaign.scenarios.len() as u64);
@@ -59,19 +60,18 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let mut reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     reports.shard = options.shard;
     let interrupt = Interrupt::catch()?;
-    let bar = (count > 1).then(|| progress::bar(count.div_ceil(shard.of as u64), "runs"));
-    let advance = || bar.iter().for_each(|bar| bar.inc(1));
-    let runs = campaign.run(options.seeds, shard, options.jobs.map(usize::from), interrupt.flag(), &advance)?;
+    let bar = if count > 1 { progress::bar(count.div_ceil(shard.of as u64), "runs") } else { ProgressBar::hidden() };
+    let runs = campaign.run(options.seeds, shard, options.jobs.map(usize::from), interrupt.flag(), &|| bar.inc(1))?;
     drop(bar);
-    reports.write(runs).map(|ending| interrupt.or(ending))
+    Ok(interrupt.or(reports.write(runs)?))
 }
 
-fn list(scenarios: &[Scenario], as_json: bool) -> Result<()> {
-    if as_json {
-        let entry = |one: &Scenario| serde_json::json!({"scenario": one.name, "file": one.file, "case": one.case});
-        return console::print_json(&serde_json::json!({"cases": scenarios.iter().map(entry).collect::<Vec<_>>()}));
-    }
+fn list(scenarios: &[Scenario], reporting: &Reporting) -> Result<()> {
+    let entry = |one: &Scenario| serde_json::json!({"scenario": one.name, "file": one.file, "case": one.case});
     let line =
         |one: &Scenario| format!("{}  {}\n", printable(&one.file), printable(one.case.as_ref().unwrap_or(&one.name)));
-    console::print(scenarios.iter().map(line).collect::<String>() + &counted(scenarios.len(), "case") + "\n")
+    reporting.print(
+        || serde_json::json!({"cases": scenarios.iter().map(entry).collect::<Vec<_>>()}),
+        || scenarios.iter().map(line).collect::<String>() + &counted(scenarios.len(), "case") + "\n",
+    )
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::Reporting;
-use super::{Ending, console};
+use super::{Ending, console, warn_all};
 use crate::data::output::Output;
-use crate::judge::mutation::{Cell, Findings};
+use crate::judge::mutation::{Findings, KillFilter};
 use crate::lang::{Diagnostic, Result};
 use crate::report::mutation;
 
+/// The flags for a study's reports and its score.
 #[derive(clap::Args)]
 pub(super) struct Scoring {
     /// Also write a mutation study in the Stryker mutation-report schema
@@ -22,11 +23,11 @@ pub(super) struct Scoring {
     pub(super) min_score: Option<f64>,
 }
 
-type Format = fn(&Findings) -> Result<String>;
+type StudyFormat = fn(&Findings) -> Result<String>;
 
 /// The report files, opened before the study so that a bad path costs no time.
-pub(super) struct Scoreboard {
-    files: Vec<(Output, Format)>,
+pub(super) struct StudyReports {
+    files: Vec<(Output, StudyFormat)>,
     earlier: Option<Findings>,
     min_score: Option<f64>,
 }
@@ -37,11 +38,11 @@ pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Scoring {
-    pub(super) fn open(&self, html: Option<&Path>, earlier: Option<PathBuf>, taken: &[&Path]) -> Result<Scoreboard> {
-        let wanted: [(_, Format); 2] =
+    pub(super) fn open(&self, html: Option<&Path>, earlier: Option<PathBuf>, taken: &[&Path]) -> Result<StudyReports> {
+        let wanted: [(_, StudyFormat); 2] =
             [(html, mutation::html::findings), (self.stryker.as_deref(), mutation::stryker::findings)];
         let taken: Vec<&Path> = taken.iter().copied().chain(earlier.as_deref()).collect();
-        Ok(Scoreboard {
+        Ok(StudyReports {
             files: Output::create_each(wanted, &taken)?,
             earlier: earlier.as_deref().map(crate::report::saved::read_study).transpose()?,
             min_score: self.min_score,
@@ -49,7 +50,7 @@ impl Scoring {
     }
 }
 
-impl Scoreboard {
+impl StudyReports {
     pub(super) fn write(
         self,
         findings: &Findings,
@@ -57,21 +58,17 @@ impl Scoreboard {
         warnings: &[Diagnostic],
         reporting: &Reporting,
     ) -> Result<Ending> {
-        warnings.iter().for_each(console::warn);
-        self.files.into_iter().try_for_each(|(output, format)| output.put(format(findings)?.as_bytes()))?;
-        match reporting.json {
-            true => console::print_json(&mutation::json::findings(findings, self.earlier.as_ref()))?,
-            false => console::print(mutation::text(findings, tells_all, self.earlier.as_ref()))?,
+        warn_all(warnings);
+        for (output, format) in self.files {
+            output.put(format(findings)?.as_bytes())?;
         }
-        let score = findings.rate(Cell::default()).unwrap_or(0.0);
-        let wanted = self.min_score.filter(|least| score < *least);
-        wanted
-            .iter()
-            .for_each(|least| console::note(format_args!("the score, {score:.1}%, is below the minimum of {least}%")));
-        Ok(if wanted.is_some() || reporting.strict && !warnings.is_empty() {
-            Ending::Failed
-        } else {
-            Ending::NothingFailed
-        })
+        let earlier = self.earlier.as_ref();
+        reporting
+            .print(|| mutation::json::findings(findings, earlier), || mutation::text(findings, tells_all, earlier))?;
+        let (score, least) = (findings.rate(KillFilter::default()).unwrap_or(0.0), self.min_score.unwrap_or(0.0));
+        if score < least {
+            console::note(format_args!("the score, {score:.1}%, is below the minimum of {least}%"));
+        }
+        Ok(reporting.ending(score < least, !warnings.is_empty()))
     }
 }

@@ -35,7 +35,7 @@ value_enums!(
     generate::Operator,
     generate::Method,
     conform::Relation,
-    symbolic::mutants::Engine
+    symbolic::mutants::DecisionMethod
 );
 
 impl ValueEnum for Unit {

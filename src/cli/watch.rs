@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-use super::flags::{Publishing, Running};
+use super::flags::{Publishing, RunFlags};
 use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::{Campaign, Runner};
@@ -25,7 +25,7 @@ pub(super) struct Options {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
     /// The port at which your own MQTT clients can look in [default: any that is free]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
@@ -38,11 +38,10 @@ pub(super) struct Options {
 
 pub(super) fn run(options: Options) -> Result<Ending> {
     let settings = &options.running.parameters.settings;
-    let scenarios = match options.paths.is_empty() {
-        true => {
-            vec![Scenario::load(&Path::new(BUILT_IN).join(SHIPPED[0].0), settings, Purpose::Run, Files::default())?]
-        }
-        false => options.running.load(&options.paths)?,
+    let scenarios = if options.paths.is_empty() {
+        vec![Scenario::load(&Path::new(BUILT_IN).join(SHIPPED[0].0), settings, Purpose::Run, Files::default())?]
+    } else {
+        options.running.load(&options.paths)?
     };
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
     let listener = Listener::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;
@@ -50,38 +49,38 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     let interrupt = Interrupt::catch()?;
     let is_for_a_person = !options.publishing.reporting.json;
-    let runs = match console::has_screen() && is_for_a_person {
-        true => dashboard::show(&campaign, interrupt.flag())?,
-        false => narrate(&campaign, &interrupt, is_for_a_person)?,
+    let runs = if console::has_screen() && is_for_a_person {
+        dashboard::show(&campaign, interrupt.flag())?
+    } else {
+        run_plainly(&campaign, &interrupt, is_for_a_person)?
     };
-    reports.write(runs).map(|ending| interrupt.or(ending))
+    Ok(interrupt.or(reports.write(runs)?))
 }
 
-struct Narrator;
+struct EventPrinter;
 
-impl Observer for Narrator {
+impl Observer for EventPrinter {
     fn see(&mut self, event: &Event) -> Result<()> {
         console::print(format_args!("{:>12}  {}\n", event.at, printable(&event.to_string())))
     }
 }
 
-fn narrate(campaign: &Campaign, interrupt: &Interrupt, aloud: bool) -> Result<Vec<Outcome>> {
-    let play = |(number, scenario): (usize, &Scenario)| {
+fn run_plainly(campaign: &Campaign, interrupt: &Interrupt, prints_events: bool) -> Result<Vec<Outcome>> {
+    let mut outcomes = Vec::new();
+    for (number, scenario) in campaign.scenarios.iter().enumerate() {
         let mut runner = Runner::start(campaign, number, campaign.faults_of(number))?;
         let (name, broker) = (printable(&scenario.name), campaign.broker_of(scenario).describe());
         let port = runner.pacer.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
         let heading = format!("{name}: {broker}, at speed {}{port}", runner.pacer.speed());
-        if aloud {
+        if prints_events {
             console::print(heading + "\n")?
         } else {
             console::note(heading)
         }
-        runner.play(interrupt.flag(), aloud.then_some(&mut Narrator))
-    };
-    let begun = campaign
-        .scenarios
-        .iter()
-        .enumerate()
-        .take_while(|(number, _)| *number == 0 || !interrupt.flag().load(Ordering::Relaxed));
-    begun.map(play).collect()
+        outcomes.push(runner.play(interrupt.flag(), prints_events.then_some(&mut EventPrinter))?);
+        if interrupt.flag().load(Ordering::Relaxed) {
+            break;
+        }
+    }
+    Ok(outcomes)
 }

@@ -11,17 +11,18 @@ use ratatui::text::{Line, Span};
 
 use super::pane::{boxed, clipped, first_visible, frame_in, has_colour, strip_colour, theirs};
 use super::{FRAME, Screen, lost};
-use crate::judge::mutation::{Cell, Findings, Record, Status};
+use crate::judge::mutation::{Findings, KillFilter, Record, Status};
 use crate::judge::outcome::Judge;
-use crate::lang::{Result, shorten};
+use crate::lang::{Result, printable, shorten};
 
+/// The screen of `mutate --watch`.
 pub(crate) struct Matrix {
     screen: Screen,
-    view: View,
+    view: MatrixView,
 }
 
 #[derive(Default)]
-struct View {
+struct MatrixView {
     total: usize,
     /// With none, the newest row.
     chosen: Option<usize>,
@@ -30,7 +31,7 @@ struct View {
 
 impl Matrix {
     pub(crate) fn open(total: usize) -> Result<Self> {
-        Ok(Self { screen: Screen::open()?, view: View { total, ..View::default() } })
+        Ok(Self { screen: Screen::open()?, view: MatrixView { total, ..MatrixView::default() } })
     }
 
     /// Draws one frame. Quitting before the end sets `stop`.
@@ -42,7 +43,7 @@ impl Matrix {
     }
 
     /// Stays until the person quits.
-    pub(crate) fn linger(mut self, findings: &Findings, stop: &AtomicBool) -> Result<()> {
+    pub(crate) fn wait_for_quit(mut self, findings: &Findings, stop: &AtomicBool) -> Result<()> {
         while !stop.load(Ordering::Relaxed) && !self.frame(findings, FRAME)? {}
         Ok(())
     }
@@ -79,7 +80,7 @@ fn mark(mutant: &Record, scenarios: std::ops::Range<usize>) -> Span<'static> {
     }
 }
 
-impl View {
+impl MatrixView {
     fn rows<'f>(&self, findings: &'f Findings) -> Vec<&'f Record> {
         findings.mutants.iter().filter(|mutant| !self.only_alive || mutant.is_alive()).collect()
     }
@@ -100,11 +101,12 @@ impl View {
     }
 
     fn draw(&self, frame: &mut Frame, findings: &Findings) {
-        let heights =
-            [1, 0, 8, 1].map(|height| if height == 0 { Constraint::Fill(1) } else { Constraint::Length(height) });
+        let heights = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(8), Constraint::Length(1)];
         let [header, matrix, details, keys] = Layout::vertical(heights).areas(frame.area());
         let rate = |judge| {
-            findings.rate(Cell { judge, ..Cell::default() }).map_or("-".into(), |rate| format!("{:.0}%", rate.floor()))
+            findings
+                .rate(KillFilter { judge, ..KillFilter::default() })
+                .map_or("-".into(), |rate| format!("{:.0}%", rate.floor()))
         };
         let mut line = Line::from(vec![
             " mqrig mutate ".bold().reversed(),
@@ -120,11 +122,8 @@ impl View {
         // Where there are more scenarios than room, neighbours share a column.
         let share = count.div_ceil((usize::from(inner.width) / 3).max(1)).max(1);
         let row = |(at, mutant): (usize, &&Record)| {
-            let mut line = Line::from(format!(
-                "{} {:18} ",
-                if at == chosen { '>' } else { ' ' },
-                shorten(&crate::lang::printable(&mutant.id), 18)
-            ));
+            let (cursor, id) = (if at == chosen { '>' } else { ' ' }, printable(&mutant.id));
+            let mut line = Line::from(format!("{cursor} {:18} ", shorten(&id, 18)));
             line.extend((0..count).step_by(share).map(|first| mark(mutant, first..first + share)));
             let fate = format!(" {:10} ", mutant.fate());
             line.push_span(if mutant.status == Status::Survived { fate.red().bold() } else { fate.dim() });
@@ -132,18 +131,14 @@ impl View {
             line
         };
         let first = first_visible(chosen, rows.len(), inner.height.into());
-        frame.render_widget(
-            clipped(rows.iter().enumerate().skip(first).take(inner.height.into()).map(row).collect(), inner.width),
-            inner,
-        );
+        let visible = rows.iter().enumerate().skip(first).take(inner.height.into());
+        frame.render_widget(clipped(visible.map(row).collect(), inner.width), inner);
 
         let place =
             rows.get(chosen).map(|mutant| format!("{} {}", mutant.operator, mutant.place())).unwrap_or_default();
         let inner = frame_in(frame, details, boxed(theirs(&place)));
-        frame.render_widget(
-            clipped(rows.get(chosen).map(|mutant| story(mutant)).unwrap_or_default(), inner.width),
-            inner,
-        );
+        let lines = rows.get(chosen).map(|mutant| detail_lines(mutant)).unwrap_or_default();
+        frame.render_widget(clipped(lines, inner.width), inner);
         let filter = if self.only_alive { "all mutants" } else { "survivors only" };
         frame.render_widget(format!(" ↑↓ choose   s {filter}   q quit").dim(), keys);
         if !has_colour() {
@@ -152,7 +147,7 @@ impl View {
     }
 }
 
-fn story(mutant: &Record) -> Vec<Line<'static>> {
+fn detail_lines(mutant: &Record) -> Vec<Line<'static>> {
     let changed = mutant.diff_lines().filter(|line| !line.starts_with(' '));
     let paint = |line: &str| if line.starts_with('-') { theirs(line).red() } else { theirs(line).green() };
     let why = mutant.crash.iter().map(|crash| &crash.reason).chain(&mutant.reason).map(|why| theirs(why));
@@ -167,7 +162,7 @@ mod tests {
 
     use super::*;
 
-    fn screen(view: &View, findings: &Findings, width: u16, height: u16) -> String {
+    fn screen(view: &MatrixView, findings: &Findings, width: u16, height: u16) -> String {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|frame| view.draw(frame, findings)).unwrap();
         terminal.backend().to_string()
@@ -176,7 +171,7 @@ mod tests {
     #[test]
     fn the_matrix_shows_who_caught_what_and_can_keep_to_the_survivors() {
         let findings: Findings = serde_json::from_str(include_str!("../../tests/frozen/mutation/first.json")).unwrap();
-        let mut view = View { total: findings.planned, ..View::default() };
+        let mut view = MatrixView { total: findings.planned, ..MatrixView::default() };
         let all = screen(&view, &findings, 80, 60);
         assert!(all.contains("A killed") && all.contains("M killed") && all.contains("· survived"), "{all}");
         view.press(KeyCode::Char('s'), &findings);

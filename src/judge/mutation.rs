@@ -15,7 +15,7 @@ use crate::judge::outcome::{Judge, Outcome};
 use crate::lang::yaml::Patch;
 
 pub(crate) use model::{ModelRecord, ModelStudy, SuiteSize};
-pub(crate) use score::Cell;
+pub(crate) use score::KillFilter;
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -65,7 +65,6 @@ pub(crate) struct Record {
     pub(crate) crash: Option<Crash>,
     pub(crate) killed_by: Names,
     pub(crate) caught: Vec<Catch>,
-
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) witness: Option<WitnessInputs>,
     /// The scenario that was written to kill it.
@@ -161,7 +160,9 @@ impl Names {
     pub(crate) fn failed_in(outcome: &Outcome) -> Self {
         let mut names = Self::default();
         let failed = outcome.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
-        failed.for_each(|(judge, judgement)| names.add(judge, &judgement.name));
+        for (judge, judgement) in failed {
+            names.add(judge, &judgement.name);
+        }
         names
     }
 
@@ -176,7 +177,9 @@ impl Names {
             Judge::Monitor => &mut self.monitors,
             Judge::Contract => &mut self.contracts,
         };
-        names.extend((!names.iter().any(|known| known == name)).then(|| name.to_owned()));
+        if !names.iter().any(|known| known == name) {
+            names.push(name.to_owned());
+        }
     }
 
     /// Whether a judge of this kind is among them, or with `None` of any kind.
@@ -235,17 +238,17 @@ impl Findings {
         self.mutants.len() == self.planned
     }
 
-    /// Refuses what no study could have written, so that the reports need not.
+    /// Refuses what no study could have written, so that the reports need not check.
     pub(crate) fn check(&self) -> Result<(), String> {
-        let is_astray = |mutant: &&Record| {
+        let is_foreign = |mutant: &&Record| {
             let mut scenarios =
                 mutant.caught.iter().map(|catch| catch.scenario).chain(mutant.crash.iter().map(|crash| crash.scenario));
             mutant.number >= self.planned || scenarios.any(|scenario| scenario >= self.scenarios.len())
         };
-        self.mutants
-            .iter()
-            .find(is_astray)
-            .map_or(Ok(()), |mutant| Err(format!("the mutant `{}` is not of this study", mutant.id)))
+        match self.mutants.iter().find(is_foreign) {
+            Some(mutant) => Err(format!("the mutant `{}` is not of this study", mutant.id)),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn add(&mut self, mutant: Record) {

@@ -9,7 +9,6 @@ mod mutant;
 mod outline;
 mod paths;
 mod score;
-
 #[cfg(test)]
 mod tests;
 mod unfold;

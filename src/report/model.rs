@@ -1,7 +1,6 @@
 //! What the `model` commands found, as text and as JSON.
 
 pub(crate) mod draw;
-
 pub(crate) mod refinement;
 pub(crate) mod suite;
 pub(crate) mod template;
@@ -13,7 +12,7 @@ use crate::lang::{counted, printable};
 use crate::model::automaton::{Automaton, Coverage, Properties};
 use crate::model::conform::Comparison;
 
-/// Of a list that may be very long. JSON has the whole.
+/// How much of a long list is printed. JSON has the whole.
 const MOST_LISTED: usize = 20;
 
 /// Users' text is in most of them, so all are made safe to print.
@@ -126,26 +125,30 @@ pub(crate) fn comparison_json(implementation: &Automaton, specification: &Automa
 }
 
 /// The goals of one kind.
-struct Tally {
+struct GoalTally {
     kind: &'static str,
     total: usize,
     missed: Vec<String>,
 }
 
-fn tallies(automaton: &Automaton, coverage: &Coverage) -> [Tally; 3] {
+fn tallies(automaton: &Automaton, coverage: &Coverage) -> [GoalTally; 3] {
     let diagram = &automaton.diagram;
-    let mut tallies = ["transitions", "updates", "boundaries"].map(|kind| Tally { kind, total: 0, missed: Vec::new() });
+    let mut tallies =
+        ["transitions", "updates", "boundaries"].map(|kind| GoalTally { kind, total: 0, missed: Vec::new() });
     for (goal, is_met) in coverage.0.iter().enumerate() {
         let case = goal.checked_sub(diagram.arrows.len()).map(|case| &diagram.cases[case]);
         let tally = &mut tallies[case.map_or(0, |case| 1 + usize::from(case.is_boundary))];
         tally.total += 1;
-        tally.missed.extend((!is_met).then(|| match case {
-            Some(case) => case.label.clone(),
+        match case {
+            _ if *is_met => {}
+            Some(case) => tally.missed.push(case.label.clone()),
             None => {
                 let arrow = &diagram.arrows[goal];
-                format!("{} -> {}: {}", diagram.states[arrow.from], diagram.states[arrow.to], arrow.label)
+                tally
+                    .missed
+                    .push(format!("{} -> {}: {}", diagram.states[arrow.from], diagram.states[arrow.to], arrow.label));
             }
-        }));
+        }
     }
     tallies
 }
@@ -153,7 +156,7 @@ fn tallies(automaton: &Automaton, coverage: &Coverage) -> [Tally; 3] {
 fn coverage_lines(automaton: &Automaton, coverage: &Coverage) -> Vec<String> {
     let tallies = tallies(automaton, coverage);
     let shares = tallies.iter().filter(|tally| tally.total > 0 || tally.kind == "transitions");
-    let shares = shares.map(|Tally { kind, total, missed }| format!("{} of {total} {kind}", total - missed.len()));
+    let shares = shares.map(|GoalTally { kind, total, missed }| format!("{} of {total} {kind}", total - missed.len()));
     let missed: Vec<String> =
         tallies.iter().flat_map(|it| &it.missed).map(|goal| format!("  missed  {goal}")).collect();
     let summary = format!("covered {}", shares.collect::<Vec<_>>().join(", "));
@@ -161,7 +164,7 @@ fn coverage_lines(automaton: &Automaton, coverage: &Coverage) -> Vec<String> {
 }
 
 fn coverage_json(automaton: &Automaton, coverage: &Coverage) -> Json {
-    let entry = |Tally { kind, total, missed }| {
+    let entry = |GoalTally { kind, total, missed }| {
         (kind.to_owned(), json!({"covered": total - missed.len(), "total": total, "missed": missed}))
     };
     Json::Object(tallies(automaton, coverage).into_iter().map(entry).collect())

@@ -11,7 +11,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
-use crate::judge::mutation::{Cell, Findings, Record, Status};
+use crate::judge::mutation::{Findings, KillFilter, Record, Status, Trial};
 use crate::judge::outcome::Judge;
 use crate::lang::{counted, printable, shorten};
 
@@ -20,7 +20,7 @@ const MOST_ROWS: usize = 30;
 
 /// Scenario by target by judge. Each target, and then all of them, has a column for each kind of judge.
 #[derive(Serialize)]
-struct Table {
+struct ScoreTable {
     groups: Vec<String>,
     judges: Vec<&'static str>,
     /// A name, a path length, and the kills.
@@ -34,35 +34,30 @@ fn percent(rate: Option<f64>) -> String {
     rate.map_or("-".into(), |rate| format!("{:.0}%", if rate < 100.0 { rate.min(99.0) } else { rate }))
 }
 
-fn initial(judge: Judge) -> &'static str {
-    match judge {
-        Judge::Acceptance => "acc",
-        Judge::Monitor => "mon",
-        Judge::Contract => "con",
-    }
+fn abbreviation(judge: Judge) -> &'static str {
+    &judge.word()[..3]
 }
 
-impl Table {
+impl ScoreTable {
     fn of(findings: &Findings) -> Self {
         let targets: Vec<Option<&str>> = findings.targets().into_iter().map(Some).chain([None]).collect();
-        let cells = |scenarios: Option<&[usize]>, figure: &dyn Fn(Cell) -> String| -> Vec<String> {
-            let of = |target| findings.judges.iter().map(move |judge| Cell { scenarios, target, judge: Some(*judge) });
+        let cells = |scenarios: Option<&[usize]>, figure: &dyn Fn(KillFilter) -> String| -> Vec<String> {
+            let of =
+                |target| findings.judges.iter().map(move |judge| KillFilter { scenarios, target, judge: Some(*judge) });
             targets.iter().copied().flat_map(of).map(figure).collect()
         };
-        let kills = |cell: Cell| findings.kills(cell).to_string();
+        let kills = |cell: KillFilter| findings.kills(cell).to_string();
         let mut groups: IndexMap<(&str, usize), Vec<usize>> = IndexMap::new();
-        for (number, trial) in findings.scenarios.iter().enumerate() {
-            groups
-                .entry((&trial.file, if findings.scenarios.len() > MOST_ROWS { 0 } else { number }))
-                .or_default()
-                .push(number);
+        for (number, scenario) in findings.scenarios.iter().enumerate() {
+            let key = if findings.scenarios.len() > MOST_ROWS { 0 } else { number };
+            groups.entry((&scenario.file, key)).or_default().push(number);
         }
         let row = |((file, _), numbers): (&(&str, usize), &Vec<usize>)| {
             let (name, length) = match &numbers[..] {
-                [only] => (
-                    findings.scenarios[*only].name.clone(),
-                    findings.scenarios[*only].path_length.map(|length| length.to_string()).unwrap_or_default(),
-                ),
+                [only] => {
+                    let Trial { name, path_length, .. } = &findings.scenarios[*only];
+                    (name.clone(), path_length.map(|length| length.to_string()).unwrap_or_default())
+                }
                 _ => (format!("{} of {file}", counted(numbers.len(), "case")), String::new()),
             };
             (printable(&name).into_owned(), length, cells(Some(numbers), &kills))
@@ -71,7 +66,7 @@ impl Table {
         let count = |wanted: fn(&Record) -> bool| each(&|target| findings.count(target, wanted).to_string());
         Self {
             groups: each(&|target| printable(target.unwrap_or("all")).into_owned()),
-            judges: findings.judges.iter().copied().map(initial).collect(),
+            judges: findings.judges.iter().copied().map(abbreviation).collect(),
             rows: groups.iter().map(row).collect(),
             totals: vec![
                 ("killed", cells(None, &kills)),
@@ -80,19 +75,22 @@ impl Table {
                 ("crash or loop", count(|mutant| mutant.crash.is_some())),
                 ("equivalent or marked", count(|mutant| mutant.crash.is_none() && !mutant.counts())),
                 ("the rest, which count", count(Record::counts)),
-                ("killed by any judge", each(&|target| findings.kills(Cell { target, ..Cell::default() }).to_string())),
-                ("combined rate", each(&|target| percent(findings.rate(Cell { target, ..Cell::default() })))),
+                (
+                    "killed by any judge",
+                    each(&|target| findings.kills(KillFilter { target, ..KillFilter::default() }).to_string()),
+                ),
+                (
+                    "combined rate",
+                    each(&|target| percent(findings.rate(KillFilter { target, ..KillFilter::default() }))),
+                ),
             ],
         }
     }
 
     fn lines(&self) -> Vec<String> {
         const WIDEST_NAME: usize = 44;
-        let names = self
-            .rows
-            .iter()
-            .map(|(name, ..)| name.width().min(WIDEST_NAME))
-            .chain(self.totals.iter().map(|(name, _)| name.len()));
+        let names = self.rows.iter().map(|(name, ..)| name.width().min(WIDEST_NAME));
+        let names = names.chain(self.totals.iter().map(|(name, _)| name.len()));
         let (margin, each) = (names.max().unwrap_or(0), self.judges.len().max(1));
         let line = |name: &str, length: &str, cells: &[String]| {
             let name = shorten(name, WIDEST_NAME);
@@ -101,11 +99,8 @@ impl Table {
                     let cells: String = cells.iter().map(|cell| format!(" {cell:>4}")).collect();
                     format!("  {:>width$}", cells.trim_start(), width = group.width().max(5 * each - 1))
                 });
-            format!(
-                "{name}{} {length:>6}{}",
-                " ".repeat(margin.saturating_sub(name.width())),
-                groups.collect::<String>()
-            )
+            let padding = " ".repeat(margin.saturating_sub(name.width()));
+            format!("{name}{padding} {length:>6}{}", groups.collect::<String>())
         };
         let judges: Vec<String> = self.groups.iter().flat_map(|_| &self.judges).map(|judge| (*judge).into()).collect();
         let head = [
@@ -123,7 +118,7 @@ impl Table {
 
 /// What the table does not say, as sentences.
 fn remarks(findings: &Findings) -> Vec<String> {
-    let key = findings.judges.iter().map(|judge| format!("{}: {}", initial(*judge), judge.plural()));
+    let key = findings.judges.iter().map(|judge| format!("{}: {}", abbreviation(*judge), judge.plural()));
     let mut remarks = vec![key.collect::<Vec<_>>().join(", ")];
     let correlation =
         |judge: &Judge| Some(format!("{:.2} for {}", findings.correlation(Some(*judge))?, judge.plural()));
@@ -134,11 +129,8 @@ fn remarks(findings: &Findings) -> Vec<String> {
     let (suite, is_smallest) = findings.smallest_suite();
     if findings.scenarios.len() > 1 && !suite.is_empty() {
         let proof = if is_smallest { "no fewer can" } else { "fewer might" };
-        remarks.push(format!(
-            "every kill is kept by {} of the {} scenarios ({proof}):",
-            suite.len(),
-            findings.scenarios.len()
-        ));
+        let (kept, all) = (suite.len(), findings.scenarios.len());
+        remarks.push(format!("every kill is kept by {kept} of the {all} scenarios ({proof}):"));
         remarks.extend(suite.iter().map(|number| format!("  {}", printable(&findings.scenarios[*number].name))));
     }
     remarks
@@ -149,38 +141,27 @@ fn summary(findings: &Findings) -> String {
     let counts = fates.iter().map(|fate| (findings.count(None, |mutant| mutant.fate() == *fate), fate));
     let counts: Vec<_> =
         counts.filter(|(count, _)| *count > 0).map(|(count, fate)| format!("{count} {fate}")).collect();
-    let written = findings.count(None, |mutant| mutant.solution.is_some());
-    let written = if written > 0 {
-        format!(
-            "; {} written for {written} of the kills",
-            if written == 1 { "a scenario was" } else { "scenarios were" }
-        )
-    } else {
-        String::new()
+    let written = match findings.count(None, |mutant| mutant.solution.is_some()) {
+        0 => String::new(),
+        1 => "; a scenario was written for 1 of the kills".into(),
+        count => format!("; scenarios were written for {count} of the kills"),
     };
     let part = if findings.is_complete() { String::new() } else { format!(" of {}", findings.planned) };
     let executions = counted(findings.mutants.iter().map(|mutant| mutant.executions).sum::<u64>(), "execution");
-    let score = percent(findings.rate(Cell::default()));
-    format!(
-        "score {score}  {}{part}, {executions}: {}{written}",
-        counted(findings.mutants.len(), "mutant"),
-        counts.join(", ")
-    )
+    let score = percent(findings.rate(KillFilter::default()));
+    let mutants = counted(findings.mutants.len(), "mutant");
+    format!("score {score}  {mutants}{part}, {executions}: {}{written}", counts.join(", "))
 }
 
 fn heading(mutant: &Record, label: &str) -> String {
-    let Record { id, operator, description, .. } = mutant;
-    format!(
-        "{label} {BOLD}{}{BOLD:#}  {}  {DIM}{} {}{DIM:#}",
-        printable(id),
-        printable(description),
-        printable(operator),
-        printable(&mutant.place())
-    )
+    let place = mutant.place();
+    let [id, description, operator, place] =
+        [&mutant.id, &mutant.description, &mutant.operator, &place].map(|text| printable(text));
+    format!("{label} {BOLD}{id}{BOLD:#}  {description}  {DIM}{operator} {place}{DIM:#}")
 }
 
 /// One mutant, with its diff and what became of it.
-fn story(findings: &Findings, mutant: &Record) -> Vec<String> {
+fn details(findings: &Findings, mutant: &Record) -> Vec<String> {
     let painted = |line: &str| {
         let colour = match line.chars().next() {
             Some('-') => Some(AnsiColor::Red.into()),
@@ -220,26 +201,24 @@ fn solved(findings: &Findings) -> Vec<String> {
     for (mutant, file) in findings.mutants.iter().filter_map(|mutant| Some((mutant, mutant.solution.as_ref()?))) {
         lines.extend([heading(mutant, "SOLVED"), format!("  {DIM}wrote{DIM:#}  {}", printable(file))]);
     }
-    lines.extend((!lines.is_empty()).then(String::new));
+    if !lines.is_empty() {
+        lines.push(String::new());
+    }
     lines
 }
 
-/// With `tells_all`, the story of every mutant, and otherwise of those that are still alive.
+/// With `tells_all`, the details of every mutant, and otherwise of those that are still alive.
 pub(crate) fn text(findings: &Findings, tells_all: bool, earlier: Option<&Findings>) -> String {
     let mut lines = Vec::new();
     for mutant in findings.mutants.iter().filter(|mutant| tells_all || mutant.is_alive()) {
-        lines.extend(story(findings, mutant).into_iter().chain([String::new()]));
+        lines.extend(details(findings, mutant).into_iter().chain([String::new()]));
     }
     if !tells_all {
         lines.extend(solved(findings));
-        lines.extend(
-            Table::of(findings)
-                .lines()
-                .into_iter()
-                .chain([String::new()])
-                .chain(remarks(findings))
-                .chain([String::new()]),
-        );
+        for part in [ScoreTable::of(findings).lines(), remarks(findings)] {
+            lines.extend(part);
+            lines.push(String::new());
+        }
     }
     if let Some(earlier) = earlier {
         let changes = findings.changes(earlier);

@@ -15,7 +15,7 @@ use crate::scenario::Specification;
 
 const SILENCE: &str = "listener.unread == 0";
 
-struct Writer<'w> {
+struct AdaptiveWriter<'w> {
     export: Export<'w>,
     model: &'w Specification,
     /// Each topic of the model's outputs, with the name that the listener shows its messages under.
@@ -43,13 +43,12 @@ impl Export<'_> {
         }
         let has_timers = steps().any(|step| step.calm.is_some() || matches!(step.input, Input::Wait(_)));
         let (writer, names) =
-            (Writer { export: self, model, outputs, has_timers }, self.begin(stem, tests.len(), has_timers)?);
+            (AdaptiveWriter { export: self, model, outputs, has_timers }, self.begin(stem, tests.len(), has_timers)?);
         let messages = steps().map(|step| writer.message(&step.input)).collect::<Result<Vec<_>>>()?;
         let inputs: IndexSet<&str> = messages.iter().flatten().map(|message| message.topic.as_str()).collect();
         if let Some(topic) = inputs.iter().find(|topic| writer.outputs.contains_key(**topic)) {
-            let error = Diagnostic::new(format!(
-                "`{topic}` carries both inputs and outputs, so a scenario cannot tell them apart"
-            ));
+            let message = format!("`{topic}` carries both inputs and outputs, so a scenario cannot tell them apart");
+            let error = Diagnostic::new(message);
             return Err(error.in_file(&model.file).help("test it on the fly, with `mqrig model walk --scenario`"));
         }
         let listener = format!("parts/{stem}-listener.yaml");
@@ -58,7 +57,7 @@ impl Export<'_> {
     }
 }
 
-impl Writer<'_> {
+impl AdaptiveWriter<'_> {
     fn message(&self, input: &Input) -> Result<Option<Publication>> {
         match input {
             Input::Wait(_) => Ok(None),
@@ -96,7 +95,7 @@ impl Writer<'_> {
         text
     }
 
-    /// That the listener has read one of these.
+    /// The condition that the listener has read one of these responses.
     fn condition<'r>(&self, responses: impl Iterator<Item = &'r Response>) -> String {
         let one = |response: &Response| {
             let mut parts = vec![format!("listener.total == {}", response.sends.len())];
@@ -118,12 +117,8 @@ impl Writer<'_> {
         if !self.has_timers {
             return binding.patience;
         }
-        let room = test
-            .steps
-            .iter()
-            .filter_map(|step| step.calm)
-            .filter(|calm| *calm > Duration::ZERO)
-            .fold(binding.patience, Ord::min);
+        let calms = test.steps.iter().filter_map(|step| step.calm).filter(|calm| *calm > Duration::ZERO);
+        let room = calms.fold(binding.patience, Ord::min);
         let micros = (room.micros() / (test.steps.len() as u64 + 1)).max(1);
         Duration::from_micros(if micros > 1000 { micros / 1000 * 1000 } else { micros })
     }

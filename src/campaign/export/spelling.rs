@@ -51,10 +51,20 @@ pub(in crate::campaign) fn csv_field(text: &str) -> String {
 
 /// The way from `folder` to `file`, which both exist.
 pub(in crate::campaign) fn relative(folder: &Path, file: &Path) -> std::io::Result<String> {
-    let (folder, file) = (folder.canonicalize()?, file.canonicalize()?);
+    Ok(path_between(&folder.canonicalize()?, &file.canonicalize()?))
+}
+
+/// As `relative`, for paths that are canonical already.
+pub(in crate::campaign) fn path_between(folder: &Path, file: &Path) -> String {
     let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-    Ok(up.chain(file.components().skip(shared)).collect::<PathBuf>().display().to_string())
+    up.chain(file.components().skip(shared)).collect::<PathBuf>().display().to_string()
+}
+
+/// A top-level key with its entries under it, or nothing if it has none.
+pub(in crate::campaign) fn section(heading: &str, entries: impl IntoIterator<Item = String>) -> Option<String> {
+    let entries: String = entries.into_iter().map(|entry| format!("\n  {entry}")).collect();
+    (!entries.is_empty()).then(|| format!("\n{heading}{entries}"))
 }
 
 /// For a comment, which ends at anything that YAML takes for a line's end.

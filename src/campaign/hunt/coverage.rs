@@ -13,8 +13,9 @@ use crate::mqtt::{Event, EventKind};
 /// Topics that are made up afresh would otherwise make every run new.
 const MOST_FEATURES: usize = 1_000_000;
 
+/// The states, transitions and pairs of events that runs have reached.
 #[derive(Clone, Default)]
-pub(crate) struct Coverage {
+pub(crate) struct RunCoverage {
     /// A kind of device and its state.
     pub(crate) states: BTreeSet<[SmolStr; 2]>,
     /// A kind of device, the state it left and the one it entered.
@@ -23,14 +24,14 @@ pub(crate) struct Coverage {
 }
 
 /// Watches one run for what is not known yet.
-pub(super) struct Explorer<'k> {
-    known: &'k Coverage,
-    pub(super) news: Coverage,
+pub(super) struct CoverageTracker<'k> {
+    known: &'k RunCoverage,
+    pub(super) reached: RunCoverage,
     /// By client: its state, and its last event.
-    lasts: Vec<(SmolStr, u64)>,
+    latest: Vec<(SmolStr, u64)>,
 }
 
-impl Coverage {
+impl RunCoverage {
     pub(super) fn is_empty(&self) -> bool {
         self.features.is_empty()
     }
@@ -55,13 +56,13 @@ fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-impl<'k> Explorer<'k> {
-    pub(super) fn new(known: &'k Coverage) -> Self {
-        Self { known, news: Coverage::default(), lasts: Vec::new() }
+impl<'k> CoverageTracker<'k> {
+    pub(super) fn new(known: &'k RunCoverage) -> Self {
+        Self { known, reached: RunCoverage::default(), latest: Vec::new() }
     }
 
     pub(super) fn see(&mut self, Event { client, kind, .. }: &Event) {
-        let letter = match kind {
+        let event = match kind {
             EventKind::Message(end, message) => hash((end, family_of(&message.body.topic))),
             EventKind::Resent(message) => hash(("resent", family_of(&message.body.topic))),
             EventKind::Entered(state) => hash(("entered", state)),
@@ -71,17 +72,19 @@ impl<'k> Explorer<'k> {
             EventKind::Shown { name, .. } => hash(name),
             _ => return,
         };
-        if self.lasts.len() <= client.id.0 {
-            self.lasts.resize(client.id.0 + 1, Default::default());
+        if self.latest.len() <= client.id.0 {
+            self.latest.resize(client.id.0 + 1, Default::default());
         }
-        let (state, last) = &mut self.lasts[client.id.0];
-        let feature = hash((&client.kind, &*state, std::mem::replace(last, letter), letter));
-        let is_new = !self.known.features.contains(&feature) && self.news.features.insert(feature);
+        let (state, last) = &mut self.latest[client.id.0];
+        let feature = hash((&client.kind, &*state, std::mem::replace(last, event), event));
+        let is_new = !self.known.features.contains(&feature) && self.reached.features.insert(feature);
         if let EventKind::Entered(entered) = kind {
             let left = std::mem::replace(state, SmolStr::new(entered));
             if is_new {
-                self.news.states.insert([client.kind.clone(), state.clone()]);
-                self.news.transitions.extend((!left.is_empty()).then(|| [client.kind.clone(), left, state.clone()]));
+                self.reached.states.insert([client.kind.clone(), state.clone()]);
+                if !left.is_empty() {
+                    self.reached.transitions.insert([client.kind.clone(), left, state.clone()]);
+                }
             }
         }
     }

@@ -1,22 +1,22 @@
 //! The second stage of a hunt: several faults at random.
 
-use super::site::{Site, TICK, Terrain};
+use super::site::{BaselineTraffic, FaultSite, TICK};
 use crate::lang::{Dice, Duration, Time};
 use crate::mqtt::End;
 use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
 
-/// Faults that led somewhere new, and the messages that came just after they struck.
-pub(super) struct Lead {
+/// Faults that led somewhere new, and the messages that came just after them.
+pub(super) struct CorpusEntry {
     pub(super) faults: Vec<Fault>,
-    pub(super) aftermath: Vec<Site>,
+    pub(super) later_sites: Vec<FaultSite>,
 }
 
 struct Mixer<'m> {
     scenario: &'m Scenario,
-    terrain: &'m Terrain,
-    /// Each mix has only some sorts on, since one sort can hide what another would show.
-    sorts: Vec<FaultType>,
+    traffic: &'m BaselineTraffic,
+    /// Each mix has only some kinds of fault, since one kind can hide what another would show.
+    kinds: Vec<FaultType>,
     dice: &'m mut Dice,
 }
 
@@ -24,30 +24,39 @@ fn pick<'t, T>(items: &'t [T], dice: &mut Dice) -> Option<&'t T> {
     (!items.is_empty()).then(|| &items[dice.position(items.len())])
 }
 
-/// Three in four build on a lead, and the rest start afresh.
-pub(super) fn draw(scenario: &Scenario, terrain: &Terrain, leads: &[Lead], dice: &mut Dice) -> Vec<Fault> {
+/// Three in four build on an entry of the corpus, and the rest start afresh.
+pub(super) fn draw(
+    scenario: &Scenario,
+    traffic: &BaselineTraffic,
+    corpus: &[CorpusEntry],
+    dice: &mut Dice,
+) -> Vec<Fault> {
     const TRIES: usize = 20;
     let network = &scenario.network;
-    // Of two leads, the one with fewer faults has more room to grow.
-    let lead = [pick(leads, dice), pick(leads, dice)].into_iter().flatten().min_by_key(|lead| lead.faults.len());
-    let lead = lead.filter(|_| dice.position(4) > 0);
-    let mut faults = lead.map(|lead| lead.faults.clone()).unwrap_or_default();
+    // Of two entries, the one with fewer faults has more room to grow.
+    let entry = [pick(corpus, dice), pick(corpus, dice)].into_iter().flatten().min_by_key(|entry| entry.faults.len());
+    let entry = if entry.is_some() && dice.position(4) > 0 { entry } else { None };
+    let mut faults = entry.map(|entry| entry.faults.clone()).unwrap_or_default();
     if faults.len() >= network.at_once {
         faults.remove(dice.position(faults.len()));
     }
     let room = network.at_once - faults.len();
-    let wanted = faults.len() + (1 + usize::from(lead.is_none()) + dice.position(room)).min(room);
-    let sorts = network.sorts.iter().copied().filter(|_| dice.position(2) == 0).collect();
-    let mut mixer = Mixer { scenario, terrain, sorts, dice };
+    let wanted = faults.len() + (1 + usize::from(entry.is_none()) + dice.position(room)).min(room);
+    let kinds = network.sorts.iter().copied().filter(|_| dice.position(2) == 0).collect();
+    let mut mixer = Mixer { scenario, traffic, kinds, dice };
     for tried in 0..TRIES + wanted {
         if faults.len() == wanted {
             break;
         }
         if tried == TRIES / 2 + wanted {
-            mixer.sorts.clone_from(&network.sorts);
+            mixer.kinds.clone_from(&network.sorts);
         }
-        let aftermath = lead.map_or(&[][..], |lead| &lead.aftermath);
-        faults.extend(mixer.fault(aftermath).filter(|fault| !faults.contains(fault)));
+        let later_sites = entry.map_or(&[][..], |entry| &entry.later_sites);
+        if let Some(fault) = mixer.fault(later_sites)
+            && !faults.contains(&fault)
+        {
+            faults.push(fault);
+        }
     }
     faults
 }
@@ -57,33 +66,36 @@ impl Mixer<'_> {
         self.dice.position(count) == 0
     }
 
-    /// `None` if the sort and the site that it drew do not go together.
-    fn fault(&mut self, aftermath: &[Site]) -> Option<Fault> {
-        let (scenario, terrain, sort) = (self.scenario, self.terrain, *pick(&self.sorts, self.dice)?);
+    /// `None` if the kind of fault and the site that it drew do not go together.
+    fn fault(&mut self, later_sites: &[FaultSite]) -> Option<Fault> {
+        let (scenario, traffic, kind) = (self.scenario, self.traffic, *pick(&self.kinds, self.dice)?);
         let longest_outage = scenario.network.longest_outage;
-        if sort.is_outage() && sort != FaultType::Kill && (terrain.groups.is_empty() || self.one_in(8)) {
-            let (client, at) = (pick(&terrain.clients, self.dice)?, Time::ZERO + self.up_to(terrain.end.elapsed()));
-            return Some(Fault::of(sort, self.up_to(longest_outage), End::Sent, client).at(at));
+        if kind.is_outage() && kind != FaultType::Kill && (traffic.groups.is_empty() || self.one_in(8)) {
+            let (client, at) = (pick(&traffic.clients, self.dice)?, Time::ZERO + self.up_to(traffic.end.elapsed()));
+            return Some(Fault::of(kind, self.up_to(longest_outage), End::Sent, client).at(at));
         }
-        let site = match pick(aftermath, self.dice) {
+        let site = match pick(later_sites, self.dice) {
             Some(site) if !self.one_in(4) => site,
-            _ => pick(pick(&terrain.groups, self.dice)?, self.dice)?,
+            _ => pick(pick(&traffic.groups, self.dice)?, self.dice)?,
         };
-        site.admits(sort, scenario).then_some(())?;
-        Some(match sort {
-            FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => site.strike(sort, Duration::ZERO),
-            FaultType::Reorder => site.strike(sort, scenario.longest_delay()),
+        if !site.admits(kind, scenario) {
+            return None;
+        }
+        Some(match kind {
+            FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => site.fault(kind, Duration::ZERO),
+            FaultType::Reorder => site.fault(kind, scenario.longest_delay()),
             FaultType::Withhold => pick(&site.lost_acknowledgements(), self.dice)?.clone(),
             FaultType::Delay => {
-                let delay = match self.one_in(3) {
-                    true => self.up_to(scenario.longest_delay()),
-                    false => *pick(&terrain.boundaries(scenario, site.at), self.dice)?,
+                let delay = if self.one_in(3) {
+                    self.up_to(scenario.longest_delay())
+                } else {
+                    *pick(&traffic.boundaries(scenario, site.at), self.dice)?
                 };
-                if self.one_in(4) { Fault::of(sort, delay, site.end, &site.client) } else { site.strike(sort, delay) }
+                if self.one_in(4) { Fault::of(kind, delay, site.end, &site.client) } else { site.fault(kind, delay) }
             }
             FaultType::Disconnect | FaultType::Blackhole | FaultType::Restart | FaultType::Kill => {
                 let length = match self.dice.position(4) {
-                    0 | 1 if sort != FaultType::Blackhole => Duration::ZERO,
+                    0 | 1 if kind != FaultType::Blackhole => Duration::ZERO,
                     2 => longest_outage,
                     _ => self.up_to(longest_outage),
                 };
@@ -93,7 +105,7 @@ impl Mixer<'_> {
                     2 => site.at.before(self.up_to(longest_outage)),
                     _ => site.at + self.up_to(scenario.longest_delay()),
                 };
-                site.strike(sort, length).at(at)
+                site.fault(kind, length).at(at)
             }
         })
     }

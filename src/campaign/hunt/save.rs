@@ -1,8 +1,9 @@
 //! A failure as a scenario of its own, which includes the one that was hunted.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use crate::campaign::Campaign;
+use crate::campaign::export::spelling;
 use crate::campaign::trial::{Accuser, Trial};
 use crate::lang::{Diagnostic, Result, Value, printable};
 use crate::scenario::Setting;
@@ -11,7 +12,7 @@ use crate::scenario::Setting;
 pub(crate) fn scenario(
     campaign: &Campaign,
     number: usize,
-    accuser: &Accuser,
+    source: &Accuser,
     trial: &Trial,
     folder: &Path,
 ) -> Result<String> {
@@ -19,7 +20,7 @@ pub(crate) fn scenario(
     let seed = if campaign.seed == 1 { String::new() } else { format!(", with --seed {}", campaign.seed) };
     let case = scenario.case.as_ref().map(|case| format!(", in the case {}", printable(case))).unwrap_or_default();
     let mut lines = vec![
-        format!("# Found by `mqrig hunt`{seed}{case}. What fails: {} \"{}\".", accuser.kind, printable(&accuser.name)),
+        format!("# Found by `mqrig hunt`{seed}{case}. What fails: {} \"{}\".", source.kind, printable(&source.name)),
         "mqrig: 1".into(),
         format!("name: {}", literal(&Value::text(format!("{}, with the faults that broke it", scenario.name)))),
         format!("include: {}", serde_json::Value::from(relative(Path::new(&scenario.file), folder)?)),
@@ -31,13 +32,12 @@ pub(crate) fn scenario(
     {
         let file = value.as_text().map(Path::new).filter(|path| path.is_file());
         let moved = file.map(|file| relative(file, folder).map(Value::text)).transpose()?;
-        params.push(format!("  {name}: {}", literal(moved.as_ref().unwrap_or(value))));
+        params.push(format!("{name}: {}", literal(moved.as_ref().unwrap_or(value))));
     }
     let faults = campaign.faults.iter().chain(&trial.added);
-    let faults = faults.map(|fault| format!("  - {}", literal(&Value::text(fault.to_string())))).collect();
-    for (heading, entries) in [("\nparams:", params), ("\nfaults:", faults)] {
-        lines.extend((!entries.is_empty()).then(|| heading.into()).into_iter().chain(entries));
-    }
+    let faults = faults.map(|fault| format!("- {}", literal(&Value::text(fault.to_string()))));
+    lines.extend(spelling::section("params:", params));
+    lines.extend(spelling::section("faults:", faults));
     Ok(lines.join("\n") + "\n")
 }
 
@@ -52,13 +52,9 @@ fn literal(value: &Value) -> String {
 /// The way from `folder` to `file`, so that the two can be moved together.
 fn relative(file: &Path, folder: &Path) -> Result<String> {
     let real = |path: &Path| {
-        Path::new(".")
-            .join(path)
-            .canonicalize()
-            .map_err(|error| Diagnostic::rig(format!("cannot find `{}`: {error}", path.display())))
+        let missing = |error| Diagnostic::rig(format!("cannot find `{}`: {error}", path.display()));
+        Path::new(".").join(path).canonicalize().map_err(missing)
     };
-    let (file, folder) = (real(file)?, real(folder)?);
-    let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-    Ok(up.chain(file.components().skip(shared)).collect::<PathBuf>().display().to_string())
+    let file = real(file)?;
+    Ok(spelling::path_between(&real(folder)?, &file))
 }

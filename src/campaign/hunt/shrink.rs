@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::referee::Referee;
+use super::limits::FaultLimits;
 use super::site::TICK;
 use crate::campaign::trial::{Accuser, Trial};
 use crate::campaign::{Campaign, RunSpec};
@@ -15,7 +15,7 @@ const MOST_NARROWED: u64 = 100;
 struct Shrinker<'s> {
     campaign: &'s Campaign,
     number: usize,
-    accuser: &'s Accuser,
+    source: &'s Accuser,
     stop: &'s AtomicBool,
     runs: u64,
     most_runs: u64,
@@ -29,20 +29,16 @@ struct Shrinker<'s> {
 pub(super) fn shrink(
     campaign: &Campaign,
     number: usize,
-    accuser: &Accuser,
+    source: &Accuser,
     faults: &[Fault],
     stop: &AtomicBool,
 ) -> Result<(u64, Option<Trial>)> {
-    // On the wall's clock each run is dear, and a millisecond means nothing.
+    // On the wall's clock each run is slow, and a millisecond means nothing.
     let (most_runs, step) = if campaign.scenarios[number].is_live() { (12, TICK.times(100)) } else { (2000, TICK) };
     let mut shrinker =
-        Shrinker { campaign, number, accuser, stop, runs: 0, most_runs, step, faults: Vec::new(), best: None };
-    let mut goes_on = shrinker.attempt(faults.to_vec())?;
-    while goes_on {
-        goes_on = shrinker.any(Shrinker::remove)?
-            || shrinker.any(Shrinker::narrow)?
-            || shrinker.any(Shrinker::weaken)?
-            || shrinker.any(Shrinker::tidy)?;
+        Shrinker { campaign, number, source, stop, runs: 0, most_runs, step, faults: Vec::new(), best: None };
+    if shrinker.attempt(faults.to_vec())? {
+        while shrinker.improve()? {}
     }
     Ok((shrinker.runs, shrinker.best))
 }
@@ -53,13 +49,13 @@ impl Shrinker<'_> {
         if self.runs == self.most_runs {
             return Ok(false);
         }
-        let mut referee = Referee::new(&self.campaign.scenarios[self.number], &faults);
-        let Some(trial) = RunSpec::new(self.campaign, self.number, faults).trial(self.stop, Some(&mut referee))? else {
+        let mut limits = FaultLimits::new(&self.campaign.scenarios[self.number], &faults);
+        let Some(trial) = RunSpec::new(self.campaign, self.number, faults).trial(self.stop, Some(&mut limits))? else {
             self.most_runs = self.runs;
             return Ok(false);
         };
         self.runs += 1;
-        let fails = referee.is_fair() && trial.accusers().contains(self.accuser);
+        let fails = limits.are_kept() && trial.accusers().contains(self.source);
         if fails {
             self.faults.clone_from(&trial.added);
             self.best = Some(trial);
@@ -74,11 +70,24 @@ impl Shrinker<'_> {
     }
 
     fn replace_by_any(&mut self, at: usize, faults: impl IntoIterator<Item = Fault>) -> Result<bool> {
-        faults.into_iter().try_fold(false, |is_done, fault| Ok(is_done || self.replace(at, fault)?))
+        for fault in faults {
+            if self.replace(at, fault)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    fn any(&mut self, change: fn(&mut Self, usize) -> Result<bool>) -> Result<bool> {
-        (0..self.faults.len()).try_fold(false, |is_done, at| Ok(is_done || change(self, at)?))
+    /// Makes the first change that still fails, and returns whether there was one.
+    fn improve(&mut self) -> Result<bool> {
+        for change in [Self::remove, Self::narrow, Self::weaken, Self::tidy] {
+            for at in 0..self.faults.len() {
+                if change(self, at)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     fn remove(&mut self, at: usize) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! The places where a fault can strike: one message on one link.
+//! The places where a fault can apply: one message on one link.
 
 use std::hash::{BuildHasher, Hasher};
 
@@ -17,11 +17,12 @@ const MOST_SITES: usize = 20_000;
 const MOST_IN_GROUP: usize = 2000;
 const MOST_GROUPS: usize = 5000;
 const MOST_CLIENTS: usize = 1000;
-/// How many sites are kept after each blow, and in all.
-const AFTERMATH: (usize, usize) = (16, 64);
+const MOST_AFTER_A_FAULT: usize = 16;
+const MOST_AFTER_FAULTS: usize = 64;
 
+/// One message on one link.
 #[derive(Clone)]
-pub(super) struct Site {
+pub(super) struct FaultSite {
     pub(super) at: Time,
     pub(super) end: End,
     pub(super) client: SmolStr,
@@ -31,10 +32,10 @@ pub(super) struct Site {
     pub(super) nth_on_link: u64,
 }
 
-/// What the run with no fault added offers.
-pub(super) struct Terrain {
+/// The messages and clients of the run with no fault added.
+pub(super) struct BaselineTraffic {
     /// Sites that are alike go together, so that a rare message gets as many turns as a common one.
-    pub(super) groups: Vec<Vec<Site>>,
+    pub(super) groups: Vec<Vec<FaultSite>>,
     pub(super) clients: Vec<SmolStr>,
     pub(super) end: Time,
     pub(super) is_sampled: bool,
@@ -42,9 +43,10 @@ pub(super) struct Terrain {
     instants: Vec<Time>,
 }
 
-pub(super) struct Surveyor<'s> {
+/// Collects the sites of one run.
+pub(super) struct SiteCollector<'s> {
     scenario: &'s Scenario,
-    /// With these it samples the whole run. With none it keeps only what follows a fault.
+    /// With dice it samples the whole run. With none it keeps only what follows a fault.
     dice: Option<Dice>,
     wanted: usize,
     kept: usize,
@@ -56,12 +58,14 @@ pub(super) struct Surveyor<'s> {
 }
 
 /// How many sites there were, and those kept of them.
-type Sampled = (usize, Vec<Site>);
+type Sampled = (usize, Vec<FaultSite>);
 
 /// The same for topics that differ only in their digits, as those of a fleet do.
 pub(super) fn family_of(topic: &str) -> u64 {
     let mut hasher = FxBuildHasher.build_hasher();
-    topic.bytes().filter(|byte| !byte.is_ascii_digit()).for_each(|byte| hasher.write_u8(byte));
+    for byte in topic.bytes().filter(|byte| !byte.is_ascii_digit()) {
+        hasher.write_u8(byte);
+    }
     hasher.finish()
 }
 
@@ -70,35 +74,36 @@ fn identity(client: &ClientInfo) -> (ClientId, &SmolStr) {
     client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind))
 }
 
-impl<'s> Surveyor<'s> {
-    pub(super) fn of_aftermath(scenario: &'s Scenario) -> Self {
+impl<'s> SiteCollector<'s> {
+    pub(super) fn after_faults(scenario: &'s Scenario) -> Self {
         let (on_topic, on_link, groups, clients) = Default::default();
         Self { scenario, dice: None, wanted: 0, kept: 0, on_topic, on_link, groups, clients }
     }
 
     pub(super) fn of_everything(scenario: &'s Scenario, dice: Dice) -> Self {
-        Self { dice: Some(dice), ..Self::of_aftermath(scenario) }
+        Self { dice: Some(dice), ..Self::after_faults(scenario) }
     }
 
     pub(super) fn see(&mut self, &Event { at, client, kind }: &Event) {
-        if matches!(
-            kind,
-            EventKind::Harmed { .. }
-                | EventKind::Withheld { .. }
-                | EventKind::Outage { .. }
-                | EventKind::Disconnected(_)
-        ) {
-            self.wanted = AFTERMATH.0;
+        if let EventKind::Harmed { .. }
+        | EventKind::Withheld { .. }
+        | EventKind::Outage { .. }
+        | EventKind::Disconnected(_) = kind
+        {
+            self.wanted = MOST_AFTER_A_FAULT;
         }
         match kind {
             EventKind::Message(end, message)
             | EventKind::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. }
-                if (self.dice.is_some() || self.kept < AFTERMATH.1) && self.scenario.may_harm(client, Some(end)) =>
+                if (self.dice.is_some() || self.kept < MOST_AFTER_FAULTS)
+                    && self.scenario.may_harm(client, Some(end)) =>
             {
                 self.note(at, end, client, message);
             }
-            EventKind::Connected { .. } if self.dice.is_some() && self.clients.len() < MOST_CLIENTS => {
-                self.clients.extend(self.scenario.may_harm(client, None).then(|| identity(client).1.clone()));
+            EventKind::Connected { .. }
+                if self.dice.is_some() && self.clients.len() < MOST_CLIENTS && self.scenario.may_harm(client, None) =>
+            {
+                self.clients.insert(identity(client).1.clone());
             }
             _ => {}
         }
@@ -119,7 +124,7 @@ impl<'s> Surveyor<'s> {
             return;
         }
         let (nth_on_topic, nth_on_link, qos) = (*nth_on_topic, *nth_on_link, message.body.qos);
-        let site = Site { at, end, client: name.clone(), qos, topic: topic.clone(), nth_on_topic, nth_on_link };
+        let site = FaultSite { at, end, client: name.clone(), qos, topic: topic.clone(), nth_on_topic, nth_on_link };
         let (seen, sites) = self.groups.entry(group).or_default();
         (*seen, self.wanted) = (*seen + 1, self.wanted.saturating_sub(1));
         if sites.is_empty() || sites.len() < MOST_IN_GROUP && self.kept < MOST_SITES {
@@ -130,22 +135,22 @@ impl<'s> Surveyor<'s> {
         }
     }
 
-    pub(super) fn sites(self) -> Vec<Site> {
+    pub(super) fn sites(self) -> Vec<FaultSite> {
         self.groups.into_values().flat_map(|(_, sites)| sites).collect()
     }
 
-    pub(super) fn terrain(self, end: Time) -> Terrain {
+    pub(super) fn traffic(self, end: Time) -> BaselineTraffic {
         let is_sampled =
             self.groups.len() == MOST_GROUPS || self.groups.values().any(|(seen, kept)| *seen > kept.len());
-        let groups: Vec<Vec<Site>> = self.groups.into_values().map(|(_, sites)| sites).collect();
+        let groups: Vec<Vec<FaultSite>> = self.groups.into_values().map(|(_, sites)| sites).collect();
         let mut instants: Vec<Time> = groups.iter().flatten().map(|site| site.at).collect();
         instants.sort();
         instants.dedup();
-        Terrain { groups, clients: self.clients.into_iter().collect(), end, is_sampled, instants }
+        BaselineTraffic { groups, clients: self.clients.into_iter().collect(), end, is_sampled, instants }
     }
 }
 
-impl Terrain {
+impl BaselineTraffic {
     /// The delays at which something changes for a message sent at `at`: it meets the next message, it passes
     /// that, or it misses a deadline. The last is the longest allowed.
     pub(super) fn boundaries(&self, scenario: &Scenario, at: Time) -> Vec<Duration> {
@@ -161,15 +166,15 @@ impl Terrain {
     }
 }
 
-impl Site {
+impl FaultSite {
     /// Whether the network may do that to this message. It may cut off any client that it can reach.
-    pub(super) fn admits(&self, sort: FaultType, scenario: &Scenario) -> bool {
+    pub(super) fn admits(&self, kind: FaultType, scenario: &Scenario) -> bool {
         let network = &scenario.network;
         let starts = |service: &crate::scenario::Service| {
             !service.command.is_empty() && scenario.clients[service.id.0].name == self.client
         };
-        network.sorts.contains(&sort)
-            && match sort {
+        network.sorts.contains(&kind)
+            && match kind {
                 FaultType::Drop => self.qos == 0 || network.beyond_mqtt,
                 FaultType::Duplicate => self.qos == 1 || network.beyond_mqtt,
                 FaultType::Withhold => self.qos > 0,
@@ -179,12 +184,12 @@ impl Site {
     }
 
     /// A fault on this message alone, or an outage that begins just before it.
-    pub(super) fn strike(&self, sort: FaultType, size: Duration) -> Fault {
-        let fault = Fault::of(sort, size, self.end, &self.client);
+    pub(super) fn fault(&self, kind: FaultType, size: Duration) -> Fault {
+        let fault = Fault::of(kind, size, self.end, &self.client);
         match fault.on_topic(&self.topic) {
-            _ if sort.is_outage() => fault.at(self.at),
+            _ if kind.is_outage() => fault.at(self.at),
             // Any message of the link may pass one that is held, so `reorder` names no topic.
-            Some(narrowed) if sort != FaultType::Reorder => narrowed.on_nth(self.nth_on_topic),
+            Some(narrowed) if kind != FaultType::Reorder => narrowed.on_nth(self.nth_on_topic),
             _ => fault.on_nth(self.nth_on_link),
         }
     }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use smol_str::SmolStr;
 
 use crate::data::files::{Files, folder_of};
 use crate::data::output::Output;
@@ -14,6 +13,7 @@ use crate::lang::{Diagnostic, Result};
 const FOLDER: &str = "mutation";
 const FILE: &str = "study.yaml";
 
+/// What `mutation/study.yaml` holds.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StudyFile {
@@ -45,15 +45,13 @@ impl StudyFile {
         path.ends_with(Path::new(FOLDER).join(FILE)) && path.exists()
     }
 
-    /// The result set called `name`, beside the notebook at `path`. A name with a folder or an ending is a path.
+    /// The result set called `name`, beside the study file at `path`. A name with a folder or an ending is a path.
     pub(crate) fn results(path: &Path, name: &str) -> PathBuf {
-        match name.ends_with(".json") || name.contains(std::path::is_separator) {
-            true => name.into(),
-            false => path.with_file_name(format!("{name}.json")),
-        }
+        let is_path = name.ends_with(".json") || name.contains(std::path::is_separator);
+        if is_path { name.into() } else { path.with_file_name(format!("{name}.json")) }
     }
 
-    /// One that is not there is empty.
+    /// A missing file counts as empty.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         if path.exists() { Self::read(&Files::default().yaml(path)?) } else { Ok(Self::default()) }
     }
@@ -61,12 +59,10 @@ impl StudyFile {
     fn read(root: &Node) -> Result<Self> {
         check_version(root, "a study file")?;
         let study_file: Self = root.read()?;
-        match study_file.marks.0.iter().find(|(_, reason)| reason.trim().is_empty()) {
-            Some((id, _)) => {
-                Err(id.place.error("this mark has no reason").help("say why no test can tell the difference"))
-            }
-            None => Ok(study_file),
+        if let Some((id, _)) = study_file.marks.0.iter().find(|(_, reason)| reason.trim().is_empty()) {
+            return Err(id.place.error("this mark has no reason").help("say why no test can tell the difference"));
         }
+        Ok(study_file)
     }
 
     pub(crate) fn more_scenarios(&self) -> impl Iterator<Item = PathBuf> {
@@ -95,7 +91,7 @@ impl StudyFile {
 
     /// Adds a line for each of `mutants`, which are ids and descriptions, and leaves the rest as it was written.
     pub(crate) fn mark(path: &Path, mutants: &[(&str, &str)], reason: &str) -> Result<()> {
-        let (name, old) = (path.display().to_string(), path.exists().then(|| Files::default().yaml(path)).transpose()?);
+        let old = if path.exists() { Some(Files::default().yaml(path)?) } else { None };
         let mut text = old.as_ref().map_or("mqrig: 1\n", |root| root.place.source()).to_owned();
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
         text += if text.ends_with('\n') { "" } else { newline };
@@ -111,13 +107,12 @@ impl StudyFile {
             lines.insert(at, format!("{:indent$}{id}: {reason}  # {note}{newline}", ""));
         }
         let text = lines.concat();
-        let ids = || mutants.iter().map(|(id, _)| SmolStr::new(id)).collect::<Vec<_>>().join(", ");
-        let refuse = |_| {
-            Diagnostic::new(format!("cannot add {} to `marks:` as it is written", ids()))
-                .in_file(&name)
-                .help("edit the file by hand")
-        };
-        Node::parse(&name, text.clone()).and_then(|root| Self::read(&root)).map_err(refuse)?;
+        let name = path.display().to_string();
+        if Node::parse(&name, text.clone()).and_then(|root| Self::read(&root)).is_err() {
+            let ids: Vec<&str> = mutants.iter().map(|(id, _)| *id).collect();
+            let error = Diagnostic::new(format!("cannot add {} to `marks:` as it is written", ids.join(", ")));
+            return Err(error.in_file(&name).help("edit the file by hand"));
+        }
         Output::create(path, [])?.put(text.as_bytes())
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Candidate, NETWORK, Seed};
+use super::{Candidate, Mutation, NETWORK};
 use crate::campaign::Campaign;
 use crate::device::mutate;
 use crate::device::mutate::Operator;
@@ -29,11 +29,11 @@ pub(super) fn candidates(campaign: &Campaign, baselines: &[Outcome]) -> Vec<Cand
                 Some("duplicate") => Operator::Duplicate,
                 _ => Operator::OtherFault,
             },
-            seeds: fitting.map(|(number, _)| (number, Seed::Network(fault.clone()))).collect(),
+            mutations: fitting.map(|(number, _)| (number, Mutation::Network(fault.clone()))).collect(),
             description,
         }
     };
-    faults.into_iter().map(candidate).filter(|candidate| !candidate.seeds.is_empty()).collect()
+    faults.into_iter().map(candidate).filter(|candidate| !candidate.mutations.is_empty()).collect()
 }
 
 /// On each client's way to the broker and from it: a delay of twice the longest deadline, losses, and a repeat.
@@ -45,21 +45,22 @@ fn derived(campaign: &Campaign, baselines: &[Outcome]) -> Vec<Fault> {
     for (scenario, outcome) in campaign.scenarios.iter().zip(baselines) {
         let members =
             |kind| scenario.clients[..scenario.tester().0].iter().filter(|client| client.kind == kind).count() as u64;
-        for (link, (way, kind)) in
-            outcome.latency.iter().flat_map(|link| [("from", &link.from), ("to", &link.to)].map(|end| (link, end)))
-        {
-            if let Some(each) = link.count.checked_div(members(kind.as_str())) {
-                let most = legs.entry(format!("{way} {kind}")).or_default();
-                *most = each.max(*most);
+        for link in &outcome.latency {
+            for (way, kind) in [("from", &link.from), ("to", &link.to)] {
+                if let Some(each) = link.count.checked_div(members(kind.as_str())) {
+                    let most = legs.entry(format!("{way} {kind}")).or_default();
+                    *most = each.max(*most);
+                }
             }
         }
     }
-    let faults = legs.iter().flat_map(|(leg, messages)| {
-        let sparse = (*messages >= SPARSE).then(|| format!("drop every {SPARSE} {leg}"));
-        [format!("delay {delay} {leg}"), format!("drop first 1 {leg}")]
-            .into_iter()
-            .chain(sparse)
-            .chain([format!("duplicate {leg}")])
-    });
-    faults.filter_map(|fault| fault.parse().ok()).collect()
+    let mut faults = Vec::new();
+    for (leg, messages) in legs {
+        faults.extend([format!("delay {delay} {leg}"), format!("drop first 1 {leg}")]);
+        if messages >= SPARSE {
+            faults.push(format!("drop every {SPARSE} {leg}"));
+        }
+        faults.push(format!("duplicate {leg}"));
+    }
+    faults.iter().filter_map(|fault| fault.parse().ok()).collect()
 }

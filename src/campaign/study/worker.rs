@@ -2,11 +2,10 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::Seed;
+use super::Mutation;
 use crate::campaign::{Campaign, RunSpec};
 use crate::engine::Observer;
 use crate::judge::mutation::{Crash, Names, Record};
-
 use crate::lang::{Diagnostic, ErrorKind, Result};
 use crate::mqtt::{End, Event, EventKind};
 use crate::scenario::Scenario;
@@ -17,7 +16,7 @@ const RUNAWAY_MARGIN: u64 = 2000;
 
 /// Counts the messages sent and the states entered in a run.
 #[derive(Default)]
-pub(super) struct Measures {
+pub(super) struct RunCounts {
     sent: u64,
     most_sent: Option<u64>,
     /// By device.
@@ -25,12 +24,12 @@ pub(super) struct Measures {
 }
 
 /// One thread's own copies of the scenarios, which it plants mutants in.
-pub(super) struct Stage<'c> {
+pub(super) struct Worker<'c> {
     campaign: &'c Campaign,
     scenarios: Vec<Option<Scenario>>,
 }
 
-impl Observer for Measures {
+impl Observer for RunCounts {
     fn see(&mut self, event: &Event) -> Result<()> {
         match event.kind {
             EventKind::Message(End::Sent, _) => self.sent += 1,
@@ -48,14 +47,14 @@ impl Observer for Measures {
     }
 }
 
-impl Measures {
+impl RunCounts {
     /// The most that any one device entered, its first state included.
     pub(super) fn states_entered(&self) -> u64 {
         self.entered.iter().copied().max().unwrap_or(0)
     }
 }
 
-impl<'c> Stage<'c> {
+impl<'c> Worker<'c> {
     pub(super) fn new(campaign: &'c Campaign) -> Self {
         Self { campaign, scenarios: vec![None; campaign.scenarios.len()] }
     }
@@ -64,27 +63,27 @@ impl<'c> Stage<'c> {
     pub(super) fn run(
         &mut self,
         number: usize,
-        seed: &Seed,
-        original: &Measures,
+        mutation: &Mutation,
+        original: &RunCounts,
         record: &mut Record,
         stop: &AtomicBool,
     ) -> Result<()> {
         let scenario = self.scenarios[number].get_or_insert_with(|| self.campaign.scenarios[number].clone());
-        let (added, displaced) = match seed {
-            Seed::Device(fleet, mutant) => {
+        let (added, displaced) = match mutation {
+            Mutation::Device(fleet, mutant) => {
                 (Vec::new(), Some((*fleet, mutant.plant(&mut scenario.fleets[*fleet].machine))))
             }
-            Seed::Network(fault) => (vec![fault.clone()], None),
+            Mutation::Network(fault) => (vec![fault.clone()], None),
         };
         let most_sent = Some(original.sent * RUNAWAY_FACTOR + RUNAWAY_MARGIN);
-        let mut measures = Measures { most_sent, ..Measures::default() };
+        let mut counts = RunCounts { most_sent, ..RunCounts::default() };
         let spec = RunSpec { scenario, gathers_evidence: false, ..RunSpec::new(self.campaign, number, added) };
-        let execution = spec.execute(stop, Some(&mut measures));
+        let execution = spec.execute(stop, Some(&mut counts));
         if let Some((fleet, part)) = displaced {
             part.swap(&mut scenario.fleets[fleet].machine);
         }
         record.executions += 1;
-        record.messages += measures.sent;
+        record.messages += counts.sent;
         let (loops, reason) = match execution?.outcome_or_crash()? {
             Err(error) => (error.kind() == ErrorKind::Loop, error.message().into()),
             Ok(outcome) => match outcome.services.iter().find_map(|it| Some((&it.name, it.complaint()?))) {

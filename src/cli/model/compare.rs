@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Reading, check_settings};
-use crate::cli::flags::{Parameters, Reporting, Solving};
+use super::{ModelFlags, check_settings};
+use crate::cli::flags::{Parameters, Reporting, SolverFlags};
 use crate::cli::{Ending, console};
 use crate::lang::{Blame, Result};
 use crate::model::conform::{Comparison, Relation};
@@ -26,11 +26,11 @@ pub(super) struct Options {
     #[arg(long, value_enum, default_value_t = Relation::Equivalent)]
     relation: Relation,
     #[command(flatten)]
-    solving: Solving,
+    solving: SolverFlags,
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
-    reading: Reading,
+    reading: ModelFlags,
     #[command(flatten)]
     reporting: Reporting,
 }
@@ -51,22 +51,20 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         let warning = implementation.error(format!("the implementation is not input-enabled: {refusal}"));
         console::warn(&warning.help("ioco presumes that it is, so nothing after such an input was checked"));
     }
-    match options.reporting.json {
-        true => console::print_json(&report::model::comparison_json(&implementation, &specification, &comparison))?,
-        false => console::print(report::model::comparison(&implementation, &specification, &comparison))?,
-    }
-    let has_failed = comparison.difference.is_some() || options.reporting.strict && comparison.refusal.is_some();
-    Ok(if has_failed { Ending::Failed } else { Ending::NothingFailed })
+    options.reporting.print(
+        || report::model::comparison_json(&implementation, &specification, &comparison),
+        || report::model::comparison(&implementation, &specification, &comparison),
+    )?;
+    Ok(options.reporting.ending(comparison.difference.is_some(), comparison.refusal.is_some()))
 }
 
 fn refines(options: &Options, implementation: &Specification, specification: &Specification) -> Result<Ending> {
     let messages = [&specification.messages[..], &implementation.messages].concat();
     let setup = Setup { messages: &messages, budget: options.solving.budget, ..Setup::default() };
     let found = Refinement::of(&specification.machine, &implementation.machine, setup);
-    match options.reporting.json {
-        true => console::print_json(&refinement::json(&found))?,
-        false => console::print(refinement::text(&implementation.file, &specification.file, &found))?,
-    }
+    options
+        .reporting
+        .print(|| refinement::json(&found), || refinement::text(&implementation.file, &specification.file, &found))?;
     Ok(match found.verdict.holds() {
         Some(true) => Ending::NothingFailed,
         Some(false) => Ending::Failed,

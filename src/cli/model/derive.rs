@@ -3,8 +3,8 @@
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use super::mutating::{Mutating, gaps};
-use super::{Planning, Reading, check_settings, deliver, warn_if_cut};
+use super::mutant_flags::{MutantFlags, gaps};
+use super::{MethodFlags, ModelFlags, check_settings, warn_if_cut, write_out};
 use crate::campaign::export::Export;
 use crate::cli::flags::{Parameters, Reporting};
 use crate::cli::{Ending, console, warn_all};
@@ -44,13 +44,13 @@ pub(super) struct Options {
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    planning: Planning,
+    planning: MethodFlags,
     #[command(flatten, next_help_heading = "For --method mutants")]
-    mutating: Mutating,
+    mutating: MutantFlags,
     #[command(flatten, next_help_heading = None)]
     parameters: Parameters,
     #[command(flatten)]
-    reading: Reading,
+    reading: ModelFlags,
     #[command(flatten)]
     reporting: Reporting,
 }
@@ -73,9 +73,8 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     }
     let mut from: Vec<SuiteFile> = options.from.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;
     let automaton = options.reading.amend(model.unfold(&binding.captures, &mut from)?)?;
-    let ending = |is_cut| if options.reporting.strict && is_cut { Ending::Failed } else { Ending::NothingFailed };
     let mut tests = match options.method {
-        Some(Method::Ioco) => return trees(options, &automaton, &inputs).map(|()| ending(automaton.cut.is_some())),
+        Some(Method::Ioco) => return trees(options, &automaton, &inputs),
         Some(Method::Mutants) => {
             let (mutating, seed) = (&options.mutating, options.planning.seed);
             mutating.in_parallel(|| Suite::killing(&automaton, &mutating.of_arcs(), mutating.max_mutants, seed))?
@@ -97,13 +96,14 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         summary += &checked(&export, &written, tests.tests.iter().map(Vec::len))?;
     }
     publish(options, &summary, || suite::json(&automaton, &tests), &inputs)?;
-    Ok(ending(tests.is_cut || automaton.cut.is_some()))
+    Ok(options.reporting.ending(false, tests.is_cut || automaton.cut.is_some()))
 }
 
 /// Loading the longest shows at once whether the binding fits the devices. Returns a line for the summary.
 fn checked(export: &Export, written: &[PathBuf], lengths: impl Iterator<Item = usize>) -> Result<String> {
-    let fullest = written.iter().zip(lengths).max_by_key(|(_, length)| *length);
-    fullest.map(|(file, _)| Scenario::load(file, &[], Purpose::Run, Files::default())).transpose()?;
+    if let Some((file, _)) = written.iter().zip(lengths).max_by_key(|(_, length)| *length) {
+        Scenario::load(file, &[], Purpose::Run, Files::default())?;
+    }
     let run = command_line(["run".into(), export.folder.display().to_string()]);
     Ok(format!("wrote {}: {}\n", counted(written.len(), "scenario"), printable(&run)))
 }
@@ -123,19 +123,16 @@ fn adaptive(options: &Options, model: &Specification, export: Option<Export>, in
         warn_all(&warnings);
         let mut summary = suite::adaptive_text(&tests, &findings);
         if let Some(export) = export {
-            summary += &checked(
-                &export,
-                &export.write_adaptive(model, &tests, &stem)?,
-                tests.iter().map(|test| test.steps.len()),
-            )?;
+            let written = export.write_adaptive(model, &tests, &stem)?;
+            summary += &checked(&export, &written, tests.iter().map(|test| test.steps.len()))?;
         }
         publish(options, &summary, || suite::adaptive_json(&model.name, &tests, &findings), inputs)?;
         Ok(options.reporting.ending(false, !warnings.is_empty()))
     })
 }
 
-fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result<()> {
-    let Planning { count, length, seed, .. } = options.planning;
+fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result<Ending> {
+    let MethodFlags { count, length, seed, .. } = options.planning;
     if options.scenario.is_some() || options.boundaries {
         let error =
             Diagnostic::new("the tests of `ioco` are trees, which go with neither `--scenario` nor `--boundaries`");
@@ -147,22 +144,23 @@ fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result
     }
     warn_if_cut(automaton);
     let trees = Tree::derive(automaton, count, length, seed);
-    publish(options, &suite::trees_text(&trees), || suite::trees_json(automaton, &trees), inputs)
+    publish(options, &suite::trees_text(&trees), || suite::trees_json(automaton, &trees), inputs)?;
+    Ok(options.reporting.ending(false, automaton.cut.is_some()))
 }
 
 fn publish(options: &Options, summary: &str, json: impl Fn() -> String, inputs: &[PathBuf]) -> Result<()> {
-    let file = options.out.as_ref().filter(|_| options.scenario.is_none());
+    let file = if options.scenario.is_none() { options.out.as_ref() } else { None };
     match (&options.template, file) {
         (Some(name), None) => return console::print(template::render(name, &json())?),
-        (Some(name), file) => deliver(&template::render(name, &json())?, file, inputs)?,
-        (None, Some(_)) => deliver(&json(), file, inputs)?,
+        (Some(name), file) => write_out(&template::render(name, &json())?, file, inputs)?,
+        (None, Some(_)) => write_out(&json(), file, inputs)?,
         (None, None) => {}
     }
-    if options.reporting.json { print_inert(&json()) } else { console::print(summary) }
+    if options.reporting.json { print_raw(&json()) } else { console::print(summary) }
 }
 
 /// For text that holds no escape codes. The console's search for them takes longer than making a large suite.
-fn print_inert(text: &str) -> Result<()> {
+fn print_raw(text: &str) -> Result<()> {
     match std::io::stdout().lock().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Diagnostic::rig(format!("cannot write to standard output: {error}")))

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Reading, deliver};
+use super::{ModelFlags, write_out};
 use crate::cli::Ending;
 use crate::cli::flags::Parameters;
 use crate::lang::Result;
@@ -15,28 +15,29 @@ pub(super) struct Options {
     /// The model
     file: PathBuf,
     /// The diagram's language
-    #[arg(long, value_enum, default_value_t = Format::Dot)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = DiagramLanguage::Dot)]
+    format: DiagramLanguage,
     /// Write to this file, and not to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
-    reading: Reading,
+    reading: ModelFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum DiagramLanguage {
     Dot,
     Mermaid,
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    let (model, automaton) = options.reading.only(&options.file, &options.parameters.settings, &mut [])?;
+    let (model, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
     let text = match options.format {
-        Format::Dot => draw::dot(&automaton),
-        Format::Mermaid => draw::mermaid(&automaton),
+        DiagramLanguage::Dot => draw::dot(&automaton),
+        DiagramLanguage::Mermaid => draw::mermaid(&automaton),
     };
-    deliver(&text, options.out.as_ref(), &model.inputs).map(|()| Ending::NothingFailed)
+    write_out(&text, options.out.as_ref(), &model.inputs)?;
+    Ok(Ending::NothingFailed)
 }

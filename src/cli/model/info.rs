@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Reading;
+use super::ModelFlags;
 use crate::cli::flags::Parameters;
 use crate::cli::{Ending, console};
 use crate::lang::Result;
@@ -18,19 +18,20 @@ pub(super) struct Options {
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
-    reading: Reading,
+    reading: ModelFlags,
     /// Print the properties as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings, &mut [])?;
+    let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
     automaton.require_whole()?;
     let properties = Properties::of(&automaton);
-    match options.json {
-        true => console::print_json(&report::model::info_json(&automaton, &properties))?,
-        false => console::print(report::model::info(&automaton, &properties))?,
+    if options.json {
+        console::print_json(&report::model::info_json(&automaton, &properties))?;
+    } else {
+        console::print(report::model::info(&automaton, &properties))?;
     }
     Ok(Ending::NothingFailed)
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::mutating::{Mutating, gaps};
-use super::{Planning, Reading, check_settings};
+use super::mutant_flags::{MutantFlags, gaps};
+use super::{MethodFlags, ModelFlags, check_settings};
 use crate::campaign::study::StudyFile;
 use crate::cli::flags::{Parameters, Reporting};
 use crate::cli::scoring::percentage;
@@ -38,20 +38,20 @@ pub(super) struct Options {
     #[arg(long = "study", value_name = "FILE")]
     study_file: Option<PathBuf>,
     #[command(flatten)]
-    mutating: Mutating,
+    mutating: MutantFlags,
     #[command(flatten)]
-    planning: Planning,
+    planning: MethodFlags,
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
-    reading: Reading,
+    reading: ModelFlags,
     #[command(flatten)]
     reporting: Reporting,
 }
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
-    if let Some(book) = options.study_file.as_ref().filter(|book| !book.exists()) {
-        return Err(Diagnostic::new(format!("there is no study file `{}`", book.display())));
+    if let Some(path) = options.study_file.as_ref().filter(|path| !path.exists()) {
+        return Err(Diagnostic::new(format!("there is no study file `{}`", path.display())));
     }
     let study_file = StudyFile::open(&options.study_file.clone().unwrap_or_else(|| StudyFile::beside(&options.file)))?;
     let mut files: Vec<SuiteFile> = options.suites.iter().map(|file| SuiteFile::open(file)).collect::<Result<_>>()?;

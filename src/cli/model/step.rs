@@ -3,7 +3,7 @@
 use std::io::{BufRead, IsTerminal, Read};
 use std::path::PathBuf;
 
-use super::deliver;
+use super::write_out;
 use crate::cli::console;
 use crate::lang::{Diagnostic, Result, suggest};
 use crate::model::automaton::{Automaton, Mealy};
@@ -30,7 +30,9 @@ pub(super) fn by_hand(automaton: &Automaton, save: Option<&PathBuf>, inputs: &[P
         match (choice(automaton, state, line.trim()), line.trim()) {
             (Ok(edge), _) => test.push(edge),
             (_, "") => {}
-            (_, "undo") => drop(test.pop()),
+            (_, "undo") => {
+                test.pop();
+            }
             (_, "new") => tests.push(std::mem::take(&mut test)),
             (_, "quit") => break,
             // A person can try again, but a script would go on from the wrong state.
@@ -42,7 +44,7 @@ pub(super) fn by_hand(automaton: &Automaton, save: Option<&PathBuf>, inputs: &[P
     tests.retain(|test| !test.is_empty());
     let tests = Suite { name: "walk".into(), tests, is_cut: false };
     if save.is_some() {
-        deliver(&suite::json(automaton, &tests), save, inputs)?;
+        write_out(&suite::json(automaton, &tests), save, inputs)?;
     }
     console::print(suite::text(automaton, &tests))
 }

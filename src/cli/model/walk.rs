@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Reading, check_settings, step, up_to, warn_if_cut};
-use crate::cli::flags::{Reporting, Running};
+use super::{ModelFlags, check_settings, step, up_to, warn_if_cut};
+use crate::cli::flags::{Reporting, RunFlags};
 use crate::cli::interrupt::Interrupt;
-use crate::cli::{Ending, console};
+use crate::cli::{Ending, warn_all};
 use crate::data::files::Files;
 use crate::judge::Verdict;
 use crate::judge::outcome::Outcome;
@@ -38,19 +38,19 @@ pub(super) struct Options {
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = up_to(1_000_000))]
     runs: usize,
     /// How long a silence counts as quiescence [default: the binding's, or 100ms]
-    #[arg(long, value_name = "TIME", requires = "scenario", value_parser = wait)]
+    #[arg(long, value_name = "TIME", requires = "scenario", value_parser = quiescence)]
     quiescence: Option<Duration>,
     #[command(flatten)]
-    running: Running,
+    running: RunFlags,
     #[command(flatten)]
-    reading: Reading,
+    reading: ModelFlags,
     #[command(flatten)]
     reporting: Reporting,
 }
 
 const OF_A_RUN: [&str; 4] = ["faults", "trace", "broker", "runs"];
 
-fn wait(text: &str) -> Result<Duration, String> {
+fn quiescence(text: &str) -> Result<Duration, String> {
     let length = text.parse::<Duration>().map_err(|why| why.to_string())?;
     if length == Duration::ZERO { Err("it must be longer than zero".into()) } else { Ok(length) }
 }
@@ -63,10 +63,10 @@ pub(super) fn run(options: Options) -> Result<Ending> {
             Err(Diagnostic::new("there is no system to test").help("name one with `--scenario` or `--against`"))
         }
         (None, None) => {
-            let (model, automaton) =
-                options.reading.only(&options.file, &options.running.parameters.settings, &mut [])?;
+            let (model, automaton) = options.reading.only(&options.file, &options.running.parameters.settings)?;
             warn_if_cut(&automaton);
-            step::by_hand(&automaton, options.save.as_ref(), &model.inputs).map(|()| Ending::NothingFailed)
+            step::by_hand(&automaton, options.save.as_ref(), &model.inputs)?;
+            Ok(Ending::NothingFailed)
         }
     }
 }
@@ -99,13 +99,13 @@ fn on_scenario(mut options: Options, file: &Path) -> Result<Ending> {
     let bounds = Bounds { seed: campaign.seed, steps: options.steps, runs: options.runs };
     let interrupt = Interrupt::catch()?;
     let (walk, outcome) = campaign::walk::walk(&campaign, &binding, &automaton, bounds, interrupt.flag())?;
-    conclude(&automaton, &walk, outcome, &options.reporting).map(|ending| interrupt.or(ending))
+    Ok(interrupt.or(conclude(&automaton, &walk, outcome, &options.reporting)?))
 }
 
 fn conclude(automaton: &Automaton, walk: &Walk, outcome: Option<Outcome>, reporting: &Reporting) -> Result<Ending> {
     let (mut monitors, warnings) = outcome.map(|outcome| (outcome.monitors, outcome.warnings)).unwrap_or_default();
     monitors.retain(|monitor| monitor.verdict == Verdict::Fail);
-    warnings.iter().for_each(console::warn);
+    warn_all(&warnings);
     warn_if_cut(automaton);
     let verdict = match walk.failure {
         None if monitors.is_empty() && walk.inputs + walk.outputs == 0 => Verdict::Inconclusive,
@@ -113,10 +113,10 @@ fn conclude(automaton: &Automaton, walk: &Walk, outcome: Option<Outcome>, report
         _ => Verdict::Fail,
     };
     let again = command_line(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
-    match reporting.json {
-        true => console::print_json(&report::model::walk::json(automaton, walk, verdict, &monitors, &again))?,
-        false => console::print(report::model::walk::text(automaton, walk, verdict, &monitors, &again))?,
-    }
-    let is_wanting = !warnings.is_empty() || automaton.cut.is_some() || walk.coverage.0.contains(&false);
-    Ok(if verdict == Verdict::Fail || reporting.strict && is_wanting { Ending::Failed } else { Ending::NothingFailed })
+    reporting.print(
+        || report::model::walk::json(automaton, walk, verdict, &monitors, &again),
+        || report::model::walk::text(automaton, walk, verdict, &monitors, &again),
+    )?;
+    let is_incomplete = !warnings.is_empty() || automaton.cut.is_some() || walk.coverage.0.contains(&false);
+    Ok(reporting.ending(verdict == Verdict::Fail, is_incomplete))
 }

@@ -4,9 +4,9 @@ use super::{Findings, Record, Status};
 use crate::judge::outcome::Judge;
 use crate::lang::set_cover;
 
-/// A part of the table. `None` is all of its kind.
+/// Which kills to count. A field that is `None` allows all.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Cell<'f> {
+pub(crate) struct KillFilter<'f> {
     pub(crate) scenarios: Option<&'f [usize]>,
     pub(crate) target: Option<&'f str>,
     pub(crate) judge: Option<Judge>,
@@ -20,17 +20,15 @@ impl Findings {
     }
 
     pub(crate) fn count(&self, target: Option<&str>, wanted: impl Fn(&Record) -> bool) -> usize {
-        self.mutants
-            .iter()
-            .filter(|mutant| target.is_none_or(|target| mutant.target == target) && wanted(mutant))
-            .count()
+        let own = self.mutants.iter().filter(|mutant| target.is_none_or(|target| mutant.target == target));
+        own.filter(|mutant| wanted(mutant)).count()
     }
 
     pub(crate) fn with_status(&self, status: Status) -> impl Iterator<Item = &Record> {
         self.mutants.iter().filter(move |mutant| mutant.status == status)
     }
 
-    pub(crate) fn kills(&self, Cell { scenarios, target, judge }: Cell) -> usize {
+    pub(crate) fn kills(&self, KillFilter { scenarios, target, judge }: KillFilter) -> usize {
         let is_wanted = |scenario| scenarios.is_none_or(|scenarios| scenarios.contains(&scenario));
         self.count(target, |mutant| {
             // A written scenario is none of the study's own, so it counts only for the whole.
@@ -41,8 +39,8 @@ impl Findings {
     }
 
     /// As a percentage of the mutants that count, if there are any.
-    pub(crate) fn rate(&self, cell: Cell) -> Option<f64> {
-        self.percent(self.kills(cell), cell.target)
+    pub(crate) fn rate(&self, filter: KillFilter) -> Option<f64> {
+        self.percent(self.kills(filter), filter.target)
     }
 
     pub(super) fn percent(&self, kills: usize, target: Option<&str>) -> Option<f64> {
@@ -50,18 +48,16 @@ impl Findings {
         (all > 0).then(|| 100.0 * kills as f64 / all as f64)
     }
 
-    /// Pearson's, of each scenario's path length with its kills. `None` if either never varies.
+    /// Pearson's correlation of each scenario's path length with its kills. `None` if either never varies.
     pub(crate) fn correlation(&self, judge: Option<Judge>) -> Option<f64> {
-        let point = |(number, trial): (usize, &super::Trial)| {
-            Some((
-                trial.path_length? as f64,
-                self.kills(Cell { scenarios: Some(&[number]), judge, target: None }) as f64,
-            ))
+        let point = |(number, scenario): (usize, &super::Trial)| {
+            let kills = self.kills(KillFilter { scenarios: Some(&[number]), judge, target: None });
+            Some((scenario.path_length? as f64, kills as f64))
         };
         pearson(&self.scenarios.iter().enumerate().filter_map(point).collect::<Vec<_>>())
     }
 
-    /// The fewest scenarios that kill all that the whole suite kills, and whether none fewer is proved to.
+    /// The fewest scenarios that kill all that the whole suite kills, and whether it is proved that no fewer do.
     pub(crate) fn smallest_suite(&self) -> (Vec<usize>, bool) {
         let killed = self.mutants.iter().filter(|mutant| mutant.counts() && !mutant.caught.is_empty());
         set_cover::smallest(killed.map(|mutant| mutant.caught.iter().map(|catch| catch.scenario).collect()).collect())

@@ -15,13 +15,13 @@ use crate::model::automaton::{Automaton, Mealy};
 const MOST_WORK: usize = 200_000_000;
 
 /// A model, and the suites to try on its mutants.
-struct Bench<'b> {
+struct MutantChecker<'b> {
     automaton: &'b Automaton,
     table: Mealy,
     approaches: Vec<Option<(usize, usize)>>,
     suites: &'b [Suite],
     /// For each suite and edge, the tests that take it.
-    takers: Vec<Vec<Vec<usize>>>,
+    tests_by_edge: Vec<Vec<Vec<usize>>>,
 }
 
 /// Beyond `most` mutants, it takes a sample.
@@ -32,10 +32,10 @@ pub(crate) fn score_suites(
     most: usize,
     seed: u64,
 ) -> Result<Findings> {
-    let bench = Bench::of(automaton, suites)?;
-    let (chosen, is_sample) = bench.choose(operators, most, seed)?;
+    let checker = MutantChecker::of(automaton, suites)?;
+    let (chosen, is_sample) = checker.choose(operators, most, seed)?;
     let names: Vec<SmolStr> = automaton.inputs.iter().map(|input| input.name.as_str().into()).collect();
-    let mutants = chosen.par_iter().filter_map(|(operator, number)| bench.examine(*operator, *number, &names));
+    let mutants = chosen.par_iter().filter_map(|(operator, number)| checker.examine(*operator, *number, &names));
     let size =
         |suite: &Suite| SuiteSize { name: suite.name.clone(), tests: suite.tests.len(), symbols: suite.symbols() };
     let operators = operators.iter().map(|operator| operator.word()).collect();
@@ -50,18 +50,18 @@ pub(super) fn killing(
     most: usize,
     seed: u64,
 ) -> Result<Vec<Vec<usize>>> {
-    let bench = Bench::of(automaton, &[])?;
-    let (chosen, _) = bench.choose(operators, most, seed)?;
-    let mutant = |(operator, number): &(Operator, usize)| operator.mutant(automaton, &bench.table, *number);
-    let mut witnesses: Vec<_> = chosen.par_iter().filter_map(|it| Some((it, bench.witness(&mutant(it)?)?))).collect();
+    let checker = MutantChecker::of(automaton, &[])?;
+    let (chosen, _) = checker.choose(operators, most, seed)?;
+    let mutant = |(operator, number): &(Operator, usize)| operator.mutant(automaton, &checker.table, *number);
+    let mut witnesses: Vec<_> = chosen.par_iter().filter_map(|it| Some((it, checker.witness(&mutant(it)?)?))).collect();
     witnesses.sort_by_key(|(_, word)| std::cmp::Reverse(word.len()));
-    let (mut tests, mut takers) = (Vec::new(), vec![Vec::new(); automaton.edges.len()]);
+    let (mut tests, mut tests_by_edge) = (Vec::new(), vec![Vec::new(); automaton.edges.len()]);
     for (mutant, word) in witnesses.into_iter().filter_map(|(it, word)| Some((mutant(it)?, word))) {
-        if bench.killer(&mutant, &tests, &takers).is_none() {
+        if checker.killer(&mutant, &tests, &tests_by_edge).is_none() {
             let step =
-                |state: &mut usize, input: &usize| bench.table.cell(*state, *input).inspect(|cell| *state = cell.to);
-            let test: Vec<usize> = word.iter().scan(bench.table.start, step).map(|cell| cell.edge).collect();
-            note_taker(&mut takers, tests.len(), &test);
+                |state: &mut usize, input: &usize| checker.table.cell(*state, *input).inspect(|cell| *state = cell.to);
+            let test: Vec<usize> = word.iter().scan(checker.table.start, step).map(|cell| cell.edge).collect();
+            index_test(&mut tests_by_edge, tests.len(), &test);
             tests.push(test);
         }
     }
@@ -76,30 +76,27 @@ pub(crate) fn sample(count: usize, share: usize, seed: u64, name: &str) -> impl 
     (0..share).map(move |at| edge(at) + dice.position(edge(at + 1) - edge(at)))
 }
 
-fn note_taker(takers: &mut [Vec<usize>], number: usize, test: &[usize]) {
+fn index_test(tests_by_edge: &mut [Vec<usize>], number: usize, test: &[usize]) {
     for edge in test {
-        if takers[*edge].last() != Some(&number) {
-            takers[*edge].push(number);
+        if tests_by_edge[*edge].last() != Some(&number) {
+            tests_by_edge[*edge].push(number);
         }
     }
 }
 
-impl<'b> Bench<'b> {
+impl<'b> MutantChecker<'b> {
     fn of(automaton: &'b Automaton, suites: &'b [Suite]) -> Result<Self> {
         automaton.require_whole()?;
         let table = Mealy::of(automaton, "mutation")?;
-        let takers = |suite: &Suite| {
-            let mut takers = vec![Vec::new(); automaton.edges.len()];
-            suite.tests.iter().enumerate().for_each(|(number, test)| note_taker(&mut takers, number, test));
-            takers
+        let tests_by_edge = |suite: &Suite| {
+            let mut tests_by_edge = vec![Vec::new(); automaton.edges.len()];
+            for (number, test) in suite.tests.iter().enumerate() {
+                index_test(&mut tests_by_edge, number, test);
+            }
+            tests_by_edge
         };
-        Ok(Self {
-            automaton,
-            approaches: table.approaches(),
-            table,
-            suites,
-            takers: suites.iter().map(takers).collect(),
-        })
+        let tests_by_edge = suites.iter().map(tests_by_edge).collect();
+        Ok(Self { automaton, approaches: table.approaches(), table, suites, tests_by_edge })
     }
 
     /// Each operator with the numbers of its mutants, and whether those are a sample.
@@ -124,10 +121,10 @@ impl<'b> Bench<'b> {
     fn examine(&self, operator: Operator, number: usize, names: &[SmolStr]) -> Option<Record> {
         let mutant = operator.mutant(self.automaton, &self.table, number)?;
         let witness = self.witness(&mutant);
-        let killer = |(suite, takers): (&Suite, &Vec<_>)| {
-            if witness.is_some() { self.killer(&mutant, &suite.tests, takers).map(|at| at + 1) } else { None }
+        let killer = |(suite, tests_by_edge): (&Suite, &Vec<_>)| {
+            if witness.is_some() { self.killer(&mutant, &suite.tests, tests_by_edge).map(|at| at + 1) } else { None }
         };
-        let killing_tests = self.suites.iter().zip(&self.takers).map(killer).collect();
+        let killing_tests = self.suites.iter().zip(&self.tests_by_edge).map(killer).collect();
         let model = ModelRecord { killing_tests, ..ModelRecord::default() };
         Some(Record {
             id: mutant.id,
@@ -147,8 +144,8 @@ impl<'b> Bench<'b> {
         // The two run alike up to a changed state, so where there is just one, the search can begin at it.
         let only = changed.next().filter(|first| changed.all(|state| state == *first));
         let first = only.map_or((table.start, mutant.start), |state| (state, state));
-        if first.0 != table.start {
-            self.approaches[first.0]?;
+        if first.0 != table.start && self.approaches[first.0].is_none() {
+            return None;
         }
         let mut found = IndexMap::<_, Option<(usize, usize)>, FxBuildHasher>::from_iter([(first, None)]);
         let mut next = 0;
@@ -172,7 +169,7 @@ impl<'b> Bench<'b> {
         None
     }
 
-    fn killer(&self, mutant: &Mutant, tests: &[Vec<usize>], takers: &[Vec<usize>]) -> Option<usize> {
+    fn killer(&self, mutant: &Mutant, tests: &[Vec<usize>], tests_by_edge: &[Vec<usize>]) -> Option<usize> {
         let table = &self.table;
         let kills = |test: &usize| {
             let mut state = mutant.start;
@@ -187,6 +184,6 @@ impl<'b> Bench<'b> {
             return (0..tests.len()).find(kills);
         }
         let changed = mutant.changes.keys().filter_map(|at| *table.cells.get(*at)?);
-        changed.filter_map(|cell| takers[cell.edge].iter().copied().find(kills)).min()
+        changed.filter_map(|cell| tests_by_edge[cell.edge].iter().copied().find(kills)).min()
     }
 }

@@ -18,7 +18,7 @@ const MOST_TRIALS: usize = 20_000_000;
 /// How the mutants of a model's text are decided.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
-pub(crate) enum Engine {
+pub(crate) enum DecisionMethod {
     /// All values at once
     #[default]
     Symbolic,
@@ -50,7 +50,7 @@ impl<'m> Decisions<'m> {
         study: ModelStudy,
         mutants: Vec<Mutant>,
         setup: Setup,
-        engine: Engine,
+        engine: DecisionMethod,
         for_tests: bool,
     ) -> Self {
         let (machine, store) = (&model.machine, Store::default());
@@ -58,13 +58,15 @@ impl<'m> Decisions<'m> {
             let mut mutated = machine.clone();
             let displaced = mutant.plant(&mut mutated);
             let answers = match engine {
-                Engine::Symbolic => Solver::of_mutant([machine, &mutated], &displaced, setup, &store).map(|solver| {
-                    let conforms = solver.conforms();
-                    let sure_witness =
-                        if for_tests && conforms.witness().is_some() { solver.sure_witness() } else { None };
-                    (solver.refines(), conforms, sure_witness)
-                }),
-                Engine::Explicit => Pair::new([machine, &mutated], setup).map(|pair| {
+                DecisionMethod::Symbolic => {
+                    Solver::of_mutant([machine, &mutated], &displaced, setup, &store).map(|solver| {
+                        let conforms = solver.conforms();
+                        let sure_witness =
+                            if for_tests && conforms.witness().is_some() { solver.sure_witness() } else { None };
+                        (solver.refines(), conforms, sure_witness)
+                    })
+                }
+                DecisionMethod::Explicit => Pair::new([machine, &mutated], setup).map(|pair| {
                     let decide = |lens| explicit::decide(&pair, lens, Duration::from_secs(1), 1);
                     (decide(pair.refinement()), decide(Lens::OUTPUTS), None)
                 }),

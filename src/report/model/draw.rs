@@ -21,17 +21,17 @@ pub(crate) fn mermaid(automaton: &Automaton) -> String {
     let diagram = &automaton.diagram;
     let mut text = String::from("stateDiagram-v2\n");
     for (number, name) in diagram.states.iter().enumerate() {
-        text += &format!("  state \"{}\" as s{number}\n", inert(name));
+        text += &format!("  state \"{}\" as s{number}\n", escaped(name));
     }
     text += &format!("  [*] --> s{}\n", automaton.states[automaton.start].drawn);
     for arrow in &diagram.arrows {
-        text += &format!("  s{} --> s{}: {}\n", arrow.from, arrow.to, inert(&arrow.label));
+        text += &format!("  s{} --> s{}: {}\n", arrow.from, arrow.to, escaped(&arrow.label));
     }
     text
 }
 
 /// Mermaid reads markup, directives and statement ends in a label, but not in an entity code.
-fn inert(text: &str) -> String {
+fn escaped(text: &str) -> String {
     let spell = |c: char| match c {
         _ if c.is_alphanumeric() || " _/+=.,?!()".contains(c) => c.to_string(),
         _ => format!("#{};", u32::from(c)),

@@ -9,7 +9,7 @@ use crate::model::symbolic::{Refinement, Verdict, Witness};
 const WIDEST: usize = 100;
 
 /// A long witness has a line for each run of one input.
-fn told(label: &str, witness: &Witness) -> Vec<String> {
+fn witness_lines(label: &str, witness: &Witness) -> Vec<String> {
     let words = witness.words();
     let (opening, inputs) =
         (format!("  {label} of {}:", counted(words.len(), "step")), sequence(words.iter().map(String::as_str)));
@@ -32,13 +32,13 @@ pub(crate) fn text(implementation: &str, specification: &str, refinement: &Refin
     })));
     match verdict {
         Verdict::Holds => {}
-        Verdict::Fails(witness) => text.extend(told("witness", witness)),
+        Verdict::Fails(witness) => text.extend(witness_lines("witness", witness)),
         Verdict::Unknown(reason) => text.push(format!("  {reason}")),
     }
     match observed {
         None => {}
         Some(Verdict::Holds) => text.push("  no test can see a difference".into()),
-        Some(Verdict::Fails(witness)) => text.extend(told("a test can see it, by a witness", witness)),
+        Some(Verdict::Fails(witness)) => text.extend(witness_lines("a test can see it, by a witness", witness)),
         Some(Verdict::Unknown(reason)) => text.push(format!("  whether a test can see it is unknown: {reason}")),
     }
     if !compares_states && verdict.holds().is_some() {

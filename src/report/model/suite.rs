@@ -12,15 +12,18 @@ use crate::model::symbolic::Response;
 use crate::model::symbolic::suite::{Step, Test};
 use crate::report::mutation::model::{chances, leftovers};
 
+fn test_line(at: usize, inputs: usize, steps: &str) -> String {
+    format!("{:4}  {:>10}  {}", at + 1, counted(inputs, "input"), shorten(steps, 100))
+}
+
 pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
     let line = |(at, test): (usize, &Vec<usize>)| {
-        let steps = match automaton.diagram.cases.is_empty() || automaton.diagram.arrows.is_empty() {
-            true => sequence(test.iter().map(|edge| automaton.input_name(&automaton.edges[*edge]))),
-            false => automaton
-                .path(test)
-                .fold("start".into(), |path: String, state| path + " -> " + &automaton.diagram.states[state]),
+        let steps = if automaton.diagram.cases.is_empty() || automaton.diagram.arrows.is_empty() {
+            sequence(test.iter().map(|edge| automaton.input_name(&automaton.edges[*edge])))
+        } else {
+            automaton.path(test).fold("start".to_owned(), |path, at| path + " -> " + &automaton.diagram.states[at])
         };
-        format!("{:4}  {:>10}  {}", at + 1, counted(test.len(), "input"), shorten(&steps, 100))
+        test_line(at, test.len(), &steps)
     };
     let total =
         format!("{}: {}, {}", suite.name, counted(suite.tests.len(), "test"), counted(suite.symbols(), "input"));
@@ -29,7 +32,7 @@ pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
 }
 
 /// JSON may hold these controls raw, and a terminal may act on them.
-fn inert(json: &Json) -> String {
+fn escaped(json: &Json) -> String {
     let (text, acts) = (json.to_string(), |c: &char| ('\u{7f}'..='\u{9f}').contains(c));
     let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", u32::from(c)));
     text.chars().filter(acts).collect::<std::collections::BTreeSet<_>>().into_iter().fold(text, escape)
@@ -37,9 +40,9 @@ fn inert(json: &Json) -> String {
 
 /// One line for each field of `head`, and one for each test.
 fn document<T>(model: &str, head: Json, tests: &[T], write: impl Fn(&T, &mut String)) -> String {
-    let mut text = format!("{{\n  \"mqrig_tests\": {VERSION},\n  \"model\": {},\n", inert(&json!(model)));
+    let mut text = format!("{{\n  \"mqrig_tests\": {VERSION},\n  \"model\": {},\n", escaped(&json!(model)));
     for (key, value) in head.as_object().into_iter().flatten() {
-        text += &format!("  \"{key}\": {},\n", inert(value));
+        text += &format!("  \"{key}\": {},\n", escaped(value));
     }
     text += "  \"tests\": [";
     for (at, test) in tests.iter().enumerate() {
@@ -54,14 +57,16 @@ pub(crate) fn json(automaton: &Automaton, suite: &Suite) -> String {
     fn list(text: &mut String, opening: &str, words: &[String], numbers: impl Iterator<Item = usize>) {
         *text += opening;
         for (at, number) in numbers.enumerate() {
-            text.extend((at > 0).then_some(','));
+            if at > 0 {
+                text.push(',');
+            }
             *text += &words[number];
         }
     }
     let edges = automaton.edges.iter();
-    let inputs: Vec<String> = edges.clone().map(|edge| inert(&json!(automaton.input_name(edge)))).collect();
-    let outputs: Vec<String> = edges.map(|edge| inert(&json!(automaton.spell(&edge.outputs)))).collect();
-    let states: Vec<String> = automaton.diagram.states.iter().map(|name| inert(&json!(name))).collect();
+    let inputs: Vec<String> = edges.clone().map(|edge| escaped(&json!(automaton.input_name(edge)))).collect();
+    let outputs: Vec<String> = edges.map(|edge| escaped(&json!(automaton.spell(&edge.outputs)))).collect();
+    let states: Vec<String> = automaton.diagram.states.iter().map(|name| escaped(&json!(name))).collect();
     let head = json!({
         "method": suite.name,
         "truncated": suite.is_cut || automaton.cut.is_some(),
@@ -84,7 +89,9 @@ pub(crate) fn trees_text(trees: &[Tree]) -> String {
             text.push(format!("{pad}hear {only}, or fail"));
             return branches(next, indent, text);
         }
-        text.extend(give.is_none().then(|| format!("{pad}hear {}, or fail", names.join(" or "))));
+        if give.is_none() {
+            text.push(format!("{pad}hear {}, or fail", names.join(" or ")));
+        }
         for (output, next) in on {
             text.push(format!("{pad}on {output}{}:", if give.is_some() { " before the next input" } else { "" }));
             branches(next, indent + 2, text);
@@ -113,7 +120,7 @@ pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
     }
     document(&automaton.name, json!({"method": "ioco", "truncated": automaton.cut.is_some()}), trees, |tree, text| {
         let (inputs, outputs) = tree.main_line();
-        *text += &inert(&json!({"inputs": inputs, "outputs": outputs, "tree": node(tree)}));
+        *text += &escaped(&json!({"inputs": inputs, "outputs": outputs, "tree": node(tree)}));
     })
 }
 
@@ -121,16 +128,13 @@ pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
 pub(crate) fn adaptive_text(tests: &[Test], findings: &Findings) -> String {
     let line = |(at, test): (usize, &Test)| {
         let inputs: Vec<String> = test.steps.iter().map(|step| step.input.to_string()).collect();
-        let steps = sequence(inputs.iter().map(String::as_str));
-        format!("{:4}  {:>10}  {}", at + 1, counted(inputs.len(), "input"), shorten(&steps, 100))
+        test_line(at, inputs.len(), &sequence(inputs.iter().map(String::as_str)))
     };
     let [killed, equivalent] = [Status::Killed, Status::Equivalent].map(|status| findings.with_status(status).count());
+    let mutants = counted(findings.mutants.len(), "mutant");
     let totals = [
         format!("mutants: {}, {}", counted(tests.len(), "test"), counted(findings.model.suites[0].symbols, "input")),
-        format!(
-            "they kill {killed} of {}, and {equivalent} are proved equivalent",
-            counted(findings.mutants.len(), "mutant")
-        ),
+        format!("they kill {killed} of {mutants}, and {equivalent} are proved equivalent"),
     ];
     let left = chances(findings).into_iter().chain(leftovers(findings, &[Status::Survived, Status::Unknown]));
     lines(listed(tests.iter().enumerate().map(line)).chain(totals).chain(left))
@@ -143,7 +147,7 @@ pub(crate) fn adaptive_json(model: &str, tests: &[Test], findings: &Findings) ->
     document(model, head, tests, |test, text| {
         let each = |part: &dyn Fn(&Step) -> Json| test.steps.iter().map(part).collect::<Json>();
         let words = |responses: &[Response]| responses.iter().map(Response::words).collect::<Json>();
-        *text += &inert(&json!({
+        *text += &escaped(&json!({
             "inputs": each(&|step| step.input.to_string().into()),
             "outputs": each(&|step| step.onward[0].words().into()),
             "allowed": each(&|step| words(&step.onward)),

@@ -39,7 +39,7 @@ pub(crate) fn render(template: &Path, json: &str) -> Result<String> {
     environment.set_auto_escape_callback(move |_| if is_markup { AutoEscape::Html } else { AutoEscape::None });
     let mut text = Bounded(Vec::new());
     let parsed = environment.template_from_named_str(&source.file, &source.text);
-    if let Err(error) = parsed.and_then(|parsed| parsed.render_captured_to(context, &mut text).map(drop)) {
+    if let Some(error) = parsed.map_or_else(Some, |parsed| parsed.render_captured_to(context, &mut text).err()) {
         let cause = match (error.kind(), error.detail()) {
             (minijinja::ErrorKind::WriteFailure, _) => format!("it writes more than {} MB", LARGEST >> 20),
             (kind, Some(detail)) => format!("{kind}: {detail}"),

@@ -37,7 +37,9 @@ pub(crate) fn text(
     if let Some(failure) = &walk.failure {
         let runs: Vec<&[Step]> = walk.trace.chunk_by(|a, b| a == b).collect();
         let (earlier, latest) = runs.split_at(runs.len().saturating_sub(MOST_LISTED));
-        text.extend((!earlier.is_empty()).then(|| "  ...".into()));
+        if !earlier.is_empty() {
+            text.push("  ...".into());
+        }
         for run in latest {
             text.push(format!("  {}", sequence(vec![word(automaton, &run[0]).as_str(); run.len()])));
         }
@@ -45,7 +47,9 @@ pub(crate) fn text(
         text.push(format!("  in {}, the model allows only {}", states.join(" or "), failure.allowed.join(" or ")));
     }
     text.extend(monitors.iter().map(|monitor| format!("  monitor `{}` failed: {}", monitor.name, monitor.reason)));
-    text.extend((verdict == Verdict::Fail).then(|| format!("  again: {again}")));
+    if verdict == Verdict::Fail {
+        text.push(format!("  again: {again}"));
+    }
     let shown = if walk.failure.is_some() { 1 } else { usize::MAX };
     lines(text.into_iter().chain(coverage_lines(automaton, &walk.coverage).into_iter().take(shown)))
 }

@@ -2,9 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Table, remarks, summary};
+use super::{ScoreTable, remarks, summary};
 use crate::judge::mutation::{Findings, Record};
-
 use crate::lang::{Result, printable};
 
 pub(crate) fn findings(findings: &Findings) -> Result<String> {
@@ -22,7 +21,7 @@ pub(crate) fn findings(findings: &Findings) -> Result<String> {
     let section = |fate: &str| json!({"fate": fate, "mutants": findings.mutants.iter().filter(|mutant| mutant.fate() == fate).map(mutant).collect::<Json>()});
     let page = json!({
         "summary": summary(findings),
-        "table": Table::of(findings),
+        "table": ScoreTable::of(findings),
         "remarks": remarks(findings),
         "sections": (["survived", "unknown", "marked", "equivalent", "crashed", "looped", "killed"].map(section)),
     });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::judge::mutation::{Cell, Findings, Record};
+use crate::judge::mutation::{Findings, KillFilter, Record};
 use crate::judge::outcome::Judge;
 
 /// A figure for each kind of judge, and for them together.
@@ -17,13 +17,13 @@ pub(crate) fn findings(findings: &Findings, earlier: Option<&Findings>) -> Json 
             "mutants": findings.count(target, |_| true),
             "crashed": findings.count(target, |mutant| mutant.crash.is_some()),
             "counted": findings.count(target, Record::counts),
-            "killed": by_judge(|judge| findings.kills(Cell { target, judge, scenarios: None }).into()),
-            "percent": by_judge(|judge| findings.rate(Cell { target, judge, scenarios: None }).into()),
+            "killed": by_judge(|judge| findings.kills(KillFilter { target, judge, scenarios: None }).into()),
+            "percent": by_judge(|judge| findings.rate(KillFilter { target, judge, scenarios: None }).into()),
         })
     };
     let row = |number: usize| {
         let kills =
-            |target| by_judge(|judge| findings.kills(Cell { scenarios: Some(&[number]), target, judge }).into());
+            |target| by_judge(|judge| findings.kills(KillFilter { scenarios: Some(&[number]), target, judge }).into());
         json!({"all": kills(None), "targets": targets.iter().map(|target| (*target, kills(Some(target)))).collect::<Json>()})
     };
     let (suite, is_proved) = findings.smallest_suite();
@@ -31,7 +31,7 @@ pub(crate) fn findings(findings: &Findings, earlier: Option<&Findings>) -> Json 
     let mut whole = json!({
         "mqrig_mutation": findings.mqrig_mutation,
         "complete": findings.is_complete(),
-        "score": findings.rate(Cell::default()),
+        "score": findings.rate(KillFilter::default()),
         "executions": findings.mutants.iter().map(|mutant| mutant.executions).sum::<u64>(),
         "messages": findings.mutants.iter().map(|mutant| mutant.messages).sum::<u64>(),
         "totals": totals(None),

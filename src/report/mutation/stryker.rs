@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde_json::{Value as Json, json};
 
 use crate::judge::mutation::{Findings, Location, Record, Status};
-
 use crate::lang::Result;
 
 /// Every mutant needs a place in a file, so those that have none each get a line of this one.
@@ -21,22 +20,16 @@ pub(crate) fn findings(findings: &Findings) -> Result<String> {
         let Location { start, end, replacement, .. } = mutant.location.clone().unwrap_or_else(|| {
             *source += &format!("{}\n", mutant.description);
             let (line, replacement) = (mutants.len() + 1, mutant.description.clone());
-            Location {
-                file: String::new(),
-                start: (line, 1),
-                end: (line, replacement.chars().count() + 1),
-                replacement,
-            }
+            let end = (line, replacement.chars().count() + 1);
+            Location { file: String::new(), start: (line, 1), end, replacement }
         });
         let mut killers = Vec::new();
         for catch in &mutant.caught {
-            let trial = &findings.scenarios[catch.scenario];
+            let scenario = &findings.scenarios[catch.scenario];
             for (judge, name) in catch.by.iter() {
                 let id = format!("{}/{}/{name}", catch.scenario, judge.word());
-                tests
-                    .entry(&trial.file)
-                    .or_default()
-                    .insert(id.clone(), format!("{}: {} {name}", trial.name, judge.word()));
+                let title = format!("{}: {} {name}", scenario.name, judge.word());
+                tests.entry(&scenario.file).or_default().insert(id.clone(), title);
                 killers.push(id);
             }
         }

@@ -1,24 +1,25 @@
 //! A witness as the body of a scenario in which one kind of device runs alone.
 
-use super::take::Take;
+use super::history::FleetHistory;
 use crate::campaign::export::spelling;
-use crate::campaign::export::spelling::{literal, quoted};
+use crate::campaign::export::spelling::{literal, quoted, section};
 use crate::device::machine::Trigger;
 use crate::lang::{Duration, Value};
 use crate::model::symbolic::Input;
 use crate::scenario::{Fleet, Scenario};
 
-pub(super) struct Script<'s> {
+/// The steps and faults that give one device a witness's inputs.
+pub(super) struct WitnessScenario<'s> {
     fleet: &'s Fleet,
-    client: &'s str,
+    pub(super) client: &'s str,
     /// The device, as an expression names it.
     subject: String,
     steps: Vec<String>,
     faults: Vec<String>,
-    end: Duration,
+    pub(super) duration: Duration,
 }
 
-impl<'s> Script<'s> {
+impl<'s> WitnessScenario<'s> {
     pub(super) fn of(scenario: &'s Scenario, fleet: &'s Fleet, position: usize, inputs: &[Input]) -> Self {
         let (machine, client) = (&fleet.machine, scenario.clients[fleet.devices.start + position].name.as_str());
         let subject =
@@ -46,9 +47,14 @@ impl<'s> Script<'s> {
                 }
                 Input::Connection(is_up) => {
                     let is_down = *is_up && matches!(before, Some(Input::Connection(false)));
-                    faults.extend((!is_down).then(|| format!("disconnect {client} at {now}")));
-                    now =
-                        now + machine.connection.back_off.filter(|_| *is_up).map_or(Duration::ZERO, |(first, _)| first);
+                    if !is_down {
+                        faults.push(format!("disconnect {client} at {now}"));
+                    }
+                    if let Some((first, _)) = machine.connection.back_off
+                        && *is_up
+                    {
+                        now = now + first;
+                    }
                     continue;
                 }
             };
@@ -59,26 +65,19 @@ impl<'s> Script<'s> {
             }
             steps.push(step);
         }
-        steps.extend((waited < now || steps.is_empty()).then(|| format!("- wait_until: {now}")));
-        Self { fleet, client, subject, steps, faults, end: now }
+        if waited < now || steps.is_empty() {
+            steps.push(format!("- wait_until: {now}"));
+        }
+        Self { fleet, client, subject, steps, faults, duration: now }
     }
 
-    pub(super) fn client(&self) -> &'s str {
-        self.client
-    }
-
-    pub(super) fn duration(&self) -> Duration {
-        self.end
-    }
-
-    /// With the takes of the original and the mutant, it expects all that the original does.
-    pub(super) fn lines(&self, takes: Option<(&Take, &Take)>) -> Vec<String> {
+    /// Given the histories of the original and the mutant, it expects all that the original does.
+    pub(super) fn lines(&self, histories: Option<(&FleetHistory, &FleetHistory)>) -> Vec<String> {
         let mut lines = vec![format!("\nisolate: {}", self.fleet.name)];
-        lines.extend((!self.faults.is_empty()).then(|| "\nfaults:".into()));
-        lines.extend(self.faults.iter().map(|fault| format!("  - {}", literal(fault))));
+        lines.extend(section("faults:", self.faults.iter().map(|fault| format!("- {}", literal(fault)))));
         lines.push(format!("\nacceptance:\n  {} ends as it should:", self.client));
         lines.extend(self.steps.iter().map(|step| format!("    {step}")));
-        let Some((original, mutated)) = takes else { return lines };
+        let Some((original, mutated)) = histories else { return lines };
         for (name, _) in &self.fleet.machine.shows {
             let last =
                 original.shown.iter().rfind(|seen| seen.what.0 == *name).map_or(&Value::Null, |seen| &seen.what.1);
@@ -94,11 +93,8 @@ impl<'s> Script<'s> {
             lines.push(format!("    outputs: {event}\n    machine:\n      rules:"));
             for instant in original.sent.chunk_by(|a, b| a.at == b.at) {
                 let messages: Vec<String> = instant.iter().map(|seen| spelling::message(&seen.what)).collect();
-                lines.push(format!(
-                    "        - after: {}\n          send: [{}]",
-                    instant[0].at.elapsed(),
-                    messages.join(", ")
-                ));
+                let after = instant[0].at.elapsed();
+                lines.push(format!("        - after: {after}\n          send: [{}]", messages.join(", ")));
             }
         } else if !original.sends_as(mutated) && original.shown == mutated.shown {
             lines.push(format!("\nmonitors:\n  {} sends nothing:\n    never: {event}", self.client));

@@ -8,8 +8,7 @@ use clap::builder::PossibleValuesParser;
 use smol_str::SmolStr;
 
 use super::up_to;
-
-use crate::cli::flags::Solving;
+use crate::cli::flags::SolverFlags;
 use crate::device::mutate;
 use crate::device::mutate::Mutant;
 use crate::judge::mutation::{Findings, ModelStudy, Status};
@@ -17,14 +16,14 @@ use crate::lang::{Diagnostic, Result};
 use crate::model::Model;
 use crate::model::generate::{MOST_MUTANTS, Operator, sample};
 use crate::model::symbolic::Setup;
-use crate::model::symbolic::mutants::{Decisions, Engine};
-
+use crate::model::symbolic::mutants::{DecisionMethod, Decisions};
 use crate::scenario::Specification;
 
 const MOST_JOBS: usize = 256;
 
+/// The flags that choose a model's mutants, and how to decide them.
 #[derive(clap::Args)]
-pub(super) struct Mutating {
+pub(super) struct MutantFlags {
     /// Use only these operators. Those up to `timer` edit a .yaml model's text, and the rest its arcs
     #[arg(long, value_name = "O,...", value_delimiter = ',', value_parser = names())]
     operators: Vec<String>,
@@ -36,18 +35,16 @@ pub(super) struct Mutating {
     jobs: Option<NonZeroUsize>,
     /// How to decide the mutants of a model's text
     #[arg(long, value_enum, default_value_t, hide_short_help = true)]
-    engine: Engine,
+    engine: DecisionMethod,
     #[command(flatten)]
-    solving: Solving,
+    solving: SolverFlags,
 }
 
 /// A model has no screen and no network.
 fn of_text() -> impl Iterator<Item = mutate::Operator> {
     use mutate::Operator::{FrozenShown, Timer, WrongShown};
-    mutate::Operator::value_variants()
-        .iter()
-        .copied()
-        .filter(|it| *it <= Timer && !matches!(it, WrongShown | FrozenShown))
+    let all = mutate::Operator::value_variants().iter().copied();
+    all.filter(|it| *it <= Timer && !matches!(it, WrongShown | FrozenShown))
 }
 
 fn names() -> PossibleValuesParser {
@@ -56,7 +53,7 @@ fn names() -> PossibleValuesParser {
     PossibleValuesParser::new(all.map(|value| value.help(None)))
 }
 
-impl Mutating {
+impl MutantFlags {
     fn takes(&self, name: &str) -> bool {
         self.operators.is_empty() || self.operators.iter().any(|chosen| chosen == name)
     }
@@ -79,7 +76,8 @@ impl Mutating {
                 let error = Diagnostic::new(format!("`{text}` needs a model in mqrig's own notation"));
                 Err(error.help("leave out `--operators`, to use those for arcs"))
             }
-            (_, arcs, written) => Ok(written.filter(|_| arcs.is_none())),
+            (_, Some(_), _) => Ok(None),
+            (_, None, written) => Ok(written),
         }
     }
 

@@ -13,10 +13,11 @@ use crate::network::Fault;
 use crate::scenario::Scenario;
 
 /// Messages with one sender, topic and QoS, which MQTT keeps in order.
-type Stream = (ClientId, SmolStr, u8);
+type OrderedStream = (ClientId, SmolStr, u8);
 
+/// Watches one run for faults that exceed the network's limits.
 #[derive(Default)]
-pub(super) struct Referee {
+pub(super) struct FaultLimits {
     /// As events spell them, each with how long it may hold a message.
     faults: Vec<(String, Duration)>,
     keeps_to_mqtt: bool,
@@ -24,21 +25,21 @@ pub(super) struct Referee {
     /// The leg of a message that was last harmed, and by which of `faults`.
     leg: Option<(MessageId, End, ClientId)>,
     on_leg: Vec<usize>,
-    has_foul: bool,
+    is_exceeded: bool,
     held: FxHashSet<MessageId>,
     /// The latest message that each receiver has had, on the streams in which one was held.
-    latest: FxHashMap<Stream, FxHashMap<ClientId, MessageId>>,
+    latest: FxHashMap<OrderedStream, FxHashMap<ClientId, MessageId>>,
     /// When the last retained message to be delayed reaches the broker. One that passes it would be replaced by it,
     /// and no subscriber need be there to see that.
-    retained_until: FxHashMap<Stream, Time>,
+    retained_until: FxHashMap<OrderedStream, Time>,
     passing: FxHashSet<MessageId>,
 }
 
-fn stream(message: &Message) -> Stream {
+fn stream(message: &Message) -> OrderedStream {
     (message.sender, message.body.topic.clone(), message.body.qos)
 }
 
-impl Referee {
+impl FaultLimits {
     pub(super) fn new(scenario: &Scenario, faults: &[Fault]) -> Self {
         let judged = faults.iter().filter(|fault| fault.outage().is_none());
         Self {
@@ -49,24 +50,24 @@ impl Referee {
         }
     }
 
-    pub(super) fn is_fair(&self) -> bool {
-        !self.has_foul && self.passing.is_empty()
+    pub(super) fn are_kept(&self) -> bool {
+        !self.is_exceeded && self.passing.is_empty()
     }
 
-    /// A leg's harms are told one after another. A fault that comes again has met a copy.
+    /// Sums the delays on one leg, whose events come in a row. If a fault comes again, it is acting on a copy.
     fn add_up(&mut self, leg: (MessageId, End, ClientId), fault: usize) {
         if self.leg.replace(leg) != Some(leg) || self.on_leg.contains(&fault) {
             self.on_leg.clear();
         }
         self.on_leg.push(fault);
         let held = self.on_leg.iter().fold(Duration::ZERO, |held, fault| held + self.faults[*fault].1);
-        self.has_foul |= held > self.longest_delay;
+        self.is_exceeded |= held > self.longest_delay;
     }
 
     fn harmed(&mut self, at: Time, end: End, message: &Message, harm: Harm) {
         match harm {
-            Harm::Dropped => self.has_foul |= message.body.qos > 0,
-            Harm::Duplicated => self.has_foul |= message.body.qos != 1,
+            Harm::Dropped => self.is_exceeded |= message.body.qos > 0,
+            Harm::Duplicated => self.is_exceeded |= message.body.qos != 1,
             Harm::Delayed(_) | Harm::Reordered => {
                 self.held.insert(message.id);
                 self.latest.entry(stream(message)).or_default();
@@ -82,13 +83,13 @@ impl Referee {
                     self.passing.remove(&message.id);
                 }
             }
-            Harm::Reordered => self.has_foul = true,
+            Harm::Reordered => self.is_exceeded = true,
             _ => {}
         }
     }
 }
 
-impl Observer for Referee {
+impl Observer for FaultLimits {
     fn see(&mut self, &Event { at, client, kind }: &Event) -> Result<()> {
         match kind {
             EventKind::Harmed { end, message, harm, fault } => {
@@ -107,7 +108,7 @@ impl Observer for Referee {
             EventKind::Message(End::Received, message) => {
                 if let Some(receivers) = self.latest.get_mut(&stream(message)) {
                     let latest = receivers.entry(client.id).or_default();
-                    self.has_foul |= message.id < *latest && self.held.contains(&message.id);
+                    self.is_exceeded |= message.id < *latest && self.held.contains(&message.id);
                     *latest = message.id.max(*latest);
                 }
             }
