@@ -17,7 +17,7 @@ pub(crate) use acceptance::{Answer, Question, Request, RequestId, Test, TestActi
 pub(crate) use acceptance::{Change, StepForm, Written};
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
-pub(crate) use roster::{Members, Roster};
+pub(crate) use roster::{FailedMember, Members, Roster};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,17 +38,21 @@ impl Verdict {
 }
 
 /// What one judge makes of the run so far.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(expecting = "struct Judged")]
 pub(crate) struct Judgement {
     pub(crate) name: String,
     pub(crate) verdict: Verdict,
     /// When the verdict was reached, if at any one instant.
+    #[serde(rename = "at_seconds")]
     pub(crate) at: Option<Time>,
     pub(crate) reason: String,
+    #[serde(flatten)]
+    pub(crate) counts: Counts,
     pub(crate) evidence: Vec<Clue>,
     /// The fault that may be behind a failure.
     pub(crate) cause: Option<String>,
-    pub(crate) counts: Counts,
+    #[serde(skip)]
     pub(crate) hops: Vec<Hop>,
 }
 
@@ -73,8 +77,11 @@ pub(crate) struct Counts {
     pub(crate) pending: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One line of the evidence for a verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(expecting = "struct Line")]
 pub(crate) struct Clue {
+    #[serde(rename = "at_seconds")]
     pub(crate) at: Time,
     pub(crate) text: String,
 }

@@ -1,13 +1,18 @@
 //! What came of a run, and of several: the one thing that every report is written from.
 
+mod json;
+
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::judge::{Judgement, Members, Verdict};
 use crate::lang::{Diagnostic, Duration, Time, Value};
 
-#[derive(Clone, Debug, Default)]
+/// What came of one run. `--json` prints these fields in this order, and `mqrig report` reads them back.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(remote = "Self", expecting = "struct Run")]
 pub(crate) struct Outcome {
     pub(crate) scenario: String,
     pub(crate) file: String,
@@ -16,28 +21,36 @@ pub(crate) struct Outcome {
     /// Which of its file's pattern it is.
     pub(crate) case: Option<String>,
     pub(crate) seed: u64,
-    pub(crate) simulated: Time,
     /// False while the run is going, or if it was stopped.
     pub(crate) complete: bool,
+    #[serde(rename = "simulated_seconds")]
+    pub(crate) simulated: Time,
     pub(crate) messages: Messages,
     pub(crate) acceptance: Vec<Judgement>,
     pub(crate) monitors: Vec<Judgement>,
+    #[serde(default)]
     pub(crate) contracts: Vec<Judgement>,
     pub(crate) members: Option<Members>,
     /// What each of the first devices shows at the end.
+    #[serde(serialize_with = "json::write_shown", deserialize_with = "json::read_shown")]
     pub(crate) shown: Vec<(SmolStr, Value)>,
     /// Each fault, with how many messages it hit.
+    #[serde(serialize_with = "json::write_faults", deserialize_with = "json::read_faults")]
     pub(crate) faults: Vec<(String, u64)>,
     pub(crate) latency: Vec<Latency>,
+    #[serde(default)]
     pub(crate) services: Vec<ServiceReport>,
     /// Kept only where a report will draw them.
+    #[serde(skip)]
     pub(crate) plots: Vec<Plot>,
+    #[serde(default)]
     pub(crate) warnings: Vec<Diagnostic>,
     /// The command that repeats the run.
     pub(crate) again: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, serde::Deserialize, serde::Serialize)]
+/// How many messages a run had.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Messages {
     pub(crate) sent: u64,
     pub(crate) received: u64,
@@ -103,18 +116,27 @@ impl Series {
 }
 
 /// From sending to receiving, between two kinds of device.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(expecting = "struct Link")]
 pub(crate) struct Latency {
+    #[serde(serialize_with = "json::write_name", deserialize_with = "json::read_name")]
     pub(crate) from: SmolStr,
+    #[serde(serialize_with = "json::write_name", deserialize_with = "json::read_name")]
     pub(crate) to: SmolStr,
+    #[serde(rename = "messages")]
     pub(crate) count: u64,
+    #[serde(rename = "p50_seconds")]
     pub(crate) p50: Duration,
+    #[serde(rename = "p90_seconds")]
     pub(crate) p90: Duration,
+    #[serde(rename = "p99_seconds")]
     pub(crate) p99: Duration,
+    #[serde(rename = "max_seconds")]
     pub(crate) max: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+/// A kind of judge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Judge {
     Acceptance,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::Judgement;
@@ -23,14 +24,24 @@ pub(crate) struct Roster {
 }
 
 /// How the members have fared.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(expecting = "struct SavedMembers")]
 pub(crate) struct Members {
     pub(crate) called: String,
     pub(crate) count: usize,
     /// In the order they failed.
     pub(crate) failing: Vec<usize>,
-    /// For the first of those, the monitors that each has failed, the earliest first.
-    pub(crate) first: Vec<Vec<Judgement>>,
+    /// The first of those.
+    pub(crate) first: Vec<FailedMember>,
+}
+
+/// One member, and the monitors that it has failed, the earliest first.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(expecting = "struct Member")]
+pub(crate) struct FailedMember {
+    #[serde(default)]
+    pub(crate) member: usize,
+    pub(crate) monitors: Vec<Judgement>,
 }
 
 impl Roster {

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::plain;
 use crate::judge::outcome::{Judge, Outcome, Results, Seeds};
-use crate::judge::{Judgement, Members, Verdict};
+use crate::judge::{FailedMember, Judgement, Members, Verdict};
 use crate::lang::{Result, printable};
 
 pub(crate) fn results(results: &Results) -> Result<String> {
@@ -72,7 +72,7 @@ fn run(run: &Outcome, judges: &[Judge]) -> Json {
 }
 
 fn members(members: &Members, run: &Outcome) -> Json {
-    let member = |(member, failures): (&usize, &Vec<Judgement>)| {
+    let member = |FailedMember { member, monitors: failures }: &FailedMember| {
         let times: Vec<_> = failures.iter().filter_map(|failure| failure.at).collect();
         let plot = run.plots.iter().find(|plot| plot.member == Some(*member));
         json!({
@@ -86,7 +86,7 @@ fn members(members: &Members, run: &Outcome) -> Json {
     json!({
         "summary": printable(&members.summary()),
         "map": drawing::map(members),
-        "first": members.failing.iter().zip(&members.first).map(member).collect::<Json>(),
+        "first": members.first.iter().map(member).collect::<Json>(),
         "others": plain::some_of(members.failing.iter().skip(members.first.len()), 1000),
     })
 }
@@ -97,7 +97,7 @@ fn judgement(judged: &Judgement, run: &Outcome) -> Json {
         "verdict": judged.verdict,
         "reason": printable(&judged.reason),
         "evidence": (!judged.evidence.is_empty()).then(|| plain::evidence(judged, &run.again)),
-        "is_members": run.members.iter().flat_map(|members| members.first.iter().flatten()).any(|own| (&own.name, &own.evidence) == (&judged.name, &judged.evidence)),
+        "is_members": run.members.iter().flat_map(|members| &members.first).flat_map(|failed| &failed.monitors).any(|own| (&own.name, &own.evidence) == (&judged.name, &judged.evidence)),
         "diagram": drawing::sequence(judged),
     })
 }

@@ -4,7 +4,7 @@ mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::campaign::Shard;
@@ -38,7 +38,7 @@ struct Hunted {
     /// With no fault added, and then in any run.
     usual: Reached,
     covered: Reached,
-    baseline: Run,
+    baseline: Outcome,
 }
 
 #[derive(Deserialize, PartialEq, Serialize)]
@@ -71,22 +71,7 @@ struct Failure {
 struct Way {
     faults: Vec<String>,
     reason: String,
-    run: Run,
-}
-
-/// As `run --json` has it.
-struct Run(Outcome);
-
-impl Serialize for Run {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        super::json::run(&self.0).serialize(to)
-    }
-}
-
-impl<'de> Deserialize<'de> for Run {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        super::saved::Run::deserialize(from).map(|run| Self(run.outcome()))
-    }
+    run: Outcome,
 }
 
 impl Way {
@@ -96,7 +81,7 @@ impl Way {
         let breakdown =
             || Judgement::plain("the run reaches its end", Verdict::Fail, reason.clone(), Default::default());
         run.acceptance.extend(trial.error.is_some().then(breakdown));
-        Self { faults: trial.added.iter().map(ToString::to_string).collect(), reason, run: Run(run) }
+        Self { faults: trial.added.iter().map(ToString::to_string).collect(), reason, run }
     }
 
     fn sorts(&self) -> Vec<&str> {
@@ -143,7 +128,7 @@ impl Hunted {
             tried: hunt.tried.clone(),
             usual,
             covered,
-            baseline: Run(hunt.baseline.outcome.clone()),
+            baseline: hunt.baseline.outcome.clone(),
         }
     }
 
@@ -175,8 +160,8 @@ impl Account {
     /// Adds another shard's, or says why it is not of the same hunt.
     pub(crate) fn absorb(&mut self, other: Self) -> Result<(), &'static str> {
         let is_same = |(own, other): (&Hunted, &Hunted)| {
-            (&own.scenario, &own.network, &own.baseline.0.again)
-                == (&other.scenario, &other.network, &other.baseline.0.again)
+            (&own.scenario, &own.network, &own.baseline.again)
+                == (&other.scenario, &other.network, &other.baseline.again)
         };
         let can_differ = !self.complete || !other.complete;
         if self.seed != other.seed
@@ -206,15 +191,15 @@ impl Account {
 
     /// Those of the runs with no fault added.
     pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
-        Results::new(self.scenarios.iter().map(|hunted| hunted.baseline.0.clone()).collect(), false).warnings
+        Results::new(self.scenarios.iter().map(|hunted| hunted.baseline.clone()).collect(), false).warnings
     }
 
     /// For each scenario the smallest run that each judge fails, or else the one with no fault added.
     pub(crate) fn results(&self, warnings: Vec<Diagnostic>) -> Results {
         let mut runs: BTreeMap<(usize, &str), Outcome> = BTreeMap::new();
         for (number, hunted) in self.scenarios.iter().enumerate() {
-            let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|way| &way.run.0);
-            let all = failing.chain(hunted.failures.is_empty().then_some(&hunted.baseline.0));
+            let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|way| &way.run);
+            let all = failing.chain(hunted.failures.is_empty().then_some(&hunted.baseline));
             let named = |run: &Outcome| match run.faults.iter().map(|(fault, _)| fault.as_str()).collect::<Vec<_>>() {
                 faults if faults.is_empty() => run.clone(),
                 faults => Outcome {
@@ -236,11 +221,11 @@ impl Account {
             "faults": smallest.map_or(&[][..], |way| &way.faults),
             "seed": self.seed,
             "executions": self.executions(),
-            "again": smallest.map(|way| &way.run.0.again),
+            "again": smallest.map(|way| &way.run.again),
             "complete": self.complete,
             "shard": self.shard,
             "scenarios": self.scenarios,
-            "warnings": warnings.iter().map(super::json::diagnostic).collect::<Json>(),
+            "warnings": warnings,
         })
     }
 }

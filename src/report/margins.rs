@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
 use crate::campaign::margins::{LOSS_RATES, Link, Margin, Margins};
-use crate::lang::{Duration, Result, counted, printable};
+use crate::lang::{Result, counted, printable};
 
 const VERSION: u32 = 1;
 
@@ -15,7 +15,7 @@ pub(crate) fn json(margins: &Margins) -> Json {
             json!({
                 "judge": margin.judge.kind,
                 "name": margin.judge.name,
-                "delay_seconds": margin.delay.map(Duration::seconds),
+                "delay_seconds": margin.delay,
                 "loss_percent": margin.loss_percent,
                 "failed_by_delay": margin.failed_by_delay,
                 "failed_by_loss": margin.failed_by_loss,
@@ -30,10 +30,10 @@ pub(crate) fn json(margins: &Margins) -> Json {
         "seed": margins.seed,
         "seeds": margins.seeds,
         "executions": margins.executions,
-        "delays_seconds": margins.delays.iter().map(|delay| delay.seconds()).collect::<Json>(),
+        "delays_seconds": margins.delays,
         "loss_percents": LOSS_RATES,
         "links": margins.links.iter().map(link).collect::<Json>(),
-        "warnings": margins.warnings.iter().map(super::json::diagnostic).collect::<Json>(),
+        "warnings": margins.warnings,
     })
 }
 

@@ -115,11 +115,12 @@ fn members(run: &Outcome, lines: &mut Vec<String>) {
     const MOST_LISTED: usize = 5;
     let Some(members) = &run.members else { return };
     lines.extend([String::new(), format!("{BOLD}{}{BOLD:#}", printable(&members.summary()))]);
-    let listed = members.failing.iter().zip(&members.first).take(MOST_LISTED);
-    let width = listed.clone().map(|(member, _)| members.name(*member).chars().count()).max().unwrap_or(0);
-    for (member, failure) in listed.filter_map(|(member, failures)| Some((members.name(*member), failures.first()?))) {
+    let listed = members.first.iter().take(MOST_LISTED);
+    let width = listed.clone().map(|failed| members.name(failed.member).chars().count()).max().unwrap_or(0);
+    for failed in listed {
+        let Some(failure) = failed.monitors.first() else { continue };
         let (at, name) = (failure.at.unwrap_or_default(), printable(&failure.name));
-        lines.push(format!("  {:width$}  {DIM}{at}{DIM:#}  {name}", printable(&member)));
+        lines.push(format!("  {:width$}  {DIM}{at}{DIM:#}  {name}", printable(&members.name(failed.member))));
     }
     let others = some_of(members.failing.iter().skip(MOST_LISTED), 15);
     lines.extend((!others.is_empty()).then(|| format!("  {DIM}then{DIM:#} {others}")));

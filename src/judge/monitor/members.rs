@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::Monitors;
-use crate::judge::{Counts, Finding, Judgement, Members, Roster, Verdict};
+use crate::judge::{Counts, FailedMember, Finding, Judgement, Members, Roster, Verdict};
 use crate::mqtt::ClientId;
 
 /// One monitor's.
@@ -59,7 +59,8 @@ impl Monitors<'_> {
         let mut is_listed = vec![false; *count];
         let failing = failures.into_iter().map(|(_, member)| member);
         let failing: Vec<usize> = failing.filter(|member| !std::mem::replace(&mut is_listed[*member], true)).collect();
-        let first = failing.iter().take(Members::MOST_EXPLAINED).map(|member| self.failures_of(*member)).collect();
+        let explained = failing.iter().take(Members::MOST_EXPLAINED);
+        let first = explained.map(|&member| FailedMember { member, monitors: self.failures_of(member) }).collect();
         Some(Members { called: called.clone(), count: *count, failing, first })
     }
 

@@ -8,8 +8,8 @@ use crate::report::plain::{BOLD, DIM, coloured, evidence, heading, label};
 pub(crate) fn text(account: &Account) -> String {
     let mut lines = Vec::new();
     for hunted in &account.scenarios {
-        lines.push(heading(&hunted.baseline.0));
-        let is_searched = hunted.baseline.0.verdict() != Verdict::Fail;
+        lines.push(heading(&hunted.baseline));
+        let is_searched = hunted.baseline.verdict() != Verdict::Fail;
         let facts = [
             ("network", network(&hunted.network)),
             ("tried", tried(hunted)),
@@ -87,7 +87,7 @@ fn failure(failure: &Failure, lines: &mut Vec<String>) {
         (coloured(Verdict::Fail, label(Verdict::Fail)), printable(&failure.judge), printable(&failure.name));
     lines.extend([String::new(), format!("{word} {judge:10}  {name}  {DIM}({how_often}){DIM:#}")]);
     lines.extend(flags(way).map(|flag| format!("  {BOLD}{flag}{BOLD:#}")));
-    let run = &way.run.0;
+    let run = &way.run;
     let judged = run.judgements().find(|(judge, own)| judge.word() == failure.judge && own.name == failure.name);
     let mut details = match judged {
         Some((_, judgement)) => evidence(judgement, &run.again),
