@@ -18,7 +18,7 @@ use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use crate::campaign::Campaign;
 use crate::judge::outcome::Outcome;
 use crate::lang::{Diagnostic, Result};
-use controls::{Controls, Request};
+use controls::{Controls, Exit};
 pub(crate) use matrix::Matrix;
 use player::Player;
 use snapshot::Snapshot;
@@ -64,9 +64,12 @@ fn interact(player: &mut Player, screen: &mut Screen, stop: &AtomicBool) -> Resu
 
         while event::poll(Duration::ZERO).map_err(lost)? {
             let Event::Key(key) = event::read().map_err(lost)? else { continue };
-            match (key.kind != KeyEventKind::Release).then(|| controls.press(key, player)).transpose()?.flatten() {
-                Some(Request::Quit) => return Ok(()),
-                Some(Request::Interrupt) => stop.store(true, Ordering::Relaxed),
+            if key.kind == KeyEventKind::Release {
+                continue;
+            }
+            match controls.press(key, player)? {
+                Some(Exit::Quit) => return Ok(()),
+                Some(Exit::Interrupt) => stop.store(true, Ordering::Relaxed),
                 None => {}
             }
         }

@@ -13,12 +13,14 @@ use serde::{Deserialize, Serialize};
 use crate::lang::{Duration, Time};
 use crate::mqtt::{ClientId, End, Harm, MessageId};
 
-pub(crate) use acceptance::{Answer, Question, Request, RequestId, Test, TestAction, Tests};
-pub(crate) use acceptance::{Change, StepForm, Written};
+pub(crate) use acceptance::{
+    Answer, Change, Question, Request, RequestId, StepForm, Test, TestAction, TestLine, Tests,
+};
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
 pub(crate) use roster::{FailedMember, Members, Roster};
 
+/// What a judge decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Verdict {
@@ -68,6 +70,7 @@ pub(crate) struct Hop {
     pub(crate) is_concerned: bool,
 }
 
+/// How much a judge has looked at.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Counts {
     /// What was found to be right: expectations met, obligations settled, messages looked at.
@@ -86,7 +89,7 @@ pub(crate) struct Clue {
     pub(crate) text: String,
 }
 
-/// A failure, or a doubt, with what the judge saw of it.
+/// A failure, or a reason to be inconclusive, with what the judge saw of it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Finding {
     pub(crate) at: Time,
@@ -110,7 +113,7 @@ impl Finding {
         self
     }
 
-    /// A failure that the rig's own lag may have caused, as a doubt.
+    /// Says that the rig's own lag may have caused this, which makes it inconclusive.
     fn with_lag(mut self, lag: Duration) -> Self {
         self.reason += &format!(", but the rig lagged by {lag} then and cannot vouch for it");
         self
@@ -118,7 +121,8 @@ impl Finding {
 
     /// Lets `explain` add to this, once.
     fn explain(&mut self, explain: &mut impl FnMut(&mut Finding)) {
-        if !std::mem::replace(&mut self.explained, true) {
+        if !self.explained {
+            self.explained = true;
             explain(self);
         }
     }
@@ -131,15 +135,6 @@ impl Finding {
 
 impl Judgement {
     pub(crate) fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
-        Self {
-            name: name.into(),
-            verdict,
-            at: None,
-            reason,
-            evidence: Vec::new(),
-            cause: None,
-            counts,
-            hops: Vec::new(),
-        }
+        Self { at: None, ..Finding::new(Time::ZERO, reason).judgement(name, verdict, counts) }
     }
 }

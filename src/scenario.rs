@@ -2,15 +2,15 @@
 
 pub(crate) mod binding;
 mod chart;
-mod links;
+mod connections;
 mod load;
 mod members;
 mod mutants;
 pub(crate) mod network;
 mod outside;
 mod parameter;
-mod parts;
 mod pattern;
+mod sources;
 mod specification;
 mod startup;
 
@@ -19,21 +19,22 @@ use std::path::PathBuf;
 
 use smol_str::SmolStr;
 
-use crate::device::machine::{Machine, Send};
+use crate::device::machine::{Machine, Replay, Send};
 use crate::judge::{Monitor, Test};
 use crate::lang::value::Formats;
 use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Value};
-use crate::mqtt::{ClientId, ClientInfo, Role};
+use crate::mqtt::{ClientId, ClientInfo, ClientPattern, Role};
 use crate::network::{Fault, Outage};
 
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use load::Purpose;
 pub(crate) use outside::{GatewaySettings, Service, Tls};
 pub(crate) use parameter::Setting;
-pub(crate) use parts::schema;
 pub(crate) use pattern::Selection;
+pub(crate) use sources::schema;
 pub(crate) use specification::Specification;
 
+/// All that a run needs, loaded and checked.
 #[derive(Clone, Default)]
 pub(crate) struct Scenario {
     pub(crate) name: String,
@@ -105,12 +106,8 @@ impl Scenario {
 
     fn add_client(&mut self, name: SmolStr, kind: SmolStr, is_service: bool) {
         let id = ClientId(self.clients.len());
-        self.clients.push(ClientInfo {
-            id,
-            name,
-            kind,
-            role: if is_service { Role::Service(id) } else { Role::Device },
-        });
+        let role = if is_service { Role::Service(id) } else { Role::Device };
+        self.clients.push(ClientInfo { id, name, kind, role });
     }
 
     pub(crate) fn is_bare_broker(&self) -> bool {
@@ -141,17 +138,21 @@ impl Scenario {
         self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
     }
 
+    fn replays(&self) -> impl Iterator<Item = &Replay> {
+        self.fleets.iter().flat_map(|fleet| fleet.machine.replays()).map(|(replay, _)| replay)
+    }
+
     pub(crate) fn judge_names(&self) -> impl Iterator<Item = &str> {
-        self.tests
-            .iter()
-            .map(|test| test.name.as_str())
-            .chain(self.monitors.iter().map(|monitor| monitor.name.as_str()))
-            .chain(self.contracts().map(|contract| contract.name.as_str()))
+        let tests = self.tests.iter().map(|test| test.name.as_str());
+        let monitors = self.monitors.iter().map(|monitor| monitor.name.as_str());
+        tests.chain(monitors).chain(self.contracts().map(|contract| contract.name.as_str()))
     }
 
     pub(crate) fn retain_judges(&mut self, keep: impl Fn(&str) -> bool) {
         self.tests.retain(|test| keep(&test.name));
-        self.fleets.iter_mut().for_each(|fleet| fleet.machine.contracts.retain(|contract| keep(&contract.name)));
+        for fleet in &mut self.fleets {
+            fleet.machine.contracts.retain(|contract| keep(&contract.name));
+        }
         self.monitors.retain(|monitor| keep(&monitor.name));
     }
 
@@ -174,46 +175,37 @@ impl Scenario {
 
     /// The calendar at time zero: that of the first log which has dates.
     pub(crate) fn origin(&self) -> Moment {
-        self.fleets
-            .iter()
-            .flat_map(|fleet| fleet.machine.replays())
-            .find_map(|(replay, _)| replay.origin())
-            .unwrap_or(Moment::ORIGIN)
+        self.replays().find_map(Replay::origin).unwrap_or(Moment::ORIGIN)
     }
 
     /// How long a run with no `duration` goes on once its logs and tests have finished.
     pub(crate) fn longest_deadline(&self) -> Duration {
-        self.monitors
-            .iter()
-            .map(Monitor::deadline)
-            .chain(self.tests.iter().map(Test::longest_grace))
-            .chain(self.contracts().map(|contract| contract.settling))
-            .max()
-            .unwrap_or_default()
+        let deadlines = self.monitors.iter().map(Monitor::deadline).chain(self.tests.iter().map(Test::longest_grace));
+        deadlines.chain(self.contracts().map(|contract| contract.settling)).max().unwrap_or_default()
     }
 
     /// How long a run should last. Waiting on a slow system can make it longer.
     pub(crate) fn expected_length(&self) -> Duration {
-        let logs = self.fleets.iter().flat_map(|fleet| fleet.machine.replays()).filter(|(replay, _)| !replay.looping);
-        let lengths = logs.map(|(replay, _)| replay.length()).chain(self.tests.iter().map(Test::shortest));
+        let logs = self.replays().filter(|replay| !replay.looping);
+        let lengths = logs.map(Replay::length).chain(self.tests.iter().map(Test::shortest));
         self.duration.unwrap_or_else(|| lengths.max().unwrap_or_default() + self.longest_deadline())
     }
 
     /// Refuses a fault that can name no client of this scenario.
     pub(crate) fn check_fault(&self, fault: &Fault) -> Result<()> {
-        let Some(who) = fault.client() else { return Ok(()) };
-        if fault.outage() == Some(Outage::Kill)
-            && !self.services.iter().any(|service| who.is(&self.clients[service.id.0]) && !service.command.is_empty())
-        {
-            return Err(Diagnostic::new(format!("the rig starts no service called `{who}`, in the fault `{fault}`"))
-                .help("a device can be cut off with `disconnect`"));
+        let Some(pattern) = fault.client() else { return Ok(()) };
+        let is_started = |service: &Service| pattern.is(&self.clients[service.id.0]) && !service.command.is_empty();
+        if fault.outage() == Some(Outage::Kill) && !self.services.iter().any(is_started) {
+            let message = format!("the rig starts no service called `{pattern}`, in the fault `{fault}`");
+            return Err(Diagnostic::new(message).help("a device can be cut off with `disconnect`"));
         }
-        self.check_link(who)?;
-        match who.unknown_among(&self.clients).filter(|_| !self.is_open()) {
-            Some((complaint, help)) => {
-                Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))
-            }
-            None => Ok(()),
-        }
+        self.check_connection(pattern)?;
+        let Some((complaint, help)) = self.unknown_client(pattern) else { return Ok(()) };
+        Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))
+    }
+
+    /// A complaint, with any help, if no client of a run can match `pattern`.
+    fn unknown_client(&self, pattern: &ClientPattern) -> Option<(String, Option<String>)> {
+        if self.is_open() { None } else { pattern.unknown_among(&self.clients) }
     }
 }

@@ -34,7 +34,9 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let mut hunts = Vec::new();
     for file in &options.files {
         let (saved, shard) = saved::read(file)?;
-        shards.extend(Some(shard).filter(|shard| *shard != Shard::WHOLE));
+        if shard != Shard::WHOLE {
+            shards.push(shard);
+        }
         match saved {
             Saved::Runs(outcomes) => runs.push((shard, outcomes)),
             Saved::Hunt(account) => hunts.push((shard, file, account)),
@@ -50,8 +52,9 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     };
     let taken: Vec<&Path> = options.files.iter().map(PathBuf::as_path).collect();
     let Scoring { stryker, compare, min_score } = &options.scoring;
+    let wants_score = stryker.is_some() || compare.is_some() || min_score.is_some();
     match (runs.is_empty(), studies.is_empty()) {
-        (true, true) if stryker.is_none() && compare.is_none() && min_score.is_none() => {
+        (true, true) if !wants_score => {
             let account = merged_hunt(hunts, gap.is_none())?;
             options.allow(gap.or((!account.complete).then(|| "the hunt was stopped early".into())))?;
             super::hunt::publish(&account, options.publishing.open(taken.into_iter())?)
@@ -66,9 +69,8 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         (true, _) => {
             let mut findings = merged(studies)?;
             let untried = findings.planned - findings.mutants.len();
-            options.allow(gap.or(
-                (untried > 0).then(|| format!("the study is unfinished, with {} to go", counted(untried, "mutant"))),
-            ))?;
+            let unfinished = format!("the study is unfinished, with {} to go", counted(untried, "mutant"));
+            options.allow(gap.or((untried > 0).then_some(unfinished)))?;
             if findings.is_complete() {
                 findings.shard = Shard::WHOLE.to_string();
             }
@@ -76,12 +78,12 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
                 options.scoring.open(options.publishing.html.as_deref(), compare.clone().map(PathBuf::from), &taken)?;
             board.write(&findings, false, &[], &options.publishing.reporting)
         }
-        (_, true) if stryker.is_some() || compare.is_some() || min_score.is_some() => Err(Diagnostic::new(
+        (_, true) if wants_score => Err(Diagnostic::new(
             "`--stryker`, `--compare` and `--min-score` are for mutation studies, and these are runs",
         )),
         (_, true) => {
             options.allow(gap)?;
-            options.publishing.open(taken.into_iter())?.write(dealt_back(runs))
+            options.publishing.open(taken.into_iter())?.write(in_campaign_order(runs))
         }
         _ => Err(Diagnostic::new("runs and mutation studies cannot be merged with each other")),
     }
@@ -89,13 +91,12 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
 
 impl Options {
     fn allow(&self, gap: Option<String>) -> Result<()> {
-        match gap.map(Diagnostic::new) {
-            Some(gap) if !self.partial => Err(gap.help("give every shard's file, or add `--partial`")),
-            gap => {
-                gap.iter().for_each(console::warn);
-                Ok(())
-            }
+        let Some(gap) = gap.map(Diagnostic::new) else { return Ok(()) };
+        if !self.partial {
+            return Err(gap.help("give every shard's file, or add `--partial`"));
         }
+        console::warn(&gap);
+        Ok(())
     }
 }
 
@@ -107,9 +108,8 @@ fn merged_hunt(mut hunts: Vec<(Shard, &PathBuf, Account)>, has_every_shard: bool
     let mut hunts = hunts.into_iter();
     let (_, first, mut whole) = hunts.next().ok_or_else(|| Diagnostic::new("there is nothing to merge"))?;
     for (_, file, account) in hunts {
-        whole
-            .absorb(account)
-            .map_err(|why| Diagnostic::new(format!("{why} than `{}`", first.display())).in_file(file.display()))?;
+        let misfit = |why| Diagnostic::new(format!("{why} than `{}`", first.display())).in_file(file.display());
+        whole.absorb(account).map_err(misfit)?;
     }
     whole.shard = Shard::WHOLE.to_string();
     whole.complete &= has_every_shard;
@@ -125,9 +125,8 @@ fn merged(studies: Vec<(&PathBuf, Findings)>) -> Result<Findings> {
             != (&whole.fingerprint, whole.planned, whole.scenarios.len())
         {
             let message = format!("this study was made from other files or flags than `{}`", first.display());
-            return Err(Diagnostic::new(message)
-                .in_file(file.display())
-                .help("to set two studies side by side, use `--compare`"));
+            let help = "to set two studies side by side, use `--compare`";
+            return Err(Diagnostic::new(message).in_file(file.display()).help(help));
         }
         whole.absorb(findings);
     }
@@ -135,7 +134,7 @@ fn merged(studies: Vec<(&PathBuf, Findings)>) -> Result<Findings> {
 }
 
 /// Shards' runs in the order that one whole campaign has them, after those of the files that are no shards.
-fn dealt_back(files: Vec<(Shard, Vec<Outcome>)>) -> Vec<Outcome> {
+fn in_campaign_order(files: Vec<(Shard, Vec<Outcome>)>) -> Vec<Outcome> {
     let place = |(shard, runs): (Shard, Vec<Outcome>)| {
         runs.into_iter().enumerate().map(move |(at, run)| ((shard != Shard::WHOLE).then_some((at, shard.number)), run))
     };

@@ -26,6 +26,7 @@ pub(super) const KEYS: [(&str, &str); 13] = [
     ("q", "quit, and print the results"),
 ];
 
+/// What is selected and what is open.
 #[derive(Default)]
 pub(super) struct Controls {
     /// Among the judges, tests first; in a folder, among the scenarios.
@@ -35,6 +36,7 @@ pub(super) struct Controls {
     pub(super) dialog: Option<Dialog>,
 }
 
+/// A box that is open over the panes.
 pub(super) enum Dialog {
     Help,
     Evidence { scroll: u16 },
@@ -43,7 +45,8 @@ pub(super) enum Dialog {
     GoTo { typed: String },
 }
 
-pub(super) enum Request {
+/// A key's request to end the run.
+pub(super) enum Exit {
     Quit,
     Interrupt,
 }
@@ -57,10 +60,10 @@ fn moved(from: Option<usize>, key: KeyCode, count: usize) -> Option<usize> {
 }
 
 impl Controls {
-    pub(super) fn press(&mut self, key: KeyEvent, player: &mut Player) -> Result<Option<Request>> {
+    pub(super) fn press(&mut self, key: KeyEvent, player: &mut Player) -> Result<Option<Exit>> {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => {
-                return Ok(Some(if player.is_finished() { Request::Quit } else { Request::Interrupt }));
+                return Ok(Some(if player.is_finished() { Exit::Quit } else { Exit::Interrupt }));
             }
             (KeyCode::Char('u'), true) => {
                 if let Some(Dialog::AddFault { typed, .. }) = &mut self.dialog {
@@ -76,9 +79,9 @@ impl Controls {
         Ok(None)
     }
 
-    fn command(&mut self, key: KeyCode, player: &mut Player) -> Result<Option<Request>> {
+    fn command(&mut self, key: KeyCode, player: &mut Player) -> Result<Option<Exit>> {
         match key {
-            KeyCode::Char('q') => return Ok(Some(Request::Quit)),
+            KeyCode::Char('q') => return Ok(Some(Exit::Quit)),
             KeyCode::Char(' ' | 'p') => player.toggle_pause(),
             KeyCode::Char('s' | '.') => player.step()?,
             KeyCode::Char('+' | '=') => player.change_speed(true),
@@ -95,19 +98,16 @@ impl Controls {
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.dialog = Some(Dialog::Help),
             KeyCode::Char('x') => self.dialog = Some(Dialog::RemoveFault { picked: 0 }),
             KeyCode::Char('f') => {
-                self.dialog = Some(Dialog::AddFault {
-                    typed: String::new(),
-                    presets: presets(player.runner.scenario),
-                    picked: None,
-                    error: None,
-                });
+                let presets = presets(player.runner.scenario);
+                self.dialog = Some(Dialog::AddFault { typed: String::new(), presets, picked: None, error: None });
             }
             KeyCode::Up | KeyCode::Down | KeyCode::Tab => {
                 self.selected = moved(self.selected, key, verdicts(player).len())
             }
             KeyCode::Enter | KeyCode::Char('e') => {
-                let failure = verdicts(player).iter().position(|verdict| *verdict == Verdict::Fail);
-                self.selected = self.selected.or(failure.filter(|_| player.runner.scenario.roster.is_none()));
+                if self.selected.is_none() && player.runner.scenario.roster.is_none() {
+                    self.selected = verdicts(player).iter().position(|verdict| *verdict == Verdict::Fail);
+                }
                 self.dialog = Some(Dialog::Evidence { scroll: 0 });
             }
             KeyCode::Esc => self.selected = None,
@@ -132,11 +132,12 @@ impl Dialog {
     fn press(mut self, key: KeyCode, player: &mut Player) -> Option<Self> {
         match (&mut self, key) {
             (_, KeyCode::Esc) | (Self::Help, _) => return None,
-            (Self::AddFault { typed, error, picked, .. }, KeyCode::Char(_) | KeyCode::Backspace) => {
-                match key {
-                    KeyCode::Char(character) => typed.push(character),
-                    _ => drop(typed.pop()),
-                }
+            (Self::AddFault { typed, error, picked, .. }, KeyCode::Char(character)) => {
+                typed.push(character);
+                (*error, *picked) = (None, None);
+            }
+            (Self::AddFault { typed, error, picked, .. }, KeyCode::Backspace) => {
+                typed.pop();
                 (*error, *picked) = (None, None);
             }
             (Self::AddFault { typed, presets, picked, error }, KeyCode::Up | KeyCode::Down | KeyCode::Tab) => {
@@ -144,10 +145,11 @@ impl Dialog {
                 (*typed, *error) = (presets[(*picked)?].clone(), None);
             }
             (Self::AddFault { typed, error, .. }, KeyCode::Enter) => {
-                let fault = typed
-                    .parse::<Fault>()
-                    .map_err(|mistake: Mistake| Diagnostic::new(mistake.message).maybe_help(mistake.help));
-                *error = Some(fault.and_then(|fault| player.add_fault(fault)).err()?);
+                let explain = |mistake: Mistake| Diagnostic::new(mistake.message).maybe_help(mistake.help);
+                match typed.parse::<Fault>().map_err(explain).and_then(|fault| player.add_fault(fault)) {
+                    Ok(()) => return None,
+                    Err(why) => *error = Some(why),
+                }
             }
             (Self::RemoveFault { picked }, KeyCode::Up | KeyCode::Down) => {
                 *picked = moved(Some(*picked), key, player.live_faults().len())?
@@ -157,11 +159,14 @@ impl Dialog {
                 return None;
             }
             (Self::GoTo { typed }, KeyCode::Char(digit @ '0'..='9')) => {
-                typed.push(digit);
                 let count = player.runner.scenario.roster.as_ref()?.count;
-                typed.truncate(typed.len() - usize::from(!typed.parse().is_ok_and(|member: usize| member < count)));
+                if format!("{typed}{digit}").parse().is_ok_and(|member: usize| member < count) {
+                    typed.push(digit);
+                }
             }
-            (Self::GoTo { typed }, KeyCode::Backspace) => drop(typed.pop()),
+            (Self::GoTo { typed }, KeyCode::Backspace) => {
+                typed.pop();
+            }
             (Self::GoTo { typed }, KeyCode::Enter) => {
                 player.member = typed.parse().ok();
                 return None;
@@ -186,9 +191,8 @@ fn presets(scenario: &Scenario) -> Vec<String> {
         if machine.rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Received { .. })) {
             presets.extend(["delay 2s", "drop every 5", "duplicate 50%"].map(|fault| format!("{fault} to {name}")));
         } else if sends {
-            presets.extend(
-                ["delay 2s", "delay 4s", "drop every 5", "corrupt every 7"].map(|fault| format!("{fault} from {name}")),
-            );
+            let faults = ["delay 2s", "delay 4s", "drop every 5", "corrupt every 7"];
+            presets.extend(faults.map(|fault| format!("{fault} from {name}")));
         }
     }
     for name in scenario.services.iter().map(|service| &service.name) {
@@ -196,8 +200,7 @@ fn presets(scenario: &Scenario) -> Vec<String> {
     }
     let kinds = linked.map(|fleet| &fleet.name).chain(scenario.services.iter().map(|service| &service.name));
     presets.extend(kinds.map(|name| format!("disconnect {name} for 10s")));
-    presets.extend(
-        ["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s", "restart broker for 5s"].map(String::from),
-    );
+    let anywhere = ["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s", "restart broker for 5s"];
+    presets.extend(anywhere.map(String::from));
     presets
 }

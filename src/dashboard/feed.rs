@@ -13,9 +13,11 @@ use crate::mqtt::{ClientId, End, Event, EventKind, Harm, Message};
 use crate::scenario::Scenario;
 
 const MESSAGES_KEPT: usize = 200;
-/// Shared out among members, though each keeps a few at least.
-const MEMBERS_MESSAGES_KEPT: (usize, usize) = (100_000, 4);
+/// Shared out among members, though each keeps `FEWEST_KEPT`.
+const KEPT_IN_ALL: usize = 100_000;
+const FEWEST_KEPT: usize = 4;
 
+/// The latest messages of a run, by member.
 pub(super) struct Feed {
     pub(super) events: u64,
     roster: Option<Arc<Roster>>,
@@ -24,6 +26,7 @@ pub(super) struct Feed {
     room: usize,
 }
 
+/// A message, and what has become of it.
 pub(super) struct Logged {
     pub(super) message: Rc<Message>,
     pub(super) first_receiver: Option<ClientId>,
@@ -34,7 +37,7 @@ pub(super) struct Logged {
 impl Feed {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let lanes = 1 + scenario.roster.as_ref().map_or(0, |roster| roster.count);
-        let room = (MEMBERS_MESSAGES_KEPT.0 / lanes).clamp(MEMBERS_MESSAGES_KEPT.1, MESSAGES_KEPT);
+        let room = (KEPT_IN_ALL / lanes).clamp(FEWEST_KEPT, MESSAGES_KEPT);
         Self { events: 0, roster: scenario.roster.clone(), lanes: (0..lanes).map(|_| VecDeque::new()).collect(), room }
     }
 
@@ -68,12 +71,8 @@ impl Observer for Feed {
                 if lane.len() == room {
                     lane.pop_front();
                 }
-                lane.push_back(Logged {
-                    message: message.clone(),
-                    first_receiver: None,
-                    receivers: 0,
-                    harms: SmallVec::new(),
-                });
+                let message = message.clone();
+                lane.push_back(Logged { message, first_receiver: None, receivers: 0, harms: SmallVec::new() });
             }
             EventKind::Message(End::Received, message) => {
                 if let Some(logged) = self.logged(message) {
@@ -82,8 +81,11 @@ impl Observer for Feed {
                 }
             }
             EventKind::Harmed { message, harm, .. } => {
-                let is_new = |logged: &&mut Logged| logged.harms.iter().all(|known| known.word() != harm.word());
-                self.logged(message).filter(is_new).into_iter().for_each(|logged| logged.harms.push(harm));
+                if let Some(logged) = self.logged(message)
+                    && logged.harms.iter().all(|known| known.word() != harm.word())
+                {
+                    logged.harms.push(harm);
+                }
             }
             _ => {}
         }

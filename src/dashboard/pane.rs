@@ -39,10 +39,8 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls, 
         Layout::vertical([rows[0], rows[1], Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)])
             .areas(area);
     status::header(frame, header, snapshot);
-    match snapshot.is_suite() {
-        true => suite::draw(frame, judges, snapshot, controls.selected),
-        false => verdicts::draw(frame, judges, snapshot, controls.selected),
-    }
+    let draw_judges = if snapshot.is_suite() { suite::draw } else { verdicts::draw };
+    draw_judges(frame, judges, snapshot, controls.selected);
     let [members, middle] =
         Layout::vertical([Constraint::Length(snapshot.member.is_some().into()), Constraint::Fill(1)]).areas(middle);
     members::draw(frame, members, snapshot);
@@ -68,7 +66,9 @@ pub(super) fn has_colour() -> bool {
 }
 
 pub(super) fn strip_colour(frame: &mut Frame) {
-    frame.buffer_mut().content.iter_mut().for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
+    for cell in &mut frame.buffer_mut().content {
+        (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+    }
 }
 
 pub(super) fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
@@ -90,8 +90,13 @@ pub(super) fn clipped(mut lines: Vec<Line>, width: u16) -> Paragraph {
     for line in lines.iter_mut().filter(|line| line.width() > width.into()) {
         let mut room = usize::from(width).saturating_sub(1);
         for span in &mut line.spans {
-            let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
-            span.content = span.content.chars().take_while(fits).collect::<String>().into();
+            let mut kept = String::new();
+            for character in span.content.chars() {
+                let Some(left) = room.checked_sub(character.width().unwrap_or(0)) else { break };
+                room = left;
+                kept.push(character);
+            }
+            span.content = kept.into();
         }
         line.push_span("…".dim());
     }

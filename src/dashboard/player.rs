@@ -7,6 +7,7 @@ use crate::lang::{Diagnostic, Duration, Result, Time};
 use crate::live::Speed;
 use crate::network::Fault;
 
+/// The run on the screen, and the changes that a person has made to it.
 pub(super) struct Player<'c> {
     pub(super) campaign: &'c Campaign,
     /// The outcomes of the scenarios before the one being played.
@@ -42,14 +43,16 @@ impl<'c> Player<'c> {
         })
     }
 
-    /// Begins a scenario, and returns the session that it replaces.
+    /// Begins a scenario, and returns the runner that it replaces.
     fn begin(&mut self, number: usize) -> Result<Runner<'c>> {
         let scenario = &self.campaign.scenarios[number];
         self.given = self.campaign.faults_of(number);
         self.given.retain(|fault| !self.removed.contains(fault));
         self.given.extend(self.added.iter().filter(|fault| scenario.check_fault(fault).is_ok()).cloned());
         let mut runner = Runner::start(self.campaign, number, self.given.clone())?;
-        self.chosen_speed.into_iter().for_each(|speed| runner.pacer.set_speed(speed));
+        if let Some(speed) = self.chosen_speed {
+            runner.pacer.set_speed(speed);
+        }
         self.feed = Feed::new(scenario);
         self.member =
             self.member.filter(|member| scenario.roster.as_ref().is_some_and(|roster| *member < roster.count));
@@ -75,7 +78,8 @@ impl<'c> Player<'c> {
 
     pub(super) fn restart(&mut self) -> Result<()> {
         self.earlier.clear();
-        self.begin(0).map(drop)
+        self.begin(0)?;
+        Ok(())
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -93,17 +97,19 @@ impl<'c> Player<'c> {
 
     /// Runs what is due and serves outside clients, for about `budget`.
     pub(super) fn play(&mut self, budget: std::time::Duration) -> Result<()> {
-        match !self.is_paused && self.next_instant()?.is_some() {
-            true => self.runner.advance(Time::NEVER, budget, Some(&mut self.feed)),
-            false => self.runner.idle(budget, Some(&mut self.feed)),
+        if self.is_paused || self.next_instant()?.is_none() {
+            return self.runner.idle(budget, Some(&mut self.feed));
         }
+        self.runner.advance(Time::NEVER, budget, Some(&mut self.feed))
     }
 
     /// Pauses, and runs on to the next instant at which there is something to see.
     pub(super) fn step(&mut self) -> Result<()> {
         const MOST_QUIET_INSTANTS: usize = 10_000;
         for _ in 0..MOST_QUIET_INSTANTS {
-            let Some(_) = self.next_instant()?.filter(|_| !self.runner.scenario.is_live()) else { break };
+            if self.next_instant()?.is_none() || self.runner.scenario.is_live() {
+                break;
+            }
             self.is_paused = true;
             let seen = self.feed.events;
             self.runner.step(Some(&mut self.feed))?;
@@ -160,12 +166,9 @@ impl<'c> Player<'c> {
             .filter(|(_, ((armed, _), given))| is_live(armed, given))
             .map(|(number, ((_, hits), given))| (Some(number), given, hits))
             .collect();
-        live.extend(
-            self.added
-                .iter()
-                .filter(|fault| self.is_finished() && !self.given.contains(fault))
-                .map(|fault| (None, fault, 0)),
-        );
+        if self.is_finished() {
+            live.extend(self.added.iter().filter(|fault| !self.given.contains(fault)).map(|fault| (None, fault, 0)));
+        }
         live
     }
 
@@ -175,13 +178,10 @@ impl<'c> Player<'c> {
 
     /// Removes the `position`th of `live_faults`.
     pub(super) fn remove_fault(&mut self, position: usize) {
-        let Some((number, fault)) =
-            self.live_faults().get(position).map(|(number, fault, _)| (*number, (*fault).clone()))
-        else {
-            return;
-        };
-        let at = self.next_free_instant();
-        if let Some(number) = number.filter(|_| self.runner.run.next_instant().is_some())
+        let Some(&(number, fault, _)) = self.live_faults().get(position) else { return };
+        let (fault, at) = (fault.clone(), self.next_free_instant());
+        if let Some(number) = number
+            && self.runner.run.next_instant().is_some()
             && self.runner.run.faults_mut().stop(number, at)
         {
             self.given.remove(number);

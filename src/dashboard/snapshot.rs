@@ -16,6 +16,7 @@ use crate::live::Speed;
 use crate::mqtt::{ClientId, ClientInfo, Role};
 use crate::scenario::Scenario;
 
+/// The state of the run for one frame.
 pub(super) struct Snapshot<'p> {
     pub(super) campaign: &'p Campaign,
     pub(super) scenario: &'p Scenario,
@@ -42,6 +43,7 @@ pub(super) struct Snapshot<'p> {
     pub(super) devices: Vec<DeviceView<'p>>,
 }
 
+/// A line of the devices pane.
 pub(super) struct DeviceView<'p> {
     pub(super) id: ClientId,
     pub(super) is_connected: bool,
@@ -58,7 +60,9 @@ impl<'p> Snapshot<'p> {
         let view = |fleet: &'p crate::scenario::Fleet, position: usize| {
             let mut id = ClientId(fleet.devices.clone().nth(position)?);
             if let Some((roster, member)) = scenario.roster.as_ref().zip(member) {
-                roster.owner_of_device(id).is_none_or(|owner| owner == 0).then_some(())?;
+                if roster.owner_of_device(id).is_some_and(|owner| owner != 0) {
+                    return None;
+                }
                 id = roster.counterpart(id, member);
             }
             let (state, values) = player.runner.run.device(id);
@@ -72,17 +76,11 @@ impl<'p> Snapshot<'p> {
         let devices = (0..DEVICES_FOLLOWED)
             .flat_map(|position| scenario.fleets.iter().filter_map(move |fleet| view(fleet, position)));
         let outsider = |id, kind, is_connected| DeviceView { id, is_connected, state: Some(kind), shown: Vec::new() };
-        let services = scenario
-            .services
-            .iter()
-            .map(|service| outsider(service.id, "service", runner.run.is_ready(service.id, &[])));
-        let guests = runner
-            .run
-            .clients()
-            .iter()
-            .rev()
-            .filter(|client| client.role == Role::Guest && runner.run.is_connected(client.id));
+        let run = &runner.run;
+        let services = scenario.services.iter().map(|own| outsider(own.id, "service", run.is_ready(own.id, &[])));
+        let guests = run.clients().iter().rev().filter(|own| own.role == Role::Guest && run.is_connected(own.id));
         let guests = guests.take(DEVICES_FOLLOWED).map(|guest| outsider(guest.id, "connected", true));
+        let ends_here = outcome.complete || scenario.is_bare_broker();
         Self {
             campaign: player.campaign,
             scenario,
@@ -95,11 +93,7 @@ impl<'p> Snapshot<'p> {
             address: runner.pacer.address(),
             has_begun: runner.pacer.has_begun() || !scenario.is_live(),
             clock,
-            horizon: if outcome.complete || scenario.is_bare_broker() {
-                clock
-            } else {
-                clock.max(Time::ZERO + scenario.expected_length())
-            },
+            horizon: if ends_here { clock } else { clock.max(Time::ZERO + scenario.expected_length()) },
             speed: runner.pacer.speed(),
             is_paused: player.is_paused,
             is_finished: player.is_finished(),

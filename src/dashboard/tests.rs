@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
@@ -10,12 +8,14 @@ use super::*;
 use crate::campaign;
 use crate::campaign::Runner;
 
+fn load(file: &str, copies: usize) -> Campaign {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    let scenarios = campaign::load_all(&vec![path; copies], &[], &Default::default()).unwrap();
+    Campaign { keeps_readings: true, ..Campaign::of(scenarios) }
+}
+
 fn campaign(copies: usize) -> Campaign {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/greenhouse/greenhouse.yaml");
-    Campaign {
-        keeps_readings: true,
-        ..Campaign::of(campaign::load_all(&vec![path; copies], &[], &Default::default()).unwrap())
-    }
+    load("scenarios/greenhouse/greenhouse.yaml", copies)
 }
 
 struct Person<'c>(Player<'c>, Controls);
@@ -56,7 +56,9 @@ impl<'c> Person<'c> {
         let buffer = self.buffer(80, 24, true);
         let rows = buffer.content.chunks(80).map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>() + "\n");
         let screen: String = rows.collect();
-        words.iter().for_each(|words| assert!(screen.contains(words), "no `{words}` in\n{screen}"));
+        for words in words {
+            assert!(screen.contains(words), "no `{words}` in\n{screen}");
+        }
         self
     }
 }
@@ -143,10 +145,7 @@ fn every_size_can_be_drawn_and_no_colour_means_none() {
 
 #[test]
 fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/diamh/fleet");
-    let settings = ["patients=70", "length=11m"].map(|setting| setting.parse().unwrap());
-    let scenarios = campaign::load_all(&[path], &settings, &Default::default()).unwrap();
-    let campaign = Campaign { keeps_readings: true, ..Campaign::of(scenarios) };
+    let campaign = load("src/dashboard/ward.yaml", 1);
     let mut person = Person::new(&campaign);
     person.sees(&["none of 70 patients failed  patient 0"]).types("N").sees(&["patient 69"]).types("g\n");
     person.types("fdrop nth 2 from sensor-64\nfdrop nth 3 from sensor-7\n").waits();
@@ -154,13 +153,9 @@ fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
         "2 of 70 patients failed  patient 64  FAIL 5:01",
         "phone[64].glucose",
         "sensor-64",
-        "diamh/p64/glucose",
+        "ward/64/glucose",
     ]);
-    person
-        .types("n")
-        .sees(&["patient 7 ", "DROPPED diamh/p7/sensor"])
-        .types("\n")
-        .sees(&["sensor-7 sent diamh/p7/sensor"]);
+    person.types("n").sees(&["patient 7 ", "DROPPED ward/7/sensor"]).types("\n").sees(&["sensor-7 sent ward/7/sensor"]);
     person.types("\x1bn").sees(&["patient 64"]).types("g339\n").sees(&["patient 33 ", "phone-33", "phone[33].glucose"]);
     for (width, height) in [(50, 12), (91, 13), (250, 70)] {
         person.buffer(width, height, false);
@@ -169,7 +164,5 @@ fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
 
 #[test]
 fn a_binary_payload_is_shown_by_its_fields() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/payloads/scenario.yaml");
-    let campaign = Campaign::of(campaign::load_all(&[path], &[], &Default::default()).unwrap());
-    Person::new(&campaign).waits().sees(&[r#"{"level":2}"#]);
+    Person::new(&load("tests/frozen/payloads/scenario.yaml", 1)).waits().sees(&[r#"{"level":2}"#]);
 }

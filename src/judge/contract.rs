@@ -12,36 +12,42 @@ use crate::lang::expr::{Env, EvalError};
 use crate::lang::{Duration, Time, Value, counted, one_line};
 use crate::mqtt::{ClientId, ClientInfo};
 
-/// Those of one name are one judge, however many rules and devices have it.
+/// Judges a run's contracts. Those of one name are one judge, however many rules and devices have it.
 #[derive(Default)]
 pub(crate) struct Contracts<'s> {
-    tallies: IndexMap<&'s str, Tally>,
+    records: IndexMap<&'s str, ContractRecord>,
     /// Those that are false, and have time to settle.
-    open: BTreeMap<Key, Open>,
-    deadlines: BTreeSet<(Time, Key)>,
+    open: BTreeMap<CheckKey, OpenCheck>,
+    deadlines: BTreeSet<(Time, CheckKey)>,
     opened: u64,
     stalls: Stalls,
 }
 
-/// A device, the contract's position in its machine, and for an `ensures` which of the rule's calls it is.
-type Key = (ClientId, usize, u64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct CheckKey {
+    device: ClientId,
+    /// The contract's position in the device's machine.
+    at: usize,
+    /// Which call of a rule it is for. 0 for an invariant.
+    call: u64,
+}
 
-struct Open {
+struct OpenCheck {
     since: Time,
     locals: Vec<Value>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct ContractRecord {
     counts: Counts,
     failure: Option<Finding>,
-    doubt: Option<Finding>,
+    inconclusive: Option<Finding>,
 }
 
 impl<'s> Contracts<'s> {
     pub(crate) fn new(machines: impl Iterator<Item = &'s Machine>) -> Self {
         let names = machines.flat_map(|machine| &machine.contracts).map(|contract| contract.name.as_str());
-        Self { tallies: names.map(|name| (name, Tally::default())).collect(), ..Self::default() }
+        Self { records: names.map(|name| (name, ContractRecord::default())).collect(), ..Self::default() }
     }
 
     /// Looks at a device that has just started or reacted, by the `calls` of its rules.
@@ -67,63 +73,63 @@ impl<'s> Contracts<'s> {
                 };
                 let env = &mut Env { state: state.unwrap_or_default(), variables, locals, ..device.view(now) };
                 self.opened += 1;
-                self.check(contract, (client.id, at, self.opened), client, env);
+                self.check(contract, CheckKey { device: client.id, at, call: self.opened }, client, env);
             }
         }
-        let open: Vec<Key> = self.open_in(client.id).collect();
-        for key in open {
-            let (contract, locals) = (&machine.contracts[key.1], self.locals(key, device));
-            if let Ok(truth @ (Some(true) | None)) =
-                contract.condition.weigh(&mut Env { locals: &locals, ..device.view(now) })
-            {
+        for key in self.open_in(client.id) {
+            let (contract, locals) = (&machine.contracts[key.at], self.locals(key, device));
+            let weighed = contract.condition.weigh(&mut Env { locals: &locals, ..device.view(now) });
+            if let Ok(truth @ (Some(true) | None)) = weighed {
                 self.settle(key, contract);
-                self.tally(contract).counts.checked +=
+                self.record(contract).counts.checked +=
                     u64::from(truth.is_some() && contract.clause != Clause::Invariant);
             }
         }
         for (at, contract) in machine.contracts.iter().enumerate() {
-            if contract.clause == Clause::Invariant && !self.open.contains_key(&(client.id, at, 0)) {
-                self.check(contract, (client.id, at, 0), client, &mut device.view(now));
+            let key = CheckKey { device: client.id, at, call: 0 };
+            if contract.clause == Clause::Invariant && !self.open.contains_key(&key) {
+                self.check(contract, key, client, &mut device.view(now));
             }
         }
     }
 
-    fn tally(&mut self, contract: &'s Contract) -> &mut Tally {
-        self.tallies.entry(&contract.name).or_default()
+    fn record(&mut self, contract: &'s Contract) -> &mut ContractRecord {
+        self.records.entry(&contract.name).or_default()
     }
 
-    fn open_in(&self, device: ClientId) -> impl Iterator<Item = Key> {
-        self.open.range((device, 0, 0)..=(device, usize::MAX, u64::MAX)).map(|(key, _)| *key)
+    fn open_in(&self, device: ClientId) -> Vec<CheckKey> {
+        let keys = self.open.range(CheckKey { device, at: 0, call: 0 }..).map(|(key, _)| *key);
+        keys.take_while(|key| key.device == device).collect()
     }
 
-    fn check(&mut self, contract: &'s Contract, key: Key, client: &ClientInfo, env: &mut Env) {
+    fn check(&mut self, contract: &'s Contract, key: CheckKey, client: &ClientInfo, env: &mut Env) {
         let weighed = contract.condition.weigh(env);
         if let Ok(Some(true) | None) = weighed {
-            self.tally(contract).counts.checked += u64::from(matches!(weighed, Ok(Some(_))));
+            self.record(contract).counts.checked += u64::from(matches!(weighed, Ok(Some(_))));
             return;
         }
         // An invariant stays open after it has failed, so that one lapse is one violation.
         if contract.settling > Duration::ZERO || contract.clause == Clause::Invariant {
-            self.open.insert(key, Open { since: env.now, locals: env.locals.to_vec() });
+            self.open.insert(key, OpenCheck { since: env.now, locals: env.locals.to_vec() });
         }
         if contract.settling > Duration::ZERO {
             self.deadlines.insert((env.now + contract.settling, key));
-            self.tally(contract).counts.pending += 1;
+            self.record(contract).counts.pending += 1;
         } else {
-            self.accuse(contract, client, env.now, weighed.err(), env);
+            self.fail(contract, client, env.now, weighed.err(), env);
         }
     }
 
-    fn settle(&mut self, key: Key, contract: &'s Contract) {
+    fn settle(&mut self, key: CheckKey, contract: &'s Contract) {
         let Some(open) = self.open.remove(&key) else { return };
         let was_pending = self.deadlines.remove(&(open.since + contract.settling, key));
-        self.tally(contract).counts.pending -= u64::from(was_pending);
+        self.record(contract).counts.pending -= u64::from(was_pending);
     }
 
     /// What the rule brought, but with `peer` as it is now.
-    fn locals(&self, key: Key, device: &Interpreter) -> Vec<Value> {
+    fn locals(&self, key: CheckKey, device: &Interpreter) -> Vec<Value> {
         let (machine, mut locals) = (device.machine(), self.open[&key].locals.clone());
-        if let Clause::Ensures(rule) = machine.contracts[key.1].clause
+        if let Clause::Ensures(rule) = machine.contracts[key.at].clause
             && let Trigger::Peer { list, .. } = *machine.rules[rule].trigger
             && let Some(at) = position_of(&locals[0], device.peers(list))
         {
@@ -132,22 +138,23 @@ impl<'s> Contracts<'s> {
         locals
     }
 
-    fn accuse(
+    fn fail(
         &mut self,
         contract: &'s Contract,
         client: &ClientInfo,
         since: Time,
-        stuck: Option<EvalError>,
+        error: Option<EvalError>,
         env: &mut Env,
     ) {
         let (now, lag) = (env.now, self.stalls.lag_that_matters(since, env.now));
-        let tally = self.tally(contract);
-        let is_doubt = stuck.is_some() || lag.is_some();
-        tally.counts.violations += u64::from(!is_doubt);
-        (if is_doubt { &mut tally.doubt } else { &mut tally.failure }).get_or_insert_with(|| {
+        let record = self.record(contract);
+        let is_violation = error.is_none() && lag.is_none();
+        record.counts.violations += u64::from(is_violation);
+        let first = if is_violation { &mut record.failure } else { &mut record.inconclusive };
+        first.get_or_insert_with(|| {
             let text = one_line(contract.condition.text());
-            let reason = match (stuck, contract.clause, contract.settling) {
-                (Some(stuck), ..) => format!("it cannot be worked out in {}: {}", client.name, stuck.message()),
+            let reason = match (error, contract.clause, contract.settling) {
+                (Some(error), ..) => format!("it cannot be worked out in {}: {}", client.name, error.message()),
                 (_, Clause::Requires(_), _) => format!("it did not hold as {}'s rule fired", client.name),
                 (_, Clause::Ensures(_), Duration::ZERO) => format!("it did not hold after {}'s rule", client.name),
                 (_, Clause::Ensures(_), length) => {
@@ -166,8 +173,9 @@ impl<'s> Contracts<'s> {
 
     /// A device that has been removed owes nothing more.
     pub(crate) fn forget(&mut self, device: ClientId, machine: &'s Machine) {
-        let open: Vec<Key> = self.open_in(device).collect();
-        open.into_iter().for_each(|key| self.settle(key, &machine.contracts[key.1]));
+        for key in self.open_in(device) {
+            self.settle(key, &machine.contracts[key.at]);
+        }
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Time> {
@@ -176,18 +184,19 @@ impl<'s> Contracts<'s> {
 
     /// Judges what is due, at an instant that has no events left.
     pub(crate) fn close(&mut self, now: Time, clients: &[ClientInfo], devices: &[Interpreter<'s>]) {
-        while let Some((_, key)) =
-            self.next_deadline().filter(|due| *due <= now).and_then(|_| self.deadlines.pop_first())
+        while self.next_deadline().is_some_and(|due| due <= now)
+            && let Some((_, key)) = self.deadlines.pop_first()
         {
-            let device = &devices[key.0.0];
-            let (contract, locals) = (&device.machine().contracts[key.1], self.locals(key, device));
+            let device = &devices[key.device.0];
+            let (contract, locals) = (&device.machine().contracts[key.at], self.locals(key, device));
             let env = &mut Env { locals: &locals, ..device.view(now) };
-            self.tally(contract).counts.pending -= 1;
-            match contract.condition.weigh(env) {
-                Ok(Some(true) | None) => drop(self.open.remove(&key)),
-                weighed => self.accuse(contract, &clients[key.0.0], self.open[&key].since, weighed.err(), env),
+            self.record(contract).counts.pending -= 1;
+            let weighed = contract.condition.weigh(env);
+            let holds = matches!(weighed, Ok(Some(true) | None));
+            if !holds {
+                self.fail(contract, &clients[key.device.0], self.open[&key].since, weighed.err(), env);
             }
-            if contract.clause != Clause::Invariant {
+            if holds || contract.clause != Clause::Invariant {
                 self.open.remove(&key);
             }
         }
@@ -198,16 +207,19 @@ impl<'s> Contracts<'s> {
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        let findings = self.tallies.values_mut().flat_map(|tally| [&mut tally.failure, &mut tally.doubt]).flatten();
-        findings.for_each(|finding| finding.explain(&mut explain));
+        for finding in
+            self.records.values_mut().flat_map(|record| [&mut record.failure, &mut record.inconclusive]).flatten()
+        {
+            finding.explain(&mut explain);
+        }
     }
 
     pub(crate) fn judgements(&self) -> Vec<Judgement> {
-        let judgement = |(name, tally): (&&str, &Tally)| {
-            let plain = |verdict, reason| Judgement::plain(name, verdict, reason, tally.counts);
-            match (&tally.failure, &tally.doubt, tally.counts) {
-                (Some(failure), ..) => failure.judgement(name, Verdict::Fail, tally.counts),
-                (_, Some(doubt), _) => doubt.judgement(name, Verdict::Inconclusive, tally.counts),
+        let judgement = |(name, record): (&&str, &ContractRecord)| {
+            let plain = |verdict, reason| Judgement::plain(name, verdict, reason, record.counts);
+            match (&record.failure, &record.inconclusive, record.counts) {
+                (Some(failure), ..) => failure.judgement(name, Verdict::Fail, record.counts),
+                (_, Some(inconclusive), _) => inconclusive.judgement(name, Verdict::Inconclusive, record.counts),
                 (.., Counts { checked: 0, pending: 0, .. }) => {
                     plain(Verdict::Inconclusive, "its premise never held".into())
                 }
@@ -215,6 +227,6 @@ impl<'s> Contracts<'s> {
                 (.., Counts { checked, .. }) => plain(Verdict::Pass, format!("it held {}", counted(checked, "time"))),
             }
         };
-        self.tallies.iter().map(judgement).collect()
+        self.records.iter().map(judgement).collect()
     }
 }

@@ -27,6 +27,7 @@ use event_pattern::EventPattern;
 pub(crate) use load::MonitorText;
 use members::MemberFailures;
 
+/// A monitor, once loaded.
 #[derive(Clone, Debug)]
 pub(crate) struct Monitor {
     pub(crate) name: String,
@@ -38,7 +39,7 @@ pub(crate) struct Monitor {
 #[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "a scenario has few monitors")]
 enum Property {
-    Response(response::Response),
+    Response(response::BoundedResponse),
     Precedence(precedence::Precedence),
     Safety(safety::Safety),
     Rate(rate::Rate),
@@ -73,7 +74,7 @@ struct Observation<'a> {
     message: &'a Rc<Message>,
 }
 
-/// A `Observation` kept for later.
+/// An `Observation` kept for later.
 #[derive(Clone)]
 struct OwnedObservation {
     at: Time,
@@ -104,7 +105,7 @@ trait PropertyChecker {
     fn summary(&self, checked: u64) -> String;
 }
 
-/// What a watch works with, and writes its findings on.
+/// What a checker evaluates conditions with, and where it records what it finds.
 struct MonitorContext {
     origin: Moment,
     view: View,
@@ -119,6 +120,7 @@ struct MonitorContext {
     members: Option<MemberFailures>,
 }
 
+/// A scenario's monitors, as they judge one run.
 pub(crate) struct Monitors<'s> {
     running: Vec<(&'s str, Box<dyn PropertyChecker + 's>, MonitorContext)>,
     watch_connections: bool,
@@ -157,10 +159,8 @@ impl Monitor {
     }
 
     pub(crate) fn named_clients(&self) -> impl Iterator<Item = &At<ClientPattern>> {
-        self.events()
-            .into_iter()
-            .filter_map(EventPattern::named_client)
-            .chain(self.specification().and_then(|machine| machine.inputs_by.as_ref()))
+        let inputs_by = self.specification().and_then(|machine| machine.inputs_by.as_ref());
+        self.events().into_iter().filter_map(EventPattern::named_client).chain(inputs_by)
     }
 
     /// Filters that take in every message which it looks at.
@@ -219,20 +219,17 @@ impl<'s> Monitors<'s> {
     }
 
     fn each(&mut self, mut work: impl FnMut(&mut dyn PropertyChecker, &mut MonitorContext)) {
-        self.running
-            .iter_mut()
-            .filter(|(.., context)| context.blind.is_none())
-            .for_each(|(_, checker, context)| work(&mut **checker, context));
+        for (_, checker, context) in self.running.iter_mut().filter(|(.., context)| context.blind.is_none()) {
+            work(&mut **checker, context);
+        }
     }
 
     /// Every earlier instant must have been closed.
     pub(crate) fn see_event(&mut self, &Event { at, client, kind }: &Event) {
         let (kind, field, value) = match kind {
-            EventKind::Message(End::Sent, message) => {
-                return self.see(Observation { at, kind: ObservationKind::Sent, client: Some(client), message });
-            }
-            EventKind::Message(_, message) => {
-                return self.see(Observation { at, kind: ObservationKind::Received, client: Some(client), message });
+            EventKind::Message(end, message) => {
+                let kind = if end == End::Sent { ObservationKind::Sent } else { ObservationKind::Received };
+                return self.see(Observation { at, kind, client: Some(client), message });
             }
             EventKind::Connected { resumed } if self.watch_connections => {
                 (ObservationKind::Connected, "resumed", Value::Bool(resumed))
@@ -242,28 +239,18 @@ impl<'s> Monitors<'s> {
             }
             _ => return,
         };
-        let name = client.label();
-        let body = Publication::new(
-            name.clone(),
-            Payload::from_value(Value::Record([(field.into(), value)].into())),
-            0,
-            false,
-        );
-        let message = &Rc::new(Message {
-            id: Default::default(),
-            chain: Default::default(),
-            sender: client.id,
-            sent_at: at,
-            body,
-        });
+        let payload = Payload::from_value(Value::Record([(field.into(), value)].into()));
+        let body = Publication::new(client.label().clone(), payload, 0, false);
+        let (id, chain) = Default::default();
+        let message = &Rc::new(Message { id, chain, sender: client.id, sent_at: at, body });
         self.see(Observation { at, kind, client: Some(client), message });
     }
 
     /// A captured message counts as both sent and received.
     pub(crate) fn see_captured(&mut self, at: Time, message: &Rc<Message>) {
-        [ObservationKind::Sent, ObservationKind::Received]
-            .into_iter()
-            .for_each(|kind| self.see(Observation { at, kind, client: None, message }));
+        for kind in [ObservationKind::Sent, ObservationKind::Received] {
+            self.see(Observation { at, kind, client: None, message });
+        }
     }
 
     fn see(&mut self, seen: Observation) {
@@ -300,11 +287,12 @@ impl<'s> Monitors<'s> {
                 explain(finding);
                 finding.hops.retain(|hop| hop.is_concerned || !has_members);
             };
-            [first_violation, first_inconclusive]
-                .into_iter()
-                .flatten()
-                .for_each(|finding| finding.explain(&mut explain));
-            members.iter_mut().for_each(|members| members.explain(&mut explain));
+            for finding in [first_violation, first_inconclusive].into_iter().flatten() {
+                finding.explain(&mut explain);
+            }
+            if let Some(members) = members {
+                members.explain(&mut explain);
+            }
         }
     }
 
@@ -333,37 +321,40 @@ impl MonitorContext {
         Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
     }
 
+    /// Only the first violation, and each member's first, are described, so the rest cost little.
     fn would_describe(&self, topic: &str) -> bool {
-        self.first_violation.is_none() || self.members.as_ref().is_some_and(|members| members.newcomer(topic).is_some())
+        self.first_violation.is_none() || self.members.as_ref().is_some_and(|members| members.is_first(topic))
     }
 
-    /// `topic` tells whose it is. Only the first, and each member's first, are described, so the rest cost little.
+    /// `topic` tells which member's it is.
     fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
         self.violations += 1;
-        match self.members.as_mut().and_then(|members| Some((members.count(topic)?, members))) {
-            Some((member, members)) => {
-                let finding = members.admit(member, describe());
-                self.first_violation.get_or_insert_with(|| finding.clone());
-            }
-            None => drop(self.first_violation.get_or_insert_with(describe)),
+        if let Some(members) = &mut self.members
+            && let Some(member) = members.count(topic)
+        {
+            let finding = members.record_first(member, describe());
+            self.first_violation.get_or_insert_with(|| finding.clone());
+        } else {
+            self.first_violation.get_or_insert_with(describe);
         }
     }
 
-    /// A violation of a bound on the time from `from` to `until`, or a doubt if the rig lagged then.
+    /// A violation of a bound on the time from `from` to `until`, which is inconclusive if the rig lagged then.
     /// Returns whether it was a violation.
     fn untimely(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
         let lag = self.stalls.lag_that_matters(from, until);
-        match lag {
-            Some(lag) => drop(self.first_inconclusive.get_or_insert_with(|| describe().with_lag(lag))),
-            None => self.violation(topic, describe),
+        if let Some(lag) = lag {
+            self.first_inconclusive.get_or_insert_with(|| describe().with_lag(lag));
+        } else {
+            self.violation(topic, describe);
         }
         lag.is_none()
     }
 
     /// A condition could not be worked out for this message, so the monitor can no longer pass.
-    fn cannot_judge(&mut self, seen: Observation, stuck: &EvalError) {
+    fn cannot_judge(&mut self, seen: Observation, error: &EvalError) {
         let describe = || {
-            Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, stuck.message())).witness(seen)
+            Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, error.message())).witness(seen)
         };
         self.first_inconclusive.get_or_insert_with(describe);
     }
@@ -382,6 +373,10 @@ impl Finding {
     fn witness(mut self, seen: Observation) -> Self {
         self.chains.push(seen.message.chain);
         self.clue(seen.at, seen.to_string())
+    }
+
+    fn witness_any<'a>(self, kept: impl IntoIterator<Item = &'a OwnedObservation>) -> Self {
+        kept.into_iter().fold(self, |finding, kept| finding.witness(kept.seen()))
     }
 }
 

@@ -57,6 +57,7 @@ pub(crate) struct Messages {
     pub(crate) dropped: u64,
 }
 
+/// How a service fared.
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceReport {
     pub(crate) name: SmolStr,
@@ -86,6 +87,7 @@ pub(crate) struct Plot {
     pub(crate) marks: Vec<(SmolStr, Series)>,
 }
 
+/// One shown number or flag over time.
 #[derive(Clone, Debug)]
 pub(crate) struct Series {
     pub(crate) name: String,
@@ -108,9 +110,8 @@ impl Series {
     /// As marks up to `end`: the stretches in which a flag is up, or the instants at which a number changes.
     pub(crate) fn spans(&self, end: Time) -> impl Iterator<Item = (Time, Time)> {
         let ends = self.points.iter().skip(1).map(|(at, _)| *at).chain([end]);
-        self.points.iter().zip(ends).enumerate().filter_map(|(number, ((at, value), until))| match self.is_flag {
-            true => (*value > 0.0).then_some((*at, until)),
-            false => (number > 0).then_some((*at, *at)),
+        self.points.iter().zip(ends).enumerate().filter_map(|(number, ((at, value), until))| {
+            if self.is_flag { (*value > 0.0).then_some((*at, until)) } else { (number > 0).then_some((*at, *at)) }
         })
     }
 }
@@ -208,11 +209,11 @@ impl Outcome {
     }
 
     pub(crate) fn verdict_of(&self, judge: Judge) -> Verdict {
-        Verdict::of_all(self.judgements().filter(|(kind, _)| *kind == judge).map(|(_, judgement)| judgement.verdict))
+        Verdict::of_all(self.judged_by(judge).iter().map(|judgement| judgement.verdict))
     }
 
     /// The kind of judge that alone has seen a failure, if the scenario has other kinds too.
-    pub(crate) fn lone_accuser(&self) -> Option<Judge> {
+    pub(crate) fn only_failing_judge(&self) -> Option<Judge> {
         let present = Judge::ALL.into_iter().filter(|judge| !self.judged_by(*judge).is_empty());
         let (failing, others): (Vec<_>, Vec<_>) = present.partition(|judge| self.verdict_of(*judge) == Verdict::Fail);
         (failing.len() == 1 && !others.is_empty()).then(|| failing[0])
@@ -249,7 +250,9 @@ impl<'r> Seeds<'r> {
 impl Results {
     pub(crate) fn by_scenario(&self) -> Vec<Seeds<'_>> {
         let mut scenarios: IndexMap<_, Vec<&Outcome>> = IndexMap::new();
-        self.runs.iter().for_each(|run| scenarios.entry((&run.file, &run.scenario, &run.case)).or_default().push(run));
+        for run in &self.runs {
+            scenarios.entry((&run.file, &run.scenario, &run.case)).or_default().push(run);
+        }
         scenarios.into_values().map(Seeds).collect()
     }
 
@@ -274,14 +277,12 @@ impl Results {
         for (fault, _) in faults.filter(|(fault, _)| !fired.contains(fault)) {
             warnings.push(Diagnostic::new(format!("the fault `{fault}` never fired")).help("nothing matched it"));
         }
-        if runs.iter().any(|run| run.judgements().next().is_none()) {
-            let mut files: Vec<_> =
-                runs.iter().filter(|run| run.judgements().next().is_none()).map(|run| run.file.as_str()).collect();
-            files.dedup();
-            warnings.push(
-                Diagnostic::new(format!("nothing judges {}", files.join(", ")))
-                    .help("add `acceptance:` or `monitors:`"),
-            );
+        let mut unjudged: Vec<&str> =
+            runs.iter().filter(|run| run.judgements().next().is_none()).map(|run| run.file.as_str()).collect();
+        unjudged.dedup();
+        if !unjudged.is_empty() {
+            let warning = Diagnostic::new(format!("nothing judges {}", unjudged.join(", ")));
+            warnings.push(warning.help("add `acceptance:` or `monitors:`"));
         }
         let mut told = FxHashSet::default();
         warnings.retain(|warning| told.insert(warning.to_string()));

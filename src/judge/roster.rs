@@ -11,6 +11,7 @@ use crate::lang::counted;
 use crate::lang::expr::Pattern;
 use crate::mqtt::ClientId;
 
+/// Tells which member a topic or a device belongs to.
 #[derive(Debug)]
 pub(crate) struct Roster {
     /// What one is called, such as `patient`.
@@ -47,15 +48,14 @@ pub(crate) struct FailedMember {
 impl Roster {
     /// Whose topic it is. That of a connection's event is its client's name.
     pub(crate) fn owner_of(&self, topic: &str) -> Option<usize> {
-        let by_name = || {
-            let (kind, number) = topic.rsplit_once('-')?;
-            number
-                .parse()
-                .ok()
-                .filter(|number| *number < self.count && self.fleets.iter().any(|(name, _)| name == kind))
-        };
-        let by_key = || self.topics.shape().matches(topic).then(|| self.by_key.get(&self.topics.key_of(topic)))?;
-        by_key().copied().or_else(by_name)
+        if self.topics.shape().matches(topic)
+            && let Some(member) = self.by_key.get(&self.topics.key_of(topic))
+        {
+            return Some(*member);
+        }
+        let (kind, number) = topic.rsplit_once('-')?;
+        let number = number.parse().ok()?;
+        (number < self.count && self.fleets.iter().any(|(name, _)| name == kind)).then_some(number)
     }
 
     pub(crate) fn owner_of_device(&self, device: ClientId) -> Option<usize> {

@@ -98,5 +98,8 @@ pub(crate) fn json(log: &Log, subject: &Subject) -> serde_json::Value {
 
 pub(crate) fn write_csv(subject: &Subject, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "time,mgdl")?;
-    subject.readings.iter().try_for_each(|reading| writeln!(out, "{},{}", reading.at, reading.mgdl))
+    for reading in &subject.readings {
+        writeln!(out, "{},{}", reading.at, reading.mgdl)?;
+    }
+    Ok(())
 }

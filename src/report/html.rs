@@ -46,11 +46,8 @@ fn run(run: &Outcome, judges: &[Judge]) -> Json {
         let judged = run.judged_by(judge).iter().map(|judged| judgement(judged, run));
         json!({"title": title, "view": view, "verdict": run.verdict_of(judge), "judges": judged.collect::<Json>()})
     };
-    let failures: Vec<_> = run
-        .judgements()
-        .filter(|(_, judged)| !judged.evidence.is_empty())
-        .filter_map(|(_, judged)| judged.at)
-        .collect();
+    let explained = run.judgements().filter(|(_, judged)| !judged.evidence.is_empty());
+    let failures: Vec<_> = explained.filter_map(|(_, judged)| judged.at).collect();
     let services = run.services.iter().map(|service| {
         json!({"name": service.name.as_str(), "crash": service.complaint(), "output": service.output.iter().map(|line| printable(line)).collect::<Vec<_>>()})
     });
@@ -62,7 +59,7 @@ fn run(run: &Outcome, judges: &[Judge]) -> Json {
         "file": run.file,
         "verdict": run.verdict(),
         "traffic": plain::traffic(run),
-        "disagreement": run.lone_accuser().map(plain::disagreement),
+        "disagreement": run.only_failing_judge().map(plain::disagreement),
         "sides": judges.iter().map(side).collect::<Json>(),
         "members": run.members.as_ref().map(|own| members(own, run)),
         "plots": run.plots.iter().filter(|plot| plot.member.is_none()).map(|plot| drawing::chart(plot, run.simulated, &failures)).collect::<Json>(),

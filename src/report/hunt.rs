@@ -19,6 +19,7 @@ pub(crate) use text::text;
 const VERSION: u32 = 1;
 const MOST_WAYS: usize = 3;
 
+/// What a hunt, or one shard of it, found in each scenario.
 #[derive(Deserialize)]
 pub(crate) struct Account {
     seed: u64,
@@ -33,7 +34,7 @@ struct Hunted {
     scenario: String,
     file: String,
     network: Allowed,
-    failures: Vec<Failure>,
+    failures: Vec<FailingJudge>,
     tried: Tried,
     /// With no fault added, and then in any run.
     usual: Reached,
@@ -58,33 +59,37 @@ struct Reached {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Failure {
+#[serde(expecting = "struct Failure")]
+struct FailingJudge {
     judge: String,
     name: String,
     runs: u64,
     repeats: bool,
     /// The smallest first.
-    ways: Vec<Way>,
+    ways: Vec<Counterexample>,
 }
 
+/// Faults that make a judge fail, and the run that shows it.
 #[derive(Deserialize, Serialize)]
-struct Way {
+#[serde(expecting = "struct Way")]
+struct Counterexample {
     faults: Vec<String>,
     reason: String,
     run: Outcome,
 }
 
-impl Way {
+impl Counterexample {
     fn of(trial: &Trial, accuser: &Accuser) -> Self {
         let (mut run, reason) = (trial.outcome.clone(), trial.reason(accuser));
         // So that a run which broke down fails in every format.
-        let breakdown =
-            || Judgement::plain("the run reaches its end", Verdict::Fail, reason.clone(), Default::default());
-        run.acceptance.extend(trial.error.is_some().then(breakdown));
+        if trial.error.is_some() {
+            let name = "the run reaches its end";
+            run.acceptance.push(Judgement::plain(name, Verdict::Fail, reason.clone(), Default::default()));
+        }
         Self { faults: trial.added.iter().map(ToString::to_string).collect(), reason, run }
     }
 
-    fn sorts(&self) -> Vec<&str> {
+    fn fault_types(&self) -> Vec<&str> {
         let mut verbs: Vec<&str> = self.faults.iter().filter_map(|fault| fault.split(' ').next()).collect();
         verbs.sort_unstable();
         verbs
@@ -94,12 +99,12 @@ impl Way {
 impl Hunted {
     fn of(hunt: &Hunt) -> Self {
         let (scenario, network) = (hunt.scenario, &hunt.scenario.network);
-        let failure = |accuser: &Accuser, runs, repeats, trials: &[Trial]| Failure {
+        let failure = |accuser: &Accuser, runs, repeats, trials: &[Trial]| FailingJudge {
             judge: accuser.kind.into(),
             name: accuser.name.clone(),
             runs,
             repeats,
-            ways: trials.iter().map(|trial| Way::of(trial, accuser)).collect(),
+            ways: trials.iter().map(|trial| Counterexample::of(trial, accuser)).collect(),
         };
         let unprovoked = hunt.baseline.accusers();
         let unprovoked =
@@ -109,9 +114,9 @@ impl Hunted {
             states: coverage.states.iter().map(|state| state.clone().map(String::from)).collect(),
             transitions: coverage.transitions.iter().map(|step| step.clone().map(String::from)).collect(),
         });
-        let links = network.links.iter().map(|(end, who)| match end {
-            Some(end) => format!("{} {who}", end.preposition()),
-            None => who.to_string(),
+        let links = network.links.iter().map(|(end, pattern)| match end {
+            Some(end) => format!("{} {pattern}", end.preposition()),
+            None => pattern.to_string(),
         });
         Self {
             scenario: scenario.name.clone(),
@@ -137,16 +142,18 @@ impl Hunted {
         self.covered.states.extend(other.covered.states);
         self.covered.transitions.extend(other.covered.transitions);
         for failure in other.failures {
-            let is_same = |own: &&mut Failure| (&own.judge, &own.name) == (&failure.judge, &failure.name);
+            let is_same = |own: &&mut FailingJudge| (&own.judge, &own.name) == (&failure.judge, &failure.name);
             let Some(own) = self.failures.iter_mut().find(is_same) else {
                 self.failures.push(failure);
                 continue;
             };
             own.runs = own.runs.saturating_add(failure.runs);
-            for way in failure.ways {
-                own.ways.extend(own.ways.iter().all(|known| known.sorts() != way.sorts()).then_some(way));
+            for example in failure.ways {
+                if own.ways.iter().all(|known| known.fault_types() != example.fault_types()) {
+                    own.ways.push(example);
+                }
             }
-            own.ways.sort_by_key(|way| way.faults.len());
+            own.ways.sort_by_key(|example| example.faults.len());
             own.ways.truncate(MOST_WAYS);
         }
     }
@@ -172,12 +179,14 @@ impl Account {
         }
         self.complete &= other.complete;
         let mut others = other.scenarios.into_iter();
-        self.scenarios.iter_mut().zip(&mut others).for_each(|(own, other)| own.absorb(other));
+        for (own, other) in self.scenarios.iter_mut().zip(&mut others) {
+            own.absorb(other);
+        }
         self.scenarios.extend(others);
         Ok(())
     }
 
-    fn ways(&self) -> impl Iterator<Item = &Way> {
+    fn ways(&self) -> impl Iterator<Item = &Counterexample> {
         self.scenarios.iter().flat_map(|hunted| &hunted.failures).filter_map(|failure| failure.ways.first())
     }
 
@@ -198,30 +207,29 @@ impl Account {
     pub(crate) fn results(&self, warnings: Vec<Diagnostic>) -> Results {
         let mut runs: BTreeMap<(usize, &str), Outcome> = BTreeMap::new();
         for (number, hunted) in self.scenarios.iter().enumerate() {
-            let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|way| &way.run);
+            let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|example| &example.run);
             let all = failing.chain(hunted.failures.is_empty().then_some(&hunted.baseline));
-            let named = |run: &Outcome| match run.faults.iter().map(|(fault, _)| fault.as_str()).collect::<Vec<_>>() {
-                faults if faults.is_empty() => run.clone(),
-                faults => Outcome {
-                    scenario: format!("{}, with {}", run.scenario, faults.join(" and ")),
-                    case: None,
-                    ..run.clone()
-                },
-            };
-            runs.extend(all.map(|run| ((number, run.again.as_str()), named(run))));
+            for run in all {
+                let faults: Vec<&str> = run.faults.iter().map(|(fault, _)| fault.as_str()).collect();
+                let mut named = run.clone();
+                if !faults.is_empty() {
+                    (named.scenario, named.case) = (format!("{}, with {}", run.scenario, faults.join(" and ")), None);
+                }
+                runs.insert((number, &run.again), named);
+            }
         }
         Results { warnings, ..Results::new(runs.into_values().collect(), false) }
     }
 
     pub(crate) fn json(&self, warnings: &[Diagnostic]) -> Json {
-        let smallest = self.ways().min_by_key(|way| way.faults.len());
+        let smallest = self.ways().min_by_key(|example| example.faults.len());
         json!({
             "mqrig_hunt": VERSION,
             "found": smallest.is_some(),
-            "faults": smallest.map_or(&[][..], |way| &way.faults),
+            "faults": smallest.map_or(&[][..], |example| &example.faults),
             "seed": self.seed,
             "executions": self.executions(),
-            "again": smallest.map(|way| &way.run.again),
+            "again": smallest.map(|example| &example.run.again),
             "complete": self.complete,
             "shard": self.shard,
             "scenarios": self.scenarios,

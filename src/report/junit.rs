@@ -1,14 +1,12 @@
 //! Results as JUnit XML: a suite for each scenario, and a case for each judge and each service. A pattern is one
 //! suite, with a test case for each of its own.
 
-use std::fmt::Write;
-
 use super::plain;
 use crate::judge::Verdict;
-use crate::judge::outcome::{Outcome, Results};
+use crate::judge::outcome::{Outcome, Results, ServiceReport};
 use crate::lang::{Result, printable};
 
-struct Case {
+struct TestCase {
     class: String,
     name: String,
     verdict: Verdict,
@@ -25,18 +23,17 @@ fn xml_lines<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
     lines.into_iter().map(|line| xml(line) + "\n").collect()
 }
 
-fn cases(run: &Outcome) -> Vec<Case> {
-    let judged = run.judgements().map(|(judge, judgement)| Case {
+fn cases(run: &Outcome) -> Vec<TestCase> {
+    let line = |(label, text)| format!("{label}  {text}");
+    let details = |judgement| plain::evidence(judgement, &run.again).into_iter().map(line).collect();
+    let judged = run.judgements().map(|(judge, judgement)| TestCase {
         class: format!("{}.{}", run.scenario, judge.word()),
         name: judgement.name.clone(),
         verdict: judgement.verdict,
         message: judgement.reason.clone(),
-        details: plain::evidence(judgement, &run.again)
-            .iter()
-            .map(|(label, text)| format!("{label}  {text}"))
-            .collect(),
+        details: details(judgement),
     });
-    let services = run.services.iter().map(|service| Case {
+    let services = run.services.iter().map(|service| TestCase {
         class: format!("{}.service", run.scenario),
         name: format!("{} does not crash", service.name),
         verdict: if service.crash.is_some() { Verdict::Fail } else { Verdict::Pass },
@@ -47,9 +44,9 @@ fn cases(run: &Outcome) -> Vec<Case> {
 }
 
 /// With the message of the first judge that failed, and the details of all that did.
-fn case_of_pattern(run: &Outcome, name: &str) -> Case {
-    let failed: Vec<Case> = cases(run).into_iter().filter(|case| case.verdict == Verdict::Fail).collect();
-    Case {
+fn case_of_pattern(run: &Outcome, name: &str) -> TestCase {
+    let failed: Vec<TestCase> = cases(run).into_iter().filter(|case| case.verdict == Verdict::Fail).collect();
+    TestCase {
         class: run.file.clone(),
         name: name.into(),
         verdict: run.verdict(),
@@ -58,69 +55,54 @@ fn case_of_pattern(run: &Outcome, name: &str) -> Case {
     }
 }
 
-fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
+fn totals<'a>(cases: impl Iterator<Item = &'a TestCase> + Clone) -> String {
     let count = |verdict| cases.clone().filter(|case| case.verdict == verdict).count();
-    format!(
-        r#"tests="{}" failures="{}" errors="0" skipped="{}""#,
-        cases.clone().count(),
-        count(Verdict::Fail),
-        count(Verdict::Inconclusive)
-    )
+    let (tests, failures, skipped) = (cases.clone().count(), count(Verdict::Fail), count(Verdict::Inconclusive));
+    format!(r#"tests="{tests}" failures="{failures}" errors="0" skipped="{skipped}""#)
+}
+
+fn case_element(TestCase { class, name, verdict, message, details }: &TestCase) -> String {
+    let content = match verdict {
+        Verdict::Pass => String::new(),
+        Verdict::Fail => format!(r#"<failure message="{}">{}</failure>"#, xml(message), xml_lines(details)),
+        Verdict::Inconclusive => format!(r#"<skipped message="{}"/>"#, xml(message)),
+    };
+    format!("    <testcase classname=\"{}\" name=\"{}\">{content}</testcase>\n", xml(class), xml(name))
 }
 
 /// An inconclusive judge is a skipped case. Under `--strict`, each warning is a failed one.
 pub(crate) fn results(results: &Results) -> Result<String> {
-    let output = |run: &Outcome| {
-        run.services
-            .iter()
-            .flat_map(|service| service.output.iter().map(|line| format!("{}: {line}", service.name)))
-            .collect::<Vec<_>>()
+    let output = |service: &ServiceReport| -> Vec<String> {
+        service.output.iter().map(|line| format!("{}: {line}", service.name)).collect()
     };
-    let mut suites: Vec<(&str, Vec<Case>, Vec<String>)> = Vec::new();
-    let seeded: Vec<Outcome> = results
-        .runs
-        .iter()
-        .take(if results.has_many_seeds() { usize::MAX } else { 0 })
-        .map(Outcome::named_with_seed)
-        .collect();
-    for runs in
-        if seeded.is_empty() { &results.runs } else { &seeded }.chunk_by(|a, b| a.file == b.file && a.case.is_some())
-    {
-        let own: Vec<Case> = runs.iter().filter_map(|run| Some(case_of_pattern(run, run.case.as_ref()?))).collect();
+    let runs = if results.has_many_seeds() {
+        &results.runs.iter().map(Outcome::named_with_seed).collect()
+    } else {
+        &results.runs
+    };
+    let mut suites: Vec<(&str, Vec<TestCase>, Vec<String>)> = Vec::new();
+    for runs in runs.chunk_by(|a, b| a.file == b.file && a.case.is_some()) {
+        let own: Vec<TestCase> = runs.iter().filter_map(|run| Some(case_of_pattern(run, run.case.as_ref()?))).collect();
         let (name, cases) = if own.is_empty() { (&runs[0].scenario, cases(&runs[0])) } else { (&runs[0].file, own) };
-        suites.push((name, cases, runs.iter().flat_map(output).collect()));
+        suites.push((name, cases, runs.iter().flat_map(|run| &run.services).flat_map(output).collect()));
     }
-    let warnings = results.warnings.iter().map(|warning| warning.message().to_owned());
-    let failed = |message: String| Case {
-        class: "warnings".into(),
-        name: message.clone(),
-        verdict: Verdict::Fail,
-        message,
-        details: Vec::new(),
-    };
-    suites.extend(
-        (results.strict && !results.warnings.is_empty())
-            .then(|| ("warnings", warnings.map(failed).collect(), Vec::new())),
-    );
+    if results.strict && !results.warnings.is_empty() {
+        let failed = |message: &str| TestCase {
+            class: "warnings".into(),
+            name: message.into(),
+            verdict: Verdict::Fail,
+            message: message.into(),
+            details: Vec::new(),
+        };
+        let cases = results.warnings.iter().map(|warning| failed(warning.message())).collect();
+        suites.push(("warnings", cases, Vec::new()));
+    }
     let mut text = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-    let mut write = || -> std::fmt::Result {
-        writeln!(text, r#"<testsuites name="mqrig" {}>"#, totals(suites.iter().flat_map(|(_, cases, _)| cases)))?;
-        for (name, cases, output) in &suites {
-            writeln!(text, r#"  <testsuite name="{}" {}>"#, xml(name), totals(cases.iter()))?;
-            for Case { class, name, verdict, message, details } in cases {
-                write!(text, r#"    <testcase classname="{}" name="{}">"#, xml(class), xml(name))?;
-                match verdict {
-                    Verdict::Pass => {}
-                    Verdict::Fail => {
-                        write!(text, r#"<failure message="{}">{}</failure>"#, xml(message), xml_lines(details))?
-                    }
-                    Verdict::Inconclusive => write!(text, r#"<skipped message="{}"/>"#, xml(message))?,
-                }
-                writeln!(text, "</testcase>")?;
-            }
-            writeln!(text, "    <system-out>{}</system-out>\n  </testsuite>", xml_lines(output))?;
-        }
-        writeln!(text, "</testsuites>")
-    };
-    write().map_err(super::unwritable).map(|()| text)
+    text += &format!("<testsuites name=\"mqrig\" {}>\n", totals(suites.iter().flat_map(|(_, cases, _)| cases)));
+    for (name, cases, output) in &suites {
+        text += &format!("  <testsuite name=\"{}\" {}>\n", xml(name), totals(cases.iter()));
+        text.extend(cases.iter().map(case_element));
+        text += &format!("    <system-out>{}</system-out>\n  </testsuite>\n", xml_lines(output));
+    }
+    Ok(text + "</testsuites>\n")
 }

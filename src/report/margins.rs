@@ -44,7 +44,7 @@ fn figures(margins: &Margins, link: &Link, margin: &Margin) -> [String; 2] {
     [delay, if link.can_lose { format!("{}%", margin.loss_percent.unwrap_or(100)) } else { "-".into() }]
 }
 
-/// A bar for each step, as high as the share of seeds on which the judge held. Only all and none look so.
+/// A bar for each step, as high as the share of seeds on which the judge held. A full bar means all, and a dot none.
 fn bars(failed: &[u64], seeds: u64) -> String {
     let bar = |failed: &u64| match seeds - failed {
         0 => '·',
@@ -86,8 +86,10 @@ pub(crate) fn text(margins: &Margins) -> String {
     let (seeds, runs) = (counted(*seeds, "seed"), counted(margins.executions, "run"));
     lines.push(format!("\nEach figure is the most that a judge tolerated on {seeds}, in {runs}."));
     lines.push("A bar is the share of seeds on which it did not fail, at steps of 1, 2, 5, 10, ...".into());
-    let lossless = "A link with no QoS 0 messages has no loss figure, unless `network:` has `beyond_mqtt: true`.";
-    lines.extend(margins.links.iter().any(|link| !link.can_lose).then(|| lossless.into()));
+    if margins.links.iter().any(|link| !link.can_lose) {
+        let note = "A link with no QoS 0 messages has no loss figure, unless `network:` has `beyond_mqtt: true`.";
+        lines.push(note.into());
+    }
     lines.join("\n") + "\n"
 }
 

@@ -29,12 +29,12 @@ pub(super) fn coloured(verdict: Verdict, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
-pub(crate) fn disagreement(accuser: Judge) -> &'static str {
-    match accuser {
-        Judge::Monitor => "only the monitors caught this",
-        Judge::Acceptance => "only the acceptance tests caught this",
-        Judge::Contract => "only the contracts caught this",
-    }
+pub(super) fn coloured_label(verdict: Verdict) -> String {
+    coloured(verdict, label(verdict))
+}
+
+pub(super) fn disagreement(failing: Judge) -> String {
+    format!("only the {} caught this", failing.plural())
 }
 
 /// What led to a verdict, as a label and a text for each line. They are safe to print.
@@ -44,9 +44,9 @@ pub(crate) fn evidence(judgement: &Judgement, again: &str) -> Vec<(String, Strin
     if lines.last().is_none_or(|(_, last)| !judgement.reason.contains(last.as_str())) {
         lines.push(("so".into(), judgement.reason.clone()));
     }
-    lines.extend(
-        (judgement.counts.violations > 1).then(|| ("in all".into(), counted(judgement.counts.violations, "violation"))),
-    );
+    if judgement.counts.violations > 1 {
+        lines.push(("in all".into(), counted(judgement.counts.violations, "violation")));
+    }
     lines.extend(judgement.cause.clone().map(|cause| ("cause?".into(), cause)));
     lines.push(("again:".into(), again.into()));
     let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
@@ -59,14 +59,17 @@ pub(crate) fn results(results: &Results) -> String {
         [only] => one_run(only, &mut lines),
         _ if results.has_many_seeds() => {
             let scenarios = results.by_scenario();
-            scenarios
-                .iter()
-                .filter_map(|seeds| seeds.with(Verdict::Fail).next())
-                .for_each(|run| failures(run, &mut lines));
-            scenarios.iter().for_each(|seeds| pass_rate(seeds, &mut lines));
+            for run in scenarios.iter().filter_map(|seeds| seeds.with(Verdict::Fail).next()) {
+                failures(run, &mut lines);
+            }
+            for seeds in &scenarios {
+                pass_rate(seeds, &mut lines);
+            }
         }
         runs => {
-            runs.iter().filter(|run| run.verdict() == Verdict::Fail).for_each(|run| failures(run, &mut lines));
+            for run in runs.iter().filter(|run| run.verdict() == Verdict::Fail) {
+                failures(run, &mut lines);
+            }
             table(runs, &mut lines);
         }
     }
@@ -77,8 +80,9 @@ pub(crate) fn results(results: &Results) -> String {
 
 fn failures(run: &Outcome, lines: &mut Vec<String>) {
     lines.push(heading(run));
-    let failed = run.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
-    failed.for_each(|judged| judgement(judged, run, lines));
+    for judged in run.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail) {
+        judgement(judged, run, lines);
+    }
     services(run, lines);
     members(run, lines);
     lines.push(String::new());
@@ -100,14 +104,11 @@ pub(super) fn rate(seeds: &Seeds) -> String {
 }
 
 fn pass_rate(seeds: &Seeds, lines: &mut Vec<String>) {
-    lines.push(format!(
-        "{} {}  {}",
-        coloured(seeds.verdict(), label(seeds.verdict())),
-        rate(seeds),
-        heading(seeds.0[0])
-    ));
+    lines.push(format!("{} {}  {}", coloured_label(seeds.verdict()), rate(seeds), heading(seeds.0[0])));
     let failing = some_of(seeds.with(Verdict::Fail).map(|run| run.seed), 20);
-    lines.extend((!failing.is_empty()).then(|| format!("     failing seeds: {failing}")));
+    if !failing.is_empty() {
+        lines.push(format!("     failing seeds: {failing}"));
+    }
 }
 
 /// The first few that failed, each with what it failed first.
@@ -123,7 +124,9 @@ fn members(run: &Outcome, lines: &mut Vec<String>) {
         lines.push(format!("  {:width$}  {DIM}{at}{DIM:#}  {name}", printable(&members.name(failed.member))));
     }
     let others = some_of(members.failing.iter().skip(MOST_LISTED), 15);
-    lines.extend((!others.is_empty()).then(|| format!("  {DIM}then{DIM:#} {others}")));
+    if !others.is_empty() {
+        lines.push(format!("  {DIM}then{DIM:#} {others}"));
+    }
 }
 
 pub(super) fn heading(run: &Outcome) -> String {
@@ -137,9 +140,9 @@ pub(crate) fn traffic(run: &Outcome) -> Vec<String> {
     let mut lines =
         vec![format!("{stopped}{}: {sent} sent, {received} received, {dropped} dropped", run.simulated.elapsed())];
     lines.extend(run.recording.iter().map(|format| format!("read as {format}")));
-    lines.extend(
-        run.faults.iter().map(|(fault, hits)| format!("fault: {} ({})", printable(fault), counted(*hits, "hit"))),
-    );
+    for (fault, hits) in &run.faults {
+        lines.push(format!("fault: {} ({})", printable(fault), counted(*hits, "hit")));
+    }
     lines
 }
 
@@ -147,34 +150,31 @@ fn one_run(run: &Outcome, lines: &mut Vec<String>) {
     lines.push(heading(run));
     lines.extend(traffic(run));
     lines.push(String::new());
-    run.judgements().for_each(|judged| judgement(judged, run, lines));
+    for judged in run.judgements() {
+        judgement(judged, run, lines);
+    }
     services(run, lines);
     members(run, lines);
 }
 
 /// Crashes, and after any failure the last that each service printed.
 fn services(run: &Outcome, lines: &mut Vec<String>) {
-    for service in run.services.iter().filter(|_| run.verdict() == Verdict::Fail) {
+    if run.verdict() != Verdict::Fail {
+        return;
+    }
+    for service in &run.services {
         let name = printable(&service.name);
-        match service.complaint() {
-            Some(complaint) => {
-                lines.push(format!("{} service     {name} {complaint}", coloured(Verdict::Fail, label(Verdict::Fail))))
-            }
-            None => {
-                lines.extend((!service.output.is_empty()).then(|| format!("{DIM}the last that {name} printed:{DIM:#}")))
-            }
+        if let Some(complaint) = service.complaint() {
+            lines.push(format!("{} service     {name} {complaint}", coloured_label(Verdict::Fail)));
+        } else if !service.output.is_empty() {
+            lines.push(format!("{DIM}the last that {name} printed:{DIM:#}"));
         }
         lines.extend(service.tail().iter().map(|line| format!("  {DIM}>{DIM:#} {}", printable(line))));
     }
 }
 
 fn judgement((judge, judgement): (Judge, &Judgement), run: &Outcome, lines: &mut Vec<String>) {
-    let start = format!(
-        "{} {:10}  {}",
-        coloured(judgement.verdict, label(judgement.verdict)),
-        judge.word(),
-        printable(&judgement.name)
-    );
+    let start = format!("{} {:10}  {}", coloured_label(judgement.verdict), judge.word(), printable(&judgement.name));
     if judgement.evidence.is_empty() {
         return lines.push(format!("{start}  {DIM}({}){DIM:#}", printable(&judgement.reason)));
     }
@@ -198,8 +198,8 @@ fn table(runs: &[Outcome], lines: &mut Vec<String>) {
     lines.push(format!("{DIM}{keys}scenario{DIM:#}"));
     for (run, name) in rows {
         let cell = |&judge: &Judge| {
-            let verdict = run.verdict_of(judge);
-            let word = if run.judged_by(judge).is_empty() { "-   ".into() } else { coloured(verdict, label(verdict)) };
+            let word =
+                if run.judged_by(judge).is_empty() { "-   ".into() } else { coloured_label(run.verdict_of(judge)) };
             word + &" ".repeat(judge.key().len() - 2)
         };
         let cells: String = judges.iter().map(cell).collect();
@@ -211,11 +211,8 @@ fn table(runs: &[Outcome], lines: &mut Vec<String>) {
         } else {
             " (stopped)"
         };
-        lines.push(format!(
-            "{cells}{name}{}  {DIM}{}{stopped}{DIM:#}",
-            " ".repeat(width - name.width()),
-            printable(&run.file)
-        ));
+        let padding = " ".repeat(width - name.width());
+        lines.push(format!("{cells}{name}{padding}  {DIM}{}{stopped}{DIM:#}", printable(&run.file)));
     }
 }
 
@@ -224,25 +221,27 @@ fn total(results: &Results) -> String {
         [only] => only.judgements().map(|(_, judgement)| judgement.verdict).collect(),
         runs => runs.iter().map(Outcome::verdict).collect(),
     };
-    let noun = if results.runs.len() == 1 {
-        "judge"
-    } else if results.has_many_seeds() {
-        "run"
-    } else {
-        "scenario"
+    let noun = match results.runs.len() {
+        1 => "judge",
+        _ if results.has_many_seeds() => "run",
+        _ => "scenario",
     };
     let words = [(Verdict::Pass, "passed"), (Verdict::Fail, "failed"), (Verdict::Inconclusive, "inconclusive")];
     let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
     let mut parts: Vec<String> =
         counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
     let crashes = results.runs.iter().flat_map(|run| &run.services).filter(|service| service.crash.is_some()).count();
-    parts.extend((crashes > 0).then(|| format!("{} crashed", counted(crashes, "service"))));
-    parts.extend((!results.warnings.is_empty()).then(|| counted(results.warnings.len(), "warning")));
-    let accuser = if let [only] = &results.runs[..] { only.lone_accuser() } else { None };
+    if crashes > 0 {
+        parts.push(format!("{} crashed", counted(crashes, "service")));
+    }
+    if !results.warnings.is_empty() {
+        parts.push(counted(results.warnings.len(), "warning"));
+    }
+    let failing = if let [only] = &results.runs[..] { only.only_failing_judge() } else { None };
     let word = match results.verdict() {
         Verdict::Inconclusive => "INCONCLUSIVE",
         verdict => label(verdict),
     };
-    let note = accuser.map(|accuser| format!("; {}", disagreement(accuser))).unwrap_or_default();
+    let note = failing.map(|failing| format!("; {}", disagreement(failing))).unwrap_or_default();
     format!("{}  {}: {}{note}", coloured(results.verdict(), word), counted(verdicts.len(), noun), parts.join(", "))
 }

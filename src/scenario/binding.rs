@@ -51,6 +51,7 @@ struct ScreenText {
     expect: Node,
 }
 
+/// How a model's inputs, outputs and states appear in one scenario.
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
     pub(crate) place: Option<Place>,
@@ -68,7 +69,7 @@ pub(crate) struct Binding {
     pub(crate) period: Duration,
     pub(crate) patience: Duration,
     pub(crate) log: Option<Log>,
-    pub(crate) screens: Vec<Screen>,
+    pub(crate) screens: Vec<ScreenCheck>,
 }
 
 /// How inputs reach a device that replays a file.
@@ -81,7 +82,7 @@ pub(crate) struct Log {
 
 /// Something that a person should see.
 #[derive(Clone, Debug)]
-pub(crate) struct Screen {
+pub(crate) struct ScreenCheck {
     /// With none, it applies in all.
     pub(crate) states: Vec<At<String>>,
     pub(crate) on: Option<Filter>,
@@ -113,7 +114,9 @@ impl Binding {
         let (text, usual, scope) = (node.read::<BindingText>()?, Self::default(), &context.scope);
         let with = |locals: &[&str]| {
             let mut scope = scope.clone();
-            locals.iter().for_each(|name| scope.add_local(name, Type::Any));
+            for name in locals {
+                scope.add_local(name, Type::Any);
+            }
             scope
         };
         let sends = |name: &At<SmolStr>, texts: &[SendText]| {
@@ -122,35 +125,33 @@ impl Binding {
         };
         let filter = |node: &Node| Ok(Pattern::read(node, scope, 0)?.eval_filter(&mut Env::default())?);
         let length = |node: &Option<Node>| scope.given(node)?.map(|node| scope.period(node)).transpose();
-        let capture = |(name, node): &(At<SmolStr>, Node)| match scope.constant(node)?.to_string() {
+        let capture = |node: &Node| match scope.constant(node)?.to_string() {
             text if text.contains(['+', '#']) => Err(node.expected("a topic level with no wildcard")),
-            text => Ok((name.value.clone(), text.into())),
+            text => Ok(text.into()),
         };
         let screen = |text: &ScreenText| {
             let expect = Template::read(&text.expect, &with(if text.on.is_some() { &["count", "msg"] } else { &[] }))?;
-            Ok(Screen { states: text.states.0.clone(), on: text.on.as_ref().map(filter).transpose()?, expect })
+            Ok(ScreenCheck { states: text.states.0.clone(), on: text.on.as_ref().map(filter).transpose()?, expect })
         };
-        let column =
-            |(name, node): &(At<SmolStr>, Node)| Ok((name.value.clone(), Template::read(node, &with(&["msg"]))?));
         let log = |text: &LogText| -> Result<Log> {
             if !context.folders.contains_key(text.parameter.as_str()) {
                 let error = text.parameter.place.error(format!("there is no parameter `{}`", text.parameter.value));
                 return Err(error.help("name the one that holds the path of the log"));
             }
-            Ok(Log {
-                parameter: text.parameter.clone(),
-                columns: text.columns.0.iter().map(column).collect::<Result<_>>()?,
-            })
+            let columns = text.columns.load_each(|node| Template::read(node, &with(&["msg"])))?;
+            Ok(Log { parameter: text.parameter.clone(), columns })
         };
         let period = length(&text.period)?.unwrap_or(usual.period);
         let patience = length(&text.patience)?.unwrap_or(Duration::from_micros(period.micros() / 2));
-        if let Some(node) = text.patience.as_ref().filter(|_| patience >= period) {
+        if let Some(node) = &text.patience
+            && patience >= period
+        {
             return Err(node.place.error(format!("`patience:` must be shorter than `period:`, which is {period}")));
         }
         let inputs = text.inputs.0.iter().map(|(name, text)| sends(name, std::slice::from_ref(text)));
         Ok(Self {
             place: Some(node.place.clone()),
-            captures: text.captures.0.iter().map(capture).collect::<Result<_>>()?,
+            captures: text.captures.load_each(capture)?,
             inputs: inputs.collect::<Result<_>>()?,
             outputs: text.outputs.0.iter().map(|(name, texts)| sends(name, &texts.0)).collect::<Result<_>>()?,
             watch: text.watch.0.iter().map(filter).collect::<Result<_>>()?,

@@ -19,6 +19,7 @@ pub(super) struct ChartText {
     marks: Named<Node>,
 }
 
+/// The value that the dashboard and the HTML report plot first.
 #[derive(Clone, Debug)]
 pub(crate) struct Chart {
     pub(crate) value: Readout,
@@ -44,18 +45,8 @@ impl Chart {
         let level = |node: &Node| scope.constant(node)?.as_number().ok_or_else(|| node.expected("a number"));
         Ok(Self {
             value: readout(&text.value)?,
-            lines: text
-                .lines
-                .0
-                .iter()
-                .map(|(name, node)| Ok((name.value.clone(), level(node)?)))
-                .collect::<Result<_>>()?,
-            marks: text
-                .marks
-                .0
-                .iter()
-                .map(|(name, node)| Ok((name.value.clone(), readout(node)?)))
-                .collect::<Result<_>>()?,
+            lines: text.lines.load_each(level)?,
+            marks: text.marks.load_each(readout)?,
         })
     }
 }

@@ -5,20 +5,21 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::members::Members;
-use super::parts::Parts;
+use super::members::MemberLoader;
 use super::pattern::{Case, Selection, Unfolding};
+use super::sources::Sources;
 use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
 use crate::data::files::Files;
 use crate::device::machine::{LoadContext, Machine, Trigger};
 use crate::judge::{Monitor, MonitorText, Test};
-use crate::lang::expr::{Domain, Scope, Screen};
+use crate::lang::expr::{Scope, Screen};
 use crate::lang::yaml::{At, Node};
-use crate::lang::{Diagnostic, Filter, Result};
+use crate::lang::{Diagnostic, Mistake, Result, Value};
 use crate::network::Fault;
 
 const MOST_DEVICES: usize = 1_000_000;
 
+/// What a scenario is loaded for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Run,
@@ -31,8 +32,8 @@ pub(crate) enum Purpose {
 impl Scenario {
     /// Of a pattern, the first case.
     pub(crate) fn load(path: &Path, settings: &[Setting], purpose: Purpose, mut files: Files) -> Result<Self> {
-        let parts = Parts::gather(path, &mut files)?;
-        Self::of_case(path, &parts, &Case::first(&parts)?, settings, purpose, files)
+        let sources = Sources::gather(path, &mut files)?;
+        Self::of_case(path, &sources, &Case::first(&sources)?, settings, purpose, files)
     }
 
     /// One for each selected case of a pattern. Any other scenario is its own only case.
@@ -43,83 +44,64 @@ impl Scenario {
         purpose: Purpose,
     ) -> Result<Vec<Self>> {
         let mut files = Files::default();
-        let parts = Parts::gather(path, &mut files)?;
+        let sources = Sources::gather(path, &mut files)?;
         let load = |case: &Case| {
-            let scenario = Self::of_case(path, &parts, case, settings, purpose, files.clone());
+            let scenario = Self::of_case(path, &sources, case, settings, purpose, files.clone());
             let Some(name) = case.name() else { return scenario };
             let scenario = scenario.map_err(|error| error.context(format_args!("in the case {name}")))?;
             Ok(Self { name: format!("{} [{name}]", scenario.name), case: Some(name), ..scenario })
         };
-        Case::all(&parts, settings, selection)?.iter().map(load).collect()
+        Case::all(&sources, settings, selection)?.iter().map(load).collect()
     }
 
     fn of_case(
         path: &Path,
-        parts: &Parts,
+        sources: &Sources,
         case: &Case,
         settings: &[Setting],
         purpose: Purpose,
         mut files: Files,
     ) -> Result<Self> {
         let mut context = LoadContext::new(&mut files);
-        let params = parameter::resolve_case(parts, &case.values, settings, &mut context)?;
-        for (topic, node) in parts.section("message", |part| &part.messages)? {
-            let text = context.scope.constant(&Node::of_key(topic))?.to_string();
-            context.messages.push((
-                Filter::parse(&text).map_err(|why| topic.place.error(why))?,
-                Domain::read(node, &context.scope)?,
-            ));
-        }
-        context.load_payloads(parts.section("format for the topic", |part| &part.payloads)?)?;
-        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let duration = parts.iter().rev().find_map(|part| part.duration.clone());
+        let params = parameter::resolve(sources, &case.values, settings, &mut context)?;
+        sources.load_messages(&mut context)?;
+        context.load_payloads(sources.section("format for the topic", |source| &source.payloads)?)?;
+        let duration = sources.last(|source| &source.duration).cloned();
         let mut scenario = Self {
-            name: parts
-                .own()
-                .name
-                .as_ref()
-                .map(|name| context.scope.constant(name))
-                .transpose()?
-                .map_or_else(stem, |name| name.to_string()),
+            name: sources.name(path, &context.scope)?,
             file: path.display().to_string(),
             duration: context.scope.optional_duration(&duration)?,
             params,
             ..Self::default()
         };
-        let members = Members::load(parts, &scenario.params, &context)?;
+        let members = MemberLoader::load(sources, &scenario.params, &context)?;
         match purpose {
-            Purpose::Check => scenario.roster = members.map(Members::roster).transpose()?,
-            _ => scenario.load_system(parts, case, members, &mut context)?,
+            Purpose::Check => scenario.roster = members.map(MemberLoader::roster).transpose()?,
+            _ => scenario.load_system(sources, case, members, &mut context)?,
         }
 
-        for (name, node) in parts.section("monitor", |part| &part.monitors)? {
+        for (name, node) in sources.section("monitor", |source| &source.monitors)? {
             let mut text: MonitorText = node.read()?;
-            text.machine = text.machine.map(|machine| parts.machine(&machine, context.files)).transpose()?;
+            text.machine = text.machine.map(|machine| sources.machine(&machine, context.files)).transpose()?;
             scenario.monitors.push(Monitor::load(name, node, &text, &mut context)?.among(scenario.roster.clone()));
         }
-        if !scenario.fleets.is_empty() && !scenario.is_open() {
-            let named = scenario.monitors.iter().flat_map(Monitor::named_clients);
-            let unknown = named.filter_map(|who| {
-                who.unknown_among(&scenario.clients)
-                    .map(|(complaint, help)| who.place.error(complaint).maybe_help(help))
-            });
-            context.warnings.extend(unknown);
+        if !scenario.fleets.is_empty() {
+            for pattern in scenario.monitors.iter().flat_map(Monitor::named_clients) {
+                if let Some((complaint, help)) = scenario.unknown_client(pattern) {
+                    context.warnings.push(pattern.place.error(complaint).maybe_help(help));
+                }
+            }
         }
-        match (&parts.own().machine, purpose) {
-            (Some(machine), Purpose::Lint) => drop(Machine::load_model(&machine.read()?, &mut context)?),
-            (Some(machine), _) => {
-                return Err(machine
-                    .place
-                    .error("this is a model, not a scenario")
-                    .help("name this file in a monitor's `machine:`"));
+        let is_empty = scenario.fleets.is_empty() && scenario.services.is_empty() && scenario.tests.is_empty();
+        if let Some(machine) = &sources.own().machine {
+            if purpose != Purpose::Lint {
+                let help = "name this file in a monitor's `machine:`";
+                return Err(machine.place.error("this is a model, not a scenario").help(help));
             }
-            (None, Purpose::Run)
-                if scenario.fleets.is_empty() && scenario.services.is_empty() && scenario.tests.is_empty() =>
-            {
-                let help = "add `devices:` or `services:`, or judge a recording with `mqrig check`";
-                return Err(Diagnostic::new("this scenario has nothing to run").in_file(&scenario.file).help(help));
-            }
-            _ => {}
+            Machine::load_model(&machine.read()?, &mut context)?;
+        } else if purpose == Purpose::Run && is_empty {
+            let help = "add `devices:` or `services:`, or judge a recording with `mqrig check`";
+            return Err(Diagnostic::new("this scenario has nothing to run").in_file(&scenario.file).help(help));
         }
         scenario.messages = context.messages;
         (scenario.formats, scenario.reads_packets) = (context.formats, context.scope.has_read_packets());
@@ -132,52 +114,48 @@ impl Scenario {
     /// Everything but the monitors.
     fn load_system(
         &mut self,
-        parts: &Parts,
+        sources: &Sources,
         case: &Case,
-        mut members: Option<Members>,
+        mut members: Option<MemberLoader>,
         context: &mut LoadContext,
     ) -> Result<()> {
         let mut taken = FxHashSet::from_iter([SmolStr::new_static(TESTER)]);
-        self.load_devices(parts, &mut members, &mut taken, context)?;
-        self.roster = members.map(Members::roster).transpose()?;
-        self.link_devices(&mut taken)?;
-        for (name, text) in parts.section("service", |part| &part.services)? {
+        self.load_devices(sources, &mut members, &mut taken, context)?;
+        self.roster = members.map(MemberLoader::roster).transpose()?;
+        self.assign_connections(&mut taken)?;
+        for (name, text) in sources.section("service", |source| &source.services)? {
             self.declare(name, vec![name.value.clone()], true, &mut taken)?;
-            self.services.push(Service::load(
-                &self.clients[self.clients.len() - 1],
-                &name.place,
-                text,
-                &context.scope,
-            )?);
+            let client = &self.clients[self.clients.len() - 1];
+            self.services.push(Service::load(client, &name.place, text, &context.scope)?);
         }
         self.add_client(TESTER.into(), TESTER.into(), false);
-        if let Some(gateway) = parts.iter().rev().find_map(|part| part.gateway.as_ref()) {
+        if let Some(gateway) = sources.last(|source| &source.gateway) {
             self.gateway = GatewaySettings::load(gateway, context)?;
         }
-        for node in parts.iter().filter_map(|part| part.retained.as_ref()) {
+        for node in sources.iter().filter_map(|source| source.retained.as_ref()) {
             self.retained.extend(super::startup::retained(node, context)?);
         }
         let mut screens = context.scope.clone();
-        self.fleets.iter().for_each(|fleet| screens.add_screen(fleet.screen()));
-        for node in parts.iter().flat_map(|part| &part.faults.0) {
+        for fleet in &self.fleets {
+            screens.add_screen(fleet.screen());
+        }
+        for node in sources.iter().flat_map(|source| &source.faults.0) {
             self.faults.extend(known_fault(node, &context.scope, self)?);
         }
-        if let Some(node) = parts.iter().rev().find_map(|part| part.network.as_ref()) {
+        if let Some(node) = sources.last(|source| &source.network) {
             self.network = super::network::Network::load(node, &context.scope, self)?;
         }
-        self.mutants = super::mutants::Mutants::load(parts, &context.scope, self)?;
+        self.mutants = super::mutants::Mutants::load(sources, &context.scope, self)?;
         let mut unfolding = Unfolding::new(&case.picks);
-        for (name, steps) in parts.section("test", |part| &part.acceptance)? {
+        for (name, steps) in sources.section("test", |source| &source.acceptance)? {
             self.tests.push(Test::load(name, &unfolding.test(steps, &context.scope)?, &screens, context)?);
         }
-        let binding = parts.iter().rev().find_map(|part| part.binding.as_ref());
-        self.binding = binding.map(|node| super::binding::Binding::load(node, context)).transpose()?;
-        self.chart = parts
-            .iter()
-            .rev()
-            .find_map(|part| part.chart.as_ref())
-            .map(|chart| Chart::load(chart, &self.as_first_member(screens.clone())))
-            .transpose()?;
+        if let Some(node) = sources.last(|source| &source.binding) {
+            self.binding = Some(super::binding::Binding::load(node, context)?);
+        }
+        if let Some(chart) = sources.last(|source| &source.chart) {
+            self.chart = Some(Chart::load(chart, &self.as_first_member(screens))?);
+        }
         Ok(())
     }
 
@@ -204,12 +182,12 @@ impl Scenario {
 
     fn load_devices(
         &mut self,
-        parts: &Parts,
-        members: &mut Option<Members>,
+        sources: &Sources,
+        members: &mut Option<MemberLoader>,
         taken: &mut FxHashSet<SmolStr>,
         context: &mut LoadContext,
     ) -> Result<()> {
-        for (name, text) in parts.section("device", |part| &part.devices)? {
+        for (name, text) in sources.section("device", |source| &source.devices)? {
             let first = self.clients.len();
             let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
             let given =
@@ -227,27 +205,20 @@ impl Scenario {
             self.declare(name, names, false, taken)?;
             let devices = first..self.clients.len();
             let machine = Machine::load_device(name, text, devices.len(), context)?;
-            let present = match text
-                .present
-                .as_ref()
-                .map(|node| Ok::<_, Diagnostic>((node, context.scope.constant(node)?)))
-                .transpose()?
-            {
-                None | Some((_, crate::lang::Value::Bool(true))) => devices.len(),
-                Some((_, crate::lang::Value::Bool(false))) => 0,
-                Some((node, _)) => context.scope.whole(node, "present", 0..=devices.len() as i64)? as usize,
+            let present = match &text.present {
+                None => devices.len(),
+                Some(node) => match context.scope.constant(node)? {
+                    Value::Bool(true) => devices.len(),
+                    Value::Bool(false) => 0,
+                    _ => context.scope.whole(node, "present", 0..=devices.len() as i64)? as usize,
+                },
             };
-            members.iter_mut().for_each(|members| members.swap(context));
-            self.fleets.push(Fleet {
-                name: name.value.clone(),
-                code: None,
-                machine,
-                devices,
-                present,
-                is_numbered: count.is_some(),
-            });
+            if let Some(members) = members {
+                members.swap(context);
+            }
+            let (name, is_numbered) = (name.value.clone(), count.is_some());
+            self.fleets.push(Fleet { name, code: None, machine, devices, present, is_numbered });
         }
-
         Ok(())
     }
 
@@ -281,20 +252,19 @@ impl Fleet {
 
 /// None where a parameter leaves it null.
 pub(super) fn known_fault(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<Option<Fault>> {
-    let fault = fault(node, scope)?;
-    fault.iter().try_for_each(|fault| scenario.check_fault(fault)).map_err(|error| node.place.point(error))?;
-    Ok(fault)
-}
-
-fn fault(node: &Node, scope: &Scope) -> Result<Option<Fault>> {
     let written =
         node.text().map_err(|error| error.help("a fault is one line of words, such as `delay 2s from sensor`"))?;
     let text = match scope.constant(node)? {
-        crate::lang::Value::Null => return Ok(None),
+        Value::Null => return Ok(None),
         text => text.to_string(),
     };
-    text.parse().map(Some).map_err(|mistake: crate::lang::Mistake| match written == text {
-        true => node.place.blame(&text, mistake),
-        false => node.place.error(format!("{}, in `{text}`", mistake.message)).maybe_help(mistake.help),
-    })
+    let fault = match text.parse::<Fault>() {
+        Ok(fault) => fault,
+        Err(mistake) if written == text => return Err(node.place.blame(&text, mistake)),
+        Err(Mistake { message, help, .. }) => {
+            return Err(node.place.error(format!("{message}, in `{text}`")).maybe_help(help));
+        }
+    };
+    scenario.check_fault(&fault).map_err(|error| node.place.point(error))?;
+    Ok(Some(fault))
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::parts::Parts;
-use super::{Fleet, Scenario};
+use super::Scenario;
+use super::sources::Sources;
 use crate::device::machine::LoadContext;
 use crate::judge::Roster;
 use crate::lang::expr::{Env, Pattern, Scope, Template, Type};
@@ -29,7 +29,8 @@ pub(super) struct MembersText {
     shared: Many<At<String>>,
 }
 
-pub(super) struct Members<'t> {
+/// Gives each member its devices as they are loaded, and then makes the roster.
+pub(super) struct MemberLoader<'t> {
     text: &'t MembersText,
     count: usize,
     fleets: Vec<(SmolStr, Range<usize>)>,
@@ -38,16 +39,14 @@ pub(super) struct Members<'t> {
     folders: rustc_hash::FxHashMap<SmolStr, std::path::PathBuf>,
 }
 
-impl<'t> Members<'t> {
-    pub(super) fn load(parts: &'t Parts, params: &Value, context: &LoadContext) -> Result<Option<Self>> {
-        let Some(text) = parts.iter().rev().find_map(|part| part.members.as_ref()) else { return Ok(None) };
+impl<'t> MemberLoader<'t> {
+    pub(super) fn load(sources: &'t Sources, params: &Value, context: &LoadContext) -> Result<Option<Self>> {
+        let Some(text) = sources.last(|source| &source.members) else { return Ok(None) };
         let count = context.scope.whole(&text.count, "count", 1..=MOST_MEMBERS)? as usize;
-        let devices = || parts.iter().flat_map(|part| &part.devices.0).map(|(name, _)| &name.value);
+        let devices = || sources.iter().flat_map(|source| &source.devices.0).map(|(name, _)| &name.value);
         if let Some(name) = text.shared.0.iter().find(|name| devices().all(|device| *device != name.value)) {
-            return Err(name
-                .place
-                .error(format!("no device is called `{}`", name.value))
-                .maybe_help(suggest(name, devices())));
+            let error = name.place.error(format!("no device is called `{}`", name.value));
+            return Err(error.maybe_help(suggest(name, devices())));
         }
         let mut members =
             Self { text, count, fleets: Vec::new(), scope: context.scope.clone(), folders: context.folders.clone() };
@@ -62,15 +61,12 @@ impl<'t> Members<'t> {
             let template = Template::initial(node, &given)?;
             let value = |position| template.eval(&mut Env { position, ..Env::default() });
             let values: Vec<Value> = (0..count).map(value).collect::<Result<_, _>>()?;
-            if let Some(odd) =
-                values.iter().find(|value| !matches!(usual, Value::Text(_)) && !Type::of(value).meets(&Type::of(usual)))
+            let wanted = Type::of(usual);
+            if !matches!(usual, Value::Text(_))
+                && let Some(odd) = values.iter().find(|value| !Type::of(value).meets(&wanted))
             {
-                return Err(node.place.error(format!(
-                    "the parameter `{}` must be {}, not {}",
-                    name.value,
-                    Type::of(usual),
-                    odd.quoted()
-                )));
+                let message = format!("the parameter `{}` must be {wanted}, not {}", name.value, odd.quoted());
+                return Err(node.place.error(message));
             }
             members.scope.vary_parameter(name, values);
             members.folders.insert(name.value.clone(), context.folder(node).to_owned());
@@ -125,9 +121,8 @@ impl Scenario {
     /// Adds what the first member's devices show, each under its plain name.
     pub(super) fn as_first_member(&self, mut screens: Scope) -> Scope {
         for (name, _) in self.roster.iter().flat_map(|roster| &roster.fleets) {
-            let Some(mut screen) = self.fleets.iter().find(|fleet| fleet.name == *name).map(Fleet::screen) else {
-                continue;
-            };
+            let Some(fleet) = self.fleets.iter().find(|fleet| fleet.name == *name) else { continue };
+            let mut screen = fleet.screen();
             (screen.is_fleet, screen.devices.end) = (false, screen.devices.start + 1);
             screens.add_screen(screen);
         }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::parts::Parts;
+use super::sources::Sources;
 use super::{Scenario, load};
 use crate::lang::Result;
 use crate::lang::expr::Scope;
@@ -18,6 +18,7 @@ pub(super) struct MutantsText {
     path_length: Option<Node>,
 }
 
+/// A scenario's `mutants:` section, once loaded.
 #[derive(Clone, Default)]
 pub(crate) struct Mutants {
     /// In place of those derived for each link.
@@ -27,9 +28,9 @@ pub(crate) struct Mutants {
 }
 
 impl Mutants {
-    pub(super) fn load(parts: &Parts, scope: &Scope, scenario: &Scenario) -> Result<Self> {
+    pub(super) fn load(sources: &Sources, scope: &Scope, scenario: &Scenario) -> Result<Self> {
         let mut mutants = Self::default();
-        for text in parts.iter().filter_map(|part| part.mutants.as_ref()) {
+        for text in sources.iter().filter_map(|source| source.mutants.as_ref()) {
             for node in &text.network.0 {
                 mutants.network.extend(load::known_fault(node, scope, scenario)?);
             }

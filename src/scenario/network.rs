@@ -33,6 +33,7 @@ pub(super) struct NetworkText {
     beyond_mqtt: Option<Node>,
 }
 
+/// The faults that a hunt may add.
 #[derive(Clone)]
 pub(crate) struct Network {
     pub(crate) sorts: Vec<FaultType>,
@@ -87,29 +88,30 @@ impl Scenario {
 
     /// Whether the network may harm this client's link in that direction, or with `None` in either.
     pub(crate) fn may_harm(&self, client: &ClientInfo, end: Option<End>) -> bool {
-        let names =
-            |(named, who): &(Option<End>, ClientPattern)| who.is(client) && named.zip(end).is_none_or(|(a, b)| a == b);
+        let names = |(named, pattern): &(Option<End>, ClientPattern)| {
+            pattern.is(client) && named.zip(end).is_none_or(|(a, b)| a == b)
+        };
         if self.network.links.is_empty() { client.id != self.tester() } else { self.network.links.iter().any(names) }
     }
 }
 
 fn some<T: Clone>(list: &At<Many<T>>) -> Result<Vec<T>> {
-    match list.0.is_empty() {
-        true => Err(list.place.error("this list is empty").help("leave the key out to get the default")),
-        false => Ok(list.0.clone()),
+    if list.0.is_empty() {
+        return Err(list.place.error("this list is empty").help("leave the key out to get the default"));
     }
+    Ok(list.0.clone())
 }
 
 fn link(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<(Option<End>, ClientPattern)> {
     let text = scope.constant(node)?.to_string();
-    let (end, who) = match text.split_whitespace().collect::<Vec<_>>()[..] {
+    let (end, pattern) = match text.split_whitespace().collect::<Vec<_>>()[..] {
         ["from", name] => (Some(End::Sent), ClientPattern::new(name)),
         ["to", name] => (Some(End::Received), ClientPattern::new(name)),
         [name] => (None, ClientPattern::new(name)),
         _ => return Err(node.expected("a link").help("write `from NAME`, `to NAME`, or a name for both directions")),
     };
-    match who.unknown_among(&scenario.clients).filter(|_| !scenario.is_open()) {
+    match scenario.unknown_client(&pattern) {
         Some((complaint, help)) => Err(node.place.error(complaint).maybe_help(help)),
-        None => Ok((end, who)),
+        None => Ok((end, pattern)),
     }
 }

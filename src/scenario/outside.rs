@@ -61,6 +61,7 @@ struct TlsText {
     client_ca: Option<Node>,
 }
 
+/// An outside program that takes part in a run.
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
     pub(crate) name: SmolStr,
@@ -83,6 +84,7 @@ pub(crate) struct Service {
     pub(crate) takes_any_speed: bool,
 }
 
+/// Whom the gateway lets in, and how.
 #[derive(Clone, Debug)]
 pub(crate) struct GatewaySettings {
     /// The port for undeclared clients, if the scenario wants one. 0 for any that is free.
@@ -130,9 +132,8 @@ impl Service {
             };
         let port = port(&written.port, scope)?;
         if command.is_empty() && port == 0 && written.setup.is_none() {
-            return Err(place
-                .error("this service needs a `command:`")
-                .help("or, if you start it yourself, a `port:` for it to connect to"));
+            let help = "or, if you start it yourself, a `port:` for it to connect to";
+            return Err(place.error("this service needs a `command:`").help(help));
         }
         let ready = Readiness::load(&written.ready, &client.name, scope)?;
         let patience = ready.within.max(Duration::from_secs(60));
@@ -147,12 +148,7 @@ impl Service {
             place: place.clone(),
             command,
             folder: folder_of(place.file()).join("."),
-            env: written
-                .env
-                .0
-                .iter()
-                .map(|(name, value)| Ok((name.to_string(), text(value, scope)?)))
-                .collect::<Result<_>>()?,
+            env: written.env.load_each(|value| text(value, scope))?,
             port,
             bind: scope.given(&written.bind)?.map_or(Ok(Ipv4Addr::LOCALHOST.into()), address)?,
             http_port: http_port.transpose()?,
@@ -181,12 +177,7 @@ impl GatewaySettings {
         Ok(Self {
             port: Some(port(&written.port, scope)?),
             tls: written.tls.as_ref().map(tls).transpose()?,
-            passwords: written
-                .passwords
-                .0
-                .iter()
-                .map(|(user, variable)| Ok((user.to_string(), text(variable, scope)?)))
-                .collect::<Result<_>>()?,
+            passwords: written.passwords.load_each(|variable| text(variable, scope))?,
             denials: written.deny.0.iter().map(denial).collect::<Result<_>>()?,
             max_packet: largest.map_or(Self::default().max_packet, |largest| largest as usize),
         })

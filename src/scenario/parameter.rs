@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use smol_str::SmolStr;
 
-use super::parts::Parts;
+use super::sources::Sources;
 use crate::device::machine::LoadContext;
 use crate::lang::expr::{Env, Template, Type};
 use crate::lang::yaml::{At, Node};
 use crate::lang::{Diagnostic, Duration, Result, Value};
 
+/// A value for a parameter, as `--set` gives it.
 #[derive(Clone, Debug)]
 pub(crate) struct Setting {
     pub(crate) name: SmolStr,
@@ -70,19 +71,15 @@ fn as_yaml_reads(text: &str) -> Option<Value> {
 }
 
 /// Adds the parameters to `context`, and returns them as a record for a trace. A later file's default wins.
-pub(super) fn resolve(parts: &Parts, settings: &[Setting], context: &mut LoadContext) -> Result<Value> {
-    resolve_case(parts, &[], settings, context)
-}
-
-/// With a case's `values` in place of those defaults.
-pub(super) fn resolve_case(
-    parts: &Parts,
+/// A case's `values` replace those defaults.
+pub(super) fn resolve(
+    sources: &Sources,
     values: &[(At<SmolStr>, Node)],
     settings: &[Setting],
     context: &mut LoadContext,
 ) -> Result<Value> {
     let mut waiting: Vec<&(At<SmolStr>, Node)> = Vec::new();
-    for entry in parts.iter().flat_map(|part| &part.params.0).chain(values) {
+    for entry in sources.iter().flat_map(|source| &source.params.0).chain(values) {
         match waiting.iter_mut().find(|(name, _)| name.value == entry.0.value) {
             Some(earlier) => *earlier = entry,
             None => waiting.push(entry),
@@ -98,10 +95,8 @@ pub(super) fn resolve_case(
             Some(setting) => (setting.like(&default)?, PathBuf::new()),
             None => (default, context.folder(node).to_owned()),
         };
-        record.push((
-            name.value.clone(),
-            if let Value::Duration(_) = value { Value::text(value.to_string()) } else { value.clone() },
-        ));
+        let recorded = if let Value::Duration(_) = value { Value::text(value.to_string()) } else { value.clone() };
+        record.push((name.value.clone(), recorded));
         context.scope.add_parameter(name, value)?;
         context.folders.insert(name.value.clone(), folder);
     }

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 use wildmatch::WildMatch;
 
-use super::parts::Parts;
+use super::sources::Sources;
 use super::{Setting, parameter};
 use crate::data::files::Files;
 use crate::device::machine::LoadContext;
 use crate::lang::expr::{Env, Expression, Scope, Type};
 use crate::lang::yaml::{At, Content, Named, Node};
 use crate::lang::{Diagnostic, Result, Value};
-pub(super) use steps::{Step, Unfolding};
+pub(super) use steps::{AnyStep, Unfolding};
 
 /// Before the filter and any reduction.
 const MOST_COMBINATIONS: usize = 100_000;
@@ -39,6 +39,7 @@ pub(crate) struct Selection {
     pub(crate) pairwise: bool,
 }
 
+/// One combination of a pattern's choices.
 #[derive(Default)]
 pub(super) struct Case {
     /// Each value and each pick, in order. There are none if the scenario is no pattern.
@@ -49,11 +50,13 @@ pub(super) struct Case {
     pub(super) picks: Vec<usize>,
 }
 
-/// Counts through every combination. Each wheel is its position, and how many it has.
-fn turn(wheels: &mut [(usize, usize)]) -> Option<usize> {
-    let last = wheels.iter().rposition(|(position, of)| position + 1 < *of)?;
-    wheels[last].0 += 1;
-    wheels[last + 1..].iter_mut().for_each(|(position, _)| *position = 0);
+/// Moves to the next combination, and returns which digit rose. Each digit is its value and its base.
+fn count_up(digits: &mut [(usize, usize)]) -> Option<usize> {
+    let last = digits.iter().rposition(|(position, of)| position + 1 < *of)?;
+    digits[last].0 += 1;
+    for (position, _) in &mut digits[last + 1..] {
+        *position = 0;
+    }
     Some(last)
 }
 
@@ -79,10 +82,10 @@ fn members(node: &Node, scope: &Scope) -> Result<Vec<Node>> {
             _ => Vec::new(),
         },
     };
-    match values.is_empty() {
-        true => Err(node.expected("a list of values, or a range such as `3..5`")),
-        false => Ok(values.into_iter().map(|value| Node::scalar(&node.place, value)).collect()),
+    if values.is_empty() {
+        return Err(node.expected("a list of values, or a range such as `3..5`"));
     }
+    Ok(values.into_iter().map(|value| Node::scalar(&node.place, value)).collect())
 }
 
 impl Case {
@@ -92,51 +95,52 @@ impl Case {
     }
 
     /// The first of every choice, whatever the filter says.
-    pub(super) fn first(parts: &Parts) -> Result<Self> {
+    pub(super) fn first(sources: &Sources) -> Result<Self> {
         let first =
             |(name, node): &(At<SmolStr>, Node)| Ok((name.clone(), members(node, &Scope::default())?.swap_remove(0)));
-        let values = parts.pattern().into_iter().flat_map(|pattern| &pattern.values.0);
+        let values = sources.pattern().into_iter().flat_map(|pattern| &pattern.values.0);
         Ok(Self { values: values.map(first).collect::<Result<_>>()?, ..Self::default() })
     }
 
-    pub(super) fn all(parts: &Parts, settings: &[Setting], selection: &Selection) -> Result<Vec<Self>> {
-        let (none, place) = (PatternText::default(), parts.pattern().map_or(parts.place(), |pattern| &pattern.place));
-        let text = parts.pattern().map_or(&none, |pattern| &pattern.value);
+    pub(super) fn all(sources: &Sources, settings: &[Setting], selection: &Selection) -> Result<Vec<Self>> {
+        let (none, place) =
+            (PatternText::default(), sources.pattern().map_or(sources.place(), |pattern| &pattern.place));
+        let text = sources.pattern().map_or(&none, |pattern| &pattern.value);
         let mut sets = Vec::new();
         for (name, node) in &text.values.0 {
-            let is_set = settings.iter().any(|setting| setting.name == name.value);
-            sets.push(
-                members(node, &Scope::default())?
-                    .into_iter()
-                    .take(if is_set { 1 } else { usize::MAX })
-                    .collect::<Vec<_>>(),
-            );
+            let mut set = members(node, &Scope::default())?;
+            if settings.iter().any(|setting| setting.name == name.value) {
+                set.truncate(1);
+            }
+            sets.push(set);
         }
         if sets.iter().fold(1_usize, |product, set| product.saturating_mul(set.len())) > MOST_COMBINATIONS {
             return Err(too_many(place));
         }
-        let mut wheels: Vec<_> = sets.iter().map(|set| (0, set.len())).collect();
+        let mut digits: Vec<_> = sets.iter().map(|set| (0, set.len())).collect();
         let (mut cases, mut room, mut is_pairwise) = (Vec::new(), MOST_COMBINATIONS, selection.pairwise);
         loop {
-            let chosen = text.values.0.iter().zip(sets.iter().zip(&wheels));
+            let chosen = text.values.0.iter().zip(sets.iter().zip(&digits));
             let values: Vec<_> = chosen.map(|((name, _), (set, (at, _)))| (name.clone(), set[*at].clone())).collect();
             let mut files = Files::default();
             let mut context = LoadContext::new(&mut files);
-            let params = parameter::resolve_case(parts, &values, settings, &mut context)?;
+            let params = parameter::resolve(sources, &values, settings, &mut context)?;
             is_pairwise |= context.scope.flag(&text.pairwise)?;
             let spelt = |name: &SmolStr| (name.clone(), params.field(name).map(Value::to_string).unwrap_or_default());
             let stem =
                 Self { choices: values.iter().map(|(name, _)| spelt(name)).collect(), values, picks: Vec::new() };
-            stem.branch(parts, text, &context.scope, &mut |case| {
+            stem.branch(sources, text, &context.scope, &mut |case| {
                 room = room.checked_sub(1).ok_or_else(|| too_many(place))?;
                 cases.extend(case);
                 Ok(())
             })?;
-            if turn(&mut wheels).is_none() {
+            if count_up(&mut digits).is_none() {
                 break;
             }
         }
-        if let Some(filter) = text.filter.as_ref().filter(|_| cases.is_empty()) {
+        if let Some(filter) = &text.filter
+            && cases.is_empty()
+        {
             return Err(filter.place.error("this filter leaves no case"));
         }
         let mut names = rustc_hash::FxHashSet::default();
@@ -154,39 +158,44 @@ impl Case {
     /// Hands over each way through the tests' steps, or `None` for one that the filter refuses.
     fn branch(
         &self,
-        parts: &Parts,
+        sources: &Sources,
         text: &PatternText,
         scope: &Scope,
         take: &mut dyn FnMut(Option<Self>) -> Result<()>,
     ) -> Result<()> {
-        let tests = || parts.iter().flat_map(|part| &part.acceptance.0).map(|(_, steps)| steps);
+        let tests = || sources.iter().flat_map(|source| &source.acceptance.0).map(|(_, steps)| steps);
         let mut names = indexmap::IndexMap::new();
-        tests().for_each(|steps| steps::names(steps, false, &mut names));
+        for steps in tests() {
+            steps::names(steps, false, &mut names);
+        }
         let mut inner = scope.clone();
-        names.keys().for_each(|name| inner.add_local(name, Type::Any));
+        for name in names.keys() {
+            inner.add_local(name, Type::Any);
+        }
         let filter = text.filter.as_ref().map(|filter| Expression::condition(filter, &inner)).transpose()?;
         let mut picks = Vec::new();
         loop {
             let mut unfolding = Unfolding::new(&picks);
-            tests().try_for_each(|steps| unfolding.test(steps, scope).map(drop))?;
+            for steps in tests() {
+                unfolding.test(steps, scope)?;
+            }
             let picked = |(name, is_many): (&SmolStr, &bool)| {
                 let mut values =
                     unfolding.choices.iter().filter(|(own, _)| own == name).map(|(_, value)| value.clone());
                 if *is_many { Value::List(values.collect()) } else { values.next().unwrap_or_default() }
             };
             let locals: Vec<Value> = names.iter().map(picked).collect();
-            let is_kept = filter
-                .as_ref()
-                .map_or(Ok(true), |filter| filter.holds(&mut Env { locals: &locals, ..Env::default() }))?;
+            let env = &mut Env { locals: &locals, ..Env::default() };
+            let is_kept = filter.as_ref().map_or(Ok(true), |filter| filter.holds(env))?;
             let own = unfolding.choices.iter().map(|(name, value)| (name.clone(), value.to_string()));
             take(is_kept.then(|| Self {
                 choices: self.choices.iter().cloned().chain(own).collect(),
                 values: self.values.clone(),
                 picks: picks.clone(),
             }))?;
-            let mut wheels = unfolding.wheels;
-            let Some(last) = turn(&mut wheels) else { return Ok(()) };
-            picks = wheels[..=last].iter().map(|(position, _)| *position).collect();
+            let mut digits = unfolding.digits;
+            let Some(last) = count_up(&mut digits) else { return Ok(()) };
+            picks = digits[..=last].iter().map(|(position, _)| *position).collect();
         }
     }
 }

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use super::parts::Parts;
+use super::sources::Sources;
 use super::{Setting, parameter};
 use crate::data::files::Files;
 use crate::device::machine::{LoadContext, Machine};
 use crate::lang::expr::Domain;
-use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Filter, Result, Value};
 
 /// A machine in our own notation, with what its file declares.
@@ -22,23 +21,16 @@ impl Specification {
     /// Also returns a record of every parameter's value.
     pub(crate) fn load(path: &Path, settings: &[Setting], files: &mut Files) -> Result<(Self, Value)> {
         let file = path.display().to_string();
-        let parts = Parts::gather(path, files)?;
+        let sources = Sources::gather(path, files)?;
         let mut context = LoadContext::new(files);
-        let params = parameter::resolve(&parts, settings, &mut context)?;
-        for (topic, node) in parts.section("message", |part| &part.messages)? {
-            let text = context.scope.constant(&Node::of_key(topic))?.to_string();
-            let filter = Filter::parse(&text).map_err(|why| topic.place.error(why))?;
-            context.messages.push((filter, Domain::read(node, &context.scope)?));
-        }
-        let Some(text) = &parts.own().machine else {
+        let params = parameter::resolve(&sources, &[], settings, &mut context)?;
+        sources.load_messages(&mut context)?;
+        let Some(text) = &sources.own().machine else {
             let help = "a model has its states and rules under `machine:`";
             return Err(Diagnostic::new("this file is not a model").at_line(file, 1).help(help));
         };
         let machine = Machine::load_model(&text.read()?, &mut context)?;
-        let name = match &parts.own().name {
-            Some(name) => context.scope.constant(name)?.to_string(),
-            None => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-        };
+        let name = sources.name(path, &context.scope)?;
         Ok((Self { name, file, machine, messages: context.messages }, params))
     }
 }

@@ -48,7 +48,8 @@ impl Readiness {
                 url if url.starts_with("http://") || url.starts_with("https://") => url,
                 _ => return Err(node.expected("a URL, or a path such as `/health`")),
             };
-            questions.push(Question { place: node.place.clone(), request: Request::get(url), timeout: within });
+            let request = Request::Http { method: "GET".into(), url, headers: Vec::new(), body: None };
+            questions.push(Question { place: node.place.clone(), request, timeout: within });
         }
         Ok(Self {
             subscribed: written.subscribed.0.iter().map(filter).collect::<Result<_>>()?,

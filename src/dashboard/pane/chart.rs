@@ -16,17 +16,16 @@ const GUTTER: u16 = 6;
 const MARK_COLOURS: [Color; 3] = [Color::Magenta, Color::Red, Color::Blue];
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches: usize) {
-    let Some(chart) =
-        snapshot.readings.and_then(|readings| readings.plot(snapshot.scenario, snapshot.member, switches))
-    else {
+    let chart = snapshot.readings.and_then(|readings| readings.plot(snapshot.scenario, snapshot.member, switches));
+    let Some(chart) = chart else {
         return frame.render_widget(Paragraph::new("no device shows a number yet".dim()).block(boxed("Chart")), area);
     };
     let Plot { series, lines: levels, marks, .. } = &chart;
     let latest = series.points.last().map_or(0.0, |(_, value)| *value);
     let mut title = vec![theirs(&series.name), format!(" {}", figure(latest)).cyan()];
-    title.extend(
-        levels.iter().map(|(name, level)| theirs(&format!("  ╌ {name} {}", figure(*level))).yellow().not_bold()),
-    );
+    for (name, level) in levels {
+        title.push(theirs(&format!("  ╌ {name} {}", figure(*level))).yellow().not_bold());
+    }
     let span = Line::from(format!(" to {} ", stopwatch(snapshot.horizon, snapshot.horizon))).right_aligned();
     let inner = frame_in(frame, area, boxed(title).title_bottom(span));
     let strips = (marks.len() as u16).min(inner.height.saturating_sub(3));
@@ -36,20 +35,18 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches:
     let (low, high) = chart.range();
     let mut labels = vec![Line::default(); scale.height.into()];
     for (row, value) in [(labels.len().saturating_sub(1), low), (0, high)] {
-        labels
-            .get_mut(row)
-            .into_iter()
-            .for_each(|label| *label = Line::from(figure(value) + " ").dim().right_aligned());
+        if let Some(label) = labels.get_mut(row) {
+            *label = Line::from(figure(value) + " ").dim().right_aligned();
+        }
     }
     frame.render_widget(Paragraph::new(labels), scale);
     let end = snapshot.horizon.seconds().max(1e-6);
     let paint = |canvas: &mut Context| {
         let dash = end / f64::from(plot.width.max(1));
-        for (x, (_, level)) in (0..plot.width)
-            .map(|column| f64::from(column) * dash)
-            .flat_map(|x| levels.iter().map(move |level| (x, level)))
-        {
-            canvas.draw(&Stroke::new(x, *level, x, *level, Color::Yellow));
+        for x in (0..plot.width).map(|column| f64::from(column) * dash) {
+            for (_, level) in levels {
+                canvas.draw(&Stroke::new(x, *level, x, *level, Color::Yellow));
+            }
         }
         let ends = series.points.iter().skip(1).copied().chain([(snapshot.clock, latest)]);
         for ((from, value), (to, next)) in series.points.iter().zip(ends) {
@@ -57,16 +54,12 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches:
             canvas.draw(&Stroke::new(to.seconds(), *value, to.seconds(), next, Color::Cyan));
         }
     };
-    frame.render_widget(
-        Canvas::default().marker(Marker::Braille).x_bounds([0.0, end]).y_bounds([low, high]).paint(paint),
-        plot,
-    );
+    let canvas = Canvas::default().marker(Marker::Braille).x_bounds([0.0, end]).y_bounds([low, high]);
+    frame.render_widget(canvas.paint(paint), plot);
 
     let strips = marks.iter().zip(MARK_COLOURS.iter().cycle()).map(|((name, mark), colour)| {
-        Line::from(vec![
-            format!("{:>5.5} ", theirs(name).content).dim(),
-            strip(mark, snapshot, plot.width.into()).fg(*colour),
-        ])
+        let label = format!("{:>5.5} ", theirs(name).content).dim();
+        Line::from(vec![label, strip(mark, snapshot, plot.width.into()).fg(*colour)])
     });
     frame.render_widget(Paragraph::new(strips.collect::<Vec<_>>()), below);
 }
@@ -78,11 +71,9 @@ fn strip(series: &Series, snapshot: &Snapshot, width: usize) -> String {
     };
     let mut cells = vec![' '; width];
     for (from, until) in series.spans(snapshot.clock) {
-        cells
-            .get_mut(column(from)..=column(until))
-            .into_iter()
-            .flatten()
-            .for_each(|cell| *cell = if series.is_flag { '■' } else { '▲' });
+        if let Some(cells) = cells.get_mut(column(from)..=column(until)) {
+            cells.fill(if series.is_flag { '■' } else { '▲' });
+        }
     }
     cells.into_iter().collect()
 }

@@ -25,10 +25,8 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     for device in devices {
         let mut line = Line::from(format!("{:gutter$}", name(device).content).bold());
         for item in items(device) {
-            if line.width() + item.iter().map(Span::width).sum::<usize>() > inner.width.into()
-                && line.width() > gutter
-                && spare > 0
-            {
+            let is_too_wide = line.width() + item.iter().map(Span::width).sum::<usize>() > inner.width.into();
+            if is_too_wide && line.width() > gutter && spare > 0 {
                 spare -= 1;
                 lines.push(std::mem::replace(&mut line, Line::from(" ".repeat(gutter))));
             }
@@ -41,19 +39,18 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
 
 /// A flag is a lamp, lit or not.
 fn items(device: &DeviceView) -> Vec<Vec<Span<'static>>> {
-    let state = device.state.map(|state| vec![" ".into(), theirs(state).cyan()]);
-    let shown =
-        device.shown.iter().filter(|(name, _)| state.is_none() || *name != "state").map(|(name, value)| match value {
+    let mut items = Vec::new();
+    if !device.is_connected {
+        items.push(vec![" ".into(), "OFFLINE".red().bold()]);
+    }
+    items.extend(device.state.map(|state| vec![" ".into(), theirs(state).cyan()]));
+    for (name, value) in device.shown.iter().filter(|(name, _)| device.state.is_none() || *name != "state") {
+        items.push(match value {
             Value::Bool(true) => vec![theirs(&format!(" ●{name}")).yellow().bold()],
             Value::Bool(false) => vec![theirs(&format!(" ○{name}")).dim()],
             Value::Null => vec![theirs(&format!(" {name} -")).dim()],
             value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::lang::shorten(&value.to_string(), 40))],
         });
-    let shown: Vec<_> = shown.collect();
-    (!device.is_connected)
-        .then(|| vec![" ".into(), "OFFLINE".red().bold()])
-        .into_iter()
-        .chain(state)
-        .chain(shown)
-        .collect()
+    }
+    items
 }

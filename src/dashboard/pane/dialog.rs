@@ -19,13 +19,10 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls) 
     let (width, room) = ((screen.width - 2).min(110), usize::from(screen.height) - 4);
     let text_width = usize::from(width) - 4;
     let (title, hint, lines) = match dialog {
-        Dialog::Help => (
-            "Keys",
-            "any key closes",
-            KEYS.iter()
-                .map(|(key, does)| Line::from(vec![format!("{key:>5}  ").cyan().bold(), (*does).into()]))
-                .collect(),
-        ),
+        Dialog::Help => {
+            let lines = KEYS.map(|(key, does)| Line::from(vec![format!("{key:>5}  ").cyan().bold(), does.into()]));
+            ("Keys", "any key closes", lines.into())
+        }
         Dialog::Evidence { scroll } => {
             let lines = evidence(snapshot, controls.selected, text_width);
             let first = usize::from(*scroll).min(lines.len().saturating_sub(room));
@@ -41,12 +38,8 @@ pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls) 
         Dialog::GoTo { typed } => {
             let (called, last) =
                 snapshot.scenario.roster.as_ref().map_or(("", 0), |roster| (&roster.called, roster.count - 1));
-            let line = vec![
-                theirs(&format!("{called} ")).bold(),
-                theirs(typed),
-                " ".reversed(),
-                format!("  0 to {last}").dim(),
-            ];
+            let (label, range) = (theirs(&format!("{called} ")).bold(), format!("  0 to {last}").dim());
+            let line = vec![label, theirs(typed), " ".reversed(), range];
             ("Go to", "enter goes, or with no number follows the first failure", vec![Line::from(line)])
         }
         Dialog::RemoveFault { .. } if snapshot.faults.is_empty() => {
@@ -78,26 +71,22 @@ fn evidence(snapshot: &Snapshot, selected: Option<usize>, width: usize) -> Vec<L
     let (number, only) =
         if snapshot.is_suite() { (selected.unwrap_or(snapshot.earlier.len()), None) } else { (0, selected) };
     let Some(outcome) = snapshot.outcome_of(number) else { return vec!["this scenario has not begun".dim().into()] };
-    let mut judged: Vec<_> = outcome
-        .judgements()
-        .enumerate()
-        .filter(|(at, _)| only.is_none_or(|only| only == *at))
-        .map(|(_, judged)| judged)
-        .collect();
+    let mut judged: Vec<_> = match only {
+        Some(at) => outcome.judgements().nth(at).into_iter().collect(),
+        None => outcome.judgements().collect(),
+    };
     if selected.is_none() && !snapshot.member_failures.is_empty() {
         judged = snapshot.member_failures.iter().map(|failure| (Judge::Monitor, failure)).collect();
     }
     judged.sort_by_key(|(_, judgement)| judgement.verdict != Verdict::Fail);
     let mut lines = Vec::new();
     for (judge, judgement) in judged {
-        lines.push(Line::from(vec![
-            badge(judgement.verdict, outcome.complete),
-            format!(" {}  ", judge.word()).dim(),
-            theirs(&judgement.name).bold(),
-        ]));
-        let details = match judgement.evidence.is_empty() {
-            true => vec![("   ".into(), theirs(&judgement.reason).to_string())],
-            false => plain::evidence(judgement, &outcome.again),
+        let (kind, name) = (format!(" {}  ", judge.word()).dim(), theirs(&judgement.name).bold());
+        lines.push(Line::from(vec![badge(judgement.verdict, outcome.complete), kind, name]));
+        let details = if judgement.evidence.is_empty() {
+            vec![("   ".into(), theirs(&judgement.reason).to_string())]
+        } else {
+            plain::evidence(judgement, &outcome.again)
         };
         for (label, text) in details {
             for (at, piece) in wrapped(&text, width.saturating_sub(label.len() + 2).max(10)).into_iter().enumerate() {

@@ -24,7 +24,9 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     frame.render_widget(clipped(vec![Line::from(line)], left.width), left);
     let mut cells = vec!["·".dim(); width];
     for member in &members.failing {
-        cells.get_mut(member * width / members.count).into_iter().for_each(|cell| *cell = "■".red());
+        if let Some(cell) = cells.get_mut(member * width / members.count) {
+            *cell = "■".red();
+        }
     }
     frame.render_widget(Line::from(cells), right);
 }

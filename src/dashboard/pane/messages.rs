@@ -17,10 +17,8 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let inner = frame_in(frame, area, boxed(title));
     let messages = snapshot.feed.messages(snapshot.member);
     let latest = messages.iter().skip(messages.len().saturating_sub(inner.height.into()));
-    frame.render_widget(
-        Paragraph::new(latest.map(|logged| line(logged, snapshot, inner.width >= 64)).collect::<Vec<_>>()),
-        inner,
-    );
+    let lines: Vec<Line> = latest.map(|logged| line(logged, snapshot, inner.width >= 64)).collect();
+    frame.render_widget(Paragraph::new(lines), inner);
 }
 
 fn line(logged: &Logged, snapshot: &Snapshot, is_wide: bool) -> Line<'static> {

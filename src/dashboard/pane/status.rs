@@ -29,10 +29,8 @@ pub(super) fn header(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
     let status = Line::from(status);
     let [left, right] =
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(status.width() as u16)]).areas(area);
-    frame.render_widget(
-        Line::from(vec![" mqrig ".cyan().bold().reversed(), " ".into(), theirs(&snapshot.scenario.name).bold()]),
-        left,
-    );
+    let title = vec![" mqrig ".cyan().bold().reversed(), " ".into(), theirs(&snapshot.scenario.name).bold()];
+    frame.render_widget(Line::from(title), left);
     frame.render_widget(status, right);
 }
 

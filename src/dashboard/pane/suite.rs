@@ -22,19 +22,14 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, selected:
     let row = |number: usize| {
         let outcome = snapshot.outcome_of(number);
         let name = theirs(&scenarios[number].name);
-        let name = if selected == Some(number) {
-            name.reversed()
-        } else if outcome.is_none() {
-            name.dim()
-        } else {
-            name
+        let name = match outcome {
+            _ if selected == Some(number) => name.reversed(),
+            None => name.dim(),
+            Some(_) => name,
         };
         let marker = if number == playing && !snapshot.is_finished { "▶ ".green() } else { "  ".into() };
-        let sign = if outcome.is_some_and(|outcome| outcome.lone_accuser().is_some()) {
-            "≠".yellow().bold()
-        } else {
-            "".into()
-        };
+        let judges_disagree = outcome.is_some_and(|outcome| outcome.only_failing_judge().is_some());
+        let sign = if judges_disagree { "≠".yellow().bold() } else { "".into() };
         let mut cells: Vec<Line> = judges.iter().map(|judge| cell(outcome, *judge)).collect();
         cells.insert(1, sign.into());
         Row::new([Line::from(vec![marker, name])].into_iter().chain(cells))
@@ -55,11 +50,10 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, selected:
 fn cell(outcome: Option<&Outcome>, judge: Judge) -> Line<'static> {
     let Some(outcome) = outcome else { return Line::default() };
     let verdict = outcome.verdict_of(judge);
-    let all: Vec<Verdict> =
-        outcome.judgements().filter(|(kind, _)| *kind == judge).map(|(_, judgement)| judgement.verdict).collect();
+    let all = outcome.judged_by(judge);
     if all.is_empty() {
         return "-".dim().into();
     }
-    let share = format!(" {}/{}", all.iter().filter(|found| **found == verdict).count(), all.len());
+    let share = format!(" {}/{}", all.iter().filter(|judged| judged.verdict == verdict).count(), all.len());
     Line::from(vec![badge(verdict, outcome.complete), share.dim()])
 }

@@ -39,8 +39,8 @@ fn side(frame: &mut Frame, area: Rect, snapshot: &Snapshot, judge: Judge, select
     if outcome.verdict_of(judge) == Verdict::Fail {
         block = block.border_type(BorderType::Thick).border_style(Style::new().red());
     }
-    match outcome.lone_accuser() {
-        Some(accuser) if accuser == judge => {
+    match outcome.only_failing_judge() {
+        Some(failing) if failing == judge => {
             block = block.title_bottom(Line::from(" CAUGHT ONLY HERE ".red().bold().reversed()).centered())
         }
         Some(_) => block = block.title_bottom(Line::from(" NOTICED NOTHING ".yellow().not_dim().bold()).centered()),
@@ -60,6 +60,8 @@ fn side(frame: &mut Frame, area: Rect, snapshot: &Snapshot, judge: Judge, select
     };
     let visible = judgements.iter().enumerate().skip(first_visible(focus, judgements.len(), rows)).take(rows);
     let mut text: Vec<Line> = visible.flat_map(lines).collect();
-    text.extend(judgements.is_empty().then(|| "none in this scenario".dim().into()));
+    if judgements.is_empty() {
+        text.push("none in this scenario".dim().into());
+    }
     frame.render_widget(clipped(text, inner.width), inner);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Ask, Change, Patience, Step, Test};
+use super::{Change, RequestStep, Step, Test, Timing};
 use crate::device::machine::{LoadContext, Owner, SendText};
 use crate::lang::expr::{Env, Expression, Scope, Screen, Template, Type};
 use crate::lang::yaml::{At, Node};
@@ -54,10 +54,11 @@ pub(crate) struct StepText {
     _repeat: Option<Node>,
 }
 
-pub(crate) type StepForm = crate::lang::yaml::Either<StepText, super::ask::AskText>;
+/// The steps that the schema allows, but for a pattern's.
+pub(crate) type StepForm = crate::lang::yaml::Either<StepText, super::request_step::RequestText>;
 
 /// A line of a test whose pattern has been unfolded.
-pub(crate) enum Written {
+pub(crate) enum TestLine {
     Step(Node),
     /// A name has this value from here on.
     Picked(SmolStr, Value),
@@ -65,31 +66,29 @@ pub(crate) enum Written {
 
 impl Test {
     /// `scope` holds the parameters and what the devices show.
-    pub(crate) fn load(name: &At<SmolStr>, lines: &[Written], scope: &Scope, context: &LoadContext) -> Result<Self> {
+    pub(crate) fn load(name: &At<SmolStr>, lines: &[TestLine], scope: &Scope, context: &LoadContext) -> Result<Self> {
         if lines.is_empty() {
             return Err(name.place.error("this test has no steps").help("add `- expect: ...`"));
         }
         let (mut scope, mut steps, mut texts) = (scope.clone(), Vec::new(), Vec::new());
         for line in lines {
             match line {
-                Written::Picked(name, value) => scope.fix(name.clone(), value.clone()),
-                Written::Step(node) => {
+                TestLine::Picked(name, value) => scope.fix(name.clone(), value.clone()),
+                TestLine::Step(node) => {
                     texts.push(node);
-                    steps.push(match Ask::load(node, &mut scope)? {
-                        Some(ask) => Step::Ask(Box::new(ask)),
+                    steps.push(match RequestStep::load(node, &mut scope)? {
+                        Some(request) => Step::Request(Box::new(request)),
                         None => step(&node.read()?, &scope, context)?,
                     });
                 }
             }
         }
         let endless =
-            steps.iter().position(|step| matches!(step, Step::Expect(_, Patience::Throughout { length: None, .. })));
-        match endless.and_then(|at| texts.get(at + 1)) {
-            Some(next) => {
-                Err(next.place.error("this step is never reached, since the one before it lasts the whole run"))
-            }
-            None => Ok(Self { name: name.to_string(), steps }),
+            steps.iter().position(|step| matches!(step, Step::Expect(_, Timing::Throughout { length: None, .. })));
+        if let Some(next) = endless.and_then(|at| texts.get(at + 1)) {
+            return Err(next.place.error("this step is never reached, since the one before it lasts the whole run"));
         }
+        Ok(Self { name: name.to_string(), steps })
     }
 }
 
@@ -124,7 +123,7 @@ fn step(text: &At<StepText>, scope: &Scope, context: &LoadContext) -> Result<Ste
             let input = text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()?;
             Ok(Step::Act { devices, action: At { place: node.place.clone(), value: action }, input })
         }
-        [.., true, _, _] => Ok(Step::Expect(Expression::condition(node, scope)?, patience(text, scope)?)),
+        [.., true, _, _] => Ok(Step::Expect(Expression::condition(node, scope)?, timing(text, scope)?)),
         [.., joins, _] => {
             let named =
                 devices(node, scope)?.ok_or_else(|| node.expected("a device or a fleet, as in `lamp` or `lamp[2]`"));
@@ -135,17 +134,17 @@ fn step(text: &At<StepText>, scope: &Scope, context: &LoadContext) -> Result<Ste
     }
 }
 
-fn patience(text: &StepText, scope: &Scope) -> Result<Patience> {
+fn timing(text: &StepText, scope: &Scope) -> Result<Timing> {
     match (&text.within, &text.throughout) {
-        (Some(within), Some(_)) => Err(within
-            .place
-            .error("a step has `within:` or `throughout:`, not both")
-            .help("to allow lapses, use `grace:`")),
-        (_, Some(length)) => Ok(Patience::Throughout {
+        (Some(within), Some(_)) => {
+            let error = within.place.error("a step has `within:` or `throughout:`, not both");
+            Err(error.help("to allow lapses, use `grace:`"))
+        }
+        (_, Some(length)) => Ok(Timing::Throughout {
             length: if length.text().is_ok_and(|word| word == "run") { None } else { Some(scope.duration(length)?) },
             grace: scope.optional_duration(&text.grace)?.unwrap_or(Duration::ZERO),
         }),
-        (within, None) => Ok(Patience::Within(scope.optional_duration(within)?.unwrap_or(Duration::ZERO))),
+        (within, None) => Ok(Timing::Within(scope.optional_duration(within)?.unwrap_or(Duration::ZERO))),
     }
 }
 
@@ -158,11 +157,8 @@ fn action(node: &Node, scope: &Scope) -> Result<(Vec<ClientId>, SmolStr)> {
     if !screen.actions.iter().any(|known| known == action) {
         let help =
             suggest(action, &screen.actions).unwrap_or_else(|| format!("give it a rule with `action: {action}`"));
-        let mistake = Mistake::new(
-            Span::new(target.len() + 1, text.len()),
-            format!("`{}` has no action `{action}`", screen.name),
-        );
-        return Err(node.place.blame(&text, mistake.help(help)));
+        let message = format!("`{}` has no action `{action}`", screen.name);
+        return Err(node.place.blame(&text, Mistake::new(Span::new(target.len() + 1, text.len()), message).help(help)));
     }
     Ok((devices, action.into()))
 }

@@ -6,33 +6,34 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+/// A queue whose items can also be found by digest, in several indexes.
 pub(super) struct Backlog<T> {
     /// The first is never a gap.
-    entries: VecDeque<Option<Entry<T>>>,
+    entries: VecDeque<Option<BacklogEntry<T>>>,
     /// The serial number of the first.
     first: u64,
     count: usize,
-    /// For each way of looking up: by digest, the oldest and the newest.
+    /// For each index: by digest, the oldest and the newest.
     ends: Vec<FxHashMap<u64, (u64, u64)>>,
 }
 
-struct Entry<T> {
+struct BacklogEntry<T> {
     item: T,
-    /// One for each way of looking up.
-    links: SmallVec<[Link; 1]>,
+    /// One for each index.
+    links: SmallVec<[ListLinks; 1]>,
 }
 
 /// At either end of its list, an entry is its own neighbour.
 #[derive(Clone, Copy)]
-struct Link {
+struct ListLinks {
     digest: u64,
     older: u64,
     newer: u64,
 }
 
 impl<T> Backlog<T> {
-    pub(super) fn new(ways: usize) -> Self {
-        Self { entries: VecDeque::new(), first: 0, count: 0, ends: vec![FxHashMap::default(); ways] }
+    pub(super) fn new(indexes: usize) -> Self {
+        Self { entries: VecDeque::new(), first: 0, count: 0, ends: vec![FxHashMap::default(); indexes] }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -48,54 +49,56 @@ impl<T> Backlog<T> {
         (self.first..).zip(&self.entries).filter(|(_, entry)| entry.is_some()).map(|(serial, _)| serial)
     }
 
-    pub(super) fn oldest_with(&self, way: usize, digest: u64) -> Option<u64> {
-        self.ends[way].get(&digest).map(|(oldest, _)| *oldest)
+    pub(super) fn oldest_with(&self, index: usize, digest: u64) -> Option<u64> {
+        self.ends[index].get(&digest).map(|(oldest, _)| *oldest)
     }
 
     /// The next that has the same digest.
-    pub(super) fn after(&mut self, way: usize, serial: u64) -> Option<u64> {
-        Some(self.entry(serial).links[way].newer).filter(|newer| *newer != serial)
+    pub(super) fn after(&mut self, index: usize, serial: u64) -> Option<u64> {
+        Some(self.entry(serial).links[index].newer).filter(|newer| *newer != serial)
     }
 
     pub(super) fn get(&mut self, serial: u64) -> &mut T {
         &mut self.entry(serial).item
     }
 
-    fn entry(&mut self, serial: u64) -> &mut Entry<T> {
+    fn entry(&mut self, serial: u64) -> &mut BacklogEntry<T> {
         self.entries[(serial - self.first) as usize].as_mut().expect("only open entries are linked")
     }
 
-    /// With a digest for each way of looking up.
+    /// With a digest for each index.
     pub(super) fn push(&mut self, item: T, digests: &[u64]) {
         let serial = self.first + self.entries.len() as u64;
         let mut links = SmallVec::new();
-        for (way, &digest) in digests.iter().enumerate() {
-            let older = std::mem::replace(&mut self.ends[way].entry(digest).or_insert((serial, serial)).1, serial);
+        for (index, &digest) in digests.iter().enumerate() {
+            let older = std::mem::replace(&mut self.ends[index].entry(digest).or_insert((serial, serial)).1, serial);
             if older != serial {
-                self.entry(older).links[way].newer = serial;
+                self.entry(older).links[index].newer = serial;
             }
-            links.push(Link { digest, older, newer: serial });
+            links.push(ListLinks { digest, older, newer: serial });
         }
-        self.entries.push_back(Some(Entry { item, links }));
+        self.entries.push_back(Some(BacklogEntry { item, links }));
         self.count += 1;
     }
 
     pub(super) fn remove(&mut self, serial: u64) -> T {
         let entry = self.entries[(serial - self.first) as usize].take().expect("only open entries are removed");
-        for (way, &Link { digest, older, newer }) in entry.links.iter().enumerate() {
+        for (index, &ListLinks { digest, older, newer }) in entry.links.iter().enumerate() {
             match (older == serial, newer == serial) {
-                (true, true) => drop(self.ends[way].remove(&digest)),
+                (true, true) => {
+                    self.ends[index].remove(&digest);
+                }
                 (true, false) => {
-                    self.entry(newer).links[way].older = newer;
-                    self.ends[way].entry(digest).and_modify(|ends| ends.0 = newer);
+                    self.entry(newer).links[index].older = newer;
+                    self.ends[index].entry(digest).and_modify(|ends| ends.0 = newer);
                 }
                 (false, true) => {
-                    self.entry(older).links[way].newer = older;
-                    self.ends[way].entry(digest).and_modify(|ends| ends.1 = older);
+                    self.entry(older).links[index].newer = older;
+                    self.ends[index].entry(digest).and_modify(|ends| ends.1 = older);
                 }
                 (false, false) => {
-                    self.entry(older).links[way].newer = newer;
-                    self.entry(newer).links[way].older = older;
+                    self.entry(older).links[index].newer = newer;
+                    self.entry(newer).links[index].older = older;
                 }
             }
         }
@@ -131,9 +134,9 @@ mod tests {
                     prop_assert_eq!(backlog.remove(gone), gone);
                 }
                 prop_assert!(backlog.len() == plain.len() && backlog.serials().eq(plain.iter().map(|entry| entry.0)));
-                for (way, digest) in [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1)] {
-                    let linked = std::iter::successors(backlog.oldest_with(way, digest), |at| backlog.after(way, *at));
-                    prop_assert!(linked.eq(plain.iter().filter(|entry| entry.1[way] == digest).map(|entry| entry.0)));
+                for (index, digest) in [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1)] {
+                    let linked = std::iter::successors(backlog.oldest_with(index, digest), |at| backlog.after(index, *at));
+                    prop_assert!(linked.eq(plain.iter().filter(|entry| entry.1[index] == digest).map(|entry| entry.0)));
                 }
             }
         }

@@ -28,12 +28,13 @@ pub(super) struct EventPatternText {
     guard: Option<Node>,
 }
 
+/// Picks out the observations that a monitor is about.
 #[derive(Clone, Debug)]
 pub(super) struct EventPattern {
     pub(super) kind: ObservationKind,
     pub(super) topic: Pattern,
     by: Option<By>,
-    guard: Option<Expression>,
+    pub(super) guard: Option<Expression>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +44,7 @@ enum By {
 }
 
 /// A fixed `by:`.
-pub(super) fn who(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> {
+pub(super) fn fixed_by(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> {
     Ok(At { place: node.place.clone(), value: ClientPattern::new(&scope.constant(node)?.to_string()) })
 }
 
@@ -66,17 +67,14 @@ impl EventPattern {
             (None, None, Some(name), None) => (ObservationKind::Connected, name.clone()),
             (None, None, None, Some(name)) => (ObservationKind::Disconnected, name.clone()),
             _ => {
-                return Err(text
-                    .place
-                    .error("an event has one of `sent:`, `received:`, `connected:` and `disconnected:`"));
+                let message = "an event has one of `sent:`, `received:`, `connected:` and `disconnected:`";
+                return Err(text.place.error(message));
             }
         };
         let mut pattern = Pattern::read(&topic, outer, outer.locals())?;
         let mut by = text.by.clone();
-        if matches!(kind, ObservationKind::Connected | ObservationKind::Disconnected)
-            && !pattern.has_wildcards()
-            && !pattern.is_computed()
-        {
+        let is_of_connections = matches!(kind, ObservationKind::Connected | ObservationKind::Disconnected);
+        if is_of_connections && !pattern.has_wildcards() && !pattern.is_computed() {
             // A plain name may be a fleet's or a glob, which is what `by:` understands.
             let anyone = Node::scalar(&topic.place, Value::text("#"));
             by = Some(std::mem::replace(&mut topic, anyone));
@@ -88,7 +86,7 @@ impl EventPattern {
         pattern.declare_captures(&mut scope)?;
         scope.add_packet("packet");
         let by = by.as_ref().map(|node| match Expression::embedded(node, &scope, &Type::Any)? {
-            name if name.is_constant() => who(node, &scope).map(By::Fixed),
+            name if name.is_constant() => fixed_by(node, &scope).map(By::Fixed),
             name => Ok(By::Computed(name)),
         });
         let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope));
@@ -108,13 +106,9 @@ impl EventPattern {
         Ok(scope)
     }
 
-    /// Makes the desk's locals those of `as_trigger`.
+    /// Makes the context's locals those of `as_trigger`.
     pub(super) fn set_trigger(&self, seen: Observation, context: &mut MonitorContext) {
-        Self::set_trigger_with(
-            seen,
-            &self.topic.shape().captures(&seen.message.body.topic).unwrap_or_default(),
-            context,
-        );
+        Self::set_trigger_with(seen, &self.topic.shape().captures(seen.topic()).unwrap_or_default(), context);
     }
 
     pub(super) fn set_trigger_with(seen: Observation, captures: &[&str], context: &mut MonitorContext) {
@@ -132,16 +126,12 @@ impl EventPattern {
         self.guard.iter().chain(if let Some(By::Computed(name)) = &self.by { Some(name) } else { None })
     }
 
-    pub(super) fn guard(&self) -> Option<&Expression> {
-        self.guard.as_ref()
-    }
-
     pub(super) fn is_of_messages(&self) -> bool {
         matches!(self.kind, ObservationKind::Sent | ObservationKind::Received)
     }
 
     pub(super) fn named_client(&self) -> Option<&At<ClientPattern>> {
-        if let Some(By::Fixed(who)) = &self.by { Some(who) } else { None }
+        if let Some(By::Fixed(clients)) = &self.by { Some(clients) } else { None }
     }
 
     pub(super) fn needs_client(&self) -> bool {
@@ -165,7 +155,7 @@ impl EventPattern {
     pub(super) fn is_at(&self, seen: Observation) -> bool {
         seen.kind == self.kind
             && match &self.by {
-                Some(By::Fixed(who)) => seen.client.is_some_and(|client| who.is(client)),
+                Some(By::Fixed(clients)) => seen.client.is_some_and(|client| clients.is(client)),
                 Some(By::Computed(_)) => true,
                 None => {
                     seen.kind == ObservationKind::Sent || seen.client.is_none_or(|client| client.role != Role::Guest)
@@ -175,10 +165,10 @@ impl EventPattern {
 
     /// The captures, if all but the conditions match.
     pub(super) fn captures<'a>(&self, seen: Observation<'a>) -> Option<Captures<'a>> {
-        self.is_at(seen).then(|| self.topic.shape().captures(&seen.message.body.topic))?
+        if self.is_at(seen) { self.topic.shape().captures(seen.topic()) } else { None }
     }
 
-    /// Pushes this event's locals after those on the desk.
+    /// Pushes this event's locals after those in the context.
     pub(super) fn push_locals(seen: Observation, captures: &[&str], context: &mut MonitorContext) {
         let body = &seen.message.body;
         context.locals.push(body.payload.value().clone());
@@ -187,7 +177,7 @@ impl EventPattern {
         context.locals.push(seen.message.body.packet());
     }
 
-    /// Works out the conditions, with the outer locals on the desk. `None`, and a doubt, if they cannot be.
+    /// Evaluates the conditions, with the outer locals in the context. `None` makes the monitor inconclusive.
     pub(super) fn admits(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<bool> {
         if !self.is_conditional() {
             return Some(true);
@@ -196,14 +186,17 @@ impl EventPattern {
         Self::push_locals(seen, captures, context);
         let admitted = self.conditions_hold(seen, context);
         context.locals.truncate(outer);
-        admitted.map_err(|stuck| context.cannot_judge(seen, &stuck)).ok()
+        if let Err(error) = &admitted {
+            context.cannot_judge(seen, error);
+        }
+        admitted.ok()
     }
 
     fn conditions_hold(&self, seen: Observation, context: &MonitorContext) -> Result<bool, EvalError> {
         let env = &mut context.env(seen.at);
         if let Some(By::Computed(name)) = &self.by {
-            let who = ClientPattern::new(&name.eval(env)?.to_string());
-            if !seen.client.is_some_and(|client| who.is(client)) {
+            let clients = ClientPattern::new(&name.eval(env)?.to_string());
+            if !seen.client.is_some_and(|client| clients.is(client)) {
                 return Ok(false);
             }
         }
@@ -222,7 +215,7 @@ impl EventPattern {
         Some((captures, admitted))
     }
 
-    /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals on the desk.
+    /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals in the context.
     pub(super) fn describe(&self, context: &MonitorContext) -> String {
         let topic = self.topic.render(&mut context.env(crate::lang::Time::ZERO));
         self.describe_on(&topic.unwrap_or_else(|_| self.topic.expression().text().into()))
@@ -230,7 +223,7 @@ impl EventPattern {
 
     pub(super) fn describe_on(&self, topic: &str) -> String {
         let by = match &self.by {
-            Some(By::Fixed(who)) => format!(" by {}", who.value),
+            Some(By::Fixed(clients)) => format!(" by {}", clients.value),
             Some(By::Computed(name)) => format!(" by {}", name.text()),
             None => String::new(),
         };
@@ -238,9 +231,11 @@ impl EventPattern {
         match (self.kind, &self.by) {
             (ObservationKind::Sent, _) => format!("sent on {topic}{by}{guard}"),
             (ObservationKind::Received, _) => format!("received on {topic}{by}{guard}"),
-            (ObservationKind::Connected, Some(By::Fixed(who))) => format!("connected as {}{guard}", who.value),
+            (ObservationKind::Connected, Some(By::Fixed(clients))) => format!("connected as {}{guard}", clients.value),
             (ObservationKind::Connected, _) => format!("connected as {topic}{guard}"),
-            (ObservationKind::Disconnected, Some(By::Fixed(who))) => format!("disconnected as {}{guard}", who.value),
+            (ObservationKind::Disconnected, Some(By::Fixed(clients))) => {
+                format!("disconnected as {}{guard}", clients.value)
+            }
             (ObservationKind::Disconnected, _) => format!("disconnected as {topic}{guard}"),
         }
     }

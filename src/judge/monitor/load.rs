@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::event_pattern::{EventPatternText, who};
+use super::event_pattern::{EventPatternText, fixed_by};
 use super::machine::Specification;
 use super::precedence::Precedence;
 use super::protocol::Protocol;
 use super::rate::Rate;
-use super::response::Response;
+use super::response::BoundedResponse;
 use super::safety::Safety;
 use super::{EventPattern, Monitor, Property};
 use crate::device::machine::{Effect, LoadContext, Machine, MachineText, Trigger};
@@ -80,7 +80,7 @@ pub(crate) struct MonitorText {
     most_alternatives: Option<Node>,
 }
 
-struct Loader<'l, 'c> {
+struct MonitorLoader<'l, 'c> {
     name: &'l At<SmolStr>,
     text: &'l MonitorText,
     context: &'l mut LoadContext<'c>,
@@ -90,7 +90,7 @@ impl Monitor {
     /// `text` is `node` once read, with any file that `machine:` names put in its place.
     pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut LoadContext) -> Result<Self> {
         check_keys(node)?;
-        let mut loader = Loader { name, text, context };
+        let mut loader = MonitorLoader { name, text, context };
         let property = match text {
             MonitorText { then: Some(then), .. } => loader.response(then)?,
             MonitorText { preceded_by: Some(before), .. } => loader.precedence(before)?,
@@ -104,10 +104,8 @@ impl Monitor {
                 Property::Safety(Safety { event, holds: Some(Expression::condition(holds, &scope)?) })
             }
             MonitorText { silence: Some(event), .. } => {
-                let per = loader
-                    .scope()
-                    .period(loader.need(&text.at_most, "`at_most:`, with the longest silence allowed")?)?;
-                loader.rate(event, 1, None, Some(per))?
+                let longest = loader.need(&text.at_most, "`at_most:`, with the longest silence allowed")?;
+                loader.rate(event, 1, None, Some(loader.scope().period(longest)?))?
             }
             MonitorText { count: Some(event), .. } => loader.count(event)?,
             MonitorText { machine: Some(machine), .. } => loader.specification(machine)?,
@@ -122,21 +120,17 @@ impl Monitor {
 }
 
 fn check_keys(node: &Node) -> Result<()> {
-    let (Content::Map(entries), Some((kind, others))) =
-        (&node.content, KINDS.iter().find(|(kind, _)| node.get(kind).is_some()))
-    else {
-        return Ok(());
-    };
-    match entries.iter().find(|(key, _)| key.value != *kind && !others.contains(&key.as_str())) {
-        Some((key, _)) => Err(key
-            .place
-            .error(format!("`{}:` does not go with `{kind}:`", key.value))
-            .maybe_help(suggest("", *others))),
-        None => Ok(()),
+    if let Content::Map(entries) = &node.content
+        && let Some((kind, others)) = KINDS.iter().find(|(kind, _)| node.get(kind).is_some())
+        && let Some((key, _)) = entries.iter().find(|(key, _)| key.value != *kind && !others.contains(&key.as_str()))
+    {
+        let error = key.place.error(format!("`{}:` does not go with `{kind}:`", key.value));
+        return Err(error.maybe_help(suggest("", *others)));
     }
+    Ok(())
 }
 
-impl Loader<'_, '_> {
+impl MonitorLoader<'_, '_> {
     fn scope(&self) -> &Scope {
         &self.context.scope
     }
@@ -164,10 +158,12 @@ impl Loader<'_, '_> {
     fn response(&self, then: &At<EventPatternText>) -> Result<Property> {
         let (when, within) = (self.when()?, self.within()?);
         let not_before = self.scope().optional_duration(&self.text.not_before)?.unwrap_or_default();
-        if let Some(node) = self.text.not_before.as_ref().filter(|_| not_before > within) {
+        if let Some(node) = &self.text.not_before
+            && not_before > within
+        {
             return Err(node.place.error(format!("no answer can come after {not_before} and yet within {within}")));
         }
-        Ok(Property::Response(Response {
+        Ok(Property::Response(BoundedResponse {
             then: self.related(then, &when)?,
             unless: self.text.unless.0.iter().map(|unless| self.related(unless, &when)).collect::<Result<_>>()?,
             one_to_one: self.scope().flag(&self.text.one_to_one)?,
@@ -219,10 +215,8 @@ impl Loader<'_, '_> {
     /// Every way to give each of `names` one of its listed values.
     fn combinations(&self, lists: &At<Named<Node>>, names: &[&SmolStr]) -> Result<Vec<Vec<SmolStr>>> {
         if let Some((name, _)) = lists.0.iter().find(|(name, _)| !names.contains(&&name.value)) {
-            return Err(name
-                .place
-                .error(format!("the topic captures no `+{}`", name.value))
-                .maybe_help(suggest(name, names)));
+            let error = name.place.error(format!("the topic captures no `+{}`", name.value));
+            return Err(error.maybe_help(suggest(name, names)));
         }
         names.iter().try_fold(vec![Vec::new()], |combinations: Vec<Vec<SmolStr>>, name| {
             let list = lists.0.iter().find(|(listed, _)| listed.value == **name);
@@ -254,18 +248,15 @@ impl Loader<'_, '_> {
     fn specification(&mut self, node: &Node) -> Result<Property> {
         let machine = Machine::load_specification(&node.read::<MachineText>()?, self.context)?;
         let mut inputs = Vec::new();
-        for rule in &machine.rules {
-            match &rule.trigger.value {
+        for trigger in machine.rules.iter().map(|rule| &rule.trigger) {
+            match &trigger.value {
                 Trigger::Received { pattern, .. } if !pattern.is_computed() => inputs.push(pattern.shape().clone()),
                 Trigger::Received { .. } => {
-                    return Err(rule
-                        .trigger
-                        .place
-                        .error("a monitor's input cannot have a computed level")
-                        .help("capture it, as in `+room`"));
+                    let error = trigger.place.error("a monitor's input cannot have a computed level");
+                    return Err(error.help("capture it, as in `+room`"));
                 }
                 Trigger::Action(_) | Trigger::Replay { .. } => {
-                    return Err(rule.trigger.place.error("a monitor sees only messages and time"));
+                    return Err(trigger.place.error("a monitor sees only messages and time"));
                 }
                 _ => {}
             }
@@ -275,7 +266,7 @@ impl Loader<'_, '_> {
             inputs.first().into_iter().flat_map(|first| first.names()).filter(in_all).cloned().collect();
         Ok(Property::Machine(Specification {
             outputs: self.outputs(&machine, &key)?,
-            inputs_by: self.text.inputs_by.as_ref().map(|by| who(by, self.scope())).transpose()?,
+            inputs_by: self.text.inputs_by.as_ref().map(|by| fixed_by(by, self.scope())).transpose()?,
             within: self.within()?,
             machine,
             key,
@@ -283,7 +274,7 @@ impl Loader<'_, '_> {
         }))
     }
 
-    /// Those that are listed, then for each other topic that the machine sends on, its being sent.
+    /// Those that are listed, then a `sent:` for each other topic that the machine sends on.
     fn outputs(&self, machine: &Machine, key: &[SmolStr]) -> Result<Vec<EventPattern>> {
         let lacks =
             |output: &EventPattern| key.iter().find(|name| !output.topic.shape().names().any(|known| known == *name));
@@ -291,9 +282,8 @@ impl Loader<'_, '_> {
         for text in &self.text.outputs.0 {
             let output = self.event(text)?.0;
             if let Some(name) = lacks(&output) {
-                return Err(text
-                    .place
-                    .error(format!("this topic must capture `+{name}`, to tell which instance it belongs to")));
+                let message = format!("this topic must capture `+{name}`, to tell which instance it belongs to");
+                return Err(text.place.error(message));
             }
             outputs.push(output);
         }
@@ -303,10 +293,8 @@ impl Loader<'_, '_> {
                 let output = EventPattern::sent(send.topic.capturing(key));
                 if let Some(name) = lacks(&output) {
                     let message = format!("this output does not tell which `{name}` it belongs to");
-                    return Err(send
-                        .topic
-                        .error(message)
-                        .help(format!("make `${{{name}}}` a level of it, or list it under the monitor's `outputs:`")));
+                    let help = format!("make `${{{name}}}` a level of it, or list it under the monitor's `outputs:`");
+                    return Err(send.topic.error(message).help(help));
                 }
                 outputs.push(output);
             }

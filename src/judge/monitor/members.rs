@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::Monitors;
 use crate::judge::{Counts, FailedMember, Finding, Judgement, Members, Roster, Verdict};
 use crate::mqtt::ClientId;
 
-/// One monitor's.
+/// The members that have failed one monitor.
 pub(super) struct MemberFailures {
     roster: Arc<Roster>,
     /// In the order they first failed: that violation, and how many there have been.
@@ -22,18 +22,20 @@ impl MemberFailures {
         Self { roster, failing: IndexMap::default(), explained: 0 }
     }
 
-    /// The member that the topic belongs to, if this would be its first violation.
-    pub(super) fn newcomer(&self, topic: &str) -> Option<usize> {
-        self.roster.owner_of(topic).filter(|member| !self.failing.contains_key(member))
+    /// Whether a violation on this topic would be its member's first.
+    pub(super) fn is_first(&self, topic: &str) -> bool {
+        self.roster.owner_of(topic).is_some_and(|member| !self.failing.contains_key(&member))
     }
 
-    /// Counts a violation. If it is its member's first, `admit` must follow.
+    /// Counts a violation. If it is a member's first, returns the member, and `record_first` must follow.
     pub(super) fn count(&mut self, topic: &str) -> Option<usize> {
         let member = self.roster.owner_of(topic)?;
-        self.failing.get_mut(&member).map(|(_, violations)| *violations += 1).is_none().then_some(member)
+        let Some((_, violations)) = self.failing.get_mut(&member) else { return Some(member) };
+        *violations += 1;
+        None
     }
 
-    pub(super) fn admit(&mut self, member: usize, mut finding: Finding) -> &Finding {
+    pub(super) fn record_first(&mut self, member: usize, mut finding: Finding) -> &Finding {
         finding.devices.extend(self.roster.fleets.iter().map(|(_, devices)| ClientId(devices.start + member)));
         &self.failing.entry(member).or_insert((finding, 1)).0
     }
@@ -56,12 +58,10 @@ impl Monitors<'_> {
         let all = self.member_failures().flat_map(|(_, members)| &members.failing);
         let mut failures: Vec<_> = all.map(|(member, (finding, _))| (finding.at, *member)).collect();
         failures.sort_by_key(|(at, _)| *at);
-        let mut is_listed = vec![false; *count];
-        let failing = failures.into_iter().map(|(_, member)| member);
-        let failing: Vec<usize> = failing.filter(|member| !std::mem::replace(&mut is_listed[*member], true)).collect();
+        let failing: IndexSet<usize, FxBuildHasher> = failures.into_iter().map(|(_, member)| member).collect();
         let explained = failing.iter().take(Members::MOST_EXPLAINED);
         let first = explained.map(|&member| FailedMember { member, monitors: self.failures_of(member) }).collect();
-        Some(Members { called: called.clone(), count: *count, failing, first })
+        Some(Members { called: called.clone(), count: *count, failing: failing.into_iter().collect(), first })
     }
 
     /// The monitors that one member has failed, the earliest first.

@@ -9,11 +9,12 @@ use rustc_hash::FxBuildHasher;
 use crate::lang::Value;
 use crate::lang::expr::{Env, EvalError, Expression};
 
+/// Those conditions of an `if:` that tell which trigger an answer is for.
 #[derive(Default)]
-pub(super) struct Pairing(Vec<Part>);
+pub(super) struct Pairing(Vec<Conjunct>);
 
 /// One of the conditions that `and` joins.
-enum Part {
+enum Conjunct {
     Equal {
         trigger: Expression,
         answer: Expression,
@@ -27,19 +28,17 @@ impl Pairing {
     pub(super) fn of(guard: &Expression, outer: usize) -> Self {
         let is_of_answer = |side: &Expression| !side.reads_first_locals(outer);
         let is_of_trigger = |side: &Expression| !side.reads_later_locals(outer) && !side.reads_clock();
-        let part = |condition: Expression| match condition.equated() {
-            _ if is_of_answer(&condition) => Some(Part::OfAnswer(condition)),
-            Some([trigger, answer]) if is_of_trigger(&trigger) && is_of_answer(&answer) => {
-                Some(Part::Equal { trigger, answer })
-            }
-            Some([answer, trigger]) if is_of_trigger(&trigger) && is_of_answer(&answer) => {
-                Some(Part::Equal { trigger, answer })
+        let conjunct = |condition: Expression| match condition.equated() {
+            _ if is_of_answer(&condition) => Some(Conjunct::OfAnswer(condition)),
+            // The guard is tried for each order.
+            Some([trigger, answer] | [answer, trigger]) if is_of_trigger(&trigger) && is_of_answer(&answer) => {
+                Some(Conjunct::Equal { trigger, answer })
             }
             _ => None,
         };
-        let mut parts: Vec<Part> = guard.conjuncts().into_iter().filter_map(part).collect();
-        parts.truncate(parts.iter().rposition(|part| matches!(part, Part::Equal { .. })).map_or(0, |last| last + 1));
-        Self(parts)
+        let mut conjuncts: Vec<Conjunct> = guard.conjuncts().into_iter().filter_map(conjunct).collect();
+        while conjuncts.pop_if(|last| matches!(last, Conjunct::OfAnswer(_))).is_some() {}
+        Self(conjuncts)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -47,19 +46,19 @@ impl Pairing {
     }
 
     pub(super) fn of_trigger(&self, start: u64, env: &mut Env) -> Result<u64, EvalError> {
-        self.0.iter().try_fold(start, |all, part| match part {
-            Part::Equal { trigger, .. } => Ok(join(all, &trigger.eval(env)?)),
-            Part::OfAnswer(_) => Ok(all),
+        self.0.iter().try_fold(start, |all, conjunct| match conjunct {
+            Conjunct::Equal { trigger, .. } => Ok(join(all, &trigger.eval(env)?)),
+            Conjunct::OfAnswer(_) => Ok(all),
         })
     }
 
     /// `None` if it answers no trigger at all.
     pub(super) fn of_answer(&self, mut all: u64, env: &mut Env) -> Result<Option<u64>, EvalError> {
-        for part in &self.0 {
-            match part {
-                Part::Equal { answer, .. } => all = join(all, &answer.eval(env)?),
-                Part::OfAnswer(condition) if condition.holds(env)? => {}
-                Part::OfAnswer(_) => return Ok(None),
+        for conjunct in &self.0 {
+            match conjunct {
+                Conjunct::Equal { answer, .. } => all = join(all, &answer.eval(env)?),
+                Conjunct::OfAnswer(condition) if condition.holds(env)? => {}
+                Conjunct::OfAnswer(_) => return Ok(None),
             }
         }
         Ok(Some(all))

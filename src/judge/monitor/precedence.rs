@@ -12,6 +12,7 @@ use crate::lang::{Duration, Time, counted};
 /// The most earlier events kept for one key, so that memory does not grow with the run.
 const MOST_KEPT: usize = 10_000;
 
+/// `when:` with `preceded_by:`.
 #[derive(Clone, Debug)]
 pub(super) struct Precedence {
     pub(super) when: EventPattern,
@@ -21,7 +22,7 @@ pub(super) struct Precedence {
     pub(super) one_to_one: bool,
 }
 
-pub(super) struct Pasts<'s> {
+pub(super) struct PrecedenceChecker<'s> {
     precedence: &'s Precedence,
     /// Whether an earlier event can be judged only once the later one is known.
     depends_on_later: bool,
@@ -36,12 +37,9 @@ struct Past {
 }
 
 impl Precedence {
-    pub(super) fn checker(&self) -> Pasts<'_> {
-        Pasts {
-            precedence: self,
-            depends_on_later: self.before.reads_first_locals(self.when.trigger_locals()),
-            pasts: FxHashMap::default(),
-        }
+    pub(super) fn checker(&self) -> PrecedenceChecker<'_> {
+        let depends_on_later = self.before.reads_first_locals(self.when.trigger_locals());
+        PrecedenceChecker { precedence: self, depends_on_later, pasts: FxHashMap::default() }
     }
 
     fn forget_old(&self, past: &mut Past, now: Time) {
@@ -51,7 +49,7 @@ impl Precedence {
     }
 }
 
-impl Pasts<'_> {
+impl PrecedenceChecker<'_> {
     fn remember(&mut self, seen: Observation, context: &mut MonitorContext) {
         let Precedence { when, before, one_to_one, .. } = self.precedence;
         let Some(captures) = before.captures(seen) else { return };
@@ -80,7 +78,7 @@ impl Pasts<'_> {
         EventPattern::set_trigger_with(seen, &captures, context);
         let key = match before.topic.key(&mut context.env(seen.at)) {
             Ok(key) => key,
-            Err(stuck) => return context.cannot_judge(seen, &stuck),
+            Err(error) => return context.cannot_judge(seen, &error),
         };
         let mut is_partial = false;
         if let Some(past) = self.pasts.get_mut(&key) {
@@ -95,11 +93,8 @@ impl Pasts<'_> {
                 admitted == Some(true)
             };
             // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
-            let found = if *one_to_one {
-                past.events.iter().position(&mut allows)
-            } else {
-                past.events.iter().rposition(&mut allows)
-            };
+            let mut events = past.events.iter();
+            let found = if *one_to_one { events.position(&mut allows) } else { events.rposition(&mut allows) };
             if let Some(at) = found {
                 context.checked += u64::from(!context.met_itself(&past.events[at].message, seen.message));
                 if *one_to_one {
@@ -113,19 +108,17 @@ impl Pasts<'_> {
         let missing = format!("nothing {} {when}{unused}", before.describe(context));
         let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
         if is_partial {
-            context
-                .first_inconclusive
-                .get_or_insert_with(|| finding(format!("{missing}, among the last {MOST_KEPT} that are kept")));
+            let describe = || finding(format!("{missing}, among the last {MOST_KEPT} that are kept"));
+            context.first_inconclusive.get_or_insert_with(describe);
         } else {
             let since = seen.at.before(within.unwrap_or_default());
-            context.untimely(seen.topic(), since, seen.at, || {
-                finding(format!("{} came with {missing}", seen.message.body))
-            });
+            let describe = || finding(format!("{} came with {missing}", seen.message.body));
+            context.untimely(seen.topic(), since, seen.at, describe);
         }
     }
 }
 
-impl PropertyChecker for Pasts<'_> {
+impl PropertyChecker for PrecedenceChecker<'_> {
     /// An event does not precede itself.
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         self.require(seen, context);

@@ -1,12 +1,12 @@
 //! A trace expression as a monitor. It keeps every way in which the events so far can be read, and fails when
 //! none is left.
 
-mod formula;
+mod derivative;
 mod grammar;
 mod load;
-mod outlook;
+mod nullable;
+mod operand;
 mod parse;
-mod step;
 mod term;
 #[cfg(test)]
 mod tests;
@@ -23,14 +23,15 @@ use crate::judge::Finding;
 use crate::lang::expr::Expression;
 use crate::lang::topic::Captures;
 use crate::lang::{Duration, Time, Value, counted};
+use derivative::Halt;
 use grammar::Grammar;
-use outlook::Outlook;
-use step::{Halt, Stepper};
-use term::Term;
+use nullable::Nullability;
+use term::TraceTerm;
 
 /// How many of an instance's last events are shown with a failure.
 const RECALLED: usize = 4;
 
+/// `trace:` with its `events:`.
 #[derive(Clone, Debug)]
 pub(super) struct Protocol {
     events: Vec<EventType>,
@@ -55,21 +56,21 @@ enum Parameter {
     Computed(Expression),
 }
 
-pub(super) struct Instances<'s> {
+pub(super) struct ProtocolChecker<'s> {
     protocol: &'s Protocol,
-    start: Term,
+    start: TraceTerm,
     /// The forms of the start. An instance that is back at one is forgotten, so keys can come and go.
-    resting: Vec<Term>,
-    by_key: FxHashMap<SmolStr, Instance>,
+    resting: Vec<TraceTerm>,
+    by_key: FxHashMap<SmolStr, TraceInstance>,
     deadlines: BTreeSet<(Time, SmolStr)>,
     /// For each type of event, its arguments if the event at hand is of that type.
     arguments: Vec<Option<Vec<Value>>>,
 }
 
-struct Instance {
+struct TraceInstance {
     /// What may still follow. None are left once it has failed, or could not be followed.
-    alternatives: Vec<Term>,
-    outlook: Outlook,
+    alternatives: Vec<TraceTerm>,
+    nullability: Nullability,
     /// When its last event came.
     since: Time,
     recent: VecDeque<OwnedObservation>,
@@ -90,13 +91,13 @@ impl Protocol {
             || parameters.any(|parameter| matches!(parameter, Parameter::Computed(value) if value.reads_clock()))
     }
 
-    pub(super) fn checker(&self, context: &mut MonitorContext) -> Instances<'_> {
-        let start = Term::begin(&self.grammar, self.grammar.root, &[]);
-        let unfolded = self.stepper(Time::ZERO, &[]).unfold(&start, Time::ZERO).ok();
+    pub(super) fn checker(&self, context: &mut MonitorContext) -> ProtocolChecker<'_> {
+        let start = TraceTerm::begin(&self.grammar, self.grammar.root, &[]);
+        let unfolded = self.deriver(Time::ZERO, &[]).unfold(&start, Time::ZERO).ok();
         let can_rest = !self.key.is_empty() && !start.is_timed() && !self.must_finish;
-        let mut instances = Instances {
+        let mut instances = ProtocolChecker {
             protocol: self,
-            resting: unfolded.into_iter().chain([start.clone()]).filter(|_| can_rest).collect(),
+            resting: if can_rest { unfolded.into_iter().chain([start.clone()]).collect() } else { Vec::new() },
             start,
             by_key: FxHashMap::default(),
             deadlines: BTreeSet::new(),
@@ -104,22 +105,18 @@ impl Protocol {
         };
         if self.key.is_empty() {
             let mut instance = instances.begin(Time::ZERO);
-            match self.stepper(Time::ZERO, &[]).outlook(&instances.start, Time::ZERO) {
-                Ok(outlook) => instance.outlook = outlook,
+            match self.deriver(Time::ZERO, &[]).nullability(&instances.start, Time::ZERO) {
+                Ok(nullability) => instance.nullability = nullability,
                 Err(halt) => instance.give_up(Time::ZERO, &halt, context),
             }
             instances.put(SmolStr::default(), instance);
         }
         instances
     }
-
-    fn stepper<'a>(&'a self, now: Time, arguments: &'a [Option<Vec<Value>>]) -> Stepper<'a> {
-        Stepper::new(&self.grammar, now, arguments, self.most_alternatives)
-    }
 }
 
 impl EventType {
-    /// `None`, and a doubt, if one cannot be worked out.
+    /// `None` if one cannot be worked out, which makes the monitor inconclusive.
     fn arguments(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<Vec<Value>> {
         EventPattern::push_locals(seen, captures, context);
         let value = |parameter: &Parameter| match parameter {
@@ -127,13 +124,16 @@ impl EventType {
             Parameter::Computed(value) => value.eval(&mut context.env(seen.at)),
         };
         let arguments: Result<Vec<Value>, _> = self.parameters.iter().map(value).collect();
-        arguments.map_err(|stuck| context.cannot_judge(seen, &stuck)).ok()
+        if let Err(error) = &arguments {
+            context.cannot_judge(seen, error);
+        }
+        arguments.ok()
     }
 }
 
-impl Instance {
+impl TraceInstance {
     fn finding(&self, at: Time, reason: String) -> Finding {
-        self.recent.iter().fold(Finding::new(at, reason), |finding, event| finding.witness(event.seen()))
+        Finding::new(at, reason).witness_any(&self.recent)
     }
 
     fn topic(&self) -> &str {
@@ -141,7 +141,7 @@ impl Instance {
     }
 
     fn stop(&mut self) {
-        (self.alternatives, self.outlook, self.recent) = (Vec::new(), Outlook::EMPTY, VecDeque::new());
+        (self.alternatives, self.nullability, self.recent) = (Vec::new(), Nullability::EMPTY, VecDeque::new());
     }
 
     fn give_up(&mut self, at: Time, halt: &Halt, context: &mut MonitorContext) {
@@ -150,24 +150,31 @@ impl Instance {
     }
 }
 
-impl Instances<'_> {
-    fn begin(&self, since: Time) -> Instance {
-        Instance { alternatives: vec![self.start.clone()], outlook: Outlook::EMPTY, since, recent: VecDeque::new() }
+impl ProtocolChecker<'_> {
+    fn begin(&self, since: Time) -> TraceInstance {
+        TraceInstance {
+            alternatives: vec![self.start.clone()],
+            nullability: Nullability::EMPTY,
+            since,
+            recent: VecDeque::new(),
+        }
     }
 
-    fn take(&mut self, key: &SmolStr) -> Option<Instance> {
+    fn take(&mut self, key: &SmolStr) -> Option<TraceInstance> {
         let instance = self.by_key.remove(key)?;
-        if let Some(deadline) = instance.outlook.deadline() {
+        if let Some(deadline) = instance.nullability.deadline() {
             self.deadlines.remove(&(deadline.until, key.clone()));
         }
         Some(instance)
     }
 
-    fn put(&mut self, key: SmolStr, instance: Instance) {
-        if instance.outlook.can_end && matches!(&instance.alternatives[..], [only] if self.resting.contains(only)) {
+    fn put(&mut self, key: SmolStr, instance: TraceInstance) {
+        if instance.nullability.can_end && matches!(&instance.alternatives[..], [only] if self.resting.contains(only)) {
             return;
         }
-        self.deadlines.extend(instance.outlook.deadline().map(|deadline| (deadline.until, key.clone())));
+        if let Some(deadline) = instance.nullability.deadline() {
+            self.deadlines.insert((deadline.until, key.clone()));
+        }
         self.by_key.insert(key, instance);
     }
 
@@ -189,39 +196,38 @@ impl Instances<'_> {
         key.map(|key| (key, is_clear))
     }
 
-    fn step(&self, instance: &mut Instance, seen: Observation, context: &mut MonitorContext) {
-        let advanced = self.protocol.stepper(seen.at, &self.arguments).advance(&instance.alternatives, instance.since);
+    fn step(&self, instance: &mut TraceInstance, seen: Observation, context: &mut MonitorContext) {
+        let advanced = self.protocol.deriver(seen.at, &self.arguments).advance(&instance.alternatives, instance.since);
         if instance.recent.len() == RECALLED {
             instance.recent.pop_front();
         }
         instance.recent.push_back(seen.keep());
         match advanced {
             Ok((alternatives, _)) if alternatives.is_empty() => self.refuse(instance, seen, context),
-            Ok((alternatives, outlook)) => {
-                (instance.alternatives, instance.outlook, instance.since) = (alternatives, outlook, seen.at);
+            Ok((alternatives, nullability)) => {
+                (instance.alternatives, instance.nullability, instance.since) = (alternatives, nullability, seen.at);
                 context.checked += 1;
             }
             Err(halt) => instance.give_up(seen.at, &halt, context),
         }
     }
 
-    fn refuse(&self, instance: &mut Instance, seen: Observation, context: &mut MonitorContext) {
-        let stepper = self.protocol.stepper(seen.at, &self.arguments);
-        let (wanted, broken_bound) = stepper.explain(&instance.alternatives, instance.since);
+    fn refuse(&self, instance: &mut TraceInstance, seen: Observation, context: &mut MonitorContext) {
+        let deriver = self.protocol.deriver(seen.at, &self.arguments);
+        let (wanted, broken_bound) = deriver.explain(&instance.alternatives, instance.since);
         let event = self.protocol.grammar.describe_event(&self.arguments);
-        match broken_bound {
-            Some((since, bound)) => {
-                let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
-                context.untimely(seen.topic(), since, seen.at, || instance.finding(seen.at, reason));
-            }
-            None => context
-                .violation(seen.topic(), || instance.finding(seen.at, format!("`{event}` came, where {wanted} may"))),
+        if let Some((since, bound)) = broken_bound {
+            let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
+            context.untimely(seen.topic(), since, seen.at, || instance.finding(seen.at, reason));
+        } else {
+            let describe = || instance.finding(seen.at, format!("`{event}` came, where {wanted} may"));
+            context.violation(seen.topic(), describe);
         }
         instance.stop();
     }
 }
 
-impl PropertyChecker for Instances<'_> {
+impl PropertyChecker for ProtocolChecker<'_> {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         let Some((key, is_clear)) = self.classify(seen, context) else { return };
         let mut instance = self.take(&key).unwrap_or_else(|| self.begin(seen.at));
@@ -239,24 +245,24 @@ impl PropertyChecker for Instances<'_> {
             let Some(instance) = self.deadlines.pop_first().and_then(|(_, key)| self.by_key.get_mut(&key)) else {
                 continue;
             };
-            if let Some(deadline) = instance.outlook.deadline() {
+            if let Some(deadline) = instance.nullability.deadline() {
                 let bound = self.protocol.grammar.describe_bound(deadline.bound);
                 let reason = format!("`{bound}` was due from {}, and was not finished in time", deadline.since);
-                context.untimely(instance.topic(), deadline.since, deadline.until, || {
-                    instance.finding(deadline.until, reason)
-                });
+                let describe = || instance.finding(deadline.until, reason);
+                context.untimely(instance.topic(), deadline.since, deadline.until, describe);
             }
             instance.stop();
         }
     }
 
     fn finish(&mut self, end: Time, context: &mut MonitorContext) {
-        let unfinished = |(_, instance): &(_, &mut Instance)| self.protocol.must_finish && !instance.outlook.can_end;
+        let unfinished =
+            |(_, instance): &(_, &mut TraceInstance)| self.protocol.must_finish && !instance.nullability.can_end;
         let mut unfinished: Vec<_> = self.by_key.iter_mut().filter(unfinished).collect();
         unfinished.sort_by_key(|(key, instance)| (instance.since, *key));
         for (_, instance) in unfinished {
             context.violation(instance.topic(), || {
-                let (wanted, _) = self.protocol.stepper(end, &[]).explain(&instance.alternatives, instance.since);
+                let (wanted, _) = self.protocol.deriver(end, &[]).explain(&instance.alternatives, instance.since);
                 instance.finding(end, format!("the run ended unfinished, where {wanted} may come next"))
             });
             instance.stop();
@@ -268,7 +274,7 @@ impl PropertyChecker for Instances<'_> {
     }
 
     fn pending(&self) -> usize {
-        self.by_key.values().filter(|instance| !instance.outlook.can_end).count()
+        self.by_key.values().filter(|instance| !instance.nullability.can_end).count()
     }
 
     fn summary(&self, checked: u64) -> String {

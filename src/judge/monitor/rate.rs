@@ -10,6 +10,7 @@ use super::{EventPattern, MonitorContext, Observation, OwnedObservation, Propert
 use crate::judge::Finding;
 use crate::lang::{Duration, Time, counted};
 
+/// `count:` or `silence:`.
 #[derive(Clone, Debug)]
 pub(super) struct Rate {
     pub(super) event: EventPattern,
@@ -21,7 +22,7 @@ pub(super) struct Rate {
     pub(super) expected: Vec<Vec<SmolStr>>,
 }
 
-pub(super) struct Windows<'s> {
+pub(super) struct RateChecker<'s> {
     rate: &'s Rate,
     windows: Vec<Window>,
     by_key: FxHashMap<SmolStr, usize>,
@@ -30,6 +31,7 @@ pub(super) struct Windows<'s> {
     awaits_any: bool,
 }
 
+#[derive(Default)]
 struct Window {
     captures: Vec<SmolStr>,
     /// When the count began, or began again after a violation.
@@ -38,20 +40,19 @@ struct Window {
     times: VecDeque<Time>,
     total: u64,
     /// Those that could not be judged, which count only where that avoids blame.
-    doubtful: u64,
+    unjudged: u64,
     last: Option<OwnedObservation>,
     deadline: Option<Time>,
 }
 
 impl Rate {
-    pub(super) fn checker(&self) -> Windows<'_> {
-        let awaits_any = self.expected.is_empty() && self.at_least > 0;
-        let mut windows = Windows {
+    pub(super) fn checker(&self) -> RateChecker<'_> {
+        let mut windows = RateChecker {
             rate: self,
             windows: Vec::new(),
             by_key: FxHashMap::default(),
             deadlines: BTreeSet::new(),
-            awaits_any,
+            awaits_any: self.expected.is_empty() && self.at_least > 0,
         };
         for captures in &self.expected {
             let at = windows.find(&captures.iter().map(SmolStr::as_str).collect::<Vec<_>>(), Time::ZERO);
@@ -80,25 +81,15 @@ impl Rate {
             0 => format!("nothing {} {span}", self.describe(captures)),
             _ => format!("only {count} of {} {} {span}", self.at_least, self.describe(captures)),
         };
-        last.into_iter()
-            .fold(Finding::new(at, reason.clone()), |finding, last| finding.witness(last.seen()))
-            .clue(at, reason)
+        Finding::new(at, reason.clone()).witness_any(last).clue(at, reason)
     }
 }
 
-impl Windows<'_> {
+impl RateChecker<'_> {
     fn find(&mut self, captures: &[&str], now: Time) -> usize {
         *self.by_key.entry(key_of(captures)).or_insert_with(|| {
             let captures = captures.iter().map(SmolStr::new).collect();
-            self.windows.push(Window {
-                captures,
-                since: now,
-                times: VecDeque::new(),
-                total: 0,
-                doubtful: 0,
-                last: None,
-                deadline: None,
-            });
+            self.windows.push(Window { captures, since: now, ..Window::default() });
             self.windows.len() - 1
         })
     }
@@ -116,7 +107,7 @@ impl Windows<'_> {
     }
 }
 
-impl PropertyChecker for Windows<'_> {
+impl PropertyChecker for RateChecker<'_> {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         let rate = self.rate;
         let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, context) else { return };
@@ -127,7 +118,7 @@ impl PropertyChecker for Windows<'_> {
             window.since = seen.at;
         }
         window.total += 1;
-        window.doubtful += u64::from(admitted.is_none());
+        window.unjudged += u64::from(admitted.is_none());
         let is_too_many = rate.at_most.is_some_and(|most| match rate.per {
             // The window leaves out its start, so one message every `per` is one in each.
             Some(per) => {
@@ -136,16 +127,12 @@ impl PropertyChecker for Windows<'_> {
             }
             None => window.total > most as u64,
         });
-        if is_too_many && window.doubtful == 0 {
+        if is_too_many && window.unjudged == 0 {
             context.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
                 let reason =
                     format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
-                window
-                    .last
-                    .iter()
-                    .fold(Finding::new(seen.at, reason), |finding, last| finding.witness(last.seen()))
-                    .witness(seen)
+                Finding::new(seen.at, reason).witness_any(&window.last).witness(seen)
             });
         }
         context.checked += 1;
@@ -189,8 +176,10 @@ impl PropertyChecker for Windows<'_> {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        let first_of_any = self.rate.per.filter(|_| self.awaits_any).map(|per| Time::ZERO + per);
-        first_of_any.or_else(|| self.deadlines.first().map(|(deadline, _)| *deadline))
+        match self.rate.per {
+            Some(per) if self.awaits_any => Some(Time::ZERO + per),
+            _ => self.deadlines.first().map(|(deadline, _)| *deadline),
+        }
     }
 
     fn summary(&self, checked: u64) -> String {

@@ -16,8 +16,9 @@ use crate::lang::topic::Captures;
 use crate::lang::{Duration, Filter, Time, Value, counted};
 use crate::mqtt::Role;
 
+/// `when:` with `then:`.
 #[derive(Clone, Debug)]
-pub(super) struct Response {
+pub(super) struct BoundedResponse {
     pub(super) when: EventPattern,
     pub(super) then: EventPattern,
     /// Any of these cancels the obligations that it matches.
@@ -27,12 +28,12 @@ pub(super) struct Response {
     pub(super) one_to_one: bool,
 }
 
-pub(super) struct Obligations<'s> {
-    response: &'s Response,
+pub(super) struct ResponseChecker<'s> {
+    response: &'s BoundedResponse,
     /// In the order they opened, which is that of their deadlines.
     open: Backlog<Obligation>,
     /// For `then`, and next for each `unless`.
-    awaited: Vec<Awaited<'s>>,
+    awaited: Vec<AwaitedEvent<'s>>,
     slowest: Duration,
     cancelled: u64,
 }
@@ -42,11 +43,11 @@ struct Obligation {
     /// One for each of `awaited`.
     keys: SmallVec<[SmolStr; 1]>,
     /// Something came that may have been its answer.
-    in_doubt: bool,
+    may_be_met: bool,
 }
 
 /// An event that obligations wait for. They are found by what its topic and its `if:` must have of the trigger.
-struct Awaited<'s> {
+struct AwaitedEvent<'s> {
     event: &'s EventPattern,
     /// With no wildcards the key is the whole topic, so a computed part may span levels.
     is_exact: bool,
@@ -57,17 +58,17 @@ struct Awaited<'s> {
     has_unpaired: bool,
 }
 
-impl Response {
-    pub(super) fn checker(&self) -> Obligations<'_> {
-        let events = [&self.then].into_iter().chain(&self.unless);
-        let awaited = events.map(|event| Awaited {
+impl BoundedResponse {
+    pub(super) fn checker(&self) -> ResponseChecker<'_> {
+        let pairing = |guard| Pairing::of(guard, self.when.trigger_locals());
+        let awaited = [&self.then].into_iter().chain(&self.unless).map(|event| AwaitedEvent {
             event,
             is_exact: !event.topic.has_wildcards(),
-            pairing: event.guard().map(|guard| Pairing::of(guard, self.when.trigger_locals())).unwrap_or_default(),
+            pairing: event.guard.as_ref().map(pairing).unwrap_or_default(),
             ends: plain_ends(event.topic.shape()),
             has_unpaired: false,
         });
-        Obligations {
+        ResponseChecker {
             response: self,
             open: Backlog::new(1 + self.unless.len()),
             awaited: awaited.collect(),
@@ -84,8 +85,8 @@ fn plain_ends(shape: &Filter) -> (String, String) {
     (start, end)
 }
 
-impl Awaited<'_> {
-    /// With the trigger's locals on the desk.
+impl AwaitedEvent<'_> {
+    /// With the trigger's locals in the context.
     fn file(&mut self, at: Time, context: &MonitorContext) -> Result<(SmolStr, u64), EvalError> {
         let (pattern, env) = (&self.event.topic, &mut context.env(at));
         let key = if self.is_exact { pattern.render(env) } else { pattern.key(env) }?;
@@ -97,50 +98,50 @@ impl Awaited<'_> {
 
     fn key_of<'a>(&self, seen: Observation<'a>) -> Option<(SmolStr, Captures<'a>)> {
         let topic = &seen.message.body.topic;
-        match self.is_exact {
-            true => {
-                let fits =
-                    || self.pairing.is_empty() || topic.starts_with(&*self.ends.0) && topic.ends_with(&*self.ends.1);
-                (self.event.is_at(seen) && fits()).then(|| (topic.clone(), Captures::new()))
-            }
-            false => self.event.captures(seen).map(|captures| (self.event.topic.key_of(topic), captures)),
+        if !self.is_exact {
+            return self.event.captures(seen).map(|captures| (self.event.topic.key_of(topic), captures));
         }
+        let fits = || self.pairing.is_empty() || topic.starts_with(&*self.ends.0) && topic.ends_with(&*self.ends.1);
+        (self.event.is_at(seen) && fits()).then(|| (topic.clone(), Captures::new()))
     }
 }
 
-impl Obligations<'_> {
-    /// Hands `settle` each obligation that this message is the `way`th awaited event of, oldest first.
+impl ResponseChecker<'_> {
+    /// Calls `settle`, oldest first, for each obligation whose awaited event number `index` is this message.
     fn each_met(
         &mut self,
-        way: usize,
+        index: usize,
         seen: Observation,
         context: &mut MonitorContext,
         mut settle: impl FnMut(&mut Self, u64, &mut MonitorContext) -> ControlFlow<()>,
     ) {
-        let awaited = &self.awaited[way];
-        let Some((key, captures)) = (self.open.len() > 0).then(|| awaited.key_of(seen)).flatten() else { return };
+        if self.open.len() == 0 {
+            return;
+        }
+        let awaited = &self.awaited[index];
+        let Some((key, captures)) = awaited.key_of(seen) else { return };
         let of_key = FxBuildHasher.hash_one(&key);
-        let mut digests = [Some(of_key).filter(|_| awaited.pairing.is_empty() || awaited.has_unpaired), None];
+        let mut digests = [(awaited.pairing.is_empty() || awaited.has_unpaired).then_some(of_key), None];
         if !awaited.pairing.is_empty() {
             context.locals.resize(self.response.when.trigger_locals(), Value::Null);
             EventPattern::push_locals(seen, &captures, context);
             match awaited.pairing.of_answer(of_key, &mut context.env(seen.at)) {
                 Ok(None) => return,
                 Ok(digest) => digests[1] = digest,
-                // It settles nothing, but may raise doubts.
+                // It settles nothing, but may make the monitor inconclusive.
                 Err(_) => {
                     for serial in self.open.serials().collect::<Vec<_>>() {
-                        self.concerns(serial, way, &key, seen, &captures, context);
+                        self.concerns(serial, index, &key, seen, &captures, context);
                     }
                     return;
                 }
             }
         }
         for digest in digests.into_iter().flatten() {
-            let mut next = self.open.oldest_with(way, digest);
+            let mut next = self.open.oldest_with(index, digest);
             while let Some(serial) = next {
-                next = self.open.after(way, serial);
-                if self.concerns(serial, way, &key, seen, &captures, context)
+                next = self.open.after(index, serial);
+                if self.concerns(serial, index, &key, seen, &captures, context)
                     && settle(self, serial, context).is_break()
                 {
                     return;
@@ -153,21 +154,21 @@ impl Obligations<'_> {
     fn concerns(
         &mut self,
         serial: u64,
-        way: usize,
+        index: usize,
         key: &str,
         seen: Observation,
         captures: &[&str],
         context: &mut MonitorContext,
     ) -> bool {
-        let (event, obligation) = (self.awaited[way].event, self.open.get(serial));
-        if obligation.keys[way] != key {
+        let (event, obligation) = (self.awaited[index].event, self.open.get(serial));
+        if obligation.keys[index] != key {
             return false;
         }
         if event.is_conditional() {
             self.response.when.set_trigger(obligation.trigger.seen(), context);
         }
         let admitted = event.admits(seen, captures, context);
-        obligation.in_doubt |= admitted.is_none();
+        obligation.may_be_met |= admitted.is_none();
         admitted == Some(true)
     }
 
@@ -181,7 +182,8 @@ impl Obligations<'_> {
             }
             if taken < response.not_before {
                 // An answer that an older obligation was ready for says nothing of a newer one.
-                if let Some(Obligation { trigger, .. }) = (!settled).then(|| all.open.remove(serial)) {
+                if !settled {
+                    let Obligation { trigger, .. } = all.open.remove(serial);
                     let reason = || format!("answered after {taken}, which is sooner than {}", response.not_before);
                     context.untimely(trigger.topic(), seen.at.before(response.not_before), seen.at, || {
                         Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen)
@@ -191,8 +193,9 @@ impl Obligations<'_> {
             }
             // An outside client's message is stamped when the rig reads it, which after a stall is too late.
             let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
-            if let Some(lag) =
-                context.stalls.ending_at(trigger.at).filter(|lag| is_outside && taken + *lag > response.within)
+            if let Some(lag) = context.stalls.ending_at(trigger.at)
+                && is_outside
+                && taken + lag > response.within
             {
                 let finding =
                     Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen);
@@ -207,8 +210,8 @@ impl Obligations<'_> {
     }
 
     fn cancel(&mut self, seen: Observation, context: &mut MonitorContext) {
-        for way in 1..self.awaited.len() {
-            self.each_met(way, seen, context, |all, serial, context| {
+        for index in 1..self.awaited.len() {
+            self.each_met(index, seen, context, |all, serial, context| {
                 if !context.met_itself(&all.open.get(serial).trigger.message, seen.message) {
                     all.open.remove(serial);
                     all.cancelled += 1;
@@ -228,14 +231,14 @@ impl Obligations<'_> {
                     keys.push(key);
                     digests.push(digest);
                 }
-                Err(stuck) => return context.cannot_judge(seen, &stuck),
+                Err(error) => return context.cannot_judge(seen, &error),
             }
         }
-        self.open.push(Obligation { trigger: seen.keep(), keys, in_doubt: false }, &digests);
+        self.open.push(Obligation { trigger: seen.keep(), keys, may_be_met: false }, &digests);
     }
 }
 
-impl PropertyChecker for Obligations<'_> {
+impl PropertyChecker for ResponseChecker<'_> {
     /// The trigger comes last, so that one event can close an obligation and open the next.
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         self.answer(seen, context);
@@ -244,18 +247,17 @@ impl PropertyChecker for Obligations<'_> {
     }
 
     fn close(&mut self, now: Time, context: &mut MonitorContext) {
-        let Response { when, then, within, .. } = self.response;
+        let BoundedResponse { when, then, within, .. } = self.response;
         while let Some((serial, _)) = self.open.oldest().filter(|(_, oldest)| oldest.trigger.at + *within <= now) {
-            let Obligation { trigger, in_doubt: false, .. } = self.open.remove(serial) else { continue };
-            let missing = context.would_describe(trigger.topic()).then(|| {
+            let Obligation { trigger, may_be_met: false, .. } = self.open.remove(serial) else { continue };
+            let (mut missing, deadline) = (String::new(), trigger.at + *within);
+            if context.would_describe(trigger.topic()) {
                 when.set_trigger(trigger.seen(), context);
-                format!("nothing {}", then.describe(context))
-            });
-            let (missing, deadline) = (missing.unwrap_or_default(), trigger.at + *within);
+                missing = format!("nothing {}", then.describe(context));
+            }
             context.untimely(trigger.topic(), trigger.at, deadline, || {
-                Finding::new(deadline, format!("{missing} within {within}"))
-                    .witness(trigger.seen())
-                    .clue(deadline, missing)
+                let finding = Finding::new(deadline, format!("{missing} within {within}"));
+                finding.witness(trigger.seen()).clue(deadline, missing)
             });
         }
     }
@@ -275,11 +277,10 @@ impl PropertyChecker for Obligations<'_> {
                 format!("never triggered: nothing {}", self.response.when.describe_any())
             }
             0 => format!("none answered{cancelled}"),
-            _ => format!(
-                "{} answered in time, the slowest after {}{cancelled}",
-                counted(checked, "trigger"),
-                self.slowest
-            ),
+            _ => {
+                let triggers = counted(checked, "trigger");
+                format!("{triggers} answered in time, the slowest after {}{cancelled}", self.slowest)
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::judge::Finding;
 use crate::lang::counted;
 use crate::lang::expr::Expression;
 
+/// `never:` or `always:`.
 #[derive(Clone, Debug)]
 pub(super) struct Safety {
     pub(super) event: EventPattern,
@@ -28,7 +29,7 @@ impl PropertyChecker for &Safety {
                 Finding::new(seen.at, format!("`{}` is false of {}", condition.text().trim(), seen.message.body))
                     .witness(seen)
             }),
-            Err(stuck) => context.cannot_judge(seen, &stuck),
+            Err(error) => context.cannot_judge(seen, &error),
         }
     }
 

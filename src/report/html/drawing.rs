@@ -45,11 +45,16 @@ pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
     const FIRST: usize = 140;
     const APART: usize = 105;
     const ROW: usize = 24;
+    if judged.hops.is_empty() {
+        return None;
+    }
     let mut lanes = vec!["broker"];
     let mut rows = Vec::new();
     for (row, hop) in judged.hops.iter().enumerate() {
         let lane = lanes.iter().skip(1).position(|lane| *lane == hop.client).map_or(lanes.len(), |at| at + 1);
-        lanes.extend((lane == lanes.len()).then_some(hop.client.as_str()));
+        if lane == lanes.len() {
+            lanes.push(&hop.client);
+        }
         let ends = [FIRST + APART * lane, FIRST];
         let [from, to] = if hop.end == End::Sent { ends } else { [ends[1], ends[0]] };
         let harm = hop.harm.map(|harm| harm.word());
@@ -57,16 +62,13 @@ pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
         rows.push(json!({"y": 50 + ROW * row, "at": hop.at.to_string(), "from": from, "to": to, "text": text, "harm": harm, "concerned": hop.is_concerned}));
     }
     let (labels, bottom) = (FIRST + APART * lanes.len() - 70, 50 + ROW * rows.len());
-    let lanes: Json = lanes
-        .iter()
-        .enumerate()
-        .map(|(lane, name)| json!({"x": FIRST + APART * lane, "name": printable(&shorten(name, 14))}))
-        .collect();
-    let at = judged.at.filter(|_| !rows.is_empty())?.to_string();
+    let lane = |(lane, name): (usize, &str)| json!({"x": FIRST + APART * lane, "name": printable(&shorten(name, 14))});
+    let lanes: Json = lanes.into_iter().enumerate().map(lane).collect();
+    let at = judged.at?.to_string();
     Some(json!({"lanes": lanes, "rows": rows, "labels": labels, "width": labels + 520, "bottom": bottom, "at": at}))
 }
 
-/// A cell for each member, in rows, or for each run of them where there are very many. Only those that failed are listed.
+/// Rows of cells, each for a member, or for several where there are very many. Only those that failed are listed.
 pub(super) fn map(members: &Members) -> Json {
     const COLUMNS: usize = 100;
     const MOST_CELLS: usize = 5000;

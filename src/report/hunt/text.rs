@@ -1,9 +1,9 @@
 //! A hunt as lines of text.
 
-use super::{Account, Allowed, Failure, Hunted, Reached, Way};
+use super::{Account, Allowed, Counterexample, FailingJudge, Hunted, Reached};
 use crate::judge::Verdict;
 use crate::lang::{counted, printable, shell_word};
-use crate::report::plain::{BOLD, DIM, coloured, evidence, heading, label};
+use crate::report::plain::{BOLD, DIM, coloured, coloured_label, evidence, heading};
 
 pub(crate) fn text(account: &Account) -> String {
     let mut lines = Vec::new();
@@ -18,7 +18,9 @@ pub(crate) fn text(account: &Account) -> String {
         ];
         let facts = facts.iter().filter(|(_, text)| is_searched && !text.is_empty());
         lines.extend(facts.map(|(label, text)| format!("{DIM}{label:7}{DIM:#}  {}", printable(text))));
-        hunted.failures.iter().for_each(|own| failure(own, &mut lines));
+        for own in &hunted.failures {
+            failure(own, &mut lines);
+        }
         lines.push(String::new());
     }
     let failures: usize = account.scenarios.iter().map(|hunted| hunted.failures.len()).sum();
@@ -53,49 +55,46 @@ fn tried(Hunted { tried, .. }: &Hunted) -> String {
 }
 
 fn struck(hunted: &Hunted) -> String {
-    let runs = |sort| hunted.tried.by_sort.get(sort).copied().unwrap_or(0);
-    let sorts: Vec<String> =
-        hunted.network.faults.iter().map(|sort| format!("{} {}", sort.word(), runs(sort))).collect();
-    sorts.join(", ")
+    let runs = |kind| hunted.tried.by_sort.get(kind).copied().unwrap_or(0);
+    hunted.network.faults.iter().map(|kind| format!("{} {}", kind.word(), runs(kind))).collect::<Vec<_>>().join(", ")
 }
 
 fn covered(Hunted { usual, covered: Reached { states, transitions }, .. }: &Hunted) -> String {
     if states.is_empty() {
         return String::new();
     }
-    format!(
-        "{} and {}, where a run with no fault has {} and {}",
-        counted(states.len(), "state"),
-        counted(transitions.len(), "transition"),
-        usual.states.len(),
-        usual.transitions.len()
-    )
+    let found = format!("{} and {}", counted(states.len(), "state"), counted(transitions.len(), "transition"));
+    format!("{found}, where a run with no fault has {} and {}", usual.states.len(), usual.transitions.len())
 }
 
-fn flags(way: &Way) -> impl Iterator<Item = String> {
-    way.faults.iter().map(|fault| format!("--fault {}", shell_word(fault)))
+fn flags(example: &Counterexample) -> impl Iterator<Item = String> {
+    example.faults.iter().map(|fault| format!("--fault {}", shell_word(fault)))
 }
 
-fn failure(failure: &Failure, lines: &mut Vec<String>) {
-    let Some((way, others)) = failure.ways.split_first() else { return };
-    let how_often = if way.faults.is_empty() {
+fn failure(failure: &FailingJudge, lines: &mut Vec<String>) {
+    let Some((example, others)) = failure.ways.split_first() else { return };
+    let how_often = if example.faults.is_empty() {
         "with no fault added".into()
     } else {
         format!("in {}", counted(failure.runs, "run"))
     };
-    let (word, judge, name) =
-        (coloured(Verdict::Fail, label(Verdict::Fail)), printable(&failure.judge), printable(&failure.name));
+    let (word, judge, name) = (coloured_label(Verdict::Fail), printable(&failure.judge), printable(&failure.name));
     lines.extend([String::new(), format!("{word} {judge:10}  {name}  {DIM}({how_often}){DIM:#}")]);
-    lines.extend(flags(way).map(|flag| format!("  {BOLD}{flag}{BOLD:#}")));
-    let run = &way.run;
+    lines.extend(flags(example).map(|flag| format!("  {BOLD}{flag}{BOLD:#}")));
+    let run = &example.run;
     let judged = run.judgements().find(|(judge, own)| judge.word() == failure.judge && own.name == failure.name);
     let mut details = match judged {
         Some((_, judgement)) => evidence(judgement, &run.again),
-        None => vec![("so    ".into(), printable(&way.reason).into()), ("again:".into(), printable(&run.again).into())],
+        None => {
+            vec![("so    ".into(), printable(&example.reason).into()), ("again:".into(), printable(&run.again).into())]
+        }
     };
     let width = details[0].0.len();
-    let remarks = others.iter().map(|way| ("or", flags(way).collect::<Vec<_>>().join(" ")));
-    let remarks = remarks.chain((!failure.repeats).then(|| ("but", "it passed when it was run once more".into())));
-    details.extend(remarks.map(|(label, text)| (format!("{label:width$}"), text)));
+    for other in others {
+        details.push((format!("{:width$}", "or"), flags(other).collect::<Vec<_>>().join(" ")));
+    }
+    if !failure.repeats {
+        details.push((format!("{:width$}", "but"), "it passed when it was run once more".into()));
+    }
     lines.extend(details.iter().map(|(label, text)| format!("  {DIM}{label}{DIM:#}  {text}")));
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::members;
-use crate::judge::Written;
+use crate::judge::TestLine;
 use crate::lang::expr::{Env, Scope, Template};
 use crate::lang::yaml::{Content, Either, Named, Node};
 use crate::lang::{Result, Value};
@@ -27,19 +27,21 @@ pub(in crate::scenario) struct RepeatText {
     repeat: Node,
     #[serde(rename = "as")]
     name: Option<Node>,
-    #[schemars(with = "Vec<Step>")]
+    #[schemars(with = "Vec<AnyStep>")]
     steps: Vec<Node>,
 }
 
-pub(in crate::scenario) type Step = Either<crate::judge::StepForm, Either<PickText, RepeatText>>;
+/// Every step that the schema allows.
+pub(in crate::scenario) type AnyStep = Either<crate::judge::StepForm, Either<PickText, RepeatText>>;
 
+/// Turns tests into plain steps, for one case's picks.
 pub(in crate::scenario) struct Unfolding<'p> {
     /// Past these, it takes the first way.
     picks: &'p [usize],
     /// At each choice so far, the way that it took and how many there are.
-    pub(super) wheels: Vec<(usize, usize)>,
+    pub(super) digits: Vec<(usize, usize)>,
     pub(super) choices: Vec<(SmolStr, Value)>,
-    lines: Vec<Written>,
+    lines: Vec<TestLine>,
     work: usize,
 }
 
@@ -57,25 +59,28 @@ pub(super) fn names(steps: &[Node], is_repeated: bool, found: &mut IndexMap<Smol
         }
         names(items(step.get("steps")), true, found);
         if let Some(Content::Map(ways)) = step.get("from").map(|from| &from.content) {
-            ways.iter().for_each(|(_, steps)| names(items(Some(steps)), is_repeated, found));
+            for (_, steps) in ways.iter() {
+                names(items(Some(steps)), is_repeated, found);
+            }
         }
     }
 }
 
 impl<'p> Unfolding<'p> {
     pub(in crate::scenario) fn new(picks: &'p [usize]) -> Self {
-        Self { picks, wheels: Vec::new(), choices: Vec::new(), lines: Vec::new(), work: 0 }
+        Self { picks, digits: Vec::new(), choices: Vec::new(), lines: Vec::new(), work: 0 }
     }
 
     /// Tests are given in the order written, since each uses up its picks.
-    pub(in crate::scenario) fn test(&mut self, steps: &[Node], scope: &Scope) -> Result<Vec<Written>> {
+    pub(in crate::scenario) fn test(&mut self, steps: &[Node], scope: &Scope) -> Result<Vec<TestLine>> {
         self.work = 0;
-        self.follow(steps, scope, &mut scope.clone()).map(|()| std::mem::take(&mut self.lines))
+        self.follow(steps, scope, &mut scope.clone())?;
+        Ok(std::mem::take(&mut self.lines))
     }
 
     fn way(&mut self, of: usize) -> usize {
-        let way = self.picks.get(self.wheels.len()).copied().unwrap_or(0);
-        self.wheels.push((way, of));
+        let way = self.picks.get(self.digits.len()).copied().unwrap_or(0);
+        self.digits.push((way, of));
         way
     }
 
@@ -84,7 +89,7 @@ impl<'p> Unfolding<'p> {
         outer.check_name(&word, &name.place)?;
         scope.fix(word.clone(), value.clone());
         self.choices.push((word.clone(), value.clone()));
-        self.lines.push(Written::Picked(word, value));
+        self.lines.push(TestLine::Picked(word, value));
         Ok(())
     }
 
@@ -95,13 +100,11 @@ impl<'p> Unfolding<'p> {
 
     fn spend(&mut self, step: &Node) -> Result<()> {
         self.work += 1;
-        match self.work > MOST_STEPS {
-            true => Err(step
-                .place
-                .error(format!("this test unfolds into more than {MOST_STEPS} steps"))
-                .help("repeat less")),
-            false => Ok(()),
+        if self.work > MOST_STEPS {
+            let error = step.place.error(format!("this test unfolds into more than {MOST_STEPS} steps"));
+            return Err(error.help("repeat less"));
         }
+        Ok(())
     }
 
     /// `outer` is without what has been picked, which may be picked again.
@@ -114,7 +117,7 @@ impl<'p> Unfolding<'p> {
                 self.repeat(&step.read()?, outer, scope)?;
             } else {
                 self.spend(step)?;
-                self.lines.push(Written::Step(step.clone()));
+                self.lines.push(TestLine::Step(step.clone()));
             }
         }
         Ok(())
@@ -138,7 +141,8 @@ impl<'p> Unfolding<'p> {
             _ => {
                 let count = self.value(&text.repeat, scope)?;
                 let name = text.name.clone().unwrap_or_else(|| Node::scalar(place, Value::text("times")));
-                self.fix(&name, count.clone(), outer, scope).map(|()| count)?
+                self.fix(&name, count.clone(), outer, scope)?;
+                count
             }
         };
         let count = count.as_whole().filter(|count| *count >= 0);
@@ -146,10 +150,13 @@ impl<'p> Unfolding<'p> {
         if text.steps.is_empty() {
             return Err(place.error("there are no `steps:` to repeat"));
         }
-        (0..count).try_for_each(|_| {
+        for _ in 0..count {
             let before = self.work;
             self.follow(&text.steps, outer, scope)?;
-            if self.work == before { self.spend(&text.repeat) } else { Ok(()) }
-        })
+            if self.work == before {
+                self.spend(&text.repeat)?;
+            }
+        }
+        Ok(())
     }
 }

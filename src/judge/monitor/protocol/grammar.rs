@@ -4,12 +4,14 @@ use std::fmt::Display;
 
 use smol_str::SmolStr;
 
-use super::formula::{Argument, Count, Formula};
+use super::operand::{Argument, Count, TraceOperand};
 use crate::lang::{Duration, Value};
 
+/// A position in `Grammar::parts`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct PartId(pub(super) usize);
 
+/// A parsed trace expression, with its events and definitions.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Grammar {
     pub(super) events: Vec<Signature>,
@@ -17,7 +19,7 @@ pub(super) struct Grammar {
     /// By definition.
     pub(super) bodies: Vec<PartId>,
     /// Each comes after those that it holds.
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<GrammarPart>,
     pub(super) root: PartId,
 }
 
@@ -29,8 +31,8 @@ pub(super) struct Signature {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Part {
-    pub(super) kind: Kind,
+pub(super) struct GrammarPart {
+    pub(super) kind: PartKind,
     /// A bit for each variable that it uses. Variables are numbered from the definition's first parameter.
     pub(super) uses: u64,
     /// For some outcome of its conditions.
@@ -39,8 +41,9 @@ pub(super) struct Part {
     pub(super) is_timed: bool,
 }
 
+/// A part's operator, with its operands.
 #[derive(Clone, Debug)]
-pub(super) enum Kind {
+pub(super) enum PartKind {
     Empty,
     All,
     Any,
@@ -57,7 +60,7 @@ pub(super) enum Kind {
     /// Which events, what they must do, and what the others must.
     Filter([PartId; 3]),
     Let(usize, PartId),
-    If(Formula, [PartId; 2]),
+    If(TraceOperand, [PartId; 2]),
     Repeat {
         body: PartId,
         least: Count,
@@ -72,6 +75,7 @@ pub(super) enum Kind {
     },
 }
 
+/// Which way a time bound points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Limit {
     Within,
@@ -85,7 +89,7 @@ impl Signature {
     }
 }
 
-impl Kind {
+impl PartKind {
     fn children(&self) -> Vec<PartId> {
         match self {
             Self::Empty | Self::All | Self::Any | Self::Event { .. } | Self::Call(..) => Vec::new(),
@@ -101,29 +105,29 @@ impl Kind {
 }
 
 impl Grammar {
-    pub(super) fn part(&self, id: PartId) -> &Part {
+    pub(super) fn part(&self, id: PartId) -> &GrammarPart {
         &self.parts[id.0]
     }
 
-    pub(super) fn add(&mut self, kind: Kind) -> PartId {
+    pub(super) fn add(&mut self, kind: PartKind) -> PartId {
         let below = kind.children().iter().fold(0, |uses, child| uses | self.part(*child).uses);
         let uses = match &kind {
-            Kind::Event { arguments, .. } | Kind::Call(_, arguments) => {
+            PartKind::Event { arguments, .. } | PartKind::Call(_, arguments) => {
                 arguments.iter().fold(0, |uses, argument| match argument {
                     Argument::Anything => uses,
                     Argument::Variable(variable, _) => uses | 1 << variable,
-                    Argument::Computed(formula) => uses | formula.uses(),
+                    Argument::Computed(operand) => uses | operand.uses(),
                 })
             }
-            Kind::Repeat { least, most, .. } => most.iter().chain([least]).fold(below, |uses, count| match count {
+            PartKind::Repeat { least, most, .. } => most.iter().chain([least]).fold(below, |uses, count| match count {
                 Count::Fixed(_) => uses,
-                Count::Computed(formula) => uses | formula.uses(),
+                Count::Computed(operand) => uses | operand.uses(),
             }),
-            Kind::If(condition, _) => below | condition.uses(),
-            Kind::Let(variable, _) => below & !(1 << variable),
+            PartKind::If(condition, _) => below | condition.uses(),
+            PartKind::Let(variable, _) => below & !(1 << variable),
             _ => below,
         };
-        self.parts.push(Part { kind, uses, may_be_empty: false, is_timed: false });
+        self.parts.push(GrammarPart { kind, uses, may_be_empty: false, is_timed: false });
         PartId(self.parts.len() - 1)
     }
 
@@ -131,7 +135,8 @@ impl Grammar {
     pub(super) fn analyse(&mut self) -> Option<usize> {
         let may_be_empty = self.empties(true);
         let is_timed = self.least_set(|kind, is_timed| {
-            matches!(kind, Kind::Bound { .. }) || self.front(kind, &may_be_empty).iter().any(|part| is_timed[part.0])
+            matches!(kind, PartKind::Bound { .. })
+                || self.front(kind, &may_be_empty).iter().any(|part| is_timed[part.0])
         });
         for (at, part) in self.parts.iter_mut().enumerate() {
             (part.may_be_empty, part.is_timed) = (may_be_empty[at], is_timed[at]);
@@ -141,8 +146,10 @@ impl Grammar {
             let mut reached = vec![false; self.parts.len()];
             let mut waiting = vec![*body];
             while let Some(kind) = waiting.pop().map(|part| &self.part(part).kind) {
-                let front = self.front(kind, &is_empty).into_iter().filter(|_| !matches!(kind, Kind::If(..)));
-                waiting.extend(front.filter(|part| !std::mem::replace(&mut reached[part.0], true)));
+                if !matches!(kind, PartKind::If(..)) {
+                    let front = self.front(kind, &is_empty).into_iter();
+                    waiting.extend(front.filter(|part| !std::mem::replace(&mut reached[part.0], true)));
+                }
             }
             reached[body.0]
         })
@@ -151,27 +158,31 @@ impl Grammar {
     /// The parts that accept no events at all, for some outcome of their conditions or else for every one.
     fn empties(&self, for_some: bool) -> Vec<bool> {
         self.least_set(|kind, is_empty| match kind {
-            Kind::Empty | Kind::All | Kind::Prefix(_) | Kind::Repeat { least: Count::Fixed(0), .. } => true,
-            Kind::Repeat { least: Count::Computed(_), .. } if for_some => true,
-            Kind::Any | Kind::Event { .. } => false,
-            Kind::Call(definition, _) => is_empty[self.bodies[*definition].0],
-            Kind::Filter([_, inside, outside]) => is_empty[inside.0] && is_empty[outside.0],
-            Kind::Either(parts) => parts.iter().any(|part| is_empty[part.0]),
-            Kind::If(_, branches) if for_some => branches.iter().any(|part| is_empty[part.0]),
+            PartKind::Empty | PartKind::All | PartKind::Prefix(_) | PartKind::Repeat { least: Count::Fixed(0), .. } => {
+                true
+            }
+            PartKind::Repeat { least: Count::Computed(_), .. } if for_some => true,
+            PartKind::Any | PartKind::Event { .. } => false,
+            PartKind::Call(definition, _) => is_empty[self.bodies[*definition].0],
+            PartKind::Filter([_, inside, outside]) => is_empty[inside.0] && is_empty[outside.0],
+            PartKind::Either(parts) => parts.iter().any(|part| is_empty[part.0]),
+            PartKind::If(_, branches) if for_some => branches.iter().any(|part| is_empty[part.0]),
             _ => kind.children().iter().all(|part| is_empty[part.0]),
         })
     }
 
     /// The parts that are due as soon as this one is.
-    fn front(&self, kind: &Kind, is_empty: &[bool]) -> Vec<PartId> {
+    fn front(&self, kind: &PartKind, is_empty: &[bool]) -> Vec<PartId> {
         match kind {
-            Kind::Call(definition, _) => vec![self.bodies[*definition]],
-            Kind::Then(parts) => parts.split_inclusive(|part| !is_empty[part.0]).next().unwrap_or_default().to_vec(),
+            PartKind::Call(definition, _) => vec![self.bodies[*definition]],
+            PartKind::Then(parts) => {
+                parts.split_inclusive(|part| !is_empty[part.0]).next().unwrap_or_default().to_vec()
+            }
             _ => kind.children(),
         }
     }
 
-    fn least_set(&self, belongs: impl Fn(&Kind, &[bool]) -> bool) -> Vec<bool> {
+    fn least_set(&self, belongs: impl Fn(&PartKind, &[bool]) -> bool) -> Vec<bool> {
         let mut set = vec![false; self.parts.len()];
         loop {
             let before = set.clone();
@@ -187,14 +198,14 @@ impl Grammar {
     pub(super) fn bounds(&self) -> impl Iterator<Item = Duration> {
         self.parts
             .iter()
-            .filter_map(|part| if let Kind::Bound { length, .. } = part.kind { Some(length) } else { None })
+            .filter_map(|part| if let PartKind::Bound { length, .. } = part.kind { Some(length) } else { None })
     }
 
     pub(super) fn describe_bound(&self, id: PartId) -> &str {
-        if let Kind::Bound { text, .. } = &self.part(id).kind { text } else { "" }
+        if let PartKind::Bound { text, .. } = &self.part(id).kind { text } else { "" }
     }
 
-    /// As the first type that it is of.
+    /// Names the event by the first of `events:` that it matches.
     pub(super) fn describe_event(&self, arguments: &[Option<Vec<Value>>]) -> String {
         let mut types = self.events.iter().zip(arguments);
         let spelt = types.find_map(|(event, values)| Some(event.spell(values.as_ref()?.iter().map(Value::quoted))));

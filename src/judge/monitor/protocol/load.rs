@@ -98,9 +98,8 @@ fn event(name: &At<SmolStr>, node: &Node, signature: &Signature, context: &LoadC
     let parameter = |parameter: &SmolStr| match given.0.iter().find(|(key, _)| key.value == *parameter) {
         Some((_, value)) => Expression::bare(value, &scope).map(Parameter::Computed),
         None => capture(&pattern, parameter).map(Parameter::Capture).ok_or_else(|| {
-            name.place
-                .error(format!("nothing gives `{parameter}` its value"))
-                .help(format!("capture `+{parameter}` in the topic, or add `with: {{{parameter}: msg.{parameter}}}`"))
+            let help = format!("capture `+{parameter}` in the topic, or add `with: {{{parameter}: msg.{parameter}}}`");
+            name.place.error(format!("nothing gives `{parameter}` its value")).help(help)
         }),
     };
     let parameters = signature.parameters.iter().map(parameter).collect::<Result<_>>()?;

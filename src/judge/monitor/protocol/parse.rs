@@ -2,8 +2,8 @@
 
 use smol_str::SmolStr;
 
-use super::formula::{Argument, Count, Formula};
-use super::grammar::{Grammar, Kind, Limit, PartId, Signature};
+use super::grammar::{Grammar, Limit, PartId, PartKind, Signature};
+use super::operand::{Argument, Count, TraceOperand};
 use crate::lang::expr::{Expression, Scope, Type};
 use crate::lang::yaml::Node;
 use crate::lang::{Duration, Mistake, Result, Span, Value, suggest};
@@ -17,7 +17,7 @@ const MOST_PARTS: usize = 10_000;
 
 type Parsed<T> = Result<T, Mistake>;
 
-struct Parser<'p> {
+struct TraceParser<'p> {
     grammar: &'p mut Grammar,
     /// The parameters.
     scope: &'p Scope,
@@ -31,7 +31,7 @@ struct Parser<'p> {
 /// Adds the expression in `node` to a grammar that knows every name already.
 pub(super) fn parse(node: &Node, variables: &[SmolStr], scope: &Scope, grammar: &mut Grammar) -> Result<PartId> {
     let text = &node.text()?;
-    let mut parser = Parser { grammar, scope, node, text, at: 0, variables: variables.to_vec(), depth: 0 };
+    let mut parser = TraceParser { grammar, scope, node, text, at: 0, variables: variables.to_vec(), depth: 0 };
     let whole = parser.expression().and_then(|part| match parser.rest() {
         "" => Ok(part),
         _ => Err(parser.expected("an operator or the end").help(r"the operators are `/\`, `\/`, `|` and `>>`")),
@@ -39,7 +39,7 @@ pub(super) fn parse(node: &Node, variables: &[SmolStr], scope: &Scope, grammar: 
     whole.map_err(|mistake| node.place.blame(text, mistake))
 }
 
-impl<'p> Parser<'p> {
+impl<'p> TraceParser<'p> {
     fn rest(&mut self) -> &'p str {
         let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
@@ -80,7 +80,7 @@ impl<'p> Parser<'p> {
         Mistake::new(span, format!("expected {what}, found {found}"))
     }
 
-    fn add(&mut self, kind: Kind) -> Parsed<PartId> {
+    fn add(&mut self, kind: PartKind) -> Parsed<PartId> {
         if self.grammar.parts.len() >= MOST_PARTS {
             let message = format!("a trace expression can have at most {MOST_PARTS} parts");
             return Err(Mistake::new(Span::new(self.at, self.at), message));
@@ -88,7 +88,7 @@ impl<'p> Parser<'p> {
         Ok(self.grammar.add(kind))
     }
 
-    fn join(&mut self, parts: Vec<PartId>, kind: fn(Vec<PartId>) -> Kind) -> Parsed<PartId> {
+    fn join(&mut self, parts: Vec<PartId>, kind: fn(Vec<PartId>) -> PartKind) -> Parsed<PartId> {
         if let [only] = parts[..] { Ok(only) } else { self.add(kind(parts)) }
     }
 
@@ -108,7 +108,7 @@ impl<'p> Parser<'p> {
         }
         self.depth += 1;
         let parts = self.list("|", Self::union)?;
-        let mut whole = self.join(parts, Kind::Shuffle)?;
+        let mut whole = self.join(parts, PartKind::Shuffle)?;
         let span = Span::new(start, self.text[..self.at].trim_end().len());
         if self.take(">>") {
             if !self.is_event(whole) {
@@ -116,8 +116,8 @@ impl<'p> Parser<'p> {
                     .help("put the filter in brackets"));
             }
             let inside = self.expression()?;
-            let outside = if self.take(":") { self.expression()? } else { self.add(Kind::All)? };
-            whole = self.add(Kind::Filter([whole, inside, outside]))?;
+            let outside = if self.take(":") { self.expression()? } else { self.add(PartKind::All)? };
+            whole = self.add(PartKind::Filter([whole, inside, outside]))?;
         }
         self.depth -= 1;
         Ok(whole)
@@ -125,21 +125,21 @@ impl<'p> Parser<'p> {
 
     fn is_event(&self, part: PartId) -> bool {
         match &self.grammar.part(part).kind {
-            Kind::Either(parts) => parts.iter().all(|part| self.is_event(*part)),
-            kind => matches!(kind, Kind::Any | Kind::Event { .. }),
+            PartKind::Either(parts) => parts.iter().all(|part| self.is_event(*part)),
+            kind => matches!(kind, PartKind::Any | PartKind::Event { .. }),
         }
     }
 
     fn union(&mut self) -> Parsed<PartId> {
         let parts = self.list(r"\/", Self::intersection)?;
-        self.join(parts, Kind::Either)
+        self.join(parts, PartKind::Either)
     }
 
     fn intersection(&mut self) -> Parsed<PartId> {
         let mut whole = self.sequence()?;
         while self.take(r"/\") {
             let right = self.sequence()?;
-            whole = self.add(Kind::Both(whole, right))?;
+            whole = self.add(PartKind::Both(whole, right))?;
         }
         Ok(whole)
     }
@@ -149,26 +149,22 @@ impl<'p> Parser<'p> {
         while self.rest().starts_with(['(', '{']) || !matches!(self.peek_word(), "" | "else") {
             parts.push(self.suffixed()?);
         }
-        self.join(parts, Kind::Then)
+        self.join(parts, PartKind::Then)
     }
 
     fn suffixed(&mut self) -> Parsed<PartId> {
         let start = self.text.len() - self.rest().len();
         let mut body = self.atom()?;
         loop {
-            let repeat = |least, most: Option<u64>| Kind::Repeat {
-                body,
-                least: Count::Fixed(least),
-                most: most.map(Count::Fixed),
-            };
+            let repeat = |least, most| PartKind::Repeat { body, least: Count::Fixed(least), most };
             let kind = if self.take("?") {
-                repeat(0, Some(1))
+                repeat(0, Some(Count::Fixed(1)))
             } else if self.take("*") {
                 repeat(0, None)
             } else if self.take("+") {
                 repeat(1, None)
             } else if self.take("!") {
-                Kind::Prefix(body)
+                PartKind::Prefix(body)
             } else if self.take_word("within") {
                 self.bound(body, Limit::Within, start)?
             } else if self.take_word("not_before") {
@@ -189,50 +185,57 @@ impl<'p> Parser<'p> {
         is_let
     }
 
-    fn counts(&mut self, body: PartId) -> Parsed<Kind> {
+    fn counts(&mut self, body: PartId) -> Parsed<PartKind> {
         let start = self.at;
         let count = |parser: &mut Self| {
             let span = parser.code("a number of times")?;
             match span.of(parser.text).parse() {
                 Ok(count) => Ok(Count::Fixed(count)),
-                Err(_) => parser.formula(span, Expression::bare).map(Count::Computed),
+                Err(_) => parser.operand(span, Expression::bare).map(Count::Computed),
             }
         };
         let least = count(self)?;
-        let most = match self.take(",") {
-            true => (!self.rest().starts_with('}')).then(|| count(self)).transpose()?,
-            false => Some(least.clone()),
+        let most = if !self.take(",") {
+            Some(least.clone())
+        } else if self.rest().starts_with('}') {
+            None
+        } else {
+            Some(count(self)?)
         };
         if matches!((&least, &most), (Count::Fixed(least), Some(Count::Fixed(most))) if least > most) {
             return Err(Mistake::new(Span::new(start, self.at), "the smaller number comes first"));
         }
-        self.need("}").map(|()| Kind::Repeat { body, least, most })
+        self.need("}")?;
+        Ok(PartKind::Repeat { body, least, most })
     }
 
-    fn bound(&mut self, body: PartId, limit: Limit, start: usize) -> Parsed<Kind> {
+    fn bound(&mut self, body: PartId, limit: Limit, start: usize) -> Parsed<PartKind> {
         let what = "a length of time, such as `2s`";
         let written: Vec<&str> = self.text[start..self.at].split_whitespace().collect();
-        let span = if let Some((_, closing)) = [("${", "}"), ("(", ")")].iter().find(|(opening, _)| self.take(opening))
-        {
-            self.code(what).and_then(|span| self.need(closing).map(|()| span))?
+        let brackets = [("${", "}"), ("(", ")")];
+        let span = if let Some((_, closing)) = brackets.iter().find(|(opening, _)| self.take(opening)) {
+            let span = self.code(what)?;
+            self.need(closing)?;
+            span
         } else {
             let (_, first) = self.word(what)?;
             if self.text[self.at..].starts_with('.') && self.take(".") { first.to(self.word(what)?.1) } else { first }
         };
-        let formula = self.formula(span, Expression::bare)?;
-        let value = formula.reads.is_empty().then(|| formula.expression.eval(&mut Default::default()));
+        let operand = self.operand(span, Expression::bare)?;
+        let value = operand.reads.is_empty().then(|| operand.expression.eval(&mut Default::default()));
         let Some(Ok(Value::Duration(micros @ 0..))) = value else {
-            return Err(
-                Mistake::new(span, format!("this must be {what}")).help("it can use parameters, but no variable")
-            );
+            let help = "it can use parameters, but no variable";
+            return Err(Mistake::new(span, format!("this must be {what}")).help(help));
         };
         let length = Duration::from_micros(micros as u64);
-        Ok(Kind::Bound { body, limit, length, text: format!("{} {length}", written.join(" ")).into() })
+        Ok(PartKind::Bound { body, limit, length, text: format!("{} {length}", written.join(" ")).into() })
     }
 
     fn atom(&mut self) -> Parsed<PartId> {
         if self.take("(") {
-            return self.expression().and_then(|inner| self.need(")").map(|()| inner));
+            let inner = self.expression()?;
+            self.need(")")?;
+            return Ok(inner);
         }
         if self.is_at_let() {
             return self.scoped();
@@ -243,17 +246,17 @@ impl<'p> Parser<'p> {
         let kind = match (word, named(&self.grammar.events), named(&self.grammar.definitions)) {
             (_, Some(event), _) => {
                 let signature = self.grammar.events[event].clone();
-                Kind::Event { event, arguments: self.arguments(&signature, span, true)?, is_negated }
+                PartKind::Event { event, arguments: self.arguments(&signature, span, true)?, is_negated }
             }
             _ if is_negated => return Err(Mistake::new(span, "`not` goes before an event")),
             (_, _, Some(definition)) => {
                 let signature = self.grammar.definitions[definition].clone();
-                Kind::Call(definition, self.arguments(&signature, span, false)?)
+                PartKind::Call(definition, self.arguments(&signature, span, false)?)
             }
-            ("empty", ..) => Kind::Empty,
-            ("all", ..) => Kind::All,
-            ("any", ..) => Kind::Any,
-            ("none", ..) => Kind::Either(Vec::new()),
+            ("empty", ..) => PartKind::Empty,
+            ("all", ..) => PartKind::All,
+            ("any", ..) => PartKind::Any,
+            ("none", ..) => PartKind::Either(Vec::new()),
             ("if", ..) => self.conditional()?,
             _ if KEYWORDS.contains(&word) => return Err(Mistake::new(span, format!("`{word}` cannot stand here"))),
             _ => {
@@ -265,19 +268,20 @@ impl<'p> Parser<'p> {
         self.add(kind)
     }
 
-    fn conditional(&mut self) -> Parsed<Kind> {
+    fn conditional(&mut self) -> Parsed<PartKind> {
         self.need("(")?;
         let span = self.code("a condition")?;
-        let condition = self.formula(span, Expression::condition)?;
+        let condition = self.operand(span, Expression::condition)?;
         self.need(")")?;
         let then = self.expression()?;
-        let otherwise = if self.take_word("else") { self.expression()? } else { self.add(Kind::Empty)? };
-        Ok(Kind::If(condition, [then, otherwise]))
+        let otherwise = if self.take_word("else") { self.expression()? } else { self.add(PartKind::Empty)? };
+        Ok(PartKind::If(condition, [then, otherwise]))
     }
 
     fn scoped(&mut self) -> Parsed<PartId> {
         let outer = self.variables.len();
-        self.need("{").and_then(|()| self.need("let"))?;
+        self.need("{")?;
+        self.need("let")?;
         for (name, span) in self.list(",", |parser| parser.word("a variable's name"))? {
             if name == "_" || self.scope_of(self.variables.iter()).check_name(name, &self.node.place).is_err() {
                 return Err(Mistake::new(span, format!("`{name}` cannot be used as a name"))
@@ -293,7 +297,7 @@ impl<'p> Parser<'p> {
         self.need("}")?;
         let declared = outer..self.variables.len();
         self.variables.truncate(outer);
-        declared.rev().try_fold(body, |body, variable| self.add(Kind::Let(variable, body)))
+        declared.rev().try_fold(body, |body, variable| self.add(PartKind::Let(variable, body)))
     }
 
     /// Their bracket must touch the name, since one that does not begins the next part. An event may go without.
@@ -304,14 +308,16 @@ impl<'p> Parser<'p> {
             match parser.variables.iter().position(|variable| variable == text) {
                 Some(variable) => Ok(Argument::Variable(variable, text.into())),
                 None if text == "_" && is_event => Ok(Argument::Anything),
-                None => parser.formula(span, Expression::bare).map(Argument::Computed),
+                None => parser.operand(span, Expression::bare).map(Argument::Computed),
             }
         };
-        let arguments = match self.text[self.at..].starts_with('(') && self.take("(") {
-            true => self.list(",", argument).and_then(|arguments| self.need(")").map(|()| arguments))?,
-            false if is_event => return Ok(Vec::new()),
-            false => Vec::new(),
-        };
+        let mut arguments = Vec::new();
+        if self.text[self.at..].starts_with('(') && self.take("(") {
+            arguments = self.list(",", argument)?;
+            self.need(")")?;
+        } else if is_event {
+            return Ok(arguments);
+        }
         if arguments.len() != signature.parameters.len() {
             let (wanted, given) = (crate::lang::counted(signature.parameters.len(), "value"), arguments.len());
             return Err(Mistake::new(name, format!("`{}` takes {wanted}, not {given}", signature.name))
@@ -328,7 +334,7 @@ impl<'p> Parser<'p> {
             match (quote, c) {
                 _ if std::mem::take(&mut is_escaped) => {}
                 (Some(_), '\\') => is_escaped = true,
-                (Some(opening), _) => quote = quote.filter(|_| c != opening),
+                (Some(opening), _) if c == opening => quote = None,
                 (None, '"' | '\'') => quote = Some(c),
                 (None, '(' | '[' | '{') => depth += 1,
                 (None, ')' | ']' | '}' | ',') if depth == 0 => return true,
@@ -347,11 +353,13 @@ impl<'p> Parser<'p> {
 
     fn scope_of<'n>(&self, variables: impl Iterator<Item = &'n SmolStr>) -> Scope {
         let mut scope = self.scope.clone();
-        variables.for_each(|name| scope.add_local(name, Type::Any));
+        for name in variables {
+            scope.add_local(name, Type::Any);
+        }
         scope
     }
 
-    fn formula(&self, span: Span, read: fn(&Node, &Scope) -> Result<Expression>) -> Parsed<Formula> {
+    fn operand(&self, span: Span, read: fn(&Node, &Scope) -> Result<Expression>) -> Parsed<TraceOperand> {
         let text = span.of(self.text);
         let node = Node::scalar(&self.node.place, Value::text(text));
         // A variable is read if the expression means nothing without it.
@@ -364,6 +372,6 @@ impl<'p> Parser<'p> {
             Mistake::new(span, error.message())
                 .help("a variable comes from `let` or a parameter, and text needs quotes")
         })?;
-        Ok(Formula { expression, reads })
+        Ok(TraceOperand { expression, reads })
     }
 }

@@ -1,17 +1,17 @@
-//! The stepper against a definition that tries every way to split a trace.
+//! The derivatives against a definition that tries every way to split a trace.
 
 use proptest::prelude::*;
 
 use super::Protocol;
-use super::outlook::Outlook;
-use super::term::Term;
+use super::nullable::Nullability;
+use super::term::TraceTerm;
 use crate::data::files::Files;
 use crate::device::machine::LoadContext;
 use crate::lang::yaml::Node;
 use crate::lang::{Time, Value, property_tests};
 
 /// Its type (`a` or `b`), its value, and its time in seconds.
-type Event = (usize, i64, u64);
+type Timed = (usize, i64, u64);
 
 #[derive(Clone, Debug)]
 enum Arg {
@@ -22,30 +22,30 @@ enum Arg {
 }
 
 #[derive(Clone, Debug)]
-enum Tree {
+enum Oracle {
     Empty,
     All,
     Event(usize, Arg),
     Not(usize, i64),
-    Then(Box<[Tree; 2]>),
-    Either(Box<[Tree; 2]>),
-    Both(Box<[Tree; 2]>),
-    Shuffle(Box<[Tree; 2]>),
-    Filter(usize, Box<[Tree; 2]>),
-    Let(Box<Tree>),
-    Repeat(Box<Tree>, usize, Option<usize>),
-    Within(Box<Tree>, u64),
-    NotBefore(Box<Tree>, u64),
+    Then(Box<[Oracle; 2]>),
+    Either(Box<[Oracle; 2]>),
+    Both(Box<[Oracle; 2]>),
+    Shuffle(Box<[Oracle; 2]>),
+    Filter(usize, Box<[Oracle; 2]>),
+    Let(Box<Oracle>),
+    Repeat(Box<Oracle>, usize, Option<usize>),
+    Within(Box<Oracle>, u64),
+    NotBefore(Box<Oracle>, u64),
     /// `Again(v)`, the one definition. It takes an event of that type before its body.
     Again(Arg),
     /// `{let v; a(v) if (v == 1) ... else ...}`
-    If(Box<[Tree; 2]>),
+    If(Box<[Oracle; 2]>),
 }
 
 const TYPES: [&str; 2] = ["a", "b"];
 const VALUES: [i64; 2] = [0, 1];
 
-fn trees() -> impl Strategy<Value = Tree> {
+fn trees() -> impl Strategy<Value = Oracle> {
     let arg = || {
         prop_oneof![
             Just(Arg::Anything),
@@ -55,31 +55,31 @@ fn trees() -> impl Strategy<Value = Tree> {
         ]
     };
     let leaf = prop_oneof![
-        1 => Just(Tree::Empty),
-        1 => Just(Tree::All),
-        1 => (0..2_usize, 0..2_i64).prop_map(|(ty, value)| Tree::Not(ty, value)),
-        2 => arg().prop_map(Tree::Again),
-        8 => (0..2_usize, arg()).prop_map(|(ty, arg)| Tree::Event(ty, arg)),
+        1 => Just(Oracle::Empty),
+        1 => Just(Oracle::All),
+        1 => (0..2_usize, 0..2_i64).prop_map(|(ty, value)| Oracle::Not(ty, value)),
+        2 => arg().prop_map(Oracle::Again),
+        8 => (0..2_usize, arg()).prop_map(|(ty, arg)| Oracle::Event(ty, arg)),
     ];
     leaf.prop_recursive(4, 16, 2, |inner| {
         let (one, two) = (inner.clone().prop_map(Box::new), [inner.clone(), inner].prop_map(Box::new));
         prop_oneof![
-            4 => two.clone().prop_map(Tree::Then),
-            3 => two.clone().prop_map(Tree::Either),
-            1 => two.clone().prop_map(Tree::Both),
-            3 => two.clone().prop_map(Tree::Shuffle),
-            1 => two.clone().prop_map(Tree::If),
-            1 => (0..2_usize, two).prop_map(|(ty, two)| Tree::Filter(ty, two)),
-            3 => one.clone().prop_map(Tree::Let),
+            4 => two.clone().prop_map(Oracle::Then),
+            3 => two.clone().prop_map(Oracle::Either),
+            1 => two.clone().prop_map(Oracle::Both),
+            3 => two.clone().prop_map(Oracle::Shuffle),
+            1 => two.clone().prop_map(Oracle::If),
+            1 => (0..2_usize, two).prop_map(|(ty, two)| Oracle::Filter(ty, two)),
+            3 => one.clone().prop_map(Oracle::Let),
             3 => (one.clone(), 0..3_usize, prop::option::of(0..2_usize))
-                .prop_map(|(body, least, more)| Tree::Repeat(body, least / 2, more.map(|more| least + more))),
-            2 => (one.clone(), 0..3_u64).prop_map(|(body, seconds)| Tree::Within(body, seconds)),
-            1 => (one, 1..3_u64).prop_map(|(body, seconds)| Tree::NotBefore(body, seconds)),
+                .prop_map(|(body, least, more)| Oracle::Repeat(body, least / 2, more.map(|more| least + more))),
+            2 => (one.clone(), 0..3_u64).prop_map(|(body, seconds)| Oracle::Within(body, seconds)),
+            1 => (one, 1..3_u64).prop_map(|(body, seconds)| Oracle::NotBefore(body, seconds)),
         ]
     })
 }
 
-impl Tree {
+impl Oracle {
     fn text(&self, variables: usize) -> String {
         let arg = |arg: &Arg, anything: &str| match arg {
             Arg::Anything => anything.into(),
@@ -87,7 +87,7 @@ impl Tree {
             Arg::Variable(_) if variables == 0 => "0".into(),
             Arg::Variable(back) => format!("v{}", variables - 1 - back % variables),
         };
-        let pair = |[left, right]: &[Tree; 2], between: &str| {
+        let pair = |[left, right]: &[Oracle; 2], between: &str| {
             format!("({} {between} {})", left.text(variables), right.text(variables))
         };
         match self {
@@ -117,19 +117,19 @@ impl Tree {
     }
 
     /// Whether the whole of `trace` is one of this tree's. `again` is the body of the definition.
-    fn accepts(&self, trace: &[Event], due: u64, values: &[i64], again: &Tree) -> bool {
+    fn accepts(&self, trace: &[Timed], due: u64, values: &[i64], again: &Oracle) -> bool {
         let value = |arg: &Arg| match arg {
             Arg::Anything => None,
             Arg::Value(value) => Some(*value),
             Arg::Variable(_) if values.is_empty() => Some(0),
             Arg::Variable(back) => Some(values[values.len() - 1 - back % values.len()]),
         };
-        let accepts = |tree: &Tree, trace: &[Event]| tree.accepts(trace, due, values, again);
-        let split = |first: &Tree, rest: &Tree, at: usize| {
+        let accepts = |tree: &Oracle, trace: &[Timed]| tree.accepts(trace, due, values, again);
+        let split = |first: &Oracle, rest: &Oracle, at: usize| {
             let due = trace[..at].last().map_or(due, |event| event.2);
             accepts(first, &trace[..at]) && rest.accepts(&trace[at..], due, values, again)
         };
-        let share = |two: &[Tree; 2], goes_left: &dyn Fn(usize) -> bool| {
+        let share = |two: &[Oracle; 2], goes_left: &dyn Fn(usize) -> bool| {
             let side = |is_left| {
                 (0..trace.len()).filter(|at| goes_left(*at) == is_left).map(|at| trace[at]).collect::<Vec<_>>()
             };
@@ -175,31 +175,26 @@ fn protocol(trace: &str, definitions: &str) -> Protocol {
     let node = Node::parse("test", text).unwrap();
     let (events, definitions) =
         (node.get("events").unwrap().read().unwrap(), node.get("where").unwrap().read().unwrap());
-    Protocol::load(
-        node.get("trace").unwrap(),
-        &events,
-        &definitions,
-        1000,
-        false,
-        &LoadContext::new(&mut Files::default()),
-    )
-    .unwrap_or_else(|error| panic!("{error}"))
+    let (trace, files) = (node.get("trace").unwrap(), &mut Files::default());
+    let loaded = Protocol::load(trace, &events, &definitions, 1000, false, &LoadContext::new(files));
+    loaded.unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn second(seconds: u64) -> Time {
     Time::from_micros(seconds * 1_000_000)
 }
 
-fn start(protocol: &Protocol) -> (Vec<Term>, Outlook) {
-    let start = Term::begin(&protocol.grammar, protocol.grammar.root, &[]);
-    let outlook = protocol.stepper(Time::ZERO, &[]).outlook(&start, Time::ZERO).unwrap();
-    (vec![start], outlook)
+fn start(protocol: &Protocol) -> (Vec<TraceTerm>, Nullability) {
+    let start = TraceTerm::begin(&protocol.grammar, protocol.grammar.root, &[]);
+    let nullability = protocol.deriver(Time::ZERO, &[]).nullability(&start, Time::ZERO).unwrap();
+    (vec![start], nullability)
 }
 
-fn advance(protocol: &Protocol, alternatives: &[Term], due: u64, (ty, value, at): Event) -> (Vec<Term>, Outlook) {
+fn advance(protocol: &Protocol, alternatives: &[TraceTerm], due: u64, event: Timed) -> (Vec<TraceTerm>, Nullability) {
+    let (ty, value, at) = event;
     let mut arguments = [None, None];
     arguments[ty] = Some(vec![Value::Int(value)]);
-    protocol.stepper(second(at), &arguments).advance(alternatives, second(due)).unwrap()
+    protocol.deriver(second(at), &arguments).advance(alternatives, second(due)).unwrap()
 }
 
 proptest! {
@@ -211,12 +206,12 @@ proptest! {
         tree in trees(), again in trees(), gaps in prop::array::uniform4(0..3_u64),
     ) {
         let protocol = protocol(&tree.text(0), &format!("Again(v0): '(b {})?'", again.text(1)));
-        let mut waiting = vec![(Vec::<Event>::new(), start(&protocol))];
-        while let Some((trace, (alternatives, outlook))) = waiting.pop() {
-            prop_assert_eq!(outlook.can_end, tree.accepts(&trace, 0, &[], &again), "{} on {:?}", tree.text(0), trace);
+        let mut waiting = vec![(Vec::<Timed>::new(), start(&protocol))];
+        while let Some((trace, (alternatives, nullability))) = waiting.pop() {
+            prop_assert_eq!(nullability.can_end, tree.accepts(&trace, 0, &[], &again), "{} on {:?}", tree.text(0), trace);
             let due = trace.last().map_or(0, |event| event.2);
             let Some(at) = gaps.get(trace.len()).map(|gap| due + gap) else { continue };
-            let is_late = outlook.deadline().is_some_and(|deadline| deadline.until < second(at));
+            let is_late = nullability.deadline().is_some_and(|deadline| deadline.until < second(at));
             for event in [(0, 0, at), (0, 1, at), (1, 0, at), (1, 1, at)] {
                 let next = advance(&protocol, if is_late { &[] } else { &alternatives }, due, event);
                 waiting.push(([&trace[..], &[event]].concat(), next));
@@ -239,7 +234,7 @@ fn what_is_kept_does_not_grow_while_few_things_are_open() {
         for at in 0..600_u64 {
             let event = (at as usize / 3 % 2, (at / 6 * 3 + at % 3) as i64, at);
             alternatives = advance(&protocol, &alternatives, at.saturating_sub(1), event).0;
-            sizes.push(alternatives.iter().map(Term::size).sum::<usize>());
+            sizes.push(alternatives.iter().map(TraceTerm::size).sum::<usize>());
         }
         assert!(sizes[599] > 0 && sizes[300..].iter().max() <= sizes[..30].iter().max(), "{trace}: {sizes:?}");
     }
@@ -248,7 +243,7 @@ fn what_is_kept_does_not_grow_while_few_things_are_open() {
 #[test]
 fn deep_nesting_does_not_overflow_the_stack() {
     let protocol = protocol("Nest", "Nest: '{let v; a(v) Nest b(v)}*'");
-    let open = |left: Vec<Term>, value| advance(&protocol, &left, 0, (0, value, 0)).0;
+    let open = |left: Vec<TraceTerm>, value| advance(&protocol, &left, 0, (0, value, 0)).0;
     let nested = (0..20_000).fold(start(&protocol).0, open);
     assert!(!advance(&protocol, &nested, 0, (1, 19_999, 0)).0.is_empty());
     assert!(advance(&protocol, &nested, 0, (1, 19_998, 0)).0.is_empty());

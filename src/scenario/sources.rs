@@ -8,9 +8,10 @@ use smol_str::SmolStr;
 use super::chart::ChartText;
 use super::outside::{GatewayText, ServiceText};
 use crate::data::files::{Files, folder_of};
-use crate::device::machine::MachineText;
+use crate::device::machine::{LoadContext, MachineText};
+use crate::lang::expr::{Domain, Scope};
 use crate::lang::yaml::{At, Content, Many, Named, Node, check_version};
-use crate::lang::{Diagnostic, Result, suggest};
+use crate::lang::{Diagnostic, Filter, Result, suggest};
 
 const MOST_FILES: usize = 1000;
 const DEEPEST: usize = 32;
@@ -19,7 +20,7 @@ const DEEPEST: usize = 32;
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Scenario")]
-pub(super) struct Part {
+pub(super) struct SourceFile {
     /// The version of the format: 1.
     #[serde(rename = "mqrig")]
     #[schemars(with = "u32")]
@@ -65,7 +66,7 @@ pub(super) struct Part {
     pattern: Option<At<super::pattern::PatternText>>,
     /// Tests of what a person sees: a list of steps for each name.
     #[serde(default)]
-    #[schemars(with = "Named<Vec<super::pattern::Step>>")]
+    #[schemars(with = "Named<Vec<super::pattern::AnyStep>>")]
     pub(super) acceptance: Named<Vec<Node>>,
     /// Judges of what crosses the wire, by name.
     #[serde(default)]
@@ -84,19 +85,20 @@ pub(super) struct Part {
 }
 
 /// Each file comes after those that it includes, so the scenario's own is last.
-pub(super) struct Parts(Vec<(PathBuf, Part)>);
+pub(super) struct Sources(Vec<(PathBuf, SourceFile)>);
 
 /// For editors, most of which know draft 7.
 pub(crate) fn schema() -> schemars::Schema {
-    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Part>()
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<SourceFile>()
 }
 
-impl Parts {
+impl Sources {
     pub(super) fn gather(path: &Path, files: &mut Files) -> Result<Self> {
-        let mut parts = Self(Vec::new());
+        let mut sources = Self(Vec::new());
         let root = files.yaml(path)?;
-        parts.add(files.identity(path), &root, files, &mut Vec::new())?;
-        parts.isolate().map(|()| parts)
+        sources.add(files.identity(path), &root, files, &mut Vec::new())?;
+        sources.isolate()?;
+        Ok(sources)
     }
 
     /// Leaves the included files only their parameters, their payloads and the devices that `isolate:` names.
@@ -104,36 +106,35 @@ impl Parts {
         let Some(((_, own), included)) = self.0.split_last_mut() else { return Ok(()) };
         let Some(Many(names)) = &own.isolate else { return Ok(()) };
         let known: Vec<&SmolStr> =
-            included.iter().flat_map(|(_, part)| &part.devices.0).map(|(name, _)| &name.value).collect();
+            included.iter().flat_map(|(_, source)| &source.devices.0).map(|(name, _)| &name.value).collect();
         if let Some(name) = names.iter().find(|name| !known.iter().any(|known| **known == name.value)) {
             let error = name.place.error(format!("no included file has a device `{}`", name.value));
             return Err(error.maybe_help(suggest(name, known)));
         }
-        for (_, part) in included {
-            part.devices.0.retain(|(device, _)| names.iter().any(|name| name.value == device.value));
-            (part.services, part.faults, part.acceptance, part.monitors) = Default::default();
-            (part.duration, part.retained, part.gateway, part.network) = Default::default();
-            (part.pattern, part.mutants, part.chart, part.binding) = Default::default();
+        for (_, source) in included {
+            source.devices.0.retain(|(device, _)| names.iter().any(|name| name.value == device.value));
+            (source.services, source.faults, source.acceptance, source.monitors) = Default::default();
+            (source.duration, source.retained, source.gateway, source.network) = Default::default();
+            (source.pattern, source.mutants, source.chart, source.binding) = Default::default();
         }
         Ok(())
     }
 
     fn add(&mut self, identity: PathBuf, root: &Node, files: &mut Files, including: &mut Vec<PathBuf>) -> Result<()> {
         check_version(root, "a scenario")?;
-        let part: Part = root.read()?;
+        let source: SourceFile = root.read()?;
         including.push(identity);
-        let models =
-            part.monitors.0.iter().filter_map(|(_, monitor)| monitor.get("machine").filter(|node| node.text().is_ok()));
-        for node in part.include.0.iter().chain(models) {
+        let machines = source.monitors.0.iter().filter_map(|(_, monitor)| monitor.get("machine"));
+        let models = machines.filter(|node| node.text().is_ok());
+        for node in source.include.0.iter().chain(models) {
             let path = path_of(node)?;
             let identity = files.identity(&path);
             if including.contains(&identity) {
                 return Err(node.place.error("this file includes itself, by way of this one"));
             }
             if including.len() == DEEPEST || self.0.len() == MOST_FILES {
-                return Err(node
-                    .place
-                    .error(format!("a scenario can include at most {MOST_FILES} files, {DEEPEST} deep")));
+                let message = format!("a scenario can include at most {MOST_FILES} files, {DEEPEST} deep");
+                return Err(node.place.error(message));
             }
             if !self.0.iter().any(|(known, _)| *known == identity) {
                 let located =
@@ -141,11 +142,11 @@ impl Parts {
                 self.add(identity, &files.yaml(&path).map_err(located)?, files, including)?;
             }
         }
-        self.0.extend(including.pop().map(|identity| (identity, part)));
+        self.0.extend(including.pop().map(|identity| (identity, source)));
         Ok(())
     }
 
-    pub(super) fn own(&self) -> &Part {
+    pub(super) fn own(&self) -> &SourceFile {
         &self.0[self.0.len() - 1].1
     }
 
@@ -155,20 +156,42 @@ impl Parts {
     }
 
     pub(super) fn pattern(&self) -> Option<&At<super::pattern::PatternText>> {
-        self.iter().rev().find_map(|part| part.pattern.as_ref())
+        self.last(|source| &source.pattern)
     }
 
-    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Part> {
-        self.0.iter().map(|(_, part)| part)
+    /// A key that only one file's value counts for: the last that gives it.
+    pub(super) fn last<T>(&self, key: impl Fn(&SourceFile) -> &Option<T>) -> Option<&T> {
+        self.iter().rev().find_map(|source| key(source).as_ref())
+    }
+
+    /// The scenario's `name:`, or else that of its file at `path`.
+    pub(super) fn name(&self, path: &Path, scope: &Scope) -> Result<String> {
+        Ok(match &self.own().name {
+            Some(name) => scope.constant(name)?.to_string(),
+            None => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        })
+    }
+
+    pub(super) fn load_messages(&self, context: &mut LoadContext) -> Result<()> {
+        for (topic, node) in self.section("message", |source| &source.messages)? {
+            let text = context.scope.constant(&Node::of_key(topic))?.to_string();
+            let filter = Filter::parse(&text).map_err(|why| topic.place.error(why))?;
+            context.messages.push((filter, Domain::read(node, &context.scope)?));
+        }
+        Ok(())
+    }
+
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &SourceFile> {
+        self.0.iter().map(|(_, source)| source)
     }
 
     /// The entries of one section from every file. No name may be given twice.
     pub(super) fn section<'p, T: 'p>(
         &'p self,
         noun: &str,
-        of: impl Fn(&'p Part) -> &'p Named<T>,
+        of: impl Fn(&'p SourceFile) -> &'p Named<T>,
     ) -> Result<Vec<&'p (At<SmolStr>, T)>> {
-        let entries: Vec<_> = self.iter().flat_map(|part| &of(part).0).collect();
+        let entries: Vec<_> = self.iter().flat_map(|source| &of(source).0).collect();
         let mut first = rustc_hash::FxHashMap::default();
         for (name, _) in &entries {
             if let Some(file) = first.insert(&name.value, name.place.file()) {
@@ -184,8 +207,16 @@ impl Parts {
             return Ok(node.clone());
         }
         let identity = files.identity(&path_of(node)?);
-        let machine = self.0.iter().find(|(known, _)| *known == identity).and_then(|(_, part)| part.machine.clone());
+        let machine =
+            self.0.iter().find(|(known, _)| *known == identity).and_then(|(_, source)| source.machine.clone());
         machine.ok_or_else(|| node.place.error("this file has no `machine:`"))
+    }
+}
+
+impl Named<Node> {
+    /// Loads the value of each name.
+    pub(super) fn load_each<N: From<SmolStr>, T>(&self, load: impl Fn(&Node) -> Result<T>) -> Result<Vec<(N, T)>> {
+        self.0.iter().map(|(name, node)| Ok((name.value.clone().into(), load(node)?))).collect()
     }
 }
 

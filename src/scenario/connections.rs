@@ -18,7 +18,7 @@ fn each(fleet: &Fleet, setting: &At<Template>) -> Result<Vec<(ClientId, SmolStr)
 
 impl Scenario {
     /// Once every device is declared. `taken` holds the clients' names.
-    pub(super) fn link_devices(&mut self, taken: &mut FxHashSet<SmolStr>) -> Result<()> {
+    pub(super) fn assign_connections(&mut self, taken: &mut FxHashSet<SmolStr>) -> Result<()> {
         self.find_bridges()?;
         let mut ids = Vec::new();
         for fleet in &self.fleets {
@@ -63,14 +63,15 @@ impl Scenario {
     }
 
     /// Refuses a fault that names only devices with no link of their own.
-    pub(super) fn check_link(&self, who: &ClientPattern) -> Result<()> {
+    pub(super) fn check_connection(&self, pattern: &ClientPattern) -> Result<()> {
         let mut bridges =
-            self.clients.iter().filter(|client| who.is(client)).map(|client| self.bridges.get(&client.id));
+            self.clients.iter().filter(|client| pattern.is(client)).map(|client| self.bridges.get(&client.id));
         match bridges.next().flatten() {
             Some(bridge) if bridges.all(|bridge| bridge.is_some()) => {
                 let help =
                     format!("name its bridge, `{}`, and narrow the fault with `topic`", self.clients[bridge.0].name);
-                Err(Diagnostic::new(format!("`{who}` has no connection of its own for a fault to act on")).help(help))
+                Err(Diagnostic::new(format!("`{pattern}` has no connection of its own for a fault to act on"))
+                    .help(help))
             }
             _ => Ok(()),
         }

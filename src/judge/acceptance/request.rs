@@ -1,4 +1,4 @@
-//! What a test puts to a back end, a command or an HTTP request, and what comes back.
+//! A command or an HTTP request that a test or a service makes, and its response.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use crate::lang::expr::Type;
 use crate::lang::yaml::Place;
 use crate::lang::{Duration, Value, command_line, shorten};
 
+/// A request, with where it was written and how long it may take.
 #[derive(Clone, Debug)]
 pub(crate) struct Question {
     pub(crate) place: Place,
@@ -15,23 +16,14 @@ pub(crate) struct Question {
     pub(crate) timeout: Duration,
 }
 
+/// A program with its arguments, or an HTTP request.
 #[derive(Clone, Debug)]
 pub(crate) enum Request {
-    /// A program and its arguments.
-    Run {
-        words: Vec<String>,
-        folder: PathBuf,
-        env: Vec<(String, String)>,
-        stdin: Vec<u8>,
-    },
-    Http {
-        method: String,
-        url: String,
-        headers: Vec<(String, String)>,
-        body: Option<Vec<u8>>,
-    },
+    Run { words: Vec<String>, folder: PathBuf, env: Vec<(String, String)>, stdin: Vec<u8> },
+    Http { method: String, url: String, headers: Vec<(String, String)>, body: Option<Vec<u8>> },
 }
 
+/// The response to a request.
 #[derive(Clone, Debug)]
 pub(crate) enum Answer {
     /// A signal's number is added to 128, as a shell does.
@@ -55,12 +47,6 @@ pub(super) const OF_A_COMMAND: [(&str, Type); 4] =
     [("exit_code", Type::Number), ("output", Type::Text), ("errors", Type::Text), ("json", Type::Any)];
 pub(super) const OF_A_REQUEST: [(&str, Type); 4] =
     [("status", Type::Number), ("body", Type::Text), ("headers", Type::Any), ("json", Type::Any)];
-
-impl Request {
-    pub(crate) fn get(url: String) -> Self {
-        Self::Http { method: "GET".into(), url, headers: Vec::new(), body: None }
-    }
-}
 
 impl Answer {
     pub(crate) fn is_success(&self) -> bool {
@@ -95,13 +81,13 @@ impl fmt::Display for Request {
                 [shell, flag, line] if shell == "sh" && flag == "-ec" => line.trim().replace('\n', "; "),
                 _ => command_line(words.iter().cloned()).trim_start_matches("mqrig ").to_owned(),
             },
-            Self::Http { method, url, .. } => {
-                let blanked = url::Url::parse(url)
-                    .ok()
-                    .filter(|url| url.password().is_some())
-                    .map(|mut url| url.set_password(None).map(|()| url.to_string()).unwrap_or_default());
-                format!("{method} {}", blanked.as_ref().unwrap_or(url))
-            }
+            Self::Http { method, url, .. } => match url::Url::parse(url) {
+                Ok(mut url) if url.password().is_some() => {
+                    let is_removed = url.set_password(None).is_ok();
+                    format!("{method} {}", if is_removed { url.as_str() } else { "" })
+                }
+                _ => format!("{method} {url}"),
+            },
         };
         out.write_str(&shorten(&text, 200))
     }

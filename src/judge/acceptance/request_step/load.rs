@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-use super::{Ask, Form, Pairs, Polling};
+use super::{Pairs, Polling, RequestStep, RequestTemplate};
 use crate::data::files::folder_of;
 use crate::device::machine::Owner;
-use crate::judge::acceptance::question::{OF_A_COMMAND, OF_A_REQUEST};
+use crate::judge::acceptance::request::{OF_A_COMMAND, OF_A_REQUEST};
 use crate::lang::expr::{Domain, Env, Expression, Scope, Template, Type};
 use crate::lang::yaml::{Content, Named, Node};
 use crate::lang::{Duration, Result, Value};
@@ -18,7 +18,7 @@ const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Request")]
-pub(crate) struct AskText {
+pub(crate) struct RequestText {
     /// A command, whose answer `expect:` reads.
     run: Option<Node>,
     #[serde(default)]
@@ -41,13 +41,13 @@ pub(crate) struct AskText {
     timeout: Option<Node>,
 }
 
-impl Ask {
+impl RequestStep {
     /// `None` if this is another kind of step. What it keeps is added to `scope`, for the steps after it.
     pub(in crate::judge::acceptance) fn load(node: &Node, scope: &mut Scope) -> Result<Option<Self>> {
         if node.get("run").or(node.get("http")).is_none() {
             return Ok(None);
         }
-        let text: AskText = node.read()?;
+        let text: RequestText = node.read()?;
         for (keys, owner) in [(&["env", "stdin"][..], "run"), (&["headers", "json", "body"], "http")] {
             if let Some((key, stray)) = keys.iter().find_map(|key| Some((key, node.get(key)?)))
                 && node.get(owner).is_none()
@@ -56,13 +56,15 @@ impl Ask {
             }
         }
         let acting = Owner::Test.running(scope);
-        let (form, names) = match (&text.run, &text.http) {
+        let (template, names) = match (&text.run, &text.http) {
             (Some(command), None) => (text.command(command, &acting)?, OF_A_COMMAND),
             (None, Some(line)) => (text.request(line, &acting)?, OF_A_REQUEST),
             _ => return Err(node.place.error("a step has `run:` or `http:`, not both").help("start each with `- `")),
         };
         let mut answered = scope.clone().with_clock();
-        names.into_iter().for_each(|(name, ty)| answered.add_local(name, ty));
+        for (name, ty) in names {
+            answered.add_local(name, ty);
+        }
         let polling = text.polling(scope)?;
         let mut keep = Vec::new();
         for (name, value) in &text.keep.0 {
@@ -72,13 +74,13 @@ impl Ask {
             keep.push(value);
         }
         let period = |node| scope.given(node)?.map(|node| scope.period(node)).transpose();
-        let patience = if let Polling::Within(length) = polling { length.max(TIMEOUT) } else { TIMEOUT };
+        let usual_timeout = if let Polling::Within(length) = polling { length.max(TIMEOUT) } else { TIMEOUT };
         Ok(Some(Self {
             place: node.place.clone(),
             expect: text.expect.as_ref().map(|condition| Expression::condition(condition, &answered)).transpose()?,
             every: period(&text.every)?.unwrap_or(EVERY),
-            timeout: period(&text.timeout)?.unwrap_or(patience),
-            form,
+            timeout: period(&text.timeout)?.unwrap_or(usual_timeout),
+            template,
             keep,
             polling,
         }))
@@ -93,7 +95,7 @@ fn pairs(named: &Named<Node>, scope: &Scope) -> Result<Pairs> {
     named.0.iter().map(|(name, value)| Ok((name.value.clone(), Template::read(value, scope)?))).collect()
 }
 
-impl AskText {
+impl RequestText {
     fn polling(&self, scope: &Scope) -> Result<Polling> {
         match (&self.within, &self.throughout, &self.every) {
             (Some(within), Some(_), _) => Err(within.place.error("a step has `within:` or `throughout:`, not both")),
@@ -105,11 +107,14 @@ impl AskText {
     }
 
     /// Nothing that is worked out during the run can choose the program, or be read by a shell as code.
-    fn command(&self, node: &Node, scope: &Scope) -> Result<Form> {
+    fn command(&self, node: &Node, scope: &Scope) -> Result<RequestTemplate> {
         let literal = |word: &str| Node::scalar(&node.place, Value::text(word));
         let nodes = match &node.content {
             Content::List(words) if !words.is_empty() => words.to_vec(),
-            _ => vec![literal("sh"), literal("-ec"), node.text().map(|_| node.clone())?],
+            _ => {
+                node.text()?;
+                vec![literal("sh"), literal("-ec"), node.clone()]
+            }
         };
         let words = nodes.iter().map(|word| Template::read(word, scope)).collect::<Result<Vec<_>>>()?;
         if !is_fixed(&words[0]) {
@@ -126,7 +131,7 @@ impl AskText {
             takes_code = in_shell && is_flag && (takes_code || !text.starts_with("--") && text.contains('c'));
             in_shell |= SHELLS.contains(&text.rsplit('/').next().unwrap_or_default());
         }
-        Ok(Form::Run {
+        Ok(RequestTemplate::Run {
             words,
             folder: folder_of(node.place.file()).join("."),
             env: pairs(&self.env, scope)?,
@@ -135,7 +140,7 @@ impl AskText {
     }
 
     /// `GET http://...`, or the URL alone.
-    fn request(&self, node: &Node, scope: &Scope) -> Result<Form> {
+    fn request(&self, node: &Node, scope: &Scope) -> Result<RequestTemplate> {
         let line = node.text()?;
         let (method, address) = match line.split_once(' ') {
             Some((method, address)) if METHODS.contains(&method) => (method, address.trim()),
@@ -155,7 +160,7 @@ impl AskText {
             }
             (json, body) => json.as_ref().or(body.as_ref()),
         };
-        Ok(Form::Http {
+        Ok(RequestTemplate::Http {
             method: method.into(),
             url: Expression::embedded(&address, scope, &Type::Text)?,
             headers: pairs(&self.headers, scope)?,
