@@ -40,7 +40,8 @@ pub(crate) struct Members {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(expecting = "struct Member")]
 pub(crate) struct FailedMember {
-    #[serde(default)]
+    /// When results are read, it is taken from `Members::failing`.
+    #[serde(skip_deserializing)]
     pub(crate) member: usize,
     pub(crate) monitors: Vec<Judgement>,
 }

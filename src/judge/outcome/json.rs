@@ -24,7 +24,14 @@ impl Serialize for Outcome {
 
 impl<'de> Deserialize<'de> for Outcome {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Outcome::deserialize(from)
+        let mut outcome = Outcome::deserialize(from)?;
+        if let Some(members) = &mut outcome.members {
+            members.first.truncate(members.failing.len());
+            for (failed, member) in members.first.iter_mut().zip(&members.failing) {
+                failed.member = *member;
+            }
+        }
+        Ok(outcome)
     }
 }
 
