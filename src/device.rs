@@ -8,5 +8,5 @@ mod stepper;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use interpreter::{Act, Alarm, Call, Interpreter, Probe, Reaction, Stimulus, position_of};
+pub(crate) use interpreter::{Act, Alarm, BranchProbe, Call, Interpreter, Reaction, Stimulus, position_of};
 pub(crate) use stepper::{Stepper, agrees};

@@ -5,6 +5,7 @@ mod binding;
 pub(crate) mod conform;
 pub(crate) mod generate;
 mod load;
+mod search;
 pub(crate) mod symbolic;
 
 pub(crate) use load::Model;

@@ -10,7 +10,7 @@ use crate::judge::Verdict;
 use crate::judge::outcome::Outcome;
 use crate::lang::{Diagnostic, Duration, Result, Time, suggest};
 use crate::model::automaton::{Automaton, Form};
-use crate::model::conform::{Bounds, Heard, System, Walk};
+use crate::model::conform::{Bounds, System, SystemOutput, Walk};
 use crate::mqtt::{ClientId, End, Event, EventKind};
 use crate::scenario::Scenario;
 use crate::scenario::binding::Binding;
@@ -21,24 +21,24 @@ const SLICES: u64 = 20;
 /// A model's shortest timer must last this many waits for quiescence.
 const WAITS_IN_A_TICK: u64 = 10;
 
-struct Running<'r> {
+struct ScenarioSystem<'r> {
     campaign: &'r Campaign,
     binding: &'r Binding,
     runner: Option<Runner<'r>>,
     /// The first run in which one of the scenario's monitors failed.
     failed: Option<Outcome>,
-    ear: Ear<'r>,
+    observer: OutputObserver<'r>,
     given: usize,
     /// Inputs take time here and none in the model. Its timers count from somewhere between these two.
     origins: (Time, Time),
     stop: &'r AtomicBool,
 }
 
-struct Ear<'r> {
+struct OutputObserver<'r> {
     automaton: &'r Automaton,
     binding: &'r Binding,
     tester: ClientId,
-    heard: VecDeque<Heard>,
+    heard: VecDeque<SystemOutput>,
     now: Time,
 }
 
@@ -70,16 +70,17 @@ pub(crate) fn walk(
         return Err(Diagnostic::new(message).in_file(&automaton.file).help(help));
     }
     let tester = campaign.scenarios[0].tester();
-    let ear = Ear { automaton, binding, tester, heard: VecDeque::new(), now: Time::ZERO };
+    let observer = OutputObserver { automaton, binding, tester, heard: VecDeque::new(), now: Time::ZERO };
     let origins = (Time::ZERO, Time::ZERO);
-    let mut running = Running { campaign, binding, runner: None, failed: None, ear, given: 0, origins, stop };
-    running.restart()?;
-    let walk = Walk::take(automaton, &mut running, bounds);
-    let last = running.finish();
-    Ok((walk?, running.failed.or(last?)))
+    let mut system =
+        ScenarioSystem { campaign, binding, runner: None, failed: None, observer, given: 0, origins, stop };
+    system.restart()?;
+    let walk = Walk::take(automaton, &mut system, bounds);
+    let last = system.finish();
+    Ok((walk?, system.failed.or(last?)))
 }
 
-impl Observer for Ear<'_> {
+impl Observer for OutputObserver<'_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         self.now = self.now.max(event.at);
         let body = match event.kind {
@@ -93,27 +94,33 @@ impl Observer for Ear<'_> {
                 && expected.topic == body.topic
             {
                 is_output = true;
-                outputs.extend(agrees(expected.payload.value(), body.payload.value()).then_some(number));
+                if agrees(expected.payload.value(), body.payload.value()) {
+                    outputs.push(number);
+                }
             }
         }
-        self.heard.extend(is_output.then(|| Heard { text: body.to_string(), outputs }));
+        if is_output {
+            self.heard.push_back(SystemOutput { text: body.to_string(), outputs });
+        }
         Ok(())
     }
 }
 
-impl Running<'_> {
+impl ScenarioSystem<'_> {
     fn run_until(&mut self, time: Time) -> Result<()> {
-        self.ear.now = self.ear.now.max(time);
-        self.runner.as_mut().map_or(Ok(()), |runner| runner.run_until(time, &mut self.ear))
+        self.observer.now = self.observer.now.max(time);
+        let Some(runner) = &mut self.runner else { return Ok(()) };
+        runner.run_until(time, &mut self.observer)
     }
 
     /// Stops soon after an output comes.
-    fn hear_by(&mut self, deadline: Time) -> Result<Option<Heard>> {
-        let slice = Duration::from_micros(((deadline.max(self.ear.now) - self.ear.now).micros() / SLICES).max(1));
-        while self.ear.heard.is_empty() && self.ear.now < deadline {
-            self.run_until(deadline.min(self.ear.now + slice))?;
+    fn hear_by(&mut self, deadline: Time) -> Result<Option<SystemOutput>> {
+        let slice =
+            Duration::from_micros(((deadline.max(self.observer.now) - self.observer.now).micros() / SLICES).max(1));
+        while self.observer.heard.is_empty() && self.observer.now < deadline {
+            self.run_until(deadline.min(self.observer.now + slice))?;
         }
-        Ok(self.ear.heard.pop_front())
+        Ok(self.observer.heard.pop_front())
     }
 
     fn finish(&mut self) -> Result<Option<Outcome>> {
@@ -121,14 +128,14 @@ impl Running<'_> {
     }
 }
 
-impl System for Running<'_> {
-    fn give(&mut self, input: usize, is_timed: bool) -> Result<Option<Heard>> {
-        if let Some(heard) = self.ear.heard.pop_front() {
+impl System for ScenarioSystem<'_> {
+    fn give(&mut self, input: usize, is_timed: bool) -> Result<Option<SystemOutput>> {
+        if let Some(heard) = self.observer.heard.pop_front() {
             return Ok(Some(heard));
         }
-        let at = self.ear.now + BETWEEN_INPUTS;
+        let at = self.observer.now + BETWEEN_INPUTS;
         let (earliest, latest) = if is_timed { self.origins } else { (at, at) };
-        match &self.ear.automaton.inputs[input].form {
+        match &self.observer.automaton.inputs[input].form {
             Form::Wait(tick) => {
                 let early = Time::from_micros((earliest + *tick).micros() - self.binding.quiescence.micros());
                 if let Some(heard) = self.hear_by(early)? {
@@ -140,8 +147,9 @@ impl System for Running<'_> {
             Form::Message(message) => {
                 self.given += 1;
                 self.origins = (earliest, at);
-                let message = self.binding.numbered(message, self.given);
-                self.runner.iter_mut().for_each(|runner| runner.run.inject(at, message.clone()));
+                if let Some(runner) = &mut self.runner {
+                    runner.run.inject(at, self.binding.numbered(message, self.given));
+                }
                 self.run_until(at)?;
             }
             _ => {}
@@ -149,16 +157,16 @@ impl System for Running<'_> {
         Ok(None)
     }
 
-    fn listen(&mut self) -> Result<Option<Heard>> {
-        self.hear_by(self.ear.now + self.binding.quiescence)
+    fn listen(&mut self) -> Result<Option<SystemOutput>> {
+        self.hear_by(self.observer.now + self.binding.quiescence)
     }
 
     fn restart(&mut self) -> Result<()> {
         let ended = self.finish()?.filter(|outcome| outcome.verdict() == Verdict::Fail);
         self.failed = self.failed.take().or(ended);
         self.runner = Some(Runner::start(self.campaign, 0, self.campaign.faults_of(0))?);
-        self.ear.heard.clear();
-        (self.ear.now, self.given, self.origins) = (Time::ZERO, 0, (Time::ZERO, Time::ZERO));
+        self.observer.heard.clear();
+        (self.observer.now, self.given, self.origins) = (Time::ZERO, 0, (Time::ZERO, Time::ZERO));
         Ok(())
     }
 
@@ -168,7 +176,7 @@ impl System for Running<'_> {
 
     fn is_pressed(&self) -> bool {
         let margin = self.binding.quiescence.times(WAITS_IN_A_TICK / 2) + BETWEEN_INPUTS;
-        self.ear.automaton.tick().is_some_and(|tick| self.ear.now + margin >= self.origins.0 + tick)
+        self.observer.automaton.tick().is_some_and(|tick| self.observer.now + margin >= self.origins.0 + tick)
     }
 
     fn is_interrupted(&self) -> bool {

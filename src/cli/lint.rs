@@ -10,8 +10,8 @@ use crate::campaign;
 use crate::campaign::study::StudyFile;
 use crate::engine::Run;
 use crate::lang::{Blame, Diagnostic, Result, printable};
-use crate::mqtt::Memory;
 use crate::model::automaton::Automaton;
+use crate::mqtt::Memory;
 use crate::report::json::diagnostic;
 use crate::scenario::{Purpose, Scenario, Setting};
 

@@ -7,14 +7,15 @@ mod probe;
 
 use smallvec::SmallVec;
 
-use crate::device::machine::{Clause, Machine, Power, Row, Trigger};
-use crate::lang::expr::{Cause, Env, EvalError, Template};
+use crate::device::machine::{Clause, Machine, Power, Row, Send, Steady, Trigger};
+use crate::lang::expr::{Cause, Env, EvalError, EvalResult, Template};
 use crate::lang::{Dice, Duration, Filter, Moment, Time, Value};
 use crate::mqtt::Publication;
 
 pub(crate) use peers::position_of;
-pub(crate) use probe::Probe;
+pub(crate) use probe::BranchProbe;
 
+/// One device's state, variables and clocks, as it runs its machine's rules.
 #[derive(Clone)]
 pub(crate) struct Interpreter<'m> {
     machine: &'m Machine,
@@ -28,11 +29,11 @@ pub(crate) struct Interpreter<'m> {
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
     /// For each `send:` that it has done.
-    steady: Vec<(&'m crate::device::machine::Send, crate::device::machine::Steady)>,
+    steady: Vec<(&'m Send, Steady)>,
     /// Its last announcement, while it is connected.
     announced: Option<Box<Publication>>,
     /// Only while a model is being explored.
-    pub(crate) probe: Option<Box<Probe>>,
+    pub(crate) probe: Option<Box<BranchProbe>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,6 +52,7 @@ pub(crate) struct Alarm {
     count: u64,
 }
 
+/// What happens to a device.
 #[derive(Clone, Copy)]
 pub(crate) enum Stimulus<'a> {
     Message(&'a Publication),
@@ -75,6 +77,7 @@ pub(crate) struct Call {
     pub(crate) variables_after: Vec<Value>,
 }
 
+/// One thing that a device does in answer to a stimulus.
 #[derive(Debug)]
 pub(crate) enum Act {
     Send(Publication),
@@ -107,7 +110,7 @@ impl Reaction {
 }
 
 impl<'m> Interpreter<'m> {
-    pub(crate) fn new(machine: &'m Machine, position: usize, origin: Moment, dice: Dice) -> Result<Self, EvalError> {
+    pub(crate) fn new(machine: &'m Machine, position: usize, origin: Moment, dice: Dice) -> EvalResult<Self> {
         let clocks = vec![Clock::default(); machine.rules.len() + machine.timers.len()];
         let mut device = Self {
             machine,
@@ -154,24 +157,22 @@ impl<'m> Interpreter<'m> {
 
     /// How many logs that do not loop it has yet to finish.
     pub(crate) fn logs_playing(&self) -> usize {
-        let is_playing = |(number, rule): &(usize, &crate::device::machine::Rule)| {
-            matches!(&*rule.trigger, Trigger::Replay { replay, .. } if !replay.looping) && self.row(*number).is_some()
-        };
-        self.machine.rules.iter().enumerate().filter(is_playing).count()
+        let plays_once = |rule: usize| matches!(&*self.machine.rules[rule].trigger, Trigger::Replay { replay, .. } if !replay.looping);
+        (0..self.machine.rules.len()).filter(|rule| plays_once(*rule) && self.row(*rule).is_some()).count()
     }
 
     /// Its will, as it is now.
-    pub(crate) fn will(&mut self, now: Time) -> Result<Option<Publication>, EvalError> {
+    pub(crate) fn will(&mut self, now: Time) -> EvalResult<Option<Publication>> {
         self.machine.connection.will.as_ref().map(|will| will.eval(&mut self.env(now, &[]))).transpose()
     }
 
     /// The sleep that it starts in, if it does not connect at once.
-    pub(crate) fn first_sleep(&mut self) -> Result<Option<Power<Duration>>, EvalError> {
+    pub(crate) fn first_sleep(&mut self) -> EvalResult<Option<Power<Duration>>> {
         let power = self.machine.connection.at_first.as_ref().map(|power| self.power(power, Time::ZERO, &[]));
         Ok(power.transpose()?.filter(|power| !matches!(power, Power::Sleep(Some(Duration::ZERO)))))
     }
 
-    fn power(&mut self, power: &Power<Template>, now: Time, locals: &[Value]) -> Result<Power<Duration>, EvalError> {
+    fn power(&mut self, power: &Power<Template>, now: Time, locals: &[Value]) -> EvalResult<Power<Duration>> {
         let Power::Sleep(length) = power else { return Ok(Power::Wake) };
         length.as_ref().map(|length| length.eval_length(&mut self.env(now, locals))).transpose().map(Power::Sleep)
     }
@@ -181,18 +182,17 @@ impl<'m> Interpreter<'m> {
     }
 
     /// The value of the `at`th thing that it shows. One that needs a value which is still null is blank.
-    pub(crate) fn shown(&mut self, at: usize) -> Result<Value, EvalError> {
+    pub(crate) fn shown(&mut self, at: usize) -> EvalResult<Value> {
         match self.machine.shows[at].1.eval(&mut self.env(Time::ZERO, &[])) {
-            Err(stuck) if stuck.cause() == Cause::Data => Ok(Value::Null),
+            Err(error) if error.cause() == Cause::Data => Ok(Value::Null),
             other => other,
         }
     }
 
     /// As a contract sees it.
     pub(crate) fn view(&self, now: Time) -> Env<'_> {
-        let Self { origin, position, variables, .. } = self;
-        let state = self.state().unwrap_or_default();
-        Env { now, origin: *origin, position: *position, state, variables, ..Env::default() }
+        let (state, variables) = (self.state().unwrap_or_default(), &self.variables);
+        Env { now, origin: self.origin, position: self.position, state, variables, ..Env::default() }
     }
 
     fn env<'a>(&'a mut self, now: Time, locals: &'a [Value]) -> Env<'a> {
@@ -202,20 +202,20 @@ impl<'m> Interpreter<'m> {
     }
 
     /// Sets the timers that run from the start.
-    pub(crate) fn start(&mut self, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    pub(crate) fn start(&mut self, now: Time, out: &mut Reaction) -> EvalResult {
         for (number, rule) in self.machine.rules.iter().enumerate() {
             match &rule.trigger.value {
                 Trigger::Every { period, first, jitter } => {
                     self.clocks[number].mark = now + self.length(first.as_ref().or(Some(period)), now)?;
-                    self.wake(number, self.clocks[number].mark, jitter, now, out)?;
+                    out.acts.push(self.alarm(number, self.clocks[number].mark, jitter.as_ref(), now)?);
                 }
                 Trigger::After { delay, jitter } if self.is_in(&rule.body.states) => {
                     let due = now + self.length(Some(delay), now)?;
-                    self.wake(number, due, jitter, now, out)?;
+                    out.acts.push(self.alarm(number, due, jitter.as_ref(), now)?);
                 }
                 Trigger::Replay { first, .. } => {
                     self.clocks[number].mark = now + self.length(first.as_ref(), now)?;
-                    self.wind(number, now, out)?;
+                    self.schedule_next(number, now, out)?;
                 }
                 _ => {}
             }
@@ -226,7 +226,7 @@ impl<'m> Interpreter<'m> {
     /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
     ///
     /// An error is the scenario's own, such as a division by zero.
-    pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         if self.machine.peers.is_empty() && self.machine.announcement.is_none() {
             return self.respond(stimulus, now, out);
         }
@@ -235,7 +235,7 @@ impl<'m> Interpreter<'m> {
         self.announce(stimulus, now, out)
     }
 
-    fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         let mut locals = std::mem::take(&mut out.locals);
         let mut firing = SmallVec::<[_; 4]>::new();
         for rule in self.listeners(stimulus) {
@@ -251,22 +251,25 @@ impl<'m> Interpreter<'m> {
             }
         }
         for (rule, range) in firing {
-            self.call(rule, now, &locals[range], out).or_else(|why| skip(rule, why, out))?;
+            if let Err(why) = self.call(rule, now, &locals[range], out) {
+                skip(rule, why, out)?;
+            }
         }
         locals.clear();
         out.locals = locals;
         match stimulus {
             Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
-                self.clocks[alarm.clock].count +=
-                    u64::from(!matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }));
-                self.wind(alarm.clock, now, out)
+                if !matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }) {
+                    self.clocks[alarm.clock].count += 1;
+                }
+                self.schedule_next(alarm.clock, now, out)
             }
             _ => Ok(()),
         }
     }
 
     /// Fires a rule, and if it has contracts keeps for them the device as it was before and after.
-    fn call(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> Result<(), EvalError> {
+    fn call(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> EvalResult {
         let clauses = [Clause::Requires(rule), Clause::Ensures(rule)];
         if self.machine.contracts.iter().all(|contract| !clauses.contains(&contract.clause)) {
             return self.fire(rule, now, locals, out);
@@ -293,7 +296,7 @@ impl<'m> Interpreter<'m> {
     }
 
     /// Whether the stimulus is this rule's trigger. If so, pushes the locals that it brings.
-    fn bind(&self, number: usize, stimulus: Stimulus, locals: &mut Vec<Value>) -> Result<bool, EvalError> {
+    fn bind(&self, number: usize, stimulus: Stimulus, locals: &mut Vec<Value>) -> EvalResult<bool> {
         let rule = &self.machine.rules[number];
         let tick = || Value::Int(self.clocks[number].count as i64 + 1);
         match (&rule.trigger.value, stimulus) {
@@ -305,9 +308,8 @@ impl<'m> Interpreter<'m> {
                     return Ok(false);
                 };
                 if let Some(domain) = declared {
-                    domain
-                        .check(&"msg", message.payload.value())
-                        .map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
+                    let checked = domain.check(&"msg", message.payload.value());
+                    checked.map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
                 }
                 push_message(message, &captures, locals);
             }
@@ -344,41 +346,31 @@ impl<'m> Interpreter<'m> {
     }
 
     /// Asks for the next alarm of a rule that repeats.
-    fn wind(&mut self, rule: usize, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    fn schedule_next(&mut self, rule: usize, now: Time, out: &mut Reaction) -> EvalResult {
         let Clock { count, mark } = self.clocks[rule];
         match &self.machine.rules[rule].trigger.value {
             Trigger::Every { period, jitter, .. } => {
                 self.clocks[rule].mark = mark + period.eval_period(&mut self.env(now, &[]))?;
-                self.wake(rule, self.clocks[rule].mark, jitter, now, out)
+                out.acts.push(self.alarm(rule, self.clocks[rule].mark, jitter.as_ref(), now)?);
             }
-            Trigger::Replay { replay, .. } => match replay.row(self.position, count) {
-                Some((offset, _)) => self.wake(rule, mark + offset, &None, now, out),
-                None => {
-                    out.acts.push(Act::Replayed);
-                    Ok(())
-                }
-            },
-            _ => Ok(()),
+            Trigger::Replay { replay, .. } => out.acts.push(match replay.row(self.position, count) {
+                Some((offset, _)) => self.alarm(rule, mark + offset, None, now)?,
+                None => Act::Replayed,
+            }),
+            _ => {}
         }
-    }
-
-    fn wake(
-        &mut self,
-        clock: usize,
-        due: Time,
-        jitter: &Option<Template>,
-        now: Time,
-        out: &mut Reaction,
-    ) -> Result<(), EvalError> {
-        let lateness = match self.length(jitter.as_ref(), now)? {
-            Duration::ZERO => Duration::ZERO,
-            jitter => self.dice.up_to(jitter),
-        };
-        out.acts.push(Act::Wake(now.max(due + lateness), Alarm { clock, count: self.clocks[clock].count }));
         Ok(())
     }
 
-    fn length(&mut self, length: Option<&Template>, now: Time) -> Result<Duration, EvalError> {
+    fn alarm(&mut self, clock: usize, due: Time, jitter: Option<&Template>, now: Time) -> EvalResult<Act> {
+        let lateness = match self.length(jitter, now)? {
+            Duration::ZERO => Duration::ZERO,
+            jitter => self.dice.up_to(jitter),
+        };
+        Ok(Act::Wake(now.max(due + lateness), Alarm { clock, count: self.clocks[clock].count }))
+    }
+
+    fn length(&mut self, length: Option<&Template>, now: Time) -> EvalResult<Duration> {
         length.map_or(Ok(Duration::ZERO), |length| length.eval_length(&mut self.env(now, &[])))
     }
 
@@ -390,11 +382,11 @@ impl<'m> Interpreter<'m> {
 fn push_message(message: &Publication, captures: &[&str], locals: &mut Vec<Value>) {
     locals.push(message.payload.value().clone());
     locals.push(Value::Text(message.topic.clone()));
-    captures.iter().for_each(|text| locals.push(Value::text(*text)));
+    locals.extend(captures.iter().copied().map(Value::text));
     locals.push(message.packet());
 }
 
-fn skip(rule: usize, why: EvalError, out: &mut Reaction) -> Result<(), EvalError> {
+fn skip(rule: usize, why: EvalError, out: &mut Reaction) -> EvalResult {
     if why.cause() == Cause::Logic {
         return Err(why);
     }

@@ -9,11 +9,12 @@ use smol_str::SmolStr;
 
 use crate::device::machine::{Machine, Rule, Variable};
 use crate::lang::digest;
-use crate::lang::expr::{Env, Expression, Variant};
+use crate::lang::expr::{Env, Expression, Template, Type, Variant};
 use crate::lang::yaml::Edit;
 
 pub(crate) use crate::lang::expr::MutationOperator as Operator;
 
+/// A machine with one seeded fault, kept as the part that differs.
 pub(crate) struct Mutant {
     /// Made from what the mutant changes and what encloses that, so that edits elsewhere leave it alone.
     pub(crate) id: String,
@@ -21,17 +22,17 @@ pub(crate) struct Mutant {
     /// Such as "`n > 3` becomes `n >= 3`".
     pub(crate) description: String,
     pub(crate) edit: Edit,
-    part: Part,
+    part: MachinePart,
 }
 
 /// What stands in place of the machine's own.
 #[derive(Clone)]
-pub(crate) enum Part {
+pub(crate) enum MachinePart {
     Variable(usize, Variable),
     Shown(usize, Expression),
     Rule(usize, Box<Rule>),
     /// What it announces.
-    Announced(crate::lang::expr::Template),
+    Announced(Template),
     /// The filter on a list of peers.
     Filter(usize, Option<Expression>),
 }
@@ -44,22 +45,22 @@ impl Mutant {
         machine
     }
 
-    /// As `apply`, in place. Returns the part that was displaced, which `Part::swap` puts back.
-    pub(crate) fn plant(&self, machine: &mut Machine) -> Part {
+    /// As `apply`, in place. Returns the part that was displaced, which `MachinePart::swap` puts back.
+    pub(crate) fn plant(&self, machine: &mut Machine) -> MachinePart {
         self.part.clone().swap(machine)
     }
 }
 
-impl Part {
+impl MachinePart {
     pub(crate) fn swap(mut self, machine: &mut Machine) -> Self {
         match &mut self {
             Self::Variable(at, variable) => std::mem::swap(variable, &mut machine.variables[*at]),
             Self::Shown(at, shown) => std::mem::swap(shown, &mut machine.shows[*at].1),
-            Self::Announced(fields) => machine
-                .announcement
-                .iter_mut()
-                .flat_map(|send| &mut send.payload)
-                .for_each(|own| std::mem::swap(fields, own)),
+            Self::Announced(fields) => {
+                if let Some(own) = machine.announcement.as_mut().and_then(|send| send.payload.as_mut()) {
+                    std::mem::swap(fields, own);
+                }
+            }
             Self::Filter(at, filter) => std::mem::swap(filter, &mut machine.peers[*at].filter),
             Self::Rule(at, rule) => std::mem::swap(&mut **rule, &mut machine.rules[*at]),
         }
@@ -75,61 +76,56 @@ pub(crate) fn id(target: &str, words: &[&str]) -> String {
 /// Every mutant of the machine called `target`, in the order of its variables, its screen and its rules.
 pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
     let mut seen: FxHashMap<String, usize> = FxHashMap::default();
-    let name = |Variant { flaw, words, context, edit, value }: Variant<Part>| {
+    let name = |Variant { mutation, words, context, edit, value }: Variant<MachinePart>| {
         let file = Path::new(edit.file()).file_name().unwrap_or_default().to_string_lossy();
-        let mut id = id(target, &[&file, &flaw.name(), &words.split_whitespace().collect::<String>(), &context]);
+        let mut id = id(target, &[&file, &mutation.name(), &words.split_whitespace().collect::<String>(), &context]);
         let twins = seen.entry(id.clone()).or_default();
         *twins += 1;
         if *twins > 1 {
             id += &format!("-{twins}");
         }
-        Mutant { id, operator: flaw, description: words, edit, part: value }
+        Mutant { id, operator: mutation, description: words, edit, part: value }
     };
-    starts(machine)
-        .chain(screen(machine))
-        .chain(announced(machine))
-        .chain(filters(machine))
-        .chain(rule::variants(machine))
-        .map(name)
-        .collect()
+    let declared = starts(machine).chain(screen(machine)).chain(announced(machine)).chain(filters(machine));
+    declared.chain(rule::variants(machine)).map(name).collect()
 }
 
 /// The choices of a variable, as the words that may stand for each other.
 fn choices(variable: &Variable) -> Vec<(&str, SmolStr)> {
-    let crate::lang::expr::Type::Choice(choices) = variable.domain.ty() else { return Vec::new() };
+    let Type::Choice(choices) = variable.domain.ty() else { return Vec::new() };
     choices.iter().map(|choice| (variable.name.as_str(), choice.clone())).collect()
 }
 
 /// Other values for a variable, but for those that would be refused at load.
-fn values(variable: &Variable, value: &crate::lang::expr::Template) -> Vec<Variant<crate::lang::expr::Template>> {
+fn values(variable: &Variable, value: &Template) -> Vec<Variant<Template>> {
     let mut variants = value.variants(&variable.name, &variable.domain.ty(), &choices(variable));
     variants.retain(|variant| variant.value.as_constant().is_none_or(|value| variable.admit(value).is_ok()));
     variants
 }
 
-fn starts(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+fn starts(machine: &Machine) -> impl Iterator<Item = Variant<MachinePart>> {
     machine.variables.iter().enumerate().flat_map(|(at, variable)| {
         values(variable, &variable.start).into_iter().map(move |variant| {
             let words = format!("the start of `{}`: {}", variable.name, variant.words);
-            Variant { words, ..variant }.map(|start| Part::Variable(at, Variable { start, ..variable.clone() }))
+            Variant { words, ..variant }.map(|start| MachinePart::Variable(at, Variable { start, ..variable.clone() }))
         })
     })
 }
 
-fn announced(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+fn announced(machine: &Machine) -> impl Iterator<Item = Variant<MachinePart>> {
     let fields = machine.announcement.iter().flat_map(|send| &send.payload);
-    let variants = fields.flat_map(|fields| fields.variants("announce", &crate::lang::expr::Type::Any, &[]));
-    variants.map(|variant| variant.inside("announce").map(Part::Announced))
+    let variants = fields.flat_map(|fields| fields.variants("announce", &Type::Any, &[]));
+    variants.map(|variant| variant.inside("announce").map(MachinePart::Announced))
 }
 
-fn filters(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+fn filters(machine: &Machine) -> impl Iterator<Item = Variant<MachinePart>> {
     machine.peers.iter().enumerate().flat_map(|(at, peers)| {
         let variants = peers.filter.iter().flat_map(Expression::guard_variants);
-        variants.map(move |variant| variant.map(|filter| Part::Filter(at, Some(filter))))
+        variants.map(move |variant| variant.map(|filter| MachinePart::Filter(at, Some(filter))))
     })
 }
 
-fn screen(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
+fn screen(machine: &Machine) -> impl Iterator<Item = Variant<MachinePart>> {
     let starts: Vec<_> = machine.variables.iter().map(|variable| variable.start.as_constant()).collect();
     let variables: Vec<_> = starts.iter().map(|start| start.cloned().unwrap_or_default()).collect();
     machine.shows.iter().enumerate().flat_map(move |(at, (name, shown))| {
@@ -137,6 +133,6 @@ fn screen(machine: &Machine) -> impl Iterator<Item = Variant<Part>> {
         let is_known = starts.iter().enumerate().all(|(slot, start)| start.is_some() || !shown.reads_variable(slot));
         let start = shown.eval(&mut Env { state, variables: &variables, ..Env::default() }).unwrap_or_default();
         let variants = shown.shown_variants(name, is_known.then_some(start));
-        variants.into_iter().map(move |variant| variant.map(|shown| Part::Shown(at, shown)))
+        variants.into_iter().map(move |variant| variant.map(|shown| MachinePart::Shown(at, shown)))
     })
 }

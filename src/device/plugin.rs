@@ -42,11 +42,12 @@ pub(crate) type Maker = Arc<dyn Fn(usize) -> Box<dyn Device> + Send + Sync>;
 #[derive(Debug)]
 pub struct Context {
     pub(crate) now: Time,
-    pub(crate) requests: Vec<Result<Request, String>>,
+    pub(crate) requests: Vec<Result<PluginRequest, String>>,
 }
 
+/// What a plugged-in device has asked for, which is done when its method returns.
 #[derive(Debug)]
-pub(crate) enum Request {
+pub(crate) enum PluginRequest {
     Send(Publication),
     Wake(Time, u64),
     Set(String, Value),
@@ -67,18 +68,18 @@ impl Context {
     pub fn send_with(&mut self, topic: &str, payload: impl AsRef<[u8]>, qos: u8, retain: bool) {
         let fit = if qos > 2 { Err(format!("there is no QoS {qos}")) } else { crate::lang::topic::check(topic) };
         let message = Publication::new(topic.into(), Payload::from_bytes(payload.as_ref()), qos, retain);
-        self.requests.push(fit.map(|()| Request::Send(message)));
+        self.requests.push(fit.map(|()| PluginRequest::Send(message)));
     }
 
     /// Asks for one call of [`Device::wake`] with `token`, after `delay`.
     pub fn wake_after(&mut self, delay: Duration, token: u64) {
         let micros = delay.as_micros().min(crate::lang::Duration::LONGEST.micros().into()) as u64;
-        self.requests.push(Ok(Request::Wake(self.now + crate::lang::Duration::from_micros(micros), token)));
+        self.requests.push(Ok(PluginRequest::Wake(self.now + crate::lang::Duration::from_micros(micros), token)));
     }
 
     /// Sets one of the `vars:` that the scenario declares for it, which its screen and its invariants read.
     pub fn set(&mut self, variable: &str, value: impl Serialize) {
         let value = serde_json::to_value(value).and_then(Value::deserialize).map_err(|error| error.to_string());
-        self.requests.push(value.map(|value| Request::Set(variable.into(), value)));
+        self.requests.push(value.map(|value| PluginRequest::Set(variable.into(), value)));
     }
 }

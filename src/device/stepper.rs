@@ -1,7 +1,7 @@
 //! Runs one machine without the engine, for models and monitors: it keeps the machine's timers and its time.
 
-use super::{Act, Alarm, Interpreter, Probe, Reaction, Stimulus};
-use crate::lang::expr::EvalError;
+use super::{Act, Alarm, BranchProbe, Interpreter, Reaction, Stimulus};
+use crate::lang::expr::EvalResult;
 use crate::lang::{Duration, Time, Value};
 
 /// An interpreter with its pending timers. Each step adds what the machine did to the `Reaction` that it is given.
@@ -14,7 +14,7 @@ pub(crate) struct Stepper<'m> {
 }
 
 impl<'m> Stepper<'m> {
-    pub(crate) fn start(mut device: Interpreter<'m>, now: Time, out: &mut Reaction) -> Result<Self, EvalError> {
+    pub(crate) fn start(mut device: Interpreter<'m>, now: Time, out: &mut Reaction) -> EvalResult<Self> {
         let earlier = out.acts.len();
         device.start(now, out)?;
         let mut stepper = Self { device, now, timers: Vec::new() };
@@ -32,7 +32,7 @@ impl<'m> Stepper<'m> {
     }
 
     /// Takes an input at `now`. It fires no timer, not even one that is due.
-    pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         let earlier = out.acts.len();
         self.now = now;
         self.device.react(stimulus, now, out)?;
@@ -41,7 +41,7 @@ impl<'m> Stepper<'m> {
     }
 
     /// Lets time pass until the next timer, and fires it. If none is due by `end`, stops there and answers false.
-    pub(crate) fn advance(&mut self, end: Time, out: &mut Reaction) -> Result<bool, EvalError> {
+    pub(crate) fn advance(&mut self, end: Time, out: &mut Reaction) -> EvalResult<bool> {
         if self.timers.first().is_none_or(|(due, _)| *due > end) {
             self.now = end;
             return Ok(false);
@@ -52,8 +52,8 @@ impl<'m> Stepper<'m> {
     }
 
     /// Does `step` on a copy for each way that `either:` can go. Gives the copy, its probe and the result.
-    pub(crate) fn each_way<T>(&self, step: impl Fn(&mut Self) -> T) -> impl Iterator<Item = (Self, Probe, T)> {
-        let mut next = Some(Probe::default());
+    pub(crate) fn each_way<T>(&self, step: impl Fn(&mut Self) -> T) -> impl Iterator<Item = (Self, BranchProbe, T)> {
+        let mut next = Some(BranchProbe::default());
         std::iter::from_fn(move || {
             let (probe, mut copy) = (next.take()?, self.clone());
             copy.device.probe = Some(Box::new(probe));

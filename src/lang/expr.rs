@@ -11,7 +11,6 @@ mod operator;
 mod parse;
 mod pattern;
 mod scope;
-mod split;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -26,16 +25,17 @@ use smol_str::SmolStr;
 use crate::lang::yaml::{Node, Place};
 use crate::lang::{Diagnostic, Mistake, Result, Span, Value};
 
-pub(crate) use boundary::{Comparison, Margin, Read};
+pub(crate) use boundary::{GuardMargin, Read};
 pub(crate) use domain::Domain;
 pub(crate) use eval::Env;
 use function::Function;
 pub(crate) use function::packet::packet;
 pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
+use parse::Piece;
 pub(crate) use pattern::Pattern;
 pub(crate) use scope::Scope;
-pub(crate) use template::{Shape, Template};
+pub(crate) use template::{Nesting, Template};
 pub(crate) use types::{Screen, Type};
 pub(crate) use variant::{MOST_ALTERNATIVES, MutationOperator, Variant, each as each_variant};
 
@@ -43,11 +43,11 @@ pub(crate) use variant::{MOST_ALTERNATIVES, MutationOperator, Variant, each as e
 #[derive(Clone, Debug)]
 pub(crate) struct Expression {
     pub(crate) root: Expr,
-    source: Arc<Source>,
+    source: Arc<ExprSource>,
 }
 
 #[derive(Debug)]
-struct Source {
+struct ExprSource {
     place: Place,
     text: SmolStr,
 }
@@ -55,14 +55,14 @@ struct Source {
 /// A node of the checked tree.
 #[derive(Clone, Debug)]
 pub(crate) struct Expr {
-    pub(crate) kind: Kind,
+    pub(crate) kind: ExprKind,
     ty: Type,
     pub(crate) span: Span,
 }
 
 /// What an `Expr` computes, and from which operands.
 #[derive(Clone, Debug)]
-pub(crate) enum Kind {
+pub(crate) enum ExprKind {
     /// A literal or a parameter.
     Constant(Value),
     /// A device's variable.
@@ -97,6 +97,7 @@ pub(crate) enum Kind {
     Join(Vec<Expr>),
 }
 
+/// A value on a device's screen that an expression has read.
 pub(crate) struct ShownValue {
     pub(crate) device: usize,
     /// As a test spells it: `fan[0].running`.
@@ -106,8 +107,11 @@ pub(crate) struct ShownValue {
 
 /// Why an expression has no value.
 #[derive(Clone, Debug)]
-pub(crate) struct EvalError(Box<(Cause, Mistake, Arc<Source>)>);
+pub(crate) struct EvalError(Box<(Cause, Mistake, Arc<ExprSource>)>);
 
+pub(crate) type EvalResult<T = ()> = Result<T, EvalError>;
+
+/// Whose fault an `EvalError` is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// A value from outside is missing or of the wrong kind. This is reported, and the run goes on.
@@ -133,12 +137,12 @@ impl EvalError {
 }
 
 impl From<EvalError> for Diagnostic {
-    fn from(stuck: EvalError) -> Self {
-        stuck.diagnostic()
+    fn from(error: EvalError) -> Self {
+        error.diagnostic()
     }
 }
 
-impl Source {
+impl ExprSource {
     fn of(node: &Node) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { place: node.place.clone(), text: node.text()? }))
     }
@@ -151,12 +155,10 @@ impl Source {
 impl Expression {
     /// An expression written bare, as after `if:`. A `${...}` around it is forgiven.
     pub(crate) fn bare(node: &Node, scope: &Scope) -> Result<Self> {
-        let source = Source::of(node)?;
+        let source = ExprSource::of(node)?;
         let text = &source.text;
         let root = match parse::template(text) {
-            Ok(pieces) if matches!(pieces[..], [parse::Piece::Code(_)]) => {
-                check::pieces(&pieces, text, scope, &Type::Any)
-            }
+            Ok(pieces) if matches!(pieces[..], [Piece::Code(_)]) => check::pieces(&pieces, text, scope, &Type::Any),
             _ => parse::expression(text).and_then(|ast| check::expression(&ast, text, scope, &Type::Any)),
         };
         Ok(Self { root: root.map_err(|mistake| source.blame(mistake))?, source })
@@ -164,7 +166,7 @@ impl Expression {
 
     /// The names and the list of `item in list`, or of `position, item in list`.
     pub(crate) fn iteration(node: &Node, scope: &Scope) -> Result<(Vec<SmolStr>, Self)> {
-        let source = Source::of(node)?;
+        let source = ExprSource::of(node)?;
         let split = source.text.split_once(" in ").filter(|(names, _)| names.matches(',').count() < 2);
         let (names, _) = split.ok_or_else(|| node.expected("`item in list`, or `position, item in list`"))?;
         // Blanked and not cut, so that a mistake is still found where it stands.
@@ -172,7 +174,8 @@ impl Expression {
         let root = parse::expression(&blanked).and_then(|ast| check::expression(&ast, &blanked, scope, &Type::Any));
         let names = names.split(',').map(|name| name.trim().into()).collect();
         let list = Self { root: root.map_err(|mistake| source.blame(mistake))?, source };
-        list.expect(&Type::list(Type::Any)).map(|()| (names, list))
+        list.expect(&Type::list(Type::Any))?;
+        Ok((names, list))
     }
 
     pub(crate) fn condition(node: &Node, scope: &Scope) -> Result<Self> {
@@ -183,17 +186,25 @@ impl Expression {
 
     /// A string in which `${...}` embeds expressions. `wanted` lets its choices be written as bare words.
     pub(crate) fn embedded(node: &Node, scope: &Scope, wanted: &Type) -> Result<Self> {
-        let source = Source::of(node)?;
+        let source = ExprSource::of(node)?;
         let root = parse::template(&source.text).and_then(|pieces| check::pieces(&pieces, &source.text, scope, wanted));
         Ok(Self { root: root.map_err(|mistake| source.blame(mistake))?, source })
     }
 
     fn literal(value: Value, place: &Place) -> Self {
         let text = SmolStr::from(value.to_string());
-        Self {
-            root: Expr::constant(value, Span::new(0, text.len())),
-            source: Arc::new(Source { place: place.clone(), text }),
-        }
+        let root = Expr::constant(value, Span::new(0, text.len()));
+        Self { root, source: Arc::new(ExprSource { place: place.clone(), text }) }
+    }
+
+    /// Another tree with the same source.
+    fn with_root(&self, root: Expr) -> Self {
+        Self { root, source: self.source.clone() }
+    }
+
+    /// The pieces of a string, or else the whole.
+    fn pieces(&self) -> &[Expr] {
+        if let ExprKind::Join(pieces) = &self.root.kind { pieces } else { std::slice::from_ref(&self.root) }
     }
 
     fn expect(&self, wanted: &Type) -> Result<()> {
@@ -222,7 +233,7 @@ impl Expression {
 
     /// Whether one device always gets the same value from it.
     pub(crate) fn is_steady(&self) -> bool {
-        !self.root.any(&mut |expr| expr.varies() && !matches!(expr.kind, Kind::Position))
+        !self.root.any(&|expr| expr.varies() && !matches!(expr.kind, ExprKind::Position))
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -230,19 +241,19 @@ impl Expression {
     }
 
     #[inline]
-    pub(crate) fn eval(&self, env: &mut Env) -> Result<Value, EvalError> {
+    pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Value> {
         match &self.root.kind {
-            Kind::Constant(value) => Ok(value.clone()),
-            Kind::Variable(slot) => Ok(env.variables[*slot].clone()),
+            ExprKind::Constant(value) => Ok(value.clone()),
+            ExprKind::Variable(slot) => Ok(env.variables[*slot].clone()),
             _ => eval::Evaluator::new(env, &self.source).value(&self.root),
         }
     }
 
-    pub(crate) fn items(&self, env: &mut Env) -> Result<Arc<[Value]>, EvalError> {
+    pub(crate) fn items(&self, env: &mut Env) -> EvalResult<Arc<[Value]>> {
         eval::Evaluator::new(env, &self.source).items_of(&self.root)
     }
 
-    pub(crate) fn holds(&self, env: &mut Env) -> Result<bool, EvalError> {
+    pub(crate) fn holds(&self, env: &mut Env) -> EvalResult<bool> {
         eval::Evaluator::new(env, &self.source).truth(&self.root)
     }
 
@@ -252,24 +263,29 @@ impl Expression {
 
     /// Whether any of the first `count` locals is read.
     pub(crate) fn reads_first_locals(&self, count: usize) -> bool {
-        self.root.any(&mut |expr| matches!(expr.kind, Kind::Local(slot) if slot < count))
+        self.root.any(&|expr| matches!(expr.kind, ExprKind::Local(slot) if slot < count))
+    }
+
+    /// Whether any local after the first `count` is read.
+    pub(crate) fn reads_later_locals(&self, count: usize) -> bool {
+        self.root.any(&|expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count))
     }
 
     /// The device and position of what it shows, if this is just one shown value.
     pub(crate) fn as_shown(&self) -> Option<(usize, usize)> {
-        let Kind::Shown(device, at) = &self.root.kind else { return None };
+        let ExprKind::Shown(device, at) = &self.root.kind else { return None };
         Some((self.known(device)?.as_whole()? as usize, *at))
     }
 
     pub(crate) fn reads_clock(&self) -> bool {
-        self.root.any(&mut |expr| match expr.kind {
-            Kind::Call(function, _) => function.needs == function::Needs::Clock,
-            _ => matches!(expr.kind, Kind::Now),
+        self.root.any(&|expr| match expr.kind {
+            ExprKind::Call(function, _) => function.needs == function::Needs::Clock,
+            _ => matches!(expr.kind, ExprKind::Now),
         })
     }
 
     pub(crate) fn reads_variable(&self, wanted: usize) -> bool {
-        self.root.any(&mut |expr| matches!(expr.kind, Kind::Variable(slot) if slot == wanted))
+        self.root.any(&|expr| matches!(expr.kind, ExprKind::Variable(slot) if slot == wanted))
     }
 
     /// Each shown value that evaluating this reads, once.
@@ -280,36 +296,47 @@ impl Expression {
 
 impl Expr {
     fn constant(value: Value, span: Span) -> Self {
-        Self { ty: Type::of(&value), kind: Kind::Constant(value), span }
+        Self { ty: Type::of(&value), kind: ExprKind::Constant(value), span }
     }
 
     pub(crate) fn operands(&self) -> SmallVec<[&Expr; 3]> {
         match &self.kind {
-            Kind::Shown(one, _) | Kind::Field(one, _) | Kind::Not(one) | Kind::Negate(one) | Kind::Has(one) => {
+            ExprKind::Shown(one, _)
+            | ExprKind::Field(one, _)
+            | ExprKind::Not(one)
+            | ExprKind::Negate(one)
+            | ExprKind::Has(one) => {
                 smallvec![&**one]
             }
-            Kind::Index(pair) | Kind::Binary(_, pair) | Kind::Default(pair) => pair.iter().collect(),
-            Kind::Conditional(parts) => parts.iter().collect(),
-            Kind::List(parts) | Kind::Call(_, parts) | Kind::Join(parts) => parts.iter().collect(),
-            Kind::Each { value, list, filter } => [value, list].into_iter().chain(filter).map(Box::as_ref).collect(),
+            ExprKind::Index(pair) | ExprKind::Binary(_, pair) | ExprKind::Default(pair) => pair.iter().collect(),
+            ExprKind::Conditional(parts) => parts.iter().collect(),
+            ExprKind::List(parts) | ExprKind::Call(_, parts) | ExprKind::Join(parts) => parts.iter().collect(),
+            ExprKind::Each { value, list, filter } => {
+                [value, list].into_iter().chain(filter).map(Box::as_ref).collect()
+            }
             _ => SmallVec::new(),
         }
     }
 
-    fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+    fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         test(self) || self.operands().iter().any(|operand| operand.any(test))
     }
 
     /// Whether the value is known at load.
     fn is_constant(&self) -> bool {
-        !self.any(&mut Self::varies)
+        !self.any(&Self::varies)
     }
 
     /// Of itself, whatever its parts do.
     fn varies(&self) -> bool {
         match self.kind {
-            Kind::Variable(_) | Kind::Local(_) | Kind::Position | Kind::State | Kind::Now | Kind::Shown(..) => true,
-            Kind::Call(function, _) => function.needs != function::Needs::Nothing,
+            ExprKind::Variable(_)
+            | ExprKind::Local(_)
+            | ExprKind::Position
+            | ExprKind::State
+            | ExprKind::Now
+            | ExprKind::Shown(..) => true,
+            ExprKind::Call(function, _) => function.needs != function::Needs::Nothing,
             _ => false,
         }
     }

@@ -1,6 +1,7 @@
 //! Finite machines: what every model becomes before it is analysed, and the formats of other tools.
 
 mod aldebaran;
+mod builder;
 mod dot;
 mod graphwalker;
 mod mealy;
@@ -9,15 +10,14 @@ mod properties;
 mod route;
 #[cfg(test)]
 pub(crate) mod samples;
-mod sketch;
 mod source;
 
-use std::collections::VecDeque;
 use std::path::Path;
 
 use smol_str::SmolStr;
 
 use crate::lang::{Diagnostic, Duration, Result, Value};
+use crate::model::search::closure;
 use crate::mqtt::Publication;
 
 pub(crate) use mealy::{Cell, Mealy, SILENCE};
@@ -42,6 +42,7 @@ pub(crate) struct Automaton {
     pub(crate) sampled: bool,
 }
 
+/// A state of the diagram, with one value for each variable and timer.
 #[derive(Clone, Debug)]
 pub(crate) struct State {
     pub(crate) name: String,
@@ -51,12 +52,14 @@ pub(crate) struct State {
     pub(crate) leaving: Vec<usize>,
 }
 
+/// An input or an output.
 #[derive(Clone, Debug)]
 pub(crate) struct Symbol {
     pub(crate) name: String,
     pub(crate) form: Form,
 }
 
+/// What a symbol stands for.
 #[derive(Clone, Debug)]
 pub(crate) enum Form {
     Word,
@@ -82,7 +85,7 @@ pub(crate) struct Edge {
 pub(crate) struct Diagram {
     pub(crate) states: Vec<String>,
     pub(crate) arrows: Vec<Arrow>,
-    pub(crate) cases: Vec<Case>,
+    pub(crate) cases: Vec<CoverageCase>,
 }
 
 /// A transition.
@@ -95,7 +98,7 @@ pub(crate) struct Arrow {
 
 /// What a test of a machine with data should meet besides its transitions: an update, or one side of a boundary.
 #[derive(Clone, Debug)]
-pub(crate) struct Case {
+pub(crate) struct CoverageCase {
     pub(crate) label: String,
     pub(crate) is_boundary: bool,
 }
@@ -103,6 +106,12 @@ pub(crate) struct Case {
 /// Which transitions and cases have been met.
 #[derive(Clone, Debug)]
 pub(crate) struct Coverage(pub(crate) Vec<bool>);
+
+impl Edge {
+    pub(crate) fn is_internal(&self) -> bool {
+        self.input.is_none() && self.outputs.is_empty()
+    }
+}
 
 impl Symbol {
     pub(crate) fn word(name: impl Into<String>) -> Self {
@@ -215,21 +224,15 @@ impl Automaton {
 
     pub(crate) fn unspecified(&self, state: usize) -> Vec<usize> {
         let mut is_specified = vec![false; self.inputs.len()];
-        self.leaving(state).filter_map(|(_, edge)| edge.input).for_each(|input| is_specified[input] = true);
+        for input in self.leaving(state).filter_map(|(_, edge)| edge.input) {
+            is_specified[input] = true;
+        }
         (0..self.inputs.len()).filter(|input| !is_specified[*input]).collect()
     }
 
     /// The states that can be reached, nearest first.
     pub(crate) fn reachable(&self) -> Vec<usize> {
-        let mut seen = vec![false; self.states.len()];
-        seen[self.start] = true;
-        let (mut order, mut queue) = (Vec::new(), VecDeque::from([self.start]));
-        while let Some(state) = queue.pop_front() {
-            order.push(state);
-            let next = self.leaving(state).map(|(_, edge)| edge.to);
-            queue.extend(next.filter(|to| !std::mem::replace(&mut seen[*to], true)));
-        }
-        order
+        Vec::from_iter(closure([self.start], |state| self.leaving(state).map(|(_, edge)| edge.to)))
     }
 
     /// What taking an edge covers. Transitions are numbered first, then cases.
@@ -245,7 +248,9 @@ impl Coverage {
     }
 
     pub(crate) fn take(&mut self, automaton: &Automaton, edges: &[usize]) {
-        edges.iter().flat_map(|edge| automaton.goals(&automaton.edges[*edge])).for_each(|goal| self.0[goal] = true);
+        for goal in edges.iter().flat_map(|edge| automaton.goals(&automaton.edges[*edge])) {
+            self.0[goal] = true;
+        }
     }
 
     /// How many goals the edge would add.

@@ -14,6 +14,9 @@ use crate::scenario::binding::Binding;
 /// Under `inputs:` or `outputs:`, stands for every action that is not listed.
 const ANY_OTHER: &str = "*";
 
+/// Each action's name, with its messages.
+type Entries = [(At<SmolStr>, Vec<Send>)];
+
 impl Binding {
     /// The same machine, with messages for its outputs and for all its inputs but the passing of time.
     pub(crate) fn bind(&self, automaton: &Automaton) -> Result<Automaton> {
@@ -44,13 +47,7 @@ impl Binding {
         Ok(self.messages(symbol, &self.inputs, "input", file)?.pop())
     }
 
-    fn messages(
-        &self,
-        symbol: &Symbol,
-        entries: &[(At<SmolStr>, Vec<Send>)],
-        noun: &str,
-        file: &str,
-    ) -> Result<Vec<Publication>> {
+    fn messages(&self, symbol: &Symbol, entries: &Entries, noun: &str, file: &str) -> Result<Vec<Publication>> {
         let (name, input) = match &symbol.form {
             Form::Message(message) => return Ok(vec![message.clone()]),
             Form::Action(name, input) => (name.as_str(), input.clone()),

@@ -13,7 +13,7 @@ mod walk;
 pub(crate) use relation::{Comparison, Relation};
 pub(crate) use simulated::Simulated;
 pub(crate) use tree::Tree;
-pub(crate) use walk::{Bounds, Heard, Step, System, Walk};
+pub(crate) use walk::{Bounds, Step, System, SystemOutput, Walk};
 
 /// How the absence of any output is written.
 pub(crate) const QUIESCENCE: &str = "quiescence";

@@ -2,11 +2,11 @@
 
 mod complete;
 mod cover;
+mod diagram;
 mod identify;
 mod import;
 mod inputs;
 mod mutant;
-mod outline;
 mod paths;
 mod score;
 #[cfg(test)]
@@ -56,6 +56,7 @@ pub(crate) enum Method {
     Mutants,
 }
 
+/// The settings of the methods.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) extra_states: usize,
@@ -67,6 +68,7 @@ pub(crate) struct Plan {
     pub(crate) most_paths: usize,
 }
 
+/// Tests that are fixed sequences of inputs.
 #[derive(Clone, Debug)]
 pub(crate) struct Suite {
     /// A method, or the file that it came from.
@@ -103,11 +105,8 @@ impl Suite {
 
     /// As the method `mutants`, for the mutants of these operators.
     pub(crate) fn killing(automaton: &Automaton, operators: &[Operator], most: usize, seed: u64) -> Result<Self> {
-        Ok(Self {
-            name: Method::Mutants.word(),
-            tests: score::killing(automaton, operators, most, seed)?,
-            is_cut: false,
-        })
+        let tests = score::killing(automaton, operators, most, seed)?;
+        Ok(Self { name: Method::Mutants.word(), tests, is_cut: false })
     }
 
     /// Adds a test for each update and each side of a boundary that is not met yet.
@@ -122,7 +121,9 @@ impl Suite {
 
     pub(crate) fn coverage(&self, automaton: &Automaton) -> Coverage {
         let mut coverage = Coverage::none(automaton);
-        self.tests.iter().for_each(|test| coverage.take(automaton, test));
+        for test in &self.tests {
+            coverage.take(automaton, test);
+        }
         coverage
     }
 }

@@ -10,8 +10,9 @@ use crate::data::files::Files;
 use crate::lang::{Diagnostic, Result, Value};
 use crate::scenario::{Setting, Specification};
 
+/// A model as it was loaded, before it is unfolded.
 pub(crate) struct Model {
-    content: Content,
+    content: ModelKind,
     most_states: usize,
     /// A record of every parameter's value.
     pub(crate) params: Value,
@@ -19,7 +20,7 @@ pub(crate) struct Model {
     pub(crate) inputs: Vec<PathBuf>,
 }
 
-enum Content {
+enum ModelKind {
     Finite(Box<Automaton>),
     Written(Box<Specification>),
 }
@@ -27,7 +28,7 @@ enum Content {
 impl Model {
     pub(crate) fn load(path: &Path, settings: &[Setting], most_states: usize) -> Result<Self> {
         if let Some(automaton) = Automaton::read(path, most_states) {
-            let content = Content::Finite(Box::new(automaton?));
+            let content = ModelKind::Finite(Box::new(automaton?));
             return Ok(Self { content, most_states, params: Value::Null, inputs: vec![path.to_owned()] });
         }
         let file = path.display().to_string();
@@ -37,23 +38,19 @@ impl Model {
         }
         let mut files = Files::default();
         let (specification, params) = Specification::load(path, settings, &mut files)?;
-        Ok(Self {
-            content: Content::Written(Box::new(specification)),
-            most_states,
-            params,
-            inputs: files.into_opened(),
-        })
+        let content = ModelKind::Written(Box::new(specification));
+        Ok(Self { content, most_states, params, inputs: files.into_opened() })
     }
 
     /// `None` for one in another tool's format.
     pub(crate) fn written(&self) -> Option<&Specification> {
-        if let Content::Written(specification) = &self.content { Some(specification) } else { None }
+        if let ModelKind::Written(specification) = &self.content { Some(specification) } else { None }
     }
 
     /// `captures` gives topic levels their values. A model with data also takes the inputs that `suites` give it.
     pub(crate) fn unfold(&self, captures: &[(SmolStr, SmolStr)], suites: &mut [SuiteFile]) -> Result<Automaton> {
         let mut more = Vec::new();
-        if let Content::Written(specification) = &self.content {
+        if let ModelKind::Written(specification) = &self.content {
             for suite in suites {
                 more.extend(suite.inputs(specification, captures)?);
             }
@@ -69,8 +66,8 @@ impl Model {
 
     fn unfold_over(&self, captures: &[(SmolStr, SmolStr)], more: &[Symbol]) -> Result<Automaton> {
         match &self.content {
-            Content::Finite(automaton) => Ok(Automaton::clone(automaton)),
-            Content::Written(specification) => specification.unfold(captures, more, self.most_states),
+            ModelKind::Finite(automaton) => Ok(Automaton::clone(automaton)),
+            ModelKind::Written(specification) => specification.unfold(captures, more, self.most_states),
         }
     }
 }

@@ -28,15 +28,15 @@ mod unsupported;
 use smol_str::SmolStr;
 
 use crate::device::machine::{Effect, Machine, Rule, Trigger};
-use crate::device::mutate::Part;
+use crate::device::mutate::MachinePart;
 use crate::lang::expr::Domain;
 use crate::lang::{Duration, Filter};
 use product::Product;
-use run::Run;
+use run::MachineRun;
 use slot::Slot;
 use store::{Reuse, Store};
 
-pub(crate) use product::Change;
+pub(crate) use product::UnsafeAction;
 pub(crate) use run::{Input, Response};
 pub(crate) use unsupported::likeness;
 
@@ -50,6 +50,7 @@ type Reason = String;
 const SPECIFICATION: usize = 0;
 const IMPLEMENTATION: usize = 1;
 
+/// How two machines are to be compared.
 #[derive(Clone, Copy)]
 pub(crate) struct Setup<'s> {
     /// For the inputs of actions.
@@ -63,6 +64,7 @@ pub(crate) struct Setup<'s> {
     pub(crate) budget: u64,
 }
 
+/// The solver's answer to whether a relation holds.
 #[derive(Clone, Debug)]
 pub(crate) enum Verdict {
     Holds,
@@ -70,6 +72,7 @@ pub(crate) enum Verdict {
     Unknown(Reason),
 }
 
+/// A run in which two machines part.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Witness {
     pub(crate) inputs: Vec<Input>,
@@ -86,7 +89,7 @@ pub(crate) struct Refinement {
     /// Whether the two have the same states, variables and timers, so that those were compared too.
     pub(crate) compares_states: bool,
     /// The actions that break it in some state, whether or not that can be reached.
-    pub(crate) changes: Vec<Change>,
+    pub(crate) changes: Vec<UnsafeAction>,
     /// Where the witness shows nothing in the outputs: whether any inputs would.
     pub(crate) observed: Option<Verdict>,
 }
@@ -104,12 +107,13 @@ struct Lens {
 struct Pair<'m> {
     machines: [&'m Machine; 2],
     setup: Setup<'m>,
-    starts: [Run<'m>; 2],
+    starts: [MachineRun<'m>; 2],
     slots: [Vec<Slot>; 2],
     /// The slots that they have in common.
     twins: Vec<[usize; 2]>,
 }
 
+/// Answers questions about one specification and one implementation.
 pub(crate) struct Solver<'m> {
     pair: Pair<'m>,
     product: Product,
@@ -122,6 +126,9 @@ impl Default for Setup<'_> {
 }
 
 impl Verdict {
+    fn holds_unless(unproved: Option<Reason>) -> Self {
+        unproved.map_or(Self::Holds, Self::Unknown)
+    }
     pub(crate) fn witness(&self) -> Option<&Witness> {
         if let Self::Fails(witness) = self { Some(witness) } else { None }
     }
@@ -172,11 +179,11 @@ impl<'m> Pair<'m> {
         if let Some(what) = machines.into_iter().find_map(unsupported::obstacle) {
             return Err(Verdict::Unknown(format!("the solver cannot follow {what}")));
         }
-        let starts = match machines.map(|machine| Run::start(machine, setup.position, setup.is_device)) {
+        let starts = match machines.map(|machine| MachineRun::start(machine, setup.position, setup.is_device)) {
             [Ok(specification), Ok(implementation)] => [specification, implementation],
-            [Err(stuck), _] => return Err(Verdict::Unknown(format!("the machine cannot start: {}", stuck.message()))),
-            [_, Err(stuck)] => {
-                let reason = format!("the implementation cannot start: {}", stuck.message());
+            [Err(error), _] => return Err(Verdict::Unknown(format!("the machine cannot start: {}", error.message()))),
+            [_, Err(error)] => {
+                let reason = format!("the implementation cannot start: {}", error.message());
                 return Err(Verdict::Fails(Box::new(Witness { reason, ..Witness::default() })));
             }
         };
@@ -207,15 +214,12 @@ impl<'m> Pair<'m> {
         let connects = connection.at_first.is_none()
             && connection.through.is_none()
             && rules.iter().any(|rule| matches!(*rule.trigger, Trigger::Connection(_)));
-        connects
-            .then_some(Input::Connection(true))
-            .into_iter()
-            .chain(is_due.then_some(Input::Wait(Duration::ZERO)))
-            .collect()
+        let first = [(connects, Input::Connection(true)), (is_due, Input::Wait(Duration::ZERO))];
+        first.into_iter().filter(|(happens, _)| *happens).map(|(_, input)| input).collect()
     }
 
     /// Why a search that finds nothing proves nothing, if it does not.
-    fn doubt(&self) -> Option<Reason> {
+    fn unproved(&self) -> Option<Reason> {
         self.machines.into_iter().find_map(unsupported::omission).map(|what| format!("the solver cannot follow {what}"))
     }
 
@@ -227,25 +231,21 @@ impl<'m> Pair<'m> {
 
 impl<'m> Solver<'m> {
     /// The error is the answer to every question, where there is one before any search.
-    pub(crate) fn new(
-        specification: &'m Machine,
-        implementation: &'m Machine,
-        setup: Setup<'m>,
-    ) -> Result<Self, Verdict> {
-        let pair = Pair::new([specification, implementation], setup)?;
+    pub(crate) fn new(specified: &'m Machine, implemented: &'m Machine, setup: Setup<'m>) -> Result<Self, Verdict> {
+        let pair = Pair::new([specified, implemented], setup)?;
         Ok(Self { product: Product::of(&pair, None).map_err(Verdict::Unknown)?, pair })
     }
 
     /// As `new`, for a mutant that has put aside `displaced`. `store` serves one machine and one setup.
     fn of_mutant(
         machines: [&'m Machine; 2],
-        displaced: &Part,
+        displaced: &MachinePart,
         setup: Setup<'m>,
         store: &Store,
     ) -> Result<Self, Verdict> {
         let reuse = match displaced {
-            Part::Rule(rule, _) => Some(Reuse { store, rule: Some(*rule) }),
-            Part::Variable(..) => Some(Reuse { store, rule: None }),
+            MachinePart::Rule(rule, _) => Some(Reuse { store, rule: Some(*rule) }),
+            MachinePart::Variable(..) => Some(Reuse { store, rule: None }),
             _ => None,
         };
         let pair = Pair::new(machines, setup)?;
@@ -264,19 +264,17 @@ impl<'m> Solver<'m> {
 
     /// Inputs that expose the implementation whichever way its own choices go, if it has choices.
     fn sure_witness(&self) -> Option<Witness> {
-        let found = self
-            .pair
-            .has_choices(IMPLEMENTATION)
-            .then(|| search::inputs(&self.pair, &self.product, Lens::OUTPUTS, true));
-        explicit::replay(&self.pair, Lens::OUTPUTS, &found?.ok()??).ok()?
+        if !self.pair.has_choices(IMPLEMENTATION) {
+            return None;
+        }
+        let inputs = search::inputs(&self.pair, &self.product, Lens::OUTPUTS, true).ok()??;
+        explicit::replay(&self.pair, Lens::OUTPUTS, &inputs).ok()?
     }
 
     fn decide(&self, lens: Lens) -> Verdict {
         match self.witness(lens) {
             Ok(Some(witness)) => Verdict::Fails(Box::new(witness)),
-            Ok(None) => {
-                self.pair.doubt().or(self.product.layout.ports.doubt.clone()).map_or(Verdict::Holds, Verdict::Unknown)
-            }
+            Ok(None) => Verdict::holds_unless(self.pair.unproved().or(self.product.layout.ports.unproved.clone())),
             Err(reason) => Verdict::Unknown(reason),
         }
     }
@@ -288,7 +286,7 @@ impl<'m> Solver<'m> {
             return Ok(Some(witness));
         }
         let unconfirmed =
-            || pair.doubt().unwrap_or("the solver's witness shows no difference in the interpreter".into());
+            || pair.unproved().unwrap_or("the solver's witness shows no difference in the interpreter".into());
         if lens.states || !pair.has_choices(SPECIFICATION) {
             return Err(unconfirmed());
         }

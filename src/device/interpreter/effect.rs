@@ -4,15 +4,16 @@ use smallvec::SmallVec;
 
 use super::{Act, Interpreter, Reaction, Row};
 use crate::device::machine::{Branch, Effect, Power, Send, Trigger};
-use crate::lang::expr::{Cause, EvalError};
+use crate::lang::expr::{Cause, EvalResult};
 use crate::lang::{Duration, Time, Value};
 use crate::mqtt::Publication;
 
 const MOST_TURNS: usize = 1_000_000;
 
-/// What waits until the whole rule is known to work.
+/// One firing of a rule, with the effects that wait until the whole of it is known to work.
 #[derive(Default)]
-struct Deferred {
+struct Firing {
+    now: Time,
     entered: bool,
     /// Of every `for:` so far.
     turns: usize,
@@ -22,25 +23,18 @@ struct Deferred {
 }
 
 impl<'m> Interpreter<'m> {
-    pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: &[Value]) -> Result<bool, EvalError> {
-        match &branch.guard {
-            Some(guard) if self.is_in(&branch.states) => {
-                if self.probe.is_some() {
-                    self.measure(branch, guard, now, locals);
-                }
-                guard.holds(&mut self.env(now, locals))
-            }
-            _ => Ok(self.is_in(&branch.states)),
+    pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: &[Value]) -> EvalResult<bool> {
+        if !self.is_in(&branch.states) {
+            return Ok(false);
         }
+        let Some(guard) = &branch.guard else { return Ok(true) };
+        if self.probe.is_some() {
+            self.measure(branch, guard, now, locals);
+        }
+        guard.holds(&mut self.env(now, locals))
     }
 
-    pub(super) fn fire(
-        &mut self,
-        rule: usize,
-        now: Time,
-        locals: &[Value],
-        out: &mut Reaction,
-    ) -> Result<(), EvalError> {
+    pub(super) fn fire(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> EvalResult {
         let body = &self.machine.rules[rule].body;
         if body.effects.is_empty()
             && let Some(Row::Message(message)) = self.row(rule)
@@ -48,37 +42,31 @@ impl<'m> Interpreter<'m> {
             out.acts.push(Act::Send((**message).clone()));
         }
         let (state, acts) = (self.state, out.acts.len());
-        let mut deferred = Deferred::default();
+        let mut firing = Firing { now, ..Firing::default() };
         out.undo.clear();
-        if let Err(stuck) = self.perform(body, now, locals, &mut deferred, out) {
+        if let Err(error) = self.perform(body, locals, &mut firing, out) {
             self.state = state;
             out.acts.truncate(acts);
             for (variable, old) in out.undo.drain(..).rev() {
                 self.variables[variable] = old;
             }
-            return Err(stuck);
+            return Err(error);
         }
-        if deferred.power.is_some() {
-            out.power = deferred.power;
+        if firing.power.is_some() {
+            out.power = firing.power;
         }
-        for (timer, length) in deferred.timers {
+        for (timer, length) in firing.timers {
             let clock = self.machine.rules.len() + timer;
             self.clocks[clock].count += 1;
             if let Some(length) = length {
-                self.wake(clock, now + length, &None, now, out)?;
+                out.acts.push(self.alarm(clock, now + length, None, now)?);
             }
         }
-        if deferred.entered { self.restart_state_timers(now, out) } else { Ok(()) }
+        if firing.entered { self.restart_state_timers(now, out) } else { Ok(()) }
     }
 
-    fn perform(
-        &mut self,
-        taken: &'m Branch,
-        now: Time,
-        locals: &[Value],
-        deferred: &mut Deferred,
-        out: &mut Reaction,
-    ) -> Result<(), EvalError> {
+    fn perform(&mut self, taken: &'m Branch, locals: &[Value], firing: &mut Firing, out: &mut Reaction) -> EvalResult {
+        let now = firing.now;
         if let Some(probe) = &mut self.probe {
             probe.taken.push(taken.place.position());
         }
@@ -96,45 +84,45 @@ impl<'m> Interpreter<'m> {
                 Effect::Send(send) => out.acts.push(Act::Send(self.send(send, now, locals)?)),
                 Effect::Goto(state) => {
                     self.state = *state;
-                    deferred.entered = true;
+                    firing.entered = true;
                     out.acts.push(Act::Entered(*state));
                 }
                 Effect::StartTimer(timer, length) => {
-                    deferred.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?)))
+                    firing.timers.push((*timer, Some(length.eval_length(&mut self.env(now, locals))?)))
                 }
-                Effect::StopTimer(timer) => deferred.timers.push((*timer, None)),
-                Effect::Power(power) => deferred.power = Some(self.power(power, now, locals)?),
+                Effect::StopTimer(timer) => firing.timers.push((*timer, None)),
+                Effect::Power(power) => firing.power = Some(self.power(power, now, locals)?),
                 Effect::Either(branches) => {
                     let mut open = SmallVec::<[&Branch; 4]>::new();
                     for branch in branches {
-                        open.extend(self.applies(branch, now, locals)?.then_some(branch));
+                        if self.applies(branch, now, locals)? {
+                            open.push(branch);
+                        }
                     }
                     if !open.is_empty() {
                         let picked = self.pick(open.len());
-                        self.perform(open[picked], now, locals, deferred, out)?;
+                        self.perform(open[picked], locals, firing, out)?;
                     }
                 }
                 Effect::Each { list, locals: outer, branches } => {
                     let mut inner = locals.to_vec();
                     inner.resize(outer + 2, Value::Null);
                     for (position, item) in list.items(&mut self.env(now, locals))?.iter().enumerate() {
-                        deferred.turns += 1;
-                        if deferred.turns > MOST_TURNS {
-                            return Err(list.stuck(
-                                Cause::Logic,
-                                format!("one rule goes round its loops more than {MOST_TURNS} times"),
-                            ));
+                        firing.turns += 1;
+                        if firing.turns > MOST_TURNS {
+                            let why = format!("one rule goes round its loops more than {MOST_TURNS} times");
+                            return Err(list.stuck(Cause::Logic, why));
                         }
                         (inner[*outer], inner[outer + 1]) = (Value::Int(position as i64), item.clone());
                         if self.applies(&branches[0], now, &inner)? {
-                            self.perform(&branches[0], now, &inner, deferred, out)?;
+                            self.perform(&branches[0], &inner, firing, out)?;
                         }
                     }
                 }
                 Effect::Do(branches) | Effect::Choose(branches) => {
                     for branch in branches {
                         if self.applies(branch, now, locals)? {
-                            self.perform(branch, now, locals, deferred, out)?;
+                            self.perform(branch, locals, firing, out)?;
                             if matches!(effect, Effect::Choose(_)) {
                                 break;
                             }
@@ -146,31 +134,34 @@ impl<'m> Interpreter<'m> {
         Ok(())
     }
 
-    fn send(&mut self, send: &'m Send, now: Time, locals: &[Value]) -> Result<Publication, EvalError> {
+    fn send(&mut self, send: &'m Send, now: Time, locals: &[Value]) -> EvalResult<Publication> {
         // Exploring a model copies the device at every step, which remembering would slow down.
         if self.probe.is_some() {
             return send.eval(&mut self.env(now, locals));
         }
         let mut all = std::mem::take(&mut self.steady);
-        let message = match all.iter().find(|(known, _)| std::ptr::eq(*known, send)) {
-            Some((_, steady)) => send.eval_knowing(steady, &mut self.env(now, locals)),
-            None => send.eval(&mut self.env(now, locals)).inspect(|message| {
-                all.reserve_exact(1);
-                all.push((send, send.steady_in(message)));
-            }),
+        let known = all.iter().find(|(known, _)| std::ptr::eq(*known, send));
+        let env = &mut self.env(now, locals);
+        let message = match known {
+            Some((_, steady)) => send.eval_knowing(steady, env),
+            None => send.eval(env),
         };
+        if let (None, Ok(message)) = (known, &message) {
+            all.reserve_exact(1);
+            all.push((send, send.steady_in(message)));
+        }
         self.steady = all;
         message
     }
 
     /// Any `goto`, even to the same state, cancels the waits of the old state and begins those of the new.
-    fn restart_state_timers(&mut self, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    fn restart_state_timers(&mut self, now: Time, out: &mut Reaction) -> EvalResult {
         for (number, rule) in self.machine.rules.iter().enumerate() {
             if let (Trigger::After { delay, jitter }, Some(states)) = (&rule.trigger.value, &rule.body.states) {
                 self.clocks[number].count += 1;
                 if states.contains(&self.state) {
                     let due = now + self.length(Some(delay), now)?;
-                    self.wake(number, due, jitter, now, out)?;
+                    out.acts.push(self.alarm(number, due, jitter.as_ref(), now)?);
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! A device's part in discovery: it keeps its lists of peers, and announces itself.
 
 use super::{Act, Interpreter, Reaction, Stimulus, skip};
-use crate::lang::expr::{Cause, EvalError};
+use crate::lang::expr::{Cause, EvalResult};
 use crate::lang::{Time, Value};
 use crate::mqtt::Publication;
 
@@ -17,7 +17,7 @@ impl Interpreter<'_> {
         if let Value::List(peers) = &self.variables[self.machine.peers[list].variable] { peers } else { &[] }
     }
 
-    pub(super) fn discover(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    pub(super) fn discover(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         for list in 0..self.machine.peers.len() {
             match stimulus {
                 Stimulus::Message(message) => match self.read_announcement(list, message, now) {
@@ -43,7 +43,7 @@ impl Interpreter<'_> {
         list: usize,
         message: &Publication,
         now: Time,
-    ) -> Result<Option<(Value, bool)>, EvalError> {
+    ) -> EvalResult<Option<(Value, bool)>> {
         let (peers, number) = (&self.machine.peers[list], self.machine.rules.len() + list);
         let is_own = self.announced.as_ref().is_some_and(|own| own.topic == message.topic);
         let topics = self.subscriptions.iter().find(|(listener, _)| *listener == number && !is_own);
@@ -51,11 +51,10 @@ impl Interpreter<'_> {
         let name = [("name".into(), Value::text(captures[0]))].into_iter();
         match message.payload.value() {
             Value::Record(fields) => {
-                let peer =
-                    [Value::Record(name.chain(fields.iter().filter(|(key, _)| key != "name").cloned()).collect())];
-                let is_wanted =
-                    peers.filter.as_ref().map_or(Ok(true), |filter| filter.holds(&mut self.env(now, &peer)))?;
-                Ok(peer.into_iter().next().map(|peer| (peer, is_wanted)))
+                let peer = Value::Record(name.chain(fields.iter().filter(|(key, _)| key != "name").cloned()).collect());
+                let env = &mut self.env(now, std::slice::from_ref(&peer));
+                let is_wanted = peers.filter.as_ref().map_or(Ok(true), |filter| filter.holds(env))?;
+                Ok(Some((peer, is_wanted)))
             }
             _ if message.payload.bytes().is_empty() => Ok(Some((Value::Record(name.collect()), false))),
             other => {
@@ -65,14 +64,7 @@ impl Interpreter<'_> {
         }
     }
 
-    fn update(
-        &mut self,
-        list: usize,
-        peer: Value,
-        is_wanted: bool,
-        now: Time,
-        out: &mut Reaction,
-    ) -> Result<(), EvalError> {
+    fn update(&mut self, list: usize, peer: Value, is_wanted: bool, now: Time, out: &mut Reaction) -> EvalResult {
         let mut peers = self.peers(list).to_vec();
         let change = match (position_of(&peer, &peers), is_wanted) {
             (None, false) => return Ok(()),
@@ -91,19 +83,17 @@ impl Interpreter<'_> {
             (Some(at), false) => Some(peers.remove(at)),
         };
         self.variables[self.machine.peers[list].variable] = Value::List(peers.into());
-        change.map_or(Ok(()), |peer| self.respond(Stimulus::Peer { list, joins: is_wanted, peer: &peer }, now, out))
+        let Some(peer) = change else { return Ok(()) };
+        self.respond(Stimulus::Peer { list, joins: is_wanted, peer: &peer }, now, out)
     }
 
-    pub(super) fn announce(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> Result<(), EvalError> {
+    pub(super) fn announce(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         let Some(send) = &self.machine.announcement else { return Ok(()) };
-        match stimulus {
-            Stimulus::Connection(true) => self.announced = None,
-            Stimulus::Connection(false) => {
-                self.announced = None;
-                return Ok(());
-            }
-            _ if self.announced.is_none() => return Ok(()),
-            _ => {}
+        if let Stimulus::Connection(_) = stimulus {
+            self.announced = None;
+        }
+        if self.announced.is_none() && !matches!(stimulus, Stimulus::Connection(true)) {
+            return Ok(());
         }
         let message = send.eval(&mut self.env(now, &[]))?;
         if self.announced.as_ref().is_none_or(|last| last.payload.value() != message.payload.value()) {
@@ -114,7 +104,7 @@ impl Interpreter<'_> {
     }
 
     /// What withdraws its announcement, if it has made one.
-    pub(crate) fn withdrawal(&mut self, now: Time) -> Result<Option<Publication>, EvalError> {
+    pub(crate) fn withdrawal(&mut self, now: Time) -> EvalResult<Option<Publication>> {
         if self.announced.take().is_some() { self.will(now) } else { Ok(None) }
     }
 }

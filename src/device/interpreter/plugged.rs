@@ -2,7 +2,7 @@
 
 use super::{Act, Alarm, Interpreter, Reaction, Stimulus};
 use crate::device::plugin;
-use crate::device::plugin::{Context, Request};
+use crate::device::plugin::{Context, PluginRequest};
 use crate::lang::{Filter, Time, suggest};
 
 /// In place of a rule's number.
@@ -10,9 +10,10 @@ const CODE: usize = usize::MAX;
 
 impl Interpreter<'_> {
     pub(crate) fn subscribe_for(&mut self, code: &dyn plugin::Device) -> Result<(), String> {
-        code.subscriptions()
-            .iter()
-            .try_for_each(|text| Filter::parse(text).map(|filter| self.subscriptions.push((CODE, filter))))
+        for text in code.subscriptions() {
+            self.subscriptions.push((CODE, Filter::parse(&text)?));
+        }
+        Ok(())
     }
 
     /// With no stimulus, starts it.
@@ -36,9 +37,9 @@ impl Interpreter<'_> {
         }
         for request in context.requests {
             match request? {
-                Request::Send(message) => out.acts.push(Act::Send(message)),
-                Request::Wake(at, count) => out.acts.push(Act::Wake(at, Alarm { clock: CODE, count })),
-                Request::Set(name, value) => {
+                PluginRequest::Send(message) => out.acts.push(Act::Send(message)),
+                PluginRequest::Wake(at, count) => out.acts.push(Act::Wake(at, Alarm { clock: CODE, count })),
+                PluginRequest::Set(name, value) => {
                     let names = self.machine.variables.iter().map(|variable| &variable.name);
                     let Some(at) = names.clone().position(|known| *known == name) else {
                         let help = suggest(&name, names).unwrap_or_else(|| "declare it under `vars:`".into());

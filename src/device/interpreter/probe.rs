@@ -2,21 +2,21 @@
 
 use super::Interpreter;
 use crate::device::machine::Branch;
-use crate::lang::expr::{Expression, Margin};
+use crate::lang::expr::{Expression, GuardMargin};
 use crate::lang::{Time, Value};
 
-/// A branch is known by its position in its file.
+/// Steers one step's choices and records its branches, each by its position in its file.
 #[derive(Clone, Default)]
-pub(crate) struct Probe {
+pub(crate) struct BranchProbe {
     /// For each `either:` in turn, which branch to pick and how many were open.
     picks: Vec<(usize, usize)>,
     picked: usize,
     pub(crate) taken: Vec<usize>,
     /// With the branch, and the state that the machine was in.
-    pub(crate) margins: Vec<(usize, usize, Margin)>,
+    pub(crate) margins: Vec<(usize, usize, GuardMargin)>,
 }
 
-impl Probe {
+impl BranchProbe {
     /// A probe that makes the next combination of picks, until all have been made.
     pub(crate) fn successor(&self) -> Option<Self> {
         let last = self.picks.iter().rposition(|(pick, open)| pick + 1 < *open)?;

@@ -2,10 +2,10 @@
 
 use smol_str::SmolStr;
 
-use super::{Operator, Part, values};
+use super::{MachinePart, Operator, values};
 use crate::device::machine::{Branch, Effect, Machine, Rule, Send, Trigger};
 use crate::lang::expr::{MOST_ALTERNATIVES, Template, Type, Variant, each_variant};
-use crate::lang::yaml::{Edit, Step};
+use crate::lang::yaml::{At, Edit, Step};
 
 struct Mutator<'m> {
     machine: &'m Machine,
@@ -13,7 +13,7 @@ struct Mutator<'m> {
     words: Vec<(&'m str, SmolStr)>,
 }
 
-pub(super) fn variants(machine: &Machine) -> Vec<Variant<Part>> {
+pub(super) fn variants(machine: &Machine) -> Vec<Variant<MachinePart>> {
     let mut words = Vec::new();
     for effect in machine.effects() {
         if let Effect::Send(Send { payload: Some(payload), .. }) = effect {
@@ -25,19 +25,11 @@ pub(super) fn variants(machine: &Machine) -> Vec<Variant<Part>> {
     let mutator = Mutator { machine, words };
     let mut variants = Vec::new();
     for (at, rule) in machine.rules.iter().enumerate() {
-        let triggers = triggers(&rule.trigger).into_iter().map(|variant| {
-            variant.map(|trigger| {
-                let mut rule = rule.clone();
-                rule.trigger.value = trigger;
-                rule
-            })
-        });
-        let bodies =
-            mutator.branch(&rule.body).into_iter().map(|variant| variant.map(|body| Rule { body, ..rule.clone() }));
         let context = mutator.trigger_words(&rule.trigger);
-        variants.extend(
-            triggers.chain(bodies).map(|variant| variant.inside(&context).map(|rule| Part::Rule(at, Box::new(rule)))),
-        );
+        let bodies = Variant::map_all(mutator.branch(&rule.body), |body| Rule { body, ..rule.clone() });
+        for variant in triggers(rule).into_iter().chain(bodies) {
+            variants.push(variant.inside(&context).map(|rule| MachinePart::Rule(at, Box::new(rule))));
+        }
     }
     variants
 }
@@ -46,29 +38,19 @@ fn lengths(length: &Template) -> Vec<Variant<Template>> {
     length.variants("", &Type::Duration, &[])
 }
 
-fn triggers(trigger: &Trigger) -> Vec<Variant<Trigger>> {
-    let with = |variant: Variant<Template>| {
-        variant.map(|new| {
-            let mut trigger = trigger.clone();
-            if let Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } = &mut trigger {
-                *length = new;
-            }
-            trigger
-        })
-    };
-    match trigger {
-        Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } => {
-            lengths(length).into_iter().map(with).collect()
+fn triggers(rule: &Rule) -> Vec<Variant<Rule>> {
+    let with = |value| Rule { trigger: At { value, place: rule.trigger.place.clone() }, body: rule.body.clone() };
+    match rule.trigger.value.clone() {
+        Trigger::Every { period, first, jitter } => {
+            let every = |period| with(Trigger::Every { period, first: first.clone(), jitter: jitter.clone() });
+            Variant::map_all(lengths(&period), every)
         }
-        Trigger::Received { pattern, .. } => {
-            let with = |new| {
-                let mut trigger = trigger.clone();
-                if let Trigger::Received { pattern, .. } = &mut trigger {
-                    *pattern = new;
-                }
-                trigger
-            };
-            pattern.variants(true).into_iter().map(|variant| variant.map(with)).collect()
+        Trigger::After { delay, jitter } => {
+            Variant::map_all(lengths(&delay), |delay| with(Trigger::After { delay, jitter: jitter.clone() }))
+        }
+        Trigger::Received { pattern, qos, declared } => {
+            let received = |pattern| with(Trigger::Received { pattern, qos, declared: declared.clone() });
+            Variant::map_all(pattern.variants(true), received)
         }
         _ => Vec::new(),
     }
@@ -78,16 +60,11 @@ fn key(name: &str) -> Step {
     Step::Key(name.into())
 }
 
-fn plain<T>(flaw: Operator, words: String, edit: Edit, value: T) -> Variant<T> {
-    Variant { flaw, words, context: String::new(), edit, value }
-}
-
 impl Mutator<'_> {
     fn trigger_words(&self, trigger: &Trigger) -> String {
-        let text = |length: &Template| length.expressions().iter().map(|part| part.text()).collect();
         match trigger {
             Trigger::Received { pattern, .. } => pattern.expression().text().into(),
-            Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } => text(length),
+            Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } => length.texts().concat(),
             Trigger::Timeout(timer) => self.machine.timers[*timer].to_string(),
             Trigger::Action(name) => name.to_string(),
             Trigger::Peer { list, joins } => {
@@ -100,24 +77,21 @@ impl Mutator<'_> {
 
     fn branch(&self, branch: &Branch) -> Vec<Variant<Branch>> {
         let guards = branch.guard.iter().flat_map(|guard| guard.guard_variants());
-        let mut variants: Vec<_> =
-            guards.map(|variant| variant.map(|guard| Branch { guard: Some(guard), ..branch.clone() })).collect();
+        let mut variants = Variant::map_all(guards, |guard| Branch { guard: Some(guard), ..branch.clone() });
         let states: Vec<&str> =
             branch.states.iter().flatten().map(|state| self.machine.states[*state].as_str()).collect();
         if !states.is_empty() && states.len() < self.machine.states.len() {
-            let (words, edit) =
-                (format!("`in: {}` is removed", states.join(", ")), Edit::removing(&branch.place, vec![key("in")]));
-            variants.push(plain(Operator::AnyState, words, edit, Branch { states: None, ..branch.clone() }));
+            let words = format!("`in: {}` is removed", states.join(", "));
+            let edit = Edit::removing(&branch.place, vec![key("in")]);
+            variants.push(Variant::new(Operator::AnyState, words, edit, Branch { states: None, ..branch.clone() }));
         }
         for (at, effect) in branch.effects.iter().enumerate() {
             let earlier = |other: &&Effect| std::mem::discriminant(*other) == std::mem::discriminant(effect);
             let number = branch.effects[..at].iter().filter(earlier).count();
-            variants.extend(self.effect(effect, branch, number).into_iter().map(|variant| {
-                variant.map(|effect| {
-                    let mut branch = branch.clone();
-                    branch.effects.splice(at..=at, effect);
-                    branch
-                })
+            variants.extend(Variant::map_all(self.effect(effect, branch, number), |effect| {
+                let mut branch = branch.clone();
+                branch.effects.splice(at..=at, effect);
+                branch
             }));
         }
         let context = format!("{} {}", states.join(","), branch.guard.as_ref().map_or("", |guard| guard.text()));
@@ -126,8 +100,8 @@ impl Mutator<'_> {
 
     /// For the `number`th effect of its kind in `branch`. `None` is its removal.
     fn effect(&self, effect: &Effect, branch: &Branch, number: usize) -> Vec<Variant<Option<Effect>>> {
-        let removal = |flaw, what: String, path| {
-            plain(flaw, format!("{what} is removed"), Edit::removing(&branch.place, path), None)
+        let removal = |operator, what: String, path| {
+            Variant::new(operator, format!("{what} is removed"), Edit::removing(&branch.place, path), None)
         };
         let mut variants = Vec::new();
         match effect {
@@ -136,16 +110,14 @@ impl Mutator<'_> {
                 let what = format!("the assignment to `{}`", declared.name);
                 variants.push(removal(Operator::RemoveAssignment, what, vec![key("set"), key(&declared.name)]));
                 let set = |value| Some(Effect::Set { variable: *variable, value, from_outside: *from_outside });
-                variants.extend(values(declared, value).into_iter().map(|variant| variant.map(set)));
+                variants.extend(Variant::map_all(values(declared, value), set));
             }
             Effect::Send(send) => {
                 let (topic, path) = (send.topic.expression().text(), vec![key("send"), Step::Item(number)]);
                 variants.push(removal(Operator::RemoveSend, format!("the send on `{topic}`"), path.clone()));
-                let sends = self
-                    .send(send, Edit::replacing(&branch.place, [path, vec![key("retain")]].concat(), "false".into()));
-                variants.extend(
-                    sends.into_iter().map(|variant| variant.inside(topic).map(|send| Some(Effect::Send(send)))),
-                );
+                let unretained = Edit::replacing(&branch.place, [path, vec![key("retain")]].concat(), "false".into());
+                let sends = self.send(send, unretained).into_iter().map(|variant| variant.inside(topic));
+                variants.extend(Variant::map_all(sends, |send| Some(Effect::Send(send))));
             }
             Effect::Goto(state) => {
                 let states = &self.machine.states;
@@ -153,16 +125,13 @@ impl Mutator<'_> {
                 for other in (1..states.len()).map(|step| (state + step) % states.len()).take(MOST_ALTERNATIVES) {
                     let words = format!("`goto: {}` becomes `goto: {}`", states[*state], states[other]);
                     let edit = Edit::replacing(&branch.place, vec![key("goto")], states[other].to_string());
-                    variants.push(plain(Operator::WrongState, words, edit, Some(Effect::Goto(other))));
+                    variants.push(Variant::new(Operator::WrongState, words, edit, Some(Effect::Goto(other))));
                 }
             }
             Effect::StartTimer(timer, length) => {
                 let name = &self.machine.timers[*timer];
-                variants.push(removal(
-                    Operator::Timer,
-                    format!("the start of `{name}`"),
-                    vec![key("start_timer"), key(name)],
-                ));
+                let what = format!("the start of `{name}`");
+                variants.push(removal(Operator::Timer, what, vec![key("start_timer"), key(name)]));
                 let start = |length| Some(Effect::StartTimer(*timer, length));
                 variants.extend(lengths(length).into_iter().map(|variant| variant.inside(name).map(start)));
             }
@@ -186,18 +155,13 @@ impl Mutator<'_> {
     }
 
     fn send(&self, send: &Send, unretained: Edit) -> Vec<Variant<Send>> {
-        let topics =
-            send.topic.variants(false).into_iter().map(|variant| variant.map(|topic| Send { topic, ..send.clone() }));
+        let mut variants = Variant::map_all(send.topic.variants(false), |topic| Send { topic, ..send.clone() });
         let payloads = send.payload.iter().flat_map(|payload| payload.variants("payload", &Type::Any, &self.words));
-        let payloads = payloads.map(|variant| variant.map(|payload| Send { payload: Some(payload), ..send.clone() }));
-        let forgotten = send.retain.then(|| {
-            plain(
-                Operator::WrongConstant,
-                "the message is not retained".into(),
-                unretained,
-                Send { retain: false, ..send.clone() },
-            )
-        });
-        topics.chain(payloads).chain(forgotten).collect()
+        variants.extend(Variant::map_all(payloads, |payload| Send { payload: Some(payload), ..send.clone() }));
+        if send.retain {
+            let (words, send) = ("the message is not retained".into(), Send { retain: false, ..send.clone() });
+            variants.push(Variant::new(Operator::WrongConstant, words, unretained, send));
+        }
+        variants
     }
 }

@@ -15,6 +15,7 @@ use crate::lang::yaml::At;
 use crate::lang::{Dice, Duration, Filter, Time, counted};
 use crate::mqtt::{ClientPattern, Publication};
 
+/// A monitor's `machine:`, and where its inputs and outputs are found.
 #[derive(Clone, Debug)]
 pub(super) struct Specification {
     pub(super) machine: Machine,
@@ -27,9 +28,9 @@ pub(super) struct Specification {
     pub(super) within: Duration,
 }
 
-pub(super) struct Instances<'s> {
+pub(super) struct MachineChecker<'s> {
     specification: &'s Specification,
-    instances: Vec<Instance<'s>>,
+    instances: Vec<MachineInstance<'s>>,
     by_key: FxHashMap<SmolStr, usize>,
     /// Says which instance's timer is next: by time, then by the order they were set in.
     alarms: BTreeMap<(Time, u64), (usize, Alarm)>,
@@ -40,7 +41,7 @@ pub(super) struct Instances<'s> {
     matched: u64,
 }
 
-struct Instance<'s> {
+struct MachineInstance<'s> {
     /// Gone once an input could not be judged, since its state is then unknown.
     stepper: Option<Stepper<'s>>,
     owed: VecDeque<Owed<'s>>,
@@ -56,8 +57,8 @@ struct Owed<'s> {
 }
 
 impl Specification {
-    pub(super) fn checker(&self, context: &mut MonitorContext) -> Instances<'_> {
-        let mut instances = Instances {
+    pub(super) fn checker(&self, context: &mut MonitorContext) -> MachineChecker<'_> {
+        let mut instances = MachineChecker {
             specification: self,
             instances: Vec::new(),
             by_key: FxHashMap::default(),
@@ -88,7 +89,7 @@ impl Owed<'_> {
     }
 }
 
-impl<'s> Instances<'s> {
+impl<'s> MachineChecker<'s> {
     fn find(&mut self, key: SmolStr, now: Time, context: &mut MonitorContext) -> usize {
         if let Some(at) = self.by_key.get(&key) {
             return *at;
@@ -98,7 +99,7 @@ impl<'s> Instances<'s> {
         let started = Interpreter::new(&self.specification.machine, 0, context.origin, Dice::stream(0, &[]))
             .and_then(|device| Stepper::start(device, now, &mut self.reaction));
         let error = started.as_ref().err().cloned();
-        self.instances.push(Instance { stepper: started.ok(), owed: VecDeque::new(), last_input: None });
+        self.instances.push(MachineInstance { stepper: started.ok(), owed: VecDeque::new(), last_input: None });
         self.take_acts(at, now, None, error, context);
         at
     }
@@ -138,6 +139,10 @@ impl<'s> Instances<'s> {
         }
     }
 
+    fn next_alarm(&self) -> Option<Time> {
+        self.alarms.keys().next().map(|(time, _)| *time)
+    }
+
     fn abandon(&mut self, at: usize) {
         self.instances[at].stepper = None;
         while self.settle(at, 0).is_some() {}
@@ -154,13 +159,10 @@ impl<'s> Instances<'s> {
         const MOST_IN_ONE_INSTANT: usize = 1_000_000;
         let (mut instant, mut fired) = (Time::ZERO, 0);
         loop {
-            let alarm = self.alarms.keys().next().map(|(time, _)| *time).filter(|time| *time <= now);
-            let deadline = self
-                .deadlines
-                .first()
-                .copied()
-                .filter(|(deadline, ..)| *deadline < open && alarm.is_none_or(|alarm| *deadline < alarm));
-            if let Some((deadline, _, at)) = deadline {
+            let alarm = self.next_alarm().filter(|time| *time <= now);
+            if let Some(&(deadline, _, at)) = self.deadlines.first()
+                && deadline < alarm.unwrap_or(open).min(open)
+            {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
                 let is_vouched = context.untimely(&owed.output.topic, owed.since, deadline, || {
@@ -176,9 +178,8 @@ impl<'s> Instances<'s> {
             (instant, fired) = (time, if time == instant { fired + 1 } else { 0 });
             if fired > MOST_IN_ONE_INSTANT {
                 self.abandon(at);
-                context
-                    .first_inconclusive
-                    .get_or_insert(Finding::new(time, "the specification's timers fire forever in one instant".into()));
+                let reason = "the specification's timers fire forever in one instant".into();
+                context.first_inconclusive.get_or_insert(Finding::new(time, reason));
             }
             // A timer that has been cancelled is no longer among its stepper's.
             if let Some(stepper) = &mut self.instances[at].stepper
@@ -220,7 +221,7 @@ impl<'s> Instances<'s> {
     }
 }
 
-impl PropertyChecker for Instances<'_> {
+impl PropertyChecker for MachineChecker<'_> {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         let specification = self.specification;
         let body = &seen.message.body;
@@ -237,7 +238,7 @@ impl PropertyChecker for Instances<'_> {
             break;
         }
         let is_from_a_source =
-            specification.inputs_by.as_ref().is_none_or(|who| seen.client.is_some_and(|client| who.is(client)));
+            specification.inputs_by.as_ref().is_none_or(|by| seen.client.is_some_and(|client| by.is(client)));
         if seen.kind == ObservationKind::Sent
             && is_from_a_source
             && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
@@ -257,8 +258,7 @@ impl PropertyChecker for Instances<'_> {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        let alarm = self.alarms.keys().next().map(|(time, _)| *time);
-        self.deadlines.first().map(|(deadline, ..)| *deadline).into_iter().chain(alarm).min()
+        self.deadlines.first().map(|(deadline, ..)| *deadline).into_iter().chain(self.next_alarm()).min()
     }
 
     fn pending(&self) -> usize {
@@ -266,13 +266,9 @@ impl PropertyChecker for Instances<'_> {
     }
 
     fn summary(&self, checked: u64) -> String {
-        match checked {
-            0 => "none of the specification's inputs was sent".into(),
-            _ => format!(
-                "{} and {} as specified",
-                counted(checked - self.matched, "input"),
-                counted(self.matched, "output")
-            ),
+        if checked == 0 {
+            return "none of the specification's inputs was sent".into();
         }
+        format!("{} and {} as specified", counted(checked - self.matched, "input"), counted(self.matched, "output"))
     }
 }

@@ -2,10 +2,10 @@
 
 use smol_str::SmolStr;
 
-use super::function::{FUNCTIONS, Needs};
+use super::function::{FUNCTIONS, Function, Needs};
 use super::operator::Operator;
-use super::parse::{Ast, Form, Name, Piece};
-use super::{Expr, Kind, Scope, Type};
+use super::parse::{Ast, Ident, Piece, Syntax};
+use super::{Expr, ExprKind, Scope, Type};
 use crate::lang::{Mistake, Span, Value, counted, suggest};
 
 pub(super) fn expression(ast: &Ast, text: &str, scope: &Scope, hint: &Type) -> Result<Expr, Mistake> {
@@ -19,14 +19,11 @@ pub(super) fn pieces(pieces: &[Piece], text: &str, scope: &Scope, hint: &Type) -
         Piece::Text(text, span) => Ok(Expr::constant(Value::text(text), *span)),
         Piece::Code(ast) => expression(ast, text, scope, hint),
     };
-    match pieces {
-        [] => Ok(Expr::constant(Value::text(""), whole)),
-        [only] => check(only),
-        _ => Ok(Expr {
-            kind: Kind::Join(pieces.iter().map(check).collect::<Result<_, _>>()?),
-            ty: Type::Text,
-            span: whole,
-        }),
+    let mut pieces: Vec<Expr> = pieces.iter().map(check).collect::<Result<_, _>>()?;
+    match pieces.len() {
+        0 => Ok(Expr::constant(Value::text(""), whole)),
+        1 => Ok(pieces.remove(0)),
+        _ => Ok(Expr { kind: ExprKind::Join(pieces), ty: Type::Text, span: whole }),
     }
 }
 
@@ -40,15 +37,23 @@ pub(super) fn expect(expr: &Expr, text: &str, wanted: &Type) -> Result<(), Mista
 
 /// Text that is written out must be among the choices that it stands beside.
 fn is_a_choice(expr: &Expr, wanted: &Type) -> Result<(), Mistake> {
-    match (&expr.kind, wanted) {
-        (Kind::Constant(Value::Text(word)), Type::Choice(choices)) if !choices.contains(word) => {
-            Err(Mistake::new(expr.span, format!("`{word}` is not {wanted}")).maybe_help(suggest(word, choices.iter())))
+    let inner = match (&expr.kind, wanted) {
+        (ExprKind::Constant(Value::Text(word)), Type::Choice(choices)) if !choices.contains(word) => {
+            let mistake = Mistake::new(expr.span, format!("`{word}` is not {wanted}"));
+            return Err(mistake.maybe_help(suggest(word, choices.iter())));
         }
-        (Kind::List(items), _) => items.iter().try_for_each(|item| is_a_choice(item, wanted)),
-        (Kind::Conditional(parts), _) => parts[1..].iter().try_for_each(|part| is_a_choice(part, wanted)),
-        _ => Ok(()),
+        (ExprKind::List(items), _) => &items[..],
+        (ExprKind::Conditional(parts), _) => &parts[1..],
+        _ => &[],
+    };
+    for part in inner {
+        is_a_choice(part, wanted)?;
     }
+    Ok(())
 }
+
+/// A node's meaning and its type.
+type Checked = Result<(ExprKind, Type), Mistake>;
 
 struct Checker<'a> {
     text: &'a str,
@@ -61,40 +66,41 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// `hint` is the type of what this stands beside, whose choices can be written as bare words.
     fn check(&mut self, ast: &Ast, hint: &Type) -> Result<Expr, Mistake> {
-        let (kind, ty) = match &ast.form {
-            Form::Literal(value) => return Ok(Expr::constant(value.clone(), ast.span)),
-            Form::Name(name) => self.name(name, ast.span, hint)?,
-            Form::Field(base, name) => self.field(base, name)?,
-            Form::Index(pair) => self.index(pair)?,
-            Form::Not(inner) => (Kind::Not(Box::new(self.typed(inner, &Type::Bool)?)), Type::Bool),
-            Form::Negate(inner) => self.negation(inner)?,
-            Form::Binary(operator, pair) => self.binary(*operator, pair, ast.span)?,
-            Form::Conditional(parts) => {
+        let (kind, ty) = match &ast.syntax {
+            Syntax::Literal(value) => return Ok(Expr::constant(value.clone(), ast.span)),
+            Syntax::Name(name) => self.name(name, ast.span, hint)?,
+            Syntax::Field(base, name) => self.field(base, name)?,
+            Syntax::Index(pair) => self.index(pair)?,
+            Syntax::Not(inner) => (ExprKind::Not(Box::new(self.typed(inner, &Type::Bool)?)), Type::Bool),
+            Syntax::Negate(inner) => self.negation(inner)?,
+            Syntax::Binary(operator, pair) => self.binary(*operator, pair, ast.span)?,
+            Syntax::Conditional(parts) => {
                 let parts =
                     [self.typed(&parts[0], &Type::Bool)?, self.check(&parts[1], hint)?, self.check(&parts[2], hint)?];
                 let ty = parts[1].ty.clone().or(parts[2].ty.clone());
-                (Kind::Conditional(Box::new(parts)), ty)
+                (ExprKind::Conditional(Box::new(parts)), ty)
             }
-            Form::List(items) => {
+            Syntax::List(items) => {
                 let items: Vec<_> = items.iter().map(|item| self.check(item, hint)).collect::<Result<_, _>>()?;
                 let ty = Type::list_of(items.iter().map(|item| item.ty.clone()));
-                (Kind::List(items), ty)
+                (ExprKind::List(items), ty)
             }
-            Form::Each { value, item, list, filter } => self.each(value, item, list, filter.as_deref())?,
-            Form::Call(name, arguments) => self.call(name, arguments, ast.span)?,
+            Syntax::Each { value, item, list, filter } => self.each(value, item, list, filter.as_deref())?,
+            Syntax::Call(name, arguments) => self.call(name, arguments, ast.span)?,
         };
         Ok(Expr { kind, ty, span: ast.span })
     }
 
     fn typed(&mut self, ast: &Ast, wanted: &Type) -> Result<Expr, Mistake> {
         let expr = self.check(ast, wanted)?;
-        expect(&expr, self.text, wanted).map(|()| expr)
+        expect(&expr, self.text, wanted)?;
+        Ok(expr)
     }
 
-    fn name(&self, name: &SmolStr, span: Span, hint: &Type) -> Result<(Kind, Type), Mistake> {
+    fn name(&self, name: &SmolStr, span: Span, hint: &Type) -> Checked {
         let choices = if let Type::Choice(choices) = hint { &choices[..] } else { &[] };
         if let Some(depth) = self.items.iter().rposition(|(item, _)| item == name) {
-            return Ok((Kind::Item(depth), self.items[depth].1.clone()));
+            return Ok((ExprKind::Item(depth), self.items[depth].1.clone()));
         }
         match self.scope.find(name) {
             Some((kind, ty)) if kind.is_packet() && !choices.contains(name) => {
@@ -103,14 +109,14 @@ impl Checker<'_> {
             }
             Some((kind, ty)) if ty.meets(hint) || !choices.contains(name) => {
                 let kind = match (kind, self.scope.locals) {
-                    (Kind::State, first) if self.is_past => Kind::Local(first),
-                    (Kind::Now, first) if self.is_past => Kind::Local(first + 1),
-                    (Kind::Variable(slot), first) if self.is_past => Kind::Local(first + 2 + slot),
+                    (ExprKind::State, first) if self.is_past => ExprKind::Local(first),
+                    (ExprKind::Now, first) if self.is_past => ExprKind::Local(first + 1),
+                    (ExprKind::Variable(slot), first) if self.is_past => ExprKind::Local(first + 2 + slot),
                     _ => kind.clone(),
                 };
                 Ok((kind, ty.clone()))
             }
-            _ if choices.contains(name) => Ok((Kind::Constant(Value::Text(name.clone())), Type::Text)),
+            _ if choices.contains(name) => Ok((ExprKind::Constant(Value::Text(name.clone())), Type::Text)),
             _ => {
                 let known = self.scope.names().chain(choices).chain(self.items.iter().map(|(item, _)| item));
                 let help = suggest(name, known).filter(|help| *hint != Type::Text || help.starts_with("did"));
@@ -120,40 +126,39 @@ impl Checker<'_> {
         }
     }
 
-    fn field(&mut self, base: &Ast, name: &Name) -> Result<(Kind, Type), Mistake> {
+    fn field(&mut self, base: &Ast, name: &Ident) -> Checked {
         let base = self.check(base, &Type::Any)?;
         let (spelling, field) = (base.span.of(self.text), &name.text);
-        let find =
-            |fields: &[(SmolStr, Type)], complaint: String| match fields.iter().position(|(known, _)| known == field) {
-                Some(at) => Ok((at, fields[at].1.clone())),
-                None => Err(Mistake::new(name.span, complaint)
-                    .maybe_help(suggest(field, fields.iter().map(|(known, _)| known)))),
-            };
+        let find = |fields: &[(SmolStr, Type)], complaint: String| {
+            let names = fields.iter().map(|(known, _)| known);
+            let at = names.clone().position(|known| known == field);
+            at.ok_or_else(|| Mistake::new(name.span, complaint).maybe_help(suggest(field, names)))
+        };
         let ty = match &base.ty {
             Type::Any => Type::Any,
-            Type::Record(fields) => find(fields, format!("`{spelling}` has no field `{field}`"))?.1,
+            Type::Record(fields) => fields[find(fields, format!("`{spelling}` has no field `{field}`"))?].1.clone(),
             Type::Device(screen) => {
                 let complaint = format!("`{}` shows nothing called `{field}`", screen.name);
-                let (at, ty) = find(&screen.shows, complaint).map_err(|mistake| match mistake.help {
+                let at = find(&screen.shows, complaint).map_err(|mistake| match mistake.help {
                     Some(_) => mistake,
                     None => mistake.help("list it under the device's `show:`"),
                 })?;
-                return Ok((Kind::Shown(Box::new(base), at), ty));
+                let ty = screen.shows[at].1.clone();
+                return Ok((ExprKind::Shown(Box::new(base), at), ty));
             }
             ty => {
                 let help = matches!(ty.item(), Type::Device(_))
                     .then(|| format!("write `{spelling}[0].{field}`, or `forall(d.{field} for d in {spelling})`"));
-                return Err(
-                    Mistake::new(base.span, format!("`{spelling}` is {ty}, which has no fields")).maybe_help(help)
-                );
+                let message = format!("`{spelling}` is {ty}, which has no fields");
+                return Err(Mistake::new(base.span, message).maybe_help(help));
             }
         };
-        Ok((Kind::Field(Box::new(base), field.clone()), ty))
+        Ok((ExprKind::Field(Box::new(base), field.clone()), ty))
     }
 
-    fn index(&mut self, [base, index]: &[Ast; 2]) -> Result<(Kind, Type), Mistake> {
-        if let Form::Literal(Value::Text(text)) = &index.form {
-            return self.field(base, &Name { text: text.clone(), span: index.span });
+    fn index(&mut self, [base, index]: &[Ast; 2]) -> Checked {
+        if let Syntax::Literal(Value::Text(text)) = &index.syntax {
+            return self.field(base, &Ident { text: text.clone(), span: index.span });
         }
         let base = self.check(base, &Type::Any)?;
         let spelling = base.span.of(self.text);
@@ -164,26 +169,26 @@ impl Checker<'_> {
             ty => return Err(Mistake::new(base.span, format!("`{spelling}` is {ty}, not a list or a fleet"))),
         };
         let index = self.typed(index, &wanted)?;
-        if let (Kind::Constant(Value::List(items)), Kind::Constant(Value::Int(at))) = (&base.kind, &index.kind)
+        if let (ExprKind::Constant(Value::List(items)), ExprKind::Constant(Value::Int(at))) = (&base.kind, &index.kind)
             && *at >= items.len() as i64
         {
             let message = format!("`{spelling}` has {}, numbered from 0", counted(items.len(), "member"));
             return Err(Mistake::new(index.span, message));
         }
         let ty = base.ty.item();
-        Ok((Kind::Index(Box::new([base, index])), ty))
+        Ok((ExprKind::Index(Box::new([base, index])), ty))
     }
 
-    fn negation(&mut self, inner: &Ast) -> Result<(Kind, Type), Mistake> {
+    fn negation(&mut self, inner: &Ast) -> Checked {
         let inner = self.check(inner, &Type::Any)?;
         if inner.ty != Type::Duration {
             expect(&inner, self.text, &Type::Number)?;
         }
         let ty = inner.ty.clone();
-        Ok((Kind::Negate(Box::new(inner)), ty))
+        Ok((ExprKind::Negate(Box::new(inner)), ty))
     }
 
-    fn binary(&mut self, operator: Operator, [left, right]: &[Ast; 2], span: Span) -> Result<(Kind, Type), Mistake> {
+    fn binary(&mut self, operator: Operator, [left, right]: &[Ast; 2], span: Span) -> Checked {
         let left = self.check(left, &Type::Any)?;
         let right = self.check(right, &left.ty)?;
         if matches!(operator, Operator::Equal | Operator::NotEqual | Operator::In | Operator::NotIn) {
@@ -194,35 +199,35 @@ impl Checker<'_> {
         }
         let Some(ty) = operator.gives(&left.ty, &right.ty) else {
             let either = |ty: Type| left.ty == ty || right.ty == ty;
-            let help = match either(Type::Number) {
-                true if operator == Operator::Subtract && matches!(left.ty.item(), Type::Device(_)) => {
+            let help = match operator {
+                _ if !either(Type::Number) => None,
+                Operator::Subtract if matches!(left.ty.item(), Type::Device(_)) => {
                     Some(format!("here, write `{}[{}]`", left.span.of(self.text), right.span.of(self.text)))
                 }
-                true if either(Type::Text) => Some("convert one with `number(...)` or `text(...)`".into()),
-                true if either(Type::Duration) => Some("give the number a unit, as in `5s`".into()),
-                _ => None,
+                _ if either(Type::Text) => Some("convert one with `number(...)` or `text(...)`".into()),
+                _ => either(Type::Duration).then(|| "give the number a unit, as in `5s`".into()),
             };
             let side = |expr: &Expr| format!("`{}` ({})", expr.span.of(self.text), expr.ty);
             let message = format!("`{}` cannot take {} and {}", operator.spelling(), side(&left), side(&right));
             return Err(Mistake::new(span, message).maybe_help(help));
         };
-        Ok((Kind::Binary(operator, Box::new([left, right])), ty))
+        Ok((ExprKind::Binary(operator, Box::new([left, right])), ty))
     }
 
-    fn each(&mut self, value: &Ast, item: &Name, list: &Ast, filter: Option<&Ast>) -> Result<(Kind, Type), Mistake> {
+    fn each(&mut self, value: &Ast, item: &Ident, list: &Ast, filter: Option<&Ast>) -> Checked {
         let list = self.typed(list, &Type::list(Type::Any))?;
         self.items.push((item.text.clone(), list.ty.item()));
         let value = self.check(value, &Type::Any)?;
         let filter = filter.map(|filter| self.typed(filter, &Type::Bool)).transpose()?.map(Box::new);
         self.items.pop();
         let ty = Type::list(value.ty.clone());
-        Ok((Kind::Each { value: Box::new(value), list: Box::new(list), filter }, ty))
+        Ok((ExprKind::Each { value: Box::new(value), list: Box::new(list), filter }, ty))
     }
 
-    fn call(&mut self, name: &Name, arguments: &[Ast], span: Span) -> Result<(Kind, Type), Mistake> {
+    fn call(&mut self, name: &Ident, arguments: &[Ast], span: Span) -> Checked {
         let refuse = |message: String| Err(Mistake::new(span, message));
         match (name.text.as_str(), arguments) {
-            ("has", [path]) => return Ok((Kind::Has(Box::new(self.check(path, &Type::Any)?)), Type::Bool)),
+            ("has", [path]) => return Ok((ExprKind::Has(Box::new(self.check(path, &Type::Any)?)), Type::Bool)),
             ("old", [value]) if self.scope.has_past => {
                 let was_past = std::mem::replace(&mut self.is_past, true);
                 let value = self.check(value, &Type::Any)?;
@@ -235,7 +240,7 @@ impl Checker<'_> {
                 let path = self.check(path, &Type::Any)?;
                 let otherwise = self.check(otherwise, &path.ty)?;
                 let ty = path.ty.clone().or(otherwise.ty.clone());
-                return Ok((Kind::Default(Box::new([path, otherwise])), ty));
+                return Ok((ExprKind::Default(Box::new([path, otherwise])), ty));
             }
             ("default", _) => {
                 return refuse("`default` takes a field and a value, as in `default(msg.battery, 100)`".into());
@@ -247,26 +252,26 @@ impl Checker<'_> {
             let mistake = Mistake::new(name.span, format!("there is no function `{}`", name.text));
             return Err(mistake.maybe_help(suggest(&name.text, known)));
         };
-        let name = function.name;
-        match (function.needs, *function.arguments.start(), *function.arguments.end()) {
-            (Needs::Clock, ..) if self.is_past => return refuse(format!("`old` cannot take `{name}`; use `old(now)`")),
-            (Needs::Clock, ..) if !self.scope.has_clock => {
-                return refuse(format!("`{name}` reads the clock, which only rules and monitors can"));
+        let (name, least, most) = (function.name, *function.arguments.start(), *function.arguments.end());
+        let complaint = match function.needs {
+            Needs::Clock if self.is_past => format!("`old` cannot take `{name}`; use `old(now)`"),
+            Needs::Clock if !self.scope.has_clock => {
+                format!("`{name}` reads the clock, which only rules and monitors can")
             }
-            (Needs::Dice, ..) if !self.scope.has_dice => {
-                return refuse(format!("`{name}` is random, which only a device's rules and variables can be"));
+            Needs::Dice if !self.scope.has_dice => {
+                format!("`{name}` is random, which only a device's rules and variables can be")
             }
-            (_, least, _) if arguments.len() < least => {
-                return refuse(format!("`{name}` needs {}", counted(least, "argument")));
-            }
-            (_, _, most) if arguments.len() > most => {
-                return refuse(format!("`{name}` takes at most {}", counted(most, "argument")));
-            }
-            _ => {}
-        }
+            _ if arguments.len() < least => format!("`{name}` needs {}", counted(least, "argument")),
+            _ if arguments.len() > most => format!("`{name}` takes at most {}", counted(most, "argument")),
+            _ => return self.arguments(function, arguments),
+        };
+        refuse(complaint)
+    }
+
+    fn arguments(&mut self, function: &'static Function, arguments: &[Ast]) -> Checked {
         let arguments = arguments.iter().enumerate().map(|(at, argument)| self.typed(argument, &function.takes(at)));
         let arguments: Vec<_> = arguments.collect::<Result<_, _>>()?;
         let ty = function.gives(arguments.first().map_or(&Type::Any, |first| &first.ty));
-        Ok((Kind::Call(function, arguments), ty))
+        Ok((ExprKind::Call(function, arguments), ty))
     }
 }

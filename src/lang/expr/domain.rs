@@ -9,14 +9,7 @@ use super::{Scope, Type};
 use crate::lang::yaml::{Content, Node};
 use crate::lang::{Result, Value, suggest};
 
-const TYPES: [(&str, Type); 5] = [
-    ("number", Type::Number),
-    ("text", Type::Text),
-    ("bool", Type::Bool),
-    ("duration", Type::Duration),
-    ("any", Type::Any),
-];
-
+/// A set of values, as a declaration gives it.
 #[derive(Clone, Debug)]
 pub(crate) enum Domain {
     Of(Type),
@@ -24,11 +17,12 @@ pub(crate) enum Domain {
     Whole(Option<i64>, Option<i64>),
     Real(Option<f64>, Option<f64>),
     OneOf(Arc<[Value]>),
-    Record(Arc<[Field]>),
+    Record(Arc<[DeclaredField]>),
 }
 
+/// A field that a record is declared to have.
 #[derive(Clone, Debug)]
-pub(crate) struct Field {
+pub(crate) struct DeclaredField {
     pub(crate) name: SmolStr,
     pub(crate) optional: bool,
     pub(crate) domain: Domain,
@@ -40,11 +34,8 @@ impl Domain {
         if let Content::Map(entries) = &node.content {
             let fields = entries.iter().map(|(key, node)| {
                 let name = key.strip_suffix('?');
-                Ok(Field {
-                    name: name.unwrap_or(key).into(),
-                    optional: name.is_some(),
-                    domain: Self::read(node, scope)?,
-                })
+                let (optional, name) = (name.is_some(), name.unwrap_or(key).into());
+                Ok(DeclaredField { name, optional, domain: Self::read(node, scope)? })
             });
             return fields.collect::<Result<_>>().map(Self::Record);
         }
@@ -57,13 +48,14 @@ impl Domain {
             let message = "a range is two numbers, the smaller first, as in `0..20`, `-1.5..1.5` or `0..`";
             return Self::range(low.trim(), high.trim()).ok_or_else(|| node.place.error(message));
         }
-        if text == "list" {
-            return Ok(Self::Of(Type::list(Type::Any)));
+        let names = ["number", "text", "bool", "duration", "any", "list"];
+        let types = [Type::Number, Type::Text, Type::Bool, Type::Duration, Type::Any, Type::list(Type::Any)];
+        match names.into_iter().zip(types).find(|(name, _)| *name == text) {
+            Some((_, ty)) => Ok(Self::Of(ty)),
+            None => {
+                Err(node.place.error(format!("`{text}` is not a range or a type")).maybe_help(suggest(&text, names)))
+            }
         }
-        TYPES.iter().find(|(name, _)| *name == text).map(|(_, ty)| Self::Of(ty.clone())).ok_or_else(|| {
-            let names = TYPES.iter().map(|(name, _)| *name).chain(["list"]);
-            node.place.error(format!("`{text}` is not a range or a type")).maybe_help(suggest(&text, names))
-        })
     }
 
     fn range(low: &str, high: &str) -> Option<Self> {
@@ -100,11 +92,14 @@ impl Domain {
             Self::Real(low, high) => within(value.as_number(), *low, *high),
             Self::OneOf(choices) => choices.contains(value),
             Self::Record(fields) if matches!(value, Value::Record(_)) => {
-                return fields.iter().try_for_each(|field| match value.field(&field.name) {
-                    None | Some(Value::Null) if field.optional => Ok(()),
-                    None => Err(format!("`{name}` has no field `{}`", field.name)),
-                    Some(value) => field.domain.check(&format_args!("{name}.{}", field.name), value),
-                });
+                for field in fields.iter() {
+                    match value.field(&field.name) {
+                        None | Some(Value::Null) if field.optional => {}
+                        None => return Err(format!("`{name}` has no field `{}`", field.name)),
+                        Some(value) => field.domain.check(&format_args!("{name}.{}", field.name), value)?,
+                    }
+                }
+                true
             }
             Self::Record(_) => false,
         };
@@ -113,8 +108,9 @@ impl Domain {
 
     /// The same, with no field required.
     pub(crate) fn partial(&self) -> Self {
-        let relax = |field: &Field| Field { name: field.name.clone(), optional: true, domain: field.domain.partial() };
-        if let Self::Record(fields) = self { Self::Record(fields.iter().map(relax).collect()) } else { self.clone() }
+        let Self::Record(fields) = self else { return self.clone() };
+        let relax = |it: &DeclaredField| DeclaredField { optional: true, domain: it.domain.partial(), ..it.clone() };
+        Self::Record(fields.iter().map(relax).collect())
     }
 
     /// Whether `value` is of the right kind, in range or not.

@@ -10,21 +10,20 @@ use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
 use super::operator::Operator;
-use super::{Cause, EvalError, Expr, Kind, ShownValue, Source, Type};
+use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, ShownValue, Type};
 use crate::lang::{Dice, Mistake, Moment, Time, Value};
 
 /// The most items or bytes in a computed value, so that one that keeps doubling stops early.
 pub(super) const LARGEST: usize = 1_000_000;
 
 /// Why an operator or a function has no result.
-pub(super) type Refusal = (Cause, String);
+pub(super) type OperationError = (Cause, String);
 
-pub(super) fn bounded(size: usize) -> Result<(), Refusal> {
-    if size <= LARGEST {
-        Ok(())
-    } else {
-        Err((Cause::Logic, format!("the result has more than {LARGEST} items or bytes")))
+pub(super) fn bounded(size: usize) -> Result<(), OperationError> {
+    if size > LARGEST {
+        return Err((Cause::Logic, format!("the result has more than {LARGEST} items or bytes")));
     }
+    Ok(())
 }
 
 /// The values behind the names in a `Scope`.
@@ -43,16 +42,8 @@ pub(crate) struct Env<'a> {
 
 impl Default for Env<'_> {
     fn default() -> Self {
-        Self {
-            now: Time::ZERO,
-            origin: Moment::ORIGIN,
-            position: 0,
-            state: "",
-            variables: &[],
-            locals: &[],
-            screens: &[],
-            dice: None,
-        }
+        let (now, origin) = (Time::ZERO, Moment::ORIGIN);
+        Self { now, origin, position: 0, state: "", variables: &[], locals: &[], screens: &[], dice: None }
     }
 }
 
@@ -62,9 +53,10 @@ impl Env<'_> {
     }
 }
 
+/// One evaluation of one expression.
 pub(super) struct Evaluator<'e, 'a> {
     env: &'e mut Env<'a>,
-    source: &'e Arc<Source>,
+    source: &'e Arc<ExprSource>,
     items: Vec<Value>,
     /// Items visited by every `for` so far, which nesting could otherwise make endless.
     visited: usize,
@@ -72,7 +64,7 @@ pub(super) struct Evaluator<'e, 'a> {
 }
 
 impl<'e, 'a> Evaluator<'e, 'a> {
-    pub(super) fn new(env: &'e mut Env<'a>, source: &'e Arc<Source>) -> Self {
+    pub(super) fn new(env: &'e mut Env<'a>, source: &'e Arc<ExprSource>) -> Self {
         Self { env, source, items: Vec::new(), visited: 0, shown_read: None }
     }
 
@@ -85,20 +77,18 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     }
 
     #[cold]
-    fn stuck(&self, expr: &Expr, (cause, message): Refusal) -> EvalError {
+    fn error(&self, expr: &Expr, (cause, message): OperationError) -> EvalError {
         EvalError(Box::new((cause, Mistake::new(expr.span, message), self.source.clone())))
     }
 
     #[cold]
     fn unfit(&self, expr: &Expr, value: &Value, wanted: &str) -> EvalError {
-        self.stuck(
-            expr,
-            (Cause::Data, format!("`{}` is {}, {wanted}", expr.span.of(&self.source.text), value.quoted())),
-        )
+        let text = expr.span.of(&self.source.text);
+        self.error(expr, (Cause::Data, format!("`{text}` is {}, {wanted}", value.quoted())))
     }
 
-    pub(super) fn truth(&mut self, expr: &'e Expr) -> Result<bool, EvalError> {
-        if let Kind::Binary(operator, pair) = &expr.kind
+    pub(super) fn truth(&mut self, expr: &'e Expr) -> EvalResult<bool> {
+        if let ExprKind::Binary(operator, pair) = &expr.kind
             && let Some(Value::Bool(flag)) = self.on_wholes(*operator, pair)
         {
             return Ok(flag);
@@ -111,7 +101,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
 
     /// The value, borrowed where it already stands somewhere.
     #[inline]
-    fn view(&mut self, expr: &'e Expr) -> Result<Cow<'e, Value>, EvalError> {
+    fn view(&mut self, expr: &'e Expr) -> EvalResult<Cow<'e, Value>> {
         match self.standing(expr) {
             Some(value) => Ok(Cow::Borrowed(value)),
             None => self.compute(expr).map(Cow::Owned),
@@ -121,10 +111,10 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     #[inline]
     fn standing(&self, expr: &'e Expr) -> Option<&'e Value> {
         match &expr.kind {
-            Kind::Constant(value) => Some(value),
-            Kind::Variable(slot) => Some(&self.env.variables[*slot]),
-            Kind::Local(slot) => Some(&self.env.locals[*slot]),
-            Kind::Field(base, name) => self.standing_field(base, name),
+            ExprKind::Constant(value) => Some(value),
+            ExprKind::Variable(slot) => Some(&self.env.variables[*slot]),
+            ExprKind::Local(slot) => Some(&self.env.locals[*slot]),
+            ExprKind::Field(base, name) => self.standing_field(base, name),
             _ => None,
         }
     }
@@ -135,62 +125,59 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         self.standing(base)?.field(name)
     }
 
-    pub(super) fn value(&mut self, expr: &'e Expr) -> Result<Value, EvalError> {
+    pub(super) fn value(&mut self, expr: &'e Expr) -> EvalResult<Value> {
         self.view(expr).map(Cow::into_owned)
     }
 
-    fn compute(&mut self, expr: &'e Expr) -> Result<Value, EvalError> {
+    fn compute(&mut self, expr: &'e Expr) -> EvalResult<Value> {
         Ok(match &expr.kind {
-            Kind::Constant(_) | Kind::Variable(_) | Kind::Local(_) => self.value(expr)?,
-            Kind::Item(depth) => self.items[*depth].clone(),
-            Kind::Position => Value::Int(self.env.position as i64),
-            Kind::State => Value::text(self.env.state),
-            Kind::Now => self.env.now.elapsed().into(),
-            Kind::Shown(device, at) => self.shown(device, *at)?,
-            Kind::Field(base, name) => {
+            ExprKind::Constant(_) | ExprKind::Variable(_) | ExprKind::Local(_) => self.value(expr)?,
+            ExprKind::Item(depth) => self.items[*depth].clone(),
+            ExprKind::Position => Value::Int(self.env.position as i64),
+            ExprKind::State => Value::text(self.env.state),
+            ExprKind::Now => self.env.now.elapsed().into(),
+            ExprKind::Shown(device, at) => self.shown(device, *at)?,
+            ExprKind::Field(base, name) => {
                 let record = self.view(base)?;
-                record
-                    .field(name)
-                    .cloned()
-                    .ok_or_else(|| self.unfit(base, &record, &format!("which has no field `{name}`")))?
+                let missing = || self.unfit(base, &record, &format!("which has no field `{name}`"));
+                record.field(name).ok_or_else(missing)?.clone()
             }
-            Kind::Index(pair) => {
+            ExprKind::Index(pair) => {
                 let (whole, key) = (self.view(&pair[0])?, self.view(&pair[1])?);
                 part(&whole, &key)
                     .ok_or_else(|| self.unfit(&pair[0], &whole, &format!("which has no item {}", key.quoted())))?
             }
-            Kind::Not(inner) => Value::Bool(!self.truth(inner)?),
-            Kind::Negate(inner) => {
+            ExprKind::Not(inner) => Value::Bool(!self.truth(inner)?),
+            ExprKind::Negate(inner) => {
                 let value = self.view(inner)?;
-                Operator::Multiply.apply(&Value::Int(-1), &value).map_err(|refusal| self.stuck(expr, refusal))?
+                Operator::Multiply.apply(&Value::Int(-1), &value).map_err(|error| self.error(expr, error))?
             }
-            Kind::Binary(operator, pair) => self.binary(expr, *operator, pair)?,
-            Kind::Conditional(parts) => {
+            ExprKind::Binary(operator, pair) => self.binary(expr, *operator, pair)?,
+            ExprKind::Conditional(parts) => {
                 let chosen = if self.truth(&parts[0])? { &parts[1] } else { &parts[2] };
                 self.value(chosen)?
             }
-            Kind::List(items) => Value::List(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
-            Kind::Each { value, list, filter } => self.each(value, list, filter.as_deref())?,
-            Kind::Has(path) => Value::Bool(self.present(path)?.is_some()),
-            Kind::Default(pair) => self.present(&pair[0])?.map_or_else(|| self.value(&pair[1]), Ok)?,
-            Kind::Call(function, arguments) => {
+            ExprKind::List(items) => Value::List(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
+            ExprKind::Each { value, list, filter } => self.each(value, list, filter.as_deref())?,
+            ExprKind::Has(path) => Value::Bool(self.present(path)?.is_some()),
+            ExprKind::Default(pair) => self.present(&pair[0])?.map_or_else(|| self.value(&pair[1]), Ok)?,
+            ExprKind::Call(function, arguments) => {
                 let values: SmallVec<[Value; 3]> =
                     arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
                 let unfit = || {
                     let values: Vec<_> = values.iter().map(Value::quoted).collect();
                     Err((Cause::Data, format!("cannot work out {}({})", function.name, values.join(", "))))
                 };
-                (function.run)(&values, self.env).unwrap_or_else(unfit).map_err(|refusal| self.stuck(expr, refusal))?
+                (function.run)(&values, self.env).unwrap_or_else(unfit).map_err(|error| self.error(expr, error))?
             }
-            Kind::Join(pieces) => Value::Text(self.join(pieces)?),
+            ExprKind::Join(pieces) => Value::Text(self.join(pieces)?),
         })
     }
 
-    fn shown(&mut self, device: &'e Expr, at: usize) -> Result<Value, EvalError> {
+    fn shown(&mut self, device: &'e Expr, at: usize) -> EvalResult<Value> {
         let number = self.view(device)?;
-        let found = number
-            .as_whole()
-            .and_then(|number| Some((number as usize, self.env.screens.get(number as usize)?.get(at)?)));
+        let screen = |number: i64| Some((number as usize, self.env.screens.get(number as usize)?.get(at)?));
+        let found = number.as_whole().and_then(screen);
         let (number, value) = found.ok_or_else(|| self.unfit(device, &number, "not a device"))?;
         if let (Some(read), Type::Device(screen)) = (&mut self.shown_read, &device.ty) {
             read.push(ShownValue { device: number, name: screen.spell(number, at), value: value.clone() });
@@ -205,7 +192,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         operator.quickly(a, b)
     }
 
-    fn binary(&mut self, expr: &Expr, operator: Operator, [left, right]: &'e [Expr; 2]) -> Result<Value, EvalError> {
+    fn binary(&mut self, expr: &Expr, operator: Operator, [left, right]: &'e [Expr; 2]) -> EvalResult<Value> {
         Ok(Value::Bool(match operator {
             Operator::And => self.truth(left)? && self.truth(right)?,
             Operator::Or => self.truth(left)? || self.truth(right)?,
@@ -218,42 +205,52 @@ impl<'e, 'a> Evaluator<'e, 'a> {
                 {
                     return Ok(value);
                 }
-                return operator.apply(&left, &right).map_err(|refusal| self.stuck(expr, refusal));
+                return operator.apply(&left, &right).map_err(|error| self.error(expr, error));
             }
         }))
     }
 
-    pub(super) fn items_of(&mut self, list: &'e Expr) -> Result<Arc<[Value]>, EvalError> {
+    pub(super) fn items_of(&mut self, list: &'e Expr) -> EvalResult<Arc<[Value]>> {
         let whole = self.view(list)?;
         let Value::List(items) = &*whole else { return Err(self.unfit(list, &whole, "not a list")) };
         self.visited += items.len();
         bounded(self.visited / 10)
-            .map_err(|_| self.stuck(list, (Cause::Logic, "this visits more than ten million items".into())))?;
+            .map_err(|_| self.error(list, (Cause::Logic, "this visits more than ten million items".into())))?;
         Ok(items.clone())
     }
 
-    fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> Result<Value, EvalError> {
+    fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> EvalResult<Value> {
         let mut values = Vec::new();
         for item in self.items_of(list)?.iter() {
-            self.items.push(item.clone());
-            let kept = filter.map_or(Ok(true), |filter| self.truth(filter));
-            let result = kept.and_then(|kept| kept.then(|| self.value(value)).transpose());
-            self.items.pop();
-            values.extend(result?);
+            values.extend(self.with_item(item, filter, |this| this.value(value))?);
         }
         Ok(Value::List(values.into()))
     }
 
+    /// Does `work` for one item of a `for`, unless the filter leaves it out.
+    fn with_item<T>(
+        &mut self,
+        item: &Value,
+        filter: Option<&'e Expr>,
+        work: impl FnOnce(&mut Self) -> EvalResult<T>,
+    ) -> EvalResult<Option<T>> {
+        self.items.push(item.clone());
+        let kept = filter.map_or(Ok(true), |filter| self.truth(filter));
+        let result = kept.and_then(|kept| if kept { work(self).map(Some) } else { Ok(None) });
+        self.items.pop();
+        result
+    }
+
     /// The value, unless it is missing or null.
-    fn present(&mut self, path: &'e Expr) -> Result<Option<Value>, EvalError> {
+    fn present(&mut self, path: &'e Expr) -> EvalResult<Option<Value>> {
         match self.value(path) {
             Ok(Value::Null) => Ok(None),
-            Err(stuck) if stuck.cause() == Cause::Data => Ok(None),
+            Err(error) if error.cause() == Cause::Data => Ok(None),
             other => other.map(Some),
         }
     }
 
-    pub(super) fn join(&mut self, pieces: &'e [Expr]) -> Result<SmolStr, EvalError> {
+    pub(super) fn join(&mut self, pieces: &'e [Expr]) -> EvalResult<SmolStr> {
         if let [only] = pieces
             && let Some(Value::Text(text)) = self.standing(only)
         {
@@ -265,7 +262,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             match &*self.view(piece)? {
                 Value::Text(part) => {
                     length += part.len();
-                    bounded(length).map_err(|refusal| self.stuck(piece, refusal))?;
+                    bounded(length).map_err(|error| self.error(piece, error))?;
                     text.push_str(part);
                 }
                 other => write!(text, "{other}").expect("text in memory can be written"),

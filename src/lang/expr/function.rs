@@ -6,26 +6,30 @@ pub(super) mod packet;
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use super::eval::{Refusal, bounded};
+use super::eval::{OperationError, bounded};
 use super::operator::{Operator, overflow};
 use super::{Cause, Env, Type};
 use crate::lang::Value;
 use crate::lang::value::Encoding;
+use TypeRule::*;
 
+/// A built-in function.
 #[derive(Debug)]
 pub(crate) struct Function {
     pub(super) name: &'static str,
     /// The last repeats.
-    takes: &'static [Sort],
+    takes: &'static [TypeRule],
     pub(super) arguments: RangeInclusive<usize>,
-    gives: Sort,
+    gives: TypeRule,
     pub(super) needs: Needs,
     pub(super) run: Body,
 }
 
-/// Gives `None` when an argument is not what the function takes.
-type Body = fn(&[Value], &mut Env) -> Option<Result<Value, Refusal>>;
+type Body = fn(&[Value], &mut Env) -> CallResult;
+/// `None` when an argument is not what the function takes.
+type CallResult = Option<Result<Value, OperationError>>;
 
+/// What a function reads besides its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Needs {
     Nothing,
@@ -34,7 +38,7 @@ pub(super) enum Needs {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Sort {
+enum TypeRule {
     Any,
     Bool,
     Number,
@@ -58,9 +62,17 @@ impl Function {
     pub(super) fn gives(&self, first: &Type) -> Type {
         self.gives.ty(first)
     }
+
+    const fn taking(self, arguments: RangeInclusive<usize>) -> Self {
+        Self { arguments, ..self }
+    }
+
+    const fn needing(self, needs: Needs) -> Self {
+        Self { needs, ..self }
+    }
 }
 
-impl Sort {
+impl TypeRule {
     fn ty(self, first: &Type) -> Type {
         match (self, first) {
             (Any, _) => Type::Any,
@@ -78,22 +90,8 @@ impl Sort {
     }
 }
 
-use Sort::*;
-
-type Run = fn(&[Value], &mut Env) -> Option<Result<Value, Refusal>>;
-
-const fn pure(name: &'static str, takes: &'static [Sort], gives: Sort, run: Run) -> Function {
+const fn pure(name: &'static str, takes: &'static [TypeRule], gives: TypeRule, run: Body) -> Function {
     Function { name, takes, arguments: takes.len()..=takes.len(), gives, needs: Needs::Nothing, run }
-}
-
-impl Function {
-    const fn taking(self, arguments: RangeInclusive<usize>) -> Self {
-        Self { arguments, ..self }
-    }
-
-    const fn needing(self, needs: Needs) -> Self {
-        Self { needs, ..self }
-    }
 }
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -195,9 +193,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-type Answer = Option<Result<Value, Refusal>>;
-
-fn real(number: f64) -> Answer {
+fn real(number: f64) -> CallResult {
     Some(match number {
         _ if number.is_nan() => Err((Cause::Logic, "the result is not a number".into())),
         _ if number.is_infinite() => Err(overflow()),
@@ -205,26 +201,26 @@ fn real(number: f64) -> Answer {
     })
 }
 
-fn whole(value: &Value, round: fn(f64) -> f64) -> Answer {
+fn whole(value: &Value, round: fn(f64) -> f64) -> CallResult {
     match value {
         Value::Float(number) => real(round(*number)),
         _ => value.as_whole().and_then(integer),
     }
 }
 
-fn integer(number: impl Into<i64>) -> Answer {
+fn integer(number: impl Into<i64>) -> CallResult {
     Some(Ok(Value::Int(number.into())))
 }
 
-fn count(count: usize) -> Answer {
+fn count(count: usize) -> CallResult {
     integer(count as i64)
 }
 
-fn flag(flag: bool) -> Answer {
+fn flag(flag: bool) -> CallResult {
     Some(Ok(Value::Bool(flag)))
 }
 
-fn text(text: String) -> Answer {
+fn text(text: String) -> CallResult {
     Some(Ok(Value::text(text)))
 }
 
@@ -239,11 +235,11 @@ fn true_ones(list: &Value) -> Option<usize> {
     items(list)?.iter().map(|item| if let Value::Bool(flag) = item { Some(usize::from(*flag)) } else { None }).sum()
 }
 
-fn sum(items: &[Value]) -> Result<Value, Refusal> {
+fn sum(items: &[Value]) -> Result<Value, OperationError> {
     items.iter().try_fold(Value::Int(0), |sum, item| Operator::Add.apply(&sum, item))
 }
 
-fn extreme(arguments: &[Value], side: Ordering) -> Answer {
+fn extreme(arguments: &[Value], side: Ordering) -> CallResult {
     let values = if let [list] = arguments { items(list)? } else { arguments };
     let best =
         values.iter().try_fold(values.first()?, |best, next| Some(if next.order(best)? == side { next } else { best }));
@@ -251,7 +247,7 @@ fn extreme(arguments: &[Value], side: Ordering) -> Answer {
 }
 
 /// A negative position counts from the end, and one past either end is that end.
-fn slice(arguments: &[Value]) -> Answer {
+fn slice(arguments: &[Value]) -> CallResult {
     let part = |length: usize| {
         let position = |value: &Value| {
             let at = value.as_whole()?;

@@ -25,10 +25,8 @@ pub(super) fn tokens(text: &str, start: usize) -> Result<Vec<(Token, Span)>, Mis
     let mut at = start;
     loop {
         at = text.len() - text[at..].trim_start().len();
-        let (token, length) = token(&text[at..]).map_err(|mistake| Mistake {
-            span: Span::new(at + mistake.span.start, at + mistake.span.end),
-            ..mistake
-        })?;
+        let moved = |span: Span| Span::new(at + span.start, at + span.end);
+        let (token, length) = token(&text[at..]).map_err(|mistake| Mistake { span: moved(mistake.span), ..mistake })?;
         let span = Span::new(at, at + length);
         if tokens.len() == MOST_TOKENS {
             return Err(Mistake::new(span, format!("an expression can have at most {MOST_TOKENS} parts")));
@@ -92,6 +90,7 @@ fn number(text: &str) -> Result<(Token, usize), Mistake> {
 }
 
 fn string(text: &str, quote: char) -> Result<(Token, usize), Mistake> {
+    const ESCAPES: &str = r#"the escapes are `\n`, `\t`, `\\`, `\"` and `\'`"#;
     let mut content = String::new();
     let mut characters = text.char_indices().skip(1);
     while let Some((at, character)) = characters.next() {
@@ -101,12 +100,7 @@ fn string(text: &str, quote: char) -> Result<(Token, usize), Mistake> {
                 Some((_, 'n')) => '\n',
                 Some((_, 't')) => '\t',
                 Some((_, escaped @ ('\\' | '"' | '\''))) => escaped,
-                _ => {
-                    return Err(Mistake::new(
-                        Span::new(at, at + 1),
-                        r#"the escapes are `\n`, `\t`, `\\`, `\"` and `\'`"#,
-                    ));
-                }
+                _ => return Err(Mistake::new(Span::new(at, at + 1), ESCAPES)),
             },
             _ => character,
         });

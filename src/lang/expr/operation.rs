@@ -2,8 +2,9 @@
 
 use smol_str::SmolStr;
 
+use super::ExprKind::*;
 use super::function::{FUNCTIONS, Needs};
-use super::{Cause, Env, Expr, Kind, Operator};
+use super::{Cause, Env, Expr, Operator};
 use crate::lang::Value;
 
 /// A computation whose result depends on its arguments alone.
@@ -35,8 +36,8 @@ impl Expr {
     /// The record and the name, if this is `record.name` or `record[name]` with a fixed name.
     pub(crate) fn as_field(&self) -> Option<(&Self, &SmolStr)> {
         match (&self.kind, &self.operands()[..]) {
-            (Kind::Field(base, name), _) => Some((base, name)),
-            (Kind::Index(_), &[base, Self { kind: Kind::Constant(Value::Text(name)), .. }]) => Some((base, name)),
+            (Field(base, name), _) => Some((base, name)),
+            (Index(_), &[base, Self { kind: Constant(Value::Text(name)), .. }]) => Some((base, name)),
             _ => None,
         }
     }
@@ -44,11 +45,11 @@ impl Expr {
     /// `None` for a name, a choice among operands, a loop, or a call that reads the clock or is random.
     pub(crate) fn as_operation(&self) -> Option<(Operation, &[Self])> {
         Some(match &self.kind {
-            Kind::Binary(operator, pair) => (Operation::Binary(*operator), &pair[..]),
-            Kind::Index(pair) => (Operation::Index, &pair[..]),
-            Kind::List(items) => (Operation::List, items),
-            Kind::Join(pieces) => (Operation::Join, pieces),
-            Kind::Call(function, rest) if function.needs == Needs::Nothing => (Operation::Call(function.name), rest),
+            Binary(operator, pair) => (Operation::Binary(*operator), &pair[..]),
+            Index(pair) => (Operation::Index, &pair[..]),
+            List(items) => (Operation::List, items),
+            Join(pieces) => (Operation::Join, pieces),
+            Call(function, rest) if function.needs == Needs::Nothing => (Operation::Call(function.name), rest),
             _ => return None,
         })
     }

@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 
-use super::eval::{Refusal, bounded};
+use super::eval::{OperationError, bounded};
 use super::{Cause, Type};
 use crate::lang::Value;
 
+/// A binary operator of the expression language.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
     Iff,
@@ -92,15 +93,12 @@ impl Operator {
             }
             Divide => &[(&Number, &Number, &Number), (&Duration, &Number, &Duration), (&Duration, &Duration, &Number)],
         };
-        forms
-            .iter()
-            .filter(|(a, b, _)| a.meets(left) && b.meets(right))
-            .map(|(.., result)| (*result).clone())
-            .reduce(Type::or)
+        let fitting = forms.iter().filter(|(a, b, _)| a.meets(left) && b.meets(right));
+        fitting.map(|(.., result)| (*result).clone()).reduce(Type::or)
     }
 
     /// For all but the logical operators, which may leave their right side unevaluated.
-    pub(super) fn apply(self, left: &Value, right: &Value) -> Result<Value, Refusal> {
+    pub(super) fn apply(self, left: &Value, right: &Value) -> Result<Value, OperationError> {
         let order = |holds: fn(Ordering) -> bool| left.order(right).map(|order| Ok(Value::Bool(holds(order))));
         let result = match self {
             Equal => Some(Ok(Value::Bool(left == right))),
@@ -134,7 +132,7 @@ impl Operator {
         })
     }
 
-    fn arithmetic(self, left: &Value, right: &Value) -> Option<Result<Value, Refusal>> {
+    fn arithmetic(self, left: &Value, right: &Value) -> Option<Result<Value, OperationError>> {
         use Value::{Duration, Int, List, Text};
         let scaled = |micros: f64, factor: f64| {
             let micros = self.on_reals(micros, factor)?.round();
@@ -158,7 +156,7 @@ impl Operator {
         })
     }
 
-    fn on_wholes(self, a: i64, b: i64) -> Result<i64, Refusal> {
+    fn on_wholes(self, a: i64, b: i64) -> Result<i64, OperationError> {
         match self {
             Add => a.checked_add(b),
             Subtract => a.checked_sub(b),
@@ -169,7 +167,7 @@ impl Operator {
         .ok_or_else(overflow)
     }
 
-    fn on_reals(self, a: f64, b: f64) -> Result<f64, Refusal> {
+    fn on_reals(self, a: f64, b: f64) -> Result<f64, OperationError> {
         let result = match self {
             Add => a + b,
             Subtract => a - b,
@@ -191,10 +189,10 @@ fn contains(whole: &Value, part: &Value) -> Option<bool> {
     }
 }
 
-pub(super) fn overflow() -> Refusal {
+pub(super) fn overflow() -> OperationError {
     (Cause::Logic, "overflow: the result is too large".into())
 }
 
-fn by_zero() -> Refusal {
+fn by_zero() -> OperationError {
     (Cause::Logic, "division by zero".into())
 }

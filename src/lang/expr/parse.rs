@@ -11,31 +11,32 @@ const DEEPEST: usize = 64;
 pub(super) const KEYWORDS: [&str; 12] =
     ["and", "or", "not", "implies", "iff", "in", "if", "else", "for", "true", "false", "null"];
 
+/// A node of the tree as it was written.
 #[derive(Debug)]
 pub(super) struct Ast {
-    pub(super) form: Form,
+    pub(super) syntax: Syntax,
     pub(super) span: Span,
 }
 
 #[derive(Debug)]
-pub(super) struct Name {
+pub(super) struct Ident {
     pub(super) text: SmolStr,
     pub(super) span: Span,
 }
 
 #[derive(Debug)]
-pub(super) enum Form {
+pub(super) enum Syntax {
     Literal(Value),
     Name(SmolStr),
-    Field(Box<Ast>, Name),
+    Field(Box<Ast>, Ident),
     Index(Box<[Ast; 2]>),
     Not(Box<Ast>),
     Negate(Box<Ast>),
     Binary(Operator, Box<[Ast; 2]>),
     Conditional(Box<[Ast; 3]>),
     List(Vec<Ast>),
-    Each { value: Box<Ast>, item: Name, list: Box<Ast>, filter: Option<Box<Ast>> },
-    Call(Name, Vec<Ast>),
+    Each { value: Box<Ast>, item: Ident, list: Box<Ast>, filter: Option<Box<Ast>> },
+    Call(Ident, Vec<Ast>),
 }
 
 /// Part of a string: plain text, or what stood in a `${...}`.
@@ -46,7 +47,7 @@ pub(super) enum Piece {
 }
 
 pub(super) fn expression(text: &str) -> Result<Ast, Mistake> {
-    Ok(Parser::new(text, 0)?.whole(&Token::End)?.0)
+    Ok(ExprParser::new(text, 0)?.whole(&Token::End)?.0)
 }
 
 pub(super) fn template(text: &str) -> Result<Vec<Piece>, Mistake> {
@@ -64,7 +65,7 @@ pub(super) fn template(text: &str) -> Result<Vec<Piece>, Mistake> {
         if !text[found..].contains('}') {
             return Err(Mistake::new(Span::new(found, found + 2), "this `${` has no closing `}`"));
         }
-        let (ast, end) = Parser::new(text, found + 2)?.whole(&Token::Close)?;
+        let (ast, end) = ExprParser::new(text, found + 2)?.whole(&Token::Close)?;
         pieces.push(Piece::Code(ast));
         at = end;
     }
@@ -74,7 +75,7 @@ pub(super) fn template(text: &str) -> Result<Vec<Piece>, Mistake> {
     Ok(pieces)
 }
 
-struct Parser<'a> {
+struct ExprParser<'a> {
     text: &'a str,
     /// The last one is never passed.
     tokens: Vec<(Token, Span)>,
@@ -82,7 +83,7 @@ struct Parser<'a> {
     depth: usize,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ExprParser<'a> {
     fn new(text: &'a str, start: usize) -> Result<Self, Mistake> {
         Ok(Self { text, tokens: lex::tokens(text, start)?, at: 0, depth: 0 })
     }
@@ -102,8 +103,8 @@ impl<'a> Parser<'a> {
     }
 
     /// From `start` to the last token taken.
-    fn since(&self, start: Span, form: Form) -> Ast {
-        Ast { form, span: start.to(self.tokens[self.at - 1].1) }
+    fn since(&self, start: Span, syntax: Syntax) -> Ast {
+        Ast { syntax, span: start.to(self.tokens[self.at - 1].1) }
     }
 
     fn spelling(&self, ahead: usize) -> &str {
@@ -132,10 +133,10 @@ impl<'a> Parser<'a> {
         Mistake::new(self.span(), message)
     }
 
-    fn name(&mut self) -> Result<Name, Mistake> {
+    fn name(&mut self) -> Result<Ident, Mistake> {
         let (Token::Word(text), span) = self.tokens[self.at].clone() else { return Err(self.wanted("a name")) };
         self.at += 1;
-        Ok(Name { text, span })
+        Ok(Ident { text, span })
     }
 
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Ast, Mistake>) -> Result<Ast, Mistake> {
@@ -157,7 +158,7 @@ impl<'a> Parser<'a> {
         let condition = self.binary(0)?;
         self.need("else")?;
         let otherwise = self.nested(Self::conditional)?;
-        Ok(self.since(start, Form::Conditional(Box::new([condition, value, otherwise]))))
+        Ok(self.since(start, Syntax::Conditional(Box::new([condition, value, otherwise]))))
     }
 
     /// The operator that comes next, and how many tokens spell it.
@@ -174,76 +175,76 @@ impl<'a> Parser<'a> {
         let mut left = self.prefixed()?;
         let mut compared = false;
         while let Some((operator, length)) = self.operator().filter(|(operator, _)| operator.strength() >= weakest) {
-            let compares = operator.strength() == Operator::Equal.strength();
-            if compares && compared {
+            if operator.compares() && compared {
                 return Err(Mistake::new(self.span(), "comparisons cannot be chained").help("join them with `and`"));
             }
-            compared = compares;
+            compared = operator.compares();
             self.at += length;
             let from_the_left = operator != Operator::Implies;
             let right = self.nested(|parser| parser.binary(operator.strength() + u8::from(from_the_left)))?;
-            left = self.since(start, Form::Binary(operator, Box::new([left, right])));
+            left = self.since(start, Syntax::Binary(operator, Box::new([left, right])));
         }
         Ok(left)
     }
 
     fn prefixed(&mut self) -> Result<Ast, Mistake> {
         let start = self.span();
-        let form = if self.take("not") {
-            Form::Not(Box::new(self.nested(|parser| parser.binary(Operator::Equal.strength()))?))
+        let syntax = if self.take("not") {
+            Syntax::Not(Box::new(self.nested(|parser| parser.binary(Operator::Equal.strength()))?))
         } else if self.take("-") {
-            Form::Negate(Box::new(self.nested(Self::prefixed)?))
+            Syntax::Negate(Box::new(self.nested(Self::prefixed)?))
         } else {
             return self.suffixed();
         };
-        Ok(self.since(start, form))
+        Ok(self.since(start, syntax))
     }
 
     fn suffixed(&mut self) -> Result<Ast, Mistake> {
         let start = self.span();
         let mut ast = self.simple()?;
         loop {
-            let form = if self.take(".") {
-                Form::Field(Box::new(ast), self.name()?)
+            let syntax = if self.take(".") {
+                Syntax::Field(Box::new(ast), self.name()?)
             } else if self.take("[") {
                 let index = self.nested(Self::conditional)?;
                 self.need("]")?;
-                Form::Index(Box::new([ast, index]))
+                Syntax::Index(Box::new([ast, index]))
             } else {
                 return Ok(ast);
             };
-            ast = self.since(start, form);
+            ast = self.since(start, syntax);
         }
     }
 
     fn simple(&mut self) -> Result<Ast, Mistake> {
         let (token, start) = self.tokens[self.at].clone();
-        let form = match (token, self.spelling(0)) {
-            (Token::Literal(value), _) => Form::Literal(value),
-            (_, "true") => Form::Literal(Value::Bool(true)),
-            (_, "false") => Form::Literal(Value::Bool(false)),
-            (_, "null") => Form::Literal(Value::Null),
+        let syntax = match (token, self.spelling(0)) {
+            (Token::Literal(value), _) => Syntax::Literal(value),
+            (_, "true") => Syntax::Literal(Value::Bool(true)),
+            (_, "false") => Syntax::Literal(Value::Bool(false)),
+            (_, "null") => Syntax::Literal(Value::Null),
             (_, "(") => {
                 self.at += 1;
                 let inner = self.nested(Self::conditional)?;
-                return self.need(")").map(|()| inner);
+                self.need(")")?;
+                return Ok(inner);
             }
             (_, "[") => {
                 self.at += 1;
                 let (mut items, each) = self.items("]")?;
-                let form = if each { items.remove(0).form } else { Form::List(items) };
-                return Ok(self.since(start, form));
+                let syntax = if each { items.remove(0).syntax } else { Syntax::List(items) };
+                return Ok(self.since(start, syntax));
             }
             (Token::Word(text), word) if !KEYWORDS.contains(&word) && self.spelling(1) == "(" => {
                 self.at += 2;
-                let form = Form::Call(Name { text, span: start }, self.items(")")?.0);
-                return Ok(self.since(start, form));
+                let syntax = Syntax::Call(Ident { text, span: start }, self.items(")")?.0);
+                return Ok(self.since(start, syntax));
             }
-            (Token::Word(text), word) if !KEYWORDS.contains(&word) => Form::Name(text),
+            (Token::Word(text), word) if !KEYWORDS.contains(&word) => Syntax::Name(text),
             _ => return Err(self.wanted("a value")),
         };
         self.at += 1;
-        Ok(Ast { form, span: start })
+        Ok(Ast { syntax, span: start })
     }
 
     /// Items up to `close`, and whether they are a single `value for item in list`.
@@ -253,7 +254,8 @@ impl<'a> Parser<'a> {
             let item = self.nested(Self::conditional)?;
             if items.is_empty() && self.take("for") {
                 let each = self.each(item)?;
-                return self.need(close).map(|()| (vec![each], true));
+                self.need(close)?;
+                return Ok((vec![each], true));
             }
             items.push(item);
             if !self.take(",") {
@@ -269,6 +271,6 @@ impl<'a> Parser<'a> {
         self.need("in")?;
         let list = Box::new(self.nested(|parser| parser.binary(0))?);
         let filter = if self.take("if") { Some(Box::new(self.nested(|parser| parser.binary(0))?)) } else { None };
-        Ok(self.since(value.span, Form::Each { value: Box::new(value), item, list, filter }))
+        Ok(self.since(value.span, Syntax::Each { value: Box::new(value), item, list, filter }))
     }
 }

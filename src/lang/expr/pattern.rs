@@ -3,11 +3,12 @@
 use smol_str::{SmolStr, SmolStrBuilder};
 
 use super::eval::Evaluator;
-use super::{Cause, Env, EvalError, Expr, Expression, Kind, Scope, Type};
+use super::{Cause, Env, EvalResult, Expr, ExprKind, Expression, Scope, Type};
 use crate::lang::topic::Level;
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Filter, Result, Value, topic};
 
+/// A topic or a topic filter whose levels may be computed.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     whole: Expression,
@@ -30,7 +31,7 @@ impl Pattern {
             if pieces.iter().any(|piece| plain_text(piece).is_none()) && plain.contains(['+', '#']) {
                 return Err(refuse("a wildcard must be a whole topic level".into()));
             }
-            if let Some((kind @ Kind::Local(slot), ty)) = level.name().and_then(|name| scope.find(name))
+            if let Some((kind @ ExprKind::Local(slot), ty)) = level.name().and_then(|name| scope.find(name))
                 && *slot < known
             {
                 *pieces = vec![Expr { kind: kind.clone(), ty: ty.clone(), span: whole.root.span }];
@@ -70,7 +71,7 @@ impl Pattern {
     }
 
     pub(crate) fn has_wildcards(&self) -> bool {
-        self.shape.levels().iter().filter(|level| !matches!(level, Level::Exact(_))).count() > self.computed.len()
+        wildcards(&self.shape) > self.computed.len()
     }
 
     /// Adds the named wildcards to `scope`, in the order that `Filter::captures` gives them.
@@ -94,17 +95,14 @@ impl Pattern {
             }
         }
         let shape = Filter::of(levels).expect("naming a wildcard leaves a filter whole");
-        Self {
-            whole: Expression::literal(Value::text(shape.to_string()), &self.whole.source.place),
-            shape,
-            computed: Vec::new(),
-        }
+        let whole = Expression::literal(Value::text(shape.to_string()), &self.whole.source.place);
+        Self { whole, shape, computed: Vec::new() }
     }
 
     /// The same with plain text, or a `+`, as one level.
     pub(super) fn with_level(&self, at: usize, text: &str) -> Option<Self> {
-        let (mut other, mut pieces, mut levels) =
-            (self.clone(), split(&self.whole).ok()?, self.shape.levels().to_vec());
+        let (mut other, mut pieces) = (self.clone(), split(&self.whole).ok()?);
+        let mut levels = self.shape.levels().to_vec();
         *pieces.get_mut(at)? = vec![Expr::constant(Value::text(text), self.whole.root.span)];
         levels[at] = Level::parse(text).ok()?;
         other.computed.retain(|(computed, _)| *computed != at);
@@ -117,36 +115,34 @@ impl Pattern {
     }
 
     /// The text with its computed levels filled in.
-    pub(crate) fn render(&self, env: &mut Env) -> Result<SmolStr, EvalError> {
+    pub(crate) fn render(&self, env: &mut Env) -> EvalResult<SmolStr> {
         match &self.whole.root.kind {
-            Kind::Join(pieces) => Evaluator::new(env, &self.whole.source).join(pieces),
+            ExprKind::Join(pieces) => Evaluator::new(env, &self.whole.source).join(pieces),
             _ => Ok(self.whole.eval(env)?.to_string().into()),
         }
     }
 
-    pub(crate) fn eval_topic(&self, env: &mut Env) -> Result<SmolStr, EvalError> {
+    pub(crate) fn eval_topic(&self, env: &mut Env) -> EvalResult<SmolStr> {
         let text = self.render(env)?;
         if text == "null" && self.is_computed() {
             return Err(self.whole.stuck(Cause::Data, "there is no topic to send on, since this is null"));
         }
-        topic::check(&text).map(|()| text).map_err(|why| self.whole.stuck(Cause::Data, why))
+        topic::check(&text).map_err(|why| self.whole.stuck(Cause::Data, why))?;
+        Ok(text)
     }
 
     /// The filter to subscribe with. A computed level may be several, but no wildcard.
-    pub(crate) fn eval_filter(&self, env: &mut Env) -> Result<Filter, EvalError> {
-        let wildcards =
-            |filter: &Filter| filter.levels().iter().filter(|level| !matches!(level, Level::Exact(_))).count();
+    pub(crate) fn eval_filter(&self, env: &mut Env) -> EvalResult<Filter> {
         let text = self.render(env)?;
-        Filter::parse(&text)
-            .and_then(|filter| match wildcards(&filter) + self.computed.len() == wildcards(&self.shape) {
-                true => Ok(filter),
-                false => Err(format!("in `{text}`, a computed level is a wildcard")),
-            })
-            .map_err(|why| self.whole.stuck(Cause::Logic, why))
+        let filter = Filter::parse(&text).map_err(|why| self.whole.stuck(Cause::Logic, why))?;
+        if wildcards(&filter) + self.computed.len() != wildcards(&self.shape) {
+            return Err(self.whole.stuck(Cause::Logic, format!("in `{text}`, a computed level is a wildcard")));
+        }
+        Ok(filter)
     }
 
     /// The computed levels, joined. It equals `key_of` each topic that this pattern then matches.
-    pub(crate) fn key(&self, env: &mut Env) -> Result<SmolStr, EvalError> {
+    pub(crate) fn key(&self, env: &mut Env) -> EvalResult<SmolStr> {
         let mut key = SmolStrBuilder::new();
         for (_, pieces) in &self.computed {
             let level = Evaluator::new(env, &self.whole.source).join(pieces)?;
@@ -162,27 +158,28 @@ impl Pattern {
     /// For a topic that the shape matches.
     pub(crate) fn key_of(&self, topic: &str) -> SmolStr {
         let mut key = SmolStrBuilder::new();
-        for (_, level) in
-            topic.split('/').enumerate().filter(|(at, _)| self.computed.iter().any(|(computed, _)| computed == at))
-        {
-            key.push_str(level);
-            key.push('/');
+        for (at, level) in topic.split('/').enumerate() {
+            if self.computed.iter().any(|(computed, _)| *computed == at) {
+                key.push_str(level);
+                key.push('/');
+            }
         }
         key.finish()
     }
 }
 
+fn wildcards(filter: &Filter) -> usize {
+    filter.levels().iter().filter(|level| !matches!(level, Level::Exact(_))).count()
+}
+
 fn plain_text(piece: &Expr) -> Option<&str> {
-    if let Kind::Constant(value) = &piece.kind { value.as_text() } else { None }
+    if let ExprKind::Constant(value) = &piece.kind { value.as_text() } else { None }
 }
 
 /// The pieces of each level. Parameters are filled in first, since they may hold `/`.
 fn split(whole: &Expression) -> Result<Vec<Vec<Expr>>> {
-    let pieces =
-        if let Kind::Join(pieces) = &whole.root.kind { &pieces[..] } else { std::slice::from_ref(&whole.root) };
-    let mut levels = Vec::new();
-    let mut level = Vec::new();
-    for piece in pieces {
+    let (mut levels, mut level) = (Vec::new(), Vec::new());
+    for piece in whole.pieces() {
         if !piece.is_constant() {
             level.push(piece.clone());
             continue;
@@ -192,7 +189,9 @@ fn split(whole: &Expression) -> Result<Vec<Vec<Expr>>> {
             if at > 0 {
                 levels.push(std::mem::take(&mut level));
             }
-            level.extend((!part.is_empty()).then(|| Expr::constant(Value::text(part), piece.span)));
+            if !part.is_empty() {
+                level.push(Expr::constant(Value::text(part), piece.span));
+            }
         }
     }
     levels.push(level);
@@ -202,14 +201,13 @@ fn split(whole: &Expression) -> Result<Vec<Vec<Expr>>> {
 fn rejoin(levels: Vec<Vec<Expr>>, whole: &Expr) -> Expr {
     let mut pieces: Vec<Expr> = Vec::new();
     for piece in levels.join(&Expr::constant(Value::text("/"), whole.span)) {
-        match (pieces.last().and_then(plain_text), plain_text(&piece)) {
-            (Some(before), Some(text)) => {
-                let merged = Expr::constant(Value::text(format!("{before}{text}")), whole.span);
-                pieces.pop();
-                pieces.push(merged);
-            }
-            _ => pieces.push(piece),
+        if let Some(last) = pieces.last_mut()
+            && let (Some(before), Some(text)) = (plain_text(last), plain_text(&piece))
+        {
+            *last = Expr::constant(Value::text(format!("{before}{text}")), whole.span);
+        } else {
+            pieces.push(piece);
         }
     }
-    Expr { kind: Kind::Join(pieces), ty: Type::Text, span: whole.span }
+    Expr { kind: ExprKind::Join(pieces), ty: Type::Text, span: whole.span }
 }

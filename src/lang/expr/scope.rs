@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::parse::KEYWORDS;
-use super::{Domain, Env, Kind, Screen, Template, Type};
+use super::{Domain, Env, Expr, ExprKind, Screen, Template, Type};
 use crate::lang::topic::is_name;
 use crate::lang::yaml::{At, Node, Place};
 use crate::lang::{Duration, Result, Value};
@@ -14,10 +14,11 @@ use crate::lang::{Duration, Result, Value};
 /// Names that the rig gives a meaning somewhere, so that the user's own cannot hide them.
 const RESERVED: [&str; 8] = ["i", "now", "msg", "topic", "trigger", "tick", "row", "input"];
 
+/// The names that are defined at one place in a file, each with its meaning and its type.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scope {
     /// A later name hides an earlier one.
-    pub(super) names: Vec<(SmolStr, Kind, Type)>,
+    pub(super) names: Vec<(SmolStr, ExprKind, Type)>,
     pub(super) locals: usize,
     /// Shared with every scope that is made from this one.
     pub(super) reads_packets: Arc<std::sync::atomic::AtomicBool>,
@@ -54,34 +55,33 @@ impl Scope {
         let Some((_, kind, ty)) = self.names.iter_mut().find(|(known, ..)| known == name) else { return };
         let span = Default::default();
         *ty = Type::list_of(values.iter().map(Type::of)).item();
-        *kind = match values.iter().all(|value| *value == values[0]) {
-            true => Kind::Constant(values[0].clone()),
-            false => {
-                let position = super::Expr { kind: Kind::Position, ty: Type::Number, span };
-                Kind::Index(Box::new([super::Expr::constant(Value::List(values.into()), span), position]))
-            }
+        *kind = if values.iter().all(|value| *value == values[0]) {
+            ExprKind::Constant(values[0].clone())
+        } else {
+            let position = Expr { kind: ExprKind::Position, ty: Type::Number, span };
+            ExprKind::Index(Box::new([Expr::constant(Value::List(values.into()), span), position]))
         };
     }
 
     pub(crate) fn add_variable(&mut self, name: &At<SmolStr>, ty: Type) -> Result<()> {
         self.check_name(name, &name.place)?;
-        self.names.push((name.value.clone(), Kind::Variable(self.variables), ty));
+        self.names.push((name.value.clone(), ExprKind::Variable(self.variables), ty));
         self.variables += 1;
         Ok(())
     }
 
     /// Locals are numbered as they are added. `Env::locals` must hold their values in that order.
     pub(crate) fn add_local(&mut self, name: &str, ty: Type) {
-        self.names.push((name.into(), Kind::Local(self.locals), ty));
+        self.names.push((name.into(), ExprKind::Local(self.locals), ty));
         self.locals += 1;
     }
 
     pub(crate) fn add_position(&mut self) {
-        self.names.push(("i".into(), Kind::Position, Type::Number));
+        self.names.push(("i".into(), ExprKind::Position, Type::Number));
     }
 
     pub(crate) fn add_state(&mut self, states: Arc<[SmolStr]>) {
-        self.names.push(("state".into(), Kind::State, Type::Choice(states)));
+        self.names.push(("state".into(), ExprKind::State, Type::Choice(states)));
     }
 
     /// A fleet is a list of its devices.
@@ -89,14 +89,12 @@ impl Scope {
         let (name, is_fleet) = (screen.name.replace('-', "_").into(), screen.is_fleet);
         let mut numbers = screen.devices.clone().map(|number| Value::Int(number as i64));
         let device = Type::Device(Arc::new(screen));
-        self.names.push(match is_fleet {
-            true => (name, Kind::Constant(Value::List(numbers.collect())), Type::list(device)),
-            false => (name, Kind::Constant(numbers.next().unwrap_or_default()), device),
-        });
+        let value = if is_fleet { Value::List(numbers.collect()) } else { numbers.next().unwrap_or_default() };
+        self.names.push((name, ExprKind::Constant(value), if is_fleet { Type::list(device) } else { device }));
     }
 
     pub(crate) fn with_clock(mut self) -> Self {
-        self.names.push(("now".into(), Kind::Now, Type::Duration));
+        self.names.push(("now".into(), ExprKind::Now, Type::Duration));
         Self { has_clock: true, ..self }
     }
 
@@ -111,14 +109,14 @@ impl Scope {
 
     /// Gives a name a value from here on, whatever it had before.
     pub(crate) fn fix(&mut self, name: SmolStr, value: Value) {
-        self.names.push((name, Kind::Constant(value.clone()), Type::of(&value)));
+        self.names.push((name, ExprKind::Constant(value.clone()), Type::of(&value)));
     }
 
     pub(crate) fn locals(&self) -> usize {
         self.locals
     }
 
-    pub(super) fn find(&self, name: &str) -> Option<(&Kind, &Type)> {
+    pub(super) fn find(&self, name: &str) -> Option<(&ExprKind, &Type)> {
         self.names.iter().rev().find(|(known, ..)| known == name).map(|(_, kind, ty)| (kind, ty))
     }
 
@@ -127,7 +125,7 @@ impl Scope {
     }
 
     fn parameters(&self) -> Self {
-        let names = self.names.iter().filter(|(_, kind, _)| matches!(kind, Kind::Constant(_))).cloned().collect();
+        let names = self.names.iter().filter(|(_, kind, _)| matches!(kind, ExprKind::Constant(_))).cloned().collect();
         Self { names, ..Self::default() }
     }
 
@@ -156,9 +154,8 @@ impl Scope {
 
     pub(crate) fn whole(&self, node: &Node, key: &str, range: RangeInclusive<i64>) -> Result<i64> {
         let value = self.constant(node)?;
-        Domain::Whole(Some(*range.start()), Some(*range.end()))
-            .check(&key, &value)
-            .map_err(|why| node.place.error(why))?;
+        let domain = Domain::Whole(Some(*range.start()), Some(*range.end()));
+        domain.check(&key, &value).map_err(|why| node.place.error(why))?;
         Ok(value.as_whole().unwrap_or_default())
     }
 

@@ -4,20 +4,21 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use smol_str::SmolStr;
 
 use super::eval::{Evaluator, LARGEST};
-use super::{Cause, Domain, Env, EvalError, Expr, Expression, Kind, Scope, Type};
+use super::{Cause, Domain, Env, EvalError, EvalResult, Expr, ExprKind, Expression, Scope, Type};
 use crate::lang::yaml::{Content, Node};
 use crate::lang::{Duration, Result, Value, suggest};
 
+/// A checked YAML value, whose strings may hold `${...}`.
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
-    pub(crate) shape: Shape,
+    pub(crate) nesting: Nesting,
     /// Stands for the whole in errors, and is the whole for a scalar.
     pub(crate) head: Expression,
 }
 
 /// What kind of YAML value a template is, with the templates inside it.
 #[derive(Clone, Debug)]
-pub(crate) enum Shape {
+pub(crate) enum Nesting {
     Scalar,
     List(Vec<Template>),
     Record(Vec<(SmolStr, Template)>),
@@ -40,36 +41,35 @@ impl Template {
     pub(crate) fn within(node: &Node, scope: &Scope, name: &str, domain: &Domain) -> Result<Self> {
         let wanted = domain.ty();
         let any = Domain::Of(Type::Any);
-        let (shape, head) = match &node.content {
+        let (nesting, head) = match &node.content {
             Content::Scalar(_) if wanted == Type::Duration => return Self::length(node, scope),
-            Content::Scalar(Value::Text(_)) => (Shape::Scalar, Expression::embedded(node, scope, &wanted)?),
-            Content::Scalar(value) => (Shape::Scalar, Expression::literal(value.clone(), &node.place)),
+            Content::Scalar(Value::Text(_)) => (Nesting::Scalar, Expression::embedded(node, scope, &wanted)?),
+            Content::Scalar(value) => (Nesting::Scalar, Expression::literal(value.clone(), &node.place)),
             Content::List(items) => {
                 let items = items.iter().map(|item| Self::read(item, scope)).collect::<Result<_>>()?;
-                (Shape::List(items), Expression::literal(Value::Null, &node.place))
+                (Nesting::List(items), Expression::literal(Value::Null, &node.place))
             }
             Content::Map(entries) => {
                 let fields = entries.iter().map(|(key, node)| {
                     let domain = match domain {
                         Domain::Record(fields) => {
-                            fields.iter().find(|field| field.name == key.value).map(|field| &field.domain).ok_or_else(
-                                || {
-                                    let help = suggest(key, fields.iter().map(|field| &field.name));
-                                    key.place
-                                        .error(format!("`{name}` is declared with no field `{}`", key.value))
-                                        .maybe_help(help)
-                                },
-                            )?
+                            let Some(field) = fields.iter().find(|field| field.name == key.value) else {
+                                let error =
+                                    key.place.error(format!("`{name}` is declared with no field `{}`", key.value));
+                                return Err(error.maybe_help(suggest(key, fields.iter().map(|field| &field.name))));
+                            };
+                            &field.domain
                         }
                         _ => &any,
                     };
                     Ok((key.value.clone(), Self::within(node, scope, &format!("{name}.{}", key.value), domain)?))
                 });
-                (Shape::Record(fields.collect::<Result<_>>()?), Expression::literal(Value::Null, &node.place))
+                (Nesting::Record(fields.collect::<Result<_>>()?), Expression::literal(Value::Null, &node.place))
             }
         };
-        let template = Self { shape, head };
-        template.check_against(node, name, domain).map(|()| template)
+        let template = Self { nesting, head };
+        template.check_against(node, name, domain)?;
+        Ok(template)
     }
 
     fn check_against(&self, node: &Node, name: &str, domain: &Domain) -> Result<()> {
@@ -79,18 +79,18 @@ impl Template {
             let help = is_plain.then(|| format!("an expression is written `${{{}}}`", self.head.text()));
             return Err(node.place.error(format!("`{name}` must be {domain}, but this is {ty}")).maybe_help(help));
         }
-        match (&self.shape, &self.head.root.kind, domain) {
-            (Shape::Record(_), _, Domain::Record(fields)) => {
+        match (&self.nesting, &self.head.root.kind, domain) {
+            (Nesting::Record(_), _, Domain::Record(fields)) => {
                 match fields.iter().find(|field| !field.optional && node.get(&field.name).is_none()) {
                     Some(field) => Err(node.place.error(format!("`{name}` needs its declared field `{}`", field.name))),
                     None => Ok(()),
                 }
             }
-            (Shape::Scalar, Kind::Constant(value), _) if *value != Value::Null => {
+            (Nesting::Scalar, ExprKind::Constant(value), _) if *value != Value::Null => {
                 self.head.expect(&domain.ty())?;
                 domain.check(&name, value).map_err(|why| node.place.error(why))
             }
-            (Shape::Scalar, ..) => self.head.expect(&domain.ty()),
+            (Nesting::Scalar, ..) => self.head.expect(&domain.ty()),
             _ => Ok(()),
         }
     }
@@ -100,7 +100,7 @@ impl Template {
         let Content::Scalar(Value::Text(_)) = &node.content else {
             return Err(node.expected("a length of time with its unit, such as `500ms` or `10s`"));
         };
-        let mut template = Self { shape: Shape::Scalar, head: Expression::embedded(node, scope, &Type::Any)? };
+        let mut template = Self { nesting: Nesting::Scalar, head: Expression::embedded(node, scope, &Type::Any)? };
         if template.ty() != Type::Text {
             template.head.expect(&Type::Duration)?;
         }
@@ -120,7 +120,7 @@ impl Template {
         Ok(period)
     }
 
-    pub(crate) fn eval_period(&self, env: &mut Env) -> Result<Duration, EvalError> {
+    pub(crate) fn eval_period(&self, env: &mut Env) -> EvalResult<Duration> {
         match self.eval_length(env)? {
             Duration::ZERO => Err(self.stuck(Cause::Logic, "a period must be longer than zero")),
             period => Ok(period),
@@ -128,10 +128,10 @@ impl Template {
     }
 
     pub(crate) fn ty(&self) -> Type {
-        match &self.shape {
-            Shape::Scalar => self.head.ty().clone(),
-            Shape::List(items) => Type::list_of(items.iter().map(Self::ty)),
-            Shape::Record(fields) => {
+        match &self.nesting {
+            Nesting::Scalar => self.head.ty().clone(),
+            Nesting::List(items) => Type::list_of(items.iter().map(Self::ty)),
+            Nesting::Record(fields) => {
                 Type::Record(fields.iter().map(|(name, field)| (name.clone(), field.ty())).collect())
             }
         }
@@ -148,10 +148,10 @@ impl Template {
     }
 
     pub(crate) fn expressions(&self) -> Vec<&Expression> {
-        match &self.shape {
-            Shape::Scalar => vec![&self.head],
-            Shape::List(items) => items.iter().flat_map(Self::expressions).collect(),
-            Shape::Record(fields) => fields.iter().flat_map(|(_, field)| field.expressions()).collect(),
+        match &self.nesting {
+            Nesting::Scalar => vec![&self.head],
+            Nesting::List(items) => items.iter().flat_map(Self::expressions).collect(),
+            Nesting::Record(fields) => fields.iter().flat_map(|(_, field)| field.expressions()).collect(),
         }
     }
 
@@ -163,39 +163,39 @@ impl Template {
         self.head.stuck(cause, message)
     }
 
-    pub(crate) fn eval(&self, env: &mut Env) -> Result<Value, EvalError> {
-        Ok(match &self.shape {
-            Shape::Scalar => match self.head.eval(env)? {
+    pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Value> {
+        Ok(match &self.nesting {
+            Nesting::Scalar => match self.head.eval(env)? {
                 value @ (Value::List(_) | Value::Record(_)) if !is_manageable(&value, 0, &mut { LARGEST }) => {
                     return Err(self.stuck(Cause::Logic, "this value has grown too large or too deep"));
                 }
                 value => value,
             },
-            Shape::List(items) => Value::List(items.iter().map(|item| item.eval(env)).collect::<Result<_, _>>()?),
-            Shape::Record(fields) => {
+            Nesting::List(items) => Value::List(items.iter().map(|item| item.eval(env)).collect::<Result<_, _>>()?),
+            Nesting::Record(fields) => {
                 // Collected in one allocation, which a fallible iterator would not allow.
-                let mut stuck = None;
+                let mut first_error = None;
                 let mut value = |field: &Template| {
                     field.eval(env).unwrap_or_else(|error| {
-                        stuck.get_or_insert(error);
+                        first_error.get_or_insert(error);
                         Value::Null
                     })
                 };
                 let record = fields.iter().map(|(name, field)| (name.clone(), value(field))).collect();
-                stuck.map_or(Ok(Value::Record(record)), Err)?
+                if let Some(error) = first_error {
+                    return Err(error);
+                }
+                Value::Record(record)
             }
         })
     }
 
-    pub(crate) fn eval_length(&self, env: &mut Env) -> Result<Duration, EvalError> {
+    pub(crate) fn eval_length(&self, env: &mut Env) -> EvalResult<Duration> {
         match self.head.eval(env)? {
-            Value::Duration(micros) => u64::try_from(micros)
-                .map(Duration::from_micros)
-                .ok()
-                .filter(|length| *length <= Duration::LONGEST)
-                .ok_or_else(|| {
-                    self.stuck(Cause::Logic, format!("{} is negative or too long", Value::Duration(micros)))
-                }),
+            Value::Duration(micros) => match u64::try_from(micros).map(Duration::from_micros) {
+                Ok(length) if length <= Duration::LONGEST => Ok(length),
+                _ => Err(self.stuck(Cause::Logic, format!("{} is negative or too long", Value::Duration(micros)))),
+            },
             Value::Text(text) => text.parse().map_err(|why| self.stuck(Cause::Data, why)),
             other => Err(self.stuck(Cause::Data, format!("{} is not a length of time", other.quoted()))),
         }
@@ -204,10 +204,9 @@ impl Template {
 
 impl Expression {
     /// A value that is put into a URL during the run is escaped, so that it stays one part of it.
-    pub(crate) fn eval_url(&self, env: &mut Env) -> Result<String, EvalError> {
+    pub(crate) fn eval_url(&self, env: &mut Env) -> EvalResult<String> {
         const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-        let pieces =
-            if let Kind::Join(pieces) = &self.root.kind { &pieces[..] } else { std::slice::from_ref(&self.root) };
+        let pieces = self.pieces();
         let spell = |piece| match Evaluator::new(env, &self.source).value(piece)? {
             Value::Null => Err(self.stuck(Cause::Data, "a value that it needs is still null")),
             value if pieces.len() == 1 || Expr::is_constant(piece) => Ok(value.to_string()),
@@ -224,8 +223,10 @@ impl Expression {
 fn is_manageable(value: &Value, depth: usize, budget: &mut usize) -> bool {
     const DEEPEST: usize = 128;
     let size = value.as_text().map_or(1, |text| 1 + text.len() / 16);
-    let Some(left) = budget.checked_sub(size).filter(|_| depth <= DEEPEST) else { return false };
-    *budget = left;
+    if size > *budget || depth > DEEPEST {
+        return false;
+    }
+    *budget -= size;
     match value {
         Value::List(items) => items.iter().all(|item| is_manageable(item, depth + 1, budget)),
         Value::Record(fields) => fields.iter().all(|(_, item)| is_manageable(item, depth + 1, budget)),

@@ -21,7 +21,7 @@ fn with_env<T>(work: impl FnOnce(&mut Env) -> T) -> T {
     work(&mut Env { locals: &[msg], state: "idle", now, dice: Some(&mut Dice::stream(1, &[])), ..Env::default() })
 }
 
-fn eval(text: &str) -> Result<Value, EvalError> {
+fn eval(text: &str) -> EvalResult<Value> {
     with_env(|env| Expression::bare(&node(text), &scope()).unwrap().eval(env))
 }
 
@@ -122,7 +122,7 @@ proptest! {
         text in r"(msg|\.a|\.b|[-+*/%<(),\[\]]|==| in | if | else | for x in | and |not |x|é|'é'|0|2\.5|1s|9223372036854775807|min|slice|\$\{|\}){1,9}"
     ) {
         if let Ok(expression) = Expression::bare(&node(&text), &scope()) {
-            let _ = with_env(|env| expression.eval(env)).map_err(|stuck| stuck.diagnostic());
+            let _ = with_env(|env| expression.eval(env)).map_err(|error| error.diagnostic());
         }
         let _ = Pattern::read(&node(&text), &scope(), 0);
     }

@@ -8,6 +8,7 @@ use smol_str::SmolStr;
 
 use crate::lang::Value;
 
+/// The kind of value that an expression has.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Type {
     /// Known only when it arrives, as an undeclared payload is.

@@ -1,6 +1,6 @@
 //! Reads an Aldebaran `.aut` file: `des (start, transitions, states)`, then one `(from, label, to)` a line.
 
-use super::sketch::{Sketch, action};
+use super::builder::{AutomatonBuilder, action};
 use super::{Automaton, Source};
 use crate::lang::{Result, counted};
 
@@ -24,9 +24,9 @@ pub(super) fn read(source: &Source) -> Result<Automaton> {
             .help(format!("the header declares {}, numbered from 0", counted(count, "state")))),
     };
     let (start, declared) = (state(start)?, number(transitions)?);
-    let mut sketch = Sketch::default();
+    let mut builder = AutomatonBuilder::default();
     for state in 0..count {
-        sketch.state(&state.to_string());
+        builder.state(&state.to_string());
     }
     let mut found = 0;
     for line in lines {
@@ -41,14 +41,14 @@ pub(super) fn read(source: &Source) -> Result<Automaton> {
             let help = "write `?name` for an input, `!name` for an output, or `tau`";
             source.error(label, format!("`{text}` is neither an input nor an output")).help(help)
         })?;
-        sketch.edge(state(from)?, action, state(to)?);
+        builder.edge(state(from)?, action, state(to)?);
         found += 1;
     }
     if found != declared {
         let message = format!("the header declares {}, and the file has {found}", counted(declared, "transition"));
         return Err(source.error(transitions, message).help("if the file was not cut short, correct the header"));
     }
-    Ok(sketch.finish(&source.file, start))
+    Ok(builder.finish(&source.file, start))
 }
 
 /// The middle part may hold commas.

@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::sketch::{Sketch, action};
+use super::builder::{AutomatonBuilder, action};
 use super::{Automaton, Source};
 use crate::lang::{Diagnostic, Result};
 
 /// Each token is the slice of the file that spells it, with its quotes. The end of the file is an empty one.
-struct Parser<'s> {
+struct DotParser<'s> {
     source: &'s Source,
     /// Last first.
     tokens: Vec<&'s str>,
@@ -23,7 +23,7 @@ struct Parser<'s> {
 pub(super) fn read(source: &Source) -> Result<Automaton> {
     let mut tokens = tokens(source)?;
     tokens.reverse();
-    let mut parser = Parser { source, tokens, nodes: IndexMap::default(), edges: Vec::new() };
+    let mut parser = DotParser { source, tokens, nodes: IndexMap::default(), edges: Vec::new() };
     parser.graph()?;
     parser.machine()
 }
@@ -77,21 +77,21 @@ fn unquoted(token: &str) -> Cow<'_, str> {
 /// The inputs and the output in `in / out`, or in the HTML label `<in | in<br/>out>`.
 fn halves(token: &str) -> Option<(Vec<String>, String)> {
     let Some(html) = token.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) else {
-        return unquoted(token)
-            .split_once('/')
-            .map(|(input, output)| (vec![input.trim().into()], output.trim().into()));
+        let text = unquoted(token);
+        return text.split_once('/').map(|(input, output)| (vec![input.trim().into()], output.trim().into()));
     };
     let plain = |text: &str| {
         text.trim().replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&")
     };
     let (inputs, output) = match html.split_once("<br") {
         Some((inputs, rest)) => (inputs, rest.split_once('>')?.1),
-        None => html.split_once('/').filter(|_| !html.contains('<'))?,
+        None if html.contains('<') => return None,
+        None => html.split_once('/')?,
     };
     Some((inputs.split(" | ").map(plain).collect(), plain(output)))
 }
 
-impl<'s> Parser<'s> {
+impl<'s> DotParser<'s> {
     fn peek(&self) -> &'s str {
         self.tokens.last().copied().unwrap_or(self.source.end())
     }
@@ -121,10 +121,10 @@ impl<'s> Parser<'s> {
             return Err(self.expected("`digraph`"));
         }
         self.name("").ok();
-        let mut depth = usize::from(self.eat("{"));
-        if depth == 0 {
+        if !self.eat("{") {
             return Err(self.expected("`{`"));
         }
+        let mut depth = 1;
         while depth > 0 {
             if self.eat("}") {
                 depth -= 1;
@@ -144,7 +144,8 @@ impl<'s> Parser<'s> {
     fn statement(&mut self) -> Result<()> {
         let first = self.name("a state or `}`")?;
         if self.eat("=") {
-            return self.name("a value").map(drop);
+            self.name("a value")?;
+            return Ok(());
         }
         let (mut from, mut hops) = (self.node(first)?, Vec::new());
         while let Some(arrow) = self.tokens.pop_if(|token| *token == "->") {
@@ -205,12 +206,12 @@ impl<'s> Parser<'s> {
             nodes.iter().map(|(id, label)| label.as_ref().filter(|label| !label.is_empty()).unwrap_or(id)).collect();
         let are_distinct = labels.iter().collect::<FxHashSet<_>>().len() == labels.len();
         let names = if are_distinct { labels } else { nodes.keys().collect() };
-        let mut sketch = Sketch::default();
+        let mut builder = AutomatonBuilder::default();
         for node in (0..names.len()).filter(|node| *node != marker) {
-            sketch.state(names[node]);
+            builder.state(names[node]);
         }
         for (from, to, arrow, label) in edges {
-            let (from, to) = (sketch.state(names[from]), sketch.state(names[to]));
+            let (from, to) = (builder.state(names[from]), builder.state(names[to]));
             let unlabelled = || {
                 let error = source.error(label.unwrap_or(arrow), "this edge does not say its input and output");
                 error.help("label it `input/output`, or one of `?input`, `!output` and `tau`")
@@ -220,12 +221,14 @@ impl<'s> Parser<'s> {
                 Some((inputs, _)) if inputs.iter().any(String::is_empty) => return Err(unlabelled()),
                 Some((inputs, output)) => {
                     let output = Some(output.as_str()).filter(|output| !output.is_empty());
-                    inputs.iter().for_each(|input| sketch.edge(from, (Some(input), output), to));
+                    for input in &inputs {
+                        builder.edge(from, (Some(input), output), to);
+                    }
                 }
-                None => sketch.edge(from, action(&unquoted(token)).ok_or_else(unlabelled)?, to),
+                None => builder.edge(from, action(&unquoted(token)).ok_or_else(unlabelled)?, to),
             }
         }
-        let start = sketch.state(names[start]);
-        Ok(sketch.finish(&source.file, start))
+        let start = builder.state(names[start]);
+        Ok(builder.finish(&source.file, start))
     }
 }

@@ -53,7 +53,7 @@ struct Transition {
 }
 
 #[derive(Default)]
-struct Loader {
+struct GraphLoader {
     automaton: Automaton,
     /// Each with the model that owns it, unless it is global.
     variables: IndexSet<(Option<usize>, String)>,
@@ -79,7 +79,7 @@ impl ElementText {
 }
 
 fn owned(model: usize, name: String) -> (Option<usize>, String) {
-    (Some(model).filter(|_| !name.starts_with("global_")), name)
+    (if name.starts_with("global_") { None } else { Some(model) }, name)
 }
 
 /// The YAML reader keeps each value's place, and takes JSON but for tabs and for escapes that come in pairs.
@@ -106,22 +106,23 @@ pub(super) fn read(source: &Source, most_states: usize) -> Result<Automaton> {
         return Err(root.place.error("this is not a GraphWalker model").help("it should hold a list called `models`"));
     }
     let models = root.read::<FileText>()?.models;
-    let mut loader = Loader::default();
+    let mut loader = GraphLoader::default();
     for (number, model) in models.iter().enumerate() {
         let elements = model.vertices.iter().chain(&model.edges);
         for action in model.actions.0.iter().chain(elements.flat_map(|element| &element.actions.0)) {
             loader.variables.extend(script::assignments(action)?.into_iter().map(|(name, _)| owned(number, name)));
         }
     }
-    models.iter().enumerate().try_for_each(|(number, model)| loader.model(number, model))?;
-    let start = loader
-        .start
-        .ok_or_else(|| models.place.error("no model says where to start").help("give one a `startElementId`"))?;
+    for (number, model) in models.iter().enumerate() {
+        loader.model(number, model)?;
+    }
+    let unstarted = || models.place.error("no model says where to start").help("give one a `startElementId`");
+    let start = loader.start.ok_or_else(unstarted)?;
     loader.automaton.file = source.file.clone();
     loader.unfold(start, most_states)
 }
 
-impl Loader {
+impl GraphLoader {
     fn actions(&self, model: usize, nodes: &Many<Node>, scope: &Scope) -> Result<Actions> {
         let mut actions = Vec::new();
         for node in &nodes.0 {
@@ -159,7 +160,7 @@ impl Loader {
             let unknown = || node.place.error(format!("there is no vertex `{id}`"));
             vertices.get(&id).ok_or_else(|| unknown().maybe_help(suggest(&id, vertices.keys())))
         };
-        let mut start = given(&model.start_element_id).filter(|_| self.start.is_none());
+        let mut start = if self.start.is_none() { given(&model.start_element_id) } else { None };
         for edge in &model.edges {
             let target = given(&edge.target_vertex_id);
             let (to, output, arrival) =
@@ -193,9 +194,11 @@ impl Loader {
         automaton.inputs = self.inputs.into_iter().map(Symbol::word).collect();
         automaton.outputs = self.outputs.into_iter().map(Symbol::word).collect();
         let mut leaving = vec![Vec::new(); automaton.diagram.states.len()];
-        automaton.diagram.arrows.iter().enumerate().for_each(|(number, arrow)| leaving[arrow.from].push(number));
+        for (number, arrow) in automaton.diagram.arrows.iter().enumerate() {
+            leaving[arrow.from].push(number);
+        }
         // A start edge that is not its vertex's only one makes the start a state of its own.
-        let first = first.filter(|_| leaving[start].len() > 1);
+        let first = if leaving[start].len() > 1 { first } else { None };
         let spelt = |values: &[Value]| -> String {
             let named = self.variables.iter().zip(values);
             named.map(|((_, name), value)| format!(" {name}={}", serde_json::json!(value))).collect()
@@ -227,7 +230,9 @@ impl Loader {
         for (state, _, values) in found.into_keys() {
             automaton.add_state(automaton.diagram.states[state].clone() + &values, state);
         }
-        edges.into_iter().for_each(|edge| automaton.add_edge(edge));
+        for edge in edges {
+            automaton.add_edge(edge);
+        }
         Ok(automaton)
     }
 }

@@ -4,12 +4,14 @@ use indexmap::IndexSet;
 
 use super::{Automaton, Partition};
 use crate::lang::Result;
+use crate::model::search::closure;
 
 /// The response that has no output.
 pub(crate) const SILENCE: usize = 0;
 
 const MOST_CELLS: usize = 20_000_000;
 
+/// What one state does on one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cell {
     pub(crate) to: usize,
@@ -18,6 +20,7 @@ pub(crate) struct Cell {
     pub(crate) edge: usize,
 }
 
+/// The transition table of a deterministic automaton.
 #[derive(Clone, Debug)]
 pub(crate) struct Mealy {
     pub(crate) states: usize,
@@ -75,15 +78,11 @@ impl Mealy {
 
     /// For each state that can be reached, the state and input before it on a shortest way there.
     pub(crate) fn approaches(&self) -> Vec<Option<(usize, usize)>> {
-        let (mut before, mut order, mut next) = (vec![None; self.states], vec![self.start], 0);
-        while let Some(&state) = order.get(next) {
-            for (input, cell) in self.row(state) {
-                if cell.to != self.start && before[cell.to].is_none() {
-                    before[cell.to] = Some((state, input));
-                    order.push(cell.to);
-                }
+        let mut before = vec![None; self.states];
+        for state in closure([self.start], |state| self.row(state).map(|(_, cell)| cell.to)) {
+            for (input, cell) in self.row(state).filter(|(_, cell)| cell.to != self.start) {
+                before[cell.to].get_or_insert((state, input));
             }
-            next += 1;
         }
         before
     }
@@ -97,7 +96,9 @@ impl Mealy {
             cells.extend((0..self.inputs).map(|input| {
                 let cell = self.cell(state, input)?;
                 let (to, is_new) = blocks.insert_full(partition.block(cell.to));
-                kept.extend(is_new.then_some(cell.to));
+                if is_new {
+                    kept.push(cell.to);
+                }
                 Some(Cell { to, ..cell })
             }));
             next += 1;

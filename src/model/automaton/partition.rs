@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use crate::model::search::sorted_set;
+
 /// The coarsest strong bisimulation. For a deterministic machine, that is equivalence.
 pub(crate) struct Partition {
     block_of: Vec<usize>,
@@ -23,7 +25,9 @@ impl Partition {
     pub(crate) fn of(moves: &[Vec<(usize, usize)>]) -> Self {
         let mut sources = vec![Vec::new(); moves.len()];
         for (from, moves) in moves.iter().enumerate() {
-            moves.iter().for_each(|(_, to)| sources[*to].push(from));
+            for (_, to) in moves {
+                sources[*to].push(from);
+            }
         }
         let mut block_of = vec![0; moves.len()];
         let mut blocks = vec![Block { parent: 0, round: 0, size: moves.len() }];
@@ -32,9 +36,7 @@ impl Partition {
             round += 1;
             let mut splits = Groups::<usize, Groups<Vec<(usize, usize)>, Vec<usize>>>::default();
             for state in unsettled.drain(..) {
-                let mut signature: Vec<_> = moves[state].iter().map(|(label, to)| (*label, block_of[*to])).collect();
-                signature.sort_unstable();
-                signature.dedup();
+                let signature = sorted_set(moves[state].iter().map(|(label, to)| (*label, block_of[*to])));
                 splits.entry(block_of[state]).or_default().entry(signature).or_default().push(state);
             }
             for (parent, groups) in splits {
@@ -52,8 +54,7 @@ impl Partition {
                     blocks.push(Block { parent, round, size: group.len() });
                 }
             }
-            unsettled.sort_unstable();
-            unsettled.dedup();
+            unsettled = sorted_set(unsettled);
         }
         Self { block_of, blocks }
     }

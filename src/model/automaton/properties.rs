@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Automaton, Partition};
 
+/// What `mqrig model info` tells of a model.
 pub(crate) struct Properties {
     pub(crate) incomplete: Option<String>,
     pub(crate) nondeterministic: Option<String>,
@@ -69,7 +70,9 @@ impl Automaton {
         let (mut entered, mut taken) = (vec![false; names.len()], vec![false; self.diagram.arrows.len()]);
         for state in self.reachable() {
             entered[self.states[state].drawn] = true;
-            self.leaving(state).filter_map(|(_, edge)| edge.arrow).for_each(|arrow| taken[arrow] = true);
+            for arrow in self.leaving(state).filter_map(|(_, edge)| edge.arrow) {
+                taken[arrow] = true;
+            }
         }
         let state = entered.iter().position(|entered| !entered);
         let arrow = taken.iter().position(|taken| !taken).map(|arrow| &self.diagram.arrows[arrow]);
@@ -81,15 +84,9 @@ impl Automaton {
 
     /// A state from which no run comes back to the diagram's start.
     fn trap(&self) -> Option<String> {
-        let mut sources = vec![Vec::new(); self.states.len()];
-        self.edges.iter().for_each(|edge| sources[edge.to].push(edge.from));
         let home = self.states[self.start].drawn;
-        let mut returns: Vec<bool> = self.states.iter().map(|state| state.drawn == home).collect();
-        let mut waiting: Vec<usize> = (0..returns.len()).filter(|state| returns[*state]).collect();
-        while let Some(state) = waiting.pop() {
-            waiting.extend(sources[state].iter().filter(|source| !std::mem::replace(&mut returns[**source], true)));
-        }
-        let trap = &self.states[returns.iter().position(|returns| !returns)?].name;
+        let returning = self.leading_to(|state| self.states[state].drawn == home, |_| true);
+        let trap = &self.states[(0..self.states.len()).find(|state| !returning.contains(state))?].name;
         Some(format!("there is no way from `{trap}` back to `{}`", self.diagram.states[home]))
     }
 }

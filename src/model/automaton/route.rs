@@ -2,10 +2,8 @@
 
 use std::hash::Hash;
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
-
 use super::{Automaton, Edge};
+use crate::model::search::{Found, Reached, closure, steps_to};
 
 impl Automaton {
     /// The fewest edges from one of `starts` that end with a wanted one.
@@ -20,16 +18,12 @@ impl Automaton {
         remember: impl Fn(M, &Edge) -> M,
         wanted: impl Fn(M, &Edge) -> bool,
     ) -> Option<Vec<usize>> {
-        let mut found: IndexMap<_, Option<(usize, usize)>, FxBuildHasher> =
-            starts.into_iter().map(|start| (start, None)).collect();
+        let mut found: Found<_, usize> = starts.into_iter().map(|start| (start, None)).collect();
         let mut next = 0;
         while let Some((&(state, memory), _)) = found.get_index(next) {
             for (number, edge) in self.leaving(state) {
                 if wanted(memory, edge) {
-                    let back = std::iter::successors(Some((next, number)), |(at, _)| found[*at]);
-                    let mut route: Vec<usize> = back.map(|(_, edge)| edge).collect();
-                    route.reverse();
-                    return Some(route);
+                    return Some([steps_to(&found, next), vec![number]].concat());
                 }
                 found.entry((edge.to, remember(memory, edge))).or_insert(Some((next, number)));
             }
@@ -52,15 +46,17 @@ impl Automaton {
     /// The states that wait for an input, and those caught for good among internal steps, which look the same.
     pub(crate) fn quiescent(&self) -> Vec<bool> {
         let is_stable = |state| self.leaving(state).all(|(_, edge)| edge.input.is_some());
-        let mut escapes: Vec<bool> = (0..self.states.len()).map(is_stable).collect();
-        let mut sources = vec![Vec::new(); escapes.len()];
-        for edge in self.edges.iter().filter(|edge| edge.input.is_none()) {
-            if edge.outputs.is_empty() { sources[edge.to].push(edge.from) } else { escapes[edge.from] = true }
+        let speaks = |state| self.leaving(state).any(|(_, edge)| edge.input.is_none() && !edge.outputs.is_empty());
+        let escaping = self.leading_to(|state| is_stable(state) || speaks(state), Edge::is_internal);
+        (0..self.states.len()).map(|state| is_stable(state) || !escaping.contains(&state)).collect()
+    }
+
+    /// The wanted states, and those from which `usable` edges lead to one.
+    pub(super) fn leading_to(&self, wanted: impl Fn(usize) -> bool, usable: fn(&Edge) -> bool) -> Reached {
+        let mut sources = vec![Vec::new(); self.states.len()];
+        for edge in self.edges.iter().filter(|edge| usable(edge)) {
+            sources[edge.to].push(edge.from);
         }
-        let mut waiting: Vec<usize> = (0..escapes.len()).filter(|state| escapes[*state]).collect();
-        while let Some(state) = waiting.pop() {
-            waiting.extend(sources[state].iter().filter(|source| !std::mem::replace(&mut escapes[**source], true)));
-        }
-        (0..escapes.len()).map(|state| is_stable(state) || !escapes[state]).collect()
+        closure((0..self.states.len()).filter(|state| wanted(*state)), |state| sources[state].iter().copied())
     }
 }

@@ -1,19 +1,19 @@
 //! Small machines for tests: written in a line, or drawn at random.
 
 use super::Automaton;
-use super::sketch::{Sketch, action};
+use super::builder::{AutomatonBuilder, action};
 use crate::lang::Dice;
 
 /// From `0 ?a 1, 1 !x 0` or `0 a/x 1`. The first state is the start.
 pub(crate) fn written(text: &str) -> Automaton {
-    let mut sketch = Sketch::default();
+    let mut builder = AutomatonBuilder::default();
     for edge in text.split(',') {
         let [from, label, to] = edge.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{edge}") };
         let both = label.split_once('/').map(|(input, output)| (Some(input), Some(output)));
-        let (from, to) = (sketch.state(from), sketch.state(to));
-        sketch.edge(from, both.or(action(label)).unwrap(), to);
+        let (from, to) = (builder.state(from), builder.state(to));
+        builder.edge(from, both.or(action(label)).unwrap(), to);
     }
-    sketch.finish("written", 0)
+    builder.finish("written", 0)
 }
 
 /// A complete Mealy machine over `a` and `b`, from each state's two targets and outputs.
@@ -28,10 +28,12 @@ pub(crate) fn random_system(dice: &mut Dice, is_input_enabled: bool) -> Automato
     let states = 1 + dice.position(4);
     let mut edges = vec![format!("0 ?a {}", dice.position(states))];
     for from in 0..states {
-        for label in ["?a", "?b", "?a", "!x", "!y", "tau"].into_iter().enumerate() {
+        for (at, label) in ["?a", "?b", "?a", "!x", "!y", "tau"].into_iter().enumerate() {
             let to = dice.position(states);
-            let is_wanted = label.0 < 2 && is_input_enabled || dice.position(3) == 0;
-            edges.extend((is_wanted && (label.1 != "tau" || to > from)).then(|| format!("{from} {} {to}", label.1)));
+            let is_wanted = at < 2 && is_input_enabled || dice.position(3) == 0;
+            if is_wanted && (label != "tau" || to > from) {
+                edges.push(format!("{from} {label} {to}"));
+            }
         }
     }
     written(&edges.join(","))

@@ -9,6 +9,7 @@ use crate::lang::{Diagnostic, Excerpt, Result};
 
 const LARGEST: u64 = 256 << 20;
 
+/// A file's name and its text, with `\n` for every line ending.
 pub(crate) struct Source {
     pub(crate) file: String,
     pub(crate) text: String,

@@ -1,18 +1,20 @@
 //! Weak bisimilarity, which is the strong kind where there are no internal steps.
 
 use super::lts::Lts;
-use super::relation::{BUDGET, Difference, over_budget};
+use super::relation::{BUDGET, Counterexample, over_budget};
 use crate::lang::Result;
 use crate::model::automaton::Partition;
 
 /// The witness is the shortest game that one side wins however well the other answers.
-pub(super) fn difference(lts: &Lts) -> Result<Option<Difference>> {
+pub(super) fn difference(lts: &Lts) -> Result<Option<Counterexample>> {
     let (mut moves, mut spent) = (Vec::new(), 0);
     let (internal, has_internal) = (lts.labels.len(), lts.has_internal_steps());
     for state in 0..lts.moves.len() {
         let closure = lts.closure(vec![state]);
         let mut after = lts.after(&closure);
-        after.extend(has_internal.then_some((internal, closure)));
+        if has_internal {
+            after.insert(internal, closure);
+        }
         let weak: Vec<_> = after.iter().flat_map(|(label, targets)| targets.iter().map(|to| (*label, *to))).collect();
         spent += weak.len();
         if spent > BUDGET {
@@ -39,7 +41,7 @@ pub(super) fn difference(lts: &Lts) -> Result<Option<Difference>> {
             let done = label.map(|label| label.in_full()).unwrap_or_default();
             let reason =
                 format!("here the {doer} can be in a state that does `{done}`, and the {other} in one that cannot");
-            return Ok(Some(Difference { witness, reason }));
+            return Ok(Some(Counterexample { witness, reason }));
         };
         (pair[side], pair[1 - side]) = (to, other);
     }

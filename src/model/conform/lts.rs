@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashSet;
 
 use super::QUIESCENCE;
 use crate::model::automaton::Automaton;
+use crate::model::search::{closure, sorted_set};
 
+/// What can be seen of one move.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Label {
     Input(String),
@@ -20,6 +21,7 @@ pub(super) enum Label {
 /// Sorted, and closed under internal steps.
 pub(super) type States = Vec<usize>;
 
+/// The states of an implementation and of a specification, numbered together.
 #[derive(Default)]
 pub(super) struct Lts {
     pub(super) labels: IndexSet<Label>,
@@ -83,7 +85,9 @@ impl Lts {
 
     fn add_chain(&mut self, mut from: usize, labels: Vec<Label>, to: usize) {
         let count = labels.len();
-        self.internal[from].extend((count == 0).then_some(to));
+        if count == 0 {
+            self.internal[from].push(to);
+        }
         for (at, label) in labels.into_iter().enumerate() {
             let next = if at + 1 == count { to } else { self.add_states(1) };
             self.moves[from].push((self.labels.insert_full(label).0, next));
@@ -95,17 +99,11 @@ impl Lts {
         self.internal.iter().any(|steps| !steps.is_empty())
     }
 
-    pub(super) fn closure(&self, mut states: Vec<usize>) -> States {
-        if states.iter().any(|state| !self.internal[*state].is_empty()) {
-            let (mut seen, mut next) = (FxHashSet::from_iter(states.iter().copied()), 0);
-            while let Some(&state) = states.get(next) {
-                states.extend(self.internal[state].iter().filter(|to| seen.insert(**to)));
-                next += 1;
-            }
+    pub(super) fn closure(&self, states: Vec<usize>) -> States {
+        if states.iter().all(|state| self.internal[*state].is_empty()) {
+            return sorted_set(states);
         }
-        states.sort_unstable();
-        states.dedup();
-        states
+        sorted_set(closure(states, |state| self.internal[state].iter().copied()))
     }
 
     /// Where each label that is possible leads.
@@ -120,9 +118,6 @@ impl Lts {
     /// The labels that a state can do, now or after internal steps, in order. It refuses the others.
     pub(super) fn offers(&self, state: usize) -> Vec<usize> {
         let moves = self.closure(vec![state]).into_iter().flat_map(|state| &self.moves[state]);
-        let mut labels: Vec<usize> = moves.map(|(label, _)| *label).collect();
-        labels.sort_unstable();
-        labels.dedup();
-        labels
+        sorted_set(moves.map(|(label, _)| *label))
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use indexmap::IndexSet;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::bisimulation;
 use super::lts::{Label, Lts, States};
 use crate::lang::{Diagnostic, Result};
 use crate::model::automaton::Automaton;
+use crate::model::search::{Found, steps_to};
 
 /// Of states looked at, summed over every set of them.
 pub(super) const BUDGET: usize = 20_000_000;
@@ -36,14 +36,16 @@ pub(crate) enum Relation {
     Refines,
 }
 
+/// The answer to whether two models are in a relation.
 pub(crate) struct Comparison {
     pub(crate) relation: Relation,
-    pub(crate) difference: Option<Difference>,
+    pub(crate) difference: Option<Counterexample>,
     /// For ioco, which presumes that there is none: a state of the implementation that refuses an input.
     pub(crate) refusal: Option<String>,
 }
 
-pub(crate) struct Difference {
+/// A shortest trace that breaks a relation, and how it does.
+pub(crate) struct Counterexample {
     pub(crate) witness: Vec<String>,
     pub(crate) reason: String,
 }
@@ -71,7 +73,7 @@ impl Comparison {
             _ => search(&lts, relation),
         };
         let difference = difference.map_err(|error| error.in_file(&specification.file))?;
-        let refusal = (relation == Relation::Ioco).then(|| refusal(implementation, specification)).flatten();
+        let refusal = if relation == Relation::Ioco { refusal(implementation, specification) } else { None };
         Ok(Self { relation, difference, refusal })
     }
 }
@@ -86,10 +88,13 @@ fn refusal(implementation: &Automaton, specification: &Automaton) -> Option<Stri
     let inputs: IndexSet<&str> = inputs.collect();
     implementation.reachable().into_iter().find_map(|state| {
         let (mut closure, mut accepted, mut next) = (IndexSet::from([state]), vec![false; inputs.len()], 0);
-        while let Some(&state) = closure.get_index(next).filter(|_| accepted.contains(&false)) {
-            for (_, edge) in implementation.leaving(state) {
-                edge.input.into_iter().for_each(|input| accepted[input] = true);
-                closure.extend((edge.input.is_none() && edge.outputs.is_empty()).then_some(edge.to));
+        while next < closure.len() && accepted.contains(&false) {
+            for (_, edge) in implementation.leaving(closure[next]) {
+                if let Some(input) = edge.input {
+                    accepted[input] = true;
+                } else if edge.is_internal() {
+                    closure.insert(edge.to);
+                }
             }
             next += 1;
         }
@@ -98,9 +103,9 @@ fn refusal(implementation: &Automaton, specification: &Automaton) -> Option<Stri
     })
 }
 
-fn search(lts: &Lts, relation: Relation) -> Result<Option<Difference>> {
+fn search(lts: &Lts, relation: Relation) -> Result<Option<Counterexample>> {
     let start = lts.starts.map(|start| lts.closure(vec![start]));
-    let mut found = IndexMap::<[States; 2], Option<(usize, Move)>, FxBuildHasher>::from_iter([(start, None)]);
+    let mut found = Found::<[States; 2], Move>::from_iter([(start, None)]);
     let (mut next, mut spent) = (0, 0);
     while let Some((pair, _)) = found.get_index(next) {
         let [own, allowed] = pair.each_ref().map(|states| lts.after(states));
@@ -121,18 +126,17 @@ fn search(lts: &Lts, relation: Relation) -> Result<Option<Difference>> {
                     fault = fault.or(Some((word, why)));
                     break;
                 }
-                onward.extend((relation == Relation::FailureTraces).then_some((refusing, Move::Refuse(*state))));
+                if relation == Relation::FailureTraces {
+                    onward.push((refusing, Move::Refuse(*state)));
+                }
             }
         }
         if let Some((last, reason)) = fault {
-            let back = std::iter::successors(found[next].as_ref(), |(at, _)| found[*at].as_ref());
-            let words = back.map(|(_, step)| match step {
-                Move::Do(label) => lts.labels[*label].word(),
-                Move::Refuse(state) => refusal_word(lts, *state),
+            let words = steps_to(&found, next).into_iter().map(|step| match step {
+                Move::Do(label) => lts.labels[label].word(),
+                Move::Refuse(state) => refusal_word(lts, state),
             });
-            let mut witness: Vec<String> = std::iter::once(last).chain(words).collect();
-            witness.reverse();
-            return Ok(Some(Difference { witness, reason }));
+            return Ok(Some(Counterexample { witness: words.chain([last]).collect(), reason }));
         }
         let shared =
             own.into_iter().filter_map(|(label, to)| Some(([to, allowed.get(&label)?.clone()], Move::Do(label))));
@@ -179,7 +183,8 @@ fn unmatched(lts: &Lts, relation: Relation, own: &Next, allowed: &Next) -> Optio
     };
     let extra = own.keys().find(|label| !allowed.contains_key(label) && is_judged(**label));
     let missing = allowed.keys().find(|label| relation == Relation::Equivalent && !own.contains_key(label));
-    extra
-        .map(|label| explain(*label, "implementation", "specification", allowed))
-        .or_else(|| missing.map(|label| explain(*label, "specification", "implementation", own)))
+    match extra {
+        Some(label) => Some(explain(*label, "implementation", "specification", allowed)),
+        None => missing.map(|label| explain(*label, "specification", "implementation", own)),
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::{Heard, System};
+use super::{System, SystemOutput};
 use crate::lang::{Dice, Result};
 use crate::model::automaton::{Automaton, Edge};
 
+/// A model as the system that a walk tests.
 pub(crate) struct Simulated<'s> {
     implementation: &'s Automaton,
     specification: &'s Automaton,
@@ -28,33 +29,37 @@ impl<'s> Simulated<'s> {
 
     fn take_any(&mut self, wanted: impl Fn(&Edge) -> bool) -> bool {
         let open: Vec<&Edge> = self.implementation.leaving(self.state).map(|it| it.1).filter(|it| wanted(it)).collect();
-        let picked = (!open.is_empty()).then(|| open[self.dice.position(open.len())]);
-        picked.map(|edge| self.take(edge)).is_some()
+        if !open.is_empty() {
+            let picked = self.dice.position(open.len());
+            self.take(open[picked]);
+        }
+        !open.is_empty()
     }
 
     /// Takes the fewest internal steps that lead to a wanted edge, and then that edge.
     fn work_toward(&mut self, wanted: impl Fn(&Edge) -> bool) {
-        let is_internal = |edge: &Edge| edge.input.is_none() && edge.outputs.is_empty();
-        let unseen = |so_far: bool, edge: &Edge| so_far && is_internal(edge);
+        let unseen = |so_far: bool, edge: &Edge| so_far && edge.is_internal();
         let route = self.implementation.route_with([(self.state, true)], unseen, |unseen, edge| unseen && wanted(edge));
-        route.into_iter().flatten().for_each(|edge| self.take(&self.implementation.edges[edge]));
+        for edge in route.unwrap_or_default() {
+            self.take(&self.implementation.edges[edge]);
+        }
     }
 
-    fn say(&mut self) -> Option<Heard> {
+    fn say(&mut self) -> Option<SystemOutput> {
         let text = self.implementation.outputs[self.unsaid.pop_front()?].name.clone();
         let outputs = self.specification.outputs.iter().position(|output| output.name == text);
-        Some(Heard { text, outputs: Vec::from_iter(outputs) })
+        Some(SystemOutput { text, outputs: Vec::from_iter(outputs) })
     }
 }
 
 impl System for Simulated<'_> {
     /// An input that it has no transition for is ignored.
-    fn give(&mut self, input: usize, _: bool) -> Result<Option<Heard>> {
+    fn give(&mut self, input: usize, _: bool) -> Result<Option<SystemOutput>> {
         if !self.unsaid.is_empty() {
             return Ok(self.say());
         }
         if self.dice.position(2) == 0 {
-            self.take_any(|edge| edge.input.is_none() && edge.outputs.is_empty());
+            self.take_any(Edge::is_internal);
         }
         let name = &self.specification.inputs[input].name;
         let own = self.implementation.inputs.iter().position(|input| input.name == *name);
@@ -65,7 +70,7 @@ impl System for Simulated<'_> {
         Ok(None)
     }
 
-    fn listen(&mut self) -> Result<Option<Heard>> {
+    fn listen(&mut self) -> Result<Option<SystemOutput>> {
         // Chance alone could take very long to find the way out of a web of internal steps.
         const MOST_AT_RANDOM: usize = 1000;
         for _ in 0..MOST_AT_RANDOM {

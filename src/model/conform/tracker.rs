@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::model::automaton::{Automaton, Edge};
+use crate::model::search::sorted_set;
 
 /// A state, and the outputs that the way into it has still to give.
 type Guess = (usize, Vec<usize>);
 /// What the way to each guess would cover, once an observation bears it out.
 type Guesses = BTreeMap<Guess, BTreeSet<usize>>;
 
+/// The states that a specification may be in, after the trace so far.
 #[derive(Clone)]
 pub(super) struct Tracker<'a> {
     automaton: &'a Automaton,
@@ -33,17 +35,16 @@ impl<'a> Tracker<'a> {
         let mut guesses = Guesses::new();
         while let Some((guess, goals)) = waiting.pop() {
             if guess.1.is_empty() && !guesses.contains_key(&guess) {
-                let edges = self.automaton.leaving(guess.0).map(|(_, edge)| edge);
-                let internal = edges.filter(|edge| edge.input.is_none() && edge.outputs.is_empty());
-                waiting.extend(internal.map(|edge| self.along(edge, &goals)));
+                let internal = self.automaton.leaving(guess.0).filter(|(_, edge)| edge.is_internal());
+                waiting.extend(internal.map(|(_, edge)| self.along(edge, &goals)));
             }
             guesses.entry(guess).or_default().extend(goals);
         }
-        let is_possible = !guesses.is_empty();
-        if is_possible {
-            self.guesses = guesses;
+        if guesses.is_empty() {
+            return false;
         }
-        is_possible
+        self.guesses = guesses;
+        true
     }
 
     fn along(&self, edge: &Edge, goals: &BTreeSet<usize>) -> (Guess, BTreeSet<usize>) {
@@ -81,11 +82,11 @@ impl<'a> Tracker<'a> {
     }
 
     pub(super) fn inputs(&self) -> Vec<usize> {
-        Vec::from_iter(self.open().filter_map(|(edge, _)| edge.input).collect::<BTreeSet<_>>())
+        sorted_set(self.open().filter_map(|(edge, _)| edge.input))
     }
 
     pub(super) fn outputs(&self) -> Vec<usize> {
-        Vec::from_iter(self.emissions().into_iter().map(|(output, _)| output).collect::<BTreeSet<_>>())
+        sorted_set(self.emissions().into_iter().map(|(output, _)| output))
     }
 
     pub(super) fn may_be_quiescent(&self) -> bool {

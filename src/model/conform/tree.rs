@@ -8,7 +8,7 @@ use crate::model::automaton::Automaton;
 /// Past this many nodes, a test's remaining branches pass.
 const MOST_NODES: usize = 2000;
 
-/// Anything heard that a node does not list fails the test.
+/// An ioco test case. Any output that a node does not list fails it.
 pub(crate) enum Tree {
     Pass,
     Node {
@@ -18,7 +18,7 @@ pub(crate) enum Tree {
     },
 }
 
-struct Grower<'g> {
+struct TreeBuilder<'g> {
     automaton: &'g Automaton,
     dice: Dice,
     nodes: usize,
@@ -29,10 +29,10 @@ impl Tree {
 
     pub(crate) fn derive(automaton: &Automaton, count: usize, depth: usize, seed: u64) -> Vec<Self> {
         let start = Tracker::new(automaton);
-        let mut grower = Grower { automaton, dice: Dice::stream(seed, &["trees"]), nodes: 0 };
+        let mut builder = TreeBuilder { automaton, dice: Dice::stream(seed, &["trees"]), nodes: 0 };
         let mut tree = || {
-            grower.nodes = 0;
-            grower.grow(&start, depth, None)
+            builder.nodes = 0;
+            builder.grow(&start, depth, None)
         };
         (0..count).map(|_| tree()).collect()
     }
@@ -53,7 +53,7 @@ impl Tree {
     }
 }
 
-impl Grower<'_> {
+impl TreeBuilder<'_> {
     /// `was_quiet` tells whether the step before heard quiescence, if it was an observation.
     fn grow(&mut self, tracker: &Tracker, depth: usize, was_quiet: Option<bool>) -> Tree {
         let inputs = if tracker.owes() { Vec::new() } else { tracker.inputs() };
@@ -67,12 +67,14 @@ impl Grower<'_> {
         let odds_of_listening = if heard.is_empty() { 4 } else { 2 };
         let gives = depth > 1 && !inputs.is_empty() && (is_quiet || self.dice.position(odds_of_listening) > 0);
         let left = depth.saturating_sub(1);
-        let give = gives.then(|| {
+        let mut give = None;
+        if gives {
             let (input, mut after) = (inputs[self.dice.position(inputs.len())], tracker.clone());
             after.input(input);
-            (self.automaton.inputs[input].name.clone(), Box::new(self.grow(&after, left, None)))
-        });
-        heard.extend((!gives && tracker.may_be_quiescent()).then_some(None));
+            give = Some((self.automaton.inputs[input].name.clone(), Box::new(self.grow(&after, left, None))));
+        } else if tracker.may_be_quiescent() {
+            heard.push(None);
+        }
         if heard.len() > 1 {
             let main = self.dice.position(heard.len());
             heard.swap(0, main);

@@ -8,14 +8,14 @@ use crate::model::automaton::{Automaton, Coverage, Form};
 /// What is tested.
 pub(crate) trait System {
     /// If an output comes first, it is returned and the input is not given. `is_timed` if a timer may be running.
-    fn give(&mut self, input: usize, is_timed: bool) -> Result<Option<Heard>>;
+    fn give(&mut self, input: usize, is_timed: bool) -> Result<Option<SystemOutput>>;
 
     /// `None` is quiescence.
-    fn listen(&mut self) -> Result<Option<Heard>>;
+    fn listen(&mut self) -> Result<Option<SystemOutput>>;
 
     fn restart(&mut self) -> Result<()>;
 
-    /// Whether an input and an output can cross on their way, so that their order would be in doubt.
+    /// Whether an input and an output can cross on their way, so that their order would be unknown.
     fn is_remote(&self) -> bool;
 
     /// Whether a running timer is so near its end that there is no time for another input.
@@ -28,12 +28,14 @@ pub(crate) trait System {
     }
 }
 
-pub(crate) struct Heard {
+/// An output of the system.
+pub(crate) struct SystemOutput {
     pub(crate) text: String,
     /// The specification's outputs that it can be.
     pub(crate) outputs: Vec<usize>,
 }
 
+/// A walk's seed, and how long it may go on.
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
     pub(crate) seed: u64,
@@ -42,6 +44,7 @@ pub(crate) struct Bounds {
     pub(crate) runs: usize,
 }
 
+/// An input that a walk gave, or an observation that it made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Input(usize),
@@ -49,6 +52,7 @@ pub(crate) enum Step {
     Quiescence,
 }
 
+/// What a walk covered and found.
 pub(crate) struct Walk {
     pub(crate) coverage: Coverage,
     pub(crate) runs: usize,
@@ -58,10 +62,11 @@ pub(crate) struct Walk {
     /// Of the last run.
     pub(crate) trace: Vec<Step>,
     /// If the last step was forbidden.
-    pub(crate) failure: Option<Failure>,
+    pub(crate) failure: Option<WalkFailure>,
 }
 
-pub(crate) struct Failure {
+/// The states that the specification could be in when the system broke it, and what it allowed there.
+pub(crate) struct WalkFailure {
     pub(crate) states: Vec<String>,
     pub(crate) allowed: Vec<String>,
 }
@@ -84,7 +89,7 @@ struct Walker<'w> {
     laps: usize,
     roaming: usize,
     /// Steps left for the present target, which the system may never allow it to reach.
-    patience: Option<usize>,
+    steps_left: Option<usize>,
 }
 
 impl Walk {
@@ -100,9 +105,10 @@ impl Walk {
             walk: Self { coverage, runs: 1, inputs: 0, outputs: 0, quiescences: 0, trace: Vec::new(), failure: None },
             laps: 0,
             roaming: 0,
-            patience: None,
+            steps_left: None,
         };
-        walker.go().map(|()| walker.walk)
+        walker.go()?;
+        Ok(walker.walk)
     }
 
     fn steps(&self) -> usize {
@@ -205,11 +211,11 @@ impl Walker<'_> {
             let is_time_to_restart = self.laps.is_multiple_of(2) && self.walk.runs < self.bounds.runs;
             return (is_time_to_restart && !self.system.is_remote()).then_some(Choice::Restart);
         };
-        let patience = self.patience.get_or_insert(3 * route.len() + 10);
-        *patience -= 1;
-        if *patience == 0 {
+        let steps_left = self.steps_left.get_or_insert(3 * route.len() + 10);
+        *steps_left -= 1;
+        if *steps_left == 0 {
             self.aimed.take(automaton, &route[route.len() - 1..]);
-            self.patience = None;
+            self.steps_left = None;
         }
         Some(automaton.edges[route[0]].input.map_or(Choice::Listen, Choice::Give))
     }
@@ -228,32 +234,40 @@ impl Walker<'_> {
     }
 
     fn listen(&mut self) -> Result<()> {
-        self.system.listen().map(|heard| self.judge(heard))
+        let heard = self.system.listen()?;
+        self.judge(heard);
+        Ok(())
     }
 
     fn note_progress(&mut self) {
         for goal in self.tracker.unconfirmed() {
             if !std::mem::replace(&mut self.aimed.0[goal], true) {
-                self.patience = None;
+                self.steps_left = None;
             }
         }
     }
 
-    fn judge(&mut self, heard: Option<Heard>) {
-        let is_allowed = match &heard {
-            Some(heard) => self.tracker.output(&heard.outputs),
-            None => self.tracker.quiescence(),
+    fn judge(&mut self, heard: Option<SystemOutput>) {
+        let is_allowed = if let Some(heard) = heard {
+            self.walk.outputs += 1;
+            self.walk.trace.push(Step::Output(heard.text));
+            self.tracker.output(&heard.outputs)
+        } else {
+            self.walk.quiescences += 1;
+            self.walk.trace.push(Step::Quiescence);
+            self.tracker.quiescence()
         };
-        *if heard.is_some() { &mut self.walk.outputs } else { &mut self.walk.quiescences } += 1;
-        self.walk.trace.push(heard.map_or(Step::Quiescence, |heard| Step::Output(heard.text)));
         if is_allowed {
             self.note_progress();
-            return self.tracker.confirm().into_iter().for_each(|goal| self.walk.coverage.0[goal] = true);
+            for goal in self.tracker.confirm() {
+                self.walk.coverage.0[goal] = true;
+            }
+            return;
         }
         let mut states = self.tracker.states();
         states.dedup();
         let outputs = self.tracker.outputs().into_iter().map(|output| self.automaton.spell(&[output]));
-        self.walk.failure = Some(Failure {
+        self.walk.failure = Some(WalkFailure {
             states: states.into_iter().map(|state| self.automaton.states[state].name.clone()).collect(),
             allowed: outputs.chain(self.tracker.may_be_quiescent().then(|| QUIESCENCE.into())).collect(),
         });

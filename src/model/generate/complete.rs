@@ -16,13 +16,13 @@ struct Endings {
 }
 
 /// Words that share their beginnings, so that one which begins another costs nothing.
-struct Tree {
-    nodes: Vec<Node>,
+struct Trie {
+    nodes: Vec<TrieNode>,
 }
 
 /// Nothing leads to the root, so its number stands for no node.
 #[derive(Clone, Copy, Default)]
-struct Node {
+struct TrieNode {
     input: u32,
     child: u32,
     sibling: u32,
@@ -46,7 +46,7 @@ pub(super) fn suite(automaton: &Automaton, table: &Mealy, method: Method, plan: 
         return Err(automaton.error(message).help("use `--method tour`"));
     }
     let endings = endings(automaton, &minimal, method)?;
-    let tests = grow(&minimal, &endings, plan.extra_states).and_then(|tree| tree.runs(table));
+    let tests = grow(&minimal, &endings, plan.extra_states).and_then(|trie| trie.runs(table));
     tests.ok_or_else(|| too_large(automaton).help("lower `--extra-states`, or use `--method hsi` or `tour`"))
 }
 
@@ -77,40 +77,43 @@ fn endings(automaton: &Automaton, table: &Mealy, method: Method) -> Result<Endin
             let words: Vec<Word> = states.map(unique).collect::<Result<_>>()?;
             (words.clone(), words.into_iter().map(|word| vec![word]).collect())
         }
+        Method::Ds => {
+            let word = identifier.distinguishing().map_err(|it| absent(it, "distinguishing sequence".into()))?;
+            (vec![word.clone()], vec![vec![word]; table.states])
+        }
         _ => {
-            let words = match method {
-                Method::Ds => {
-                    vec![identifier.distinguishing().map_err(|it| absent(it, "distinguishing sequence".into()))?]
-                }
-                _ => identifier.characterising(),
-            };
+            let words = identifier.characterising();
             (words.clone(), vec![words; table.states])
         }
     };
     Ok(Endings { shared: Some(shared), own })
 }
 
-fn grow(table: &Mealy, endings: &Endings, extra_states: usize) -> Option<Tree> {
-    let mut tree = Tree { nodes: vec![Node::default()] };
+fn grow(table: &Mealy, endings: &Endings, extra_states: usize) -> Option<Trie> {
+    let mut trie = Trie { nodes: vec![TrieNode::default()] };
     let approaches = table.approaches();
     // A node, its state, and how many inputs it is past the shortest way to a state.
     let mut waiting = vec![(0, table.start, 0)];
     while let Some((node, state, past)) = waiting.pop() {
-        for word in endings.shared.as_ref().filter(|_| past <= extra_states).unwrap_or(&endings.own[state]) {
-            word.iter().fold(node, |node, input| tree.child(node, *input));
+        let goes_on = past <= extra_states;
+        let shared = if goes_on { endings.shared.as_ref() } else { None };
+        for word in shared.unwrap_or(&endings.own[state]) {
+            word.iter().fold(node, |node, input| trie.child(node, *input));
         }
-        for (input, cell) in table.row(state).filter(|_| past <= extra_states) {
-            let is_shortest = past == 0 && approaches[cell.to] == Some((state, input));
-            waiting.push((tree.child(node, input), cell.to, if is_shortest { 0 } else { past + 1 }));
+        if goes_on {
+            for (input, cell) in table.row(state) {
+                let is_shortest = past == 0 && approaches[cell.to] == Some((state, input));
+                waiting.push((trie.child(node, input), cell.to, if is_shortest { 0 } else { past + 1 }));
+            }
         }
-        if tree.nodes.len() > MOST_SYMBOLS {
+        if trie.nodes.len() > MOST_SYMBOLS {
             return None;
         }
     }
-    Some(tree)
+    Some(trie)
 }
 
-impl Tree {
+impl Trie {
     fn child(&mut self, parent: usize, input: usize) -> usize {
         let first = self.nodes[parent].child;
         let mut at = first as usize;
@@ -119,7 +122,7 @@ impl Tree {
         }
         if at == 0 {
             at = self.nodes.len();
-            self.nodes.push(Node { input: input as u32, child: 0, sibling: first });
+            self.nodes.push(TrieNode { input: input as u32, child: 0, sibling: first });
             self.nodes[parent].child = at as u32;
         }
         at
@@ -133,14 +136,17 @@ impl Tree {
             if at == 0 {
                 continue;
             }
-            let Node { input, child, sibling } = self.nodes[at as usize];
+            let TrieNode { input, child, sibling } = self.nodes[at as usize];
             let cell = table.cell(state, input as usize).expect("the machine is complete");
             run.truncate(depth);
             run.push(cell.edge);
             waiting.extend([(sibling, state, depth), (child, cell.to, depth + 1)]);
             if child == 0 {
                 symbols += run.len();
-                tests.push((symbols <= MOST_SYMBOLS).then(|| run.clone())?);
+                if symbols > MOST_SYMBOLS {
+                    return None;
+                }
+                tests.push(run.clone());
             }
         }
         tests.reverse();

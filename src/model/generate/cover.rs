@@ -8,22 +8,32 @@ use crate::model::automaton::{Automaton, Coverage, Edge};
 
 const MOST_PAIRS: usize = 200_000;
 
-/// Always makes for the nearest thing not yet covered, and starts a new test when none can be reached.
-pub(super) fn tour(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
-    let (mut coverage, mut tests, mut test) = (Coverage::none(automaton), Vec::new(), Vec::new());
-    let mut symbols = 0;
+/// Extends a test by each route that `next` finds from its end, and begins another when there is none.
+fn chained(mut next: impl FnMut(&[usize]) -> Option<Vec<usize>>) -> Option<Vec<Vec<usize>>> {
+    let (mut tests, mut test, mut symbols) = (Vec::new(), Vec::new(), 0);
     while symbols <= MOST_SYMBOLS {
-        match automaton.route(&[automaton.end_of(&test)], |edge| coverage.gain(automaton, edge) > 0) {
+        match next(&test) {
             Some(route) => {
-                coverage.take(automaton, &route);
                 symbols += route.len();
                 test.extend(route);
             }
-            None if test.is_empty() => return Ok(tests),
-            None => tests.push(shown(automaton, std::mem::take(&mut test))),
+            None if test.is_empty() => return Some(tests),
+            None => tests.push(std::mem::take(&mut test)),
         }
     }
-    Err(too_large(automaton).help("use `--method random`"))
+    None
+}
+
+/// Always makes for the nearest thing not yet covered.
+pub(super) fn tour(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
+    let mut coverage = Coverage::none(automaton);
+    let tests = chained(|test| {
+        let route = automaton.route(&[automaton.end_of(test)], |edge| coverage.gain(automaton, edge) > 0)?;
+        coverage.take(automaton, &route);
+        Some(route)
+    });
+    let tests = tests.ok_or_else(|| too_large(automaton).help("use `--method random`"))?;
+    Ok(tests.into_iter().map(|test| shown(automaton, test)).collect())
 }
 
 /// An update has no output, so a test that ends on one goes on until a wrong value could show.
@@ -37,36 +47,27 @@ fn shown(automaton: &Automaton, mut test: Vec<usize>) -> Vec<usize> {
 
 pub(super) fn switch(automaton: &Automaton) -> Result<Vec<Vec<usize>>> {
     let mut degrees = vec![0; automaton.diagram.states.len()];
-    automaton.diagram.arrows.iter().for_each(|arrow| degrees[arrow.from] += 1);
+    for arrow in &automaton.diagram.arrows {
+        degrees[arrow.from] += 1;
+    }
     if automaton.diagram.arrows.iter().map(|arrow| degrees[arrow.to]).sum::<usize>() > MOST_PAIRS {
-        return Err(automaton
-            .error(format!("there are more than {MOST_PAIRS} pairs of transitions"))
-            .help("use `tour`"));
+        let message = format!("there are more than {MOST_PAIRS} pairs of transitions");
+        return Err(automaton.error(message).help("use `tour`"));
     }
     let remember = |last: Option<usize>, edge: &Edge| edge.arrow.or(last);
     // A transition that is taken first counts as a pair with the start.
-    let (mut pairs, mut last) = (FxHashSet::default(), None);
-    let (mut tests, mut test) = (Vec::new(), Vec::new());
-    let mut symbols = 0;
-    while symbols <= MOST_SYMBOLS {
+    let mut pairs = FxHashSet::default();
+    let tests = chained(|test| {
+        let mut last = test.last().and_then(|edge| automaton.edges[*edge].arrow);
         let is_new = |last, edge: &Edge| edge.arrow.is_some() && !pairs.contains(&(last, edge.arrow));
-        match automaton.route_with([(automaton.end_of(&test), last)], remember, is_new) {
-            Some(route) => {
-                for edge in route.iter().map(|edge| &automaton.edges[*edge]) {
-                    pairs.insert((last, edge.arrow));
-                    last = remember(last, edge);
-                }
-                symbols += route.len();
-                test.extend(route);
-            }
-            None if test.is_empty() => return Ok(tests),
-            None => {
-                tests.push(std::mem::take(&mut test));
-                last = None;
-            }
+        let route = automaton.route_with([(automaton.end_of(test), last)], remember, is_new)?;
+        for edge in route.iter().map(|edge| &automaton.edges[*edge]) {
+            pairs.insert((last, edge.arrow));
+            last = remember(last, edge);
         }
-    }
-    Err(too_large(automaton).help("use `--method tour`"))
+        Some(route)
+    });
+    tests.ok_or_else(|| too_large(automaton).help("use `--method tour`"))
 }
 
 pub(super) fn boundaries(automaton: &Automaton, mut coverage: Coverage) -> Result<Vec<Vec<usize>>> {
@@ -89,13 +90,13 @@ pub(super) fn random(automaton: &Automaton, plan: Plan) -> Result<Vec<Vec<usize>
         return Err(too_large(automaton).help("lower `--count` or `--length`"));
     }
     let mut dice = Dice::stream(plan.seed, &["random tests"]);
-    let mut test = || {
-        let mut state = automaton.start;
-        let step = || {
-            let leaving = Some(&automaton.states[state].leaving).filter(|leaving| !leaving.is_empty())?;
-            Some(leaving[dice.position(leaving.len())]).inspect(|edge| state = automaton.edges[*edge].to)
-        };
-        std::iter::from_fn(step).take(plan.length).collect()
-    };
-    Ok((0..plan.count).map(|_| test()).collect())
+    let mut tests = vec![Vec::new(); plan.count];
+    for test in &mut tests {
+        while test.len() < plan.length
+            && let leaving @ [_, ..] = &automaton.states[automaton.end_of(test)].leaving[..]
+        {
+            test.push(leaving[dice.position(leaving.len())]);
+        }
+    }
+    Ok(tests)
 }

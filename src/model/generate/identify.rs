@@ -6,7 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use crate::model::automaton::{Cell, Mealy, Partition};
+use crate::model::search::{Found, sorted_set, steps_to};
 
+/// A sequence of inputs.
 pub(super) type Word = Vec<usize>;
 
 /// Of the states held by one search for a word, summed over its steps.
@@ -14,11 +16,13 @@ const BUDGET: usize = 4_000_000;
 /// How many pairs' separating words compete when a group is to be split.
 const MOST_CANDIDATES: usize = 64;
 
+/// Why a search found no word.
 pub(super) enum Absence {
     Proved,
     OverBudget,
 }
 
+/// Finds the words by which a test knows which state a machine was in.
 pub(super) struct Identifier<'t> {
     table: &'t Mealy,
     partition: Partition,
@@ -97,7 +101,9 @@ impl<'t> Identifier<'t> {
             let cost = |word: &Word| (groups.iter().map(|group| self.alike(group, word)).sum::<usize>(), word.len());
             let word = self.candidates(&states).into_iter().min_by_key(cost).expect("a group has a pair");
             groups = groups.iter().flat_map(|group| self.split(group, &word)).collect();
-            groups.iter_mut().flatten().for_each(|(origin, state)| *state = *origin);
+            for (origin, state) in groups.iter_mut().flatten() {
+                *state = *origin;
+            }
             words.push(word);
         }
         words
@@ -138,7 +144,9 @@ impl<'t> Identifier<'t> {
                 waiting.extend(self.split(&group, &more).into_iter().map(|part| (part, [&word[..], &more].concat())));
                 continue;
             }
-            group.iter().for_each(|(origin, _)| words[*origin].push(word.clone()));
+            for (origin, _) in &group {
+                words[*origin].push(word.clone());
+            }
             if group.len() > 1 {
                 waiting.push((group.iter().map(|(origin, _)| (*origin, *origin)).collect(), Word::new()));
             }
@@ -153,9 +161,7 @@ impl<'t> Identifier<'t> {
             let own = self.cell(*state, input);
             let alike =
                 others.iter().map(|other| self.cell(*other, input)).filter(|cell| cell.response == own.response);
-            let mut others: Vec<usize> = alike.map(|cell| cell.to).collect();
-            others.sort_unstable();
-            others.dedup();
+            let others = sorted_set(alike.map(|cell| cell.to));
             (!others.contains(&own.to)).then_some((own.to, others))
         };
         self.search((state, others), step, |(_, others)| others.len())
@@ -170,35 +176,29 @@ impl<'t> Identifier<'t> {
                 if parts.iter().any(|part| merged(part) > 0) {
                     return None;
                 }
-                next.extend(
-                    parts.iter().filter(|part| part.len() > 1).map(|part| part.iter().map(|it| it.1).collect()),
-                );
+                let unresolved = parts.iter().filter(|part| part.len() > 1);
+                next.extend(unresolved.map(|part| sorted_set(part.iter().map(|(_, state)| *state))));
             }
-            next.iter_mut().for_each(|group| group.sort_unstable());
-            next.sort_unstable();
-            next.dedup();
-            Some(next)
+            Some(sorted_set(next))
         };
         let all = Some((0..self.table.states).collect::<Vec<_>>()).filter(|all| all.len() > 1);
         self.search(Vec::from_iter(all), step, |groups| groups.iter().map(Vec::len).sum())
     }
 
-    /// Breadth first, until no state is left in doubt.
+    /// Breadth first, until no state is left `unresolved`.
     fn search<N: Hash + Eq>(
         &self,
         start: N,
         step: impl Fn(&N, usize) -> Option<N>,
-        in_doubt: impl Fn(&N) -> usize,
+        unresolved: impl Fn(&N) -> usize,
     ) -> Result<Word, Absence> {
-        let mut found = IndexMap::<N, Option<(usize, usize)>, FxBuildHasher>::from_iter([(start, None)]);
+        let mut found = Found::<N, usize>::from_iter([(start, None)]);
         let (mut next, mut spent) = (0, 0);
-        while let Some((node, before)) = found.get_index(next) {
-            if in_doubt(node) == 0 {
-                let mut word: Word = std::iter::successors(*before, |(at, _)| found[*at]).map(|it| it.1).collect();
-                word.reverse();
-                return Ok(word);
+        while let Some((node, _)) = found.get_index(next) {
+            if unresolved(node) == 0 {
+                return Ok(steps_to(&found, next));
             }
-            spent += in_doubt(node) * self.table.inputs;
+            spent += unresolved(node) * self.table.inputs;
             if spent > BUDGET {
                 return Err(Absence::OverBudget);
             }

@@ -38,6 +38,7 @@ struct TestText<'a> {
     outputs: Option<Vec<&'a RawValue>>,
 }
 
+/// A suite in a JSON file, yet to be checked against a model.
 pub(crate) struct SuiteFile {
     source: Source,
     /// The inputs that the model spells otherwise, with its spelling and whether the topic is another.
@@ -138,9 +139,8 @@ impl SuiteFile {
                     source.error(raw.get(), message).help("`--complete` has each state ignore such inputs in silence")
                 })?;
                 let answer = || automaton.spell(&automaton.edges[cell.edge].outputs);
-                if let Some(output) =
-                    test.outputs.as_ref().map(|outputs| outputs[at]).filter(|it| !has_moved && word(it) != answer())
-                {
+                let output = test.outputs.as_ref().map(|outputs| outputs[at]);
+                if let Some(output) = output.filter(|output| !has_moved && word(output) != answer()) {
                     let message = format!("the model answers `{name}` with `{}` here", answer());
                     return Err(source.error(output.get(), message).help("correct it, or leave `outputs` out"));
                 }
@@ -148,10 +148,7 @@ impl SuiteFile {
             }
             Ok(edges)
         };
-        Ok(Suite {
-            name: source.file.clone(),
-            tests: text.tests.iter().map(follow).collect::<Result<_>>()?,
-            is_cut: false,
-        })
+        let tests = text.tests.iter().map(follow).collect::<Result<_>>()?;
+        Ok(Suite { name: source.file.clone(), tests, is_cut: false })
     }
 }

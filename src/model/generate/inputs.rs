@@ -5,10 +5,11 @@ use smol_str::SmolStr;
 
 use crate::device::Interpreter;
 use crate::device::machine::{Rule, Trigger};
-use crate::lang::expr::{Comparison, Domain, Read, Type};
+use crate::lang::expr::{Domain, Expression, Read, Type};
 use crate::lang::topic::Level;
 use crate::lang::{Filter, Payload, Result, Value};
 use crate::model::automaton::Symbol;
+use crate::model::search::{extended, sorted_set};
 use crate::mqtt::Publication;
 
 pub(super) const MOST_INPUTS: usize = 1000;
@@ -20,7 +21,7 @@ const FAR: i64 = 1_000_000_000_000;
 const FINENESS: f64 = 1000.0;
 
 /// The rules that one topic or action fires.
-struct Port<'m> {
+struct InputGroup<'m> {
     /// `None` for an action.
     levels: Option<Vec<Level>>,
     rules: Vec<&'m Rule>,
@@ -28,7 +29,7 @@ struct Port<'m> {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Slot {
+enum InputPart {
     Level(usize),
     Field(Vec<SmolStr>),
 }
@@ -38,11 +39,11 @@ enum Slot {
 struct Use {
     reads: usize,
     /// Those that read nothing else.
-    comparisons: Vec<(Read, Comparison)>,
+    comparisons: Vec<(Read, Expression)>,
 }
 
 struct Sampler<'s> {
-    uses: IndexMap<Slot, Use>,
+    uses: IndexMap<InputPart, Use>,
     /// All that the machine compares anything with, which matter to a value that it stores.
     constants: &'s [Value],
     left_out: bool,
@@ -58,13 +59,13 @@ pub(super) fn sample(
     let comparisons = rules.iter().flat_map(|rule| rule.body.expressions()).flat_map(|part| part.comparisons());
     let constants: Vec<Value> = comparisons.flat_map(|comparison| comparison.constants()).collect();
     let (mut inputs, mut left_out) = (IndexMap::new(), false);
-    for (name, port) in ports(device, messages) {
-        let place = &port.rules[0].trigger.place;
-        let mut sampler = Sampler { uses: port.uses(), constants: &constants, left_out: false };
-        let payloads = sampler.values(&port.domain, &[]).map_err(|why| {
+    for (name, group) in groups(device, messages) {
+        let place = &group.rules[0].trigger.place;
+        let mut sampler = Sampler { uses: group.uses(), constants: &constants, left_out: false };
+        let payloads = sampler.values(&group.domain, &[]).map_err(|why| {
             place.error(why).help(format!("declare `{name}` under `messages:`, with narrow ranges or lists of choices"))
         })?;
-        let topics = port.levels.as_ref().map(|levels| sampler.topics(levels, captures));
+        let topics = group.levels.as_ref().map(|levels| sampler.topics(levels, captures));
         if inputs.len() + payloads.len() * topics.as_ref().map_or(1, Vec::len) > MOST_INPUTS {
             return Err(place.error(too_many()).help("declare narrower ranges under `messages:`"));
         }
@@ -89,18 +90,13 @@ pub(super) fn message(topic: &str, value: &Value) -> Symbol {
     Symbol::message(Publication::new(topic.into(), payload, 0, false))
 }
 
-fn ports<'m>(device: &Interpreter<'m>, messages: &[(Filter, Domain)]) -> IndexMap<String, Port<'m>> {
-    let (mut ports, mut subscriptions) = (IndexMap::new(), device.subscriptions());
+fn groups<'m>(device: &Interpreter<'m>, messages: &[(Filter, Domain)]) -> IndexMap<String, InputGroup<'m>> {
+    let (mut groups, mut subscriptions) = (IndexMap::new(), device.subscriptions());
     for rule in &device.machine().rules {
         let (name, levels, domain) = match &rule.trigger.value {
             Trigger::Received { declared, .. } => {
                 let (filter, _) = subscriptions.next().expect("each such rule has subscribed");
-                let spelt = filter.levels().iter().map(|level| match level {
-                    Level::Exact(text) => text.as_str(),
-                    Level::One(_) => "+",
-                    Level::Rest(_) => "#",
-                });
-                (spelt.collect::<Vec<_>>().join("/"), Some(filter.levels().to_vec()), declared.as_ref())
+                (filter.to_string(), Some(filter.levels().to_vec()), declared.as_ref())
             }
             Trigger::Action(name) => {
                 let declared = messages.iter().find(|(filter, _)| filter.to_string() == *name);
@@ -109,29 +105,31 @@ fn ports<'m>(device: &Interpreter<'m>, messages: &[(Filter, Domain)]) -> IndexMa
             _ => continue,
         };
         let domain = domain.cloned().unwrap_or(Domain::Of(Type::Any));
-        ports.entry(name).or_insert(Port { levels, rules: Vec::new(), domain }).rules.push(rule);
+        groups.entry(name).or_insert(InputGroup { levels, rules: Vec::new(), domain }).rules.push(rule);
     }
-    ports
+    groups
 }
 
-impl Port<'_> {
-    fn uses(&self) -> IndexMap<Slot, Use> {
-        let mut uses = IndexMap::<Slot, Use>::new();
+impl InputGroup<'_> {
+    fn uses(&self) -> IndexMap<InputPart, Use> {
+        let mut uses = IndexMap::<InputPart, Use>::new();
         for rule in &self.rules {
             // The locals are the payload, the topic, and then the captures.
-            let slot = |read: &Read| match (&rule.trigger.value, read.local) {
-                (_, 0) => Some(Slot::Field(read.path.clone())),
+            let part = |read: &Read| match (&rule.trigger.value, read.local) {
+                (_, 0) => Some(InputPart::Field(read.path.clone())),
                 (Trigger::Received { pattern, .. }, 2..) => {
                     let named = pattern.shape().levels().iter().enumerate().filter(|(_, level)| level.name().is_some());
-                    named.map(|(at, _)| Slot::Level(at)).nth(read.local - 2)
+                    named.map(|(at, _)| InputPart::Level(at)).nth(read.local - 2)
                 }
                 _ => None,
             };
             for expression in rule.body.expressions() {
-                expression.reads().iter().filter_map(slot).for_each(|slot| uses.entry(slot).or_default().reads += 1);
+                for part in expression.reads().iter().filter_map(part) {
+                    uses.entry(part).or_default().reads += 1;
+                }
                 for comparison in expression.comparisons() {
-                    if let Some((slot, read)) = comparison.only_read().and_then(|read| Some((slot(&read)?, read))) {
-                        uses.entry(slot).or_default().comparisons.push((read, comparison));
+                    if let Some((part, read)) = comparison.only_read().and_then(|read| Some((part(&read)?, read))) {
+                        uses.entry(part).or_default().comparisons.push((read, comparison));
                     }
                 }
             }
@@ -153,9 +151,7 @@ impl Use {
 
 /// The texts among `values`, and one that is none of them.
 fn texts_and_another(values: &[Value], mut another: String) -> Vec<String> {
-    let mut texts: Vec<String> = values.iter().filter_map(Value::as_text).map(str::to_owned).collect();
-    texts.sort();
-    texts.dedup();
+    let mut texts = sorted_set(values.iter().filter_map(Value::as_text).map(str::to_owned));
     while texts.contains(&another) {
         another.push('x');
     }
@@ -168,16 +164,13 @@ impl Sampler<'_> {
         let mut topics = vec![Vec::new()];
         for (at, level) in levels.iter().enumerate() {
             let bound = captures.iter().find(|(name, _)| Some(name) == level.name());
-            let compared = self.uses.get(&Slot::Level(at)).map(Use::constants).unwrap_or_default();
+            let compared = self.uses.get(&InputPart::Level(at)).map(Use::constants).unwrap_or_default();
             let mut texts = match (level, bound) {
                 (Level::Exact(text), _) | (_, Some((_, text))) => vec![text.to_string()],
                 _ => texts_and_another(&compared, "1".into()),
             };
             texts.retain(|text| !text.contains(['+', '#']));
-            let longer = topics
-                .iter()
-                .flat_map(|topic| texts.iter().map(|text| [&topic[..], std::slice::from_ref(text)].concat()));
-            topics = longer.take(MOST_INPUTS + 1).collect();
+            topics = extended(&topics, &texts).take(MOST_INPUTS + 1).collect();
         }
         topics.into_iter().map(|levels| levels.join("/")).collect()
     }
@@ -188,8 +181,8 @@ impl Sampler<'_> {
         if let Domain::Record(declared) = domain {
             fields.extend(declared.iter().map(|field| (field.name.clone(), (field.domain.clone(), field.optional))));
         }
-        for slot in self.uses.keys() {
-            if let Slot::Field(read) = slot
+        for part in self.uses.keys() {
+            if let InputPart::Field(read) = part
                 && let Some([name, ..]) = read.strip_prefix(path)
             {
                 fields.entry(name.clone()).or_insert((Domain::Of(Type::Any), false));
@@ -202,22 +195,26 @@ impl Sampler<'_> {
         for (name, (domain, is_optional)) in fields {
             let path = [path, std::slice::from_ref(&name)].concat();
             let mut values = self.values(&domain, &path)?;
-            values.extend((is_optional && self.uses.contains_key(&Slot::Field(path))).then_some(Value::Null));
+            if is_optional && self.uses.contains_key(&InputPart::Field(path)) {
+                values.push(Value::Null);
+            }
             if records.len() * values.len() > MOST_INPUTS {
                 return Err(too_many());
             }
-            let with = |record: &Vec<_>, value: &Value| {
-                let field = (*value != Value::Null || !is_optional).then(|| (name.clone(), value.clone()));
-                record.iter().cloned().chain(field).collect()
-            };
-            records = records.iter().flat_map(|record| values.iter().map(|value| with(record, value))).collect();
+            let fields: Vec<_> = values.into_iter().map(|value| (name.clone(), value)).collect();
+            records = extended(&records, &fields).collect();
+            if is_optional {
+                for record in &mut records {
+                    record.pop_if(|(_, value)| *value == Value::Null);
+                }
+            }
         }
         Ok(records.into_iter().map(|fields| Value::Record(fields.into())).collect())
     }
 
     fn scalars(&mut self, domain: &Domain, path: &[SmolStr]) -> Result<Vec<Value>, String> {
         let unused = Use::default();
-        let used = self.uses.get(&Slot::Field(path.to_vec())).unwrap_or(&unused);
+        let used = self.uses.get(&InputPart::Field(path.to_vec())).unwrap_or(&unused);
         let own = used.constants();
         let relevant = if used.escapes() { self.constants } else { &own };
         let domain = match domain {
@@ -284,9 +281,10 @@ fn numbers(low: Option<i64>, high: Option<i64>, scale: f64, used: &Use, constant
         steps.extend([usual, usual.saturating_add(1)].into_iter().chain(low).chain(high));
     }
     steps.retain(|step| (first..=last).contains(step));
-    steps.extend(steps.is_empty().then_some(usual));
-    steps.sort_unstable();
-    steps.dedup();
+    if steps.is_empty() {
+        steps.push(usual);
+    }
+    let steps = sorted_set(steps);
     let is_all = scale == 1.0 && steps.len() as i64 > last.saturating_sub(first);
     (steps.into_iter().map(value).collect(), is_all)
 }

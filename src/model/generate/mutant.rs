@@ -25,6 +25,7 @@ pub(crate) enum Operator {
     DestinationExchanged,
 }
 
+/// A faulty Mealy machine, kept as the cells in which it differs.
 pub(super) struct Mutant {
     pub(super) id: String,
     pub(super) start: usize,

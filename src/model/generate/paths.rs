@@ -1,12 +1,13 @@
 //! The interesting paths of Leotta et al.: those that repeat no transition, and one through each self-loop.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MOST_SYMBOLS;
 use crate::model::automaton::{Automaton, Coverage};
+use crate::model::search::{closure, sorted_set};
 
 struct Path {
     arrows: Vec<usize>,
@@ -46,38 +47,37 @@ pub(super) fn interesting(automaton: &Automaton, most: usize) -> Option<(Vec<Vec
 }
 
 /// The transitions that can follow any number of updates, each with the states that it may lead to.
-fn onward(automaton: &Automaton, states: &[usize]) -> std::collections::BTreeMap<usize, Vec<usize>> {
-    let (mut seen, mut waiting) = (FxHashSet::from_iter(states.iter().copied()), states.to_vec());
-    let mut onward = std::collections::BTreeMap::<usize, Vec<usize>>::new();
-    while let Some(state) = waiting.pop() {
-        for (_, edge) in automaton.leaving(state) {
-            match edge.arrow {
-                Some(arrow) => onward.entry(arrow).or_default().push(edge.to),
-                None => waiting.extend(seen.insert(edge.to).then_some(edge.to)),
-            }
+fn onward(automaton: &Automaton, states: &[usize]) -> BTreeMap<usize, Vec<usize>> {
+    let edges = |state| automaton.leaving(state).map(|(_, edge)| edge);
+    let updated = |state| edges(state).filter(|edge| edge.arrow.is_none()).map(|edge| edge.to);
+    let mut onward = BTreeMap::<usize, Vec<usize>>::new();
+    for edge in closure(states.iter().copied(), updated).into_iter().flat_map(edges) {
+        if let Some(arrow) = edge.arrow {
+            onward.entry(arrow).or_default().push(edge.to);
         }
     }
-    for ends in onward.values_mut() {
-        ends.sort_unstable();
-        ends.dedup();
-    }
-    onward
+    onward.into_iter().map(|(arrow, ends)| (arrow, sorted_set(ends))).collect()
 }
 
 /// For each self-loop that can be taken, the fewest transitions that end with it.
 fn loops(automaton: &Automaton, is_loop: impl Fn(usize) -> bool) -> Option<Vec<Vec<usize>>> {
     let mut seen = FxHashSet::from_iter([automaton.start]);
-    let mut waiting = std::collections::VecDeque::from([Path { arrows: Vec::new(), ends: vec![automaton.start] }]);
+    let mut waiting = VecDeque::from([Path { arrows: Vec::new(), ends: vec![automaton.start] }]);
     let (mut found, mut loops, mut symbols) = (FxHashSet::default(), Vec::new(), 0);
     while let Some(path) = waiting.pop_front() {
         for (arrow, mut ends) in onward(automaton, &path.ends) {
             let arrows = || [&path.arrows[..], &[arrow]].concat();
             if is_loop(arrow) && found.insert(arrow) {
                 symbols += path.arrows.len();
-                loops.push((symbols <= MOST_SYMBOLS).then(arrows)?);
+                if symbols > MOST_SYMBOLS {
+                    return None;
+                }
+                loops.push(arrows());
             }
             ends.retain(|end| seen.insert(*end));
-            waiting.extend((!ends.is_empty()).then(|| Path { arrows: arrows(), ends }));
+            if !ends.is_empty() {
+                waiting.push_back(Path { arrows: arrows(), ends });
+            }
         }
     }
     Some(loops)
@@ -104,9 +104,8 @@ fn realise(automaton: &Automaton, arrows: &[usize], coverage: &Coverage) -> Vec<
             test.reverse();
             return test;
         }
-        for (number, edge) in
-            automaton.leaving(state).filter(|(_, edge)| edge.arrow.is_none_or(|it| it == arrows[done]))
-        {
+        let usable = automaton.leaving(state).filter(|(_, edge)| edge.arrow.is_none_or(|it| it == arrows[done]));
+        for (number, edge) in usable {
             let gain = coverage.gain(automaton, edge);
             let bonus = if edge.arrow.is_some() { gain.min(16) * ON_A_TRANSITION } else { gain.min(1) };
             let there = (edge.to, done + usize::from(edge.arrow.is_some()));

@@ -7,8 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
+use super::diagram::DiagramBuilder;
 use super::inputs;
-use super::outline::Outline;
 use crate::device::machine::Trigger;
 use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus};
 use crate::lang::expr::Cause;
@@ -24,7 +24,7 @@ const MOST_IN_ONE_STEP: usize = 1000;
 
 struct Unfolder<'m> {
     automaton: Automaton,
-    outline: Outline<'m>,
+    diagram: DiagramBuilder<'m>,
     names: IndexSet<String>,
     waiting: VecDeque<Stepper<'m>>,
     outputs: IndexMap<String, Symbol>,
@@ -67,7 +67,7 @@ impl Specification {
             }
             let mut unfolder = Unfolder {
                 automaton,
-                outline: Outline::of(&self.machine),
+                diagram: DiagramBuilder::of(&self.machine),
                 names: IndexSet::new(),
                 waiting: VecDeque::new(),
                 outputs: IndexMap::new(),
@@ -167,11 +167,10 @@ impl<'m> Unfolder<'m> {
             && let Some(stepper) = self.waiting.pop_front()
         {
             if self.names.len() > most_states || self.automaton.edges.len() > MOST_EDGES || self.bytes > MOST_BYTES {
-                self.automaton.cut = Some(format!(
-                    "this model unfolds into more than {} states, such as `{}`",
-                    self.names.len().min(most_states + 1) - 1,
-                    crate::lang::shorten(&self.names[self.names.len() - 1], 100)
-                ));
+                let count = self.names.len().min(most_states + 1) - 1;
+                let last = crate::lang::shorten(&self.names[self.names.len() - 1], 100);
+                self.automaton.cut =
+                    Some(format!("this model unfolds into more than {count} states, such as `{last}`"));
                 break;
             }
             let is_due = stepper.timers().any(|(left, _)| left == Duration::ZERO);
@@ -198,14 +197,14 @@ impl<'m> Unfolder<'m> {
                 let error = self.automaton.error("timers fire without end in one instant");
                 return Err(error.help("make one of them longer than zero"));
             };
-            if MOST_IN_ONE_STEP == ways {
+            if ways == MOST_IN_ONE_STEP {
                 return Err(self.automaton.error(format!("`either:` can go {MOST_IN_ONE_STEP} ways or more")));
             }
             let Some(outputs) = self.record(acts, after.now()) else { continue };
             let (left, entered) = (before.device.memory().0, after.device.memory().0);
             let mut edge = Edge { from, input, outputs, to: self.number(after), ..Edge::default() };
             if seen.insert((edge.to, edge.outputs.clone())) {
-                self.outline.mark(&mut edge, probe, left, entered);
+                self.diagram.mark(&mut edge, probe, left, entered);
                 self.automaton.add_edge(edge);
             }
         }
@@ -242,7 +241,7 @@ impl<'m> Unfolder<'m> {
 
     fn finish(mut self) -> Automaton {
         self.automaton.outputs = self.outputs.into_values().collect();
-        self.outline.finish(&mut self.automaton);
+        self.diagram.finish(&mut self.automaton);
         self.automaton
     }
 }

@@ -4,41 +4,43 @@ use super::logic::{Bdd, Logic};
 use super::number::Number;
 use super::term::{Atom, Term};
 use crate::lang::Value;
+use crate::lang::expr::ExprKind::*;
 use crate::lang::expr::Operator::*;
-use crate::lang::expr::{Cause, Expr, Expression, Kind, Operation, Shape, Template};
+use crate::lang::expr::{Cause, Expr, Expression, Nesting, Operation, Template};
 
 /// An operation that has no circuit is worked out value by value, for up to this many combinations.
 const MOST_CASES: usize = 1024;
 /// Beyond this the interpreter's division, which is of floats, is not exact.
 const EXACT: i128 = 1 << 52;
 
-/// Only the first thing to go wrong counts.
-pub(super) struct Trouble {
+/// Where an evaluation goes wrong, by cause. Only the first thing to go wrong counts.
+pub(super) struct Failures {
     pub(super) data: Bdd,
     pub(super) logic: Bdd,
     /// What the solver cannot follow, and why.
-    pub(super) beyond: Vec<(Bdd, String)>,
+    pub(super) unsupported: Vec<(Bdd, String)>,
 }
 
-pub(super) struct Evaluator<'e> {
+/// Evaluates an expression into diagrams.
+pub(super) struct BddEvaluator<'e> {
     pub(super) logic: &'e Logic,
     pub(super) position: usize,
     /// The state at 0, and then the variables.
     pub(super) memory: &'e dyn Fn(usize) -> Term,
     pub(super) locals: &'e [Term],
-    pub(super) trouble: &'e mut Trouble,
+    pub(super) failures: &'e mut Failures,
     /// The tree whose nodes it is given.
     pub(super) expression: &'e Expression,
     /// How messages quote it.
     pub(super) source: &'e str,
 }
 
-impl Trouble {
+impl Failures {
     pub(super) fn none(logic: &Logic) -> Self {
-        Self { data: logic.constant(false), logic: logic.constant(false), beyond: Vec::new() }
+        Self { data: logic.constant(false), logic: logic.constant(false), unsupported: Vec::new() }
     }
 
-    pub(super) fn stuck(&mut self, logic: &Logic, cause: Cause, when: &Bdd) {
+    pub(super) fn fail(&mut self, logic: &Logic, cause: Cause, when: &Bdd) {
         match cause {
             Cause::Data => self.data = logic.or(&self.data, &logic.but(when, &self.logic)),
             Cause::Logic => self.logic = logic.or(&self.logic, &logic.but(when, &self.data)),
@@ -47,24 +49,36 @@ impl Trouble {
 
     pub(super) fn give_up(&mut self, logic: &Logic, when: &Bdd, why: impl FnOnce() -> String) {
         let when = logic.but(when, &logic.or(&self.data, &self.logic));
-        self.beyond.extend((!when.is_false()).then(|| (when, why())));
+        if !when.is_false() {
+            self.unsupported.push((when, why()));
+        }
     }
 }
 
-impl Evaluator<'_> {
+/// Each case followed by each option that can hold together with it.
+fn extend_cases<T: Clone>(logic: &Logic, cases: &[(Bdd, Vec<T>)], options: &[(Bdd, T)]) -> Vec<(Bdd, Vec<T>)> {
+    let longer = cases.iter().flat_map(|(so_far, row)| {
+        options.iter().map(move |(when, item)| (logic.and(so_far, when), [row, std::slice::from_ref(item)].concat()))
+    });
+    longer.filter(|(condition, _)| !condition.is_false()).collect()
+}
+
+impl BddEvaluator<'_> {
     pub(super) fn template(&mut self, template: &Template, when: &Bdd) -> Term {
         let (logic, expression) = (self.logic, &template.head);
-        match &template.shape {
+        match &template.nesting {
             _ if when.is_false() || logic.is_spent() => Term::default(),
-            Shape::Scalar => Evaluator { expression, trouble: self.trouble, ..*self }.value(&expression.root, when),
-            Shape::List(items) => {
+            Nesting::Scalar => {
+                BddEvaluator { expression, failures: self.failures, ..*self }.value(&expression.root, when)
+            }
+            Nesting::List(items) => {
                 if let Some(list) = template.known() {
                     return Term::known(logic, list);
                 }
                 let items: Vec<Term> = items.iter().map(|item| self.template(item, when)).collect();
                 self.combine(Operation::List, &items, when)
             }
-            Shape::Record(fields) => {
+            Nesting::Record(fields) => {
                 let fields = fields.iter().map(|(name, field)| (name.clone(), self.template(field, when)));
                 Term::of(logic, Atom::Record(fields.collect()))
             }
@@ -76,8 +90,8 @@ impl Evaluator<'_> {
         let (logic, varies) = (self.logic, self.expression.known(expr).is_none());
         match &expr.kind {
             _ if when.is_false() => logic.constant(false),
-            Kind::Not(inner) if varies => self.truth(inner, when).into_not(),
-            Kind::Binary(operator @ (And | Or | Implies | Iff), pair) if varies => {
+            Not(inner) if varies => self.truth(inner, when).into_not(),
+            Binary(operator @ (And | Or | Implies | Iff), pair) if varies => {
                 let left = self.truth(&pair[0], when);
                 match operator {
                     And => logic.and(&left, &self.truth(&pair[1], &logic.and(when, &left))),
@@ -89,7 +103,7 @@ impl Evaluator<'_> {
             _ => {
                 let term = self.value(expr, when);
                 let unfit = term.satisfies(logic, |atom| logic.constant(!matches!(atom, Atom::Known(Value::Bool(_)))));
-                self.trouble.stuck(logic, Cause::Data, &logic.and(when, &unfit));
+                self.failures.fail(logic, Cause::Data, &logic.and(when, &unfit));
                 term.is(logic, &Value::Bool(true))
             }
         }
@@ -107,31 +121,31 @@ impl Evaluator<'_> {
             for (condition, atom) in self.value(base, when).0 {
                 term.include(logic, &condition, atom.field(logic, name));
             }
-            self.trouble.stuck(logic, Cause::Data, &logic.but(when, &term.is_there(logic)));
+            self.failures.fail(logic, Cause::Data, &logic.but(when, &term.is_there(logic)));
             return term;
         }
         match &expr.kind {
-            Kind::State => return (self.memory)(0),
-            Kind::Variable(slot) => return (self.memory)(slot + 1),
-            Kind::Local(slot) => match self.locals.get(*slot) {
+            State => return (self.memory)(0),
+            Variable(slot) => return (self.memory)(slot + 1),
+            Local(slot) => match self.locals.get(*slot) {
                 Some(local) => return local.clone(),
-                None => self.trouble.give_up(logic, when, || format!("the solver cannot follow `{}`", self.source)),
+                None => self.failures.give_up(logic, when, || format!("the solver cannot follow `{}`", self.source)),
             },
-            Kind::Position => return Term::known(logic, Value::Int(self.position as i64)),
-            Kind::Not(_) | Kind::Binary(And | Or | Implies | Iff, _) => {
+            Position => return Term::known(logic, Value::Int(self.position as i64)),
+            Not(_) | Binary(And | Or | Implies | Iff, _) => {
                 return Term::flag(logic, self.truth(expr, when));
             }
-            Kind::Negate(inner) => {
+            Negate(inner) => {
                 let factors = [Term::known(logic, Value::Int(-1)), self.value(inner, when)];
                 return self.combine(Operation::Binary(Multiply), &factors, when);
             }
-            Kind::Conditional(parts) => {
+            Conditional(parts) => {
                 let holds = self.truth(&parts[0], when);
                 term.include(logic, &holds, self.value(&parts[1], &logic.and(when, &holds)));
                 term.include(logic, &holds.not(), self.value(&parts[2], &logic.but(when, &holds)));
             }
-            Kind::Has(path) => return Term::flag(logic, self.or_null(path, when).has_value(logic)),
-            Kind::Default(pair) => {
+            Has(path) => return Term::flag(logic, self.or_null(path, when).has_value(logic)),
+            Default(pair) => {
                 let first = self.or_null(&pair[0], when);
                 let is_given = first.has_value(logic);
                 term.include(logic, &is_given, first);
@@ -142,7 +156,7 @@ impl Evaluator<'_> {
                     return self.apply(operation, arguments, when);
                 }
                 let text = expr.span.of(self.expression.text());
-                self.trouble.give_up(logic, when, || format!("the solver cannot follow `{text}`"));
+                self.failures.give_up(logic, when, || format!("the solver cannot follow `{text}`"));
             }
         }
         term
@@ -150,10 +164,10 @@ impl Evaluator<'_> {
 
     /// Null where a value that it needs is missing.
     pub(super) fn or_null(&mut self, expr: &Expr, when: &Bdd) -> Term {
-        let (logic, before) = (self.logic, self.trouble.data.clone());
+        let (logic, before) = (self.logic, self.failures.data.clone());
         let value = self.value(expr, when);
-        let missing = logic.but(&self.trouble.data, &before);
-        self.trouble.data = before;
+        let missing = logic.but(&self.failures.data, &before);
+        self.failures.data = before;
         let mut term = Term::default();
         term.include(logic, &missing.not(), value);
         term.add(logic, missing, Atom::Known(Value::Null));
@@ -161,7 +175,7 @@ impl Evaluator<'_> {
     }
 
     fn apply(&mut self, operation: Operation, arguments: &[Expr], when: &Bdd) -> Term {
-        if let (Operation::Call("floor"), [Expr { kind: Kind::Binary(Divide, pair), .. }]) = (operation, arguments) {
+        if let (Operation::Call("floor"), [Expr { kind: Binary(Divide, pair), .. }]) = (operation, arguments) {
             let terms = pair.each_ref().map(|part| self.value(part, when));
             return self.each_case(&terms, when, |this, atoms, when| match this.wholes(atoms).as_deref() {
                 Some([a, b]) if b.low > 0 && -EXACT < a.low && a.high < EXACT => {
@@ -189,12 +203,8 @@ impl Evaluator<'_> {
             if cases.len() * term.0.len() > MOST_CASES * 16 {
                 return self.too_many(when);
             }
-            let longer = cases.iter().flat_map(|(so_far, atoms)| {
-                term.0
-                    .iter()
-                    .map(move |(condition, atom)| (logic.and(so_far, condition), [atoms, &[atom][..]].concat()))
-            });
-            cases = longer.filter(|(condition, _)| !condition.is_false()).collect();
+            cases =
+                extend_cases(logic, &cases, &Vec::from_iter(term.0.iter().map(|(when, atom)| (when.clone(), atom))));
         }
         for (condition, atoms) in cases {
             let term = work(self, &atoms, &logic.and(when, &condition));
@@ -205,7 +215,7 @@ impl Evaluator<'_> {
 
     fn too_many(&mut self, when: &Bdd) -> Term {
         let source = self.source;
-        self.trouble.give_up(self.logic, when, || format!("the solver cannot work out `{source}` for so many values"));
+        self.failures.give_up(self.logic, when, || format!("the solver cannot work out `{source}` for so many values"));
         Term::default()
     }
 
@@ -220,18 +230,13 @@ impl Evaluator<'_> {
                 }
                 _ => return self.too_many(when),
             };
-            let longer = cases.iter().flat_map(|(so_far, before): &(Bdd, Vec<Value>)| {
-                values
-                    .iter()
-                    .map(move |(is, value)| (logic.and(so_far, is), [before, std::slice::from_ref(value)].concat()))
-            });
-            cases = longer.filter(|(condition, _)| !condition.is_false()).collect();
+            cases = extend_cases(logic, &cases, &values);
         }
         let mut term = Term::default();
         for (condition, values) in cases {
             match work(&values) {
                 Ok(value) => term.add(logic, condition, Atom::Known(value)),
-                Err(cause) => self.trouble.stuck(logic, cause, &logic.and(when, &condition)),
+                Err(cause) => self.failures.fail(logic, cause, &logic.and(when, &condition)),
             }
         }
         term
@@ -239,10 +244,8 @@ impl Evaluator<'_> {
 
     /// Not floats, whose arithmetic rounds even where they are whole.
     fn wholes(&self, atoms: &[&Atom]) -> Option<Vec<Number>> {
-        atoms
-            .iter()
-            .map(|atom| atom.whole(self.logic).filter(|_| !matches!(atom, Atom::Known(Value::Float(_)))))
-            .collect()
+        let whole = |atom: &&Atom| if let Atom::Known(Value::Float(_)) = atom { None } else { atom.whole(self.logic) };
+        atoms.iter().map(whole).collect()
     }
 
     /// The result for all values at once, where there is a way.
@@ -263,8 +266,10 @@ impl Evaluator<'_> {
                 return Some(Term::flag(logic, if is_negated { holds.into_not() } else { holds }));
             }
             if atoms.iter().any(|atom| matches!(atom, Atom::Known(Value::Null | Value::Bool(_) | Value::Text(_)))) {
-                let is_number = |atom: &&Atom| matches!(atom, Atom::Number(_));
-                atoms.iter().any(is_number).then(|| self.trouble.stuck(logic, Cause::Data, when))?;
+                if !atoms.iter().any(|atom| matches!(atom, Atom::Number(_))) {
+                    return None;
+                }
+                self.failures.fail(logic, Cause::Data, when);
                 return Some(Term::default());
             }
         }
@@ -285,7 +290,7 @@ impl Evaluator<'_> {
             _ => return None,
         };
         let (low, high) = (i64::MIN.into(), i64::MAX.into());
-        self.trouble.stuck(logic, Cause::Logic, &logic.but(when, &number.within(logic, low, high)));
+        self.failures.fail(logic, Cause::Logic, &logic.but(when, &number.within(logic, low, high)));
         Some(Term::of(logic, Atom::Number(number.narrowed(logic, low, high))))
     }
 

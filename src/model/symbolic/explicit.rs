@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
 use super::flow::Flow;
-use super::ports::{Gate, Ports};
-use super::run::{Run, Way};
+use super::ports::{InputKind, Ports};
+use super::run::{MachineRun, Way};
 use super::sort::Sort;
 use super::{IMPLEMENTATION, Input, Lens, Pair, Reason, Response, SPECIFICATION, Verdict, Witness, over_budget};
 use crate::lang::{Duration, Value};
+use crate::model::search::extended;
 
 const MOST_INPUTS: usize = 1_000_000;
 /// Of states kept, summed over every set of them.
@@ -18,26 +19,25 @@ const COST: u64 = 25;
 
 /// One run of the implementation, and all those of the specification that have matched it.
 #[derive(Clone)]
-pub(super) struct Node<'m> {
-    pub(super) own: Run<'m>,
-    pub(super) allowed: Vec<Run<'m>>,
+pub(super) struct SearchNode<'m> {
+    pub(super) own: MachineRun<'m>,
+    pub(super) allowed: Vec<MachineRun<'m>>,
 }
 
-enum End<'m> {
+enum Exploration<'m> {
     Parted(Witness),
     /// The nodes at the greatest depth.
-    Together(Vec<Node<'m>>),
+    Together(Vec<SearchNode<'m>>),
 }
 
 impl Pair<'_> {
-    fn has_same_state(&self, allowed: &Run, own: &Run) -> bool {
-        self.twins
-            .iter()
-            .all(|[a, b]| allowed.value(&self.slots[SPECIFICATION][*a]) == own.value(&self.slots[IMPLEMENTATION][*b]))
+    fn has_same_state(&self, allowed: &MachineRun, own: &MachineRun) -> bool {
+        let [specified, implemented] = &self.slots;
+        self.twins.iter().all(|[a, b]| allowed.value(&specified[*a]) == own.value(&implemented[*b]))
     }
 
     /// What tells `runs[side]` from the other.
-    fn contrast(&self, runs: [&Run; 2], side: usize) -> String {
+    fn contrast(&self, runs: [&MachineRun; 2], side: usize) -> String {
         let slots = |twin: &[usize; 2]| [0, 1].map(|side| &self.slots[side][twin[side]]);
         let differing = self.twins.iter().map(slots).filter(|[a, b]| runs[0].value(a) != runs[1].value(b));
         let words: Vec<String> = differing.filter_map(|slots| runs[side].spell(slots[side])).collect();
@@ -74,10 +74,8 @@ impl Pair<'_> {
         };
         let (own_name, other) =
             if self.setup.is_device { ("mutant", "original") } else { ("implementation", "specification") };
-        (
-            !allowed.is_empty() && !allowed.iter().any(|way| is_alike(&way)),
-            format!("{place} the {own_name} {ours}, and the {other} {theirs}"),
-        )
+        let is_sent = !allowed.is_empty() && !allowed.iter().any(|way| is_alike(&way));
+        (is_sent, format!("{place} the {own_name} {ours}, and the {other} {theirs}"))
     }
 }
 
@@ -86,45 +84,47 @@ fn explore<'m>(
     pair: &Pair<'m>,
     lens: Lens,
     merges: bool,
-    inputs: impl Fn(usize, &Node) -> Option<Vec<Input>>,
-) -> Result<End<'m>, Reason> {
+    inputs: impl Fn(usize, &SearchNode) -> Option<Vec<Input>>,
+) -> Result<Exploration<'m>, Reason> {
     let matches = |allowed: &Way, own: &Way| {
         allowed.response == own.response
             && (!lens.states || own.response.crash.is_some() || pair.has_same_state(&allowed.run, &own.run))
     };
     let [allowed, own] = pair.starts.clone().map(|mut run| {
         let (shown, crash) =
-            run.shown().map_or_else(|stuck| (Vec::new(), Some(stuck.message().into())), |shown| (shown, None));
+            run.shown().map_or_else(|error| (Vec::new(), Some(error.message().into())), |shown| (shown, None));
         Way { response: Response { shown, crash, sends: Vec::new() }, run, is_skipped: false, is_refused: false }
     });
     if !matches(&allowed, &own) {
-        return Ok(End::Parted(Witness { reason: pair.explain(&own, &[allowed], None).1, ..Witness::default() }));
+        let (_, reason) = pair.explain(&own, &[allowed], None);
+        return Ok(Exploration::Parted(Witness { reason, ..Witness::default() }));
     }
     let mut trail: Vec<(Option<usize>, Input, Response)> = Vec::new();
-    let mut layer = vec![(None, Node { own: own.run, allowed: vec![allowed.run] })];
+    let mut layer = vec![(None, SearchNode { own: own.run, allowed: vec![allowed.run] })];
     let (mut seen, mut kept, mut spent) = (FxHashSet::default(), 0, 0);
     for depth in 0.. {
         let mut next = Vec::new();
         for (origin, node) in &layer {
             let Some(inputs) = inputs(depth, node) else {
-                return Ok(End::Together(layer.into_iter().map(|it| it.1).collect()));
+                return Ok(Exploration::Together(layer.into_iter().map(|it| it.1).collect()));
             };
             for input in inputs {
                 let mut allowed = Vec::new();
-                node.allowed.iter().try_for_each(|run| run.ways(&input).map(|ways| allowed.extend(ways)))?;
+                for run in &node.allowed {
+                    allowed.extend(run.ways(&input)?);
+                }
                 spent += COST * (1 + allowed.len() as u64);
                 if merges && spent > pair.setup.budget {
                     return Err(over_budget(&pair.setup));
                 }
-                if !lens.blocks
-                    && allowed.iter().any(|way| way.response.crash.is_some() || way.is_skipped && !pair.setup.is_device)
-                {
+                let is_undefined = |way: &Way| way.response.crash.is_some() || way.is_skipped && !pair.setup.is_device;
+                if !lens.blocks && allowed.iter().any(is_undefined) {
                     continue;
                 }
                 allowed.retain(|way| !(lens.blocks && way.is_refused));
                 for own in node.own.ways(&input)?.into_iter().filter(|way| !(lens.blocks && way.is_refused)) {
                     let matching = allowed.iter().filter(|way| matches(way, &own));
-                    let mut runs: IndexMap<String, &Run> =
+                    let mut runs: IndexMap<String, &MachineRun> =
                         matching.map(|way| (way.run.key(&pair.slots[SPECIFICATION]), &way.run)).collect();
                     if runs.is_empty() {
                         let (is_sent, reason) = pair.explain(&own, &allowed, Some(&input));
@@ -132,16 +132,14 @@ fn explore<'m>(
                         let steps = back.map(|at| (trail[at].1.clone(), trail[at].2.clone()));
                         let steps: Vec<_> = [(input, own.response)].into_iter().chain(steps).collect();
                         let (inputs, responses) = steps.into_iter().rev().unzip();
-                        return Ok(End::Parted(Witness { inputs, responses, is_sent, reason }));
+                        return Ok(Exploration::Parted(Witness { inputs, responses, is_sent, reason }));
                     }
                     runs.sort_keys();
                     let key = runs.keys().fold(own.run.key(&pair.slots[IMPLEMENTATION]), |key, run| key + run);
                     if own.response.crash.is_none() && seen.insert(key) {
                         kept += runs.len();
-                        next.push((
-                            Some(trail.len()),
-                            Node { own: own.run, allowed: runs.into_values().cloned().collect() },
-                        ));
+                        let allowed = runs.into_values().cloned().collect();
+                        next.push((Some(trail.len()), SearchNode { own: own.run, allowed }));
                         trail.push((*origin, input.clone(), own.response));
                     }
                 }
@@ -158,27 +156,27 @@ fn explore<'m>(
         }
         layer = next;
     }
-    Ok(End::Together(Vec::new()))
+    Ok(Exploration::Together(Vec::new()))
 }
 
-fn follow<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<End<'m>, Reason> {
+fn follow<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<Exploration<'m>, Reason> {
     explore(pair, lens, false, |depth, _| inputs.get(depth).map(|input| vec![input.clone()]))
 }
 
 /// Where the two can be after `inputs`, or `None` if they can part on the way.
-pub(super) fn after<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<Option<Vec<Node<'m>>>, Reason> {
-    Ok(if let End::Together(nodes) = follow(pair, lens, inputs)? { Some(nodes) } else { None })
+pub(super) fn after<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<Option<Vec<SearchNode<'m>>>, Reason> {
+    Ok(if let Exploration::Together(nodes) = follow(pair, lens, inputs)? { Some(nodes) } else { None })
 }
 
 /// A run on `inputs`, or on the first of them, in which the two part.
 pub(super) fn replay(pair: &Pair, lens: Lens, inputs: &[Input]) -> Result<Option<Witness>, Reason> {
-    Ok(if let End::Parted(witness) = follow(pair, lens, inputs)? { Some(witness) } else { None })
+    Ok(if let Exploration::Parted(witness) = follow(pair, lens, inputs)? { Some(witness) } else { None })
 }
 
 /// Every value of every input but time, and why those are not all if they are not.
 fn every_input(pair: &Pair) -> Result<(Vec<Input>, Option<Reason>), Reason> {
     let (ports, mut inputs) = (Ports::of(pair, &Flow::of(pair.machines), 0)?, Vec::new());
-    for port in ports.ports.iter().filter(|port| port.gate != Gate::Wait) {
+    for port in ports.ports.iter().filter(|port| port.kind != InputKind::Wait) {
         let (leaves, mut rows) = (port.shape.leaves(), vec![Vec::new()]);
         for leaf in &leaves {
             let values: Vec<Value> = match &ports.leaves[*leaf].sort {
@@ -188,34 +186,32 @@ fn every_input(pair: &Pair) -> Result<(Vec<Input>, Option<Reason>), Reason> {
             if inputs.len() + rows.len() * values.len() > MOST_INPUTS {
                 return Err(format!("there are more than {MOST_INPUTS} different inputs"));
             }
-            rows = rows
-                .iter()
-                .flat_map(|row| values.iter().map(move |it| [row, std::slice::from_ref(it)].concat()))
-                .collect();
+            rows = extended(&rows, &values).collect();
         }
         let place = |leaf| leaves.iter().position(|known| *known == leaf).unwrap_or(0);
         inputs.extend(rows.iter().map(|row| port.input(|leaf| row[place(leaf)].clone())));
     }
-    Ok((inputs, ports.doubt))
+    Ok((inputs, ports.unproved))
 }
 
 /// Tries every value in every state. Time passes by `unit`, or by up to `stride` of them in one input.
 pub(super) fn decide(pair: &Pair, lens: Lens, unit: Duration, stride: u64) -> Verdict {
     let search = || {
-        let ((inputs, doubt), prelude) = (every_input(pair)?, pair.prelude());
-        let tried = |depth: usize, node: &Node| {
-            let left = node.allowed.iter().chain([&node.own]).filter_map(Run::until_timer).min();
-            let waits = left.into_iter().flat_map(|left| {
+        let ((inputs, unproved), prelude) = (every_input(pair)?, pair.prelude());
+        let tried = |depth: usize, node: &SearchNode| {
+            if let Some(input) = prelude.get(depth) {
+                return Some(vec![input.clone()]);
+            }
+            let mut inputs = inputs.clone();
+            if let Some(left) = node.allowed.iter().chain([&node.own]).filter_map(MachineRun::until_timer).min() {
                 let units = left.micros().div_ceil(unit.micros()).clamp(1, stride);
-                (1..=units).map(move |units| Input::Wait(unit.times(units).min(left)))
-            });
-            Some(
-                prelude.get(depth).map_or_else(|| inputs.iter().cloned().chain(waits).collect(), |it| vec![it.clone()]),
-            )
+                inputs.extend((1..=units).map(|units| Input::Wait(unit.times(units).min(left))));
+            }
+            Some(inputs)
         };
         Ok(match explore(pair, lens, true, tried)? {
-            End::Parted(witness) => Verdict::Fails(Box::new(witness)),
-            End::Together(_) => doubt.or(pair.doubt()).map_or(Verdict::Holds, Verdict::Unknown),
+            Exploration::Parted(witness) => Verdict::Fails(Box::new(witness)),
+            Exploration::Together(_) => Verdict::holds_unless(unproved.or(pair.unproved())),
         })
     };
     search().unwrap_or_else(Verdict::Unknown)

@@ -6,11 +6,14 @@
 use indexmap::IndexSet;
 use smol_str::SmolStr;
 
+use super::sort::{add_distinct, landmarks};
 use crate::device::machine::{Branch, Effect, Machine, Trigger};
 use crate::lang::Value;
+use crate::lang::expr::ExprKind::*;
 use crate::lang::expr::Operator::{self, *};
-use crate::lang::expr::{Expr, Expression, Kind, Shape, Template};
+use crate::lang::expr::{Expr, Expression, Nesting, Template};
 
+/// A place that holds a value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Holder {
     Variable(SmolStr),
@@ -25,6 +28,7 @@ pub(super) enum Holder {
     Part(usize),
 }
 
+/// What is known of the holders whose values meet.
 #[derive(Clone, Default)]
 pub(super) struct Group {
     pub(super) constants: Vec<Value>,
@@ -33,6 +37,7 @@ pub(super) struct Group {
     pub(super) is_stored: bool,
 }
 
+/// The holders of two machines, in groups.
 #[derive(Default)]
 pub(super) struct Flow {
     holders: IndexSet<Holder>,
@@ -41,7 +46,7 @@ pub(super) struct Flow {
     groups: Vec<Group>,
 }
 
-struct Walker<'w> {
+struct FlowWalker<'w> {
     flow: &'w mut Flow,
     machine: &'w Machine,
     has_tick: bool,
@@ -51,7 +56,7 @@ impl Flow {
     pub(super) fn of(machines: [&Machine; 2]) -> Self {
         let mut flow = Self::default();
         for machine in machines {
-            let mut walker = Walker { flow: &mut flow, machine, has_tick: false };
+            let mut walker = FlowWalker { flow: &mut flow, machine, has_tick: false };
             for (slot, variable) in machine.variables.iter().enumerate() {
                 walker.assign(slot, &variable.start);
             }
@@ -79,8 +84,8 @@ impl Flow {
 
     /// Whether a record that the field is in is used whole for more than passing it on.
     pub(super) fn is_in_used_record(&self, path: &[SmolStr]) -> bool {
-        let groups = (0..path.len()).map(|length| self.group(&Holder::Field(path[..length].to_vec())));
-        { groups }.any(|group| group.is_computed || !group.constants.is_empty())
+        let mut groups = (0..path.len()).map(|length| self.group(&Holder::Field(path[..length].to_vec())));
+        groups.any(|group| group.is_computed || !group.constants.is_empty())
     }
 
     fn add(&mut self, holder: Holder) -> usize {
@@ -102,11 +107,11 @@ impl Flow {
     fn join(&mut self, a: usize, b: usize) -> usize {
         let (kept, gone) = (self.numbers[a].min(self.numbers[b]), self.numbers[a].max(self.numbers[b]));
         if kept != gone {
-            self.numbers[gone..].iter_mut().filter(|number| **number == gone).for_each(|number| *number = kept);
-            let (other, group) = (std::mem::take(&mut self.groups[gone]), &mut self.groups[kept]);
-            for constant in other.constants {
-                group.constants.extend((!group.constants.contains(&constant)).then_some(constant));
+            for number in self.numbers[gone..].iter_mut().filter(|number| **number == gone) {
+                *number = kept;
             }
+            let (other, group) = (std::mem::take(&mut self.groups[gone]), &mut self.groups[kept]);
+            add_distinct(&mut group.constants, other.constants);
             group.is_computed |= other.is_computed;
             group.is_stored |= other.is_stored;
         }
@@ -117,14 +122,14 @@ impl Flow {
 fn path(expr: &Expr) -> Option<Vec<SmolStr>> {
     match expr.as_field() {
         Some((base, name)) => Some([path(base)?, vec![name.clone()]].concat()),
-        None => matches!(expr.kind, Kind::Local(0)).then(Vec::new),
+        None => matches!(expr.kind, Local(0)).then(Vec::new),
     }
 }
 
 const FLAGS: &[Value] = &[Value::Bool(false), Value::Bool(true)];
 
 /// Each method that gives a number gives the holder of a value. `tree` is the expression that a node belongs to.
-impl Walker<'_> {
+impl FlowWalker<'_> {
     fn branch(&mut self, branch: &Branch) {
         if let Some(guard) = &branch.guard {
             self.condition(guard, &guard.root);
@@ -137,7 +142,7 @@ impl Walker<'_> {
                     let tree = send.topic.expression();
                     for piece in tree.root.operands() {
                         // Any text but a level of a topic that came may be unfit for a topic.
-                        if !matches!(piece.kind, Kind::Local(1..)) && tree.known(piece).is_none() {
+                        if !matches!(piece.kind, Local(1..)) && tree.known(piece).is_none() {
                             self.computed([piece], |this, piece| this.value(tree, piece));
                         }
                     }
@@ -145,11 +150,10 @@ impl Walker<'_> {
                         self.output(send.topic.shape().unnamed().to_string(), payload);
                     }
                 }
-                _ => {
-                    for inner in effect.branches() {
-                        self.branch(inner);
-                    }
-                }
+                _ => {}
+            }
+            for inner in effect.branches() {
+                self.branch(inner);
             }
         }
     }
@@ -161,13 +165,13 @@ impl Walker<'_> {
     fn assign(&mut self, slot: usize, template: &Template) {
         let (variable, value) = (self.variable(slot), self.template(template));
         // The ends of its range are boundaries too, since a value beyond them is refused.
-        let ends = self.flow.part(&super::sort::landmarks(&self.machine.variables[slot].domain));
+        let ends = self.flow.part(&landmarks(&self.machine.variables[slot].domain));
         self.flow.join(variable, value);
         self.flow.join(variable, ends);
     }
 
     fn output(&mut self, name: String, template: &Template) {
-        if let Shape::Record(fields) = &template.shape {
+        if let Nesting::Record(fields) = &template.nesting {
             for (field, template) in fields {
                 self.output(format!("{name} {field}"), template);
             }
@@ -199,11 +203,11 @@ impl Walker<'_> {
     }
 
     fn template(&mut self, template: &Template) -> usize {
-        match (&template.shape, template.known()) {
-            (Shape::Scalar, _) => self.value(&template.head, &template.head.root),
-            (Shape::List(_), Some(list)) => self.flow.part(&[list]),
-            (Shape::List(items), None) => self.computed(items, Self::template),
-            (Shape::Record(fields), _) => self.computed(fields, |this, (_, field)| this.template(field)),
+        match (&template.nesting, template.known()) {
+            (Nesting::Scalar, _) => self.value(&template.head, &template.head.root),
+            (Nesting::List(_), Some(list)) => self.flow.part(&[list]),
+            (Nesting::List(items), None) => self.computed(items, Self::template),
+            (Nesting::Record(fields), _) => self.computed(fields, |this, (_, field)| this.template(field)),
         }
     }
 
@@ -219,27 +223,27 @@ impl Walker<'_> {
             return self.computed([base], walk);
         }
         match &expr.kind {
-            Kind::Variable(slot) => return self.variable(*slot),
-            Kind::Local(_) => return self.flow.add(Holder::Topic),
-            Kind::State => {
+            Variable(slot) => return self.variable(*slot),
+            Local(_) => return self.flow.add(Holder::Topic),
+            State => {
                 return self.flow.part(&Vec::from_iter(self.machine.states.iter().cloned().map(Value::Text)));
             }
-            Kind::Default(pair) => return self.joined(&pair[..], walk),
-            Kind::Conditional(parts) => {
+            Default(pair) => return self.joined(&pair[..], walk),
+            Conditional(parts) => {
                 self.condition(tree, &parts[0]);
                 return self.joined(&parts[1..], walk);
             }
-            Kind::Negate(inner) => {
+            Negate(inner) => {
                 let (factor, value) = (self.flow.part(&[Value::Int(-1)]), self.computed([&**inner], walk));
                 return self.flow.join(factor, value);
             }
-            Kind::Has(inner) => _ = self.value(tree, inner),
-            Kind::Not(_) | Kind::Binary(And | Or | Implies | Iff, _) => {
+            Has(inner) => _ = self.value(tree, inner),
+            Not(_) | Binary(And | Or | Implies | Iff, _) => {
                 for operand in expr.operands() {
                     self.condition(tree, operand);
                 }
             }
-            Kind::Binary(operator, pair) if operator.compares() => self.comparison(tree, *operator, pair),
+            Binary(operator, pair) if operator.compares() => self.comparison(tree, *operator, pair),
             _ => return self.computed(expr.as_operation().map_or(&[][..], |(_, operands)| operands), walk),
         }
         self.flow.part(FLAGS)

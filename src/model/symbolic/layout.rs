@@ -1,10 +1,10 @@
 //! Gives each slot of two machines, and each value that an input brings, its bits.
 
 use super::flow::{Flow, Holder};
-use super::logic::{Bdd, Logic, MOST_BITS, Role};
-use super::ports::{Gate, Ports};
-use super::run::Run;
-use super::slot::{Kind, Slot};
+use super::logic::{Bdd, BitRole, Logic, MOST_BITS};
+use super::ports::{InputKind, Ports};
+use super::run::MachineRun;
+use super::slot::{Slot, SlotKind};
 use super::sort::{Sort, landmarks};
 use super::term::Term;
 use super::{Pair, Reason};
@@ -17,6 +17,7 @@ const LONGEST_COMPUTED: i64 = (1 << 45) - 1;
 /// How many times timers may fire in one instant, besides once each.
 pub(super) const SPARE_ROUNDS: usize = 3;
 
+/// The bits that hold one slot, or one leaf of an input.
 pub(super) struct Register {
     pub(super) sort: Sort,
     /// Their numbers, lowest first.
@@ -25,7 +26,8 @@ pub(super) struct Register {
     pub(super) constants: Vec<i64>,
 }
 
-pub(super) struct Layout {
+/// The meaning of every bit in the diagrams of two machines.
+pub(super) struct BitLayout {
     pub(super) logic: Logic,
     pub(super) ports: Ports,
     /// For each side and slot.
@@ -62,20 +64,27 @@ impl Register {
     }
 }
 
-/// The most microseconds that any of a machine's timers can have left.
-pub(super) fn longest_timer(machine: &Machine) -> i64 {
-    let of_rules = machine.rules.iter().flat_map(|rule| match &*rule.trigger {
+/// Those that an `after:` or an `every:` waits for.
+pub(super) fn lengths(trigger: &Trigger) -> Vec<&Template> {
+    match trigger {
         Trigger::After { delay, .. } => vec![delay],
         Trigger::Every { period, first, .. } => first.iter().chain([period]).collect(),
         _ => Vec::new(),
-    });
+    }
+}
+
+/// The most microseconds that any of a machine's timers can have left.
+pub(super) fn longest_timer(machine: &Machine) -> i64 {
+    let of_rules = machine.rules.iter().flat_map(|rule| lengths(&rule.trigger));
     let started = machine.effects().into_iter().filter_map(|effect| match effect {
         Effect::StartTimer(_, length) => Some(length),
         _ => None,
     });
-    let micros = |length: &Template| match length.expressions().iter().all(|part| part.is_constant()) {
-        true => length.eval_length(&mut Env::default()).map_or(1, |length| length.micros().max(1) as i64),
-        false => LONGEST_COMPUTED,
+    let micros = |length: &Template| {
+        if !length.head.is_constant() {
+            return LONGEST_COMPUTED;
+        }
+        length.eval_length(&mut Env::default()).map_or(1, |length| length.micros().max(1) as i64)
     };
     of_rules.chain(started).map(micros).max().unwrap_or(0)
 }
@@ -85,17 +94,16 @@ fn sort_of(variable: &Variable, start: Value, flow: &Flow, ports: &Ports) -> Sor
     let sort = Sort::exactly(&variable.domain).unwrap_or_else(|| {
         let holder = Holder::Variable(variable.name.clone());
         let (mut values, mut takes_wholes) = (flow.group(&holder).constants, false);
-        for leaf in
-            ports.leaves.iter().filter(|leaf| !leaf.is_presence && flow.number(&leaf.holder) == flow.number(&holder))
-        {
+        let group = flow.number(&holder);
+        for leaf in ports.leaves.iter().filter(|leaf| !leaf.is_presence && flow.number(&leaf.holder) == group) {
             match &leaf.sort {
                 Sort::Cases(cases) => values.extend(cases.iter().cloned()),
                 Sort::Whole { .. } => takes_wholes = true,
             }
         }
-        if flow.number(&Holder::Topic) == flow.number(&holder) {
+        if flow.number(&Holder::Topic) == group {
             for port in &ports.ports {
-                let Gate::Topic(topic) = &port.gate else { continue };
+                let InputKind::Topic(topic) = &port.kind else { continue };
                 values.extend(topic.split('/').chain([topic.as_str()]).map(Value::text));
             }
         }
@@ -117,19 +125,19 @@ fn sort_of(variable: &Variable, start: Value, flow: &Flow, ports: &Ports) -> Sor
 }
 
 fn picks_needed(machine: &Machine, slots: &[Slot]) -> usize {
-    let rounds = 1 + SPARE_ROUNDS + slots.iter().filter(|slot| matches!(slot.kind, Kind::Remaining(_))).count();
+    let rounds = 1 + SPARE_ROUNDS + slots.iter().filter(|slot| matches!(slot.kind, SlotKind::Remaining(_))).count();
     let sites = machine.effects().into_iter().filter(|effect| matches!(effect, Effect::Either(_)));
     rounds * sites.map(|site| Sort::whole(0, site.branches().len() as i64 - 1).width()).sum::<usize>()
 }
 
-impl Layout {
+impl BitLayout {
     pub(super) fn of(pair: &Pair) -> Result<Self, Reason> {
         let (flow, longest) =
             (Flow::of(pair.machines), pair.machines.map(longest_timer).into_iter().max().unwrap_or(0));
         // All the values of its bits, so that a timer a little longer has the same layout.
         let longest = i64::MAX.checked_shr(longest.leading_zeros().saturating_sub(1)).unwrap_or(0);
         let ports = Ports::of(pair, &flow, longest)?;
-        let mut wanted: Vec<(Bundle, Role, Register)> = Vec::new();
+        let mut wanted: Vec<(Bundle, BitRole, Register)> = Vec::new();
         let mut want = |bundle, role, sort, mut constants: Vec<Value>, ends: &[Value]| {
             constants.retain(|constant| !ends.contains(constant));
             let constants = constants.iter().filter_map(Value::as_whole).collect();
@@ -138,23 +146,23 @@ impl Layout {
         let bundle = |holder: &Holder| flow.number(holder).map_or(Bundle::Alone(format!("{holder:?}")), Bundle::Group);
         for (side, machine) in pair.machines.into_iter().enumerate() {
             for slot in &pair.slots[side] {
-                let (role, start) = (Role::Now(side), pair.starts[side].value(slot));
+                let (role, start) = (BitRole::Now(side), pair.starts[side].value(slot));
                 match slot.kind {
-                    Kind::State => {
+                    SlotKind::State => {
                         let states = [start].into_iter().chain(machine.states.iter().cloned().map(Value::Text));
                         want(Bundle::States, role, Sort::cases(states), Vec::new(), &[]);
                     }
-                    Kind::Variable(at) => {
+                    SlotKind::Variable(at) => {
                         let (variable, holder) = (&machine.variables[at], Holder::Variable(slot.name.as_str().into()));
                         let sort = sort_of(variable, start, &flow, &ports);
                         want(bundle(&holder), role, sort, flow.group(&holder).constants, &landmarks(&variable.domain));
                     }
-                    Kind::Ticks(_) => {
+                    SlotKind::Ticks(_) => {
                         let constants = flow.group(&Holder::Tick).constants;
                         want(bundle(&Holder::Tick), role, Sort::whole(0, i64::MAX - 1), constants, &[]);
                     }
-                    Kind::Remaining(_) => want(Bundle::Clocks, role, Sort::whole(0, longest), Vec::new(), &[]),
-                    Kind::Earlier(..) => {
+                    SlotKind::Remaining(_) => want(Bundle::Clocks, role, Sort::whole(0, longest), Vec::new(), &[]),
+                    SlotKind::Earlier(..) => {
                         let flags = Sort::Cases(vec![Value::Bool(false), Value::Bool(true)]);
                         want(Bundle::Alone(slot.name.clone()), role, flags, Vec::new(), &[]);
                     }
@@ -163,12 +171,12 @@ impl Layout {
         }
         for leaf in &ports.leaves {
             let bundle = if leaf.holder == Holder::Part(usize::MAX) { Bundle::Clocks } else { bundle(&leaf.holder) };
-            want(bundle, Role::Input, leaf.sort.clone(), flow.group(&leaf.holder).constants, &[]);
+            want(bundle, BitRole::Input, leaf.sort.clone(), flow.group(&leaf.holder).constants, &[]);
         }
         let mut roles = Vec::new();
         let picks = [0, 1].map(|side| {
             let first = roles.len();
-            roles.resize(first + picks_needed(pair.machines[side], &pair.slots[side]), Role::Pick(side));
+            roles.resize(first + picks_needed(pair.machines[side], &pair.slots[side]), BitRole::Pick(side));
             (first..roles.len()).collect()
         });
         interleave(&mut wanted, &mut roles);
@@ -188,7 +196,7 @@ impl Layout {
     }
 
     /// The set that holds just the state of `run`.
-    pub(super) fn state(&self, pair: &Pair, side: usize, run: &Run) -> Result<Bdd, Reason> {
+    pub(super) fn state(&self, pair: &Pair, side: usize, run: &MachineRun) -> Result<Bdd, Reason> {
         let holding = |(slot, register): (&Slot, &Register)| {
             let unfit = || format!("the solver cannot hold {} in `{}`", run.value(slot).quoted(), slot.name);
             register.holding(&self.logic, &run.value(slot)).ok_or_else(unfit)
@@ -198,7 +206,7 @@ impl Layout {
 }
 
 /// Narrow bundles come first, since they tend to decide what happens to the wide ones. High bits come first in each.
-fn interleave(wanted: &mut [(Bundle, Role, Register)], roles: &mut Vec<Role>) {
+fn interleave(wanted: &mut [(Bundle, BitRole, Register)], roles: &mut Vec<BitRole>) {
     let mut widths = std::collections::BTreeMap::<Bundle, usize>::new();
     for (bundle, _, register) in wanted.iter() {
         let width = widths.entry(bundle.clone()).or_default();
@@ -211,8 +219,8 @@ fn interleave(wanted: &mut [(Bundle, Role, Register)], roles: &mut Vec<Role>) {
             for (_, role, register) in wanted.iter_mut().filter(|it| it.0 == bundle && place < it.2.sort.width()) {
                 register.bits.insert(0, roles.len());
                 roles.push(*role);
-                if let Role::Now(side) = role {
-                    roles.push(Role::Next(*side));
+                if let BitRole::Now(side) = role {
+                    roles.push(BitRole::Next(*side));
                 }
             }
         }

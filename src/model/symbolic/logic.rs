@@ -17,7 +17,7 @@ pub(super) const MOST_BITS: usize = 30_000;
 
 /// What a bit stands for. Each machine has a side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum BitRole {
     Now(usize),
     /// It comes straight after its `Now`.
     Next(usize),
@@ -26,16 +26,17 @@ pub(super) enum Role {
     Input,
 }
 
+/// Makes and combines diagrams, and counts the steps that this takes.
 pub(super) struct Logic {
     variables: BddVariableSet,
-    roles: Vec<Role>,
+    roles: Vec<BitRole>,
     left: Cell<u64>,
 }
 
 type Truth = Option<bool>;
 
 impl Logic {
-    pub(super) fn new(roles: Vec<Role>, budget: u64) -> Self {
+    pub(super) fn new(roles: Vec<BitRole>, budget: u64) -> Self {
         Self { variables: BddVariableSet::new_anonymous(roles.len() as u16), roles, left: Cell::new(budget) }
     }
 
@@ -50,7 +51,8 @@ impl Logic {
     /// `None` if the work does not fit in the budget.
     pub(super) fn within<T>(&self, budget: u64, work: impl FnOnce(&Self) -> T) -> Option<T> {
         self.refill(budget);
-        Some(work(self)).filter(|_| !self.is_spent())
+        let result = work(self);
+        if self.is_spent() { None } else { Some(result) }
     }
 
     pub(super) fn charge(&self, steps: u64) {
@@ -129,14 +131,10 @@ impl Logic {
                 let meter = self.meter();
                 Bdd::ternary_op(condition, then, otherwise, |condition, then, otherwise| {
                     meter(match condition {
-                        Some(holds) => {
-                            if holds {
-                                then
-                            } else {
-                                otherwise
-                            }
-                        }
-                        None => then.filter(|_| then == otherwise),
+                        Some(true) => then,
+                        Some(false) => otherwise,
+                        None if then == otherwise => then,
+                        None => None,
                     })
                 })
             }
@@ -153,11 +151,11 @@ impl Logic {
         Bdd::binary_op_nested(a, b, |bit| bit.to_index() < self.roles.len() && hidden(bit.to_index()), outer, inner)
     }
 
-    pub(super) fn and_exists(&self, a: &Bdd, b: &Bdd, hidden: impl Fn(Role) -> bool) -> Bdd {
+    pub(super) fn and_exists(&self, a: &Bdd, b: &Bdd, hidden: impl Fn(BitRole) -> bool) -> Bdd {
         self.and_hiding(a, b, |bit| hidden(self.roles[bit]))
     }
 
-    pub(super) fn exists(&self, set: &Bdd, hidden: impl Fn(Role) -> bool) -> Bdd {
+    pub(super) fn exists(&self, set: &Bdd, hidden: impl Fn(BitRole) -> bool) -> Bdd {
         self.and_exists(set, &self.constant(true), hidden)
     }
 
@@ -167,8 +165,8 @@ impl Logic {
         for node in nodes.iter_mut().skip(2) {
             let bit = node.var.to_index();
             node.var = BddVariable::from_index(match self.roles[bit] {
-                Role::Now(_) => bit + 1,
-                Role::Next(_) => bit - 1,
+                BitRole::Now(_) => bit + 1,
+                BitRole::Next(_) => bit - 1,
                 _ => bit,
             });
         }
@@ -181,7 +179,7 @@ impl Logic {
     }
 
     /// The bits of these roles are as in `member`.
-    pub(super) fn agreeing(&self, member: &[bool], fixed: impl Fn(Role) -> bool) -> Bdd {
+    pub(super) fn agreeing(&self, member: &[bool], fixed: impl Fn(BitRole) -> bool) -> Bdd {
         let bits = (0..self.roles.len()).filter(|bit| fixed(self.roles[*bit]));
         self.cube(bits.map(|bit| (bit, member[bit])))
     }

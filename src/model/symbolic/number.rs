@@ -2,6 +2,7 @@
 
 use super::logic::{Bdd, Logic};
 
+/// A whole number that depends on the state and the input, with its bounds.
 #[derive(Clone)]
 pub(super) struct Number {
     /// In two's complement, lowest first. The last repeats without end.
@@ -133,12 +134,12 @@ impl Number {
 
 #[cfg(test)]
 mod tests {
-    use super::super::logic::Role;
+    use super::super::logic::BitRole;
     use super::*;
 
     #[test]
     fn arithmetic_agrees_with_the_machines_on_every_pair_of_small_numbers() {
-        let logic = &Logic::new(vec![Role::Input; 8], u64::MAX);
+        let logic = &Logic::new(vec![BitRole::Input; 8], u64::MAX);
         for ((low, high), (least, most)) in
             [((-8, 7), (-8, 7)), ((0, 7), (1, 5)), ((-8, -1), (3, 3)), ((2, 6), (-4, -2))]
         {

@@ -7,18 +7,20 @@ use super::flow::{Flow, Holder};
 use super::run::Input;
 use super::sort::{Sort, fresh_texts};
 use super::{Pair, Reason, SPECIFICATION};
-use crate::device::machine::{Rule, Trigger};
+use crate::device::machine::{Effect, Rule, Trigger};
 use crate::lang::expr::{Domain, Type};
 use crate::lang::topic::Level;
 use crate::lang::{Duration, Filter, Payload, Value, topic};
+use crate::model::search::extended;
 use crate::mqtt::Publication;
 
 const MOST_TOPICS: usize = 200;
 /// In one filter, beyond which two would be given the same level.
 const MOST_WILDCARDS: usize = 8;
 
+/// What an input is, apart from the values that it brings.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Gate {
+pub(super) enum InputKind {
     Topic(SmolStr),
     Action(SmolStr),
     Connection(bool),
@@ -26,21 +28,22 @@ pub(super) enum Gate {
     Wait,
 }
 
-/// The numbers are positions in `Ports::leaves`.
+/// The structure of the value that an input brings. The numbers are positions in `Ports::leaves`.
 #[derive(Debug)]
-pub(super) enum Shape {
+pub(super) enum InputShape {
     Leaf(usize),
     /// An optional field has a leaf that says whether it is there: true, false, or null for a null in its place.
-    Record(Vec<(SmolStr, Option<usize>, Shape)>),
+    Record(Vec<(SmolStr, Option<usize>, InputShape)>),
 }
 
+/// All the inputs on one topic, of one action, or of time passing.
 #[derive(Debug)]
 pub(super) struct Port {
-    pub(super) gate: Gate,
-    pub(super) shape: Shape,
+    pub(super) kind: InputKind,
+    pub(super) shape: InputShape,
 }
 
-/// Ports share the leaves that are alike.
+/// One plain value in an input. Ports share the leaves that are alike.
 #[derive(PartialEq)]
 pub(super) struct Leaf {
     pub(super) holder: Holder,
@@ -48,15 +51,25 @@ pub(super) struct Leaf {
     pub(super) is_presence: bool,
 }
 
+/// Every input that two machines are tried with.
 #[derive(Default)]
 pub(super) struct Ports {
     pub(super) ports: Vec<Port>,
     pub(super) leaves: Vec<Leaf>,
     /// Why these inputs do not stand for all, if they do not.
-    pub(super) doubt: Option<Reason>,
+    pub(super) unproved: Option<Reason>,
 }
 
-impl Gate {
+/// What the rules do with one port's value.
+#[derive(Clone, Copy)]
+struct Usage<'u> {
+    kind: &'u InputKind,
+    /// The path of each field that they read.
+    reads: &'u [Vec<SmolStr>],
+    flow: &'u Flow,
+}
+
+impl InputKind {
     pub(super) fn name(&self) -> String {
         match self {
             Self::Topic(name) | Self::Action(name) => name.to_string(),
@@ -66,7 +79,7 @@ impl Gate {
     }
 }
 
-impl Shape {
+impl InputShape {
     pub(super) fn leaves(&self) -> Vec<usize> {
         match self {
             Self::Leaf(leaf) => vec![*leaf],
@@ -93,11 +106,13 @@ impl Port {
     /// `of` gives each leaf's value.
     pub(super) fn input(&self, of: impl Fn(usize) -> Value) -> Input {
         let value = self.shape.value(&of);
-        match &self.gate {
-            Gate::Topic(topic) => Input::Message(Publication::new(topic.clone(), Payload::from_value(value), 0, false)),
-            Gate::Action(name) => Input::Action(name.clone(), value),
-            Gate::Connection(is_up) => Input::Connection(*is_up),
-            Gate::Wait => Input::Wait(Duration::from_micros(value.as_whole().unwrap_or(0) as u64)),
+        match &self.kind {
+            InputKind::Topic(topic) => {
+                Input::Message(Publication::new(topic.clone(), Payload::from_value(value), 0, false))
+            }
+            InputKind::Action(name) => Input::Action(name.clone(), value),
+            InputKind::Connection(is_up) => Input::Connection(*is_up),
+            InputKind::Wait => Input::Wait(Duration::from_micros(value.as_whole().unwrap_or(0) as u64)),
         }
     }
 }
@@ -108,7 +123,7 @@ impl Ports {
         let mut ports = Self::default();
         let listeners: Vec<(&Rule, &Filter)> =
             (0..2).flat_map(|side| pair.listeners(side)).map(|(_, rule, filter)| (rule, filter)).collect();
-        for topic in ports.topics(pair, flow, &listeners)? {
+        for topic in ports.topics(pair, flow, &Vec::from_iter(listeners.iter().map(|(_, filter)| *filter)))? {
             let rules: Vec<&Rule> =
                 listeners.iter().filter(|(_, it)| it.matches(&topic)).map(|(rule, _)| *rule).collect();
             // What the specification listens for is in range by its own declaration.
@@ -118,76 +133,63 @@ impl Ports {
                     Trigger::Received { declared, .. } => declared.as_ref(),
                     _ => None,
                 });
-            ports.add(Gate::Topic(topic), declared, &rules, flow);
+            ports.add(InputKind::Topic(topic), declared, &rules, flow);
         }
         let rules = || pair.machines.iter().flat_map(|machine| &machine.rules);
         for name in pair.machines.iter().flat_map(|machine| machine.actions()).collect::<IndexSet<_>>() {
             let own: Vec<&Rule> =
                 rules().filter(|it| matches!(&*it.trigger, Trigger::Action(own) if own == name)).collect();
             let declared = pair.setup.messages.iter().find(|(filter, _)| filter.to_string() == *name);
-            ports.add(Gate::Action(name.clone()), declared.map(|(_, domain)| domain), &own, flow);
+            ports.add(InputKind::Action(name.clone()), declared.map(|(_, domain)| domain), &own, flow);
         }
         if rules().any(|rule| matches!(*rule.trigger, Trigger::Connection(_))) {
-            [true, false].into_iter().for_each(|is_up| ports.add(Gate::Connection(is_up), None, &[], flow));
+            ports.add(InputKind::Connection(true), None, &[], flow);
+            ports.add(InputKind::Connection(false), None, &[], flow);
         }
         if longest > 0 {
-            let shape = Shape::Leaf(ports.leaf(Holder::Part(usize::MAX), Sort::whole(1, longest), false));
-            ports.ports.push(Port { gate: Gate::Wait, shape });
+            let shape = InputShape::Leaf(ports.leaf(Holder::Part(usize::MAX), Sort::whole(1, longest), false));
+            ports.ports.push(Port { kind: InputKind::Wait, shape });
         }
         Ok(ports)
     }
 
     /// Each wildcard takes a level of its own, and every level that could make a difference.
-    fn topics(
-        &mut self,
-        pair: &Pair,
-        flow: &Flow,
-        listeners: &[(&Rule, &Filter)],
-    ) -> Result<IndexSet<SmolStr>, Reason> {
+    fn topics(&mut self, pair: &Pair, flow: &Flow, filters: &[&Filter]) -> Result<IndexSet<SmolStr>, Reason> {
         let group = flow.group(&Holder::Topic);
         let compared: Vec<&str> = group.constants.iter().filter_map(Value::as_text).collect();
         let sent = pair.machines.iter().flat_map(|machine| machine.effects()).filter_map(|effect| match effect {
-            crate::device::machine::Effect::Send(send) => Some(send.topic.shape()),
+            Effect::Send(send) => Some(send.topic.shape()),
             _ => None,
         });
-        let levels = listeners.iter().map(|(_, filter)| *filter).chain(sent).flat_map(Filter::levels);
+        let levels = filters.iter().copied().chain(sent).flat_map(Filter::levels);
         let taken: Vec<Value> =
             levels.map(|level| Value::text(level.to_string())).chain(group.constants.clone()).collect();
         let fresh: Vec<String> = fresh_texts(&taken).take(2 * MOST_WILDCARDS).map(|it| it.to_string()).collect();
-        let deepest = listeners.iter().map(|(_, filter)| filter.levels().len()).max().unwrap_or(0);
+        let deepest = filters.iter().map(|filter| filter.levels().len()).max().unwrap_or(0);
         let mut topics = IndexSet::new();
-        for (_, filter) in listeners {
+        for filter in filters {
             let (mut begun, mut wildcards) = (vec![Vec::<String>::new()], 0);
             for (at, level) in filter.levels().iter().enumerate() {
+                let is_rest = matches!(level, Level::Rest(_));
                 let bound = pair.setup.captures.iter().find(|(name, _)| Some(name) == level.name());
                 let texts: IndexSet<String> = match (level, bound) {
                     (Level::Exact(text), _) | (_, Some((_, text))) => [text.to_string()].into(),
                     _ => {
                         wildcards += 1;
-                        let own = fresh
-                            .iter()
-                            .cycle()
-                            .skip(wildcards - 1)
-                            .step_by(MOST_WILDCARDS)
-                            .take(1 + usize::from(group.is_stored));
-                        let others = listeners.iter().filter_map(|(_, other)| match other.levels().get(at) {
+                        let own = fresh.iter().cycle().skip(wildcards - 1).step_by(MOST_WILDCARDS);
+                        let own = own.take(if group.is_stored { 2 } else { 1 });
+                        let others = filters.iter().filter_map(|other| match other.levels().get(at) {
                             Some(Level::Exact(text)) => Some(text.as_str()),
                             _ => None,
                         });
-                        let compared = compared
-                            .iter()
-                            .copied()
-                            .filter(|text| matches!(level, Level::Rest(_)) || !text.contains('/'));
-                        let depths = if matches!(level, Level::Rest(_)) { 2..deepest + 2 - at } else { 0..0 };
+                        let compared = compared.iter().copied().filter(|text| is_rest || !text.contains('/'));
+                        let depths = if is_rest { 2..deepest + 2 - at } else { 0..0 };
                         let deeper = depths.map(|depth| vec![fresh[0].as_str(); depth].join("/"));
                         own.map(String::as_str).chain(others).chain(compared).map(String::from).chain(deeper).collect()
                     }
                 };
-                let shorter = if matches!(level, Level::Rest(_)) { begun.clone() } else { Vec::new() };
-                let longer = begun
-                    .iter()
-                    .flat_map(|start| texts.iter().map(move |text| [start, std::slice::from_ref(text)].concat()));
-                begun = longer.chain(shorter).take(MOST_TOPICS + 1).collect();
+                let shorter = if is_rest { begun.clone() } else { Vec::new() };
+                begun = extended(&begun, &Vec::from_iter(texts)).chain(shorter).take(MOST_TOPICS + 1).collect();
             }
             let all =
                 begun.iter().map(|levels| SmolStr::new(levels.join("/"))).chain(compared.iter().map(SmolStr::new));
@@ -196,24 +198,26 @@ impl Ports {
                 return Err(format!("the wildcards stand for more than {MOST_TOPICS} different topics"));
             }
             if wildcards > 0 && group.is_computed || wildcards > MOST_WILDCARDS {
-                self.doubt.get_or_insert(format!("only some of the topics that match `{filter}` were tried"));
+                self.unproved.get_or_insert(format!("only some of the topics that match `{filter}` were tried"));
             }
         }
         Ok(topics)
     }
 
-    fn add(&mut self, gate: Gate, declared: Option<&Domain>, rules: &[&Rule], flow: &Flow) {
+    fn add(&mut self, kind: InputKind, declared: Option<&Domain>, rules: &[&Rule], flow: &Flow) {
         let parts = rules.iter().flat_map(|rule| rule.body.expressions());
         let reads = parts.flat_map(|part| part.reads()).filter(|read| read.local == 0);
         let reads: Vec<Vec<SmolStr>> = reads.map(|read| read.path).collect();
         let shape = match declared {
             None if reads.is_empty() => {
-                let nothing = if matches!(gate, Gate::Topic(_)) { Value::text("") } else { Value::Null };
-                Shape::Leaf(self.leaf(Holder::Field(Vec::new()), Sort::Cases(vec![nothing]), false))
+                let nothing = if matches!(kind, InputKind::Topic(_)) { Value::text("") } else { Value::Null };
+                InputShape::Leaf(self.leaf(Holder::Field(Vec::new()), Sort::Cases(vec![nothing]), false))
             }
-            _ => self.shape(&gate, declared.unwrap_or(&Domain::Of(Type::Any)), &[], &reads, flow),
+            _ => {
+                self.shape(declared.unwrap_or(&Domain::Of(Type::Any)), &[], Usage { kind: &kind, reads: &reads, flow })
+            }
         };
-        self.ports.push(Port { gate, shape });
+        self.ports.push(Port { kind, shape });
     }
 
     fn leaf(&mut self, holder: Holder, sort: Sort, is_presence: bool) -> usize {
@@ -224,27 +228,30 @@ impl Ports {
         })
     }
 
-    fn shape(&mut self, gate: &Gate, domain: &Domain, path: &[SmolStr], reads: &[Vec<SmolStr>], flow: &Flow) -> Shape {
-        let inner: IndexSet<&SmolStr> = reads.iter().filter_map(|read| read.strip_prefix(path)?.first()).collect();
+    fn shape(&mut self, domain: &Domain, path: &[SmolStr], usage: Usage) -> InputShape {
+        let inner: IndexSet<&SmolStr> = usage.reads.iter().filter_map(|it| it.strip_prefix(path)?.first()).collect();
         let any = Domain::Of(Type::Any);
         let mut fields: Vec<(&SmolStr, bool, &Domain)> = match domain {
             Domain::Record(fields) => fields.iter().map(|it| (&it.name, it.optional, &it.domain)).collect(),
             Domain::Of(Type::Any) if !inner.is_empty() => Vec::new(),
-            _ => return Shape::Leaf(self.scalar(gate, domain, path, reads, flow)),
+            _ => return InputShape::Leaf(self.scalar(domain, path, usage)),
         };
         for name in inner {
-            fields.extend(fields.iter().all(|(known, ..)| *known != name).then_some((name, true, &any)));
+            if fields.iter().all(|(known, ..)| *known != name) {
+                fields.push((name, true, &any));
+            }
         }
         let field = |(name, is_optional, domain): (&SmolStr, bool, &Domain)| {
             let path = [path, std::slice::from_ref(name)].concat();
             let presences = Sort::Cases(vec![Value::Bool(true), Value::Bool(false), Value::Null]);
-            let presence = is_optional.then(|| self.leaf(Holder::Field(path.clone()), presences, true));
-            (name.clone(), presence, self.shape(gate, domain, &path, reads, flow))
+            let presence =
+                if is_optional { Some(self.leaf(Holder::Field(path.clone()), presences, true)) } else { None };
+            (name.clone(), presence, self.shape(domain, &path, usage))
         };
-        Shape::Record(fields.into_iter().map(field).collect())
+        InputShape::Record(fields.into_iter().map(field).collect())
     }
 
-    fn scalar(&mut self, gate: &Gate, domain: &Domain, path: &[SmolStr], reads: &[Vec<SmolStr>], flow: &Flow) -> usize {
+    fn scalar(&mut self, domain: &Domain, path: &[SmolStr], Usage { kind, reads, flow }: Usage) -> usize {
         let holder = Holder::Field(path.to_vec());
         let sort = Sort::exactly(domain).unwrap_or_else(|| {
             let (sort, is_all) = Sort::sample(domain, &flow.group(&holder));
@@ -252,16 +259,16 @@ impl Ports {
             if is_read && (!is_all || flow.is_in_used_record(path)) {
                 let what = if path.is_empty() { "what comes".into() } else { format!("`{}`", path.join(".")) };
                 let help = "declare it under `messages:`, as a whole range or a list of choices";
-                self.doubt.get_or_insert(format!("only some values of {what} on `{}` were tried: {help}", gate.name()));
+                self.unproved
+                    .get_or_insert(format!("only some values of {what} on `{}` were tried: {help}", kind.name()));
             }
             sort
         });
         let is_misread = |value: &Value| Payload::from_value(value.clone()).value() != value;
-        if matches!((gate, path, &sort), (Gate::Topic(_), [], Sort::Cases(values)) if values.iter().any(is_misread)) {
-            self.doubt.get_or_insert(format!(
-                "a text on `{}` would be read as another value if it were sent bare",
-                gate.name()
-            ));
+        let is_payload = matches!(kind, InputKind::Topic(_)) && path.is_empty();
+        if is_payload && matches!(&sort, Sort::Cases(values) if values.iter().any(is_misread)) {
+            let why = format!("a text on `{}` would be read as another value if it were sent bare", kind.name());
+            self.unproved.get_or_insert(why);
         }
         self.leaf(holder, sort, false)
     }

@@ -2,34 +2,35 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::layout::Layout;
-use super::logic::{Bdd, Logic, Role};
+use super::layout::BitLayout;
+use super::logic::{Bdd, BitRole, Logic};
 use super::ports::Port;
-use super::slot::Kind;
-use super::step::{Sent, Step};
+use super::slot::SlotKind;
+use super::step::{BddStep, Sent};
 use super::store::Reuse;
 use super::{IMPLEMENTATION, Lens, Pair, Reason, SPECIFICATION, over_budget};
 
-/// Each piece of it has a budget of its own, so that an answer does not depend on which pieces were at hand.
+/// The diagrams of two machines. Each piece has its own budget, so that no answer depends on which were cached.
 pub(super) struct Product {
-    pub(super) layout: Layout,
+    pub(super) layout: BitLayout,
     /// For each port.
-    pub(super) steps: Vec<Arc<Steps>>,
+    pub(super) steps: Vec<Arc<StepPair>>,
     /// The slots that the two have in common hold the same.
     together: Bdd,
 }
 
-pub(super) struct Steps {
-    pub(super) sides: [Arc<Step>; 2],
+/// The two machines' steps on one port.
+pub(super) struct StepPair {
+    pub(super) sides: [Arc<BddStep>; 2],
     /// The input is in range.
     in_range: Bdd,
     /// They send and show the same.
     alike: Bdd,
-    /// For each lens, with and without `surely`. `None` is past the budget.
+    /// For each criterion, with and without `surely`. `None` is past the budget.
     moves: [OnceLock<Option<Moves>>; 8],
 }
 
-/// One port, through a lens.
+/// How the two machines' steps on one port compare, by one criterion.
 pub(super) struct Moves {
     /// The inputs that may be given in a pair of states.
     pub(super) given: Bdd,
@@ -42,11 +43,11 @@ pub(super) struct Moves {
     /// Matched, and with a next state.
     pub(super) onward: Bdd,
     /// What the solver cannot follow. It is in none of the others.
-    pub(super) beyond: Vec<(Bdd, Reason)>,
+    pub(super) unsupported: Vec<(Bdd, Reason)>,
 }
 
 /// An action, a topic or the passing of time, on which the implementation can do what the specification cannot.
-pub(crate) struct Change {
+pub(crate) struct UnsafeAction {
     pub(crate) action: String,
     /// How many combinations of state and variables that happens in, in decimal.
     pub(crate) unsafe_states: String,
@@ -74,8 +75,8 @@ fn same_sends(logic: &Logic, ours: &[Sent], theirs: &[Sent]) -> Bdd {
     rest.swap_remove(0)
 }
 
-impl Steps {
-    fn of(pair: &Pair, layout: &Layout, port: &Port, sides: [Arc<Step>; 2]) -> Option<Arc<Self>> {
+impl StepPair {
+    fn of(pair: &Pair, layout: &BitLayout, port: &Port, sides: [Arc<BddStep>; 2]) -> Option<Arc<Self>> {
         layout.logic.within(pair.setup.budget, |logic| {
             let in_range = logic.all(port.shape.leaves().into_iter().map(|leaf| layout.inputs[leaf].valid(logic)));
             let shown = sides[0].shown.iter().zip(&sides[1].shown).map(|(a, b)| a.equal(logic, b));
@@ -87,17 +88,18 @@ impl Steps {
 
 impl Product {
     pub(super) fn of(pair: &Pair, reuse: Option<Reuse>) -> Result<Self, Reason> {
-        let layout = Layout::of(pair)?;
-        let shelves = reuse.and_then(|reuse| Some((reuse, reuse.shelves(pair, &layout)?)));
+        let layout = BitLayout::of(pair)?;
+        let cached = reuse.and_then(|reuse| Some((reuse, reuse.cached(pair, &layout)?)));
         let steps = layout.ports.ports.iter().enumerate().map(|(at, port)| {
-            let step = |side| layout.logic.within(pair.setup.budget, |_| Arc::new(Step::of(pair, &layout, side, port)));
-            let both = |allowed| Steps::of(pair, &layout, port, [allowed, step(IMPLEMENTATION)?]);
-            let Some((reuse, shelves)) = &shelves else { return both(step(SPECIFICATION)?) };
-            let allowed = shelves[at].allowed.get_or_init(|| step(SPECIFICATION)).clone()?;
-            match reuse.is_changed(pair, port, &allowed) {
-                true => both(allowed),
-                false => shelves[at].unchanged.get_or_init(|| both(allowed)).clone(),
+            let step =
+                |side| layout.logic.within(pair.setup.budget, |_| Arc::new(BddStep::of(pair, &layout, side, port)));
+            let both = |allowed| StepPair::of(pair, &layout, port, [allowed, step(IMPLEMENTATION)?]);
+            let Some((reuse, cached)) = &cached else { return both(step(SPECIFICATION)?) };
+            let allowed = cached[at].allowed.get_or_init(|| step(SPECIFICATION)).clone()?;
+            if reuse.is_changed(pair, port, &allowed) {
+                return both(allowed);
             }
+            cached[at].unchanged.get_or_init(|| both(allowed)).clone()
         });
         let steps: Option<Vec<_>> = steps.collect();
         let together = layout.logic.within(pair.setup.budget, |logic| {
@@ -119,21 +121,24 @@ impl Product {
         moves.collect::<Option<_>>().ok_or_else(|| over_budget(&pair.setup))
     }
 
-    fn moves_of(&self, pair: &Pair, steps: &Steps, lens: Lens, surely: bool) -> Moves {
+    fn moves_of(&self, pair: &Pair, steps: &StepPair, lens: Lens, surely: bool) -> Moves {
         let (logic, [allowed, own]) = (&self.layout.logic, &steps.sides);
-        let for_some = |step: &Step, condition: &Bdd| {
-            logic.and_exists(&step.is_possible, condition, |it| matches!(it, Role::Pick(_)))
+        let (allowed_crash, own_crash) = (&allowed.failures.logic, &own.failures.logic);
+        let for_some = |step: &BddStep, condition: &Bdd| {
+            logic.and_exists(&step.is_possible, condition, |it| matches!(it, BitRole::Pick(_)))
         };
         let mut given = logic.all([&allowed.in_time, &own.in_time, &steps.in_range].map(Bdd::clone));
-        let troubles = steps.sides.iter().flat_map(|step| step.beyond.iter().map(move |trouble| (step, trouble)));
-        let beyond: Vec<_> =
-            troubles.map(|(step, (when, why))| (logic.and(&given, &for_some(step, when)), why.clone())).collect();
-        given = beyond.iter().fold(given, |given, (when, _)| logic.but(&given, when));
+        let mut unsupported = Vec::new();
+        for step in &steps.sides {
+            let cases = step.failures.unsupported.iter();
+            unsupported.extend(cases.map(|(when, why)| (logic.and(&given, &for_some(step, when)), why.clone())));
+        }
+        given = unsupported.iter().fold(given, |given, (when, _)| logic.but(&given, when));
         if !lens.blocks {
             let skips = if pair.setup.is_device { &logic.constant(false) } else { &allowed.skips };
-            given = logic.but(&given, &for_some(allowed, &logic.or(&allowed.crashes, skips)));
+            given = logic.but(&given, &for_some(allowed, &logic.or(allowed_crash, skips)));
         }
-        let can = |step: &Step| {
+        let can = |step: &BddStep| {
             if lens.blocks { logic.but(&step.is_possible, &step.refuses) } else { step.is_possible.clone() }
         };
         let mut alike = steps.alike.clone();
@@ -141,14 +146,15 @@ impl Product {
             // The two are in the same state before each step, since they were after the last.
             given = logic.and(&given, &self.together);
             let (afterwards, own_next) = (logic.shifted(&self.together), logic.and(&self.together, &own.next));
-            let copied = logic.and_exists(&allowed.next, &afterwards, |role| role == Role::Next(SPECIFICATION));
-            alike = logic.and(&alike, &logic.and_exists(&copied, &own_next, |role| role == Role::Next(IMPLEMENTATION)));
+            let copied = logic.and_exists(&allowed.next, &afterwards, |role| role == BitRole::Next(SPECIFICATION));
+            alike =
+                logic.and(&alike, &logic.and_exists(&copied, &own_next, |role| role == BitRole::Next(IMPLEMENTATION)));
         }
         let taken = logic.and(&given, &can(own));
-        let alike = logic.choose(&own.crashes, &allowed.crashes, &logic.but(&alike, &allowed.crashes));
+        let alike = logic.choose(own_crash, allowed_crash, &logic.but(&alike, allowed_crash));
         let matched = logic.and(&taken, &logic.and(&can(allowed), &alike));
-        let is_matched = logic.exists(&matched, |role| role == Role::Pick(SPECIFICATION));
-        let (mut unmatched, mut onward) = (logic.but(&taken, &is_matched), logic.but(&matched, &own.crashes));
+        let is_matched = logic.exists(&matched, |role| role == BitRole::Pick(SPECIFICATION));
+        let (mut unmatched, mut onward) = (logic.but(&taken, &is_matched), logic.but(&matched, own_crash));
         if surely {
             let may_part = for_some(own, &unmatched);
             let varies =
@@ -156,18 +162,19 @@ impl Product {
             onward = logic.but(&onward, &logic.any(varies.chain([may_part])));
             unmatched = logic.but(&unmatched, &for_some(own, &is_matched));
         }
-        Moves { given, taken, matched, unmatched, onward, beyond }
+        Moves { given, taken, matched, unmatched, onward, unsupported }
     }
 
-    pub(super) fn changes(&self, pair: &Pair) -> Vec<Change> {
+    pub(super) fn changes(&self, pair: &Pair) -> Vec<UnsafeAction> {
         let (logic, memory) = (&self.layout.logic, &self.layout.memory);
         let moves = self.moves(pair, pair.refinement(), false).unwrap_or_default();
         let slots = pair.slots[IMPLEMENTATION].iter().zip(&memory[IMPLEMENTATION]);
-        let counted = slots.filter(|(slot, _)| matches!(slot.kind, Kind::State | Kind::Variable(_)));
+        let counted = slots.filter(|(slot, _)| matches!(slot.kind, SlotKind::State | SlotKind::Variable(_)));
         let bits: Vec<usize> = counted.flat_map(|(_, register)| register.bits.iter().copied()).collect();
         let change = |(port, moves): (&Port, &Moves)| {
             let states = &moves.unmatched;
-            (!states.is_false()).then(|| Change { action: port.gate.name(), unsafe_states: logic.count(states, &bits) })
+            (!states.is_false())
+                .then(|| UnsafeAction { action: port.kind.name(), unsafe_states: logic.count(states, &bits) })
         };
         let changes = |_: &Logic| self.layout.ports.ports.iter().zip(moves).filter_map(change).collect();
         logic.within(pair.setup.budget, changes).unwrap_or_default()

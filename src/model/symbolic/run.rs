@@ -4,10 +4,10 @@ use std::fmt;
 
 use smol_str::SmolStr;
 
-use super::slot::{Kind, Slot};
+use super::slot::{Slot, SlotKind};
 use crate::device::machine::{Branch, Effect, Machine};
 use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus};
-use crate::lang::expr::EvalError;
+use crate::lang::expr::{EvalError, EvalResult};
 use crate::lang::{Dice, Duration, Moment, Time, Value};
 use crate::model::automaton::{Form, Symbol};
 use crate::mqtt::Publication;
@@ -17,6 +17,7 @@ const MOST_WAYS: usize = 1000;
 /// Of the timers that fire during one input.
 const MOST_ALARMS: usize = 10_000;
 
+/// One thing that happens to a machine in a witness or a test.
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
     Message(Publication),
@@ -38,14 +39,14 @@ pub(crate) struct Response {
 
 /// A machine at one point of one of its runs.
 #[derive(Clone)]
-pub(super) struct Run<'m> {
+pub(super) struct MachineRun<'m> {
     pub(super) stepper: Stepper<'m>,
     is_device: bool,
 }
 
 /// One way that a machine can take an input.
 pub(super) struct Way<'m> {
-    pub(super) run: Run<'m>,
+    pub(super) run: MachineRun<'m>,
     pub(super) response: Response,
     /// A rule could not use the input.
     pub(super) is_skipped: bool,
@@ -100,8 +101,8 @@ impl PartialEq for Response {
     }
 }
 
-impl<'m> Run<'m> {
-    pub(super) fn start(machine: &'m Machine, position: usize, is_device: bool) -> Result<Self, EvalError> {
+impl<'m> MachineRun<'m> {
+    pub(super) fn start(machine: &'m Machine, position: usize, is_device: bool) -> EvalResult<Self> {
         let device = Interpreter::new(machine, position, Moment::ORIGIN, Dice::stream(0, &[]))?;
         Ok(Self { stepper: Stepper::start(device, Time::ZERO, &mut Reaction::default())?, is_device })
     }
@@ -114,11 +115,11 @@ impl<'m> Run<'m> {
         let device = &self.stepper.device;
         let timer = |clock| self.stepper.timers().zip(0..).find(|((_, alarm), _)| alarm.clock == clock);
         match slot.kind {
-            Kind::State => Value::text(device.state().unwrap_or_default()),
-            Kind::Variable(at) => device.memory().1[at].clone(),
-            Kind::Remaining(clock) => Value::Int(timer(clock).map_or(0, |((left, _), _)| left.micros() as i64)),
-            Kind::Ticks(clock) => Value::Int(device.ticks(clock) as i64),
-            Kind::Earlier(first, second) => Value::Bool(match (timer(first), timer(second)) {
+            SlotKind::State => Value::text(device.state().unwrap_or_default()),
+            SlotKind::Variable(at) => device.memory().1[at].clone(),
+            SlotKind::Remaining(clock) => Value::Int(timer(clock).map_or(0, |((left, _), _)| left.micros() as i64)),
+            SlotKind::Ticks(clock) => Value::Int(device.ticks(clock) as i64),
+            SlotKind::Earlier(first, second) => Value::Bool(match (timer(first), timer(second)) {
                 (Some(((left, _), at)), Some(((other_left, _), other_at))) => left == other_left && at < other_at,
                 _ => false,
             }),
@@ -133,15 +134,15 @@ impl<'m> Run<'m> {
     /// A slot as a person reads it, unless it tells nothing.
     pub(super) fn spell(&self, slot: &Slot) -> Option<String> {
         match (slot.kind, self.value(slot)) {
-            (Kind::State, _) => self.stepper.device.state().map(str::to_owned),
-            (Kind::Remaining(_), Value::Int(0)) => Some(format!("{} off", slot.name)),
-            (Kind::Remaining(_), Value::Int(left)) => Some(format!("{} in {}", slot.name, Value::Duration(left))),
-            (Kind::Earlier(..), is_earlier) => (is_earlier == Value::Bool(true)).then(|| slot.name.clone()),
+            (SlotKind::State, _) => self.stepper.device.state().map(str::to_owned),
+            (SlotKind::Remaining(_), Value::Int(0)) => Some(format!("{} off", slot.name)),
+            (SlotKind::Remaining(_), Value::Int(left)) => Some(format!("{} in {}", slot.name, Value::Duration(left))),
+            (SlotKind::Earlier(..), is_earlier) => (is_earlier == Value::Bool(true)).then(|| slot.name.clone()),
             (_, value) => Some(format!("{}={}", slot.name, value.quoted())),
         }
     }
 
-    pub(super) fn shown(&mut self) -> Result<Vec<(SmolStr, Value)>, EvalError> {
+    pub(super) fn shown(&mut self) -> EvalResult<Vec<(SmolStr, Value)>> {
         let device = &mut self.stepper.device;
         let shows = if self.is_device { &device.machine().shows[..] } else { &[] };
         shows.iter().enumerate().map(|(at, (name, _))| Ok((name.clone(), device.shown(at)?))).collect()

@@ -1,10 +1,10 @@
 //! A breadth-first search of the pairs of states that two machines can be in together, a whole layer at a time.
 
 use super::layout::Register;
-use super::logic::{Bdd, Logic, Role};
-use super::ports::Gate;
+use super::logic::{Bdd, BitRole, Logic};
+use super::ports::InputKind;
 use super::product::{Moves, Product};
-use super::slot::Kind;
+use super::slot::SlotKind;
 use super::sort::Sort;
 use super::{IMPLEMENTATION, Input, Lens, Pair, Reason, SPECIFICATION, explicit, over_budget};
 use crate::lang::Value;
@@ -48,8 +48,8 @@ pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens, surely: bool) -
     }
     let Some(layers) = search.layers(&start, |states| states)? else { return Ok(None) };
     logic.refill(pair.setup.budget);
-    let inputs = search.trace(&layers, prelude).filter(|_| !logic.is_spent());
-    inputs.map(Some).ok_or_else(|| over_budget(&pair.setup))
+    let inputs = search.trace(&layers, prelude);
+    if inputs.is_none() || logic.is_spent() { Err(over_budget(&pair.setup)) } else { Ok(inputs) }
 }
 
 /// A wide variable, in one machine or both. Far from zero it is taken to be any such value, which adds runs and loses
@@ -97,7 +97,7 @@ impl Search<'_> {
         let (pair, memory) = (self.pair, &self.product.layout.memory);
         let wide = |side: usize, slot: usize| {
             let is_wide = matches!(memory[side][slot].sort, Sort::Whole { low, high, .. } if i128::from(high) - i128::from(low) > WIDE);
-            (is_wide && !matches!(pair.slots[side][slot].kind, Kind::Remaining(_))).then_some(&memory[side][slot])
+            (is_wide && !matches!(pair.slots[side][slot].kind, SlotKind::Remaining(_))).then_some(&memory[side][slot])
         };
         let mut groups: Vec<Vec<&Register>> =
             pair.twins.iter().map(|twin| (0..2).filter_map(|side| wide(side, twin[side])).collect()).collect();
@@ -111,14 +111,14 @@ impl Search<'_> {
     /// Where `steps`, which are among one port's onward moves, lead.
     fn after(&self, port: usize, steps: &Bdd) -> Bdd {
         let (logic, [allowed, own]) = (self.logic, self.product.steps[port].sides.each_ref().map(|step| &step.next));
-        let half =
-            logic.and_exists(steps, allowed, |it| matches!(it, Role::Now(SPECIFICATION) | Role::Pick(SPECIFICATION)));
-        logic.shifted(&logic.and_exists(&half, own, |role| !matches!(role, Role::Next(_))))
+        let half = logic
+            .and_exists(steps, allowed, |it| matches!(it, BitRole::Now(SPECIFICATION) | BitRole::Pick(SPECIFICATION)));
+        logic.shifted(&logic.and_exists(&half, own, |role| !matches!(role, BitRole::Next(_))))
     }
 
     /// The states first reached at each distance, up to those with an unmatched step. `None` if there are no such.
     fn layers(&self, start: &Bdd, widen: impl Fn(Bdd) -> Bdd) -> Result<Option<Vec<Bdd>>, Reason> {
-        let (logic, mut doubt) = (self.logic, None);
+        let (logic, mut unproved) = (self.logic, None);
         let (mut layers, mut reached, mut layer) = (Vec::new(), start.clone(), start.clone());
         while !layer.is_false() && !logic.is_spent() {
             if layers.len() == LONGEST_WITNESS {
@@ -129,12 +129,13 @@ impl Search<'_> {
             if self.moves.iter().any(|moves| meets(&moves.unmatched)) && !logic.is_spent() {
                 return Ok(Some(layers));
             }
-            doubt = doubt.or_else(|| self.moves.iter().flat_map(|it| &it.beyond).find(|(when, _)| meets(when)));
+            unproved =
+                unproved.or_else(|| self.moves.iter().flat_map(|it| &it.unsupported).find(|(when, _)| meets(when)));
             let next = self.moves.iter().enumerate().map(|(port, it)| self.after(port, &logic.and(&layer, &it.onward)));
             layer = logic.but(&widen(logic.any(next)), &reached);
             reached = logic.or(&reached, &layer);
         }
-        match doubt {
+        match unproved {
             _ if logic.is_spent() => Err(over_budget(&self.pair.setup)),
             Some((_, why)) => Err(why.clone()),
             None => Ok(None),
@@ -146,12 +147,12 @@ impl Search<'_> {
         let (logic, (last, earlier)) = (self.logic, layers.split_last()?);
         let mut useful: Vec<Vec<Bdd>> = vec![self.moves.iter().map(|it| logic.and(last, &it.unmatched)).collect()];
         for layer in earlier.iter().rev() {
-            let goal = useful.last()?.iter().map(|steps| logic.exists(steps, |role| !matches!(role, Role::Now(_))));
+            let goal = useful.last()?.iter().map(|steps| logic.exists(steps, |role| !matches!(role, BitRole::Now(_))));
             let goal = logic.shifted(&logic.any(goal));
             let leading = self.moves.iter().zip(&self.product.steps).map(|(moves, steps)| {
                 let half = logic.and(&logic.and(layer, &moves.onward), &steps.sides[SPECIFICATION].next);
-                let half = logic.and_exists(&half, &goal, |role| role == Role::Next(SPECIFICATION));
-                logic.and_exists(&half, &steps.sides[IMPLEMENTATION].next, |role| role == Role::Next(IMPLEMENTATION))
+                let half = logic.and_exists(&half, &goal, |role| role == BitRole::Next(SPECIFICATION));
+                logic.and_exists(&half, &steps.sides[IMPLEMENTATION].next, |role| role == BitRole::Next(IMPLEMENTATION))
             });
             useful.push(leading.collect());
         }
@@ -161,7 +162,7 @@ impl Search<'_> {
                 by_port.iter().map(|it| logic.and(&states, it)).enumerate().find(|(_, it)| !it.is_false())?;
             let (input, member) = choose(self.pair, self.product, port, steps, &inputs)?;
             inputs.push(input);
-            states = self.after(port, &logic.agreeing(&member, |role| !matches!(role, Role::Next(_))));
+            states = self.after(port, &logic.agreeing(&member, |role| !matches!(role, BitRole::Next(_))));
         }
         Some(inputs)
     }
@@ -177,26 +178,18 @@ pub(super) fn choose(
 ) -> Option<(Input, Vec<bool>)> {
     let (layout, logic) = (&product.layout, &product.layout.logic);
     let port = &layout.ports.ports[port];
-    let is_alike =
-        |input: &&Input| matches!((input, &port.gate), (Input::Message(it), Gate::Topic(topic)) if it.topic == *topic);
+    let is_alike = |input: &&Input| matches!((input, &port.kind), (Input::Message(it), InputKind::Topic(topic)) if it.topic == *topic);
     let count = before.iter().filter(is_alike).count() as i64;
     for register in port.shape.leaves().into_iter().map(|leaf| &layout.inputs[leaf]) {
         let Sort::Whole { low, high, .. } = register.sort else { continue };
-        let wanted: Vec<i64> = match high {
-            _ if port.gate == Gate::Wait => vec![1_000_000, 1000],
-            i64::MAX
-                if low >= 0 && pair.setup.is_device && register.constants.iter().all(|it| it.unsigned_abs() <= 1) =>
-            {
-                vec![low.saturating_add(count)]
-            }
-            _ => register
-                .constants
-                .iter()
-                .take(8)
-                .flat_map(|it| [*it, it.saturating_add(1), it.saturating_sub(1)])
-                .collect(),
+        let constants = register.constants.iter();
+        let is_count = high == i64::MAX && low >= 0 && constants.clone().all(|it| it.unsigned_abs() <= 1);
+        let wanted: Vec<i64> = match port.kind {
+            InputKind::Wait => vec![1_000_000, 1000],
+            _ if is_count && pair.setup.is_device => vec![low.saturating_add(count)],
+            _ => constants.take(8).flat_map(|it| [*it, it.saturating_add(1), it.saturating_sub(1)]).collect(),
         };
-        let ends = (port.gate == Gate::Wait).then(|| timer_ends(pair, product, register));
+        let ends = (port.kind == InputKind::Wait).then(|| timer_ends(pair, product, register));
         let mut liked =
             ends.into_iter().chain(wanted.into_iter().filter_map(|it| register.holding(logic, &Value::Int(it))));
         steps = liked.find_map(|liked| Some(logic.and(&steps, &liked)).filter(|it| !it.is_false())).unwrap_or(steps);
@@ -210,6 +203,6 @@ pub(super) fn choose(
 pub(super) fn timer_ends(pair: &Pair, product: &Product, length: &Register) -> Bdd {
     let logic = &product.layout.logic;
     let slots = pair.slots.iter().flatten().zip(product.layout.memory.iter().flatten());
-    let clocks = slots.filter(|(slot, _)| matches!(slot.kind, Kind::Remaining(_)));
+    let clocks = slots.filter(|(slot, _)| matches!(slot.kind, SlotKind::Remaining(_)));
     logic.any(clocks.map(|(_, left)| left.term(logic).equal(logic, &length.term(logic))))
 }

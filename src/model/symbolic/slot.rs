@@ -2,8 +2,9 @@
 
 use crate::device::machine::{Machine, Trigger};
 
+/// What a slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum SlotKind {
     State,
     Variable(usize),
     /// The microseconds that a clock has left, or 0. Clocks are numbered as a device does: rules, then named timers.
@@ -14,11 +15,12 @@ pub(super) enum Kind {
     Earlier(usize, usize),
 }
 
+/// One thing that a machine remembers.
 #[derive(Clone)]
 pub(super) struct Slot {
     /// Two machines have a slot in common if they have its name.
     pub(super) name: String,
-    pub(super) kind: Kind,
+    pub(super) kind: SlotKind,
 }
 
 /// The state comes first, and then the variables in their order.
@@ -29,8 +31,9 @@ pub(super) fn slots(machine: &Machine) -> Vec<Slot> {
         names.join(", ")
     };
     let slot = |name: String, kind| Slot { name, kind };
-    let mut slots = vec![slot(format!("one of {}", names(&mut (0..machine.states.len()))), Kind::State)];
-    slots.extend(machine.variables.iter().enumerate().map(|(at, it)| slot(it.name.to_string(), Kind::Variable(at))));
+    let mut slots = vec![slot(format!("one of {}", names(&mut (0..machine.states.len()))), SlotKind::State)];
+    slots
+        .extend(machine.variables.iter().enumerate().map(|(at, it)| slot(it.name.to_string(), SlotKind::Variable(at))));
     let mut clocks: Vec<(String, usize)> = Vec::new();
     for (at, rule) in machine.rules.iter().enumerate() {
         let mut name = match (&*rule.trigger, &rule.body.states) {
@@ -42,19 +45,19 @@ pub(super) fn slots(machine: &Machine) -> Vec<Slot> {
         while clocks.iter().any(|(known, _)| *known == name) {
             name.push('\'');
         }
-        if matches!(*rule.trigger, Trigger::Every { .. })
-            && rule.body.expressions().iter().any(|it| it.reads_first_locals(1))
-        {
-            slots.push(slot(format!("ticks of {name}"), Kind::Ticks(at)));
+        let has_tick = matches!(*rule.trigger, Trigger::Every { .. });
+        if has_tick && rule.body.expressions().iter().any(|it| it.reads_first_locals(1)) {
+            slots.push(slot(format!("ticks of {name}"), SlotKind::Ticks(at)));
         }
         clocks.push((name, at));
     }
     clocks.extend(machine.timers.iter().zip(machine.rules.len()..).map(|(name, at)| (format!("timer {name}"), at)));
     clocks.sort();
     for (at, (name, clock)) in clocks.iter().enumerate() {
-        slots.push(slot(name.clone(), Kind::Remaining(*clock)));
-        let earlier =
-            |(other, first): &(String, usize)| slot(format!("{other} before {name}"), Kind::Earlier(*first, *clock));
+        slots.push(slot(name.clone(), SlotKind::Remaining(*clock)));
+        let earlier = |(other, first): &(String, usize)| {
+            slot(format!("{other} before {name}"), SlotKind::Earlier(*first, *clock))
+        };
         slots.extend(clocks[..at].iter().map(earlier));
     }
     slots

@@ -10,6 +10,7 @@ use crate::lang::expr::{Domain, Type};
 /// For a number that nothing declares.
 const GUESSED: i64 = i32::MAX as i64;
 
+/// A finite set of values, with an encoding in bits.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Sort {
     /// Both ends included. One that may be null has a last bit for that.
@@ -31,6 +32,14 @@ pub(super) fn landmarks(domain: &Domain) -> Vec<Value> {
     }
 }
 
+pub(super) fn add_distinct(values: &mut Vec<Value>, more: impl IntoIterator<Item = Value>) {
+    for value in more {
+        if !values.contains(&value) {
+            values.push(value);
+        }
+    }
+}
+
 /// Texts that are none of the constants.
 pub(super) fn fresh_texts(constants: &[Value]) -> impl Iterator<Item = Value> {
     let names =
@@ -42,7 +51,9 @@ pub(super) fn fresh_texts(constants: &[Value]) -> impl Iterator<Item = Value> {
 /// an old value can be told from a new.
 fn fractions(constants: &[Value]) -> Vec<Value> {
     let mut marks: Vec<f64> = constants.iter().filter_map(Value::as_number).collect();
-    marks.extend(marks.is_empty().then_some(0.0));
+    if marks.is_empty() {
+        marks.push(0.0);
+    }
     marks.sort_by(f64::total_cmp);
     marks.dedup();
     let mut numbers = marks.clone();
@@ -108,7 +119,7 @@ impl Sort {
 
     pub(super) fn cases(values: impl IntoIterator<Item = Value>) -> Self {
         let mut distinct = Vec::new();
-        values.into_iter().for_each(|value| distinct.extend((!distinct.contains(&value)).then_some(value)));
+        add_distinct(&mut distinct, values);
         Self::Cases(distinct)
     }
 

@@ -2,17 +2,18 @@
 
 mod timers;
 
-use super::evaluate::{Evaluator, Trouble};
-use super::layout::Layout;
+use super::Pair;
+use super::evaluate::{BddEvaluator, Failures};
+use super::layout::BitLayout;
 use super::logic::{Bdd, Logic};
-use super::ports::{Gate, Port, Shape};
+use super::ports::{InputKind, InputShape, Port};
 use super::sort::Sort;
 use super::term::{Atom, Term};
-use super::{Pair, Reason};
 use crate::device::machine::{Branch, Effect, Machine, Send, Trigger};
 use crate::lang::expr::{Cause, Expression, Template};
 use crate::lang::{Payload, Value};
 
+/// A message that a step may send.
 pub(super) struct Sent {
     pub(super) when: Bdd,
     pub(super) topic: Term,
@@ -21,16 +22,15 @@ pub(super) struct Sent {
     pub(super) manner: (u8, bool),
 }
 
-/// Each part depends on the state, the input and the picks.
-pub(super) struct Step {
+/// What one machine does on one port. Each part depends on the state, the input and the picks.
+pub(super) struct BddStep {
     /// Time does not pass a timer by. It does not depend on the picks.
     pub(super) in_time: Bdd,
     /// Each `either:` that has an open branch picks one.
     pub(super) is_possible: Bdd,
-    pub(super) crashes: Bdd,
+    pub(super) failures: Failures,
     pub(super) skips: Bdd,
     pub(super) refuses: Bdd,
-    pub(super) beyond: Vec<(Bdd, Reason)>,
     pub(super) sends: Vec<Sent>,
     pub(super) shown: Vec<Term>,
     /// The bits of each slot afterwards.
@@ -38,17 +38,16 @@ pub(super) struct Step {
     /// Ties the next state to those.
     pub(super) next: Bdd,
     /// Whether a timer can run out in it.
-    pub(super) rings: bool,
+    pub(super) fires_timer: bool,
 }
 
 struct StepEncoder<'s> {
     logic: &'s Logic,
     pair: &'s Pair<'s>,
-    layout: &'s Layout,
+    layout: &'s BitLayout,
     side: usize,
     machine: &'s Machine,
-    step: Step,
-    trouble: Trouble,
+    step: BddStep,
     timers: timers::Timers,
     /// Where the rule at hand has come to a `goto`.
     entered: Bdd,
@@ -63,9 +62,9 @@ fn on_the_wire(logic: &Logic, payload: Term) -> Term {
     payload.map(logic, |value| Payload::from_value(value).value().clone())
 }
 
-fn brought(layout: &Layout, shape: &Shape) -> Term {
+fn brought(layout: &BitLayout, shape: &InputShape) -> Term {
     let logic = &layout.logic;
-    let field = |(name, presence, shape): &(_, Option<usize>, Shape)| {
+    let field = |(name, presence, shape): &(_, Option<usize>, InputShape)| {
         let Some(presence) = presence else { return (Clone::clone(name), brought(layout, shape)) };
         let (presence, mut term) = (layout.inputs[*presence].term(logic), Term::default());
         term.include(logic, &presence.is(logic, &Value::Bool(true)), brought(layout, shape));
@@ -73,56 +72,45 @@ fn brought(layout: &Layout, shape: &Shape) -> Term {
         (Clone::clone(name), term)
     };
     match shape {
-        Shape::Leaf(leaf) => layout.inputs[*leaf].term(logic),
-        Shape::Record(fields) => Term::of(logic, Atom::Record(fields.iter().map(field).collect())),
+        InputShape::Leaf(leaf) => layout.inputs[*leaf].term(logic),
+        InputShape::Record(fields) => Term::of(logic, Atom::Record(fields.iter().map(field).collect())),
     }
 }
 
-impl Step {
-    pub(super) fn of(pair: &Pair, layout: &Layout, side: usize, port: &Port) -> Self {
+impl BddStep {
+    pub(super) fn of(pair: &Pair, layout: &BitLayout, side: usize, port: &Port) -> Self {
         let (logic, machine) = (&layout.logic, pair.machines[side]);
         let (always, never) = (logic.constant(true), logic.constant(false));
         let step = Self {
             in_time: always.clone(),
             is_possible: always.clone(),
-            crashes: never.clone(),
+            failures: Failures::none(logic),
             skips: never.clone(),
             refuses: never.clone(),
-            beyond: Vec::new(),
             sends: Vec::new(),
             next: always.clone(),
-            rings: false,
+            fires_timer: false,
             shown: Vec::new(),
             memory: layout.memory[side].iter().map(|register| register.now(logic)).collect(),
         };
-        let (trouble, timers) = (Trouble::none(logic), timers::Timers::of(logic, &pair.slots[side]));
-        let mut encoder = StepEncoder {
-            logic,
-            pair,
-            layout,
-            side,
-            machine,
-            step,
-            trouble,
-            timers,
-            entered: never.clone(),
-            picked: 0,
-        };
+        let timers = timers::Timers::of(logic, &pair.slots[side]);
+        let mut encoder =
+            StepEncoder { logic, pair, layout, side, machine, step, timers, entered: never.clone(), picked: 0 };
         let fired = encoder.take(port);
-        let Step { refuses, skips, .. } = &encoder.step;
-        let is_action = matches!(port.gate, Gate::Action(_));
+        let BddStep { refuses, skips, .. } = &encoder.step;
+        let is_action = matches!(port.kind, InputKind::Action(_));
         let refuses = if is_action { logic.or(&logic.or(refuses, skips), &fired.not()) } else { never };
-        let refuses = logic.but(&refuses, &encoder.trouble.logic);
-        encoder.ring();
-        for (_, shown) in machine.shows.iter().filter(|_| pair.setup.is_device) {
-            let term = encoder.evaluate(shown, &[], |it| it.or_null(&shown.root, &always));
+        let refuses = logic.but(&refuses, &encoder.step.failures.logic);
+        encoder.fire_due();
+        for (_, shown) in if pair.setup.is_device { &machine.shows[..] } else { &[] } {
+            let term = encoder.evaluate(shown, &[], |mut it| it.or_null(&shown.root, &always));
             encoder.step.shown.push(term);
         }
         let numbers = layout.memory[side].iter().flat_map(|register| &register.bits);
         let mut bits: Vec<(&usize, &Bdd)> = numbers.zip(encoder.step.memory.iter().flatten()).collect();
         bits.sort_by_key(|(number, _)| std::cmp::Reverse(**number));
         let next = logic.all(bits.into_iter().map(|(number, value)| logic.iff(&logic.bit(number + 1), value)));
-        Self { next, refuses, crashes: encoder.trouble.logic, beyond: encoder.trouble.beyond, ..encoder.step }
+        Self { next, refuses, ..encoder.step }
     }
 }
 
@@ -134,10 +122,12 @@ impl StepEncoder<'_> {
             let rules = self.machine.rules.iter().enumerate().filter(|(_, rule)| wanted(&rule.trigger));
             rules.map(|(number, _)| (number, logic.constant(true), vec![value.clone()])).collect()
         };
-        let triggered: Vec<Triggered> = match &port.gate {
-            Gate::Action(name) => with(&|trigger| matches!(trigger, Trigger::Action(own) if own == name)),
-            Gate::Connection(is_up) => with(&|trigger| matches!(trigger, Trigger::Connection(own) if own == is_up)),
-            Gate::Topic(topic) => {
+        let triggered: Vec<Triggered> = match &port.kind {
+            InputKind::Action(name) => with(&|trigger| matches!(trigger, Trigger::Action(own) if own == name)),
+            InputKind::Connection(is_up) => {
+                with(&|trigger| matches!(trigger, Trigger::Connection(own) if own == is_up))
+            }
+            InputKind::Topic(topic) => {
                 let message = on_the_wire(logic, value.clone());
                 let heard = self.pair.listeners(self.side).filter_map(|(number, _, filter)| {
                     let texts = [topic.as_str()].into_iter().chain(filter.captures(topic)?);
@@ -147,7 +137,7 @@ impl StepEncoder<'_> {
                 });
                 heard.collect()
             }
-            Gate::Wait => {
+            InputKind::Wait => {
                 let register = &self.layout.inputs[port.shape.leaves()[0]];
                 self.elapse(&register.sort.number(logic, &register.now(logic)));
                 Vec::new()
@@ -160,18 +150,16 @@ impl StepEncoder<'_> {
         &self.layout.memory[self.side][slot].sort
     }
 
-    fn evaluate<T>(&mut self, expression: &Expression, locals: &[Term], work: impl FnOnce(&mut Evaluator) -> T) -> T {
+    fn evaluate<T>(&mut self, expression: &Expression, locals: &[Term], work: impl FnOnce(BddEvaluator) -> T) -> T {
         let (logic, registers, bits) = (self.logic, &self.layout.memory[self.side], &self.step.memory);
         let memory = &|slot: usize| registers[slot].sort.term(logic, &bits[slot]);
         let (position, source) = (self.pair.setup.position, expression.text());
-        work(&mut Evaluator { logic, position, memory, locals, trouble: &mut self.trouble, expression, source })
+        work(BddEvaluator { logic, position, memory, locals, failures: &mut self.step.failures, expression, source })
     }
 
     fn value(&mut self, template: &Template, locals: &[Term], when: &Bdd) -> Term {
         let source = &template.texts().join(", ");
-        self.evaluate(&template.head, locals, |it| {
-            Evaluator { source, trouble: it.trouble, ..*it }.template(template, when)
-        })
+        self.evaluate(&template.head, locals, |it| BddEvaluator { source, ..it }.template(template, when))
     }
 
     fn is_in(&self, branch: &Branch) -> Bdd {
@@ -184,13 +172,13 @@ impl StepEncoder<'_> {
     fn applies(&mut self, branch: &Branch, locals: &[Term], when: &Bdd) -> Bdd {
         let when = self.logic.and(when, &self.is_in(branch));
         let Some(guard) = &branch.guard else { return when };
-        let holds = self.evaluate(guard, locals, |it| it.truth(&guard.root, &when));
+        let holds = self.evaluate(guard, locals, |mut it| it.truth(&guard.root, &when));
         self.logic.and(&when, &holds)
     }
 
     /// Where the rule at hand could not use what came. The next rule starts afresh.
     fn skipped(&mut self) -> Bdd {
-        let skipped = std::mem::replace(&mut self.trouble.data, self.logic.constant(false));
+        let skipped = std::mem::replace(&mut self.step.failures.data, self.logic.constant(false));
         self.step.skips = self.logic.or(&self.step.skips, &skipped);
         skipped
     }
@@ -201,7 +189,7 @@ impl StepEncoder<'_> {
         for (number, when, locals) in triggered {
             if let Trigger::Received { declared: Some(domain), .. } = &*rules[number].trigger {
                 let unfit = logic.but(&self.is_in(&rules[number].body), &locals[0].fits(logic, domain));
-                self.trouble.stuck(logic, Cause::Data, &unfit);
+                self.step.failures.fail(logic, Cause::Data, &unfit);
             }
             let applies = self.applies(&rules[number].body, &locals, &when);
             firing.push((number, logic.but(&applies, &self.skipped()), locals));
@@ -212,10 +200,13 @@ impl StepEncoder<'_> {
             self.perform(&rules[*number].body, locals, when);
             let undone = self.skipped();
             if !undone.is_false() {
-                let bits = self.step.memory.iter_mut().flatten().zip(memory.iter().flatten());
-                bits.for_each(|(bit, old)| *bit = logic.choose(&undone, old, bit));
+                for (slot, old) in memory.iter().enumerate() {
+                    self.store(slot, &undone, old);
+                }
                 self.timers.restore(logic, &undone, &timers);
-                self.step.sends[sent..].iter_mut().for_each(|sent| sent.when = logic.but(&sent.when, &undone));
+                for sent in &mut self.step.sends[sent..] {
+                    sent.when = logic.but(&sent.when, &undone);
+                }
             }
             self.restart_state_timers(&logic.but(&self.entered, &undone));
         }
@@ -223,12 +214,17 @@ impl StepEncoder<'_> {
     }
 
     fn store(&mut self, slot: usize, when: &Bdd, bits: &[Bdd]) {
-        self.step.memory[slot].iter_mut().zip(bits).for_each(|(old, new)| *old = self.logic.choose(when, new, old));
+        for (old, new) in self.step.memory[slot].iter_mut().zip(bits) {
+            *old = self.logic.choose(when, new, old);
+        }
     }
 
     fn perform(&mut self, branch: &Branch, locals: &[Term], when: &Bdd) {
         let logic = self.logic;
-        for effect in branch.effects.iter().filter(|_| !when.is_false()) {
+        if when.is_false() {
+            return;
+        }
+        for effect in &branch.effects {
             match effect {
                 Effect::Set { variable, value, from_outside } => {
                     self.set(*variable, value, *from_outside, locals, when)
@@ -242,7 +238,7 @@ impl StepEncoder<'_> {
                 Effect::StartTimer(timer, length) => self.start(self.machine.rules.len() + timer, length, locals, when),
                 Effect::StopTimer(timer) => self.stop(self.machine.rules.len() + timer, when),
                 Effect::Power(_) | Effect::Each { .. } => {
-                    self.trouble.give_up(logic, when, || "an effect is beyond the solver".into())
+                    self.step.failures.give_up(logic, when, || "an effect is beyond the solver".into())
                 }
                 Effect::Either(branches) => self.either(branches, locals, when),
                 Effect::Do(branches) | Effect::Choose(branches) => {
@@ -277,7 +273,9 @@ impl StepEncoder<'_> {
         self.step.is_possible =
             logic.but(&self.step.is_possible, &logic.but(&any_open, &logic.any(taken.iter().cloned())));
         self.step.refuses = logic.or(&self.step.refuses, &logic.but(when, &any_open));
-        branches.iter().zip(&taken).for_each(|(branch, when)| self.perform(branch, locals, when));
+        for (branch, when) in branches.iter().zip(&taken) {
+            self.perform(branch, locals, when);
+        }
     }
 
     fn set(&mut self, at: usize, value: &Template, from_outside: bool, locals: &[Term], when: &Bdd) {
@@ -295,10 +293,10 @@ impl StepEncoder<'_> {
             logic.constant(!from_outside && variable.domain.is_kind_of(&like))
         });
         let refused = logic.but(when, &admitted);
-        self.trouble.stuck(logic, Cause::Logic, &logic.and(&refused, &own_doing));
-        self.trouble.stuck(logic, Cause::Data, &refused);
+        self.step.failures.fail(logic, Cause::Logic, &logic.and(&refused, &own_doing));
+        self.step.failures.fail(logic, Cause::Data, &refused);
         let (bits, fits) = self.sort(at + 1).encode(logic, &term);
-        self.trouble.give_up(logic, &logic.but(when, &fits), || {
+        self.step.failures.give_up(logic, &logic.but(when, &fits), || {
             format!("the solver cannot hold every value of `{}`: give it a whole `range:` or `one_of:`", variable.name)
         });
         self.store(at + 1, when, &bits);
@@ -306,15 +304,12 @@ impl StepEncoder<'_> {
 
     fn send(&mut self, send: &Send, locals: &[Term], when: &Bdd) {
         let (logic, written) = (self.logic, send.topic.expression());
-        let topic = self.evaluate(written, locals, |it| it.value(&written.root, when));
+        let topic = self.evaluate(written, locals, |mut it| it.value(&written.root, when));
         let is_topic =
             |text: &str| crate::lang::topic::check(text).is_ok() && (text != "null" || !send.topic.is_computed());
         let is_unfit = |atom: &Atom| !matches!(atom, Atom::Known(Value::Text(text)) if is_topic(text));
-        self.trouble.stuck(
-            logic,
-            Cause::Data,
-            &logic.and(when, &topic.satisfies(logic, |atom| logic.constant(is_unfit(atom)))),
-        );
+        let unfit = topic.satisfies(logic, |atom| logic.constant(is_unfit(atom)));
+        self.step.failures.fail(logic, Cause::Data, &logic.and(when, &unfit));
         let payload = match &send.payload {
             Some(payload) => on_the_wire(logic, self.value(payload, locals, when)),
             None => Term::known(logic, Value::text("")),

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::run::{Run, Way};
+use super::run::{MachineRun, Way};
 use super::slot::{Slot, slots};
 use super::{Input, Reason, Response};
 use crate::device::machine::Machine;
@@ -11,11 +11,12 @@ use crate::lang::Duration;
 /// Of the states that a machine may be in during a test.
 const MOST_RUNS: usize = 10_000;
 
+/// A test whose verdict depends on which of the allowed responses come.
 pub(crate) struct Test {
     pub(crate) steps: Vec<Step>,
 }
 
-/// Any response that it does not list fails the test.
+/// One input of a test, with the allowed responses. Any other fails the test.
 pub(crate) struct Step {
     pub(crate) input: Input,
     /// The test goes on after these, and passes if this step is its last. The first is the witness's own.
@@ -47,7 +48,7 @@ fn is_among(response: &Response, listed: &[Response]) -> bool {
     listed.iter().any(|listed| as_heard(listed) == heard)
 }
 
-fn ways<'m>(runs: &[Run<'m>], input: &Input) -> Result<Vec<Way<'m>>, Reason> {
+fn ways<'m>(runs: &[MachineRun<'m>], input: &Input) -> Result<Vec<Way<'m>>, Reason> {
     let mut all = Vec::new();
     for run in runs {
         all.extend(run.ways(input)?);
@@ -59,28 +60,21 @@ fn ways<'m>(runs: &[Run<'m>], input: &Input) -> Result<Vec<Way<'m>>, Reason> {
 }
 
 /// The distinct states that the ways with one of these responses lead to.
-fn leading<'m>(ways: &[Way<'m>], responses: &[Response], slots: &[Slot]) -> IndexMap<String, Run<'m>> {
-    ways.iter()
-        .filter(|way| is_among(&way.response, responses))
-        .map(|way| (way.run.key(slots), way.run.clone()))
-        .collect()
+fn leading<'m>(ways: &[Way<'m>], responses: &[Response], slots: &[Slot]) -> IndexMap<String, MachineRun<'m>> {
+    let listed = ways.iter().filter(|way| is_among(&way.response, responses));
+    listed.map(|way| (way.run.key(slots), way.run.clone())).collect()
 }
 
-fn start(machine: &Machine) -> Result<Vec<Run<'_>>, Reason> {
-    Run::start(machine, 0, false).map(|run| vec![run]).map_err(|stuck| stuck.message().into())
+fn start(machine: &Machine) -> Result<Vec<MachineRun<'_>>, Reason> {
+    MachineRun::start(machine, 0, false).map(|run| vec![run]).map_err(|error| error.message().into())
 }
 
 impl Test {
     /// It hopes for `outputs`, and beyond those for the first that the specification has. An error has its step's number.
-    pub(crate) fn along(
-        specification: &Machine,
-        inputs: &[Input],
-        outputs: &[String],
-    ) -> Result<Self, (usize, Reason)> {
-        let (slots, mut runs, mut steps) =
-            (slots(specification), start(specification).map_err(|why| (0, why))?, Vec::new());
+    pub(crate) fn along(model: &Machine, inputs: &[Input], outputs: &[String]) -> Result<Self, (usize, Reason)> {
+        let (slots, mut runs, mut steps) = (slots(model), start(model).map_err(|why| (0, why))?, Vec::new());
         for (at, input) in inputs.iter().enumerate() {
-            let calm = runs.iter().filter_map(Run::until_timer).min();
+            let calm = runs.iter().filter_map(MachineRun::until_timer).min();
             let ways = ways(&runs, input).map_err(|why| (at, why))?;
             if let Some(why) = ways.iter().find_map(|way| way.response.crash.as_ref()) {
                 return Err((at, format!("the model stops at `{input}`: {why}")));
@@ -88,18 +82,16 @@ impl Test {
             if ways.iter().any(|way| way.is_skipped) {
                 return Err((at, format!("the model cannot use `{input}`")));
             }
-            let Some(hoped) =
-                ways.iter().find(|way| outputs.get(at).is_none_or(|words| way.response.words() == *words))
-            else {
+            let is_hoped = |way: &&Way| outputs.get(at).is_none_or(|words| way.response.words() == *words);
+            let Some(hoped) = ways.iter().find(is_hoped) else {
                 return Err((at, format!("the model answers `{input}` with `{}` here", ways[0].response.words())));
             };
-            let (is_last, mut onward, mut inconclusive) =
-                (at + 1 == inputs.len(), vec![hoped.response.clone()], Vec::new());
+            let (mut onward, mut inconclusive) = (vec![hoped.response.clone()], Vec::new());
             let goal = leading(&ways, &onward, &slots);
             for way in &ways {
                 if !is_among(&way.response, &onward) && !is_among(&way.response, &inconclusive) {
                     let reached = leading(&ways, std::slice::from_ref(&way.response), &slots);
-                    let rejoins = is_last || reached.keys().all(|key| goal.contains_key(key));
+                    let rejoins = at + 1 == inputs.len() || reached.keys().all(|key| goal.contains_key(key));
                     if rejoins { &mut onward } else { &mut inconclusive }.push(way.response.clone());
                 }
             }
@@ -116,7 +108,7 @@ impl Test {
         for step in &self.steps {
             let ways = ways(&runs, &step.input)?;
             for way in ways.iter().filter(|way| !is_among(&way.response, &step.onward)) {
-                *if is_among(&way.response, &step.inconclusive) { &mut has_escaped } else { &mut has_failed } = true;
+                if is_among(&way.response, &step.inconclusive) { has_escaped = true } else { has_failed = true }
             }
             runs = leading(&ways, &step.onward, &slots).into_values().collect();
         }

@@ -7,10 +7,11 @@ use super::number::Number;
 use crate::lang::Value;
 use crate::lang::expr::{Domain, Type};
 
-/// The conditions exclude each other. Where none holds, the value could not be worked out or a field is missing.
+/// Cases whose conditions exclude each other. Where none holds, the value is missing or could not be worked out.
 #[derive(Clone, Default)]
 pub(super) struct Term(pub(super) Vec<(Bdd, Atom)>);
 
+/// The value in one case.
 #[derive(Clone)]
 pub(super) enum Atom {
     Known(Value),
@@ -134,7 +135,9 @@ impl Term {
 
     /// Adds the cases of `other`, where `when` holds.
     pub(super) fn include(&mut self, logic: &Logic, when: &Bdd, other: Self) {
-        other.0.into_iter().for_each(|(condition, atom)| self.add(logic, logic.and(when, &condition), atom));
+        for (condition, atom) in other.0 {
+            self.add(logic, logic.and(when, &condition), atom);
+        }
     }
 
     pub(super) fn satisfies(&self, logic: &Logic, test: impl Fn(&Atom) -> Bdd) -> Bdd {

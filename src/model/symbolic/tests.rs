@@ -45,18 +45,21 @@ impl Author {
         match self.dice.position(7) {
             0 => self.one_of(&["on", "not on", "mode == red", "mode != blue"]).into(),
             1 => format!("({} {} {})", self.guard(), self.one_of(&["and", "or"]), self.guard()),
-            _ => format!(
-                "{} {} {}",
-                self.one_of(&["x", "y"]),
-                self.one_of(&["==", "!=", "<", "<=", ">", ">="]),
-                self.number()
-            ),
+            _ => {
+                let (name, operator) = (self.one_of(&["x", "y"]), self.one_of(&["==", "!=", "<", "<=", ">", ">="]));
+                format!("{name} {operator} {}", self.number())
+            }
         }
     }
 
     fn branch(&mut self, depth: usize) -> String {
-        let mut parts = Vec::from_iter((self.dice.position(3) > 0).then(|| format!("if: '{}'", self.guard())));
-        parts.extend((self.dice.position(6) == 0).then(|| format!("in: {}", self.one_of(&["a", "b"]))));
+        let mut parts = Vec::new();
+        if self.dice.position(3) > 0 {
+            parts.push(format!("if: '{}'", self.guard()));
+        }
+        if self.dice.position(6) == 0 {
+            parts.push(format!("in: {}", self.one_of(&["a", "b"])));
+        }
         parts.push(match self.dice.position(5) {
             0 => format!("set: {{on: '${{{}}}'}}", self.guard()),
             1 => format!("set: {{mode: {}}}", self.one_of(&["red", "green", "blue"])),
@@ -91,7 +94,7 @@ impl Author {
         ];
         let plain =
             [("action: go, either: [{", "input"), ("action: stop, do: [{", "1"), ("received: in, do: [{", "msg.n")];
-        for (trigger, brought) in plain.into_iter().chain(timed.into_iter().filter(|_| seed.is_multiple_of(3))) {
+        for (trigger, brought) in if author.has_timers { [plain, timed].concat() } else { plain.to_vec() } {
             author.brought = brought;
             text += &format!("  - {{{trigger}{}}}]}}\n", author.branch(1));
         }

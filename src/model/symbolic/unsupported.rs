@@ -4,9 +4,11 @@
 
 use std::fmt::Write;
 
+use super::layout::lengths;
 use crate::device::machine::{Effect, Machine, Send, Trigger, Variable};
 use crate::lang::Value;
-use crate::lang::expr::{Expr, Expression, Kind, Template};
+use crate::lang::expr::ExprKind::*;
+use crate::lang::expr::{Expr, Expression, Template};
 
 /// Where the solver's reading of an expression ends.
 #[derive(Debug, PartialEq)]
@@ -23,10 +25,10 @@ fn operands<'e>(expressions: impl IntoIterator<Item = &'e Expression>) -> Vec<Op
     fn under(expression: &Expression, expr: &Expr) -> Vec<Operand> {
         match (expression.known(expr), &expr.kind) {
             (Some(value), _) => vec![Operand::Known(value)],
-            (_, Kind::Variable(_) | Kind::State) => vec![Operand::Memory],
-            (_, Kind::Position) => vec![Operand::Position],
-            (_, Kind::Now | Kind::Shown(..) | Kind::Each { .. }) => vec![Operand::Opaque],
-            (_, Kind::Call(..)) if expr.as_operation().is_none() => vec![Operand::Opaque],
+            (_, Variable(_) | State) => vec![Operand::Memory],
+            (_, Position) => vec![Operand::Position],
+            (_, Now | Shown(..) | Each { .. }) => vec![Operand::Opaque],
+            (_, Call(..)) if expr.as_operation().is_none() => vec![Operand::Opaque],
             _ => expr.operands().iter().flat_map(|operand| under(expression, operand)).collect(),
         }
     }
@@ -80,10 +82,9 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
 /// What the diagrams leave out, so that they can find a witness but prove nothing.
 pub(super) fn omission(machine: &Machine) -> Option<&'static str> {
     let is_opaque = |template: &Template| operands(template.expressions()).contains(&Operand::Opaque);
-    let is_unsteady = machine.rules.iter().any(|rule| match &*rule.trigger {
-        Trigger::After { delay, jitter } => jitter.is_some() || is_opaque(delay),
-        Trigger::Every { period, first, jitter } => jitter.is_some() || first.iter().chain([period]).any(is_opaque),
-        _ => false,
+    let is_unsteady = machine.rules.iter().any(|rule| {
+        matches!(*rule.trigger, Trigger::After { jitter: Some(_), .. } | Trigger::Every { jitter: Some(_), .. })
+            || lengths(&rule.trigger).into_iter().any(is_opaque)
     });
     let will = machine.connection.will.iter();
     let will =
@@ -110,16 +111,10 @@ pub(crate) fn likeness(machine: &Machine) -> (String, bool) {
     for rule in &machine.rules {
         let _ = write!(text, "{} {}", rule.body.place.file(), rule.body.place.position());
         parts.extend(rule.body.expressions());
-        match &*rule.trigger {
-            Trigger::Received { pattern, declared, .. } => {
-                let _ = write!(text, "{declared:?}");
-                parts.push(pattern.expression());
-            }
-            Trigger::Every { period, first, .. } => {
-                parts.extend(first.iter().chain([period]).flat_map(Template::expressions))
-            }
-            Trigger::After { delay, .. } => parts.extend(delay.expressions()),
-            _ => {}
+        parts.extend(lengths(&rule.trigger).into_iter().flat_map(Template::expressions));
+        if let Trigger::Received { pattern, declared, .. } = &*rule.trigger {
+            let _ = write!(text, "{declared:?}");
+            parts.push(pattern.expression());
         }
     }
     let (texts, operands) = (Vec::from_iter(parts.iter().map(|part| part.text())), operands(parts));

@@ -1,23 +1,26 @@
 //! A condition as a claim: whether its premise held, and the value of each of its parts.
 
-use super::{Env, EvalError, Evaluator, Expr, Kind, Operator};
+use super::ExprKind::*;
+use super::{Env, EvalResult, Evaluator, Expr, Operator};
 use crate::lang::expr::Expression;
 use crate::lang::{Value, one_line};
 
 const MOST_PARTS: usize = 16;
 
 /// The test, the list and the filter of `forall(test for item in list if filter)`.
-fn universal(expr: &Expr) -> Option<(&Expr, &Expr, Option<&Expr>)> {
-    let Kind::Call(function, arguments) = &expr.kind else { return None };
-    match &arguments.first().filter(|_| function.name == "forall")?.kind {
-        Kind::Each { value, list, filter } => Some((value, list, filter.as_deref())),
+type Forall<'e> = (&'e Expr, &'e Expr, Option<&'e Expr>);
+
+fn universal(expr: &Expr) -> Option<Forall<'_>> {
+    let Call(function, arguments) = &expr.kind else { return None };
+    match (function.name, &arguments.first()?.kind) {
+        ("forall", Each { value, list, filter }) => Some((value, list, filter.as_deref())),
         _ => None,
     }
 }
 
 impl Expression {
     /// `None` if it holds only because a premise does not, or because `forall` has nothing to look at.
-    pub(crate) fn weigh(&self, env: &mut Env) -> Result<Option<bool>, EvalError> {
+    pub(crate) fn weigh(&self, env: &mut Env) -> EvalResult<Option<bool>> {
         Evaluator::new(env, &self.source).weigh(&self.root)
     }
 
@@ -30,14 +33,14 @@ impl Expression {
 }
 
 impl<'e> Evaluator<'e, '_> {
-    fn weigh(&mut self, expr: &'e Expr) -> Result<Option<bool>, EvalError> {
-        if let Some((test, list, filter)) = universal(expr) {
-            return self.search(test, list, filter).map(|(verdict, _)| verdict);
+    fn weigh(&mut self, expr: &'e Expr) -> EvalResult<Option<bool>> {
+        if let Some(forall) = universal(expr) {
+            return self.search(forall).map(|(verdict, _)| verdict);
         }
         Ok(match &expr.kind {
-            Kind::Binary(Operator::Implies, pair) if self.truth(&pair[0])? => self.weigh(&pair[1])?,
-            Kind::Binary(Operator::Implies, _) => None,
-            Kind::Binary(Operator::And, pair) => match self.weigh(&pair[0])? {
+            Binary(Operator::Implies, pair) if self.truth(&pair[0])? => self.weigh(&pair[1])?,
+            Binary(Operator::Implies, _) => None,
+            Binary(Operator::And, pair) => match self.weigh(&pair[0])? {
                 Some(false) => Some(false),
                 first => self.weigh(&pair[1])?.or(first),
             },
@@ -46,19 +49,10 @@ impl<'e> Evaluator<'e, '_> {
     }
 
     /// Weighs a `forall`, and gives the item that it fails for.
-    fn search(
-        &mut self,
-        test: &'e Expr,
-        list: &'e Expr,
-        filter: Option<&'e Expr>,
-    ) -> Result<(Option<bool>, Value), EvalError> {
+    fn search(&mut self, (test, list, filter): Forall<'e>) -> EvalResult<(Option<bool>, Value)> {
         let mut verdict = None;
         for item in self.items_of(list)?.iter() {
-            self.items.push(item.clone());
-            let kept = filter.map_or(Ok(true), |filter| self.truth(filter));
-            let weighed = kept.and_then(|kept| if kept { self.weigh(test) } else { Ok(None) });
-            self.items.pop();
-            verdict = weighed?.or(verdict);
+            verdict = self.with_item(item, filter, |this| this.weigh(test))?.flatten().or(verdict);
             if verdict == Some(false) {
                 return Ok((verdict, item.clone()));
             }
@@ -71,10 +65,12 @@ impl<'e> Evaluator<'e, '_> {
         let mut say = |expr: &Expr, words: String| {
             let text = one_line(expr.span.of(&source.text));
             let line = format!("`{text}` {words}");
-            lines.extend((lines.len() < MOST_PARTS && !lines.contains(&line)).then_some(line));
+            if lines.len() < MOST_PARTS && !lines.contains(&line) {
+                lines.push(line);
+            }
         };
-        if let Some((test, list, filter)) = universal(expr)
-            && let Ok((Some(false), item)) = self.search(test, list, filter)
+        if let Some(forall @ (test, ..)) = universal(expr)
+            && let Ok((Some(false), item)) = self.search(forall)
         {
             say(expr, format!("is false for {}", item.quoted()));
             self.items.push(item);
@@ -82,19 +78,22 @@ impl<'e> Evaluator<'e, '_> {
             self.items.pop();
             return;
         }
-        let is_literal = matches!(expr.kind, Kind::Constant(_));
+        let is_literal = matches!(expr.kind, Constant(_));
         let is_whole = expr.span.of(&self.source.text).len() >= self.source.text.trim().len();
         match self.value(expr) {
             Ok(value) if !is_literal && !is_whole => say(expr, format!("is {}", value.quoted())),
             _ => {}
         }
-        let inner: &[Expr] = match &expr.kind {
-            Kind::Not(inner) | Kind::Negate(inner) => std::slice::from_ref(inner),
-            Kind::Binary(_, pair) => &pair[..],
-            Kind::Conditional(parts) => &parts[..],
-            Kind::Call(function, arguments) if function.name != "len" => arguments,
-            _ => &[],
+        let is_split = match &expr.kind {
+            Call(function, _) => function.name != "len",
+            kind => {
+                matches!(kind, Not(_) | Negate(_) | Binary(..) | Conditional(_))
+            }
         };
-        inner.iter().for_each(|part| self.dissect(part, lines));
+        if is_split {
+            for operand in expr.operands() {
+                self.dissect(operand, lines);
+            }
+        }
     }
 }

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 
 use smol_str::SmolStr;
 
-use super::{Function, Sort, pure};
-use crate::lang::expr::{Expr, Kind, Scope, Type};
+use super::{Function, TypeRule, pure};
+use crate::lang::expr::{Expr, ExprKind, Scope, Type};
 use crate::lang::value::{Payload, Properties};
 use crate::lang::{Duration, Span, Value};
 
@@ -28,7 +28,7 @@ const RETAINED: i64 = 4;
 const HAS_FORMAT: i64 = 8;
 const VALID: i64 = 16;
 
-static EXPAND: Function = pure("packet", &[Sort::Any], Sort::Any, |a, _| match &a[0] {
+static EXPAND: Function = pure("packet", &[TypeRule::Any], TypeRule::Any, |a, _| match &a[0] {
     Value::Int(flags) => Some(Ok(record(*flags, &Properties::default()))),
     other => Some(Ok(other.clone())),
 });
@@ -61,14 +61,16 @@ fn record(flags: i64, properties: &Properties) -> Value {
 /// A name that is given more than once has a list.
 fn user_properties(pairs: &[(String, String)]) -> Value {
     let mut named = indexmap::IndexMap::<&str, Vec<Value>>::new();
-    pairs.iter().for_each(|(name, value)| named.entry(name).or_default().push(Value::text(value)));
+    for (name, value) in pairs {
+        named.entry(name).or_default().push(Value::text(value));
+    }
     let field = |(name, mut values): (&str, Vec<Value>)| {
         (name.into(), if values.len() == 1 { values.remove(0) } else { Value::List(values.into()) })
     };
     Value::Record(named.into_iter().map(field).collect())
 }
 
-impl Kind {
+impl ExprKind {
     pub(in crate::lang::expr) fn is_packet(&self) -> bool {
         matches!(self, Self::Call(function, _) if std::ptr::eq(*function, &EXPAND))
     }
@@ -77,11 +79,11 @@ impl Kind {
 impl Scope {
     /// Adds a local, whose value is `Publication::packet`. A name of the user's own keeps its meaning.
     pub(crate) fn add_packet(&mut self, name: &str) {
-        let local = Expr { kind: Kind::Local(self.locals), ty: Type::Any, span: Span::default() };
+        let local = Expr { kind: ExprKind::Local(self.locals), ty: Type::Any, span: Span::default() };
         self.locals += 1;
         if self.find(name).is_none_or(|(kind, _)| kind.is_packet()) {
             let fields: Arc<[_]> = FIELDS.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
-            self.names.push((name.into(), Kind::Call(&EXPAND, vec![local]), Type::Record(fields)));
+            self.names.push((name.into(), ExprKind::Call(&EXPAND, vec![local]), Type::Record(fields)));
         }
     }
 

@@ -3,33 +3,19 @@
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Result, Value};
 
-/// Longest first, each with our spelling.
-const SYMBOLS: [(&str, &str); 24] = [
-    ("===", "=="),
-    ("!==", "!="),
-    ("==", "=="),
-    ("!=", "!="),
-    ("<=", "<="),
-    (">=", ">="),
-    ("&&", "and"),
-    ("||", "or"),
-    ("++", "++"),
-    ("--", "--"),
-    ("+=", "+="),
-    ("-=", "-="),
-    ("*=", "*="),
-    ("!", "not"),
-    ("=", "="),
-    ("<", "<"),
-    (">", ">"),
-    ("+", "+"),
-    ("-", "-"),
-    ("*", "*"),
-    ("/", "/"),
-    ("%", "%"),
-    ("(", "("),
-    (")", ")"),
-];
+/// Longest first.
+const SYMBOLS: &str = "=== !== == != <= >= && || ++ -- += -= *= ! = < > + - * / % ( )";
+
+fn our_spelling(symbol: &str) -> &str {
+    match symbol {
+        "===" => "==",
+        "!==" => "!=",
+        "&&" => "and",
+        "||" => "or",
+        "!" => "not",
+        same => same,
+    }
+}
 
 fn beyond(node: &Node, what: &str) -> Diagnostic {
     let help = "use variables, numbers, strings, true, false, + - * / %, comparisons, ! && ||, and = += -= *= ++ --";
@@ -46,7 +32,7 @@ fn statements(node: &Node) -> Result<Vec<Vec<String>>> {
     let (mut statements, mut words, mut rest) = (Vec::new(), Vec::<String>::new(), text.trim());
     while let Some(first) = rest.chars().next() {
         let run = rest.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').unwrap_or(rest.len());
-        let (length, word) = match (first, SYMBOLS.iter().find(|(theirs, _)| rest.starts_with(theirs))) {
+        let (length, word) = match (first, SYMBOLS.split(' ').find(|symbol| rest.starts_with(symbol))) {
             (';', _) => {
                 statements.push(std::mem::take(&mut words));
                 rest = rest[1..].trim_start();
@@ -55,7 +41,7 @@ fn statements(node: &Node) -> Result<Vec<Vec<String>>> {
             ('(', _) if words.last().is_some_and(|word| is_name(word)) => {
                 return Err(beyond(node, &format!("{}(...)", words[words.len() - 1])));
             }
-            (_, Some((theirs, ours))) => (theirs.len(), (*ours).to_owned()),
+            (_, Some(symbol)) => (symbol.len(), our_spelling(symbol).to_owned()),
             ('"' | '\'', _) => {
                 let length = rest[1..].find(first).ok_or_else(|| beyond(node, rest))? + 2;
                 (length, rest[..length].to_owned())

@@ -3,13 +3,14 @@
 use super::super::layout::SPARE_ROUNDS;
 use super::super::logic::{Bdd, Logic};
 use super::super::number::Number;
-use super::super::slot::{Kind, Slot};
+use super::super::slot::{Slot, SlotKind};
 use super::super::term::{Atom, Term};
 use super::{StepEncoder, Triggered};
 use crate::device::machine::Trigger;
 use crate::lang::expr::Template;
 use crate::lang::{Duration, Value};
 
+/// Which timers are due within a step.
 #[derive(Clone)]
 pub(super) struct Timers {
     /// Each clock's number and slot, and where it has run out and is yet to fire.
@@ -19,14 +20,16 @@ pub(super) struct Timers {
 impl Timers {
     pub(super) fn of(logic: &Logic, slots: &[Slot]) -> Self {
         let clock = |(at, slot): (usize, &Slot)| match slot.kind {
-            Kind::Remaining(clock) => Some((clock, at, logic.constant(false))),
+            SlotKind::Remaining(clock) => Some((clock, at, logic.constant(false))),
             _ => None,
         };
         Self { clocks: slots.iter().enumerate().filter_map(clock).collect() }
     }
 
     pub(super) fn restore(&mut self, logic: &Logic, when: &Bdd, old: &Self) {
-        self.clocks.iter_mut().zip(&old.clocks).for_each(|((.., due), (.., old))| *due = logic.choose(when, old, due));
+        for ((.., due), (.., old)) in self.clocks.iter_mut().zip(&old.clocks) {
+            *due = logic.choose(when, old, due);
+        }
     }
 
     fn position(&self, clock: usize) -> usize {
@@ -47,7 +50,7 @@ impl StepEncoder<'_> {
     /// Each slot that orders two clocks, with those two.
     fn orders(&self) -> Vec<(usize, usize, usize)> {
         let order = |(at, slot): (usize, &Slot)| match slot.kind {
-            Kind::Earlier(first, second) => Some((at, first, second)),
+            SlotKind::Earlier(first, second) => Some((at, first, second)),
             _ => None,
         };
         self.pair.slots[self.side].iter().enumerate().filter_map(order).collect()
@@ -81,14 +84,17 @@ impl StepEncoder<'_> {
                 Atom::Known(Value::Text(text)) => text.parse::<Duration>().ok().map(|it| it.micros() as i64),
                 _ => None,
             };
-            length.into_iter().for_each(|length| micros.add(logic, condition.clone(), Atom::Known(Value::Int(length))));
+            let Some(length) = length else { continue };
+            micros.add(logic, condition, Atom::Known(Value::Int(length)));
         }
         let (bits, mut fits) = self.sort(slot).encode(logic, &micros);
         let is_zero = micros.is(logic, &Value::Int(0));
         if self.machine.rules.get(clock).is_some_and(|rule| matches!(*rule.trigger, Trigger::Every { .. })) {
             fits = logic.but(&fits, &is_zero);
         }
-        self.trouble.give_up(logic, &logic.but(when, &fits), || "a timer is given a length that it cannot have".into());
+        self.step
+            .failures
+            .give_up(logic, &logic.but(when, &fits), || "a timer is given a length that it cannot have".into());
         self.store(slot, when, &bits);
         self.timers.clocks[at].2 = logic.choose(when, &is_zero, &self.timers.clocks[at].2);
         for (order, _, second) in self.orders().into_iter().filter(|it| it.1 == clock || it.2 == clock) {
@@ -99,12 +105,15 @@ impl StepEncoder<'_> {
     /// For a length that is worked out after its rule, when it is too late to undo that.
     fn restart(&mut self, clock: usize, length: &Template, when: &Bdd) {
         self.start(clock, length, &[], when);
-        let stuck = std::mem::replace(&mut self.trouble.data, self.logic.constant(false));
-        self.trouble.give_up(self.logic, &stuck, || "a timer's length cannot be worked out".into());
+        let error = std::mem::replace(&mut self.step.failures.data, self.logic.constant(false));
+        self.step.failures.give_up(self.logic, &error, || "a timer's length cannot be worked out".into());
     }
 
     pub(super) fn restart_state_timers(&mut self, entered: &Bdd) {
-        for (clock, rule) in self.machine.rules.iter().enumerate().filter(|_| !entered.is_false()) {
+        if entered.is_false() {
+            return;
+        }
+        for (clock, rule) in self.machine.rules.iter().enumerate() {
             if let (Trigger::After { delay, .. }, Some(_)) = (&*rule.trigger, &rule.body.states) {
                 self.stop(clock, entered);
                 self.restart(clock, delay, &self.logic.and(entered, &self.is_in(&rule.body)));
@@ -113,7 +122,7 @@ impl StepEncoder<'_> {
     }
 
     /// Fires the timers that have run out.
-    pub(super) fn ring(&mut self) {
+    pub(super) fn fire_due(&mut self) {
         let (logic, count, orders) = (self.logic, self.timers.clocks.len(), self.orders());
         let any_due = |this: &Self| logic.any(this.timers.clocks.iter().map(|(.., due)| due.clone()));
         for _ in 0..count + SPARE_ROUNDS {
@@ -127,9 +136,11 @@ impl StepEncoder<'_> {
                 first[a] = logic.but(&first[a], &logic.but(&self.timers.clocks[b].2, is_earlier));
                 first[b] = logic.but(&first[b], &logic.and(&self.timers.clocks[a].2, is_earlier));
             }
-            first.iter().enumerate().filter(|(_, when)| !when.is_false()).for_each(|(at, when)| self.fire(at, when));
+            for (at, when) in first.iter().enumerate().filter(|(_, when)| !when.is_false()) {
+                self.fire(at, when);
+            }
         }
-        self.trouble.give_up(logic, &any_due(self), || "timers keep firing in one instant".into());
+        self.step.failures.give_up(logic, &any_due(self), || "timers keep firing in one instant".into());
         for (order, a, b) in orders {
             let [a, b] = [a, b].map(|clock| self.number(self.timers.clocks[self.timers.position(clock)].1));
             let is_tie = logic.but(&a.equal(logic, &b), &a.is(logic, 0));
@@ -138,11 +149,11 @@ impl StepEncoder<'_> {
     }
 
     fn fire(&mut self, at: usize, when: &Bdd) {
-        self.step.rings = true;
+        self.step.fires_timer = true;
         let (logic, rules, clock) = (self.logic, &self.machine.rules, self.timers.clocks[at].0);
         self.timers.clocks[at].2 = logic.but(&self.timers.clocks[at].2, when);
         let mut locals = Vec::new();
-        if let Some(slot) = self.pair.slots[self.side].iter().position(|slot| slot.kind == Kind::Ticks(clock)) {
+        if let Some(slot) = self.pair.slots[self.side].iter().position(|slot| slot.kind == SlotKind::Ticks(clock)) {
             let tick = self.number(slot).plus(logic, &Number::constant(logic, 1));
             self.store_number(slot, when, &tick);
             locals.push(Term::of(logic, Atom::Number(tick)));

@@ -2,18 +2,19 @@
 
 use indexmap::IndexMap;
 
-use crate::device::Probe;
+use crate::device::BranchProbe;
 use crate::device::machine::{Branch, Effect, Machine, Trigger};
-use crate::lang::expr::Margin;
-use crate::model::automaton::{Arrow, Automaton, Case, Edge};
+use crate::lang::expr::GuardMargin;
+use crate::model::automaton::{Arrow, Automaton, CoverageCase, Edge};
 
-pub(super) struct Outline<'m> {
+/// Makes the diagram of a machine while it is unfolded.
+pub(super) struct DiagramBuilder<'m> {
     /// By position in the file.
     branches: IndexMap<usize, Described<'m>>,
     /// By the state left and the branches with `goto`, with the state entered.
     arrows: IndexMap<(usize, Vec<usize>), usize>,
     /// By branch and state, and for a boundary by comparison and side, with the narrowest margin seen.
-    cases: IndexMap<CaseKey, Option<Margin>>,
+    cases: IndexMap<CaseKey, Option<GuardMargin>>,
     /// For each edge, the gap by which it met each of its cases.
     gaps: Vec<Vec<f64>>,
 }
@@ -29,27 +30,25 @@ struct Described<'m> {
 }
 
 fn trigger_text(machine: &Machine, trigger: &Trigger) -> String {
-    let text =
-        |length: &crate::lang::expr::Template| length.expressions().iter().map(|part| part.text()).collect::<String>();
     match trigger {
         Trigger::Received { pattern, .. } => pattern.expression().text().to_owned(),
         Trigger::Action(name) => name.to_string(),
-        Trigger::Every { period, .. } => format!("every {}", text(period)),
-        Trigger::After { delay, .. } => format!("after {}", text(delay)),
+        Trigger::Every { period, .. } => format!("every {}", period.texts().concat()),
+        Trigger::After { delay, .. } => format!("after {}", delay.texts().concat()),
         Trigger::Timeout(timer) => format!("timeout {}", machine.timers[*timer]),
         _ => String::new(),
     }
 }
 
-impl<'m> Outline<'m> {
+impl<'m> DiagramBuilder<'m> {
     pub(super) fn of(machine: &'m Machine) -> Self {
-        let mut outline =
+        let mut diagram =
             Self { branches: IndexMap::new(), arrows: IndexMap::new(), cases: IndexMap::new(), gaps: Vec::new() };
         let all: Vec<usize> = (0..machine.states.len().max(1)).collect();
         for rule in &machine.rules {
-            outline.describe(&rule.body, &trigger_text(machine, &rule.trigger), &all);
+            diagram.describe(&rule.body, &trigger_text(machine, &rule.trigger), &all);
         }
-        outline
+        diagram
     }
 
     fn describe(&mut self, branch: &'m Branch, cause: &str, states: &[usize]) {
@@ -62,7 +61,10 @@ impl<'m> Outline<'m> {
             match effect {
                 Effect::Send(send) => topics.push(send.topic.expression().text()),
                 Effect::Goto(state) => goto = Some(*state),
-                _ => effect.branches().iter().for_each(|inner| self.describe(inner, &cause, &states)),
+                _ => {}
+            }
+            for inner in effect.branches() {
+                self.describe(inner, &cause, &states);
             }
         }
         let label = if topics.is_empty() { cause } else { format!("{cause} / {}", topics.join("; ")) };
@@ -70,10 +72,12 @@ impl<'m> Outline<'m> {
     }
 
     /// Notes on the next edge what the probe saw as the machine went from one of its states to another.
-    pub(super) fn mark(&mut self, edge: &mut Edge, probe: Probe, from: usize, to: usize) {
+    pub(super) fn mark(&mut self, edge: &mut Edge, probe: BranchProbe, from: usize, to: usize) {
         let (moves, others): (Vec<usize>, Vec<usize>) =
             probe.taken.iter().partition(|branch| self.branches[*branch].goto.is_some());
-        edge.arrow = (!moves.is_empty()).then(|| self.arrows.insert_full((from, moves), to).0);
+        if !moves.is_empty() {
+            edge.arrow = Some(self.arrows.insert_full((from, moves), to).0);
+        }
         let mut gaps = Vec::new();
         for branch in others {
             if self.branches[&branch].branch.effects.iter().any(|effect| effect.branches().is_empty()) {
@@ -100,8 +104,8 @@ impl<'m> Outline<'m> {
             edge.cases.retain(|case| gaps.next() == Some(&self.cases[*case].as_ref().map_or(0.0, |margin| margin.gap)));
         }
         for (position, described) in &self.branches {
-            if let Some(to) = described.goto.filter(|_| !self.arrows.keys().any(|(_, moves)| moves.contains(position)))
-            {
+            let is_taken = self.arrows.keys().any(|(_, moves)| moves.contains(position));
+            if let (Some(to), false) = (described.goto, is_taken) {
                 self.arrows.extend(described.states.iter().map(|from| ((*from, vec![*position]), to)));
             }
         }
@@ -118,7 +122,7 @@ impl<'m> Outline<'m> {
                 }
                 _ => format!("in {state}, {}", described.label),
             };
-            diagram.cases.push(Case { label, is_boundary: margin.is_some() });
+            diagram.cases.push(CoverageCase { label, is_boundary: margin.is_some() });
         }
     }
 }

@@ -4,8 +4,9 @@ use indexmap::IndexSet;
 
 use super::{Arrow, Automaton, Edge, Symbol};
 
+/// An automaton whose states and symbols are numbered as they are first named.
 #[derive(Default)]
-pub(super) struct Sketch {
+pub(super) struct AutomatonBuilder {
     states: IndexSet<String>,
     inputs: IndexSet<String>,
     outputs: IndexSet<String>,
@@ -29,7 +30,7 @@ pub(super) fn action(label: &str) -> Option<(Option<&str>, Option<&str>)> {
     }
 }
 
-impl Sketch {
+impl AutomatonBuilder {
     pub(super) fn state(&mut self, name: &str) -> usize {
         number(&mut self.states, name)
     }
@@ -40,13 +41,8 @@ impl Sketch {
     }
 
     pub(super) fn finish(self, file: &str, start: usize) -> Automaton {
-        let mut automaton = Automaton {
-            file: file.to_owned(),
-            start,
-            inputs: self.inputs.into_iter().map(Symbol::word).collect(),
-            outputs: self.outputs.into_iter().map(Symbol::word).collect(),
-            ..Automaton::default()
-        };
+        let [inputs, outputs] = [self.inputs, self.outputs].map(|names| names.into_iter().map(Symbol::word).collect());
+        let mut automaton = Automaton { file: file.to_owned(), start, inputs, outputs, ..Automaton::default() };
         for (drawn, name) in self.states.into_iter().enumerate() {
             automaton.diagram.states.push(name.clone());
             automaton.add_state(name, drawn);
