@@ -12,7 +12,9 @@ pub(crate) mod study;
 pub(crate) mod trial;
 pub(crate) mod walk;
 
+use crate::data::files::is_yaml;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
@@ -22,7 +24,7 @@ use crate::judge::outcome::Outcome;
 use crate::lang::{Diagnostic, Duration, Result, command_line, suggest};
 use crate::live::{Address, Listener, Speed};
 use crate::network::Fault;
-use crate::scenario::{Purpose, Scenario, Selection, Service, Setting};
+use crate::scenario::{Purpose, Scenario, Selection, Setting};
 
 pub(crate) use check::check;
 use execute::Execution;
@@ -67,6 +69,8 @@ pub(crate) struct Campaign {
     pub(crate) keeps_readings: bool,
     /// A file, or for several scenarios a folder.
     pub(crate) trace: Option<PathBuf>,
+    /// Setting this ends the runs where they are.
+    pub(crate) stop: Arc<AtomicBool>,
 }
 
 /// The files named, and those directly in the folders named, in the order of their names.
@@ -80,7 +84,8 @@ pub(crate) fn scenario_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let entries = std::fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut found: Vec<PathBuf> =
             entries.map_err(|error| Diagnostic::new(format!("cannot read `{}`: {error}", path.display())))?;
-        found.retain(|file| is_yaml(file) && !file.is_dir());
+        let is_hidden = |file: &Path| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        found.retain(|file| is_yaml(file) && !is_hidden(file) && !file.is_dir());
         if found.is_empty() {
             return Err(Diagnostic::new(format!("there is no `.yaml` file directly in `{}`", path.display())));
         }
@@ -88,14 +93,6 @@ pub(crate) fn scenario_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         files.append(&mut found);
     }
     Ok(files)
-}
-
-fn is_yaml(file: &Path) -> bool {
-    let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden
-        && file
-            .extension()
-            .is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
 }
 
 pub(crate) fn load_all(paths: &[PathBuf], settings: &[Setting], selection: &Selection) -> Result<Vec<Scenario>> {
@@ -135,6 +132,10 @@ impl Campaign {
         Self { scenarios, seed: 1, ..Self::default() }
     }
 
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
     /// Finds what is wrong before anything is run.
     pub(crate) fn check(&self) -> Result<()> {
         check_settings(&self.scenarios, &self.settings)?;
@@ -154,20 +155,16 @@ impl Campaign {
 
     /// Sets the speed, unless outside programs have not agreed to it.
     pub(crate) fn at_speed(self, speed: Option<Speed>) -> Result<Self> {
-        let refuses = |service: &&Service| {
-            speed == Some(Speed::Max)
-                || !service.takes_any_speed && speed.is_some_and(|speed| speed != Speed::Times(1.0))
-        };
-        match self.scenarios.iter().flat_map(|scenario| &scenario.services).find(refuses) {
-            Some(service) if speed == Some(Speed::Max) => {
-                Err(service.place.error("`--speed max` cannot wait for a service").help("give a number"))
+        for service in self.scenarios.iter().flat_map(|scenario| &scenario.services) {
+            if speed == Some(Speed::Max) {
+                return Err(service.place.error("`--speed max` cannot wait for a service").help("give a number"));
             }
-            Some(service) => Err(service
-                .place
-                .error("this service's own timers would not follow `--speed`")
-                .help("add `any_speed: true` if it has none, or reads MQRIG_SPEED")),
-            None => Ok(Self { speed, ..self }),
+            if !service.takes_any_speed && speed.is_some_and(|speed| speed != Speed::Times(1.0)) {
+                let error = service.place.error("this service's own timers would not follow `--speed`");
+                return Err(error.help("add `any_speed: true` if it has none, or reads MQRIG_SPEED"));
+            }
         }
+        Ok(Self { speed, ..self })
     }
 
     /// When a person is watching, all the scenarios together take about a minute, and each at least five seconds.
@@ -253,27 +250,28 @@ impl Campaign {
         (0..count).map(|later| self.seed.wrapping_add(later))
     }
 
-    /// Runs a shard of each scenario on each of `seeds` seeds, on `jobs` threads. Setting `stop` ends the runs
-    /// where they are.
+    /// Runs a shard of each scenario on each of `seeds` seeds, on `jobs` threads.
     pub(crate) fn run(
         &self,
         seeds: u64,
         shard: Shard,
         jobs: Option<usize>,
-        stop: &AtomicBool,
         progress: &(dyn Fn() + Sync),
     ) -> Result<Vec<Outcome>> {
         let all = (0..self.scenarios.len()).flat_map(|number| self.seeds(seeds).map(move |seed| (number, seed)));
         let own: Vec<(usize, u64)> = all.enumerate().filter(|(at, _)| shard.takes(*at)).map(|(_, run)| run).collect();
         let pool = self.pool(jobs, own.len())?;
-        let run =
-            |(number, seed)| match (RunSpec { seed, ..RunSpec::new(self, number, Vec::new()) }).execute(stop, None)? {
+        let run = |(number, seed)| {
+            let outcome = match (RunSpec { seed, ..RunSpec::new(self, number, Vec::new()) }).execute(None)? {
                 Execution::Crashed(error) | Execution::Aborted(error) if seeds > 1 => {
-                    Err(error.context(format_args!("with `--seed {seed}`")))
+                    return Err(error.context(format_args!("with `--seed {seed}`")));
                 }
-                execution => execution.outcome().inspect(|_| progress()),
+                execution => execution.outcome()?,
             };
-        let is_wanted = |(_, seed): &(usize, u64)| *seed == self.seed || !stop.load(Ordering::Relaxed);
+            progress();
+            Ok(outcome)
+        };
+        let is_wanted = |(_, seed): &(usize, u64)| *seed == self.seed || !self.is_stopped();
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
         let outcomes: Vec<Result<Outcome>> = pool.install(|| own.into_par_iter().filter(is_wanted).map(run).collect());
         outcomes.into_iter().collect()

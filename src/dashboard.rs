@@ -27,15 +27,15 @@ use snapshot::Snapshot;
 const FRAME: Duration = Duration::from_millis(50);
 
 /// Puts the terminal back however the dashboard ends. ratatui's panic hook does the same for a panic's message.
-struct Screen(DefaultTerminal);
+struct TerminalGuard(DefaultTerminal);
 
-impl Screen {
+impl TerminalGuard {
     fn open() -> Result<Self> {
         ratatui::try_init().map(Self).map_err(lost)
     }
 }
 
-impl Drop for Screen {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
         // A terminal that has gone away needs no restoring.
         let _ = ratatui::try_restore();
@@ -47,15 +47,15 @@ fn lost(error: std::io::Error) -> Diagnostic {
 }
 
 /// Returns the outcome of each scenario that was begun. Ctrl-C sets `stop`, and so may a signal.
-pub(crate) fn show(campaign: &Campaign, stop: &AtomicBool) -> Result<Vec<Outcome>> {
+pub(crate) fn show(campaign: &Campaign) -> Result<Vec<Outcome>> {
     let mut player = Player::new(campaign)?;
-    let mut screen = Screen::open()?;
-    let result = interact(&mut player, &mut screen, stop);
+    let mut screen = TerminalGuard::open()?;
+    let result = interact(&mut player, &mut screen, &campaign.stop);
     drop(screen);
     player.finish(result.err())
 }
 
-fn interact(player: &mut Player, screen: &mut Screen, stop: &AtomicBool) -> Result<()> {
+fn interact(player: &mut Player, screen: &mut TerminalGuard, stop: &AtomicBool) -> Result<()> {
     let mut controls = Controls::default();
     while !stop.load(Ordering::Relaxed) {
         player.play(FRAME)?;

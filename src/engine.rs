@@ -189,16 +189,13 @@ impl<'s> Run<'s> {
         self.monitors.note_stall(from, until);
         self.tests.note_stall(from, until);
         self.devices.contracts.note_stall(from, until);
-        let (_, _, mut tick) = self.parts(observer);
+        let (_, mut tick) = self.parts(observer);
         tick.emit(tick.scenario.tester(), EventKind::Lagged { from, until })
     }
 
-    fn parts<'t>(
-        &'t mut self,
-        observer: &'t mut dyn Observer,
-    ) -> (&'t mut Devices<'s>, &'t mut Transport<'s>, Tick<'t, 's>) {
+    fn parts<'t>(&'t mut self, observer: &'t mut dyn Observer) -> (&'t mut Devices<'s>, Tick<'t, 's>) {
         let Self { scenario, queue, registry, devices, transport, monitors, history, .. } = self;
-        (devices, transport, Tick { scenario, queue, registry, monitors, history, observer })
+        (devices, Tick { scenario, queue, registry, transport, monitors, history, observer })
     }
 
     fn take_in(&mut self, incoming: Incoming, observer: &mut dyn Observer) -> Result<()> {
@@ -206,25 +203,25 @@ impl<'s> Run<'s> {
         if is_new {
             self.progress = Progress::Connected;
         }
-        let (devices, transport, tick) = &mut self.parts(observer);
+        let (devices, tick) = &mut self.parts(observer);
         if is_new {
             devices.publish_retained(tick)?;
-            run_tasks(devices, transport, tick)?;
-            devices.connect_all(transport, tick)?;
+            run_tasks(devices, tick)?;
+            devices.connect_all(tick)?;
         }
         for body in incoming.external {
             let message = tick.registry.add_external_message(body, tick.now());
             tick.emit(message.sender, EventKind::Message(End::Sent, &message))?;
-            transport.call_broker(tick, |broker, cx| broker.route(&message, true, None, cx))?;
+            tick.call_broker(|broker, cx| broker.route(&message, true, None, cx))?;
         }
         for (connection, packet) in incoming.packets {
             // Anything but a message must find the messages before it already routed.
             if !matches!(packet, ClientPacket::Publish { .. } | ClientPacket::Ack(..)) {
-                run_tasks(devices, transport, tick)?;
+                run_tasks(devices, tick)?;
             }
-            transport.receive_outside(connection, packet, tick)?;
+            tick.receive_outside(connection, packet)?;
         }
-        run_tasks(devices, transport, tick)
+        run_tasks(devices, tick)
     }
 
     fn run_instant(&mut self, now: Time, incoming: Incoming, observer: &mut dyn Observer) -> Result<()> {
@@ -233,10 +230,10 @@ impl<'s> Run<'s> {
         }
         self.queue.advance(now);
         let is_first = std::mem::replace(&mut self.progress, Progress::Going) == Progress::Connected;
-        let (devices, transport, tick) = &mut self.parts(observer);
-        transport.apply_outages(tick)?;
+        let (devices, tick) = &mut self.parts(observer);
+        tick.apply_outages()?;
         if is_first {
-            devices.start(transport, tick)?;
+            devices.start(tick)?;
         }
         self.take_in(incoming, observer)?;
         let mut actions = Vec::new();
@@ -345,32 +342,30 @@ impl<'s> Run<'s> {
 }
 
 /// Performs this instant's tasks until there are none left. Before each, the devices react to what has reached them.
-fn run_tasks<'s>(devices: &mut Devices<'s>, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
     loop {
-        devices.take_arrivals(transport, tick)?;
+        devices.take_arrivals(tick)?;
         let Some(task) = tick.queue.pop_if(|_| true) else { return Ok(()) };
         match task {
-            Task::DeviceTimer(device, presence, alarm) => devices.ring(device, presence, alarm, transport, tick)?,
-            Task::ClientTimer(device, epoch) => {
-                transport.call_client(device, tick, |client, out| client.ring(epoch, out))?
-            }
-            Task::LinkTimer(timer) => transport.call_link(tick, |link, cx| link.ring(timer, cx))?,
-            Task::BrokerTimer(timer) => transport.call_broker(tick, |broker, cx| broker.ring(timer, cx))?,
-            Task::Route { message, is_original } => route_batch(message, is_original, transport, tick)?,
-            Task::Deliver(client, delivery) => transport.deliver(client, delivery, tick)?,
+            Task::DeviceTimer(device, presence, alarm) => devices.ring(device, presence, alarm, tick)?,
+            Task::ClientTimer(device, epoch) => tick.call_client(device, |client, out| client.ring(epoch, out))?,
+            Task::LinkTimer(timer) => tick.call_link(|link, cx| link.ring(timer, cx))?,
+            Task::BrokerTimer(timer) => tick.call_broker(|broker, cx| broker.ring(timer, cx))?,
+            Task::Route { message, is_original } => route_batch(message, is_original, tick)?,
+            Task::Deliver(client, delivery) => tick.deliver(client, delivery)?,
             Task::TestAction(action) => match *action {
-                TestAction::Change(change) => devices.change(&change, transport, tick)?,
+                TestAction::Change(change) => devices.change(&change, tick)?,
                 TestAction::Ask(request_id, question) => {
-                    transport.side_effects.push(SideEffect::Ask(request_id, question))
+                    tick.transport.side_effects.push(SideEffect::Ask(request_id, question))
                 }
                 TestAction::Act(device, action, input, is_alone) => {
-                    devices.act(device, &action, &input, is_alone, transport, tick)?
+                    devices.act(device, &action, &input, is_alone, tick)?
                 }
                 // A test's message needs no connection.
                 TestAction::Send(body) => {
                     let client = tick.scenario.tester();
                     let message = tick.send(client, body, None)?;
-                    transport.carry(Transit::Inbound { client, message, is_original: true }, tick)?;
+                    tick.carry(Transit::Inbound { client, message, is_original: true })?;
                 }
             },
         }
@@ -378,12 +373,7 @@ fn run_tasks<'s>(devices: &mut Devices<'s>, transport: &mut Transport<'s>, tick:
 }
 
 /// Routes a message, together with those that wait right behind it.
-fn route_batch<'s>(
-    first: Rc<Message>,
-    is_original: bool,
-    transport: &mut Transport<'s>,
-    tick: &mut Tick<'_, 's>,
-) -> Result<()> {
+fn route_batch(first: Rc<Message>, is_original: bool, tick: &mut Tick) -> Result<()> {
     let mut messages: SmallVec<[_; MOST_TOGETHER]> = SmallVec::new();
     let mut are_originals = [is_original; MOST_TOGETHER];
     messages.push(first);
@@ -393,9 +383,9 @@ fn route_batch<'s>(
         are_originals[messages.len()] = is_original;
         messages.push(message);
     }
-    let mut copies = transport.broker.carry(&messages)?.into_iter();
+    let mut copies = tick.transport.broker.carry(&messages)?.into_iter();
     for (message, is_original) in messages.iter().zip(are_originals) {
-        transport.call_broker(tick, |broker, cx| broker.route(message, is_original, copies.next(), cx))?;
+        tick.call_broker(|broker, cx| broker.route(message, is_original, copies.next(), cx))?;
     }
     Ok(())
 }

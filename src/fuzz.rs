@@ -10,15 +10,15 @@ use serde_json::json;
 
 use crate::data::files::Files;
 use crate::data::recording::Recording;
-use crate::data::table::Input;
-use crate::data::trace::Writer;
+use crate::data::table::TextInput;
+use crate::data::trace::TraceWriter;
 use crate::data::{glucose, series};
 use crate::engine::{Observer, Run};
 use crate::lang::expr::{Env, Expression, Pattern, Scope, Template, Type};
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Dice, Payload, Result, Value};
 use crate::model::Model;
-use crate::model::automaton::Properties;
+use crate::model::automaton::AutomatonProperties;
 use crate::mqtt::Event;
 use crate::mqtt::Memory;
 use crate::network::Fault;
@@ -69,8 +69,8 @@ fn with_file<T>(name: &str, bytes: &[u8], work: impl FnOnce(PathBuf) -> T) -> T 
     work(folder.path().join(name))
 }
 
-fn input(bytes: &[u8]) -> Result<Input> {
-    Input::new("input", Box::new(Cursor::new(bytes.to_vec())), None)
+fn input(bytes: &[u8]) -> Result<TextInput> {
+    TextInput::new("input", Box::new(Cursor::new(bytes.to_vec())), None)
 }
 
 /// Writes a trace to nowhere.
@@ -78,7 +78,7 @@ struct NullTrace;
 
 impl Observer for NullTrace {
     fn see(&mut self, event: &Event) -> Result<()> {
-        Writer::new(std::io::sink()).event(event).expect("every event can be written");
+        TraceWriter::new(std::io::sink()).event(event).expect("every event can be written");
         Ok(())
     }
 }
@@ -165,13 +165,13 @@ fn model(bytes: &[u8]) -> Result<()> {
     };
     let automaton = with_file(name, bytes, |path| Model::load(&path, &[], 50)?.unfold(&[], &mut []))?;
     automaton.require_whole()?;
-    report::model::info(&automaton, &Properties::of(&automaton));
+    report::model::info(&automaton, &AutomatonProperties::of(&automaton));
     Ok(())
 }
 
 fn log(bytes: &[u8]) -> Result<()> {
-    shown(series::read(input(bytes)?, &series::Options::default()));
-    let log = glucose::read(input(bytes)?, &glucose::Options::default())?;
+    shown(series::read(input(bytes)?, &series::SeriesOptions::default()));
+    let log = glucose::read(input(bytes)?, &glucose::GlucoseOptions::default())?;
     let subject = log.pick(None)?;
     let _ = (report::glucose::text(&log, subject), report::glucose::json(&log, subject));
     Ok(())

@@ -41,7 +41,6 @@ impl Verdict {
 
 /// What one judge makes of the run so far.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(expecting = "struct Judged")]
 pub(crate) struct Judgement {
     pub(crate) name: String,
     pub(crate) verdict: Verdict,
@@ -82,7 +81,6 @@ pub(crate) struct Counts {
 
 /// One line of the evidence for a verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(expecting = "struct Line")]
 pub(crate) struct Clue {
     #[serde(rename = "at_seconds")]
     pub(crate) at: Time,

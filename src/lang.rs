@@ -16,7 +16,7 @@ pub(crate) use diagnostic::{Blame, Diagnostic, ErrorKind, Excerpt, Mistake, Resu
 #[cfg(test)]
 pub(crate) use random::property_tests;
 pub(crate) use random::{Dice, digest};
-pub(crate) use text::{command_line, counted, figure, one_line, printable, shell_word, shorten};
+pub(crate) use text::{command_line, counted, figure, one_line, printable, printable_json, shell_word, shorten};
 pub(crate) use time::{Duration, Moment, Time};
 pub(crate) use topic::Filter;
 pub(crate) use value::{Payload, Value};

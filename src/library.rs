@@ -3,7 +3,6 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use crate::campaign::{Campaign, Shard};
 use crate::device::plugin::{Device, Maker};
@@ -84,7 +83,7 @@ impl Rig {
         let faults = self.faults.iter().map(parse).collect::<Result<_, _>>()?;
         let campaign = Campaign { settings: self.settings.clone(), seed: self.seed, faults, ..Campaign::of(scenarios) };
         campaign.check()?;
-        let mut runs = campaign.run(1, Shard::WHOLE, None, &AtomicBool::new(false), &|| ())?;
+        let mut runs = campaign.run(1, Shard::WHOLE, None, &|| ())?;
         // The command would run the scenario's own rules.
         if !self.devices.is_empty() {
             for run in &mut runs {

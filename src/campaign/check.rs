@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use crate::data::files::Files;
 use crate::data::recording::Recording;
-use crate::data::table::Input;
-use crate::data::trace::Line;
+use crate::data::table::TextInput;
+use crate::data::trace::TraceLine;
 use crate::judge::outcome::{Messages, Outcome};
 use crate::judge::{Monitors, View};
 use crate::lang::{Diagnostic, Duration, Moment, Result, Time, command_line};
@@ -14,7 +14,7 @@ use crate::mqtt::{End, Event, EventKind, Role};
 use crate::scenario::{Purpose, Scenario, Setting};
 
 /// A trace's own parameters come first, and `settings` override them.
-pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input) -> Result<Outcome> {
+pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextInput) -> Result<Outcome> {
     let mut recording = Recording::open(input)?;
     let recorded = recording.header().map(|header| Setting::all_in(&header.params)).unwrap_or_default();
     let scenario = Scenario::load(path, &[&recorded, settings].concat(), Purpose::Check, Files::default())?;
@@ -29,29 +29,29 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: Input
     let mut messages = Messages::default();
     let mut now = Time::ZERO;
     while let Some((at, mut line)) = recording.next_line()? {
-        if let Line::Message { message, .. } = &mut line {
+        if let TraceLine::Message { message, .. } = &mut line {
             scenario.formats.decode(&message.body.topic, &mut message.body.payload);
         }
         if at > std::mem::replace(&mut now, at) {
             monitors.close(just_before(at));
         }
         match line {
-            Line::Message { seen: Some((end, client)), message } => {
+            TraceLine::Message { seen: Some((end, client)), message } => {
                 let is_guest = end == End::Received && client.role == Role::Guest;
                 *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += u64::from(!is_guest);
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Message(end, &Rc::new(message)) });
             }
-            Line::Message { seen: None, message } => {
+            TraceLine::Message { seen: None, message } => {
                 (messages.sent, messages.received) = (messages.sent + 1, messages.received + 1);
                 monitors.see_captured(at, &Rc::new(message));
             }
-            Line::Connected { client, resumed } => {
+            TraceLine::Connected { client, resumed } => {
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Connected { resumed } })
             }
-            Line::Disconnected { client, reason } => {
+            TraceLine::Disconnected { client, reason } => {
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Disconnected(&reason) })
             }
-            Line::Lagged { from, until } => monitors.note_stall(from, until),
+            TraceLine::Lagged { from, until } => monitors.note_stall(from, until),
         }
     }
     messages.dropped = recording.dropped();

@@ -1,7 +1,5 @@
 //! The one way to execute a run to its end, and to say how it ended.
 
-use std::sync::atomic::AtomicBool;
-
 use super::{Campaign, Runner};
 use crate::engine::Observer;
 use crate::judge::outcome::Outcome;
@@ -45,8 +43,8 @@ impl<'c> RunSpec<'c> {
     }
 
     /// It is an error if the rig cannot start the run.
-    pub(super) fn execute(&self, stop: &AtomicBool, observer: Option<&mut dyn Observer>) -> Result<Execution> {
-        let mut runner = match Runner::seeded(self.campaign, self.number, self.scenario, self.faults(), self.seed) {
+    pub(super) fn execute(&self, observer: Option<&mut dyn Observer>) -> Result<Execution> {
+        let mut runner = match Runner::with_faults(self, self.faults()) {
             Ok(runner) => runner,
             Err(error) if error.blame() == Blame::Input => return Ok(Execution::Invalid(error)),
             Err(error) => return Err(error),
@@ -54,7 +52,7 @@ impl<'c> RunSpec<'c> {
         if !self.gathers_evidence {
             runner.run.forgo_evidence();
         }
-        Ok(match runner.play(stop, observer) {
+        Ok(match runner.play(observer) {
             Ok(outcome) => Execution::Judged(Box::new(outcome)),
             Err(error) if error.blame() == Blame::Input => Execution::Crashed(error),
             Err(error) => Execution::Aborted(error),

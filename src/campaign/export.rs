@@ -13,7 +13,7 @@ use crate::lang::{Diagnostic, Duration, Moment, Result, Value, shorten};
 use crate::model::automaton::{Automaton, Edge, Form};
 use crate::model::generate::Suite;
 use crate::mqtt::Publication;
-use crate::scenario::binding::{Binding, Log};
+use crate::scenario::binding::{Binding, InputLog};
 use crate::scenario::{Scenario, Setting};
 use spelling::{csv_field, literal, quoted};
 
@@ -86,7 +86,7 @@ impl Export<'_> {
     }
 
     /// Returns the log, if the test has one.
-    fn save_log(&self, name: &str, rows: &[String]) -> Result<Option<&Log>> {
+    fn save_log(&self, name: &str, rows: &[String]) -> Result<Option<&InputLog>> {
         let (Some(log), [_, ..]) = (&self.binding.log, rows) else { return Ok(None) };
         let header: Vec<String> = log.columns.iter().map(|(name, _)| csv_field(name)).collect();
         self.save(&format!("{name}.csv"), &format!("time,{}\n{}\n", header.join(","), rows.join("\n")))?;
@@ -100,7 +100,7 @@ impl Export<'_> {
         title: &str,
         parts: &[&str],
         duration: Duration,
-        log: Option<&Log>,
+        log: Option<&InputLog>,
     ) -> Result<Vec<String>> {
         let log = log.map(|log| (log.parameter.as_str(), literal(&format!("{name}.csv"))));
         let heading = Heading { system: self.system, settings: self.settings, folder: self.folder, parts };
@@ -153,7 +153,7 @@ impl Heading<'_> {
 }
 
 /// The line of a log that gives `message` at `now`.
-fn row(log: &Log, message: &Publication, now: Duration) -> Result<String> {
+fn row(log: &InputLog, message: &Publication, now: Duration) -> Result<String> {
     let env = &mut Env { locals: std::slice::from_ref(message.payload.value()), ..Env::default() };
     let mut row = (Moment::ORIGIN + now).civil().to_string();
     for (_, column) in &log.columns {
@@ -246,7 +246,7 @@ impl SuiteWriter<'_> {
         Ok(())
     }
 
-    fn scenario(&self, name: &str, test: &[usize], draft: &TestDraft, log: Option<&Log>) -> Result<String> {
+    fn scenario(&self, name: &str, test: &[usize], draft: &TestDraft, log: Option<&InputLog>) -> Result<String> {
         let (automaton, diagram) = (self.automaton, &self.automaton.diagram);
         let path = automaton.path(test).map(|state| diagram.states[state].as_str()).collect::<Vec<_>>().join(" -> ");
         let mut lines = self.export.opening(name, &path, &[], draft.now + self.export.binding.patience, log)?;

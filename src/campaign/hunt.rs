@@ -12,13 +12,12 @@ mod singles;
 mod site;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration as Wall, Instant};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::trial::{Accuser, Trial};
+use super::trial::{FailureSource, Trial};
 use super::{Campaign, RunSpec, Shard};
 use crate::engine::Observer;
 use crate::lang::{Diagnostic, Dice, Result};
@@ -61,7 +60,7 @@ pub(crate) struct Hunt<'c> {
 
 /// One judge that a hunt made fail, with the smallest faults that do it.
 pub(crate) struct HuntFailure {
-    pub(crate) accuser: Accuser,
+    pub(crate) source: FailureSource,
     /// How many of the runs it failed.
     pub(crate) runs: u64,
     /// Shrunk, with the smallest first. No two have the same kinds of fault.
@@ -86,12 +85,11 @@ pub(crate) struct Tried {
     pub(crate) set_aside: u64,
     /// In how many runs each kind of fault applied.
     #[serde(rename = "struck")]
-    pub(crate) by_sort: BTreeMap<FaultType, u64>,
+    pub(crate) by_type: BTreeMap<FaultType, u64>,
 }
 
 struct Hunter<'c, 'p> {
     campaign: &'c Campaign,
-    stop: &'p AtomicBool,
     progress: &'p (dyn Fn() + Sync),
     budget: Budget,
     started: Instant,
@@ -105,7 +103,7 @@ struct Hunter<'c, 'p> {
 struct SearchRun {
     fired: Vec<Fault>,
     is_within_limits: bool,
-    sources: Vec<Accuser>,
+    sources: Vec<FailureSource>,
     reached: RunCoverage,
     later_sites: Vec<FaultSite>,
 }
@@ -152,26 +150,20 @@ impl Tried {
         add(&mut self.mixes, other.mixes);
         add(&mut self.shrinking, other.shrinking);
         add(&mut self.set_aside, other.set_aside);
-        for (kind, runs) in &other.by_sort {
-            add(self.by_sort.entry(*kind).or_default(), *runs);
+        for (kind, runs) in &other.by_type {
+            add(self.by_type.entry(*kind).or_default(), *runs);
         }
     }
 }
 
 impl Campaign {
     /// Hunts the `number`th scenario on the current thread pool. `None` if it was stopped in its first run.
-    pub(crate) fn hunt(
-        &self,
-        number: usize,
-        budget: Budget,
-        stop: &AtomicBool,
-        progress: &(dyn Fn() + Sync),
-    ) -> Result<Option<Hunt<'_>>> {
+    pub(crate) fn hunt(&self, number: usize, budget: Budget, progress: &(dyn Fn() + Sync)) -> Result<Option<Hunt<'_>>> {
         let (scenario, started, nothing) = (&self.scenarios[number], Instant::now(), RunCoverage::default());
         let sites = SiteCollector::of_everything(scenario, Dice::stream(self.seed, &["hunt", "sample"]));
         let mut observers =
             HuntObservers { limits: FaultLimits::new(scenario, &[]), coverage: CoverageTracker::new(&nothing), sites };
-        let Some(baseline) = RunSpec::new(self, number, Vec::new()).trial(stop, Some(&mut observers))? else {
+        let Some(baseline) = RunSpec::new(self, number, Vec::new()).trial(Some(&mut observers))? else {
             return Ok(None);
         };
         if baseline.outcome.judgements().next().is_none() {
@@ -181,8 +173,8 @@ impl Campaign {
         let (usual, traffic) = (observers.coverage.reached, observers.sites.traffic(baseline.outcome.simulated));
         let tried = Tried { is_sampled: traffic.is_sampled, ..Tried::default() };
         let hunt = Hunt { scenario, number, baseline, failures: Vec::new(), tried, covered: usual.clone(), usual };
-        let mut hunter = Hunter { campaign: self, stop, progress, budget, started, traffic, corpus: Vec::new(), hunt };
-        if hunter.hunt.baseline.accusers().is_empty() {
+        let mut hunter = Hunter { campaign: self, progress, budget, started, traffic, corpus: Vec::new(), hunt };
+        if hunter.hunt.baseline.failure_sources().is_empty() {
             hunter.search()?;
             if scenario.is_live() {
                 hunter.confirm()?;
@@ -240,7 +232,7 @@ impl Hunter<'_, '_> {
     }
 
     fn is_over(&self, time: Option<Wall>) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        self.campaign.is_stopped()
             || self.budget.stops_at_first && !self.hunt.failures.is_empty()
             || time.is_some_and(|time| self.started.elapsed() >= time)
     }
@@ -250,12 +242,12 @@ impl Hunter<'_, '_> {
         let (limits, coverage) = (FaultLimits::new(scenario, &faults), CoverageTracker::new(covered));
         let mut observers = HuntObservers { limits, coverage, sites: SiteCollector::after_faults(scenario) };
         let spec = RunSpec { gathers_evidence: false, ..RunSpec::new(self.campaign, *number, faults) };
-        let trial = spec.trial(self.stop, Some(&mut observers))?;
+        let trial = spec.trial(Some(&mut observers))?;
         (self.progress)();
         Ok(trial.map(|trial| SearchRun {
             fired: trial.fired().cloned().collect(),
             is_within_limits: observers.limits.are_kept(),
-            sources: trial.accusers(),
+            sources: trial.failure_sources(),
             later_sites: if observers.coverage.reached.is_empty() { Vec::new() } else { observers.sites.sites() },
             reached: observers.coverage.reached,
         }))
@@ -269,7 +261,7 @@ impl Hunter<'_, '_> {
         let mut kinds = kinds_of(&fired);
         kinds.dedup();
         for kind in kinds {
-            *self.hunt.tried.by_sort.entry(kind).or_default() += 1;
+            *self.hunt.tried.by_type.entry(kind).or_default() += 1;
         }
         if self.hunt.covered.add(reached) && sources.is_empty() && !fired.is_empty() {
             let entry = CorpusEntry { faults: fired.clone(), later_sites };
@@ -278,16 +270,16 @@ impl Hunter<'_, '_> {
                 _ => self.corpus.push(entry),
             }
         }
-        for accuser in sources {
-            self.follow_up(accuser, &fired)?;
+        for source in sources {
+            self.follow_up(source, &fired)?;
         }
         Ok(())
     }
 
     /// Shrinks a failure, unless a known one of that judge has no other kinds of fault.
-    fn follow_up(&mut self, accuser: Accuser, faults: &[Fault]) -> Result<()> {
+    fn follow_up(&mut self, source: FailureSource, faults: &[Fault]) -> Result<()> {
         let failures = &mut self.hunt.failures;
-        let known = failures.iter().position(|failure| failure.accuser == accuser);
+        let known = failures.iter().position(|failure| failure.source == source);
         if let Some(failure) = known.map(|at| &mut failures[at]) {
             failure.runs += 1;
             let is_smaller = faults.len() < failure.smallest[0].added.len();
@@ -298,11 +290,11 @@ impl Hunter<'_, '_> {
             }
             failure.shrunk += 1;
         }
-        let (runs, shrunk) = shrink::shrink(self.campaign, self.hunt.number, &accuser, faults, self.stop)?;
+        let (runs, shrunk) = shrink::shrink(self.campaign, self.hunt.number, &source, faults)?;
         self.hunt.tried.shrinking += runs;
         let Some(trial) = shrunk else { return Ok(()) };
         let Some(HuntFailure { smallest, .. }) = known.map(|at| &mut failures[at]) else {
-            failures.push(HuntFailure { accuser, runs: 1, smallest: vec![trial], repeats: true, shrunk: 1 });
+            failures.push(HuntFailure { source, runs: 1, smallest: vec![trial], repeats: true, shrunk: 1 });
             return Ok(());
         };
         if !smallest.iter().any(|known| is_within(&known.added, &trial.added)) {
@@ -319,9 +311,9 @@ impl Hunter<'_, '_> {
         let Hunt { number, failures, tried, .. } = &mut self.hunt;
         for failure in failures {
             let spec = RunSpec::new(self.campaign, *number, failure.smallest[0].added.clone());
-            if let Some(again) = spec.trial(self.stop, None)? {
+            if let Some(again) = spec.trial(None)? {
                 tried.shrinking += 1;
-                failure.repeats = again.accusers().contains(&failure.accuser);
+                failure.repeats = again.failure_sources().contains(&failure.source);
             }
         }
         Ok(())
@@ -330,15 +322,15 @@ impl Hunter<'_, '_> {
 
 impl Hunt<'_> {
     /// The failure with the fewest faults, which may be none.
-    pub(crate) fn smallest(&self) -> Option<(Accuser, &Trial)> {
-        let found = self.failures.iter().map(|failure| (failure.accuser.clone(), &failure.smallest[0]));
-        let unfaulted = self.baseline.accusers().into_iter().map(|accuser| (accuser, &self.baseline));
+    pub(crate) fn smallest(&self) -> Option<(FailureSource, &Trial)> {
+        let found = self.failures.iter().map(|failure| (failure.source.clone(), &failure.smallest[0]));
+        let unfaulted = self.baseline.failure_sources().into_iter().map(|source| (source, &self.baseline));
         unfaulted.chain(found).min_by_key(|(_, trial)| trial.added.len())
     }
 }
 
 fn kinds_of(faults: &[Fault]) -> Vec<FaultType> {
-    let mut kinds: Vec<FaultType> = faults.iter().map(Fault::sort).collect();
+    let mut kinds: Vec<FaultType> = faults.iter().map(Fault::fault_type).collect();
     kinds.sort();
     kinds
 }

@@ -1,12 +1,10 @@
 //! Margins: for each link, the largest delay and the highest loss rate that each judge tolerates.
 
-use std::sync::atomic::AtomicBool;
-
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
-use super::trial::{Accuser, Trial};
+use super::trial::{FailureSource, Trial};
 use super::{Campaign, RunSpec};
 use crate::engine::Observer;
 use crate::judge::outcome::Results;
@@ -26,14 +24,14 @@ pub(crate) struct Margins<'c> {
     pub(crate) seeds: u64,
     /// The steps that were tried, from the least.
     pub(crate) delays: Vec<Duration>,
-    pub(crate) links: Vec<Link>,
+    pub(crate) links: Vec<LinkMargins>,
     pub(crate) executions: u64,
     /// Those of the run with no fault added.
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
 /// The margins of one direction of one kind of client.
-pub(crate) struct Link {
+pub(crate) struct LinkMargins {
     /// As a fault names it: `from sensor`.
     pub(crate) name: String,
     /// Whether any of its messages may be lost.
@@ -43,7 +41,7 @@ pub(crate) struct Link {
 
 /// What one judge tolerates on one link.
 pub(crate) struct Margin {
-    pub(crate) judge: Accuser,
+    pub(crate) judge: FailureSource,
     /// `None` if it never failed.
     pub(crate) delay: Option<Duration>,
     pub(crate) loss_percent: Option<u64>,
@@ -70,14 +68,13 @@ struct LinkFinder<'s> {
 
 /// One fault on every seed.
 struct Sample {
-    sources: Vec<Accuser>,
+    sources: Vec<FailureSource>,
     has_fired: bool,
 }
 
 struct MarginSearch<'g> {
     campaign: &'g Campaign,
     seeds: Vec<u64>,
-    stop: &'g AtomicBool,
     progress: &'g (dyn Fn() + Sync),
     step: Duration,
 }
@@ -101,26 +98,22 @@ impl Observer for LinkFinder<'_> {
 
 impl Campaign {
     /// Of the first scenario, on the current thread pool.
-    pub(crate) fn margins(
-        &self,
-        seeds: u64,
-        longest: Duration,
-        stop: &AtomicBool,
-        progress: &(dyn Fn() + Sync),
-    ) -> Result<Measured<'_>> {
+    pub(crate) fn margins(&self, seeds: u64, longest: Duration, progress: &(dyn Fn() + Sync)) -> Result<Measured<'_>> {
         let scenario = &self.scenarios[0];
         let step = Duration::from_micros(if scenario.is_live() { 100_000 } else { 1000 });
-        let search = MarginSearch { campaign: self, seeds: self.seeds(seeds).collect(), stop, progress, step };
+        let search = MarginSearch { campaign: self, seeds: self.seeds(seeds).collect(), progress, step };
         let mut links = LinkFinder { scenario, used: IndexMap::new() };
         let (mut judges, mut warnings) = (Vec::new(), Vec::new());
         for seed in &search.seeds {
-            let trial = RunSpec { seed: *seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(stop, Some(&mut links))?;
+            let trial = RunSpec { seed: *seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(Some(&mut links))?;
             let Some(trial) = trial else { return Ok(Measured::Stopped) };
-            if !trial.accusers().is_empty() {
+            if !trial.failure_sources().is_empty() {
                 return Ok(Measured::Fails(Box::new(trial)));
             }
-            let named =
-                trial.outcome.judgements().map(|(judge, own)| Accuser { kind: judge.word(), name: own.name.clone() });
+            let named = trial
+                .outcome
+                .judgements()
+                .map(|(judge, own)| FailureSource { kind: judge.word(), name: own.name.clone() });
             judges = named.collect();
             warnings = Results::new(vec![trial.outcome], false).warnings;
         }
@@ -137,10 +130,11 @@ impl Campaign {
                 .on_qos((has_others && !beyond_mqtt).then_some(0));
             search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
         };
-        let measured: Vec<Result<(Link, u64)>> = Vec::from_iter(links.used).into_par_iter().map(measure).collect();
-        let (links, samples): (Vec<Link>, Vec<u64>) = measured.into_iter().collect::<Result<_>>()?;
+        let measured: Vec<Result<(LinkMargins, u64)>> =
+            Vec::from_iter(links.used).into_par_iter().map(measure).collect();
+        let (links, samples): (Vec<LinkMargins>, Vec<u64>) = measured.into_iter().collect::<Result<_>>()?;
         let executions = seeds * (1 + samples.iter().sum::<u64>());
-        if stop.load(std::sync::atomic::Ordering::Relaxed) {
+        if self.is_stopped() {
             return Ok(Measured::Stopped);
         }
         Ok(Measured::Margins(Margins { scenario, seed: self.seed, seeds, delays, links, executions, warnings }))
@@ -148,7 +142,7 @@ impl Campaign {
 }
 
 impl Sample {
-    fn failures_of(&self, judge: &Accuser) -> u64 {
+    fn failures_of(&self, judge: &FailureSource) -> u64 {
         self.sources.iter().filter(|source| *source == judge).count() as u64
     }
 }
@@ -157,12 +151,12 @@ impl MarginSearch<'_> {
     fn sample(&self, fault: &Fault) -> Result<Sample> {
         let run = |seed: &u64| {
             let spec = RunSpec::new(self.campaign, 0, vec![fault.clone()]);
-            let trial = RunSpec { seed: *seed, gathers_evidence: false, ..spec }.trial(self.stop, None)?;
+            let trial = RunSpec { seed: *seed, gathers_evidence: false, ..spec }.trial(None)?;
             (self.progress)();
-            Ok(trial.map(|trial| (trial.accusers(), trial.fired().next().is_some())).unwrap_or_default())
+            Ok(trial.map(|trial| (trial.failure_sources(), trial.fired().next().is_some())).unwrap_or_default())
         };
-        let runs: Vec<Result<(Vec<Accuser>, bool)>> = self.seeds.par_iter().map(run).collect();
-        let (failed, fired): (Vec<Vec<Accuser>>, Vec<bool>) = runs.into_iter().collect::<Result<_>>()?;
+        let runs: Vec<Result<(Vec<FailureSource>, bool)>> = self.seeds.par_iter().map(run).collect();
+        let (failed, fired): (Vec<Vec<FailureSource>>, Vec<bool>) = runs.into_iter().collect::<Result<_>>()?;
         Ok(Sample { sources: failed.concat(), has_fired: fired.contains(&true) })
     }
 
@@ -173,8 +167,8 @@ impl MarginSearch<'_> {
         kind: &str,
         drop: Option<Fault>,
         delays: &[Duration],
-        judges: &[Accuser],
-    ) -> Result<(Link, u64)> {
+        judges: &[FailureSource],
+    ) -> Result<(LinkMargins, u64)> {
         let delayed = |delay| self.sample(&Fault::of(FaultType::Delay, delay, end, kind));
         let mut by_delay: IndexMap<Duration, Sample> =
             delays.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
@@ -210,7 +204,8 @@ impl MarginSearch<'_> {
             let loss_percent = failed_by_loss.iter().position(|failed| *failed > 0).map(highest_below);
             margins.push(Margin { judge, delay, loss_percent, failed_by_delay, failed_by_loss });
         }
-        let link = Link { name: format!("{} {kind}", end.preposition()), can_lose: drop.is_some(), judges: margins };
+        let link =
+            LinkMargins { name: format!("{} {kind}", end.preposition()), can_lose: drop.is_some(), judges: margins };
         Ok((link, (by_delay.len() + by_loss.len()) as u64))
     }
 }

@@ -1,12 +1,12 @@
 //! One run of a campaign, with its pacer and its trace file.
 
+use super::RunSpec;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration as Wall;
 
 use super::{BrokerChoice, Campaign};
 use crate::data::output::Output;
-use crate::data::trace::{Header, Writer};
+use crate::data::trace::{Header, TraceWriter};
 use crate::engine::readings::Readings;
 use crate::engine::{Observer, Run};
 use crate::judge::outcome::Outcome;
@@ -40,7 +40,7 @@ impl RunRecords {
     fn write_opening(&mut self, origin: Moment) -> Result<()> {
         let (Some(output), Some((header, events))) = (&mut self.trace, self.opening.take()) else { return Ok(()) };
         let header = Header { origin_us: origin.unix_micros(), ..header };
-        let written = Writer::new(&mut *output).header(&header).and_then(|()| output.write_all(&events));
+        let written = TraceWriter::new(&mut *output).header(&header).and_then(|()| output.write_all(&events));
         written.map_err(|error| output.failed(&error))
     }
 }
@@ -55,8 +55,8 @@ impl Observer for Observers<'_, '_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         if let Some(output) = &mut self.records.trace {
             let written = match &mut self.records.opening {
-                Some((_, events)) => Writer::new(events).event(event),
-                None => Writer::new(&mut *output).event(event),
+                Some((_, events)) => TraceWriter::new(events).event(event),
+                None => TraceWriter::new(&mut *output).event(event),
             };
             written.map_err(|error| output.failed(&error))?;
         }
@@ -76,26 +76,12 @@ impl Observer for Observers<'_, '_> {
 
 impl<'c> Runner<'c> {
     pub(crate) fn start(campaign: &'c Campaign, number: usize, faults: Vec<Fault>) -> Result<Self> {
-        Self::of(campaign, number, &campaign.scenarios[number], faults)
+        Self::with_faults(&RunSpec::new(campaign, number, Vec::new()), faults)
     }
 
-    /// With `scenario` in place of the campaign's own.
-    pub(crate) fn of(
-        campaign: &'c Campaign,
-        number: usize,
-        scenario: &'c Scenario,
-        faults: Vec<Fault>,
-    ) -> Result<Self> {
-        Self::seeded(campaign, number, scenario, faults, campaign.seed)
-    }
-
-    pub(super) fn seeded(
-        campaign: &'c Campaign,
-        number: usize,
-        scenario: &'c Scenario,
-        faults: Vec<Fault>,
-        seed: u64,
-    ) -> Result<Self> {
+    /// `faults` are all that the run starts with.
+    pub(super) fn with_faults(spec: &RunSpec<'c>, faults: Vec<Fault>) -> Result<Self> {
+        let RunSpec { campaign, number, scenario, seed, .. } = *spec;
         let speed = campaign.speed_of(number);
         if speed == Speed::Max
             && let Some((step, _)) = scenario.asks().next()
@@ -153,9 +139,9 @@ impl<'c> Runner<'c> {
         Ok(())
     }
 
-    /// Runs to the end, or until `stop` is set. After an error, the trace holds what led up to it.
-    pub(crate) fn play(mut self, stop: &AtomicBool, mut observer: Option<&mut dyn Observer>) -> Result<Outcome> {
-        while self.run.next_instant().is_some() && !stop.load(Ordering::Relaxed) {
+    /// Runs to the end, or until the campaign is stopped. After an error, the trace holds what led up to it.
+    pub(crate) fn play(mut self, mut observer: Option<&mut dyn Observer>) -> Result<Outcome> {
+        while self.run.next_instant().is_some() && !self.campaign.is_stopped() {
             if let Err(error) = self.advance(Time::NEVER, STOP_CHECK, observer.as_deref_mut()) {
                 return Err(self.abandon(error));
             }
@@ -181,7 +167,7 @@ impl<'c> Runner<'c> {
         if let Some(mut output) = self.records.trace.take() {
             // Stopping is the only way for a bare broker to end.
             let is_whole = outcome.complete || self.scenario.is_bare_broker();
-            Writer::new(&mut output).end(outcome.simulated, is_whole).map_err(|error| output.failed(&error))?;
+            TraceWriter::new(&mut output).end(outcome.simulated, is_whole).map_err(|error| output.failed(&error))?;
             output.finish()?;
         }
         Ok(outcome)

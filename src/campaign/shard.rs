@@ -41,13 +41,11 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const MOST: usize = 100_000;
-        let shard = || {
-            text.split_once('/')
-                .and_then(|(number, of)| Some(Self { number: number.parse().ok()?, of: of.parse().ok()? }))
-        };
-        shard()
-            .filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MOST)
-            .ok_or("write K/N, where K is from 1 to N, such as 2/3")
+        let (number, of) = text.split_once('/').unwrap_or_default();
+        match (number.parse(), of.parse()) {
+            (Ok(number), Ok(of @ ..=MOST)) if (1..=of).contains(&number) => Ok(Self { number, of }),
+            _ => Err("write K/N, where K is from 1 to N, such as 2/3"),
+        }
     }
 }
 

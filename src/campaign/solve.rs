@@ -5,7 +5,6 @@ mod witness;
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
 
 use rustc_hash::FxHashSet;
 
@@ -18,7 +17,7 @@ use crate::device::machine::Trigger;
 use crate::device::mutate::Mutant;
 use crate::judge::mutation::{Record, Status};
 use crate::lang::{Blame, Result};
-use crate::model::symbolic::{Setup, Solver, Verdict, Witness, likeness};
+use crate::model::symbolic::{Setup, Solver, SolverVerdict, Witness, likeness};
 use crate::network::Fault;
 use crate::scenario::{Fleet, Purpose, Scenario, Setting};
 use history::{Divergence, FleetHistory};
@@ -58,7 +57,6 @@ pub(super) struct Survivor<'c> {
     /// All that it was tried in.
     pub(super) sites: &'c [MutantSite<'c>],
     pub(super) record: &'c mut Record,
-    pub(super) stop: &'c AtomicBool,
 }
 
 fn missing_judge(place: &str, difference: &Divergence) -> (Status, String) {
@@ -83,9 +81,9 @@ impl<'c> Survivor<'c> {
                 let setup = Setup { messages, is_device: true, position, budget, captures: &[] };
                 match Solver::new(original, &mutated, setup).map_or_else(|verdict| verdict, |solver| solver.conforms())
                 {
-                    Verdict::Holds => {}
-                    Verdict::Fails(witness) => return Equivalence::Differs(*site, position, witness),
-                    Verdict::Unknown(reason) => {
+                    SolverVerdict::Holds => {}
+                    SolverVerdict::Fails(witness) => return Equivalence::Differs(*site, position, witness),
+                    SolverVerdict::Unknown(reason) => {
                         unproved.get_or_insert(reason);
                         break;
                     }
@@ -107,7 +105,9 @@ impl<'c> Survivor<'c> {
             Equivalence::Equivalent => {
                 return Ok((Status::Equivalent, "no inputs in range make it send or show anything else".into()));
             }
-            Equivalence::Differs(_, _, witness) => self.record.witness = Some(witness.words().into()),
+            Equivalence::Differs(_, _, witness) => {
+                self.record.witness = Some(witness.words().into_iter().map(Into::into).collect())
+            }
             Equivalence::Unknown(_) => {}
         }
         let simulated = self.sites.iter().filter(|site| !site.scenario.is_open());
@@ -158,9 +158,9 @@ impl<'c> Survivor<'c> {
         if is_mutated && let Some(fleet) = scenario.fleets.iter_mut().find(|fleet| fleet.name == site.fleet.name) {
             site.mutant.plant(&mut fleet.machine);
         }
-        let (seed, faults) = (self.campaign.seed, faults.to_vec());
-        let campaign = Campaign { seed, faults, no_faults: true, ..Campaign::of(vec![scenario]) };
-        FleetHistory::of(&campaign, &site.fleet.name, self.stop)
+        let (seed, faults, stop) = (self.campaign.seed, faults.to_vec(), self.campaign.stop.clone());
+        let campaign = Campaign { seed, faults, stop, no_faults: true, ..Campaign::of(vec![scenario]) };
+        FleetHistory::of(&campaign, &site.fleet.name)
     }
 
     /// Looks for a fault that the original tolerates and the mutant does not, by the scenario's own judges.

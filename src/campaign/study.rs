@@ -5,7 +5,6 @@ mod network;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -13,10 +12,10 @@ use wildmatch::WildMatch;
 
 use super::solve::{MutantSite, SolveSettings, Survivor};
 use super::{Campaign, RunSpec, Shard};
-use crate::device::mutate;
-use crate::device::mutate::{Mutant, Operator};
-use crate::judge::mutation::{Findings, Record, Status, Trial};
+use crate::device::mutate::{self, Mutant};
+use crate::judge::mutation::{Findings, Record, Status, StudyScenario};
 use crate::judge::outcome::{Judge, Outcome};
+use crate::lang::expr::MutationOperator;
 use crate::lang::yaml::At;
 use crate::lang::{Diagnostic, Result, command_line, suggest};
 use crate::network::Fault;
@@ -42,7 +41,7 @@ pub(crate) struct Study<'c> {
 pub(crate) struct Candidate {
     pub(crate) id: String,
     pub(crate) target: String,
-    pub(crate) operator: Operator,
+    pub(crate) operator: MutationOperator,
     pub(crate) description: String,
     /// By the scenario's number. There is at least one.
     pub(crate) mutations: Vec<(usize, Mutation)>,
@@ -83,14 +82,14 @@ pub(crate) fn disable(scenarios: &mut Vec<Scenario>, globs: &[At<String>]) -> Ve
 
 impl<'c> Study<'c> {
     /// Runs the scenarios as they are, and lists their mutants.
-    pub(crate) fn plan(campaign: &'c Campaign, jobs: Option<usize>, stop: &AtomicBool) -> Result<Self> {
+    pub(crate) fn plan(campaign: &'c Campaign, jobs: Option<usize>) -> Result<Self> {
         let prepare = |(number, scenario): (usize, &Scenario)| {
             let fleets = scenario.fleets.iter().enumerate().filter(|(_, fleet)| !fleet.devices.is_empty());
             let mutants = fleets.flat_map(|(at, fleet)| {
                 mutate::mutants(&fleet.name, &fleet.machine).into_iter().map(move |mutant| (at, mutant))
             });
             let mut counts = RunCounts::default();
-            let outcome = RunSpec::new(campaign, number, Vec::new()).execute(stop, Some(&mut counts))?.outcome()?;
+            let outcome = RunSpec::new(campaign, number, Vec::new()).execute(Some(&mut counts))?.outcome()?;
             Ok((outcome, counts, mutants.collect::<Vec<_>>()))
         };
         let prepared: Vec<Result<_>> = campaign
@@ -121,7 +120,7 @@ impl<'c> Study<'c> {
     /// With no mutant in them yet.
     pub(crate) fn findings(&self, shard: Shard) -> Findings {
         let declares = self.campaign.scenarios.iter().any(|scenario| scenario.mutants.path_length.is_some());
-        let describe = |(scenario, counts): (&Scenario, &RunCounts)| Trial {
+        let describe = |(scenario, counts): (&Scenario, &RunCounts)| StudyScenario {
             name: scenario.name.clone(),
             file: scenario.file.clone(),
             path_length: if declares {
@@ -165,30 +164,24 @@ impl<'c> Study<'c> {
     }
 
     /// Tries the mutants with these numbers, and hands over each record as it is finished.
-    pub(crate) fn run(
-        &self,
-        numbers: &[usize],
-        jobs: Option<usize>,
-        stop: &AtomicBool,
-        finished: impl Fn(Record) + Sync,
-    ) -> Result<()> {
+    pub(crate) fn run(&self, numbers: &[usize], jobs: Option<usize>, finished: impl Fn(Record) + Sync) -> Result<()> {
         let work = |worker: &mut Worker, number: &usize| {
-            let record = self.try_mutant(*number, worker, stop)?;
-            if !stop.load(Ordering::Relaxed) {
+            let record = self.try_mutant(*number, worker)?;
+            if !self.campaign.is_stopped() {
                 finished(record);
             }
             Ok(())
         };
         let pool = self.campaign.pool(jobs, numbers.len())?;
         // Bridged, so that they finish nearly in order and each thread makes one worker.
-        let numbers = numbers.iter().take_while(|_| !stop.load(Ordering::Relaxed)).par_bridge();
+        let numbers = numbers.iter().take_while(|_| !self.campaign.is_stopped()).par_bridge();
         pool.install(|| numbers.try_for_each_init(|| Worker::new(self.campaign), work))
     }
 
-    fn try_mutant(&self, number: usize, worker: &mut Worker, stop: &AtomicBool) -> Result<Record> {
+    fn try_mutant(&self, number: usize, worker: &mut Worker) -> Result<Record> {
         let (candidate, mut record) = (&self.candidates[number], self.describe(number));
         for (scenario, mutation) in &candidate.mutations {
-            worker.run(*scenario, mutation, &self.counts[*scenario], &mut record, stop)?;
+            worker.run(*scenario, mutation, &self.counts[*scenario], &mut record)?;
         }
         record.status =
             if record.caught.is_empty() && record.crash.is_none() { Status::Survived } else { Status::Killed };
@@ -202,7 +195,7 @@ impl<'c> Study<'c> {
                 Some(MutantSite { number: *number, scenario, fleet: &scenario.fleets[*fleet], mutant })
             });
             let (campaign, sites) = (self.campaign, &sites.collect::<Vec<_>>());
-            Survivor { solving, campaign, sites, record: &mut record, stop }.settle()?;
+            Survivor { solving, campaign, sites, record: &mut record }.settle()?;
         }
         Ok(record)
     }

@@ -1,7 +1,5 @@
 //! One run with some faults added, and what failed in it.
 
-use std::sync::atomic::AtomicBool;
-
 use super::{Execution, RunSpec};
 use crate::engine::Observer;
 use crate::judge::outcome::Outcome;
@@ -11,7 +9,7 @@ use crate::network::Fault;
 
 /// A judge that failed, a service that crashed, or an error that ended the run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Accuser {
+pub(crate) struct FailureSource {
     pub(crate) kind: &'static str,
     pub(crate) name: String,
 }
@@ -27,8 +25,8 @@ pub(crate) struct Trial {
 
 impl RunSpec<'_> {
     /// `None` if it was stopped.
-    pub(crate) fn trial(self, stop: &AtomicBool, observer: Option<&mut dyn Observer>) -> Result<Option<Trial>> {
-        let (outcome, error) = match self.execute(stop, observer)? {
+    pub(crate) fn trial(self, observer: Option<&mut dyn Observer>) -> Result<Option<Trial>> {
+        let (outcome, error) = match self.execute(observer)? {
             Execution::Judged(outcome) if !outcome.complete => return Ok(None),
             Execution::Crashed(error) if !self.added.is_empty() => (self.empty_outcome(), Some(error)),
             Execution::Aborted(error) if !self.added.is_empty() => {
@@ -53,21 +51,21 @@ impl RunSpec<'_> {
 }
 
 impl Trial {
-    pub(crate) fn accusers(&self) -> Vec<Accuser> {
+    pub(crate) fn failure_sources(&self) -> Vec<FailureSource> {
         let failed = self.outcome.judgements().filter(|(_, judgement)| judgement.verdict == Verdict::Fail);
         let judges = failed.map(|(judge, judgement)| (judge.word(), judgement.name.as_str()));
         let crashed = self.outcome.services.iter().filter(|service| service.crash.is_some());
         let error = self.error.iter().map(|error| ("error", error.location().unwrap_or(&self.outcome.file)));
         let all = judges.chain(crashed.map(|service| ("service", service.name.as_str()))).chain(error);
-        all.map(|(kind, name)| Accuser { kind, name: name.into() }).collect()
+        all.map(|(kind, name)| FailureSource { kind, name: name.into() }).collect()
     }
 
-    fn judgement(&self, source: &Accuser) -> Option<&Judgement> {
+    fn judgement(&self, source: &FailureSource) -> Option<&Judgement> {
         let mut judgements = self.outcome.judgements();
         judgements.find(|(judge, own)| judge.word() == source.kind && own.name == source.name).map(|(_, own)| own)
     }
 
-    pub(crate) fn reason(&self, source: &Accuser) -> String {
+    pub(crate) fn reason(&self, source: &FailureSource) -> String {
         let service = self.outcome.services.iter().find(|service| service.name == source.name);
         let judged = self.judgement(source).map(|judgement| judgement.reason.clone());
         let stopped = self.error.as_ref().map(|error| error.message().to_owned());

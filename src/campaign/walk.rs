@@ -1,7 +1,6 @@
 //! A running scenario as the system that a walk tests.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Campaign, Runner};
 use crate::device::agrees;
@@ -31,7 +30,6 @@ struct ScenarioSystem<'r> {
     given: usize,
     /// Inputs take time here and none in the model. Its timers count from somewhere between these two.
     origins: (Time, Time),
-    stop: &'r AtomicBool,
 }
 
 struct OutputObserver<'r> {
@@ -61,7 +59,6 @@ pub(crate) fn walk(
     binding: &Binding,
     automaton: &Automaton,
     bounds: Bounds,
-    stop: &AtomicBool,
 ) -> Result<(Walk, Option<Outcome>)> {
     if let Some(tick) = automaton.tick().filter(|tick| *tick < binding.quiescence.times(WAITS_IN_A_TICK)) {
         let message =
@@ -72,8 +69,7 @@ pub(crate) fn walk(
     let tester = campaign.scenarios[0].tester();
     let observer = OutputObserver { automaton, binding, tester, heard: VecDeque::new(), now: Time::ZERO };
     let origins = (Time::ZERO, Time::ZERO);
-    let mut system =
-        ScenarioSystem { campaign, binding, runner: None, failed: None, observer, given: 0, origins, stop };
+    let mut system = ScenarioSystem { campaign, binding, runner: None, failed: None, observer, given: 0, origins };
     system.restart()?;
     let walk = Walk::take(automaton, &mut system, bounds);
     let last = system.finish();
@@ -180,6 +176,6 @@ impl System for ScenarioSystem<'_> {
     }
 
     fn is_interrupted(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        self.campaign.is_stopped()
     }
 }

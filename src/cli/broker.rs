@@ -59,13 +59,13 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let listener = Listener::open((bind, port).into())?;
     let address = listener.address;
     let campaign = Campaign { listener: Some(listener), ..campaign };
-    let interrupt = Interrupt::catch()?;
+    Interrupt::catch(campaign.stop.clone())?;
     let is_plain = plain || !console::has_screen();
     let runner = if is_plain { Some(Runner::start(&campaign, 0, campaign.faults_of(0))?) } else { None };
     console::print(format_args!("listening on {address}\n"))?;
     let outcomes = match runner {
-        Some(runner) => vec![runner.play(interrupt.flag(), None)?],
-        None => dashboard::show(&campaign, interrupt.flag())?,
+        Some(runner) => vec![runner.play(None)?],
+        None => dashboard::show(&campaign)?,
     };
     for outcome in &outcomes {
         console::print(crate::report::plain::traffic(outcome).join("\n") + "\n")?;

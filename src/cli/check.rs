@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Ending;
 use super::flags::{Parameters, Publishing};
 use crate::campaign;
-use crate::data::table::{Input, TextEncoding, encoding_named};
+use crate::data::table::{TextEncoding, TextInput, encoding_named};
 use crate::lang::Result;
 
 /// Judge a saved trace or capture with a scenario's monitors
@@ -28,7 +28,7 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (scenario, file) = (options.scenario.as_path(), options.file.as_path());
     let reports = options.publishing.open([scenario, file].into_iter())?;
-    let input = Input::open_or_stdin(file, options.encoding)?;
+    let input = TextInput::open_or_stdin(file, options.encoding)?;
     let mut outcome = campaign::check(scenario, file, &options.parameters.settings, input)?;
     if let Some(encoding) = options.encoding {
         outcome.again += &format!(" --encoding {}", encoding.name());

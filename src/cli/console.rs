@@ -1,5 +1,6 @@
 //! Standard output and standard error. Colour is dropped where it is not wanted.
 
+use crate::lang::printable_json;
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -10,8 +11,16 @@ use crate::lang::{Diagnostic, Result};
 
 /// A reader that has gone away, as `head` does, is not an error.
 pub(super) fn print(text: impl Display) -> Result<()> {
-    let mut out = anstream::stdout().lock();
-    match out.write_all(text.to_string().as_bytes()).and_then(|()| out.flush()) {
+    write(anstream::stdout().lock(), &text.to_string())
+}
+
+/// For text that holds no escape codes. The search for them takes longer than making a large suite.
+pub(super) fn print_raw(text: &str) -> Result<()> {
+    write(std::io::stdout().lock(), text)
+}
+
+fn write(mut out: impl Write, text: &str) -> Result<()> {
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Diagnostic::rig(format!("cannot write to standard output: {error}")))
         }
@@ -21,15 +30,7 @@ pub(super) fn print(text: impl Display) -> Result<()> {
 
 pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value).map_err(|error| Diagnostic::rig(error.to_string()))?;
-    // JSON may hold these raw, and a terminal may act on them.
-    let mut inert = String::new();
-    for c in json.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' => inert += &format!("\\u{:04x}", u32::from(c)),
-            _ => inert.push(c),
-        }
-    }
-    print(inert + "\n")
+    print(printable_json(json) + "\n")
 }
 
 /// Progress, which is not part of a command's result.

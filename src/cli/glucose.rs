@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::console;
 use crate::data::glucose::{self, Unit};
 use crate::data::output::Output;
-use crate::data::table::{DateOrder, Input, TextEncoding, encoding_named};
+use crate::data::table::{DateOrder, TextEncoding, TextInput, encoding_named};
 use crate::lang::Result;
 use crate::lang::decimal::Decimal;
 use crate::report;
@@ -41,8 +41,8 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<()> {
     let Options { dates, unit, decimal, .. } = *options;
-    let input = Input::open_or_stdin(&options.file, options.encoding)?;
-    let log = glucose::read(input, &glucose::Options { dates, unit, decimal })?;
+    let input = TextInput::open_or_stdin(&options.file, options.encoding)?;
+    let log = glucose::read(input, &glucose::GlucoseOptions { dates, unit, decimal })?;
     let subject = log.pick(options.subject.as_deref())?;
     let unpicked = if options.subject.is_none() { log.choice_of_subject() } else { None };
     for warning in log.warnings.iter().chain(&unpicked) {

@@ -11,7 +11,7 @@ use crate::campaign::{Campaign, RunSpec, Shard};
 use crate::data::files::folder_of;
 use crate::data::output::Output;
 use crate::lang::{Diagnostic, Duration, Result};
-use crate::report::hunt::{self as report, Account};
+use crate::report::hunt::{self as report, HuntReport};
 
 /// Search for the network faults that break a scenario, and shrink them
 #[derive(clap::Args)]
@@ -60,15 +60,15 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let taken = inputs.iter().copied().chain(options.save.as_deref()).chain(trace.as_deref());
     let reports = options.publishing.open(taken)?;
 
-    let interrupt = Interrupt::catch()?;
-    let hunts = options.search(&campaign, &interrupt)?;
+    let interrupt = Interrupt::catch(campaign.stop.clone())?;
+    let hunts = options.search(&campaign)?;
     let is_complete = interrupt.or(Ending::NothingFailed) == Ending::NothingFailed;
-    let account = Account::of(&hunts, campaign.seed, options.shard.unwrap_or(Shard::WHOLE), is_complete);
+    let account = HuntReport::of(&hunts, campaign.seed, options.shard.unwrap_or(Shard::WHOLE), is_complete);
     let smallest = hunts.iter().filter_map(|hunt| Some((hunt.number, hunt.smallest()?)));
     let smallest = smallest.min_by_key(|(_, (_, trial))| trial.added.len());
     if let (Some((number, (source, trial))), Some(path), Some((output, _))) = (&smallest, &options.save, own.pop()) {
-        output
-            .put(save::scenario(&campaign, *number, source, trial, folder_of(&path.to_string_lossy()))?.as_bytes())?;
+        let text = save::scenario(&campaign, *number, source, trial, folder_of(&path.to_string_lossy()))?;
+        output.put(text.as_bytes())?;
         console::note(format_args!("saved as {}", path.display()));
     }
     let ending = publish(&account, reports)?;
@@ -78,13 +78,13 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     {
         let faults = trial.added.clone();
         let scenarios = vec![campaign.scenarios.swap_remove(number)];
-        RunSpec::new(&Campaign { scenarios, trace, ..campaign }, 0, faults).trial(interrupt.flag(), None)?;
+        RunSpec::new(&Campaign { scenarios, trace, ..campaign }, 0, faults).trial(None)?;
     }
     Ok(interrupt.or(ending))
 }
 
 impl Options {
-    fn search<'c>(&self, campaign: &'c Campaign, interrupt: &Interrupt) -> Result<Vec<Hunt<'c>>> {
+    fn search<'c>(&self, campaign: &'c Campaign) -> Result<Vec<Hunt<'c>>> {
         let budget = Budget {
             runs: self.runs.map(u64::from),
             time: self.time.map(|time| std::time::Duration::from_micros(time.micros())),
@@ -97,14 +97,14 @@ impl Options {
             let bar =
                 budget.own_runs(scenario).map_or_else(|| progress::tally("runs"), |runs| progress::bar(runs, "runs"));
             bar.set_message(crate::lang::printable(&scenario.name).into_owned());
-            hunts.extend(pool.install(|| campaign.hunt(number, budget, interrupt.flag(), &|| bar.inc(1)))?);
+            hunts.extend(pool.install(|| campaign.hunt(number, budget, &|| bar.inc(1)))?);
         }
         Ok(hunts)
     }
 }
 
 /// The files hold the run of each failure, or where there is none the run with no fault added.
-pub(super) fn publish(account: &Account, reports: super::flags::Reports) -> Result<Ending> {
+pub(super) fn publish(account: &HuntReport, reports: super::flags::Reports) -> Result<Ending> {
     let warnings = account.warnings();
     warn_all(&warnings);
     reports.reporting.print(|| account.json(&warnings), || report::text(account))?;

@@ -15,16 +15,15 @@ const SIGNALS: [i32; 3] = [signal::SIGINT, signal::SIGTERM, signal::SIGHUP];
 const SIGNALS: [i32; 2] = [signal::SIGINT, signal::SIGTERM];
 
 /// Whether a signal has asked the command to stop, and which.
-#[derive(Default)]
 pub(super) struct Interrupt {
     stop: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
 }
 
 impl Interrupt {
-    /// A second Ctrl-C ends the process at once.
-    pub(super) fn catch() -> Result<Self> {
-        let interrupt = Self::default();
+    /// A signal sets `stop`. A second Ctrl-C ends the process at once.
+    pub(super) fn catch(stop: Arc<AtomicBool>) -> Result<Self> {
+        let interrupt = Self { stop, signal: Arc::default() };
         let failed = |error| Diagnostic::rig(format!("cannot catch signals: {error}"));
         flag::register_conditional_default(signal::SIGINT, interrupt.stop.clone()).map_err(failed)?;
         for signal in SIGNALS {

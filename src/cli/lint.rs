@@ -12,7 +12,6 @@ use crate::engine::Run;
 use crate::lang::{Blame, Diagnostic, Result, printable};
 use crate::model::automaton::Automaton;
 use crate::mqtt::Memory;
-use crate::report::json::diagnostic;
 use crate::scenario::{Purpose, Scenario, Setting};
 
 /// Check scenarios and models without running them
@@ -45,7 +44,7 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         if !options.reporting.json {
             console::print(format_args!("{:5}  {}\n", if error.is_some() { "error" } else { "ok" }, printable(&file)))?;
         }
-        reports.push(json!({"file": file, "error": error.map(diagnostic), "warnings": warnings.iter().map(diagnostic).collect::<Vec<_>>()}));
+        reports.push(json!({"file": file, "error": error, "warnings": warnings}));
         has_errors |= error.is_some();
         sound.extend(loaded);
     }

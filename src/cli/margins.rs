@@ -55,9 +55,9 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let page = options.html.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
     let seeds = options.seeds.unwrap_or(if scenario.is_live() { 1 } else { 10 });
     let longest = options.up_to.unwrap_or(scenario.longest_delay().times(10).min(Duration::LONGEST));
-    let (interrupt, bar) = (Interrupt::catch()?, progress::tally("runs"));
+    let (interrupt, bar) = (Interrupt::catch(campaign.stop.clone())?, progress::tally("runs"));
     let pool = campaign.pool(options.jobs.map(usize::from), 256)?;
-    let measured = pool.install(|| campaign.margins(seeds, longest, interrupt.flag(), &|| bar.inc(1)))?;
+    let measured = pool.install(|| campaign.margins(seeds, longest, &|| bar.inc(1)))?;
     drop(bar);
     match measured {
         Measured::Stopped => Ok(interrupt.or(Ending::NothingFailed)),

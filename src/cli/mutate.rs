@@ -13,14 +13,14 @@ use super::flags::{Reporting, RunFlags, SolverFlags, SpeedFlag};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
 use super::{Ending, console, progress};
-use crate::campaign::study::{Study, StudyFile};
-use crate::campaign::{Shard, solve, study};
+use crate::campaign::study::{self, Study, StudyFile};
+use crate::campaign::{Shard, solve};
 use crate::dashboard::Matrix;
 use crate::data::output::Output;
-use crate::device::mutate::Operator;
 use crate::judge::Verdict;
 use crate::judge::mutation::{Findings, Status};
 use crate::judge::outcome::Results;
+use crate::lang::expr::MutationOperator;
 use crate::lang::{Diagnostic, Result, counted, suggest};
 use crate::report;
 
@@ -37,7 +37,7 @@ pub(super) struct Options {
     paths: Vec<PathBuf>,
     /// Use only these operators [default: the study file's, or all]
     #[arg(long, value_enum, value_name = "O,...", value_delimiter = ',')]
-    operators: Vec<Operator>,
+    operators: Vec<MutationOperator>,
     /// Mutate only these devices, or `network`
     #[arg(long = "target", value_name = "NAME,...", value_delimiter = ',')]
     targets: Vec<String>,
@@ -116,8 +116,8 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     }
     let reports = options.scoring.open(options.html.as_deref(), earlier, &taken)?;
 
-    let interrupt = Interrupt::catch()?;
-    let mut study = Study::plan(&campaign, options.jobs.map(usize::from), interrupt.flag())?;
+    let interrupt = Interrupt::catch(campaign.stop.clone())?;
+    let mut study = Study::plan(&campaign, options.jobs.map(usize::from))?;
     if study.baselines.iter().any(|run| run.verdict() == Verdict::Fail || !run.complete) {
         let results = Results::new(study.baselines, false);
         options.reporting.print(|| report::json::results(&results), || report::plain::results(&results))?;
@@ -149,7 +149,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     if let Some(saved) = saved.as_ref().filter(|saved| options.resume && saved.exists()) {
         resume(&mut findings, saved)?;
     }
-    options.try_mutants(&study, &mut findings, &study_file, saved.as_deref(), &interrupt)?;
+    options.try_mutants(&study, &mut findings, &study_file, saved.as_deref())?;
     let study_file = match &options.mark {
         Some(reason) => mark(&findings, &study_path, reason)?,
         None => study_file,
@@ -161,12 +161,12 @@ pub(super) fn run(options: Options) -> Result<Ending> {
 
 impl Options {
     fn select(&self, study: &mut Study, study_file: &StudyFile) -> Result<()> {
-        let names = || Operator::value_variants().iter().map(|operator| operator.name());
+        let names = || MutationOperator::value_variants().iter().map(|operator| operator.name());
         let chosen = study_file.operators.0.iter().map(|name| {
             let unknown = |_| {
                 name.place.error(format!("there is no operator `{}`", name.value)).maybe_help(suggest(name, names()))
             };
-            Operator::from_str(name, false).map_err(unknown)
+            MutationOperator::from_str(name, false).map_err(unknown)
         });
         let chosen = chosen.collect::<Result<Vec<_>>>()?;
         let operators = if self.operators.is_empty() && self.ids.is_empty() { &chosen } else { &self.operators };
@@ -197,14 +197,13 @@ impl Options {
         findings: &mut Findings,
         study_file: &StudyFile,
         saved: Option<&Path>,
-        interrupt: &Interrupt,
     ) -> Result<()> {
         let shard = self.shard.unwrap_or(Shard::WHOLE);
         let is_done = |number: &usize| findings.mutants.binary_search_by_key(number, |mutant| mutant.number).is_ok();
         let numbers: Vec<usize> =
             (0..findings.planned).filter(|number| shard.takes(*number) && !is_done(number)).collect();
         let total = numbers.len() + findings.mutants.len();
-        let (stop, jobs, (sender, records)) = (interrupt.flag(), self.jobs.map(usize::from), mpsc::channel());
+        let (stop, jobs, (sender, records)) = (&*study.campaign.stop, self.jobs.map(usize::from), mpsc::channel());
         let mut matrix = if self.watch && console::has_screen() { Some(Matrix::open(total)?) } else { None };
         let bar = if matrix.is_none() { progress::bar(total as u64, "mutants") } else { ProgressBar::hidden() };
         let mut follow = |findings: &mut Findings| {
@@ -230,7 +229,7 @@ impl Options {
             }
         };
         let ended = std::thread::scope(|scope| {
-            let worker = scope.spawn(move || study.run(&numbers, jobs, stop, |record| _ = sender.send(record)));
+            let worker = scope.spawn(move || study.run(&numbers, jobs, |record| _ = sender.send(record)));
             let followed = follow(findings);
             if followed.is_err() {
                 stop.store(true, Ordering::Relaxed);

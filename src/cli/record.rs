@@ -31,7 +31,7 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let address = options.brokering.address()?;
     let mut output = options.trace.as_deref().map(|path| Output::create(path, [])).transpose()?;
-    let interrupt = Interrupt::catch()?;
+    let interrupt = Interrupt::catch(Default::default())?;
     let mut upstream = Upstream::connect(&address)?;
     for filter in &options.topics {
         upstream.subscribe(filter)?;

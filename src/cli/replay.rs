@@ -7,7 +7,7 @@ use super::flags::Brokering;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::data::recording::Recording;
-use crate::data::table::{Input, TextEncoding, encoding_named};
+use crate::data::table::{TextEncoding, TextInput, encoding_named};
 use crate::lang::{Diagnostic, Filter, Result, counted};
 use crate::live::playback::Playback;
 use crate::live::{Speed, Upstream};
@@ -44,9 +44,9 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     if file.as_os_str() == "-" && passes != 1 {
         return Err(Diagnostic::new("standard input cannot be played twice").help("save it to a file first"));
     }
-    let open = || Recording::open(Input::open_or_stdin(&file, encoding)?);
+    let open = || Recording::open(TextInput::open_or_stdin(&file, encoding)?);
     let mut recording = open()?;
-    let interrupt = Interrupt::catch()?;
+    let interrupt = Interrupt::catch(Default::default())?;
     let mut upstream = Upstream::connect(&brokering.address()?)?;
     let playback = Playback { speed, topics, rewrites };
     let mut sent = playback.play(&mut recording, &mut upstream, interrupt.flag())?;

@@ -9,7 +9,7 @@ use crate::campaign::Shard;
 use crate::judge::mutation::Findings;
 use crate::judge::outcome::Outcome;
 use crate::lang::{Diagnostic, Result, counted};
-use crate::report::hunt::Account;
+use crate::report::hunt::HuntReport;
 use crate::report::saved;
 use crate::report::saved::Saved;
 
@@ -100,7 +100,7 @@ impl Options {
     }
 }
 
-fn merged_hunt(mut hunts: Vec<(Shard, &PathBuf, Account)>, has_every_shard: bool) -> Result<Account> {
+fn merged_hunt(mut hunts: Vec<(Shard, &PathBuf, HuntReport)>, has_every_shard: bool) -> Result<HuntReport> {
     hunts.sort_by_key(|(shard, ..)| shard.number);
     if let Some((_, file, _)) = hunts.iter().find(|(shard, ..)| *shard == Shard::WHOLE && hunts.len() > 1) {
         return Err(Diagnostic::new("this is a whole hunt, and only shards can be merged").in_file(file.display()));

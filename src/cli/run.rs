@@ -59,9 +59,9 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     }
     let mut reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     reports.shard = options.shard;
-    let interrupt = Interrupt::catch()?;
+    let interrupt = Interrupt::catch(campaign.stop.clone())?;
     let bar = if count > 1 { progress::bar(count.div_ceil(shard.of as u64), "runs") } else { ProgressBar::hidden() };
-    let runs = campaign.run(options.seeds, shard, options.jobs.map(usize::from), interrupt.flag(), &|| bar.inc(1))?;
+    let runs = campaign.run(options.seeds, shard, options.jobs.map(usize::from), &|| bar.inc(1))?;
     drop(bar);
     Ok(interrupt.or(reports.write(runs)?))
 }

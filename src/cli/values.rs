@@ -6,8 +6,8 @@ use strum::{EnumMessage, VariantArray};
 
 use crate::data::glucose::Unit;
 use crate::data::table::DateOrder;
-use crate::device::mutate;
 use crate::lang::decimal::Decimal;
+use crate::lang::expr::MutationOperator;
 use crate::model::{conform, generate, symbolic};
 
 macro_rules! value_enums {
@@ -31,8 +31,8 @@ macro_rules! value_enums {
 value_enums!(
     Decimal,
     DateOrder,
-    mutate::Operator,
-    generate::Operator,
+    MutationOperator,
+    generate::ArcOperator,
     generate::Method,
     conform::Relation,
     symbolic::mutants::DecisionMethod

@@ -2,7 +2,6 @@
 
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use super::flags::{Publishing, RunFlags};
 use super::interrupt::Interrupt;
@@ -47,12 +46,12 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let listener = Listener::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;
     let campaign = Campaign { listener: Some(listener), keeps_readings: true, ..campaign };
     let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
-    let interrupt = Interrupt::catch()?;
+    let interrupt = Interrupt::catch(campaign.stop.clone())?;
     let is_for_a_person = !options.publishing.reporting.json;
     let runs = if console::has_screen() && is_for_a_person {
-        dashboard::show(&campaign, interrupt.flag())?
+        dashboard::show(&campaign)?
     } else {
-        run_plainly(&campaign, &interrupt, is_for_a_person)?
+        run_plainly(&campaign, is_for_a_person)?
     };
     Ok(interrupt.or(reports.write(runs)?))
 }
@@ -65,7 +64,7 @@ impl Observer for EventPrinter {
     }
 }
 
-fn run_plainly(campaign: &Campaign, interrupt: &Interrupt, prints_events: bool) -> Result<Vec<Outcome>> {
+fn run_plainly(campaign: &Campaign, prints_events: bool) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::new();
     for (number, scenario) in campaign.scenarios.iter().enumerate() {
         let mut runner = Runner::start(campaign, number, campaign.faults_of(number))?;
@@ -77,8 +76,8 @@ fn run_plainly(campaign: &Campaign, interrupt: &Interrupt, prints_events: bool) 
         } else {
             console::note(heading)
         }
-        outcomes.push(runner.play(interrupt.flag(), prints_events.then_some(&mut EventPrinter))?);
-        if interrupt.flag().load(Ordering::Relaxed) {
+        outcomes.push(runner.play(prints_events.then_some(&mut EventPrinter))?);
+        if campaign.is_stopped() {
             break;
         }
     }

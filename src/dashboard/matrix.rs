@@ -10,14 +10,14 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::pane::{boxed, clipped, first_visible, frame_in, has_colour, strip_colour, theirs};
-use super::{FRAME, Screen, lost};
+use super::{FRAME, TerminalGuard, lost};
 use crate::judge::mutation::{Findings, KillFilter, Record, Status};
 use crate::judge::outcome::Judge;
 use crate::lang::{Result, printable, shorten};
 
 /// The screen of `mutate --watch`.
 pub(crate) struct Matrix {
-    screen: Screen,
+    screen: TerminalGuard,
     view: MatrixView,
 }
 
@@ -31,7 +31,7 @@ struct MatrixView {
 
 impl Matrix {
     pub(crate) fn open(total: usize) -> Result<Self> {
-        Ok(Self { screen: Screen::open()?, view: MatrixView { total, ..MatrixView::default() } })
+        Ok(Self { screen: TerminalGuard::open()?, view: MatrixView { total, ..MatrixView::default() } })
     }
 
     /// Draws one frame. Quitting before the end sets `stop`.

@@ -89,7 +89,7 @@ fn faults_changed_by_hand_repeat_exactly() {
     let by_hand = person.0.finish(None).unwrap().remove(0);
     assert!(by_hand.again.contains("--fault 'drop 50% from probe after 1m1s for "), "{}", by_hand.again);
     let faults = by_hand.faults.iter().map(|(fault, _)| fault.parse().unwrap()).collect();
-    let again = Runner::start(&campaign, 0, faults).unwrap().play(&AtomicBool::new(false), None).unwrap();
+    let again = Runner::start(&campaign, 0, faults).unwrap().play(None).unwrap();
     assert!(by_hand.faults.len() == 2 && by_hand.faults.iter().all(|(_, hits)| *hits > 0));
     let gist = |run: &Outcome| {
         let judged: Vec<_> =

@@ -9,7 +9,7 @@ mod verbose;
 
 use smol_str::SmolStr;
 
-use crate::data::table::{self, Input, LineTally, Lines};
+use crate::data::table::{self, LineTally, Lines, TextInput};
 use crate::lang::{Diagnostic, Duration, Moment, Payload, Result, Value, decimal, stamp};
 
 /// One message of a capture.
@@ -69,7 +69,7 @@ pub(crate) struct CaptureReader {
 }
 
 impl CaptureReader {
-    pub(crate) fn new(input: Input) -> Result<Self> {
+    pub(crate) fn new(input: TextInput) -> Result<Self> {
         let (file, mut anomalies) = (input.name().to_owned(), Anomalies::default());
         let (format, mut reader) = recognise(input, &mut anomalies)?;
         let Some(first) = reader.next(&mut anomalies)? else {
@@ -121,7 +121,7 @@ impl CaptureReader {
     }
 }
 
-fn recognise(mut input: Input, anomalies: &mut Anomalies) -> Result<(&'static str, Box<dyn FormatReader>)> {
+fn recognise(mut input: TextInput, anomalies: &mut Anomalies) -> Result<(&'static str, Box<dyn FormatReader>)> {
     /// How far down a title may push the first message.
     const TITLE: usize = 20;
     let start = String::from_utf8_lossy(input.peek()?).into_owned();
@@ -166,7 +166,7 @@ fn recognise(mut input: Input, anomalies: &mut Anomalies) -> Result<(&'static st
 }
 
 /// The lines from `first` on. Any text above it is noted.
-fn from_line(input: Input, first: u64, anomalies: &mut Anomalies) -> Result<Lines<Input>> {
+fn from_line(input: TextInput, first: u64, anomalies: &mut Anomalies) -> Result<Lines<TextInput>> {
     let mut lines = input.into_lines();
     while lines.number() + 1 < first && lines.advance()? {
         if !lines.text().trim().is_empty() {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use crate::data::table::{self, Input, TextEncoding};
+use crate::data::table::{self, TextEncoding, TextInput};
 use crate::lang::yaml::Node;
 use crate::lang::{Diagnostic, Result};
 
@@ -62,13 +62,17 @@ impl Files {
         Node::parse(&name, table::decode_text(&name, &bytes)?)
     }
 
-    pub(crate) fn open(&mut self, path: &Path, encoding: Option<TextEncoding>) -> Result<Input> {
+    pub(crate) fn open(&mut self, path: &Path, encoding: Option<TextEncoding>) -> Result<TextInput> {
         if let Some(bytes) = self.built_in(path) {
-            return Input::new(&path.display().to_string(), Box::new(bytes), encoding);
+            return TextInput::new(&path.display().to_string(), Box::new(bytes), encoding);
         }
         self.opened.push(path.to_owned());
-        Input::open(path, encoding)
+        TextInput::open(path, encoding)
     }
+}
+
+pub(crate) fn is_yaml(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml"))
 }
 
 /// The folder that paths written in `file` start from.

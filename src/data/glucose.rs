@@ -15,13 +15,13 @@ use smol_str::SmolStr;
 pub(crate) use summary::{IN_RANGE, Summary};
 pub(crate) use unit::Unit;
 
-use crate::data::table::{self, DateOrder, Input, LineTally};
+use crate::data::table::{self, DateOrder, LineTally, TextInput};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, counted, suggest};
 
 /// Answers to what a file may leave open.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Options {
+pub(crate) struct GlucoseOptions {
     pub(crate) dates: Option<DateOrder>,
     pub(crate) unit: Option<Unit>,
     pub(crate) decimal: Option<Decimal>,
@@ -29,7 +29,7 @@ pub(crate) struct Options {
 
 /// A glucose log's readings, by subject.
 #[derive(Clone, Debug)]
-pub(crate) struct Log {
+pub(crate) struct GlucoseLog {
     pub(crate) format: &'static str,
     /// Never empty, and in order of first appearance.
     pub(crate) subjects: Vec<Subject>,
@@ -93,7 +93,7 @@ impl SkipReason {
     }
 }
 
-pub(crate) fn read(mut input: Input, options: &Options) -> Result<Log> {
+pub(crate) fn read(mut input: TextInput, options: &GlucoseOptions) -> Result<GlucoseLog> {
     let text = input.read_whole()?;
     let read = if table::json::starts(&text) {
         records::read
@@ -105,7 +105,7 @@ pub(crate) fn read(mut input: Input, options: &Options) -> Result<Log> {
     read(input.name(), &text)?.into_log(input.name(), options)
 }
 
-impl Log {
+impl GlucoseLog {
     /// By id, or else by position from 1. With neither, the first.
     pub(crate) fn pick(&self, subject: Option<&str>) -> Result<&Subject> {
         let Some(wanted) = subject else { return Ok(&self.subjects[0]) };

@@ -1,10 +1,10 @@
 //! Saved traffic of either kind, one of our traces or another tool's capture, as one stream of messages.
 
-use crate::data::table::Input;
-use crate::data::trace::{Header, Line};
+use crate::data::table::TextInput;
+use crate::data::trace::{Header, TraceLine};
 use crate::data::{capture, trace};
 use crate::lang::{Diagnostic, Moment, Result, Time};
-use crate::mqtt::{ClientId, End, Message, MessageId, Publication};
+use crate::mqtt::{End, Message, Publication};
 
 /// A trace or a capture that is being read.
 pub(crate) struct Recording {
@@ -22,7 +22,7 @@ enum RecordingReader {
 }
 
 impl Recording {
-    pub(crate) fn open(mut input: Input) -> Result<Self> {
+    pub(crate) fn open(mut input: TextInput) -> Result<Self> {
         let (origin, reader) = if trace::TraceReader::recognises(input.peek()?) {
             let (header, reader) = trace::TraceReader::new(input)?;
             (Some(Moment::from_unix_micros(header.origin_us)), RecordingReader::Trace(header, reader))
@@ -56,14 +56,14 @@ impl Recording {
     /// The next message that was sent, whatever else happened. For playing a recording back.
     pub(crate) fn next_sent(&mut self) -> Result<Option<(Time, Publication)>> {
         while let Some((at, line)) = self.next_line()? {
-            if let Line::Message { seen: None | Some((End::Sent, _)), message } = line {
+            if let TraceLine::Message { seen: None | Some((End::Sent, _)), message } = line {
                 return Ok(Some((at, message.body)));
             }
         }
         Ok(None)
     }
 
-    pub(crate) fn next_line(&mut self) -> Result<Option<(Time, Line)>> {
+    pub(crate) fn next_line(&mut self) -> Result<Option<(Time, TraceLine)>> {
         match &mut self.reader {
             RecordingReader::Trace(_, reader) => {
                 let line = reader.next_line()?;
@@ -79,9 +79,8 @@ impl Recording {
                     self.now = Time::ZERO + (at - origin);
                 }
                 *count += 1;
-                let (id, body) = (MessageId(*count), Publication::new(topic, payload, qos, retain));
-                let message = Message { id, chain: id, sender: ClientId::default(), sent_at: self.now, body };
-                Ok(Some((self.now, Line::Message { seen: None, message })))
+                let message = Message::captured(*count, self.now, Publication::new(topic, payload, qos, retain));
+                Ok(Some((self.now, TraceLine::Message { seen: None, message })))
             }
         }
     }

@@ -7,13 +7,13 @@ mod tests;
 
 use smol_str::SmolStr;
 
-use crate::data::table::{self, Cell, DateOrder, Input, LineTally, TimeColumns, Times};
+use crate::data::table::{self, Cell, DateOrder, LineTally, TextInput, TimeColumns, Times};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, Value, suggest};
 
 /// Answers to what a file may leave open.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
+pub(crate) struct SeriesOptions {
     /// The column of times, which is looked for if not given.
     pub(crate) time: Option<String>,
     pub(crate) dates: Option<DateOrder>,
@@ -51,7 +51,7 @@ struct RawLog {
     warnings: Vec<Diagnostic>,
 }
 
-pub(crate) fn read(mut input: Input, options: &Options) -> Result<SensorLog> {
+pub(crate) fn read(mut input: TextInput, options: &SeriesOptions) -> Result<SensorLog> {
     let text = input.read_whole()?;
     let file = input.name();
     let raw = if table::json::starts(&text) { records::read } else { delimited::read };
@@ -84,7 +84,7 @@ fn time_columns<'a>(
     names: &[SmolStr],
     height: usize,
     cell: impl Fn(usize, usize) -> &'a str,
-    options: &Options,
+    options: &SeriesOptions,
 ) -> Result<Option<TimeColumns>> {
     let Some(wanted) = &options.time else {
         let found = TimeColumns::find(headings, height, cell);

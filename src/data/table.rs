@@ -13,7 +13,7 @@ mod times;
 use smol_str::SmolStr;
 
 pub(crate) use encoding::{TextEncoding, decode_text, encoding_named};
-pub(crate) use input::Input;
+pub(crate) use input::TextInput;
 pub(crate) use lines::{LineCounter, Lines};
 pub(crate) use marks::DecimalMarks;
 pub(crate) use rows::{DELIMITERS, Row, RowReader};

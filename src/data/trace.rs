@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::lang::Value;
 
-pub(crate) use read::{Line, TraceReader};
-pub(crate) use write::Writer;
+pub(crate) use read::{TraceLine, TraceReader};
+pub(crate) use write::TraceWriter;
 
 const VERSION: u32 = 1;
 

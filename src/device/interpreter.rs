@@ -7,7 +7,7 @@ mod probe;
 
 use smallvec::SmallVec;
 
-use crate::device::machine::{Clause, Machine, Power, Row, Send, Steady, Trigger};
+use crate::device::machine::{Clause, ConstantParts, Machine, Power, ReplayRow, Send, Trigger};
 use crate::lang::expr::{Cause, Env, EvalError, EvalResult, Template};
 use crate::lang::{Dice, Duration, Filter, Moment, Time, Value};
 use crate::mqtt::Publication;
@@ -29,7 +29,7 @@ pub(crate) struct Interpreter<'m> {
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
     /// For each `send:` that it has done.
-    steady: Vec<(&'m Send, Steady)>,
+    constant_parts: Vec<(&'m Send, ConstantParts)>,
     /// Its last announcement, while it is connected.
     announced: Option<Box<Publication>>,
     /// Only while a model is being explored.
@@ -121,7 +121,7 @@ impl<'m> Interpreter<'m> {
             dice,
             subscriptions: Vec::new(),
             clocks,
-            steady: Vec::new(),
+            constant_parts: Vec::new(),
             announced: None,
             probe: None,
         };
@@ -311,7 +311,7 @@ impl<'m> Interpreter<'m> {
                     let checked = domain.check(&"msg", message.payload.value());
                     checked.map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
                 }
-                push_message(message, &captures, locals);
+                message.push_locals(&captures, locals);
             }
             (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
             (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
@@ -326,10 +326,10 @@ impl<'m> Interpreter<'m> {
             (Trigger::Replay { replay, .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {
                 locals.push(tick());
                 match self.row(number) {
-                    Some(Row::Fields(fields)) => locals.push(fields.clone()),
-                    Some(Row::Message(message)) => {
+                    Some(ReplayRow::Fields(fields)) => locals.push(fields.clone()),
+                    Some(ReplayRow::Message(message)) => {
                         let captures = replay.topics.as_ref().and_then(|topics| topics.captures(&message.topic));
-                        push_message(message, &captures.unwrap_or_default(), locals);
+                        message.push_locals(&captures.unwrap_or_default(), locals);
                     }
                     None => return Ok(false),
                 }
@@ -340,7 +340,7 @@ impl<'m> Interpreter<'m> {
     }
 
     /// The row that a replay has come to.
-    fn row(&self, rule: usize) -> Option<&'m Row> {
+    fn row(&self, rule: usize) -> Option<&'m ReplayRow> {
         let Trigger::Replay { replay, .. } = &self.machine.rules[rule].trigger.value else { return None };
         replay.row(self.position, self.clocks[rule].count).map(|(_, row)| row)
     }
@@ -377,13 +377,6 @@ impl<'m> Interpreter<'m> {
     fn is_in(&self, states: &Option<Vec<usize>>) -> bool {
         states.as_ref().is_none_or(|states| states.contains(&self.state))
     }
-}
-
-fn push_message(message: &Publication, captures: &[&str], locals: &mut Vec<Value>) {
-    locals.push(message.payload.value().clone());
-    locals.push(Value::Text(message.topic.clone()));
-    locals.extend(captures.iter().copied().map(Value::text));
-    locals.push(message.packet());
 }
 
 fn skip(rule: usize, why: EvalError, out: &mut Reaction) -> EvalResult {

@@ -21,13 +21,13 @@ use crate::lang::yaml::{At, Place};
 use crate::lang::{Payload, Value};
 use crate::mqtt::Publication;
 
-pub(crate) use connection::{Connection, Power};
+pub(crate) use connection::{ConnectionSettings, Power};
 pub(crate) use context::{LoadContext, Owner};
 pub(crate) use contract::{Clause, Contract};
 pub(crate) use discovery::Peers;
 use envelope::Envelope;
 pub(crate) use payloads::FormatText;
-pub(crate) use replay::{Replay, Row};
+pub(crate) use replay::{Replay, ReplayRow};
 pub(crate) use text::{MachineText, SendText};
 
 /// A device or a specification, checked and ready to run.
@@ -40,7 +40,7 @@ pub(crate) struct Machine {
     /// The names that `start_timer` and `timeout` share.
     pub(crate) timers: Vec<SmolStr>,
     pub(crate) rules: Vec<Rule>,
-    pub(crate) connection: Connection,
+    pub(crate) connection: ConnectionSettings,
     pub(crate) peers: Vec<Peers>,
     /// Sent on connecting, and whenever it changes.
     pub(crate) announcement: Option<Send>,
@@ -152,7 +152,7 @@ pub(crate) struct Send {
 
 /// The parts of a device's message that need not be worked out again.
 #[derive(Clone, Default)]
-pub(crate) struct Steady {
+pub(crate) struct ConstantParts {
     topic: Option<SmolStr>,
     payload: Option<Box<Payload>>,
 }
@@ -165,19 +165,22 @@ impl Variable {
 
 impl Send {
     pub(crate) fn eval(&self, env: &mut Env) -> Result<Publication, EvalError> {
-        self.eval_knowing(&Steady::default(), env)
+        self.eval_knowing(&ConstantParts::default(), env)
     }
 
     /// The parts of `message`, made by this, that will be the same each time for that device.
-    pub(crate) fn steady_in(&self, message: &Publication) -> Steady {
-        let topic = self.topic.expression().is_steady().then(|| message.topic.clone());
-        let is_fixed = self.payload.iter().flat_map(Template::expressions).all(Expression::is_steady);
-        Steady { payload: (is_fixed && self.formats.is_none()).then(|| Box::new(message.payload.clone())), topic }
+    pub(crate) fn constant_parts(&self, message: &Publication) -> ConstantParts {
+        let topic = self.topic.expression().is_constant_for_a_device().then(|| message.topic.clone());
+        let is_fixed = self.payload.iter().flat_map(Template::expressions).all(Expression::is_constant_for_a_device);
+        ConstantParts {
+            payload: (is_fixed && self.formats.is_none()).then(|| Box::new(message.payload.clone())),
+            topic,
+        }
     }
 
-    pub(crate) fn eval_knowing(&self, steady: &Steady, env: &mut Env) -> Result<Publication, EvalError> {
-        let topic = steady.topic.clone().map_or_else(|| self.topic.eval_topic(env), Ok)?;
-        let payload = match (&steady.payload, &self.payload) {
+    pub(crate) fn eval_knowing(&self, constant_parts: &ConstantParts, env: &mut Env) -> Result<Publication, EvalError> {
+        let topic = constant_parts.topic.clone().map_or_else(|| self.topic.eval_topic(env), Ok)?;
+        let payload = match (&constant_parts.payload, &self.payload) {
             (Some(payload), _) => Payload::clone(payload),
             (_, Some(payload)) => match self.formats.as_ref().and_then(|formats| formats.of(&topic)) {
                 Some(format) => format.encode(&payload.eval(env)?).map_err(|why| payload.stuck(Cause::Data, why))?,

@@ -9,16 +9,14 @@ use smol_str::SmolStr;
 
 use crate::device::machine::{Machine, Rule, Variable};
 use crate::lang::digest;
-use crate::lang::expr::{Env, Expression, Template, Type, Variant};
+use crate::lang::expr::{Env, Expression, MutationOperator, Template, Type, Variant};
 use crate::lang::yaml::Edit;
-
-pub(crate) use crate::lang::expr::MutationOperator as Operator;
 
 /// A machine with one seeded fault, kept as the part that differs.
 pub(crate) struct Mutant {
     /// Made from what the mutant changes and what encloses that, so that edits elsewhere leave it alone.
     pub(crate) id: String,
-    pub(crate) operator: Operator,
+    pub(crate) operator: MutationOperator,
     /// Such as "`n > 3` becomes `n >= 3`".
     pub(crate) description: String,
     pub(crate) edit: Edit,

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 
 use super::Tick;
 use super::queue::Task;
-use super::transport::{Arrival, Transport};
+use super::transport::Arrival;
 use crate::device::machine::Power;
 use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
 use crate::judge::Contracts;
@@ -23,6 +23,7 @@ pub(super) use presence::Presence;
 const MOST_REPORTED: usize = 100;
 
 /// Every simulated device, by client id.
+#[derive(Default)]
 pub(super) struct Devices<'s> {
     seed: u64,
     interpreters: Vec<Interpreter<'s>>,
@@ -48,33 +49,20 @@ fn during(error: &EvalError, device: &str, now: Time) -> Diagnostic {
 
 impl<'s> Devices<'s> {
     pub(super) fn new(scenario: &'s Scenario, seed: u64, origin: Moment) -> Result<Self> {
-        let mut devices = Vec::with_capacity(scenario.clients.len());
-        let mut presences = Vec::with_capacity(scenario.clients.len());
+        let contracts = Contracts::new(scenario.fleets.iter().map(|fleet| &fleet.machine));
+        let mut all = Self { seed, contracts, ..Self::default() };
+        all.interpreters.reserve_exact(scenario.clients.len());
         for fleet in &scenario.fleets {
             for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
                 let dice = Dice::stream(seed, &["device", &client.name]);
-                let device = Interpreter::new(&fleet.machine, position, origin, dice)
-                    .map_err(|error| during(&error, &client.name, Time::ZERO))?;
-                devices.push(device);
-                presences.push(Presence { is_present: position < fleet.present, removals: 0 });
+                let device = Interpreter::new(&fleet.machine, position, origin, dice);
+                all.interpreters.push(device.map_err(|error| during(&error, &client.name, Time::ZERO))?);
+                all.presences.push(Presence { is_present: position < fleet.present, removals: 0 });
+                all.screens.push(vec![Value::Null; fleet.machine.shows.len()]);
             }
         }
-        let screens = devices.iter().map(|device| vec![Value::Null; device.machine().shows.len()]).collect();
         let env = &mut Env { origin, dice: Some(&mut Dice::stream(seed, &["retained"])), ..Env::default() };
-        let mut all = Self {
-            code: Default::default(),
-            retained: scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?,
-            interpreters: devices,
-            screens,
-            revision: 0,
-            has_started: false,
-            logs_playing: 0,
-            seed,
-            presences,
-            contracts: Contracts::new(scenario.fleets.iter().map(|fleet| &fleet.machine)),
-            reaction: Reaction::default(),
-            skipped: BTreeMap::new(),
-        };
+        all.retained = scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?;
         let coded = scenario.fleets.iter().filter(|fleet| fleet.code.is_some()).flat_map(|fleet| fleet.devices.clone());
         for id in coded {
             all.plug(ClientId(id), scenario)?;
@@ -97,49 +85,49 @@ impl<'s> Devices<'s> {
         Ok(())
     }
 
-    pub(super) fn connect_all(&mut self, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+    pub(super) fn connect_all(&mut self, tick: &mut Tick) -> Result<()> {
         for (id, device) in self.interpreters.iter().enumerate() {
-            transport.add_device(ClientId(id), device.subscriptions());
+            tick.transport.bridges.add_device(ClientId(id), device.subscriptions());
         }
         for id in (0..self.interpreters.len()).map(ClientId) {
             match self.interpreters[id.0].first_sleep() {
-                _ if !self.presences[id.0].is_present => transport.sleep(id, None, tick)?,
-                Ok(Some(Power::Sleep(length))) => transport.sleep(id, length, tick)?,
-                Ok(_) => self.connect(id, transport, tick)?,
+                _ if !self.presences[id.0].is_present => tick.sleep(id, None)?,
+                Ok(Some(Power::Sleep(length))) => tick.sleep(id, length)?,
+                Ok(_) => self.connect(id, tick)?,
                 Err(error) => return Err(during(&error, tick.name(id), Time::ZERO)),
             }
         }
         Ok(())
     }
 
-    fn connect(&mut self, id: ClientId, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn connect(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         let device = &mut self.interpreters[id.0];
         let will = device.will(tick.now()).map_err(|error| during(&error, tick.name(id), tick.now()))?;
-        transport.connect(id, will, device.subscriptions(), tick)
+        tick.connect(id, will, device.subscriptions())
     }
 
     /// Lets the devices react to what has reached them. Until they start, it waits.
-    pub(super) fn take_arrivals(&mut self, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+    pub(super) fn take_arrivals(&mut self, tick: &mut Tick) -> Result<()> {
         while self.has_started
-            && let Some((id, arrival)) = transport.arrivals.pop_front()
+            && let Some((id, arrival)) = tick.transport.arrivals.pop_front()
         {
             match arrival {
                 Arrival::Message(message) => {
-                    self.react(id, Stimulus::Message(&message.body), Some(message.chain), transport, tick)?
+                    self.react(id, Stimulus::Message(&message.body), Some(message.chain), tick)?
                 }
-                Arrival::IsConnected(is_up) => self.react(id, Stimulus::Connection(is_up), None, transport, tick)?,
-                Arrival::ShouldConnect => self.connect(id, transport, tick)?,
-                Arrival::ShouldFlush => transport.flush(id, tick)?,
+                Arrival::IsConnected(is_up) => self.react(id, Stimulus::Connection(is_up), None, tick)?,
+                Arrival::ShouldConnect => self.connect(id, tick)?,
+                Arrival::ShouldFlush => tick.flush(id)?,
             }
         }
         Ok(())
     }
 
-    pub(super) fn start(&mut self, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+    pub(super) fn start(&mut self, tick: &mut Tick) -> Result<()> {
         self.has_started = true;
         for id in (0..self.interpreters.len()).map(ClientId) {
             if self.presences[id.0].is_present {
-                self.switch_on(id, transport, tick)?;
+                self.switch_on(id, tick)?;
             } else {
                 self.refresh_screen(id, tick)?;
             }
@@ -147,7 +135,7 @@ impl<'s> Devices<'s> {
         Ok(())
     }
 
-    fn switch_on(&mut self, id: ClientId, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn switch_on(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         if let Some(state) = self.state(id) {
             tick.emit(id, EventKind::Entered(state))?;
         }
@@ -155,19 +143,12 @@ impl<'s> Devices<'s> {
         self.consult(id, None, tick)?;
         let started = self.interpreters[id.0].start(tick.now(), &mut self.reaction);
         started.map_err(|error| during(&error, tick.name(id), tick.now()))?;
-        self.carry_out(id, None, None, transport, tick)
+        self.carry_out(id, None, None, tick)
     }
 
-    pub(super) fn ring(
-        &mut self,
-        id: ClientId,
-        presence: Presence,
-        alarm: Alarm,
-        transport: &mut Transport<'s>,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<()> {
+    pub(super) fn ring(&mut self, id: ClientId, presence: Presence, alarm: Alarm, tick: &mut Tick) -> Result<()> {
         if presence == self.presences[id.0] {
-            self.react(id, Stimulus::Alarm(alarm), None, transport, tick)?;
+            self.react(id, Stimulus::Alarm(alarm), None, tick)?;
         }
         Ok(())
     }
@@ -179,12 +160,11 @@ impl<'s> Devices<'s> {
         action: &At<SmolStr>,
         input: &Value,
         is_alone: bool,
-        transport: &mut Transport<'s>,
-        tick: &mut Tick<'_, 's>,
+        tick: &mut Tick,
     ) -> Result<()> {
         if self.presences[id.0].is_present {
             tick.emit(id, EventKind::Acted(action))?;
-            self.react(id, Stimulus::Action(action, input), None, transport, tick)?;
+            self.react(id, Stimulus::Action(action, input), None, tick)?;
         } else if is_alone {
             let message = format!("at {}, {} is absent", tick.now(), tick.name(id));
             return Err(action.place.error(message).help("switch it on first, with `add:`"));
@@ -192,14 +172,7 @@ impl<'s> Devices<'s> {
         Ok(())
     }
 
-    fn react(
-        &mut self,
-        id: ClientId,
-        stimulus: Stimulus,
-        chain: Option<MessageId>,
-        transport: &mut Transport<'s>,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<()> {
+    fn react(&mut self, id: ClientId, stimulus: Stimulus, chain: Option<MessageId>, tick: &mut Tick) -> Result<()> {
         if !self.presences[id.0].is_present {
             return Ok(());
         }
@@ -208,7 +181,7 @@ impl<'s> Devices<'s> {
         }
         let reacted = self.interpreters[id.0].react(stimulus, tick.now(), &mut self.reaction);
         reacted.map_err(|error| during(&error, tick.name(id), tick.now()))?;
-        self.carry_out(id, Some(stimulus), chain, transport, tick)
+        self.carry_out(id, Some(stimulus), chain, tick)
     }
 
     fn carry_out(
@@ -216,8 +189,7 @@ impl<'s> Devices<'s> {
         id: ClientId,
         stimulus: Option<Stimulus>,
         chain: Option<MessageId>,
-        transport: &mut Transport<'s>,
-        tick: &mut Tick<'_, 's>,
+        tick: &mut Tick,
     ) -> Result<()> {
         let (client, now, machine) = (&tick.scenario.clients[id.0], tick.now(), self.interpreters[id.0].machine());
         let file = &tick.scenario.file;
@@ -232,7 +204,7 @@ impl<'s> Devices<'s> {
             match act {
                 Act::Send(body) => {
                     tick.queue.spend().map_err(|why| endless(why, &format_args!("sending {body}")))?;
-                    transport.publish(id, body, chain, tick)?;
+                    tick.publish(id, body, chain)?;
                 }
                 Act::Wake(at, alarm) => {
                     if at <= now {
@@ -256,8 +228,8 @@ impl<'s> Devices<'s> {
         if let Some(power) = self.reaction.power.take() {
             tick.queue.spend().map_err(|why| endless(why, &"sleeping or waking"))?;
             match power {
-                Power::Sleep(length) => transport.sleep(id, length, tick)?,
-                Power::Wake => transport.call_client(id, tick, Client::wake)?,
+                Power::Sleep(length) => tick.sleep(id, length)?,
+                Power::Wake => tick.call_client(id, Client::wake)?,
             }
         }
         if !machine.contracts.is_empty() {
@@ -270,7 +242,7 @@ impl<'s> Devices<'s> {
         self.contracts.close(now, &scenario.clients, &self.interpreters);
     }
 
-    fn refresh_screen(&mut self, id: ClientId, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn refresh_screen(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         let (client, now, machine) = (&tick.scenario.clients[id.0], tick.now(), self.interpreters[id.0].machine());
         for (at, old) in self.screens[id.0].iter_mut().enumerate() {
             let value = self.interpreters[id.0].shown(at).map_err(|error| during(&error, &client.name, now))?;
@@ -301,16 +273,12 @@ impl<'s> Devices<'s> {
 
     /// A record for each of the first devices that show anything.
     pub(super) fn shown(&self, scenario: &Scenario) -> Vec<(SmolStr, Value)> {
-        let showing = scenario
-            .fleets
-            .iter()
-            .filter(|fleet| !fleet.machine.shows.is_empty())
-            .flat_map(|fleet| fleet.devices.clone());
+        let showing = scenario.fleets.iter().filter(|fleet| !fleet.machine.shows.is_empty());
         let record = |id: usize| {
             let names = self.interpreters[id].machine().shows.iter().map(|(name, _)| name.clone());
             (scenario.clients[id].name.clone(), Value::Record(names.zip(self.screens[id].iter().cloned()).collect()))
         };
-        showing.take(MOST_REPORTED).map(record).collect()
+        showing.flat_map(|fleet| fleet.devices.clone()).take(MOST_REPORTED).map(record).collect()
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {

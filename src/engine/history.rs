@@ -47,12 +47,8 @@ impl History {
     }
 
     pub(super) fn note(&mut self, event: &Event) {
-        let seen = |end, message: &Rc<Message>| MessageEvent {
-            at: event.at,
-            client: event.client.id,
-            end,
-            message: message.clone(),
-        };
+        let (at, client) = (event.at, event.client.id);
+        let seen = |end, message: &Rc<Message>| MessageEvent { at, client, end, message: message.clone() };
         match event.kind {
             _ if !self.is_wanted => {}
             EventKind::Message(End::Received, _) if event.client.role == Role::Guest => {}
@@ -106,31 +102,20 @@ impl History {
     /// For a monitor, the answers that did come. For a test, the last that its devices heard.
     fn add_events(&self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
         let clue = |seen: &MessageEvent| {
-            let event = Event {
-                at: seen.at,
-                client: &clients[seen.client.0],
-                kind: EventKind::Message(seen.end, &seen.message),
-            };
-            Clue { at: seen.at, text: event.to_string() }
+            let (client, kind) = (&clients[seen.client.0], EventKind::Message(seen.end, &seen.message));
+            Clue { at: seen.at, text: Event { at: seen.at, client, kind }.to_string() }
         };
-        let in_chain =
-            self.messages.iter().filter(|seen| finding.chains.contains(&seen.message.chain)).take(MOST_ADDED);
-        let heard = self
-            .messages
-            .iter()
-            .rev()
-            .filter(|seen| seen.end == End::Received && finding.devices.contains(&seen.client))
-            .filter(|seen| !finding.chains.contains(&seen.message.chain));
+        let is_in_chain = |seen: &&MessageEvent| finding.chains.contains(&seen.message.chain);
+        let is_heard = |seen: &&MessageEvent| seen.end == End::Received && finding.devices.contains(&seen.client);
+        let heard = self.messages.iter().rev().filter(|seen| is_heard(seen) && !is_in_chain(seen));
         let mut clues: Vec<Clue> = heard.take(2).map(clue).collect();
         clues.reverse();
-        clues.extend(in_chain.map(clue));
+        clues.extend(self.messages.iter().filter(is_in_chain).take(MOST_ADDED).map(clue));
         // The judge's own lines keep their order, each after the events that it does not repeat.
         let mut merged = Vec::new();
         for own in std::mem::take(&mut finding.evidence) {
-            let upto = clues
-                .iter()
-                .position(|clue| *clue == own)
-                .map_or_else(|| clues.iter().take_while(|clue| clue.at <= own.at).count(), |at| at + 1);
+            let earlier = clues.iter().take_while(|clue| clue.at <= own.at).count();
+            let upto = clues.iter().position(|clue| *clue == own).map_or(earlier, |at| at + 1);
             merged.extend(clues.drain(..upto));
             if !merged.contains(&own) {
                 merged.push(own);

@@ -17,11 +17,11 @@ const MOST_KINDS: usize = 32;
 pub(super) struct Latencies {
     kinds: Vec<SmolStr>,
     kind_of: Vec<u32>,
-    pairs: FxHashMap<(u32, u32), Times>,
+    pairs: FxHashMap<(u32, u32), PairLatency>,
 }
 
 #[derive(Default)]
-struct Times {
+struct PairLatency {
     /// Most simulated messages take no time, and are only counted.
     instant: u64,
     slower: Option<Histogram<u64>>,
@@ -68,7 +68,7 @@ impl Latencies {
     pub(super) fn summary(&self) -> Vec<Latency> {
         let mut pairs: Vec<_> = self.pairs.iter().collect();
         pairs.sort_by_key(|(pair, _)| **pair);
-        let summarise = |((from, to), Times { instant, slower, max }): (&(u32, u32), &Times)| {
+        let summarise = |((from, to), PairLatency { instant, slower, max }): (&(u32, u32), &PairLatency)| {
             let mut histogram = slower.clone().unwrap_or_else(histogram);
             histogram.saturating_record_n(0, *instant);
             let at = |quantile| Duration::from_micros(histogram.value_at_quantile(quantile)).min(*max);

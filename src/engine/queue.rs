@@ -41,6 +41,7 @@ impl From<Transit> for Task {
 }
 
 /// The run's clock, and the tasks that are waiting on it.
+#[derive(Default)]
 pub(super) struct Queue {
     now: Time,
     present: VecDeque<Task>,
@@ -54,14 +55,7 @@ pub(super) struct Queue {
 impl Queue {
     pub(super) fn new(clients: usize) -> Self {
         let allowance = 100_000 + 100 * clients;
-        Self {
-            now: Time::ZERO,
-            present: VecDeque::new(),
-            future: BTreeMap::new(),
-            waiting: 0,
-            allowance,
-            full_allowance: allowance,
-        }
+        Self { allowance, full_allowance: allowance, ..Self::default() }
     }
 
     pub(super) fn now(&self) -> Time {
@@ -97,18 +91,14 @@ impl Queue {
     /// Counts one thing that a device does without time passing. Says what is wrong if it is one too many.
     pub(super) fn spend(&mut self) -> Result<(), (ErrorKind, String)> {
         if self.waiting > MOST_WAITING {
-            return Err((
-                ErrorKind::Other,
-                format!("more than {MOST_WAITING} messages and timers are waiting at once"),
-            ));
+            let why = format!("more than {MOST_WAITING} messages and timers are waiting at once");
+            return Err((ErrorKind::Other, why));
         }
-        let endless = || {
-            format!(
-                "the devices have acted {} times without time passing, and seem to answer each other forever",
-                self.full_allowance
-            )
-        };
-        self.allowance = self.allowance.checked_sub(1).ok_or_else(|| (ErrorKind::Loop, endless()))?;
+        if self.allowance == 0 {
+            let acted = format!("the devices have acted {} times without time passing", self.full_allowance);
+            return Err((ErrorKind::Loop, acted + ", and seem to answer each other forever"));
+        }
+        self.allowance -= 1;
         Ok(())
     }
 }

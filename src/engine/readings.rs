@@ -18,6 +18,7 @@ const FEWEST_POINTS_KEPT: usize = 32;
 pub(crate) const DEVICES_FOLLOWED: usize = 50;
 
 /// The series of points behind each chart.
+#[derive(Default)]
 pub(crate) struct Readings {
     /// The scenario's own choice first.
     followed: Vec<(Readout, SmolStr, Series)>,
@@ -40,8 +41,7 @@ impl Readings {
                 (0..fleet.machine.shows.len()).map(move |at| Readout { device: ClientId(device), at })
             })
         });
-        let mut readings =
-            Self { followed: Vec::new(), by_device: FxHashMap::default(), first_of_members: 0, member_points: 0 };
+        let mut readings = Self::default();
         for readout in charted.clone().chain(followed) {
             readings.follow(scenario, readout);
         }

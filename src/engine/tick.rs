@@ -1,5 +1,6 @@
 //! What the parts of the engine share while one instant runs.
 
+use super::transport::Transport;
 use std::rc::Rc;
 
 use super::Observer;
@@ -10,11 +11,12 @@ use crate::lang::{Result, Time};
 use crate::mqtt::{ClientId, End, Event, EventKind, Message, MessageId, Publication, Registry, Role};
 use crate::scenario::Scenario;
 
-/// The queue to add tasks to, and the observers to tell of events.
+/// The queue to add tasks to, the transport to send through, and the observers to tell of events.
 pub(super) struct Tick<'t, 's> {
     pub(super) scenario: &'s Scenario,
     pub(super) queue: &'t mut Queue,
     pub(super) registry: &'t mut Registry<'s>,
+    pub(super) transport: &'t mut Transport<'s>,
     pub(super) monitors: &'t mut Monitors<'s>,
     pub(super) history: &'t mut History,
     pub(super) observer: &'t mut dyn Observer,

@@ -33,7 +33,7 @@ pub(super) struct Transport<'s> {
     /// By device.
     clients: Vec<Client>,
     outside: OutsideClients,
-    bridges: Bridges<'s>,
+    pub(super) bridges: Bridges<'s>,
     pub(super) link: Link,
     pub(super) broker: Broker<'s>,
     /// Whether a received message shows the QoS and retain flag that it arrived with. That can take a copy, so it is
@@ -81,258 +81,252 @@ impl<'s> Transport<'s> {
     pub(super) fn is_connected(&self, client: ClientId) -> bool {
         self.link.open_connection(self.bridges.carrier(client)).is_some()
     }
+}
 
-    /// Must be told of every device before any connects.
-    pub(super) fn add_device<'f>(&mut self, device: ClientId, filters: impl Iterator<Item = (&'f Filter, u8)>) {
-        self.bridges.add_device(device, filters);
-    }
-
+impl<'s> Tick<'_, 's> {
     pub(super) fn connect<'f>(
         &mut self,
         device: ClientId,
         will: Option<Publication>,
         filters: impl Iterator<Item = (&'f Filter, u8)>,
-        tick: &mut Tick<'_, 's>,
     ) -> Result<()> {
-        if self.bridges.carrier(device) != device {
+        if self.transport.bridges.carrier(device) != device {
             return Ok(());
         }
         let mut all: Vec<_> = filters.map(|(filter, qos)| (filter.unnamed(), qos)).collect();
-        all.extend(self.bridges.filters(device).iter().map(|(filter, qos)| (filter.unnamed(), *qos)));
-        self.call_client(device, tick, |client, out| client.connect(will, all, out))?;
-        self.send_queued(tick)
+        all.extend(self.transport.bridges.filters(device).iter().map(|(filter, qos)| (filter.unnamed(), *qos)));
+        self.call_client(device, |client, out| client.connect(will, all, out))?;
+        self.send_queued()
     }
 
     /// `chain` is that of the message which this one answers.
-    pub(super) fn publish(
-        &mut self,
-        device: ClientId,
-        body: Publication,
-        chain: Option<MessageId>,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<()> {
-        let message = tick.send(device, body, chain)?;
-        self.call_client(self.bridges.carrier(device), tick, |client, out| client.publish(message, out))
+    pub(super) fn publish(&mut self, device: ClientId, body: Publication, chain: Option<MessageId>) -> Result<()> {
+        let message = self.send(device, body, chain)?;
+        self.call_client(self.transport.bridges.carrier(device), |client, out| client.publish(message, out))
     }
 
-    pub(super) fn flush(&mut self, device: ClientId, tick: &mut Tick<'_, 's>) -> Result<()> {
-        while self.call_client(device, tick, Client::flush_one)? {}
+    pub(super) fn flush(&mut self, device: ClientId) -> Result<()> {
+        while self.call_client(device, Client::flush_one)? {}
         Ok(())
     }
 
-    pub(super) fn sleep(&mut self, device: ClientId, length: Option<Duration>, tick: &mut Tick<'_, 's>) -> Result<()> {
-        self.flush(device, tick)?;
-        self.call_client(device, tick, |client, out| client.sleep(length, out))
+    pub(super) fn sleep(&mut self, device: ClientId, length: Option<Duration>) -> Result<()> {
+        self.flush(device)?;
+        self.call_client(device, |client, out| client.sleep(length, out))
     }
 
-    pub(super) fn apply_outages(&mut self, tick: &mut Tick<'_, 's>) -> Result<()> {
-        while self.call_link(tick, Link::apply_next_outage)? {
-            self.send_queued(tick)?;
+    pub(super) fn apply_outages(&mut self) -> Result<()> {
+        while self.call_link(Link::apply_next_outage)? {
+            self.send_queued()?;
         }
         Ok(())
     }
 
     /// Hands a message to the link, which says when the broker gets it back.
-    pub(super) fn carry(&mut self, transit: Transit, tick: &mut Tick<'_, 's>) -> Result<()> {
-        if self.link.faults.is_empty() {
-            tick.queue.push(tick.now(), transit.into());
+    pub(super) fn carry(&mut self, transit: Transit) -> Result<()> {
+        if self.transport.link.faults.is_empty() {
+            self.queue.push(self.now(), transit.into());
             return Ok(());
         }
-        self.call_link(tick, |link, cx| link.carry(transit, cx))
+        self.call_link(|link, cx| link.carry(transit, cx))
     }
 
-    pub(super) fn deliver(&mut self, client: ClientId, delivery: Delivery, tick: &mut Tick<'_, 's>) -> Result<()> {
-        self.call_broker(tick, |broker, cx| {
+    pub(super) fn deliver(&mut self, client: ClientId, delivery: Delivery) -> Result<()> {
+        self.call_broker(|broker, cx| {
             broker.deliver(client, delivery, cx);
             Ok(())
         })?;
-        self.send_queued(tick)
+        self.send_queued()
     }
 
-    fn send_queued(&mut self, tick: &mut Tick<'_, 's>) -> Result<()> {
-        while let Some((peer, packet)) = self.broker.send_queued(tick.now()) {
-            self.broker_sends(peer, packet, tick)?;
+    fn send_queued(&mut self) -> Result<()> {
+        while let Some((peer, packet)) = self.transport.broker.send_queued(self.now()) {
+            self.broker_sends(peer, packet)?;
         }
         Ok(())
     }
 
-    fn client_sends(&mut self, peer: Peer, packet: ClientPacket, tick: &mut Tick<'_, 's>) -> Result<()> {
-        self.call_link(tick, |link, cx| link.client_sends(peer, packet, cx))
+    fn client_sends(&mut self, peer: Peer, packet: ClientPacket) -> Result<()> {
+        self.call_link(|link, cx| link.client_sends(peer, packet, cx))
     }
 
-    fn broker_sends(&mut self, peer: Peer, packet: ServerPacket, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn broker_sends(&mut self, peer: Peer, packet: ServerPacket) -> Result<()> {
         match packet {
             ServerPacket::ConnAck { session_present } => {
-                tick.emit(peer.client, EventKind::Connected { resumed: session_present })?;
+                self.emit(peer.client, EventKind::Connected { resumed: session_present })?;
             }
-            ServerPacket::Close(reason) => tick.emit(peer.client, EventKind::Disconnected(reason.word()))?,
+            ServerPacket::Close(reason) => self.emit(peer.client, EventKind::Disconnected(reason.into()))?,
             _ => {}
         }
-        self.call_link(tick, |link, cx| link.broker_sends(peer, packet, cx))
+        self.call_link(|link, cx| link.broker_sends(peer, packet, cx))
     }
 
     pub(super) fn call_client<T>(
         &mut self,
         device: ClientId,
-        tick: &mut Tick<'_, 's>,
         call: impl FnOnce(&mut Client, &mut Outputs<ClientOutput>) -> T,
     ) -> Result<T> {
         let mut outputs = Outputs::new();
-        let result = call(&mut self.clients[device.0], &mut outputs);
+        let result = call(&mut self.transport.clients[device.0], &mut outputs);
         for output in outputs {
-            self.carry_out_for_client(device, output, tick)?;
+            self.carry_out_for_client(device, output)?;
         }
         Ok(result)
     }
 
     pub(super) fn call_link<T>(
         &mut self,
-        tick: &mut Tick<'_, 's>,
         call: impl FnOnce(&mut Link, &mut RunContext<'_, 's, LinkOutput>) -> T,
     ) -> Result<T> {
-        let mut cx = RunContext::new(tick.now(), tick.registry);
-        let result = call(&mut self.link, &mut cx);
+        let mut cx = RunContext::new(self.now(), self.registry);
+        let result = call(&mut self.transport.link, &mut cx);
         for output in cx.outputs {
-            self.carry_out_for_link(output, tick)?;
+            self.carry_out_for_link(output)?;
         }
         Ok(result)
     }
 
     pub(super) fn call_broker(
         &mut self,
-        tick: &mut Tick<'_, 's>,
         call: impl FnOnce(&mut Broker<'s>, &mut RunContext<'_, 's, BrokerOutput<'s>>) -> Result<()>,
     ) -> Result<()> {
-        let mut cx = RunContext::new(tick.now(), tick.registry);
-        call(&mut self.broker, &mut cx)?;
+        let mut cx = RunContext::new(self.now(), self.registry);
+        call(&mut self.transport.broker, &mut cx)?;
         for output in cx.outputs {
-            self.carry_out_for_broker(output, tick)?;
+            self.carry_out_for_broker(output)?;
         }
         Ok(())
     }
 
-    fn carry_out_for_client(&mut self, device: ClientId, output: ClientOutput, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn carry_out_for_client(&mut self, device: ClientId, output: ClientOutput) -> Result<()> {
         match output {
-            ClientOutput::Send(packet) => self.client_sends(Peer::simulated(device), packet, tick)?,
+            ClientOutput::Send(packet) => self.client_sends(Peer::simulated(device), packet)?,
             ClientOutput::Received(delivery) => {
                 let message = self.received(delivery);
-                for listener in self.bridges.listeners(device, &message.body.topic) {
-                    self.arrivals.push_back((listener, Arrival::Message(message.clone())));
-                    self.record_received(listener, &message, tick)?;
+                for listener in self.transport.bridges.listeners(device, &message.body.topic) {
+                    self.transport.arrivals.push_back((listener, Arrival::Message(message.clone())));
+                    self.record_received(listener, &message)?;
                 }
             }
             ClientOutput::IsConnected(is_connected) => {
-                for &device in [device].iter().chain(self.bridges.behind(device)) {
-                    self.arrivals.push_back((device, Arrival::IsConnected(is_connected)));
+                for &device in [device].iter().chain(self.transport.bridges.behind(device)) {
+                    self.transport.arrivals.push_back((device, Arrival::IsConnected(is_connected)));
                 }
             }
-            ClientOutput::ShouldConnect => self.arrivals.push_back((device, Arrival::ShouldConnect)),
-            ClientOutput::ShouldFlush => self.arrivals.push_back((device, Arrival::ShouldFlush)),
-            ClientOutput::SetTimer(wait, epoch) => tick.queue.push(tick.now() + wait, Task::ClientTimer(device, epoch)),
-            ClientOutput::Resent(message) => tick.emit(device, EventKind::Resent(&message))?,
-            ClientOutput::Lost(message) => self.record_lost(End::Sent, device, &message, tick)?,
+            ClientOutput::ShouldConnect => self.transport.arrivals.push_back((device, Arrival::ShouldConnect)),
+            ClientOutput::ShouldFlush => self.transport.arrivals.push_back((device, Arrival::ShouldFlush)),
+            ClientOutput::SetTimer(wait, epoch) => self.queue.push(self.now() + wait, Task::ClientTimer(device, epoch)),
+            ClientOutput::Resent(message) => self.emit(device, EventKind::Resent(&message))?,
+            ClientOutput::Lost(message) => self.record_lost(End::Sent, device, &message)?,
             ClientOutput::Evicted(message) => {
-                self.counts.dropped += 1;
+                self.transport.counts.dropped += 1;
                 let (end, harm) = (End::Sent, Harm::Dropped);
-                tick.emit(device, EventKind::Harmed { end, message: &message, harm, fault: "a full buffer" })?;
+                self.emit(device, EventKind::Harmed { end, message: &message, harm, fault: "a full buffer" })?;
             }
-            ClientOutput::Overflow => self.overflow(device, tick)?,
+            ClientOutput::Overflow => self.overflow(device)?,
         }
         Ok(())
     }
 
-    fn carry_out_for_link(&mut self, output: LinkOutput, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn carry_out_for_link(&mut self, output: LinkOutput) -> Result<()> {
         match output {
-            LinkOutput::ToBroker(peer, packet) => {
-                self.call_broker(tick, |broker, cx| broker.receive(peer, packet, cx))?
-            }
+            LinkOutput::ToBroker(peer, packet) => self.call_broker(|broker, cx| broker.receive(peer, packet, cx))?,
             LinkOutput::ToClient(Peer { client, connection: None }, packet) => {
-                self.call_client(client, tick, |client, out| client.receive(packet, out))?;
+                self.call_client(client, |client, out| client.receive(packet, out))?;
             }
             LinkOutput::ToClient(Peer { client, connection: Some(connection) }, packet) => {
-                self.send_outside(client, connection, packet, tick)?;
+                self.send_outside(client, connection, packet)?;
             }
             LinkOutput::ReleasedToBroker(peer, packet) => {
-                self.call_link(tick, |link, cx| link.pass_to_broker(peer, packet, cx))?;
-                self.send_queued(tick)?;
+                self.call_link(|link, cx| link.pass_to_broker(peer, packet, cx))?;
+                self.send_queued()?;
             }
             LinkOutput::ReleasedToClient(peer, packet) => {
-                self.call_link(tick, |link, cx| link.pass_to_client(peer, packet, cx))?;
+                self.call_link(|link, cx| link.pass_to_client(peer, packet, cx))?;
             }
-            LinkOutput::Arrives(at, transit) => tick.queue.push(at, transit.into()),
-            LinkOutput::SetTimer(at, timer) => tick.queue.push(at, Task::LinkTimer(timer)),
+            LinkOutput::Arrives(at, transit) => self.queue.push(at, transit.into()),
+            LinkOutput::SetTimer(at, timer) => self.queue.push(at, Task::LinkTimer(timer)),
             LinkOutput::Harmed { end, client, message, harm, fault } => {
-                self.counts.dropped +=
-                    u64::from(harm == Harm::Dropped && (end == End::Sent || tick.is_counted(client)));
-                let fault = self.link.faults.text(fault);
-                tick.emit(client, EventKind::Harmed { end, message: &message, harm, fault })?;
+                self.transport.counts.dropped +=
+                    u64::from(harm == Harm::Dropped && (end == End::Sent || self.is_counted(client)));
+                let fault = &self.transport.link.faults.text(fault);
+                self.emit(client, EventKind::Harmed { end, message: &message, harm, fault })?;
             }
             LinkOutput::Withheld { end, client, ack, fault } => {
-                tick.emit(client, EventKind::Withheld { end, ack, fault: self.link.faults.text(fault) })?;
+                self.emit(client, EventKind::Withheld { end, ack, fault: &self.transport.link.faults.text(fault) })?;
             }
-            LinkOutput::Lost(end, client, message) => self.record_lost(end, client, &message, tick)?,
-            LinkOutput::Overflow(client) => self.overflow(client, tick)?,
+            LinkOutput::Lost(end, client, message) => self.record_lost(end, client, &message)?,
+            LinkOutput::Overflow(client) => self.overflow(client)?,
             LinkOutput::Outage { fault, begins } => {
-                tick.emit(tick.scenario.tester(), EventKind::Outage { fault: self.link.faults.text(fault), begins })?;
+                self.emit(
+                    self.scenario.tester(),
+                    EventKind::Outage { fault: &self.transport.link.faults.text(fault), begins },
+                )?;
             }
             LinkOutput::Blackholed(connection, is_on) => {
-                self.side_effects.push(SideEffect::Blackhole(connection, is_on))
+                self.transport.side_effects.push(SideEffect::Blackhole(connection, is_on))
             }
-            LinkOutput::RestartBroker => self.call_broker(tick, Broker::restart)?,
-            LinkOutput::KillService(service) => self.side_effects.push(SideEffect::Kill(service)),
-            LinkOutput::StartService(service) => self.side_effects.push(SideEffect::Start(service)),
+            LinkOutput::RestartBroker => self.call_broker(Broker::restart)?,
+            LinkOutput::KillService(service) => self.transport.side_effects.push(SideEffect::Kill(service)),
+            LinkOutput::StartService(service) => self.transport.side_effects.push(SideEffect::Start(service)),
         }
         Ok(())
     }
 
-    fn carry_out_for_broker(&mut self, output: BrokerOutput, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn carry_out_for_broker(&mut self, output: BrokerOutput) -> Result<()> {
         match output {
-            BrokerOutput::Send(peer, packet) => self.broker_sends(peer, packet, tick)?,
-            BrokerOutput::Carry(transit) => self.carry(transit, tick)?,
-            BrokerOutput::Route(message) => tick.queue.push(tick.now(), Task::Route { message, is_original: true }),
-            BrokerOutput::SetTimer(at, timer) => tick.queue.push(at, Task::BrokerTimer(timer)),
-            BrokerOutput::Sent(message) => tick.emit(message.sender, EventKind::Message(End::Sent, &message))?,
+            BrokerOutput::Send(peer, packet) => self.broker_sends(peer, packet)?,
+            BrokerOutput::Carry(transit) => self.carry(transit)?,
+            BrokerOutput::Route(message) => self.queue.push(self.now(), Task::Route { message, is_original: true }),
+            BrokerOutput::SetTimer(at, timer) => self.queue.push(at, Task::BrokerTimer(timer)),
+            BrokerOutput::Sent(message) => self.emit(message.sender, EventKind::Message(End::Sent, &message))?,
             BrokerOutput::Subscribed { client, filter, is_denied } => {
-                tick.emit(client, EventKind::Subscribed { filter: &filter.to_string(), is_denied })?;
+                self.emit(client, EventKind::Subscribed { filter: &filter.to_string(), is_denied })?;
             }
             BrokerOutput::Denied { end, client, message, rule } => {
                 let fault = &rule.to_string();
-                tick.emit(client, EventKind::Harmed { end, message: &message, harm: Harm::Denied, fault })?;
+                self.emit(client, EventKind::Harmed { end, message: &message, harm: Harm::Denied, fault })?;
             }
-            BrokerOutput::Lost(client, message) => self.record_lost(End::Received, client, &message, tick)?,
-            BrokerOutput::Overflow(client) => self.overflow(client, tick)?,
+            BrokerOutput::Lost(client, message) => self.record_lost(End::Received, client, &message)?,
+            BrokerOutput::Overflow(client) => self.overflow(client)?,
         }
         Ok(())
     }
 
     fn received(&self, delivery: Delivery) -> Rc<Message> {
-        if self.shows_flags { delivery.into_received() } else { delivery.message }
+        if self.transport.shows_flags { delivery.into_received() } else { delivery.message }
     }
 
-    fn record_received(&mut self, client: ClientId, message: &Rc<Message>, tick: &mut Tick) -> Result<()> {
-        if tick.is_counted(client) {
-            self.counts.received += 1;
-            self.latencies.record(message.sender, client, tick.now() - message.sent_at, tick.registry.clients());
+    fn record_received(&mut self, client: ClientId, message: &Rc<Message>) -> Result<()> {
+        if self.is_counted(client) {
+            self.transport.counts.received += 1;
+            self.transport.latencies.record(
+                message.sender,
+                client,
+                self.now() - message.sent_at,
+                self.registry.clients(),
+            );
         }
-        tick.emit(client, EventKind::Message(End::Received, message))
+        self.emit(client, EventKind::Message(End::Received, message))
     }
 
     /// There is no connection to carry the message, and its QoS does not ask for it to be kept.
-    fn record_lost(&mut self, end: End, client: ClientId, message: &Rc<Message>, tick: &mut Tick) -> Result<()> {
-        self.counts.dropped += u64::from(tick.is_counted(client));
-        let fault = self.link.faults.last_outage(tick.registry.client(client)).unwrap_or("a lost connection");
-        tick.emit(client, EventKind::Harmed { end, message, harm: Harm::Dropped, fault })
+    fn record_lost(&mut self, end: End, client: ClientId, message: &Rc<Message>) -> Result<()> {
+        self.transport.counts.dropped += u64::from(self.is_counted(client));
+        let fault = self.transport.link.faults.last_outage(self.registry.client(client));
+        let fault = fault.as_deref().unwrap_or("a lost connection");
+        self.emit(client, EventKind::Harmed { end, message, harm: Harm::Dropped, fault })
     }
 
     /// More is waiting for a client than the rig will hold. A guest is evicted; for any other, the run ends.
-    fn overflow(&mut self, client: ClientId, tick: &mut Tick<'_, 's>) -> Result<()> {
-        let info = tick.registry.client(client);
+    fn overflow(&mut self, client: ClientId) -> Result<()> {
+        let info = self.registry.client(client);
         if info.role != Role::Guest {
             let message =
-                format!("at {}, more messages are waiting for {} than the rig can hold", tick.now(), info.name);
+                format!("at {}, more messages are waiting for {} than the rig can hold", self.now(), info.name);
             return Err(Diagnostic::rig(message).help("send fewer, or shorten its outage"));
         }
-        self.link.discard_held(client);
-        self.call_broker(tick, |broker, cx| broker.evict(client, Reason::TooSlow, cx))
+        self.transport.link.discard_held(client);
+        self.call_broker(|broker, cx| broker.evict(client, Reason::TooSlow, cx))
     }
 }

@@ -349,11 +349,8 @@ impl<'s> RunningTest<'s> {
 
     fn judgement(&self, end: Option<Time>) -> Judgement {
         let Test { name, steps } = self.test;
-        let mut counts = Counts {
-            checked: self.met.len() as u64,
-            violations: u64::from(matches!(self.failure, Some((Verdict::Fail, _)))),
-            pending: 0,
-        };
+        let violations = u64::from(matches!(self.failure, Some((Verdict::Fail, _))));
+        let mut counts = Counts { checked: self.met.len() as u64, violations, pending: 0 };
         if let Some((verdict, failure)) = &self.failure {
             return failure.judgement(name, *verdict, counts);
         }

@@ -43,7 +43,7 @@ enum Property {
     Precedence(precedence::Precedence),
     Safety(safety::Safety),
     Rate(rate::Rate),
-    Machine(machine::Specification),
+    Machine(machine::MachineProperty),
     Protocol(protocol::Protocol),
 }
 
@@ -88,10 +88,10 @@ trait PropertyChecker {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext);
 
     /// Every instant up to and including `now` is over.
-    fn close(&mut self, _now: Time, _desk: &mut MonitorContext) {}
+    fn close(&mut self, _now: Time, _context: &mut MonitorContext) {}
 
     /// The whole run is over.
-    fn finish(&mut self, _end: Time, _desk: &mut MonitorContext) {}
+    fn finish(&mut self, _end: Time, _context: &mut MonitorContext) {}
 
     fn next_deadline(&self) -> Option<Time> {
         None
@@ -154,7 +154,7 @@ impl Monitor {
         }
     }
 
-    fn specification(&self) -> Option<&machine::Specification> {
+    fn specification(&self) -> Option<&machine::MachineProperty> {
         if let Property::Machine(specification) = &self.property { Some(specification) } else { None }
     }
 
@@ -241,8 +241,7 @@ impl<'s> Monitors<'s> {
         };
         let payload = Payload::from_value(Value::Record([(field.into(), value)].into()));
         let body = Publication::new(client.label().clone(), payload, 0, false);
-        let (id, chain) = Default::default();
-        let message = &Rc::new(Message { id, chain, sender: client.id, sent_at: at, body });
+        let message = &Rc::new(Message { sender: client.id, ..Message::captured(0, at, body) });
         self.see(Observation { at, kind, client: Some(client), message });
     }
 

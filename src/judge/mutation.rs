@@ -32,7 +32,7 @@ pub(crate) struct Findings {
     pub(crate) planned: usize,
     /// The kinds that the scenarios have.
     pub(crate) judges: Vec<Judge>,
-    pub(crate) scenarios: Vec<Trial>,
+    pub(crate) scenarios: Vec<StudyScenario>,
     pub(crate) mutants: Vec<Record>,
     /// The text of each file that has a mutant.
     pub(crate) sources: BTreeMap<String, String>,
@@ -42,7 +42,7 @@ pub(crate) struct Findings {
 
 /// A scenario, as a study's test case.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Trial {
+pub(crate) struct StudyScenario {
     pub(crate) name: String,
     pub(crate) file: String,
     /// As it declares, or if no scenario of the study does, the most states that one device enters.
@@ -65,8 +65,9 @@ pub(crate) struct Record {
     pub(crate) crash: Option<Crash>,
     pub(crate) killed_by: Names,
     pub(crate) caught: Vec<Catch>,
+    /// Inputs that tell it from the original. A model may have millions in all, so their text is shared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) witness: Option<WitnessInputs>,
+    pub(crate) witness: Option<Vec<SmolStr>>,
     /// The scenario that was written to kill it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) solution: Option<String>,
@@ -77,11 +78,6 @@ pub(crate) struct Record {
     #[serde(skip)]
     pub(crate) model: ModelRecord,
 }
-
-/// Inputs that tell a mutant from the original. A model may have millions in all, so their text is shared.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(from = "Vec<String>", into = "Vec<String>")]
-pub(crate) struct WitnessInputs(pub(crate) Vec<SmolStr>);
 
 /// Whether a mutant was caught, or could be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, IntoStaticStr)]
@@ -134,18 +130,6 @@ pub(crate) struct Location {
 impl Status {
     pub(crate) fn word(self) -> &'static str {
         self.into()
-    }
-}
-
-impl From<Vec<String>> for WitnessInputs {
-    fn from(inputs: Vec<String>) -> Self {
-        Self(inputs.into_iter().map(SmolStr::from).collect())
-    }
-}
-
-impl From<WitnessInputs> for Vec<String> {
-    fn from(witness: WitnessInputs) -> Self {
-        witness.0.into_iter().map(String::from).collect()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::lang::{Diagnostic, Duration, Time, Value};
 
 /// What came of one run. `--json` prints these fields in this order, and `mqrig report` reads them back.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(remote = "Self", expecting = "struct Run")]
+#[serde(remote = "Self")]
 pub(crate) struct Outcome {
     pub(crate) scenario: String,
     pub(crate) file: String,
@@ -118,11 +118,8 @@ impl Series {
 
 /// From sending to receiving, between two kinds of device.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(expecting = "struct Link")]
 pub(crate) struct Latency {
-    #[serde(serialize_with = "json::write_name", deserialize_with = "json::read_name")]
     pub(crate) from: SmolStr,
-    #[serde(serialize_with = "json::write_name", deserialize_with = "json::read_name")]
     pub(crate) to: SmolStr,
     #[serde(rename = "messages")]
     pub(crate) count: u64,

@@ -26,7 +26,6 @@ pub(crate) struct Roster {
 
 /// How the members have fared.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(expecting = "struct SavedMembers")]
 pub(crate) struct Members {
     pub(crate) called: String,
     pub(crate) count: usize,
@@ -38,7 +37,6 @@ pub(crate) struct Members {
 
 /// One member, and the monitors that it has failed, the earliest first.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(expecting = "struct Member")]
 pub(crate) struct FailedMember {
     /// When results are read, it is taken from `Members::failing`.
     #[serde(skip_deserializing)]

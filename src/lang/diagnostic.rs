@@ -9,19 +9,21 @@ use crate::lang::printable;
 pub(crate) type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// Whose trouble an error is, which decides the exit code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Blame {
     /// Bad usage or a bad file.
+    #[default]
     Input,
     /// The rig could not do the run.
     Rig,
 }
 
 /// What went wrong, for the callers that act on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ErrorKind {
     /// The devices go on acting without end.
     Loop,
+    #[default]
     Other,
 }
 
@@ -29,7 +31,7 @@ pub(crate) enum ErrorKind {
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnostic(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Details {
     blame: Blame,
     kind: ErrorKind,
@@ -52,15 +54,7 @@ pub(crate) struct Excerpt {
 
 impl Diagnostic {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            blame: Blame::Input,
-            kind: ErrorKind::Other,
-            message: message.into(),
-            location: None,
-            excerpt: None,
-            help: None,
-            quoted: Vec::new(),
-        }))
+        Self(Box::new(Details { message: message.into(), ..Details::default() }))
     }
 
     pub(crate) fn rig(message: impl Into<String>) -> Self {
@@ -154,6 +148,18 @@ impl fmt::Display for Diagnostic {
 }
 
 impl Excerpt {
+    /// Marks what `span` covers of its first line.
+    pub(crate) fn of(text: &str, span: Span) -> Self {
+        let (before, marked) = (&text[..span.start], text[span.start..].char_indices());
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        Self {
+            line: before.matches('\n').count() + 1,
+            column: before[line_start..].chars().count() + 1,
+            width: marked.take_while(|(at, c)| *at < span.end - span.start && *c != '\n').count(),
+            text: text[line_start..].lines().next().unwrap_or("").to_owned(),
+        }
+    }
+
     /// The text before, under and after the marker, cut down when the line is very long.
     fn pieces(&self) -> (String, String, String) {
         const CONTEXT: usize = 100;
@@ -229,12 +235,10 @@ pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item =
     const MOST_LISTED: usize = 20;
     let known: Vec<S> = known.into_iter().collect();
     let lower = word.to_lowercase();
-    let nearest = known
-        .iter()
-        .map(|name| (strsim::osa_distance(&lower, &name.as_ref().to_lowercase()), name.as_ref()))
-        .min_by_key(|(distance, _)| *distance)?;
-    if nearest.0 <= (word.chars().count() / 3).max(1) {
-        return Some(format!("did you mean `{}`?", nearest.1));
+    let distance = |name: &S| strsim::osa_distance(&lower, &name.as_ref().to_lowercase());
+    let nearest = known.iter().min_by_key(|name| distance(name))?;
+    if distance(nearest) <= (word.chars().count() / 3).max(1) {
+        return Some(format!("did you mean `{}`?", nearest.as_ref()));
     }
     let listed: Vec<_> = known.iter().take(MOST_LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
     let more = if known.len() > MOST_LISTED { ", ..." } else { "" };

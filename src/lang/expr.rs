@@ -232,7 +232,7 @@ impl Expression {
     }
 
     /// Whether one device always gets the same value from it.
-    pub(crate) fn is_steady(&self) -> bool {
+    pub(crate) fn is_constant_for_a_device(&self) -> bool {
         !self.root.any(&|expr| expr.varies() && !matches!(expr.kind, ExprKind::Position))
     }
 

@@ -50,10 +50,7 @@ pub(crate) fn moment(text: &str) -> Option<Moment> {
 /// Unix time from 1973 on. Its size tells seconds from milli-, micro- and nanoseconds.
 pub(crate) fn epoch(text: &str) -> Option<Moment> {
     let size = any_number(text).filter(|size| (1e8..1e19).contains(size))?;
-    let nanos_each: i128 = [(1e11, 1_000_000_000), (1e14, 1_000_000), (1e17, 1_000)]
-        .into_iter()
-        .find_map(|(below, each)| (size < below).then_some(each))
-        .unwrap_or(1);
+    let nanos_each: i128 = 1000_i128.pow([1e11, 1e14, 1e17].iter().filter(|below| size < **below).count() as u32);
     // A float has too few digits for the microseconds of a date.
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     let micros = match whole.parse::<i128>() {

@@ -15,6 +15,13 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// JSON may hold some controls raw, and a terminal may act on them.
+pub(crate) fn printable_json(json: String) -> String {
+    let controls: std::collections::BTreeSet<char> =
+        json.chars().filter(|c| ('\u{7f}'..='\u{9f}').contains(c)).collect();
+    controls.into_iter().fold(json, |json, c| json.replace(c, &format!("\\u{:04x}", u32::from(c))))
+}
+
 /// At most `most` characters, ending in an ellipsis if any were cut.
 pub(crate) fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     if text.chars().nth(most).is_none() {

@@ -145,10 +145,9 @@ impl FromStr for Duration {
                 return Err(refuse("write a number and a unit, such as `300ms`, `2.5s` or `1h30m`"));
             };
             let unit = if unit == "min" { "m" } else { unit };
-            let (_, size) = UNITS
-                .iter()
-                .find(|(name, _)| *name == unit)
-                .ok_or_else(|| refuse("each number needs a unit, which is `us`, `ms`, `s`, `m`, `h` or `d`"))?;
+            let Some((_, size)) = UNITS.iter().find(|(name, _)| *name == unit) else {
+                return Err(refuse("each number needs a unit, which is `us`, `ms`, `s`, `m`, `h` or `d`"));
+            };
             let (scaled, scale) = (u128::from(digits) * u128::from(*size), 10u128.pow(fraction.len() as u32));
             if scaled % scale != 0 {
                 return Err(refuse("the smallest step is one microsecond"));

@@ -13,7 +13,7 @@ use smol_str::SmolStr;
 
 use crate::lang::{Diagnostic, Excerpt, Mistake, Result, Span, Value};
 
-pub(crate) use edit::{Edit, Patch, Step};
+pub(crate) use edit::{Edit, Patch, PathStep};
 pub(crate) use schema::{Either, OrShort};
 pub(crate) use shape::{At, Many, Named};
 
@@ -180,20 +180,12 @@ impl Document {
     }
 
     fn mark(&self, diagnostic: Diagnostic, span: Option<Span>) -> Diagnostic {
-        let Some((span, before)) = span.and_then(|span| Some((span, self.text.get(..span.start)?))) else {
-            return diagnostic.in_file(&self.name);
-        };
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        let text = self.text[line_start..].lines().next().unwrap_or("");
-        let marked =
-            self.text[span.start..].char_indices().take_while(|(at, c)| *at < span.end - span.start && *c != '\n');
-        let excerpt = Excerpt {
-            line: before.matches('\n').count() + 1,
-            column: before[line_start..].chars().count() + 1,
-            width: marked.count(),
-            text: text.to_owned(),
-        };
-        diagnostic.at(&self.name, excerpt)
+        match span {
+            Some(span) if self.text.is_char_boundary(span.start) => {
+                diagnostic.at(&self.name, Excerpt::of(&self.text, span))
+            }
+            _ => diagnostic.in_file(&self.name),
+        }
     }
 }
 

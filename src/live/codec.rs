@@ -3,7 +3,9 @@
 mod v3;
 mod v5;
 
+use crate::mqtt::packet::Delivery;
 use bytes::{Bytes, BytesMut};
+use mqtt_proto::TopicName;
 use mqtt_proto::{Pid, QoS, QosPid, TopicFilter};
 
 use crate::lang::{Filter, Payload, topic};
@@ -103,6 +105,12 @@ impl Codec {
 pub(super) fn publication(topic: &str, payload: &[u8], qos: QoS, retain: bool) -> Option<Publication> {
     topic::check(topic).ok()?;
     Some(Publication::new(topic.into(), Payload::from_bytes(payload), qos as u8, retain))
+}
+
+/// The topic, QoS and payload of a PUBLISH to a client.
+fn publish_fields(delivery: &Delivery, id: u16) -> Option<(TopicName, QosPid, Bytes)> {
+    let body = &delivery.message.body;
+    Some((body.topic.as_str().try_into().ok()?, qos_pid(delivery.qos, id)?, body.payload.bytes().into_owned().into()))
 }
 
 pub(super) fn id_of(qos: QosPid) -> u16 {

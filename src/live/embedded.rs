@@ -122,12 +122,8 @@ impl Embedded {
             idle.iter().position(|thread| thread.capacity >= capacity).map(|at| idle.swap_remove(at))
         });
         let thread = reused.map_or_else(|| RouterThread::start(capacity + 1024), Ok)?;
-        Ok(Self {
-            thread: Some(thread),
-            subscribers: FxHashMap::default(),
-            expected: Index::default(),
-            stale: Vec::new(),
-        })
+        let (subscribers, expected, stale) = Default::default();
+        Ok(Self { thread: Some(thread), subscribers, expected, stale })
     }
 
     /// Its id is its number, since rumqttd refuses some of the characters that a name may have.

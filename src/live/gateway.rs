@@ -146,10 +146,8 @@ impl Gateway {
         match packet {
             // MQTT has the broker pass over a message that is too large for a client, as if it had been sent.
             ServerPacket::Publish { delivery, id: packet_id, .. } if !fits && delivery.qos > 0 => {
-                self.own.push((
-                    id,
-                    WirePacket::Ack(if delivery.qos == 1 { Ack::Puback } else { Ack::Pubcomp }, *packet_id),
-                ));
+                let ack = if delivery.qos == 1 { Ack::Puback } else { Ack::Pubcomp };
+                self.own.push((id, WirePacket::Ack(ack, *packet_id)));
             }
             ServerPacket::Close(_) => {
                 connection.flush();

@@ -38,18 +38,10 @@ impl<'s> Outside<'s> {
         if let Some(listener) = listener {
             gateway.listen(listener, None)?;
         }
-        let services = Services::start(
-            scenario,
-            &gateway,
-            listener.map(|listener| listener.address),
-            if let Speed::Times(times) = speed { times } else { 1.0 },
-        )?;
-        Ok(Some(Self {
-            services,
-            gateway: Some(gateway),
-            address: listener.map(|listener| listener.address),
-            watched: Instant::now(),
-        }))
+        let address = listener.map(|listener| listener.address);
+        let speed = if let Speed::Times(times) = speed { times } else { 1.0 };
+        let services = Services::start(scenario, &gateway, address, speed)?;
+        Ok(Some(Self { services, gateway: Some(gateway), address, watched: Instant::now() }))
     }
 
     pub(super) fn is_ready(&mut self, run: &Run) -> Result<bool> {

@@ -6,9 +6,9 @@ use std::time::Duration as Wall;
 
 use super::{Pace, Speed, Upstream};
 use crate::data::recording::Recording;
-use crate::data::trace::{Header, Writer};
+use crate::data::trace::{Header, TraceWriter};
 use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time, Value, topic};
-use crate::mqtt::{ClientId, Message, MessageId};
+use crate::mqtt::Message;
 
 const POLL: Wall = Wall::from_millis(50);
 
@@ -37,7 +37,7 @@ pub(crate) fn record(
         faults: Vec::new(),
         is_capture: true,
     };
-    let mut written = Writer::new(&mut *out).header(&header);
+    let mut written = TraceWriter::new(&mut *out).header(&header);
     let (mut count, mut now) = (0, Time::ZERO);
     let mut heard = Ok(());
     while written.is_ok()
@@ -49,18 +49,12 @@ pub(crate) fn record(
         now = pace.reached().unwrap_or_default();
         for body in upstream.heard.drain(..) {
             count += 1;
-            let message = Message {
-                id: MessageId(count),
-                chain: MessageId(count),
-                sender: ClientId::default(),
-                sent_at: now,
-                body,
-            };
-            written = written.and_then(|()| Writer::new(&mut *out).seen(&message));
+            let message = Message::captured(count, now, body);
+            written = written.and_then(|()| TraceWriter::new(&mut *out).seen(&message));
         }
         written = written.and_then(|()| out.flush());
     }
-    let written = written.and_then(|()| Writer::new(out).end(now, true));
+    let written = written.and_then(|()| TraceWriter::new(out).end(now, true));
     Recorded { written: written.map(|()| count), heard }
 }
 
@@ -92,11 +86,9 @@ impl Playback {
             if !reach(at, upstream)? {
                 break;
             }
-            let rewritten = self
-                .rewrites
-                .iter()
-                .find_map(|(from, to)| Some([to, body.topic.strip_prefix(from.as_str())?].concat()));
-            body.topic = rewritten.map_or(body.topic, Into::into);
+            if let Some((from, to)) = self.rewrites.iter().find(|(from, _)| body.topic.starts_with(from)) {
+                body.topic = [to, &body.topic[from.len()..]].concat().into();
+            }
             topic::check(&body.topic).map_err(Diagnostic::new)?;
             upstream.publish(&body)?;
             count += 1;

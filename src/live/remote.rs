@@ -103,10 +103,8 @@ impl Router for Remote {
             let deadline = Instant::now() + TIMEOUT;
             while !self.take_heard(body) {
                 if Instant::now() > deadline {
-                    return Err(self
-                        .upstream
-                        .failed(format_args!("did not deliver {body}"))
-                        .help("do its access rules allow that topic?"));
+                    let error = self.upstream.failed(format_args!("did not deliver {body}"));
+                    return Err(error.help("do its access rules allow that topic?"));
                 }
                 self.upstream.listen(Duration::from_millis(100))?;
             }

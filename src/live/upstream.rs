@@ -151,10 +151,8 @@ impl Upstream {
         let id = self.next_id();
         let topic = body.topic.as_str().try_into().map_err(|error| self.failed(error))?;
         let qos = codec::qos_pid(body.qos, id.value()).unwrap_or(QosPid::Level0);
-        let packet = Packet::Publish(Publish {
-            retain: body.retain,
-            ..Publish::new(qos, topic, body.payload.bytes().into_owned().into())
-        });
+        let payload = body.payload.bytes().into_owned().into();
+        let packet = Packet::Publish(Publish { retain: body.retain, ..Publish::new(qos, topic, payload) });
         if body.qos == 0 {
             return self.write(&packet);
         }
@@ -196,12 +194,12 @@ impl Upstream {
     fn write(&mut self, packet: &Packet) -> Result<()> {
         let bytes = packet.encode().map_err(|error| self.failed(format_args!("cannot be sent this: {error}")))?;
         self.last_sent = Instant::now();
-        let written = self
-            .socket
-            .set_nonblocking(false)
-            .and_then(|()| self.stream.write_all(bytes.as_ref()))
-            .and_then(|()| self.stream.flush());
-        written.map_err(|error| self.failed(format_args!("cannot be written to: {error}")))
+        let mut write = || {
+            self.socket.set_nonblocking(false)?;
+            self.stream.write_all(bytes.as_ref())?;
+            self.stream.flush()
+        };
+        write().map_err(|error| self.failed(format_args!("cannot be written to: {error}")))
     }
 
     /// The next packet, having done what MQTT asks of a client that gets it.
@@ -210,12 +208,8 @@ impl Upstream {
         let packet = Packet::decode(&frame).ok().flatten().ok_or_else(|| self.failed("does not speak MQTT 3.1.1"))?;
         match &packet {
             Packet::Publish(publish) => {
-                self.heard.extend(codec::publication(
-                    &publish.topic_name,
-                    &publish.payload,
-                    publish.qos_pid.qos(),
-                    publish.retain,
-                ));
+                let Publish { topic_name, payload, qos_pid, retain, .. } = publish;
+                self.heard.extend(codec::publication(topic_name, payload, qos_pid.qos(), *retain));
                 match publish.qos_pid {
                     QosPid::Level0 => {}
                     QosPid::Level1(id) => self.write(&Packet::Puback(id))?,

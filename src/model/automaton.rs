@@ -20,9 +20,9 @@ use crate::lang::{Diagnostic, Duration, Result, Value};
 use crate::model::search::closure;
 use crate::mqtt::Publication;
 
-pub(crate) use mealy::{Cell, Mealy, SILENCE};
+pub(crate) use mealy::{Mealy, MealyCell, SILENCE};
 pub(crate) use partition::Partition;
-pub(crate) use properties::Properties;
+pub(crate) use properties::AutomatonProperties;
 pub(crate) use source::Source;
 
 /// A machine whose variables and timers, if it had any, have been unfolded into its states.

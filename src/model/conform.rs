@@ -10,10 +10,10 @@ mod tracker;
 mod tree;
 mod walk;
 
-pub(crate) use relation::{Comparison, Relation};
+pub(crate) use relation::{Comparison, Counterexample, Relation};
 pub(crate) use simulated::Simulated;
 pub(crate) use tree::Tree;
-pub(crate) use walk::{Bounds, Step, System, SystemOutput, Walk};
+pub(crate) use walk::{Bounds, System, SystemOutput, Walk, WalkStep};
 
 /// How the absence of any output is written.
 pub(crate) const QUIESCENCE: &str = "quiescence";

@@ -19,7 +19,7 @@ use crate::lang::{Diagnostic, Result};
 use crate::model::automaton::{Automaton, Coverage, Mealy};
 
 pub(crate) use import::{SuiteFile, VERSION};
-pub(crate) use mutant::Operator;
+pub(crate) use mutant::ArcOperator;
 pub(crate) use score::{sample, score_suites};
 
 /// The most inputs in a suite.
@@ -81,7 +81,7 @@ pub(crate) struct Suite {
 
 impl Method {
     pub(crate) fn word(self) -> String {
-        format!("{self:?}").to_lowercase()
+        <&str>::from(self).into()
     }
 }
 
@@ -97,14 +97,14 @@ impl Suite {
             Method::Boundaries => (cover::boundaries(automaton, Coverage::none(automaton))?, false),
             Method::Random => (cover::random(automaton, plan)?, false),
             Method::Ioco => return Err(Diagnostic::new("the tests of `ioco` are trees, and not sequences of inputs")),
-            Method::Mutants => (score::killing(automaton, Operator::VARIANTS, MOST_MUTANTS, plan.seed)?, false),
+            Method::Mutants => (score::killing(automaton, ArcOperator::VARIANTS, MOST_MUTANTS, plan.seed)?, false),
             _ => (complete::suite(automaton, &table, method, plan)?, false),
         };
         Ok(Self { name, tests, is_cut })
     }
 
     /// As the method `mutants`, for the mutants of these operators.
-    pub(crate) fn killing(automaton: &Automaton, operators: &[Operator], most: usize, seed: u64) -> Result<Self> {
+    pub(crate) fn killing(automaton: &Automaton, operators: &[ArcOperator], most: usize, seed: u64) -> Result<Self> {
         let tests = score::killing(automaton, operators, most, seed)?;
         Ok(Self { name: Method::Mutants.word(), tests, is_cut: false })
     }

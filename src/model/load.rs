@@ -32,7 +32,7 @@ impl Model {
             return Ok(Self { content, most_states, params: Value::Null, inputs: vec![path.to_owned()] });
         }
         let file = path.display().to_string();
-        if !path.extension().is_some_and(|ending| ["yaml", "yml"].iter().any(|it| ending.eq_ignore_ascii_case(it))) {
+        if !crate::data::files::is_yaml(path) {
             let error = Diagnostic::new("this name does not tell a model's format").in_file(file);
             return Err(error.help("a model ends in `.yaml`, `.dot`, `.aut`, or for GraphWalker `.json`"));
         }

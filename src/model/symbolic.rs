@@ -44,7 +44,7 @@ pub(crate) use unsupported::likeness;
 pub(crate) const BUDGET: u64 = 200_000_000;
 
 /// Why there is no answer.
-type Reason = String;
+type Undecided = String;
 
 /// The sides of a pair.
 const SPECIFICATION: usize = 0;
@@ -66,10 +66,10 @@ pub(crate) struct Setup<'s> {
 
 /// The solver's answer to whether a relation holds.
 #[derive(Clone, Debug)]
-pub(crate) enum Verdict {
+pub(crate) enum SolverVerdict {
     Holds,
     Fails(Box<Witness>),
-    Unknown(Reason),
+    Unknown(Undecided),
 }
 
 /// A run in which two machines part.
@@ -85,13 +85,13 @@ pub(crate) struct Witness {
 
 /// All that is said of one machine as the implementation of another.
 pub(crate) struct Refinement {
-    pub(crate) verdict: Verdict,
+    pub(crate) verdict: SolverVerdict,
     /// Whether the two have the same states, variables and timers, so that those were compared too.
     pub(crate) compares_states: bool,
     /// The actions that break it in some state, whether or not that can be reached.
     pub(crate) changes: Vec<UnsafeAction>,
     /// Where the witness shows nothing in the outputs: whether any inputs would.
-    pub(crate) observed: Option<Verdict>,
+    pub(crate) observed: Option<SolverVerdict>,
 }
 
 /// What counts as a difference.
@@ -125,8 +125,8 @@ impl Default for Setup<'_> {
     }
 }
 
-impl Verdict {
-    fn holds_unless(unproved: Option<Reason>) -> Self {
+impl SolverVerdict {
+    fn holds_unless(unproved: Option<Undecided>) -> Self {
         unproved.map_or(Self::Holds, Self::Unknown)
     }
     pub(crate) fn witness(&self) -> Option<&Witness> {
@@ -175,16 +175,18 @@ impl Lens {
 }
 
 impl<'m> Pair<'m> {
-    fn new(machines: [&'m Machine; 2], setup: Setup<'m>) -> Result<Self, Verdict> {
+    fn new(machines: [&'m Machine; 2], setup: Setup<'m>) -> Result<Self, SolverVerdict> {
         if let Some(what) = machines.into_iter().find_map(unsupported::obstacle) {
-            return Err(Verdict::Unknown(format!("the solver cannot follow {what}")));
+            return Err(SolverVerdict::Unknown(format!("the solver cannot follow {what}")));
         }
         let starts = match machines.map(|machine| MachineRun::start(machine, setup.position, setup.is_device)) {
             [Ok(specification), Ok(implementation)] => [specification, implementation],
-            [Err(error), _] => return Err(Verdict::Unknown(format!("the machine cannot start: {}", error.message()))),
+            [Err(error), _] => {
+                return Err(SolverVerdict::Unknown(format!("the machine cannot start: {}", error.message())));
+            }
             [_, Err(error)] => {
                 let reason = format!("the implementation cannot start: {}", error.message());
-                return Err(Verdict::Fails(Box::new(Witness { reason, ..Witness::default() })));
+                return Err(SolverVerdict::Fails(Box::new(Witness { reason, ..Witness::default() })));
             }
         };
         let slots = machines.map(slot::slots);
@@ -219,7 +221,7 @@ impl<'m> Pair<'m> {
     }
 
     /// Why a search that finds nothing proves nothing, if it does not.
-    fn unproved(&self) -> Option<Reason> {
+    fn unproved(&self) -> Option<Undecided> {
         self.machines.into_iter().find_map(unsupported::omission).map(|what| format!("the solver cannot follow {what}"))
     }
 
@@ -231,9 +233,13 @@ impl<'m> Pair<'m> {
 
 impl<'m> Solver<'m> {
     /// The error is the answer to every question, where there is one before any search.
-    pub(crate) fn new(specified: &'m Machine, implemented: &'m Machine, setup: Setup<'m>) -> Result<Self, Verdict> {
+    pub(crate) fn new(
+        specified: &'m Machine,
+        implemented: &'m Machine,
+        setup: Setup<'m>,
+    ) -> Result<Self, SolverVerdict> {
         let pair = Pair::new([specified, implemented], setup)?;
-        Ok(Self { product: Product::of(&pair, None).map_err(Verdict::Unknown)?, pair })
+        Ok(Self { product: Product::of(&pair, None).map_err(SolverVerdict::Unknown)?, pair })
     }
 
     /// As `new`, for a mutant that has put aside `displaced`. `store` serves one machine and one setup.
@@ -242,23 +248,23 @@ impl<'m> Solver<'m> {
         displaced: &MachinePart,
         setup: Setup<'m>,
         store: &Store,
-    ) -> Result<Self, Verdict> {
+    ) -> Result<Self, SolverVerdict> {
         let reuse = match displaced {
             MachinePart::Rule(rule, _) => Some(Reuse { store, rule: Some(*rule) }),
             MachinePart::Variable(..) => Some(Reuse { store, rule: None }),
             _ => None,
         };
         let pair = Pair::new(machines, setup)?;
-        Ok(Self { product: Product::of(&pair, reuse).map_err(Verdict::Unknown)?, pair })
+        Ok(Self { product: Product::of(&pair, reuse).map_err(SolverVerdict::Unknown)?, pair })
     }
 
     /// Whether each step that the implementation can come to is one of the specification.
-    fn refines(&self) -> Verdict {
+    fn refines(&self) -> SolverVerdict {
         self.decide(self.pair.refinement())
     }
 
     /// Whether every response of the implementation, after any inputs, is one that the specification allows.
-    pub(crate) fn conforms(&self) -> Verdict {
+    pub(crate) fn conforms(&self) -> SolverVerdict {
         self.decide(Lens::OUTPUTS)
     }
 
@@ -271,15 +277,17 @@ impl<'m> Solver<'m> {
         explicit::replay(&self.pair, Lens::OUTPUTS, &inputs).ok()?
     }
 
-    fn decide(&self, lens: Lens) -> Verdict {
+    fn decide(&self, lens: Lens) -> SolverVerdict {
         match self.witness(lens) {
-            Ok(Some(witness)) => Verdict::Fails(Box::new(witness)),
-            Ok(None) => Verdict::holds_unless(self.pair.unproved().or(self.product.layout.ports.unproved.clone())),
-            Err(reason) => Verdict::Unknown(reason),
+            Ok(Some(witness)) => SolverVerdict::Fails(Box::new(witness)),
+            Ok(None) => {
+                SolverVerdict::holds_unless(self.pair.unproved().or(self.product.layout.ports.unproved.clone()))
+            }
+            Err(reason) => SolverVerdict::Unknown(reason),
         }
     }
 
-    fn witness(&self, lens: Lens) -> Result<Option<Witness>, Reason> {
+    fn witness(&self, lens: Lens) -> Result<Option<Witness>, Undecided> {
         let Self { pair, product } = self;
         let Some(inputs) = search::inputs(pair, product, lens, false)? else { return Ok(None) };
         if let Some(witness) = explicit::replay(pair, lens, &inputs)? {
@@ -301,6 +309,6 @@ impl<'m> Solver<'m> {
     }
 }
 
-fn over_budget(setup: &Setup) -> Reason {
+fn over_budget(setup: &Setup) -> Undecided {
     format!("there was no answer within the budget of {} steps", setup.budget)
 }

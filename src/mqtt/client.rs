@@ -15,6 +15,7 @@ use super::{Ack, Message, Outputs, Publication};
 use crate::lang::{Duration, Filter};
 
 /// The settings of a simulated client, which its fleet shares.
+#[derive(Default)]
 pub(crate) struct ClientOptions {
     /// Zero turns it off.
     pub(crate) keep_alive: Duration,
@@ -33,6 +34,7 @@ pub(crate) struct Buffer {
 }
 
 /// One device's end of its connection.
+#[derive(Default)]
 pub(crate) struct Client {
     options: Rc<ClientOptions>,
     /// As far as the client knows.
@@ -88,18 +90,7 @@ pub(crate) enum ClientOutput {
 
 impl Client {
     pub(crate) fn new(options: Rc<ClientOptions>) -> Self {
-        Self {
-            options,
-            is_connected: false,
-            is_asleep: false,
-            epoch: 0,
-            waited: None,
-            subscriptions: Vec::new(),
-            last_id: 0,
-            unacknowledged: VecDeque::new(),
-            buffered: VecDeque::new(),
-            received: ExactlyOnce::default(),
-        }
+        Self { options, ..Self::default() }
     }
 
     /// Unless the broker has kept its session, it then subscribes to each filter at the highest QoS asked for.
@@ -115,11 +106,10 @@ impl Client {
         self.subscriptions.clear();
         for (filter, qos) in filters {
             let topics = SharedFilter { filter, group: None };
+            let options = SubscribeOptions { qos, ..Default::default() };
             match self.subscriptions.iter_mut().find(|subscription| subscription.topics == topics) {
                 Some(same) => same.options.qos = same.options.qos.max(qos),
-                None => self
-                    .subscriptions
-                    .push(Subscription { topics, options: SubscribeOptions { qos, ..Default::default() } }),
+                None => self.subscriptions.push(Subscription { topics, options }),
             }
         }
         out.push(ClientOutput::Send(ClientPacket::Connect(Box::new(Connect {

@@ -24,23 +24,16 @@ impl FromStr for Denial {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (verb, rest) = text
-            .trim()
-            .split_once(' ')
-            .ok_or("write `publish TOPIC` or `subscribe TOPIC`, perhaps with `by CLIENT`")?;
+        let form = "write `publish TOPIC` or `subscribe TOPIC`, perhaps with `by CLIENT`";
+        let (verb, rest) = text.trim().split_once(' ').ok_or(form)?;
+        let help = || suggest(verb, ["publish", "subscribe"]).unwrap_or_default();
         let end = match verb {
             "publish" => End::Sent,
             "subscribe" => End::Received,
-            _ => {
-                return Err(format!(
-                    "`{verb}` cannot be denied: {}",
-                    suggest(verb, ["publish", "subscribe"]).unwrap_or_default()
-                ));
-            }
+            _ => return Err(format!("`{verb}` cannot be denied: {}", help())),
         };
-        let (topics, who) = rest
-            .rsplit_once(" by ")
-            .map_or((rest, None), |(topics, who)| (topics, Some(ClientPattern::new(who.trim()))));
+        let (topics, who) = rest.rsplit_once(" by ").map_or((rest, None), |(topics, who)| (topics, Some(who)));
+        let who = who.map(|who| ClientPattern::new(who.trim()));
         Ok(Self { end, topics: Filter::parse(topics.trim())?, who })
     }
 }

@@ -7,14 +7,16 @@ use super::{Ack, ClientInfo, Message};
 use crate::lang::{Duration, Time, Value};
 
 /// Which end of a message's journey: the sender's, or a receiver's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum End {
     Sent,
     Received,
 }
 
 /// What a fault did to a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Harm {
     Delayed(Duration),
     Dropped,
@@ -82,10 +84,7 @@ pub(crate) enum EventKind<'a> {
 
 impl End {
     pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Sent => "sent",
-            Self::Received => "received",
-        }
+        self.into()
     }
 
     /// As a fault names the leg next to this end.
@@ -99,14 +98,7 @@ impl End {
 
 impl Harm {
     pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Delayed(_) => "delayed",
-            Self::Dropped => "dropped",
-            Self::Duplicated => "duplicated",
-            Self::Reordered => "reordered",
-            Self::Corrupted => "corrupted",
-            Self::Denied => "denied",
-        }
+        self.into()
     }
 }
 

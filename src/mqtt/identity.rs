@@ -33,6 +33,11 @@ pub(crate) enum Role {
 }
 
 impl ClientInfo {
+    /// Its id and name, as faults count them: a service is one client, whatever ids it picks.
+    pub(crate) fn identity(&self) -> (ClientId, &SmolStr) {
+        (self.role.service().unwrap_or(self.id), self.label())
+    }
+
     /// As a person knows it: a service by its name in the scenario, whatever id it picks.
     pub(crate) fn label(&self) -> &SmolStr {
         if self.role.service().is_some() { &self.kind } else { &self.name }

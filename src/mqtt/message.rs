@@ -45,6 +45,15 @@ impl Publication {
         Self { topic, payload, qos, retain, properties: None }
     }
 
+    /// Adds what a rule or an event sees of it: `msg`, `topic`, the captures and `packet`.
+    #[inline]
+    pub(crate) fn push_locals(&self, captures: &[&str], locals: &mut Vec<Value>) {
+        locals.push(self.payload.value().clone());
+        locals.push(Value::Text(self.topic.clone()));
+        locals.extend(captures.iter().copied().map(Value::text));
+        locals.push(self.packet());
+    }
+
     /// What expressions see as `packet`.
     #[inline]
     pub(crate) fn packet(&self) -> Value {
@@ -68,6 +77,11 @@ pub(crate) struct Message {
 }
 
 impl Message {
+    /// The `number`th of a capture, which knows no senders.
+    pub(crate) fn captured(number: u64, sent_at: Time, body: Publication) -> Self {
+        Self { id: MessageId(number), chain: MessageId(number), sender: ClientId::default(), sent_at, body }
+    }
+
     pub(crate) fn has_expired(&self, now: Time) -> bool {
         let expiry = self.body.properties.as_ref().and_then(|properties| properties.expiry_seconds);
         expiry.is_some_and(|seconds| now - self.sent_at > Duration::from_secs(seconds.into()))

@@ -165,7 +165,8 @@ impl ServerPacket {
 }
 
 /// Why a connection ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Reason {
     Goodbye,
     Closed,
@@ -176,20 +177,4 @@ pub(crate) enum Reason {
     TooSlow,
     Fault,
     Restart,
-}
-
-impl Reason {
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Goodbye => "goodbye",
-            Self::Closed => "closed",
-            Self::KeepAlive => "keep_alive",
-            Self::TakenOver => "taken_over",
-            Self::Malformed => "malformed",
-            Self::TooLarge => "too_large",
-            Self::TooSlow => "too_slow",
-            Self::Fault => "fault",
-            Self::Restart => "restart",
-        }
-    }
 }

@@ -124,12 +124,8 @@ impl fmt::Display for Fault {
                     Outage::Kill | Outage::Restart => "restart",
                 };
                 let length = self.length.map(|length| format!(" for {length}")).unwrap_or_default();
-                return write!(
-                    out,
-                    "{verb} {} at {}{length}",
-                    self.client().map_or("broker".into(), parse::quoted),
-                    self.after.elapsed()
-                );
+                let target = self.client().map_or("broker".into(), parse::quoted);
+                return write!(out, "{verb} {target} at {}{length}", self.after.elapsed());
             }
         }?;
         match self.picks {

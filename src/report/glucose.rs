@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::data::glucose::{IN_RANGE, Log, Reading, Subject, Summary};
+use crate::data::glucose::{GlucoseLog, IN_RANGE, Reading, Subject, Summary};
 use crate::lang::{Duration, counted, printable};
 
-pub(crate) fn text(log: &Log, subject: &Subject) -> String {
+pub(crate) fn text(log: &GlucoseLog, subject: &Subject) -> String {
     let summary = Summary::of(subject);
     let Summary { first, last, mean, min, max, below, in_range, above, gmi, .. } = summary;
     let mut facts = vec![("format", log.format.to_owned())];
@@ -68,7 +68,7 @@ fn chart(readings: &[Reading], summary: &Summary) -> String {
     chart + &format!("{:>8} └{}\n", "mg/dL", "─".repeat(width))
 }
 
-pub(crate) fn json(log: &Log, subject: &Subject) -> serde_json::Value {
+pub(crate) fn json(log: &GlucoseLog, subject: &Subject) -> serde_json::Value {
     let summary = Summary::of(subject);
     let rounded = |figure: f64| (figure * 1e3).round() / 1e3;
     let reading = |reading: Reading| json!({ "time": reading.at.to_string(), "mgdl": rounded(reading.mgdl) });

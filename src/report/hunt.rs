@@ -2,6 +2,7 @@
 
 mod text;
 
+use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use crate::campaign::Shard;
 use crate::campaign::hunt::{Hunt, Tried};
-use crate::campaign::trial::{Accuser, Trial};
+use crate::campaign::trial::{FailureSource, Trial};
 use crate::judge::outcome::{Outcome, Results};
 use crate::judge::{Judgement, Verdict};
 use crate::lang::Diagnostic;
@@ -21,24 +22,24 @@ const MOST_WAYS: usize = 3;
 
 /// What a hunt, or one shard of it, found in each scenario.
 #[derive(Deserialize)]
-pub(crate) struct Account {
+pub(crate) struct HuntReport {
     seed: u64,
     pub(crate) shard: String,
     /// False if it was stopped.
     pub(crate) complete: bool,
-    scenarios: Vec<Hunted>,
+    scenarios: Vec<ScenarioHunt>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Hunted {
+struct ScenarioHunt {
     scenario: String,
     file: String,
     network: Allowed,
     failures: Vec<FailingJudge>,
     tried: Tried,
     /// With no fault added, and then in any run.
-    usual: Reached,
-    covered: Reached,
+    usual: StatesReached,
+    covered: StatesReached,
     baseline: Outcome,
 }
 
@@ -53,34 +54,32 @@ struct Allowed {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Reached {
-    states: BTreeSet<[String; 2]>,
-    transitions: BTreeSet<[String; 3]>,
+struct StatesReached {
+    states: BTreeSet<[SmolStr; 2]>,
+    transitions: BTreeSet<[SmolStr; 3]>,
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(expecting = "struct Failure")]
 struct FailingJudge {
     judge: String,
     name: String,
     runs: u64,
     repeats: bool,
     /// The smallest first.
-    ways: Vec<Counterexample>,
+    ways: Vec<FailingRun>,
 }
 
 /// Faults that make a judge fail, and the run that shows it.
 #[derive(Deserialize, Serialize)]
-#[serde(expecting = "struct Way")]
-struct Counterexample {
+struct FailingRun {
     faults: Vec<String>,
     reason: String,
     run: Outcome,
 }
 
-impl Counterexample {
-    fn of(trial: &Trial, accuser: &Accuser) -> Self {
-        let (mut run, reason) = (trial.outcome.clone(), trial.reason(accuser));
+impl FailingRun {
+    fn of(trial: &Trial, source: &FailureSource) -> Self {
+        let (mut run, reason) = (trial.outcome.clone(), trial.reason(source));
         // So that a run which broke down fails in every format.
         if trial.error.is_some() {
             let name = "the run reaches its end";
@@ -96,23 +95,22 @@ impl Counterexample {
     }
 }
 
-impl Hunted {
+impl ScenarioHunt {
     fn of(hunt: &Hunt) -> Self {
         let (scenario, network) = (hunt.scenario, &hunt.scenario.network);
-        let failure = |accuser: &Accuser, runs, repeats, trials: &[Trial]| FailingJudge {
-            judge: accuser.kind.into(),
-            name: accuser.name.clone(),
+        let failure = |source: &FailureSource, runs, repeats, trials: &[Trial]| FailingJudge {
+            judge: source.kind.into(),
+            name: source.name.clone(),
             runs,
             repeats,
-            ways: trials.iter().map(|trial| Counterexample::of(trial, accuser)).collect(),
+            ways: trials.iter().map(|trial| FailingRun::of(trial, source)).collect(),
         };
-        let unprovoked = hunt.baseline.accusers();
-        let unprovoked =
-            unprovoked.iter().map(|accuser| failure(accuser, 1, true, std::slice::from_ref(&hunt.baseline)));
-        let found = hunt.failures.iter().map(|own| failure(&own.accuser, own.runs, own.repeats, &own.smallest));
-        let [usual, covered] = [&hunt.usual, &hunt.covered].map(|coverage| Reached {
-            states: coverage.states.iter().map(|state| state.clone().map(String::from)).collect(),
-            transitions: coverage.transitions.iter().map(|step| step.clone().map(String::from)).collect(),
+        let unprovoked = hunt.baseline.failure_sources();
+        let unprovoked = unprovoked.iter().map(|source| failure(source, 1, true, std::slice::from_ref(&hunt.baseline)));
+        let found = hunt.failures.iter().map(|own| failure(&own.source, own.runs, own.repeats, &own.smallest));
+        let [usual, covered] = [&hunt.usual, &hunt.covered].map(|coverage| StatesReached {
+            states: coverage.states.clone(),
+            transitions: coverage.transitions.clone(),
         });
         let links = network.links.iter().map(|(end, pattern)| match end {
             Some(end) => format!("{} {pattern}", end.preposition()),
@@ -122,7 +120,7 @@ impl Hunted {
             scenario: scenario.name.clone(),
             file: scenario.file.clone(),
             network: Allowed {
-                faults: network.sorts.clone(),
+                faults: network.fault_types.clone(),
                 links: links.collect(),
                 longest_delay: scenario.longest_delay().to_string(),
                 longest_outage: network.longest_outage.to_string(),
@@ -159,14 +157,14 @@ impl Hunted {
     }
 }
 
-impl Account {
+impl HuntReport {
     pub(crate) fn of(hunts: &[Hunt], seed: u64, shard: Shard, complete: bool) -> Self {
-        Self { seed, shard: shard.to_string(), complete, scenarios: hunts.iter().map(Hunted::of).collect() }
+        Self { seed, shard: shard.to_string(), complete, scenarios: hunts.iter().map(ScenarioHunt::of).collect() }
     }
 
     /// Adds another shard's, or says why it is not of the same hunt.
     pub(crate) fn absorb(&mut self, other: Self) -> Result<(), &'static str> {
-        let is_same = |(own, other): (&Hunted, &Hunted)| {
+        let is_same = |(own, other): (&ScenarioHunt, &ScenarioHunt)| {
             (&own.scenario, &own.network, &own.baseline.again)
                 == (&other.scenario, &other.network, &other.baseline.again)
         };
@@ -186,7 +184,7 @@ impl Account {
         Ok(())
     }
 
-    fn ways(&self) -> impl Iterator<Item = &Counterexample> {
+    fn ways(&self) -> impl Iterator<Item = &FailingRun> {
         self.scenarios.iter().flat_map(|hunted| &hunted.failures).filter_map(|failure| failure.ways.first())
     }
 

@@ -6,7 +6,6 @@ use serde_json::{Value as Json, json};
 
 use crate::judge::Verdict;
 use crate::judge::outcome::{Results, Seeds};
-use crate::lang::Diagnostic;
 
 const VERSION: u32 = 1;
 
@@ -23,10 +22,6 @@ pub(crate) fn results(results: &Results) -> Json {
         "runs": results.runs,
         "warnings": results.warnings,
     })
-}
-
-pub(crate) fn diagnostic(diagnostic: &Diagnostic) -> Json {
-    json!(diagnostic)
 }
 
 fn seeds(seeds: &Seeds) -> Json {

@@ -4,13 +4,13 @@ use serde_json::{Value as Json, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
-use crate::campaign::margins::{LOSS_RATES, Link, Margin, Margins};
+use crate::campaign::margins::{LOSS_RATES, LinkMargins, Margin, Margins};
 use crate::lang::{Result, counted, printable};
 
 const VERSION: u32 = 1;
 
 pub(crate) fn json(margins: &Margins) -> Json {
-    let link = |link: &Link| {
+    let link = |link: &LinkMargins| {
         let judge = |margin: &Margin| {
             json!({
                 "judge": margin.judge.kind,
@@ -38,7 +38,7 @@ pub(crate) fn json(margins: &Margins) -> Json {
 }
 
 /// The delay and the loss that are tolerated.
-fn figures(margins: &Margins, link: &Link, margin: &Margin) -> [String; 2] {
+fn figures(margins: &Margins, link: &LinkMargins, margin: &Margin) -> [String; 2] {
     let longest = margins.delays.last().copied().unwrap_or_default();
     let delay = margin.delay.map_or_else(|| format!(">={longest}"), |delay| delay.to_string());
     [delay, if link.can_lose { format!("{}%", margin.loss_percent.unwrap_or(100)) } else { "-".into() }]
@@ -63,7 +63,7 @@ pub(crate) fn text(margins: &Margins) -> String {
         span(format!("{}%", LOSS_RATES[0]), "100%".into()),
         String::new(),
     ];
-    let row = |link: &Link, margin: &Margin| {
+    let row = |link: &LinkMargins, margin: &Margin| {
         let ([delay, loss], judge) = (figures(margins, link, margin), &margin.judge);
         let name = format!("{:10}  {}", judge.kind, printable(&judge.name));
         [delay, bars(&margin.failed_by_delay, *seeds), loss, bars(&margin.failed_by_loss, *seeds), name]
@@ -95,7 +95,7 @@ pub(crate) fn text(margins: &Margins) -> String {
 
 /// A row of cells for each judge, shaded by the share of seeds on which it failed.
 pub(crate) fn html(margins: &Margins) -> Result<String> {
-    let link = |link: &Link| {
+    let link = |link: &LinkMargins| {
         let judge = |margin: &Margin| {
             let [delay, loss] = figures(margins, link, margin);
             let (kind, name) = (margin.judge.kind, printable(&margin.judge.name));

@@ -6,10 +6,12 @@ pub(crate) mod suite;
 pub(crate) mod template;
 pub(crate) mod walk;
 
+use crate::model::automaton::Arrow;
+use crate::model::conform::Counterexample;
 use serde_json::{Value as Json, json};
 
 use crate::lang::{counted, printable};
-use crate::model::automaton::{Automaton, Coverage, Properties};
+use crate::model::automaton::{Automaton, AutomatonProperties, Coverage};
 use crate::model::conform::Comparison;
 
 /// How much of a long list is printed. JSON has the whole.
@@ -35,7 +37,7 @@ pub(super) fn sequence<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
     runs.collect::<Vec<_>>().join(", ")
 }
 
-fn witnesses(properties: &Properties) -> [(&'static str, &Option<String>); 5] {
+fn witnesses(properties: &AutomatonProperties) -> [(&'static str, &Option<String>); 5] {
     [
         ("complete", &properties.incomplete),
         ("deterministic", &properties.nondeterministic),
@@ -45,7 +47,7 @@ fn witnesses(properties: &Properties) -> [(&'static str, &Option<String>); 5] {
     ]
 }
 
-pub(crate) fn info(automaton: &Automaton, properties: &Properties) -> String {
+pub(crate) fn info(automaton: &Automaton, properties: &AutomatonProperties) -> String {
     let Automaton { name, diagram, inputs, outputs, states, .. } = automaton;
     let sizes = [
         counted(diagram.states.len(), "state"),
@@ -68,7 +70,7 @@ pub(crate) fn info(automaton: &Automaton, properties: &Properties) -> String {
     lines(text)
 }
 
-pub(crate) fn info_json(automaton: &Automaton, properties: &Properties) -> Json {
+pub(crate) fn info_json(automaton: &Automaton, properties: &AutomatonProperties) -> Json {
     let mut json = json!({
         "name": automaton.name,
         "states": automaton.diagram.states.len(),
@@ -97,15 +99,10 @@ pub(crate) fn comparison(implementation: &Automaton, specification: &Automaton, 
             vec![format!("HOLDS  {claim}"), format!("  over {inputs} chosen at the boundaries of both")]
         }
         None => vec![format!("HOLDS  {claim}")],
-        Some(difference) => vec![
-            format!("FAILS  {claim}"),
-            format!(
-                "  witness of {}: {}",
-                counted(difference.witness.len(), "step"),
-                sequence(difference.witness.iter().map(String::as_str))
-            ),
-            format!("  {}", difference.reason),
-        ],
+        Some(Counterexample { witness, reason }) => {
+            let (steps, words) = (counted(witness.len(), "step"), sequence(witness.iter().map(String::as_str)));
+            vec![format!("FAILS  {claim}"), format!("  witness of {steps}: {words}"), format!("  {reason}")]
+        }
     })
 }
 
@@ -143,10 +140,8 @@ fn tallies(automaton: &Automaton, coverage: &Coverage) -> [GoalTally; 3] {
             _ if *is_met => {}
             Some(case) => tally.missed.push(case.label.clone()),
             None => {
-                let arrow = &diagram.arrows[goal];
-                tally
-                    .missed
-                    .push(format!("{} -> {}: {}", diagram.states[arrow.from], diagram.states[arrow.to], arrow.label));
+                let Arrow { from, label, to } = &diagram.arrows[goal];
+                tally.missed.push(format!("{} -> {}: {label}", diagram.states[*from], diagram.states[*to]));
             }
         }
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
-use crate::judge::mutation::{Findings, KillFilter, Record, Status, Trial};
+use crate::judge::mutation::{Findings, KillFilter, Record, Status, StudyScenario};
 use crate::judge::outcome::Judge;
 use crate::lang::{counted, printable, shorten};
 
@@ -55,7 +55,7 @@ impl ScoreTable {
         let row = |((file, _), numbers): (&(&str, usize), &Vec<usize>)| {
             let (name, length) = match &numbers[..] {
                 [only] => {
-                    let Trial { name, path_length, .. } = &findings.scenarios[*only];
+                    let StudyScenario { name, path_length, .. } = &findings.scenarios[*only];
                     (name.clone(), path_length.map(|length| length.to_string()).unwrap_or_default())
                 }
                 _ => (format!("{} of {file}", counted(numbers.len(), "case")), String::new()),
@@ -175,8 +175,8 @@ fn details(findings: &Findings, mutant: &Record) -> Vec<String> {
     lines.extend(mutant.diff_lines().map(painted));
     let name = |scenario: usize| printable(&findings.scenarios[scenario].name);
     let mut note = |label: &str, text: &str| lines.push(format!("  {DIM}{label}{DIM:#}  {}", printable(text)));
-    if let Some(witness) = mutant.witness.as_ref().filter(|witness| !witness.0.is_empty()) {
-        note("witness", &shorten(&witness.0.join(", "), 300));
+    if let Some(witness) = mutant.witness.as_ref().filter(|witness| !witness.is_empty()) {
+        note("witness", &shorten(&witness.join(", "), 300));
     }
     if let Some(file) = &mutant.solution {
         note("wrote", file);

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::hunt::Account;
+use super::hunt::HuntReport;
 use crate::campaign::Shard;
 use crate::judge::mutation::Findings;
 use crate::judge::outcome::Outcome;
@@ -15,7 +15,7 @@ use crate::lang::{Diagnostic, Result};
 pub(crate) enum Saved {
     Runs(Vec<Outcome>),
     Study(Box<Findings>),
-    Hunt(Account),
+    Hunt(HuntReport),
 }
 
 #[derive(Deserialize)]

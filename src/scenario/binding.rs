@@ -68,13 +68,13 @@ pub(crate) struct Binding {
     /// Between the inputs of an exported test.
     pub(crate) period: Duration,
     pub(crate) patience: Duration,
-    pub(crate) log: Option<Log>,
+    pub(crate) log: Option<InputLog>,
     pub(crate) screens: Vec<ScreenCheck>,
 }
 
 /// How inputs reach a device that replays a file.
 #[derive(Clone, Debug)]
-pub(crate) struct Log {
+pub(crate) struct InputLog {
     pub(crate) parameter: At<String>,
     /// With the local `msg`.
     pub(crate) columns: Vec<(SmolStr, Template)>,
@@ -124,7 +124,6 @@ impl Binding {
             Ok((name.clone(), sends.collect::<Result<_>>()?))
         };
         let filter = |node: &Node| Ok(Pattern::read(node, scope, 0)?.eval_filter(&mut Env::default())?);
-        let length = |node: &Option<Node>| scope.given(node)?.map(|node| scope.period(node)).transpose();
         let capture = |node: &Node| match scope.constant(node)?.to_string() {
             text if text.contains(['+', '#']) => Err(node.expected("a topic level with no wildcard")),
             text => Ok(text.into()),
@@ -133,16 +132,16 @@ impl Binding {
             let expect = Template::read(&text.expect, &with(if text.on.is_some() { &["count", "msg"] } else { &[] }))?;
             Ok(ScreenCheck { states: text.states.0.clone(), on: text.on.as_ref().map(filter).transpose()?, expect })
         };
-        let log = |text: &LogText| -> Result<Log> {
+        let log = |text: &LogText| -> Result<InputLog> {
             if !context.folders.contains_key(text.parameter.as_str()) {
                 let error = text.parameter.place.error(format!("there is no parameter `{}`", text.parameter.value));
                 return Err(error.help("name the one that holds the path of the log"));
             }
             let columns = text.columns.load_each(|node| Template::read(node, &with(&["msg"])))?;
-            Ok(Log { parameter: text.parameter.clone(), columns })
+            Ok(InputLog { parameter: text.parameter.clone(), columns })
         };
-        let period = length(&text.period)?.unwrap_or(usual.period);
-        let patience = length(&text.patience)?.unwrap_or(Duration::from_micros(period.micros() / 2));
+        let period = scope.optional_period(&text.period)?.unwrap_or(usual.period);
+        let patience = scope.optional_period(&text.patience)?.unwrap_or(Duration::from_micros(period.micros() / 2));
         if let Some(node) = &text.patience
             && patience >= period
         {
@@ -155,7 +154,7 @@ impl Binding {
             inputs: inputs.collect::<Result<_>>()?,
             outputs: text.outputs.0.iter().map(|(name, texts)| sends(name, &texts.0)).collect::<Result<_>>()?,
             watch: text.watch.0.iter().map(filter).collect::<Result<_>>()?,
-            quiescence: length(&text.quiescence)?.unwrap_or(usual.quiescence),
+            quiescence: scope.optional_period(&text.quiescence)?.unwrap_or(usual.quiescence),
             log: text.log.as_ref().map(log).transpose()?,
             screens: text.screens.iter().map(screen).collect::<Result<_>>()?,
             counters: text.counters.0,

@@ -66,14 +66,9 @@ impl Scenario {
         let params = parameter::resolve(sources, &case.values, settings, &mut context)?;
         sources.load_messages(&mut context)?;
         context.load_payloads(sources.section("format for the topic", |source| &source.payloads)?)?;
-        let duration = sources.last(|source| &source.duration).cloned();
-        let mut scenario = Self {
-            name: sources.name(path, &context.scope)?,
-            file: path.display().to_string(),
-            duration: context.scope.optional_duration(&duration)?,
-            params,
-            ..Self::default()
-        };
+        let (name, file) = (sources.name(path, &context.scope)?, path.display().to_string());
+        let duration = context.scope.optional_duration(&sources.last(|source| &source.duration).cloned())?;
+        let mut scenario = Self { name, file, duration, params, ..Self::default() };
         let members = MemberLoader::load(sources, &scenario.params, &context)?;
         match purpose {
             Purpose::Check => scenario.roster = members.map(MemberLoader::roster).transpose()?,

@@ -36,7 +36,7 @@ pub(super) struct NetworkText {
 /// The faults that a hunt may add.
 #[derive(Clone)]
 pub(crate) struct Network {
-    pub(crate) sorts: Vec<FaultType>,
+    pub(crate) fault_types: Vec<FaultType>,
     /// With none, every link but that of the tests. With no end, both directions.
     pub(crate) links: Vec<(Option<End>, ClientPattern)>,
     longest_delay: Option<Duration>,
@@ -50,7 +50,7 @@ pub(crate) struct Network {
 impl Default for Network {
     fn default() -> Self {
         Self {
-            sorts: USUAL.into(),
+            fault_types: USUAL.into(),
             links: Vec::new(),
             longest_delay: None,
             longest_outage: Duration::from_secs(5),
@@ -63,17 +63,16 @@ impl Default for Network {
 impl Network {
     pub(super) fn load(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<Self> {
         let (text, usual): (NetworkText, _) = (node.read()?, Self::default());
-        let length = |node| scope.given(node)?.map(|node| scope.period(node)).transpose();
-        let mut sorts = text.faults.as_ref().map_or(Ok(usual.sorts), some)?;
-        sorts.sort();
-        sorts.dedup();
+        let mut fault_types = text.faults.as_ref().map_or(Ok(usual.fault_types), some)?;
+        fault_types.sort();
+        fault_types.dedup();
         let links = text.links.as_ref().map(some).transpose()?.unwrap_or_default();
         let at_once = text.at_once.as_ref().map(|node| scope.whole(node, "at_once", 1..=MOST_AT_ONCE)).transpose()?;
         Ok(Self {
-            sorts,
+            fault_types,
             links: links.iter().map(|node| link(node, scope, scenario)).collect::<Result<_>>()?,
-            longest_delay: length(&text.longest_delay)?,
-            longest_outage: length(&text.longest_outage)?.unwrap_or(usual.longest_outage),
+            longest_delay: scope.optional_period(&text.longest_delay)?,
+            longest_outage: scope.optional_period(&text.longest_outage)?.unwrap_or(usual.longest_outage),
             at_once: at_once.map_or(usual.at_once, |most| most as usize),
             beyond_mqtt: scope.flag(&text.beyond_mqtt)?,
         })

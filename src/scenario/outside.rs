@@ -165,11 +165,8 @@ impl GatewaySettings {
         let scope = &context.scope;
         let path = |node: &Node| text(node, scope).map(|path| context.folder(node).join(path));
         let tls = |tls: &TlsText| -> Result<Tls> {
-            Ok(Tls {
-                certificate: path(&tls.certificate)?,
-                key: path(&tls.key)?,
-                client_ca: tls.client_ca.as_ref().map(path).transpose()?,
-            })
+            let (certificate, key) = (path(&tls.certificate)?, path(&tls.key)?);
+            Ok(Tls { certificate, key, client_ca: tls.client_ca.as_ref().map(path).transpose()? })
         };
         let denial = |node: &Node| text(node, scope)?.parse().map_err(|why: String| node.place.error(why));
         let largest =

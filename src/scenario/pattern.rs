@@ -149,9 +149,11 @@ impl Case {
         }
         match selection.choose(cases, is_pairwise) {
             cases if cases.len() <= MOST_CASES => Ok(cases),
-            cases => Err(place
-                .error(format!("this pattern has {} cases, and the most is {MOST_CASES}", cases.len()))
-                .help("add `pairwise: true` or an `if:`, or choose some with `--case`")),
+            cases => {
+                let error =
+                    place.error(format!("this pattern has {} cases, and the most is {MOST_CASES}", cases.len()));
+                Err(error.help("add `pairwise: true` or an `if:`, or choose some with `--case`"))
+            }
         }
     }
 
@@ -188,11 +190,8 @@ impl Case {
             let env = &mut Env { locals: &locals, ..Env::default() };
             let is_kept = filter.as_ref().map_or(Ok(true), |filter| filter.holds(env))?;
             let own = unfolding.choices.iter().map(|(name, value)| (name.clone(), value.to_string()));
-            take(is_kept.then(|| Self {
-                choices: self.choices.iter().cloned().chain(own).collect(),
-                values: self.values.clone(),
-                picks: picks.clone(),
-            }))?;
+            let choices = self.choices.iter().cloned().chain(own).collect();
+            take(is_kept.then(|| Self { choices, values: self.values.clone(), picks: picks.clone() }))?;
             let mut digits = unfolding.digits;
             let Some(last) = count_up(&mut digits) else { return Ok(()) };
             picks = digits[..=last].iter().map(|(position, _)| *position).collect();

@@ -8,7 +8,7 @@ use super::spelling::{self, literal, quoted};
 use super::{Export, row};
 use crate::device::machine::Effect;
 use crate::lang::{Diagnostic, Duration, Result, Time, Value};
-use crate::model::symbolic::suite::{Step, Test};
+use crate::model::symbolic::suite::{AdaptiveStep, AdaptiveTest};
 use crate::model::symbolic::{Input, Response};
 use crate::mqtt::Publication;
 use crate::scenario::Specification;
@@ -25,7 +25,12 @@ struct AdaptiveWriter<'w> {
 
 impl Export<'_> {
     /// Returns the scenarios' paths.
-    pub(crate) fn write_adaptive(self, model: &Specification, tests: &[Test], stem: &str) -> Result<Vec<PathBuf>> {
+    pub(crate) fn write_adaptive(
+        self,
+        model: &Specification,
+        tests: &[AdaptiveTest],
+        stem: &str,
+    ) -> Result<Vec<PathBuf>> {
         let steps = || tests.iter().flat_map(|test| &test.steps);
         let fixed = model.machine.effects().into_iter().filter_map(|effect| match effect {
             Effect::Send(send) => send.topic.expression().as_constant().map(|topic| topic.to_string()),
@@ -112,7 +117,7 @@ impl AdaptiveWriter<'_> {
     }
 
     /// The time that each step takes besides the model's own. All together are too short to bring a timer forward.
-    fn pause(&self, test: &Test) -> Duration {
+    fn pause(&self, test: &AdaptiveTest) -> Duration {
         let binding = self.export.binding;
         if !self.has_timers {
             return binding.patience;
@@ -123,12 +128,12 @@ impl AdaptiveWriter<'_> {
         Duration::from_micros(if micros > 1000 { micros / 1000 * 1000 } else { micros })
     }
 
-    fn scenario(&self, name: &str, test: &Test, listener: &str) -> Result<PathBuf> {
+    fn scenario(&self, name: &str, test: &AdaptiveTest, listener: &str) -> Result<PathBuf> {
         let (export, binding, pause) = (&self.export, self.export.binding, self.pause(test));
         let (mut steps, mut rows, mut given) = (Vec::new(), Vec::new(), 0);
         // The model's clock, and the run's.
         let (mut modelled, mut now) = (Duration::ZERO, Duration::ZERO);
-        for (at, Step { input, onward, inconclusive, calm }) in test.steps.iter().enumerate() {
+        for (at, AdaptiveStep { input, onward, inconclusive, calm }) in test.steps.iter().enumerate() {
             let is_silent = inconclusive.is_empty() && onward.iter().all(|response| response.sends.is_empty());
             steps.push(format!("# {}", spelling::remark(&input.to_string())));
             if let Input::Wait(length) = input {

@@ -42,14 +42,14 @@ pub(super) fn draw(
     }
     let room = network.at_once - faults.len();
     let wanted = faults.len() + (1 + usize::from(entry.is_none()) + dice.position(room)).min(room);
-    let kinds = network.sorts.iter().copied().filter(|_| dice.position(2) == 0).collect();
+    let kinds = network.fault_types.iter().copied().filter(|_| dice.position(2) == 0).collect();
     let mut mixer = Mixer { scenario, traffic, kinds, dice };
     for tried in 0..TRIES + wanted {
         if faults.len() == wanted {
             break;
         }
         if tried == TRIES / 2 + wanted {
-            mixer.kinds.clone_from(&network.sorts);
+            mixer.kinds.clone_from(&network.fault_types);
         }
         let later_sites = entry.map_or(&[][..], |entry| &entry.later_sites);
         if let Some(fault) = mixer.fault(later_sites)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::campaign::Campaign;
 use crate::campaign::export::spelling;
-use crate::campaign::trial::{Accuser, Trial};
+use crate::campaign::trial::{FailureSource, Trial};
 use crate::lang::{Diagnostic, Result, Value, printable};
 use crate::scenario::Setting;
 
@@ -12,7 +12,7 @@ use crate::scenario::Setting;
 pub(crate) fn scenario(
     campaign: &Campaign,
     number: usize,
-    source: &Accuser,
+    source: &FailureSource,
     trial: &Trial,
     folder: &Path,
 ) -> Result<String> {

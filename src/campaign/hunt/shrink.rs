@@ -1,10 +1,8 @@
 //! Makes a failure's faults fewer and weaker, for as long as the same judge still fails.
 
-use std::sync::atomic::AtomicBool;
-
 use super::limits::FaultLimits;
 use super::site::TICK;
-use crate::campaign::trial::{Accuser, Trial};
+use crate::campaign::trial::{FailureSource, Trial};
 use crate::campaign::{Campaign, RunSpec};
 use crate::lang::{Duration, Result};
 use crate::network::Fault;
@@ -15,8 +13,7 @@ const MOST_NARROWED: u64 = 100;
 struct Shrinker<'s> {
     campaign: &'s Campaign,
     number: usize,
-    source: &'s Accuser,
-    stop: &'s AtomicBool,
+    source: &'s FailureSource,
     runs: u64,
     most_runs: u64,
     step: Duration,
@@ -29,14 +26,12 @@ struct Shrinker<'s> {
 pub(super) fn shrink(
     campaign: &Campaign,
     number: usize,
-    source: &Accuser,
+    source: &FailureSource,
     faults: &[Fault],
-    stop: &AtomicBool,
 ) -> Result<(u64, Option<Trial>)> {
     // On the wall's clock each run is slow, and a millisecond means nothing.
     let (most_runs, step) = if campaign.scenarios[number].is_live() { (12, TICK.times(100)) } else { (2000, TICK) };
-    let mut shrinker =
-        Shrinker { campaign, number, source, stop, runs: 0, most_runs, step, faults: Vec::new(), best: None };
+    let mut shrinker = Shrinker { campaign, number, source, runs: 0, most_runs, step, faults: Vec::new(), best: None };
     if shrinker.attempt(faults.to_vec())? {
         while shrinker.improve()? {}
     }
@@ -50,12 +45,12 @@ impl Shrinker<'_> {
             return Ok(false);
         }
         let mut limits = FaultLimits::new(&self.campaign.scenarios[self.number], &faults);
-        let Some(trial) = RunSpec::new(self.campaign, self.number, faults).trial(self.stop, Some(&mut limits))? else {
+        let Some(trial) = RunSpec::new(self.campaign, self.number, faults).trial(Some(&mut limits))? else {
             self.most_runs = self.runs;
             return Ok(false);
         };
         self.runs += 1;
-        let fails = limits.are_kept() && trial.accusers().contains(self.source);
+        let fails = limits.are_kept() && trial.failure_sources().contains(self.source);
         if fails {
             self.faults.clone_from(&trial.added);
             self.best = Some(trial);

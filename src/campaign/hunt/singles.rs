@@ -29,7 +29,7 @@ pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, dice: &mut Dic
     }
     // A client that only ever leaves a will has no site.
     let halfway = Time::from_micros(traffic.end.micros() / 2);
-    let kinds: BTreeSet<FaultType> = scenario.network.sorts.iter().copied().collect();
+    let kinds: BTreeSet<FaultType> = scenario.network.fault_types.iter().copied().collect();
     for client in &traffic.clients {
         for kind in kinds.range(FaultType::Disconnect..FaultType::Kill) {
             singles.push(vec![Fault::of(*kind, scenario.network.longest_outage, End::Sent, client).at(halfway)]);
@@ -43,7 +43,7 @@ pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, dice: &mut Dic
 fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_followed: bool) -> Vec<Vec<Fault>> {
     let (network, just_after) = (&scenario.network, site.at + TICK);
     let mut singles = Vec::new();
-    for &kind in network.sorts.iter().filter(|kind| site.admits(**kind, scenario)) {
+    for &kind in network.fault_types.iter().filter(|kind| site.admits(**kind, scenario)) {
         let fault = |size| vec![site.fault(kind, size)];
         match kind {
             FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => singles.push(fault(Duration::ZERO)),

@@ -69,11 +69,6 @@ pub(super) fn family_of(topic: &str) -> u64 {
     hasher.finish()
 }
 
-/// A service is one client, whatever ids it picks.
-fn identity(client: &ClientInfo) -> (ClientId, &SmolStr) {
-    client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind))
-}
-
 impl<'s> SiteCollector<'s> {
     pub(super) fn after_faults(scenario: &'s Scenario) -> Self {
         let (on_topic, on_link, groups, clients) = Default::default();
@@ -103,14 +98,14 @@ impl<'s> SiteCollector<'s> {
             EventKind::Connected { .. }
                 if self.dice.is_some() && self.clients.len() < MOST_CLIENTS && self.scenario.may_harm(client, None) =>
             {
-                self.clients.insert(identity(client).1.clone());
+                self.clients.insert(client.identity().1.clone());
             }
             _ => {}
         }
     }
 
     fn note(&mut self, at: Time, end: End, client: &ClientInfo, message: &Message) {
-        let ((id, name), topic) = (identity(client), &message.body.topic);
+        let ((id, name), topic) = (client.identity(), &message.body.topic);
         let (nth_on_topic, latest) = self.on_topic.entry((end, id, topic.clone())).or_default();
         // Faults do not count copies.
         if std::mem::replace(latest, message.id) == message.id && !message.body.retain {
@@ -173,7 +168,7 @@ impl FaultSite {
         let starts = |service: &crate::scenario::Service| {
             !service.command.is_empty() && scenario.clients[service.id.0].name == self.client
         };
-        network.sorts.contains(&kind)
+        network.fault_types.contains(&kind)
             && match kind {
                 FaultType::Drop => self.qos == 0 || network.beyond_mqtt,
                 FaultType::Duplicate => self.qos == 1 || network.beyond_mqtt,

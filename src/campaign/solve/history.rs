@@ -1,7 +1,5 @@
 //! One run in memory, with all that one fleet sent and showed in it.
 
-use std::sync::atomic::AtomicBool;
-
 use smol_str::SmolStr;
 
 use crate::campaign::{Campaign, RunSpec};
@@ -83,11 +81,11 @@ fn first_difference<T>(ours: &[T], theirs: &[T], is_same: impl Fn(&T, &T) -> boo
 
 impl FleetHistory {
     /// Runs the campaign's first scenario.
-    pub(super) fn of(campaign: &Campaign, fleet: &str, stop: &AtomicBool) -> Result<Self> {
+    pub(super) fn of(campaign: &Campaign, fleet: &str) -> Result<Self> {
         let mut history =
             Self { fleet: fleet.into(), outcome: Ok(Outcome::default()), sent: Vec::new(), shown: Vec::new() };
         let spec = RunSpec { gathers_evidence: false, ..RunSpec::new(campaign, 0, Vec::new()) };
-        history.outcome = spec.execute(stop, Some(&mut history))?.outcome_or_crash()?;
+        history.outcome = spec.execute(Some(&mut history))?.outcome_or_crash()?;
         Ok(history)
     }
 
@@ -141,11 +139,8 @@ impl FleetHistory {
         let Some(at) = first_difference(&self.sent, &mutated.sent, Timed::is) else {
             let (place, name) = self.first_on_screen(mutated)?;
             let shown = |history: &Self| Some(format!("{name} = {}", history.on_screen(place, name).quoted()));
-            return Some(Divergence {
-                words: format!("at {}, {}", place.at, contrast("shows", [self, mutated].map(shown))),
-                is_unheard: false,
-                is_in_content: false,
-            });
+            let words = format!("at {}, {}", place.at, contrast("shows", [self, mutated].map(shown)));
+            return Some(Divergence { words, is_unheard: false, is_in_content: false });
         };
         let heard = [self, mutated]
             .map(|history| history.sent.iter().filter(|seen| is_heard(&seen.what.topic)).collect::<Vec<_>>());

@@ -24,10 +24,9 @@ impl<'s> WitnessScenario<'s> {
         let (machine, client) = (&fleet.machine, scenario.clients[fleet.devices.start + position].name.as_str());
         let subject =
             fleet.name.replace('-', "_") + &if fleet.is_numbered { format!("[{position}]") } else { String::new() };
-        let has_timers = machine
-            .rules
-            .iter()
-            .any(|rule| matches!(*rule.trigger, Trigger::After { .. } | Trigger::Every { .. } | Trigger::Timeout(_)));
+        let mut triggers = machine.rules.iter().map(|rule| &*rule.trigger);
+        let has_timers =
+            triggers.any(|it| matches!(it, Trigger::After { .. } | Trigger::Every { .. } | Trigger::Timeout(_)));
         // A device connects at the start of any run.
         let inputs = if let [Input::Connection(true), rest @ ..] = inputs { rest } else { inputs };
         let (mut steps, mut faults, mut now, mut waited) = (Vec::new(), Vec::new(), Duration::ZERO, Duration::ZERO);

@@ -5,10 +5,10 @@ use indexmap::IndexMap;
 use super::{Candidate, Mutation, NETWORK};
 use crate::campaign::Campaign;
 use crate::device::mutate;
-use crate::device::mutate::Operator;
 use crate::judge::Monitor;
 use crate::judge::outcome::Outcome;
 use crate::lang::Duration;
+use crate::lang::expr::MutationOperator;
 use crate::network::Fault;
 
 const SPARSE: u64 = 5;
@@ -24,10 +24,10 @@ pub(super) fn candidates(campaign: &Campaign, baselines: &[Outcome]) -> Vec<Cand
             id: mutate::id(NETWORK, &[&description]),
             target: NETWORK.into(),
             operator: match description.split(' ').next() {
-                Some("delay") => Operator::Delay,
-                Some("drop") => Operator::Drop,
-                Some("duplicate") => Operator::Duplicate,
-                _ => Operator::OtherFault,
+                Some("delay") => MutationOperator::Delay,
+                Some("drop") => MutationOperator::Drop,
+                Some("duplicate") => MutationOperator::Duplicate,
+                _ => MutationOperator::OtherFault,
             },
             mutations: fitting.map(|(number, _)| (number, Mutation::Network(fault.clone()))).collect(),
             description,

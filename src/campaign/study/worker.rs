@@ -1,7 +1,5 @@
 //! Runs a scenario with a mutant in it, and notes what became of the mutant.
 
-use std::sync::atomic::AtomicBool;
-
 use super::Mutation;
 use crate::campaign::{Campaign, RunSpec};
 use crate::engine::Observer;
@@ -66,7 +64,6 @@ impl<'c> Worker<'c> {
         mutation: &Mutation,
         original: &RunCounts,
         record: &mut Record,
-        stop: &AtomicBool,
     ) -> Result<()> {
         let scenario = self.scenarios[number].get_or_insert_with(|| self.campaign.scenarios[number].clone());
         let (added, displaced) = match mutation {
@@ -78,7 +75,7 @@ impl<'c> Worker<'c> {
         let most_sent = Some(original.sent * RUNAWAY_FACTOR + RUNAWAY_MARGIN);
         let mut counts = RunCounts { most_sent, ..RunCounts::default() };
         let spec = RunSpec { scenario, gathers_evidence: false, ..RunSpec::new(self.campaign, number, added) };
-        let execution = spec.execute(stop, Some(&mut counts));
+        let execution = spec.execute(Some(&mut counts));
         if let Some((fleet, part)) = displaced {
             part.swap(&mut scenario.fleets[fleet].machine);
         }

@@ -1,6 +1,5 @@
 //! `mqrig model tests`.
 
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use super::mutant_flags::{MutantFlags, gaps};
@@ -156,15 +155,5 @@ fn publish(options: &Options, summary: &str, json: impl Fn() -> String, inputs: 
         (None, Some(_)) => write_out(&json(), file, inputs)?,
         (None, None) => {}
     }
-    if options.reporting.json { print_raw(&json()) } else { console::print(summary) }
-}
-
-/// For text that holds no escape codes. The console's search for them takes longer than making a large suite.
-fn print_raw(text: &str) -> Result<()> {
-    match std::io::stdout().lock().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Diagnostic::rig(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
+    if options.reporting.json { console::print_raw(&json()) } else { console::print(summary) }
 }

@@ -6,7 +6,7 @@ use super::ModelFlags;
 use crate::cli::flags::Parameters;
 use crate::cli::{Ending, console};
 use crate::lang::Result;
-use crate::model::automaton::Properties;
+use crate::model::automaton::AutomatonProperties;
 use crate::report;
 
 /// Say whether a model is complete, deterministic, minimal, reachable and strongly connected
@@ -27,7 +27,7 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
     automaton.require_whole()?;
-    let properties = Properties::of(&automaton);
+    let properties = AutomatonProperties::of(&automaton);
     if options.json {
         console::print_json(&report::model::info_json(&automaton, &properties))?;
     } else {

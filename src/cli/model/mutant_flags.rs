@@ -9,12 +9,12 @@ use smol_str::SmolStr;
 
 use super::up_to;
 use crate::cli::flags::SolverFlags;
-use crate::device::mutate;
-use crate::device::mutate::Mutant;
+use crate::device::mutate::{self, Mutant};
 use crate::judge::mutation::{Findings, ModelStudy, Status};
+use crate::lang::expr::MutationOperator;
 use crate::lang::{Diagnostic, Result};
 use crate::model::Model;
-use crate::model::generate::{MOST_MUTANTS, Operator, sample};
+use crate::model::generate::{ArcOperator, MOST_MUTANTS, sample};
 use crate::model::symbolic::Setup;
 use crate::model::symbolic::mutants::{DecisionMethod, Decisions};
 use crate::scenario::Specification;
@@ -41,14 +41,14 @@ pub(super) struct MutantFlags {
 }
 
 /// A model has no screen and no network.
-fn of_text() -> impl Iterator<Item = mutate::Operator> {
-    use mutate::Operator::{FrozenShown, Timer, WrongShown};
-    let all = mutate::Operator::value_variants().iter().copied();
+fn of_text() -> impl Iterator<Item = MutationOperator> {
+    use MutationOperator::{FrozenShown, Timer, WrongShown};
+    let all = MutationOperator::value_variants().iter().copied();
     all.filter(|it| *it <= Timer && !matches!(it, WrongShown | FrozenShown))
 }
 
 fn names() -> PossibleValuesParser {
-    let of_arcs = Operator::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+    let of_arcs = ArcOperator::value_variants().iter().filter_map(ValueEnum::to_possible_value);
     let all = of_text().filter_map(|operator| operator.to_possible_value()).chain(of_arcs);
     PossibleValuesParser::new(all.map(|value| value.help(None)))
 }
@@ -58,14 +58,14 @@ impl MutantFlags {
         self.operators.is_empty() || self.operators.iter().any(|chosen| chosen == name)
     }
 
-    pub(super) fn of_arcs(&self) -> Vec<Operator> {
-        Operator::value_variants().iter().copied().filter(|operator| self.takes(&operator.word())).collect()
+    pub(super) fn of_arcs(&self) -> Vec<ArcOperator> {
+        ArcOperator::value_variants().iter().copied().filter(|operator| self.takes(&operator.word())).collect()
     }
 
     /// The model, if it is its text that is to be mutated and not its arcs.
     pub(super) fn text_of<'m>(&self, model: &'m Model) -> Result<Option<&'m Specification>> {
         let first =
-            |is_of_arcs| self.operators.iter().find(|name| Operator::from_str(name, false).is_ok() == is_of_arcs);
+            |is_of_arcs| self.operators.iter().find(|name| ArcOperator::from_str(name, false).is_ok() == is_of_arcs);
         match (first(false), first(true), model.written()) {
             (Some(text), Some(arcs), _) => {
                 let message =
@@ -99,7 +99,7 @@ impl MutantFlags {
         machine.shows.clear();
         let mut all: Vec<Mutant> = mutate::mutants(&target, &machine);
         all.retain(|mutant| self.takes(&mutant.operator.name()));
-        let is_used = |it: &mutate::Operator| {
+        let is_used = |it: &MutationOperator| {
             self.operators.contains(&it.name()) || all.iter().any(|mutant| mutant.operator == *it)
         };
         let (operators, count) = (of_text().filter(is_used).map(|operator| operator.name()).collect(), all.len());

@@ -14,7 +14,7 @@ use crate::model::Model;
 use crate::model::automaton::Symbol;
 use crate::model::generate::{Method, Suite, SuiteFile, score_suites};
 use crate::model::symbolic::Input;
-use crate::model::symbolic::suite::Test;
+use crate::model::symbolic::suite::AdaptiveTest;
 use crate::report::mutation::model as report;
 use crate::scenario::Specification;
 
@@ -80,10 +80,10 @@ impl Options {
 
     fn of_text(&self, model: &Model, written: &Specification, files: &[SuiteFile]) -> Result<Findings> {
         let along = |inputs: &[Symbol], outputs: &[String]| {
-            Test::along(&written.machine, &inputs.iter().filter_map(Input::of).collect::<Vec<_>>(), outputs)
+            AdaptiveTest::along(&written.machine, &inputs.iter().filter_map(Input::of).collect::<Vec<_>>(), outputs)
         };
         let read = files.iter().map(|file| Ok((file.name().to_owned(), file.follow(written, along)?)));
-        let mut suites: Vec<(String, Vec<Test>)> = read.collect::<Result<_>>()?;
+        let mut suites: Vec<(String, Vec<AdaptiveTest>)> = read.collect::<Result<_>>()?;
         let decided = self.mutating.decide(written, &[], self.planning.seed, self.methods.contains(&Method::Mutants));
         let needs_unfolding = self.methods.iter().any(|method| *method != Method::Mutants);
         let automaton = if needs_unfolding { Some(self.reading.amend(model.unfold(&[], &mut [])?)?) } else { None };
@@ -102,7 +102,8 @@ impl Options {
             };
             suites.push((method.word(), tests));
         }
-        let suites: Vec<(&str, &[Test])> = suites.iter().map(|(name, tests)| (name.as_str(), &tests[..])).collect();
+        let suites: Vec<(&str, &[AdaptiveTest])> =
+            suites.iter().map(|(name, tests)| (name.as_str(), &tests[..])).collect();
         decided.findings(&suites)
     }
 }

@@ -97,8 +97,8 @@ fn on_scenario(mut options: Options, file: &Path) -> Result<Ending> {
     scenario.inputs.extend(model.inputs);
     let campaign = options.running.campaign(vec![scenario])?;
     let bounds = Bounds { seed: campaign.seed, steps: options.steps, runs: options.runs };
-    let interrupt = Interrupt::catch()?;
-    let (walk, outcome) = campaign::walk::walk(&campaign, &binding, &automaton, bounds, interrupt.flag())?;
+    let interrupt = Interrupt::catch(campaign.stop.clone())?;
+    let (walk, outcome) = campaign::walk::walk(&campaign, &binding, &automaton, bounds)?;
     Ok(interrupt.or(conclude(&automaton, &walk, outcome, &options.reporting)?))
 }
 

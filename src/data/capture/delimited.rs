@@ -1,7 +1,7 @@
 //! Captures that are tables with no header: `mosquitto_sub`'s hex form, and mqtt-recorder's CSV.
 
 use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
-use crate::data::table::{self, DELIMITERS, Input, Lines, Row, RowReader};
+use crate::data::table::{self, DELIMITERS, Lines, Row, RowReader, TextInput};
 use crate::lang::{Payload, Result};
 
 /// Which of the two tables a capture is.
@@ -53,13 +53,13 @@ pub(super) fn recognise(start: &str) -> Option<(Columns, char, u64)> {
 /// Reads either table, a row at a time.
 pub(super) struct Delimited {
     file: String,
-    rows: RowReader<Input>,
+    rows: RowReader<TextInput>,
     columns: Columns,
     row: Row,
 }
 
 impl Delimited {
-    pub(super) fn new(lines: Lines<Input>, delimiter: char, columns: Columns) -> Self {
+    pub(super) fn new(lines: Lines<TextInput>, delimiter: char, columns: Columns) -> Self {
         Self { file: lines.name().to_owned(), rows: RowReader::new(lines, delimiter), columns, row: Row::default() }
     }
 }

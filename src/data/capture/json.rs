@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{Anomalies, CapturedMessage, FormatReader, Numbered, mqttx};
 use crate::data::table::json::Records;
-use crate::data::table::{Input, Lines};
+use crate::data::table::{Lines, TextInput};
 use crate::lang::{Diagnostic, Payload, Result};
 
 /// One message. Its fields stay raw, since their types differ by version and no error may quote one.
@@ -63,7 +63,7 @@ pub(super) fn is_line(line: &str) -> bool {
 }
 
 /// Reads a capture with one JSON message a line.
-pub(super) struct JsonLines(pub(super) Lines<Input>);
+pub(super) struct JsonLines(pub(super) Lines<TextInput>);
 
 impl FormatReader for JsonLines {
     fn next(&mut self, anomalies: &mut Anomalies) -> Result<Option<Numbered>> {

@@ -4,7 +4,7 @@ use super::*;
 
 /// The format, a line for each message, and the warnings.
 fn read(text: impl Into<Vec<u8>>) -> Result<(&'static str, Vec<String>, String)> {
-    let mut reader = CaptureReader::new(Input::new("rec", Box::new(std::io::Cursor::new(text.into())), None)?)?;
+    let mut reader = CaptureReader::new(TextInput::new("rec", Box::new(std::io::Cursor::new(text.into())), None)?)?;
     let mut messages = Vec::new();
     while let Some(CapturedMessage { at, topic, payload, qos, retain }) = reader.next_record()? {
         let at = at.map_or("-".into(), |at| at.civil().time().to_string());

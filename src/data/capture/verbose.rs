@@ -1,7 +1,7 @@
 //! Lines of a topic, a space and a payload, as from `mosquitto_sub -v`. A time may come first.
 
 use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
-use crate::data::table::{Input, Lines};
+use crate::data::table::{Lines, TextInput};
 use crate::lang::{Moment, Payload, Result};
 
 /// What is printed for an empty payload.
@@ -38,7 +38,7 @@ pub(super) fn recognise(start: &str) -> Option<bool> {
 
 /// Reads the output of `mosquitto_sub -v`.
 pub(super) struct Verbose {
-    pub(super) lines: Lines<Input>,
+    pub(super) lines: Lines<TextInput>,
     pub(super) timed: bool,
 }
 

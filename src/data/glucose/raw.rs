@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
-use super::{Log, Options, Reading, SkipReason, Subject, Unit};
+use super::{GlucoseLog, GlucoseOptions, Reading, SkipReason, Subject, Unit};
 use crate::data::table::{Cell, DateOrder, DecimalMarks, LineTally, Times, keyword};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, counted, decimal};
@@ -73,7 +73,7 @@ impl RawReadings {
         }
     }
 
-    pub(super) fn into_log(mut self, file: &str, options: &Options) -> Result<Log> {
+    pub(super) fn into_log(mut self, file: &str, options: &GlucoseOptions) -> Result<GlucoseLog> {
         let times = self.moments(file, options)?;
         let values = self.values(file, options)?;
         let (mut subjects, mut positions) = (Vec::<Subject>::new(), FxHashMap::default());
@@ -112,10 +112,10 @@ impl RawReadings {
         }
         let say = |readings: &str| format!("kept {readings} below 20 mg/dL, lower than sensors report");
         self.warnings.extend(very_low.warning(file, "reading", say));
-        Ok(Log { format: self.format, subjects, warnings: self.warnings, left_out: self.left_out })
+        Ok(GlucoseLog { format: self.format, subjects, warnings: self.warnings, left_out: self.left_out })
     }
 
-    fn moments(&self, file: &str, options: &Options) -> Result<Vec<Option<Moment>>> {
+    fn moments(&self, file: &str, options: &GlucoseOptions) -> Result<Vec<Option<Moment>>> {
         if self.entries.is_empty() {
             return Err(self.no_readings(file));
         }
@@ -142,7 +142,7 @@ impl RawReadings {
     }
 
     /// Each entry in mg/dL.
-    fn values(&self, file: &str, options: &Options) -> Result<Vec<Result<f64, SkipReason>>> {
+    fn values(&self, file: &str, options: &GlucoseOptions) -> Result<Vec<Result<f64, SkipReason>>> {
         let entries = || self.entries.iter().map(|(_, entry)| entry);
         // No reading is in the thousands, so whichever mark it has starts a fraction.
         let own_mark = |text: &str| if text.contains(',') { Decimal::Comma } else { Decimal::Point };

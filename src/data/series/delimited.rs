@@ -3,12 +3,12 @@
 use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::{Options, RawLog, time_columns};
+use super::{RawLog, SeriesOptions, time_columns};
 use crate::data::table::{self, Cell, DecimalMarks, LineTally, Lines, Row, RowReader, TableShape, TimeColumns};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Result, Value, decimal};
 
-pub(super) fn read(file: &str, text: &str, options: &Options) -> Result<RawLog> {
+pub(super) fn read(file: &str, text: &str, options: &SeriesOptions) -> Result<RawLog> {
     let shape = TableShape::of(text);
     let (headings, mut raw) = (shape.headings(), RawLog::default());
     let names = unique_names(&headings);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, ToSmolStr};
 
-use super::{Options, RawLog, time_columns};
+use super::{RawLog, SeriesOptions, time_columns};
 use crate::data::table::json::Records;
 use crate::data::table::{Cell, LineTally, cut_off};
 use crate::lang::{Diagnostic, Result, Value};
@@ -12,7 +12,7 @@ use crate::lang::{Diagnostic, Result, Value};
 const SAMPLE: usize = 50;
 const WIDEST: usize = 1000;
 
-pub(super) fn read(file: &str, text: &str, options: &Options) -> Result<RawLog> {
+pub(super) fn read(file: &str, text: &str, options: &SeriesOptions) -> Result<RawLog> {
     let records = Records::split(file, text)?;
     let mut raw = RawLog::default();
     let (mut lines, mut seen, mut strays) = (Vec::new(), FxHashSet::default(), LineTally::default());

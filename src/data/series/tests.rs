@@ -2,8 +2,8 @@
 
 use super::*;
 
-fn read_with(text: &'static str, options: Options) -> Result<SensorLog> {
-    read(Input::new("log", Box::new(text.as_bytes()), None)?, &options)
+fn read_with(text: &'static str, options: SeriesOptions) -> Result<SensorLog> {
+    read(TextInput::new("log", Box::new(text.as_bytes()), None)?, &options)
 }
 
 /// Each row's time and one of its fields, as JSON.
@@ -15,7 +15,7 @@ fn column(series: &SensorLog, name: &str) -> Vec<String> {
 
 #[track_caller]
 fn series(text: &'static str) -> SensorLog {
-    read_with(text, Options::default()).unwrap()
+    read_with(text, SeriesOptions::default()).unwrap()
 }
 
 #[test]
@@ -67,16 +67,20 @@ fn a_table_with_no_header_has_numbered_columns() {
 
 #[test]
 fn a_log_with_no_times_needs_a_fixed_period() {
-    let refusal = read_with("min,response time\n1,2\n", Options::default()).unwrap_err();
+    let refusal = read_with("min,response time\n1,2\n", SeriesOptions::default()).unwrap_err();
     assert_eq!(refusal.message(), "no column of this log holds times");
-    let series = read_with("celsius\n21,5\n20,5\n", Options { untimed: true, ..Options::default() }).unwrap();
+    let series =
+        read_with("celsius\n21,5\n20,5\n", SeriesOptions { untimed: true, ..SeriesOptions::default() }).unwrap();
     assert_eq!(column(&series, "celsius"), ["2025-01-01T00:00:00 21.5", "2025-01-01T00:00:00 20.5"]);
 }
 
 #[test]
 fn the_time_column_can_be_named() {
     let named = |time: &str| {
-        read_with("sent,seen\n2025-03-01,2025-03-02\n", Options { time: Some(time.into()), ..Options::default() })
+        read_with(
+            "sent,seen\n2025-03-01,2025-03-02\n",
+            SeriesOptions { time: Some(time.into()), ..SeriesOptions::default() },
+        )
     };
     assert_eq!(named("Seen").unwrap().rows[0].at.to_string(), "2025-03-02T00:00:00");
     assert!(named("seem").unwrap_err().to_string().contains("did you mean `seen`?"));
@@ -85,9 +89,9 @@ fn the_time_column_can_be_named() {
 #[test]
 fn a_mark_that_could_set_thousands_apart_needs_the_option() {
     const LOG: &str = "t;rpm\n0;980\n1;1.020\n";
-    let refusal = read_with(LOG, Options::default()).unwrap_err().to_string();
+    let refusal = read_with(LOG, SeriesOptions::default()).unwrap_err().to_string();
     assert!(["`1.020`", "log:3", "decimal: comma"].iter().all(|part| refusal.contains(part)), "{refusal}");
-    let series = read_with(LOG, Options { decimal: Some(Decimal::Comma), ..Options::default() }).unwrap();
+    let series = read_with(LOG, SeriesOptions { decimal: Some(Decimal::Comma), ..SeriesOptions::default() }).unwrap();
     assert_eq!(series.rows[1].fields.field("rpm"), Some(&Value::Int(1020)));
 }
 
@@ -112,6 +116,6 @@ fn damage_is_reported_with_its_line() {
 #[test]
 fn a_log_with_nothing_to_replay_is_refused() {
     for (text, reason) in [("time,c\n", "only a header"), ("[]", "no objects"), ("[{\"t\":0},", "truncated")] {
-        assert!(read_with(text, Options::default()).unwrap_err().message().contains(reason), "{text}");
+        assert!(read_with(text, SeriesOptions::default()).unwrap_err().message().contains(reason), "{text}");
     }
 }

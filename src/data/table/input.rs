@@ -10,7 +10,7 @@ use super::encoding::{self, Decoder, TextEncoding};
 use crate::lang::{Diagnostic, Result};
 
 /// A file or a pipe, unpacked and decoded as it is read.
-pub(crate) struct Input {
+pub(crate) struct TextInput {
     name: String,
     source: ByteSource,
     decoder: Decoder,
@@ -21,7 +21,7 @@ pub(crate) struct Input {
     ended: bool,
 }
 
-impl Input {
+impl TextInput {
     pub(crate) fn open(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
         let name = path.display().to_string();
         Self::new(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?), encoding)
@@ -86,7 +86,7 @@ impl Input {
     }
 }
 
-impl BufRead for Input {
+impl BufRead for TextInput {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.unread().is_empty() && !self.ended {
             self.refill()?;
@@ -99,7 +99,7 @@ impl BufRead for Input {
     }
 }
 
-impl Read for Input {
+impl Read for TextInput {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let amount = self.fill_buf()?.read(into)?;
         self.consume(amount);
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn peeking_waits_for_one_line_and_no_more() {
-        let mut input = Input::new("pipe", Box::new(SlowPipe("\na 温度\n".as_bytes())), None).unwrap();
+        let mut input = TextInput::new("pipe", Box::new(SlowPipe("\na 温度\n".as_bytes())), None).unwrap();
         assert_eq!(input.peek().unwrap(), "\na 温度\n".as_bytes());
         assert_eq!(input.fill_buf().unwrap(), "\na 温度\n".as_bytes());
     }
@@ -137,7 +137,7 @@ mod tests {
     #[test]
     fn a_file_of_blank_lines_is_empty() {
         for bytes in [&b""[..], b"\xef\xbb\xbf", b" \r\n\r\n"] {
-            assert_eq!(Input::new("a", Box::new(bytes), None).err().unwrap().message(), "the file is empty");
+            assert_eq!(TextInput::new("a", Box::new(bytes), None).err().unwrap().message(), "the file is empty");
         }
     }
 }

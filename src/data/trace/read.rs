@@ -7,13 +7,13 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::{Header, VERSION};
-use crate::data::table::{Input, Lines};
+use crate::data::table::{Lines, TextInput};
 use crate::lang::{Diagnostic, Payload, Result, Time};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
 
 /// Reads a trace, a line at a time.
 pub(crate) struct TraceReader {
-    lines: Lines<Input>,
+    lines: Lines<TextInput>,
     /// The time of the last line read, of whatever kind.
     pub(crate) now: Time,
     /// Once its last line is read, whether the run was whole.
@@ -23,7 +23,7 @@ pub(crate) struct TraceReader {
 }
 
 /// The lines that matter to a monitor.
-pub(crate) enum Line {
+pub(crate) enum TraceLine {
     /// `seen` is absent in a capture, which knows neither who sent a message nor who received it.
     Message {
         seen: Option<(End, ClientInfo)>,
@@ -98,7 +98,7 @@ impl TraceReader {
         })
     }
 
-    pub(crate) fn new(input: Input) -> Result<(Header, Self)> {
+    pub(crate) fn new(input: TextInput) -> Result<(Header, Self)> {
         let mut reader = Self { lines: input.into_lines(), now: Time::ZERO, end: None, dropped: 0 };
         reader.advance()?;
         let first = &reader.lines;
@@ -121,7 +121,7 @@ impl TraceReader {
         Ok(false)
     }
 
-    pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
+    pub(crate) fn next_line(&mut self) -> Result<Option<TraceLine>> {
         while self.advance()? {
             if self.end.is_some() {
                 return Err(self.lines.error("this comes after the run's end").help("a trace holds one run"));
@@ -140,9 +140,11 @@ impl TraceReader {
                 "sent" => fields.message(at, Some(End::Sent)),
                 "received" => fields.message(at, Some(End::Received)),
                 "seen" => fields.message(at, None),
-                "connected" => fields.client().map(|client| Line::Connected { client, resumed: fields.resumed }),
-                "disconnected" => fields.client().map(|client| Line::Disconnected { client, reason: fields.reason }),
-                "lagged" => Ok(Line::Lagged {
+                "connected" => fields.client().map(|client| TraceLine::Connected { client, resumed: fields.resumed }),
+                "disconnected" => {
+                    fields.client().map(|client| TraceLine::Disconnected { client, reason: fields.reason })
+                }
+                "lagged" => Ok(TraceLine::Lagged {
                     from: Time::from_micros(fields.from_us),
                     until: Time::from_micros(fields.until_us),
                 }),
@@ -181,7 +183,7 @@ impl RawLine<'_> {
         Ok(ClientInfo { id: ClientId::default(), name, kind, role })
     }
 
-    fn message(self, at: Time, end: Option<End>) -> Result<Line, &'static str> {
+    fn message(self, at: Time, end: Option<End>) -> Result<TraceLine, &'static str> {
         let seen = end.map(|end| self.client().map(|client| (end, client))).transpose()?;
         let payload = match (self.payload, self.text, self.hex) {
             (Some(json), None, None) => Payload::from_bytes(json.get().as_bytes()),
@@ -195,6 +197,6 @@ impl RawLine<'_> {
         let (id, qos, retain) = (self.id, self.qos, self.retain);
         let body = Publication { topic: SmolStr::new(self.topic), payload, qos, retain, properties: self.properties };
         let message = Message { id, chain: self.chain.unwrap_or(id), sender: ClientId::default(), sent_at: at, body };
-        Ok(Line::Message { seen, message })
+        Ok(TraceLine::Message { seen, message })
     }
 }

@@ -10,7 +10,7 @@ use crate::lang::{Time, Value};
 use crate::mqtt::{Event, EventKind, Harm, Message, MessageId, Properties, Role};
 
 /// Writes a run's events as a trace.
-pub(crate) struct Writer<W>(W);
+pub(crate) struct TraceWriter<W>(W);
 
 #[derive(Serialize)]
 struct HeaderLine<'a> {
@@ -81,7 +81,7 @@ enum PayloadField<'a> {
     Hex(String),
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> TraceWriter<W> {
     pub(crate) fn new(out: W) -> Self {
         Self(out)
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Act, Interpreter, Reaction, Row};
+use super::{Act, Interpreter, Reaction, ReplayRow};
 use crate::device::machine::{Branch, Effect, Power, Send, Trigger};
 use crate::lang::expr::{Cause, EvalResult};
 use crate::lang::{Duration, Time, Value};
@@ -37,7 +37,7 @@ impl<'m> Interpreter<'m> {
     pub(super) fn fire(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> EvalResult {
         let body = &self.machine.rules[rule].body;
         if body.effects.is_empty()
-            && let Some(Row::Message(message)) = self.row(rule)
+            && let Some(ReplayRow::Message(message)) = self.row(rule)
         {
             out.acts.push(Act::Send((**message).clone()));
         }
@@ -139,18 +139,18 @@ impl<'m> Interpreter<'m> {
         if self.probe.is_some() {
             return send.eval(&mut self.env(now, locals));
         }
-        let mut all = std::mem::take(&mut self.steady);
+        let mut all = std::mem::take(&mut self.constant_parts);
         let known = all.iter().find(|(known, _)| std::ptr::eq(*known, send));
         let env = &mut self.env(now, locals);
         let message = match known {
-            Some((_, steady)) => send.eval_knowing(steady, env),
+            Some((_, constant_parts)) => send.eval_knowing(constant_parts, env),
             None => send.eval(env),
         };
         if let (None, Ok(message)) = (known, &message) {
             all.reserve_exact(1);
-            all.push((send, send.steady_in(message)));
+            all.push((send, send.constant_parts(message)));
         }
-        self.steady = all;
+        self.constant_parts = all;
         message
     }
 

@@ -28,7 +28,7 @@ pub(super) struct ConnectionText {
 
 /// A device's `connection:` settings.
 #[derive(Clone, Debug)]
-pub(crate) struct Connection {
+pub(crate) struct ConnectionSettings {
     /// Zero turns it off.
     pub(crate) keep_alive: Duration,
     /// Whether the broker keeps its session while it is away.
@@ -98,7 +98,7 @@ impl ConnectionText {
 
 pub(super) const NO_CONNECTION: &str = "a device with `through:` has no connection of its own";
 
-impl Connection {
+impl ConnectionSettings {
     pub(super) fn load(text: &ConnectionText, scope: &Scope, context: &LoadContext) -> Result<Self> {
         let first = match &text.reconnect_after {
             Some(node) if scope.constant(node)?.as_text() == Some("never") => None,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Connection, LoadContext, MachineText, Owner, Send, SendText, Variable};
+use super::{ConnectionSettings, LoadContext, MachineText, Owner, Send, SendText, Variable};
 use crate::lang::expr::{Domain, Expression, Pattern, Scope, Template, Type};
 use crate::lang::yaml::{At, Content, Node};
 use crate::lang::{Result, Value};
@@ -72,7 +72,7 @@ impl Peers {
 pub(super) fn announcement(
     text: &MachineText,
     name: &str,
-    connection: &mut Connection,
+    connection: &mut ConnectionSettings,
     scope: &Scope,
     context: &LoadContext,
 ) -> Result<Option<Send>> {

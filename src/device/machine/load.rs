@@ -7,7 +7,8 @@ use smol_str::SmolStr;
 use super::rule::RuleLoader;
 use super::text::VariableText;
 use super::{
-    Clause, Connection, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Trigger, Variable, discovery,
+    Clause, ConnectionSettings, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Trigger, Variable,
+    discovery,
 };
 use crate::lang::Result;
 use crate::lang::expr::{Cause, Domain, Expression, Scope, Template};
@@ -79,7 +80,7 @@ impl Machine {
             }
         }
         let mut connection =
-            Connection::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
+            ConnectionSettings::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
         let announcement = discovery::announcement(text, name, &mut connection, &scope, context)?;
         let contracts = Contract::load_all(&text.invariant, Clause::Invariant, &scope)?;
         let mut machine =

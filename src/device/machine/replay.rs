@@ -30,14 +30,14 @@ struct ReplayLog {
     /// The calendar at the start of the replay, where the log knows it.
     origin: Option<Moment>,
     /// Never empty.
-    rows: Vec<(Duration, Row)>,
+    rows: Vec<(Duration, ReplayRow)>,
     /// From one start to the next, when looping.
     lap: Duration,
 }
 
 /// What a log gives a rule each time that it fires.
 #[derive(Clone, Debug)]
-pub(crate) enum Row {
+pub(crate) enum ReplayRow {
     Fields(Value),
     Message(Box<Publication>),
 }
@@ -92,7 +92,7 @@ impl Replay {
     }
 
     /// The row that device `position` replays after `done` others, and how long after the start.
-    pub(crate) fn row(&self, position: usize, done: u64) -> Option<(Duration, &Row)> {
+    pub(crate) fn row(&self, position: usize, done: u64) -> Option<(Duration, &ReplayRow)> {
         let (log, skipped) = &self.logs[position];
         let (laps, index) = ((done + skipped) / log.rows.len() as u64, (done + skipped) % log.rows.len() as u64);
         let (offset, row) = &log.rows[index as usize];

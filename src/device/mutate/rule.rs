@@ -2,10 +2,10 @@
 
 use smol_str::SmolStr;
 
-use super::{MachinePart, Operator, values};
+use super::{MachinePart, values};
 use crate::device::machine::{Branch, Effect, Machine, Rule, Send, Trigger};
-use crate::lang::expr::{MOST_ALTERNATIVES, Template, Type, Variant, each_variant};
-use crate::lang::yaml::{At, Edit, Step};
+use crate::lang::expr::{MOST_ALTERNATIVES, MutationOperator, Template, Type, Variant, each_variant};
+use crate::lang::yaml::{At, Edit, PathStep};
 
 struct Mutator<'m> {
     machine: &'m Machine,
@@ -56,8 +56,8 @@ fn triggers(rule: &Rule) -> Vec<Variant<Rule>> {
     }
 }
 
-fn key(name: &str) -> Step {
-    Step::Key(name.into())
+fn key(name: &str) -> PathStep {
+    PathStep::Key(name.into())
 }
 
 impl Mutator<'_> {
@@ -83,7 +83,12 @@ impl Mutator<'_> {
         if !states.is_empty() && states.len() < self.machine.states.len() {
             let words = format!("`in: {}` is removed", states.join(", "));
             let edit = Edit::removing(&branch.place, vec![key("in")]);
-            variants.push(Variant::new(Operator::AnyState, words, edit, Branch { states: None, ..branch.clone() }));
+            variants.push(Variant::new(
+                MutationOperator::AnyState,
+                words,
+                edit,
+                Branch { states: None, ..branch.clone() },
+            ));
         }
         for (at, effect) in branch.effects.iter().enumerate() {
             let earlier = |other: &&Effect| std::mem::discriminant(*other) == std::mem::discriminant(effect);
@@ -108,36 +113,40 @@ impl Mutator<'_> {
             Effect::Set { variable, value, from_outside } => {
                 let declared = &self.machine.variables[*variable];
                 let what = format!("the assignment to `{}`", declared.name);
-                variants.push(removal(Operator::RemoveAssignment, what, vec![key("set"), key(&declared.name)]));
+                variants.push(removal(MutationOperator::RemoveAssignment, what, vec![key("set"), key(&declared.name)]));
                 let set = |value| Some(Effect::Set { variable: *variable, value, from_outside: *from_outside });
                 variants.extend(Variant::map_all(values(declared, value), set));
             }
             Effect::Send(send) => {
-                let (topic, path) = (send.topic.expression().text(), vec![key("send"), Step::Item(number)]);
-                variants.push(removal(Operator::RemoveSend, format!("the send on `{topic}`"), path.clone()));
+                let (topic, path) = (send.topic.expression().text(), vec![key("send"), PathStep::Item(number)]);
+                variants.push(removal(MutationOperator::RemoveSend, format!("the send on `{topic}`"), path.clone()));
                 let unretained = Edit::replacing(&branch.place, [path, vec![key("retain")]].concat(), "false".into());
                 let sends = self.send(send, unretained).into_iter().map(|variant| variant.inside(topic));
                 variants.extend(Variant::map_all(sends, |send| Some(Effect::Send(send))));
             }
             Effect::Goto(state) => {
                 let states = &self.machine.states;
-                variants.push(removal(Operator::WrongState, format!("`goto: {}`", states[*state]), vec![key("goto")]));
+                variants.push(removal(
+                    MutationOperator::WrongState,
+                    format!("`goto: {}`", states[*state]),
+                    vec![key("goto")],
+                ));
                 for other in (1..states.len()).map(|step| (state + step) % states.len()).take(MOST_ALTERNATIVES) {
                     let words = format!("`goto: {}` becomes `goto: {}`", states[*state], states[other]);
                     let edit = Edit::replacing(&branch.place, vec![key("goto")], states[other].to_string());
-                    variants.push(Variant::new(Operator::WrongState, words, edit, Some(Effect::Goto(other))));
+                    variants.push(Variant::new(MutationOperator::WrongState, words, edit, Some(Effect::Goto(other))));
                 }
             }
             Effect::StartTimer(timer, length) => {
                 let name = &self.machine.timers[*timer];
                 let what = format!("the start of `{name}`");
-                variants.push(removal(Operator::Timer, what, vec![key("start_timer"), key(name)]));
+                variants.push(removal(MutationOperator::Timer, what, vec![key("start_timer"), key(name)]));
                 let start = |length| Some(Effect::StartTimer(*timer, length));
                 variants.extend(lengths(length).into_iter().map(|variant| variant.inside(name).map(start)));
             }
             Effect::StopTimer(timer) => {
                 let what = format!("the stop of `{}`", self.machine.timers[*timer]);
-                variants.push(removal(Operator::Timer, what, vec![key("stop_timer"), Step::Item(number)]));
+                variants.push(removal(MutationOperator::Timer, what, vec![key("stop_timer"), PathStep::Item(number)]));
             }
             _ => {
                 let wrap = |branches| match effect {
@@ -160,7 +169,7 @@ impl Mutator<'_> {
         variants.extend(Variant::map_all(payloads, |payload| Send { payload: Some(payload), ..send.clone() }));
         if send.retain {
             let (words, send) = ("the message is not retained".into(), Send { retain: false, ..send.clone() });
-            variants.push(Variant::new(Operator::WrongConstant, words, unretained, send));
+            variants.push(Variant::new(MutationOperator::WrongConstant, words, unretained, send));
         }
         variants
     }

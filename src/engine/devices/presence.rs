@@ -4,7 +4,6 @@ use super::{Devices, during};
 use crate::device::Interpreter;
 use crate::device::machine::Power;
 use crate::engine::Tick;
-use crate::engine::transport::Transport;
 use crate::judge::Change;
 use crate::lang::yaml::At;
 use crate::lang::{Dice, Result, Time};
@@ -18,54 +17,39 @@ pub(in crate::engine) struct Presence {
 }
 
 impl<'s> Devices<'s> {
-    pub(in crate::engine) fn change(
-        &mut self,
-        change: &At<Change>,
-        transport: &mut Transport<'s>,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<()> {
+    pub(in crate::engine) fn change(&mut self, change: &At<Change>, tick: &mut Tick) -> Result<()> {
         let mut open = change.devices.iter().copied().filter(|id| self.presences[id.0].is_present != change.joins);
-        match (if change.joins { open.next() } else { open.next_back() }, change.joins) {
-            (Some(id), true) => self.add(id, transport, tick),
-            (Some(id), false) => self.remove(id, change.says_goodbye, transport, tick),
-            (None, true) => Err(change
-                .place
-                .error(format!("at {}, there is no such device that is absent", tick.now()))
-                .help("keep some in reserve, with a `present:` that is less than `count:`")),
-            (None, false) => {
-                Err(change.place.error(format!("at {}, there is no such device that is present", tick.now())))
-            }
+        let none = |how| change.place.error(format!("at {}, there is no such device that is {how}", tick.now()));
+        if change.joins {
+            let help = "keep some in reserve, with a `present:` that is less than `count:`";
+            self.add(open.next().ok_or_else(|| none("absent").help(help))?, tick)
+        } else {
+            self.remove(open.next_back().ok_or_else(|| none("present"))?, change.says_goodbye, tick)
         }
     }
 
-    fn add(&mut self, id: ClientId, transport: &mut Transport<'s>, tick: &mut Tick<'_, 's>) -> Result<()> {
+    fn add(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         tick.emit(id, EventKind::Acted("add"))?;
         self.presences[id.0].is_present = true;
         match self.interpreters[id.0].first_sleep().map_err(|error| during(&error, tick.name(id), tick.now()))? {
-            Some(Power::Sleep(length)) => transport.sleep(id, length, tick)?,
-            _ => transport.call_client(id, tick, Client::wake)?,
+            Some(Power::Sleep(length)) => tick.sleep(id, length)?,
+            _ => tick.call_client(id, Client::wake)?,
         }
-        self.switch_on(id, transport, tick)
+        self.switch_on(id, tick)
     }
 
-    fn remove(
-        &mut self,
-        id: ClientId,
-        says_goodbye: bool,
-        transport: &mut Transport<'s>,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<()> {
+    fn remove(&mut self, id: ClientId, says_goodbye: bool, tick: &mut Tick) -> Result<()> {
         tick.emit(id, EventKind::Acted("remove"))?;
         let (scenario, now, device) = (tick.scenario, tick.now(), &mut self.interpreters[id.0]);
         let (name, machine) = (&scenario.clients[id.0].name, device.machine());
         let withdrawal = device.withdrawal(now).map_err(|error| during(&error, name, now))?;
         if says_goodbye {
             if let Some(withdrawal) = withdrawal {
-                transport.publish(id, withdrawal, None, tick)?;
+                tick.publish(id, withdrawal, None)?;
             }
-            transport.sleep(id, None, tick)?;
+            tick.sleep(id, None)?;
         }
-        transport.call_client(id, tick, Client::power_off)?;
+        tick.call_client(id, Client::power_off)?;
         let removals = self.presences[id.0].removals + 1;
         self.presences[id.0] = Presence { is_present: false, removals };
         self.logs_playing -= device.logs_playing();

@@ -8,7 +8,7 @@ use crate::lang::topic::Index;
 use crate::mqtt::ClientId;
 
 /// Which devices sit behind which.
-pub(super) struct Bridges<'s> {
+pub(in crate::engine) struct Bridges<'s> {
     bridge_of: &'s FxHashMap<ClientId, ClientId>,
     bridges: FxHashMap<ClientId, Bridge>,
 }
@@ -31,7 +31,12 @@ impl<'s> Bridges<'s> {
         self.bridge_of.get(&client).copied().unwrap_or(client)
     }
 
-    pub(super) fn add_device<'f>(&mut self, device: ClientId, filters: impl Iterator<Item = (&'f Filter, u8)>) {
+    /// Must be told of every device before any connects.
+    pub(in crate::engine) fn add_device<'f>(
+        &mut self,
+        device: ClientId,
+        filters: impl Iterator<Item = (&'f Filter, u8)>,
+    ) {
         let carrier = self.carrier(device);
         let Some(bridge) = self.bridges.get_mut(&carrier) else { return };
         if device != carrier {

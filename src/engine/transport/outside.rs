@@ -6,7 +6,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::Transport;
 use crate::engine::{SideEffect, Tick};
 use crate::lang::Result;
 use crate::mqtt::client::ExactlyOnce;
@@ -27,25 +26,20 @@ pub(super) struct OutsideClients {
     received: FxHashMap<ClientId, ExactlyOnce>,
 }
 
-impl<'s> Transport<'s> {
+impl Tick<'_, '_> {
     /// Takes a packet from the gateway.
-    pub(in crate::engine) fn receive_outside(
-        &mut self,
-        connection: ConnectionId,
-        packet: WirePacket,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<()> {
+    pub(in crate::engine) fn receive_outside(&mut self, connection: ConnectionId, packet: WirePacket) -> Result<()> {
         if let ClientPacket::Connect(connect) = &packet {
-            let Some(client) = self.identify(connect, tick) else {
-                self.side_effects.push(SideEffect::Send(connection, ServerPacket::Close(Reason::Fault)));
+            let Some(client) = self.identify(connect) else {
+                self.transport.side_effects.push(SideEffect::Send(connection, ServerPacket::Close(Reason::Fault)));
                 return Ok(());
             };
-            self.outside.by_connection.insert(connection, client);
+            self.transport.outside.by_connection.insert(connection, client);
         }
-        let Some(&client) = self.outside.by_connection.get(&connection) else { return Ok(()) };
+        let Some(&client) = self.transport.outside.by_connection.get(&connection) else { return Ok(()) };
         let packet = match packet {
-            ClientPacket::Abort(Reason::TooSlow) => return self.overflow(client, tick),
-            ClientPacket::Publish { message, id, dup } => match self.number(client, message, id, dup, tick)? {
+            ClientPacket::Abort(Reason::TooSlow) => return self.overflow(client),
+            ClientPacket::Publish { message, id, dup } => match self.number(client, message, id, dup)? {
                 Some(packet) => packet,
                 None => return Ok(()),
             },
@@ -60,55 +54,48 @@ impl<'s> Transport<'s> {
             ClientPacket::Close(reason) => ClientPacket::Close(reason),
             ClientPacket::Abort(reason) => ClientPacket::Abort(reason),
         };
-        self.client_sends(Peer { client, connection: Some(connection) }, packet, tick)?;
-        self.send_queued(tick)
+        self.client_sends(Peer { client, connection: Some(connection) }, packet)?;
+        self.send_queued()
     }
 
     /// The client that a CONNECT is from. `None` if it would be one too many.
-    fn identify(&mut self, connect: &Connect, tick: &mut Tick) -> Option<ClientId> {
-        let by_name = &mut self.outside.by_name;
+    fn identify(&mut self, connect: &Connect) -> Option<ClientId> {
+        let by_name = &mut self.transport.outside.by_name;
         if let Some(&known) = by_name.get(&connect.client_id)
-            && tick.registry.client(known).role.service() == connect.service
+            && self.registry.client(known).role.service() == connect.service
         {
             return Some(known);
         }
         // Many clients make up a name for each connection, so when there is no room, those with no session are let go.
         if by_name.len() >= MOST_OUTSIDE_CLIENTS {
-            by_name.retain(|_, client| self.broker.has_session(*client));
+            by_name.retain(|_, client| self.transport.broker.has_session(*client));
         }
         if by_name.len() >= MOST_OUTSIDE_CLIENTS {
             return None;
         }
-        let client = tick.registry.add_client(&connect.client_id, connect.service);
+        let client = self.registry.add_client(&connect.client_id, connect.service);
         by_name.insert(connect.client_id.clone(), client);
         Some(client)
     }
 
     /// Gives a PUBLISH its message's number. `None` for a repeat at QoS 2 that needs only its PUBREC again.
-    fn number(
-        &mut self,
-        client: ClientId,
-        body: Publication,
-        id: u16,
-        dup: bool,
-        tick: &mut Tick<'_, 's>,
-    ) -> Result<Option<ClientPacket>> {
+    fn number(&mut self, client: ClientId, body: Publication, id: u16, dup: bool) -> Result<Option<ClientPacket>> {
         if dup
-            && let Some(message) = self.outside.unacknowledged.get(&(client, id))
+            && let Some(message) = self.transport.outside.unacknowledged.get(&(client, id)).cloned()
             && message.body.topic == body.topic
         {
-            tick.emit(client, EventKind::Resent(message))?;
-            return Ok(Some(ClientPacket::Publish { message: message.clone(), id, dup }));
+            self.emit(client, EventKind::Resent(&message))?;
+            return Ok(Some(ClientPacket::Publish { message, id, dup }));
         }
-        if body.qos == 2 && self.broker.is_unreleased(client, id) {
-            if let Some(peer) = self.link.open_connection(client) {
-                self.broker_sends(peer, ServerPacket::ack(Ack::Pubrec, id), tick)?;
+        if body.qos == 2 && self.transport.broker.is_unreleased(client, id) {
+            if let Some(peer) = self.transport.link.open_connection(client) {
+                self.broker_sends(peer, ServerPacket::ack(Ack::Pubrec, id))?;
             }
             return Ok(None);
         }
-        let message = tick.send(client, body, None)?;
-        if id != 0 && !self.link.faults.is_empty() {
-            self.outside.unacknowledged.insert((client, id), message.clone());
+        let message = self.send(client, body, None)?;
+        if id != 0 && !self.transport.link.faults.is_empty() {
+            self.transport.outside.unacknowledged.insert((client, id), message.clone());
         }
         Ok(Some(ClientPacket::Publish { message, id, dup: false }))
     }
@@ -119,22 +106,21 @@ impl<'s> Transport<'s> {
         client: ClientId,
         connection: ConnectionId,
         packet: ServerPacket,
-        tick: &mut Tick,
     ) -> Result<()> {
-        let is_new = self.outside.received.entry(client).or_default().brings_new_message(&packet);
+        let is_new = self.transport.outside.received.entry(client).or_default().brings_new_message(&packet);
         match &packet {
             ServerPacket::Publish { delivery, .. } if is_new => {
-                self.record_received(client, &self.received(delivery.clone()), tick)?;
+                self.record_received(client, &self.received(delivery.clone()))?;
             }
             ServerPacket::Ack { ack: Ack::Puback | Ack::Pubrec, id, .. } => {
-                self.outside.unacknowledged.remove(&(client, *id));
+                self.transport.outside.unacknowledged.remove(&(client, *id));
             }
             ServerPacket::Close(_) => {
-                self.outside.by_connection.remove(&connection);
+                self.transport.outside.by_connection.remove(&connection);
             }
             _ => {}
         }
-        self.side_effects.push(SideEffect::Send(connection, packet));
+        self.transport.side_effects.push(SideEffect::Send(connection, packet));
         Ok(())
     }
 }

@@ -125,7 +125,7 @@ impl RequestStep {
     /// What is to be kept, if the answer is as expected.
     fn weigh(&self, answer: &Answer, env: &mut Env) -> Result<Option<Vec<Value>>, EvalError> {
         let holds = self.expect.as_ref().map_or(Ok(answer.is_success()), |condition| condition.holds(env))?;
-        holds.then(|| self.keep.iter().map(|value| value.eval(env)).collect()).transpose()
+        if holds { self.keep.iter().map(|value| value.eval(env).map(Some)).collect() } else { Ok(None) }
     }
 
     pub(super) fn doing(&self) -> String {

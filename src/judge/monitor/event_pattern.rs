@@ -168,22 +168,13 @@ impl EventPattern {
         if self.is_at(seen) { self.topic.shape().captures(seen.topic()) } else { None }
     }
 
-    /// Pushes this event's locals after those in the context.
-    pub(super) fn push_locals(seen: Observation, captures: &[&str], context: &mut MonitorContext) {
-        let body = &seen.message.body;
-        context.locals.push(body.payload.value().clone());
-        context.locals.push(Value::Text(body.topic.clone()));
-        context.locals.extend(captures.iter().map(|text| Value::text(*text)));
-        context.locals.push(seen.message.body.packet());
-    }
-
     /// Evaluates the conditions, with the outer locals in the context. `None` makes the monitor inconclusive.
     pub(super) fn admits(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<bool> {
         if !self.is_conditional() {
             return Some(true);
         }
         let outer = context.locals.len();
-        Self::push_locals(seen, captures, context);
+        seen.message.body.push_locals(captures, &mut context.locals);
         let admitted = self.conditions_hold(seen, context);
         context.locals.truncate(outer);
         if let Err(error) = &admitted {

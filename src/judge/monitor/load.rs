@@ -4,7 +4,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::event_pattern::{EventPatternText, fixed_by};
-use super::machine::Specification;
+use super::machine::MachineProperty;
 use super::precedence::Precedence;
 use super::protocol::Protocol;
 use super::rate::Rate;
@@ -191,7 +191,7 @@ impl MonitorLoader<'_, '_> {
         }
         let least = at_least.as_ref().map_or(Ok(0), |node| scope.whole(node, "at_least", 0..=MOST_COUNTED))?;
         let most = at_most.as_ref().map(|node| scope.whole(node, "at_most", least..=MOST_COUNTED)).transpose()?;
-        let per = scope.given(per)?.map(|per| scope.period(per)).transpose()?;
+        let per = scope.optional_period(per)?;
         self.rate(event, least as usize, most.map(|most| most as usize), per)
     }
 
@@ -264,7 +264,7 @@ impl MonitorLoader<'_, '_> {
         let in_all = |name: &&SmolStr| inputs.iter().all(|input| input.names().any(|known| known == *name));
         let key: Vec<SmolStr> =
             inputs.first().into_iter().flat_map(|first| first.names()).filter(in_all).cloned().collect();
-        Ok(Property::Machine(Specification {
+        Ok(Property::Machine(MachineProperty {
             outputs: self.outputs(&machine, &key)?,
             inputs_by: self.text.inputs_by.as_ref().map(|by| fixed_by(by, self.scope())).transpose()?,
             within: self.within()?,

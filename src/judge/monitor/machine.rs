@@ -17,7 +17,7 @@ use crate::mqtt::{ClientPattern, Publication};
 
 /// A monitor's `machine:`, and where its inputs and outputs are found.
 #[derive(Clone, Debug)]
-pub(super) struct Specification {
+pub(super) struct MachineProperty {
     pub(super) machine: Machine,
     /// The captures that every input has. There is one instance for each of their values.
     pub(super) key: Vec<SmolStr>,
@@ -29,7 +29,7 @@ pub(super) struct Specification {
 }
 
 pub(super) struct MachineChecker<'s> {
-    specification: &'s Specification,
+    specification: &'s MachineProperty,
     instances: Vec<MachineInstance<'s>>,
     by_key: FxHashMap<SmolStr, usize>,
     /// Says which instance's timer is next: by time, then by the order they were set in.
@@ -56,7 +56,7 @@ struct Owed<'s> {
     state: Option<&'s str>,
 }
 
-impl Specification {
+impl MachineProperty {
     pub(super) fn checker(&self, context: &mut MonitorContext) -> MachineChecker<'_> {
         let mut instances = MachineChecker {
             specification: self,

@@ -118,7 +118,7 @@ impl Protocol {
 impl EventType {
     /// `None` if one cannot be worked out, which makes the monitor inconclusive.
     fn arguments(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<Vec<Value>> {
-        EventPattern::push_locals(seen, captures, context);
+        seen.message.body.push_locals(captures, &mut context.locals);
         let value = |parameter: &Parameter| match parameter {
             Parameter::Capture(at) => Ok(Value::text(captures[*at])),
             Parameter::Computed(value) => value.eval(&mut context.env(seen.at)),

@@ -124,7 +124,7 @@ impl ResponseChecker<'_> {
         let mut digests = [(awaited.pairing.is_empty() || awaited.has_unpaired).then_some(of_key), None];
         if !awaited.pairing.is_empty() {
             context.locals.resize(self.response.when.trigger_locals(), Value::Null);
-            EventPattern::push_locals(seen, &captures, context);
+            seen.message.body.push_locals(&captures, &mut context.locals);
             match awaited.pairing.of_answer(of_key, &mut context.env(seen.at)) {
                 Ok(None) => return,
                 Ok(digest) => digests[1] = digest,

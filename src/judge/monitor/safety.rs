@@ -22,7 +22,7 @@ impl PropertyChecker for &Safety {
         let Some(condition) = &self.holds else {
             return context.violation(seen.topic(), || Finding::new(seen.at, seen.to_string()).witness(seen));
         };
-        EventPattern::push_locals(seen, &captures, context);
+        seen.message.body.push_locals(&captures, &mut context.locals);
         match condition.holds(&mut context.env(seen.at)) {
             Ok(true) => {}
             Ok(false) => context.violation(seen.topic(), || {

@@ -50,7 +50,7 @@ impl Findings {
 
     /// Pearson's correlation of each scenario's path length with its kills. `None` if either never varies.
     pub(crate) fn correlation(&self, judge: Option<Judge>) -> Option<f64> {
-        let point = |(number, scenario): (usize, &super::Trial)| {
+        let point = |(number, scenario): (usize, &super::StudyScenario)| {
             let kills = self.kills(KillFilter { scenarios: Some(&[number]), judge, target: None });
             Some((scenario.path_length? as f64, kills as f64))
         };

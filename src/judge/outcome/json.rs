@@ -1,6 +1,6 @@
 //! The JSON of those parts of an outcome that serde cannot derive field by field.
 //!
-//! Programs read an outcome's keys, so none is ever renamed or removed. `expecting` fixes what errors call a part.
+//! Programs read an outcome's keys, so none is ever renamed or removed.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::{Map, Value as Json, json};
@@ -78,9 +78,8 @@ impl Warning {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(expecting = "struct Service")]
 struct SavedService {
-    name: String,
+    name: SmolStr,
     #[serde(skip_deserializing)]
     crash: Option<String>,
     crash_seconds: Option<Time>,
@@ -90,13 +89,13 @@ struct SavedService {
 
 impl SavedService {
     fn of(report: &ServiceReport) -> Self {
-        let (name, output) = (report.name.to_string(), report.output.clone());
+        let (name, output) = (report.name.clone(), report.output.clone());
         let (crash_seconds, crash_status) = report.crash.clone().unzip();
         Self { name, crash: report.complaint(), crash_seconds, crash_status, output }
     }
 
     fn into_report(self) -> ServiceReport {
-        ServiceReport { name: self.name.into(), crash: self.crash_seconds.zip(self.crash_status), output: self.output }
+        ServiceReport { name: self.name, crash: self.crash_seconds.zip(self.crash_status), output: self.output }
     }
 }
 
@@ -121,12 +120,4 @@ pub(super) fn write_shown<S: Serializer>(shown: &[(SmolStr, Value)], to: S) -> R
 pub(super) fn read_shown<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(SmolStr, Value)>, D::Error> {
     let read = |(device, values): (String, Json)| (device.into(), Value::deserialize(values).unwrap_or_default());
     Ok(Map::deserialize(from)?.into_iter().map(read).collect())
-}
-
-pub(super) fn write_name<S: Serializer>(name: &str, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_str(name)
-}
-
-pub(super) fn read_name<'de, D: Deserializer<'de>>(from: D) -> Result<SmolStr, D::Error> {
-    String::deserialize(from).map(SmolStr::from)
 }

@@ -152,6 +152,10 @@ impl Scope {
         self.given(node)?.map(|node| self.duration(node)).transpose()
     }
 
+    pub(crate) fn optional_period(&self, node: &Option<Node>) -> Result<Option<Duration>> {
+        self.given(node)?.map(|node| self.period(node)).transpose()
+    }
+
     pub(crate) fn whole(&self, node: &Node, key: &str, range: RangeInclusive<i64>) -> Result<i64> {
         let value = self.constant(node)?;
         let domain = Domain::Whole(Some(*range.start()), Some(*range.end()));

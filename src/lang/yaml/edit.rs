@@ -10,13 +10,13 @@ use crate::lang::{Span, Value};
 pub(crate) struct Edit {
     place: Place,
     /// From `place` down to the node that changes.
-    path: Vec<Step>,
+    path: Vec<PathStep>,
     kind: EditKind,
 }
 
 /// One step of a path from a node down to another.
 #[derive(Clone, Debug)]
-pub(crate) enum Step {
+pub(crate) enum PathStep {
     Key(SmolStr),
     /// Of a list, or of one item that stands for a list.
     Item(usize),
@@ -56,11 +56,11 @@ impl Edit {
         Self { place: place.clone(), path: Vec::new(), kind: EditKind::Named { name: name.clone(), new } }
     }
 
-    pub(crate) fn replacing(place: &Place, path: Vec<Step>, new: String) -> Self {
+    pub(crate) fn replacing(place: &Place, path: Vec<PathStep>, new: String) -> Self {
         Self { place: place.clone(), path, kind: EditKind::Scalar(new) }
     }
 
-    pub(crate) fn removing(place: &Place, path: Vec<Step>) -> Self {
+    pub(crate) fn removing(place: &Place, path: Vec<PathStep>) -> Self {
         Self { place: place.clone(), path, kind: EditKind::Remove }
     }
 
@@ -118,12 +118,12 @@ impl Edit {
         let mut start = node.place.clone();
         for step in &self.path {
             (start, node) = match (step, &node.content) {
-                (Step::Key(key), Content::Map(entries)) => entries
+                (PathStep::Key(key), Content::Map(entries)) => entries
                     .iter()
                     .find(|(name, _)| name.value == *key)
                     .map(|(key, node)| (key.place.clone(), node.clone()))?,
-                (Step::Item(at), Content::List(items)) => (items.get(*at)?.place.clone(), items[*at].clone()),
-                (Step::Item(0), _) => continue,
+                (PathStep::Item(at), Content::List(items)) => (items.get(*at)?.place.clone(), items[*at].clone()),
+                (PathStep::Item(0), _) => continue,
                 _ => return None,
             };
         }
@@ -234,7 +234,7 @@ mod tests {
 
     fn without(source: &str, path: &[&str]) -> String {
         let root = Node::parse("a.yaml", source.into()).unwrap();
-        let steps = path.iter().map(|step| step.parse().map_or_else(|_| Step::Key((*step).into()), Step::Item));
+        let steps = path.iter().map(|step| step.parse().map_or_else(|_| PathStep::Key((*step).into()), PathStep::Item));
         Edit::removing(&root.place, steps.collect()).patch().unwrap().applied()
     }
 

@@ -3,7 +3,7 @@
 use mqtt_proto::Protocol;
 use mqtt_proto::v3::{Connack, ConnectReturnCode, Packet, Publish, Suback, SubscribeReturnCode};
 
-use super::{Codec, Login, Version, id_of, publication, qos_pid, shared_filter};
+use super::{Codec, Login, Version, id_of, publication, shared_filter};
 use crate::lang::Duration;
 use crate::mqtt::Ack;
 use crate::mqtt::packet::{Connect, ServerPacket, SubscribeOptions, Subscription, Will, WirePacket};
@@ -73,16 +73,8 @@ pub(super) fn encode(packet: &ServerPacket, version: Version, out: &mut Vec<u8>)
             Packet::Connack(Connack::new(*session_present && version != Version::V31, ConnectReturnCode::Accepted))
         }
         ServerPacket::Publish { delivery, id, dup, .. } => {
-            let body = &delivery.message.body;
-            let (topic_name, payload) =
-                (body.topic.as_str().try_into().ok()?, body.payload.bytes().into_owned().into());
-            Packet::Publish(Publish {
-                dup: *dup,
-                retain: delivery.retain,
-                qos_pid: qos_pid(delivery.qos, *id)?,
-                topic_name,
-                payload,
-            })
+            let (topic_name, qos_pid, payload) = super::publish_fields(delivery, *id)?;
+            Packet::Publish(Publish { dup: *dup, retain: delivery.retain, qos_pid, topic_name, payload })
         }
         ServerPacket::Ack { ack, id, .. } => {
             [Packet::Puback, Packet::Pubrec, Packet::Pubrel, Packet::Pubcomp][*ack as usize]((*id).try_into().ok()?)

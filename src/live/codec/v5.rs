@@ -6,7 +6,7 @@ use mqtt_proto::v5::{
     UnsubscribeReasonCode, UserProperty,
 };
 
-use super::{Codec, Login, Version, id_of, publication, qos_pid, shared_filter};
+use super::{Codec, Login, Version, id_of, publication, shared_filter};
 use crate::lang::Duration;
 use crate::mqtt::packet::{
     Connect, Reason, RetainHandling, ServerPacket, SubscribeOptions, Subscription, Will, WirePacket,
@@ -31,17 +31,14 @@ fn with_properties(body: Publication, given: PublishProperties) -> Publication {
 
 fn properties_of(body: &Publication, age: Duration) -> PublishProperties {
     let Some(properties) = body.properties.as_deref() else { return PublishProperties::default() };
+    let pair = |(name, value): &(String, String)| UserProperty { name: (&**name).into(), value: (&**value).into() };
     PublishProperties {
         payload_is_utf8: properties.is_utf8,
         message_expiry_interval: properties.expiry_seconds.map(|seconds| seconds.saturating_sub(age.seconds() as u32)),
         content_type: properties.content_type.as_deref().map(Into::into),
         response_topic: properties.response_topic.as_deref().and_then(|topic| topic.try_into().ok()),
         correlation_data: properties.correlation_data.clone().map(Into::into),
-        user_properties: properties
-            .user
-            .iter()
-            .map(|(name, value)| UserProperty { name: name.as_str().into(), value: value.as_str().into() })
-            .collect(),
+        user_properties: properties.user.iter().map(pair).collect(),
         ..PublishProperties::default()
     }
 }
@@ -70,13 +67,9 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Option<Login> {
     if receive_maximum == 0 || asked.auth_method.is_some() {
         return None;
     }
+    let largest = asked.max_packet_size.map_or(usize::MAX, |size| size as usize);
     Some(Login {
-        codec: Codec {
-            version: Version::V5,
-            largest: asked.max_packet_size.map_or(usize::MAX, |size| size as usize),
-            limit,
-            given_name: None,
-        },
+        codec: Codec { version: Version::V5, largest, limit, given_name: None },
         connect: Connect {
             client_id: (*connect.client_id).into(),
             service: None,
@@ -140,34 +133,16 @@ pub(super) fn decode(frame: &[u8]) -> Option<WirePacket> {
 pub(super) fn encode(packet: &ServerPacket, codec: &Codec, out: &mut Vec<u8>) -> Option<()> {
     let packet = match packet {
         ServerPacket::ConnAck { session_present } => {
-            let assigned_client_id = codec.given_name.as_deref().map(Into::into);
-            let properties = ConnackProperties {
-                assigned_client_id,
-                max_packet_size: codec.limit.try_into().ok(),
-                ..Default::default()
-            };
-            Packet::Connack(Connack {
-                session_present: *session_present,
-                reason_code: ConnectReasonCode::Success,
-                properties,
-            })
+            let (assigned_client_id, max_packet_size) =
+                (codec.given_name.as_deref().map(Into::into), codec.limit.try_into().ok());
+            let properties = ConnackProperties { assigned_client_id, max_packet_size, ..Default::default() };
+            Packet::Connack(Connack { properties, ..Connack::new(*session_present, ConnectReasonCode::Success) })
         }
         ServerPacket::Publish { delivery, id, dup, age } => {
-            let body = &delivery.message.body;
-            let properties = PublishProperties {
-                subscription_id: delivery.subscription_id.and_then(|id| id.try_into().ok()),
-                ..properties_of(body, *age)
-            };
-            let (topic_name, payload) =
-                (body.topic.as_str().try_into().ok()?, body.payload.bytes().into_owned().into());
-            Packet::Publish(Publish {
-                dup: *dup,
-                retain: delivery.retain,
-                qos_pid: qos_pid(delivery.qos, *id)?,
-                topic_name,
-                payload,
-                properties,
-            })
+            let subscription_id = delivery.subscription_id.and_then(|id| id.try_into().ok());
+            let properties = PublishProperties { subscription_id, ..properties_of(&delivery.message.body, *age) };
+            let (topic_name, qos_pid, payload) = super::publish_fields(delivery, *id)?;
+            Packet::Publish(Publish { dup: *dup, retain: delivery.retain, qos_pid, topic_name, payload, properties })
         }
         ServerPacket::Ack { ack, id, is_denied } => match (ack, (*id).try_into().ok()?) {
             (Ack::Puback, id) if *is_denied => Packet::Puback(Puback::new(id, PubackReasonCode::NotAuthorized)),

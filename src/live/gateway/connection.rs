@@ -47,12 +47,8 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
         writer,
         _hang_up: hang_up,
     };
-    if shared
-        .notices
-        .send(Notice::Opened(id, Box::new(connection), WirePacket::Connect(Box::new(connect))))
-        .await
-        .is_err()
-    {
+    let opened = Notice::Opened(id, Box::new(connection), WirePacket::Connect(Box::new(connect)));
+    if shared.notices.send(opened).await.is_err() {
         return;
     }
     let (input, output) = tokio::io::split(stream);

@@ -43,17 +43,9 @@ struct AgreeOnMqtt;
 impl Callback for AgreeOnMqtt {
     fn on_request(self, request: &Request, mut response: Response) -> Result<Response, ErrorResponse> {
         const HEADER: &str = "Sec-WebSocket-Protocol";
-        let offers = request
-            .headers()
-            .get_all(HEADER)
-            .iter()
-            .filter_map(|value| value.to_str().ok())
-            .flat_map(|value| value.split(','));
-        if let Some(protocol) = offers
-            .map(str::trim)
-            .find(|offer| offer.starts_with("mqtt"))
-            .and_then(|offer| HeaderValue::from_str(offer).ok())
-        {
+        let headers = request.headers().get_all(HEADER).iter().filter_map(|value| value.to_str().ok());
+        let offer = headers.flat_map(|value| value.split(',')).map(str::trim).find(|offer| offer.starts_with("mqtt"));
+        if let Some(Ok(protocol)) = offer.map(HeaderValue::from_str) {
             response.headers_mut().insert(HEADER, protocol);
         }
         Ok(response)

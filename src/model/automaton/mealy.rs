@@ -13,7 +13,7 @@ const MOST_CELLS: usize = 20_000_000;
 
 /// What one state does on one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cell {
+pub(crate) struct MealyCell {
     pub(crate) to: usize,
     pub(crate) response: usize,
     /// The automaton's edge that it came from.
@@ -27,7 +27,7 @@ pub(crate) struct Mealy {
     pub(crate) inputs: usize,
     pub(crate) start: usize,
     /// A row for each state.
-    pub(crate) cells: Vec<Option<Cell>>,
+    pub(crate) cells: Vec<Option<MealyCell>>,
     pub(crate) responses: IndexSet<Vec<usize>>,
 }
 
@@ -52,22 +52,23 @@ impl Mealy {
         let (mut cells, mut responses) = (vec![None; states * inputs], IndexSet::from([Vec::new()]));
         for (number, edge) in automaton.edges.iter().enumerate() {
             let response = responses.insert_full(edge.outputs.clone()).0;
-            cells[edge.from * inputs + edge.input.unwrap_or(0)] = Some(Cell { to: edge.to, response, edge: number });
+            cells[edge.from * inputs + edge.input.unwrap_or(0)] =
+                Some(MealyCell { to: edge.to, response, edge: number });
         }
         Ok(Self { states, inputs, start: automaton.start, cells, responses })
     }
 
-    pub(crate) fn cell(&self, state: usize, input: usize) -> Option<Cell> {
+    pub(crate) fn cell(&self, state: usize, input: usize) -> Option<MealyCell> {
         self.cells[state * self.inputs + input]
     }
 
     /// The inputs that a state specifies, each with its cell.
-    pub(crate) fn row(&self, state: usize) -> impl Iterator<Item = (usize, Cell)> {
+    pub(crate) fn row(&self, state: usize) -> impl Iterator<Item = (usize, MealyCell)> {
         (0..self.inputs).filter_map(move |input| Some((input, self.cell(state, input)?)))
     }
 
     /// The cells that a word passes, as far as it is specified.
-    pub(crate) fn run(&self, mut state: usize, word: &[usize]) -> impl Iterator<Item = Cell> {
+    pub(crate) fn run(&self, mut state: usize, word: &[usize]) -> impl Iterator<Item = MealyCell> {
         word.iter().map_while(move |input| self.cell(state, *input).inspect(|cell| state = cell.to))
     }
 
@@ -99,7 +100,7 @@ impl Mealy {
                 if is_new {
                     kept.push(cell.to);
                 }
-                Some(Cell { to, ..cell })
+                Some(MealyCell { to, ..cell })
             }));
             next += 1;
         }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Automaton, Partition};
 
 /// What `mqrig model info` tells of a model.
-pub(crate) struct Properties {
+pub(crate) struct AutomatonProperties {
     pub(crate) incomplete: Option<String>,
     pub(crate) nondeterministic: Option<String>,
     pub(crate) redundant: Option<String>,
@@ -14,7 +14,7 @@ pub(crate) struct Properties {
     pub(crate) disconnected: Option<String>,
 }
 
-impl Properties {
+impl AutomatonProperties {
     pub(crate) fn of(automaton: &Automaton) -> Self {
         let (state, arrow) = automaton.unreachable();
         Self {
@@ -40,7 +40,7 @@ impl Automaton {
         let mut seen = FxHashMap::default();
         self.edges.iter().find_map(|edge| {
             let state = &self.states[edge.from].name;
-            if edge.input.is_none() && edge.outputs.is_empty() {
+            if edge.is_internal() {
                 return Some(format!("state `{state}` has an internal step"));
             }
             let cause = edge.input.ok_or(&edge.outputs);

@@ -1,5 +1,6 @@
 //! The text of a file in another tool's format, and errors that point into it.
 
+use crate::lang::Span;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -34,13 +35,10 @@ impl Source {
     /// Points at `part`, which is a slice of the text.
     pub(crate) fn error(&self, part: &str, message: impl Into<String>) -> Diagnostic {
         let offset = (part.as_ptr() as usize).wrapping_sub(self.text.as_ptr() as usize);
-        let before = self.text.get(..offset).unwrap_or_default();
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        let start = if self.text.is_char_boundary(offset) { offset } else { 0 };
         let excerpt = Excerpt {
-            line: before.matches('\n').count() + 1,
-            column: before[line_start..].chars().count() + 1,
             width: part.lines().next().unwrap_or_default().chars().count(),
-            text: self.text[line_start..].lines().next().unwrap_or_default().to_owned(),
+            ..Excerpt::of(&self.text, Span::new(start, start))
         };
         Diagnostic::new(message).at(&self.file, excerpt)
     }

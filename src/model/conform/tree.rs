@@ -18,7 +18,7 @@ pub(crate) enum Tree {
     },
 }
 
-struct TreeBuilder<'g> {
+struct TestTreeBuilder<'g> {
     automaton: &'g Automaton,
     dice: Dice,
     nodes: usize,
@@ -29,7 +29,7 @@ impl Tree {
 
     pub(crate) fn derive(automaton: &Automaton, count: usize, depth: usize, seed: u64) -> Vec<Self> {
         let start = Tracker::new(automaton);
-        let mut builder = TreeBuilder { automaton, dice: Dice::stream(seed, &["trees"]), nodes: 0 };
+        let mut builder = TestTreeBuilder { automaton, dice: Dice::stream(seed, &["trees"]), nodes: 0 };
         let mut tree = || {
             builder.nodes = 0;
             builder.grow(&start, depth, None)
@@ -53,7 +53,7 @@ impl Tree {
     }
 }
 
-impl TreeBuilder<'_> {
+impl TestTreeBuilder<'_> {
     /// `was_quiet` tells whether the step before heard quiescence, if it was an observation.
     fn grow(&mut self, tracker: &Tracker, depth: usize, was_quiet: Option<bool>) -> Tree {
         let inputs = if tracker.owes() { Vec::new() } else { tracker.inputs() };

@@ -46,7 +46,7 @@ pub(crate) struct Bounds {
 
 /// An input that a walk gave, or an observation that it made.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum WalkStep {
     Input(usize),
     Output(String),
     Quiescence,
@@ -60,7 +60,7 @@ pub(crate) struct Walk {
     pub(crate) outputs: usize,
     pub(crate) quiescences: usize,
     /// Of the last run.
-    pub(crate) trace: Vec<Step>,
+    pub(crate) trace: Vec<WalkStep>,
     /// If the last step was forbidden.
     pub(crate) failure: Option<WalkFailure>,
 }
@@ -145,7 +145,7 @@ impl Walker<'_> {
     }
 
     fn is_quiet(&self) -> bool {
-        self.walk.trace.last() == Some(&Step::Quiescence)
+        self.walk.trace.last() == Some(&WalkStep::Quiescence)
     }
 
     fn is_timed(&self) -> bool {
@@ -226,7 +226,7 @@ impl Walker<'_> {
             None => {
                 self.tracker.input(input);
                 self.walk.inputs += 1;
-                self.walk.trace.push(Step::Input(input));
+                self.walk.trace.push(WalkStep::Input(input));
                 self.note_progress();
             }
         }
@@ -250,11 +250,11 @@ impl Walker<'_> {
     fn judge(&mut self, heard: Option<SystemOutput>) {
         let is_allowed = if let Some(heard) = heard {
             self.walk.outputs += 1;
-            self.walk.trace.push(Step::Output(heard.text));
+            self.walk.trace.push(WalkStep::Output(heard.text));
             self.tracker.output(&heard.outputs)
         } else {
             self.walk.quiescences += 1;
-            self.walk.trace.push(Step::Quiescence);
+            self.walk.trace.push(WalkStep::Quiescence);
             self.tracker.quiescence()
         };
         if is_allowed {

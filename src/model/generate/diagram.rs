@@ -8,6 +8,7 @@ use crate::lang::expr::GuardMargin;
 use crate::model::automaton::{Arrow, Automaton, CoverageCase, Edge};
 
 /// Makes the diagram of a machine while it is unfolded.
+#[derive(Default)]
 pub(super) struct DiagramBuilder<'m> {
     /// By position in the file.
     branches: IndexMap<usize, Described<'m>>,
@@ -42,8 +43,7 @@ fn trigger_text(machine: &Machine, trigger: &Trigger) -> String {
 
 impl<'m> DiagramBuilder<'m> {
     pub(super) fn of(machine: &'m Machine) -> Self {
-        let mut diagram =
-            Self { branches: IndexMap::new(), arrows: IndexMap::new(), cases: IndexMap::new(), gaps: Vec::new() };
+        let mut diagram = Self::default();
         let all: Vec<usize> = (0..machine.states.len().max(1)).collect();
         for rule in &machine.rules {
             diagram.describe(&rule.body, &trigger_text(machine, &rule.trigger), &all);

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
-use crate::model::automaton::{Cell, Mealy, Partition};
+use crate::model::automaton::{Mealy, MealyCell, Partition};
 use crate::model::search::{Found, sorted_set, steps_to};
 
 /// A sequence of inputs.
@@ -33,7 +33,7 @@ impl<'t> Identifier<'t> {
         Self { table, partition: table.partition() }
     }
 
-    fn cell(&self, state: usize, input: usize) -> Cell {
+    fn cell(&self, state: usize, input: usize) -> MealyCell {
         self.table.cell(state, input).expect("the machine is complete")
     }
 
@@ -73,7 +73,7 @@ impl<'t> Identifier<'t> {
 
     /// How many pairs answer `word` alike. It only ranks words, so digests of the answers will do.
     fn alike(&self, group: &[(usize, usize)], word: &[usize]) -> usize {
-        let mix = |digest: usize, cell: Cell| digest.wrapping_mul(1021).wrapping_add(cell.response);
+        let mix = |digest: usize, cell: MealyCell| digest.wrapping_mul(1021).wrapping_add(cell.response);
         equal_pairs(group.iter().map(|(_, state)| self.table.run(*state, word).fold(0, mix)).collect())
     }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::model::automaton::{Automaton, Cell, Mealy, SILENCE};
+use crate::model::automaton::{Automaton, Mealy, MealyCell, SILENCE};
 
 /// Stands for any response that the model does not give at that point.
 const WRONG: usize = usize::MAX;
@@ -11,7 +11,7 @@ const WRONG: usize = usize::MAX;
 /// An arc is all the inputs that take one state to another with the same response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
-pub(crate) enum Operator {
+pub(crate) enum ArcOperator {
     ArcMissing,
     WrongStart,
     EventMissing,
@@ -26,14 +26,14 @@ pub(crate) enum Operator {
 }
 
 /// A faulty Mealy machine, kept as the cells in which it differs.
-pub(super) struct Mutant {
+pub(super) struct ArcMutant {
     pub(super) id: String,
     pub(super) start: usize,
     /// By position in the table, which may have one more row. Each is a target and a response.
     pub(super) changes: FxHashMap<usize, (usize, usize)>,
 }
 
-impl Operator {
+impl ArcOperator {
     pub(crate) fn word(self) -> String {
         <&str>::from(self).into()
     }
@@ -57,7 +57,7 @@ impl Operator {
         places * ways
     }
 
-    pub(super) fn mutant(self, automaton: &Automaton, table: &Mealy, number: usize) -> Option<Mutant> {
+    pub(super) fn mutant(self, automaton: &Automaton, table: &Mealy, number: usize) -> Option<ArcMutant> {
         let ways = self.extent(automaton, table).1;
         let (place, way) = (number / ways, number % ways);
         let state_name = |state: usize| &automaton.states[state].name;
@@ -66,10 +66,10 @@ impl Operator {
             let entering = automaton.edges.iter().filter(|edge| self == Self::StateMissing && edge.to == place);
             let lost = entering.filter_map(|edge| Some((edge.from * table.inputs + edge.input?, (edge.from, SILENCE))));
             let start = if self == Self::WrongStart { place } else { table.start };
-            return (place != table.start).then(|| Mutant { id, start, changes: lost.collect() });
+            return (place != table.start).then(|| ArcMutant { id, start, changes: lost.collect() });
         }
         let (from, input) = (automaton.edges[place].from, automaton.edges[place].input?);
-        let Cell { to, response, .. } = table.cell(from, input)?;
+        let MealyCell { to, response, .. } = table.cell(from, input)?;
         let arc = table.row(from).filter(|(_, cell)| (cell.to, cell.response) == (to, response));
         let arc: Vec<usize> = arc.map(|(input, _)| input).collect();
         let at = |input: usize| from * table.inputs + input;
@@ -101,11 +101,11 @@ impl Operator {
         };
         let parts = [self.word(), state_name(from).clone(), automaton.inputs[input].name.clone()];
         let id = parts.into_iter().chain(detail).collect::<Vec<_>>().join(":");
-        Some(Mutant { id, start: table.start, changes: changes.into_iter().collect() })
+        Some(ArcMutant { id, start: table.start, changes: changes.into_iter().collect() })
     }
 }
 
-impl Mutant {
+impl ArcMutant {
     /// The next state and the response.
     pub(super) fn step(&self, table: &Mealy, state: usize, input: usize) -> (usize, usize) {
         let at = state * table.inputs + input;

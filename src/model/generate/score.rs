@@ -1,15 +1,14 @@
 //! Decides whether each mutant differs from its model, and which suites would notice.
 
-use indexmap::IndexMap;
 use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
 use smol_str::SmolStr;
 
-use super::mutant::Mutant;
-use super::{Operator, Suite};
-use crate::judge::mutation::{Findings, ModelRecord, ModelStudy, Record, SuiteSize, WitnessInputs};
+use super::mutant::ArcMutant;
+use super::{ArcOperator, Suite};
+use crate::judge::mutation::{Findings, ModelRecord, ModelStudy, Record, SuiteSize};
 use crate::lang::{Dice, Result};
 use crate::model::automaton::{Automaton, Mealy};
+use crate::model::search::Found;
 
 /// Mutants times states, since a witness may pass through every state.
 const MOST_WORK: usize = 200_000_000;
@@ -27,7 +26,7 @@ struct MutantChecker<'b> {
 /// Beyond `most` mutants, it takes a sample.
 pub(crate) fn score_suites(
     automaton: &Automaton,
-    operators: &[Operator],
+    operators: &[ArcOperator],
     suites: &[Suite],
     most: usize,
     seed: u64,
@@ -46,21 +45,19 @@ pub(crate) fn score_suites(
 /// The witnesses as tests, longest first, leaving out each whose mutant is killed already.
 pub(super) fn killing(
     automaton: &Automaton,
-    operators: &[Operator],
+    operators: &[ArcOperator],
     most: usize,
     seed: u64,
 ) -> Result<Vec<Vec<usize>>> {
     let checker = MutantChecker::of(automaton, &[])?;
     let (chosen, _) = checker.choose(operators, most, seed)?;
-    let mutant = |(operator, number): &(Operator, usize)| operator.mutant(automaton, &checker.table, *number);
+    let mutant = |(operator, number): &(ArcOperator, usize)| operator.mutant(automaton, &checker.table, *number);
     let mut witnesses: Vec<_> = chosen.par_iter().filter_map(|it| Some((it, checker.witness(&mutant(it)?)?))).collect();
     witnesses.sort_by_key(|(_, word)| std::cmp::Reverse(word.len()));
     let (mut tests, mut tests_by_edge) = (Vec::new(), vec![Vec::new(); automaton.edges.len()]);
     for (mutant, word) in witnesses.into_iter().filter_map(|(it, word)| Some((mutant(it)?, word))) {
         if checker.killer(&mutant, &tests, &tests_by_edge).is_none() {
-            let step =
-                |state: &mut usize, input: &usize| checker.table.cell(*state, *input).inspect(|cell| *state = cell.to);
-            let test: Vec<usize> = word.iter().scan(checker.table.start, step).map(|cell| cell.edge).collect();
+            let test: Vec<usize> = checker.table.run(checker.table.start, &word).map(|cell| cell.edge).collect();
             index_test(&mut tests_by_edge, tests.len(), &test);
             tests.push(test);
         }
@@ -100,7 +97,7 @@ impl<'b> MutantChecker<'b> {
     }
 
     /// Each operator with the numbers of its mutants, and whether those are a sample.
-    fn choose(&self, operators: &[Operator], most: usize, seed: u64) -> Result<(Vec<(Operator, usize)>, bool)> {
+    fn choose(&self, operators: &[ArcOperator], most: usize, seed: u64) -> Result<(Vec<(ArcOperator, usize)>, bool)> {
         let (automaton, table) = (self.automaton, &self.table);
         let total: usize = operators.iter().map(|operator| operator.candidates(automaton, table)).sum();
         let mut chosen = Vec::new();
@@ -118,7 +115,7 @@ impl<'b> MutantChecker<'b> {
     }
 
     /// `names` are those of the inputs.
-    fn examine(&self, operator: Operator, number: usize, names: &[SmolStr]) -> Option<Record> {
+    fn examine(&self, operator: ArcOperator, number: usize, names: &[SmolStr]) -> Option<Record> {
         let mutant = operator.mutant(self.automaton, &self.table, number)?;
         let witness = self.witness(&mutant);
         let killer = |(suite, tests_by_edge): (&Suite, &Vec<_>)| {
@@ -130,7 +127,7 @@ impl<'b> MutantChecker<'b> {
             id: mutant.id,
             operator: operator.word(),
             status: model.status(Some(witness.is_none())),
-            witness: witness.map(|word| WitnessInputs(word.iter().map(|input| names[*input].clone()).collect())),
+            witness: witness.map(|word| word.iter().map(|input| names[*input].clone()).collect()),
             model,
             ..Record::default()
         })
@@ -138,7 +135,7 @@ impl<'b> MutantChecker<'b> {
 
     /// A shortest word that the model specifies and the mutant answers otherwise.
     /// Searches the pairs of states that the two machines can be in together.
-    fn witness(&self, mutant: &Mutant) -> Option<Vec<usize>> {
+    fn witness(&self, mutant: &ArcMutant) -> Option<Vec<usize>> {
         let table = &self.table;
         let mut changed = mutant.changes.keys().map(|at| at / table.inputs).filter(|state| *state < table.states);
         // The two run alike up to a changed state, so where there is just one, the search can begin at it.
@@ -147,7 +144,7 @@ impl<'b> MutantChecker<'b> {
         if first.0 != table.start && self.approaches[first.0].is_none() {
             return None;
         }
-        let mut found = IndexMap::<_, Option<(usize, usize)>, FxBuildHasher>::from_iter([(first, None)]);
+        let mut found = Found::<_, usize>::from_iter([(first, None)]);
         let mut next = 0;
         while let Some((&(state, mutated), _)) = found.get_index(next) {
             for (input, cell) in table.row(state) {
@@ -169,7 +166,7 @@ impl<'b> MutantChecker<'b> {
         None
     }
 
-    fn killer(&self, mutant: &Mutant, tests: &[Vec<usize>], tests_by_edge: &[Vec<usize>]) -> Option<usize> {
+    fn killer(&self, mutant: &ArcMutant, tests: &[Vec<usize>], tests_by_edge: &[Vec<usize>]) -> Option<usize> {
         let table = &self.table;
         let kills = |test: &usize| {
             let mut state = mutant.start;

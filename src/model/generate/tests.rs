@@ -103,7 +103,7 @@ proptest! {
         let model = tabled(&random_cells(&mut Dice::stream(seed, &[]), states));
         let suites = [Suite::generate(&model, Method::Hsi, plan(states)).unwrap()];
         let table = Mealy::of(&model, "").unwrap();
-        for operator in Operator::VARIANTS {
+        for operator in ArcOperator::VARIANTS {
             let study = score_suites(&model, &[*operator], &suites, usize::MAX, 1).unwrap();
             let mutants = (0..operator.candidates(&model, &table)).filter_map(|at| operator.mutant(&model, &table, at));
             for (mutant, finding) in mutants.zip(&study.mutants) {
@@ -119,7 +119,7 @@ proptest! {
                 prop_assert_eq!(finding.model.killing_tests[0].is_some(), shortest.is_some(), "{}", finding.id);
                 if let Some(witness) = &finding.witness {
                     let number = |name: &str| model.inputs.iter().position(|input| input.name == name).unwrap();
-                    let witness: Vec<usize> = witness.0.iter().map(|name| number(name)).collect();
+                    let witness: Vec<usize> = witness.iter().map(|name| number(name)).collect();
                     prop_assert_eq!(exposes(&witness), Some(witness.len() - 1));
                     prop_assert!(shortest.is_some_and(|at| at + 1 >= witness.len()));
                 }

@@ -22,6 +22,7 @@ const MOST_BYTES: usize = 64 << 20;
 /// Of the ways that `either:` can go for one input, and of the timers that can fire in one instant.
 const MOST_IN_ONE_STEP: usize = 1000;
 
+#[derive(Default)]
 struct Unfolder<'m> {
     automaton: Automaton,
     diagram: DiagramBuilder<'m>,
@@ -65,15 +66,8 @@ impl Specification {
             if self.machine.states.is_empty() {
                 automaton.diagram.states.push("running".into());
             }
-            let mut unfolder = Unfolder {
-                automaton,
-                diagram: DiagramBuilder::of(&self.machine),
-                names: IndexSet::new(),
-                waiting: VecDeque::new(),
-                outputs: IndexMap::new(),
-                bytes: 0,
-                tick,
-            };
+            let mut unfolder =
+                Unfolder { automaton, diagram: DiagramBuilder::of(&self.machine), tick, ..Unfolder::default() };
             unfolder.explore(device.clone(), most_states)?;
             if std::mem::replace(&mut tick, unfolder.tick) == unfolder.tick {
                 return Ok(unfolder.finish());

@@ -7,7 +7,9 @@ use super::flow::Flow;
 use super::ports::{InputKind, Ports};
 use super::run::{MachineRun, Way};
 use super::sort::Sort;
-use super::{IMPLEMENTATION, Input, Lens, Pair, Reason, Response, SPECIFICATION, Verdict, Witness, over_budget};
+use super::{
+    IMPLEMENTATION, Input, Lens, Pair, Response, SPECIFICATION, SolverVerdict, Undecided, Witness, over_budget,
+};
 use crate::lang::{Duration, Value};
 use crate::model::search::extended;
 
@@ -85,7 +87,7 @@ fn explore<'m>(
     lens: Lens,
     merges: bool,
     inputs: impl Fn(usize, &SearchNode) -> Option<Vec<Input>>,
-) -> Result<Exploration<'m>, Reason> {
+) -> Result<Exploration<'m>, Undecided> {
     let matches = |allowed: &Way, own: &Way| {
         allowed.response == own.response
             && (!lens.states || own.response.crash.is_some() || pair.has_same_state(&allowed.run, &own.run))
@@ -159,22 +161,26 @@ fn explore<'m>(
     Ok(Exploration::Together(Vec::new()))
 }
 
-fn follow<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<Exploration<'m>, Reason> {
+fn follow<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<Exploration<'m>, Undecided> {
     explore(pair, lens, false, |depth, _| inputs.get(depth).map(|input| vec![input.clone()]))
 }
 
 /// Where the two can be after `inputs`, or `None` if they can part on the way.
-pub(super) fn after<'m>(pair: &Pair<'m>, lens: Lens, inputs: &[Input]) -> Result<Option<Vec<SearchNode<'m>>>, Reason> {
+pub(super) fn after<'m>(
+    pair: &Pair<'m>,
+    lens: Lens,
+    inputs: &[Input],
+) -> Result<Option<Vec<SearchNode<'m>>>, Undecided> {
     Ok(if let Exploration::Together(nodes) = follow(pair, lens, inputs)? { Some(nodes) } else { None })
 }
 
 /// A run on `inputs`, or on the first of them, in which the two part.
-pub(super) fn replay(pair: &Pair, lens: Lens, inputs: &[Input]) -> Result<Option<Witness>, Reason> {
+pub(super) fn replay(pair: &Pair, lens: Lens, inputs: &[Input]) -> Result<Option<Witness>, Undecided> {
     Ok(if let Exploration::Parted(witness) = follow(pair, lens, inputs)? { Some(witness) } else { None })
 }
 
 /// Every value of every input but time, and why those are not all if they are not.
-fn every_input(pair: &Pair) -> Result<(Vec<Input>, Option<Reason>), Reason> {
+fn every_input(pair: &Pair) -> Result<(Vec<Input>, Option<Undecided>), Undecided> {
     let (ports, mut inputs) = (Ports::of(pair, &Flow::of(pair.machines), 0)?, Vec::new());
     for port in ports.ports.iter().filter(|port| port.kind != InputKind::Wait) {
         let (leaves, mut rows) = (port.shape.leaves(), vec![Vec::new()]);
@@ -195,7 +201,7 @@ fn every_input(pair: &Pair) -> Result<(Vec<Input>, Option<Reason>), Reason> {
 }
 
 /// Tries every value in every state. Time passes by `unit`, or by up to `stride` of them in one input.
-pub(super) fn decide(pair: &Pair, lens: Lens, unit: Duration, stride: u64) -> Verdict {
+pub(super) fn decide(pair: &Pair, lens: Lens, unit: Duration, stride: u64) -> SolverVerdict {
     let search = || {
         let ((inputs, unproved), prelude) = (every_input(pair)?, pair.prelude());
         let tried = |depth: usize, node: &SearchNode| {
@@ -210,9 +216,9 @@ pub(super) fn decide(pair: &Pair, lens: Lens, unit: Duration, stride: u64) -> Ve
             Some(inputs)
         };
         Ok(match explore(pair, lens, true, tried)? {
-            Exploration::Parted(witness) => Verdict::Fails(Box::new(witness)),
-            Exploration::Together(_) => Verdict::holds_unless(unproved.or(pair.unproved())),
+            Exploration::Parted(witness) => SolverVerdict::Fails(Box::new(witness)),
+            Exploration::Together(_) => SolverVerdict::holds_unless(unproved.or(pair.unproved())),
         })
     };
-    search().unwrap_or_else(Verdict::Unknown)
+    search().unwrap_or_else(SolverVerdict::Unknown)
 }

@@ -7,7 +7,7 @@ use super::run::MachineRun;
 use super::slot::{Slot, SlotKind};
 use super::sort::{Sort, landmarks};
 use super::term::Term;
-use super::{Pair, Reason};
+use super::{Pair, Undecided};
 use crate::device::machine::{Effect, Machine, Trigger, Variable};
 use crate::lang::Value;
 use crate::lang::expr::{Domain, Env, Template, Type};
@@ -131,7 +131,7 @@ fn picks_needed(machine: &Machine, slots: &[Slot]) -> usize {
 }
 
 impl BitLayout {
-    pub(super) fn of(pair: &Pair) -> Result<Self, Reason> {
+    pub(super) fn of(pair: &Pair) -> Result<Self, Undecided> {
         let (flow, longest) =
             (Flow::of(pair.machines), pair.machines.map(longest_timer).into_iter().max().unwrap_or(0));
         // All the values of its bits, so that a timer a little longer has the same layout.
@@ -196,7 +196,7 @@ impl BitLayout {
     }
 
     /// The set that holds just the state of `run`.
-    pub(super) fn state(&self, pair: &Pair, side: usize, run: &MachineRun) -> Result<Bdd, Reason> {
+    pub(super) fn state(&self, pair: &Pair, side: usize, run: &MachineRun) -> Result<Bdd, Undecided> {
         let holding = |(slot, register): (&Slot, &Register)| {
             let unfit = || format!("the solver cannot hold {} in `{}`", run.value(slot).quoted(), slot.name);
             register.holding(&self.logic, &run.value(slot)).ok_or_else(unfit)

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use super::suite::{Kill, Test, cover};
-use super::{Lens, Pair, Reason, Response, Setup, Solver, Store, Verdict, Witness, explicit};
+use super::suite::{AdaptiveTest, Kill, cover};
+use super::{Lens, Pair, Response, Setup, Solver, SolverVerdict, Store, Undecided, Witness, explicit};
 use crate::device::machine::Machine;
 use crate::device::mutate::Mutant;
 use crate::judge::mutation::{Findings, Location, ModelRecord, ModelStudy, Record, SuiteSize};
@@ -29,9 +29,9 @@ pub(crate) enum DecisionMethod {
 struct Decision {
     mutant: Mutant,
     /// Whether it refines the model, state and all.
-    refines: Verdict,
+    refines: SolverVerdict,
     /// Whether a test could see no difference.
-    conforms: Verdict,
+    conforms: SolverVerdict,
     sure_witness: Option<Witness>,
 }
 
@@ -77,22 +77,23 @@ impl<'m> Decisions<'m> {
         Self { model, study, decisions: mutants.into_par_iter().map(examine).collect() }
     }
 
-    fn too_large(&self, why: Reason) -> Diagnostic {
+    fn too_large(&self, why: Undecided) -> Diagnostic {
         Diagnostic::new(why).in_file(&self.model.file).help("choose fewer `--operators`, or lower `--max-mutants`")
     }
 
     /// For each test, how it does against each mutant. One that is proved to conform is not run.
-    fn kills(&self, tests: &[Test]) -> Result<Vec<Vec<Kill>>> {
+    fn kills(&self, tests: &[AdaptiveTest]) -> Result<Vec<Vec<Kill>>> {
         let differing =
             |it: &Decision| (it.conforms.holds() != Some(true)).then(|| it.mutant.apply(&self.model.machine));
         let mutants: Vec<Option<Machine>> = self.decisions.iter().map(differing).collect();
-        let row =
-            |test: &Test| mutants.iter().map(|it| it.as_ref().map_or(Ok(Kill::Never), |it| test.kills(it))).collect();
-        tests.par_iter().map(row).collect::<Result<_, Reason>>().map_err(|why| self.too_large(why))
+        let row = |test: &AdaptiveTest| {
+            mutants.iter().map(|it| it.as_ref().map_or(Ok(Kill::Never), |it| test.kills(it))).collect()
+        };
+        tests.par_iter().map(row).collect::<Result<_, Undecided>>().map_err(|why| self.too_large(why))
     }
 
     /// Scores these suites, each of which has a name.
-    pub(crate) fn findings(&self, suites: &[(&str, &[Test])]) -> Result<Findings> {
+    pub(crate) fn findings(&self, suites: &[(&str, &[AdaptiveTest])]) -> Result<Findings> {
         let kills: Vec<Vec<Vec<Kill>>> = suites.iter().map(|(_, tests)| self.kills(tests)).collect::<Result<_>>()?;
         let record = |(at, Decision { mutant, refines, conforms, .. }): (usize, &Decision)| {
             let surest = |tests: &Vec<Vec<Kill>>| {
@@ -111,13 +112,13 @@ impl<'m> Decisions<'m> {
                 description: mutant.description.clone(),
                 status: model.status(conforms.holds()),
                 reason: conforms.reason().map(str::to_owned),
-                witness: conforms.witness().map(|witness| witness.words().into()),
+                witness: conforms.witness().map(|witness| witness.words().into_iter().map(Into::into).collect()),
                 location: mutant.edit.patch().map(Location::from),
                 model,
                 ..Record::default()
             }
         };
-        let size = |(name, tests): &(&str, &[Test])| SuiteSize {
+        let size = |(name, tests): &(&str, &[AdaptiveTest])| SuiteSize {
             name: (*name).into(),
             tests: tests.len(),
             symbols: tests.iter().map(|test| test.steps.len()).sum(),
@@ -127,13 +128,13 @@ impl<'m> Decisions<'m> {
     }
 
     /// A few of the witnesses as tests, which kill all that the whole lot would.
-    pub(crate) fn suite(&self) -> Result<Vec<Test>> {
+    pub(crate) fn suite(&self) -> Result<Vec<AdaptiveTest>> {
         let (mut seen, mut tests) = (FxHashSet::default(), Vec::new());
         for witness in self.decisions.iter().flat_map(|it| it.conforms.witness().into_iter().chain(&it.sure_witness)) {
             let Some((_, allowed)) = witness.responses.split_last() else { continue };
             let outputs: Vec<String> = allowed.iter().map(Response::words).collect();
             if seen.insert((witness.words(), outputs.clone())) {
-                let test = Test::along(&self.model.machine, &witness.inputs, &outputs);
+                let test = AdaptiveTest::along(&self.model.machine, &witness.inputs, &outputs);
                 tests.push(test.map_err(|(_, why)| self.too_large(why))?);
             }
         }
@@ -143,7 +144,7 @@ impl<'m> Decisions<'m> {
             );
         }
         let chosen = cover(&tests, &self.kills(&tests)?);
-        let mut tests: Vec<Option<Test>> = tests.into_iter().map(Some).collect();
+        let mut tests: Vec<Option<AdaptiveTest>> = tests.into_iter().map(Some).collect();
         Ok(chosen.into_iter().filter_map(|at| tests[at].take()).collect())
     }
 }

@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 use super::flow::{Flow, Holder};
 use super::run::Input;
 use super::sort::{Sort, fresh_texts};
-use super::{Pair, Reason, SPECIFICATION};
+use super::{Pair, SPECIFICATION, Undecided};
 use crate::device::machine::{Effect, Rule, Trigger};
 use crate::lang::expr::{Domain, Type};
 use crate::lang::topic::Level;
@@ -57,7 +57,7 @@ pub(super) struct Ports {
     pub(super) ports: Vec<Port>,
     pub(super) leaves: Vec<Leaf>,
     /// Why these inputs do not stand for all, if they do not.
-    pub(super) unproved: Option<Reason>,
+    pub(super) unproved: Option<Undecided>,
 }
 
 /// What the rules do with one port's value.
@@ -119,7 +119,7 @@ impl Port {
 
 impl Ports {
     /// `longest` is the most microseconds that a timer can have left.
-    pub(super) fn of(pair: &Pair, flow: &Flow, longest: i64) -> Result<Self, Reason> {
+    pub(super) fn of(pair: &Pair, flow: &Flow, longest: i64) -> Result<Self, Undecided> {
         let mut ports = Self::default();
         let listeners: Vec<(&Rule, &Filter)> =
             (0..2).flat_map(|side| pair.listeners(side)).map(|(_, rule, filter)| (rule, filter)).collect();
@@ -154,7 +154,7 @@ impl Ports {
     }
 
     /// Each wildcard takes a level of its own, and every level that could make a difference.
-    fn topics(&mut self, pair: &Pair, flow: &Flow, filters: &[&Filter]) -> Result<IndexSet<SmolStr>, Reason> {
+    fn topics(&mut self, pair: &Pair, flow: &Flow, filters: &[&Filter]) -> Result<IndexSet<SmolStr>, Undecided> {
         let group = flow.group(&Holder::Topic);
         let compared: Vec<&str> = group.constants.iter().filter_map(Value::as_text).collect();
         let sent = pair.machines.iter().flat_map(|machine| machine.effects()).filter_map(|effect| match effect {

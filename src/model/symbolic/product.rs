@@ -8,7 +8,7 @@ use super::ports::Port;
 use super::slot::SlotKind;
 use super::step::{BddStep, Sent};
 use super::store::Reuse;
-use super::{IMPLEMENTATION, Lens, Pair, Reason, SPECIFICATION, over_budget};
+use super::{IMPLEMENTATION, Lens, Pair, SPECIFICATION, Undecided, over_budget};
 
 /// The diagrams of two machines. Each piece has its own budget, so that no answer depends on which were cached.
 pub(super) struct Product {
@@ -43,7 +43,7 @@ pub(super) struct Moves {
     /// Matched, and with a next state.
     pub(super) onward: Bdd,
     /// What the solver cannot follow. It is in none of the others.
-    pub(super) unsupported: Vec<(Bdd, Reason)>,
+    pub(super) unsupported: Vec<(Bdd, Undecided)>,
 }
 
 /// An action, a topic or the passing of time, on which the implementation can do what the specification cannot.
@@ -87,7 +87,7 @@ impl StepPair {
 }
 
 impl Product {
-    pub(super) fn of(pair: &Pair, reuse: Option<Reuse>) -> Result<Self, Reason> {
+    pub(super) fn of(pair: &Pair, reuse: Option<Reuse>) -> Result<Self, Undecided> {
         let layout = BitLayout::of(pair)?;
         let cached = reuse.and_then(|reuse| Some((reuse, reuse.cached(pair, &layout)?)));
         let steps = layout.ports.ports.iter().enumerate().map(|(at, port)| {
@@ -112,7 +112,7 @@ impl Product {
     }
 
     /// For each port. With `surely`, only the steps in which the implementation's own choices make no difference.
-    pub(super) fn moves(&self, pair: &Pair, lens: Lens, surely: bool) -> Result<Vec<&Moves>, Reason> {
+    pub(super) fn moves(&self, pair: &Pair, lens: Lens, surely: bool) -> Result<Vec<&Moves>, Undecided> {
         let kind = usize::from(lens.blocks) + 2 * usize::from(lens.states) + 4 * usize::from(surely);
         let moves = self.steps.iter().map(|steps| {
             let work = || self.layout.logic.within(pair.setup.budget, |_| self.moves_of(pair, steps, lens, surely));

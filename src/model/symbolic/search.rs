@@ -6,7 +6,7 @@ use super::ports::InputKind;
 use super::product::{Moves, Product};
 use super::slot::SlotKind;
 use super::sort::Sort;
-use super::{IMPLEMENTATION, Input, Lens, Pair, Reason, SPECIFICATION, explicit, over_budget};
+use super::{IMPLEMENTATION, Input, Lens, Pair, SPECIFICATION, Undecided, explicit, over_budget};
 use crate::lang::Value;
 
 /// A variable with more values than this may be a counter that no search would see the end of.
@@ -24,7 +24,12 @@ struct Search<'s> {
 }
 
 /// Inputs after which one run of the specification cannot follow the implementation, or `None` if there are none.
-pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens, surely: bool) -> Result<Option<Vec<Input>>, Reason> {
+pub(super) fn inputs(
+    pair: &Pair,
+    product: &Product,
+    lens: Lens,
+    surely: bool,
+) -> Result<Option<Vec<Input>>, Undecided> {
     let (layout, logic, prelude) = (&product.layout, &product.layout.logic, pair.prelude());
     let moves = product.moves(pair, lens, surely)?;
     logic.refill(pair.setup.budget);
@@ -117,7 +122,7 @@ impl Search<'_> {
     }
 
     /// The states first reached at each distance, up to those with an unmatched step. `None` if there are no such.
-    fn layers(&self, start: &Bdd, widen: impl Fn(Bdd) -> Bdd) -> Result<Option<Vec<Bdd>>, Reason> {
+    fn layers(&self, start: &Bdd, widen: impl Fn(Bdd) -> Bdd) -> Result<Option<Vec<Bdd>>, Undecided> {
         let (logic, mut unproved) = (self.logic, None);
         let (mut layers, mut reached, mut layer) = (Vec::new(), start.clone(), start.clone());
         while !layer.is_false() && !logic.is_spent() {

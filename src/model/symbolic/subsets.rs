@@ -7,14 +7,14 @@ use super::logic::{Bdd, BitRole};
 use super::ports::InputKind;
 use super::product::Product;
 use super::search::{choose, timer_ends};
-use super::{IMPLEMENTATION, Input, Lens, Pair, Reason, SPECIFICATION, explicit, over_budget};
+use super::{IMPLEMENTATION, Input, Lens, Pair, SPECIFICATION, Undecided, explicit, over_budget};
 use crate::model::search::{Found, steps_to};
 
 /// What keeping a set costs, so that the budget bounds memory too.
 const SET_COST: u64 = 20;
 
 /// Inputs after which no run of the specification can follow the implementation, or `None` if there are none.
-pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Option<Vec<Input>>, Reason> {
+pub(super) fn inputs(pair: &Pair, product: &Product, lens: Lens) -> Result<Option<Vec<Input>>, Undecided> {
     let (layout, logic, prelude) = (&product.layout, &product.layout.logic, pair.prelude());
     let moves = product.moves(pair, lens, false)?;
     logic.refill(pair.setup.budget);

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::run::{MachineRun, Way};
 use super::slot::{Slot, slots};
-use super::{Input, Reason, Response};
+use super::{Input, Response, Undecided};
 use crate::device::machine::Machine;
 use crate::lang::Duration;
 
@@ -12,12 +12,12 @@ use crate::lang::Duration;
 const MOST_RUNS: usize = 10_000;
 
 /// A test whose verdict depends on which of the allowed responses come.
-pub(crate) struct Test {
-    pub(crate) steps: Vec<Step>,
+pub(crate) struct AdaptiveTest {
+    pub(crate) steps: Vec<AdaptiveStep>,
 }
 
 /// One input of a test, with the allowed responses. Any other fails the test.
-pub(crate) struct Step {
+pub(crate) struct AdaptiveStep {
     pub(crate) input: Input,
     /// The test goes on after these, and passes if this step is its last. The first is the witness's own.
     pub(crate) onward: Vec<Response>,
@@ -48,7 +48,7 @@ fn is_among(response: &Response, listed: &[Response]) -> bool {
     listed.iter().any(|listed| as_heard(listed) == heard)
 }
 
-fn ways<'m>(runs: &[MachineRun<'m>], input: &Input) -> Result<Vec<Way<'m>>, Reason> {
+fn ways<'m>(runs: &[MachineRun<'m>], input: &Input) -> Result<Vec<Way<'m>>, Undecided> {
     let mut all = Vec::new();
     for run in runs {
         all.extend(run.ways(input)?);
@@ -65,13 +65,13 @@ fn leading<'m>(ways: &[Way<'m>], responses: &[Response], slots: &[Slot]) -> Inde
     listed.map(|way| (way.run.key(slots), way.run.clone())).collect()
 }
 
-fn start(machine: &Machine) -> Result<Vec<MachineRun<'_>>, Reason> {
+fn start(machine: &Machine) -> Result<Vec<MachineRun<'_>>, Undecided> {
     MachineRun::start(machine, 0, false).map(|run| vec![run]).map_err(|error| error.message().into())
 }
 
-impl Test {
+impl AdaptiveTest {
     /// It hopes for `outputs`, and beyond those for the first that the specification has. An error has its step's number.
-    pub(crate) fn along(model: &Machine, inputs: &[Input], outputs: &[String]) -> Result<Self, (usize, Reason)> {
+    pub(crate) fn along(model: &Machine, inputs: &[Input], outputs: &[String]) -> Result<Self, (usize, Undecided)> {
         let (slots, mut runs, mut steps) = (slots(model), start(model).map_err(|why| (0, why))?, Vec::new());
         for (at, input) in inputs.iter().enumerate() {
             let calm = runs.iter().filter_map(MachineRun::until_timer).min();
@@ -96,13 +96,13 @@ impl Test {
                 }
             }
             runs = leading(&ways, &onward, &slots).into_values().collect();
-            steps.push(Step { input: input.clone(), onward, inconclusive, calm });
+            steps.push(AdaptiveStep { input: input.clone(), onward, inconclusive, calm });
         }
         Ok(Self { steps })
     }
 
     /// Runs it against every run of `mutant`.
-    pub(super) fn kills(&self, mutant: &Machine) -> Result<Kill, Reason> {
+    pub(super) fn kills(&self, mutant: &Machine) -> Result<Kill, Undecided> {
         let Ok(mut runs) = start(mutant) else { return Ok(Kill::Always) };
         let (slots, mut has_failed, mut has_escaped) = (slots(mutant), false, false);
         for step in &self.steps {
@@ -121,7 +121,7 @@ impl Test {
 }
 
 /// A few tests that together do as well as all. `kills` has a row for each test, and a column for each mutant.
-pub(super) fn cover(tests: &[Test], kills: &[Vec<Kill>]) -> Vec<usize> {
+pub(super) fn cover(tests: &[AdaptiveTest], kills: &[Vec<Kill>]) -> Vec<usize> {
     let mutants = 0..kills.first().map_or(0, Vec::len);
     let best: Vec<Kill> =
         mutants.clone().map(|at| kills.iter().map(|row| row[at]).max().unwrap_or(Kill::Never)).collect();

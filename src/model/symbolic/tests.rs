@@ -126,7 +126,7 @@ proptest! {
                     continue;
                 }
                 let theirs = explicit::decide(&solver.pair, lens, Duration::from_micros(1), 6);
-                let length = |verdict: &Verdict| verdict.witness().map(|witness| witness.inputs.len());
+                let length = |verdict: &SolverVerdict| verdict.witness().map(|witness| witness.inputs.len());
                 let story = format!("{lens:?} {}\n{text}\n{ours:?}\n{theirs:?}", mutant.description);
                 prop_assert!(ours.holds().is_some() && ours.holds() == theirs.holds(), "{story}");
                 prop_assert!(length(&ours) == length(&theirs) || is_partial && length(&ours) > length(&theirs), "{story}");
@@ -145,9 +145,9 @@ fn seen(text: &str, messages: &[(&str, &str)], old: &str, new: &str, budget: u64
     let ((machine, declared), (mutated, _)) = (load(text, messages), load(&text.replacen(old, new, 1), messages));
     let setup = Setup { messages: &declared, budget, ..Setup::default() };
     match Solver::new(&machine, &mutated, setup).map_or_else(|verdict| verdict, |solver| solver.conforms()) {
-        Verdict::Holds => "holds".into(),
-        Verdict::Fails(witness) => witness.words().join(", "),
-        Verdict::Unknown(reason) => format!("unknown: {reason}"),
+        SolverVerdict::Holds => "holds".into(),
+        SolverVerdict::Fails(witness) => witness.words().join(", "),
+        SolverVerdict::Unknown(reason) => format!("unknown: {reason}"),
     }
 }
 

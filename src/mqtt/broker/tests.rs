@@ -8,13 +8,13 @@ use crate::mqtt::{Copies, Memory, Registry};
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// A broker with the clients 0, 1 and 2, whose messages cross at once.
-struct Bench {
+struct BrokerUnderTest {
     broker: Broker<'static>,
     registry: Registry<'static>,
     timers: Vec<(Time, BrokerTimer)>,
 }
 
-impl Bench {
+impl BrokerUnderTest {
     fn new(router: impl Router + 'static) -> Self {
         Self {
             broker: Broker::new(Box::new(router), &[]),
@@ -95,7 +95,7 @@ fn will(delay: Duration) -> Option<Will> {
 
 #[test]
 fn a_subscriber_gets_one_copy_at_the_lower_of_the_two_qos() {
-    let mut bench = Bench::with_subscriber(Memory, 0);
+    let mut bench = BrokerUnderTest::with_subscriber(Memory, 0);
     bench.subscribe(1, "t", None, 1);
     assert_eq!(bench.publish("x", 0), ["1: t x qos 0"]);
     assert_eq!(bench.publish("y", 2), ["0: pubrec", "1: t y qos 1"]);
@@ -103,7 +103,7 @@ fn a_subscriber_gets_one_copy_at_the_lower_of_the_two_qos() {
 
 #[test]
 fn a_qos_2_message_is_routed_once_until_its_id_is_released() {
-    let mut bench = Bench::with_subscriber(Memory, 0);
+    let mut bench = BrokerUnderTest::with_subscriber(Memory, 0);
     assert_eq!(bench.publish("x", 2), ["0: pubrec", "1: t x qos 0"]);
     assert_eq!(bench.publish("x", 2), ["0: pubrec"]);
     assert_eq!(bench.send(0, ClientPacket::Ack(Ack::Pubrel, 2)), ["0: pubcomp"]);
@@ -112,7 +112,7 @@ fn a_qos_2_message_is_routed_once_until_its_id_is_released() {
 
 #[test]
 fn a_session_repeats_what_was_in_flight_and_then_sends_its_queue_as_there_is_room() {
-    let mut bench = Bench::with_subscriber(Memory, 1);
+    let mut bench = BrokerUnderTest::with_subscriber(Memory, 1);
     bench.publish("first", 1);
     bench.send(1, ClientPacket::Close(Reason::Closed));
     bench.publish("lost", 0);
@@ -123,7 +123,7 @@ fn a_session_repeats_what_was_in_flight_and_then_sends_its_queue_as_there_is_roo
 
 #[test]
 fn a_session_ends_when_it_expires() {
-    let mut bench = Bench::with_subscriber(Memory, 1);
+    let mut bench = BrokerUnderTest::with_subscriber(Memory, 1);
     bench.send(1, ClientPacket::Close(Reason::Closed));
     let (at, timer) = bench.timers.pop().unwrap();
     assert_eq!(at, Time::ZERO + MINUTE);
@@ -134,7 +134,7 @@ fn a_session_ends_when_it_expires() {
 
 #[test]
 fn a_will_is_published_and_retained_unless_the_client_sends_a_disconnect() {
-    let mut bench = Bench::with_subscriber(Memory, 0);
+    let mut bench = BrokerUnderTest::with_subscriber(Memory, 0);
     bench.connect(2, will(Duration::ZERO));
     assert_eq!(
         bench.send(2, ClientPacket::Disconnect { keeps_will: false, session_expiry: None }),
@@ -148,7 +148,7 @@ fn a_will_is_published_and_retained_unless_the_client_sends_a_disconnect() {
 #[test]
 fn a_delayed_will_is_cancelled_by_coming_back() {
     for (comes_back, expected) in [(false, &["1: w gone qos 0"][..]), (true, &[])] {
-        let mut bench = Bench::with_subscriber(Memory, 0);
+        let mut bench = BrokerUnderTest::with_subscriber(Memory, 0);
         bench.connect(2, will(Duration::from_secs(5)));
         assert_eq!(bench.send(2, ClientPacket::Close(Reason::Closed)), ["2: Close(Closed)"]);
         if comes_back {
@@ -161,7 +161,7 @@ fn a_delayed_will_is_cancelled_by_coming_back() {
 
 #[test]
 fn a_restart_forgets_every_session_and_publishes_no_will() {
-    let mut bench = Bench::with_subscriber(Memory, 0);
+    let mut bench = BrokerUnderTest::with_subscriber(Memory, 0);
     bench.connect(0, will(Duration::ZERO));
     assert_eq!(bench.call(Broker::restart), ["0: Close(Restart)", "1: Close(Restart)"]);
     assert_eq!(bench.connect(1, None), ["1: fresh"]);
@@ -169,7 +169,7 @@ fn a_restart_forgets_every_session_and_publishes_no_will() {
 
 #[test]
 fn the_members_of_a_shared_subscription_take_turns() {
-    let mut bench = Bench::new(Memory);
+    let mut bench = BrokerUnderTest::new(Memory);
     for client in 0..3 {
         bench.connect(client, None);
     }
@@ -189,5 +189,5 @@ fn a_subscriber_gets_the_copy_that_the_router_handed_over() {
             Ok(vec![Copies::from_iter([(ClientId(1), ("other".into(), Payload::from_bytes(b"copy")))])])
         }
     }
-    assert_eq!(Bench::with_subscriber(Rewriter, 0).publish("x", 0), ["1: other copy qos 0"]);
+    assert_eq!(BrokerUnderTest::with_subscriber(Rewriter, 0).publish("x", 0), ["1: other copy qos 0"]);
 }

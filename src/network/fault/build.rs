@@ -84,7 +84,7 @@ impl Fault {
         Self { after, ..self }
     }
 
-    pub(crate) fn sort(&self) -> FaultType {
+    pub(crate) fn fault_type(&self) -> FaultType {
         match self.kind {
             FaultKind::Drop => FaultType::Drop,
             FaultKind::Duplicate => FaultType::Duplicate,
@@ -161,7 +161,7 @@ mod tests {
                 fault = fault.on_nth(3).on_topic("living room/x").unwrap();
             }
             for fault in fault.plainer().into_iter().chain([fault]) {
-                assert_eq!((fault.to_string().parse(), fault.sort()), (Ok(fault.clone()), fault_type));
+                assert_eq!((fault.to_string().parse(), fault.fault_type()), (Ok(fault.clone()), fault_type));
             }
         }
     }

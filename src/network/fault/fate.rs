@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::rc::Rc;
 
 use super::{Fault, FaultKind, Picks};
 use crate::lang::{Dice, Duration, Payload, Time};
@@ -16,7 +17,7 @@ pub(crate) struct Faults {
 
 pub(super) struct FaultState {
     pub(super) fault: Fault,
-    pub(super) text: String,
+    pub(super) text: Rc<str>,
     /// For an outage, how many of its two edges have been taken.
     pub(super) edges: u8,
     /// Names its dice. It leaves out `for`, so that ending a fault early does not change its past.
@@ -66,14 +67,8 @@ impl Faults {
         while self.states.iter().any(|state| state.stream == stream) {
             stream += " again";
         }
-        self.states.push(FaultState {
-            text: fault.to_string(),
-            fault,
-            stream,
-            edges: 0,
-            hits: 0,
-            tallies: FxHashMap::default(),
-        });
+        let text = fault.to_string().into();
+        self.states.push(FaultState { text, fault, stream, edges: 0, hits: 0, tallies: FxHashMap::default() });
     }
 
     /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten, and true is returned.
@@ -84,7 +79,7 @@ impl Faults {
             self.states.remove(number);
         } else if state.fault.is_active(at) {
             state.fault.length = Some(at - state.fault.after);
-            state.text = state.fault.to_string();
+            state.text = state.fault.to_string().into();
         }
         never_began
     }
@@ -98,8 +93,8 @@ impl Faults {
         self.states.iter().map(|state| (&state.fault, state.hits))
     }
 
-    pub(crate) fn text(&self, number: usize) -> &str {
-        &self.states[number].text
+    pub(crate) fn text(&self, number: usize) -> Rc<str> {
+        self.states[number].text.clone()
     }
 
     /// The fault, if any, that keeps this acknowledgement from getting through.
@@ -180,8 +175,7 @@ impl Fault {
 
 impl FaultState {
     fn tally(&mut self, seed: u64, client: &ClientInfo) -> &mut ClientTally {
-        // A service is one client, whatever ids it picks.
-        let (id, name) = client.role.service().map_or((client.id, &client.name), |service| (service, &client.kind));
+        let (id, name) = client.identity();
         let dice = || Dice::stream(seed, &["fault", &self.stream, name]);
         self.tallies.entry(id).or_insert_with(|| ClientTally { originals: 0, dice: dice(), holding: None })
     }

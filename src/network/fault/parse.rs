@@ -59,9 +59,8 @@ impl<'a> Words<'a> {
     }
 
     fn length(&mut self) -> Result<Duration, Mistake> {
-        Some(self.duration()?)
-            .filter(|length| *length > Duration::ZERO)
-            .ok_or_else(|| self.mistake("this must be longer than zero"))
+        let length = self.duration()?;
+        if length == Duration::ZERO { Err(self.mistake("this must be longer than zero")) } else { Ok(length) }
     }
 
     fn count(&mut self) -> Result<u64, Mistake> {
@@ -93,12 +92,11 @@ impl FromStr for Fault {
             "corrupt" => FaultKind::Corrupt,
             "withhold" => {
                 let word = words.need("a packet, such as `puback`,")?;
-                let unknown = || {
-                    words
-                        .mistake(format!("`{word}` is not an acknowledgement"))
-                        .maybe_help(suggest(word, Ack::ALL.map(Ack::word)))
+                let Some(ack) = Ack::ALL.into_iter().find(|ack| ack.word() == word) else {
+                    let mistake = words.mistake(format!("`{word}` is not an acknowledgement"));
+                    return Err(mistake.maybe_help(suggest(word, Ack::ALL.map(Ack::word))));
                 };
-                FaultKind::Withhold(Ack::ALL.into_iter().find(|ack| ack.word() == word).ok_or_else(unknown)?)
+                FaultKind::Withhold(ack)
             }
             "disconnect" | "blackhole" | "restart" | "kill" => {
                 let target = words.need("a name")?;
@@ -141,9 +139,8 @@ impl Fault {
     fn take_option(&mut self, word: &str, words: &mut Words) -> Result<&'static str, Mistake> {
         let picks = match (word, &mut self.kind) {
             (_, FaultKind::Outage { .. }) if !matches!(word, "at" | "after" | "for") => {
-                return Err(words
-                    .mistake(format!("`{word}` is not part of this kind of fault"))
-                    .help("it takes `at` and `for`"));
+                let mistake = words.mistake(format!("`{word}` is not part of this kind of fault"));
+                return Err(mistake.help("it takes `at` and `for`"));
             }
             ("topic", FaultKind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
             ("qos", FaultKind::Withhold(_)) => return Err(words.mistake("the packet's name says which QoS it is for")),
@@ -189,9 +186,8 @@ impl Fault {
                     return Err(words.mistake("a number alone does not say which messages").help(help));
                 }
                 None => {
-                    return Err(words
-                        .mistake(format!("`{word}` is not part of a fault"))
-                        .maybe_help(suggest(word, OPTIONS)));
+                    let mistake = words.mistake(format!("`{word}` is not part of a fault"));
+                    return Err(mistake.maybe_help(suggest(word, OPTIONS)));
                 }
             },
         };

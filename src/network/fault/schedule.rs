@@ -4,6 +4,7 @@ use super::fate::FaultState;
 use super::{Faults, Outage};
 use crate::lang::Time;
 use crate::mqtt::ClientInfo;
+use std::rc::Rc;
 
 impl FaultState {
     fn next_edge(&self) -> Option<Time> {
@@ -45,8 +46,8 @@ impl Faults {
     }
 
     /// The latest outage that has begun for this client.
-    pub(crate) fn last_outage(&self, client: &ClientInfo) -> Option<&str> {
+    pub(crate) fn last_outage(&self, client: &ClientInfo) -> Option<Rc<str>> {
         let begun = self.states.iter().filter(|state| state.edges > 0 && state.names(client));
-        begun.max_by_key(|state| state.fault.after).map(|state| state.text.as_str())
+        begun.max_by_key(|state| state.fault.after).map(|state| state.text.clone())
     }
 }

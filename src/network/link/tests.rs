@@ -6,13 +6,13 @@ use crate::mqtt::packet::Connect;
 
 const A: Peer = Peer { client: ClientId(0), connection: None };
 
-struct Bench {
+struct LinkUnderTest {
     link: Link,
     registry: Registry<'static>,
     timers: Vec<LinkTimer>,
 }
 
-impl Bench {
+impl LinkUnderTest {
     /// The client is connected, with a keep-alive of 10 seconds.
     fn new(faults: &[&str]) -> Self {
         let link = Link::new(Faults::new(1, faults.iter().map(|fault| fault.parse().unwrap())));
@@ -75,7 +75,7 @@ impl Bench {
 
 #[test]
 fn a_message_is_delayed_duplicated_or_dropped_as_the_faults_say() {
-    let mut bench = Bench::new(&["delay 2s from a", "duplicate nth 2", "drop nth 3", "drop to a"]);
+    let mut bench = LinkUnderTest::new(&["delay 2s from a", "duplicate nth 2", "drop nth 3", "drop to a"]);
     assert_eq!(bench.carry(1, "x"), ["delayed", "original x at 3s"]);
     assert_eq!(bench.carry(2, "y"), ["delayed", "duplicated", "original y at 4s", "copy y at 4s"]);
     assert_eq!(bench.carry(3, "z"), ["dropped"]);
@@ -83,7 +83,7 @@ fn a_message_is_delayed_duplicated_or_dropped_as_the_faults_say() {
 
 #[test]
 fn a_reordered_message_goes_on_once_behind_the_next() {
-    let mut bench = Bench::new(&["reorder first 1 within 5s"]);
+    let mut bench = LinkUnderTest::new(&["reorder first 1 within 5s"]);
     assert_eq!(bench.carry(1, "x"), ["reordered", "Release at 6s"]);
     assert_eq!(bench.carry(2, "y"), ["original y at 2s", "Release at 2s"]);
     assert_eq!(bench.ring(2, 1), ["original x at 1s"]);
@@ -92,7 +92,7 @@ fn a_reordered_message_goes_on_once_behind_the_next() {
 
 #[test]
 fn only_the_chosen_acknowledgement_is_withheld() {
-    let mut bench = Bench::new(&["withhold puback first 1 from a"]);
+    let mut bench = LinkUnderTest::new(&["withhold puback first 1 from a"]);
     assert_eq!(bench.at(1, |link, cx| link.broker_sends(A, ServerPacket::ack(Ack::Puback, 1), cx)), ["to client: Ack"]);
     let sent = [Ack::Pubrec, Ack::Puback, Ack::Puback].map(|ack| bench.send(1, ClientPacket::Ack(ack, 1)).join(""));
     assert_eq!(sent, ["to broker: Ack", "Withheld", "to broker: Ack"]);
@@ -100,7 +100,7 @@ fn only_the_chosen_acknowledgement_is_withheld() {
 
 #[test]
 fn a_disconnect_closes_the_connection_and_refuses_new_ones_while_it_lasts() {
-    let mut bench = Bench::new(&["disconnect a at 1s for 2s"]);
+    let mut bench = LinkUnderTest::new(&["disconnect a at 1s for 2s"]);
     assert_eq!(bench.at(1, Link::apply_next_outage), ["Outage", "to broker: Abort"]);
     assert_eq!(bench.connect(2), ["to client: Close"]);
     assert_eq!(bench.at(3, Link::apply_next_outage), ["Outage"]);
@@ -109,7 +109,7 @@ fn a_disconnect_closes_the_connection_and_refuses_new_ones_while_it_lasts() {
 
 #[test]
 fn a_short_blackhole_holds_packets_and_its_end_cancels_the_keep_alive_timers() {
-    let mut bench = Bench::new(&["blackhole a at 24s for 2s"]);
+    let mut bench = LinkUnderTest::new(&["blackhole a at 24s for 2s"]);
     bench.publish(3);
     // Its last ping was at 23s.
     assert_eq!(bench.at(24, Link::apply_next_outage), ["Outage", "BrokerGivesUp at 38s", "ClientGivesUp at 43s"]);
@@ -121,7 +121,7 @@ fn a_short_blackhole_holds_packets_and_its_end_cancels_the_keep_alive_timers() {
 
 #[test]
 fn a_long_blackhole_loses_what_it_held_and_each_end_gives_up_by_itself() {
-    let mut bench = Bench::new(&["blackhole a at 1s"]);
+    let mut bench = LinkUnderTest::new(&["blackhole a at 1s"]);
     bench.at(1, Link::apply_next_outage);
     bench.publish(2);
     assert_eq!(bench.ring(15, 0), ["to broker: Abort"]);

@@ -1,11 +1,11 @@
 //! A hunt as lines of text.
 
-use super::{Account, Allowed, Counterexample, FailingJudge, Hunted, Reached};
+use super::{Allowed, FailingJudge, FailingRun, HuntReport, ScenarioHunt, StatesReached};
 use crate::judge::Verdict;
 use crate::lang::{counted, printable, shell_word};
 use crate::report::plain::{BOLD, DIM, coloured, coloured_label, evidence, heading};
 
-pub(crate) fn text(account: &Account) -> String {
+pub(crate) fn text(account: &HuntReport) -> String {
     let mut lines = Vec::new();
     for hunted in &account.scenarios {
         lines.push(heading(&hunted.baseline));
@@ -44,7 +44,7 @@ fn network(Allowed { faults, links, longest_delay, longest_outage, at_once, beyo
     )
 }
 
-fn tried(Hunted { tried, .. }: &Hunted) -> String {
+fn tried(ScenarioHunt { tried, .. }: &ScenarioHunt) -> String {
     let sample = if tried.is_sampled { " on a sample of the messages" } else { "" };
     let mut text = format!("{} of {}{sample}", tried.singles, counted(tried.possible_singles, "single fault"));
     text += &format!(", then {} random {}", tried.mixes, if tried.mixes == 1 { "mix" } else { "mixes" });
@@ -54,12 +54,12 @@ fn tried(Hunted { tried, .. }: &Hunted) -> String {
     text
 }
 
-fn struck(hunted: &Hunted) -> String {
-    let runs = |kind| hunted.tried.by_sort.get(kind).copied().unwrap_or(0);
+fn struck(hunted: &ScenarioHunt) -> String {
+    let runs = |kind| hunted.tried.by_type.get(kind).copied().unwrap_or(0);
     hunted.network.faults.iter().map(|kind| format!("{} {}", kind.word(), runs(kind))).collect::<Vec<_>>().join(", ")
 }
 
-fn covered(Hunted { usual, covered: Reached { states, transitions }, .. }: &Hunted) -> String {
+fn covered(ScenarioHunt { usual, covered: StatesReached { states, transitions }, .. }: &ScenarioHunt) -> String {
     if states.is_empty() {
         return String::new();
     }
@@ -67,7 +67,7 @@ fn covered(Hunted { usual, covered: Reached { states, transitions }, .. }: &Hunt
     format!("{found}, where a run with no fault has {} and {}", usual.states.len(), usual.transitions.len())
 }
 
-fn flags(example: &Counterexample) -> impl Iterator<Item = String> {
+fn flags(example: &FailingRun) -> impl Iterator<Item = String> {
     example.faults.iter().map(|fault| format!("--fault {}", shell_word(fault)))
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::{lines, listed, sequence};
 use crate::lang::counted;
-use crate::model::symbolic::{Refinement, Verdict, Witness};
+use crate::model::symbolic::{Refinement, SolverVerdict, Witness};
 
 const WIDEST: usize = 100;
 
@@ -31,15 +31,15 @@ pub(crate) fn text(implementation: &str, specification: &str, refinement: &Refin
         format!("  changed: `{}`, with {} unsafe state{plural}{never}", change.action, change.unsafe_states)
     })));
     match verdict {
-        Verdict::Holds => {}
-        Verdict::Fails(witness) => text.extend(witness_lines("witness", witness)),
-        Verdict::Unknown(reason) => text.push(format!("  {reason}")),
+        SolverVerdict::Holds => {}
+        SolverVerdict::Fails(witness) => text.extend(witness_lines("witness", witness)),
+        SolverVerdict::Unknown(reason) => text.push(format!("  {reason}")),
     }
     match observed {
         None => {}
-        Some(Verdict::Holds) => text.push("  no test can see a difference".into()),
-        Some(Verdict::Fails(witness)) => text.extend(witness_lines("a test can see it, by a witness", witness)),
-        Some(Verdict::Unknown(reason)) => text.push(format!("  whether a test can see it is unknown: {reason}")),
+        Some(SolverVerdict::Holds) => text.push("  no test can see a difference".into()),
+        Some(SolverVerdict::Fails(witness)) => text.extend(witness_lines("a test can see it, by a witness", witness)),
+        Some(SolverVerdict::Unknown(reason)) => text.push(format!("  whether a test can see it is unknown: {reason}")),
     }
     if !compares_states && verdict.holds().is_some() {
         text.push(
@@ -50,7 +50,7 @@ pub(crate) fn text(implementation: &str, specification: &str, refinement: &Refin
 }
 
 pub(crate) fn json(refinement: &Refinement) -> Json {
-    let answer = |verdict: &Verdict| json!({"holds": verdict.holds(), "witness": verdict.witness().map(Witness::words).unwrap_or_default(), "reason": verdict.reason()});
+    let answer = |verdict: &SolverVerdict| json!({"holds": verdict.holds(), "witness": verdict.witness().map(Witness::words).unwrap_or_default(), "reason": verdict.reason()});
     let changes = refinement.changes.iter().map(|it| json!({"action": it.action, "unsafe_states": it.unsafe_states}));
     let mut json = answer(&refinement.verdict);
     json["relation"] = "refines".into();

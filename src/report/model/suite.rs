@@ -1,5 +1,6 @@
 //! A suite of tests, as a summary and in the JSON form that is also read back.
 
+use crate::lang::printable_json;
 use serde_json::{Value as Json, json};
 
 use super::{coverage_json, coverage_lines, lines, listed, sequence};
@@ -9,7 +10,7 @@ use crate::model::automaton::Automaton;
 use crate::model::conform::Tree;
 use crate::model::generate::{Suite, VERSION};
 use crate::model::symbolic::Response;
-use crate::model::symbolic::suite::{Step, Test};
+use crate::model::symbolic::suite::{AdaptiveStep, AdaptiveTest};
 use crate::report::mutation::model::{chances, leftovers};
 
 fn test_line(at: usize, inputs: usize, steps: &str) -> String {
@@ -31,11 +32,8 @@ pub(crate) fn text(automaton: &Automaton, suite: &Suite) -> String {
     lines(tests.chain([total]).chain(coverage_lines(automaton, &suite.coverage(automaton))))
 }
 
-/// JSON may hold these controls raw, and a terminal may act on them.
 fn escaped(json: &Json) -> String {
-    let (text, acts) = (json.to_string(), |c: &char| ('\u{7f}'..='\u{9f}').contains(c));
-    let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", u32::from(c)));
-    text.chars().filter(acts).collect::<std::collections::BTreeSet<_>>().into_iter().fold(text, escape)
+    printable_json(json.to_string())
 }
 
 /// One line for each field of `head`, and one for each test.
@@ -125,8 +123,8 @@ pub(crate) fn trees_json(automaton: &Automaton, trees: &[Tree]) -> String {
 }
 
 /// `findings` scores these tests, and no others.
-pub(crate) fn adaptive_text(tests: &[Test], findings: &Findings) -> String {
-    let line = |(at, test): (usize, &Test)| {
+pub(crate) fn adaptive_text(tests: &[AdaptiveTest], findings: &Findings) -> String {
+    let line = |(at, test): (usize, &AdaptiveTest)| {
         let inputs: Vec<String> = test.steps.iter().map(|step| step.input.to_string()).collect();
         test_line(at, inputs.len(), &sequence(inputs.iter().map(String::as_str)))
     };
@@ -140,12 +138,12 @@ pub(crate) fn adaptive_text(tests: &[Test], findings: &Findings) -> String {
     lines(listed(tests.iter().enumerate().map(line)).chain(totals).chain(left))
 }
 
-pub(crate) fn adaptive_json(model: &str, tests: &[Test], findings: &Findings) -> String {
+pub(crate) fn adaptive_json(model: &str, tests: &[AdaptiveTest], findings: &Findings) -> String {
     let mutants = [Status::Killed, Status::Survived, Status::Equivalent, Status::Unknown]
         .map(|it| (it.word(), findings.with_status(it).count()));
     let head = json!({"method": "mutants", "truncated": findings.model.is_sample, "mutants": Json::from_iter(mutants)});
     document(model, head, tests, |test, text| {
-        let each = |part: &dyn Fn(&Step) -> Json| test.steps.iter().map(part).collect::<Json>();
+        let each = |part: &dyn Fn(&AdaptiveStep) -> Json| test.steps.iter().map(part).collect::<Json>();
         let words = |responses: &[Response]| responses.iter().map(Response::words).collect::<Json>();
         *text += &escaped(&json!({
             "inputs": each(&|step| step.input.to_string().into()),

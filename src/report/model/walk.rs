@@ -6,14 +6,14 @@ use super::{MOST_LISTED, coverage_json, coverage_lines, lines, sequence};
 use crate::judge::{Judgement, Verdict};
 use crate::lang::counted;
 use crate::model::automaton::Automaton;
-use crate::model::conform::{QUIESCENCE, Step, Walk};
+use crate::model::conform::{QUIESCENCE, Walk, WalkStep};
 use crate::report::plain::label;
 
-fn word(automaton: &Automaton, step: &Step) -> String {
+fn word(automaton: &Automaton, step: &WalkStep) -> String {
     match step {
-        Step::Input(input) => format!("?{}", automaton.inputs[*input].name),
-        Step::Output(text) => format!("!{text}"),
-        Step::Quiescence => QUIESCENCE.into(),
+        WalkStep::Input(input) => format!("?{}", automaton.inputs[*input].name),
+        WalkStep::Output(text) => format!("!{text}"),
+        WalkStep::Quiescence => QUIESCENCE.into(),
     }
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn text(
         counted(walk.runs, "run")
     )];
     if let Some(failure) = &walk.failure {
-        let runs: Vec<&[Step]> = walk.trace.chunk_by(|a, b| a == b).collect();
+        let runs: Vec<&[WalkStep]> = walk.trace.chunk_by(|a, b| a == b).collect();
         let (earlier, latest) = runs.split_at(runs.len().saturating_sub(MOST_LISTED));
         if !earlier.is_empty() {
             text.push("  ...".into());

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::judge::mutation::Status::{Equivalent, Killed, Marked, Survived, Unknown};
-use crate::judge::mutation::{Findings, Record, Status, SuiteSize, WitnessInputs};
+use crate::judge::mutation::{Findings, Record, Status, SuiteSize};
 use crate::lang::counted;
 use crate::report::model::{lines, listed, sequence};
 
@@ -21,7 +21,7 @@ struct MutantJson<'m> {
     id: &'m str,
     operator: &'m str,
     status: Status,
-    witness: &'m Option<WitnessInputs>,
+    witness: &'m Option<Vec<smol_str::SmolStr>>,
     killed_by: &'m [Option<usize>],
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: &'m Option<String>,
@@ -110,7 +110,7 @@ pub(in crate::report) fn leftovers(findings: &Findings, statuses: &[Status]) -> 
         };
         text.extend([String::new(), heading]);
         text.extend(listed(mutants.iter().map(|mutant| {
-            let inputs = mutant.witness.as_ref().map(|inputs| sequence(inputs.0.iter().map(|input| input.as_str())));
+            let inputs = mutant.witness.as_ref().map(|inputs| sequence(inputs.iter().map(|input| input.as_str())));
             let last = inputs.map(|inputs| format!("<-  {inputs}")).or(mutant.reason.clone()).unwrap_or_default();
             let parts = [&mutant.id, &mutant.place(), &mutant.description, &last];
             parts.iter().filter(|part| !part.is_empty()).map(|part| format!("  {part}")).collect()

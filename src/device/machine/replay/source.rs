@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
-use super::Row;
+use super::ReplayRow;
 use crate::data::recording::Recording;
 use crate::data::table::{TextEncoding, encoding_named};
 use crate::data::{glucose, series};
@@ -24,9 +24,9 @@ pub(super) struct LogSource<'a> {
 
 enum LogKind {
     /// With the columns of every file read so far.
-    Table(series::Options, Vec<SmolStr>),
+    Table(series::SeriesOptions, Vec<SmolStr>),
     /// With the last file read, from which a fleet may take one subject each.
-    Glucose(glucose::Options, Option<(PathBuf, glucose::Log)>),
+    Glucose(glucose::GlucoseOptions, Option<(PathBuf, glucose::GlucoseLog)>),
     Capture {
         pattern: Option<Pattern>,
         topics: Filter,
@@ -39,7 +39,7 @@ pub(super) struct TimedRows {
     /// The file's first moment. A filter does not move it, so devices that share a capture stay in step.
     pub(super) start: Moment,
     pub(super) calendar: bool,
-    pub(super) rows: Vec<(Moment, Row)>,
+    pub(super) rows: Vec<(Moment, ReplayRow)>,
 }
 
 /// Whose readings a device takes from a glucose log.
@@ -66,11 +66,12 @@ impl<'a> LogSource<'a> {
         let (dates, decimal) = (option(&text.dates, scope)?, option(&text.decimal, scope)?);
         let (file, format, misplaced) = match (&text.table, &text.glucose, &text.capture) {
             (Some(file), None, None) => {
-                let options = series::Options { time: option(&text.time, scope)?, dates, decimal, untimed: has_period };
+                let options =
+                    series::SeriesOptions { time: option(&text.time, scope)?, dates, decimal, untimed: has_period };
                 (file, LogKind::Table(options, Vec::new()), vec![&text.unit, &text.subject, &text.topic])
             }
             (None, Some(file), None) => {
-                let options = glucose::Options { dates, decimal, unit: option(&text.unit, scope)? };
+                let options = glucose::GlucoseOptions { dates, decimal, unit: option(&text.unit, scope)? };
                 (file, LogKind::Glucose(options, None), vec![&text.time, &text.topic])
             }
             (None, None, Some(file)) => {
@@ -130,7 +131,7 @@ impl<'a> LogSource<'a> {
                 context.warnings.extend(series.warnings);
                 let fresh: Vec<_> = series.columns.into_iter().filter(|column| !columns.contains(column)).collect();
                 columns.extend(fresh);
-                let rows: Vec<_> = series.rows.into_iter().map(|row| (row.at, Row::Fields(row.fields))).collect();
+                let rows: Vec<_> = series.rows.into_iter().map(|row| (row.at, ReplayRow::Fields(row.fields))).collect();
                 Ok(TimedRows { start: rows[0].0, calendar: series.calendar, rows })
             }
             LogKind::Glucose(options, last) => {
@@ -149,7 +150,7 @@ impl<'a> LogSource<'a> {
                     SubjectKey::Named(id) => log.pick(Some(id))?,
                     SubjectKey::Nth(at) => log.subjects.get(*at).ok_or_else(too_few)?,
                 };
-                let row = |mgdl| Row::Fields(Value::Record([("mgdl".into(), Value::number(mgdl))].into()));
+                let row = |mgdl| ReplayRow::Fields(Value::Record([("mgdl".into(), Value::number(mgdl))].into()));
                 let rows: Vec<_> = subject.readings.iter().map(|reading| (reading.at, row(reading.mgdl))).collect();
                 Ok(TimedRows { start: rows[0].0, calendar: true, rows })
             }
@@ -164,7 +165,7 @@ impl<'a> LogSource<'a> {
                     if pattern.is_none() || topics.matches(&body.topic) {
                         crate::lang::topic::check(&body.topic).map_err(|why| place.error(why))?;
                         context.formats.decode(&body.topic, &mut body.payload);
-                        rows.push((start + at.elapsed(), Row::Message(Box::new(body))));
+                        rows.push((start + at.elapsed(), ReplayRow::Message(Box::new(body))));
                     }
                 }
                 context.warnings.extend(recording.warnings());

@@ -73,13 +73,12 @@ impl RequestStep {
             scope.add_variable(name, value.ty())?;
             keep.push(value);
         }
-        let period = |node| scope.given(node)?.map(|node| scope.period(node)).transpose();
         let usual_timeout = if let Polling::Within(length) = polling { length.max(TIMEOUT) } else { TIMEOUT };
         Ok(Some(Self {
             place: node.place.clone(),
             expect: text.expect.as_ref().map(|condition| Expression::condition(condition, &answered)).transpose()?,
-            every: period(&text.every)?.unwrap_or(EVERY),
-            timeout: period(&text.timeout)?.unwrap_or(usual_timeout),
+            every: scope.optional_period(&text.every)?.unwrap_or(EVERY),
+            timeout: scope.optional_period(&text.timeout)?.unwrap_or(usual_timeout),
             template,
             keep,
             polling,

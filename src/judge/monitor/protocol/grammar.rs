@@ -196,9 +196,8 @@ impl Grammar {
     }
 
     pub(super) fn bounds(&self) -> impl Iterator<Item = Duration> {
-        self.parts
-            .iter()
-            .filter_map(|part| if let PartKind::Bound { length, .. } = part.kind { Some(length) } else { None })
+        let kinds = self.parts.iter().map(|part| &part.kind);
+        kinds.filter_map(|kind| if let PartKind::Bound { length, .. } = *kind { Some(length) } else { None })
     }
 
     pub(super) fn describe_bound(&self, id: PartId) -> &str {

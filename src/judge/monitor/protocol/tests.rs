@@ -11,7 +11,7 @@ use crate::lang::yaml::Node;
 use crate::lang::{Time, Value, property_tests};
 
 /// Its type (`a` or `b`), its value, and its time in seconds.
-type Timed = (usize, i64, u64);
+type TimedTrace = (usize, i64, u64);
 
 #[derive(Clone, Debug)]
 enum Arg {
@@ -117,14 +117,14 @@ impl Oracle {
     }
 
     /// Whether the whole of `trace` is one of this tree's. `again` is the body of the definition.
-    fn accepts(&self, trace: &[Timed], due: u64, values: &[i64], again: &Oracle) -> bool {
+    fn accepts(&self, trace: &[TimedTrace], due: u64, values: &[i64], again: &Oracle) -> bool {
         let value = |arg: &Arg| match arg {
             Arg::Anything => None,
             Arg::Value(value) => Some(*value),
             Arg::Variable(_) if values.is_empty() => Some(0),
             Arg::Variable(back) => Some(values[values.len() - 1 - back % values.len()]),
         };
-        let accepts = |tree: &Oracle, trace: &[Timed]| tree.accepts(trace, due, values, again);
+        let accepts = |tree: &Oracle, trace: &[TimedTrace]| tree.accepts(trace, due, values, again);
         let split = |first: &Oracle, rest: &Oracle, at: usize| {
             let due = trace[..at].last().map_or(due, |event| event.2);
             accepts(first, &trace[..at]) && rest.accepts(&trace[at..], due, values, again)
@@ -190,7 +190,12 @@ fn start(protocol: &Protocol) -> (Vec<TraceTerm>, Nullability) {
     (vec![start], nullability)
 }
 
-fn advance(protocol: &Protocol, alternatives: &[TraceTerm], due: u64, event: Timed) -> (Vec<TraceTerm>, Nullability) {
+fn advance(
+    protocol: &Protocol,
+    alternatives: &[TraceTerm],
+    due: u64,
+    event: TimedTrace,
+) -> (Vec<TraceTerm>, Nullability) {
     let (ty, value, at) = event;
     let mut arguments = [None, None];
     arguments[ty] = Some(vec![Value::Int(value)]);
@@ -206,7 +211,7 @@ proptest! {
         tree in trees(), again in trees(), gaps in prop::array::uniform4(0..3_u64),
     ) {
         let protocol = protocol(&tree.text(0), &format!("Again(v0): '(b {})?'", again.text(1)));
-        let mut waiting = vec![(Vec::<Timed>::new(), start(&protocol))];
+        let mut waiting = vec![(Vec::<TimedTrace>::new(), start(&protocol))];
         while let Some((trace, (alternatives, nullability))) = waiting.pop() {
             prop_assert_eq!(nullability.can_end, tree.accepts(&trace, 0, &[], &again), "{} on {:?}", tree.text(0), trace);
             let due = trace.last().map_or(0, |event| event.2);
