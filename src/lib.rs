@@ -8,6 +8,7 @@ mod data;
 mod device;
 mod engine;
 #[cfg(any(test, feature = "fuzz"))]
+#[path = "../tests/fuzz/targets.rs"]
 mod fuzz;
 mod judge;
 mod lang;

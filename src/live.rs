@@ -3,6 +3,7 @@
 mod codec;
 mod embedded;
 #[cfg(any(test, feature = "fuzz"))]
+#[path = "../tests/fuzz/gateway.rs"]
 pub(crate) mod fuzz;
 mod gateway;
 mod outside;

@@ -72,6 +72,16 @@ fn a_module_uses_only_those_before_it_so_there_are_no_cycles() {
 }
 
 #[test]
+fn every_file_that_the_page_names_exists() {
+    let page = architecture();
+    let paths: Vec<&str> = page.split('`').filter(|text| text.ends_with(".rs") && !text.contains(' ')).collect();
+    assert!(paths.len() > 20, "{paths:?}");
+    for path in paths {
+        assert!(project().join("src").join(path).exists() || project().join(path).exists(), "{path}");
+    }
+}
+
+#[test]
 fn each_large_dependency_is_known_to_one_module() {
     let owners = [
         ("rumqttd::", "live"),
