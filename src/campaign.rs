@@ -12,22 +12,21 @@ pub(crate) mod study;
 pub(crate) mod trial;
 pub(crate) mod walk;
 
-use crate::data::files::is_yaml;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
-use crate::data::files::BUILT_IN;
-use crate::judge::outcome::Outcome;
+use crate::data::{BUILT_IN, is_yaml};
+use crate::judge::Outcome;
 use crate::lang::{Diagnostic, Duration, Result, command_line, suggest};
 use crate::live::{Address, Listener, Speed};
 use crate::network::Fault;
 use crate::scenario::{Purpose, Scenario, Selection, Setting};
+use execute::Execution;
 
 pub(crate) use check::check;
-use execute::Execution;
 pub(crate) use execute::RunSpec;
 pub(crate) use runner::Runner;
 pub(crate) use shard::Shard;

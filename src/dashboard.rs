@@ -16,12 +16,13 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use crate::campaign::Campaign;
-use crate::judge::outcome::Outcome;
+use crate::judge::Outcome;
 use crate::lang::{Diagnostic, Result};
 use controls::{Controls, Exit};
-pub(crate) use matrix::Matrix;
 use player::Player;
 use snapshot::Snapshot;
+
+pub(crate) use matrix::Matrix;
 
 /// The longest that the run may keep the screen and the keys waiting.
 const FRAME: Duration = Duration::from_millis(50);

@@ -3,8 +3,14 @@
 pub(crate) mod capture;
 pub(crate) mod files;
 pub(crate) mod glucose;
-pub(crate) mod output;
-pub(crate) mod recording;
+mod output;
+mod recording;
 pub(crate) mod series;
-pub(crate) mod table;
-pub(crate) mod trace;
+mod table;
+mod trace;
+
+pub(crate) use files::{BUILT_IN, Files, SHIPPED, folder_of, is_yaml};
+pub(crate) use output::{Output, cannot_write};
+pub(crate) use recording::Recording;
+pub(crate) use table::{DateOrder, TextEncoding, TextInput, decode_text, encoding_named};
+pub(crate) use trace::{TraceHeader, TraceLine, TraceWriter};

@@ -1,7 +1,7 @@
 //! Simulated devices: the notation that they are written in, its interpreter, and code that is plugged in instead.
 
 mod interpreter;
-pub(crate) mod machine;
+mod machine;
 pub(crate) mod mutate;
 pub(crate) mod plugin;
 mod stepper;
@@ -9,4 +9,8 @@ mod stepper;
 mod tests;
 
 pub(crate) use interpreter::{Act, Alarm, BranchProbe, Call, Interpreter, Reaction, Stimulus, position_of};
+pub(crate) use machine::{
+    Branch, Clause, ConstantParts, Contract, Effect, FormatText, LoadContext, Machine, MachineText, Owner, Power,
+    Replay, ReplayRow, Rule, Send, SendText, Trigger, Variable,
+};
 pub(crate) use stepper::{Stepper, agrees};

@@ -14,12 +14,12 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::judge::outcome::{Messages, Outcome};
-use crate::judge::{Answer, Monitors, Question, RequestId, TestAction, Tests, View};
+use crate::judge::{Answer, Messages, Monitors, Outcome, Question, RequestId, TestAction, Tests, View};
 use crate::lang::{Duration, Filter, Moment, Result, Time, Value};
-use crate::mqtt::broker::Transit;
-use crate::mqtt::packet::{ClientPacket, ConnectionId, ServerPacket, WirePacket};
-use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Message, Publication, Registry, Router};
+use crate::mqtt::{
+    ClientId, ClientInfo, ClientPacket, ConnectionId, End, Event, EventKind, Message, Publication, Registry, Router,
+    ServerPacket, Transit, WirePacket,
+};
 use crate::network::{Fault, Faults};
 use crate::scenario::Scenario;
 use devices::Devices;

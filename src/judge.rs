@@ -4,7 +4,7 @@ mod acceptance;
 mod contract;
 mod monitor;
 pub(crate) mod mutation;
-pub(crate) mod outcome;
+mod outcome;
 mod roster;
 mod stalls;
 
@@ -18,6 +18,7 @@ pub(crate) use acceptance::{
 };
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
+pub(crate) use outcome::{Judge, Latency, Messages, Outcome, Plot, Results, Seeds, Series, ServiceReport};
 pub(crate) use roster::{FailedMember, Members, Roster};
 
 /// What a judge decides.

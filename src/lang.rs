@@ -2,21 +2,27 @@
 
 pub(crate) mod decimal;
 mod diagnostic;
-pub(crate) mod expr;
+mod expr;
 mod random;
 pub(crate) mod set_cover;
 pub(crate) mod stamp;
 mod text;
 mod time;
 pub(crate) mod topic;
-pub(crate) mod value;
-pub(crate) mod yaml;
+mod value;
+mod yaml;
 
 pub(crate) use diagnostic::{Blame, Diagnostic, ErrorKind, Excerpt, Mistake, Result, Span, suggest};
+pub(crate) use expr::{
+    Cause, Domain, Env, EvalError, EvalResult, Expr, ExprKind, Expression, GuardMargin, MOST_ALTERNATIVES,
+    MutationOperator, Nesting, Operation, Operator, Pattern, Read, Scope, Screen, Template, Type, Variant,
+    each_variant, packet,
+};
 #[cfg(test)]
 pub(crate) use random::property_tests;
 pub(crate) use random::{Dice, digest};
 pub(crate) use text::{command_line, counted, figure, one_line, printable, printable_json, shell_word, shorten};
 pub(crate) use time::{Duration, Moment, Time};
-pub(crate) use topic::Filter;
-pub(crate) use value::{Payload, Value};
+pub(crate) use topic::{Captures, Filter, Index, Level, is_name};
+pub(crate) use value::{Encoding, Formats, Packing, Payload, PayloadFormat, PayloadLayout, Properties, Value};
+pub(crate) use yaml::{At, Content, Edit, Either, Many, Named, Node, OrShort, Patch, PathStep, Place, check_version};

@@ -4,13 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::campaign::{Campaign, Shard};
+use crate::campaign::{self, Campaign, Shard};
 use crate::device::plugin::{Device, Maker};
-use crate::judge::Verdict;
-use crate::judge::outcome::Results;
+use crate::judge::{Results, Verdict};
 use crate::lang::{Diagnostic, Mistake, Value};
+use crate::report;
 use crate::scenario::{Selection, Setting};
-use crate::{campaign, report};
 
 /// A scenario file, or a folder of them, and how to run it. Each setting is the flag of the same name.
 #[derive(Clone)]

@@ -1,6 +1,6 @@
 //! What `mqrig model` runs: automata, test generation, conformance and the solver.
 
-pub(crate) mod automaton;
+mod automaton;
 mod binding;
 pub(crate) mod conform;
 pub(crate) mod generate;
@@ -8,4 +8,8 @@ mod load;
 mod search;
 pub(crate) mod symbolic;
 
+pub(crate) use automaton::{
+    Arrow, Automaton, AutomatonProperties, Coverage, CoverageCase, Edge, Form, Mealy, MealyCell, Partition, SILENCE,
+    Source, Symbol,
+};
 pub(crate) use load::Model;

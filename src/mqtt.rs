@@ -3,23 +3,27 @@
 //! A client and the broker never call each other. Each is handed a packet or a timer, and answers with a list of
 //! outputs for its caller to carry out.
 
-pub(crate) mod broker;
-pub(crate) mod client;
+mod broker;
+mod client;
 mod denial;
 mod event;
 mod identity;
 mod message;
-pub(crate) mod packet;
+mod packet;
 mod registry;
 mod router;
 
-pub(crate) use crate::lang::value::Properties;
-pub(crate) use broker::Broker;
-pub(crate) use client::{Buffer, Client, ClientOptions};
+pub(crate) use crate::lang::Properties;
+pub(crate) use broker::{Broker, BrokerOutput, BrokerTimer, Transit};
+pub(crate) use client::{Buffer, Client, ClientOptions, ClientOutput, ExactlyOnce};
 pub(crate) use denial::Denial;
 pub(crate) use event::{End, Event, EventKind, Harm};
 pub(crate) use identity::{ClientId, ClientInfo, ClientPattern, Role};
 pub(crate) use message::{Ack, Message, MessageId, Publication};
+pub(crate) use packet::{
+    ClientPacket, Connect, ConnectionId, Delivery, Peer, Reason, RetainHandling, ServerPacket, SharedFilter,
+    SubscribeOptions, Subscription, Will, WirePacket,
+};
 pub(crate) use registry::{Outputs, Registry, RunContext};
 pub(crate) use router::{Copies, Memory, Router};
 

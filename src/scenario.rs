@@ -19,10 +19,9 @@ use std::path::PathBuf;
 
 use smol_str::SmolStr;
 
-use crate::device::machine::{Machine, Replay, Send};
+use crate::device::{Clause, Contract, Machine, Replay, Send};
 use crate::judge::{Monitor, Test};
-use crate::lang::value::Formats;
-use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Value};
+use crate::lang::{Diagnostic, Domain, Duration, Filter, Formats, Moment, Place, Result, Value};
 use crate::mqtt::{ClientId, ClientInfo, ClientPattern, Role};
 use crate::network::{Fault, Outage};
 
@@ -49,7 +48,7 @@ pub(crate) struct Scenario {
     /// Whether a rule or a monitor looks at a message's flags or properties.
     pub(crate) reads_packets: bool,
     /// What `messages:` declares.
-    pub(crate) messages: Vec<(Filter, crate::lang::expr::Domain)>,
+    pub(crate) messages: Vec<(Filter, Domain)>,
     pub(crate) fleets: Vec<Fleet>,
     pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
     /// Each device that shares another's connection, and that other.
@@ -120,7 +119,7 @@ impl Scenario {
     }
 
     /// Each step that reaches a back end, and whether it does so by a command.
-    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::lang::yaml::Place, bool)> {
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&Place, bool)> {
         self.tests.iter().flat_map(Test::asks)
     }
 
@@ -134,7 +133,7 @@ impl Scenario {
         self.monitors.iter().flat_map(Monitor::topics).collect()
     }
 
-    fn contracts(&self) -> impl Iterator<Item = &crate::device::machine::Contract> {
+    fn contracts(&self) -> impl Iterator<Item = &Contract> {
         self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
     }
 
@@ -164,7 +163,7 @@ impl Scenario {
         };
         let fleet = &mut self.fleets[at];
         fleet.machine.rules.clear();
-        fleet.machine.contracts.retain(|contract| contract.clause == crate::device::machine::Clause::Invariant);
+        fleet.machine.contracts.retain(|contract| contract.clause == Clause::Invariant);
         fleet.code = Some(code);
         Ok(())
     }

@@ -3,12 +3,8 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::data::files::Files;
-use crate::data::recording::Recording;
-use crate::data::table::TextInput;
-use crate::data::trace::TraceLine;
-use crate::judge::outcome::{Messages, Outcome};
-use crate::judge::{Monitors, View};
+use crate::data::{Files, Recording, TextInput, TraceLine};
+use crate::judge::{Messages, Monitors, Outcome, View};
 use crate::lang::{Diagnostic, Duration, Moment, Result, Time, command_line};
 use crate::mqtt::{End, Event, EventKind, Role};
 use crate::scenario::{Purpose, Scenario, Setting};

@@ -2,7 +2,7 @@
 
 use super::{Campaign, Runner};
 use crate::engine::Observer;
-use crate::judge::outcome::Outcome;
+use crate::judge::Outcome;
 use crate::lang::{Blame, Diagnostic, Result};
 use crate::network::Fault;
 use crate::scenario::Scenario;

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use crate::data::output::{Output, cannot_write};
-use crate::lang::expr::Env;
-use crate::lang::{Diagnostic, Duration, Moment, Result, Value, shorten};
-use crate::model::automaton::{Automaton, Edge, Form};
+use crate::data::{Output, cannot_write};
+use crate::lang::{Diagnostic, Duration, Env, Expression, Moment, Result, Value, shorten};
 use crate::model::generate::Suite;
+use crate::model::{Automaton, Edge, Form, Symbol};
 use crate::mqtt::Publication;
 use crate::scenario::binding::{Binding, InputLog};
 use crate::scenario::{Scenario, Setting};
@@ -229,8 +228,7 @@ impl SuiteWriter<'_> {
         let mut conditions = Vec::new();
         for (screen, (count, latest)) in self.export.binding.screens.iter().zip(&draft.seen) {
             if screen.states.is_empty() || screen.states.iter().any(|state| state.value == *name) {
-                let reads_latest =
-                    |part: &&crate::lang::expr::Expression| part.reads().iter().any(|read| read.local == 1);
+                let reads_latest = |part: &&Expression| part.reads().iter().any(|read| read.local == 1);
                 if *count == 0 && screen.expect.expressions().iter().any(reads_latest) {
                     continue;
                 }
@@ -259,7 +257,7 @@ impl SuiteWriter<'_> {
             lines.extend(draft.steps.iter().map(|step| format!("    {step}")));
         }
         lines.push(format!("\nmonitors:\n  the outputs of {name}:\n    within: {}", self.export.binding.patience));
-        let topics = |symbols: &'_ [crate::model::automaton::Symbol]| -> IndexSet<String> {
+        let topics = |symbols: &'_ [Symbol]| -> IndexSet<String> {
             symbols.iter().filter_map(|symbol| symbol.topic()).map(literal).collect()
         };
         let watched = self.export.binding.watch.iter().map(|filter| literal(&filter.to_string()));

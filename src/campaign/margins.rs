@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use super::trial::{FailureSource, Trial};
 use super::{Campaign, RunSpec};
 use crate::engine::Observer;
-use crate::judge::outcome::Results;
+use crate::judge::Results;
 use crate::lang::{Diagnostic, Duration, Result};
 use crate::mqtt::{End, Event, EventKind};
 use crate::network::{Fault, FaultType};

@@ -1,15 +1,13 @@
 //! One run of a campaign, with its pacer and its trace file.
 
-use super::RunSpec;
 use std::io::Write;
 use std::time::Duration as Wall;
 
-use super::{BrokerChoice, Campaign};
-use crate::data::output::Output;
-use crate::data::trace::{Header, TraceWriter};
+use super::{BrokerChoice, Campaign, RunSpec};
+use crate::data::{Output, TraceHeader, TraceWriter};
 use crate::engine::readings::Readings;
 use crate::engine::{Observer, Run};
-use crate::judge::outcome::Outcome;
+use crate::judge::Outcome;
 use crate::lang::{Blame, Diagnostic, Moment, Result, Time};
 use crate::live::{Embedded, Pacer, Remote, Speed};
 use crate::mqtt::{Event, Memory, Router};
@@ -32,14 +30,14 @@ pub(crate) struct Runner<'c> {
 struct RunRecords {
     trace: Option<Output>,
     /// The trace's header and first events, held until the clock starts, since only then is its calendar known.
-    opening: Option<(Header, Vec<u8>)>,
+    opening: Option<(TraceHeader, Vec<u8>)>,
     readings: Option<Readings>,
 }
 
 impl RunRecords {
     fn write_opening(&mut self, origin: Moment) -> Result<()> {
         let (Some(output), Some((header, events))) = (&mut self.trace, self.opening.take()) else { return Ok(()) };
-        let header = Header { origin_us: origin.unix_micros(), ..header };
+        let header = TraceHeader { origin_us: origin.unix_micros(), ..header };
         let written = TraceWriter::new(&mut *output).header(&header).and_then(|()| output.write_all(&events));
         written.map_err(|error| output.failed(&error))
     }
@@ -90,7 +88,7 @@ impl<'c> Runner<'c> {
         }
         let pacer = Pacer::new(scenario, speed, campaign.listener.as_ref());
         let trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
-        let header = || Header {
+        let header = || TraceHeader {
             scenario: scenario.name.clone(),
             seed,
             origin_us: pacer.origin().unix_micros(),

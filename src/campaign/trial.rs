@@ -2,8 +2,7 @@
 
 use super::{Execution, RunSpec};
 use crate::engine::Observer;
-use crate::judge::outcome::Outcome;
-use crate::judge::{Judgement, Verdict};
+use crate::judge::{Judgement, Outcome, Verdict};
 use crate::lang::{Diagnostic, Result};
 use crate::network::Fault;
 

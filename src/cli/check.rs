@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Ending;
 use super::flags::{Parameters, Publishing};
 use crate::campaign;
-use crate::data::table::{TextEncoding, TextInput, encoding_named};
+use crate::data::{TextEncoding, TextInput, encoding_named};
 use crate::lang::Result;
 
 /// Judge a saved trace or capture with a scenario's monitors

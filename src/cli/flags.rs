@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Ending, console, warn_all};
 use crate::campaign::{BrokerChoice, Campaign};
-use crate::data::output::Output;
-use crate::judge::Verdict;
-use crate::judge::outcome::{Outcome, Results};
+use crate::data::Output;
+use crate::judge::{Outcome, Results, Verdict};
 use crate::lang::{Diagnostic, Mistake, Result, printable};
 use crate::live::{Address, Speed, Trust};
 use crate::report;

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use super::console;
 use crate::data::glucose::{self, Unit};
-use crate::data::output::Output;
-use crate::data::table::{DateOrder, TextEncoding, TextInput, encoding_named};
+use crate::data::{DateOrder, Output, TextEncoding, TextInput, encoding_named};
 use crate::lang::Result;
 use crate::lang::decimal::Decimal;
 use crate::report;

@@ -8,8 +8,7 @@ use super::interrupt::Interrupt;
 use super::{Ending, console, progress, warn_all};
 use crate::campaign::hunt::{Budget, Hunt, save};
 use crate::campaign::{Campaign, RunSpec, Shard};
-use crate::data::files::folder_of;
-use crate::data::output::Output;
+use crate::data::{Output, folder_of};
 use crate::lang::{Diagnostic, Duration, Result};
 use crate::report::hunt::{self as report, HuntReport};
 

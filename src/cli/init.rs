@@ -6,8 +6,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 
 use super::{Ending, console};
-use crate::data::files::SHIPPED;
-use crate::data::output::Output;
+use crate::data::{Output, SHIPPED};
 use crate::lang::{Diagnostic, Result, command_line, counted, printable};
 
 const STARTERS: &str = "starters";

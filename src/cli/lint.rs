@@ -10,7 +10,7 @@ use crate::campaign;
 use crate::campaign::study::StudyFile;
 use crate::engine::Run;
 use crate::lang::{Blame, Diagnostic, Result, printable};
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 use crate::mqtt::Memory;
 use crate::scenario::{Purpose, Scenario, Setting};
 

@@ -7,7 +7,7 @@ use super::flags::{Publishing, Reporting, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
 use super::{Ending, console, progress, warn_all};
 use crate::campaign::margins::Measured;
-use crate::data::output::Output;
+use crate::data::Output;
 use crate::lang::{Diagnostic, Duration, Result};
 use crate::report::margins as report;
 

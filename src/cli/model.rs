@@ -15,11 +15,10 @@ use clap::builder::RangedU64ValueParser;
 
 use super::{Ending, console};
 use crate::campaign::check_settings_among;
-use crate::data::output::Output;
+use crate::data::Output;
 use crate::lang::{Result, Value};
-use crate::model::Model;
-use crate::model::automaton::Automaton;
 use crate::model::generate::Plan;
+use crate::model::{Automaton, Model};
 use crate::scenario::Setting;
 
 pub(super) const MOST_STATES: usize = 50_000;

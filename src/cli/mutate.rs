@@ -16,12 +16,10 @@ use super::{Ending, console, progress};
 use crate::campaign::study::{self, Study, StudyFile};
 use crate::campaign::{Shard, solve};
 use crate::dashboard::Matrix;
-use crate::data::output::Output;
-use crate::judge::Verdict;
+use crate::data::Output;
 use crate::judge::mutation::{Findings, Status};
-use crate::judge::outcome::Results;
-use crate::lang::expr::MutationOperator;
-use crate::lang::{Diagnostic, Result, counted, suggest};
+use crate::judge::{Results, Verdict};
+use crate::lang::{Diagnostic, MutationOperator, Result, counted, suggest};
 use crate::report;
 
 const SAVE_EVERY: Duration = Duration::from_secs(5);

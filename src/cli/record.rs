@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use super::flags::Brokering;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::data::output::Output;
+use crate::data::Output;
 use crate::lang::{Diagnostic, Duration, Filter, Result, counted};
-use crate::live::Upstream;
-use crate::live::playback;
+use crate::live::{Upstream, playback};
 
 /// Save a broker's traffic, until Ctrl-C
 #[derive(clap::Args)]

@@ -6,12 +6,11 @@ use super::flags::Publishing;
 use super::scoring::Scoring;
 use super::{Ending, console};
 use crate::campaign::Shard;
+use crate::judge::Outcome;
 use crate::judge::mutation::Findings;
-use crate::judge::outcome::Outcome;
 use crate::lang::{Diagnostic, Result, counted};
 use crate::report::hunt::HuntReport;
-use crate::report::saved;
-use crate::report::saved::Saved;
+use crate::report::saved::{self, Saved};
 
 /// Merge saved results, such as a campaign's shards, and write them in another format
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::Reporting;
 use super::{Ending, console, warn_all};
-use crate::data::output::Output;
+use crate::data::Output;
 use crate::judge::mutation::{Findings, KillFilter};
 use crate::lang::{Diagnostic, Result};
 use crate::report::mutation;

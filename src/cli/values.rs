@@ -4,10 +4,10 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use strum::{EnumMessage, VariantArray};
 
+use crate::data::DateOrder;
 use crate::data::glucose::Unit;
-use crate::data::table::DateOrder;
+use crate::lang::MutationOperator;
 use crate::lang::decimal::Decimal;
-use crate::lang::expr::MutationOperator;
 use crate::model::{conform, generate, symbolic};
 
 macro_rules! value_enums {

@@ -3,7 +3,7 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::player::Player;
-use crate::device::machine::{Effect, Trigger};
+use crate::device::{Effect, Trigger};
 use crate::judge::Verdict;
 use crate::lang::{Diagnostic, Mistake, Result};
 use crate::network::Fault;

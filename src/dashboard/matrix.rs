@@ -11,8 +11,8 @@ use ratatui::text::{Line, Span};
 
 use super::pane::{boxed, clipped, first_visible, frame_in, has_colour, strip_colour, theirs};
 use super::{FRAME, TerminalGuard, lost};
+use crate::judge::Judge;
 use crate::judge::mutation::{Findings, KillFilter, Record, Status};
-use crate::judge::outcome::Judge;
 use crate::lang::{Result, printable, shorten};
 
 /// The screen of `mutate --watch`.

@@ -2,7 +2,7 @@
 
 use super::feed::Feed;
 use crate::campaign::{Campaign, Runner};
-use crate::judge::outcome::Outcome;
+use crate::judge::Outcome;
 use crate::lang::{Diagnostic, Duration, Result, Time};
 use crate::live::Speed;
 use crate::network::Fault;

@@ -5,8 +5,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use crate::data::table::{self, TextEncoding, TextInput};
-use crate::lang::yaml::Node;
-use crate::lang::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Node, Result};
 
 const LARGEST_YAML: u64 = 8 << 20;
 

@@ -12,12 +12,12 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
-pub(crate) use summary::{IN_RANGE, Summary};
-pub(crate) use unit::Unit;
-
 use crate::data::table::{self, DateOrder, LineTally, TextInput};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, counted, suggest};
+
+pub(crate) use summary::{IN_RANGE, Summary};
+pub(crate) use unit::Unit;
 
 /// Answers to what a file may leave open.
 #[derive(Clone, Copy, Debug, Default)]

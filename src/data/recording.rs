@@ -1,8 +1,7 @@
 //! Saved traffic of either kind, one of our traces or another tool's capture, as one stream of messages.
 
 use crate::data::table::TextInput;
-use crate::data::trace::{Header, TraceLine};
-use crate::data::{capture, trace};
+use crate::data::{TraceHeader, TraceLine, capture, trace};
 use crate::lang::{Diagnostic, Moment, Result, Time};
 use crate::mqtt::{End, Message, Publication};
 
@@ -16,7 +15,7 @@ pub(crate) struct Recording {
 }
 
 enum RecordingReader {
-    Trace(Header, trace::TraceReader),
+    Trace(TraceHeader, trace::TraceReader),
     /// With how many messages have been read.
     Capture(capture::CaptureReader, u64),
 }
@@ -33,7 +32,7 @@ impl Recording {
         Ok(Self { reader, origin, now: Time::ZERO })
     }
 
-    pub(crate) fn header(&self) -> Option<&Header> {
+    pub(crate) fn header(&self) -> Option<&TraceHeader> {
         if let RecordingReader::Trace(header, _) = &self.reader { Some(header) } else { None }
     }
 

@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 
 /// A trace's first line.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Header {
+pub(crate) struct TraceHeader {
     pub(crate) scenario: String,
     pub(crate) seed: u64,
     /// The calendar at time zero, in microseconds from 1970.

@@ -7,9 +7,8 @@ mod probe;
 
 use smallvec::SmallVec;
 
-use crate::device::machine::{Clause, ConstantParts, Machine, Power, ReplayRow, Send, Trigger};
-use crate::lang::expr::{Cause, Env, EvalError, EvalResult, Template};
-use crate::lang::{Dice, Duration, Filter, Moment, Time, Value};
+use crate::device::{Clause, ConstantParts, Machine, Power, ReplayRow, Send, Trigger};
+use crate::lang::{Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Moment, Template, Time, Value};
 use crate::mqtt::Publication;
 
 pub(crate) use peers::position_of;

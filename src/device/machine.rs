@@ -15,17 +15,14 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::lang::expr::{Cause, Domain, Env, EvalError, Expression, Pattern, Template};
-use crate::lang::value::Formats;
-use crate::lang::yaml::{At, Place};
-use crate::lang::{Payload, Value};
+use crate::lang::{At, Cause, Domain, Env, EvalError, Expression, Formats, Pattern, Payload, Place, Template, Value};
 use crate::mqtt::Publication;
+use envelope::Envelope;
 
 pub(crate) use connection::{ConnectionSettings, Power};
 pub(crate) use context::{LoadContext, Owner};
 pub(crate) use contract::{Clause, Contract};
 pub(crate) use discovery::Peers;
-use envelope::Envelope;
 pub(crate) use payloads::FormatText;
 pub(crate) use replay::{Replay, ReplayRow};
 pub(crate) use text::{MachineText, SendText};

@@ -7,10 +7,8 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use crate::device::machine::{Machine, Rule, Variable};
-use crate::lang::digest;
-use crate::lang::expr::{Env, Expression, MutationOperator, Template, Type, Variant};
-use crate::lang::yaml::Edit;
+use crate::device::{Machine, Rule, Variable};
+use crate::lang::{Edit, Env, Expression, MutationOperator, Template, Type, Variant, digest};
 
 /// A machine with one seeded fault, kept as the part that differs.
 pub(crate) struct Mutant {

@@ -1,8 +1,7 @@
 //! Runs one machine without the engine, for models and monitors: it keeps the machine's timers and its time.
 
 use super::{Act, Alarm, BranchProbe, Interpreter, Reaction, Stimulus};
-use crate::lang::expr::EvalResult;
-use crate::lang::{Duration, Time, Value};
+use crate::lang::{Duration, EvalResult, Time, Value};
 
 /// An interpreter with its pending timers. Each step adds what the machine did to the `Reaction` that it is given.
 #[derive(Clone)]

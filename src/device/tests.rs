@@ -2,9 +2,8 @@
 
 use super::machine::{LoadContext, Machine};
 use super::*;
-use crate::data::files::Files;
-use crate::lang::yaml::Node;
-use crate::lang::{Dice, Duration, Moment, Time, Value};
+use crate::data::Files;
+use crate::lang::{Dice, Duration, Moment, Node, Time, Value};
 
 fn load(text: &str) -> Machine {
     let text = Node::parse("device.yaml", text.into()).unwrap().read().unwrap();

@@ -10,14 +10,12 @@ use smol_str::SmolStr;
 use super::Tick;
 use super::queue::Task;
 use super::transport::Arrival;
-use crate::device::machine::Power;
-use crate::device::{Act, Alarm, Interpreter, Reaction, Stimulus};
+use crate::device::{Act, Alarm, Interpreter, Power, Reaction, Stimulus};
 use crate::judge::Contracts;
-use crate::lang::expr::{Env, EvalError};
-use crate::lang::yaml::At;
-use crate::lang::{Diagnostic, Dice, Moment, Result, Time, Value, counted};
+use crate::lang::{At, Diagnostic, Dice, Env, EvalError, Moment, Result, Time, Value, counted};
 use crate::mqtt::{Client, ClientId, EventKind, MessageId, Publication};
 use crate::scenario::Scenario;
+
 pub(super) use presence::Presence;
 
 const MOST_REPORTED: usize = 100;

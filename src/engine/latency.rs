@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use crate::judge::outcome::Latency;
+use crate::judge::Latency;
 use crate::lang::Duration;
 use crate::mqtt::{ClientId, ClientInfo, Role};
 

@@ -9,9 +9,7 @@ use super::devices::Presence;
 use crate::device::Alarm;
 use crate::judge::TestAction;
 use crate::lang::{ErrorKind, Time};
-use crate::mqtt::broker::{BrokerTimer, Transit};
-use crate::mqtt::packet::Delivery;
-use crate::mqtt::{ClientId, Message};
+use crate::mqtt::{BrokerTimer, ClientId, Delivery, Message, Transit};
 use crate::network::LinkTimer;
 
 const MOST_WAITING: usize = 20_000_000;

@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::judge::Members;
-use crate::judge::outcome::{Plot, Series};
+use crate::judge::{Members, Plot, Series};
 use crate::lang::{Time, Value};
 use crate::mqtt::{ClientId, Event, EventKind};
 use crate::scenario::{Readout, Scenario};

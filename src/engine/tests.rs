@@ -1,7 +1,7 @@
 //! The order in which the engine does things, on small scenarios.
 
 use super::*;
-use crate::data::files::Files;
+use crate::data::Files;
 use crate::mqtt::Memory;
 use crate::scenario::Purpose;
 

@@ -12,14 +12,11 @@ use std::rc::Rc;
 use super::latency::Latencies;
 use super::queue::Task;
 use super::{SideEffect, Tick};
-use crate::judge::outcome::Messages;
+use crate::judge::Messages;
 use crate::lang::{Diagnostic, Duration, Filter, Result};
-use crate::mqtt::broker::{BrokerOutput, Transit};
-use crate::mqtt::client::ClientOutput;
-use crate::mqtt::packet::{ClientPacket, Delivery, Peer, Reason, ServerPacket};
 use crate::mqtt::{
-    Broker, Client, ClientId, ClientOptions, End, EventKind, Harm, Message, MessageId, Outputs, Publication, Role,
-    Router, RunContext,
+    Broker, BrokerOutput, Client, ClientId, ClientOptions, ClientOutput, ClientPacket, Delivery, End, EventKind, Harm,
+    Message, MessageId, Outputs, Peer, Publication, Reason, Role, Router, RunContext, ServerPacket, Transit,
 };
 use crate::network::{Faults, Link, LinkOutput};
 use crate::scenario::Scenario;

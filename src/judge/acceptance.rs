@@ -8,15 +8,15 @@ use smol_str::SmolStr;
 
 use super::stalls::Stalls;
 use super::{Clue, Counts, Finding, Judgement, Verdict};
-use crate::device::machine::Send;
-use crate::lang::expr::{Cause, Env, EvalError, Expression, Template};
-use crate::lang::yaml::At;
-use crate::lang::{Dice, Duration, Moment, Time, Value, counted};
+use crate::device::Send;
+use crate::lang::{
+    At, Cause, Dice, Duration, Env, EvalError, Expression, Moment, Place, Template, Time, Value, counted,
+};
 use crate::mqtt::{ClientId, Publication};
+use request_step::{Polling, RequestProgress, RequestStep};
 
 pub(crate) use load::{StepForm, TestLine};
 pub(crate) use request::{Answer, Question, Request, RequestId};
-use request_step::{Polling, RequestProgress, RequestStep};
 
 /// An acceptance test, once loaded.
 #[derive(Clone, Debug)]
@@ -64,7 +64,7 @@ pub(crate) enum TestAction {
 
 impl Test {
     /// Each step that reaches a back end, and whether it does so by a command.
-    pub(crate) fn asks(&self) -> impl Iterator<Item = (&crate::lang::yaml::Place, bool)> {
+    pub(crate) fn asks(&self) -> impl Iterator<Item = (&Place, bool)> {
         self.steps.iter().filter_map(|step| {
             if let Step::Request(request) = step { Some((&request.place, request.is_command())) } else { None }
         })

@@ -6,10 +6,8 @@ use indexmap::IndexMap;
 
 use super::stalls::Stalls;
 use super::{Counts, Finding, Judgement, Verdict};
-use crate::device::machine::{Clause, Contract, Machine, Trigger};
-use crate::device::{Call, Interpreter, position_of};
-use crate::lang::expr::{Env, EvalError};
-use crate::lang::{Duration, Time, Value, counted, one_line};
+use crate::device::{Call, Clause, Contract, Interpreter, Machine, Trigger, position_of};
+use crate::lang::{Duration, Env, EvalError, Time, Value, counted, one_line};
 use crate::mqtt::{ClientId, ClientInfo};
 
 /// Judges a run's contracts. Those of one name are one judge, however many rules and devices have it.

@@ -18,14 +18,12 @@ use std::sync::Arc;
 
 use super::stalls::Stalls;
 use super::{Counts, Finding, Judgement, Roster, Verdict};
-use crate::lang::expr::{Env, EvalError};
-use crate::lang::yaml::At;
-use crate::lang::{Duration, Filter, Moment, Payload, Time, Value};
+use crate::lang::{At, Duration, Env, EvalError, Filter, Moment, Payload, Time, Value};
 use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Publication};
-
 use event_pattern::EventPattern;
-pub(crate) use load::MonitorText;
 use members::MemberFailures;
+
+pub(crate) use load::MonitorText;
 
 /// A monitor, once loaded.
 #[derive(Clone, Debug)]

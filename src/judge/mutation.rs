@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use strum::IntoStaticStr;
 
-use crate::judge::Verdict;
-use crate::judge::outcome::{Judge, Outcome};
-use crate::lang::yaml::Patch;
+use crate::judge::{Judge, Outcome, Verdict};
+use crate::lang::Patch;
 
 pub(crate) use model::{ModelRecord, ModelStudy, SuiteSize};
 pub(crate) use score::KillFilter;

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::Judgement;
-use crate::lang::counted;
-use crate::lang::expr::Pattern;
+use crate::lang::{Pattern, counted};
 use crate::mqtt::ClientId;
 
 /// Tells which member a topic or a device belongs to.

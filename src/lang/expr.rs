@@ -22,17 +22,16 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 use smol_str::SmolStr;
 
-use crate::lang::yaml::{Node, Place};
-use crate::lang::{Diagnostic, Mistake, Result, Span, Value};
+use crate::lang::{Diagnostic, Mistake, Node, Place, Result, Span, Value};
+use function::Function;
+use parse::Piece;
 
 pub(crate) use boundary::{GuardMargin, Read};
 pub(crate) use domain::Domain;
 pub(crate) use eval::Env;
-use function::Function;
 pub(crate) use function::packet::packet;
 pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
-use parse::Piece;
 pub(crate) use pattern::Pattern;
 pub(crate) use scope::Scope;
 pub(crate) use template::{Nesting, Template};

@@ -3,14 +3,11 @@
 mod v3;
 mod v5;
 
-use crate::mqtt::packet::Delivery;
 use bytes::{Bytes, BytesMut};
-use mqtt_proto::TopicName;
-use mqtt_proto::{Pid, QoS, QosPid, TopicFilter};
+use mqtt_proto::{Pid, QoS, QosPid, TopicFilter, TopicName};
 
 use crate::lang::{Filter, Payload, topic};
-use crate::mqtt::Publication;
-use crate::mqtt::packet::{Connect, Reason, ServerPacket, SharedFilter, WirePacket};
+use crate::mqtt::{Connect, Delivery, Publication, Reason, ServerPacket, SharedFilter, WirePacket};
 
 /// What one connection speaks, as its first packet says.
 #[derive(Clone, Debug)]

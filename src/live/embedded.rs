@@ -18,8 +18,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use crate::engine::MOST_OUTSIDE_CLIENTS;
-use crate::lang::topic::Index;
-use crate::lang::{Diagnostic, Filter, Payload, Result};
+use crate::lang::{Diagnostic, Filter, Index, Payload, Result};
 use crate::mqtt::{ClientId, Copies, Message, Publication, Router};
 
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -16,8 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::codec::Codec;
 use crate::lang::{Diagnostic, Result};
-use crate::mqtt::packet::{ConnectionId, Reason, ServerPacket, WirePacket};
-use crate::mqtt::{Ack, ClientId};
+use crate::mqtt::{Ack, ClientId, ConnectionId, Reason, ServerPacket, WirePacket};
 use crate::scenario::GatewaySettings;
 
 /// The most bytes that may wait for one client to read them.

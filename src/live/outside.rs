@@ -8,7 +8,7 @@ use super::service::Services;
 use super::{Listener, Speed};
 use crate::engine::{Run, SideEffect};
 use crate::lang::{Result, Time};
-use crate::mqtt::packet::{ConnectionId, WirePacket};
+use crate::mqtt::{ConnectionId, WirePacket};
 use crate::scenario::Scenario;
 
 const WATCH_EVERY: Duration = Duration::from_millis(20);

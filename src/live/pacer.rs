@@ -7,10 +7,9 @@ use super::outside::Outside;
 use super::service::Services;
 use super::{Listener, Pace, Speed};
 use crate::engine::{Observer, Run};
-use crate::judge::outcome::Outcome;
+use crate::judge::Outcome;
 use crate::lang::{Moment, Result, Time};
-use crate::mqtt::packet::{ConnectionId, WirePacket};
-use crate::mqtt::{End, Event, EventKind};
+use crate::mqtt::{ConnectionId, End, Event, EventKind, WirePacket};
 use crate::scenario::Scenario;
 
 /// The longest single wait, and the shortest stall worth noting.

@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration as Wall;
 
 use super::{Pace, Speed, Upstream};
-use crate::data::recording::Recording;
-use crate::data::trace::{Header, TraceWriter};
+use crate::data::{Recording, TraceHeader, TraceWriter};
 use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time, Value, topic};
 use crate::mqtt::Message;
 
@@ -29,7 +28,7 @@ pub(crate) fn record(
 ) -> Recorded {
     let pace = Pace::new(Speed::Times(1.0), Time::ZERO);
     let params = Value::Record([].into());
-    let header = Header {
+    let header = TraceHeader {
         scenario: "recording".into(),
         seed: 1,
         origin_us: Moment::now().unix_micros(),

@@ -5,10 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::upstream::TIMEOUT;
 use super::{Address, Upstream};
-use crate::lang::topic::Index;
-use crate::lang::{Filter, Result};
-use crate::mqtt::Router;
-use crate::mqtt::{ClientId, Copies, Message, Publication};
+use crate::lang::{Filter, Index, Result};
+use crate::mqtt::{ClientId, Copies, Message, Publication, Router};
 
 /// The user's broker, as a router.
 pub(crate) struct Remote {

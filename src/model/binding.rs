@@ -4,10 +4,8 @@ use indexmap::IndexMap;
 use smol_str::SmolStr;
 
 use super::automaton::{Automaton, Form, Symbol};
-use crate::device::machine::Send;
-use crate::lang::expr::Env;
-use crate::lang::yaml::At;
-use crate::lang::{Diagnostic, Result, Value, suggest};
+use crate::device::Send;
+use crate::lang::{At, Diagnostic, Env, Result, Value, suggest};
 use crate::mqtt::Publication;
 use crate::scenario::binding::Binding;
 

@@ -16,7 +16,7 @@ mod unfold;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::lang::{Diagnostic, Result};
-use crate::model::automaton::{Automaton, Coverage, Mealy};
+use crate::model::{Automaton, Coverage, Mealy};
 
 pub(crate) use import::{SuiteFile, VERSION};
 pub(crate) use mutant::ArcOperator;

@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use super::automaton::{Automaton, Symbol};
 use super::generate::SuiteFile;
-use crate::data::files::Files;
+use crate::data::{Files, is_yaml};
 use crate::lang::{Diagnostic, Result, Value};
 use crate::scenario::{Setting, Specification};
 
@@ -32,7 +32,7 @@ impl Model {
             return Ok(Self { content, most_states, params: Value::Null, inputs: vec![path.to_owned()] });
         }
         let file = path.display().to_string();
-        if !crate::data::files::is_yaml(path) {
+        if !is_yaml(path) {
             let error = Diagnostic::new("this name does not tell a model's format").in_file(file);
             return Err(error.help("a model ends in `.yaml`, `.dot`, `.aut`, or for GraphWalker `.json`"));
         }

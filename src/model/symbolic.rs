@@ -27,10 +27,9 @@ mod unsupported;
 
 use smol_str::SmolStr;
 
-use crate::device::machine::{Effect, Machine, Rule, Trigger};
 use crate::device::mutate::MachinePart;
-use crate::lang::expr::Domain;
-use crate::lang::{Duration, Filter};
+use crate::device::{Effect, Machine, Rule, Trigger};
+use crate::lang::{Domain, Duration, Filter};
 use product::Product;
 use run::MachineRun;
 use slot::Slot;

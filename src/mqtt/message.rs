@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{ClientId, Properties};
-use crate::lang::{Duration, Payload, Time, Value, expr, shorten};
+use crate::lang::{Duration, Payload, Time, Value, packet, shorten};
 
 /// What a client hands to the broker.
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl Publication {
     /// What expressions see as `packet`.
     #[inline]
     pub(crate) fn packet(&self) -> Value {
-        expr::packet(self.qos, self.retain, &self.payload, self.properties.as_deref())
+        packet(self.qos, self.retain, &self.payload, self.properties.as_deref())
     }
 }
 

@@ -6,8 +6,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::{ClientId, ClientInfo, Message, MessageId, Publication, Role};
-use crate::lang::value::Formats;
-use crate::lang::{Payload, Time};
+use crate::lang::{Formats, Payload, Time};
 
 /// What a client, the link or the broker wants done, in order.
 pub(crate) type Outputs<O> = SmallVec<[O; 2]>;

@@ -12,9 +12,10 @@ use rustc_hash::FxHashMap;
 use super::fault::Ticket;
 use super::{Faults, Outage};
 use crate::lang::{Duration, Time};
-use crate::mqtt::broker::Transit;
-use crate::mqtt::packet::{ClientPacket, ConnectionId, Peer, Reason, ServerPacket};
-use crate::mqtt::{Ack, ClientId, End, Harm, MOST_QUEUED, Message, RunContext};
+use crate::mqtt::{
+    Ack, ClientId, ClientPacket, ConnectionId, End, Harm, MOST_QUEUED, Message, Peer, Reason, RunContext, ServerPacket,
+    Transit,
+};
 
 /// The network between the clients and the broker. It knows of either only from the packets that it passes.
 pub(crate) struct Link {

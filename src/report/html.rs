@@ -5,8 +5,7 @@ mod drawing;
 use serde_json::{Value as Json, json};
 
 use super::plain;
-use crate::judge::outcome::{Judge, Outcome, Results, Seeds};
-use crate::judge::{FailedMember, Judgement, Members, Verdict};
+use crate::judge::{FailedMember, Judge, Judgement, Members, Outcome, Results, Seeds, Verdict};
 use crate::lang::{Result, printable};
 
 pub(crate) fn results(results: &Results) -> Result<String> {

@@ -2,19 +2,19 @@
 
 mod text;
 
-use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
+use smol_str::SmolStr;
 
 use crate::campaign::Shard;
 use crate::campaign::hunt::{Hunt, Tried};
 use crate::campaign::trial::{FailureSource, Trial};
-use crate::judge::outcome::{Outcome, Results};
-use crate::judge::{Judgement, Verdict};
+use crate::judge::{Judgement, Outcome, Results, Verdict};
 use crate::lang::Diagnostic;
 use crate::network::FaultType;
+
 pub(crate) use text::text;
 
 const VERSION: u32 = 1;

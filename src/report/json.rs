@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
-use crate::judge::Verdict;
-use crate::judge::outcome::{Results, Seeds};
+use crate::judge::{Results, Seeds, Verdict};
 
 const VERSION: u32 = 1;
 

@@ -2,8 +2,7 @@
 //! suite, with a test case for each of its own.
 
 use super::plain;
-use crate::judge::Verdict;
-use crate::judge::outcome::{Outcome, Results, ServiceReport};
+use crate::judge::{Outcome, Results, ServiceReport, Verdict};
 use crate::lang::{Result, printable};
 
 struct TestCase {

@@ -6,13 +6,11 @@ pub(crate) mod suite;
 pub(crate) mod template;
 pub(crate) mod walk;
 
-use crate::model::automaton::Arrow;
-use crate::model::conform::Counterexample;
 use serde_json::{Value as Json, json};
 
 use crate::lang::{counted, printable};
-use crate::model::automaton::{Automaton, AutomatonProperties, Coverage};
-use crate::model::conform::Comparison;
+use crate::model::conform::{Comparison, Counterexample};
+use crate::model::{Arrow, Automaton, AutomatonProperties, Coverage};
 
 /// How much of a long list is printed. JSON has the whole.
 const MOST_LISTED: usize = 20;

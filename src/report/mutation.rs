@@ -11,8 +11,8 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
+use crate::judge::Judge;
 use crate::judge::mutation::{Findings, KillFilter, Record, Status, StudyScenario};
-use crate::judge::outcome::Judge;
 use crate::lang::{counted, printable, shorten};
 
 /// Past this many scenarios, the cases of one file share a row.

@@ -3,8 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use crate::judge::outcome::{Judge, Messages, Outcome, Results, Seeds};
-use crate::judge::{Judgement, Verdict};
+use crate::judge::{Judge, Judgement, Messages, Outcome, Results, Seeds, Verdict};
 use crate::lang::{counted, printable};
 
 pub(super) const DIM: Style = Style::new().dimmed();

@@ -7,8 +7,9 @@ use serde_json::Value as Json;
 
 use super::hunt::HuntReport;
 use crate::campaign::Shard;
+use crate::data::decode_text;
+use crate::judge::Outcome;
 use crate::judge::mutation::Findings;
-use crate::judge::outcome::Outcome;
 use crate::lang::{Diagnostic, Result};
 
 /// What a file of results holds.
@@ -27,7 +28,7 @@ struct SavedRuns {
 pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read `{name}`: {error}")))?;
-    let text = crate::data::table::decode_text(&name, &bytes)?;
+    let text = decode_text(&name, &bytes)?;
     let help = "save what `run --json`, `check --json`, `hunt --json` or `mutate --json` prints";
     let unfit = |error: serde_json::Error| {
         let why = error.to_string();

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::device::machine::{LoadContext, Owner, Send, SendText};
-use crate::lang::expr::{Env, Pattern, Template, Type};
-use crate::lang::yaml::{At, Many, Named, Node, Place};
-use crate::lang::{Duration, Filter, Payload, Result, Value};
+use crate::device::{LoadContext, Owner, Send, SendText};
+use crate::lang::{
+    At, Duration, Env, Filter, Many, Named, Node, Pattern, Payload, Place, Result, Template, Type, Value,
+};
 use crate::mqtt::Publication;
 
 #[derive(Deserialize, schemars::JsonSchema)]

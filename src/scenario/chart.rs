@@ -3,9 +3,7 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::lang::Result;
-use crate::lang::expr::{Expression, Scope};
-use crate::lang::yaml::{Named, Node};
+use crate::lang::{Expression, Named, Node, Result, Scope};
 use crate::mqtt::ClientId;
 
 #[derive(Deserialize, schemars::JsonSchema)]

@@ -4,9 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::{Fleet, Scenario};
-use crate::lang::expr::{Env, Template};
-use crate::lang::yaml::At;
-use crate::lang::{Diagnostic, Result, suggest};
+use crate::lang::{At, Diagnostic, Env, Result, Template, suggest};
 use crate::mqtt::{ClientId, ClientPattern};
 
 /// The setting's text for each device of the fleet.

@@ -9,12 +9,10 @@ use super::members::MemberLoader;
 use super::pattern::{Case, Selection, Unfolding};
 use super::sources::Sources;
 use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
-use crate::data::files::Files;
-use crate::device::machine::{LoadContext, Machine, Trigger};
+use crate::data::Files;
+use crate::device::{LoadContext, Machine, Trigger};
 use crate::judge::{Monitor, MonitorText, Test};
-use crate::lang::expr::{Scope, Screen};
-use crate::lang::yaml::{At, Node};
-use crate::lang::{Diagnostic, Mistake, Result, Value};
+use crate::lang::{At, Diagnostic, Mistake, Node, Result, Scope, Screen, Value, is_name};
 use crate::network::Fault;
 
 const MOST_DEVICES: usize = 1_000_000;
@@ -162,7 +160,7 @@ impl Scenario {
         is_service: bool,
         taken: &mut FxHashSet<SmolStr>,
     ) -> Result<()> {
-        if !crate::lang::topic::is_name(&name.replace('-', "_")) {
+        if !is_name(&name.replace('-', "_")) {
             let help = "use letters, digits, `-` and `_`, starting with a letter";
             return Err(name.place.error(format!("`{}` cannot be a client's name", name.value)).help(help));
         }

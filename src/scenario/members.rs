@@ -8,11 +8,9 @@ use smol_str::SmolStr;
 
 use super::Scenario;
 use super::sources::Sources;
-use crate::device::machine::LoadContext;
+use crate::device::LoadContext;
 use crate::judge::Roster;
-use crate::lang::expr::{Env, Pattern, Scope, Template, Type};
-use crate::lang::yaml::{At, Many, Named, Node};
-use crate::lang::{Result, Value, suggest};
+use crate::lang::{At, Env, Many, Named, Node, Pattern, Result, Scope, Template, Type, Value, suggest};
 
 const MOST_MEMBERS: i64 = 1_000_000;
 

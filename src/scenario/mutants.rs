@@ -4,9 +4,7 @@ use serde::Deserialize;
 
 use super::sources::Sources;
 use super::{Scenario, load};
-use crate::lang::Result;
-use crate::lang::expr::Scope;
-use crate::lang::yaml::{Many, Node};
+use crate::lang::{Many, Node, Result, Scope};
 use crate::network::Fault;
 
 #[derive(Deserialize, schemars::JsonSchema)]

@@ -3,9 +3,7 @@
 use serde::Deserialize;
 
 use super::Scenario;
-use crate::lang::expr::Scope;
-use crate::lang::yaml::{At, Many, Node};
-use crate::lang::{Duration, Result};
+use crate::lang::{At, Duration, Many, Node, Result, Scope};
 use crate::mqtt::{ClientInfo, ClientPattern, End};
 use crate::network::FaultType;
 

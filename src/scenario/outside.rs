@@ -7,12 +7,10 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::startup::{self, Readiness, ReadyText};
-use crate::data::files::folder_of;
-use crate::device::machine::LoadContext;
+use crate::data::folder_of;
+use crate::device::LoadContext;
 use crate::judge::Question;
-use crate::lang::expr::Scope;
-use crate::lang::yaml::{Many, Named, Node, Place};
-use crate::lang::{Duration, Result, Value};
+use crate::lang::{Duration, Many, Named, Node, Place, Result, Scope, Value};
 use crate::mqtt::{ClientId, ClientInfo, Denial};
 
 /// The most that MQTT allows.

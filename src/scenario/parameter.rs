@@ -6,10 +6,8 @@ use std::str::FromStr;
 use smol_str::SmolStr;
 
 use super::sources::Sources;
-use crate::device::machine::LoadContext;
-use crate::lang::expr::{Env, Template, Type};
-use crate::lang::yaml::{At, Node};
-use crate::lang::{Diagnostic, Duration, Result, Value};
+use crate::device::LoadContext;
+use crate::lang::{At, Diagnostic, Duration, Env, Node, Result, Template, Type, Value};
 
 /// A value for a parameter, as `--set` gives it.
 #[derive(Clone, Debug)]

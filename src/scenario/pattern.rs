@@ -9,11 +9,10 @@ use wildmatch::WildMatch;
 
 use super::sources::Sources;
 use super::{Setting, parameter};
-use crate::data::files::Files;
-use crate::device::machine::LoadContext;
-use crate::lang::expr::{Env, Expression, Scope, Type};
-use crate::lang::yaml::{At, Content, Named, Node};
-use crate::lang::{Diagnostic, Result, Value};
+use crate::data::Files;
+use crate::device::LoadContext;
+use crate::lang::{At, Content, Diagnostic, Env, Expression, Named, Node, Place, Result, Scope, Type, Value};
+
 pub(super) use steps::{AnyStep, Unfolding};
 
 /// Before the filter and any reduction.
@@ -60,7 +59,7 @@ fn count_up(digits: &mut [(usize, usize)]) -> Option<usize> {
     Some(last)
 }
 
-fn too_many(place: &crate::lang::yaml::Place) -> Diagnostic {
+fn too_many(place: &Place) -> Diagnostic {
     let error = place.error(format!("this pattern has more than {MOST_COMBINATIONS} combinations"));
     error.help("list fewer values, repeat less, or split it in two")
 }

@@ -7,11 +7,11 @@ use smol_str::SmolStr;
 
 use super::chart::ChartText;
 use super::outside::{GatewayText, ServiceText};
-use crate::data::files::{Files, folder_of};
-use crate::device::machine::{LoadContext, MachineText};
-use crate::lang::expr::{Domain, Scope};
-use crate::lang::yaml::{At, Content, Many, Named, Node, check_version};
-use crate::lang::{Diagnostic, Filter, Result, suggest};
+use crate::data::{Files, folder_of};
+use crate::device::{LoadContext, MachineText};
+use crate::lang::{
+    At, Content, Diagnostic, Domain, Filter, Many, Named, Node, Place, Result, Scope, check_version, suggest,
+};
 
 const MOST_FILES: usize = 1000;
 const DEEPEST: usize = 32;
@@ -42,7 +42,7 @@ pub(super) struct SourceFile {
     pub(super) messages: Named<Node>,
     /// Binary formats and schemas, by topic.
     #[serde(default)]
-    #[schemars(with = "Named<crate::lang::yaml::OrShort<crate::device::machine::FormatText>>")]
+    #[schemars(with = "Named<crate::lang::OrShort<crate::device::FormatText>>")]
     pub(super) payloads: Named<Node>,
     /// Simulated devices, by name.
     #[serde(default)]
@@ -151,7 +151,7 @@ impl Sources {
     }
 
     /// The top of the scenario's own file.
-    pub(super) fn place(&self) -> &crate::lang::yaml::Place {
+    pub(super) fn place(&self) -> &Place {
         &self.own().version.place
     }
 

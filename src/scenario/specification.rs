@@ -4,10 +4,9 @@ use std::path::Path;
 
 use super::sources::Sources;
 use super::{Setting, parameter};
-use crate::data::files::Files;
-use crate::device::machine::{LoadContext, Machine};
-use crate::lang::expr::Domain;
-use crate::lang::{Diagnostic, Filter, Result, Value};
+use crate::data::Files;
+use crate::device::{LoadContext, Machine};
+use crate::lang::{Diagnostic, Domain, Filter, Result, Value};
 
 /// A machine in our own notation, with what its file declares.
 pub(crate) struct Specification {

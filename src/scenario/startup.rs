@@ -3,12 +3,10 @@
 use serde::Deserialize;
 
 use super::outside::text;
-use crate::data::files::folder_of;
-use crate::device::machine::{LoadContext, Owner, Send, SendText};
+use crate::data::folder_of;
+use crate::device::{LoadContext, Owner, Send, SendText};
 use crate::judge::{Question, Request};
-use crate::lang::expr::Scope;
-use crate::lang::yaml::{Content, Many, Node};
-use crate::lang::{Duration, Filter, Result, Value};
+use crate::lang::{Content, Duration, Filter, Many, Node, Result, Scope, Value};
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -5,7 +5,7 @@ use bytes::BytesMut;
 use super::codec::{self, Codec};
 use crate::engine::{Observer, Run, SideEffect};
 use crate::lang::{Duration, Result, Time};
-use crate::mqtt::packet::{ConnectionId, Reason, ServerPacket, WirePacket};
+use crate::mqtt::{ConnectionId, Reason, ServerPacket, WirePacket};
 
 const LIMIT: usize = 1000;
 

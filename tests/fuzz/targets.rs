@@ -8,19 +8,11 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::data::files::Files;
-use crate::data::recording::Recording;
-use crate::data::table::TextInput;
-use crate::data::trace::TraceWriter;
-use crate::data::{glucose, series};
+use crate::data::{Files, Recording, TextInput, TraceWriter, glucose, series};
 use crate::engine::{Observer, Run};
-use crate::lang::expr::{Env, Expression, Pattern, Scope, Template, Type};
-use crate::lang::yaml::Node;
-use crate::lang::{Diagnostic, Dice, Payload, Result, Value};
-use crate::model::Model;
-use crate::model::automaton::AutomatonProperties;
-use crate::mqtt::Event;
-use crate::mqtt::Memory;
+use crate::lang::{Diagnostic, Dice, Env, Expression, Node, Pattern, Payload, Result, Scope, Template, Type, Value};
+use crate::model::{AutomatonProperties, Model};
+use crate::mqtt::{Event, Memory};
 use crate::network::Fault;
 use crate::scenario::{Purpose, Scenario};
 use crate::{campaign, report};

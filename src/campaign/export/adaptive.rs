@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::spelling::{self, literal, quoted};
 use super::{Export, row};
-use crate::device::machine::Effect;
+use crate::device::Effect;
 use crate::lang::{Diagnostic, Duration, Result, Time, Value};
 use crate::model::symbolic::suite::{AdaptiveStep, AdaptiveTest};
 use crate::model::symbolic::{Input, Response};

@@ -4,9 +4,8 @@ use smol_str::SmolStr;
 
 use crate::campaign::{Campaign, RunSpec};
 use crate::engine::Observer;
-use crate::judge::Verdict;
 use crate::judge::mutation::Names;
-use crate::judge::outcome::Outcome;
+use crate::judge::{Outcome, Verdict};
 use crate::lang::{Result, Time, Value};
 use crate::mqtt::{End, Event, EventKind, Publication};
 

@@ -1,9 +1,8 @@
 //! A witness as the body of a scenario in which one kind of device runs alone.
 
 use super::history::FleetHistory;
-use crate::campaign::export::spelling;
-use crate::campaign::export::spelling::{literal, quoted, section};
-use crate::device::machine::Trigger;
+use crate::campaign::export::spelling::{self, literal, quoted, section};
+use crate::device::Trigger;
 use crate::lang::{Duration, Value};
 use crate::model::symbolic::Input;
 use crate::scenario::{Fleet, Scenario};

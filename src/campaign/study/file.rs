@@ -4,11 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::data::files::{Files, folder_of};
-use crate::data::output::Output;
+use crate::data::{Files, Output, folder_of};
 use crate::judge::mutation::{Findings, Status};
-use crate::lang::yaml::{At, Many, Named, Node, check_version};
-use crate::lang::{Diagnostic, Result};
+use crate::lang::{At, Diagnostic, Many, Named, Node, Result, check_version};
 
 const FOLDER: &str = "mutation";
 const FILE: &str = "study.yaml";

@@ -5,10 +5,8 @@ use indexmap::IndexMap;
 use super::{Candidate, Mutation, NETWORK};
 use crate::campaign::Campaign;
 use crate::device::mutate;
-use crate::judge::Monitor;
-use crate::judge::outcome::Outcome;
-use crate::lang::Duration;
-use crate::lang::expr::MutationOperator;
+use crate::judge::{Monitor, Outcome};
+use crate::lang::{Duration, MutationOperator};
 use crate::network::Fault;
 
 const SPARSE: u64 = 5;

@@ -6,7 +6,7 @@ use super::ModelFlags;
 use crate::cli::flags::Parameters;
 use crate::cli::{Ending, console};
 use crate::lang::Result;
-use crate::model::automaton::AutomatonProperties;
+use crate::model::AutomatonProperties;
 use crate::report;
 
 /// Say whether a model is complete, deterministic, minimal, reachable and strongly connected

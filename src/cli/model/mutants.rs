@@ -10,11 +10,10 @@ use crate::cli::scoring::percentage;
 use crate::cli::{Ending, warn_all};
 use crate::judge::mutation::{Findings, Status};
 use crate::lang::{Diagnostic, Result};
-use crate::model::Model;
-use crate::model::automaton::Symbol;
 use crate::model::generate::{Method, Suite, SuiteFile, score_suites};
 use crate::model::symbolic::Input;
 use crate::model::symbolic::suite::AdaptiveTest;
+use crate::model::{Model, Symbol};
 use crate::report::mutation::model as report;
 use crate::scenario::Specification;
 

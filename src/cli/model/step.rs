@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::write_out;
 use crate::cli::console;
 use crate::lang::{Diagnostic, Result, suggest};
-use crate::model::automaton::{Automaton, Mealy};
 use crate::model::generate::Suite;
+use crate::model::{Automaton, Mealy};
 use crate::report::model::{suite, walk};
 
 const LONGEST_LINE: u64 = 1 << 20;

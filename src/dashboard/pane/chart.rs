@@ -9,7 +9,7 @@ use ratatui::widgets::Paragraph;
 use ratatui::widgets::canvas::{Canvas, Context, Line as Stroke};
 
 use super::{Snapshot, boxed, frame_in, stopwatch, theirs};
-use crate::judge::outcome::{Plot, Series};
+use crate::judge::{Plot, Series};
 use crate::lang::{Time, figure};
 
 const GUTTER: u16 = 6;

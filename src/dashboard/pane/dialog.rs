@@ -9,8 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Snapshot, badge, boxed, first_visible, theirs};
 use crate::dashboard::controls::{Controls, Dialog, KEYS};
-use crate::judge::Verdict;
-use crate::judge::outcome::Judge;
+use crate::judge::{Judge, Verdict};
 use crate::report::plain;
 
 pub(super) fn draw(frame: &mut Frame, snapshot: &Snapshot, controls: &Controls) {

@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Row, Table};
 
 use super::{Snapshot, boxed, theirs};
-use crate::judge::outcome::Latency;
+use crate::judge::Latency;
 use crate::lang::Duration;
 
 type Column = (&'static str, fn(&Latency) -> Duration);

@@ -7,8 +7,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Row, Table};
 
 use super::{Snapshot, badge, boxed, first_visible, theirs};
-use crate::judge::Verdict;
-use crate::judge::outcome::{Judge, Outcome};
+use crate::judge::{Judge, Outcome, Verdict};
 
 pub(super) fn height(snapshot: &Snapshot) -> u16 {
     3 + snapshot.campaign.scenarios.len().min(1000) as u16

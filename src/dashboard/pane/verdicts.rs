@@ -7,8 +7,7 @@ use ratatui::text::Line;
 use ratatui::widgets::BorderType;
 
 use super::{Snapshot, badge, boxed, clipped, first_visible, frame_in, theirs};
-use crate::judge::outcome::{Judge, Outcome};
-use crate::judge::{Judgement, Verdict};
+use crate::judge::{Judge, Judgement, Outcome, Verdict};
 
 /// With a line for each reason too, where the screen is tall enough.
 pub(super) fn height(snapshot: &Snapshot, screen: u16) -> u16 {

@@ -6,8 +6,8 @@ use super::layout::{GlucoseLayout, PLAIN, RowFilter, XDRIP};
 use super::raw::{RawReading, RawReadings};
 use super::{SkipReason, Unit};
 use crate::data::table::{self, Cell, DELIMITERS, DateOrder, Lines, Row, RowReader, TableShape};
-use crate::lang::decimal::Decimal;
-use crate::lang::{Diagnostic, Result, decimal};
+use crate::lang::decimal::{self, Decimal};
+use crate::lang::{Diagnostic, Result};
 
 pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {
     let (shape, mut layout) = recognise(file, text)?;

@@ -7,8 +7,8 @@ use smol_str::SmolStr;
 
 use super::{GlucoseLog, GlucoseOptions, Reading, SkipReason, Subject, Unit};
 use crate::data::table::{Cell, DateOrder, DecimalMarks, LineTally, Times, keyword};
-use crate::lang::decimal::Decimal;
-use crate::lang::{Diagnostic, Moment, Result, counted, decimal};
+use crate::lang::decimal::{self, Decimal};
+use crate::lang::{Diagnostic, Moment, Result, counted};
 
 /// What Dexcom writes beyond its range, in the languages of its app.
 const LOW: [&str; 12] =

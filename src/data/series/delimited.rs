@@ -5,8 +5,8 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::{RawLog, SeriesOptions, time_columns};
 use crate::data::table::{self, Cell, DecimalMarks, LineTally, Lines, Row, RowReader, TableShape, TimeColumns};
-use crate::lang::decimal::Decimal;
-use crate::lang::{Result, Value, decimal};
+use crate::lang::decimal::{self, Decimal};
+use crate::lang::{Result, Value};
 
 pub(super) fn read(file: &str, text: &str, options: &SeriesOptions) -> Result<RawLog> {
     let shape = TableShape::of(text);

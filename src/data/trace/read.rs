@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::{Header, VERSION};
+use super::{TraceHeader, VERSION};
 use crate::data::table::{Lines, TextInput};
 use crate::lang::{Diagnostic, Payload, Result, Time};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
@@ -98,7 +98,7 @@ impl TraceReader {
         })
     }
 
-    pub(crate) fn new(input: TextInput) -> Result<(Header, Self)> {
+    pub(crate) fn new(input: TextInput) -> Result<(TraceHeader, Self)> {
         let mut reader = Self { lines: input.into_lines(), now: Time::ZERO, end: None, dropped: 0 };
         reader.advance()?;
         let first = &reader.lines;

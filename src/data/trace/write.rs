@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Header, VERSION};
+use super::{TraceHeader, VERSION};
 use crate::lang::{Time, Value};
 use crate::mqtt::{Event, EventKind, Harm, Message, MessageId, Properties, Role};
 
@@ -16,7 +16,7 @@ pub(crate) struct TraceWriter<W>(W);
 struct HeaderLine<'a> {
     mqrig_trace: u32,
     #[serde(flatten)]
-    header: &'a Header,
+    header: &'a TraceHeader,
 }
 
 #[derive(Serialize)]
@@ -86,7 +86,7 @@ impl<W: Write> TraceWriter<W> {
         Self(out)
     }
 
-    pub(crate) fn header(&mut self, header: &Header) -> io::Result<()> {
+    pub(crate) fn header(&mut self, header: &TraceHeader) -> io::Result<()> {
         self.line(&HeaderLine { mqrig_trace: VERSION, header })
     }
 

@@ -3,9 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{Act, Interpreter, Reaction, ReplayRow};
-use crate::device::machine::{Branch, Effect, Power, Send, Trigger};
-use crate::lang::expr::{Cause, EvalResult};
-use crate::lang::{Duration, Time, Value};
+use crate::device::{Branch, Effect, Power, Send, Trigger};
+use crate::lang::{Cause, Duration, EvalResult, Time, Value};
 use crate::mqtt::Publication;
 
 const MOST_TURNS: usize = 1_000_000;

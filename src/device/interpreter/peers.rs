@@ -1,8 +1,7 @@
 //! A device's part in discovery: it keeps its lists of peers, and announces itself.
 
 use super::{Act, Interpreter, Reaction, Stimulus, skip};
-use crate::lang::expr::{Cause, EvalResult};
-use crate::lang::{Time, Value};
+use crate::lang::{Cause, EvalResult, Time, Value};
 use crate::mqtt::Publication;
 
 const MOST_PEERS: usize = 10_000;

@@ -1,9 +1,8 @@
 //! Lets an explorer steer a machine's choices, and see which branches it took and how narrowly.
 
 use super::Interpreter;
-use crate::device::machine::Branch;
-use crate::lang::expr::{Expression, GuardMargin};
-use crate::lang::{Time, Value};
+use crate::device::Branch;
+use crate::lang::{Expression, GuardMargin, Time, Value};
 
 /// Steers one step's choices and records its branches, each by its position in its file.
 #[derive(Clone, Default)]

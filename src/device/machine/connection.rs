@@ -3,9 +3,7 @@
 use serde::Deserialize;
 
 use super::{LoadContext, Owner, Send, SendText, Variable};
-use crate::lang::expr::{Domain, Scope, Template, Type};
-use crate::lang::yaml::{At, Node};
-use crate::lang::{Duration, Result};
+use crate::lang::{At, Domain, Duration, Node, Result, Scope, Template, Type};
 use crate::mqtt::Buffer;
 
 const LARGEST_BUFFER: i64 = 1_000_000;

@@ -7,11 +7,8 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::{Envelope, Send, SendText, payloads};
-use crate::data::files::{Files, folder_of};
-use crate::lang::expr::{Domain, Pattern, Scope, Template, Type};
-use crate::lang::value::Formats;
-use crate::lang::yaml::Node;
-use crate::lang::{Diagnostic, Filter, Payload, Result};
+use crate::data::{Files, folder_of};
+use crate::lang::{Diagnostic, Domain, Filter, Formats, Node, Pattern, Payload, Result, Scope, Template, Type};
 use crate::mqtt::Publication;
 
 /// Who a rule or a message belongs to.

@@ -3,9 +3,7 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::lang::expr::{Expression, Scope};
-use crate::lang::yaml::{Content, Node};
-use crate::lang::{Duration, Result, one_line};
+use crate::lang::{Content, Duration, Expression, Node, Result, Scope, one_line};
 
 /// A condition that a device must meet.
 #[derive(Clone, Debug)]

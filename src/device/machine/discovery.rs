@@ -4,9 +4,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{ConnectionSettings, LoadContext, MachineText, Owner, Send, SendText, Variable};
-use crate::lang::expr::{Domain, Expression, Pattern, Scope, Template, Type};
-use crate::lang::yaml::{At, Content, Node};
-use crate::lang::{Result, Value};
+use crate::lang::{At, Content, Domain, Expression, Node, Pattern, Result, Scope, Template, Type, Value, is_name};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +29,7 @@ pub(crate) struct Peers {
 
 fn topic(kind: &Node, last: &str, scope: &Scope) -> Result<Node> {
     match scope.constant(kind)? {
-        Value::Text(word) if crate::lang::topic::is_name(&word.replace('-', "_")) => {
+        Value::Text(word) if is_name(&word.replace('-', "_")) => {
             Ok(Node::scalar(&kind.place, Value::text(format!("discovery/{word}/{last}"))))
         }
         _ => Err(kind.expected("a kind of device, in letters, digits, `-` and `_`")),

@@ -1,9 +1,7 @@
 //! What a `send:` may set beside its topic and payload: computed flags, and MQTT 5's properties.
 
 use super::{Owner, SendText};
-use crate::lang::expr::{Cause, Domain, Env, EvalError, Expression, Scope, Template, Type};
-use crate::lang::yaml::Node;
-use crate::lang::{Result, Value, topic};
+use crate::lang::{Cause, Domain, Env, EvalError, Expression, Node, Result, Scope, Template, Type, Value, topic};
 use crate::mqtt::{Properties, Publication};
 
 /// MQTT gives each of these a length of two bytes.

@@ -10,10 +10,7 @@ use super::{
     Clause, ConnectionSettings, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Trigger, Variable,
     discovery,
 };
-use crate::lang::Result;
-use crate::lang::expr::{Cause, Domain, Expression, Scope, Template};
-use crate::lang::topic::is_name;
-use crate::lang::yaml::{At, Content, Many, Named, Node};
+use crate::lang::{At, Cause, Content, Domain, Expression, Many, Named, Node, Result, Scope, Template, is_name};
 
 impl Machine {
     /// `count` devices will run it, which matters where each replays a log of its own.

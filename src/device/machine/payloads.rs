@@ -9,11 +9,10 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::LoadContext;
-use crate::lang::expr::Type;
-use crate::lang::topic::Level;
-use crate::lang::value::{Formats, Packing, PayloadFormat, PayloadLayout};
-use crate::lang::yaml::{At, Content, Many, Named, Node};
-use crate::lang::{Filter, Result, suggest};
+use crate::lang::{
+    At, Content, Filter, Formats, Level, Many, Named, Node, Packing, PayloadFormat, PayloadLayout, Result, Type,
+    suggest,
+};
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]

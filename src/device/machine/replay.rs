@@ -8,9 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::LoadContext;
 use super::text::ReplayText;
-use crate::lang::expr::{Env, Scope, Template};
-use crate::lang::yaml::{Content, Node};
-use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Value, stamp};
+use crate::lang::{Content, Diagnostic, Duration, Env, Filter, Moment, Node, Result, Scope, Template, Value, stamp};
 use crate::mqtt::Publication;
 use source::{LogSource, SubjectKey, TimedRows};
 

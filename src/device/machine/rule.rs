@@ -4,9 +4,7 @@ use smol_str::SmolStr;
 
 use super::text::RuleText;
 use super::{Branch, Clause, Contract, Effect, LoadContext, Machine, Owner, Power, Replay, Rule, Trigger};
-use crate::lang::expr::{Expression, Pattern, Scope, Template, Type};
-use crate::lang::yaml::{At, Node, Place};
-use crate::lang::{Result, suggest};
+use crate::lang::{At, Expression, Node, Pattern, Place, Result, Scope, Template, Type, suggest};
 
 /// Loads one machine's rules, in order.
 pub(super) struct RuleLoader<'l, 'c> {

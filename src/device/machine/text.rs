@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::connection::ConnectionText;
 use super::discovery::PeersText;
-use crate::lang::yaml::{At, Many, Named, Node};
+use crate::lang::{At, Many, Named, Node};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,7 +19,7 @@ pub(crate) struct MachineText {
     pub(super) states: Vec<At<String>>,
     /// Each with its starting value.
     #[serde(default)]
-    #[schemars(with = "Named<crate::lang::yaml::OrShort<VariableText>>")]
+    #[schemars(with = "Named<crate::lang::OrShort<VariableText>>")]
     pub(super) vars: Named<Node>,
     /// How it connects to the broker.
     pub(super) connection: Option<At<ConnectionText>>,
@@ -62,7 +62,7 @@ pub(super) struct RuleText {
     /// Fires when a test does `act: device.NAME`.
     pub(super) action: Option<Node>,
     /// Fires for each row of a log.
-    #[schemars(with = "Option<crate::lang::yaml::OrShort<ReplayText>>")]
+    #[schemars(with = "Option<crate::lang::OrShort<ReplayText>>")]
     pub(super) replay: Option<Node>,
     /// Fires when its connection goes `up` or `down`.
     pub(super) connection: Option<Node>,

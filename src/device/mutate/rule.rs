@@ -3,9 +3,8 @@
 use smol_str::SmolStr;
 
 use super::{MachinePart, values};
-use crate::device::machine::{Branch, Effect, Machine, Rule, Send, Trigger};
-use crate::lang::expr::{MOST_ALTERNATIVES, MutationOperator, Template, Type, Variant, each_variant};
-use crate::lang::yaml::{At, Edit, PathStep};
+use crate::device::{Branch, Effect, Machine, Rule, Send, Trigger};
+use crate::lang::{At, Edit, MOST_ALTERNATIVES, MutationOperator, PathStep, Template, Type, Variant, each_variant};
 
 struct Mutator<'m> {
     machine: &'m Machine,

@@ -1,12 +1,10 @@
 //! Devices that a test adds and removes. One that is absent is switched off, and shows its starting values.
 
 use super::{Devices, during};
-use crate::device::Interpreter;
-use crate::device::machine::Power;
+use crate::device::{Interpreter, Power};
 use crate::engine::Tick;
 use crate::judge::Change;
-use crate::lang::yaml::At;
-use crate::lang::{Dice, Result, Time};
+use crate::lang::{At, Dice, Result, Time};
 use crate::mqtt::{Client, ClientId, EventKind};
 
 /// Whether a device is switched on, and how often it has been switched off. Its timers die with each removal.

@@ -3,8 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::lang::Filter;
-use crate::lang::topic::Index;
+use crate::lang::{Filter, Index};
 use crate::mqtt::ClientId;
 
 /// Which devices sit behind which.

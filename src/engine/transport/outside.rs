@@ -8,9 +8,10 @@ use smol_str::SmolStr;
 
 use crate::engine::{SideEffect, Tick};
 use crate::lang::Result;
-use crate::mqtt::client::ExactlyOnce;
-use crate::mqtt::packet::{ClientPacket, Connect, ConnectionId, Peer, Reason, ServerPacket, WirePacket};
-use crate::mqtt::{Ack, ClientId, EventKind, Message, Publication};
+use crate::mqtt::{
+    Ack, ClientId, ClientPacket, Connect, ConnectionId, EventKind, ExactlyOnce, Message, Peer, Publication, Reason,
+    ServerPacket, WirePacket,
+};
 
 /// The most outside clients with a session, connected or not.
 pub(crate) const MOST_OUTSIDE_CLIENTS: usize = 20_000;

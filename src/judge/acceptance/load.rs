@@ -6,10 +6,11 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{Change, RequestStep, Step, Test, Timing};
-use crate::device::machine::{LoadContext, Owner, SendText};
-use crate::lang::expr::{Env, Expression, Scope, Screen, Template, Type};
-use crate::lang::yaml::{At, Node};
-use crate::lang::{Duration, Mistake, Result, Span, Time, Value, suggest};
+use crate::device::{LoadContext, Owner, SendText};
+use crate::lang::{
+    At, Duration, Either, Env, Expression, Mistake, Node, Result, Scope, Screen, Span, Template, Time, Type, Value,
+    suggest,
+};
 use crate::mqtt::ClientId;
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -55,7 +56,7 @@ pub(crate) struct StepText {
 }
 
 /// The steps that the schema allows, but for a pattern's.
-pub(crate) type StepForm = crate::lang::yaml::Either<StepText, super::request_step::RequestText>;
+pub(crate) type StepForm = Either<StepText, super::request_step::RequestText>;
 
 /// A line of a test whose pattern has been unfolded.
 pub(crate) enum TestLine {

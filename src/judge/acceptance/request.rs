@@ -3,9 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::lang::expr::Type;
-use crate::lang::yaml::Place;
-use crate::lang::{Duration, Value, command_line, shorten};
+use crate::lang::{Duration, Place, Type, Value, command_line, shorten};
 
 /// A request, with where it was written and how long it may take.
 #[derive(Clone, Debug)]

@@ -10,10 +10,9 @@ use super::request::{Answer, Question, Request, RequestId};
 use super::{RunningTest, Step, TestAction, TestView};
 use crate::judge::stalls::Stalls;
 use crate::judge::{Clue, Finding};
-use crate::lang::expr::{Cause, Env, EvalError, Expression, Template};
-use crate::lang::yaml::Place;
-use crate::lang::{Duration, Payload, Time, Value, counted};
+use crate::lang::{Cause, Duration, Env, EvalError, Expression, Payload, Place, Template, Time, Value, counted};
 use crate::mqtt::ClientId;
+
 pub(super) use load::RequestText;
 
 type Pairs = Vec<(SmolStr, Template)>;

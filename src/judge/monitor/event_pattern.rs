@@ -4,11 +4,8 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{MonitorContext, Observation, ObservationKind};
-use crate::device::machine::LoadContext;
-use crate::lang::expr::{EvalError, Expression, Pattern, Scope, Type};
-use crate::lang::topic::Captures;
-use crate::lang::yaml::{At, Node};
-use crate::lang::{Result, Value};
+use crate::device::LoadContext;
+use crate::lang::{At, Captures, EvalError, Expression, Node, Pattern, Result, Scope, Type, Value};
 use crate::mqtt::{ClientPattern, Role};
 
 #[derive(Deserialize, schemars::JsonSchema)]

@@ -11,10 +11,8 @@ use super::rate::Rate;
 use super::response::BoundedResponse;
 use super::safety::Safety;
 use super::{EventPattern, Monitor, Property};
-use crate::device::machine::{Effect, LoadContext, Machine, MachineText, Trigger};
-use crate::lang::expr::{Expression, Scope};
-use crate::lang::yaml::{At, Content, Many, Named, Node};
-use crate::lang::{Duration, Result, Value, suggest};
+use crate::device::{Effect, LoadContext, Machine, MachineText, Trigger};
+use crate::lang::{At, Content, Duration, Expression, Many, Named, Node, Result, Scope, Value, suggest};
 
 /// The key that makes each kind of monitor, and the others that it takes.
 const KINDS: [(&str, &[&str]); 8] = [
@@ -66,7 +64,7 @@ pub(crate) struct MonitorText {
     per: Option<Node>,
     for_each: Option<At<Named<Node>>>,
     /// A state machine that the messages must follow, or its file.
-    #[schemars(with = "Option<crate::lang::yaml::OrShort<MachineText>>")]
+    #[schemars(with = "Option<crate::lang::OrShort<MachineText>>")]
     pub(crate) machine: Option<Node>,
     inputs_by: Option<Node>,
     #[serde(default)]

@@ -7,12 +7,9 @@ use smol_str::SmolStr;
 
 use super::event_pattern::key_of;
 use super::{EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, View};
-use crate::device::machine::Machine;
-use crate::device::{Act, Alarm, Interpreter, Reaction, Stepper, Stimulus, agrees};
+use crate::device::{Act, Alarm, Interpreter, Machine, Reaction, Stepper, Stimulus, agrees};
 use crate::judge::Finding;
-use crate::lang::expr::EvalError;
-use crate::lang::yaml::At;
-use crate::lang::{Dice, Duration, Filter, Time, counted};
+use crate::lang::{At, Captures, Dice, Duration, EvalError, Filter, Time, counted};
 use crate::mqtt::{ClientPattern, Publication};
 
 /// A monitor's `machine:`, and where its inputs and outputs are found.
@@ -77,7 +74,7 @@ impl MachineProperty {
     fn key_in(&self, filter: &Filter, topic: &str) -> Option<SmolStr> {
         let captures = filter.captures(topic)?;
         let value = |name| filter.names().position(|known| known == name).map(|at| captures[at]);
-        Some(key_of(&self.key.iter().map(value).collect::<Option<crate::lang::topic::Captures>>()?))
+        Some(key_of(&self.key.iter().map(value).collect::<Option<Captures>>()?))
     }
 }
 

@@ -6,8 +6,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::lang::Value;
-use crate::lang::expr::{Env, EvalError, Expression};
+use crate::lang::{Env, EvalError, Expression, Value};
 
 /// Those conditions of an `if:` that tell which trigger an answer is for.
 #[derive(Default)]

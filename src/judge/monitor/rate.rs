@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::event_pattern::key_of;
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
-use crate::lang::{Duration, Time, counted};
+use crate::lang::{Duration, Level, Time, counted};
 
 /// `count:` or `silence:`.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl Rate {
         let mut captures = captures.iter();
         let levels =
             self.event.topic.shape().levels().iter().map(|level| match level.name().and_then(|_| captures.next()) {
-                Some(text) => crate::lang::topic::Level::Exact(text.clone()),
+                Some(text) => Level::Exact(text.clone()),
                 None => level.clone(),
             });
         levels.map(|level| level.to_string()).collect::<Vec<_>>().join("/")

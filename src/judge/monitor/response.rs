@@ -11,9 +11,7 @@ use super::backlog::Backlog;
 use super::pairing::Pairing;
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
-use crate::lang::expr::EvalError;
-use crate::lang::topic::Captures;
-use crate::lang::{Duration, Filter, Time, Value, counted};
+use crate::lang::{Captures, Duration, EvalError, Filter, Time, Value, counted};
 use crate::mqtt::Role;
 
 /// `when:` with `then:`.

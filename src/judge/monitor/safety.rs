@@ -2,8 +2,7 @@
 
 use super::{EventPattern, MonitorContext, Observation, ObservationKind, PropertyChecker};
 use crate::judge::Finding;
-use crate::lang::counted;
-use crate::lang::expr::Expression;
+use crate::lang::{Expression, counted};
 
 /// `never:` or `always:`.
 #[derive(Clone, Debug)]

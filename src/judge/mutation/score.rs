@@ -1,7 +1,7 @@
 //! The figures of a study: who killed how many, and which scenarios it takes to kill them all.
 
 use super::{Findings, Record, Status};
-use crate::judge::outcome::Judge;
+use crate::judge::Judge;
 use crate::lang::set_cover;
 
 /// Which kills to count. A field that is `None` allows all.

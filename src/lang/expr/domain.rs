@@ -6,8 +6,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::{Scope, Type};
-use crate::lang::yaml::{Content, Node};
-use crate::lang::{Result, Value, suggest};
+use crate::lang::{Content, Node, Result, Value, suggest};
 
 /// A set of values, as a declaration gives it.
 #[derive(Clone, Debug)]

@@ -9,8 +9,7 @@ use std::ops::RangeInclusive;
 use super::eval::{OperationError, bounded};
 use super::operator::{Operator, overflow};
 use super::{Cause, Env, Type};
-use crate::lang::Value;
-use crate::lang::value::Encoding;
+use crate::lang::{Encoding, Value};
 use TypeRule::*;
 
 /// A built-in function.

@@ -4,9 +4,7 @@ use smol_str::{SmolStr, SmolStrBuilder};
 
 use super::eval::Evaluator;
 use super::{Cause, Env, EvalResult, Expr, ExprKind, Expression, Scope, Type};
-use crate::lang::topic::Level;
-use crate::lang::yaml::Node;
-use crate::lang::{Diagnostic, Filter, Result, Value, topic};
+use crate::lang::{Diagnostic, Filter, Level, Node, Result, Value, topic};
 
 /// A topic or a topic filter whose levels may be computed.
 #[derive(Clone, Debug)]

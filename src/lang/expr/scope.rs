@@ -7,9 +7,7 @@ use smol_str::SmolStr;
 
 use super::parse::KEYWORDS;
 use super::{Domain, Env, Expr, ExprKind, Screen, Template, Type};
-use crate::lang::topic::is_name;
-use crate::lang::yaml::{At, Node, Place};
-use crate::lang::{Duration, Result, Value};
+use crate::lang::{At, Duration, Node, Place, Result, Value, is_name};
 
 /// Names that the rig gives a meaning somewhere, so that the user's own cannot hide them.
 const RESERVED: [&str; 8] = ["i", "now", "msg", "topic", "trigger", "tick", "row", "input"];

@@ -5,8 +5,7 @@ use smol_str::SmolStr;
 
 use super::eval::{Evaluator, LARGEST};
 use super::{Cause, Domain, Env, EvalError, EvalResult, Expr, ExprKind, Expression, Scope, Type};
-use crate::lang::yaml::{Content, Node};
-use crate::lang::{Duration, Result, Value, suggest};
+use crate::lang::{Content, Duration, Node, Result, Value, suggest};
 
 /// A checked YAML value, whose strings may hold `${...}`.
 #[derive(Clone, Debug)]

@@ -3,13 +3,11 @@
 use smol_str::SmolStr;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use super::ExprKind::{self, *};
+use super::ExprKind::*;
 use super::operator::Operator;
 use super::template::Nesting;
-use super::{Expr, Expression, Pattern, Template, Type};
-use crate::lang::topic::Level;
-use crate::lang::yaml::Edit;
-use crate::lang::{Span, Value};
+use super::{Expr, ExprKind, Expression, Pattern, Template, Type};
+use crate::lang::{Edit, Level, Span, Value, is_name};
 use MutationOperator::*;
 
 /// A kind of mistake: what mutation testing calls an operator.
@@ -189,7 +187,7 @@ impl Expr {
             }
             (Value::Text(word), _, Some(Binary(Operator::Equal | Operator::NotEqual, pair))) => {
                 let Type::Choice(choices) = &pair[0].ty else { return Vec::new() };
-                let is_bare = |choice: &str| text == word && crate::lang::topic::is_name(choice);
+                let is_bare = |choice: &str| text == word && is_name(choice);
                 let spell = |choice: &SmolStr| if is_bare(choice) { choice.to_string() } else { format!("{choice:?}") };
                 let others = choices.iter().filter(|choice| *choice != word).take(MOST_ALTERNATIVES);
                 others.map(|choice| constant(WrongConstant, spell(choice), Value::Text(choice.clone()))).collect()

@@ -5,8 +5,7 @@ use mqtt_proto::v3::{Connack, ConnectReturnCode, Packet, Publish, Suback, Subscr
 
 use super::{Codec, Login, Version, id_of, publication, shared_filter};
 use crate::lang::Duration;
-use crate::mqtt::Ack;
-use crate::mqtt::packet::{Connect, ServerPacket, SubscribeOptions, Subscription, Will, WirePacket};
+use crate::mqtt::{Ack, Connect, ServerPacket, SubscribeOptions, Subscription, Will, WirePacket};
 
 /// These versions cannot say how many messages they take unacknowledged.
 const RECEIVE_MAXIMUM: u16 = 1000;

@@ -8,10 +8,10 @@ use mqtt_proto::v5::{
 
 use super::{Codec, Login, Version, id_of, publication, shared_filter};
 use crate::lang::Duration;
-use crate::mqtt::packet::{
-    Connect, Reason, RetainHandling, ServerPacket, SubscribeOptions, Subscription, Will, WirePacket,
+use crate::mqtt::{
+    Ack, Connect, Properties, Publication, Reason, RetainHandling, ServerPacket, SubscribeOptions, Subscription, Will,
+    WirePacket,
 };
-use crate::mqtt::{Ack, Properties, Publication};
 
 fn length(seconds: u32) -> Duration {
     if seconds == u32::MAX { Duration::LONGEST } else { Duration::from_secs(seconds.into()) }

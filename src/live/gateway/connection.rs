@@ -12,10 +12,8 @@ use tokio::time::timeout;
 
 use super::transport::{self, Stream};
 use super::{Connection, Notice, Shared};
-use crate::live::codec;
-use crate::live::codec::{Codec, Login};
-use crate::mqtt::ClientId;
-use crate::mqtt::packet::{ConnectionId, Reason, WirePacket};
+use crate::live::codec::{self, Codec, Login};
+use crate::mqtt::{ClientId, ConnectionId, Reason, WirePacket};
 
 /// How long a client has for its handshakes and its first packet.
 const TO_CONNECT: Duration = Duration::from_secs(30);

@@ -7,9 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::{Arrow, Automaton, Edge, Source, Symbol};
-use crate::lang::expr::{Env, Expression, Scope, Type};
-use crate::lang::yaml::{At, Many, Node};
-use crate::lang::{Result, Value, suggest};
+use crate::lang::{At, Env, Expression, Many, Node, Result, Scope, Type, Value, suggest};
 
 const MOST_BYTES: usize = 64 << 20;
 

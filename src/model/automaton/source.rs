@@ -1,12 +1,11 @@
 //! The text of a file in another tool's format, and errors that point into it.
 
-use crate::lang::Span;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::data::table::decode_text;
-use crate::lang::{Diagnostic, Excerpt, Result};
+use crate::data::decode_text;
+use crate::lang::{Diagnostic, Excerpt, Result, Span};
 
 const LARGEST: u64 = 256 << 20;
 

@@ -3,7 +3,7 @@
 use super::lts::Lts;
 use super::relation::{BUDGET, Counterexample, over_budget};
 use crate::lang::Result;
-use crate::model::automaton::Partition;
+use crate::model::Partition;
 
 /// The witness is the shortest game that one side wins however well the other answers.
 pub(super) fn difference(lts: &Lts) -> Result<Option<Counterexample>> {

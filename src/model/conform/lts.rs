@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::QUIESCENCE;
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 use crate::model::search::{closure, sorted_set};
 
 /// What can be seen of one move.

@@ -8,7 +8,7 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use super::bisimulation;
 use super::lts::{Label, Lts, States};
 use crate::lang::{Diagnostic, Result};
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 use crate::model::search::{Found, steps_to};
 
 /// Of states looked at, summed over every set of them.

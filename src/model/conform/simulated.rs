@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::{System, SystemOutput};
 use crate::lang::{Dice, Result};
-use crate::model::automaton::{Automaton, Edge};
+use crate::model::{Automaton, Edge};
 
 /// A model as the system that a walk tests.
 pub(crate) struct Simulated<'s> {

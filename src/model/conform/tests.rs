@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::lang::{Dice, property_tests};
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 use crate::model::automaton::samples::{random_system, written};
 
 const SPECTRUM: [Relation; 5] =

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::model::automaton::{Automaton, Edge};
 use crate::model::search::sorted_set;
+use crate::model::{Automaton, Edge};
 
 /// A state, and the outputs that the way into it has still to give.
 type Guess = (usize, Vec<usize>);

@@ -3,7 +3,7 @@
 use super::QUIESCENCE;
 use super::tracker::Tracker;
 use crate::lang::Dice;
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 
 /// Past this many nodes, a test's remaining branches pass.
 const MOST_NODES: usize = 2000;

@@ -3,7 +3,7 @@
 use super::QUIESCENCE;
 use super::tracker::Tracker;
 use crate::lang::{Dice, Result};
-use crate::model::automaton::{Automaton, Coverage, Form};
+use crate::model::{Automaton, Coverage, Form};
 
 /// What is tested.
 pub(crate) trait System {

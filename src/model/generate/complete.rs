@@ -3,7 +3,7 @@
 use super::identify::{Absence, Identifier, Word};
 use super::{MOST_SYMBOLS, Method, Plan, too_large};
 use crate::lang::{Diagnostic, Result};
-use crate::model::automaton::{Automaton, Mealy};
+use crate::model::{Automaton, Mealy};
 
 const MOST_STATES: usize = 1000;
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{MOST_SYMBOLS, Plan, too_large};
 use crate::lang::{Dice, Result};
-use crate::model::automaton::{Automaton, Coverage, Edge};
+use crate::model::{Automaton, Coverage, Edge};
 
 const MOST_PAIRS: usize = 200_000;
 

@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::device::BranchProbe;
-use crate::device::machine::{Branch, Effect, Machine, Trigger};
-use crate::lang::expr::GuardMargin;
-use crate::model::automaton::{Arrow, Automaton, CoverageCase, Edge};
+use crate::device::{Branch, BranchProbe, Effect, Machine, Trigger};
+use crate::lang::GuardMargin;
+use crate::model::{Arrow, Automaton, CoverageCase, Edge};
 
 /// Makes the diagram of a machine while it is unfolded.
 #[derive(Default)]

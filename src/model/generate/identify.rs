@@ -5,8 +5,8 @@ use std::hash::Hash;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
-use crate::model::automaton::{Mealy, MealyCell, Partition};
 use crate::model::search::{Found, sorted_set, steps_to};
+use crate::model::{Mealy, MealyCell, Partition};
 
 /// A sequence of inputs.
 pub(super) type Word = Vec<usize>;

@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 use super::Suite;
 use super::inputs::MOST_INPUTS;
 use crate::lang::{Diagnostic, Result, counted, suggest};
-use crate::model::automaton::{Automaton, Mealy, Source, Symbol};
+use crate::model::{Automaton, Mealy, Source, Symbol};
 use crate::scenario::Specification;
 
 pub(crate) const VERSION: u64 = 1;

@@ -3,12 +3,9 @@
 use indexmap::IndexMap;
 use smol_str::SmolStr;
 
-use crate::device::Interpreter;
-use crate::device::machine::{Rule, Trigger};
-use crate::lang::expr::{Domain, Expression, Read, Type};
-use crate::lang::topic::Level;
-use crate::lang::{Filter, Payload, Result, Value};
-use crate::model::automaton::Symbol;
+use crate::device::{Interpreter, Rule, Trigger};
+use crate::lang::{Domain, Expression, Filter, Level, Payload, Read, Result, Type, Value};
+use crate::model::Symbol;
 use crate::model::search::{extended, sorted_set};
 use crate::mqtt::Publication;
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::model::automaton::{Automaton, Mealy, MealyCell, SILENCE};
+use crate::model::{Automaton, Mealy, MealyCell, SILENCE};
 
 /// Stands for any response that the model does not give at that point.
 const WRONG: usize = usize::MAX;

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MOST_SYMBOLS;
-use crate::model::automaton::{Automaton, Coverage};
 use crate::model::search::{closure, sorted_set};
+use crate::model::{Automaton, Coverage};
 
 struct Path {
     arrows: Vec<usize>,

@@ -7,8 +7,8 @@ use super::mutant::ArcMutant;
 use super::{ArcOperator, Suite};
 use crate::judge::mutation::{Findings, ModelRecord, ModelStudy, Record, SuiteSize};
 use crate::lang::{Dice, Result};
-use crate::model::automaton::{Automaton, Mealy};
 use crate::model::search::Found;
+use crate::model::{Automaton, Mealy};
 
 /// Mutants times states, since a witness may pass through every state.
 const MOST_WORK: usize = 200_000_000;

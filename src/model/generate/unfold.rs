@@ -9,12 +9,9 @@ use smol_str::SmolStr;
 
 use super::diagram::DiagramBuilder;
 use super::inputs;
-use crate::device::machine::Trigger;
-use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus};
-use crate::lang::expr::Cause;
-use crate::lang::topic::Level;
-use crate::lang::{Diagnostic, Dice, Duration, Moment, Payload, Result, Time, Value};
-use crate::model::automaton::{Automaton, Edge, Form, Symbol};
+use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus, Trigger};
+use crate::lang::{Cause, Diagnostic, Dice, Duration, Level, Moment, Payload, Result, Time, Value};
+use crate::model::{Automaton, Edge, Form, Symbol};
 use crate::scenario::Specification;
 
 const MOST_EDGES: usize = 1_000_000;

@@ -3,10 +3,9 @@
 use super::logic::{Bdd, Logic};
 use super::number::Number;
 use super::term::{Atom, Term};
-use crate::lang::Value;
-use crate::lang::expr::ExprKind::*;
-use crate::lang::expr::Operator::*;
-use crate::lang::expr::{Cause, Expr, Expression, Nesting, Operation, Template};
+use crate::lang::ExprKind::*;
+use crate::lang::Operator::*;
+use crate::lang::{Cause, Expr, Expression, Nesting, Operation, Template, Value};
 
 /// An operation that has no circuit is worked out value by value, for up to this many combinations.
 const MOST_CASES: usize = 1024;

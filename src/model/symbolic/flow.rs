@@ -7,11 +7,10 @@ use indexmap::IndexSet;
 use smol_str::SmolStr;
 
 use super::sort::{add_distinct, landmarks};
-use crate::device::machine::{Branch, Effect, Machine, Trigger};
-use crate::lang::Value;
-use crate::lang::expr::ExprKind::*;
-use crate::lang::expr::Operator::{self, *};
-use crate::lang::expr::{Expr, Expression, Nesting, Template};
+use crate::device::{Branch, Effect, Machine, Trigger};
+use crate::lang::ExprKind::*;
+use crate::lang::Operator::*;
+use crate::lang::{Expr, Expression, Nesting, Operator, Template, Value};
 
 /// A place that holds a value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -8,9 +8,8 @@ use super::slot::{Slot, SlotKind};
 use super::sort::{Sort, landmarks};
 use super::term::Term;
 use super::{Pair, Undecided};
-use crate::device::machine::{Effect, Machine, Trigger, Variable};
-use crate::lang::Value;
-use crate::lang::expr::{Domain, Env, Template, Type};
+use crate::device::{Effect, Machine, Trigger, Variable};
+use crate::lang::{Domain, Env, Template, Type, Value};
 
 /// Of a timer whose length is computed: about a year.
 const LONGEST_COMPUTED: i64 = (1 << 45) - 1;

@@ -6,7 +6,7 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::suite::{AdaptiveTest, Kill, cover};
 use super::{Lens, Pair, Response, Setup, Solver, SolverVerdict, Store, Undecided, Witness, explicit};
-use crate::device::machine::Machine;
+use crate::device::Machine;
 use crate::device::mutate::Mutant;
 use crate::judge::mutation::{Findings, Location, ModelRecord, ModelStudy, Record, SuiteSize};
 use crate::lang::{Diagnostic, Duration, Result};

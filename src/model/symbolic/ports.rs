@@ -7,10 +7,8 @@ use super::flow::{Flow, Holder};
 use super::run::Input;
 use super::sort::{Sort, fresh_texts};
 use super::{Pair, SPECIFICATION, Undecided};
-use crate::device::machine::{Effect, Rule, Trigger};
-use crate::lang::expr::{Domain, Type};
-use crate::lang::topic::Level;
-use crate::lang::{Duration, Filter, Payload, Value, topic};
+use crate::device::{Effect, Rule, Trigger};
+use crate::lang::{Domain, Duration, Filter, Level, Payload, Type, Value, topic};
 use crate::model::search::extended;
 use crate::mqtt::Publication;
 

@@ -5,11 +5,9 @@ use std::fmt;
 use smol_str::SmolStr;
 
 use super::slot::{Slot, SlotKind};
-use crate::device::machine::{Branch, Effect, Machine};
-use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus};
-use crate::lang::expr::{EvalError, EvalResult};
-use crate::lang::{Dice, Duration, Moment, Time, Value};
-use crate::model::automaton::{Form, Symbol};
+use crate::device::{Act, Branch, Effect, Interpreter, Machine, Reaction, Stepper, Stimulus};
+use crate::lang::{Dice, Duration, EvalError, EvalResult, Moment, Time, Value};
+use crate::model::{Form, Symbol};
 use crate::mqtt::Publication;
 
 /// Of the ways that `either:` can go for one input.

@@ -1,6 +1,6 @@
 //! All that a machine remembers between two inputs, as a flat list.
 
-use crate::device::machine::{Machine, Trigger};
+use crate::device::{Machine, Trigger};
 
 /// What a slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,8 +4,7 @@ use super::flow::Group;
 use super::logic::{Bdd, Logic};
 use super::number::{Number, width};
 use super::term::{Atom, Term};
-use crate::lang::Value;
-use crate::lang::expr::{Domain, Type};
+use crate::lang::{Domain, Type, Value};
 
 /// For a number that nothing declares.
 const GUESSED: i64 = i32::MAX as i64;

@@ -9,9 +9,8 @@ use super::logic::{Bdd, Logic};
 use super::ports::{InputKind, InputShape, Port};
 use super::sort::Sort;
 use super::term::{Atom, Term};
-use crate::device::machine::{Branch, Effect, Machine, Send, Trigger};
-use crate::lang::expr::{Cause, Expression, Template};
-use crate::lang::{Payload, Value};
+use crate::device::{Branch, Effect, Machine, Send, Trigger};
+use crate::lang::{Cause, Expression, Payload, Template, Value};
 
 /// A message that a step may send.
 pub(super) struct Sent {

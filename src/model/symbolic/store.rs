@@ -9,7 +9,7 @@ use super::ports::{InputKind, Port};
 use super::product::StepPair;
 use super::step::BddStep;
 use super::{IMPLEMENTATION, Pair, SPECIFICATION};
-use crate::device::machine::Trigger;
+use crate::device::Trigger;
 
 /// Those beyond are not kept.
 const MOST_LAYOUTS: usize = 32;

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::run::{MachineRun, Way};
 use super::slot::{Slot, slots};
 use super::{Input, Response, Undecided};
-use crate::device::machine::Machine;
+use crate::device::Machine;
 use crate::lang::Duration;
 
 /// Of the states that a machine may be in during a test.

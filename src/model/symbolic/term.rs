@@ -4,8 +4,7 @@ use smol_str::SmolStr;
 
 use super::logic::{Bdd, Logic};
 use super::number::Number;
-use crate::lang::Value;
-use crate::lang::expr::{Domain, Type};
+use crate::lang::{Domain, Type, Value};
 
 /// Cases whose conditions exclude each other. Where none holds, the value is missing or could not be worked out.
 #[derive(Clone, Default)]

@@ -4,10 +4,9 @@ use proptest::prelude::*;
 
 use super::layout::longest_timer;
 use super::*;
-use crate::data::files::Files;
-use crate::device::machine::LoadContext;
-use crate::lang::Dice;
-use crate::lang::yaml::Node;
+use crate::data::Files;
+use crate::device::LoadContext;
+use crate::lang::{Dice, Node};
 
 /// `messages` are topics or actions, each with its declaration.
 fn load(text: &str, messages: &[(&str, &str)]) -> (Machine, Vec<(Filter, Domain)>) {

@@ -5,10 +5,9 @@
 use std::fmt::Write;
 
 use super::layout::lengths;
-use crate::device::machine::{Effect, Machine, Send, Trigger, Variable};
-use crate::lang::Value;
-use crate::lang::expr::ExprKind::*;
-use crate::lang::expr::{Expr, Expression, Template};
+use crate::device::{Effect, Machine, Send, Trigger, Variable};
+use crate::lang::ExprKind::*;
+use crate::lang::{Expr, Expression, Template, Value};
 
 /// Where the solver's reading of an expression ends.
 #[derive(Debug, PartialEq)]

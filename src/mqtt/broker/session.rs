@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 
 use crate::lang::{Duration, Time};
-use crate::mqtt::Ack;
-use crate::mqtt::packet::{Delivery, ServerPacket, SharedFilter};
+use crate::mqtt::{Ack, Delivery, ServerPacket, SharedFilter};
 
 /// What the broker keeps of one client, perhaps across connections.
 #[derive(Default)]

@@ -6,10 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::{Broker, BrokerContext, BrokerOutput, ClientState, Transit, denies};
-use crate::lang::topic::Index;
-use crate::lang::{Diagnostic, Filter, Result};
-use crate::mqtt::packet::{Delivery, Peer, RetainHandling, ServerPacket, SharedFilter, SubscribeOptions, Subscription};
-use crate::mqtt::{ClientId, Copies, Denial, End, Message, Publication, Role};
+use crate::lang::{Diagnostic, Filter, Index, Result};
+use crate::mqtt::{
+    ClientId, Copies, Delivery, Denial, End, Message, Peer, Publication, RetainHandling, Role, ServerPacket,
+    SharedFilter, SubscribeOptions, Subscription,
+};
 
 /// The size of the cache of recipients: so many entries, and so many more for each client.
 const MOST_CACHED: usize = 8192;

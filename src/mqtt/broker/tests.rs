@@ -2,8 +2,7 @@
 
 use super::*;
 use crate::lang::Payload;
-use crate::mqtt::packet::{SharedFilter, SubscribeOptions, Subscription};
-use crate::mqtt::{Copies, Memory, Registry};
+use crate::mqtt::{Copies, Memory, Registry, SharedFilter, SubscribeOptions, Subscription};
 
 const MINUTE: Duration = Duration::from_secs(60);
 

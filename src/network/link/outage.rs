@@ -2,8 +2,7 @@
 
 use super::{Link, LinkContext, LinkOutput, LinkTimer};
 use crate::lang::Duration;
-use crate::mqtt::packet::{ClientPacket, Peer, Reason};
-use crate::mqtt::{ClientId, Role};
+use crate::mqtt::{ClientId, ClientPacket, Peer, Reason, Role};
 use crate::network::Outage;
 
 impl Link {

@@ -1,8 +1,7 @@
 //! The link alone, with the test in the place of a client called `a` and of the broker.
 
 use super::*;
-use crate::mqtt::Registry;
-use crate::mqtt::packet::Connect;
+use crate::mqtt::{Connect, Registry};
 
 const A: Peer = Peer { client: ClientId(0), connection: None };
 

@@ -3,8 +3,7 @@
 use std::rc::Rc;
 
 use super::{Link, LinkContext, LinkOutput, LinkTimer};
-use crate::mqtt::End;
-use crate::mqtt::broker::Transit;
+use crate::mqtt::{End, Transit};
 use crate::network::fault::Ticket;
 
 impl Link {

@@ -2,8 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::judge::outcome::Plot;
-use crate::judge::{Judgement, Members};
+use crate::judge::{Judgement, Members, Plot};
 use crate::lang::{Time, figure, printable, shorten};
 use crate::mqtt::End;
 

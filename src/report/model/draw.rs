@@ -1,7 +1,7 @@
 //! A model's states and transitions as a Graphviz or a Mermaid diagram.
 
 use crate::lang::printable;
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 
 pub(crate) fn dot(automaton: &Automaton) -> String {
     let quoted = |text: &str| format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\""));

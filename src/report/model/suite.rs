@@ -1,12 +1,11 @@
 //! A suite of tests, as a summary and in the JSON form that is also read back.
 
-use crate::lang::printable_json;
 use serde_json::{Value as Json, json};
 
 use super::{coverage_json, coverage_lines, lines, listed, sequence};
 use crate::judge::mutation::{Findings, Status};
-use crate::lang::{counted, shorten};
-use crate::model::automaton::Automaton;
+use crate::lang::{counted, printable_json, shorten};
+use crate::model::Automaton;
 use crate::model::conform::Tree;
 use crate::model::generate::{Suite, VERSION};
 use crate::model::symbolic::Response;

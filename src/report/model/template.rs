@@ -7,7 +7,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::Value as Json;
 
 use crate::lang::{Diagnostic, Result};
-use crate::model::automaton::Source;
+use crate::model::Source;
 
 const LARGEST: usize = 256 << 20;
 

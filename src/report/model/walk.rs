@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::{MOST_LISTED, coverage_json, coverage_lines, lines, sequence};
 use crate::judge::{Judgement, Verdict};
 use crate::lang::counted;
-use crate::model::automaton::Automaton;
+use crate::model::Automaton;
 use crate::model::conform::{QUIESCENCE, Walk, WalkStep};
 use crate::report::plain::label;
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::judge::Judge;
 use crate::judge::mutation::{Findings, KillFilter, Record};
-use crate::judge::outcome::Judge;
 
 /// A figure for each kind of judge, and for them together.
 fn by_judge(figure: impl Fn(Option<Judge>) -> Json) -> Json {

@@ -6,9 +6,7 @@ use smol_str::SmolStr;
 
 use super::members;
 use crate::judge::TestLine;
-use crate::lang::expr::{Env, Scope, Template};
-use crate::lang::yaml::{Content, Either, Named, Node};
-use crate::lang::{Result, Value};
+use crate::lang::{Content, Either, Env, Named, Node, Result, Scope, Template, Value};
 
 const MOST_STEPS: usize = 100_000;
 

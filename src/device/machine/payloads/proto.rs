@@ -6,9 +6,7 @@ use std::sync::Arc;
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use crate::device::machine::LoadContext;
-use crate::lang::expr::Type;
-use crate::lang::yaml::Node;
-use crate::lang::{Diagnostic, Result, suggest};
+use crate::lang::{Diagnostic, Node, Result, Type, suggest};
 
 /// Messages can hold themselves and each other, so past this many fields a type is left open.
 const MOST_TYPED: usize = 2000;

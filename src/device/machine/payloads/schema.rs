@@ -9,10 +9,9 @@ use jsonschema::{Retrieve, Uri, Validator};
 use serde_json::Value as Json;
 use url::Url;
 
-use crate::data::files::Files;
+use crate::data::Files;
 use crate::device::machine::LoadContext;
-use crate::lang::yaml::{Content, Node};
-use crate::lang::{Diagnostic, Result};
+use crate::lang::{Content, Diagnostic, Node, Result};
 
 const LARGEST: u64 = 8 << 20;
 const MOST_REFERRED: usize = 1000;

@@ -6,14 +6,10 @@ use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
 use super::ReplayRow;
-use crate::data::recording::Recording;
-use crate::data::table::{TextEncoding, encoding_named};
-use crate::data::{glucose, series};
+use crate::data::{Recording, TextEncoding, encoding_named, glucose, series};
 use crate::device::machine::LoadContext;
 use crate::device::machine::text::ReplayText;
-use crate::lang::expr::{Env, Pattern, Scope, Type};
-use crate::lang::yaml::Node;
-use crate::lang::{Filter, Moment, Result, Value, counted};
+use crate::lang::{Env, Filter, Moment, Node, Pattern, Result, Scope, Type, Value, counted};
 
 /// The file that a `replay:` names, and how to read it.
 pub(super) struct LogSource<'a> {

@@ -3,12 +3,10 @@
 use serde::Deserialize;
 
 use super::{Pairs, Polling, RequestStep, RequestTemplate};
-use crate::data::files::folder_of;
-use crate::device::machine::Owner;
+use crate::data::folder_of;
+use crate::device::Owner;
 use crate::judge::acceptance::request::{OF_A_COMMAND, OF_A_REQUEST};
-use crate::lang::expr::{Domain, Env, Expression, Scope, Template, Type};
-use crate::lang::yaml::{Content, Named, Node};
-use crate::lang::{Duration, Result, Value};
+use crate::lang::{Content, Domain, Duration, Env, Expression, Named, Node, Result, Scope, Template, Type, Value};
 
 const EVERY: Duration = Duration::from_micros(100_000);
 const TIMEOUT: Duration = Duration::from_secs(10);

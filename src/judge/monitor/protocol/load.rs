@@ -5,11 +5,8 @@ use smol_str::SmolStr;
 use super::grammar::{Grammar, Signature};
 use super::parse::{KEYWORDS, MOST_VARIABLES, parse};
 use super::{EventPattern, EventType, Parameter, Protocol};
-use crate::device::machine::LoadContext;
-use crate::lang::expr::{Expression, Type};
-use crate::lang::topic::is_name;
-use crate::lang::yaml::{At, Content, Named, Node};
-use crate::lang::{Result, suggest};
+use crate::device::LoadContext;
+use crate::lang::{At, Content, Expression, Named, Node, Result, Type, is_name, suggest};
 
 impl Protocol {
     pub(in crate::judge::monitor) fn load(

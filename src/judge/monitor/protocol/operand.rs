@@ -4,8 +4,7 @@ use smol_str::SmolStr;
 
 use super::derivative::Halt;
 use super::term::VarSlot;
-use crate::lang::Value;
-use crate::lang::expr::{Env, Expression};
+use crate::lang::{Env, Expression, Value};
 
 /// An expression whose locals are just the variables that it reads.
 #[derive(Clone, Debug)]

@@ -4,9 +4,7 @@ use smol_str::SmolStr;
 
 use super::grammar::{Grammar, Limit, PartId, PartKind, Signature};
 use super::operand::{Argument, Count, TraceOperand};
-use crate::lang::expr::{Expression, Scope, Type};
-use crate::lang::yaml::Node;
-use crate::lang::{Duration, Mistake, Result, Span, Value, suggest};
+use crate::lang::{Duration, Expression, Mistake, Node, Result, Scope, Span, Type, Value, suggest};
 
 pub(super) const KEYWORDS: [&str; 10] =
     ["empty", "all", "none", "any", "not", "let", "if", "else", "within", "not_before"];

@@ -5,10 +5,9 @@ use proptest::prelude::*;
 use super::Protocol;
 use super::nullable::Nullability;
 use super::term::TraceTerm;
-use crate::data::files::Files;
-use crate::device::machine::LoadContext;
-use crate::lang::yaml::Node;
-use crate::lang::{Time, Value, property_tests};
+use crate::data::Files;
+use crate::device::LoadContext;
+use crate::lang::{Node, Time, Value, property_tests};
 
 /// Its type (`a` or `b`), its value, and its time in seconds.
 type TimedTrace = (usize, i64, u64);

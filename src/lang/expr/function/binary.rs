@@ -1,10 +1,9 @@
 //! The functions that work on bytes, for a binary field inside a larger payload.
 
 use super::CallResult;
-use crate::lang::Value;
 use crate::lang::expr::Cause;
 use crate::lang::expr::eval::bounded;
-use crate::lang::value::{Encoding, Packing};
+use crate::lang::{Encoding, Packing, Value};
 
 /// Text stands for its UTF-8.
 fn bytes_of(value: &Value) -> Option<&[u8]> {

@@ -10,8 +10,7 @@ use smol_str::SmolStr;
 
 use super::{Function, TypeRule, pure};
 use crate::lang::expr::{Expr, ExprKind, Scope, Type};
-use crate::lang::value::{Payload, Properties};
-use crate::lang::{Duration, Span, Value};
+use crate::lang::{Duration, Payload, Properties, Span, Value};
 
 const FIELDS: [(&str, Type); 8] = [
     ("qos", Type::Number),

@@ -1,7 +1,6 @@
 //! The part of JavaScript that GraphWalker guards and actions may use, respelt as our own expressions.
 
-use crate::lang::yaml::Node;
-use crate::lang::{Diagnostic, Result, Value};
+use crate::lang::{Diagnostic, Node, Result, Value};
 
 /// Longest first.
 const SYMBOLS: &str = "=== !== == != <= >= && || ++ -- += -= *= ! = < > + - * / % ( )";

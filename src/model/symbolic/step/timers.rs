@@ -6,9 +6,8 @@ use super::super::number::Number;
 use super::super::slot::{Slot, SlotKind};
 use super::super::term::{Atom, Term};
 use super::{StepEncoder, Triggered};
-use crate::device::machine::Trigger;
-use crate::lang::expr::Template;
-use crate::lang::{Duration, Value};
+use crate::device::Trigger;
+use crate::lang::{Duration, Template, Value};
 
 /// Which timers are due within a step.
 #[derive(Clone)]
