@@ -9,7 +9,6 @@ mod runner;
 mod shard;
 pub(crate) mod solve;
 pub(crate) mod study;
-pub(crate) mod trial;
 pub(crate) mod walk;
 
 use std::path::{Path, PathBuf};
@@ -27,7 +26,7 @@ use crate::scenario::{Purpose, Scenario, Selection, Setting};
 use execute::Execution;
 
 pub(crate) use check::check;
-pub(crate) use execute::RunSpec;
+pub(crate) use execute::{FailureSource, RunSpec, Trial};
 pub(crate) use runner::Runner;
 pub(crate) use shard::Shard;
 

@@ -13,7 +13,6 @@ mod lint;
 mod margins;
 mod model;
 mod mutate;
-mod progress;
 mod record;
 mod replay;
 mod report;

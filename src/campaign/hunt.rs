@@ -17,18 +17,18 @@ use std::time::{Duration as Wall, Instant};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::trial::{FailureSource, Trial};
-use super::{Campaign, RunSpec, Shard};
+use super::{Campaign, FailureSource, RunSpec, Shard, Trial};
 use crate::engine::Observer;
 use crate::lang::{Diagnostic, Dice, Result};
 use crate::mqtt::Event;
 use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
 use coverage::CoverageTracker;
-pub(crate) use coverage::RunCoverage;
 use limits::FaultLimits;
 use mix::CorpusEntry;
 use site::{BaselineTraffic, FaultSite, SiteCollector};
+
+pub(crate) use coverage::RunCoverage;
 
 const MOST_IN_CORPUS: usize = 256;
 /// For each judge.

@@ -4,8 +4,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
-use super::trial::{FailureSource, Trial};
-use super::{Campaign, RunSpec};
+use super::{Campaign, FailureSource, RunSpec, Trial};
 use crate::engine::Observer;
 use crate::judge::Results;
 use crate::lang::{Diagnostic, Duration, Result};

@@ -1,13 +1,13 @@
-//! Standard output and standard error. Colour is dropped where it is not wanted.
+//! Standard output, standard error and progress bars. Colour is dropped where it is not wanted.
 
-use crate::lang::printable_json;
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::lang::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Result, printable_json};
 
 /// A reader that has gone away, as `head` does, is not an error.
 pub(super) fn print(text: impl Display) -> Result<()> {
@@ -55,4 +55,19 @@ fn tell(label: &str, colour: AnsiColor, diagnostic: &Diagnostic) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     // There is nowhere left to report a failure to write this.
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {diagnostic}");
+}
+
+/// It shows only on a terminal, and leaves nothing behind. `noun` is plural.
+pub(super) fn progress_bar(total: u64, noun: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {prefix}, {eta} left  {wide_msg}");
+    ProgressBar::new(total)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_prefix(noun)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// The same where the total is not known.
+pub(super) fn spinner(noun: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {pos} {prefix} in {elapsed}  {wide_msg}");
+    progress_bar(u64::MAX, noun).with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{Publishing, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
-use super::{Ending, console, progress, warn_all};
+use super::{Ending, console, warn_all};
 use crate::campaign::hunt::{Budget, Hunt, save};
 use crate::campaign::{Campaign, RunSpec, Shard};
 use crate::data::{Output, folder_of};
@@ -93,8 +93,9 @@ impl Options {
         let pool = campaign.pool(self.jobs.map(usize::from), Budget::MOST_AT_ONCE)?;
         let mut hunts = Vec::new();
         for (number, scenario) in campaign.scenarios.iter().enumerate() {
-            let bar =
-                budget.own_runs(scenario).map_or_else(|| progress::tally("runs"), |runs| progress::bar(runs, "runs"));
+            let bar = budget
+                .own_runs(scenario)
+                .map_or_else(|| console::spinner("runs"), |runs| console::progress_bar(runs, "runs"));
             bar.set_message(crate::lang::printable(&scenario.name).into_owned());
             hunts.extend(pool.install(|| campaign.hunt(number, budget, &|| bar.inc(1)))?);
         }

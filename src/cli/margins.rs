@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::flags::{Publishing, Reporting, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
-use super::{Ending, console, progress, warn_all};
+use super::{Ending, console, warn_all};
 use crate::campaign::margins::Measured;
 use crate::data::Output;
 use crate::lang::{Diagnostic, Duration, Result};
@@ -55,7 +55,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let page = options.html.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
     let seeds = options.seeds.unwrap_or(if scenario.is_live() { 1 } else { 10 });
     let longest = options.up_to.unwrap_or(scenario.longest_delay().times(10).min(Duration::LONGEST));
-    let (interrupt, bar) = (Interrupt::catch(campaign.stop.clone())?, progress::tally("runs"));
+    let (interrupt, bar) = (Interrupt::catch(campaign.stop.clone())?, console::spinner("runs"));
     let pool = campaign.pool(options.jobs.map(usize::from), 256)?;
     let measured = pool.install(|| campaign.margins(seeds, longest, &|| bar.inc(1)))?;
     drop(bar);

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use super::flags::{Reporting, RunFlags, SolverFlags, SpeedFlag};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
-use super::{Ending, console, progress};
+use super::{Ending, console};
 use crate::campaign::study::{self, Study, StudyFile};
 use crate::campaign::{Shard, solve};
 use crate::dashboard::Matrix;
@@ -203,7 +203,7 @@ impl Options {
         let total = numbers.len() + findings.mutants.len();
         let (stop, jobs, (sender, records)) = (&*study.campaign.stop, self.jobs.map(usize::from), mpsc::channel());
         let mut matrix = if self.watch && console::has_screen() { Some(Matrix::open(total)?) } else { None };
-        let bar = if matrix.is_none() { progress::bar(total as u64, "mutants") } else { ProgressBar::hidden() };
+        let bar = if matrix.is_none() { console::progress_bar(total as u64, "mutants") } else { ProgressBar::hidden() };
         let mut follow = |findings: &mut Findings| {
             let (mut last_saved, mut last_shown) = (Instant::now(), Instant::now());
             loop {

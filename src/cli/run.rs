@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 
 use super::flags::{Publishing, Reporting, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
-use super::{Ending, progress};
+use super::{Ending, console};
 use crate::campaign::{Campaign, Shard};
 use crate::lang::{Diagnostic, Result, counted, printable};
 use crate::scenario::Scenario;
@@ -60,7 +60,8 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let mut reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     reports.shard = options.shard;
     let interrupt = Interrupt::catch(campaign.stop.clone())?;
-    let bar = if count > 1 { progress::bar(count.div_ceil(shard.of as u64), "runs") } else { ProgressBar::hidden() };
+    let bar =
+        if count > 1 { console::progress_bar(count.div_ceil(shard.of as u64), "runs") } else { ProgressBar::hidden() };
     let runs = campaign.run(options.seeds, shard, options.jobs.map(usize::from), &|| bar.inc(1))?;
     drop(bar);
     Ok(interrupt.or(reports.write(runs)?))

@@ -5,8 +5,7 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::style::Color;
 
 use super::*;
-use crate::campaign;
-use crate::campaign::Runner;
+use crate::campaign::{self, Runner};
 
 fn load(file: &str, copies: usize) -> Campaign {
     let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file);

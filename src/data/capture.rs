@@ -9,7 +9,8 @@ mod verbose;
 
 use smol_str::SmolStr;
 
-use crate::data::table::{self, LineTally, Lines, TextInput};
+use super::TextInput;
+use super::table::{self, LineTally, Lines};
 use crate::lang::{Diagnostic, Duration, Moment, Payload, Result, Value, decimal, stamp};
 
 /// One message of a capture.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use crate::data::table::{self, TextEncoding, TextInput};
+use super::{TextEncoding, TextInput, table};
 use crate::lang::{Diagnostic, Node, Result};
 
 const LARGEST_YAML: u64 = 8 << 20;

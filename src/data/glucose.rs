@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
-use crate::data::table::{self, DateOrder, LineTally, TextInput};
+use super::table::{self, LineTally};
+use super::{DateOrder, TextInput};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, counted, suggest};
 

@@ -1,7 +1,6 @@
 //! Saved traffic of either kind, one of our traces or another tool's capture, as one stream of messages.
 
-use crate::data::table::TextInput;
-use crate::data::{TraceHeader, TraceLine, capture, trace};
+use super::{TextInput, TraceHeader, TraceLine, capture, trace};
 use crate::lang::{Diagnostic, Moment, Result, Time};
 use crate::mqtt::{End, Message, Publication};
 

@@ -7,7 +7,8 @@ mod tests;
 
 use smol_str::SmolStr;
 
-use crate::data::table::{self, Cell, DateOrder, LineTally, TextInput, TimeColumns, Times};
+use super::table::{self, Cell, LineTally, TimeColumns, Times};
+use super::{DateOrder, TextInput};
 use crate::lang::decimal::Decimal;
 use crate::lang::{Diagnostic, Moment, Result, Value, suggest};
 

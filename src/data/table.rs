@@ -12,6 +12,8 @@ mod times;
 
 use smol_str::SmolStr;
 
+use crate::lang::{Diagnostic, counted};
+
 pub(crate) use encoding::{TextEncoding, decode_text, encoding_named};
 pub(crate) use input::TextInput;
 pub(crate) use lines::{LineCounter, Lines};
@@ -19,8 +21,6 @@ pub(crate) use marks::DecimalMarks;
 pub(crate) use rows::{DELIMITERS, Row, RowReader};
 pub(crate) use shape::{TableShape, TimeColumns, keyword, sample};
 pub(crate) use times::{DateOrder, Times};
-
-use crate::lang::{Diagnostic, counted};
 
 /// A cell kept until its whole column has been seen.
 #[derive(Clone, Debug)]

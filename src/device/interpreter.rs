@@ -7,7 +7,7 @@ mod probe;
 
 use smallvec::SmallVec;
 
-use crate::device::{Clause, ConstantParts, Machine, Power, ReplayRow, Send, Trigger};
+use super::{Clause, ConstantParts, Machine, Power, ReplayRow, Send, Trigger};
 use crate::lang::{Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Moment, Template, Time, Value};
 use crate::mqtt::Publication;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use crate::device::{Machine, Rule, Variable};
+use super::{Machine, Rule, Variable};
 use crate::lang::{Edit, Env, Expression, MutationOperator, Template, Type, Variant, digest};
 
 /// A machine with one seeded fault, kept as the part that differs.

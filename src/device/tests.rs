@@ -1,7 +1,6 @@
 //! The interpreter and the stepper, on machines whose every answer is worked out by hand.
 
-use super::machine::{LoadContext, Machine};
-use super::*;
+use super::{LoadContext, Machine, *};
 use crate::data::Files;
 use crate::lang::{Dice, Duration, Moment, Node, Time, Value};
 

@@ -1,11 +1,11 @@
 //! What the parts of the engine share while one instant runs.
 
-use super::transport::Transport;
 use std::rc::Rc;
 
 use super::Observer;
 use super::history::History;
 use super::queue::Queue;
+use super::transport::Transport;
 use crate::judge::Monitors;
 use crate::lang::{Result, Time};
 use crate::mqtt::{ClientId, End, Event, EventKind, Message, MessageId, Publication, Registry, Role};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::judge::{Judgement, Members, Verdict};
+use super::{Judgement, Members, Verdict};
 use crate::lang::{Diagnostic, Duration, Time, Value};
 
 /// What came of one run. `--json` prints these fields in this order, and `mqrig report` reads them back.

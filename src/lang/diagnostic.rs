@@ -4,7 +4,7 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::lang::printable;
+use super::printable;
 
 pub(crate) type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 use smol_str::SmolStr;
 
-use crate::lang::{Diagnostic, Mistake, Node, Place, Result, Span, Value};
+use super::{Diagnostic, Mistake, Node, Place, Result, Span, Value};
 use function::Function;
 use parse::Piece;
 

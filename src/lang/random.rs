@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::lang::Duration;
+use super::Duration;
 
 /// One seeded stream of random numbers.
 #[derive(Clone, Debug)]

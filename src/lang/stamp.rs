@@ -5,8 +5,8 @@ use jiff::tz::Offset;
 use smallvec::SmallVec;
 
 use self::DatePart::{Digits, Month};
-use crate::lang::Moment;
-use crate::lang::decimal::any_number;
+use super::Moment;
+use super::decimal::any_number;
 
 pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const DAY: i64 = 86_400 * SECOND;

@@ -3,17 +3,16 @@
 mod format;
 mod json;
 mod payload;
-mod properties;
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 pub(crate) use format::{Encoding, Formats, Packing, PayloadFormat, PayloadLayout};
 pub(crate) use payload::Payload;
-pub(crate) use properties::Properties;
 
 /// Any value of the language. It is cheap to clone: short text is inline, and anything longer is shared.
 #[derive(Clone, Debug, Default)]
@@ -130,4 +129,16 @@ impl From<crate::lang::Duration> for Value {
     fn from(length: crate::lang::Duration) -> Self {
         Self::Duration(length.micros().try_into().unwrap_or(i64::MAX))
     }
+}
+
+/// What MQTT 5 adds to a message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Properties {
+    pub(crate) is_utf8: Option<bool>,
+    pub(crate) expiry_seconds: Option<u32>,
+    pub(crate) content_type: Option<String>,
+    pub(crate) response_topic: Option<String>,
+    pub(crate) correlation_data: Option<Vec<u8>>,
+    pub(crate) user: Vec<(String, String)>,
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use crate::lang::{Diagnostic, Excerpt, Mistake, Result, Span, Value};
+use super::{Diagnostic, Excerpt, Mistake, Result, Span, Value};
 
 pub(crate) use edit::{Edit, Patch, PathStep};
 pub(crate) use schema::{Either, OrShort};

@@ -3,9 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use super::gateway::Gateway;
 use super::service::Services;
-use super::{Listener, Speed};
+use super::{Gateway, Listener, Speed};
 use crate::engine::{Run, SideEffect};
 use crate::lang::{Result, Time};
 use crate::mqtt::{ConnectionId, WirePacket};

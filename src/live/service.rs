@@ -9,10 +9,9 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Listener;
-use super::gateway::Gateway;
 use super::process::ProcessGroup;
 use super::request::{Environment, PendingRequest, blank};
+use super::{Gateway, Listener};
 use crate::judge::{Answer, Question, RequestId, ServiceReport};
 use crate::lang::{Diagnostic, Result, Time};
 use crate::mqtt::ClientId;

@@ -16,8 +16,8 @@ use std::path::Path;
 
 use smol_str::SmolStr;
 
+use super::search::closure;
 use crate::lang::{Diagnostic, Duration, Result, Value};
-use crate::model::search::closure;
 use crate::mqtt::Publication;
 
 pub(crate) use mealy::{Mealy, MealyCell, SILENCE};

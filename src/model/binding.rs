@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use smol_str::SmolStr;
 
-use super::automaton::{Automaton, Form, Symbol};
+use super::{Automaton, Form, Symbol};
 use crate::device::Send;
 use crate::lang::{At, Diagnostic, Env, Result, Value, suggest};
 use crate::mqtt::Publication;

@@ -15,8 +15,8 @@ mod unfold;
 
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
+use super::{Automaton, Coverage, Mealy};
 use crate::lang::{Diagnostic, Result};
-use crate::model::{Automaton, Coverage, Mealy};
 
 pub(crate) use import::{SuiteFile, VERSION};
 pub(crate) use mutant::ArcOperator;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use smol_str::SmolStr;
 
-use super::automaton::{Automaton, Symbol};
 use super::generate::SuiteFile;
+use super::{Automaton, Symbol};
 use crate::data::{Files, is_yaml};
 use crate::lang::{Diagnostic, Result, Value};
 use crate::scenario::{Setting, Specification};

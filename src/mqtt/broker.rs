@@ -14,8 +14,10 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
-use super::packet::{ClientPacket, Connect, Delivery, Peer, Reason, ServerPacket, Will};
-use super::{Ack, ClientId, Denial, End, Message, Publication, Router, RunContext};
+use super::{
+    Ack, ClientId, ClientPacket, Connect, Delivery, Denial, End, Message, Peer, Publication, Reason, Router,
+    RunContext, ServerPacket, Will,
+};
 use crate::lang::{Duration, Filter, Result, Time};
 use session::Session;
 use subscriptions::Subscriptions;

@@ -8,10 +8,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::packet::{
-    ClientPacket, Connect, Delivery, Reason, ServerPacket, SharedFilter, SubscribeOptions, Subscription, Will,
+use super::{
+    Ack, ClientPacket, Connect, Delivery, Message, Outputs, Publication, Reason, ServerPacket, SharedFilter,
+    SubscribeOptions, Subscription, Will,
 };
-use super::{Ack, Message, Outputs, Publication};
 use crate::lang::{Duration, Filter};
 
 /// The settings of a simulated client, which its fleet shares.

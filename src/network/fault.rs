@@ -3,7 +3,6 @@
 mod build;
 mod fate;
 mod parse;
-mod schedule;
 
 use std::fmt;
 

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use smol_str::SmolStr;
 
-use crate::campaign::Shard;
 use crate::campaign::hunt::{Hunt, Tried};
-use crate::campaign::trial::{FailureSource, Trial};
+use crate::campaign::{FailureSource, Shard, Trial};
 use crate::judge::{Judgement, Outcome, Results, Verdict};
 use crate::lang::Diagnostic;
 use crate::network::FaultType;

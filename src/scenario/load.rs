@@ -6,9 +6,9 @@ use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::members::MemberLoader;
-use super::pattern::{Case, Selection, Unfolding};
+use super::pattern::{Case, Unfolding};
 use super::sources::Sources;
-use super::{Chart, Fleet, GatewaySettings, Scenario, Service, Setting, TESTER, parameter};
+use super::{Chart, Fleet, GatewaySettings, Scenario, Selection, Service, Setting, TESTER, parameter};
 use crate::data::Files;
 use crate::device::{LoadContext, Machine, Trigger};
 use crate::judge::{Monitor, MonitorText, Test};

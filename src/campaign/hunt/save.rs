@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use crate::campaign::Campaign;
 use crate::campaign::export::spelling;
-use crate::campaign::trial::{FailureSource, Trial};
+use crate::campaign::{Campaign, FailureSource, Trial};
 use crate::lang::{Diagnostic, Result, Value, printable};
 use crate::scenario::Setting;
 

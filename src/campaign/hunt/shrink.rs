@@ -2,8 +2,7 @@
 
 use super::limits::FaultLimits;
 use super::site::TICK;
-use crate::campaign::trial::{FailureSource, Trial};
-use crate::campaign::{Campaign, RunSpec};
+use crate::campaign::{Campaign, FailureSource, RunSpec, Trial};
 use crate::lang::{Duration, Result};
 use crate::network::Fault;
 

@@ -1,7 +1,8 @@
 //! Captures that are tables with no header: `mosquitto_sub`'s hex form, and mqtt-recorder's CSV.
 
 use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
-use crate::data::table::{self, DELIMITERS, Lines, Row, RowReader, TextInput};
+use crate::data::TextInput;
+use crate::data::table::{self, DELIMITERS, Lines, Row, RowReader};
 use crate::lang::{Payload, Result};
 
 /// Which of the two tables a capture is.

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Anomalies, CapturedMessage, FormatReader, Numbered, mqttx};
+use crate::data::TextInput;
+use crate::data::table::Lines;
 use crate::data::table::json::Records;
-use crate::data::table::{Lines, TextInput};
 use crate::lang::{Diagnostic, Payload, Result};
 
 /// One message. Its fields stay raw, since their types differ by version and no error may quote one.

@@ -1,7 +1,8 @@
 //! Lines of a topic, a space and a payload, as from `mosquitto_sub -v`. A time may come first.
 
 use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
-use crate::data::table::{Lines, TextInput};
+use crate::data::TextInput;
+use crate::data::table::Lines;
 use crate::lang::{Moment, Payload, Result};
 
 /// What is printed for an empty payload.

@@ -5,7 +5,8 @@ use smol_str::SmolStr;
 use super::layout::{GlucoseLayout, PLAIN, RowFilter, XDRIP};
 use super::raw::{RawReading, RawReadings};
 use super::{SkipReason, Unit};
-use crate::data::table::{self, Cell, DELIMITERS, DateOrder, Lines, Row, RowReader, TableShape};
+use crate::data::DateOrder;
+use crate::data::table::{self, Cell, DELIMITERS, Lines, Row, RowReader, TableShape};
 use crate::lang::decimal::{self, Decimal};
 use crate::lang::{Diagnostic, Result};
 

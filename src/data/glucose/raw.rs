@@ -6,7 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::{GlucoseLog, GlucoseOptions, Reading, SkipReason, Subject, Unit};
-use crate::data::table::{Cell, DateOrder, DecimalMarks, LineTally, Times, keyword};
+use crate::data::DateOrder;
+use crate::data::table::{Cell, DecimalMarks, LineTally, Times, keyword};
 use crate::lang::decimal::{self, Decimal};
 use crate::lang::{Diagnostic, Moment, Result, counted};
 

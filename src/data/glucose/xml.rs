@@ -6,7 +6,8 @@ use smol_str::SmolStr;
 
 use super::Unit;
 use super::raw::{RawReading, RawReadings};
-use crate::data::table::{Cell, DateOrder, LineCounter};
+use crate::data::DateOrder;
+use crate::data::table::{Cell, LineCounter};
 use crate::lang::{Diagnostic, Result};
 
 pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {

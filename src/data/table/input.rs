@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, ErrorKind, Read};
 use std::path::Path;
 
-use super::Lines;
 use super::archive::{self, ByteSource};
-use super::encoding::{self, Decoder, TextEncoding};
+use super::encoding::{self, Decoder};
+use super::{Lines, TextEncoding};
 use crate::lang::{Diagnostic, Result};
 
 /// A file or a pipe, unpacked and decoded as it is read.

@@ -4,7 +4,8 @@
 
 use std::io::BufRead;
 
-use super::lines::{LONGEST, Lines};
+use super::Lines;
+use super::lines::LONGEST;
 use crate::lang::{Diagnostic, Result};
 
 /// The comma is last, because it is also found inside the numbers of tables that use the others.

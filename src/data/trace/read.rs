@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::{TraceHeader, VERSION};
-use crate::data::table::{Lines, TextInput};
+use crate::data::TextInput;
+use crate::data::table::Lines;
 use crate::lang::{Diagnostic, Payload, Result, Time};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
 

@@ -1,8 +1,7 @@
 //! A device whose behaviour is Rust code. Its machine has no rules, and keeps its variables and its screen.
 
 use super::{Act, Alarm, Interpreter, Reaction, Stimulus};
-use crate::device::plugin;
-use crate::device::plugin::{Context, PluginRequest};
+use crate::device::plugin::{self, Context, PluginRequest};
 use crate::lang::{Filter, Time, suggest};
 
 /// In place of a rule's number.

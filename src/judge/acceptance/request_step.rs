@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use smol_str::SmolStr;
 
-use super::request::{Answer, Question, Request, RequestId};
-use super::{RunningTest, Step, TestAction, TestView};
+use super::{Answer, Question, Request, RequestId, RunningTest, Step, TestAction, TestView};
 use crate::judge::stalls::Stalls;
 use crate::judge::{Clue, Finding};
 use crate::lang::{Cause, Duration, Env, EvalError, Expression, Payload, Place, Template, Time, Value, counted};

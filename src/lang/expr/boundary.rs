@@ -6,8 +6,8 @@ use smol_str::SmolStr;
 
 use super::ExprKind::*;
 use super::eval::Evaluator;
-use super::operator::Operator::{self, *};
-use super::{Env, Expr, Expression};
+use super::operator::Operator::*;
+use super::{Env, Expr, Expression, Operator};
 use crate::lang::{Span, Value};
 
 /// A local, or a field of one: `msg.a.b`.

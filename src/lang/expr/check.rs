@@ -3,9 +3,8 @@
 use smol_str::SmolStr;
 
 use super::function::{FUNCTIONS, Function, Needs};
-use super::operator::Operator;
 use super::parse::{Ast, Ident, Piece, Syntax};
-use super::{Expr, ExprKind, Scope, Type};
+use super::{Expr, ExprKind, Operator, Scope, Type};
 use crate::lang::{Mistake, Span, Value, counted, suggest};
 
 pub(super) fn expression(ast: &Ast, text: &str, scope: &Scope, hint: &Type) -> Result<Expr, Mistake> {

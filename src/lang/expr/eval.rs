@@ -9,8 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
-use super::operator::Operator;
-use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, ShownValue, Type};
+use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Operator, ShownValue, Type};
 use crate::lang::{Dice, Mistake, Moment, Time, Value};
 
 /// The most items or bytes in a computed value, so that one that keeps doubling stops early.

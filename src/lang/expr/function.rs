@@ -7,8 +7,8 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::eval::{OperationError, bounded};
-use super::operator::{Operator, overflow};
-use super::{Cause, Env, Type};
+use super::operator::overflow;
+use super::{Cause, Env, Operator, Type};
 use crate::lang::{Encoding, Value};
 use TypeRule::*;
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use super::eval::{OperationError, bounded};
 use super::{Cause, Type};
 use crate::lang::Value;
+use Operator::*;
 
 /// A binary operator of the expression language.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +28,6 @@ pub(crate) enum Operator {
     Divide,
     Remainder,
 }
-
-use Operator::*;
 
 /// Each with its spelling and how tightly it binds, in the order of the enum.
 const TABLE: [(Operator, &str, u8); 17] = [

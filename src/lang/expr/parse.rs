@@ -2,8 +2,8 @@
 
 use smol_str::SmolStr;
 
+use super::Operator;
 use super::lex::{self, Token};
-use super::operator::Operator;
 use crate::lang::{Mistake, Span, Value};
 
 const DEEPEST: usize = 64;

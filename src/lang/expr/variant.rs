@@ -4,9 +4,7 @@ use smol_str::SmolStr;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::ExprKind::*;
-use super::operator::Operator;
-use super::template::Nesting;
-use super::{Expr, ExprKind, Expression, Pattern, Template, Type};
+use super::{Expr, ExprKind, Expression, Nesting, Operator, Pattern, Template, Type};
 use crate::lang::{Edit, Level, Span, Value, is_name};
 use MutationOperator::*;
 

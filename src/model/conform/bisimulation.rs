@@ -1,7 +1,8 @@
 //! Weak bisimilarity, which is the strong kind where there are no internal steps.
 
+use super::Counterexample;
 use super::lts::Lts;
-use super::relation::{BUDGET, Counterexample, over_budget};
+use super::relation::{BUDGET, over_budget};
 use crate::lang::Result;
 use crate::model::Partition;
 

@@ -4,9 +4,8 @@ use indexmap::IndexSet;
 use smol_str::SmolStr;
 
 use super::flow::{Flow, Holder};
-use super::run::Input;
 use super::sort::{Sort, fresh_texts};
-use super::{Pair, SPECIFICATION, Undecided};
+use super::{Input, Pair, SPECIFICATION, Undecided};
 use crate::device::{Effect, Rule, Trigger};
 use crate::lang::{Domain, Duration, Filter, Level, Payload, Type, Value, topic};
 use crate::model::search::extended;

@@ -1,10 +1,11 @@
-//! Decides the fate of each message on one leg of its journey.
+//! Decides the fate of each message on one leg of its journey, and when each outage begins and ends.
+
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::rc::Rc;
 
-use super::{Fault, FaultKind, Picks};
+use super::{Fault, FaultKind, Outage, Picks};
 use crate::lang::{Dice, Duration, Payload, Time};
 use crate::mqtt::{Ack, ClientId, ClientInfo, End, Harm, Publication};
 
@@ -158,6 +159,39 @@ impl Faults {
         }
         fate
     }
+
+    pub(crate) fn next_edge(&self) -> Option<Time> {
+        self.states.iter().filter_map(FaultState::next_edge).min()
+    }
+
+    /// An outage that begins (true) or ends (false) by `now`, with its number. Each edge is given once.
+    pub(crate) fn take_edge(&mut self, now: Time) -> Option<(usize, Outage, bool)> {
+        let (number, state) =
+            self.states.iter_mut().enumerate().find(|(_, state)| state.next_edge().is_some_and(|edge| edge <= now))?;
+        state.edges += 1;
+        Some((number, state.fault.outage()?, state.edges == 1))
+    }
+
+    pub(crate) fn names(&self, number: usize, client: &ClientInfo) -> bool {
+        self.states[number].names(client)
+    }
+
+    pub(crate) fn count_hits(&mut self, number: usize, hits: u64) {
+        self.states[number].hits += hits;
+    }
+
+    /// The number of an outage of this kind that the client is under.
+    pub(crate) fn outage(&self, outage: Outage, client: &ClientInfo, now: Time) -> Option<usize> {
+        let is_on =
+            |state: &FaultState| state.edges == 1 && state.fault.outage() == Some(outage) && state.fault.is_active(now);
+        self.states.iter().position(|state| is_on(state) && state.names(client))
+    }
+
+    /// The latest outage that has begun for this client.
+    pub(crate) fn last_outage(&self, client: &ClientInfo) -> Option<Rc<str>> {
+        let begun = self.states.iter().filter(|state| state.edges > 0 && state.names(client));
+        begun.max_by_key(|state| state.fault.after).map(|state| state.text.clone())
+    }
 }
 
 impl Fault {
@@ -178,6 +212,15 @@ impl FaultState {
         let (id, name) = client.identity();
         let dice = || Dice::stream(seed, &["fault", &self.stream, name]);
         self.tallies.entry(id).or_insert_with(|| ClientTally { originals: 0, dice: dice(), holding: None })
+    }
+
+    fn next_edge(&self) -> Option<Time> {
+        self.fault.outage()?;
+        [Some(self.fault.after), self.fault.end()].get(usize::from(self.edges)).copied().flatten()
+    }
+
+    fn names(&self, client: &ClientInfo) -> bool {
+        self.fault.client().is_none_or(|who| who.is(client))
     }
 }
 

@@ -4,7 +4,7 @@ use ciborium::Value as Cbor;
 use smol_str::SmolStr;
 
 use super::{as_real, real, whole};
-use crate::lang::Value;
+use crate::lang::value::Value;
 use crate::lang::value::json::last_of_each_name;
 
 /// As deep as JSON is read.

@@ -3,7 +3,8 @@
 use smol_str::SmolStr;
 
 use super::{as_real, as_whole, real, single, whole};
-use crate::lang::{Value, counted};
+use crate::lang::counted;
+use crate::lang::value::Value;
 
 const LONGEST_FIELD: usize = 65_536;
 

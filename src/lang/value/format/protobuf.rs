@@ -10,7 +10,7 @@ use prost_reflect::{
 use smol_str::SmolStr;
 
 use super::{as_real, as_whole, real, single, whole};
-use crate::lang::Value;
+use crate::lang::value::Value;
 
 pub(super) fn encode(descriptor: &MessageDescriptor, value: &Value) -> Result<Vec<u8>, String> {
     write_message(descriptor, value, &"payload")
