@@ -24,7 +24,7 @@ pub(crate) use packet::{
     ClientPacket, Connect, ConnectionId, Delivery, Peer, Reason, RetainHandling, ServerPacket, SharedFilter,
     SubscribeOptions, Subscription, Will, WirePacket,
 };
-pub(crate) use registry::{Outputs, Registry, RunContext};
+pub(crate) use registry::{Registry, RunContext};
 pub(crate) use router::{Copies, Memory, Router};
 
 /// The most messages that may wait for one client, in its session or in a blackhole.

@@ -244,13 +244,13 @@ impl<'m> Interpreter<'m> {
                 other => other,
             };
             match applies {
-                Ok(true) => firing.push((rule, start..locals.len())),
+                Ok(true) => firing.push((rule, start, locals.len())),
                 Ok(false) => {}
                 Err(why) => skip(rule, why, out)?,
             }
         }
-        for (rule, range) in firing {
-            if let Err(why) = self.call(rule, now, &locals[range], out) {
+        for &(rule, start, end) in &firing {
+            if let Err(why) = self.call(rule, now, &locals[start..end], out) {
                 skip(rule, why, out)?;
             }
         }

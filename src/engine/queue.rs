@@ -72,9 +72,14 @@ impl Queue {
         }
     }
 
+    #[inline(always)]
     pub(super) fn push(&mut self, at: Time, task: Task) {
         self.waiting += 1;
-        if at <= self.now { self.present.push_back(task) } else { self.future.entry(at).or_default().push(task) }
+        if at <= self.now { self.present.push_back(task) } else { self.push_future(at, task) }
+    }
+
+    fn push_future(&mut self, at: Time, task: Task) {
+        self.future.entry(at).or_default().push(task);
     }
 
     /// The next task of this instant, if it is `wanted`.

@@ -36,6 +36,8 @@ impl Tick<'_, '_> {
         self.registry.client(client).role != Role::Guest || self.scenario.is_bare_broker()
     }
 
+    /// Inlined, so that the event is built where it is read and never copied.
+    #[inline(always)]
     pub(super) fn emit(&mut self, client: ClientId, kind: EventKind) -> Result<()> {
         let event = Event { at: self.queue.now(), client: self.registry.client(client), kind };
         self.monitors.see_event(&event);

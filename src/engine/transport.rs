@@ -16,7 +16,7 @@ use crate::judge::Messages;
 use crate::lang::{Diagnostic, Duration, Filter, Result};
 use crate::mqtt::{
     Broker, BrokerOutput, Client, ClientId, ClientOptions, ClientOutput, ClientPacket, Delivery, End, EventKind, Harm,
-    Message, MessageId, Outputs, Peer, Publication, Reason, Role, Router, RunContext, ServerPacket, Transit,
+    Message, MessageId, Peer, Publication, Reason, Role, Router, RunContext, ServerPacket, Transit,
 };
 use crate::network::{Faults, Link, LinkOutput};
 use crate::scenario::Scenario;
@@ -42,6 +42,15 @@ pub(super) struct Transport<'s> {
     /// What devices have yet to react to.
     pub(super) arrivals: VecDeque<(ClientId, Arrival)>,
     pub(super) side_effects: Vec<SideEffect>,
+    pending: PendingOutputs<'s>,
+}
+
+/// The outputs that have yet to be carried out. Each list is a stack, with the next on top.
+#[derive(Default)]
+struct PendingOutputs<'s> {
+    clients: Vec<ClientOutput>,
+    link: Vec<LinkOutput>,
+    broker: Vec<BrokerOutput<'s>>,
 }
 
 /// What a client has for its device.
@@ -72,6 +81,7 @@ impl<'s> Transport<'s> {
             latencies: Latencies::default(),
             arrivals: VecDeque::new(),
             side_effects: Vec::new(),
+            pending: PendingOutputs::default(),
         }
     }
 
@@ -120,6 +130,7 @@ impl<'s> Tick<'_, 's> {
     }
 
     /// Hands a message to the link, which says when the broker gets it back.
+    #[inline]
     pub(super) fn carry(&mut self, transit: Transit) -> Result<()> {
         if self.transport.link.faults.is_empty() {
             self.queue.push(self.now(), transit.into());
@@ -144,11 +155,18 @@ impl<'s> Tick<'_, 's> {
     }
 
     fn client_sends(&mut self, peer: Peer, packet: ClientPacket) -> Result<()> {
+        if matches!(packet, ClientPacket::Publish { .. }) && self.transport.link.is_clear(peer.client) {
+            self.transport.link.note_sent(peer.client, self.queue.now());
+            return self.call_broker(|broker, cx| broker.receive(peer, packet, cx));
+        }
         self.call_link(|link, cx| link.client_sends(peer, packet, cx))
     }
 
     fn broker_sends(&mut self, peer: Peer, packet: ServerPacket) -> Result<()> {
         match packet {
+            ServerPacket::Publish { .. } if self.transport.link.is_clear(peer.client) => {
+                return self.reach_client(peer, packet);
+            }
             ServerPacket::ConnAck { session_present } => {
                 self.emit(peer.client, EventKind::Connected { resumed: session_present })?;
             }
@@ -158,14 +176,23 @@ impl<'s> Tick<'_, 's> {
         self.call_link(|link, cx| link.broker_sends(peer, packet, cx))
     }
 
+    fn reach_client(&mut self, peer: Peer, packet: ServerPacket) -> Result<()> {
+        match peer.connection {
+            None => self.call_client(peer.client, |client, out| client.receive(packet, out)),
+            Some(connection) => self.send_outside(peer.client, connection, packet),
+        }
+    }
+
     pub(super) fn call_client<T>(
         &mut self,
         device: ClientId,
-        call: impl FnOnce(&mut Client, &mut Outputs<ClientOutput>) -> T,
+        call: impl FnOnce(&mut Client, &mut Vec<ClientOutput>) -> T,
     ) -> Result<T> {
-        let mut outputs = Outputs::new();
-        let result = call(&mut self.transport.clients[device.0], &mut outputs);
-        for output in outputs {
+        let Transport { clients, pending, .. } = self.transport;
+        let earlier = pending.clients.len();
+        let result = call(&mut clients[device.0], &mut pending.clients);
+        pending.clients[earlier..].reverse();
+        while let Some(output) = pop_above(&mut self.transport.pending.clients, earlier) {
             self.carry_out_for_client(device, output)?;
         }
         Ok(result)
@@ -175,9 +202,12 @@ impl<'s> Tick<'_, 's> {
         &mut self,
         call: impl FnOnce(&mut Link, &mut RunContext<'_, 's, LinkOutput>) -> T,
     ) -> Result<T> {
-        let mut cx = RunContext::new(self.now(), self.registry);
-        let result = call(&mut self.transport.link, &mut cx);
-        for output in cx.outputs {
+        let Transport { link, pending, .. } = self.transport;
+        let earlier = pending.link.len();
+        let result =
+            call(link, &mut RunContext { now: self.queue.now(), registry: self.registry, outputs: &mut pending.link });
+        pending.link[earlier..].reverse();
+        while let Some(output) = pop_above(&mut self.transport.pending.link, earlier) {
             self.carry_out_for_link(output)?;
         }
         Ok(result)
@@ -187,20 +217,23 @@ impl<'s> Tick<'_, 's> {
         &mut self,
         call: impl FnOnce(&mut Broker<'s>, &mut RunContext<'_, 's, BrokerOutput<'s>>) -> Result<()>,
     ) -> Result<()> {
-        let mut cx = RunContext::new(self.now(), self.registry);
-        call(&mut self.transport.broker, &mut cx)?;
-        for output in cx.outputs {
+        let Transport { broker, pending, .. } = self.transport;
+        let earlier = pending.broker.len();
+        call(broker, &mut RunContext { now: self.queue.now(), registry: self.registry, outputs: &mut pending.broker })?;
+        pending.broker[earlier..].reverse();
+        while let Some(output) = pop_above(&mut self.transport.pending.broker, earlier) {
             self.carry_out_for_broker(output)?;
         }
         Ok(())
     }
 
+    #[inline]
     fn carry_out_for_client(&mut self, device: ClientId, output: ClientOutput) -> Result<()> {
         match output {
             ClientOutput::Send(packet) => self.client_sends(Peer::simulated(device), packet)?,
             ClientOutput::Received(delivery) => {
                 let message = self.received(delivery);
-                for listener in self.transport.bridges.listeners(device, &message.body.topic) {
+                for &listener in &self.transport.bridges.listeners(device, &message.body.topic) {
                     self.transport.arrivals.push_back((listener, Arrival::Message(message.clone())));
                     self.record_received(listener, &message)?;
                 }
@@ -228,12 +261,7 @@ impl<'s> Tick<'_, 's> {
     fn carry_out_for_link(&mut self, output: LinkOutput) -> Result<()> {
         match output {
             LinkOutput::ToBroker(peer, packet) => self.call_broker(|broker, cx| broker.receive(peer, packet, cx))?,
-            LinkOutput::ToClient(Peer { client, connection: None }, packet) => {
-                self.call_client(client, |client, out| client.receive(packet, out))?;
-            }
-            LinkOutput::ToClient(Peer { client, connection: Some(connection) }, packet) => {
-                self.send_outside(client, connection, packet)?;
-            }
+            LinkOutput::ToClient(peer, packet) => self.reach_client(peer, packet)?,
             LinkOutput::ReleasedToBroker(peer, packet) => {
                 self.call_link(|link, cx| link.pass_to_broker(peer, packet, cx))?;
                 self.send_queued()?;
@@ -270,6 +298,7 @@ impl<'s> Tick<'_, 's> {
         Ok(())
     }
 
+    #[inline]
     fn carry_out_for_broker(&mut self, output: BrokerOutput) -> Result<()> {
         match output {
             BrokerOutput::Send(peer, packet) => self.broker_sends(peer, packet)?,
@@ -326,4 +355,8 @@ impl<'s> Tick<'_, 's> {
         self.transport.link.discard_held(client);
         self.call_broker(|broker, cx| broker.evict(client, Reason::TooSlow, cx))
     }
+}
+
+fn pop_above<O>(stack: &mut Vec<O>, floor: usize) -> Option<O> {
+    if stack.len() > floor { stack.pop() } else { None }
 }

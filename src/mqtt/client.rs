@@ -9,8 +9,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Ack, ClientPacket, Connect, Delivery, Message, Outputs, Publication, Reason, ServerPacket, SharedFilter,
-    SubscribeOptions, Subscription, Will,
+    Ack, ClientPacket, Connect, Delivery, Message, Publication, Reason, ServerPacket, SharedFilter, SubscribeOptions,
+    Subscription, Will,
 };
 use crate::lang::{Duration, Filter};
 
@@ -98,7 +98,7 @@ impl Client {
         &mut self,
         will: Option<Publication>,
         filters: Vec<(Filter, u8)>,
-        out: &mut Outputs<ClientOutput>,
+        out: &mut Vec<ClientOutput>,
     ) {
         if self.is_connected || self.is_asleep {
             return;
@@ -123,7 +123,7 @@ impl Client {
     }
 
     /// With no connection and no buffer, a message at QoS 0 is lost and any other waits.
-    pub(crate) fn publish(&mut self, message: Rc<Message>, out: &mut Outputs<ClientOutput>) {
+    pub(crate) fn publish(&mut self, message: Rc<Message>, out: &mut Vec<ClientOutput>) {
         if !self.is_connected
             && let Some(Buffer { room, drops_oldest }) = self.options.buffer
         {
@@ -153,7 +153,7 @@ impl Client {
 
     /// Publishes the oldest message in the buffer, and says whether it could. One goes at a time, since a buffer can
     /// hold more messages than there are packet ids.
-    pub(crate) fn flush_one(&mut self, out: &mut Outputs<ClientOutput>) -> bool {
+    pub(crate) fn flush_one(&mut self, out: &mut Vec<ClientOutput>) -> bool {
         if self.is_connected
             && let Some(message) = self.buffered.pop_front()
         {
@@ -163,7 +163,7 @@ impl Client {
         false
     }
 
-    pub(crate) fn receive(&mut self, packet: ServerPacket, out: &mut Outputs<ClientOutput>) {
+    pub(crate) fn receive(&mut self, packet: ServerPacket, out: &mut Vec<ClientOutput>) {
         let is_new = self.received.brings_new_message(&packet);
         match packet {
             ServerPacket::Publish { delivery, id, .. } => {
@@ -210,7 +210,7 @@ impl Client {
     }
 
     /// Sends all that was never acknowledged, as common client libraries do even for a session that was not kept.
-    fn resend(&mut self, out: &mut Outputs<ClientOutput>) {
+    fn resend(&mut self, out: &mut Vec<ClientOutput>) {
         for Unacknowledged { id, message, progress } in &mut self.unacknowledged {
             if *progress == PublishProgress::Released {
                 out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubrel, *id)));
@@ -225,7 +225,7 @@ impl Client {
     }
 
     /// Each wait is twice the last, up to the longest.
-    fn back_off(&mut self, out: &mut Outputs<ClientOutput>) {
+    fn back_off(&mut self, out: &mut Vec<ClientOutput>) {
         if !self.is_asleep
             && let Some((first, longest)) = self.options.back_off
         {
@@ -236,7 +236,7 @@ impl Client {
     }
 
     /// Disconnects, so that no will is published, and stays away for `length` or until it is woken.
-    pub(crate) fn sleep(&mut self, length: Option<Duration>, out: &mut Outputs<ClientOutput>) {
+    pub(crate) fn sleep(&mut self, length: Option<Duration>, out: &mut Vec<ClientOutput>) {
         self.leave(ClientPacket::Disconnect { keeps_will: false, session_expiry: None }, out);
         if let Some(length) = length {
             out.push(ClientOutput::SetTimer(length, self.epoch));
@@ -244,13 +244,13 @@ impl Client {
     }
 
     /// Closes its connection with no DISCONNECT, so that its will is published, and forgets what it had yet to send.
-    pub(crate) fn power_off(&mut self, out: &mut Outputs<ClientOutput>) {
+    pub(crate) fn power_off(&mut self, out: &mut Vec<ClientOutput>) {
         self.leave(ClientPacket::Close(Reason::Closed), out);
         self.unacknowledged.clear();
         self.buffered.clear();
     }
 
-    fn leave(&mut self, last: ClientPacket, out: &mut Outputs<ClientOutput>) {
+    fn leave(&mut self, last: ClientPacket, out: &mut Vec<ClientOutput>) {
         (self.is_asleep, self.waited, self.epoch) = (true, None, self.epoch + 1);
         if std::mem::take(&mut self.is_connected) {
             out.push(ClientOutput::Send(last));
@@ -259,7 +259,7 @@ impl Client {
     }
 
     /// Does nothing to a client that is not asleep.
-    pub(crate) fn wake(&mut self, out: &mut Outputs<ClientOutput>) {
+    pub(crate) fn wake(&mut self, out: &mut Vec<ClientOutput>) {
         if std::mem::take(&mut self.is_asleep) {
             self.epoch += 1;
             out.push(ClientOutput::ShouldConnect);
@@ -267,7 +267,7 @@ impl Client {
     }
 
     /// Its sleep or its back-off is over.
-    pub(crate) fn ring(&mut self, epoch: u64, out: &mut Outputs<ClientOutput>) {
+    pub(crate) fn ring(&mut self, epoch: u64, out: &mut Vec<ClientOutput>) {
         if epoch == self.epoch {
             self.is_asleep = false;
             out.push(ClientOutput::ShouldConnect);

@@ -2,14 +2,10 @@
 
 use std::rc::Rc;
 
-use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::{ClientId, ClientInfo, Message, MessageId, Publication, Role};
 use crate::lang::{Formats, Payload, Time};
-
-/// What a client, the link or the broker wants done, in order.
-pub(crate) type Outputs<O> = SmallVec<[O; 2]>;
 
 /// Gives each client and each message of a run its id.
 pub(crate) struct Registry<'s> {
@@ -25,13 +21,8 @@ pub(crate) struct Registry<'s> {
 pub(crate) struct RunContext<'r, 's, O> {
     pub(crate) now: Time,
     pub(crate) registry: &'r mut Registry<'s>,
-    pub(crate) outputs: Outputs<O>,
-}
-
-impl<'r, 's, O> RunContext<'r, 's, O> {
-    pub(crate) fn new(now: Time, registry: &'r mut Registry<'s>) -> Self {
-        Self { now, registry, outputs: Outputs::new() }
-    }
+    /// What it wants done, in order.
+    pub(crate) outputs: &'r mut Vec<O>,
 }
 
 impl<'s> Registry<'s> {

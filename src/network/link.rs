@@ -107,6 +107,17 @@ impl Link {
         self.connections.get(client.0)?.open
     }
 
+    /// Whether a PUBLISH packet to or from this client would pass at once, as it is. If so, the caller may save time by
+    /// handing it straight to the other end, and calling `note_sent` if it is the client's.
+    pub(crate) fn is_clear(&self, client: ClientId) -> bool {
+        self.connections[client.0].blackhole.is_none()
+    }
+
+    /// The client's keep-alive period starts again.
+    pub(crate) fn note_sent(&mut self, client: ClientId, now: Time) {
+        self.connections[client.0].last_sent = now;
+    }
+
     fn make_room(&mut self, cx: &LinkContext) {
         self.connections.resize_with(cx.registry.clients().len(), ConnectionState::default);
     }
@@ -124,8 +135,8 @@ impl Link {
                 self.connections[client.0].blackhole.get_or_insert_default();
             }
         }
+        self.note_sent(client, cx.now);
         let state = &mut self.connections[client.0];
-        state.last_sent = cx.now;
         let is_open = state.open == Some(peer);
         let Some(blackhole) = &mut state.blackhole else { return self.pass_to_broker(peer, packet, cx) };
         let is_last = matches!(packet, ClientPacket::Disconnect { .. } | ClientPacket::Close(_));

@@ -54,7 +54,7 @@ impl<'m> Interpreter<'m> {
         if firing.power.is_some() {
             out.power = firing.power;
         }
-        for (timer, length) in firing.timers {
+        for &(timer, length) in &firing.timers {
             let clock = self.machine.rules.len() + timer;
             self.clocks[clock].count += 1;
             if let Some(length) = length {

@@ -27,7 +27,7 @@ impl BrokerUnderTest {
         &mut self,
         call: impl FnOnce(&mut Broker<'static>, &mut BrokerContext<'_, 'static>) -> Result<()>,
     ) -> Vec<String> {
-        let mut cx = RunContext::new(Time::ZERO, &mut self.registry);
+        let mut cx = RunContext { now: Time::ZERO, registry: &mut self.registry, outputs: &mut Vec::new() };
         call(&mut self.broker, &mut cx).unwrap();
         let mut sent = Vec::new();
         while !cx.outputs.is_empty() {

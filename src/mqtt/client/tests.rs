@@ -15,8 +15,8 @@ fn message(text: &str, qos: u8) -> Rc<Message> {
 }
 
 /// The outputs of a call, in a few words each.
-fn outputs<T>(call: impl FnOnce(&mut Outputs<ClientOutput>) -> T) -> Vec<String> {
-    let mut out = Outputs::new();
+fn outputs<T>(call: impl FnOnce(&mut Vec<ClientOutput>) -> T) -> Vec<String> {
+    let mut out = Vec::new();
     call(&mut out);
     let describe = |output| match output {
         ClientOutput::Send(ClientPacket::Publish { message, id, dup }) => {

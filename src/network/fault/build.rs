@@ -1,14 +1,20 @@
 //! Builds faults in code, and makes them smaller, as hunts and studies do.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::{Fault, FaultKind, Outage, Picks};
 use crate::lang::{Duration, Filter, Time};
 use crate::mqtt::{Ack, ClientPattern, End};
 
 /// The simplest to explain come first.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[schemars(rename = "Sort")]
 pub(crate) enum FaultType {
     Drop,
     Duplicate,
@@ -24,12 +30,11 @@ pub(crate) enum FaultType {
 
 impl FaultType {
     pub(crate) fn word(self) -> &'static str {
-        ["drop", "duplicate", "reorder", "delay", "corrupt", "withhold", "disconnect", "blackhole", "restart", "kill"]
-            [self as usize]
+        self.into()
     }
 
     pub(crate) fn is_outage(self) -> bool {
-        self >= Self::Disconnect
+        matches!(self, Self::Disconnect | Self::Blackhole | Self::Restart | Self::Kill)
     }
 }
 

@@ -23,8 +23,8 @@ impl LinkUnderTest {
 
     /// The outputs of a call at so many seconds, in a few words each.
     fn at<T>(&mut self, seconds: u64, call: impl FnOnce(&mut Link, &mut LinkContext) -> T) -> Vec<String> {
-        let mut cx = RunContext::new(Time::ZERO + Duration::from_secs(seconds), &mut self.registry);
-        call(&mut self.link, &mut cx);
+        let (now, mut outputs) = (Time::ZERO + Duration::from_secs(seconds), Vec::new());
+        call(&mut self.link, &mut RunContext { now, registry: &mut self.registry, outputs: &mut outputs });
         let name = |debug: String| debug.split(['(', ' ']).next().unwrap().to_owned();
         let describe = |output| match output {
             LinkOutput::ToBroker(_, packet) => format!("to broker: {}", name(format!("{packet:?}"))),
@@ -44,7 +44,7 @@ impl LinkUnderTest {
             LinkOutput::Harmed { harm, .. } => harm.word().into(),
             other => name(format!("{other:?}")),
         };
-        cx.outputs.into_iter().map(describe).collect()
+        outputs.into_iter().map(describe).collect()
     }
 
     fn send(&mut self, seconds: u64, packet: ClientPacket) -> Vec<String> {
@@ -128,4 +128,14 @@ fn a_long_blackhole_loses_what_it_held_and_each_end_gives_up_by_itself() {
     assert_eq!(bench.publish(16), ["Lost"]);
     assert_eq!(bench.ring(20, 1), ["to client: Close"]);
     assert_eq!(bench.connect(21), ["to client: Close"]);
+}
+
+#[test]
+fn a_link_is_clear_just_when_it_passes_a_publish_at_once() {
+    let mut bench = LinkUnderTest::new(&["drop", "withhold puback from a", "blackhole a at 2s for 1s"]);
+    for (seconds, is_clear) in [(1, true), (2, false), (3, true)] {
+        bench.at(seconds, Link::apply_next_outage);
+        assert_eq!(bench.link.is_clear(A.client), is_clear);
+        assert_eq!(bench.publish(seconds) == ["to broker: Publish"], is_clear);
+    }
 }
