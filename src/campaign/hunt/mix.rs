@@ -21,7 +21,7 @@ struct Mixer<'m> {
 }
 
 fn pick<'t, T>(items: &'t [T], dice: &mut Dice) -> Option<&'t T> {
-    (!items.is_empty()).then(|| &items[dice.position(items.len())])
+    if items.is_empty() { None } else { Some(&items[dice.position(items.len())]) }
 }
 
 /// Three in four build on an entry of the corpus, and the rest start afresh.
@@ -42,7 +42,12 @@ pub(super) fn draw(
     }
     let room = network.at_once - faults.len();
     let wanted = faults.len() + (1 + usize::from(entry.is_none()) + dice.position(room)).min(room);
-    let kinds = network.fault_types.iter().copied().filter(|_| dice.position(2) == 0).collect();
+    let mut kinds = Vec::new();
+    for &kind in &network.fault_types {
+        if dice.position(2) == 0 {
+            kinds.push(kind);
+        }
+    }
     let mut mixer = Mixer { scenario, traffic, kinds, dice };
     for tried in 0..TRIES + wanted {
         if faults.len() == wanted {

@@ -18,7 +18,10 @@ pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, dice: &mut Dic
     for group in &traffic.groups {
         let mut left: Vec<&FaultSite> = group.iter().collect();
         turns.push((0, left.remove(0)));
-        turns.extend((1..group.len()).map(|turn| (turn, left.swap_remove(dice.position(left.len())))));
+        for turn in 1..group.len() {
+            let drawn = dice.position(left.len());
+            turns.push((turn, left.swap_remove(drawn)));
+        }
     }
     turns.sort_by_key(|(turn, _)| *turn);
     let mut singles = Vec::new();
