@@ -47,7 +47,7 @@ pub(crate) trait Observer {
 #[derive(Debug)]
 pub(crate) enum SideEffect {
     Send(ConnectionId, ServerPacket),
-    /// A blackhole has begun or ended. During one, the gateway's keep-alive must not count what arrives.
+    /// A blackhole has begun or ended. During one, the link keeps the keep-alive's time in place of the gateway.
     Blackhole(ConnectionId, bool),
     Kill(ClientId),
     Start(ClientId),
@@ -102,7 +102,7 @@ impl<'s> Run<'s> {
             queue: Queue::new(scenario.clients.len()),
             registry: Registry::new(&scenario.clients, Some(&*scenario.formats).filter(|formats| !formats.is_empty())),
             tests: Tests::new(&scenario.tests, seed, origin),
-            monitors: Monitors::new(&scenario.monitors, origin, View::Whole),
+            monitors: Monitors::new(&scenario.monitors, &scenario.clients, origin, View::Whole),
             history: History::new(scenario.roster.as_ref().map_or(0, |roster| roster.count)),
             end: scenario.duration.map(|duration| Time::ZERO + duration),
             progress: Progress::New,
@@ -119,6 +119,11 @@ impl<'s> Run<'s> {
     /// Gives each received message the QoS and retain flag that it arrives with, whether or not the scenario reads them.
     pub(crate) fn show_flags(&mut self) {
         self.transport.shows_flags = true;
+    }
+
+    /// Makes each acknowledgement an event, whether or not a monitor looks at it.
+    pub(crate) fn show_acknowledgements(&mut self) {
+        self.transport.broker.reports_acknowledgements = true;
     }
 
     /// Keeps the calendar up with the wall's while the clock stands at zero.
@@ -191,6 +196,14 @@ impl<'s> Run<'s> {
         self.devices.contracts.note_stall(from, until);
         let (_, mut tick) = self.parts(observer);
         tick.emit(tick.scenario.tester(), EventKind::Lagged { from, until })
+    }
+
+    /// Outside programs cannot be timed more finely than this, so a shorter deadline cannot be failed.
+    pub(crate) fn set_resolution(&mut self, resolution: Duration) {
+        self.monitors.set_resolution(resolution);
+        self.tests.set_resolution(resolution);
+        self.devices.contracts.set_resolution(resolution);
+        self.transport.outside.unacknowledged.resolution = resolution;
     }
 
     fn parts<'t>(&'t mut self, observer: &'t mut dyn Observer) -> (&'t mut Devices<'s>, Tick<'t, 's>) {
@@ -320,6 +333,13 @@ impl<'s> Run<'s> {
     /// As things stand. It is final once the run is over.
     pub(crate) fn outcome(&self) -> Outcome {
         let complete = self.progress == Progress::Over;
+        let mut warnings = self.scenario.warnings.clone();
+        warnings.extend(self.devices.warnings());
+        // Where no outside client can join, loading has warned of unknown names already.
+        if complete && self.scenario.is_open() {
+            warnings.extend(self.monitors.warnings());
+            warnings.extend(self.transport.outside.unacknowledged.warnings(self.now()));
+        }
         Outcome {
             scenario: self.scenario.name.clone(),
             file: self.scenario.file.clone(),
@@ -335,7 +355,7 @@ impl<'s> Run<'s> {
             shown: self.devices.shown(self.scenario),
             faults: self.faults().all().map(|(fault, hits)| (fault.to_string(), hits)).collect(),
             latency: self.transport.latencies.summary(),
-            warnings: self.scenario.warnings.iter().cloned().chain(self.devices.warnings()).collect(),
+            warnings,
             ..Outcome::default()
         }
     }

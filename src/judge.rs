@@ -2,16 +2,16 @@
 
 mod acceptance;
 mod contract;
+mod doubt;
 mod monitor;
 pub(crate) mod mutation;
 mod outcome;
 mod roster;
-mod stalls;
 
 use serde::{Deserialize, Serialize};
 
-use crate::lang::{Duration, Time};
-use crate::mqtt::{ClientId, End, Harm, MessageId};
+use crate::lang::{Expression, Time, one_line};
+use crate::mqtt::{ClientId, MessageId};
 
 pub(crate) use acceptance::{
     Answer, Change, Question, Request, RequestId, StepForm, Test, TestAction, TestLine, Tests,
@@ -54,20 +54,32 @@ pub(crate) struct Judgement {
     pub(crate) evidence: Vec<Clue>,
     /// The fault that may be behind a failure.
     pub(crate) cause: Option<String>,
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) hops: Vec<Hop>,
 }
 
-/// A message between a client and the broker, around the time of a failure.
-#[derive(Clone, Debug)]
+/// A row of a sequence diagram: what passed between a client and the broker, around the time of a failure.
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Hop {
+    #[serde(rename = "at_seconds")]
     pub(crate) at: Time,
     pub(crate) client: smol_str::SmolStr,
-    pub(crate) end: End,
+    pub(crate) kind: HopKind,
     pub(crate) text: String,
-    pub(crate) harm: Option<Harm>,
+    /// What a fault did to it, such as `dropped`.
+    pub(crate) harm: Option<smol_str::SmolStr>,
     /// Whether it belongs to the failure, or only came near it.
+    #[serde(rename = "concerned")]
     pub(crate) is_concerned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum HopKind {
+    Sent,
+    Received,
+    Connected,
+    Disconnected,
 }
 
 /// How much a judge has looked at.
@@ -112,9 +124,9 @@ impl Finding {
         self
     }
 
-    /// Says that the rig's own lag may have caused this, which makes it inconclusive.
-    fn with_lag(mut self, lag: Duration) -> Self {
-        self.reason += &format!(", but the rig lagged by {lag} then and cannot vouch for it");
+    /// Says why this is only inconclusive.
+    fn doubted(mut self, doubt: doubt::Doubt) -> Self {
+        self.reason += &format!(", but {doubt}");
         self
     }
 
@@ -136,4 +148,9 @@ impl Judgement {
     pub(crate) fn plain(name: &str, verdict: Verdict, reason: String, counts: Counts) -> Self {
         Self { at: None, ..Finding::new(Time::ZERO, reason).judgement(name, verdict, counts) }
     }
+}
+
+/// Why a condition that held only for want of a premise, or of an item for its `forall`, is no pass.
+fn never_applied(condition: &Expression) -> String {
+    format!("`{}` never had anything to judge", one_line(condition.text()))
 }

@@ -8,6 +8,7 @@ mod client;
 mod denial;
 mod event;
 mod identity;
+mod load;
 mod message;
 mod packet;
 mod registry;
@@ -19,6 +20,7 @@ pub(crate) use client::{Buffer, Client, ClientOptions, ClientOutput, ExactlyOnce
 pub(crate) use denial::Denial;
 pub(crate) use event::{End, Event, EventKind, Harm};
 pub(crate) use identity::{ClientId, ClientInfo, ClientPattern, Role};
+pub(crate) use load::Load;
 pub(crate) use message::{Ack, Message, MessageId, Publication};
 pub(crate) use packet::{
     ClientPacket, Connect, ConnectionId, Delivery, Peer, Reason, RetainHandling, ServerPacket, SharedFilter,
@@ -26,6 +28,3 @@ pub(crate) use packet::{
 };
 pub(crate) use registry::{Registry, RunContext};
 pub(crate) use router::{Copies, Memory, Router};
-
-/// The most messages that may wait for one client, in its session or in a blackhole.
-pub(crate) const MOST_QUEUED: usize = 1_000_000;

@@ -133,6 +133,10 @@ impl Scenario {
         self.monitors.iter().flat_map(Monitor::topics).collect()
     }
 
+    pub(crate) fn watches_acknowledgements(&self) -> bool {
+        self.monitors.iter().any(Monitor::watches_acknowledgements)
+    }
+
     fn contracts(&self) -> impl Iterator<Item = &Contract> {
         self.fleets.iter().flat_map(|fleet| &fleet.machine.contracts)
     }
@@ -205,6 +209,9 @@ impl Scenario {
 
     /// A complaint, with any help, if no client of a run can match `pattern`.
     fn unknown_client(&self, pattern: &ClientPattern) -> Option<(String, Option<String>)> {
-        if self.is_open() { None } else { pattern.unknown_among(&self.clients) }
+        if self.is_open() || self.clients.iter().any(|client| pattern.is(client)) {
+            return None;
+        }
+        Some((format!("no device is called `{pattern}`"), pattern.hint_among(&self.clients)))
     }
 }

@@ -21,11 +21,17 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
             .help("add `monitors:`"));
     }
     let view = if recording.is_run() { View::Whole } else { View::Capture { timed: recording.origin().is_some() } };
-    let mut monitors = Monitors::new(&scenario.monitors, recording.origin().unwrap_or(Moment::ORIGIN), view);
+    let mut monitors = Monitors::new(&scenario.monitors, &[], recording.origin().unwrap_or(Moment::ORIGIN), view);
+    if !recording.header().is_some_and(|header| header.has_acknowledgements) {
+        monitors.do_without_acknowledgements();
+    }
+    if let Some(micros) = recording.header().and_then(|header| header.resolution_us) {
+        monitors.set_resolution(Duration::from_micros(micros));
+    }
     let mut messages = Messages::default();
     let mut now = Time::ZERO;
     while let Some((at, mut line)) = recording.next_line()? {
-        if let TraceLine::Message { message, .. } = &mut line {
+        if let TraceLine::Message { message, .. } | TraceLine::Acknowledged { message, .. } = &mut line {
             scenario.formats.decode(&message.body.topic, &mut message.body.payload);
         }
         if at > std::mem::replace(&mut now, at) {
@@ -41,6 +47,9 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
                 (messages.sent, messages.received) = (messages.sent + 1, messages.received + 1);
                 monitors.see_captured(at, &Rc::new(message));
             }
+            TraceLine::Acknowledged { client, message } => {
+                monitors.see_event(&Event { at, client: &client, kind: EventKind::Acknowledged(&Rc::new(message)) })
+            }
             TraceLine::Connected { client, resumed } => {
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Connected { resumed } })
             }
@@ -48,6 +57,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Disconnected(&reason) })
             }
             TraceLine::Lagged { from, until } => monitors.note_stall(from, until),
+            TraceLine::Gap { from, until } => monitors.note_gap(from, until),
         }
     }
     messages.dropped = recording.dropped();
@@ -67,7 +77,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
         messages,
         monitors: monitors.judgements(),
         members: monitors.members(),
-        warnings: scenario.warnings.iter().cloned().chain(recording.warnings()).collect(),
+        warnings: [scenario.warnings.clone(), recording.warnings(), monitors.warnings()].concat(),
         scenario: scenario.name.clone(),
         file: scenario.file.clone(),
         ..Outcome::default()

@@ -52,6 +52,9 @@ impl<'c> RunSpec<'c> {
         if !self.gathers_evidence {
             runner.run.forgo_evidence();
         }
+        if observer.is_some() {
+            runner.run.show_flags();
+        }
         Ok(match runner.play(observer) {
             Ok(outcome) => Execution::Judged(Box::new(outcome)),
             Err(error) if error.blame() == Blame::Input => Execution::Crashed(error),
@@ -112,6 +115,8 @@ impl RunSpec<'_> {
             file: self.scenario.file.clone(),
             case: self.scenario.case.clone(),
             seed: self.seed,
+            // It has gone as far as it can, and was not interrupted.
+            complete: true,
             faults: self.faults().iter().map(|fault| (fault.to_string(), 1)).collect(),
             ..Outcome::default()
         };

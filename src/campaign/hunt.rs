@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Campaign, FailureSource, RunSpec, Shard, Trial};
 use crate::engine::Observer;
+use crate::judge::Verdict;
 use crate::lang::{Diagnostic, Dice, Result};
 use crate::mqtt::Event;
 use crate::network::{Fault, FaultType};
@@ -83,6 +84,9 @@ pub(crate) struct Tried {
     pub(crate) shrinking: u64,
     /// Runs that do not count, because their faults did what the network may not.
     pub(crate) set_aside: u64,
+    /// Runs with faults in which a judge passed or failed.
+    #[serde(default)]
+    pub(crate) judged: u64,
     /// In how many runs each kind of fault applied.
     #[serde(rename = "struck")]
     pub(crate) by_type: BTreeMap<FaultType, u64>,
@@ -103,6 +107,7 @@ struct Hunter<'c, 'p> {
 struct SearchRun {
     fired: Vec<Fault>,
     is_within_limits: bool,
+    is_judged: bool,
     sources: Vec<FailureSource>,
     reached: RunCoverage,
     later_sites: Vec<FaultSite>,
@@ -150,6 +155,7 @@ impl Tried {
         add(&mut self.mixes, other.mixes);
         add(&mut self.shrinking, other.shrinking);
         add(&mut self.set_aside, other.set_aside);
+        add(&mut self.judged, other.judged);
         for (kind, runs) in &other.by_type {
             add(self.by_type.entry(*kind).or_default(), *runs);
         }
@@ -247,17 +253,20 @@ impl Hunter<'_, '_> {
         Ok(trial.map(|trial| SearchRun {
             fired: trial.fired().cloned().collect(),
             is_within_limits: observers.limits.are_kept(),
+            is_judged: trial.outcome.verdict() != Verdict::Inconclusive,
             sources: trial.failure_sources(),
             later_sites: if observers.coverage.reached.is_empty() { Vec::new() } else { observers.sites.sites() },
             reached: observers.coverage.reached,
         }))
     }
 
-    fn learn(&mut self, SearchRun { fired, is_within_limits, sources, reached, later_sites }: SearchRun) -> Result<()> {
+    fn learn(&mut self, run: SearchRun) -> Result<()> {
+        let SearchRun { fired, is_within_limits, is_judged, sources, reached, later_sites } = run;
         if !is_within_limits {
             self.hunt.tried.set_aside += 1;
             return Ok(());
         }
+        self.hunt.tried.judged += u64::from(is_judged);
         let mut kinds = kinds_of(&fired);
         kinds.dedup();
         for kind in kinds {

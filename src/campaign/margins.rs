@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use super::{Campaign, FailureSource, RunSpec, Trial};
 use crate::engine::Observer;
-use crate::judge::Results;
+use crate::judge::{Results, Verdict};
 use crate::lang::{Diagnostic, Duration, Result};
 use crate::mqtt::{End, Event, EventKind};
 use crate::network::{Fault, FaultType};
@@ -35,6 +35,8 @@ pub(crate) struct LinkMargins {
     pub(crate) name: String,
     /// Whether any of its messages may be lost.
     pub(crate) can_lose: bool,
+    /// Whether it also carries messages at a higher QoS, which were never dropped.
+    pub(crate) loses_only_qos_0: bool,
     pub(crate) judges: Vec<Margin>,
 }
 
@@ -109,15 +111,18 @@ impl Campaign {
             if !trial.failure_sources().is_empty() {
                 return Ok(Measured::Fails(Box::new(trial)));
             }
-            let named = trial
-                .outcome
-                .judgements()
-                .map(|(judge, own)| FailureSource { kind: judge.word(), name: own.name.clone() });
-            judges = named.collect();
+            // A judge that has nothing to judge would seem to tolerate everything.
+            for (judge, own) in trial.outcome.judgements() {
+                let source = FailureSource { kind: judge.word(), name: own.name.clone() };
+                if own.verdict == Verdict::Pass && !judges.contains(&source) {
+                    judges.push(source);
+                }
+            }
             warnings = Results::new(vec![trial.outcome], false).warnings;
         }
         if judges.is_empty() || links.used.is_empty() {
-            let error = Diagnostic::new("margins need a judge, and a message on a link that the network may harm");
+            let error =
+                Diagnostic::new("margins need a judge that passes, and a message on a link that the network may harm");
             return Err(error.in_file(&scenario.file));
         }
         let decades = std::iter::successors(Some(step), |decade| (*decade < longest).then(|| decade.times(10)));
@@ -125,9 +130,10 @@ impl Campaign {
         let delays: Vec<Duration> = steps.filter(|delay| *delay < longest).chain([longest]).collect();
         let measure = |((end, kind), [has_lossy, has_others]): ((End, SmolStr), [bool; 2])| {
             let beyond_mqtt = scenario.network.beyond_mqtt;
-            let drop = Fault::of(FaultType::Drop, Duration::ZERO, end, &kind)
-                .on_qos((has_others && !beyond_mqtt).then_some(0));
-            search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)
+            let drop = Fault::of(FaultType::Drop, Duration::ZERO, end, &kind).on_leg_qos((!beyond_mqtt).then_some(0));
+            let (link, samples) =
+                search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)?;
+            Ok((LinkMargins { loses_only_qos_0: has_lossy && has_others && !beyond_mqtt, ..link }, samples))
         };
         let measured: Vec<Result<(LinkMargins, u64)>> =
             Vec::from_iter(links.used).into_par_iter().map(measure).collect();
@@ -203,8 +209,12 @@ impl MarginSearch<'_> {
             let loss_percent = failed_by_loss.iter().position(|failed| *failed > 0).map(highest_below);
             margins.push(Margin { judge, delay, loss_percent, failed_by_delay, failed_by_loss });
         }
-        let link =
-            LinkMargins { name: format!("{} {kind}", end.preposition()), can_lose: drop.is_some(), judges: margins };
+        let link = LinkMargins {
+            name: format!("{} {kind}", end.preposition()),
+            can_lose: drop.is_some(),
+            loses_only_qos_0: false,
+            judges: margins,
+        };
         Ok((link, (by_delay.len() + by_loss.len()) as u64))
     }
 }

@@ -8,7 +8,7 @@ use crate::data::{Output, TraceHeader, TraceWriter};
 use crate::engine::readings::Readings;
 use crate::engine::{Observer, Run};
 use crate::judge::Outcome;
-use crate::lang::{Blame, Diagnostic, Moment, Result, Time};
+use crate::lang::{Blame, Diagnostic, Duration, Moment, Result, Time};
 use crate::live::{Embedded, Pacer, Remote, Speed};
 use crate::mqtt::{Event, Memory, Router};
 use crate::network::Fault;
@@ -88,6 +88,8 @@ impl<'c> Runner<'c> {
         }
         let pacer = Pacer::new(scenario, speed, campaign.listener.as_ref());
         let trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
+        let trace = if scenario.is_live() { trace.map(Output::keeping_a_part) } else { trace };
+        let has_acknowledgements = scenario.is_open() || scenario.watches_acknowledgements();
         let header = || TraceHeader {
             scenario: scenario.name.clone(),
             seed,
@@ -95,6 +97,8 @@ impl<'c> Runner<'c> {
             params: scenario.params.clone(),
             faults: faults.iter().map(Fault::to_string).collect(),
             is_capture: false,
+            has_acknowledgements,
+            resolution_us: pacer.resolution().map(Duration::micros),
         };
         let opening = trace.is_some().then(|| (header(), Vec::new()));
         let router: Box<dyn Router> = match campaign.broker_of(scenario) {
@@ -103,8 +107,12 @@ impl<'c> Runner<'c> {
             BrokerChoice::Remote(address) => Box::new(Remote::connect(address, &scenario.watched_topics())?),
         };
         let mut run = Run::new(scenario, seed, pacer.origin(), faults, router)?;
+        run.set_resolution(pacer.resolution().unwrap_or_default());
         if trace.is_some() {
             run.show_flags();
+        }
+        if trace.is_some() && has_acknowledgements {
+            run.show_acknowledgements();
         }
         let records = RunRecords { trace, opening, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) };
         Ok(Self { campaign, scenario, run, pacer, records })
@@ -147,12 +155,22 @@ impl<'c> Runner<'c> {
         self.finish()
     }
 
-    /// Keeps the trace of a run that `error` ended, unless it is the rig that failed.
-    pub(crate) fn abandon(self, error: Diagnostic) -> Diagnostic {
-        match error.blame() {
-            Blame::Input => self.finish().err().unwrap_or(error),
-            Blame::Rig => error,
+    /// Keeps the trace of a run that `error` ended. If the rig failed before the run began, there is none.
+    pub(crate) fn abandon(mut self, error: Diagnostic) -> Diagnostic {
+        if error.blame() == Blame::Rig && !self.pacer.has_begun() {
+            return error;
         }
+        self.pacer.close();
+        // The first error is the one to tell of.
+        let _ = self.finish_trace(self.run.now(), false);
+        error
+    }
+
+    fn finish_trace(&mut self, end: Time, is_whole: bool) -> Result<()> {
+        self.records.write_opening(self.pacer.origin())?;
+        let Some(mut output) = self.records.trace.take() else { return Ok(()) };
+        TraceWriter::new(&mut output).end(end, is_whole).map_err(|error| output.failed(&error))?;
+        output.finish()
     }
 
     pub(crate) fn finish(mut self) -> Result<Outcome> {
@@ -161,13 +179,8 @@ impl<'c> Runner<'c> {
         let failing = outcome.members.as_ref().map_or(&[][..], |members| &members.failing);
         outcome.plots =
             self.records.readings.take().map(|readings| readings.plots(self.scenario, failing)).unwrap_or_default();
-        self.records.write_opening(self.pacer.origin())?;
-        if let Some(mut output) = self.records.trace.take() {
-            // Stopping is the only way for a bare broker to end.
-            let is_whole = outcome.complete || self.scenario.is_bare_broker();
-            TraceWriter::new(&mut output).end(outcome.simulated, is_whole).map_err(|error| output.failed(&error))?;
-            output.finish()?;
-        }
+        // Stopping is the only way for a bare broker to end.
+        self.finish_trace(outcome.simulated, outcome.complete || self.scenario.is_bare_broker())?;
         Ok(outcome)
     }
 

@@ -1,6 +1,6 @@
 //! `mqrig record`.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use super::flags::Brokering;
@@ -8,7 +8,7 @@ use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::data::Output;
 use crate::lang::{Diagnostic, Duration, Filter, Result, counted};
-use crate::live::{Upstream, playback};
+use crate::live::{Recorder, Tap};
 
 /// Save a broker's traffic, until Ctrl-C
 #[derive(clap::Args)]
@@ -19,6 +19,12 @@ pub(super) struct Options {
     /// What to subscribe to; repeatable
     #[arg(long = "topic", value_name = "FILTER", default_value = "#", value_parser = Filter::parse)]
     topics: Vec<Filter>,
+    /// The QoS to subscribe with [default: the highest that the broker takes]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=2))]
+    qos: Option<u8>,
+    /// The client id to connect with [default: one that is made up]
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
     /// Stop after so long, such as 10m
     #[arg(long, value_name = "LENGTH")]
     duration: Option<Duration>,
@@ -29,28 +35,28 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let address = options.brokering.address()?;
-    let mut output = options.trace.as_deref().map(|path| Output::create(path, [])).transpose()?;
+    let mut output =
+        options.trace.as_deref().map(|path| Output::create(path, []).map(Output::keeping_a_part)).transpose()?;
     let interrupt = Interrupt::catch(Default::default())?;
-    let mut upstream = Upstream::connect(&address)?;
-    for filter in &options.topics {
-        upstream.subscribe(filter)?;
-    }
+    let (client_id, topics) = (options.client_id.clone(), options.topics.clone());
+    let mut recorder = Recorder::start(Tap { address: address.clone(), client_id, topics, qos: options.qos })?;
     console::note(format_args!("recording from {address}"));
-    let recorded = match &mut output {
-        Some(output) => playback::record(&mut upstream, options.duration, interrupt.flag(), output),
-        None => playback::record(&mut upstream, options.duration, interrupt.flag(), &mut std::io::stdout().lock()),
+    if let Some(caveat) = recorder.caveat() {
+        console::note(format_args!("{caveat}"));
+    }
+    let out: &mut dyn Write = match &mut output {
+        Some(output) => output,
+        None => &mut std::io::stdout().lock(),
     };
-    let count = match (recorded.written, &output) {
-        (Ok(count), _) => count,
-        (Err(error), Some(output)) => return Err(output.failed(&error)),
+    let written =
+        recorder.record(options.duration, interrupt.flag(), out, |news| console::note(format_args!("{news}")));
+    match (written, output) {
+        (Ok(()), Some(output)) => output.finish()?,
+        (Ok(()), None) => {}
+        (Err(error), Some(mut output)) => return Err(output.failed(&error)),
         (Err(error), None) if error.kind() == ErrorKind::BrokenPipe => return Ok(Ending::NothingFailed),
         (Err(error), None) => return Err(Diagnostic::rig(format!("cannot write to standard output: {error}"))),
-    };
-    // What was recorded before the broker went is kept.
-    if let Some(output) = output {
-        output.finish()?;
     }
-    recorded.heard?;
-    console::note(format_args!("recorded {}", counted(count, "message")));
-    Ok(Ending::NothingFailed)
+    console::note(format_args!("recorded {}", counted(recorder.count, "message")));
+    recorder.trouble().map_or(Ok(Ending::NothingFailed), Err)
 }

@@ -46,7 +46,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let open = || Recording::open(TextInput::open_or_stdin(&file, encoding)?);
     let mut recording = open()?;
     let interrupt = Interrupt::catch(Default::default())?;
-    let mut upstream = Upstream::connect(&brokering.address()?)?;
+    let mut upstream = Upstream::connect(&brokering.address()?, None)?;
     let playback = Playback { speed, topics, rewrites };
     let mut sent = playback.play(&mut recording, &mut upstream, interrupt.flag())?;
     if !interrupt.flag().load(Ordering::Relaxed) {

@@ -50,7 +50,8 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         return Ok(Ending::NothingFailed);
     }
     let campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
-    let campaign = Campaign { keeps_readings: options.publishing.html.is_some() && options.seeds == 1, ..campaign };
+    let may_be_drawn = options.publishing.html.is_some() || options.publishing.reporting.json;
+    let campaign = Campaign { keeps_readings: may_be_drawn && options.seeds == 1, ..campaign };
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     let count = options.seeds.saturating_mul(campaign.scenarios.len() as u64);
     if count > MOST_RUNS && options.seeds > 1 {

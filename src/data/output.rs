@@ -14,6 +14,7 @@ pub(crate) struct Output {
     writer: BufWriter<File>,
     /// The file being written beside `path`. A pipe or a device is written directly.
     draft: Option<TempPath>,
+    keeps_a_part: bool,
 }
 
 impl Output {
@@ -53,30 +54,44 @@ impl Output {
     fn open(path: PathBuf) -> io::Result<Self> {
         if fs::metadata(&path).is_ok_and(|found| !found.is_file()) {
             let writer = BufWriter::new(File::options().write(true).open(&path)?);
-            return Ok(Self { path, writer, draft: None });
+            return Ok(Self { path, writer, draft: None, keeps_a_part: false });
         }
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         // Opened by us, so that the file gets the user's usual permissions and not a temporary file's.
         let draft = tempfile::Builder::new().prefix(".mqrig-").make_in(folder, |draft| File::create_new(draft))?;
         let (file, draft) = draft.into_parts();
-        Ok(Self { path, writer: BufWriter::with_capacity(1 << 16, file), draft: Some(draft) })
+        Ok(Self { path, writer: BufWriter::with_capacity(1 << 16, file), draft: Some(draft), keeps_a_part: false })
     }
 
-    /// Explains an error that came from writing to this file.
-    pub(crate) fn failed(&self, error: &io::Error) -> Diagnostic {
-        cannot_write(&self.path, error)
+    /// For the record of what cannot be run again, of which even a part is worth having.
+    pub(crate) fn keeping_a_part(self) -> Self {
+        Self { keeps_a_part: true, ..self }
+    }
+
+    /// Explains an error that came from writing to this file, and gives the file up. A part that is to be kept goes
+    /// in the file's place if that is free, and otherwise stays beside it.
+    pub(crate) fn failed(&mut self, error: &io::Error) -> Diagnostic {
+        let failure = cannot_write(&self.path, error);
+        let Some(draft) = self.draft.take().filter(|_| self.keeps_a_part) else { return failure };
+        let kept = match draft.persist_noclobber(&self.path) {
+            Ok(()) => Ok(self.path.clone()),
+            Err(refusal) => refusal.path.keep(),
+        };
+        failure.maybe_help(kept.ok().map(|path| format!("what was written so far is in `{}`", path.display())))
     }
 
     /// Puts the file in its place. Dropping an `Output` instead leaves what was there before.
     pub(crate) fn finish(mut self) -> Result<()> {
-        let mut persist = || {
-            self.writer.flush()?;
-            let Some(draft) = self.draft.take() else { return Ok(()) };
+        self.persist().map_err(|error| self.failed(&error))
+    }
+
+    fn persist(&mut self) -> io::Result<()> {
+        self.writer.flush()?;
+        if self.draft.is_some() {
             self.writer.get_ref().sync_all()?;
-            draft.persist(&self.path).map_err(|failure| failure.error)
-        };
-        persist().map_err(|error| self.failed(&error))
+        }
+        self.draft.take().map_or(Ok(()), |draft| draft.persist(&self.path).map_err(|failure| failure.error))
     }
 }
 

@@ -96,7 +96,7 @@ impl Recording {
     /// Once every line is read.
     pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
         match &self.reader {
-            RecordingReader::Trace(_, reader) => reader.warning().into_iter().collect(),
+            RecordingReader::Trace(_, reader) => reader.warnings(),
             RecordingReader::Capture(reader, _) => reader.warnings(),
         }
     }

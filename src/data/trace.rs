@@ -25,4 +25,10 @@ pub(crate) struct TraceHeader {
     /// Whether it is what one subscriber saw, and not a run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_capture: bool,
+    /// Whether it has a line for each acknowledgement.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_acknowledgements: bool,
+    /// The shortest time that could be measured, if outside programs ran faster than life.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) resolution_us: Option<u64>,
 }

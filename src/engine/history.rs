@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
-use crate::judge::{Clue, Finding, Hop};
+use crate::judge::{Clue, Finding, Hop, HopKind};
 use crate::lang::Time;
 use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Harm, Message, Role};
 
@@ -14,14 +14,20 @@ const MESSAGES_KEPT: usize = 2048;
 const KEPT_PER_MEMBER: usize = 16;
 const MOST_KEPT: usize = 1 << 17;
 const HARMS_KEPT: usize = 65_536;
+/// For the messages, and as much again for the fault hits.
+const BYTES_KEPT: usize = 48 << 20;
 const MOST_ADDED: usize = 8;
 
 /// The latest messages and fault hits.
 pub(super) struct History {
     pub(super) is_wanted: bool,
-    messages: VecDeque<MessageEvent>,
-    room: usize,
-    harms: VecDeque<(MessageEvent, Harm, SmolStr)>,
+    messages: Recent<()>,
+    /// Each with the fault that did it.
+    harms: Recent<(Harm, SmolStr)>,
+    /// How many messages it has been told of.
+    count: usize,
+    /// The latest since the clock started.
+    connections: VecDeque<ConnectionEvent>,
     /// The latest fault that acted on a connection or a program.
     outage: Option<(Time, SmolStr)>,
 }
@@ -33,17 +39,51 @@ struct MessageEvent {
     message: Rc<Message>,
 }
 
-fn keep<T>(ring: &mut VecDeque<T>, room: usize, item: T) {
-    if ring.len() == room {
-        ring.pop_front();
+struct ConnectionEvent {
+    client: ClientId,
+    /// How many messages came before it.
+    order: usize,
+    hop: Hop,
+}
+
+/// The latest events, within a number and a size. Each may have something more to it.
+struct Recent<T> {
+    events: VecDeque<(MessageEvent, T)>,
+    room: usize,
+    bytes: usize,
+}
+
+impl<T> Recent<T> {
+    fn new(room: usize) -> Self {
+        Self { events: VecDeque::new(), room, bytes: 0 }
     }
-    ring.push_back(item);
+
+    fn keep(&mut self, event: MessageEvent, more: T) {
+        self.bytes += event.message.footprint;
+        while (self.events.len() == self.room || self.bytes > BYTES_KEPT)
+            && let Some((oldest, _)) = self.events.pop_front()
+        {
+            self.bytes -= oldest.message.footprint;
+        }
+        self.events.push_back((event, more));
+    }
+
+    fn iter(&self) -> impl DoubleEndedIterator<Item = &MessageEvent> + ExactSizeIterator {
+        self.events.iter().map(|(event, _)| event)
+    }
 }
 
 impl History {
     pub(super) fn new(members: usize) -> Self {
         let room = (members * KEPT_PER_MEMBER).clamp(MESSAGES_KEPT, MOST_KEPT);
-        Self { is_wanted: true, room, messages: VecDeque::new(), harms: VecDeque::new(), outage: None }
+        Self {
+            is_wanted: true,
+            messages: Recent::new(room),
+            harms: Recent::new(HARMS_KEPT),
+            count: 0,
+            connections: VecDeque::new(),
+            outage: None,
+        }
     }
 
     pub(super) fn note(&mut self, event: &Event) {
@@ -55,13 +95,27 @@ impl History {
             EventKind::Outage { fault, begins: true } | EventKind::Withheld { fault, .. } => {
                 self.outage = Some((event.at, fault.into()))
             }
-            EventKind::Message(end, message) => keep(&mut self.messages, self.room, seen(end, message)),
+            EventKind::Message(end, message) => {
+                self.count += 1;
+                self.messages.keep(seen(end, message), ());
+            }
+            EventKind::Connected { .. } if at > Time::ZERO => self.note_connection(event, HopKind::Connected),
+            EventKind::Disconnected(_) => self.note_connection(event, HopKind::Disconnected),
             EventKind::Harmed { end, message, harm, fault } => {
-                let same = self.harms.back().map(|(.., last)| last).filter(|last| *last == fault).cloned();
-                keep(&mut self.harms, HARMS_KEPT, (seen(end, message), harm, same.unwrap_or_else(|| fault.into())));
+                let same = self.harms.events.back().map(|(_, (_, last))| last).filter(|last| *last == fault).cloned();
+                self.harms.keep(seen(end, message), (harm, same.unwrap_or_else(|| fault.into())));
             }
             _ => {}
         }
+    }
+
+    fn note_connection(&mut self, event: &Event, kind: HopKind) {
+        if self.connections.len() == self.messages.room {
+            self.connections.pop_front();
+        }
+        let (client, text) = (event.client.label().clone(), event.to_string());
+        let hop = Hop { at: event.at, client, kind, text, harm: None, is_concerned: false };
+        self.connections.push_back(ConnectionEvent { client: event.client.id, order: self.count, hop });
     }
 
     pub(super) fn explain(&self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
@@ -80,23 +134,50 @@ impl History {
         };
         let mut shown: Vec<_> = latest(true, 12).chain(latest(false, 6)).collect();
         shown.sort_by_key(|(order, _)| *order);
-        let hop = |seen: &MessageEvent, harm| Hop {
+        let hop = |seen: &MessageEvent, harm: Option<Harm>| Hop {
             at: seen.at,
             client: clients[seen.client.0].label().clone(),
-            end: seen.end,
+            kind: if seen.end == End::Sent { HopKind::Sent } else { HopKind::Received },
             text: seen.message.body.to_string(),
-            harm,
+            harm: harm.map(|harm| harm.word().into()),
             is_concerned: concerns(seen),
         };
+        let involved: Vec<ClientId> =
+            shown.iter().filter(|(_, seen)| concerns(seen)).map(|(_, seen)| seen.client).collect();
+        let mut connections = self.connections_of(&[&finding.devices[..], &involved].concat()).into_iter().peekable();
+        let forgotten = self.count - self.messages.events.len();
         let mut hops = Vec::new();
-        for (_, seen) in shown {
+        for (position, seen) in shown {
+            while let Some((_, earlier)) = connections.next_if(|(order, _)| *order <= forgotten + position) {
+                hops.push(earlier);
+            }
             hops.push(hop(seen, None));
-            let harms =
-                self.harms.iter().filter(|(harmed, ..)| seen.end == End::Sent && harmed.message.id == seen.message.id);
-            hops.extend(harms.take(3).map(|(harmed, harm, _)| hop(harmed, Some(*harm))));
+            let harms = self
+                .harms
+                .events
+                .iter()
+                .filter(|(harmed, ..)| seen.end == End::Sent && harmed.message.id == seen.message.id);
+            hops.extend(harms.take(3).map(|(harmed, (harm, _))| hop(harmed, Some(*harm))));
         }
+        hops.extend(connections.map(|(_, later)| later));
         hops.sort_by_key(|hop| hop.at);
         hops
+    }
+
+    /// The latest connects and disconnects of these clients, and a few of others', each with its `order`.
+    fn connections_of(&self, involved: &[ClientId]) -> Vec<(usize, Hop)> {
+        let (mut own, mut others) = (0, 0);
+        let mut shown = Vec::new();
+        for ConnectionEvent { client, order, hop } in self.connections.iter().rev() {
+            let is_concerned = involved.contains(client);
+            let (count, most) = if is_concerned { (&mut own, 6) } else { (&mut others, 4) };
+            if *count < most {
+                *count += 1;
+                shown.push((*order, Hop { is_concerned, ..hop.clone() }));
+            }
+        }
+        shown.reverse();
+        shown
     }
 
     /// For a monitor, the answers that did come. For a test, the last that its devices heard.
@@ -128,8 +209,8 @@ impl History {
 
     fn cause(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Option<String> {
         let latest =
-            |concerns: &dyn Fn(&MessageEvent) -> bool| self.harms.iter().rev().find(|(seen, ..)| concerns(seen));
-        if let Some((seen, harm, fault)) = latest(&|seen| finding.chains.contains(&seen.message.chain)) {
+            |concerns: &dyn Fn(&MessageEvent) -> bool| self.harms.events.iter().rev().find(|(seen, ..)| concerns(seen));
+        if let Some((seen, (harm, fault))) = latest(&|seen| finding.chains.contains(&seen.message.chain)) {
             let is_only_witness = finding.chains == [seen.message.id];
             let which = if is_only_witness {
                 "that message".into()
@@ -139,7 +220,7 @@ impl History {
             return Some(format!("{which} was {} by `{fault}`", harm.word()));
         }
         if let Some((at, fault)) =
-            self.outage.as_ref().filter(|(at, _)| self.harms.back().is_none_or(|(harmed, ..)| harmed.at <= *at))
+            self.outage.as_ref().filter(|(at, _)| self.harms.events.back().is_none_or(|(harmed, ..)| harmed.at <= *at))
         {
             return Some(format!("at {at} there was `{fault}`"));
         }
@@ -148,10 +229,10 @@ impl History {
         let position =
             |id: ClientId| clients[id.0].name.strip_prefix(clients[id.0].kind.as_str()).filter(|rest| !rest.is_empty());
         let positions: Vec<&str> = finding.devices.iter().filter_map(|id| position(*id)).take(MOST_ADDED).collect();
-        let (seen, harm, fault) = latest(&|seen| finding.devices.contains(&seen.client))
+        let (seen, (harm, fault)) = latest(&|seen| finding.devices.contains(&seen.client))
             .or_else(|| latest(&|seen| topic.is_some_and(|first| first.message.body.topic == seen.message.body.topic)))
             .or_else(|| latest(&|seen| position(seen.client).is_some_and(|at| positions.contains(&at))))
-            .or(self.harms.back())?;
+            .or(self.harms.events.back())?;
         let leg = format!("{} {}", seen.end.preposition(), clients[seen.client.0].label());
         Some(format!("at {}, a message {leg} on {} was {} by `{fault}`", seen.at, seen.message.body.topic, harm.word()))
     }

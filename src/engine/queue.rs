@@ -91,6 +91,22 @@ impl Queue {
         self.present.pop_front()
     }
 
+    /// Takes out the messages that are waiting to be routed, now or later.
+    pub(super) fn take_unrouted(&mut self) -> Vec<Rc<Message>> {
+        let mut unrouted = Vec::new();
+        let mut stays = |task: &Task| {
+            let Task::Route { message, .. } = task else { return true };
+            unrouted.push(message.clone());
+            false
+        };
+        self.present.retain(&mut stays);
+        for tasks in self.future.values_mut() {
+            tasks.retain(|task| stays(task));
+        }
+        self.waiting -= unrouted.len();
+        unrouted
+    }
+
     /// Counts one thing that a device does without time passing. Says what is wrong if it is one too many.
     pub(super) fn spend(&mut self) -> Result<(), (ErrorKind, String)> {
         if self.waiting > MOST_WAITING {

@@ -5,6 +5,7 @@
 
 mod bridges;
 mod outside;
+mod unacknowledged;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -29,7 +30,7 @@ pub(crate) use outside::MOST_OUTSIDE_CLIENTS;
 pub(super) struct Transport<'s> {
     /// By device.
     clients: Vec<Client>,
-    outside: OutsideClients,
+    pub(super) outside: OutsideClients,
     pub(super) bridges: Bridges<'s>,
     pub(super) link: Link,
     pub(super) broker: Broker<'s>,
@@ -70,12 +71,14 @@ impl<'s> Transport<'s> {
             let options = Rc::new(ClientOptions { keep_alive, persistent, back_off, buffer });
             clients.extend(fleet.devices.clone().map(|_| Client::new(options.clone())));
         }
+        let mut broker = Broker::new(router, &scenario.gateway.denials);
+        broker.reports_acknowledgements = scenario.watches_acknowledgements();
         Self {
             clients,
             outside: OutsideClients::default(),
             bridges: Bridges::new(&scenario.bridges),
             link: Link::new(faults),
-            broker: Broker::new(router, &scenario.gateway.denials),
+            broker,
             shows_flags: scenario.reads_packets,
             counts: Messages::default(),
             latencies: Latencies::default(),
@@ -291,7 +294,12 @@ impl<'s> Tick<'_, 's> {
             LinkOutput::Blackholed(connection, is_on) => {
                 self.transport.side_effects.push(SideEffect::Blackhole(connection, is_on))
             }
-            LinkOutput::RestartBroker => self.call_broker(Broker::restart)?,
+            LinkOutput::RestartBroker => {
+                for message in self.queue.take_unrouted() {
+                    self.record_lost(End::Sent, message.sender, &message)?;
+                }
+                self.call_broker(Broker::restart)?;
+            }
             LinkOutput::KillService(service) => self.transport.side_effects.push(SideEffect::Kill(service)),
             LinkOutput::StartService(service) => self.transport.side_effects.push(SideEffect::Start(service)),
         }
@@ -313,7 +321,15 @@ impl<'s> Tick<'_, 's> {
                 let fault = &rule.to_string();
                 self.emit(client, EventKind::Harmed { end, message: &message, harm: Harm::Denied, fault })?;
             }
-            BrokerOutput::Lost(client, message) => self.record_lost(End::Received, client, &message)?,
+            BrokerOutput::Acknowledged(client, delivery) => {
+                let message = self.received(delivery);
+                for &listener in &self.transport.bridges.listeners(client, &message.body.topic) {
+                    self.emit(listener, EventKind::Acknowledged(&message))?;
+                }
+            }
+            BrokerOutput::Lost(client, delivery) => {
+                self.record_lost(End::Received, client, &self.received(delivery))?
+            }
             BrokerOutput::Overflow(client) => self.overflow(client)?,
         }
         Ok(())
@@ -336,7 +352,7 @@ impl<'s> Tick<'_, 's> {
         self.emit(client, EventKind::Message(End::Received, message))
     }
 
-    /// There is no connection to carry the message, and its QoS does not ask for it to be kept.
+    /// The connection, the session or the broker that was to carry the message has gone.
     fn record_lost(&mut self, end: End, client: ClientId, message: &Rc<Message>) -> Result<()> {
         self.transport.counts.dropped += u64::from(self.is_counted(client));
         let fault = self.transport.link.faults.last_outage(self.registry.client(client));
@@ -350,7 +366,8 @@ impl<'s> Tick<'_, 's> {
         if info.role != Role::Guest {
             let message =
                 format!("at {}, more messages are waiting for {} than the rig can hold", self.now(), info.name);
-            return Err(Diagnostic::rig(message).help("send fewer, or shorten its outage"));
+            return Err(Diagnostic::rig(message)
+                .help("the limit is 1,000,000 messages or 256 MB: send fewer, or shorten its outage"));
         }
         self.transport.link.discard_held(client);
         self.call_broker(|broker, cx| broker.evict(client, Reason::TooSlow, cx))

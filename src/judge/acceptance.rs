@@ -6,8 +6,8 @@ mod request_step;
 
 use smol_str::SmolStr;
 
-use super::stalls::Stalls;
-use super::{Clue, Counts, Finding, Judgement, Verdict};
+use super::doubt::{Doubt, Doubts};
+use super::{Clue, Counts, Finding, Judgement, Verdict, never_applied};
 use crate::device::Send;
 use crate::lang::{
     At, Cause, Dice, Duration, Env, EvalError, Expression, Moment, Place, Template, Time, Value, counted,
@@ -98,7 +98,7 @@ impl Test {
 pub(crate) struct Tests<'s> {
     running: Vec<RunningTest<'s>>,
     pub(crate) origin: Moment,
-    stalls: Stalls,
+    doubts: Doubts,
 }
 
 struct RunningTest<'s> {
@@ -110,7 +110,11 @@ struct RunningTest<'s> {
     lapse: Option<Time>,
     /// What the expectation last came to, and the screens' revision then.
     last_check: Option<(u64, bool)>,
+    /// Whether the expectation has yet had something to judge: a premise that held, or an item for its `forall`.
+    has_judged: bool,
     met: Vec<Clue>,
+    /// The first expectation that held with nothing to judge.
+    vacuous: Option<&'s Expression>,
     failure: Option<(Verdict, Finding)>,
     dice: Dice,
     progress: RequestProgress,
@@ -141,13 +145,15 @@ impl<'s> Tests<'s> {
             since: Time::ZERO,
             lapse: None,
             last_check: None,
+            has_judged: false,
             met: Vec::new(),
+            vacuous: None,
             failure: None,
             dice: Dice::stream(seed, &["test", &test.name]),
             progress: RequestProgress::default(),
             kept: Vec::new(),
         };
-        Self { running: tests.iter().map(start).collect(), origin, stalls: Stalls::default() }
+        Self { running: tests.iter().map(start).collect(), origin, doubts: Doubts::default() }
     }
 
     /// Moves the tests on at an instant that has no events left. `revision` changes whenever `screens` does.
@@ -183,7 +189,7 @@ impl<'s> Tests<'s> {
             }
         }
         for test in &mut self.running {
-            test.judge(view, &self.stalls)?;
+            test.judge(view, &self.doubts)?;
         }
         Ok(())
     }
@@ -194,7 +200,11 @@ impl<'s> Tests<'s> {
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.stalls.note(from, until);
+        self.doubts.note_stall(from, until);
+    }
+
+    pub(crate) fn set_resolution(&mut self, resolution: Duration) {
+        self.doubts.resolution = resolution;
     }
 
     /// The next instant at which a test moves on even if nothing else happens.
@@ -230,7 +240,7 @@ impl<'s> RunningTest<'s> {
 
     fn next_step(&mut self, now: Time) {
         (self.step, self.since, self.lapse, self.last_check) = (self.step + 1, now, None, None);
-        self.progress = RequestProgress::default();
+        (self.has_judged, self.progress) = (false, RequestProgress::default());
     }
 
     fn next_wake(&self) -> Option<Time> {
@@ -273,10 +283,12 @@ impl<'s> RunningTest<'s> {
         if let Some((_, held)) = self.last_check.filter(|(revision, _)| *revision == view.revision) {
             return Ok(held);
         }
-        let held = match condition.holds(&mut view.env(&self.kept)) {
-            Err(error) if error.cause() == Cause::Data => false,
+        let weighed = match condition.weigh(&mut view.env(&self.kept)) {
+            Err(error) if error.cause() == Cause::Data => Some(false),
             other => other?,
         };
+        self.has_judged |= weighed.is_some();
+        let held = weighed.unwrap_or(true);
         self.last_check = Some((view.revision, held));
         Ok(held)
     }
@@ -289,14 +301,18 @@ impl<'s> RunningTest<'s> {
         };
         let passes = is_due && self.holds(condition, view)?;
         if passes {
-            self.met.push(Clue { at: view.now, text: format!("saw `{}`", condition.text().trim()) });
+            if self.has_judged {
+                self.met.push(Clue { at: view.now, text: format!("saw `{}`", condition.text().trim()) });
+            } else {
+                self.vacuous.get_or_insert(condition);
+            }
             self.next_step(view.now);
         }
         Ok(passes)
     }
 
-    fn judge(&mut self, view: TestView, stalls: &Stalls) -> Result<(), EvalError> {
-        self.judge_answer(view.now, stalls);
+    fn judge(&mut self, view: TestView, doubts: &Doubts) -> Result<(), EvalError> {
+        self.judge_answer(view.now, doubts);
         let Some(Step::Expect(condition, timing)) = self.current() else { return Ok(()) };
         let text = condition.text().trim();
         let reason = match *timing {
@@ -319,14 +335,15 @@ impl<'s> RunningTest<'s> {
         // Lag in the second before a short deadline may have held up what was expected.
         let since = self.lapse.unwrap_or(self.since).min(view.now.before(Duration::from_secs(1)));
         let finding = self.finding(condition, reason, view);
-        self.fail(finding, stalls.lag_that_matters(since, view.now));
+        let (Timing::Within(allowed) | Timing::Throughout { grace: allowed, .. }) = *timing;
+        self.fail(finding, doubts.lag_between(since, view.now).or(doubts.of_length(allowed)));
         Ok(())
     }
 
-    /// If the rig lagged meanwhile, the test is only inconclusive.
-    fn fail(&mut self, finding: Finding, lag: Option<Duration>) {
-        self.failure = Some(match lag {
-            Some(lag) => (Verdict::Inconclusive, finding.with_lag(lag)),
+    /// With a doubt, the test is only inconclusive.
+    fn fail(&mut self, finding: Finding, doubt: Option<Doubt>) {
+        self.failure = Some(match doubt {
+            Some(doubt) => (Verdict::Inconclusive, finding.doubted(doubt)),
             None => (Verdict::Fail, finding),
         });
     }
@@ -356,14 +373,21 @@ impl<'s> RunningTest<'s> {
         }
         // A lapse that is still open at the end was never seen to mend.
         let held_to_the_end = if self.lasts_the_run() && self.lapse.is_none() { end } else { None };
-        counts.checked += u64::from(held_to_the_end.is_some());
+        counts.checked += u64::from(held_to_the_end.is_some() && self.has_judged);
+        let vacuous = match self.current() {
+            Some(Step::Expect(condition, _)) => self.vacuous.or(Some(condition)),
+            _ => self.vacuous,
+        };
         let finished = held_to_the_end.or(self.current().is_none().then_some(self.since));
         let (verdict, reason) = match self.current() {
-            _ if finished.is_some() && counts.checked == 0 => {
-                (Verdict::Inconclusive, "it acts, but expects nothing".into())
-            }
+            _ if finished.is_some() && counts.checked == 0 => match vacuous {
+                Some(condition) => (Verdict::Inconclusive, never_applied(condition)),
+                None => (Verdict::Inconclusive, "it acts, but expects nothing".into()),
+            },
             _ if finished.is_some() => (Verdict::Pass, format!("{} met", counted(counts.checked, "expectation"))),
-            _ if end.is_none() && self.lasts_the_run() => (Verdict::Pass, "it has held so far".into()),
+            _ if end.is_none() && self.lasts_the_run() && self.has_judged => {
+                (Verdict::Pass, "it has held so far".into())
+            }
             step => {
                 let doing = match step {
                     Some(Step::Expect(condition, _)) => format!("expecting `{}`", condition.text().trim()),

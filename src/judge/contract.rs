@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::stalls::Stalls;
+use super::doubt::Doubts;
 use super::{Counts, Finding, Judgement, Verdict};
 use crate::device::{Call, Clause, Contract, Interpreter, Machine, Trigger, position_of};
 use crate::lang::{Duration, Env, EvalError, Time, Value, counted, one_line};
@@ -18,7 +18,7 @@ pub(crate) struct Contracts<'s> {
     open: BTreeMap<CheckKey, OpenCheck>,
     deadlines: BTreeSet<(Time, CheckKey)>,
     opened: u64,
-    stalls: Stalls,
+    doubts: Doubts,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -144,9 +144,9 @@ impl<'s> Contracts<'s> {
         error: Option<EvalError>,
         env: &mut Env,
     ) {
-        let (now, lag) = (env.now, self.stalls.lag_that_matters(since, env.now));
+        let (now, doubt) = (env.now, self.doubts.between(since, env.now));
         let record = self.record(contract);
-        let is_violation = error.is_none() && lag.is_none();
+        let is_violation = error.is_none() && doubt.is_none();
         record.counts.violations += u64::from(is_violation);
         let first = if is_violation { &mut record.failure } else { &mut record.inconclusive };
         first.get_or_insert_with(|| {
@@ -165,7 +165,7 @@ impl<'s> Contracts<'s> {
             let finding = finding.clue(since, format!("{} must have `{text}`", client.name));
             let finding =
                 contract.condition.parts(env).into_iter().fold(finding, |finding, part| finding.clue(now, part));
-            lag.into_iter().fold(finding, Finding::with_lag)
+            doubt.into_iter().fold(finding, Finding::doubted)
         });
     }
 
@@ -201,7 +201,11 @@ impl<'s> Contracts<'s> {
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.stalls.note(from, until);
+        self.doubts.note_stall(from, until);
+    }
+
+    pub(crate) fn set_resolution(&mut self, resolution: Duration) {
+        self.doubts.resolution = resolution;
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {

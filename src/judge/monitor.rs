@@ -5,6 +5,7 @@ mod event_pattern;
 mod load;
 mod machine;
 mod members;
+mod names;
 mod pairing;
 mod precedence;
 mod protocol;
@@ -16,12 +17,13 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::stalls::Stalls;
+use super::doubt::{Doubt, Doubts};
 use super::{Counts, Finding, Judgement, Roster, Verdict};
-use crate::lang::{At, Duration, Env, EvalError, Filter, Moment, Payload, Time, Value};
+use crate::lang::{At, Diagnostic, Duration, Env, EvalError, Filter, Moment, Payload, Time, Value};
 use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Publication};
 use event_pattern::EventPattern;
 use members::MemberFailures;
+use names::UnseenClients;
 
 pub(crate) use load::MonitorText;
 
@@ -58,6 +60,7 @@ pub(crate) enum View {
 enum ObservationKind {
     Sent,
     Received,
+    Acknowledged,
     Connected,
     Disconnected,
 }
@@ -99,7 +102,12 @@ trait PropertyChecker {
         0
     }
 
-    /// Why it passes, or if it has checked nothing why it is inconclusive.
+    /// Whether what it has checked is enough for a pass.
+    fn is_decided(&self, checked: u64) -> bool {
+        checked > 0
+    }
+
+    /// Why it passes, or else why it is inconclusive.
     fn summary(&self, checked: u64) -> String;
 }
 
@@ -114,14 +122,23 @@ struct MonitorContext {
     first_inconclusive: Option<Finding>,
     /// Why this view cannot decide the property.
     blind: Option<&'static str>,
-    stalls: Stalls,
+    doubts: Doubts,
+    /// A gap in the recording that has left it unsure of its own state.
+    lost_track: Option<Doubt>,
     members: Option<MemberFailures>,
 }
 
 /// A scenario's monitors, as they judge one run.
 pub(crate) struct Monitors<'s> {
-    running: Vec<(&'s str, Box<dyn PropertyChecker + 's>, MonitorContext)>,
+    running: Vec<RunningMonitor<'s>>,
+    unseen: UnseenClients<'s>,
     watch_connections: bool,
+}
+
+struct RunningMonitor<'s> {
+    monitor: &'s Monitor,
+    checker: Box<dyn PropertyChecker + 's>,
+    context: MonitorContext,
 }
 
 impl Monitor {
@@ -161,6 +178,18 @@ impl Monitor {
         self.events().into_iter().filter_map(EventPattern::named_client).chain(inputs_by)
     }
 
+    pub(crate) fn watches_acknowledgements(&self) -> bool {
+        self.events().iter().any(|event| event.kind == ObservationKind::Acknowledged)
+    }
+
+    /// Whether one message that it missed, however long ago, may make it see a violation where there is none.
+    fn needs_every_message(&self) -> bool {
+        match &self.property {
+            Property::Machine(_) | Property::Protocol(_) => true,
+            Property::Response(_) | Property::Precedence(_) | Property::Safety(_) | Property::Rate(_) => false,
+        }
+    }
+
     /// Filters that take in every message which it looks at.
     pub(crate) fn topics(&self) -> impl Iterator<Item = Filter> {
         let events = self.events().into_iter().filter(|event| event.is_of_messages()).map(|event| event.topic.shape());
@@ -187,7 +216,8 @@ impl Monitor {
 }
 
 impl<'s> Monitors<'s> {
-    pub(crate) fn new(monitors: &'s [Monitor], origin: Moment, view: View) -> Self {
+    /// `declared` are the clients that are known before any is seen.
+    pub(crate) fn new(monitors: &'s [Monitor], declared: &[ClientInfo], origin: Moment, view: View) -> Self {
         let start = |monitor: &'s Monitor| {
             let blind = monitor.blind_in(view);
             let mut context = MonitorContext {
@@ -199,35 +229,48 @@ impl<'s> Monitors<'s> {
                 first_violation: None,
                 first_inconclusive: None,
                 blind,
-                stalls: Stalls::default(),
+                doubts: Doubts::default(),
+                lost_track: None,
                 members: monitor.roster.clone().map(MemberFailures::new),
             };
             let checker: Box<dyn PropertyChecker> = match &monitor.property {
                 Property::Response(response) => Box::new(response.checker()),
                 Property::Precedence(precedence) => Box::new(precedence.checker()),
-                Property::Safety(safety) => Box::new(safety),
+                Property::Safety(safety) => Box::new(safety.checker()),
                 Property::Rate(rate) => Box::new(rate.checker()),
                 Property::Machine(specification) => Box::new(specification.checker(&mut context)),
                 Property::Protocol(protocol) => Box::new(protocol.checker(&mut context)),
             };
-            (monitor.name.as_str(), checker, context)
+            RunningMonitor { monitor, checker, context }
         };
         let watch_connections = monitors.iter().flat_map(Monitor::events).any(|event| !event.is_of_messages());
-        Self { running: monitors.iter().map(start).collect(), watch_connections }
+        let unseen = UnseenClients::new(monitors.iter().flat_map(Monitor::named_clients), declared);
+        Self { running: monitors.iter().map(start).collect(), unseen, watch_connections }
     }
 
     fn each(&mut self, mut work: impl FnMut(&mut dyn PropertyChecker, &mut MonitorContext)) {
-        for (_, checker, context) in self.running.iter_mut().filter(|(.., context)| context.blind.is_none()) {
-            work(&mut **checker, context);
+        for RunningMonitor { checker, context, .. } in &mut self.running {
+            if context.blind.is_none() {
+                work(&mut **checker, context);
+            }
         }
     }
 
     /// Every earlier instant must have been closed.
     pub(crate) fn see_event(&mut self, &Event { at, client, kind }: &Event) {
+        self.unseen.see(client);
         let (kind, field, value) = match kind {
             EventKind::Message(end, message) => {
                 let kind = if end == End::Sent { ObservationKind::Sent } else { ObservationKind::Received };
                 return self.see(Observation { at, kind, client: Some(client), message });
+            }
+            EventKind::Acknowledged(message) => {
+                return self.see(Observation {
+                    at,
+                    kind: ObservationKind::Acknowledged,
+                    client: Some(client),
+                    message,
+                });
             }
             EventKind::Connected { resumed } if self.watch_connections => {
                 (ObservationKind::Connected, "resumed", Value::Bool(resumed))
@@ -259,7 +302,30 @@ impl<'s> Monitors<'s> {
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.each(|_, context| context.stalls.note(from, until));
+        self.each(|_, context| context.doubts.note_stall(from, until));
+    }
+
+    /// A recording lacks whatever was sent between these times.
+    pub(crate) fn note_gap(&mut self, from: Time, until: Time) {
+        for RunningMonitor { monitor, context, .. } in &mut self.running {
+            context.doubts.note_gap(from, until);
+            if monitor.needs_every_message() {
+                context.lost_track = Some(Doubt::Gap(from, until));
+            }
+        }
+    }
+
+    /// For a trace that does not have them.
+    pub(crate) fn do_without_acknowledgements(&mut self) {
+        for RunningMonitor { monitor, context, .. } in &mut self.running {
+            if monitor.watches_acknowledgements() {
+                context.blind = Some("it needs acknowledgements, and this recording has none");
+            }
+        }
+    }
+
+    pub(crate) fn set_resolution(&mut self, resolution: Duration) {
+        self.each(|_, context| context.doubts.resolution = resolution);
     }
 
     /// Judges the deadlines up to and including `now`, which has no events left.
@@ -273,11 +339,12 @@ impl<'s> Monitors<'s> {
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Time> {
-        self.running.iter().filter_map(|(_, checker, _)| checker.next_deadline()).min()
+        self.running.iter().filter_map(|running| running.checker.next_deadline()).min()
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        for (.., MonitorContext { first_violation, first_inconclusive, members, .. }) in &mut self.running {
+        for running in &mut self.running {
+            let MonitorContext { first_violation, first_inconclusive, members, .. } = &mut running.context;
             // What other members were doing meanwhile tells nothing.
             let has_members = members.is_some();
             let mut explain = |finding: &mut Finding| {
@@ -294,22 +361,41 @@ impl<'s> Monitors<'s> {
     }
 
     pub(crate) fn judgements(&self) -> Vec<Judgement> {
-        let judge = |(name, checker, context): &(&str, Box<dyn PropertyChecker + 's>, MonitorContext)| {
-            let counts =
-                Counts { checked: context.checked, violations: context.violations, pending: checker.pending() as u64 };
-            match (context.blind, &context.first_violation, &context.first_inconclusive) {
-                (Some(why), ..) => Judgement::plain(name, Verdict::Inconclusive, why.into(), Counts::default()),
-                (_, Some(violation), _) => violation.judgement(name, Verdict::Fail, counts),
-                (_, _, Some(finding)) => finding.judgement(name, Verdict::Inconclusive, counts),
-                _ => {
-                    let verdict = if counts.checked > 0 { Verdict::Pass } else { Verdict::Inconclusive };
-                    let pending =
-                        if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
-                    Judgement::plain(name, verdict, checker.summary(counts.checked) + &pending, counts)
-                }
+        self.running.iter().map(|running| running.judgement(&self.unseen)).collect()
+    }
+
+    /// For each name in a monitor that no client has had.
+    pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for RunningMonitor { monitor, context, .. } in &self.running {
+            if context.blind.is_none() {
+                warnings.extend(monitor.named_clients().filter_map(|name| self.unseen.warning(name)));
             }
-        };
-        self.running.iter().map(judge).collect()
+        }
+        warnings
+    }
+}
+
+impl RunningMonitor<'_> {
+    fn judgement(&self, unseen: &UnseenClients) -> Judgement {
+        let Self { monitor: Monitor { name, .. }, checker, context } = self;
+        let counts =
+            Counts { checked: context.checked, violations: context.violations, pending: checker.pending() as u64 };
+        if let Some(why) = context.blind {
+            return Judgement::plain(name, Verdict::Inconclusive, why.into(), Counts::default());
+        }
+        if let Some(violation) = &context.first_violation {
+            return violation.judgement(name, Verdict::Fail, counts);
+        }
+        if let Some(finding) = &context.first_inconclusive {
+            return finding.judgement(name, Verdict::Inconclusive, counts);
+        }
+        if let Some(unknown) = self.monitor.named_clients().find_map(|client| unseen.warning(client)) {
+            return Judgement::plain(name, Verdict::Inconclusive, unknown.message().into(), counts);
+        }
+        let verdict = if checker.is_decided(counts.checked) { Verdict::Pass } else { Verdict::Inconclusive };
+        let pending = if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
+        Judgement::plain(name, verdict, checker.summary(counts.checked) + &pending, counts)
     }
 }
 
@@ -325,6 +411,9 @@ impl MonitorContext {
 
     /// `topic` tells which member's it is.
     fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
+        if let Some(doubt) = self.lost_track {
+            return self.doubt(doubt, describe);
+        }
         self.violations += 1;
         if let Some(members) = &mut self.members
             && let Some(member) = members.count(topic)
@@ -336,16 +425,36 @@ impl MonitorContext {
         }
     }
 
-    /// A violation of a bound on the time from `from` to `until`, which is inconclusive if the rig lagged then.
-    /// Returns whether it was a violation.
+    /// What would be a violation, were it not for `doubt`.
+    fn doubt(&mut self, doubt: Doubt, describe: impl FnOnce() -> Finding) {
+        self.first_inconclusive.get_or_insert_with(|| describe().doubted(doubt));
+    }
+
+    /// A violation of a bound on the time from `from` to `until`, which is inconclusive if the rig cannot vouch for
+    /// that time. Returns whether it could.
     fn untimely(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
-        let lag = self.stalls.lag_that_matters(from, until);
-        if let Some(lag) = lag {
-            self.first_inconclusive.get_or_insert_with(|| describe().with_lag(lag));
-        } else {
-            self.violation(topic, describe);
+        let doubt = self.doubts.between(from, until);
+        match doubt {
+            Some(doubt) => self.doubt(doubt, describe),
+            None => self.violation(topic, describe),
         }
-        lag.is_none()
+        doubt.is_none()
+    }
+
+    /// As `untimely`, for a message that did not come in that time. A gap in a recording may hide it.
+    fn missing(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) {
+        match self.doubts.gap_after(from) {
+            Some(gap) => self.doubt(gap, describe),
+            None => _ = self.untimely(topic, from, until, describe),
+        }
+    }
+
+    /// As `missing`, for a message that might have come at any time so far.
+    fn never_came(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
+        match self.doubts.gap_after(Time::ZERO) {
+            Some(gap) => self.doubt(gap, describe),
+            None => self.violation(topic, describe),
+        }
     }
 
     /// A condition could not be worked out for this message, so the monitor can no longer pass.
@@ -404,6 +513,7 @@ impl fmt::Display for Observation<'_> {
         let kind = match self.kind {
             ObservationKind::Sent => EventKind::Message(End::Sent, self.message),
             ObservationKind::Received => EventKind::Message(End::Received, self.message),
+            ObservationKind::Acknowledged => EventKind::Acknowledged(self.message),
             ObservationKind::Connected => EventKind::Connected { resumed: false },
             ObservationKind::Disconnected => EventKind::Disconnected(
                 self.message.body.payload.value().field("reason").and_then(Value::as_text).unwrap_or(""),

@@ -40,8 +40,8 @@ pub(crate) struct Outcome {
     pub(crate) latency: Vec<Latency>,
     #[serde(default)]
     pub(crate) services: Vec<ServiceReport>,
-    /// Kept only where a report will draw them.
-    #[serde(skip)]
+    /// Kept only where a report may draw them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) plots: Vec<Plot>,
     #[serde(default)]
     pub(crate) warnings: Vec<Diagnostic>,
@@ -78,7 +78,7 @@ impl ServiceReport {
 }
 
 /// One shown number over time, with level lines across it and marks beneath.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Plot {
     /// Whose it is, where the scenario has members.
     pub(crate) member: Option<usize>,
@@ -88,11 +88,12 @@ pub(crate) struct Plot {
 }
 
 /// One shown number or flag over time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Series {
     pub(crate) name: String,
     pub(crate) is_flag: bool,
     /// Each change. A flag is 0 or 1.
+    #[serde(serialize_with = "json::write_points", deserialize_with = "json::read_points")]
     pub(crate) points: Vec<(Time, f64)>,
 }
 
@@ -251,6 +252,11 @@ impl Results {
             scenarios.entry((&run.file, &run.scenario, &run.case)).or_default().push(run);
         }
         scenarios.into_values().map(Seeds).collect()
+    }
+
+    /// Whether no judge passed or failed in any run.
+    pub(crate) fn has_judged_nothing(&self) -> bool {
+        self.runs.iter().all(|run| run.verdict() == Verdict::Inconclusive)
     }
 
     pub(crate) fn has_many_seeds(&self) -> bool {

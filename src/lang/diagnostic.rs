@@ -116,6 +116,11 @@ impl Diagnostic {
         &self.0.message
     }
 
+    /// What `help` gave it.
+    pub(crate) fn advice(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
     pub(crate) fn location(&self) -> Option<&str> {
         self.0.location.as_deref()
     }

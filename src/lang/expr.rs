@@ -270,6 +270,15 @@ impl Expression {
         self.root.any(&|expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count))
     }
 
+    /// Whether `error` is about bad data in a local after the first `count`, and so is not the fault of the others.
+    pub(crate) fn blames_later_locals(&self, error: &EvalError, count: usize) -> bool {
+        let is_later = |expr: &Expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count);
+        let (cause, mistake, source) = &*error.0;
+        *cause == Cause::Data
+            && Arc::ptr_eq(source, &self.source)
+            && self.root.any(&|expr| expr.span == mistake.span && expr.any(&is_later))
+    }
+
     /// The device and position of what it shows, if this is just one shown value.
     pub(crate) fn as_shown(&self) -> Option<(usize, usize)> {
         let ExprKind::Shown(device, at) = &self.root.kind else { return None };

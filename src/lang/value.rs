@@ -23,6 +23,8 @@ pub(crate) enum Value {
     Null,
     Bool(bool),
     Int(i64),
+    /// A whole number that is too large for `Int`.
+    Large(u64),
     /// Always finite.
     Float(f64),
     /// In microseconds. A difference of two can be negative.
@@ -45,6 +47,11 @@ impl Value {
         if exact { Self::Int(number as i64) } else { Self::Float(number) }
     }
 
+    /// `None` if it fits neither 64 bits with a sign nor 64 without.
+    pub(crate) fn whole(number: i128) -> Option<Self> {
+        i64::try_from(number).map(Self::Int).or_else(|_| u64::try_from(number).map(Self::Large)).ok()
+    }
+
     pub(crate) fn field(&self, name: &str) -> Option<&Value> {
         match self {
             Self::Record(fields) => fields.iter().find(|(field, _)| field == name).map(|(_, value)| value),
@@ -55,6 +62,7 @@ impl Value {
     pub(crate) fn as_number(&self) -> Option<f64> {
         match self {
             Self::Int(number) => Some(*number as f64),
+            Self::Large(number) => Some(*number as f64),
             Self::Float(number) => Some(*number),
             _ => None,
         }
@@ -68,10 +76,41 @@ impl Value {
         }
     }
 
+    /// A whole number of either size, unless it is held as a float.
+    pub(crate) fn as_exact(&self) -> Option<i128> {
+        match self {
+            Self::Int(number) => Some((*number).into()),
+            Self::Large(number) => Some((*number).into()),
+            _ => None,
+        }
+    }
+
+    /// As `as_whole`, but of any size.
+    pub(crate) fn as_wide(&self) -> Option<i128> {
+        match self {
+            Self::Float(number) if number.fract() == 0.0 && number.abs() < i128::MAX as f64 => Some(*number as i128),
+            _ => self.as_exact(),
+        }
+    }
+
     pub(crate) fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             _ => None,
+        }
+    }
+
+    /// About how many bytes it holds outside itself. What is shared is counted each time.
+    pub(crate) fn footprint(&self) -> usize {
+        match self {
+            Self::Text(text) if text.is_heap_allocated() => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::List(items) => size_of_val(&**items) + items.iter().map(Self::footprint).sum::<usize>(),
+            Self::Record(fields) => {
+                size_of_val(&**fields)
+                    + fields.iter().map(|(name, value)| name.len() + value.footprint()).sum::<usize>()
+            }
+            _ => 0,
         }
     }
 
@@ -80,7 +119,11 @@ impl Value {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) | (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
             (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
-            _ => self.as_number()?.partial_cmp(&other.as_number()?),
+            _ => match self.as_number()?.partial_cmp(&other.as_number()?)? {
+                // Whole numbers that differ can round to the same float.
+                Ordering::Equal => Some(self.as_wide().cmp(&other.as_wide())),
+                order => Some(order),
+            },
         }
     }
 
@@ -127,6 +170,12 @@ impl fmt::Display for Value {
     }
 }
 
+impl From<u64> for Value {
+    fn from(number: u64) -> Self {
+        i64::try_from(number).map_or(Self::Large(number), Self::Int)
+    }
+}
+
 impl From<crate::lang::Duration> for Value {
     fn from(length: crate::lang::Duration) -> Self {
         Self::Duration(length.micros().try_into().unwrap_or(i64::MAX))
@@ -143,4 +192,13 @@ pub(crate) struct Properties {
     pub(crate) response_topic: Option<String>,
     pub(crate) correlation_data: Option<Vec<u8>>,
     pub(crate) user: Vec<(String, String)>,
+}
+
+impl Properties {
+    /// About how many bytes of memory they take.
+    pub(crate) fn footprint(&self) -> usize {
+        let texts = [&self.content_type, &self.response_topic].into_iter().flatten().map(String::len);
+        let pairs = self.user.iter().map(|pair| size_of_val(pair) + pair.0.len() + pair.1.len());
+        size_of::<Self>() + self.correlation_data.as_ref().map_or(0, Vec::len) + texts.chain(pairs).sum::<usize>()
+    }
 }

@@ -5,9 +5,12 @@ mod v5;
 
 use bytes::{Bytes, BytesMut};
 use mqtt_proto::{Pid, QoS, QosPid, TopicFilter, TopicName};
+use rustc_hash::FxHashMap;
 
 use crate::lang::{Filter, Payload, topic};
 use crate::mqtt::{Connect, Delivery, Publication, Reason, ServerPacket, SharedFilter, WirePacket};
+
+pub(super) use v5::{properties_of, with_properties};
 
 /// What one connection speaks, as its first packet says.
 #[derive(Clone, Debug)]
@@ -19,6 +22,10 @@ pub(super) struct Codec {
     limit: usize,
     /// The id that we gave a client which asked for one.
     given_name: Option<String>,
+    /// Whether the client is another broker, which must not get its own messages back.
+    is_bridge: bool,
+    /// The topics that the client has given numbers to.
+    aliases: FxHashMap<u16, TopicName>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,17 +59,28 @@ pub(super) fn frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<BytesM
     Err(Reason::Malformed)
 }
 
+/// How many bytes the variable byte integer at the start takes.
+fn integer_length(bytes: &[u8]) -> usize {
+    1 + bytes.iter().take_while(|byte| **byte & 0x80 != 0).count()
+}
+
 /// Reads a connection's first packet. A refusal is the bytes to answer with, if any.
 pub(super) fn read_login(frame: &[u8], limit: usize, spare_name: String) -> Result<Login, Vec<u8>> {
     const WRONG_VERSION: [u8; 4] = [0x20, 2, 0, 1];
     const NEEDS_A_NAME: [u8; 4] = [0x20, 2, 0, 2];
     let mut login = match mqtt_proto::v3::Packet::decode(frame) {
-        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => v3::login(connect, limit),
-        Err(mqtt_proto::Error::UnexpectedProtocol(_)) => v5::login(frame, limit),
+        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => v3::login(connect, limit).ok_or_else(Vec::new)?,
+        Err(mqtt_proto::Error::UnexpectedProtocol(_)) => v5::login(frame, limit)?,
+        // Mosquitto's bridges add 0x80 to the protocol level.
+        Err(mqtt_proto::Error::InvalidProtocol(name, level @ (0x83 | 0x84))) => {
+            let mut plain = frame.to_vec();
+            plain[1 + integer_length(&frame[1..]) + 2 + name.len()] = level - 0x80;
+            let login = read_login(&plain, limit, spare_name)?;
+            return Ok(Login { codec: Codec { is_bridge: true, ..login.codec }, ..login });
+        }
         Err(mqtt_proto::Error::InvalidProtocol(..)) => return Err(WRONG_VERSION.into()),
-        _ => None,
-    }
-    .ok_or_else(Vec::new)?;
+        _ => return Err(Vec::new()),
+    };
     let Login { connect, codec, .. } = &mut login;
     match (connect.client_id.as_str(), codec.version) {
         (name, _) if name.contains('\0') => return Err(Vec::new()),
@@ -75,8 +93,16 @@ pub(super) fn read_login(frame: &[u8], limit: usize, spare_name: String) -> Resu
 }
 
 impl Codec {
-    pub(super) fn decode(&self, frame: &[u8]) -> Result<WirePacket, Reason> {
-        if self.version == Version::V5 { v5::decode(frame) } else { v3::decode(frame) }.ok_or(Reason::Malformed)
+    fn new(version: Version, largest: usize, limit: usize) -> Self {
+        Self { version, largest, limit, given_name: None, is_bridge: false, aliases: FxHashMap::default() }
+    }
+
+    pub(super) fn decode(&mut self, frame: &[u8]) -> Result<WirePacket, Reason> {
+        if self.version == Version::V5 {
+            v5::decode(frame, &mut self.aliases)
+        } else {
+            v3::decode(frame, self.is_bridge).ok_or(Reason::Malformed)
+        }
     }
 
     /// Appends the packet, if this version has one for it. False if it is too large for the client.
@@ -133,7 +159,8 @@ mod tests {
 
     use super::*;
 
-    const SAMPLES: [&[u8]; 6] = [
+    const SAMPLES: [&[u8]; 7] = [
+        b"\x10\x0d\x00\x04MQTT\x84\x02\x00\x3c\x00\x01a",
         b"\x10\x15\x00\x04MQTT\x04\x06\x00\x3c\x00\x01a\x00\x01w\x00\x01x",
         b"\x10\x1b\x00\x04MQTT\x05\x06\x00\x3c\x03\x21\x00\x09\x00\x01a\x02\x01\x01\x00\x01w\x00\x01x",
         b"\x32\x0e\x00\x01t\x00\x07\x07\x26\x00\x01k\x00\x01vp",
@@ -154,7 +181,7 @@ mod tests {
                 }
             }
             let Ok(Some(frame)) = frame(&mut bytes, 1000) else { return Ok(()) };
-            let _ = (read_login(&frame, 1000, "spare".into()), v3::decode(&frame), v5::decode(&frame));
+            let _ = (read_login(&frame, 1000, "spare".into()), v3::decode(&frame, false), v5::decode(&frame, &mut FxHashMap::default()));
         }
     }
 

@@ -3,6 +3,10 @@
 //! The router cannot be stepped, keeps no order across filters, and skips messages once its logs roll over.
 //! So messages go in a few at a time, and the clock waits until each subscriber has had each of them.
 //! Whatever else comes out is a rig error.
+//!
+//! It also keeps a log for each filter, and an entry for each topic and client id, that it has ever seen. So it is
+//! given none of the real ones. Each live filter and each link goes by a number, which is used again once it is free,
+//! and a message is published under the number of each filter that it matches, with its topic inside the payload.
 
 use std::future::Future;
 use std::rc::Rc;
@@ -17,13 +21,19 @@ use rumqttd::{Forward, Notification, RouterConfig};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
+use super::process::avoid_huge_pages;
 use crate::engine::MOST_OUTSIDE_CLIENTS;
 use crate::lang::{Diagnostic, Filter, Index, Payload, Result};
 use crate::mqtt::{ClientId, Copies, Message, Publication, Router};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// A log keeps three segments of this size, and no more than one is ever unread.
+/// A log keeps so many segments, of this size, and no more than one is ever unread.
+const SEGMENTS: usize = 3;
 const SEGMENT: usize = 4 << 10;
+/// A message larger than this is pushed out of its logs once it has been read.
+const LARGE: usize = 16 * SEGMENT;
+/// Each log reserves a quarter of a megabyte. Beyond this many, huge pages would make too much of that resident.
+const FEW_LOGS: usize = 64;
 
 /// A router's thread cannot be stopped, so a finished run leaves it here for the next.
 static IDLE: Mutex<Vec<RouterThread>> = Mutex::new(Vec::new());
@@ -45,12 +55,42 @@ struct LocalLink {
 pub(crate) struct Embedded {
     /// Taken only on drop.
     thread: Option<RouterThread>,
-    subscribers: FxHashMap<ClientId, (Option<LocalLink>, Vec<Filter>)>,
-    /// Says who should get each message, and so what to wait for. rumqttd sends a copy for each filter.
-    expected: Index<ClientId>,
+    subscribers: FxHashMap<ClientId, Subscriber>,
+    /// The number of each live filter.
+    filters: Index<usize>,
+    /// By a filter's number, who subscribes to it, and so what to wait for.
+    readers: Vec<Vec<ClientId>>,
+    filter_numbers: Numbers,
+    link_numbers: Numbers,
     /// Those that have given up a filter. rumqttd mishandles that, so they connect afresh before the next message.
     stale: Vec<ClientId>,
 }
+
+struct Subscriber {
+    number: usize,
+    link: Option<LocalLink>,
+    /// By their numbers.
+    filters: Vec<usize>,
+}
+
+/// Hands out small numbers, and takes them back.
+#[derive(Default)]
+struct Numbers {
+    count: usize,
+    free: Vec<usize>,
+}
+
+impl Numbers {
+    fn take(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| {
+            self.count += 1;
+            self.count - 1
+        })
+    }
+}
+
+/// A copy that is yet to come: to a subscriber, of the message at a position in its batch, by a filter's number.
+type Owed = (ClientId, usize, usize);
 
 impl RouterThread {
     fn start(capacity: usize) -> Result<Self> {
@@ -58,7 +98,7 @@ impl RouterThread {
             max_connections: capacity,
             max_outgoing_packet_count: 200,
             max_segment_size: SEGMENT,
-            max_segment_count: 3,
+            max_segment_count: SEGMENTS,
             ..RouterConfig::default()
         };
         let router = rumqttd::Router::new(0, config).spawn();
@@ -69,14 +109,14 @@ impl RouterThread {
     }
 }
 
-/// rumqttd panics on a topic that starts outside ASCII, and never matches one that starts with `$`. A first
-/// level of our own cures both, and a second such level keeps `$` topics away from wildcards as MQTT asks.
-fn escaped(topic: &str) -> String {
-    [if topic.starts_with('$') { "s/" } else { "t/" }, topic].concat()
+/// A topic holds no zero byte, so one can end it.
+fn wrap(body: &Publication) -> Bytes {
+    [body.topic.as_bytes(), &[0], &body.payload.bytes()].concat().into()
 }
 
-fn unescaped(topic: &[u8]) -> SmolStr {
-    String::from_utf8_lossy(&topic["t/".len()..]).into()
+fn unwrap(wrapped: &[u8]) -> (SmolStr, Payload) {
+    let end = memchr::memchr(0, wrapped).unwrap_or_default();
+    (String::from_utf8_lossy(&wrapped[..end]).into(), Payload::from_bytes(&wrapped[end + 1..]))
 }
 
 fn broken(what: impl std::fmt::Display) -> Diagnostic {
@@ -95,11 +135,11 @@ impl LocalLink {
         }
     }
 
-    fn subscribe(&mut self, filter: &Filter) -> Result<()> {
-        self.tx.subscribe(escaped(&filter.to_string())).map_err(broken)?;
+    fn subscribe(&mut self, filter: usize) -> Result<()> {
+        self.tx.subscribe(filter.to_string()).map_err(broken)?;
         match self.next()? {
             Notification::DeviceAck(_) => Ok(()),
-            other => Err(broken(format_args!("it answered a subscription to `{filter}` with {other:?}"))),
+            other => Err(broken(format_args!("it answered a subscription with {other:?}"))),
         }
     }
 
@@ -121,72 +161,111 @@ impl Embedded {
             idle.iter().position(|thread| thread.capacity >= capacity).map(|at| idle.swap_remove(at))
         });
         let thread = reused.map_or_else(|| RouterThread::start(capacity + 1024), Ok)?;
-        let (subscribers, expected, stale) = Default::default();
-        Ok(Self { thread: Some(thread), subscribers, expected, stale })
+        let (subscribers, filters, readers, filter_numbers, link_numbers, stale) = Default::default();
+        Ok(Self { thread: Some(thread), subscribers, filters, readers, filter_numbers, link_numbers, stale })
     }
 
-    /// Its id is its number, since rumqttd refuses some of the characters that a name may have.
     fn link(&mut self, client: ClientId) -> Result<&mut LocalLink> {
-        let (Some(thread), (link, filters)) = (&self.thread, self.subscribers.entry(client).or_default()) else {
+        let (Some(thread), Some(Subscriber { number, link, filters })) =
+            (&self.thread, self.subscribers.get_mut(&client))
+        else {
             return Err(broken("it has stopped"));
         };
         if let Some(link) = link {
             return Ok(link);
         }
-        let link = link.insert((thread.connect)(&client.0.to_string())?);
+        let link = link.insert((thread.connect)(&number.to_string())?);
         for filter in filters {
-            link.subscribe(filter)?;
+            link.subscribe(*filter)?;
         }
         Ok(link)
     }
 
-    /// Waits for each copy that is `owed`: to a subscriber, of the message at a position in `sent`.
-    fn collect(
-        &mut self,
-        sent: &[(Bytes, Bytes)],
-        owed: &mut Vec<(ClientId, usize)>,
-        copies: &mut [Copies],
-    ) -> Result<()> {
+    /// It is given one if it has none.
+    fn number_of(&mut self, filter: &Filter) -> usize {
+        let entries = self.filters.entries(filter);
+        if entries.is_empty() {
+            entries.push(self.filter_numbers.take());
+        }
+        if self.readers.len() < self.filter_numbers.count {
+            self.readers.push(Vec::new());
+            if self.readers.len() == FEW_LOGS {
+                avoid_huge_pages();
+            }
+        }
+        entries[0]
+    }
+
+    fn publish(&mut self, filter: usize, payload: Bytes) -> Result<()> {
+        let Some(thread) = &mut self.thread else { return Err(broken("it has stopped")) };
+        thread.publisher.tx.publish(filter.to_string(), payload).map(drop).map_err(broken)
+    }
+
+    /// Waits for each copy that is `owed` of the messages that were `sent`.
+    fn collect(&mut self, sent: &[Bytes], owed: &mut Vec<Owed>, copies: &mut [Copies]) -> Result<()> {
         owed.sort_unstable();
         for owed in owed.chunk_by_mut(|a, b| a.0 == b.0) {
-            let (client, _) = owed[0];
+            let (client, ..) = owed[0];
             let link = self.link(client)?;
             for next in 0..owed.len() {
                 let came = link.next()?;
                 let unexpected = || broken(format_args!("it delivered {came:?}, which nobody sent"));
                 let Notification::Forward(Forward { publish: copy, .. }) = &came else { return Err(unexpected()) };
-                let is_it = |(_, at): &(ClientId, usize)| (&copy.topic, &copy.payload) == (&sent[*at].0, &sent[*at].1);
+                let number = String::from_utf8_lossy(&copy.topic).parse().ok();
+                let is_it = |(_, at, filter): &Owed| number == Some(*filter) && copy.payload == sent[*at];
                 owed.swap(next, next + owed[next..].iter().position(is_it).ok_or_else(unexpected)?);
-                let (_, at) = owed[next];
-                copies[at]
-                    .entry(client)
-                    .or_insert_with(|| (unescaped(&copy.topic), Payload::from_bytes(&copy.payload)));
+                let (_, at, _) = owed[next];
+                copies[at].entry(client).or_insert_with(|| unwrap(&copy.payload));
             }
         }
         owed.clear();
+        Ok(())
+    }
+
+    /// Fills each segment of a filter's log, so that it lets go of what it held.
+    fn flush_log(&mut self, filter: usize) -> Result<()> {
+        for _ in 0..SEGMENTS {
+            self.publish(filter, Bytes::from_static(&[0; SEGMENT]))?;
+            for client in self.readers[filter].clone() {
+                self.link(client)?.next()?;
+            }
+        }
         Ok(())
     }
 }
 
 impl Router for Embedded {
     fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<Option<Vec<Publication>>> {
-        if self.subscribers.get(&client).is_none_or(|(_, filters)| !filters.contains(filter)) {
-            self.link(client)?.subscribe(filter)?;
-            self.subscribers.entry(client).or_default().1.push(filter.clone());
-            self.expected.entries(filter).push(client);
+        let filter = self.number_of(filter);
+        let newcomer = || Subscriber { number: self.link_numbers.take(), link: None, filters: Vec::new() };
+        let subscriber = self.subscribers.entry(client).or_insert_with(newcomer);
+        if !subscriber.filters.contains(&filter) {
+            subscriber.filters.push(filter);
+            self.readers[filter].push(client);
+            match &mut subscriber.link {
+                Some(link) => link.subscribe(filter)?,
+                None => _ = self.link(client)?,
+            }
         }
         Ok(None)
     }
 
     fn unsubscribe(&mut self, client: ClientId, filter: &Filter) -> Result<()> {
-        self.expected.entries(filter).retain(|known| *known != client);
-        let Some((link, mut filters)) = self.subscribers.remove(&client) else { return Ok(()) };
-        if let Some(link) = link {
+        let number = self.number_of(filter);
+        self.readers[number].retain(|reader| *reader != client);
+        if self.readers[number].is_empty() {
+            self.filters.remove(filter, |_| true);
+            self.filter_numbers.free.push(number);
+        }
+        let Some(subscriber) = self.subscribers.get_mut(&client) else { return Ok(()) };
+        if let Some(link) = subscriber.link.take() {
             link.close();
         }
-        filters.retain(|known| known != filter);
-        if !filters.is_empty() {
-            self.subscribers.insert(client, (None, filters));
+        subscriber.filters.retain(|known| *known != number);
+        if subscriber.filters.is_empty() {
+            self.link_numbers.free.push(subscriber.number);
+            self.subscribers.remove(&client);
+        } else {
             self.stale.push(client);
         }
         Ok(())
@@ -199,18 +278,25 @@ impl Router for Embedded {
             }
         }
         let mut copies = vec![Copies::default(); messages.len()];
-        let (mut sent, mut owed, mut unread) = (Vec::new(), Vec::new(), 0);
-        for Message { body, .. } in messages.iter().map(Rc::as_ref) {
-            let (topic, payload) = (Bytes::from(escaped(&body.topic)), Bytes::from(body.payload.bytes().into_owned()));
-            unread += topic.len() + payload.len() + 4;
-            if let Some(thread) = &mut self.thread {
-                thread.publisher.tx.publish(topic.clone(), payload.clone()).map_err(broken)?;
+        let (mut sent, mut owed, mut matched, mut unread) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for (at, message) in messages.iter().enumerate() {
+            matched.clear();
+            self.filters.each_match(&message.body.topic, |filter| matched.push(*filter));
+            sent.push(if matched.is_empty() { Bytes::new() } else { wrap(&message.body) });
+            for &filter in &matched {
+                self.publish(filter, sent[at].clone())?;
+                owed.extend(self.readers[filter].iter().map(|client| (*client, at, filter)));
             }
-            self.expected.each_match(&body.topic, |client| owed.push((*client, sent.len())));
-            sent.push((topic, payload));
+            // A log counts also the filter's number, and four bytes more.
+            unread += sent[at].len() + 12;
             if unread >= SEGMENT {
                 self.collect(&sent, &mut owed, &mut copies)?;
                 unread = 0;
+            }
+            if sent[at].len() > LARGE {
+                for &filter in &matched {
+                    self.flush_log(filter)?;
+                }
             }
         }
         self.collect(&sent, &mut owed, &mut copies)?;
@@ -221,7 +307,7 @@ impl Router for Embedded {
 impl Drop for Embedded {
     fn drop(&mut self) {
         let mut is_sound = true;
-        for link in self.subscribers.drain().filter_map(|(_, (link, _))| link) {
+        for link in self.subscribers.drain().filter_map(|(_, subscriber)| subscriber.link) {
             is_sound &= link.close();
         }
         if is_sound && let Ok(mut idle) = IDLE.lock() {

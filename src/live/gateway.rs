@@ -160,7 +160,7 @@ impl Gateway {
         }
     }
 
-    /// What a client sends into a blackhole does not keep its connection alive.
+    /// During a blackhole its keep-alive is left to the engine, which goes by the run's clock.
     pub(crate) fn set_blackholed(&mut self, id: ConnectionId, is_blackholed: bool) {
         let Some(connection) = self.connections.get_mut(&id) else { return };
         connection.is_blackholed = is_blackholed;
@@ -197,9 +197,7 @@ impl Gateway {
                     packets.push((id, connect));
                 }
                 Notice::Packets(id, received) => {
-                    if let Some(connection) = self.connections.get_mut(&id)
-                        && !connection.is_blackholed
-                    {
+                    if let Some(connection) = self.connections.get_mut(&id) {
                         connection.last_heard = now;
                     }
                     packets.extend(received.into_iter().map(|packet| (id, packet)));
@@ -210,7 +208,7 @@ impl Gateway {
             self.swept = now;
             for (id, connection) in &mut self.connections {
                 let quiet = now.saturating_duration_since(connection.last_heard);
-                if connection.keep_alive_limit.is_some_and(|limit| quiet > limit) {
+                if !connection.is_blackholed && connection.keep_alive_limit.is_some_and(|limit| quiet > limit) {
                     connection.keep_alive_limit = None;
                     packets.push((*id, WirePacket::Abort(Reason::KeepAlive)));
                 }

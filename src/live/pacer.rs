@@ -8,12 +8,15 @@ use super::service::Services;
 use super::{Listener, Pace, Speed};
 use crate::engine::{Observer, Run};
 use crate::judge::Outcome;
-use crate::lang::{Moment, Result, Time};
+use crate::lang::{Duration, Moment, Result, Time};
 use crate::mqtt::{ConnectionId, End, Event, EventKind, WirePacket};
 use crate::scenario::Scenario;
 
 /// The longest single wait, and the shortest stall worth noting.
 const POLL: Wall = Wall::from_millis(10);
+
+/// What an outside program may need for an answer, however fast its own clock runs.
+const ANSWER_TIME: Wall = Wall::from_millis(20);
 
 /// Decides when each instant of a run happens, and passes packets between the run and the outside.
 pub(crate) struct Pacer<'s> {
@@ -49,6 +52,11 @@ impl<'s> Pacer<'s> {
 
     pub(crate) fn speed(&self) -> Speed {
         self.pace.speed()
+    }
+
+    /// The shortest deadline that outside programs can be held to, if they run faster than life.
+    pub(crate) fn resolution(&self) -> Option<Duration> {
+        (self.is_live && self.speed() > Speed::Times(1.0)).then(|| self.pace.length_of(ANSWER_TIME))
     }
 
     /// Also the way to go on after a pause. Outside programs keep their own time, so with them it does nothing.

@@ -1,14 +1,24 @@
-//! What only the operating system can do: process groups, and room for many connections.
+//! What only the operating system can do: process groups, prompt sockets, and room for many connections.
 
 #[cfg(not(unix))]
 pub(super) use elsewhere::*;
 #[cfg(unix)]
 pub(super) use unix::*;
 
-/// A broker that leaves Nagle's algorithm on waits for our TCP acknowledgement, which Linux delays by 40 ms.
-pub(super) fn acknowledge_at_once(_socket: &std::net::TcpStream) {
+/// A peer that leaves Nagle's algorithm on waits for our TCP acknowledgement, which Linux delays by 40 ms. The setting
+/// does not last, so this must follow every read.
+#[cfg(target_os = "linux")]
+pub(super) fn acknowledge_at_once(socket: &impl std::os::fd::AsFd) {
+    let _ = rustix::net::sockopt::set_tcp_quickack(socket, true);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn acknowledge_at_once<S>(_: &S) {}
+
+/// Memory that is reserved and never touched then takes no room. If the system refuses, it only takes more.
+pub(super) fn avoid_huge_pages() {
     #[cfg(target_os = "linux")]
-    let _ = rustix::net::sockopt::set_tcp_quickack(_socket, true);
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::upstream::TIMEOUT;
+use super::upstream::{Protocol, TIMEOUT};
 use super::{Address, Upstream};
 use crate::lang::{Filter, Index, Result};
 use crate::mqtt::{ClientId, Copies, Message, Publication, Router};
@@ -23,7 +23,7 @@ impl Remote {
     /// Also subscribes to `watched`, so that monitors see what others publish there.
     pub(crate) fn connect(address: &Address, watched: &[Filter]) -> Result<Self> {
         let mut remote = Self {
-            upstream: Upstream::connect(address)?,
+            upstream: Upstream::connect_in(Protocol::V311, address, None)?,
             wanted: Index::default(),
             subscribed: Index::default(),
             copies_for_each_filter: None,
@@ -41,7 +41,7 @@ impl Remote {
             wanting.push(who);
         }
         *self.subscribed.entries(filter) = vec![()];
-        self.upstream.subscribe(filter)?;
+        self.upstream.subscribe(filter, 2)?;
         self.upstream.catch_up()?;
         let (retained, others): (Vec<_>, Vec<_>) = self.upstream.heard.drain(..).partition(|body| body.retain);
         self.upstream.heard = others.into();

@@ -33,6 +33,8 @@ pub(crate) struct Services<'s> {
 
 struct Program<'s> {
     service: &'s Service,
+    /// The service's, with the rig's variables filled in unless a shell will do that.
+    command: Vec<String>,
     address: SocketAddr,
     environment: Environment,
     /// Kept to the end, with whatever it has left running.
@@ -78,6 +80,20 @@ fn mqtt_env(scenario: &Scenario, address: SocketAddr) -> [(String, String); 3] {
     ]
 }
 
+/// Fills in each `$NAME` that is one of `variables`. Any other `$` stays, since it may be part of a password.
+fn expand(text: &str, variables: &[(String, String)]) -> String {
+    let mut pieces = text.split('$');
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
+        match variables.iter().find(|(name, _)| *name == piece[..piece.len() - rest.len()]) {
+            Some((_, value)) => expanded.extend([value, rest]),
+            None => expanded.extend(["$", piece]),
+        }
+    }
+    expanded
+}
+
 impl<'s> Services<'s> {
     /// `guests` is where the tests' commands can connect.
     pub(crate) fn start(
@@ -118,9 +134,16 @@ impl<'s> Services<'s> {
             environment
                 .env
                 .extend(environment.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
-            environment.env.extend(service.env.iter().cloned());
+            let own: Vec<_> =
+                service.env.iter().map(|(name, value)| (name.clone(), expand(value, &environment.env))).collect();
+            let command = match &service.command[..] {
+                [_, flag, ..] if flag == "-c" => service.command.clone(),
+                words => words.iter().map(|word| expand(word, &environment.env)).collect(),
+            };
+            environment.env.extend(own);
             services.programs.push(Program {
                 service,
+                command,
                 address: listener.address,
                 environment,
                 setup: None,
@@ -169,13 +192,17 @@ impl<'s> Services<'s> {
         }
     }
 
-    /// Notes any that has ended badly, by no fault's doing.
+    /// Notes any that has ended by no fault's doing.
     pub(crate) fn watch(&mut self, now: Time) {
         for program in &mut self.programs {
             if let Some(status) = program.group.as_mut().and_then(ProcessGroup::ending) {
                 program.group = None;
                 if !status.success() && program.crash.is_none() {
                     program.crash = Some((now, status.to_string()));
+                } else if status.success() && !program.service.may_end {
+                    let Service { name, place, .. } = program.service;
+                    let warning = place.error(format!("the service `{name}` ended at {now}, before the run did"));
+                    self.warnings.push(warning.help("if it is meant to, give it `may_end: true`"));
                 }
             }
         }
@@ -206,7 +233,7 @@ impl Drop for Services<'_> {
 impl Program<'_> {
     fn launch(&mut self) -> Result<()> {
         let service = self.service;
-        let [name, arguments @ ..] = &service.command[..] else { return Ok(()) };
+        let [name, arguments @ ..] = &self.command[..] else { return Ok(()) };
         let mut spawn = || {
             let (reader, writer) = std::io::pipe()?;
             let mut command = Command::new(name);

@@ -32,6 +32,8 @@ pub(crate) struct Broker<'s> {
     retained: BTreeMap<SmolStr, Rc<Message>>,
     /// The clients that may have a queued message which can be sent now.
     ready: VecDeque<ClientId>,
+    /// Whether to output `Acknowledged`, which most runs have no use for.
+    pub(crate) reports_acknowledgements: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +42,8 @@ struct ClientState {
     /// Goes up with each connect and disconnect, which cancels the timers set before.
     epoch: u64,
     session: Option<Box<Session>>,
+    /// How many of its sessions have ended. A message that was routed for one of those is lost with it.
+    sessions_ended: u32,
     will: Option<Box<Will>>,
 }
 
@@ -74,8 +78,9 @@ pub(crate) enum BrokerOutput<'s> {
         message: Rc<Message>,
         rule: &'s Denial,
     },
-    /// The client is away, and has no session or a QoS that would keep this message.
-    Lost(ClientId, Rc<Message>),
+    Acknowledged(ClientId, Delivery),
+    /// The session that this message was for has ended, or the client is away and the message is at QoS 0.
+    Lost(ClientId, Delivery),
     /// The client's queue is full.
     Overflow(ClientId),
 }
@@ -99,6 +104,7 @@ impl<'s> Broker<'s> {
             subscriptions: Subscriptions::default(),
             retained: BTreeMap::new(),
             ready: VecDeque::new(),
+            reports_acknowledgements: false,
         }
     }
 
@@ -141,11 +147,18 @@ impl<'s> Broker<'s> {
                     cx.outputs.push(BrokerOutput::Send(peer, ack));
                 }
             }
-            ClientPacket::Ack(ack, id) => match session.acknowledge(ack, id) {
-                Some(answer) => cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::ack(answer, id))),
-                None if session.queued() > 0 => self.ready.push_back(client),
-                None => {}
-            },
+            ClientPacket::Ack(ack, id) => {
+                if self.reports_acknowledgements
+                    && let Some(delivery) = session.acknowledged_by(ack, id)
+                {
+                    cx.outputs.push(BrokerOutput::Acknowledged(client, delivery.clone()));
+                }
+                match session.acknowledge(ack, id) {
+                    Some(answer) => cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::ack(answer, id))),
+                    None if session.queued() > 0 => self.ready.push_back(client),
+                    None => {}
+                }
+            }
             ClientPacket::Subscribe(id, subscriptions) => self.subscribe(peer, id, subscriptions, cx)?,
             ClientPacket::Unsubscribe(id, filters) => {
                 let mut existed = Vec::new();
@@ -155,6 +168,12 @@ impl<'s> Broker<'s> {
                 cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::UnsubAck(id, existed)));
             }
             ClientPacket::PingReq => cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::PingResp)),
+            // MQTT 5, 3.14.2.2.2: a session that was to end with its connection cannot be given longer.
+            ClientPacket::Disconnect { session_expiry: Some(expiry), .. }
+                if session.expiry == Duration::ZERO && expiry > Duration::ZERO =>
+            {
+                self.disconnect(client, Reason::ProtocolError, cx)?;
+            }
             ClientPacket::Disconnect { keeps_will, session_expiry } => {
                 if !keeps_will {
                     state.will = None;
@@ -223,7 +242,9 @@ impl<'s> Broker<'s> {
         for topics in self.session(client).map(|session| session.filters.clone()).unwrap_or_default() {
             self.unsubscribe(client, &topics)?;
         }
-        self.clients[client.0].session = None;
+        let state = &mut self.clients[client.0];
+        state.session = None;
+        state.sessions_ended = state.sessions_ended.wrapping_add(1);
         Ok(())
     }
 
@@ -260,17 +281,18 @@ impl<'s> Broker<'s> {
     pub(crate) fn deliver(&mut self, client: ClientId, delivery: Delivery, cx: &mut BrokerContext<'_, 's>) {
         let state = &mut self.clients[client.0];
         match (state.peer, &mut state.session) {
+            _ if delivery.session != state.sessions_ended => cx.outputs.push(BrokerOutput::Lost(client, delivery)),
             (Some(peer), _) if delivery.qos == 0 => {
                 cx.outputs.push(BrokerOutput::Send(peer, session::publish(delivery, 0, cx.now)));
-            }
-            (_, Some(session)) if session.queued() == super::MOST_QUEUED => {
-                cx.outputs.push(BrokerOutput::Overflow(client));
             }
             (_, Some(session)) if delivery.qos > 0 => {
                 session.enqueue(delivery);
                 self.ready.push_back(client);
+                if session.load.is_too_much() {
+                    cx.outputs.push(BrokerOutput::Overflow(client));
+                }
             }
-            _ => cx.outputs.push(BrokerOutput::Lost(client, delivery.message)),
+            _ => cx.outputs.push(BrokerOutput::Lost(client, delivery)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The simulated client: what an MQTT client library does for a device.
 
+mod outbox;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use super::{
     Subscription, Will,
 };
 use crate::lang::{Duration, Filter};
+use outbox::Outbox;
 
 /// The settings of a simulated client, which its fleet shares.
 #[derive(Default)]
@@ -46,23 +48,9 @@ pub(crate) struct Client {
     waited: Option<Duration>,
     /// What to subscribe to, from its CONNECT until the answer.
     subscriptions: Vec<Subscription>,
-    last_id: u16,
-    unacknowledged: VecDeque<Unacknowledged>,
+    outbox: Outbox,
     buffered: VecDeque<Rc<Message>>,
     received: ExactlyOnce,
-}
-
-struct Unacknowledged {
-    id: u16,
-    message: Rc<Message>,
-    progress: PublishProgress,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum PublishProgress {
-    Unsent,
-    Sent,
-    Released,
 }
 
 /// What a client wants done.
@@ -75,7 +63,7 @@ pub(crate) enum ClientOutput {
     IsConnected(bool),
     /// Call `connect`, with the device's will as it is now.
     ShouldConnect,
-    /// Call `flush_one` until it is done, once the device has reacted to being connected.
+    /// Call `flush_one` until it is done, once the device has reacted to what came before.
     ShouldFlush,
     /// Call `ring` with this epoch after so long.
     SetTimer(Duration, u64),
@@ -84,7 +72,7 @@ pub(crate) enum ClientOutput {
     Lost(Rc<Message>),
     /// Pushed out of a full buffer.
     Evicted(Rc<Message>),
-    /// Every packet id is in use.
+    /// More is waiting to be acknowledged than the rig will hold.
     Overflow,
 }
 
@@ -134,33 +122,27 @@ impl Client {
             }
             return;
         }
-        let mut id = 0;
         if message.body.qos > 0 {
-            if self.unacknowledged.len() == usize::from(u16::MAX) {
-                return out.push(ClientOutput::Overflow);
-            }
-            self.last_id = self.last_id % u16::MAX + 1;
-            id = self.last_id;
-            let progress = if self.is_connected { PublishProgress::Sent } else { PublishProgress::Unsent };
-            self.unacknowledged.push_back(Unacknowledged { id, message: message.clone(), progress });
-        }
-        if self.is_connected {
-            out.push(ClientOutput::Send(ClientPacket::Publish { message, id, dup: false }));
-        } else if id == 0 {
+            self.outbox.add(message, self.is_connected, out);
+        } else if self.is_connected {
+            out.push(ClientOutput::Send(ClientPacket::Publish { message, id: 0, dup: false }));
+        } else {
             out.push(ClientOutput::Lost(message));
         }
     }
 
-    /// Publishes the oldest message in the buffer, and says whether it could. One goes at a time, since a buffer can
-    /// hold more messages than there are packet ids.
+    /// Publishes the oldest message that is waiting for a packet id or in the buffer, and says whether it could. One
+    /// goes at a time, so that its acknowledgement can free its id for the next.
     pub(crate) fn flush_one(&mut self, out: &mut Vec<ClientOutput>) -> bool {
-        if self.is_connected
-            && let Some(message) = self.buffered.pop_front()
-        {
-            self.publish(message, out);
+        if !self.is_connected {
+            return false;
+        }
+        if self.outbox.send_next(out) {
             return true;
         }
-        false
+        let Some(message) = self.buffered.pop_front() else { return false };
+        self.publish(message, out);
+        true
     }
 
     pub(crate) fn receive(&mut self, packet: ServerPacket, out: &mut Vec<ClientOutput>) {
@@ -178,22 +160,14 @@ impl Client {
             ServerPacket::Ack { ack: Ack::Pubrel, id, .. } => {
                 out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubcomp, id)));
             }
-            ServerPacket::Ack { ack, id, .. } => {
-                let Some(at) = self.unacknowledged.iter().position(|waiting| waiting.id == id) else { return };
-                if ack == Ack::Pubrec {
-                    self.unacknowledged[at].progress = PublishProgress::Released;
-                    out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubrel, id)));
-                } else {
-                    self.unacknowledged.remove(at);
-                }
-            }
+            ServerPacket::Ack { ack, id, .. } => self.outbox.acknowledge(ack, id, out),
             ServerPacket::ConnAck { session_present } => {
                 (self.is_connected, self.waited, self.epoch) = (true, None, self.epoch + 1);
                 out.push(ClientOutput::IsConnected(true));
                 if !self.buffered.is_empty() {
                     out.push(ClientOutput::ShouldFlush);
                 }
-                self.resend(out);
+                self.outbox.resend(out);
                 let subscriptions = std::mem::take(&mut self.subscriptions);
                 if !session_present {
                     out.push(ClientOutput::Send(ClientPacket::Subscribe(0, subscriptions)));
@@ -206,21 +180,6 @@ impl Client {
                 self.back_off(out);
             }
             ServerPacket::SubAck(..) | ServerPacket::UnsubAck(..) | ServerPacket::PingResp => {}
-        }
-    }
-
-    /// Sends all that was never acknowledged, as common client libraries do even for a session that was not kept.
-    fn resend(&mut self, out: &mut Vec<ClientOutput>) {
-        for Unacknowledged { id, message, progress } in &mut self.unacknowledged {
-            if *progress == PublishProgress::Released {
-                out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubrel, *id)));
-                continue;
-            }
-            let dup = std::mem::replace(progress, PublishProgress::Sent) == PublishProgress::Sent;
-            if dup {
-                out.push(ClientOutput::Resent(message.clone()));
-            }
-            out.push(ClientOutput::Send(ClientPacket::Publish { message: message.clone(), id: *id, dup }));
         }
     }
 
@@ -246,7 +205,7 @@ impl Client {
     /// Closes its connection with no DISCONNECT, so that its will is published, and forgets what it had yet to send.
     pub(crate) fn power_off(&mut self, out: &mut Vec<ClientOutput>) {
         self.leave(ClientPacket::Close(Reason::Closed), out);
-        self.unacknowledged.clear();
+        self.outbox = Outbox::default();
         self.buffered.clear();
     }
 

@@ -39,6 +39,8 @@ pub(crate) struct Event<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum EventKind<'a> {
     Message(End, &'a Rc<Message>),
+    /// The client's PUBACK or PUBREC for a message that it received has reached the broker.
+    Acknowledged(&'a Rc<Message>),
     /// On the leg next to this end of the journey.
     Harmed {
         end: End,
@@ -108,6 +110,7 @@ impl fmt::Display for Event<'_> {
         let client = self.client.label();
         match self.kind {
             EventKind::Message(end, message) => write!(out, "{client} {} {}", end.word(), message.body),
+            EventKind::Acknowledged(message) => write!(out, "{client} acknowledged {}", message.body),
             EventKind::Harmed { end, message, harm, .. } => {
                 write!(out, "{} {} {client}: {}", harm.word(), end.preposition(), message.body)
             }

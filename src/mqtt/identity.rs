@@ -69,16 +69,13 @@ impl ClientPattern {
         }
     }
 
-    /// The complaint and its help, if this names none of `clients`.
-    pub(crate) fn unknown_among(&self, clients: &[ClientInfo]) -> Option<(String, Option<String>)> {
-        if clients.iter().any(|client| self.is(client)) {
-            return None;
-        }
+    /// For a pattern that names none of `clients`, which it may have been meant to.
+    pub(crate) fn hint_among(&self, clients: &[ClientInfo]) -> Option<String> {
         let mut kinds: Vec<_> = clients.iter().map(|client| &client.kind).collect();
         kinds.dedup();
         let dashed = self.text.replace('[', "-").replace(']', "");
         let member = clients.iter().any(|client| client.name == dashed).then(|| format!("here, write `{dashed}`"));
-        Some((format!("no device is called `{self}`"), member.or_else(|| suggest(&self.text, kinds))))
+        member.or_else(|| suggest(&self.text, kinds))
     }
 }
 

@@ -74,12 +74,20 @@ pub(crate) struct Message {
     pub(crate) sender: ClientId,
     pub(crate) sent_at: Time,
     pub(crate) body: Publication,
+    /// About how many bytes of memory it takes to keep.
+    pub(crate) footprint: usize,
 }
 
 impl Message {
+    pub(crate) fn new(id: MessageId, chain: MessageId, sender: ClientId, sent_at: Time, body: Publication) -> Self {
+        let of_properties = body.properties.as_ref().map_or(0, |properties| properties.footprint());
+        let footprint = size_of::<Self>() + body.topic.len() + body.payload.footprint() + of_properties;
+        Self { id, chain, sender, sent_at, body, footprint }
+    }
+
     /// The `number`th of a capture, which knows no senders.
     pub(crate) fn captured(number: u64, sent_at: Time, body: Publication) -> Self {
-        Self { id: MessageId(number), chain: MessageId(number), sender: ClientId::default(), sent_at, body }
+        Self::new(MessageId(number), MessageId(number), ClientId::default(), sent_at, body)
     }
 
     pub(crate) fn has_expired(&self, now: Time) -> bool {

@@ -116,7 +116,10 @@ pub(crate) struct Delivery {
     pub(crate) message: Rc<Message>,
     pub(crate) qos: u8,
     pub(crate) retain: bool,
-    pub(crate) subscription_id: Option<u32>,
+    /// Those of all its subscriptions that match, if any has one.
+    pub(crate) subscription_ids: Option<Rc<Vec<u32>>>,
+    /// Which of the subscriber's sessions it is for.
+    pub(crate) session: u32,
 }
 
 impl Delivery {
@@ -173,6 +176,11 @@ pub(crate) enum Reason {
     KeepAlive,
     TakenOver,
     Malformed,
+    /// A well-formed packet that MQTT does not allow there.
+    #[strum(serialize = "malformed")]
+    ProtocolError,
+    #[strum(serialize = "malformed")]
+    BadTopicAlias,
     TooLarge,
     TooSlow,
     Fault,

@@ -70,7 +70,7 @@ impl<'s> Registry<'s> {
         self.decode(&body.topic, &mut body.payload);
         self.sent += 1;
         let id = MessageId(self.sent);
-        Rc::new(Message { id, chain: chain.unwrap_or(id), sender, sent_at: now, body })
+        Rc::new(Message::new(id, chain.unwrap_or(id), sender, now, body))
     }
 
     /// Numbers a message that someone published straight to the user's broker.

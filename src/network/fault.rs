@@ -10,7 +10,7 @@ use crate::lang::{Duration, Filter, Time};
 use crate::mqtt::{Ack, ClientPattern, End};
 
 pub(crate) use build::FaultType;
-pub(crate) use fate::{Faults, Ticket};
+pub(crate) use fate::{Faults, Leg, Ticket};
 
 /// One line of `faults:`, or one `--fault`.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,8 @@ pub(crate) struct Fault {
     topics: Option<Filter>,
     /// That which the message was sent with.
     qos: Option<u8>,
+    /// That which it has on the fault's leg. Only `margins` sets this, so it has no spelling.
+    leg_qos: Option<u8>,
     after: Time,
     length: Option<Duration>,
 }

@@ -13,7 +13,7 @@ use super::fault::Ticket;
 use super::{Faults, Outage};
 use crate::lang::{Duration, Time};
 use crate::mqtt::{
-    Ack, ClientId, ClientPacket, ConnectionId, End, Harm, MOST_QUEUED, Message, Peer, Reason, RunContext, ServerPacket,
+    Ack, ClientId, ClientPacket, ConnectionId, End, Harm, Load, Message, Peer, Reason, RunContext, ServerPacket,
     Transit,
 };
 
@@ -42,6 +42,8 @@ struct ConnectionState {
 struct Blackhole {
     to_broker: Vec<(Peer, ClientPacket)>,
     to_client: Vec<(Peer, ServerPacket)>,
+    /// Of each direction, counting what has since been lost with a connection.
+    loads: [Load; 2],
     /// A simulated client has closed its end.
     is_abandoned: bool,
 }
@@ -72,7 +74,7 @@ pub(crate) enum LinkOutput {
         ack: Ack,
         fault: usize,
     },
-    /// A QoS 0 message died with its connection.
+    /// A QoS 0 message died with its connection, or any message with the broker that had taken it.
     Lost(End, ClientId, Rc<Message>),
     /// A blackhole holds too much for this client.
     Overflow(ClientId),
@@ -156,8 +158,13 @@ impl Link {
                 cx.outputs.push(LinkOutput::ToClient(peer, ServerPacket::Close(reason)));
             }
             _ => {
+                let load = &mut blackhole.loads[End::Sent as usize];
+                match &packet {
+                    ClientPacket::Publish { message, .. } => load.add(message),
+                    _ => load.add_packet(),
+                }
                 blackhole.to_broker.push((peer, packet));
-                if blackhole.to_broker.len() > MOST_QUEUED {
+                if load.is_too_much() {
                     cx.outputs.push(LinkOutput::Overflow(client));
                 }
             }
@@ -194,8 +201,13 @@ impl Link {
         if state.open.is_none() {
             blackhole.lose_all_of(peer, cx);
         }
+        let load = &mut blackhole.loads[End::Received as usize];
+        match &packet {
+            ServerPacket::Publish { delivery, .. } => load.add(&delivery.message),
+            _ => load.add_packet(),
+        }
         blackhole.to_client.push((peer, packet));
-        if blackhole.to_client.len() > MOST_QUEUED {
+        if load.is_too_much() {
             cx.outputs.push(LinkOutput::Overflow(peer.client));
         }
     }
@@ -225,7 +237,9 @@ impl Link {
         match timer {
             LinkTimer::Release(ticket) => self.release(ticket, cx),
             LinkTimer::BrokerGivesUp { client, epoch } if epoch == self.connections[client.0].epoch => {
-                cx.outputs.push(LinkOutput::ToBroker(Peer::simulated(client), ClientPacket::Abort(Reason::KeepAlive)));
+                if let Some(peer) = self.open_connection(client) {
+                    cx.outputs.push(LinkOutput::ToBroker(peer, ClientPacket::Abort(Reason::KeepAlive)));
+                }
             }
             LinkTimer::ClientGivesUp { client, epoch } if epoch == self.connections[client.0].epoch => {
                 self.abandon(client, cx);
@@ -246,7 +260,7 @@ impl Blackhole {
         }
         for (_, packet) in self.to_client.extract_if(.., |(to, _)| *to == peer) {
             if let ServerPacket::Publish { delivery, id: 0, .. } = packet {
-                cx.outputs.push(LinkOutput::Lost(End::Received, peer.client, delivery.message));
+                cx.outputs.push(LinkOutput::Lost(End::Received, peer.client, delivery.into_received()));
             }
         }
     }

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::plain;
 use crate::judge::{FailedMember, Judge, Judgement, Members, Outcome, Results, Seeds, Verdict};
-use crate::lang::{Result, printable};
+use crate::lang::{Diagnostic, Result, printable};
 
 pub(crate) fn results(results: &Results) -> Result<String> {
     const MOST_SEEDS_SHOWN: usize = 5;
@@ -25,10 +25,17 @@ pub(crate) fn results(results: &Results) -> Result<String> {
     let page = json!({
         "seeds": scenarios.iter().map(rate).collect::<Json>(),
         "verdict": results.verdict(),
-        "warnings": results.warnings.iter().map(ToString::to_string).collect::<Json>(),
+        "warnings": results.warnings.iter().map(warning).collect::<Json>(),
         "runs": runs,
     });
     self::page(include_str!("html/page.html"), page)
+}
+
+/// With no more than saved results keep of it, so that they give the same page.
+fn warning(warning: &Diagnostic) -> String {
+    let place = warning.location().map(|location| format!("\n --> {}", printable(location))).unwrap_or_default();
+    let help = warning.advice().map(|help| format!("\nhelp: {}", printable(help))).unwrap_or_default();
+    format!("{}{place}{help}", printable(warning.message()))
 }
 
 /// Fills in a template that extends `frame.html`.

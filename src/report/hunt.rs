@@ -134,6 +134,11 @@ impl ScenarioHunt {
         }
     }
 
+    /// Whether a judge passed or failed in any run.
+    fn is_judged(&self) -> bool {
+        self.baseline.verdict() != Verdict::Inconclusive || self.tried.judged > 0 || !self.failures.is_empty()
+    }
+
     fn absorb(&mut self, other: Self) {
         self.tried.add(&other.tried);
         self.covered.states.extend(other.covered.states);
@@ -223,6 +228,7 @@ impl HuntReport {
         json!({
             "mqrig_hunt": VERSION,
             "found": smallest.is_some(),
+            "judged": self.scenarios.iter().all(ScenarioHunt::is_judged),
             "faults": smallest.map_or(&[][..], |example| &example.faults),
             "seed": self.seed,
             "executions": self.executions(),

@@ -8,10 +8,18 @@ use crate::lang::{Result, printable};
 struct TestCase {
     class: String,
     name: String,
-    verdict: Verdict,
+    status: Status,
     message: String,
     details: Vec<String>,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Judged(Verdict),
+    Error,
+}
+
+const FAILED: Status = Status::Judged(Verdict::Fail);
 
 /// XML 1.0 cannot hold most control characters, even escaped, so they are spelt out.
 fn xml(text: &str) -> String {
@@ -28,43 +36,63 @@ fn cases(run: &Outcome) -> Vec<TestCase> {
     let judged = run.judgements().map(|(judge, judgement)| TestCase {
         class: format!("{}.{}", run.scenario, judge.word()),
         name: judgement.name.clone(),
-        verdict: judgement.verdict,
+        status: Status::Judged(judgement.verdict),
         message: judgement.reason.clone(),
         details: details(judgement),
     });
     let services = run.services.iter().map(|service| TestCase {
         class: format!("{}.service", run.scenario),
         name: format!("{} does not crash", service.name),
-        verdict: if service.crash.is_some() { Verdict::Fail } else { Verdict::Pass },
+        status: if service.crash.is_some() { FAILED } else { Status::Judged(Verdict::Pass) },
         message: service.complaint().unwrap_or_default(),
         details: service.tail().to_vec(),
     });
-    judged.chain(services).collect()
+    judged.chain(services).chain(interruption(run)).collect()
+}
+
+/// What has held so far in a run that was stopped must not pass for the whole run's result.
+fn interruption(run: &Outcome) -> Option<TestCase> {
+    (!run.complete).then(|| TestCase {
+        class: format!("{}.run", run.scenario),
+        name: "the run reaches its end".into(),
+        status: Status::Error,
+        message: format!("it was interrupted after {}", run.simulated.elapsed()),
+        details: Vec::new(),
+    })
 }
 
 /// With the message of the first judge that failed, and the details of all that did.
 fn case_of_pattern(run: &Outcome, name: &str) -> TestCase {
-    let failed: Vec<TestCase> = cases(run).into_iter().filter(|case| case.verdict == Verdict::Fail).collect();
+    let failed: Vec<TestCase> = cases(run).into_iter().filter(|case| case.status == FAILED).collect();
+    if failed.is_empty()
+        && let Some(interruption) = interruption(run)
+    {
+        return TestCase { class: run.file.clone(), name: name.into(), ..interruption };
+    }
     TestCase {
         class: run.file.clone(),
         name: name.into(),
-        verdict: run.verdict(),
+        status: Status::Judged(run.verdict()),
         message: failed.first().map_or("no judge decided".into(), |case| format!("{}: {}", case.name, case.message)),
         details: failed.into_iter().flat_map(|case| [case.name].into_iter().chain(case.details)).collect(),
     }
 }
 
 fn totals<'a>(cases: impl Iterator<Item = &'a TestCase> + Clone) -> String {
-    let count = |verdict| cases.clone().filter(|case| case.verdict == verdict).count();
-    let (tests, failures, skipped) = (cases.clone().count(), count(Verdict::Fail), count(Verdict::Inconclusive));
-    format!(r#"tests="{tests}" failures="{failures}" errors="0" skipped="{skipped}""#)
+    let count = |status| cases.clone().filter(|case| case.status == status).count();
+    let (tests, failures, errors) = (cases.clone().count(), count(FAILED), count(Status::Error));
+    let skipped = count(Status::Judged(Verdict::Inconclusive));
+    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}""#)
 }
 
-fn case_element(TestCase { class, name, verdict, message, details }: &TestCase) -> String {
-    let content = match verdict {
-        Verdict::Pass => String::new(),
-        Verdict::Fail => format!(r#"<failure message="{}">{}</failure>"#, xml(message), xml_lines(details)),
-        Verdict::Inconclusive => format!(r#"<skipped message="{}"/>"#, xml(message)),
+fn case_element(TestCase { class, name, status, message, details }: &TestCase) -> String {
+    let content = match status {
+        Status::Judged(Verdict::Pass) => String::new(),
+        Status::Judged(Verdict::Fail) => {
+            format!(r#"<failure message="{}">{}</failure>"#, xml(message), xml_lines(details))
+        }
+        Status::Error => format!(r#"<error message="{}"/>"#, xml(message)),
+        Status::Judged(Verdict::Inconclusive) => format!(r#"<skipped message="{}"/>"#, xml(message)),
     };
     format!("    <testcase classname=\"{}\" name=\"{}\">{content}</testcase>\n", xml(class), xml(name))
 }
@@ -89,7 +117,7 @@ pub(crate) fn results(results: &Results) -> Result<String> {
         let failed = |message: &str| TestCase {
             class: "warnings".into(),
             name: message.into(),
-            verdict: Verdict::Fail,
+            status: FAILED,
             message: message.into(),
             details: Vec::new(),
         };

@@ -21,7 +21,7 @@ pub(crate) fn json(margins: &Margins) -> Json {
                 "failed_by_loss": margin.failed_by_loss,
             })
         };
-        json!({"link": link.name, "can_lose": link.can_lose, "judges": link.judges.iter().map(judge).collect::<Json>()})
+        json!({"link": link.name, "can_lose": link.can_lose, "loses_only_qos_0": link.loses_only_qos_0, "judges": link.judges.iter().map(judge).collect::<Json>()})
     };
     json!({
         "mqrig_margins": VERSION,
@@ -35,6 +35,11 @@ pub(crate) fn json(margins: &Margins) -> Json {
         "links": margins.links.iter().map(link).collect::<Json>(),
         "warnings": margins.warnings,
     })
+}
+
+fn title(link: &LinkMargins) -> String {
+    let note = if link.loses_only_qos_0 { " (only its QoS 0 messages were dropped)" } else { "" };
+    format!("{}{note}", printable(&link.name))
 }
 
 /// The delay and the loss that are tolerated.
@@ -80,7 +85,7 @@ pub(crate) fn text(margins: &Margins) -> String {
         vec![format!("{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}", printable(&scenario.name), printable(&scenario.file))];
     lines.extend([String::new(), format!("{DIM}{}{DIM:#}", line(&titles))]);
     for (link, rows) in margins.links.iter().zip(&rows) {
-        lines.push(format!("{BOLD}{}{BOLD:#}", printable(&link.name)));
+        lines.push(format!("{BOLD}{}{BOLD:#}", title(link)));
         lines.extend(rows.iter().map(line));
     }
     let (seeds, runs) = (counted(*seeds, "seed"), counted(margins.executions, "run"));
@@ -101,7 +106,7 @@ pub(crate) fn html(margins: &Margins) -> Result<String> {
             let (kind, name) = (margin.judge.kind, printable(&margin.judge.name));
             json!({"kind": kind, "name": name, "figures": [delay, loss], "failed": [margin.failed_by_delay, margin.failed_by_loss]})
         };
-        json!({"name": printable(&link.name), "judges": link.judges.iter().map(judge).collect::<Json>()})
+        json!({"name": title(link), "judges": link.judges.iter().map(judge).collect::<Json>()})
     };
     let delays: Json = margins.delays.iter().map(ToString::to_string).collect();
     let page = json!({

@@ -241,6 +241,16 @@ fn total(results: &Results) -> String {
         Verdict::Inconclusive => "INCONCLUSIVE",
         verdict => label(verdict),
     };
-    let note = failing.map(|failing| format!("; {}", disagreement(failing))).unwrap_or_default();
-    format!("{}  {}: {}{note}", coloured(results.verdict(), word), counted(verdicts.len(), noun), parts.join(", "))
+    let mut line =
+        format!("{}  {}: {}", coloured(results.verdict(), word), counted(verdicts.len(), noun), parts.join(", "));
+    if let Some(failing) = failing {
+        line += &format!("; {}", disagreement(failing));
+    }
+    if results.has_judged_nothing() {
+        line += "; nothing was judged";
+    }
+    if results.runs.iter().any(|run| !run.complete) {
+        line += "; stopped early";
+    }
+    line
 }

@@ -35,6 +35,8 @@ pub(super) struct ServiceText {
     teardown: Option<Node>,
     /// Whether it can follow a `--speed` other than 1.
     any_speed: Option<Node>,
+    /// Whether it may exit, with status 0, before the run is over.
+    may_end: Option<Node>,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -80,6 +82,7 @@ pub(crate) struct Service {
     pub(crate) ready: Readiness,
     /// Whether it keeps up with `MQRIG_SPEED`, or has no timers of its own.
     pub(crate) takes_any_speed: bool,
+    pub(crate) may_end: bool,
 }
 
 /// Whom the gateway lets in, and how.
@@ -154,6 +157,7 @@ impl Service {
             teardown: startup::command(&written.teardown, patience, scope)?,
             ready,
             takes_any_speed: scope.flag(&written.any_speed)?,
+            may_end: scope.flag(&written.may_end)?,
         })
     }
 }

@@ -77,7 +77,7 @@ fn looking_obligations_up_gives_the_verdicts_of_trying_each() {
             seen.push(verdicts(&found));
         }
     }
-    assert_eq!(seen, ["fail@3", "pass", "fail@3", "inconclusive", "inconclusive", "pass"]);
+    assert_eq!(seen, ["fail@3", "pass", "fail@3", "fail@3", "inconclusive", "pass"]);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn an_obligation_still_in_time_at_the_end_is_pending() {
 fn a_guard_that_cannot_be_evaluated_never_yields_a_pass() {
     let monitor = "{when: {sent: q, if: msg.n > 0}, then: {sent: a, if: msg.ok}, within: 2s}";
     let good = "1 q {\"n\":1}, 2 a {\"ok\":true}";
-    check(monitor, &[(good, "pass"), (&format!("{good}, 5 q {{\"n\":1}}, 6 a junk"), "inconclusive")]);
+    check(monitor, &[(good, "pass"), (&format!("{good}, 5 q {{\"n\":1}}, 6 a junk"), "fail@7")]);
     let monitors = judged(monitor, &format!("{good}, 5 q junk"));
     assert_eq!(verdicts(&monitors), "inconclusive");
     assert!(monitors[0]["reason"].as_str().unwrap().contains("q junk"));

@@ -12,7 +12,7 @@ use crate::mqtt::{ClientId, End, Event, EventKind, Harm, Message, MessageId};
 use crate::network::Fault;
 use crate::scenario::Scenario;
 
-/// Messages with one sender, topic and QoS, which MQTT keeps in order.
+/// Messages with one sender, topic and QoS on a leg, which MQTT keeps in order.
 type OrderedStream = (ClientId, SmolStr, u8);
 
 /// Watches one run for faults that exceed the network's limits.
@@ -27,8 +27,8 @@ pub(super) struct FaultLimits {
     on_leg: Vec<usize>,
     is_exceeded: bool,
     held: FxHashSet<MessageId>,
-    /// The latest message that each receiver has had, on the streams in which one was held.
-    latest: FxHashMap<OrderedStream, FxHashMap<ClientId, MessageId>>,
+    /// By sender and topic, where a message was held: the latest that each receiver has had at each QoS.
+    latest: FxHashMap<(ClientId, SmolStr), FxHashMap<(ClientId, u8), MessageId>>,
     /// When the last retained message to be delayed reaches the broker. One that passes it would be replaced by it,
     /// and no subscriber need be there to see that.
     retained_until: FxHashMap<OrderedStream, Time>,
@@ -70,7 +70,7 @@ impl FaultLimits {
             Harm::Duplicated => self.is_exceeded |= message.body.qos != 1,
             Harm::Delayed(_) | Harm::Reordered => {
                 self.held.insert(message.id);
-                self.latest.entry(stream(message)).or_default();
+                self.latest.entry((message.sender, message.body.topic.clone())).or_default();
             }
             Harm::Corrupted | Harm::Denied => {}
         }
@@ -106,8 +106,8 @@ impl Observer for FaultLimits {
                 self.passing.insert(message.id);
             }
             EventKind::Message(End::Received, message) => {
-                if let Some(receivers) = self.latest.get_mut(&stream(message)) {
-                    let latest = receivers.entry(client.id).or_default();
+                if let Some(receivers) = self.latest.get_mut(&(message.sender, message.body.topic.clone())) {
+                    let latest = receivers.entry((client.id, message.body.qos)).or_default();
                     self.is_exceeded |= message.id < *latest && self.held.contains(&message.id);
                     *latest = message.id.max(*latest);
                 }

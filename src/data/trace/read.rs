@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::{TraceHeader, VERSION};
 use crate::data::TextInput;
 use crate::data::table::Lines;
-use crate::lang::{Diagnostic, Payload, Result, Time};
+use crate::lang::{Diagnostic, Duration, Payload, Result, Time, counted};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
 
 /// Reads a trace, a line at a time.
@@ -21,6 +21,8 @@ pub(crate) struct TraceReader {
     pub(crate) end: Option<bool>,
     /// How many messages the lines so far say were dropped.
     pub(crate) dropped: u64,
+    /// How many gaps there have been so far, and their length in all.
+    gaps: (u64, Duration),
 }
 
 /// The lines that matter to a monitor.
@@ -28,6 +30,10 @@ pub(crate) enum TraceLine {
     /// `seen` is absent in a capture, which knows neither who sent a message nor who received it.
     Message {
         seen: Option<(End, ClientInfo)>,
+        message: Message,
+    },
+    Acknowledged {
+        client: ClientInfo,
         message: Message,
     },
     Connected {
@@ -39,6 +45,11 @@ pub(crate) enum TraceLine {
         reason: String,
     },
     Lagged {
+        from: Time,
+        until: Time,
+    },
+    /// A capture lacks what was sent between these times.
+    Gap {
         from: Time,
         until: Time,
     },
@@ -100,7 +111,8 @@ impl TraceReader {
     }
 
     pub(crate) fn new(input: TextInput) -> Result<(TraceHeader, Self)> {
-        let mut reader = Self { lines: input.into_lines(), now: Time::ZERO, end: None, dropped: 0 };
+        let mut reader =
+            Self { lines: input.into_lines(), now: Time::ZERO, end: None, dropped: 0, gaps: (0, Duration::ZERO) };
         reader.advance()?;
         let first = &reader.lines;
         let damaged = |error| first.error(format!("this trace's first line is damaged: {error}"));
@@ -137,18 +149,21 @@ impl TraceReader {
                 return Err(self.lines.error(format!("time goes back from {} to {at}", self.now)));
             }
             self.now = at;
+            let (from, until) = (Time::from_micros(fields.from_us), Time::from_micros(fields.until_us));
             let line = match &*fields.event {
-                "sent" => fields.message(at, Some(End::Sent)),
-                "received" => fields.message(at, Some(End::Received)),
-                "seen" => fields.message(at, None),
+                "sent" => fields.message_at(at, End::Sent),
+                "received" => fields.message_at(at, End::Received),
+                "seen" => fields.message(at).map(|message| TraceLine::Message { seen: None, message }),
+                "acknowledged" => fields.acknowledged(at),
                 "connected" => fields.client().map(|client| TraceLine::Connected { client, resumed: fields.resumed }),
                 "disconnected" => {
                     fields.client().map(|client| TraceLine::Disconnected { client, reason: fields.reason })
                 }
-                "lagged" => Ok(TraceLine::Lagged {
-                    from: Time::from_micros(fields.from_us),
-                    until: Time::from_micros(fields.until_us),
-                }),
+                "lagged" => Ok(TraceLine::Lagged { from, until }),
+                "gap" => {
+                    self.gaps = (self.gaps.0 + 1, self.gaps.1 + (until - from));
+                    Ok(TraceLine::Gap { from, until })
+                }
                 "end" | "stopped" => {
                     self.end = Some(fields.event == "end");
                     continue;
@@ -165,9 +180,15 @@ impl TraceReader {
     }
 
     /// Once every line is read.
-    pub(crate) fn warning(&self) -> Option<Diagnostic> {
-        let message = format!("this trace is cut off, and was read up to {}", self.now);
-        self.end.is_none().then(|| Diagnostic::new(message).in_file(self.lines.name()))
+    pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
+        let mut messages = Vec::new();
+        if self.end.is_none() {
+            messages.push(format!("this trace is cut off, and was read up to {}", self.now));
+        }
+        if let (count @ 1.., length) = self.gaps {
+            messages.push(format!("this recording lacks {length}, in {}", counted(count, "gap")));
+        }
+        messages.into_iter().map(|message| Diagnostic::new(message).in_file(self.lines.name())).collect()
     }
 }
 
@@ -184,8 +205,15 @@ impl RawLine<'_> {
         Ok(ClientInfo { id: ClientId::default(), name, kind, role })
     }
 
-    fn message(self, at: Time, end: Option<End>) -> Result<TraceLine, &'static str> {
-        let seen = end.map(|end| self.client().map(|client| (end, client))).transpose()?;
+    fn message_at(self, at: Time, end: End) -> Result<TraceLine, &'static str> {
+        Ok(TraceLine::Message { seen: Some((end, self.client()?)), message: self.message(at)? })
+    }
+
+    fn acknowledged(self, at: Time) -> Result<TraceLine, &'static str> {
+        Ok(TraceLine::Acknowledged { client: self.client()?, message: self.message(at)? })
+    }
+
+    fn message(self, at: Time) -> Result<Message, &'static str> {
         let payload = match (self.payload, self.text, self.hex) {
             (Some(json), None, None) => Payload::from_bytes(json.get().as_bytes()),
             (None, Some(text), None) => Payload::from_bytes(text.as_bytes()),
@@ -197,7 +225,6 @@ impl RawLine<'_> {
         }
         let (id, qos, retain) = (self.id, self.qos, self.retain);
         let body = Publication { topic: SmolStr::new(self.topic), payload, qos, retain, properties: self.properties };
-        let message = Message { id, chain: self.chain.unwrap_or(id), sender: ClientId::default(), sent_at: at, body };
-        Ok(TraceLine::Message { seen, message })
+        Ok(Message::new(id, self.chain.unwrap_or(id), ClientId::default(), at, body))
     }
 }

@@ -93,6 +93,7 @@ impl<W: Write> TraceWriter<W> {
     pub(crate) fn event(&mut self, Event { at, client, kind }: &Event) -> io::Result<()> {
         let (event, fields) = match *kind {
             EventKind::Message(end, message) => (end.word(), message_fields(message)),
+            EventKind::Acknowledged(message) => ("acknowledged", message_fields(message)),
             EventKind::Harmed { end, message, harm, fault } => {
                 let delay_us = if let Harm::Delayed(delay) = harm { Some(delay.micros()) } else { None };
                 let (id, leg, topic) = (message.id, end.preposition(), &message.body.topic);
@@ -135,6 +136,11 @@ impl<W: Write> TraceWriter<W> {
     /// A message as one subscriber saw it.
     pub(crate) fn seen(&mut self, message: &Message) -> io::Result<()> {
         self.of_no_client(message.sent_at, "seen", message_fields(message))
+    }
+
+    /// The subscriber was cut off between these times.
+    pub(crate) fn gap(&mut self, from: Time, until: Time) -> io::Result<()> {
+        self.of_no_client(from, "gap", EventFields::Rare(json!({"from_us": from.micros(), "until_us": until.micros()})))
     }
 
     fn of_no_client(&mut self, at: Time, event: &str, fields: EventFields) -> io::Result<()> {

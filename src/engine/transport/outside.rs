@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
+use super::unacknowledged::Unacknowledged;
 use crate::engine::{SideEffect, Tick};
 use crate::lang::Result;
 use crate::mqtt::{
@@ -18,13 +19,15 @@ pub(crate) const MOST_OUTSIDE_CLIENTS: usize = 20_000;
 
 /// The services' and guests' clients.
 #[derive(Default)]
-pub(super) struct OutsideClients {
+pub(in crate::engine) struct OutsideClients {
     by_connection: FxHashMap<ConnectionId, ClientId>,
     by_name: FxHashMap<SmolStr, ClientId>,
     /// By client and packet id, the messages whose acknowledgement has not reached their sender, so that a message
     /// that is sent again keeps its number.
-    unacknowledged: FxHashMap<(ClientId, u16), Rc<Message>>,
+    resendable: FxHashMap<(ClientId, u16), Rc<Message>>,
+    /// Only for those that have had a message at QoS 2.
     received: FxHashMap<ClientId, ExactlyOnce>,
+    pub(in crate::engine) unacknowledged: Unacknowledged,
 }
 
 impl Tick<'_, '_> {
@@ -45,7 +48,12 @@ impl Tick<'_, '_> {
                 None => return Ok(()),
             },
             ClientPacket::Connect(connect) => ClientPacket::Connect(connect),
-            ClientPacket::Ack(ack, id) => ClientPacket::Ack(ack, id),
+            ClientPacket::Ack(ack, id) => {
+                if ack != Ack::Pubrel {
+                    self.transport.outside.unacknowledged.settle(connection, id);
+                }
+                ClientPacket::Ack(ack, id)
+            }
             ClientPacket::Subscribe(id, subscriptions) => ClientPacket::Subscribe(id, subscriptions),
             ClientPacket::Unsubscribe(id, filters) => ClientPacket::Unsubscribe(id, filters),
             ClientPacket::PingReq => ClientPacket::PingReq,
@@ -82,7 +90,7 @@ impl Tick<'_, '_> {
     /// Gives a PUBLISH its message's number. `None` for a repeat at QoS 2 that needs only its PUBREC again.
     fn number(&mut self, client: ClientId, body: Publication, id: u16, dup: bool) -> Result<Option<ClientPacket>> {
         if dup
-            && let Some(message) = self.transport.outside.unacknowledged.get(&(client, id)).cloned()
+            && let Some(message) = self.transport.outside.resendable.get(&(client, id)).cloned()
             && message.body.topic == body.topic
         {
             self.emit(client, EventKind::Resent(&message))?;
@@ -96,7 +104,7 @@ impl Tick<'_, '_> {
         }
         let message = self.send(client, body, None)?;
         if id != 0 && !self.transport.link.faults.is_empty() {
-            self.transport.outside.unacknowledged.insert((client, id), message.clone());
+            self.transport.outside.resendable.insert((client, id), message.clone());
         }
         Ok(Some(ClientPacket::Publish { message, id, dup: false }))
     }
@@ -108,16 +116,32 @@ impl Tick<'_, '_> {
         connection: ConnectionId,
         packet: ServerPacket,
     ) -> Result<()> {
-        let is_new = self.transport.outside.received.entry(client).or_default().brings_new_message(&packet);
+        let (outside, info) = (&mut self.transport.outside, self.registry.client(client));
+        if let ServerPacket::Publish { delivery, id: id @ 1.., .. } = &packet {
+            if info.role.service().is_some() {
+                outside.unacknowledged.add(
+                    connection,
+                    info.label(),
+                    *id,
+                    &delivery.message.body.topic,
+                    self.queue.now(),
+                );
+            }
+            if delivery.qos == 2 {
+                outside.received.entry(client).or_default();
+            }
+        }
+        let is_new = outside.received.get_mut(&client).is_none_or(|received| received.brings_new_message(&packet));
         match &packet {
             ServerPacket::Publish { delivery, .. } if is_new => {
                 self.record_received(client, &self.received(delivery.clone()))?;
             }
             ServerPacket::Ack { ack: Ack::Puback | Ack::Pubrec, id, .. } => {
-                self.transport.outside.unacknowledged.remove(&(client, *id));
+                self.transport.outside.resendable.remove(&(client, *id));
             }
             ServerPacket::Close(_) => {
                 self.transport.outside.by_connection.remove(&connection);
+                self.transport.outside.unacknowledged.close(connection, self.queue.now());
             }
             _ => {}
         }

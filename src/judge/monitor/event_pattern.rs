@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::{MonitorContext, Observation, ObservationKind};
 use crate::device::LoadContext;
-use crate::lang::{At, Captures, EvalError, Expression, Node, Pattern, Result, Scope, Type, Value};
+use crate::lang::{At, Captures, EvalError, EvalResult, Expression, Node, Pattern, Result, Scope, Type, Value};
 use crate::mqtt::{ClientPattern, Role};
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -16,6 +16,8 @@ pub(super) struct EventPatternText {
     sent: Option<Node>,
     /// A topic, in which `+name` captures a level.
     received: Option<Node>,
+    /// A topic. The receiver has acknowledged a message at QoS 1 or 2.
+    acknowledged: Option<Node>,
     connected: Option<Node>,
     disconnected: Option<Node>,
     /// A client, a fleet or a glob.
@@ -40,6 +42,14 @@ enum By {
     Computed(Expression),
 }
 
+/// What an event's conditions make of an observation on its topic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    Fits,
+    OtherClient,
+    GuardIsFalse,
+}
+
 /// A fixed `by:`.
 pub(super) fn fixed_by(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> {
     Ok(At { place: node.place.clone(), value: ClientPattern::new(&scope.constant(node)?.to_string()) })
@@ -48,7 +58,7 @@ pub(super) fn fixed_by(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> 
 impl ObservationKind {
     fn payload_type(self, pattern: &Pattern, context: &LoadContext) -> Type {
         match self {
-            Self::Sent | Self::Received => context.payload_type(pattern.shape()),
+            Self::Sent | Self::Received | Self::Acknowledged => context.payload_type(pattern.shape()),
             Self::Connected => Type::Record([("resumed".into(), Type::Bool)].into()),
             Self::Disconnected => Type::Record([("reason".into(), Type::Text)].into()),
         }
@@ -58,15 +68,17 @@ impl ObservationKind {
 impl EventPattern {
     /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic`, the captures and `packet`.
     pub(super) fn load(text: &At<EventPatternText>, outer: &Scope, context: &LoadContext) -> Result<(Self, Scope)> {
-        let (kind, mut topic) = match (&text.sent, &text.received, &text.connected, &text.disconnected) {
-            (Some(topic), None, None, None) => (ObservationKind::Sent, topic.clone()),
-            (None, Some(topic), None, None) => (ObservationKind::Received, topic.clone()),
-            (None, None, Some(name), None) => (ObservationKind::Connected, name.clone()),
-            (None, None, None, Some(name)) => (ObservationKind::Disconnected, name.clone()),
-            _ => {
-                let message = "an event has one of `sent:`, `received:`, `connected:` and `disconnected:`";
-                return Err(text.place.error(message));
-            }
+        let topics = [
+            (ObservationKind::Sent, &text.sent),
+            (ObservationKind::Received, &text.received),
+            (ObservationKind::Acknowledged, &text.acknowledged),
+            (ObservationKind::Connected, &text.connected),
+            (ObservationKind::Disconnected, &text.disconnected),
+        ];
+        let mut given = topics.into_iter().filter_map(|(kind, topic)| Some((kind, topic.clone()?)));
+        let (Some((kind, mut topic)), None) = (given.next(), given.next()) else {
+            let message = "an event has one of `sent:`, `received:`, `acknowledged:`, `connected:` and `disconnected:`";
+            return Err(text.place.error(message));
         };
         let mut pattern = Pattern::read(&topic, outer, outer.locals())?;
         let mut by = text.by.clone();
@@ -124,7 +136,7 @@ impl EventPattern {
     }
 
     pub(super) fn is_of_messages(&self) -> bool {
-        matches!(self.kind, ObservationKind::Sent | ObservationKind::Received)
+        !matches!(self.kind, ObservationKind::Connected | ObservationKind::Disconnected)
     }
 
     pub(super) fn named_client(&self) -> Option<&At<ClientPattern>> {
@@ -132,7 +144,7 @@ impl EventPattern {
     }
 
     pub(super) fn needs_client(&self) -> bool {
-        self.by.is_some() || !self.is_of_messages()
+        self.by.is_some() || !matches!(self.kind, ObservationKind::Sent | ObservationKind::Received)
     }
 
     pub(super) fn reads_clock(&self) -> bool {
@@ -143,21 +155,23 @@ impl EventPattern {
         self.expressions().any(|expression| expression.reads_first_locals(count))
     }
 
-    /// Whether `admits` has anything to work out.
+    /// Whether `fit` has anything to work out.
     pub(super) fn is_conditional(&self) -> bool {
         self.expressions().next().is_some()
     }
 
-    /// Whether it is the right kind of event, at the right client. A guest counts only as a sender, unless named.
+    /// Whether it is the right kind of event, at the right client.
     pub(super) fn is_at(&self, seen: Observation) -> bool {
-        seen.kind == self.kind
-            && match &self.by {
-                Some(By::Fixed(clients)) => seen.client.is_some_and(|client| clients.is(client)),
-                Some(By::Computed(_)) => true,
-                None => {
-                    seen.kind == ObservationKind::Sent || seen.client.is_none_or(|client| client.role != Role::Guest)
-                }
-            }
+        seen.kind == self.kind && self.may_be_by(seen)
+    }
+
+    /// A guest counts only as a sender, unless it is named.
+    pub(super) fn may_be_by(&self, seen: Observation) -> bool {
+        match &self.by {
+            Some(By::Fixed(clients)) => seen.client.is_some_and(|client| clients.is(client)),
+            Some(By::Computed(_)) => true,
+            None => seen.kind == ObservationKind::Sent || seen.client.is_none_or(|client| client.role != Role::Guest),
+        }
     }
 
     /// The captures, if all but the conditions match.
@@ -165,30 +179,46 @@ impl EventPattern {
         if self.is_at(seen) { self.topic.shape().captures(seen.topic()) } else { None }
     }
 
-    /// Evaluates the conditions, with the outer locals in the context. `None` makes the monitor inconclusive.
-    pub(super) fn admits(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<bool> {
+    /// Evaluates the conditions, with the outer locals in the context.
+    pub(super) fn fit(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> EvalResult<Fit> {
         if !self.is_conditional() {
-            return Some(true);
+            return Ok(Fit::Fits);
         }
         let outer = context.locals.len();
         seen.message.body.push_locals(captures, &mut context.locals);
-        let admitted = self.conditions_hold(seen, context);
+        let fit = self.evaluate(seen, context);
         context.locals.truncate(outer);
-        if let Err(error) = &admitted {
-            context.cannot_judge(seen, error);
-        }
-        admitted.ok()
+        fit
     }
 
-    fn conditions_hold(&self, seen: Observation, context: &MonitorContext) -> Result<bool, EvalError> {
+    fn evaluate(&self, seen: Observation, context: &MonitorContext) -> EvalResult<Fit> {
         let env = &mut context.env(seen.at);
         if let Some(By::Computed(name)) = &self.by {
             let clients = ClientPattern::new(&name.eval(env)?.to_string());
             if !seen.client.is_some_and(|client| clients.is(client)) {
-                return Ok(false);
+                return Ok(Fit::OtherClient);
             }
         }
-        self.guard.as_ref().map_or(Ok(true), |guard| guard.holds(env))
+        match &self.guard {
+            Some(guard) if !guard.holds(env)? => Ok(Fit::GuardIsFalse),
+            _ => Ok(Fit::Fits),
+        }
+    }
+
+    /// Whether `error` comes of what the message holds, and not of its trigger, which has the first `outer` locals.
+    pub(super) fn blames_message(&self, error: &EvalError, outer: usize) -> bool {
+        self.expressions().any(|expression| expression.blames_later_locals(error, outer))
+    }
+
+    /// Whether it fits. `None` if that cannot be worked out, which makes the monitor inconclusive.
+    pub(super) fn admits(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<bool> {
+        match self.fit(seen, captures, context) {
+            Ok(fit) => Some(fit == Fit::Fits),
+            Err(error) => {
+                context.cannot_judge(seen, &error);
+                None
+            }
+        }
     }
 
     /// For an event with no trigger: its captures, and what `admits` says.
@@ -219,6 +249,7 @@ impl EventPattern {
         match (self.kind, &self.by) {
             (ObservationKind::Sent, _) => format!("sent on {topic}{by}{guard}"),
             (ObservationKind::Received, _) => format!("received on {topic}{by}{guard}"),
+            (ObservationKind::Acknowledged, _) => format!("acknowledged on {topic}{by}{guard}"),
             (ObservationKind::Connected, Some(By::Fixed(clients))) => format!("connected as {}{guard}", clients.value),
             (ObservationKind::Connected, _) => format!("connected as {topic}{guard}"),
             (ObservationKind::Disconnected, Some(By::Fixed(clients))) => {

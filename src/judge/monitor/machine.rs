@@ -127,7 +127,8 @@ impl<'s> MachineChecker<'s> {
             }
         }
         let Some(error) = error else { return };
-        self.abandon(at);
+        // What it owed before is owed still.
+        instance.stepper = None;
         if let Some(input) = input {
             context.cannot_judge(input, &error);
         } else {
@@ -191,9 +192,9 @@ impl<'s> MachineChecker<'s> {
     /// Outputs on one topic must come in order. Those on different topics travel apart, so they need not.
     fn check_output(&mut self, at: usize, seen: Observation, context: &mut MonitorContext) {
         let instance = &self.instances[at];
-        let Some(Stepper { device, .. }) = &instance.stepper else { return };
         let body = &seen.message.body;
         let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
+            let Some(Stepper { device, .. }) = &instance.stepper else { return };
             return context.violation(seen.topic(), || {
                 let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
                 let finding =
@@ -224,14 +225,10 @@ impl PropertyChecker for MachineChecker<'_> {
         let body = &seen.message.body;
         self.catch_up(seen.at, seen.at, context);
         for output in &specification.outputs {
-            let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, context) else { continue };
+            let Some((_, Some(true))) = output.spot(seen, context) else { continue };
             let Some(key) = specification.key_in(output.topic.shape(), &body.topic) else { continue };
             let at = self.find(key, seen.at, context);
-            if admitted.is_some() {
-                self.check_output(at, seen, context)
-            } else {
-                self.abandon(at)
-            }
+            self.check_output(at, seen, context);
             break;
         }
         let is_from_a_source =
@@ -262,9 +259,16 @@ impl PropertyChecker for MachineChecker<'_> {
         self.deadlines.len()
     }
 
+    fn is_decided(&self, checked: u64) -> bool {
+        checked > 0 && (self.matched > 0 || self.deadlines.is_empty())
+    }
+
     fn summary(&self, checked: u64) -> String {
         if checked == 0 {
             return "none of the specification's inputs was sent".into();
+        }
+        if !self.is_decided(checked) {
+            return "none of the specification's outputs has come or fallen due".into();
         }
         format!("{} and {} as specified", counted(checked - self.matched, "input"), counted(self.matched, "output"))
     }

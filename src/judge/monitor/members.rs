@@ -50,7 +50,9 @@ impl MemberFailures {
 
 impl Monitors<'_> {
     fn member_failures(&self) -> impl Iterator<Item = (&str, &MemberFailures)> {
-        self.running.iter().filter_map(|(name, _, context)| Some((*name, context.members.as_ref()?)))
+        self.running
+            .iter()
+            .filter_map(|running| Some((running.monitor.name.as_str(), running.context.members.as_ref()?)))
     }
 
     pub(crate) fn members(&self) -> Option<Members> {

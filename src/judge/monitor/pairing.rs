@@ -79,8 +79,9 @@ pub(super) fn digest(value: &Value) -> u64 {
         Value::Record(fields) => {
             fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name, digest(field))))
         }
-        other => {
-            FxBuildHasher.hash_one(other.as_number().map(|number| (number as i64, (number.fract() + 0.0).to_bits())))
-        }
+        other => match other.as_wide() {
+            Some(whole) => FxBuildHasher.hash_one(whole),
+            None => FxBuildHasher.hash_one(other.as_number().map(f64::to_bits)),
+        },
     }
 }

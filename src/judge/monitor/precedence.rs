@@ -1,16 +1,17 @@
 //! Precedence: an event may happen only if another has happened before it.
 
-use std::collections::VecDeque;
+mod past;
 
-use rustc_hash::FxHashMap;
-use smol_str::SmolStr;
+use std::hash::BuildHasher;
 
+use rustc_hash::FxBuildHasher;
+
+use super::event_pattern::Fit;
+use super::pairing::Pairing;
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
-use crate::lang::{Duration, Time, counted};
-
-/// The most earlier events kept for one key, so that memory does not grow with the run.
-const MOST_KEPT: usize = 10_000;
+use crate::lang::{Duration, EvalError, EvalResult, Value, counted};
+use past::Past;
 
 /// `when:` with `preceded_by:`.
 #[derive(Clone, Debug)]
@@ -26,94 +27,113 @@ pub(super) struct PrecedenceChecker<'s> {
     precedence: &'s Precedence,
     /// Whether an earlier event can be judged only once the later one is known.
     depends_on_later: bool,
-    pasts: FxHashMap<SmolStr, Past>,
-}
-
-#[derive(Default)]
-struct Past {
-    events: VecDeque<OwnedObservation>,
-    /// Some were let go for lack of room, or could not be judged.
-    is_partial: bool,
+    pairing: Pairing,
+    /// By a digest of what the topic and the `if:` must have in common with the later event.
+    past: Past,
 }
 
 impl Precedence {
     pub(super) fn checker(&self) -> PrecedenceChecker<'_> {
-        let depends_on_later = self.before.reads_first_locals(self.when.trigger_locals());
-        PrecedenceChecker { precedence: self, depends_on_later, pasts: FxHashMap::default() }
-    }
-
-    fn forget_old(&self, past: &mut Past, now: Time) {
-        while self.within.is_some_and(|within| past.events.front().is_some_and(|event| event.at + within < now)) {
-            past.events.pop_front();
+        let outer = self.when.trigger_locals();
+        PrecedenceChecker {
+            precedence: self,
+            depends_on_later: self.before.reads_first_locals(outer),
+            pairing: self.before.guard.as_ref().map(|guard| Pairing::of(guard, outer)).unwrap_or_default(),
+            past: Past::default(),
         }
     }
 }
 
 impl PrecedenceChecker<'_> {
-    fn remember(&mut self, seen: Observation, context: &mut MonitorContext) {
-        let Precedence { when, before, one_to_one, .. } = self.precedence;
-        let Some(captures) = before.captures(seen) else { return };
+    /// An earlier message that lacks what the `if:` reads is simply not the one that is needed.
+    fn is_ruled_out_by(&self, error: &EvalError) -> bool {
+        self.precedence.before.blames_message(error, self.precedence.when.trigger_locals())
+    }
+
+    /// `None` if no later event can be allowed by this one.
+    fn digest_of_earlier(
+        &self,
+        seen: Observation,
+        captures: &[&str],
+        context: &mut MonitorContext,
+    ) -> EvalResult<Option<u64>> {
+        let Precedence { when, before, .. } = self.precedence;
+        let of_key = FxBuildHasher.hash_one(before.topic.key_of(seen.topic()));
         context.locals.clear();
-        context.locals.resize(when.trigger_locals(), crate::lang::Value::Null);
-        let admitted = if self.depends_on_later { Some(true) } else { before.admits(seen, &captures, context) };
-        if admitted == Some(false) {
-            return;
+        context.locals.resize(when.trigger_locals(), Value::Null);
+        if !self.depends_on_later {
+            return Ok((before.fit(seen, captures, context)? == Fit::Fits).then_some(of_key));
         }
-        let past = self.pasts.entry(before.topic.key_of(&seen.message.body.topic)).or_default();
-        past.is_partial |= admitted.is_none();
-        if admitted.is_some() {
-            self.precedence.forget_old(past, seen.at);
-            let room = if self.depends_on_later || *one_to_one { MOST_KEPT } else { 1 };
-            if past.events.len() == room {
-                past.events.pop_front();
-                past.is_partial |= room > 1;
+        seen.message.body.push_locals(captures, &mut context.locals);
+        self.pairing.of_answer(of_key, &mut context.env(seen.at))
+    }
+
+    fn remember(&mut self, seen: Observation, context: &mut MonitorContext) {
+        let Some(captures) = self.precedence.before.captures(seen) else { return };
+        match self.digest_of_earlier(seen, &captures, context) {
+            Ok(Some(digest)) if self.depends_on_later || self.precedence.one_to_one => self.past.add(digest, seen),
+            Ok(Some(digest)) => self.past.replace(digest, seen),
+            Ok(None) => {}
+            Err(error) if self.is_ruled_out_by(&error) => {}
+            Err(error) => {
+                self.past.has_unjudged = true;
+                context.cannot_judge(seen, &error);
             }
-            past.events.push_back(seen.keep());
         }
     }
 
-    fn require(&mut self, seen: Observation, context: &mut MonitorContext) {
-        let Precedence { when, before, within, one_to_one } = self.precedence;
-        let Some((captures, Some(true))) = when.spot(seen, context) else { return };
-        EventPattern::set_trigger_with(seen, &captures, context);
-        let key = match before.topic.key(&mut context.env(seen.at)) {
-            Ok(key) => key,
-            Err(error) => return context.cannot_judge(seen, &error),
-        };
-        let mut is_partial = false;
-        if let Some(past) = self.pasts.get_mut(&key) {
-            self.precedence.forget_old(past, seen.at);
-            is_partial = past.is_partial;
-            let mut allows = |event: &OwnedObservation| {
-                let admitted = match before.captures(event.seen()) {
-                    Some(captures) if self.depends_on_later => before.admits(event.seen(), &captures, context),
-                    _ => Some(true),
-                };
-                is_partial |= admitted.is_none();
-                admitted == Some(true)
-            };
-            // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
-            let mut events = past.events.iter();
-            let found = if *one_to_one { events.position(&mut allows) } else { events.rposition(&mut allows) };
-            if let Some(at) = found {
-                context.checked += u64::from(!context.met_itself(&past.events[at].message, seen.message));
+    /// With the later event's locals in the context.
+    fn allows(&self, earlier: &OwnedObservation, key: &str, context: &mut MonitorContext) -> EvalResult<bool> {
+        let before = &self.precedence.before;
+        if before.topic.key_of(earlier.topic()) != key {
+            return Ok(false);
+        }
+        if !self.depends_on_later {
+            return Ok(true);
+        }
+        match before.fit(earlier.seen(), &before.captures(earlier.seen()).unwrap_or_default(), context) {
+            Err(error) if self.is_ruled_out_by(&error) => Ok(false),
+            fit => Ok(fit? == Fit::Fits),
+        }
+    }
+
+    /// Looks for the earlier event that `seen` needs, with the locals of `seen` in the context.
+    fn require(&mut self, seen: Observation, context: &mut MonitorContext) -> EvalResult {
+        let Precedence { before, one_to_one, .. } = self.precedence;
+        let key = before.topic.key(&mut context.env(seen.at))?;
+        let of_key = FxBuildHasher.hash_one(&key);
+        let digest =
+            if self.past.is_empty() { of_key } else { self.pairing.of_trigger(of_key, &mut context.env(seen.at))? };
+        let mut candidates = self.past.with(digest);
+        // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
+        while let Some((serial, earlier)) = if *one_to_one { candidates.next() } else { candidates.next_back() } {
+            if self.allows(earlier, &key, context)? {
+                context.checked += u64::from(!context.met_itself(&earlier.message, seen.message));
+                drop(candidates);
                 if *one_to_one {
-                    past.events.remove(at);
+                    self.past.remove(serial);
                 }
-                return;
+                return Ok(());
             }
         }
+        self.report(seen, digest, context);
+        Ok(())
+    }
+
+    fn report(&self, seen: Observation, digest: u64, context: &mut MonitorContext) {
+        let Precedence { before, within, one_to_one, .. } = self.precedence;
         let when = within.map_or("before it".into(), |within| format!("in the {within} before it"));
         let unused = if *one_to_one { " that was not already used" } else { "" };
         let missing = format!("nothing {} {when}{unused}", before.describe(context));
         let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
-        if is_partial {
-            let describe = || finding(format!("{missing}, among the last {MOST_KEPT} that are kept"));
-            context.first_inconclusive.get_or_insert_with(describe);
+        let describe = || finding(format!("{} came with {missing}", seen.message.body));
+        let since = within.map(|within| seen.at.before(within));
+        if self.past.may_have_had(digest, since.unwrap_or_default()) {
+            context.first_inconclusive.get_or_insert_with(|| finding(format!("{missing}, among those that are kept")));
+        } else if let Some(since) = since {
+            context.missing(seen.topic(), since, seen.at, describe);
         } else {
-            let since = seen.at.before(within.unwrap_or_default());
-            let describe = || finding(format!("{} came with {missing}", seen.message.body));
-            context.untimely(seen.topic(), since, seen.at, describe);
+            context.never_came(seen.topic(), describe);
         }
     }
 }
@@ -121,7 +141,15 @@ impl PrecedenceChecker<'_> {
 impl PropertyChecker for PrecedenceChecker<'_> {
     /// An event does not precede itself.
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
-        self.require(seen, context);
+        if let Some(within) = self.precedence.within {
+            self.past.forget_before(seen.at.before(within));
+        }
+        if let Some((captures, Some(true))) = self.precedence.when.spot(seen, context) {
+            EventPattern::set_trigger_with(seen, &captures, context);
+            if let Err(error) = self.require(seen, context) {
+                context.cannot_judge(seen, &error);
+            }
+        }
         self.remember(seen, context);
     }
 

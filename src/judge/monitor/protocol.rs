@@ -63,6 +63,8 @@ pub(super) struct ProtocolChecker<'s> {
     deadlines: BTreeSet<(Time, SmolStr)>,
     /// For each type of event, its arguments if the event at hand is of that type.
     arguments: Vec<Option<Vec<Value>>>,
+    /// Whether an event has come in time for a deadline.
+    has_met_a_deadline: bool,
 }
 
 struct TraceInstance {
@@ -100,6 +102,7 @@ impl Protocol {
             by_key: FxHashMap::default(),
             deadlines: BTreeSet::new(),
             arguments: Vec::new(),
+            has_met_a_deadline: false,
         };
         if self.key.is_empty() {
             let mut instance = instances.begin(Time::ZERO);
@@ -233,7 +236,10 @@ impl PropertyChecker for ProtocolChecker<'_> {
             instance.stop();
         }
         if !instance.alternatives.is_empty() {
+            let due = instance.nullability.deadline().map(|deadline| deadline.until);
             self.step(&mut instance, seen, context);
+            self.has_met_a_deadline |=
+                due.is_some() && due != instance.nullability.deadline().map(|deadline| deadline.until);
         }
         self.put(key, instance);
     }
@@ -275,9 +281,14 @@ impl PropertyChecker for ProtocolChecker<'_> {
         self.by_key.values().filter(|instance| !instance.nullability.can_end).count()
     }
 
+    fn is_decided(&self, checked: u64) -> bool {
+        checked > 0 && (self.has_met_a_deadline || self.deadlines.is_empty())
+    }
+
     fn summary(&self, checked: u64) -> String {
         match checked {
             0 => "none of the trace expression's events came".into(),
+            _ if !self.is_decided(checked) => "none of the trace expression's deadlines has been met or missed".into(),
             _ => format!("{} as the trace expression allows", counted(checked, "event")),
         }
     }

@@ -29,6 +29,10 @@ pub(super) struct RateChecker<'s> {
     deadlines: BTreeSet<(Time, usize)>,
     /// Nothing is expected by name and nothing has come, which is a silence too.
     awaits_any: bool,
+    /// The windows that have not yet lasted for `per`, oldest first, each with the time at which it will have.
+    young: VecDeque<(Time, usize)>,
+    /// How many windows are judged.
+    judged: usize,
 }
 
 #[derive(Default)]
@@ -36,13 +40,36 @@ struct Window {
     captures: Vec<SmolStr>,
     /// When the count began, or began again after a violation.
     since: Time,
-    /// The latest times, as many as a bound needs.
-    times: VecDeque<Time>,
-    total: u64,
-    /// Those that could not be judged, which count only where that avoids blame.
-    unjudged: u64,
+    /// For `at_least`: every message that may count, even if its `if:` could not be worked out.
+    possible: Tally,
+    /// For `at_most`: those that surely count.
+    certain: Tally,
+    /// Whether it has had the chance to break each of its bounds.
+    is_judged: bool,
     last: Option<OwnedObservation>,
     deadline: Option<Time>,
+}
+
+#[derive(Default)]
+struct Tally {
+    total: u64,
+    /// The latest times, as many as a bound needs.
+    times: VecDeque<Time>,
+}
+
+impl Tally {
+    fn add(&mut self, at: Time, kept: usize) {
+        self.total += 1;
+        self.times.push_back(at);
+        if self.times.len() > kept {
+            self.times.pop_front();
+        }
+    }
+
+    /// The time of the message that is `count` from the end.
+    fn back(&self, count: usize) -> Option<Time> {
+        self.times.get(self.times.len().checked_sub(count)?).copied()
+    }
 }
 
 impl Rate {
@@ -53,6 +80,8 @@ impl Rate {
             by_key: FxHashMap::default(),
             deadlines: BTreeSet::new(),
             awaits_any: self.expected.is_empty() && self.at_least > 0,
+            young: VecDeque::new(),
+            judged: 0,
         };
         for captures in &self.expected {
             let at = windows.find(&captures.iter().map(SmolStr::as_str).collect::<Vec<_>>(), Time::ZERO);
@@ -90,6 +119,9 @@ impl RateChecker<'_> {
         *self.by_key.entry(key_of(captures)).or_insert_with(|| {
             let captures = captures.iter().map(SmolStr::new).collect();
             self.windows.push(Window { captures, since: now, ..Window::default() });
+            if let Rate { at_least: 1.., per: Some(per), .. } = *self.rate {
+                self.young.push_back((now + per, self.windows.len() - 1));
+            }
             self.windows.len() - 1
         })
     }
@@ -98,12 +130,35 @@ impl RateChecker<'_> {
     fn arm(&mut self, at: usize) {
         let Rate { at_least: least @ 1.., per: Some(per), .. } = *self.rate else { return };
         let window = &mut self.windows[at];
-        let oldest =
-            window.times.len().checked_sub(least).map_or(window.since, |index| window.times[index].max(window.since));
+        let oldest = window.possible.back(least).unwrap_or_default().max(window.since);
         if let Some(old) = window.deadline.replace(oldest + per) {
             self.deadlines.remove(&(old, at));
         }
         self.deadlines.insert((oldest + per, at));
+    }
+
+    /// From now on its messages count as checked, and so do those that it has had.
+    fn mark_judged(&mut self, at: usize, context: &mut MonitorContext) {
+        self.windows[at].is_judged = true;
+        self.judged += 1;
+        context.checked += self.windows[at].certain.total;
+    }
+
+    fn check_most(&self, window: &Window, seen: Observation, context: &mut MonitorContext) {
+        let rate = self.rate;
+        let Some(most) = rate.at_most else { return };
+        let is_too_many = match rate.per {
+            // The window leaves out its start, so one message every `per` is one in each.
+            Some(per) => most == 0 || window.certain.back(most).is_some_and(|first| seen.at < first + per),
+            None => window.certain.total >= most as u64,
+        };
+        if is_too_many {
+            context.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
+                let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
+                let reason = format!("more than {most} {} {span}", rate.describe(&window.captures));
+                Finding::new(seen.at, reason).witness_any(&window.last).witness(seen)
+            });
+        }
     }
 }
 
@@ -113,52 +168,50 @@ impl PropertyChecker for RateChecker<'_> {
         let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, context) else { return };
         self.awaits_any = false;
         let at = self.find(&captures, seen.at);
+        if admitted.is_some() {
+            self.check_most(&self.windows[at], seen, context);
+        }
         let window = &mut self.windows[at];
         if window.deadline.is_none() {
             window.since = seen.at;
         }
-        window.total += 1;
-        window.unjudged += u64::from(admitted.is_none());
-        let is_too_many = rate.at_most.is_some_and(|most| match rate.per {
-            // The window leaves out its start, so one message every `per` is one in each.
-            Some(per) => {
-                most == 0
-                    || window.times.len().checked_sub(most).is_some_and(|index| seen.at < window.times[index] + per)
-            }
-            None => window.total > most as u64,
-        });
-        if is_too_many && window.unjudged == 0 {
-            context.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
-                let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
-                let reason =
-                    format!("more than {} {} {span}", rate.at_most.unwrap_or(0), rate.describe(&window.captures));
-                Finding::new(seen.at, reason).witness_any(&window.last).witness(seen)
-            });
+        let kept = |bound: usize| if rate.per.is_some() { bound } else { 0 };
+        window.possible.add(seen.at, kept(rate.at_least));
+        if admitted.is_some() {
+            window.certain.add(seen.at, kept(rate.at_most.unwrap_or(0)));
+            context.checked += u64::from(window.is_judged);
         }
-        context.checked += 1;
         window.last = Some(seen.keep());
-        if rate.per.is_some() {
-            window.times.push_back(seen.at);
-            if window.times.len() > rate.at_least.max(rate.at_most.unwrap_or(0)) {
-                window.times.pop_front();
-            }
+        let has_enough = rate.at_least == 0 || rate.per.is_none() && window.certain.total >= rate.at_least as u64;
+        if has_enough && !window.is_judged {
+            self.mark_judged(at, context);
         }
         self.arm(at);
     }
 
     fn close(&mut self, now: Time, context: &mut MonitorContext) {
+        while let Some(&(grown, at)) = self.young.front()
+            && grown <= now
+        {
+            self.young.pop_front();
+            self.mark_judged(at, context);
+        }
         while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
             let Some((_, at)) = self.deadlines.pop_first() else {
                 self.awaits_any = false;
-                context.untimely("", Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
+                context.missing("", Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
                 return;
             };
             let window = &mut self.windows[at];
             window.deadline = None;
-            let count =
-                window.times.iter().filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline)).count();
+            let count = window
+                .possible
+                .times
+                .iter()
+                .filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline))
+                .count();
             let topic = self.rate.topic(&window.captures);
-            context.untimely(&topic, deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
+            context.missing(&topic, deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
                 self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
             });
         }
@@ -167,11 +220,13 @@ impl PropertyChecker for RateChecker<'_> {
     fn finish(&mut self, end: Time, context: &mut MonitorContext) {
         let Rate { at_least, per: None, .. } = *self.rate else { return };
         if self.awaits_any {
-            context.violation("", || self.rate.too_few(end, &[], 0, None));
+            context.never_came("", || self.rate.too_few(end, &[], 0, None));
         }
-        for window in self.windows.iter().filter(|window| window.total < at_least as u64) {
+        for window in self.windows.iter().filter(|window| window.possible.total < at_least as u64) {
             let topic = self.rate.topic(&window.captures);
-            context.violation(&topic, || self.rate.too_few(end, &window.captures, window.total, window.last.as_ref()));
+            context.never_came(&topic, || {
+                self.rate.too_few(end, &window.captures, window.possible.total, window.last.as_ref())
+            });
         }
     }
 
@@ -182,11 +237,18 @@ impl PropertyChecker for RateChecker<'_> {
         }
     }
 
+    fn pending(&self) -> usize {
+        if self.rate.at_least == 0 { 0 } else { self.windows.len() - self.judged }
+    }
+
     fn summary(&self, checked: u64) -> String {
-        match checked {
-            0 => format!("nothing {}", self.rate.event.describe_any()),
-            _ if self.windows.len() > 1 => {
-                format!("{} from {} sources, all within bounds", counted(checked, "message"), self.windows.len())
+        let is_silent = self.windows.iter().all(|window| window.possible.total == 0);
+        match (checked, self.rate.per) {
+            (0, _) if is_silent => format!("nothing {}", self.rate.event.describe_any()),
+            (0, Some(per)) => format!("no window of {per} has closed"),
+            (0, None) => format!("fewer than {} so far", self.rate.at_least),
+            _ if self.judged > 1 => {
+                format!("{} from {} sources, all within bounds", counted(checked, "message"), self.judged)
             }
             _ => format!("{}, within bounds", counted(checked, "message")),
         }

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::backlog::Backlog;
+use super::event_pattern::Fit;
 use super::pairing::Pairing;
-use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
+use super::{Doubt, EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
 use crate::lang::{Captures, Duration, EvalError, Filter, Time, Value, counted};
 use crate::mqtt::Role;
@@ -34,13 +35,15 @@ pub(super) struct ResponseChecker<'s> {
     awaited: Vec<AwaitedEvent<'s>>,
     slowest: Duration,
     cancelled: u64,
+    /// The last message that was no answer because it lacked what the `if:` reads, with its key and the reason.
+    unreadable: Option<(OwnedObservation, SmolStr, EvalError)>,
 }
 
 struct Obligation {
     trigger: OwnedObservation,
     /// One for each of `awaited`.
     keys: SmallVec<[SmolStr; 1]>,
-    /// Something came that may have been its answer.
+    /// Whether a message came of which, through no fault of that message, it is unknown if it was the answer.
     may_be_met: bool,
 }
 
@@ -72,6 +75,7 @@ impl BoundedResponse {
             awaited: awaited.collect(),
             slowest: Duration::ZERO,
             cancelled: 0,
+            unreadable: None,
         }
     }
 }
@@ -126,6 +130,7 @@ impl ResponseChecker<'_> {
             match awaited.pairing.of_answer(of_key, &mut context.env(seen.at)) {
                 Ok(None) => return,
                 Ok(digest) => digests[1] = digest,
+                Err(error) if self.rules_out(index, seen, &key, &error, context) => return,
                 // It settles nothing, but may make the monitor inconclusive.
                 Err(_) => {
                     for serial in self.open.serials().collect::<Vec<_>>() {
@@ -165,9 +170,49 @@ impl ResponseChecker<'_> {
         if event.is_conditional() {
             self.response.when.set_trigger(obligation.trigger.seen(), context);
         }
-        let admitted = event.admits(seen, captures, context);
-        obligation.may_be_met |= admitted.is_none();
-        admitted == Some(true)
+        let error = match event.fit(seen, captures, context) {
+            Ok(fit) => return fit == Fit::Fits,
+            Err(error) => error,
+        };
+        if !self.rules_out(index, seen, key, &error, context) {
+            self.open.get(serial).may_be_met = true;
+            context.cannot_judge(seen, &error);
+        }
+        false
+    }
+
+    /// Whether `error` shows that the message lacks what awaited event number `index` reads, and so is not that event.
+    fn rules_out(
+        &mut self,
+        index: usize,
+        seen: Observation,
+        key: &str,
+        error: &EvalError,
+        context: &mut MonitorContext,
+    ) -> bool {
+        if !self.awaited[index].event.blames_message(error, self.response.when.trigger_locals()) {
+            return false;
+        }
+        if index == 0 {
+            self.unreadable = Some((seen.keep(), key.into(), error.clone()));
+        } else {
+            // No failure would ever show that an `unless` reads a field which is not there.
+            context.cannot_judge(seen, error);
+        }
+        true
+    }
+
+    fn unanswered(&self, Obligation { trigger, keys, .. }: &Obligation, missing: String) -> Finding {
+        let within = self.response.within;
+        let deadline = trigger.at + within;
+        let mut finding = Finding::new(deadline, format!("{missing} within {within}")).witness(trigger.seen());
+        if let Some((reply, key, error)) = &self.unreadable
+            && reply.at >= trigger.at
+            && *key == keys[0]
+        {
+            finding = finding.clue(reply.at, format!("`{}` is no answer: {}", reply.message.body, error.message()));
+        }
+        finding.clue(deadline, missing)
     }
 
     fn answer(&mut self, seen: Observation, context: &mut MonitorContext) {
@@ -191,13 +236,13 @@ impl ResponseChecker<'_> {
             }
             // An outside client's message is stamped when the rig reads it, which after a stall is too late.
             let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
-            if let Some(lag) = context.stalls.ending_at(trigger.at)
+            if let Some(lag) = context.doubts.stall_ending_at(trigger.at)
                 && is_outside
                 && taken + lag > response.within
             {
-                let finding =
-                    Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen);
-                context.first_inconclusive.get_or_insert(finding.with_lag(lag));
+                context.doubt(Doubt::Lag(lag), || {
+                    Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen)
+                });
             }
             all.open.remove(serial);
             all.slowest = all.slowest.max(taken);
@@ -247,16 +292,15 @@ impl PropertyChecker for ResponseChecker<'_> {
     fn close(&mut self, now: Time, context: &mut MonitorContext) {
         let BoundedResponse { when, then, within, .. } = self.response;
         while let Some((serial, _)) = self.open.oldest().filter(|(_, oldest)| oldest.trigger.at + *within <= now) {
-            let Obligation { trigger, may_be_met: false, .. } = self.open.remove(serial) else { continue };
-            let (mut missing, deadline) = (String::new(), trigger.at + *within);
+            let obligation = self.open.remove(serial);
+            let Obligation { trigger, may_be_met: false, .. } = &obligation else { continue };
+            let mut missing = String::new();
             if context.would_describe(trigger.topic()) {
                 when.set_trigger(trigger.seen(), context);
                 missing = format!("nothing {}", then.describe(context));
             }
-            context.untimely(trigger.topic(), trigger.at, deadline, || {
-                let finding = Finding::new(deadline, format!("{missing} within {within}"));
-                finding.witness(trigger.seen()).clue(deadline, missing)
-            });
+            context
+                .missing(trigger.topic(), trigger.at, trigger.at + *within, || self.unanswered(&obligation, missing));
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Programs read an outcome's keys, so none is ever renamed or removed.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::{Map, Value as Json, json};
 use smol_str::SmolStr;
 
@@ -65,15 +65,21 @@ fn from_seconds(seconds: f64) -> Duration {
 struct Warning {
     message: String,
     location: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    help: Option<String>,
 }
 
 impl Warning {
     fn of(diagnostic: &Diagnostic) -> Self {
-        Self { message: diagnostic.message().into(), location: diagnostic.location().map(String::from) }
+        Self {
+            message: diagnostic.message().into(),
+            location: diagnostic.location().map(String::from),
+            help: diagnostic.advice().map(String::from),
+        }
     }
 
     fn into_diagnostic(self) -> Diagnostic {
-        self.location.into_iter().fold(Diagnostic::new(self.message), Diagnostic::in_file)
+        self.location.into_iter().fold(Diagnostic::new(self.message).maybe_help(self.help), Diagnostic::in_file)
     }
 }
 
@@ -120,4 +126,19 @@ pub(super) fn write_shown<S: Serializer>(shown: &[(SmolStr, Value)], to: S) -> R
 pub(super) fn read_shown<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(SmolStr, Value)>, D::Error> {
     let read = |(device, values): (String, Json)| (device.into(), Value::deserialize(values).unwrap_or_default());
     Ok(Map::deserialize(from)?.into_iter().map(read).collect())
+}
+
+/// One text of `microseconds:value` pairs, since as a list thousands of points would take four lines each.
+pub(super) fn write_points<S: Serializer>(points: &[(Time, f64)], to: S) -> Result<S::Ok, S::Error> {
+    let pairs: Vec<String> = points.iter().map(|(at, value)| format!("{}:{value}", at.micros())).collect();
+    to.serialize_str(&pairs.join(" "))
+}
+
+pub(super) fn read_points<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Time, f64)>, D::Error> {
+    let point = |pair: &str| {
+        let (micros, value) = pair.split_once(':')?;
+        Some((Time::from_micros(micros.parse().ok()?), value.parse().ok().filter(|value: &f64| value.is_finite())?))
+    };
+    let points: Option<_> = String::deserialize(from)?.split_whitespace().map(point).collect();
+    points.ok_or_else(|| de::Error::custom("a chart's points are damaged"))
 }

@@ -87,7 +87,7 @@ impl Domain {
         }
         let admitted = match self {
             Self::Of(ty) => ty.admits(value),
-            Self::Whole(low, high) => within(value.as_whole(), *low, *high),
+            Self::Whole(low, high) => within(value.as_wide(), low.map(i128::from), high.map(i128::from)),
             Self::Real(low, high) => within(value.as_number(), *low, *high),
             Self::OneOf(choices) => choices.contains(value),
             Self::Record(fields) if matches!(value, Value::Record(_)) => {

@@ -1,5 +1,6 @@
 //! Works out the value of a checked expression.
 
+mod budget;
 mod claim;
 
 use std::borrow::Cow;
@@ -9,8 +10,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
-use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Operator, ShownValue, Type};
+use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Function, Operator, ShownValue, Type};
 use crate::lang::{Dice, Mistake, Moment, Time, Value};
+use budget::Budget;
 
 /// The most items or bytes in a computed value, so that one that keeps doubling stops early.
 pub(super) const LARGEST: usize = 1_000_000;
@@ -57,14 +59,13 @@ pub(super) struct Evaluator<'e, 'a> {
     env: &'e mut Env<'a>,
     source: &'e Arc<ExprSource>,
     items: Vec<Value>,
-    /// Items visited by every `for` so far, which nesting could otherwise make endless.
-    visited: usize,
+    budget: Budget,
     shown_read: Option<Vec<ShownValue>>,
 }
 
 impl<'e, 'a> Evaluator<'e, 'a> {
     pub(super) fn new(env: &'e mut Env<'a>, source: &'e Arc<ExprSource>) -> Self {
-        Self { env, source, items: Vec::new(), visited: 0, shown_read: None }
+        Self { env, source, items: Vec::new(), budget: Budget::default(), shown_read: None }
     }
 
     pub(super) fn shown_read(mut self, expr: &'e Expr) -> Vec<ShownValue> {
@@ -156,20 +157,20 @@ impl<'e, 'a> Evaluator<'e, 'a> {
                 let chosen = if self.truth(&parts[0])? { &parts[1] } else { &parts[2] };
                 self.value(chosen)?
             }
-            ExprKind::List(items) => Value::List(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?),
+            ExprKind::List(items) => Value::List(items.iter().map(|item| self.item(item)).collect::<Result<_, _>>()?),
             ExprKind::Each { value, list, filter } => self.each(value, list, filter.as_deref())?,
             ExprKind::Has(path) => Value::Bool(self.present(path)?.is_some()),
             ExprKind::Default(pair) => self.present(&pair[0])?.map_or_else(|| self.value(&pair[1]), Ok)?,
             ExprKind::Call(function, arguments) => {
                 let values: SmallVec<[Value; 3]> =
                     arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
-                let unfit = || {
-                    let values: Vec<_> = values.iter().map(Value::quoted).collect();
-                    Err((Cause::Data, format!("cannot work out {}({})", function.name, values.join(", "))))
-                };
-                (function.run)(&values, self.env).unwrap_or_else(unfit).map_err(|error| self.error(expr, error))?
+                self.call(function, &values).map_err(|error| self.error(expr, error))?
             }
-            ExprKind::Join(pieces) => Value::Text(self.join(pieces)?),
+            ExprKind::Join(pieces) => {
+                let text = Value::Text(self.join(pieces)?);
+                self.budget.build(&text).map_err(|error| self.error(expr, error))?;
+                text
+            }
         })
     }
 
@@ -204,7 +205,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
                 {
                     return Ok(value);
                 }
-                return operator.apply(&left, &right).map_err(|error| self.error(expr, error));
+                return self.operate(operator, &left, &right).map_err(|error| self.error(expr, error));
             }
         }))
     }
@@ -212,16 +213,44 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     pub(super) fn items_of(&mut self, list: &'e Expr) -> EvalResult<Arc<[Value]>> {
         let whole = self.view(list)?;
         let Value::List(items) = &*whole else { return Err(self.unfit(list, &whole, "not a list")) };
-        self.visited += items.len();
-        bounded(self.visited / 10)
-            .map_err(|_| self.error(list, (Cause::Logic, "this visits more than ten million items".into())))?;
+        self.budget.visit(items.len(), self.source.text.len()).map_err(|error| self.error(list, error))?;
         Ok(items.clone())
+    }
+
+    /// A value that is to go into a list.
+    fn item(&mut self, expr: &'e Expr) -> EvalResult<Value> {
+        let value = self.value(expr)?;
+        self.budget.build_item(&value).map_err(|error| self.error(expr, error))?;
+        Ok(value)
+    }
+
+    fn call(&mut self, function: &Function, arguments: &[Value]) -> Result<Value, OperationError> {
+        for argument in arguments {
+            if function.reads_items || argument.as_text().is_some() {
+                self.budget.read(argument)?;
+            }
+        }
+        let Some(result) = (function.run)(arguments, self.env) else {
+            let arguments: Vec<_> = arguments.iter().map(Value::quoted).collect();
+            return Err((Cause::Data, format!("cannot work out {}({})", function.name, arguments.join(", "))));
+        };
+        let result = result?;
+        self.budget.build(&result)?;
+        Ok(result)
+    }
+
+    fn operate(&mut self, operator: Operator, left: &Value, right: &Value) -> Result<Value, OperationError> {
+        self.budget.read(left)?;
+        self.budget.read(right)?;
+        let result = operator.apply(left, right)?;
+        self.budget.build(&result)?;
+        Ok(result)
     }
 
     fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> EvalResult<Value> {
         let mut values = Vec::new();
         for item in self.items_of(list)?.iter() {
-            values.extend(self.with_item(item, filter, |this| this.value(value))?);
+            values.extend(self.with_item(item, filter, |this| this.item(value))?);
         }
         Ok(Value::List(values.into()))
     }
@@ -258,14 +287,18 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         let mut text = SmolStrBuilder::new();
         let mut length = 0;
         for piece in pieces {
-            match &*self.view(piece)? {
-                Value::Text(part) => {
-                    length += part.len();
-                    bounded(length).map_err(|error| self.error(piece, error))?;
-                    text.push_str(part);
+            let value = self.view(piece)?;
+            let part = match &*value {
+                Value::Text(part) => Cow::Borrowed(part.as_str()),
+                Value::Bytes(_) | Value::List(_) | Value::Record(_) => Cow::Owned(value.to_string()),
+                short => {
+                    write!(text, "{short}").expect("text in memory can be written");
+                    continue;
                 }
-                other => write!(text, "{other}").expect("text in memory can be written"),
-            }
+            };
+            length += part.len();
+            bounded(length).map_err(|error| self.error(piece, error))?;
+            text.push_str(&part);
         }
         Ok(text.finish())
     }

@@ -21,6 +21,8 @@ pub(crate) struct Function {
     pub(super) arguments: RangeInclusive<usize>,
     gives: TypeRule,
     pub(super) needs: Needs,
+    /// False if it takes no longer for a longer list.
+    pub(super) reads_items: bool,
     pub(super) run: Body,
 }
 
@@ -66,6 +68,10 @@ impl Function {
         Self { arguments, ..self }
     }
 
+    const fn skipping_items(self) -> Self {
+        Self { reads_items: false, ..self }
+    }
+
     const fn needing(self, needs: Needs) -> Self {
         Self { needs, ..self }
     }
@@ -90,12 +96,13 @@ impl TypeRule {
 }
 
 const fn pure(name: &'static str, takes: &'static [TypeRule], gives: TypeRule, run: Body) -> Function {
-    Function { name, takes, arguments: takes.len()..=takes.len(), gives, needs: Needs::Nothing, run }
+    Function { name, takes, arguments: takes.len()..=takes.len(), gives, needs: Needs::Nothing, reads_items: true, run }
 }
 
 pub(super) static FUNCTIONS: &[Function] = &[
     pure("abs", &[Any], Same, |a, _| match &a[0] {
-        Value::Int(number) => Some(number.checked_abs().map(Value::Int).ok_or_else(overflow)),
+        Value::Int(number) => Some(Ok(number.unsigned_abs().into())),
+        large @ Value::Large(_) => Some(Ok(large.clone())),
         Value::Duration(micros) => Some(micros.checked_abs().map(Value::Duration).ok_or_else(overflow)),
         other => real(other.as_number()?.abs()),
     }),
@@ -103,6 +110,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     pure("max", &[Any], Item, |a, _| extreme(a, Ordering::Greater)).taking(1..=usize::MAX),
     pure("round", &[Number], Number, |a, _| match a.get(1) {
         None => whole(&a[0], f64::round),
+        Some(digits) if a[0].as_exact().is_some() && digits.as_whole()? >= 0 => Some(Ok(a[0].clone())),
         Some(digits) => {
             let scale = libm::pow(10.0, digits.as_whole()? as f64);
             real((a[0].as_number()? * scale).round() / scale)
@@ -112,16 +120,16 @@ pub(super) static FUNCTIONS: &[Function] = &[
     pure("floor", &[Number], Number, |a, _| whole(&a[0], f64::floor)),
     pure("ceil", &[Number], Number, |a, _| whole(&a[0], f64::ceil)),
     pure("sqrt", &[Number], Number, |a, _| real(a[0].as_number()?.sqrt())),
-    pure("pow", &[Number, Number], Number, |a, _| real(libm::pow(a[0].as_number()?, a[1].as_number()?))),
+    pure("pow", &[Number, Number], Number, |a, _| power(&a[0], &a[1])),
     pure("exp", &[Number], Number, |a, _| real(libm::exp(a[0].as_number()?))),
     pure("log", &[Number], Number, |a, _| real(libm::log(a[0].as_number()?))),
     pure("sin", &[Number], Number, |a, _| real(libm::sin(a[0].as_number()?))),
     pure("cos", &[Number], Number, |a, _| real(libm::cos(a[0].as_number()?))),
     pure("number", &[Any], Number, |a, _| match &a[0] {
         Value::Bool(flag) => count(usize::from(*flag)),
-        Value::Text(text) => match text.trim().parse() {
-            Ok(number) => Some(Ok(Value::Int(number))),
-            Err(_) => real(text.trim().parse().ok().filter(|number: &f64| number.is_finite())?),
+        Value::Text(text) => match text.trim().parse().ok().and_then(Value::whole) {
+            Some(number) => Some(Ok(number)),
+            None => real(text.trim().parse().ok().filter(|number: &f64| number.is_finite())?),
         },
         other => other.as_number().map(|_| Ok(other.clone())),
     }),
@@ -129,7 +137,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Value::Duration(micros) => real(micros as f64 / 1e6),
         _ => None,
     }),
-    pure("text", &[Any], Text, |a, _| text(a[0].to_string())),
+    pure("text", &[Any], Text, |a, _| match &a[0] {
+        text @ Value::Text(_) => Some(Ok(text.clone())),
+        other => {
+            let spelt = other.to_string();
+            Some(bounded(spelt.len()).map(|()| Value::text(spelt)))
+        }
+    }),
     pure("bytes", &[Text], Any, |a, _| Some(Ok(Value::Bytes(hex::decode(a[0].as_text()?).ok()?.into())))),
     pure("hex", &[Any], Text, |a, _| binary::spell(Encoding::Hex, &a[0])),
     pure("base64", &[Any], Text, |a, _| binary::spell(Encoding::Base64, &a[0])),
@@ -149,8 +163,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Value::Bytes(bytes) => count(bytes.len()),
         Value::Record(fields) => count(fields.len()),
         other => count(items(other)?.len()),
-    }),
-    pure("slice", &[Any, Number], Same, |a, _| slice(a)).taking(2..=3),
+    })
+    .skipping_items(),
+    pure("slice", &[Any, Number], Same, |a, _| slice(a)).taking(2..=3).skipping_items(),
     pure("range", &[Number], Numbers, |a, _| {
         let length = a[0].as_whole()?.max(0);
         Some(bounded(length as usize).map(|()| Value::List((0..length).map(Value::Int).collect())))
@@ -177,6 +192,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         let items = items(&a[0]).filter(|items| !items.is_empty())?;
         Some(Ok(items[env.dice.as_mut()?.position(items.len())].clone()))
     })
+    .skipping_items()
     .needing(Needs::Dice),
     pure("uuid", &[], Text, |_, env| text(env.dice.as_mut()?.uuid())).needing(Needs::Dice),
     pure("unix_s", &[], Number, |_, env| integer(env.moment().unix_micros().div_euclid(1_000_000)))
@@ -203,8 +219,13 @@ fn real(number: f64) -> CallResult {
 fn whole(value: &Value, round: fn(f64) -> f64) -> CallResult {
     match value {
         Value::Float(number) => real(round(*number)),
-        _ => value.as_whole().and_then(integer),
+        _ => value.as_exact().map(|_| Ok(value.clone())),
     }
+}
+
+fn power(base: &Value, exponent: &Value) -> CallResult {
+    let exact = || Value::whole(base.as_exact()?.checked_pow(exponent.as_exact()?.try_into().ok()?)?);
+    exact().map(Ok).or_else(|| real(libm::pow(base.as_number()?, exponent.as_number()?)))
 }
 
 fn integer(number: impl Into<i64>) -> CallResult {

@@ -80,8 +80,8 @@ fn number(text: &str) -> Result<(Token, usize), Mistake> {
     };
     let length = (1..text.len()).find(|at| !continues(*at)).unwrap_or(text.len());
     let (word, span) = (&text[..length], Span::new(0, length));
-    let value = match (word.parse::<i64>(), word.parse::<f64>()) {
-        (Ok(whole), _) => Value::Int(whole),
+    let value = match (word.parse::<u64>(), word.parse::<f64>()) {
+        (Ok(whole), _) => whole.into(),
         (_, Ok(number)) if number.is_finite() && word.contains(['.', 'e', 'E']) => Value::Float(number),
         (_, Ok(_)) => return Err(Mistake::new(span, format!("`{word}` is too large a number"))),
         _ => word.parse::<Duration>().map_err(|why| Mistake::new(span, why))?.into(),

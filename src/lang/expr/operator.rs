@@ -133,16 +133,21 @@ impl Operator {
 
     fn arithmetic(self, left: &Value, right: &Value) -> Option<Result<Value, OperationError>> {
         use Value::{Duration, Int, List, Text};
+        if let (Some(a), Some(b)) = (left.as_exact(), right.as_exact())
+            && (self != Divide || a.checked_rem(b) == Some(0))
+        {
+            return Some(self.on_wholes(a, b).and_then(|whole| Value::whole(whole).ok_or_else(overflow)));
+        }
         let scaled = |micros: f64, factor: f64| {
             let micros = self.on_reals(micros, factor)?.round();
             Value::Float(micros).as_whole().map(Duration).ok_or_else(overflow)
         };
         Some(match (self, left, right) {
-            (Divide, Int(a), Int(b)) if a.checked_rem(*b) == Some(0) => Ok(Int(a / b)),
-            (Add | Subtract | Multiply | Remainder, Int(a), Int(b)) => self.on_wholes(*a, *b).map(Int),
             (Add | Subtract | Remainder, Duration(a), Duration(b))
             | (Multiply, Duration(a), Int(b))
-            | (Multiply, Int(a), Duration(b)) => self.on_wholes(*a, *b).map(Duration),
+            | (Multiply, Int(a), Duration(b)) => self
+                .on_wholes((*a).into(), (*b).into())
+                .and_then(|micros| micros.try_into().map(Duration).map_err(|_| overflow())),
             (Divide, Duration(a), Duration(b)) => self.on_reals(*a as f64, *b as f64).map(Value::number),
             (Multiply | Divide, Duration(micros), factor) | (Multiply, factor, Duration(micros)) => {
                 scaled(*micros as f64, factor.as_number()?)
@@ -155,12 +160,13 @@ impl Operator {
         })
     }
 
-    fn on_wholes(self, a: i64, b: i64) -> Result<i64, OperationError> {
+    fn on_wholes(self, a: i128, b: i128) -> Result<i128, OperationError> {
         match self {
             Add => a.checked_add(b),
             Subtract => a.checked_sub(b),
             Multiply => a.checked_mul(b),
             _ if b == 0 => return Err(by_zero()),
+            Divide => a.checked_div(b),
             _ => a.checked_rem_euclid(b),
         }
         .ok_or_else(overflow)

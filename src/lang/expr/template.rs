@@ -163,19 +163,28 @@ impl Template {
     }
 
     pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Value> {
+        self.eval_at(0, env)
+    }
+
+    /// `depth` is how many lists and records it stands in.
+    fn eval_at(&self, depth: usize, env: &mut Env) -> EvalResult<Value> {
         Ok(match &self.nesting {
             Nesting::Scalar => match self.head.eval(env)? {
-                value @ (Value::List(_) | Value::Record(_)) if !is_manageable(&value, 0, &mut { LARGEST }) => {
+                // A message that is passed on whole has not grown.
+                value @ (Value::Text(_) | Value::Bytes(_)) if depth == 0 => value,
+                value if !is_manageable(&value, depth, &mut { LARGEST }) => {
                     return Err(self.stuck(Cause::Logic, "this value has grown too large or too deep"));
                 }
                 value => value,
             },
-            Nesting::List(items) => Value::List(items.iter().map(|item| item.eval(env)).collect::<Result<_, _>>()?),
+            Nesting::List(items) => {
+                Value::List(items.iter().map(|item| item.eval_at(depth + 1, env)).collect::<Result<_, _>>()?)
+            }
             Nesting::Record(fields) => {
                 // Collected in one allocation, which a fallible iterator would not allow.
                 let mut first_error = None;
                 let mut value = |field: &Template| {
-                    field.eval(env).unwrap_or_else(|error| {
+                    field.eval_at(depth + 1, env).unwrap_or_else(|error| {
                         first_error.get_or_insert(error);
                         Value::Null
                     })
@@ -220,8 +229,13 @@ impl Expression {
 /// Whether a value can be stored and sent without exhausting the stack or memory. A device that wraps
 /// or doubles what it holds on every message would otherwise do so.
 fn is_manageable(value: &Value, depth: usize, budget: &mut usize) -> bool {
-    const DEEPEST: usize = 128;
-    let size = value.as_text().map_or(1, |text| 1 + text.len() / 16);
+    // JSON that is any deeper is read as text.
+    const DEEPEST: usize = 127;
+    let size = match value {
+        Value::Text(text) => 1 + text.len() / 16,
+        Value::Bytes(bytes) => 1 + bytes.len() / 16,
+        _ => 1,
+    };
     if size > *budget || depth > DEEPEST {
         return false;
     }

@@ -48,7 +48,7 @@ impl Type {
     pub(crate) fn of(value: &Value) -> Self {
         match value {
             Value::Bool(_) => Self::Bool,
-            Value::Int(_) | Value::Float(_) => Self::Number,
+            Value::Int(_) | Value::Large(_) | Value::Float(_) => Self::Number,
             Value::Duration(_) => Self::Duration,
             Value::Text(_) => Self::Text,
             Value::List(items) => Self::list_of(items.iter().map(Self::of)),
@@ -101,7 +101,7 @@ impl Type {
             (Self::List(item), Value::List(items)) => items.iter().all(|value| item.admits(value)),
             (Self::Any, _)
             | (Self::Bool, Value::Bool(_))
-            | (Self::Number, Value::Int(_) | Value::Float(_))
+            | (Self::Number, Value::Int(_) | Value::Large(_) | Value::Float(_))
             | (Self::Duration, Value::Duration(_))
             | (Self::Text, Value::Text(_))
             | (Self::Record(_), Value::Record(_)) => true,

@@ -162,7 +162,7 @@ impl Expr {
         let constant = |mutation, text, value| self.swap(mutation, text, Constant(value));
         match (value, &self.ty, parent) {
             (Value::Bool(flag), ..) => vec![constant(WrongConstant, (!flag).to_string(), Value::Bool(!flag))],
-            (Value::Int(_) | Value::Float(_), Type::Number, _) => {
+            (Value::Int(_) | Value::Large(_) | Value::Float(_), Type::Number, _) => {
                 let step = |(mutation, operator): (MutationOperator, Operator)| {
                     let next = operator.apply(value, &Value::Int(1)).ok()?;
                     let is_named = text.starts_with(char::is_alphabetic);

@@ -8,6 +8,8 @@ use super::{Filter, Level, next_level};
 /// A tree of topic levels, held flat so that a very deep filter needs no deep recursion.
 pub(crate) struct Index<T> {
     nodes: Vec<IndexNode<T>>,
+    /// The positions of nodes that are no longer in the tree, to use again.
+    unused: Vec<usize>,
 }
 
 struct IndexNode<T> {
@@ -23,28 +25,61 @@ impl<T> Default for IndexNode<T> {
     }
 }
 
+impl<T> IndexNode<T> {
+    fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.one.is_none() && self.ending_here.is_empty() && self.taking_the_rest.is_empty()
+    }
+}
+
 impl<T> Default for Index<T> {
     fn default() -> Self {
-        Self { nodes: vec![IndexNode::default()] }
+        Self { nodes: vec![IndexNode::default()], unused: Vec::new() }
     }
 }
 
 impl<T> Index<T> {
-    /// The entries held under `filter`, to add to or take from.
+    /// The entries held under `filter`, to add to.
     pub(crate) fn entries(&mut self, filter: &Filter) -> &mut Vec<T> {
         let mut at = 0;
         for level in filter.levels() {
-            let fresh = self.nodes.len();
+            let fresh = self.unused.last().copied().unwrap_or(self.nodes.len());
             at = match level {
                 Level::Exact(text) => *self.nodes[at].exact.entry(text.clone()).or_insert(fresh),
                 Level::One(_) => *self.nodes[at].one.get_or_insert(fresh),
                 Level::Rest(_) => return &mut self.nodes[at].taking_the_rest,
             };
-            if at == fresh {
+            if at == fresh && self.unused.pop().is_none() {
                 self.nodes.push(IndexNode::default());
             }
         }
         &mut self.nodes[at].ending_here
+    }
+
+    /// Takes out those entries under `filter` that are `unwanted`, and then the levels that lead to nothing.
+    pub(crate) fn remove(&mut self, filter: &Filter, unwanted: impl Fn(&T) -> bool) {
+        self.entries(filter).retain(|entry| !unwanted(entry));
+        let (mut at, mut path) = (0, Vec::new());
+        for level in filter.levels() {
+            let child = match level {
+                Level::Exact(text) => self.nodes[at].exact.get(text).copied(),
+                Level::One(_) => self.nodes[at].one,
+                Level::Rest(_) => None,
+            };
+            let Some(child) = child else { break };
+            path.push((at, level));
+            at = child;
+        }
+        while self.nodes[at].is_empty()
+            && let Some((parent, level)) = path.pop()
+        {
+            match level {
+                Level::Exact(text) => _ = self.nodes[parent].exact.remove(text),
+                _ => self.nodes[parent].one = None,
+            }
+            self.nodes[at] = IndexNode::default();
+            self.unused.push(at);
+            at = parent;
+        }
     }
 
     /// Visits the entries of every filter that matches.
@@ -92,10 +127,21 @@ mod tests {
             for (at, filter) in filters.iter().enumerate() {
                 index.entries(filter).push(at);
             }
+            // Every other one leaves and comes back, into the nodes that were freed.
+            for (at, filter) in filters.iter().enumerate().step_by(2) {
+                index.remove(filter, |entry| *entry == at);
+            }
+            for (at, filter) in filters.iter().enumerate().step_by(2).rev() {
+                index.entries(filter).push(at);
+            }
             let mut found = Vec::new();
             index.each_match(&topic, |at| found.push(*at));
             found.sort();
             prop_assert_eq!(found, (0..filters.len()).filter(|at| filters[*at].matches(&topic)).collect::<Vec<_>>());
+            for filter in &filters {
+                index.remove(filter, |_| true);
+            }
+            prop_assert_eq!(index.unused.len(), index.nodes.len() - 1);
         }
     }
 }

@@ -149,9 +149,9 @@ fn single(number: f32) -> Value {
     real(number.to_string().parse().unwrap_or(f64::NAN))
 }
 
-/// As in JSON, one beyond 63 bits is the nearest float.
+/// As in JSON, one beyond 64 bits is the nearest float.
 fn whole(number: i128) -> Value {
-    i64::try_from(number).map_or(Value::Float(number as f64), Value::Int)
+    Value::whole(number).unwrap_or(Value::Float(number as f64))
 }
 
 /// The other way round. A length of time is its seconds, as in JSON.
@@ -160,8 +160,5 @@ fn as_real(value: &Value) -> Option<f64> {
 }
 
 fn as_whole(value: &Value) -> Option<i128> {
-    match value {
-        Value::Int(number) => Some((*number).into()),
-        _ => as_real(value).filter(|number| number.fract() == 0.0).map(|number| number as i128),
-    }
+    value.as_exact().or_else(|| Value::Float(as_real(value)?).as_wide())
 }

@@ -16,6 +16,7 @@ impl Serialize for Value {
             Self::Null => out.serialize_unit(),
             Self::Bool(flag) => out.serialize_bool(*flag),
             Self::Int(number) => out.serialize_i64(*number),
+            Self::Large(number) => out.serialize_u64(*number),
             Self::Float(number) => out.serialize_f64(*number),
             Self::Duration(micros) => Self::number(*micros as f64 / 1e6).serialize(out),
             Self::Text(text) => out.serialize_str(text),
@@ -54,7 +55,7 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
-        Ok(i64::try_from(number).map_or(Value::Float(number as f64), Value::Int))
+        Ok(number.into())
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Value, E> {

@@ -16,7 +16,7 @@ pub(crate) struct Payload {
 #[derive(Clone, Debug, PartialEq)]
 enum WireBytes {
     Given(Box<[u8]>),
-    /// With no format, the bytes are simply `value` as compact JSON.
+    /// With no format, the bytes are simply `value`: text and bytes as they are, and anything else as compact JSON.
     Formatted(Option<Box<Formatted>>),
 }
 
@@ -32,11 +32,11 @@ struct Formatted {
 impl Payload {
     /// JSON if the bytes are JSON, else text if they are UTF-8, else bytes.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
-        let value = serde_json::from_slice(bytes).unwrap_or_else(|_| match std::str::from_utf8(bytes) {
-            Ok(text) => Value::text(text),
-            Err(_) => Value::Bytes(bytes.into()),
-        });
-        Self { value, wire: WireBytes::Given(bytes.into()) }
+        if let Ok(value) = serde_json::from_slice(bytes) {
+            return Self { value, wire: WireBytes::Given(bytes.into()) };
+        }
+        let value = std::str::from_utf8(bytes).map_or_else(|_| Value::Bytes(bytes.into()), Value::text);
+        Self { value, wire: WireBytes::Formatted(None) }
     }
 
     /// Text and bytes are sent as they are, and anything else as JSON.
@@ -64,7 +64,22 @@ impl Payload {
     }
 
     fn spelt(&self) -> Option<&[u8]> {
-        if let WireBytes::Given(bytes) = &self.wire { Some(bytes) } else { Some(&self.formatted()?.bytes) }
+        match (&self.wire, &self.value) {
+            (WireBytes::Given(bytes), _) => Some(bytes),
+            (WireBytes::Formatted(Some(formatted)), _) => Some(&formatted.bytes),
+            (WireBytes::Formatted(None), Value::Text(text)) => Some(text.as_bytes()),
+            (WireBytes::Formatted(None), Value::Bytes(bytes)) => Some(bytes),
+            (WireBytes::Formatted(None), _) => None,
+        }
+    }
+
+    /// About how many bytes of memory it holds, as bytes and as a value.
+    pub(crate) fn footprint(&self) -> usize {
+        let apart = match &self.wire {
+            WireBytes::Given(bytes) => bytes.len(),
+            WireBytes::Formatted(formatted) => formatted.as_ref().map_or(0, |formatted| formatted.bytes.len()),
+        };
+        apart + self.value.footprint()
     }
 
     pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {

@@ -172,7 +172,7 @@ impl<'de> Visitor<'de> for &TreeBuilder<'_> {
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Node, E> {
-        self.scalar(i64::try_from(number).map_or(Value::Float(number as f64), Value::Int))
+        self.scalar(number.into())
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Node, E> {

@@ -195,6 +195,7 @@ impl<'de> Deserializer<'de> for Node {
             Content::Scalar(Value::Null) => visitor.visit_unit(),
             Content::Scalar(Value::Bool(flag)) => visitor.visit_bool(*flag),
             Content::Scalar(Value::Int(number)) => visitor.visit_i64(*number),
+            Content::Scalar(Value::Large(number)) => visitor.visit_u64(*number),
             Content::Scalar(Value::Float(number)) => visitor.visit_f64(*number),
             Content::Scalar(other) => visitor.visit_str(&other.to_string()),
         }

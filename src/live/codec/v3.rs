@@ -21,7 +21,7 @@ pub(super) fn login(connect: mqtt_proto::v3::Connect, limit: usize) -> Option<Lo
     };
     let expiry = if connect.clean_session { Duration::ZERO } else { Duration::LONGEST };
     Some(Login {
-        codec: Codec { version, largest: usize::MAX, limit, given_name: None },
+        codec: Codec::new(version, usize::MAX, limit),
         connect: Connect {
             client_id: (*connect.client_id).into(),
             service: None,
@@ -36,7 +36,7 @@ pub(super) fn login(connect: mqtt_proto::v3::Connect, limit: usize) -> Option<Lo
     })
 }
 
-pub(super) fn decode(frame: &[u8]) -> Option<WirePacket> {
+pub(super) fn decode(frame: &[u8], is_bridge: bool) -> Option<WirePacket> {
     Some(match Packet::decode(frame).ok()?? {
         Packet::Publish(Publish { dup, retain, qos_pid, topic_name, payload }) => WirePacket::Publish {
             message: publication(&topic_name, &payload, qos_pid.qos(), retain)?,
@@ -51,7 +51,12 @@ pub(super) fn decode(frame: &[u8]) -> Option<WirePacket> {
             let subscriptions = subscribe.topics.iter().map(|(filter, qos)| {
                 Some(Subscription {
                     topics: shared_filter(filter)?,
-                    options: SubscribeOptions { qos: *qos as u8, ..SubscribeOptions::default() },
+                    options: SubscribeOptions {
+                        qos: *qos as u8,
+                        no_local: is_bridge,
+                        retain_as_published: is_bridge,
+                        ..SubscribeOptions::default()
+                    },
                 })
             });
             WirePacket::Subscribe(subscribe.pid.value(), subscriptions.collect::<Option<_>>()?)

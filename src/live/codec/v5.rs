@@ -1,4 +1,4 @@
-//! MQTT 5. Topic aliases and extended authentication are not offered.
+//! MQTT 5. A client may use topic aliases, and is sent none. Extended authentication is not offered.
 
 use mqtt_proto::v5::{
     Connack, ConnackProperties, ConnectReasonCode, Disconnect, DisconnectReasonCode, Packet, Puback, PubackReasonCode,
@@ -6,18 +6,24 @@ use mqtt_proto::v5::{
     UnsubscribeReasonCode, UserProperty,
 };
 
-use super::{Codec, Login, Version, id_of, publication, shared_filter};
+use mqtt_proto::{Encodable, TopicName};
+use rustc_hash::FxHashMap;
+
+use super::{Codec, Login, Version, id_of, integer_length, publication, shared_filter};
 use crate::lang::Duration;
 use crate::mqtt::{
     Ack, Connect, Properties, Publication, Reason, RetainHandling, ServerPacket, SubscribeOptions, Subscription, Will,
     WirePacket,
 };
 
+const MOST_ALIASES: u16 = 1024;
+const SUBSCRIPTION_IDENTIFIER: u8 = 0x0b;
+
 fn length(seconds: u32) -> Duration {
     if seconds == u32::MAX { Duration::LONGEST } else { Duration::from_secs(seconds.into()) }
 }
 
-fn with_properties(body: Publication, given: PublishProperties) -> Publication {
+pub(in crate::live) fn with_properties(body: Publication, given: PublishProperties) -> Publication {
     let properties = Properties {
         is_utf8: given.payload_is_utf8,
         expiry_seconds: given.message_expiry_interval,
@@ -29,7 +35,7 @@ fn with_properties(body: Publication, given: PublishProperties) -> Publication {
     Publication { properties: (properties != Properties::default()).then(|| Box::new(properties)), ..body }
 }
 
-fn properties_of(body: &Publication, age: Duration) -> PublishProperties {
+pub(in crate::live) fn properties_of(body: &Publication, age: Duration) -> PublishProperties {
     let Some(properties) = body.properties.as_deref() else { return PublishProperties::default() };
     let pair = |(name, value): &(String, String)| UserProperty { name: (&**name).into(), value: (&**value).into() };
     PublishProperties {
@@ -43,8 +49,12 @@ fn properties_of(body: &Publication, age: Duration) -> PublishProperties {
     }
 }
 
-pub(super) fn login(frame: &[u8], limit: usize) -> Option<Login> {
-    let Packet::Connect(connect) = Packet::decode(frame).ok()?? else { return None };
+/// A refusal is the CONNACK that says why.
+pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Vec<u8>> {
+    let refusal = |code: ConnectReasonCode| vec![0x20, 3, 0, code as u8, 0];
+    let Ok(Some(Packet::Connect(connect))) = Packet::decode(frame) else {
+        return Err(refusal(ConnectReasonCode::MalformedPacket));
+    };
     let will = match connect.last_will {
         Some(will) => {
             let given = will.properties;
@@ -57,19 +67,23 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Option<Login> {
                 user_properties: given.user_properties,
                 ..PublishProperties::default()
             };
-            let body = publication(&will.topic_name, &will.payload, will.qos, will.retain)?;
+            let body = publication(&will.topic_name, &will.payload, will.qos, will.retain)
+                .ok_or_else(|| refusal(ConnectReasonCode::TopicNameInvalid))?;
             Some(Will { body: with_properties(body, properties), delay: length(given.delay_interval.unwrap_or(0)) })
         }
         None => None,
     };
     let asked = connect.properties;
     let receive_maximum = asked.receive_max.unwrap_or(u16::MAX);
-    if receive_maximum == 0 || asked.auth_method.is_some() {
-        return None;
+    if receive_maximum == 0 || asked.max_packet_size == Some(0) {
+        return Err(refusal(ConnectReasonCode::ProtocolError));
+    }
+    if asked.auth_method.is_some() {
+        return Err(refusal(ConnectReasonCode::BadAuthMethod));
     }
     let largest = asked.max_packet_size.map_or(usize::MAX, |size| size as usize);
-    Some(Login {
-        codec: Codec { version: Version::V5, largest, limit, given_name: None },
+    Ok(Login {
+        codec: Codec::new(Version::V5, largest, limit),
         connect: Connect {
             client_id: (*connect.client_id).into(),
             service: None,
@@ -84,11 +98,26 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Option<Login> {
     })
 }
 
-pub(super) fn decode(frame: &[u8]) -> Option<WirePacket> {
-    Some(match Packet::decode(frame).ok()?? {
-        Packet::Publish(Publish { dup, retain, qos_pid, topic_name, payload, properties })
-            if properties.topic_alias.is_none() =>
-        {
+pub(super) fn decode(frame: &[u8], aliases: &mut FxHashMap<u16, TopicName>) -> Result<WirePacket, Reason> {
+    let Ok(Some(mut packet)) = Packet::decode(frame) else { return Err(Reason::Malformed) };
+    if let Packet::Publish(Publish { topic_name, properties, .. }) = &mut packet
+        && let Some(alias) = properties.topic_alias
+    {
+        if !(1..=MOST_ALIASES).contains(&alias) {
+            return Err(Reason::BadTopicAlias);
+        }
+        if topic_name.is_empty() {
+            *topic_name = aliases.get(&alias).ok_or(Reason::ProtocolError)?.clone();
+        } else {
+            aliases.insert(alias, topic_name.clone());
+        }
+    }
+    wire_packet(packet).ok_or(Reason::Malformed)
+}
+
+fn wire_packet(packet: Packet) -> Option<WirePacket> {
+    Some(match packet {
+        Packet::Publish(Publish { dup, retain, qos_pid, topic_name, payload, properties }) => {
             let message = with_properties(publication(&topic_name, &payload, qos_pid.qos(), retain)?, properties);
             WirePacket::Publish { message, id: id_of(qos_pid), dup }
         }
@@ -135,14 +164,22 @@ pub(super) fn encode(packet: &ServerPacket, codec: &Codec, out: &mut Vec<u8>) ->
         ServerPacket::ConnAck { session_present } => {
             let (assigned_client_id, max_packet_size) =
                 (codec.given_name.as_deref().map(Into::into), codec.limit.try_into().ok());
-            let properties = ConnackProperties { assigned_client_id, max_packet_size, ..Default::default() };
+            let properties = ConnackProperties {
+                assigned_client_id,
+                max_packet_size,
+                topic_alias_max: Some(MOST_ALIASES),
+                ..Default::default()
+            };
             Packet::Connack(Connack { properties, ..Connack::new(*session_present, ConnectReasonCode::Success) })
         }
         ServerPacket::Publish { delivery, id, dup, age } => {
-            let subscription_id = delivery.subscription_id.and_then(|id| id.try_into().ok());
-            let properties = PublishProperties { subscription_id, ..properties_of(&delivery.message.body, *age) };
+            let properties = properties_of(&delivery.message.body, *age);
             let (topic_name, qos_pid, payload) = super::publish_fields(delivery, *id)?;
-            Packet::Publish(Publish { dup: *dup, retain: delivery.retain, qos_pid, topic_name, payload, properties })
+            let publish = Publish { dup: *dup, retain: delivery.retain, qos_pid, topic_name, payload, properties };
+            if let Some(ids) = &delivery.subscription_ids {
+                return encode_with_ids(publish, ids, out);
+            }
+            Packet::Publish(publish)
         }
         ServerPacket::Ack { ack, id, is_denied } => match (ack, (*id).try_into().ok()?) {
             (Ack::Puback, id) if *is_denied => Packet::Puback(Puback::new(id, PubackReasonCode::NotAuthorized)),
@@ -169,6 +206,8 @@ pub(super) fn encode(packet: &ServerPacket, codec: &Codec, out: &mut Vec<u8>) ->
             Reason::KeepAlive => DisconnectReasonCode::KeepAliveTimeout,
             Reason::TakenOver => DisconnectReasonCode::SessionTakenOver,
             Reason::Malformed => DisconnectReasonCode::MalformedPacket,
+            Reason::ProtocolError => DisconnectReasonCode::ProtocolError,
+            Reason::BadTopicAlias => DisconnectReasonCode::TopicAliasInvalid,
             Reason::TooLarge => DisconnectReasonCode::PacketTooLarge,
             // A broken network or a crash gives no notice.
             _ => return None,
@@ -176,4 +215,35 @@ pub(super) fn encode(packet: &ServerPacket, codec: &Codec, out: &mut Vec<u8>) ->
     };
     out.extend(packet.encode().ok()?.as_ref());
     Some(())
+}
+
+/// mqtt-proto 0.4 has room for one subscription identifier, so they are added to the properties that it writes.
+fn encode_with_ids(publish: Publish, ids: &[u32], out: &mut Vec<u8>) -> Option<()> {
+    let (properties_length, payload_length) = (publish.properties.encode_len(), publish.payload.len());
+    let encoded = Packet::Publish(publish).encode().ok()?;
+    let whole = encoded.as_ref();
+    let (head, payload) = whole.split_at(whole.len() - payload_length);
+    let (head, properties) = head.split_at(head.len() - properties_length);
+    let mut properties = properties[integer_length(properties)..].to_vec();
+    for &id in ids {
+        properties.push(SUBSCRIPTION_IDENTIFIER);
+        push_integer(&mut properties, id as usize);
+    }
+    let mut variable_header = head[1 + integer_length(&head[1..])..].to_vec();
+    push_integer(&mut variable_header, properties.len());
+    variable_header.extend(properties);
+    out.push(head[0]);
+    push_integer(out, variable_header.len() + payload.len());
+    out.extend(variable_header);
+    out.extend(payload);
+    Some(())
+}
+
+/// As MQTT's variable byte integer.
+fn push_integer(out: &mut Vec<u8>, mut number: usize) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
 }

@@ -1,5 +1,6 @@
 //! One outside client's connection. Whatever goes wrong with it ends only this task.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -26,10 +27,10 @@ const READ_SIZE: usize = 8 << 10;
 pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: Arc<Shared>) {
     let id = ConnectionId(shared.serial.fetch_add(1, Ordering::Relaxed));
     let mut buffer = BytesMut::new();
-    let Ok(Some((stream, login))) = timeout(TO_CONNECT, log_in(socket, id, &mut buffer, &shared)).await else {
+    let Ok(Some((stream, login))) = timeout(TO_CONNECT, log_in(socket, &mut buffer, &shared)).await else {
         return;
     };
-    let Login { codec, mut connect, .. } = login;
+    let Login { mut codec, mut connect, .. } = login;
     connect.service = service;
     let keep_alive = connect.keep_alive.micros();
     let (writer, outbox) = mpsc::unbounded_channel();
@@ -52,7 +53,7 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
     let (input, output) = tokio::io::split(stream);
     let mut writing = tokio::spawn(write(output, outbox, backlog));
     let reading = async {
-        read(input, buffer, id, &codec, &shared).await;
+        read(input, buffer, id, &mut codec, &shared).await;
         std::future::pending().await
     };
     tokio::select! {
@@ -65,12 +66,7 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
 }
 
 /// Reads the first packet, and turns away a client that may not connect.
-async fn log_in(
-    socket: TcpStream,
-    id: ConnectionId,
-    buffer: &mut BytesMut,
-    shared: &Shared,
-) -> Option<(Stream, Login)> {
+async fn log_in(socket: TcpStream, buffer: &mut BytesMut, shared: &Shared) -> Option<(Stream, Login)> {
     let mut stream = transport::accept(socket, shared).await?;
     let first = loop {
         if buffer.first().is_some_and(|kind| *kind != CONNECT) {
@@ -82,7 +78,7 @@ async fn log_in(
             None => return None,
         }
     };
-    let refusal = match codec::read_login(&first, shared.limit, format!("auto-{}", id.0)) {
+    let refusal = match codec::read_login(&first, shared.limit, unused_name()) {
         Ok(login) if is_authorised(&login, shared) => return Some((stream, login)),
         Ok(login) => login.codec.not_authorised().to_vec(),
         Err(refusal) => refusal,
@@ -91,6 +87,11 @@ async fn log_in(
     let _ = stream.write_all(&refusal).await;
     let _ = stream.shutdown().await;
     None
+}
+
+/// For a client that asks for an id. It is random, so that it is no other client's, now or later.
+fn unused_name() -> String {
+    format!("auto-{:016x}", RandomState::new().hash_one(()))
 }
 
 fn is_authorised(Login { user, password, .. }: &Login, shared: &Shared) -> bool {
@@ -109,7 +110,7 @@ async fn read(
     mut input: impl AsyncRead + Unpin,
     mut buffer: BytesMut,
     id: ConnectionId,
-    codec: &Codec,
+    codec: &mut Codec,
     shared: &Shared,
 ) {
     let reason = loop {

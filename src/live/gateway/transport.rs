@@ -1,8 +1,15 @@
 //! Peels TLS and WebSockets off a connection, leaving MQTT's bytes. One port takes them all.
 
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use futures_util::{SinkExt, StreamExt};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{
+    AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, ReadBuf,
+};
 use tokio::net::TcpStream;
+use tokio::net::tcp::OwnedReadHalf;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
@@ -10,6 +17,7 @@ use tokio_tungstenite::tungstenite::http::HeaderValue;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::Shared;
+use crate::live::process::acknowledge_at_once;
 
 const CHUNK: usize = 16 << 10;
 
@@ -22,6 +30,10 @@ pub(super) type Stream = Box<dyn Duplex>;
 /// Where TLS is set up, nothing else is taken.
 pub(super) async fn accept(socket: TcpStream, shared: &Shared) -> Option<Stream> {
     socket.set_nodelay(true).ok()?;
+    let socket = {
+        let (input, output) = socket.into_split();
+        tokio::io::join(PromptReader(input), output)
+    };
     let stream: Stream = match &shared.tls {
         Some(tls) => Box::new(tls.accept(socket).await.ok()?),
         None => Box::new(socket),
@@ -36,6 +48,19 @@ pub(super) async fn accept(socket: TcpStream, shared: &Shared) -> Option<Stream>
     let (ours, theirs) = tokio::io::duplex(CHUNK);
     tokio::spawn(relay(socket, theirs));
     Some(Box::new(ours))
+}
+
+/// Acknowledges what it reads at once.
+struct PromptReader(OwnedReadHalf);
+
+impl AsyncRead for PromptReader {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let polled = Pin::new(&mut self.0).poll_read(context, buffer);
+        if polled.is_ready() {
+            acknowledge_at_once(self.0.as_ref());
+        }
+        polled
+    }
 }
 
 struct AgreeOnMqtt;

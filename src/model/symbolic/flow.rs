@@ -256,7 +256,9 @@ impl FlowWalker<'_> {
                 self.flow.join(value, items)
             }
             (In | NotIn, ..) | (.., None) => self.computed(pair, walk),
-            (Equal | NotEqual, ..) | (.., Some(Value::Int(_) | Value::Float(_))) => self.joined(pair, walk),
+            (Equal | NotEqual, ..) | (.., Some(Value::Int(_) | Value::Large(_) | Value::Float(_))) => {
+                self.joined(pair, walk)
+            }
             _ => self.computed(pair, walk),
         };
     }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 
 use crate::lang::{Duration, Time};
-use crate::mqtt::{Ack, Delivery, ServerPacket, SharedFilter};
+use crate::mqtt::{Ack, Delivery, Load, ServerPacket, SharedFilter};
 
 /// What the broker keeps of one client, perhaps across connections.
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub(super) struct Session {
     in_flight: VecDeque<InFlight>,
     ids_in_flight: FxHashSet<u16>,
     queue: VecDeque<Delivery>,
+    /// Of those queued and those in flight.
+    pub(super) load: Load,
 }
 
 struct InFlight {
@@ -38,6 +40,7 @@ impl Session {
     }
 
     pub(super) fn enqueue(&mut self, delivery: Delivery) {
+        self.load.add(&delivery.message);
         self.queue.push_back(delivery);
     }
 
@@ -50,6 +53,7 @@ impl Session {
                 self.in_flight.push_back(InFlight { id, delivery: delivery.clone(), is_released: false });
                 return Some(publish(delivery, id, now));
             }
+            self.load.remove(&delivery.message);
         }
         None
     }
@@ -73,6 +77,12 @@ impl Session {
         })
     }
 
+    /// The message that this packet is the first to acknowledge.
+    pub(super) fn acknowledged_by(&self, ack: Ack, id: u16) -> Option<&Delivery> {
+        let is_it = |sent: &&InFlight| sent.id == id && !sent.is_released && Ack::first_for(sent.delivery.qos) == ack;
+        self.in_flight.iter().find(is_it).map(|sent| &sent.delivery)
+    }
+
     /// Returns the answer that MQTT asks for. An acknowledgement that is out of order, repeated or unasked for does no harm.
     pub(super) fn acknowledge(&mut self, ack: Ack, id: u16) -> Option<Ack> {
         if ack == Ack::Pubrel {
@@ -84,6 +94,7 @@ impl Session {
             if ack == Ack::Pubrec {
                 self.in_flight[at].is_released = true;
             } else {
+                self.load.remove(&self.in_flight[at].delivery.message);
                 self.in_flight.remove(at);
                 self.ids_in_flight.remove(&id);
             }

@@ -1,5 +1,6 @@
 //! Subscriptions and retained messages: who gets each message, and at which QoS.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,81 +21,117 @@ const MOST_CACHED_PER_CLIENT: usize = 8;
 #[derive(Default)]
 pub(super) struct Subscriptions {
     subscribers: Index<Subscriber>,
-    /// Each shared subscription, with how many messages it has had.
-    groups: Vec<(SharedFilter, usize)>,
+    /// How many shared subscriptions there have been.
+    groups_made: usize,
     /// The recipients of each topic that was used since the subscriptions last changed.
-    cache: FxHashMap<SmolStr, Rc<[Subscriber]>>,
+    cache: FxHashMap<SmolStr, Rc<[Recipient]>>,
     cached: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Subscriber {
     client: ClientId,
     options: SubscribeOptions,
-    group: Option<usize>,
+    group: Option<Rc<Group>>,
+}
+
+/// A shared subscription. It ends when its last member leaves.
+struct Group {
+    name: SmolStr,
+    number: usize,
+    /// How many messages it has had.
+    turns: Cell<usize>,
+}
+
+/// One copy of a message: for all of a client's own subscriptions that match, or for one shared subscription.
+struct Recipient {
+    client: ClientId,
+    qos: u8,
+    retain_as_published: bool,
+    subscription_ids: Option<Rc<Vec<u32>>>,
+}
+
+impl Subscriber {
+    fn group_name(&self) -> Option<&SmolStr> {
+        self.group.as_ref().map(|group| &group.name)
+    }
+
+    fn group_number(&self) -> Option<usize> {
+        self.group.as_ref().map(|group| group.number)
+    }
+}
+
+impl Recipient {
+    /// There is at least one subscription, and the first has the highest QoS.
+    fn of(subscriptions: &[Subscriber]) -> Self {
+        let Subscriber { client, options: SubscribeOptions { qos, retain_as_published, .. }, .. } = subscriptions[0];
+        let mut ids: Vec<u32> = subscriptions.iter().filter_map(|each| each.options.subscription_id).collect();
+        ids.sort_unstable();
+        Self { client, qos, retain_as_published, subscription_ids: (!ids.is_empty()).then(|| Rc::new(ids)) }
+    }
 }
 
 impl Subscriptions {
-    fn group(&mut self, topics: &SharedFilter) -> Option<usize> {
-        topics.group.as_ref()?;
-        let known = self.groups.iter().position(|(known, _)| known == topics);
-        if known.is_none() {
-            self.groups.push((topics.clone(), 0));
-        }
-        Some(known.unwrap_or(self.groups.len() - 1))
-    }
-
-    /// The subscribers to a filter, for changing them.
-    fn edit(&mut self, filter: &Filter) -> &mut Vec<Subscriber> {
+    fn clear_cache(&mut self) {
         if self.cached > 0 {
             (self.cache, self.cached) = Default::default();
         }
-        self.subscribers.entries(filter)
     }
 
     fn add(&mut self, client: ClientId, Subscription { topics, options }: &Subscription) {
-        let group = self.group(topics);
-        self.edit(&topics.filter).push(Subscriber { client, options: *options, group });
+        self.clear_cache();
+        let subscribers = self.subscribers.entries(&topics.filter);
+        let mut group = None;
+        if let Some(name) = &topics.group {
+            group =
+                subscribers.iter().find(|other| other.group_name() == Some(name)).and_then(|other| other.group.clone());
+            if group.is_none() {
+                self.groups_made += 1;
+                group = Some(Rc::new(Group { name: name.clone(), number: self.groups_made, turns: Cell::new(0) }));
+            }
+        }
+        subscribers.push(Subscriber { client, options: *options, group });
     }
 
     fn remove(&mut self, client: ClientId, topics: &SharedFilter) {
-        let group = self.group(topics);
-        self.edit(&topics.filter).retain(|subscriber| (subscriber.client, subscriber.group) != (client, group));
+        self.clear_cache();
+        let group = topics.group.as_ref();
+        self.subscribers
+            .remove(&topics.filter, |subscriber| subscriber.client == client && subscriber.group_name() == group);
     }
 
-    /// Each client once, in the order of their ids, with the highest QoS that it has subscribed with.
-    fn recipients(&mut self, message: &Message, clients: &[ClientState]) -> Rc<[Subscriber]> {
+    /// In the order of the clients' ids.
+    fn recipients(&mut self, message: &Message, clients: &[ClientState]) -> Rc<[Recipient]> {
         let topic = &message.body.topic;
         if let Some(cached) = self.cache.get(topic) {
             return cached.clone();
         }
         let mut matched = Vec::new();
-        self.subscribers.each_match(topic, |subscriber| matched.push(*subscriber));
+        self.subscribers.each_match(topic, |subscriber| matched.push(subscriber.clone()));
         let is_cacheable = matched.iter().all(|subscriber| !subscriber.options.no_local && subscriber.group.is_none());
         if !is_cacheable {
             matched.retain(|subscriber| !subscriber.options.no_local || subscriber.client != message.sender);
-            self.keep_one_of_each_group(&mut matched, |client| clients[client.0].peer.is_some());
+            keep_one_of_each_group(&mut matched, |client| clients[client.0].peer.is_some());
         }
-        matched.sort_unstable_by_key(|subscriber| (subscriber.client, std::cmp::Reverse(subscriber.options.qos)));
-        matched.dedup_by_key(|subscriber| subscriber.client);
-        let recipients: Rc<[Subscriber]> = matched.into();
+        let copy = |subscriber: &Subscriber| (subscriber.client, subscriber.group_number());
+        matched.sort_unstable_by_key(|subscriber| (copy(subscriber), std::cmp::Reverse(subscriber.options.qos)));
+        let recipients: Rc<[Recipient]> = matched.chunk_by(|a, b| copy(a) == copy(b)).map(Recipient::of).collect();
         if is_cacheable && self.cached < MOST_CACHED + MOST_CACHED_PER_CLIENT * clients.len() {
             self.cached += 1 + topic.len() / 64 + recipients.len();
             self.cache.insert(topic.clone(), recipients.clone());
         }
         recipients
     }
+}
 
-    /// The members that are connected take turns.
-    fn keep_one_of_each_group(&mut self, matched: &mut Vec<Subscriber>, is_connected: impl Fn(ClientId) -> bool) {
-        let mut members: Vec<Subscriber> = matched.extract_if(.., |subscriber| subscriber.group.is_some()).collect();
-        members.sort_by_key(|member| (member.group, !is_connected(member.client)));
-        for group in members.chunk_by(|a, b| a.group == b.group) {
-            let connected = group.iter().filter(|member| is_connected(member.client)).count().max(1);
-            let (_, turns) = &mut self.groups[group[0].group.unwrap_or_default()];
-            matched.push(group[*turns % connected]);
-            *turns += 1;
-        }
+/// The members that are connected take turns.
+fn keep_one_of_each_group(matched: &mut Vec<Subscriber>, is_connected: impl Fn(ClientId) -> bool) {
+    let mut members: Vec<Subscriber> = matched.extract_if(.., |subscriber| subscriber.group.is_some()).collect();
+    members.sort_by_key(|member| (member.group_number(), !is_connected(member.client)));
+    for members in members.chunk_by(|a, b| a.group_number() == b.group_number()) {
+        let connected = members.iter().filter(|member| is_connected(member.client)).count().max(1);
+        let turn = members[0].group.as_ref().map_or(0, |group| group.turns.replace(group.turns.get() + 1));
+        matched.push(members[turn % connected].clone());
     }
 }
 
@@ -138,7 +175,8 @@ impl<'s> Broker<'s> {
                     Some(bodies) => self.adopt_retained(bodies, cx),
                     None => self.retained_on(&topics.filter, cx),
                 };
-                deliveries.extend(retained.into_iter().map(|message| delivery(message, options, true)));
+                let recipient = Recipient::of(&[Subscriber { client, options: *options, group: None }]);
+                deliveries.extend(retained.into_iter().map(|message| self.delivery(message, &recipient, true)));
             }
         }
         cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::SubAck(id, granted)));
@@ -216,20 +254,35 @@ impl<'s> Broker<'s> {
         } else if body.retain {
             self.retained.insert(body.topic.clone(), message.clone());
         }
-        for Subscriber { client, options, .. } in self.subscriptions.recipients(message, &self.clients).iter() {
+        let recipients = self.subscriptions.recipients(message, &self.clients);
+        for same_client in recipients.chunk_by(|a, b| a.client == b.client) {
+            let client = same_client[0].client;
             let own = match &mut copies {
                 None => message.clone(),
                 Some(copies) => {
                     let lost = || Diagnostic::rig(format!("the broker's router did not hand over {body}"));
-                    let (topic, mut payload) = copies.remove(client).ok_or_else(lost)?;
+                    let (topic, mut payload) = copies.remove(&client).ok_or_else(lost)?;
                     cx.registry.decode(&topic, &mut payload);
                     let body = Publication { topic, payload, properties: body.properties.clone(), ..*body };
                     Rc::new(Message { body, ..**message })
                 }
             };
-            self.dispatch(*client, delivery(own, options, body.retain && options.retain_as_published), is_original, cx);
+            for recipient in same_client {
+                let delivery = self.delivery(own.clone(), recipient, body.retain && recipient.retain_as_published);
+                self.dispatch(client, delivery, is_original, cx);
+            }
         }
         Ok(())
+    }
+
+    fn delivery(&self, message: Rc<Message>, recipient: &Recipient, retain: bool) -> Delivery {
+        Delivery {
+            qos: recipient.qos.min(message.body.qos),
+            retain,
+            subscription_ids: recipient.subscription_ids.clone(),
+            session: self.clients[recipient.client.0].sessions_ended,
+            message,
+        }
     }
 
     fn dispatch(&self, client: ClientId, delivery: Delivery, is_original: bool, cx: &mut BrokerContext<'_, 's>) {
@@ -237,8 +290,4 @@ impl<'s> Broker<'s> {
             cx.outputs.push(BrokerOutput::Carry(Transit::Outbound { client, delivery, is_original }));
         }
     }
-}
-
-fn delivery(message: Rc<Message>, options: &SubscribeOptions, retain: bool) -> Delivery {
-    Delivery { qos: options.qos.min(message.body.qos), retain, subscription_id: options.subscription_id, message }
 }

@@ -77,7 +77,7 @@ fn after_a_reconnect_it_resends_only_what_was_not_acknowledged() {
 fn a_repeat_reaches_the_device_again_at_qos_1_and_not_at_qos_2() {
     let mut client = client(None);
     let mut deliver = |qos, dup| {
-        let delivery = Delivery { message: message("x", qos), qos, retain: false, subscription_id: None };
+        let delivery = Delivery { message: message("x", qos), qos, retain: false, subscription_ids: None, session: 0 };
         receive(&mut client, ServerPacket::Publish { delivery, id: qos.into(), dup, age: Duration::ZERO })
     };
     assert_eq!(deliver(1, false), deliver(1, true));

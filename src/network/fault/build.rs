@@ -57,7 +57,8 @@ impl Fault {
         };
         let leg = (fault_type != FaultType::Restart)
             .then(|| (if fault_type.is_outage() { End::Sent } else { end }, ClientPattern::new(client)));
-        Self { kind, picks: Picks::All, leg, topics: None, qos: None, after: Time::ZERO, length: None }.with_size(size)
+        Self { kind, picks: Picks::All, leg, topics: None, qos: None, leg_qos: None, after: Time::ZERO, length: None }
+            .with_size(size)
     }
 
     pub(crate) fn withholding(ack: Ack, end: End, client: &str) -> Self {
@@ -72,8 +73,8 @@ impl Fault {
         Self { picks: Picks::Percent(percent), ..self }
     }
 
-    pub(crate) fn on_qos(self, qos: Option<u8>) -> Self {
-        Self { qos, ..self }
+    pub(crate) fn on_leg_qos(self, leg_qos: Option<u8>) -> Self {
+        Self { leg_qos, ..self }
     }
 
     /// `None` if a line of words cannot name that topic.

@@ -39,6 +39,15 @@ struct ClientTally {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Ticket(u64);
 
+/// One half of a message's journey: from its sender to the broker, or from the broker to one receiver.
+#[derive(Clone, Copy)]
+pub(crate) struct Leg<'c> {
+    pub(crate) end: End,
+    pub(crate) client: &'c ClientInfo,
+    /// To a receiver, it is no higher than the subscription's.
+    pub(crate) qos: u8,
+}
+
 /// What the faults do to one message on one leg.
 #[derive(Debug, Default)]
 pub(crate) struct Fate {
@@ -115,18 +124,12 @@ impl Faults {
     }
 
     /// A copy that `duplicate` made is not `original`: no fault counts it, and none copies it again.
-    pub(crate) fn fate(
-        &mut self,
-        end: End,
-        client: &ClientInfo,
-        message: &Publication,
-        is_original: bool,
-        now: Time,
-    ) -> Fate {
+    pub(crate) fn fate(&mut self, leg: Leg, message: &Publication, is_original: bool, now: Time) -> Fate {
+        let client = leg.client;
         let mut picked = SmallVec::<[usize; 4]>::new();
         let mut passed = SmallVec::<[usize; 4]>::new();
         for (number, state) in
-            self.states.iter_mut().enumerate().filter(|(_, state)| state.fault.sees(end, client, message, now))
+            self.states.iter_mut().enumerate().filter(|(_, state)| state.fault.sees(leg, message, now))
         {
             let (picks, kind) = (state.fault.picks, state.fault.kind);
             let hit = state.tally(self.seed, client).picks(picks, is_original)
@@ -199,9 +202,10 @@ impl Fault {
         self.leg.as_ref().map_or(end == End::Sent, |(leg, who)| *leg == end && who.is(client)) && self.is_active(now)
     }
 
-    fn sees(&self, end: End, client: &ClientInfo, message: &Publication, now: Time) -> bool {
+    fn sees(&self, leg: Leg, message: &Publication, now: Time) -> bool {
         !matches!(self.kind, FaultKind::Withhold(_) | FaultKind::Outage { .. })
-            && self.is_on(end, client, now)
+            && self.is_on(leg.end, leg.client, now)
+            && self.leg_qos.is_none_or(|qos| qos == leg.qos)
             && self.qos.is_none_or(|qos| qos == message.qos)
             && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
     }

@@ -116,7 +116,16 @@ impl FromStr for Fault {
                 return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
             }
         };
-        let mut fault = Self { kind, picks: Picks::All, leg, topics: None, qos: None, after: Time::ZERO, length: None };
+        let mut fault = Self {
+            kind,
+            picks: Picks::All,
+            leg,
+            topics: None,
+            qos: None,
+            leg_qos: None,
+            after: Time::ZERO,
+            length: None,
+        };
         let mut settled = Vec::new();
         while let Some(word) = words.next() {
             let span = words.span;

@@ -13,6 +13,7 @@ impl Link {
         if outage == Outage::Restart {
             if begins {
                 self.faults.count_hits(fault, 1);
+                self.lose_held_inbound(cx);
                 cx.outputs.push(LinkOutput::RestartBroker);
             }
             return true;
@@ -57,21 +58,21 @@ impl Link {
         }
         state.blackhole = Some(Box::default());
         let (period, epoch) = (state.keep_alive, state.epoch);
-        match state.open {
-            Some(Peer { connection: Some(connection), .. }) => {
-                cx.outputs.push(LinkOutput::Blackholed(connection, true))
-            }
-            // Pings are not simulated one by one. An idle client would have sent one every keep-alive period, so the
-            // broker gives up one and a half periods after the last that got through, and the client after two.
-            Some(_) if period > Duration::ZERO => {
-                let pings = (cx.now - state.last_sent).micros().saturating_sub(1) / period.micros();
-                let heard = state.last_sent + period.times(pings);
-                cx.outputs
-                    .push(LinkOutput::SetTimer(heard + grace(period), LinkTimer::BrokerGivesUp { client, epoch }));
-                cx.outputs
-                    .push(LinkOutput::SetTimer(heard + period.times(2), LinkTimer::ClientGivesUp { client, epoch }));
-            }
-            _ => {}
+        let Some(peer) = state.open else { return };
+        if let Some(connection) = peer.connection {
+            cx.outputs.push(LinkOutput::Blackholed(connection, true));
+        }
+        if period == Duration::ZERO {
+            return;
+        }
+        // An idle client would have sent a ping every keep-alive period of the run's time. A simulated one does not,
+        // nor does a real one in a run that is faster than life. The broker gives up one and a half periods after
+        // the last ping that would have got through, and a simulated client after two.
+        let pings = (cx.now - state.last_sent).micros().saturating_sub(1) / period.micros();
+        let heard = state.last_sent + period.times(pings);
+        cx.outputs.push(LinkOutput::SetTimer(heard + grace(period), LinkTimer::BrokerGivesUp { client, epoch }));
+        if peer.is_simulated() {
+            cx.outputs.push(LinkOutput::SetTimer(heard + period.times(2), LinkTimer::ClientGivesUp { client, epoch }));
         }
     }
 

@@ -3,21 +3,25 @@
 use std::rc::Rc;
 
 use super::{Link, LinkContext, LinkOutput, LinkTimer};
-use crate::mqtt::{End, Transit};
-use crate::network::fault::Ticket;
+use crate::mqtt::{End, Message, Transit};
+use crate::network::fault::{Leg, Ticket};
 
 impl Link {
     /// Decides when a message arrives, if it does, how often, and with which payload.
     pub(crate) fn carry(&mut self, mut transit: Transit, cx: &mut LinkContext) {
-        let (end, client, message, is_original) = match &mut transit {
-            Transit::Inbound { client, message, is_original } => (End::Sent, *client, message, *is_original),
+        let (end, client, message, qos, is_original) = match &mut transit {
+            Transit::Inbound { client, message, is_original } => {
+                let qos = message.body.qos;
+                (End::Sent, *client, message, qos, *is_original)
+            }
             Transit::Outbound { client, delivery, is_original } => {
-                (End::Received, *client, &mut delivery.message, *is_original)
+                (End::Received, *client, &mut delivery.message, delivery.qos, *is_original)
             }
         };
-        let fate = self.faults.fate(end, cx.registry.client(client), &message.body, is_original, cx.now);
+        let leg = Leg { end, client: cx.registry.client(client), qos };
+        let fate = self.faults.fate(leg, &message.body, is_original, cx.now);
         for (fault, harm) in fate.harms {
-            cx.outputs.push(LinkOutput::Harmed { end, client, message: message.clone(), harm, fault });
+            cx.outputs.push(LinkOutput::Harmed { end, client, message: at_qos(message, qos), harm, fault });
         }
         if fate.dropped {
             return;
@@ -40,11 +44,34 @@ impl Link {
         }
     }
 
+    /// The broker has taken these, and so they are lost when it restarts.
+    pub(super) fn lose_held_inbound(&mut self, cx: &mut LinkContext) {
+        let mut lost = Vec::new();
+        for (_, held) in self.reordered.values_mut() {
+            for transit in held.extract_if(.., |transit| matches!(transit, Transit::Inbound { .. })) {
+                if let Transit::Inbound { client, message, .. } = transit {
+                    lost.push((client, message));
+                }
+            }
+        }
+        lost.sort_by_key(|(_, message)| message.id);
+        cx.outputs.extend(lost.into_iter().map(|(client, message)| LinkOutput::Lost(End::Sent, client, message)));
+    }
+
     pub(super) fn release(&mut self, ticket: Ticket, cx: &mut LinkContext) {
         if let Some((earliest, held)) = self.reordered.remove(&ticket) {
             cx.outputs.extend(held.into_iter().map(|transit| LinkOutput::Arrives(earliest, transit)));
         }
     }
+}
+
+/// The message with the QoS of the leg that it is on.
+fn at_qos(message: &Rc<Message>, qos: u8) -> Rc<Message> {
+    let mut message = message.clone();
+    if message.body.qos != qos {
+        Rc::make_mut(&mut message).body.qos = qos;
+    }
+    message
 }
 
 fn duplicate(transit: &Transit) -> Transit {

@@ -2,9 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::judge::{Judgement, Members, Plot};
+use crate::judge::{HopKind, Judgement, Members, Plot};
 use crate::lang::{Time, figure, printable, shorten};
-use crate::mqtt::End;
 
 const LEFT: f64 = 60.0;
 const WIDTH: f64 = 900.0;
@@ -55,10 +54,10 @@ pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
             lanes.push(&hop.client);
         }
         let ends = [FIRST + APART * lane, FIRST];
-        let [from, to] = if hop.end == End::Sent { ends } else { [ends[1], ends[0]] };
-        let harm = hop.harm.map(|harm| harm.word());
+        let [from, to] = if hop.kind == HopKind::Received { [ends[1], ends[0]] } else { ends };
+        let harm = hop.harm.as_deref().map(printable);
         let text = printable(&shorten(&hop.text, 60)).into_owned();
-        rows.push(json!({"y": 50 + ROW * row, "at": hop.at.to_string(), "from": from, "to": to, "text": text, "harm": harm, "concerned": hop.is_concerned}));
+        rows.push(json!({"y": 50 + ROW * row, "at": hop.at.to_string(), "from": from, "to": to, "text": text, "kind": hop.kind, "harm": harm, "concerned": hop.is_concerned}));
     }
     let (labels, bottom) = (FIRST + APART * lanes.len() - 70, 50 + ROW * rows.len());
     let lane = |(lane, name): (usize, &str)| json!({"x": FIRST + APART * lane, "name": printable(&shorten(name, 14))});

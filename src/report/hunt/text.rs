@@ -3,7 +3,7 @@
 use super::{Allowed, FailingJudge, FailingRun, HuntReport, ScenarioHunt, StatesReached};
 use crate::judge::Verdict;
 use crate::lang::{counted, printable, shell_word};
-use crate::report::plain::{BOLD, DIM, coloured, coloured_label, evidence, heading};
+use crate::report::plain::{BOLD, DIM, coloured, coloured_label, evidence, heading, some_of};
 
 pub(crate) fn text(account: &HuntReport) -> String {
     let mut lines = Vec::new();
@@ -27,9 +27,25 @@ pub(crate) fn text(account: &HuntReport) -> String {
     let shard = if account.shard == "1/1" { String::new() } else { format!(" of shard {}", printable(&account.shard)) };
     let runs = format!("{}{shard}, with seed {}", counted(account.executions(), "run"), account.seed);
     let stopped = if account.complete { "" } else { "; stopped early" };
+    let unjudged: Vec<_> = account
+        .scenarios
+        .iter()
+        .filter(|hunted| !hunted.is_judged())
+        .map(|hunted| printable(&hunted.scenario))
+        .collect();
+    let inconclusive = coloured(Verdict::Inconclusive, "INCONCLUSIVE");
     lines.push(match failures {
+        0 if unjudged.len() == account.scenarios.len() => {
+            format!("{inconclusive}  nothing was judged in {runs}{stopped}")
+        }
+        0 if !unjudged.is_empty() => {
+            format!(
+                "{inconclusive}  nothing found in {runs}{stopped}; nothing was judged in {}",
+                some_of(unjudged.iter(), 5)
+            )
+        }
         0 if account.complete => format!("{}  nothing found in {runs}", coloured(Verdict::Pass, "PASS")),
-        0 => format!("{}  nothing found in {runs}{stopped}", coloured(Verdict::Inconclusive, "INCONCLUSIVE")),
+        0 => format!("{inconclusive}  nothing found in {runs}{stopped}"),
         _ => format!("{}  {} found in {runs}{stopped}", coloured(Verdict::Fail, "FAIL"), counted(failures, "failure")),
     });
     lines.join("\n") + "\n"

@@ -31,6 +31,7 @@ fn to_cbor(value: &Value) -> Cbor {
         Value::Null => Cbor::Null,
         Value::Bool(flag) => Cbor::Bool(*flag),
         Value::Int(number) => (*number).into(),
+        Value::Large(number) => (*number).into(),
         Value::Float(number) => Cbor::Float(*number),
         Value::Duration(_) => to_cbor(&Value::number(as_real(value).unwrap_or_default())),
         Value::Text(text) => text.as_str().into(),
@@ -42,7 +43,8 @@ fn to_cbor(value: &Value) -> Cbor {
 
 /// Small devices number their fields, as SenML does, so a name that is a whole number is sent as one.
 fn key(name: &str) -> Cbor {
-    name.parse::<i64>().ok().filter(|number| number.to_string() == name).map_or_else(|| name.into(), Cbor::from)
+    let number = name.parse::<i128>().ok().filter(|number| number.to_string() == name).and_then(Value::whole);
+    number.map_or_else(|| name.into(), |number| to_cbor(&number))
 }
 
 fn from_cbor(cbor: Cbor) -> Value {

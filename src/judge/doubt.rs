@@ -1,0 +1,80 @@
+//! What keeps a judge from vouching for a missed deadline: the rig's own lag, its speed, or a gap in a recording.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use crate::lang::{Duration, Time};
+
+const MOST_STALLS: usize = 1024;
+
+/// Why what looks like a violation may be none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Doubt {
+    Lag(Duration),
+    /// With the shortest time that can be measured.
+    TooShort(Duration),
+    Gap(Time, Time),
+}
+
+/// All that a judge knows of how well the run was watched.
+#[derive(Default)]
+pub(super) struct Doubts {
+    /// The start and end of each recent stretch in which the rig was not attending, oldest first.
+    stalls: VecDeque<(Time, Time)>,
+    /// The start and end of the last stretch that a recording lacks.
+    last_gap: Option<(Time, Time)>,
+    /// The shortest time that can be measured at the run's speed.
+    pub(super) resolution: Duration,
+}
+
+impl Doubts {
+    pub(super) fn note_stall(&mut self, from: Time, until: Time) {
+        if self.stalls.len() == MOST_STALLS {
+            self.stalls.pop_front();
+        }
+        self.stalls.push_back((from, until));
+    }
+
+    pub(super) fn note_gap(&mut self, from: Time, until: Time) {
+        self.last_gap = Some((from, until));
+    }
+
+    /// Any doubt of a bound on the time from `from` to `until`.
+    pub(super) fn between(&self, from: Time, until: Time) -> Option<Doubt> {
+        self.lag_between(from, until).or(self.of_length(until - from))
+    }
+
+    /// The lag between these times, if it is more than a tenth of that time.
+    pub(super) fn lag_between(&self, from: Time, until: Time) -> Option<Doubt> {
+        let overlaps = self.stalls.iter().map(|(start, end)| until.min(*end) - from.max(*start));
+        let lag = overlaps.fold(Duration::ZERO, |all, one| all + one);
+        (lag.times(10) > until - from).then_some(Doubt::Lag(lag))
+    }
+
+    /// A length of zero bounds no time, and so is never too short.
+    pub(super) fn of_length(&self, length: Duration) -> Option<Doubt> {
+        (length > Duration::ZERO && length < self.resolution).then_some(Doubt::TooShort(self.resolution))
+    }
+
+    /// The gap that may hide a message which was looked for from `since` on.
+    pub(super) fn gap_after(&self, since: Time) -> Option<Doubt> {
+        let (from, until) = self.last_gap?;
+        (until >= since).then_some(Doubt::Gap(from, until))
+    }
+
+    /// The length of the stall that ended just as something was read.
+    pub(super) fn stall_ending_at(&self, at: Time) -> Option<Duration> {
+        let (start, end) = self.stalls.iter().rev().take_while(|(_, end)| *end >= at).find(|(_, end)| *end == at)?;
+        Some(*end - *start)
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lag(lag) => write!(out, "the rig lagged by {lag} then and cannot vouch for it"),
+            Self::TooShort(resolution) => write!(out, "at this speed the rig cannot measure less than {resolution}"),
+            Self::Gap(from, until) => write!(out, "the recording has a gap from {from} to {until}"),
+        }
+    }
+}
