@@ -335,9 +335,12 @@ impl<'s> Run<'s> {
         let complete = self.progress == Progress::Over;
         let mut warnings = self.scenario.warnings.clone();
         warnings.extend(self.devices.warnings());
+        if complete {
+            warnings.extend(self.monitors.misspellings());
+        }
         // Where no outside client can join, loading has warned of unknown names already.
         if complete && self.scenario.is_open() {
-            warnings.extend(self.monitors.warnings());
+            warnings.extend(self.monitors.unknown_clients());
             warnings.extend(self.transport.outside.unacknowledged.warnings(self.now()));
         }
         Outcome {

@@ -27,6 +27,7 @@ mod device {
 mod judge {
     mod acceptance;
     mod contracts;
+    mod misspelt;
     mod monitors;
     mod trace_expressions;
 }

@@ -77,7 +77,13 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
         messages,
         monitors: monitors.judgements(),
         members: monitors.members(),
-        warnings: [scenario.warnings.clone(), recording.warnings(), monitors.warnings()].concat(),
+        warnings: [
+            scenario.warnings.clone(),
+            recording.warnings(),
+            monitors.unknown_clients(),
+            monitors.misspellings(),
+        ]
+        .concat(),
         scenario: scenario.name.clone(),
         file: scenario.file.clone(),
         ..Outcome::default()

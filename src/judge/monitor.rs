@@ -12,6 +12,7 @@ mod protocol;
 mod rate;
 mod response;
 mod safety;
+mod spelling;
 
 use std::fmt;
 use std::rc::Rc;
@@ -24,6 +25,7 @@ use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Pub
 use event_pattern::EventPattern;
 use members::MemberFailures;
 use names::UnseenClients;
+use spelling::Spelling;
 
 pub(crate) use load::MonitorText;
 
@@ -132,6 +134,7 @@ struct MonitorContext {
 pub(crate) struct Monitors<'s> {
     running: Vec<RunningMonitor<'s>>,
     unseen: UnseenClients<'s>,
+    spelling: Spelling<'s>,
     watch_connections: bool,
 }
 
@@ -245,7 +248,8 @@ impl<'s> Monitors<'s> {
         };
         let watch_connections = monitors.iter().flat_map(Monitor::events).any(|event| !event.is_of_messages());
         let unseen = UnseenClients::new(monitors.iter().flat_map(Monitor::named_clients), declared);
-        Self { running: monitors.iter().map(start).collect(), unseen, watch_connections }
+        let spelling = Spelling::new(monitors.iter().flat_map(Monitor::events));
+        Self { running: monitors.iter().map(start).collect(), unseen, spelling, watch_connections }
     }
 
     fn each(&mut self, mut work: impl FnMut(&mut dyn PropertyChecker, &mut MonitorContext)) {
@@ -294,6 +298,9 @@ impl<'s> Monitors<'s> {
     }
 
     fn see(&mut self, seen: Observation) {
+        if seen.kind == ObservationKind::Sent {
+            self.spelling.see(&seen.message.body);
+        }
         self.each(|checker, context| checker.see(seen, context));
     }
 
@@ -364,8 +371,13 @@ impl<'s> Monitors<'s> {
         self.running.iter().map(|running| running.judgement(&self.unseen)).collect()
     }
 
+    /// For each topic or field in a monitor that seems to be misspelt.
+    pub(crate) fn misspellings(&self) -> Vec<Diagnostic> {
+        self.spelling.warnings()
+    }
+
     /// For each name in a monitor that no client has had.
-    pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
+    pub(crate) fn unknown_clients(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         for RunningMonitor { monitor, context, .. } in &self.running {
             if context.blind.is_none() {

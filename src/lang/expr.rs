@@ -270,6 +270,18 @@ impl Expression {
         self.root.any(&|expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count))
     }
 
+    /// Each path of fields that it reads from this local, such as `a.b` for `msg.a.b`.
+    pub(crate) fn fields_of(&self, local: usize) -> Vec<Vec<SmolStr>> {
+        let (mut paths, mut unvisited) = (Vec::new(), vec![&self.root]);
+        while let Some(expr) = unvisited.pop() {
+            match expr.path_from(local) {
+                Some(path) if !path.is_empty() => paths.push(path),
+                _ => unvisited.extend(expr.operands()),
+            }
+        }
+        paths
+    }
+
     /// Whether `error` is about bad data in a local after the first `count`, and so is not the fault of the others.
     pub(crate) fn blames_later_locals(&self, error: &EvalError, count: usize) -> bool {
         let is_later = |expr: &Expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count);
@@ -323,6 +335,14 @@ impl Expr {
                 [value, list].into_iter().chain(filter).map(Box::as_ref).collect()
             }
             _ => SmallVec::new(),
+        }
+    }
+
+    fn path_from(&self, local: usize) -> Option<Vec<SmolStr>> {
+        match &self.kind {
+            ExprKind::Local(slot) if *slot == local => Some(Vec::new()),
+            ExprKind::Field(base, name) => Some([base.path_from(local)?, vec![name.clone()]].concat()),
+            _ => None,
         }
     }
 

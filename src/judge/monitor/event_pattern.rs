@@ -34,6 +34,8 @@ pub(super) struct EventPattern {
     pub(super) topic: Pattern,
     by: Option<By>,
     pub(super) guard: Option<Expression>,
+    /// The paths from `msg` that the monitor reads of it.
+    pub(super) fields: Vec<Vec<SmolStr>>,
 }
 
 #[derive(Clone, Debug)]
@@ -98,12 +100,13 @@ impl EventPattern {
             name if name.is_constant() => fixed_by(node, &scope).map(By::Fixed),
             name => Ok(By::Computed(name)),
         });
-        let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope));
-        Ok((Self { kind, topic: pattern, by: by.transpose()?, guard: guard.transpose()? }, scope))
+        let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope)).transpose()?;
+        let fields = guard.iter().flat_map(|guard| guard.fields_of(outer.locals())).collect();
+        Ok((Self { kind, topic: pattern, by: by.transpose()?, guard, fields }, scope))
     }
 
     pub(super) fn sent(topic: Pattern) -> Self {
-        Self { kind: ObservationKind::Sent, topic, by: None, guard: None }
+        Self { kind: ObservationKind::Sent, topic, by: None, guard: None, fields: Vec::new() }
     }
 
     /// The scope in which other events refer to this one: `trigger`, its captures and `trigger_packet`.

@@ -96,10 +96,12 @@ impl Monitor {
                 Property::Safety(Safety { event: loader.event(event)?.0, holds: None })
             }
             MonitorText { always: Some(event), .. } => {
-                let (event, scope) = loader.event(event)?;
+                let (mut event, scope) = loader.event(event)?;
                 let holds =
                     loader.need(&text.holds, "`holds:` beside `always:`, with what must be true of each message")?;
-                Property::Safety(Safety { event, holds: Some(Expression::condition(holds, &scope)?) })
+                let holds = Expression::condition(holds, &scope)?;
+                event.fields.extend(holds.fields_of(loader.scope().locals()));
+                Property::Safety(Safety { event, holds: Some(holds) })
             }
             MonitorText { silence: Some(event), .. } => {
                 let longest = loader.need(&text.at_most, "`at_most:`, with the longest silence allowed")?;

@@ -92,9 +92,15 @@ fn bad_data_is_told_from_bad_logic() {
     for text in ["msg.z", "msg.a > 1", "msg.c and true", "msg.a.b[2]", "round(msg.none)"] {
         assert_eq!(eval(text).unwrap_err().cause(), Cause::Data, "{text}");
     }
-    for text in
-        ["1 / 0", "1.5 % 0", "18446744073709551615 + 1", "1e308 * 10", "sqrt(-1)", "range(2000000)", "default(1 / 0, 1)"]
-    {
+    for text in [
+        "1 / 0",
+        "1.5 % 0",
+        "18446744073709551615 + 1",
+        "1e308 * 10",
+        "sqrt(-1)",
+        "range(2000000)",
+        "default(1 / 0, 1)",
+    ] {
         assert_eq!(eval(text).unwrap_err().cause(), Cause::Logic, "{text}");
     }
 }

@@ -1,0 +1,148 @@
+//! Notices a topic or a field that a monitor names, that never comes, and that is one slip away from one that does.
+//!
+//! Where a monitor can do without it, as with an `unless` or a `has`, no verdict would show the slip.
+
+use smol_str::SmolStr;
+
+use super::event_pattern::EventPattern;
+use crate::lang::{Diagnostic, Level, Value, shorten};
+use crate::mqtt::Publication;
+
+/// The events of which something that they name has yet to come.
+pub(super) struct Spelling<'s>(Vec<Suspect<'s>>);
+
+struct Suspect<'s> {
+    event: &'s EventPattern,
+    /// `None` once a message has been sent on its topic.
+    topic: Option<Unseen>,
+    /// The paths from `msg` that no message on its topic has had.
+    fields: Vec<(&'s [SmolStr], Unseen)>,
+}
+
+/// A name that has not come, with one like it that has.
+#[derive(Default)]
+struct Unseen(Option<SmolStr>);
+
+impl<'s> Spelling<'s> {
+    pub(super) fn new(events: impl Iterator<Item = &'s EventPattern>) -> Self {
+        let suspect = |event: &'s EventPattern| {
+            let fields = event.fields.iter().map(|path| (&path[..], Unseen::default())).collect();
+            Suspect { event, topic: Some(Unseen::default()), fields }
+        };
+        Self(events.filter(|event| event.is_of_messages()).map(suspect).collect())
+    }
+
+    #[inline]
+    pub(super) fn see(&mut self, body: &Publication) {
+        self.0.retain_mut(|suspect| {
+            suspect.see(body);
+            suspect.topic.is_some() || !suspect.fields.is_empty()
+        });
+    }
+
+    pub(super) fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for Suspect { event, topic, fields } in &self.0 {
+            let mut warn = |message: String, meant: &str| {
+                warnings.push(event.topic.error(message).help(format!("did you mean `{}`?", shorten(meant, 200))));
+            };
+            let shape = event.topic.shape();
+            if let Some(Unseen(Some(meant))) = topic {
+                warn(format!("nothing was sent on {shape}"), meant);
+            }
+            for (path, Unseen(meant)) in fields {
+                if let Some(meant) = meant {
+                    warn(format!("no message on {shape} had `msg.{}`", path.join(".")), meant);
+                }
+            }
+        }
+        warnings
+    }
+}
+
+impl Suspect<'_> {
+    fn see(&mut self, body: &Publication) {
+        let shape = self.event.topic.shape();
+        if shape.matches(&body.topic) {
+            self.topic = None;
+            self.fields.retain_mut(|(path, unseen)| !unseen.is_found(path, body.payload.value()));
+        } else if let Some(Unseen(meant @ None)) = &mut self.topic {
+            *meant = meant_level(shape.levels(), &body.topic).map(SmolStr::new);
+        }
+    }
+}
+
+impl Unseen {
+    /// Whether `value` has this path. If not, looks for a name like the one that it lacks.
+    fn is_found(&mut self, path: &[SmolStr], mut value: &Value) -> bool {
+        for name in path {
+            let Value::Record(fields) = value else { return false };
+            let Some(inner) = value.field(name) else {
+                if self.0.is_none() {
+                    self.0 = fields.iter().map(|(other, _)| other).find(|other| is_a_slip(name, other)).cloned();
+                }
+                return false;
+            };
+            value = inner;
+        }
+        true
+    }
+}
+
+/// The level of `topic` that `levels` would match but for a slip in it.
+fn meant_level<'t>(levels: &[Level], topic: &'t str) -> Option<&'t str> {
+    let (mut parts, mut meant) = (topic.split('/'), None);
+    for level in levels {
+        match (level, parts.next()) {
+            (Level::Rest(_), _) => return meant,
+            (Level::One(_), Some(_)) => {}
+            (Level::Exact(written), Some(part)) if written == part => {}
+            (Level::Exact(written), Some(part)) if meant.is_none() && is_a_slip(written, part) => meant = Some(part),
+            _ => return None,
+        }
+    }
+    meant.filter(|_| parts.next().is_none())
+}
+
+/// Whether two names differ only in case, or by one letter that was added, left out, changed or swapped.
+/// Short names, digits and first letters often differ on purpose: `on` and `ok`, `pm1` and `pm10`, `NDATA` and `DDATA`.
+fn is_a_slip(written: &str, meant: &str) -> bool {
+    const SHORTEST: usize = 4;
+    if written.eq_ignore_ascii_case(meant) {
+        return true;
+    }
+    let (a, b) = (written.as_bytes(), meant.as_bytes());
+    let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let is_one_edit = match (&a[start..a.len() - end], &b[start..b.len() - end]) {
+        ([], [letter]) | ([letter], []) => !letter.is_ascii_digit(),
+        ([a], [b]) => start > 0 && !a.is_ascii_digit() && !b.is_ascii_digit(),
+        ([a, b], [c, d]) => (a, b) == (d, c) && !a.is_ascii_digit(),
+        _ => false,
+    };
+    is_one_edit && a.len().max(b.len()) >= SHORTEST
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_is_told_from_a_different_name() {
+        for (written, meant) in
+            [("ofline", "offline"), ("sett", "set"), ("Temp", "temp"), ("tmep", "temp"), ("celcius", "celsius")]
+        {
+            assert!(is_a_slip(written, meant), "{written}");
+        }
+        for (written, other) in [
+            ("get", "set"),
+            ("pm1", "pm10"),
+            ("NDATA", "DDATA"),
+            ("room1", "room2"),
+            ("online", "offline"),
+            ("1012", "1021"),
+        ] {
+            assert!(!is_a_slip(written, other), "{written}");
+        }
+    }
+}
