@@ -1,14 +1,16 @@
-//! `mqrig broker` beside mosquitto, on loopback: QoS 1 throughput, a QoS 1 echo, and 1,000 clients.
+//! `mqrig broker` beside mosquitto, on loopback: QoS 1 throughput, a QoS 1 echo, 1,000 clients, and the memory
+//! that 50,000 short-lived ones leave behind.
 
 #[allow(dead_code, reason = "this uses only a part of it")]
 #[path = "../tests/rig/mod.rs"]
 mod rig;
 
+use std::process::Command;
 use std::time::Instant;
 
-use rig::Folder;
 use rig::server::Server;
 use rig::wire::Wire;
+use rig::{Folder, Ran};
 
 const PUBACK: u8 = 0x40;
 const ROUNDS: usize = 7;
@@ -70,6 +72,16 @@ fn crowd(port: u16) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }
 
+/// The megabytes that a broker holds after 50,000 clients have each subscribed to a topic, used it and left.
+fn churn(broker: &Server) -> f64 {
+    for number in 0..50_000 {
+        let (mut client, topic) = (Wire::new(broker.port, 4, &format!("c{number}")), format!("c/{number}"));
+        client.subscribed(&topic, 0).send(&topic, "1").hears(&format!("{topic} 1 q0")).raw(&[0xe0, 0]).hears("closed");
+    }
+    let resident = Ran::of(Command::new("ps").args(["-o", "rss=", "-p", &broker.child.id().to_string()]));
+    resident.out.trim().parse::<f64>().expect("kilobytes") / 1000.0
+}
+
 fn median(mut figures: Vec<f64>) -> f64 {
     figures.sort_by(f64::total_cmp);
     figures[figures.len() / 2]
@@ -92,4 +104,6 @@ fn main() {
     println!("| QoS 1 echo beside mosquitto | {:.2} times: {ours:.0} µs against {theirs:.0} |", ours / theirs);
     let [ours, theirs] = measure(crowd);
     println!("| 1,000 clients | {ours:.0} ms against mosquitto's {theirs:.0} |");
+    let [ours, theirs] = [Server::broker(&folder, &[]), Server::mosquitto(&folder, "")].each_ref().map(churn);
+    println!("| Memory after 50,000 short-lived clients | {ours:.0} MB against mosquitto's {theirs:.0} |");
 }

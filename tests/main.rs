@@ -6,12 +6,15 @@ mod data {
     mod corpus;
     mod glucose;
     mod nothing_lost;
+    mod whole_numbers;
 }
 
 mod mqtt {
     mod clients;
     mod conformance;
     mod connections;
+    mod sessions;
+    mod version_5;
 }
 
 mod network {
@@ -30,6 +33,7 @@ mod judge {
     mod misspelt;
     mod monitors;
     mod trace_expressions;
+    mod vacuity;
 }
 
 mod scenario {
@@ -45,6 +49,7 @@ mod live {
     mod examples;
     mod gateway;
     mod interop;
+    mod recording;
     mod services;
 }
 
@@ -77,4 +82,5 @@ mod project {
     mod layers;
     mod library;
     mod limits;
+    mod memory;
 }

@@ -41,7 +41,7 @@ impl Doubts {
 
     /// Any doubt of a bound on the time from `from` to `until`.
     pub(super) fn between(&self, from: Time, until: Time) -> Option<Doubt> {
-        self.lag_between(from, until).or(self.of_length(until - from))
+        self.of_length(until - from).or(self.lag_between(from, until))
     }
 
     /// The lag between these times, if it is more than a tenth of that time.

@@ -95,6 +95,7 @@ fn ctrl_c_finishes_the_trace_and_the_report() {
         folder.read("trace").lines().last().unwrap().contains("stopped")
             && folder.read("junit").ends_with("</testsuites>\n")
     );
+    assert!(folder.read("junit").contains(r#"errors="1""#) && folder.read("junit").contains("it was interrupted"));
     folder.mqrig(&["check", "endless.yaml", "trace"]).exits(0).says("PASS monitor");
 }
 

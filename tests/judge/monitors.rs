@@ -1,9 +1,9 @@
 //! Each kind of monitor, on messages sent at chosen seconds.
 
-use crate::rig::{play, verdicts};
+use crate::rig::{Folder, play, verdicts};
 
 /// `script` is `second topic payload`, with commas between. The run lasts 20 seconds.
-fn judged(monitor: &str, script: &str) -> serde_json::Value {
+pub(super) fn judged(monitor: &str, script: &str) -> serde_json::Value {
     let step = |entry: &str| {
         let words: Vec<&str> = entry.split_whitespace().collect();
         format!(
@@ -21,7 +21,7 @@ fn judged(monitor: &str, script: &str) -> serde_json::Value {
 }
 
 #[track_caller]
-fn check(monitor: &str, cases: &[(&str, &str)]) {
+pub(super) fn check(monitor: &str, cases: &[(&str, &str)]) {
     for (script, expected) in cases {
         assert_eq!(verdicts(&judged(monitor, script)), *expected, "{script}");
     }
@@ -111,7 +111,7 @@ fn a_guard_that_cannot_be_evaluated_never_yields_a_pass() {
 }
 
 #[test]
-fn never_and_always_pass_once_their_topic_has_carried_a_message() {
+fn never_and_always_judge_each_message_on_their_topic() {
     check(
         "{never: {sent: t, if: msg > 5}}",
         &[("1 t 5", "pass"), ("1 t 5, 2 t 6", "fail@2"), ("1 u 9", "inconclusive"), ("1 t x", "inconclusive")],
@@ -187,4 +187,58 @@ fn a_machine_expects_the_outputs_of_its_own_timers() {
       states: [idle, armed]
       rules: [{received: arm, goto: armed}, {after: 5s, in: armed, goto: idle, send: {topic: ring, payload: 1}}]";
     check(machine, &[("1 arm, 6.5 ring 1", "pass"), ("1 arm", "fail@7"), ("1 arm, 3 arm, 6 ring 1", "fail@6")]);
+}
+
+#[test]
+fn a_reply_that_lacks_the_field_is_no_answer() {
+    for same in ["msg.id == trigger.id", "not (msg.id != trigger.id)"] {
+        let monitor = format!("{{when: {{sent: q}}, then: {{sent: a, if: {same}}}, within: 2s}}");
+        let busy = r#"1 q {"id":1}, 2 a {"error":busy}"#;
+        check(&monitor, &[(busy, "fail@3"), (&format!(r#"{busy}, 3 a {{"id":1}}"#), "pass")]);
+        assert!(judged(&monitor, busy)[0]["evidence"].to_string().contains("is no answer"));
+        // A request that lacks it is no fault of whoever answers.
+        check(&monitor, &[(r#"1 q {"di":1}, 2 a {"id":1}"#, "inconclusive")]);
+    }
+    let preceded = "{when: {sent: go}, preceded_by: {sent: ok, if: msg.id == trigger}}";
+    check(preceded, &[("1 ok junk, 2 go 1", "fail@2"), (r#"1 ok junk, 1 ok {"id":1}, 2 go 1"#, "pass")]);
+}
+
+#[test]
+fn a_message_that_cannot_be_judged_hides_no_violation_among_the_others() {
+    let count = "{count: {sent: t, if: msg > 0}, at_most: 1, per: 5s}";
+    check(count, &[("1 t junk, 2 t 1", "inconclusive"), ("1 t junk, 2 t 1, 3 t 1", "fail@3")]);
+    let machine = "{within: 2s, machine: {rules: [{received: q, send: {topic: a, payload: '${msg + 1}'}}]}}";
+    check(machine, &[("1 q 1, 2 q junk", "fail@3"), ("1 q 1, 2 q junk, 2 a 2", "inconclusive")]);
+}
+
+/// A request of `size` bytes each millisecond for 12 s, and then one reply that names request `id`.
+fn reply_after_many_requests(size: usize, id: i64) -> String {
+    let requests =
+        format!("{{every: 1ms, send: {{topic: q, payload: {{id: '${{tick}}', pad: {}}}}}}}", "x".repeat(size));
+    let devices = format!("devices: {{d: {{rules: [{requests}, {{after: 12s, send: {{topic: a, payload: {id}}}}}]}}}}");
+    let monitor = "{when: {sent: a}, preceded_by: {sent: q, if: msg.id == trigger}}";
+    verdicts(&play(&format!("duration: 12s\n{devices}\nmonitors: {{m: {monitor}}}"), &[])["monitors"])
+}
+
+#[test]
+fn a_long_past_hides_no_missing_predecessor() {
+    assert_eq!([-1, 1].map(|id| reply_after_many_requests(1, id)), ["fail@12", "pass"]);
+    // These are more than it keeps.
+    assert_eq!([-1, 1, 11_999].map(|id| reply_after_many_requests(8000, id)), ["fail@12", "inconclusive", "pass"]);
+}
+
+#[test]
+fn an_acknowledgement_is_an_event_of_its_own() {
+    let scenario = "mqrig: 1
+duration: 5s
+devices: {a: {rules: [{every: 2s, send: {topic: t, qos: 1}}]}, b: {rules: [{received: t}]}}
+monitors: {arrives: {when: {sent: t}, then: {received: t}, within: 500ms}}
+";
+    let watching = scenario.replace("received: t}, within", "acknowledged: t, by: b}, within");
+    let folder = Folder::new().with("s.yaml", scenario).with("watching.yaml", watching);
+    folder.mqrig(&["run", "watching.yaml"]).exits(0).says("2 triggers answered");
+    folder.mqrig(&["run", "watching.yaml", "--fault", "withhold puback nth 2 from b", "--trace", "t.jsonl"]).exits(1);
+    folder.mqrig(&["check", "watching.yaml", "t.jsonl"]).exits(1).says("4.500s  nothing acknowledged on t by b");
+    folder.mqrig(&["run", "s.yaml", "--trace", "t.jsonl"]).exits(0);
+    folder.mqrig(&["check", "watching.yaml", "t.jsonl"]).exits(0).says("this recording has none");
 }

@@ -109,3 +109,66 @@ fn a_password_that_a_service_prints_is_blanked() {
     );
     assert!(!(ran.exits(0).says("is [secret]").out + &folder.read("j") + &folder.read("h")).contains("hunter2"));
 }
+
+#[test]
+fn a_service_that_leaves_early_is_a_warning_unless_it_may() {
+    let leaving = |more: &str| {
+        let monitor = "monitors: {m: {always: {sent: t}, holds: msg > 0}}";
+        let devices = PING.lines().nth(1).unwrap();
+        folder(&format!("{LISTEN} --duration 200ms"), &format!("{more}duration: 2s\n{devices}\n{monitor}"))
+    };
+    leaving("").mqrig(&["run", "in/s.yaml", "--strict"]).exits(1).says("the service `svc` ended at").says("may_end");
+    leaving("    may_end: true\n").mqrig(&["run", "in/s.yaml", "--strict"]).exits(0);
+}
+
+#[test]
+fn a_frozen_service_has_received_but_not_acknowledged() {
+    let rest = "duration: 2s
+acceptance: {t: [run: kill -$SIGNAL $(cat $MQRIG_TMP/pid), send: {topic: t, qos: 1}]}
+monitors:
+  handed over: {when: {sent: t}, then: {received: t, by: svc}, within: 1s}
+  read: {when: {sent: t}, then: {acknowledged: t, by: svc}, within: 1s}";
+    let folder = folder(&format!("echo $$ > $MQRIG_TMP/pid; exec {LISTEN}"), rest);
+    let run = |signal| Ran::of(command(folder.path(), &["run", "in/s.yaml", "--strict"]).env("SIGNAL", signal));
+    run("CONT").exits(0);
+    run("STOP")
+        .says("PASS monitor     handed over")
+        .says("FAIL monitor     read")
+        .says("`svc` never acknowledged 1 message");
+}
+
+#[test]
+fn the_rigs_variables_are_filled_in_where_no_shell_would() {
+    let service = "{command: [sh, show.sh, $MQTT_PORT], env: {APP: $MQTT_HOST/pa$word$}, ready: {log: is}}";
+    let folder = Folder::new()
+        .with("s.yaml", format!("mqrig: 1\nduration: 1ms\nservices: {{s: {service}}}"))
+        .with("show.sh", "echo $APP is $(($1 - MQTT_PORT)); sleep 9");
+    let run = folder.mqrig(&["run", "s.yaml", "--json"]).json()["runs"][0].take();
+    assert_eq!(run["services"][0]["output"][0], "127.0.0.1/pa$word$ is 0");
+}
+
+#[test]
+fn a_keep_alive_in_a_blackhole_follows_the_speed() {
+    let rest = "    any_speed: true
+duration: 2m
+faults: [blackhole svc at 1s]
+monitors: {m: {when: {connected: svc}, then: {disconnected: svc, if: msg.reason == 'keep_alive'}, within: 91s}}";
+    folder(LISTEN, rest).mqrig(&["run", "in/s.yaml", "--speed", "200"]).exits(0).says("the slowest after 1m30s");
+}
+
+#[test]
+fn a_deadline_that_is_too_short_for_the_speed_is_inconclusive() {
+    let rest = |within| {
+        let monitor = format!("{{when: {{sent: t}}, then: {{sent: u}}, within: {within}}}");
+        format!(
+            "    any_speed: true\nduration: 1m\nacceptance: {{t: [send: {{topic: t}}]}}\nmonitors: {{m: {monitor}}}"
+        )
+    };
+    let short = folder(LISTEN, &rest("1s"));
+    short
+        .mqrig(&["run", "in/s.yaml", "--speed", "100", "--trace", "t.jsonl"])
+        .exits(0)
+        .says("cannot measure less than 2s");
+    short.mqrig(&["check", "in/s.yaml", "t.jsonl"]).exits(0).says("cannot measure less than 2s");
+    assert!(!folder(LISTEN, &rest("1m")).mqrig(&["run", "in/s.yaml", "--speed", "100"]).out.contains("cannot measure"));
+}

@@ -75,6 +75,55 @@ fn expressions() {
 }
 
 #[test]
+fn the_work_of_one_expression() {
+    let with = |expression: String| scenario(format!("params:\n  a: ${{{expression}}}"));
+    let texts = |times| {
+        let padded = format!("len([len(text + 'x') for x in range({times})])");
+        scenario(format!("params:\n  text: {}\n  a: ${{{padded}}}", "x".repeat(32 * 9998)))
+    };
+    limit("lint", 1000, "builds more than ten million items", texts);
+    let searches = |times| {
+        let search = format!("count(['y' in text for x in range({times})])");
+        scenario(format!("params:\n  text: {}\n  a: ${{{search}}}", "x".repeat(32 * 199_990)))
+    };
+    limit("lint", 1000, "more than 200 million steps", searches);
+    let doubled = (0..40).fold("[1]".to_owned(), |inner, _| format!("[[x, x] for x in {inner}]"));
+    for endless in
+        ["[range(1000000) for x in range(1000000)]", "len([sum(range(1000000)) for x in range(1000000)])", &doubled]
+    {
+        capped(&with(endless.into()), &["lint", "s.yaml"]).exits(2).says("builds more than ten million items");
+    }
+}
+
+#[test]
+fn a_message_that_is_wrapped_again_and_again() {
+    for format in ["json", "text"] {
+        let rules =
+            "[{after: 1ms, send: {topic: t, payload: 1}}, {received: t, send: {topic: t, payload: {inner: '${msg}'}}}]";
+        let relay = scenario(format!("duration: 1s\npayloads: {{t: {format}}}\ndevices: {{d: {{rules: {rules}}}}}"));
+        capped(&relay, &["run", "s.yaml"]).exits(2).says("too large or too deep");
+    }
+}
+
+#[test]
+fn bytes_queued_for_one_client() {
+    let waiting = |messages: usize, fault: &str| {
+        let send =
+            format!("{{every: 1ms, if: 'tick <= {messages}', send: {{topic: t, qos: 1, payload: '${{text}}'}}}}");
+        let devices = format!(
+            "{{sender: {{rules: [{send}]}}, receiver: {{connection: {{persistent: true}}, rules: [{{received: t}}]}}}}"
+        );
+        let text = "x".repeat((1 << 20) - 1000);
+        scenario(format!("duration: 1s\nparams: {{text: {text}}}\ndevices: {devices}\nfaults: [{fault}]"))
+    };
+    for (client, fault) in [("receiver", "disconnect"), ("receiver", "blackhole"), ("sender", "disconnect")] {
+        let fault = format!("{fault} {client} at 0.5ms for 1m");
+        capped(&waiting(256, &fault), &["run", "s.yaml"]).exits(0);
+        capped(&waiting(257, &fault), &["run", "s.yaml"]).exits(3).says(&format!("waiting for {client}"));
+    }
+}
+
+#[test]
 fn steps_of_a_test() {
     let repeated = |times| scenario(format!("acceptance: {{t: [{{repeat: {times}, steps: [{{wait: 1s}}]}}]}}"));
     limit("lint", 100_000, "more than 100000 steps", repeated);
@@ -135,6 +184,18 @@ fn exhaustively_messages_queued_for_one_client() {
     };
     capped(&waiting(1_000_000), &["run", "s.yaml"]).exits(0);
     capped(&waiting(1_000_001), &["run", "s.yaml"]).exits(3).says("more messages are waiting for sleeper");
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_messages_that_one_client_has_yet_to_send() {
+    let waiting = |messages: usize| {
+        let rules = format!("[{{every: 1ms, if: 'tick <= {messages}', send: {{topic: t, qos: 1}}}}]");
+        let devices = format!("{{d: {{connection: {{keep_alive: 0s}}, rules: {rules}}}}}");
+        scenario(format!("duration: 1002s\ndevices: {devices}\nfaults: [blackhole d at 0.5ms for 1001s]"))
+    };
+    capped(&waiting(1_000_000), &["run", "s.yaml"]).exits(0);
+    capped(&waiting(1_000_001), &["run", "s.yaml"]).exits(3).says("more messages are waiting for d");
 }
 
 #[test]

@@ -54,3 +54,26 @@ fn a_report_replaces_neither_an_input_nor_another_output() {
     folder.mqrig(&["run", "s.yaml", "--junit", "s.yaml/x"]).exits(3).says("cannot write");
     assert_eq!(folder.read("s.yaml"), HOSTILE);
 }
+
+#[test]
+fn saved_results_give_the_page_that_the_run_would_have_written() {
+    let scenario = "mqrig: 1
+duration: 9s
+devices:
+  a: {rules: [{every: 2s, send: {topic: t, payload: '${tick / 3}'}}]}
+  b: {vars: {last: 0}, show: [last], rules: [{received: t, set: {last: '${msg}'}}]}
+faults: [disconnect b at 3s for 2s, drop to a]
+monitors:
+  arrives: {when: {sent: t}, then: {received: t, if: msg == trigger}, within: 3s}
+  misspelt: {never: {sent: t, by: c}}";
+    let folder = Folder::new().with("s.yaml", scenario);
+    folder.mqrig(&["run", "s.yaml", "--html", "direct.html"]).exits(1);
+    let saved = folder.mqrig(&["run", "s.yaml", "--json"]).out;
+    let folder = folder.with("saved.json", saved);
+    folder.mqrig(&["report", "saved.json", "--html", "later.html"]).exits(1);
+    let page = folder.read("direct.html");
+    assert_eq!(folder.read("later.html"), page);
+    for part in ["Sequence diagram", "aria-label=\"Chart\"", ">b disconnected (fault)<", ">b connected<"] {
+        assert!(page.contains(part), "{part}");
+    }
+}

@@ -15,6 +15,8 @@ pub(crate) struct Wire {
     version: u8,
     /// The id of the last message that came.
     pub(crate) last_id: u16,
+    /// The reason code of a DISCONNECT that came.
+    pub(crate) goodbye: Option<u8>,
 }
 
 pub(crate) fn text(text: &str) -> Vec<u8> {
@@ -35,7 +37,7 @@ impl Wire {
         let socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
         socket.set_nodelay(true).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        Self { socket: BufReader::new(socket), version, last_id: 0 }
+        Self { socket: BufReader::new(socket), version, last_id: 0, goodbye: None }
     }
 
     /// Connected, with a clean session.
@@ -160,7 +162,10 @@ impl Wire {
             9 => format!("suback {}", body[body.len() - 1]),
             11 => "unsuback".into(),
             13 => "pingresp".into(),
-            14 => self.next(),
+            14 => {
+                self.goodbye = body.first().copied();
+                self.next()
+            }
             other => format!("packet {other}"),
         }
     }
