@@ -1,11 +1,13 @@
 //! Monitors: judges of the messages that are sent and received. Each kind is a `PropertyChecker`.
 
 mod backlog;
+mod context;
 mod event_pattern;
 mod load;
 mod machine;
 mod members;
 mod names;
+mod observation;
 mod pairing;
 mod precedence;
 mod protocol;
@@ -14,17 +16,17 @@ mod response;
 mod safety;
 mod spelling;
 
-use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::doubt::{Doubt, Doubts};
+use super::doubt::Doubt;
 use super::{Counts, Finding, Judgement, Roster, Verdict};
-use crate::lang::{At, Diagnostic, Duration, Env, EvalError, Filter, Moment, Payload, Time, Value};
+use crate::lang::{At, Diagnostic, Duration, Filter, Moment, Payload, Time, Value};
 use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Publication};
+use context::MonitorContext;
 use event_pattern::EventPattern;
-use members::MemberFailures;
 use names::UnseenClients;
+use observation::{Observation, ObservationKind, OwnedObservation};
 use spelling::Spelling;
 
 pub(crate) use load::MonitorText;
@@ -58,34 +60,6 @@ pub(crate) enum View {
     Capture { timed: bool },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum ObservationKind {
-    Sent,
-    Received,
-    Acknowledged,
-    Connected,
-    Disconnected,
-}
-
-/// One end of one message. A connect or a disconnect is seen as a message whose topic is the client's name.
-#[derive(Clone, Copy)]
-struct Observation<'a> {
-    at: Time,
-    kind: ObservationKind,
-    /// A capture does not know.
-    client: Option<&'a ClientInfo>,
-    message: &'a Rc<Message>,
-}
-
-/// An `Observation` kept for later.
-#[derive(Clone)]
-struct OwnedObservation {
-    at: Time,
-    kind: ObservationKind,
-    client: Option<ClientInfo>,
-    message: Rc<Message>,
-}
-
 /// The running form of a property.
 trait PropertyChecker {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext);
@@ -111,23 +85,6 @@ trait PropertyChecker {
 
     /// Why it passes, or else why it is inconclusive.
     fn summary(&self, checked: u64) -> String;
-}
-
-/// What a checker evaluates conditions with, and where it records what it finds.
-struct MonitorContext {
-    origin: Moment,
-    view: View,
-    locals: Vec<Value>,
-    checked: u64,
-    violations: u64,
-    first_violation: Option<Finding>,
-    first_inconclusive: Option<Finding>,
-    /// Why this view cannot decide the property.
-    blind: Option<&'static str>,
-    doubts: Doubts,
-    /// A gap in the recording that has left it unsure of its own state.
-    lost_track: Option<Doubt>,
-    members: Option<MemberFailures>,
 }
 
 /// A scenario's monitors, as they judge one run.
@@ -222,20 +179,7 @@ impl<'s> Monitors<'s> {
     /// `declared` are the clients that are known before any is seen.
     pub(crate) fn new(monitors: &'s [Monitor], declared: &[ClientInfo], origin: Moment, view: View) -> Self {
         let start = |monitor: &'s Monitor| {
-            let blind = monitor.blind_in(view);
-            let mut context = MonitorContext {
-                origin,
-                view,
-                locals: Vec::new(),
-                checked: 0,
-                violations: 0,
-                first_violation: None,
-                first_inconclusive: None,
-                blind,
-                doubts: Doubts::default(),
-                lost_track: None,
-                members: monitor.roster.clone().map(MemberFailures::new),
-            };
+            let mut context = MonitorContext::new(monitor, origin, view);
             let checker: Box<dyn PropertyChecker> = match &monitor.property {
                 Property::Response(response) => Box::new(response.checker()),
                 Property::Precedence(precedence) => Box::new(precedence.checker()),
@@ -408,129 +352,5 @@ impl RunningMonitor<'_> {
         let verdict = if checker.is_decided(counts.checked) { Verdict::Pass } else { Verdict::Inconclusive };
         let pending = if counts.pending > 0 { format!("; {} pending", counts.pending) } else { String::new() };
         Judgement::plain(name, verdict, checker.summary(counts.checked) + &pending, counts)
-    }
-}
-
-impl MonitorContext {
-    fn env(&self, now: Time) -> Env<'_> {
-        Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
-    }
-
-    /// Only the first violation, and each member's first, are described, so the rest cost little.
-    fn would_describe(&self, topic: &str) -> bool {
-        self.first_violation.is_none() || self.members.as_ref().is_some_and(|members| members.is_first(topic))
-    }
-
-    /// `topic` tells which member's it is.
-    fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
-        if let Some(doubt) = self.lost_track {
-            return self.doubt(doubt, describe);
-        }
-        self.violations += 1;
-        if let Some(members) = &mut self.members
-            && let Some(member) = members.count(topic)
-        {
-            let finding = members.record_first(member, describe());
-            self.first_violation.get_or_insert_with(|| finding.clone());
-        } else {
-            self.first_violation.get_or_insert_with(describe);
-        }
-    }
-
-    /// What would be a violation, were it not for `doubt`.
-    fn doubt(&mut self, doubt: Doubt, describe: impl FnOnce() -> Finding) {
-        self.first_inconclusive.get_or_insert_with(|| describe().doubted(doubt));
-    }
-
-    /// A violation of a bound on the time from `from` to `until`, which is inconclusive if the rig cannot vouch for
-    /// that time. Returns whether it could.
-    fn untimely(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) -> bool {
-        let doubt = self.doubts.between(from, until);
-        match doubt {
-            Some(doubt) => self.doubt(doubt, describe),
-            None => self.violation(topic, describe),
-        }
-        doubt.is_none()
-    }
-
-    /// As `untimely`, for a message that did not come in that time. A gap in a recording may hide it.
-    fn missing(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) {
-        match self.doubts.gap_after(from) {
-            Some(gap) => self.doubt(gap, describe),
-            None => _ = self.untimely(topic, from, until, describe),
-        }
-    }
-
-    /// As `missing`, for a message that might have come at any time so far.
-    fn never_came(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
-        match self.doubts.gap_after(Time::ZERO) {
-            Some(gap) => self.doubt(gap, describe),
-            None => self.violation(topic, describe),
-        }
-    }
-
-    /// A condition could not be worked out for this message, so the monitor can no longer pass.
-    fn cannot_judge(&mut self, seen: Observation, error: &EvalError) {
-        let describe = || {
-            Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, error.message())).witness(seen)
-        };
-        self.first_inconclusive.get_or_insert_with(describe);
-    }
-
-    /// Whether the monitor has just compared a captured message with itself, and so has to give up.
-    fn met_itself(&mut self, earlier: &Message, later: &Message) -> bool {
-        let is_same = self.view != View::Whole && earlier.id == later.id;
-        if is_same {
-            self.blind = Some("it needs both ends of one message, and a capture sees each message once");
-        }
-        is_same
-    }
-}
-
-impl Finding {
-    fn witness(mut self, seen: Observation) -> Self {
-        self.chains.push(seen.message.chain);
-        self.clue(seen.at, seen.to_string())
-    }
-
-    fn witness_any<'a>(self, kept: impl IntoIterator<Item = &'a OwnedObservation>) -> Self {
-        kept.into_iter().fold(self, |finding, kept| finding.witness(kept.seen()))
-    }
-}
-
-impl<'a> Observation<'a> {
-    fn topic(self) -> &'a str {
-        &self.message.body.topic
-    }
-
-    fn keep(self) -> OwnedObservation {
-        OwnedObservation { at: self.at, kind: self.kind, client: self.client.cloned(), message: self.message.clone() }
-    }
-}
-
-impl OwnedObservation {
-    fn topic(&self) -> &str {
-        &self.message.body.topic
-    }
-
-    fn seen(&self) -> Observation<'_> {
-        Observation { at: self.at, kind: self.kind, client: self.client.as_ref(), message: &self.message }
-    }
-}
-
-/// As the trace's events read, so that the same event is not listed twice in the evidence.
-impl fmt::Display for Observation<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(client) = self.client else { return self.message.body.fmt(out) };
-        let kind = match self.kind {
-            ObservationKind::Sent => EventKind::Message(End::Sent, self.message),
-            ObservationKind::Received => EventKind::Message(End::Received, self.message),
-            ObservationKind::Acknowledged => EventKind::Acknowledged(self.message),
-            ObservationKind::Connected => EventKind::Connected { resumed: false },
-            ObservationKind::Disconnected => EventKind::Disconnected(
-                self.message.body.payload.value().field("reason").and_then(Value::as_text).unwrap_or(""),
-            ),
-        };
-        Event { at: self.at, client, kind }.fmt(out)
     }
 }

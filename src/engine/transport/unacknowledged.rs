@@ -15,19 +15,21 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// What the services have yet to acknowledge, as seen at their own end of the link, where no fault can hide it.
 #[derive(Default)]
 pub(in crate::engine) struct Unacknowledged {
-    /// With the service's name. By packet id, when each message was handed over, and its topic.
-    open: FxHashMap<ConnectionId, (SmolStr, FxHashMap<u16, (Time, SmolStr)>)>,
+    /// With the service's name, and by packet id.
+    open: FxHashMap<ConnectionId, (SmolStr, FxHashMap<u16, HandedOver>)>,
     /// Those of connections that have closed, by service.
     closed: BTreeMap<SmolStr, Overdue>,
     /// The shortest time that can be measured at the run's speed.
     pub(in crate::engine) resolution: Duration,
 }
 
+/// When a message was, and its topic.
+type HandedOver = (Time, SmolStr);
+
 #[derive(Clone)]
 struct Overdue {
     count: u64,
-    /// When the first was handed over, and its topic.
-    first: (Time, SmolStr),
+    first: HandedOver,
 }
 
 impl Unacknowledged {
@@ -73,7 +75,7 @@ impl Unacknowledged {
 fn add_overdue<'w>(
     all: &mut BTreeMap<SmolStr, Overdue>,
     service: &SmolStr,
-    waiting: impl Iterator<Item = &'w (Time, SmolStr)>,
+    waiting: impl Iterator<Item = &'w HandedOver>,
     due: Time,
 ) {
     for message in waiting.filter(|(at, _)| *at < due) {

@@ -1,0 +1,123 @@
+//! What one running monitor has found so far, and the ways in which a checker tells it of more.
+
+use super::members::MemberFailures;
+use super::{Monitor, Observation, View};
+use crate::judge::Finding;
+use crate::judge::doubt::{Doubt, Doubts};
+use crate::lang::{Env, EvalError, Moment, Time, Value};
+use crate::mqtt::Message;
+
+/// What a checker evaluates conditions with, and where it records what it finds.
+pub(super) struct MonitorContext {
+    pub(super) origin: Moment,
+    pub(super) view: View,
+    pub(super) locals: Vec<Value>,
+    pub(super) checked: u64,
+    pub(super) violations: u64,
+    pub(super) first_violation: Option<Finding>,
+    pub(super) first_inconclusive: Option<Finding>,
+    /// Why this view cannot decide the property.
+    pub(super) blind: Option<&'static str>,
+    pub(super) doubts: Doubts,
+    /// A gap in the recording that has left it unsure of its own state.
+    pub(super) lost_track: Option<Doubt>,
+    pub(super) members: Option<MemberFailures>,
+}
+
+impl MonitorContext {
+    pub(super) fn new(monitor: &Monitor, origin: Moment, view: View) -> Self {
+        Self {
+            origin,
+            view,
+            locals: Vec::new(),
+            checked: 0,
+            violations: 0,
+            first_violation: None,
+            first_inconclusive: None,
+            blind: monitor.blind_in(view),
+            doubts: Doubts::default(),
+            lost_track: None,
+            members: monitor.roster.clone().map(MemberFailures::new),
+        }
+    }
+
+    pub(super) fn env(&self, now: Time) -> Env<'_> {
+        Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
+    }
+
+    /// Only the first violation, and each member's first, are described, so the rest cost little.
+    pub(super) fn would_describe(&self, topic: &str) -> bool {
+        self.first_violation.is_none() || self.members.as_ref().is_some_and(|members| members.is_first(topic))
+    }
+
+    /// `topic` tells which member's it is.
+    pub(super) fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
+        if let Some(doubt) = self.lost_track {
+            return self.doubt(doubt, describe);
+        }
+        self.violations += 1;
+        if let Some(members) = &mut self.members
+            && let Some(member) = members.count(topic)
+        {
+            let finding = members.record_first(member, describe());
+            self.first_violation.get_or_insert_with(|| finding.clone());
+        } else {
+            self.first_violation.get_or_insert_with(describe);
+        }
+    }
+
+    /// What would be a violation, were it not for `doubt`.
+    pub(super) fn doubt(&mut self, doubt: Doubt, describe: impl FnOnce() -> Finding) {
+        self.first_inconclusive.get_or_insert_with(|| describe().doubted(doubt));
+    }
+
+    /// A violation of a bound on the time from `from` to `until`, which is inconclusive if the rig cannot vouch for
+    /// that time. Returns whether it could.
+    pub(super) fn untimely(
+        &mut self,
+        topic: &str,
+        from: Time,
+        until: Time,
+        describe: impl FnOnce() -> Finding,
+    ) -> bool {
+        let doubt = self.doubts.between(from, until);
+        match doubt {
+            Some(doubt) => self.doubt(doubt, describe),
+            None => self.violation(topic, describe),
+        }
+        doubt.is_none()
+    }
+
+    /// As `untimely`, for a message that did not come in that time. A gap in a recording may hide it.
+    pub(super) fn missing(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) {
+        match self.doubts.gap_after(from) {
+            Some(gap) => self.doubt(gap, describe),
+            None => _ = self.untimely(topic, from, until, describe),
+        }
+    }
+
+    /// As `missing`, for a message that might have come at any time so far.
+    pub(super) fn never_came(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
+        match self.doubts.gap_after(Time::ZERO) {
+            Some(gap) => self.doubt(gap, describe),
+            None => self.violation(topic, describe),
+        }
+    }
+
+    /// A condition could not be worked out for this message, so the monitor can no longer pass.
+    pub(super) fn cannot_judge(&mut self, seen: Observation, error: &EvalError) {
+        let describe = || {
+            Finding::new(seen.at, format!("cannot judge `{}`: {}", seen.message.body, error.message())).witness(seen)
+        };
+        self.first_inconclusive.get_or_insert_with(describe);
+    }
+
+    /// Whether the monitor has just compared a captured message with itself, and so has to give up.
+    pub(super) fn met_itself(&mut self, earlier: &Message, later: &Message) -> bool {
+        let is_same = self.view != View::Whole && earlier.id == later.id;
+        if is_same {
+            self.blind = Some("it needs both ends of one message, and a capture sees each message once");
+        }
+        is_same
+    }
+}
