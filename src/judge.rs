@@ -2,11 +2,11 @@
 
 mod acceptance;
 mod contract;
-mod doubt;
 mod monitor;
 pub(crate) mod mutation;
 mod outcome;
 mod roster;
+mod uncertainty;
 
 use serde::{Deserialize, Serialize};
 
@@ -125,8 +125,8 @@ impl Finding {
     }
 
     /// Says why this is only inconclusive.
-    fn doubted(mut self, doubt: doubt::Doubt) -> Self {
-        self.reason += &format!(", but {doubt}");
+    fn uncertain(mut self, uncertainty: uncertainty::Uncertainty) -> Self {
+        self.reason += &format!(", but {uncertainty}");
         self
     }
 

@@ -110,6 +110,7 @@ type ResultsFormat = fn(&Results) -> Result<String>;
 pub(super) struct Reports<'f> {
     pub(super) reporting: &'f Reporting,
     files: Vec<(Output, ResultsFormat)>,
+    pub(super) strict: bool,
     pub(super) shard: Option<crate::campaign::Shard>,
 }
 
@@ -184,7 +185,7 @@ impl Publishing {
         let wanted: [(_, ResultsFormat); 2] =
             [(self.junit.as_deref(), report::junit::results), (self.html.as_deref(), report::html::results)];
         let files = Output::create_each(wanted, &taken.collect::<Vec<_>>())?;
-        Ok(Reports { reporting: &self.reporting, files, shard: None })
+        Ok(Reports { reporting: &self.reporting, files, strict: self.reporting.strict, shard: None })
     }
 }
 
@@ -198,8 +199,7 @@ impl Reports<'_> {
     }
 
     pub(super) fn write(self, runs: Vec<Outcome>) -> Result<Ending> {
-        let results =
-            Results { shard: self.shard.map(|shard| shard.to_string()), ..Results::new(runs, self.reporting.strict) };
+        let results = Results { shard: self.shard.map(|shard| shard.to_string()), ..Results::new(runs, self.strict) };
         warn_all(&results.warnings);
         self.reporting.print(|| report::json::results(&results), || report::plain::results(&results))?;
         self.file(&results)?;

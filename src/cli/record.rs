@@ -41,8 +41,8 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
     let (client_id, topics) = (options.client_id.clone(), options.topics.clone());
     let mut recorder = Recorder::start(Tap { address: address.clone(), client_id, topics, qos: options.qos })?;
     console::note(format_args!("recording from {address}"));
-    if let Some(caveat) = recorder.caveat() {
-        console::note(format_args!("{caveat}"));
+    for caveat in recorder.caveats() {
+        console::warn(&caveat);
     }
     let out: &mut dyn Write = match &mut output {
         Some(output) => output,

@@ -30,14 +30,17 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (mut runs, mut studies, mut shards) = (Vec::new(), Vec::new(), Vec::new());
-    let mut hunts = Vec::new();
+    let (mut hunts, mut was_strict) = (Vec::new(), false);
     for file in &options.files {
         let (saved, shard) = saved::read(file)?;
         if shard != Shard::WHOLE {
             shards.push(shard);
         }
         match saved {
-            Saved::Runs(outcomes) => runs.push((shard, outcomes)),
+            Saved::Runs(saved) => {
+                was_strict |= saved.strict;
+                runs.push((shard, saved.runs));
+            }
             Saved::Hunt(account) => hunts.push((shard, file, account)),
             Saved::Study(findings) => studies.push((file, *findings)),
         }
@@ -82,7 +85,9 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
         )),
         (_, true) => {
             options.allow(gap)?;
-            options.publishing.open(taken.into_iter())?.write(in_campaign_order(runs))
+            let mut reports = options.publishing.open(taken.into_iter())?;
+            reports.strict |= was_strict;
+            reports.write(in_campaign_order(runs))
         }
         _ => Err(Diagnostic::new("runs and mutation studies cannot be merged with each other")),
     }

@@ -98,6 +98,8 @@ pub(crate) struct Reaction {
     /// The last that its rules asked for, which is done after the acts.
     pub(crate) power: Option<Power<Duration>>,
     pub(crate) calls: Vec<Call>,
+    /// Whether any rule has ever fired.
+    pub(crate) has_fired: bool,
     locals: Vec<Value>,
     undo: Vec<(usize, Value)>,
 }
@@ -249,6 +251,7 @@ impl<'m> Interpreter<'m> {
                 Err(why) => skip(rule, why, out)?,
             }
         }
+        out.has_fired |= !firing.is_empty();
         for &(rule, start, end) in &firing {
             if let Err(why) = self.call(rule, now, &locals[start..end], out) {
                 skip(rule, why, out)?;

@@ -7,7 +7,7 @@ use super::history::History;
 use super::queue::Queue;
 use super::transport::Transport;
 use crate::judge::Monitors;
-use crate::lang::{Result, Time};
+use crate::lang::{Diagnostic, Result, Time};
 use crate::mqtt::{ClientId, End, Event, EventKind, Message, MessageId, Publication, Registry, Role};
 use crate::scenario::Scenario;
 
@@ -52,6 +52,13 @@ impl Tick<'_, '_> {
         body: Publication,
         chain: Option<MessageId>,
     ) -> Result<Rc<Message>> {
+        // A bare broker must outlast its guests, each of whose queues has its own limit.
+        if self.registry.holds_too_much() && !self.scenario.is_bare_broker() {
+            let error = Diagnostic::rig(format!("at {}, the run holds more than 1 GB of messages", self.now()));
+            return Err(
+                error.help("they are delayed, queued, retained or waited on by a monitor: send fewer, or smaller ones")
+            );
+        }
         let message = self.registry.add_message(sender, body, chain, self.queue.now());
         self.emit(sender, EventKind::Message(End::Sent, &message))?;
         Ok(message)

@@ -6,7 +6,7 @@ mod request_step;
 
 use smol_str::SmolStr;
 
-use super::doubt::{Doubt, Doubts};
+use super::uncertainty::{Uncertainties, Uncertainty};
 use super::{Clue, Counts, Finding, Judgement, Verdict, never_applied};
 use crate::device::Send;
 use crate::lang::{
@@ -98,7 +98,7 @@ impl Test {
 pub(crate) struct Tests<'s> {
     running: Vec<RunningTest<'s>>,
     pub(crate) origin: Moment,
-    doubts: Doubts,
+    uncertainties: Uncertainties,
 }
 
 struct RunningTest<'s> {
@@ -116,6 +116,8 @@ struct RunningTest<'s> {
     /// The first expectation that held with nothing to judge.
     vacuous: Option<&'s Expression>,
     failure: Option<(Verdict, Finding)>,
+    /// A failed expectation, and until when its coming true would show that an outside program was only a little late.
+    second_look: Option<(&'s Expression, Time)>,
     dice: Dice,
     progress: RequestProgress,
     /// What its steps have kept of their answers.
@@ -149,11 +151,12 @@ impl<'s> Tests<'s> {
             met: Vec::new(),
             vacuous: None,
             failure: None,
+            second_look: None,
             dice: Dice::stream(seed, &["test", &test.name]),
             progress: RequestProgress::default(),
             kept: Vec::new(),
         };
-        Self { running: tests.iter().map(start).collect(), origin, doubts: Doubts::default() }
+        Self { running: tests.iter().map(start).collect(), origin, uncertainties: Uncertainties::default() }
     }
 
     /// Moves the tests on at an instant that has no events left. `revision` changes whenever `screens` does.
@@ -189,7 +192,8 @@ impl<'s> Tests<'s> {
             }
         }
         for test in &mut self.running {
-            test.judge(view, &self.doubts)?;
+            test.look_again(view, &self.uncertainties)?;
+            test.judge(view, &self.uncertainties)?;
         }
         Ok(())
     }
@@ -200,11 +204,11 @@ impl<'s> Tests<'s> {
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.doubts.note_stall(from, until);
+        self.uncertainties.note_stall(from, until);
     }
 
     pub(crate) fn set_resolution(&mut self, resolution: Duration) {
-        self.doubts.resolution = resolution;
+        self.uncertainties.resolution = resolution;
     }
 
     /// The next instant at which a test moves on even if nothing else happens.
@@ -214,7 +218,7 @@ impl<'s> Tests<'s> {
 
     /// Whether no test is keeping the run going.
     pub(crate) fn are_finished(&self) -> bool {
-        self.running.iter().all(|test| test.current().is_none() || test.lasts_the_run())
+        self.running.iter().all(|test| test.second_look.is_none() && (test.current().is_none() || test.lasts_the_run()))
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
@@ -244,6 +248,9 @@ impl<'s> RunningTest<'s> {
     }
 
     fn next_wake(&self) -> Option<Time> {
+        if let Some((_, until)) = self.second_look {
+            return Some(until);
+        }
         match self.current()? {
             Step::Wait(length) | Step::Expect(_, Timing::Within(length)) => Some(self.since + *length),
             Step::WaitUntil(time) => Some(*time),
@@ -311,8 +318,8 @@ impl<'s> RunningTest<'s> {
         Ok(passes)
     }
 
-    fn judge(&mut self, view: TestView, doubts: &Doubts) -> Result<(), EvalError> {
-        self.judge_answer(view.now, doubts);
+    fn judge(&mut self, view: TestView, uncertainties: &Uncertainties) -> Result<(), EvalError> {
+        self.judge_answer(view.now, uncertainties);
         let Some(Step::Expect(condition, timing)) = self.current() else { return Ok(()) };
         let text = condition.text().trim();
         let reason = match *timing {
@@ -336,14 +343,30 @@ impl<'s> RunningTest<'s> {
         let since = self.lapse.unwrap_or(self.since).min(view.now.before(Duration::from_secs(1)));
         let finding = self.finding(condition, reason, view);
         let (Timing::Within(allowed) | Timing::Throughout { grace: allowed, .. }) = *timing;
-        self.fail(finding, doubts.lag_between(since, view.now).or(doubts.of_length(allowed)));
+        self.fail(finding, uncertainties.lag_between(since, view.now).or(uncertainties.of_length(allowed)));
+        if uncertainties.resolution > Duration::ZERO {
+            self.second_look = Some((condition, view.now + uncertainties.resolution));
+        }
         Ok(())
     }
 
-    /// With a doubt, the test is only inconclusive.
-    fn fail(&mut self, finding: Finding, doubt: Option<Doubt>) {
-        self.failure = Some(match doubt {
-            Some(doubt) => (Verdict::Inconclusive, finding.doubted(doubt)),
+    /// Faster than life, a failure that mends in less time than can be measured is only inconclusive.
+    fn look_again(&mut self, view: TestView, uncertainties: &Uncertainties) -> Result<(), EvalError> {
+        let Some((condition, until)) = self.second_look else { return Ok(()) };
+        let has_mended = self.holds(condition, view)?;
+        if has_mended && let Some((_, finding)) = self.failure.take_if(|(verdict, _)| *verdict == Verdict::Fail) {
+            self.fail(finding, Some(Uncertainty::TooShort(uncertainties.resolution)));
+        }
+        if has_mended || view.now >= until {
+            self.second_look = None;
+        }
+        Ok(())
+    }
+
+    /// With an uncertainty, the test is only inconclusive.
+    fn fail(&mut self, finding: Finding, uncertainty: Option<Uncertainty>) {
+        self.failure = Some(match uncertainty {
+            Some(uncertainty) => (Verdict::Inconclusive, finding.uncertain(uncertainty)),
             None => (Verdict::Fail, finding),
         });
     }

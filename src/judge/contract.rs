@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::doubt::Doubts;
+use super::uncertainty::Uncertainties;
 use super::{Counts, Finding, Judgement, Verdict};
 use crate::device::{Call, Clause, Contract, Interpreter, Machine, Trigger, position_of};
 use crate::lang::{Duration, Env, EvalError, Time, Value, counted, one_line};
@@ -18,7 +18,7 @@ pub(crate) struct Contracts<'s> {
     open: BTreeMap<CheckKey, OpenCheck>,
     deadlines: BTreeSet<(Time, CheckKey)>,
     opened: u64,
-    doubts: Doubts,
+    uncertainties: Uncertainties,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,8 @@ struct ContractRecord {
     counts: Counts,
     failure: Option<Finding>,
     inconclusive: Option<Finding>,
+    /// Whether it has been false, and come true in the time that it had to settle.
+    has_settled: bool,
 }
 
 impl<'s> Contracts<'s> {
@@ -79,6 +81,7 @@ impl<'s> Contracts<'s> {
             let weighed = contract.condition.weigh(&mut Env { locals: &locals, ..device.view(now) });
             if let Ok(truth @ (Some(true) | None)) = weighed {
                 self.settle(key, contract);
+                self.record(contract).has_settled = true;
                 self.record(contract).counts.checked +=
                     u64::from(truth.is_some() && contract.clause != Clause::Invariant);
             }
@@ -144,9 +147,9 @@ impl<'s> Contracts<'s> {
         error: Option<EvalError>,
         env: &mut Env,
     ) {
-        let (now, doubt) = (env.now, self.doubts.between(since, env.now));
+        let (now, uncertainty) = (env.now, self.uncertainties.of_bound(env.now - since, env.now));
         let record = self.record(contract);
-        let is_violation = error.is_none() && doubt.is_none();
+        let is_violation = error.is_none() && uncertainty.is_none();
         record.counts.violations += u64::from(is_violation);
         let first = if is_violation { &mut record.failure } else { &mut record.inconclusive };
         first.get_or_insert_with(|| {
@@ -165,7 +168,7 @@ impl<'s> Contracts<'s> {
             let finding = finding.clue(since, format!("{} must have `{text}`", client.name));
             let finding =
                 contract.condition.parts(env).into_iter().fold(finding, |finding, part| finding.clue(now, part));
-            doubt.into_iter().fold(finding, Finding::doubted)
+            uncertainty.into_iter().fold(finding, Finding::uncertain)
         });
     }
 
@@ -201,11 +204,11 @@ impl<'s> Contracts<'s> {
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.doubts.note_stall(from, until);
+        self.uncertainties.note_stall(from, until);
     }
 
     pub(crate) fn set_resolution(&mut self, resolution: Duration) {
-        self.doubts.resolution = resolution;
+        self.uncertainties.resolution = resolution;
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
@@ -225,8 +228,13 @@ impl<'s> Contracts<'s> {
                 (.., Counts { checked: 0, pending: 0, .. }) => {
                     plain(Verdict::Inconclusive, "its premise never held".into())
                 }
-                (.., Counts { checked: 0, .. }) => plain(Verdict::Inconclusive, "it has yet to settle".into()),
-                (.., Counts { checked, .. }) => plain(Verdict::Pass, format!("it held {}", counted(checked, "time"))),
+                (.., Counts { checked, pending: 0, .. }) => {
+                    plain(Verdict::Pass, format!("it held {}", counted(checked, "time")))
+                }
+                (.., Counts { checked: checked @ 1.., pending, .. }) if record.has_settled => {
+                    plain(Verdict::Pass, format!("it held {}; {pending} pending", counted(checked, "time")))
+                }
+                _ => plain(Verdict::Inconclusive, "it has yet to settle".into()),
             }
         };
         self.records.iter().map(judgement).collect()

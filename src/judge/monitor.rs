@@ -19,10 +19,10 @@ mod spelling;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::doubt::Doubt;
+use super::uncertainty::Uncertainty;
 use super::{Counts, Finding, Judgement, Roster, Verdict};
 use crate::lang::{At, Diagnostic, Duration, Filter, Moment, Payload, Time, Value};
-use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Message, Publication};
+use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Harm, Message, MessageId, Publication, Role};
 use context::MonitorContext;
 use event_pattern::EventPattern;
 use names::UnseenClients;
@@ -63,6 +63,9 @@ pub(crate) enum View {
 /// The running form of a property.
 trait PropertyChecker {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext);
+
+    /// Somebody might have received a message on this topic or filter.
+    fn note_would_be_receiver(&mut self, _topics: &str) {}
 
     /// Every instant up to and including `now` is over.
     fn close(&mut self, _now: Time, _context: &mut MonitorContext) {}
@@ -207,6 +210,10 @@ impl<'s> Monitors<'s> {
     /// Every earlier instant must have been closed.
     pub(crate) fn see_event(&mut self, &Event { at, client, kind }: &Event) {
         self.unseen.see(client);
+        // Unlike a device, an outside client may subscribe to anything.
+        if matches!(kind, EventKind::Connected { .. }) && client.role != Role::Device {
+            self.note_would_be_receiver("#");
+        }
         let (kind, field, value) = match kind {
             EventKind::Message(end, message) => {
                 let kind = if end == End::Sent { ObservationKind::Sent } else { ObservationKind::Received };
@@ -220,6 +227,10 @@ impl<'s> Monitors<'s> {
                     message,
                 });
             }
+            EventKind::Harmed { message, harm: Harm::Dropped | Harm::Denied, .. } => {
+                return self.note_would_be_receiver(&message.body.topic);
+            }
+            EventKind::Subscribed { filter, is_denied: true } => return self.note_would_be_receiver(filter),
             EventKind::Connected { resumed } if self.watch_connections => {
                 (ObservationKind::Connected, "resumed", Value::Bool(resumed))
             }
@@ -230,7 +241,7 @@ impl<'s> Monitors<'s> {
         };
         let payload = Payload::from_value(Value::Record([(field.into(), value)].into()));
         let body = Publication::new(client.label().clone(), payload, 0, false);
-        let message = &Rc::new(Message { sender: client.id, ..Message::captured(0, at, body) });
+        let message = &Rc::new(Message::new(MessageId::default(), MessageId::default(), client.id, at, body));
         self.see(Observation { at, kind, client: Some(client), message });
     }
 
@@ -248,20 +259,25 @@ impl<'s> Monitors<'s> {
         self.each(|checker, context| checker.see(seen, context));
     }
 
+    /// As when a message on this topic was dropped or denied, or a subscription to this filter was denied.
+    pub(crate) fn note_would_be_receiver(&mut self, topics: &str) {
+        self.each(|checker, _| checker.note_would_be_receiver(topics));
+    }
+
     pub(crate) fn set_origin(&mut self, origin: Moment) {
         self.each(|_, context| context.origin = origin);
     }
 
     pub(crate) fn note_stall(&mut self, from: Time, until: Time) {
-        self.each(|_, context| context.doubts.note_stall(from, until));
+        self.each(|_, context| context.uncertainties.note_stall(from, until));
     }
 
     /// A recording lacks whatever was sent between these times.
     pub(crate) fn note_gap(&mut self, from: Time, until: Time) {
         for RunningMonitor { monitor, context, .. } in &mut self.running {
-            context.doubts.note_gap(from, until);
+            context.uncertainties.note_gap(from, until);
             if monitor.needs_every_message() {
-                context.lost_track = Some(Doubt::Gap(from, until));
+                context.lost_track = Some(Uncertainty::Gap(from, until));
             }
         }
     }
@@ -276,7 +292,7 @@ impl<'s> Monitors<'s> {
     }
 
     pub(crate) fn set_resolution(&mut self, resolution: Duration) {
-        self.each(|_, context| context.doubts.resolution = resolution);
+        self.each(|_, context| context.uncertainties.resolution = resolution);
     }
 
     /// Judges the deadlines up to and including `now`, which has no events left.

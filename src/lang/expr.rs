@@ -270,7 +270,7 @@ impl Expression {
         self.root.any(&|expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count))
     }
 
-    /// Each path of fields that it reads from this local, such as `a.b` for `msg.a.b`.
+    /// Each path of fields that it reads from this local, such as `a.b` for `msg.a.b` or `"b" in msg.a`.
     pub(crate) fn fields_of(&self, local: usize) -> Vec<Vec<SmolStr>> {
         let (mut paths, mut unvisited) = (Vec::new(), vec![&self.root]);
         while let Some(expr) = unvisited.pop() {
@@ -282,13 +282,24 @@ impl Expression {
         paths
     }
 
-    /// Whether `error` is about bad data in a local after the first `count`, and so is not the fault of the others.
-    pub(crate) fn blames_later_locals(&self, error: &EvalError, count: usize) -> bool {
+    /// Whether `error` is the fault of bad data in a local after the first `count`. Where such a local meets one of
+    /// the first, which `env` holds, that is so only if the other side is a number, as it ought to be.
+    pub(crate) fn blames_later_locals(&self, error: &EvalError, count: usize, env: &Env) -> bool {
         let is_later = |expr: &Expr| matches!(expr.kind, ExprKind::Local(slot) if slot >= count);
+        let is_earlier = |expr: &Expr| matches!(expr.kind, ExprKind::Local(slot) if slot < count);
+        let is_sound = |operand: &&Expr| {
+            if !operand.any(&is_earlier) {
+                return true;
+            }
+            let stands_alone = !operand.any(&|expr| is_later(expr) || matches!(expr.kind, ExprKind::Item(_)));
+            let env = &mut Env { dice: None, ..*env };
+            stands_alone
+                && eval::Evaluator::new(env, &self.source).value(operand).is_ok_and(|value| value.as_number().is_some())
+        };
         let (cause, mistake, source) = &*error.0;
-        *cause == Cause::Data
-            && Arc::ptr_eq(source, &self.source)
-            && self.root.any(&|expr| expr.span == mistake.span && expr.any(&is_later))
+        let is_culprit =
+            |expr: &Expr| expr.span == mistake.span && expr.any(&is_later) && expr.operands().iter().all(is_sound);
+        *cause == Cause::Data && Arc::ptr_eq(source, &self.source) && self.root.any(&is_culprit)
     }
 
     /// The device and position of what it shows, if this is just one shown value.
@@ -341,6 +352,10 @@ impl Expr {
     fn path_from(&self, local: usize) -> Option<Vec<SmolStr>> {
         match &self.kind {
             ExprKind::Local(slot) if *slot == local => Some(Vec::new()),
+            ExprKind::Binary(Operator::In | Operator::NotIn, pair) => {
+                let ExprKind::Constant(Value::Text(name)) = &pair[0].kind else { return None };
+                Some([pair[1].path_from(local)?, vec![name.clone()]].concat())
+            }
             ExprKind::Field(base, name) => Some([base.path_from(local)?, vec![name.clone()]].concat()),
             _ => None,
         }

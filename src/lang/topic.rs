@@ -148,10 +148,30 @@ impl Filter {
         rest.is_none().then_some(captures)
     }
 
+    /// Whether it starts with `$`, which no wildcard matches.
+    fn is_reserved(&self) -> bool {
+        matches!(self.levels.first(), Some(Level::Exact(first)) if first.starts_with('$'))
+    }
+
+    /// Whether some topic matches both.
+    pub(crate) fn overlaps(&self, other: &Filter) -> bool {
+        if self.is_reserved() != other.is_reserved() {
+            return false;
+        }
+        let (mut own, mut others) = (self.levels.iter(), other.levels.iter());
+        loop {
+            match (own.next(), others.next()) {
+                (Some(Level::Rest(_)), _) | (_, Some(Level::Rest(_))) | (None, None) => return true,
+                (Some(Level::Exact(a)), Some(Level::Exact(b))) if a != b => return false,
+                (Some(_), Some(_)) => {}
+                (None, _) | (_, None) => return false,
+            }
+        }
+    }
+
     /// Whether every topic that `other` matches is one that this matches.
     pub(crate) fn covers(&self, other: &Filter) -> bool {
-        let is_reserved = matches!(other.levels.first(), Some(Level::Exact(first)) if first.starts_with('$'));
-        if is_reserved && !matches!(self.levels.first(), Some(Level::Exact(_))) {
+        if other.is_reserved() && !matches!(self.levels.first(), Some(Level::Exact(_))) {
             return false;
         }
         let mut others = other.levels.iter();

@@ -101,7 +101,7 @@ impl Codec {
         if self.version == Version::V5 {
             v5::decode(frame, &mut self.aliases)
         } else {
-            v3::decode(frame, self.is_bridge).ok_or(Reason::Malformed)
+            v3::decode(frame, self).ok_or(Reason::Malformed)
         }
     }
 
@@ -181,7 +181,7 @@ mod tests {
                 }
             }
             let Ok(Some(frame)) = frame(&mut bytes, 1000) else { return Ok(()) };
-            let _ = (read_login(&frame, 1000, "spare".into()), v3::decode(&frame, false), v5::decode(&frame, &mut FxHashMap::default()));
+            let _ = (read_login(&frame, 1000, "spare".into()), v3::decode(&frame, &Codec::new(Version::V311, 1000, 1000)), v5::decode(&frame, &mut FxHashMap::default()));
         }
     }
 

@@ -33,7 +33,7 @@ const SEGMENT: usize = 4 << 10;
 /// A message larger than this is pushed out of its logs once it has been read.
 const LARGE: usize = 16 * SEGMENT;
 /// Each log reserves a quarter of a megabyte. Beyond this many, huge pages would make too much of that resident.
-const FEW_LOGS: usize = 64;
+const FEW_LOGS: usize = 16;
 
 /// A router's thread cannot be stopped, so a finished run leaves it here for the next.
 static IDLE: Mutex<Vec<RouterThread>> = Mutex::new(Vec::new());

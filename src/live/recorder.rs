@@ -75,18 +75,35 @@ fn digest(body: &Publication) -> u64 {
 
 impl Recorder {
     pub(crate) fn start(mut tap: Tap) -> Result<Self> {
+        // A broker may send a copy for each filter that matches.
+        for filter in std::mem::take(&mut tap.topics) {
+            if !tap.topics.iter().any(|wider| wider.covers(&filter)) {
+                tap.topics.retain(|narrower| !filter.covers(narrower));
+                tap.topics.push(filter);
+            }
+        }
         let state = State::Connected(Box::new(tap.connect()?));
         let (started, origin) = (Instant::now(), Moment::now());
         Ok(Self { tap, state, started, origin, written_up_to: Time::ZERO, count: 0, retained: FxHashMap::default() })
     }
 
-    /// What a recording of this broker cannot promise.
-    pub(crate) fn caveat(&self) -> Option<&'static str> {
-        let State::Connected(upstream) = &self.state else { return None };
-        (upstream.protocol == Protocol::V311 && self.tap.qos != Some(0)).then_some(
-            "this broker does not speak MQTT 5, so it may drop what its window of messages in flight cannot hold; \
-             `--qos 0` avoids that window",
-        )
+    /// What this recording cannot promise.
+    pub(crate) fn caveats(&self) -> Vec<Diagnostic> {
+        let mut caveats = Vec::new();
+        if matches!(&self.state, State::Connected(upstream) if upstream.protocol == Protocol::V311)
+            && self.tap.qos != Some(0)
+        {
+            let message =
+                "this broker does not speak MQTT 5, so it may drop what its window of messages in flight cannot hold";
+            caveats.push(Diagnostic::new(message).help("`--qos 0` avoids that window"));
+        }
+        for (at, filter) in self.tap.topics.iter().enumerate() {
+            if let Some(other) = self.tap.topics[..at].iter().find(|other| other.overlaps(filter)) {
+                let message = format!("a message that matches both `{other}` and `{filter}` may be recorded twice");
+                caveats.push(Diagnostic::new(message).help("give one `--topic` that takes in both"));
+            }
+        }
+        caveats
     }
 
     /// Why the broker is out of reach, if it is.

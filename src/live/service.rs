@@ -136,10 +136,9 @@ impl<'s> Services<'s> {
                 .extend(environment.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
             let own: Vec<_> =
                 service.env.iter().map(|(name, value)| (name.clone(), expand(value, &environment.env))).collect();
-            let command = match &service.command[..] {
-                [_, flag, ..] if flag == "-c" => service.command.clone(),
-                words => words.iter().map(|word| expand(word, &environment.env)).collect(),
-            };
+            let fill_in =
+                |word: &String| if service.is_shell_line { word.clone() } else { expand(word, &environment.env) };
+            let command = service.command.iter().map(fill_in).collect();
             environment.env.extend(own);
             services.programs.push(Program {
                 service,

@@ -123,7 +123,10 @@ impl Client {
             return;
         }
         if message.body.qos > 0 {
-            self.outbox.add(message, self.is_connected, out);
+            self.outbox.add(message, out);
+            if self.is_connected {
+                self.outbox.send_next(out);
+            }
         } else if self.is_connected {
             out.push(ClientOutput::Send(ClientPacket::Publish { message, id: 0, dup: false }));
         } else {
@@ -205,7 +208,7 @@ impl Client {
     /// Closes its connection with no DISCONNECT, so that its will is published, and forgets what it had yet to send.
     pub(crate) fn power_off(&mut self, out: &mut Vec<ClientOutput>) {
         self.leave(ClientPacket::Close(Reason::Closed), out);
-        self.outbox = Outbox::default();
+        self.outbox.clear();
         self.buffered.clear();
     }
 

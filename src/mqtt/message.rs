@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::load::Share;
 use super::{ClientId, Properties};
 use crate::lang::{Duration, Payload, Time, Value, packet, shorten};
 
@@ -76,13 +77,15 @@ pub(crate) struct Message {
     pub(crate) body: Publication,
     /// About how many bytes of memory it takes to keep.
     pub(crate) footprint: usize,
+    /// `None` unless a run has numbered it.
+    pub(super) share: Option<Share>,
 }
 
 impl Message {
     pub(crate) fn new(id: MessageId, chain: MessageId, sender: ClientId, sent_at: Time, body: Publication) -> Self {
         let of_properties = body.properties.as_ref().map_or(0, |properties| properties.footprint());
         let footprint = size_of::<Self>() + body.topic.len() + body.payload.footprint() + of_properties;
-        Self { id, chain, sender, sent_at, body, footprint }
+        Self { id, chain, sender, sent_at, body, footprint, share: None }
     }
 
     /// The `number`th of a capture, which knows no senders.

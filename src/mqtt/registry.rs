@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
+use super::load::TotalLoad;
 use super::{ClientId, ClientInfo, Message, MessageId, Publication, Role};
 use crate::lang::{Formats, Payload, Time};
 
@@ -15,6 +16,7 @@ pub(crate) struct Registry<'s> {
     /// Only if there are any.
     formats: Option<&'s Formats>,
     sent: u64,
+    held: TotalLoad,
 }
 
 /// What the link and the broker are handed with each call.
@@ -27,7 +29,13 @@ pub(crate) struct RunContext<'r, 's, O> {
 
 impl<'s> Registry<'s> {
     pub(crate) fn new(declared: &[ClientInfo], formats: Option<&'s Formats>) -> Self {
-        Self { clients: declared.iter().cloned().map(Rc::new).collect(), external_sender: None, formats, sent: 0 }
+        Self {
+            clients: declared.iter().cloned().map(Rc::new).collect(),
+            external_sender: None,
+            formats,
+            sent: 0,
+            held: TotalLoad::default(),
+        }
     }
 
     /// Those declared, then outside clients in the order they came.
@@ -52,6 +60,11 @@ impl<'s> Registry<'s> {
         self.sent
     }
 
+    /// Whether the messages that are still held, by whatever part of the run, take more memory than they may.
+    pub(crate) fn holds_too_much(&self) -> bool {
+        self.held.is_too_much()
+    }
+
     /// Reads a payload by its topic's format, if the scenario gives one.
     pub(crate) fn decode(&self, topic: &str, payload: &mut Payload) {
         if let Some(formats) = self.formats {
@@ -70,7 +83,9 @@ impl<'s> Registry<'s> {
         self.decode(&body.topic, &mut body.payload);
         self.sent += 1;
         let id = MessageId(self.sent);
-        Rc::new(Message::new(id, chain.unwrap_or(id), sender, now, body))
+        let mut message = Message::new(id, chain.unwrap_or(id), sender, now, body);
+        message.share = Some(self.held.share(message.footprint));
+        Rc::new(message)
     }
 
     /// Numbers a message that someone published straight to the user's broker.

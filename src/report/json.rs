@@ -14,6 +14,7 @@ pub(crate) fn results(results: &Results) -> Json {
     json!({
         "mqrig_results": VERSION,
         "verdict": results.verdict(),
+        "strict": results.strict,
         "shard": results.shard,
         "pass_rate": all.pass_rate(),
         "failing_seeds": failing,

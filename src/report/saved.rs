@@ -14,14 +14,17 @@ use crate::lang::{Diagnostic, Result};
 
 /// What a file of results holds.
 pub(crate) enum Saved {
-    Runs(Vec<Outcome>),
+    Runs(SavedRuns),
     Study(Box<Findings>),
     Hunt(HuntReport),
 }
 
 #[derive(Deserialize)]
-struct SavedRuns {
-    runs: Vec<Outcome>,
+pub(crate) struct SavedRuns {
+    pub(crate) runs: Vec<Outcome>,
+    /// Whether they were run with `--strict`.
+    #[serde(default)]
+    pub(crate) strict: bool,
 }
 
 /// What is in the file, and which shard of its campaign it is.
@@ -38,7 +41,7 @@ pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
     let refuse = |why: String| Diagnostic::new(why).in_file(&name);
     let whole: Json = serde_json::from_str(&text).map_err(unfit)?;
     let saved = match (whole["mqrig_results"].as_u64(), whole["mqrig_mutation"].as_u64()) {
-        (Some(1), _) => Saved::Runs(serde_json::from_str::<SavedRuns>(&text).map_err(unfit)?.runs),
+        (Some(1), _) => Saved::Runs(serde_json::from_str(&text).map_err(unfit)?),
         (_, Some(1)) => {
             let findings: Findings = serde_json::from_str(&text).map_err(unfit)?;
             findings.check().map_err(refuse)?;

@@ -69,6 +69,8 @@ pub(crate) struct Service {
     pub(crate) place: Place,
     /// A program and its arguments. Empty if a person starts it.
     pub(crate) command: Vec<String>,
+    /// Whether the command was written as a line for `sh`.
+    pub(crate) is_shell_line: bool,
     pub(crate) folder: PathBuf,
     pub(crate) env: Vec<(String, String)>,
     /// 0 for any that is free.
@@ -125,11 +127,15 @@ fn port(node: &Option<Node>, scope: &Scope) -> Result<u16> {
 
 impl Service {
     pub(super) fn load(client: &ClientInfo, place: &Place, written: &ServiceText, scope: &Scope) -> Result<Self> {
+        let mut is_shell_line = false;
         let command =
             match written.command.as_ref().map(|node| scope.constant(node).map(|value| (node, value))).transpose()? {
                 None => Vec::new(),
                 Some((_, Value::List(words))) if !words.is_empty() => words.iter().map(Value::to_string).collect(),
-                Some((node, _)) => vec!["sh".into(), "-c".into(), text(node, scope)?],
+                Some((node, _)) => {
+                    is_shell_line = true;
+                    vec!["sh".into(), "-c".into(), text(node, scope)?]
+                }
             };
         let port = port(&written.port, scope)?;
         if command.is_empty() && port == 0 && written.setup.is_none() {
@@ -148,6 +154,7 @@ impl Service {
             id: client.id,
             place: place.clone(),
             command,
+            is_shell_line,
             folder: folder_of(place.file()).join("."),
             env: written.env.load_each(|value| text(value, scope))?,
             port,

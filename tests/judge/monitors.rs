@@ -209,6 +209,10 @@ fn a_message_that_cannot_be_judged_hides_no_violation_among_the_others() {
     check(count, &[("1 t junk, 2 t 1", "inconclusive"), ("1 t junk, 2 t 1, 3 t 1", "fail@3")]);
     let machine = "{within: 2s, machine: {rules: [{received: q, send: {topic: a, payload: '${msg + 1}'}}]}}";
     check(machine, &[("1 q 1, 2 q junk", "fail@3"), ("1 q 1, 2 q junk, 2 a 2", "inconclusive")]);
+    check(machine, &[("1 q junk, 2 a oops", "inconclusive"), ("1 q junk, 5 q 1", "fail@7")]);
+    let trace =
+        "{events: {q(k): {sent: q, with: {k: msg}}, a(k): {sent: a, with: {k: msg.id}}}, trace: q(1) (a(1) within 2s)}";
+    check(trace, &[("1 q 1, 2 a busy", "fail@3"), (r#"1 q 1, 2 a busy, 2 a {"id":1}"#, "inconclusive")]);
 }
 
 /// A request of `size` bytes each millisecond for 12 s, and then one reply that names request `id`.
@@ -241,4 +245,14 @@ monitors: {arrives: {when: {sent: t}, then: {received: t}, within: 500ms}}
     folder.mqrig(&["check", "watching.yaml", "t.jsonl"]).exits(1).says("4.500s  nothing acknowledged on t by b");
     folder.mqrig(&["run", "s.yaml", "--trace", "t.jsonl"]).exits(0);
     folder.mqrig(&["check", "watching.yaml", "t.jsonl"]).exits(0).says("this recording has none");
+}
+
+#[test]
+fn an_error_is_blamed_on_the_reply_only_if_the_request_is_sound() {
+    let monitor = "{when: {sent: q}, then: {sent: a, if: msg >= trigger}, within: 2s}";
+    check(monitor, &[("1 q 1, 2 a junk", "fail@3"), ("1 q junk, 2 a 5", "inconclusive")]);
+    let preceded = "{when: {sent: go}, preceded_by: {sent: ok, if: 10 / msg > 1}, within: 1s}";
+    check(preceded, &[("1 ok 0, 1.5 go", "inconclusive"), ("1 ok 0, 8 go", "fail@8")]);
+    let machine = "{within: 2s, outputs: {sent: a, if: msg > 0}, machine: {rules: [{received: q, send: {topic: a}}]}}";
+    check(machine, &[("1 q, 2 a junk", "inconclusive")]);
 }

@@ -25,6 +25,11 @@ fn a_monitor_that_saw_nothing_is_inconclusive_and_says_why() {
             "never had anything to judge",
         ),
         ("{never: {received: oven/temp, if: msg.celsius > 300}}", "nothing received on oven/temp"),
+        ("{never: {received: oven/temp}}", "nobody tried to receive oven/temp"),
+        (
+            "{within: 1s, machine: {rules: [{received: oven/temp, if: msg.mode == 'Hot', send: {topic: u}}]}}",
+            "rules fired",
+        ),
         ("{never: {sent: oven/temp, by: ovn}}", "no client is called `ovn`"),
         ("{never: {sent: +name/temp, by: '${name}-1', if: msg.celsius > 300}}", "nothing sent on"),
         ("{never: {acknowledged: oven/temp}}", "no message on oven/temp at QoS 1 or 2"),
@@ -55,6 +60,13 @@ fn an_unknown_name_gets_a_hint_also_where_outside_clients_can_join() {
 fn a_slip_that_no_verdict_would_show_is_a_warning() {
     let field = "{never: {sent: oven/temp, if: 'default(msg.celcius, 0) > 300'}}";
     with_monitor(OVEN, field).mqrig(&["run", "s.yaml", "--strict"]).exits(1).says("did you mean `celsius`?");
+    with_monitor(OVEN, "{never: {sent: oven/temp, if: \"'mdoe' in msg\"}}")
+        .mqrig(&["run", "s.yaml"])
+        .says("did you mean `mode`?");
+    with_monitor(OVEN, "{never: {disconnected: oven, if: msg.reason == 'closd'}}")
+        .mqrig(&["run", "s.yaml"])
+        .exits(2)
+        .says("`closed`");
     let unless = |topic| {
         format!("{{when: {{sent: oven/temp}}, then: {{sent: oven/temp}}, within: 1s, unless: {{sent: {topic}}}}}")
     };
@@ -109,4 +121,24 @@ fn a_hunt_or_margins_in_which_nothing_was_judged_say_so() {
     assert!(ran.out.lines().last().unwrap().starts_with("INCONCLUSIVE  nothing was judged in 21 runs"), "{}", ran.out);
     assert_eq!(folder.mqrig(&["hunt", "s.yaml", "--runs", "20", "--json"]).json()["judged"], false);
     folder.mqrig(&["margins", "s.yaml"]).exits(2).says("a judge that passes");
+}
+
+#[test]
+fn that_nobody_receives_a_message_is_a_pass_if_somebody_was_denied_it() {
+    let guarded =
+        OVEN.replace("devices: {", "gateway: {deny: subscribe oven/#}\ndevices: {spy: {rules: [{received: oven/+}]}, ");
+    let folder = with_monitor(&guarded, "{never: {received: oven/temp}}");
+    folder.mqrig(&["run", "s.yaml", "--strict", "--trace", "t.jsonl"]).exits(0);
+    folder.mqrig(&["check", "s.yaml", "t.jsonl", "--strict"]).exits(0);
+}
+
+#[test]
+fn an_invariant_that_is_false_and_has_never_settled_is_no_pass() {
+    let oven = |rules: &str| {
+        let device =
+            format!("{{vars: {{c: 20}}, invariant: {{cool: {{expect: c < 300, within: 1m}}}}, rules: [{rules}]}}");
+        verdicts(&play(&format!("duration: 9s\ndevices: {{oven: {device}}}"), &[])["contracts"])
+    };
+    assert_eq!(oven("{after: 1s, set: {c: 500}}"), "inconclusive");
+    assert_eq!(oven("{every: 1s, set: {c: '${520 - c}'}}"), "pass");
 }

@@ -74,7 +74,8 @@ monitors:
   answered later: {when: {sent: again}, then: {sent: answer}, within: 5s}
   preceded: {when: {sent: again}, preceded_by: {sent: answer}}
   in order: {events: {a: {sent: ask}, b: {sent: answer}, c: {sent: again}}, trace: a b c}
-  forbidden: {never: {sent: again}}";
+  forbidden: {never: {sent: again}}
+  keeps asking: {silence: {sent: ask}, at_most: 5s}";
     let judged = |lines: &[Json]| {
         let end = json!({"us": 20_000_000, "event": "end"});
         let trace: String = [&header].into_iter().chain(lines).chain([&end]).map(|line| format!("{line}\n")).collect();
@@ -85,9 +86,12 @@ monitors:
             .json()
     };
     let whole = judged(&[seen(1, "ask"), seen(10, "again")]);
-    assert_eq!(verdicts(&whole["runs"][0]["monitors"]), "fail@6 fail@15 fail@10 fail@10 fail@10");
+    assert_eq!(verdicts(&whole["runs"][0]["monitors"]), "fail@6 fail@15 fail@10 fail@10 fail@10 fail@6");
     let broken = judged(&[seen(1, "ask"), gap, seen(10, "again")]);
-    assert_eq!(verdicts(&broken["runs"][0]["monitors"]), "inconclusive fail@15 inconclusive inconclusive fail@10");
+    assert_eq!(
+        verdicts(&broken["runs"][0]["monitors"]),
+        "inconclusive fail@15 inconclusive inconclusive fail@10 fail@7.1"
+    );
     assert_eq!(broken["warnings"][0]["message"], "this recording lacks 100ms, in 1 gap");
 }
 
@@ -140,6 +144,18 @@ fn a_broker_with_no_qos_2_can_be_recorded() {
     for flags in [&[][..], &["--qos", "1"]] {
         assert_eq!(next_seen(&mut recorder(&Folder::new(), &broker_with_no_qos_2(), flags))["topic"], "t");
     }
+}
+
+#[test]
+fn filters_that_overlap_are_merged_or_warned_of() {
+    let folder = Folder::new();
+    let broker = Server::broker(&folder, &[]);
+    Wire::new(broker.port, 4, "client").publish("a/b", "1", 0, 0, RETAIN).hears_nothing();
+    let record = |first, second| {
+        folder.mqrig(&["record", "--broker", &broker.url(), "--duration", "1s", "--topic", first, "--topic", second])
+    };
+    record("a/b", "a/#").says("recorded 1 message");
+    record("a/+", "+/b").says("may be recorded twice");
 }
 
 #[test]

@@ -170,5 +170,18 @@ fn a_deadline_that_is_too_short_for_the_speed_is_inconclusive() {
         .exits(0)
         .says("cannot measure less than 2s");
     short.mqrig(&["check", "in/s.yaml", "t.jsonl"]).exits(0).says("cannot measure less than 2s");
+    let rate = "mqrig: 1\nmonitors: {m: {count: {sent: t}, at_most: 0, per: 1h}}";
+    short.with("rate.yaml", rate).mqrig(&["check", "rate.yaml", "t.jsonl"]).exits(1);
     assert!(!folder(LISTEN, &rest("1m")).mqrig(&["run", "in/s.yaml", "--speed", "100"]).out.contains("cannot measure"));
+}
+
+#[test]
+fn an_expectation_that_comes_true_too_soon_after_to_measure_is_inconclusive() {
+    let verdict = |mends_after: &str| {
+        let device =
+            format!("{{vars: {{on: false}}, show: [on], rules: [{{after: {mends_after}, set: {{on: true}}}}]}}");
+        let rest = format!("    any_speed: true\ndevices: {{d: {device}}}\nacceptance: {{t: [expect: d.on]}}");
+        folder(LISTEN, &rest).mqrig(&["run", "in/s.yaml", "--speed", "100", "--json"]).json()["verdict"].take()
+    };
+    assert_eq!([verdict("1s"), verdict("3s")], ["inconclusive", "fail"]);
 }

@@ -85,3 +85,30 @@ fn margins_drop_what_has_qos_0_on_the_link_and_say_so() {
     assert_eq!((&link["loses_only_qos_0"], &link["judges"][0]["failed_by_loss"][8]), (&true.into(), &10.into()));
     pump(0, 1, "pump.doses <= 1").mqrig(&["margins", "s.yaml"]).says("to pump (only its QoS 0 messages were dropped)");
 }
+
+#[test]
+fn a_device_that_is_switched_on_again_uses_no_id_that_the_broker_still_holds() {
+    let scenario = "devices:
+  a: {connection: {persistent: true}, rules: [{connection: up, send: {topic: t, qos: 2}}]}
+  b: {rules: [{received: t}]}
+acceptance: {t: [wait: 1s, remove: a, wait: 1s, add: a, wait: 1s]}";
+    assert_eq!(play(scenario, &["--fault", "withhold pubrel first 1 from a"])["messages"]["received"], 2);
+}
+
+#[test]
+fn a_hunt_blames_no_system_for_an_order_that_mqtt_rules_out() {
+    for (options, persistent) in [("qos: 2, retain: true", false), ("qos: 1", true)] {
+        let scenario = format!(
+            "mqrig: 1
+devices:
+  c: {{connection: {{persistent: true}}, rules: [{{every: 1s, if: tick <= 3, send: {{topic: x, {options}, payload: '${{tick}}'}}}}]}}
+  d: {{connection: {{persistent: {persistent}}}, vars: {{last: 0}}, show: [last], rules: [{{received: x, set: {{last: '${{msg}}'}}}}]}}
+acceptance: {{the last wins: [wait: 1m, expect: d.last == 3]}}"
+        );
+        Folder::new()
+            .with("s.yaml", scenario)
+            .mqrig(&["hunt", "s.yaml", "--runs", "4000"])
+            .exits(0)
+            .says("nothing found");
+    }
+}

@@ -87,6 +87,11 @@ fn the_work_of_one_expression() {
         scenario(format!("params:\n  text: {}\n  a: ${{{search}}}", "x".repeat(32 * 199_990)))
     };
     limit("lint", 1000, "more than 200 million steps", searches);
+    capped(
+        &scenario("params:\n  all: ${range(20000)}\n  a: ${count(3 in all and all != [] for x in all)}".into()),
+        &["lint", "s.yaml"],
+    )
+    .exits(0);
     let doubled = (0..40).fold("[1]".to_owned(), |inner, _| format!("[[x, x] for x in {inner}]"));
     for endless in
         ["[range(1000000) for x in range(1000000)]", "len([sum(range(1000000)) for x in range(1000000)])", &doubled]
@@ -121,6 +126,22 @@ fn bytes_queued_for_one_client() {
         capped(&waiting(256, &fault), &["run", "s.yaml"]).exits(0);
         capped(&waiting(257, &fault), &["run", "s.yaml"]).exits(3).says(&format!("waiting for {client}"));
     }
+}
+
+#[test]
+#[ignore = "slow in a debug build"]
+fn exhaustively_bytes_held_in_a_run() {
+    let holding = |messages: usize, retain: bool, rest: &str| {
+        let send = format!("{{topic: 't/${{tick}}', retain: {retain}, payload: '${{text}}'}}");
+        let devices = format!("{{a: {{rules: [{{every: 1ms, if: 'tick <= {messages}', send: {send}}}]}}}}");
+        scenario(format!("duration: 2s\nparams: {{text: {}}}\ndevices: {devices}\n{rest}", "x".repeat(1 << 20)))
+    };
+    let waits = "monitors: {m: {when: {sent: t/+}, then: {sent: u}, within: 1h}}";
+    for (retain, rest) in [(true, ""), (false, "faults: [delay 1h]"), (false, waits)] {
+        capped(&holding(1024, retain, rest), &["run", "s.yaml"]).exits(0);
+        capped(&holding(1025, retain, rest), &["run", "s.yaml"]).exits(3).says("more than 1 GB of messages");
+    }
+    capped(&holding(2000, false, ""), &["run", "s.yaml"]).exits(0);
 }
 
 #[test]

@@ -73,6 +73,9 @@ monitors:
     folder.mqrig(&["report", "saved.json", "--html", "later.html"]).exits(1);
     let page = folder.read("direct.html");
     assert_eq!(folder.read("later.html"), page);
+    let warned = Folder::new().with("s.yaml", scenario.replace("disconnect b at 3s for 2s, ", ""));
+    let saved = warned.mqrig(&["run", "s.yaml", "--json", "--strict"]).exits(1).out;
+    warned.with("saved.json", saved).mqrig(&["report", "saved.json"]).exits(1);
     for part in ["Sequence diagram", "aria-label=\"Chart\"", ">b disconnected (fault)<", ">b connected<"] {
         assert!(page.contains(part), "{part}");
     }

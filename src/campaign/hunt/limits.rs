@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use crate::engine::Observer;
 use crate::lang::{Duration, Result, Time};
-use crate::mqtt::{ClientId, End, Event, EventKind, Harm, Message, MessageId};
+use crate::mqtt::{Ack, ClientId, End, Event, EventKind, Harm, Message, MessageId};
 use crate::network::Fault;
 use crate::scenario::Scenario;
 
@@ -25,6 +25,8 @@ pub(super) struct FaultLimits {
     /// The leg of a message that was last harmed, and by which of `faults`.
     leg: Option<(MessageId, End, ClientId)>,
     on_leg: Vec<usize>,
+    /// By how much they have delayed it in all.
+    delay_on_leg: Duration,
     is_exceeded: bool,
     held: FxHashSet<MessageId>,
     /// By sender and topic, where a message was held: the latest that each receiver has had at each QoS.
@@ -33,6 +35,11 @@ pub(super) struct FaultLimits {
     /// and no subscriber need be there to see that.
     retained_until: FxHashMap<OrderedStream, Time>,
     passing: FxHashSet<MessageId>,
+    /// The latest retained message on each stream. It may be waiting in its client behind one that is then delayed.
+    last_retained: FxHashMap<OrderedStream, MessageId>,
+    /// For each link on which an acknowledgement has been withheld, how many later messages have had theirs.
+    /// They come in order, so a connection that loses one loses all that follow.
+    acknowledged_since: FxHashMap<(ClientId, End), i64>,
 }
 
 fn stream(message: &Message) -> OrderedStream {
@@ -58,6 +65,7 @@ impl FaultLimits {
     fn add_up(&mut self, leg: (MessageId, End, ClientId), fault: usize) {
         if self.leg.replace(leg) != Some(leg) || self.on_leg.contains(&fault) {
             self.on_leg.clear();
+            self.delay_on_leg = Duration::ZERO;
         }
         self.on_leg.push(fault);
         let held = self.on_leg.iter().fold(Duration::ZERO, |held, fault| held + self.faults[*fault].1);
@@ -77,20 +85,54 @@ impl FaultLimits {
         match harm {
             _ if end == End::Received || !message.body.retain => {}
             Harm::Delayed(delay) => {
+                self.delay_on_leg = self.delay_on_leg + delay;
                 let until = self.retained_until.entry(stream(message)).or_default();
-                if at + delay >= *until {
-                    *until = at + delay;
+                if at + self.delay_on_leg >= *until {
+                    *until = at + self.delay_on_leg;
                     self.passing.remove(&message.id);
                 }
+                self.passing.extend(self.last_retained.get(&stream(message)).filter(|last| **last > message.id));
             }
             Harm::Reordered => self.is_exceeded = true,
             _ => {}
+        }
+    }
+
+    /// A withheld acknowledgement shows only when its connection ends, and that is when its order is judged.
+    fn follow_acknowledgements(&mut self, client: ClientId, kind: EventKind) {
+        let end = match kind {
+            EventKind::Message(end, message) if message.body.qos > 0 => end,
+            EventKind::Resent(_) => End::Sent,
+            EventKind::Withheld { end, ack, fault } if self.faults.iter().any(|(own, _)| own == fault) => {
+                // A PUBREL goes the way of its message, and the others come back.
+                let of_message = if (ack == Ack::Pubrel) == (end == End::Sent) { End::Sent } else { End::Received };
+                *self.acknowledged_since.entry((client, of_message)).or_insert(1) -= 1;
+                return;
+            }
+            EventKind::Disconnected(_) => {
+                for end in [End::Sent, End::Received] {
+                    self.is_exceeded |= self.acknowledged_since.remove(&(client, end)).is_some_and(|count| count > 0);
+                }
+                return;
+            }
+            _ => return,
+        };
+        if let Some(count) = self.acknowledged_since.get_mut(&(client, end)) {
+            *count += 1;
         }
     }
 }
 
 impl Observer for FaultLimits {
     fn see(&mut self, &Event { at, client, kind }: &Event) -> Result<()> {
+        if self.keeps_to_mqtt && !self.faults.is_empty() {
+            self.follow_acknowledgements(client.id, kind);
+            if let EventKind::Message(End::Sent, message) = kind
+                && message.body.retain
+            {
+                self.last_retained.insert(stream(message), message.id);
+            }
+        }
         match kind {
             EventKind::Harmed { end, message, harm, fault } => {
                 let Some(own) = self.faults.iter().position(|(own, _)| own == fault) else { return Ok(()) };

@@ -10,7 +10,7 @@ use super::{TraceHeader, VERSION};
 use crate::data::TextInput;
 use crate::data::table::Lines;
 use crate::lang::{Diagnostic, Duration, Payload, Result, Time, counted};
-use crate::mqtt::{ClientId, ClientInfo, End, Harm, Message, MessageId, Properties, Publication, Role};
+use crate::mqtt::{ClientId, ClientInfo, End, Message, MessageId, Properties, Publication, Role};
 
 /// Reads a trace, a line at a time.
 pub(crate) struct TraceReader {
@@ -48,6 +48,8 @@ pub(crate) enum TraceLine {
         from: Time,
         until: Time,
     },
+    /// The topic of a message that was dropped or denied, or the filter of a subscription that was denied.
+    Stopped(String),
     /// A capture lacks what was sent between these times.
     Gap {
         from: Time,
@@ -88,6 +90,10 @@ struct RawLine<'a> {
     outside: Cow<'a, str>,
     #[serde(borrow, default)]
     leg: Cow<'a, str>,
+    #[serde(default)]
+    filter: String,
+    #[serde(default)]
+    denied: bool,
     #[serde(default)]
     resumed: bool,
     #[serde(default)]
@@ -168,11 +174,13 @@ impl TraceReader {
                     self.end = Some(fields.event == "end");
                     continue;
                 }
-                other => {
+                "dropped" | "denied" => {
                     let is_onlooker = fields.outside == "guest" && fields.leg == "to";
-                    self.dropped += u64::from(other == Harm::Dropped.word() && !is_onlooker);
-                    continue;
+                    self.dropped += u64::from(fields.event == "dropped" && !is_onlooker);
+                    Ok(TraceLine::Stopped(fields.topic.into_owned()))
                 }
+                "subscribed" if fields.denied => Ok(TraceLine::Stopped(fields.filter)),
+                _ => continue,
             };
             return line.map(Some).map_err(|why| self.lines.error(why));
         }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use smol_str::SmolStr;
 
 use super::{Answer, Question, Request, RequestId, RunningTest, Step, TestAction, TestView};
-use crate::judge::doubt::Doubts;
+use crate::judge::uncertainty::Uncertainties;
 use crate::judge::{Clue, Finding};
 use crate::lang::{Cause, Duration, Env, EvalError, Expression, Payload, Place, Template, Time, Value, counted};
 use crate::mqtt::ClientId;
@@ -225,7 +225,7 @@ impl<'s> RunningTest<'s> {
         Ok(last)
     }
 
-    pub(super) fn judge_answer(&mut self, now: Time, doubts: &Doubts) {
+    pub(super) fn judge_answer(&mut self, now: Time, uncertainties: &Uncertainties) {
         let Some(request) = self.request_step() else { return };
         let RequestProgress { attempts, description, last, .. } = &self.progress;
         let (expected, is_wrong) = (request.expectation(), last.as_ref().is_some_and(|last| !last.holds));
@@ -248,7 +248,7 @@ impl<'s> RunningTest<'s> {
             None => finding.clue(now, "but no answer has come".into()),
         };
         // How long a single try takes is no part of its verdict.
-        let doubt = self.deadline(request).and_then(|_| doubts.between(self.since, now));
-        self.fail(finding, doubt);
+        let uncertainty = self.deadline(request).and_then(|_| uncertainties.of_bound(now - self.since, now));
+        self.fail(finding, uncertainty);
     }
 }

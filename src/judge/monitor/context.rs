@@ -3,8 +3,8 @@
 use super::members::MemberFailures;
 use super::{Monitor, Observation, View};
 use crate::judge::Finding;
-use crate::judge::doubt::{Doubt, Doubts};
-use crate::lang::{Env, EvalError, Moment, Time, Value};
+use crate::judge::uncertainty::{Uncertainties, Uncertainty};
+use crate::lang::{Duration, Env, EvalError, Moment, Time, Value};
 use crate::mqtt::Message;
 
 /// What a checker evaluates conditions with, and where it records what it finds.
@@ -18,9 +18,9 @@ pub(super) struct MonitorContext {
     pub(super) first_inconclusive: Option<Finding>,
     /// Why this view cannot decide the property.
     pub(super) blind: Option<&'static str>,
-    pub(super) doubts: Doubts,
+    pub(super) uncertainties: Uncertainties,
     /// A gap in the recording that has left it unsure of its own state.
-    pub(super) lost_track: Option<Doubt>,
+    pub(super) lost_track: Option<Uncertainty>,
     pub(super) members: Option<MemberFailures>,
 }
 
@@ -35,7 +35,7 @@ impl MonitorContext {
             first_violation: None,
             first_inconclusive: None,
             blind: monitor.blind_in(view),
-            doubts: Doubts::default(),
+            uncertainties: Uncertainties::default(),
             lost_track: None,
             members: monitor.roster.clone().map(MemberFailures::new),
         }
@@ -52,8 +52,8 @@ impl MonitorContext {
 
     /// `topic` tells which member's it is.
     pub(super) fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
-        if let Some(doubt) = self.lost_track {
-            return self.doubt(doubt, describe);
+        if let Some(uncertainty) = self.lost_track {
+            return self.cannot_vouch(uncertainty, describe);
         }
         self.violations += 1;
         if let Some(members) = &mut self.members
@@ -66,40 +66,48 @@ impl MonitorContext {
         }
     }
 
-    /// What would be a violation, were it not for `doubt`.
-    pub(super) fn doubt(&mut self, doubt: Doubt, describe: impl FnOnce() -> Finding) {
-        self.first_inconclusive.get_or_insert_with(|| describe().doubted(doubt));
+    /// What would be a violation, were it not for `uncertainty`.
+    pub(super) fn cannot_vouch(&mut self, uncertainty: Uncertainty, describe: impl FnOnce() -> Finding) {
+        self.first_inconclusive.get_or_insert_with(|| describe().uncertain(uncertainty));
     }
 
-    /// A violation of a bound on the time from `from` to `until`, which is inconclusive if the rig cannot vouch for
+    /// A violation of a bound of this `length` that ends at `until`, which is inconclusive if the rig cannot vouch for
     /// that time. Returns whether it could.
     pub(super) fn untimely(
         &mut self,
         topic: &str,
-        from: Time,
+        length: Duration,
         until: Time,
         describe: impl FnOnce() -> Finding,
     ) -> bool {
-        let doubt = self.doubts.between(from, until);
-        match doubt {
-            Some(doubt) => self.doubt(doubt, describe),
+        let uncertainty = self.uncertainties.of_bound(length, until);
+        match uncertainty {
+            Some(uncertainty) => self.cannot_vouch(uncertainty, describe),
             None => self.violation(topic, describe),
         }
-        doubt.is_none()
+        uncertainty.is_none()
     }
 
-    /// As `untimely`, for a message that did not come in that time. A gap in a recording may hide it.
-    pub(super) fn missing(&mut self, topic: &str, from: Time, until: Time, describe: impl FnOnce() -> Finding) {
-        match self.doubts.gap_after(from) {
-            Some(gap) => self.doubt(gap, describe),
-            None => _ = self.untimely(topic, from, until, describe),
+    /// As `untimely`, for a message that did not come in that time. A gap in a recording may hide it. If the rig cannot
+    /// vouch for that time, returns when it next may.
+    pub(super) fn missing(
+        &mut self,
+        topic: &str,
+        length: Duration,
+        until: Time,
+        describe: impl FnOnce() -> Finding,
+    ) -> Option<Time> {
+        if let Some(gap @ Uncertainty::Gap(_, end)) = self.uncertainties.gap_after(until.before(length)) {
+            self.cannot_vouch(gap, describe);
+            return Some(end);
         }
+        (!self.untimely(topic, length, until, describe)).then_some(until)
     }
 
     /// As `missing`, for a message that might have come at any time so far.
     pub(super) fn never_came(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
-        match self.doubts.gap_after(Time::ZERO) {
-            Some(gap) => self.doubt(gap, describe),
+        match self.uncertainties.gap_after(Time::ZERO) {
+            Some(gap) => self.cannot_vouch(gap, describe),
             None => self.violation(topic, describe),
         }
     }

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 use smol_str::SmolStr;
+use strum::VariantNames;
 
 use super::{MonitorContext, Observation, ObservationKind};
 use crate::device::LoadContext;
-use crate::lang::{At, Captures, EvalError, EvalResult, Expression, Node, Pattern, Result, Scope, Type, Value};
-use crate::mqtt::{ClientPattern, Role};
+use crate::lang::{At, Captures, EvalError, EvalResult, Expression, Node, Pattern, Result, Scope, Time, Type, Value};
+use crate::mqtt::{ClientPattern, Reason, Role};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,8 +35,8 @@ pub(super) struct EventPattern {
     pub(super) topic: Pattern,
     by: Option<By>,
     pub(super) guard: Option<Expression>,
-    /// The paths from `msg` that the monitor reads of it.
-    pub(super) fields: Vec<Vec<SmolStr>>,
+    /// The paths from `msg` that the monitor reads of it, unless they are declared and so were checked at load.
+    pub(super) fields: Option<Vec<Vec<SmolStr>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,7 +63,11 @@ impl ObservationKind {
         match self {
             Self::Sent | Self::Received | Self::Acknowledged => context.payload_type(pattern.shape()),
             Self::Connected => Type::Record([("resumed".into(), Type::Bool)].into()),
-            Self::Disconnected => Type::Record([("reason".into(), Type::Text)].into()),
+            Self::Disconnected => {
+                let mut reasons: Vec<SmolStr> = Reason::VARIANTS.iter().copied().map(SmolStr::new).collect();
+                reasons.dedup();
+                Type::Record([("reason".into(), Type::Choice(reasons.into()))].into())
+            }
         }
     }
 }
@@ -92,7 +97,9 @@ impl EventPattern {
             pattern = Pattern::read(&topic, outer, 0)?;
         }
         let mut scope = outer.clone().with_clock();
-        scope.add_local("msg", kind.payload_type(&pattern, context));
+        let payload_type = kind.payload_type(&pattern, context);
+        let is_declared = payload_type != Type::Any;
+        scope.add_local("msg", payload_type);
         scope.add_local("topic", Type::Text);
         pattern.declare_captures(&mut scope)?;
         scope.add_packet("packet");
@@ -101,12 +108,12 @@ impl EventPattern {
             name => Ok(By::Computed(name)),
         });
         let guard = text.guard.as_ref().map(|guard| Expression::condition(guard, &scope)).transpose()?;
-        let fields = guard.iter().flat_map(|guard| guard.fields_of(outer.locals())).collect();
+        let fields = (!is_declared).then(|| guard.iter().flat_map(|guard| guard.fields_of(outer.locals())).collect());
         Ok((Self { kind, topic: pattern, by: by.transpose()?, guard, fields }, scope))
     }
 
     pub(super) fn sent(topic: Pattern) -> Self {
-        Self { kind: ObservationKind::Sent, topic, by: None, guard: None, fields: Vec::new() }
+        Self { kind: ObservationKind::Sent, topic, by: None, guard: None, fields: None }
     }
 
     /// The scope in which other events refer to this one: `trigger`, its captures and `trigger_packet`.
@@ -208,9 +215,10 @@ impl EventPattern {
         }
     }
 
-    /// Whether `error` comes of what the message holds, and not of its trigger, which has the first `outer` locals.
-    pub(super) fn blames_message(&self, error: &EvalError, outer: usize) -> bool {
-        self.expressions().any(|expression| expression.blames_later_locals(error, outer))
+    /// Whether `error` comes of what the message holds, and not of its trigger, which has the context's first `outer`
+    /// locals.
+    pub(super) fn blames_message(&self, error: &EvalError, outer: usize, context: &MonitorContext) -> bool {
+        self.expressions().any(|expression| expression.blames_later_locals(error, outer, &context.env(Time::ZERO)))
     }
 
     /// Whether it fits. `None` if that cannot be worked out, which makes the monitor inconclusive.
@@ -238,7 +246,7 @@ impl EventPattern {
 
     /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals in the context.
     pub(super) fn describe(&self, context: &MonitorContext) -> String {
-        let topic = self.topic.render(&mut context.env(crate::lang::Time::ZERO));
+        let topic = self.topic.render(&mut context.env(Time::ZERO));
         self.describe_on(&topic.unwrap_or_else(|_| self.topic.expression().text().into()))
     }
 

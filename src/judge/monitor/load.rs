@@ -100,7 +100,9 @@ impl Monitor {
                 let holds =
                     loader.need(&text.holds, "`holds:` beside `always:`, with what must be true of each message")?;
                 let holds = Expression::condition(holds, &scope)?;
-                event.fields.extend(holds.fields_of(loader.scope().locals()));
+                if let Some(fields) = &mut event.fields {
+                    fields.extend(holds.fields_of(loader.scope().locals()));
+                }
                 Property::Safety(Safety { event, holds: Some(holds) })
             }
             MonitorText { silence: Some(event), .. } => {

@@ -39,8 +39,10 @@ pub(super) struct MachineChecker<'s> {
 }
 
 struct MachineInstance<'s> {
-    /// Gone once an input could not be judged, since its state is then unknown.
+    /// Gone once an input could not be judged, if it has a state, since that is then unknown.
     stepper: Option<Stepper<'s>>,
+    /// Until when an output may be the answer to an input that could not be judged.
+    unsure_until: Option<Time>,
     owed: VecDeque<Owed<'s>>,
     last_input: Option<OwnedObservation>,
 }
@@ -71,6 +73,11 @@ impl MachineProperty {
         instances
     }
 
+    fn has_state(&self) -> bool {
+        let Machine { states, variables, timers, .. } = &self.machine;
+        !(states.is_empty() && variables.is_empty() && timers.is_empty())
+    }
+
     fn key_in(&self, filter: &Filter, topic: &str) -> Option<SmolStr> {
         let captures = filter.captures(topic)?;
         let value = |name| filter.names().position(|known| known == name).map(|at| captures[at]);
@@ -96,7 +103,12 @@ impl<'s> MachineChecker<'s> {
         let started = Interpreter::new(&self.specification.machine, 0, context.origin, Dice::stream(0, &[]))
             .and_then(|device| Stepper::start(device, now, &mut self.reaction));
         let error = started.as_ref().err().cloned();
-        self.instances.push(MachineInstance { stepper: started.ok(), owed: VecDeque::new(), last_input: None });
+        self.instances.push(MachineInstance {
+            stepper: started.ok(),
+            unsure_until: None,
+            owed: VecDeque::new(),
+            last_input: None,
+        });
         self.take_acts(at, now, None, error, context);
         at
     }
@@ -128,7 +140,10 @@ impl<'s> MachineChecker<'s> {
         }
         let Some(error) = error else { return };
         // What it owed before is owed still.
-        instance.stepper = None;
+        instance.unsure_until = Some(now + self.specification.within);
+        if input.is_none() || self.specification.has_state() {
+            instance.stepper = None;
+        }
         if let Some(input) = input {
             context.cannot_judge(input, &error);
         } else {
@@ -163,7 +178,7 @@ impl<'s> MachineChecker<'s> {
             {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
-                let is_vouched = context.untimely(&owed.output.topic, owed.since, deadline, || {
+                let is_vouched = context.untimely(&owed.output.topic, within, deadline, || {
                     let reason = format!("{} was expected within {within}, and did not come", owed.output);
                     owed.finding(deadline, reason).clue(deadline, format!("nothing on {}", owed.output.topic))
                 });
@@ -193,7 +208,13 @@ impl<'s> MachineChecker<'s> {
     fn check_output(&mut self, at: usize, seen: Observation, context: &mut MonitorContext) {
         let instance = &self.instances[at];
         let body = &seen.message.body;
-        let Some(position) = instance.owed.iter().position(|owed| owed.output.topic == body.topic) else {
+        let position = instance.owed.iter().position(|owed| owed.output.topic == body.topic);
+        let is_expected =
+            position.is_some_and(|at| agrees(instance.owed[at].output.payload.value(), body.payload.value()));
+        if !is_expected && instance.unsure_until.is_some_and(|until| seen.at <= until) {
+            return;
+        }
+        let Some(position) = position else {
             let Some(Stepper { device, .. }) = &instance.stepper else { return };
             return context.violation(seen.topic(), || {
                 let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
@@ -208,7 +229,7 @@ impl<'s> MachineChecker<'s> {
         {
             return;
         }
-        if agrees(owed.output.payload.value(), body.payload.value()) {
+        if is_expected {
             self.matched += 1;
             context.checked += 1;
         } else {
@@ -225,10 +246,14 @@ impl PropertyChecker for MachineChecker<'_> {
         let body = &seen.message.body;
         self.catch_up(seen.at, seen.at, context);
         for output in &specification.outputs {
-            let Some((_, Some(true))) = output.spot(seen, context) else { continue };
+            let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, context) else { continue };
             let Some(key) = specification.key_in(output.topic.shape(), &body.topic) else { continue };
             let at = self.find(key, seen.at, context);
-            self.check_output(at, seen, context);
+            if admitted.is_some() {
+                self.check_output(at, seen, context);
+            } else {
+                self.abandon(at);
+            }
             break;
         }
         let is_from_a_source =
@@ -260,12 +285,15 @@ impl PropertyChecker for MachineChecker<'_> {
     }
 
     fn is_decided(&self, checked: u64) -> bool {
-        checked > 0 && (self.matched > 0 || self.deadlines.is_empty())
+        checked > 0 && self.reaction.has_fired && (self.matched > 0 || self.deadlines.is_empty())
     }
 
     fn summary(&self, checked: u64) -> String {
         if checked == 0 {
             return "none of the specification's inputs was sent".into();
+        }
+        if !self.reaction.has_fired {
+            return "none of the specification's rules fired".into();
         }
         if !self.is_decided(checked) {
             return "none of the specification's outputs has come or fallen due".into();

@@ -27,9 +27,13 @@ impl<'s> UnseenClients<'s> {
 
     #[inline]
     pub(super) fn see(&mut self, client: &ClientInfo) {
-        if self.names.is_empty() {
-            return;
+        if !self.names.is_empty() {
+            self.note(client);
         }
+    }
+
+    #[cold]
+    fn note(&mut self, client: &ClientInfo) {
         self.names.retain(|name| !name.is(client));
         if self.seen.len() < MOST_HINTS {
             self.seen.entry(client.kind.clone()).or_insert_with(|| client.clone());

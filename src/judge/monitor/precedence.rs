@@ -10,7 +10,7 @@ use super::event_pattern::Fit;
 use super::pairing::Pairing;
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
-use crate::lang::{Duration, EvalError, EvalResult, Value, counted};
+use crate::lang::{Duration, EvalError, EvalResult, Time, Value, counted};
 use past::Past;
 
 /// `when:` with `preceded_by:`.
@@ -46,8 +46,12 @@ impl Precedence {
 
 impl PrecedenceChecker<'_> {
     /// An earlier message that lacks what the `if:` reads is simply not the one that is needed.
-    fn is_ruled_out_by(&self, error: &EvalError) -> bool {
-        self.precedence.before.blames_message(error, self.precedence.when.trigger_locals())
+    fn is_ruled_out_by(&self, error: &EvalError, context: &MonitorContext) -> bool {
+        self.precedence.before.blames_message(error, self.precedence.when.trigger_locals(), context)
+    }
+
+    fn digest_of_topic(&self, earlier: Observation) -> u64 {
+        FxBuildHasher.hash_one(self.precedence.before.topic.key_of(earlier.topic()))
     }
 
     /// `None` if no later event can be allowed by this one.
@@ -58,7 +62,7 @@ impl PrecedenceChecker<'_> {
         context: &mut MonitorContext,
     ) -> EvalResult<Option<u64>> {
         let Precedence { when, before, .. } = self.precedence;
-        let of_key = FxBuildHasher.hash_one(before.topic.key_of(seen.topic()));
+        let of_key = self.digest_of_topic(seen);
         context.locals.clear();
         context.locals.resize(when.trigger_locals(), Value::Null);
         if !self.depends_on_later {
@@ -74,9 +78,9 @@ impl PrecedenceChecker<'_> {
             Ok(Some(digest)) if self.depends_on_later || self.precedence.one_to_one => self.past.add(digest, seen),
             Ok(Some(digest)) => self.past.replace(digest, seen),
             Ok(None) => {}
-            Err(error) if self.is_ruled_out_by(&error) => {}
+            Err(error) if self.is_ruled_out_by(&error, context) => {}
             Err(error) => {
-                self.past.has_unjudged = true;
+                self.past.pass_over(self.digest_of_topic(seen), seen.at);
                 context.cannot_judge(seen, &error);
             }
         }
@@ -92,7 +96,7 @@ impl PrecedenceChecker<'_> {
             return Ok(true);
         }
         match before.fit(earlier.seen(), &before.captures(earlier.seen()).unwrap_or_default(), context) {
-            Err(error) if self.is_ruled_out_by(&error) => Ok(false),
+            Err(error) if self.is_ruled_out_by(&error, context) => Ok(false),
             fit => Ok(fit? == Fit::Fits),
         }
     }
@@ -116,22 +120,23 @@ impl PrecedenceChecker<'_> {
                 return Ok(());
             }
         }
-        self.report(seen, digest, context);
+        self.report(seen, [digest, of_key], context);
         Ok(())
     }
 
-    fn report(&self, seen: Observation, digest: u64, context: &mut MonitorContext) {
+    /// `digests` are those under which an event that is not kept may be the one that it needs.
+    fn report(&self, seen: Observation, digests: [u64; 2], context: &mut MonitorContext) {
         let Precedence { before, within, one_to_one, .. } = self.precedence;
         let when = within.map_or("before it".into(), |within| format!("in the {within} before it"));
         let unused = if *one_to_one { " that was not already used" } else { "" };
         let missing = format!("nothing {} {when}{unused}", before.describe(context));
         let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
         let describe = || finding(format!("{} came with {missing}", seen.message.body));
-        let since = within.map(|within| seen.at.before(within));
-        if self.past.may_have_had(digest, since.unwrap_or_default()) {
+        let since = within.map_or(Time::ZERO, |within| seen.at.before(within));
+        if digests.iter().any(|digest| self.past.may_have_had(*digest, since)) {
             context.first_inconclusive.get_or_insert_with(|| finding(format!("{missing}, among those that are kept")));
-        } else if let Some(since) = since {
-            context.missing(seen.topic(), since, seen.at, describe);
+        } else if let Some(within) = *within {
+            context.missing(seen.topic(), within, seen.at, describe);
         } else {
             context.never_came(seen.topic(), describe);
         }

@@ -17,10 +17,10 @@ use std::collections::{BTreeSet, VecDeque};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::event_pattern::key_of;
+use super::event_pattern::{Fit, key_of};
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
-use crate::lang::{Captures, Duration, Expression, Time, Value, counted};
+use crate::lang::{Captures, Cause, Duration, EvalResult, Expression, Time, Value, counted};
 use derivative::Halt;
 use grammar::Grammar;
 use nullable::Nullability;
@@ -117,18 +117,23 @@ impl Protocol {
 }
 
 impl EventType {
-    /// `None` if one cannot be worked out, which makes the monitor inconclusive.
-    fn arguments(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<Vec<Value>> {
+    /// `None` if the observation does not meet its conditions.
+    fn arguments(
+        &self,
+        seen: Observation,
+        captures: &[&str],
+        context: &mut MonitorContext,
+    ) -> EvalResult<Option<Vec<Value>>> {
+        context.locals.clear();
+        if self.pattern.fit(seen, captures, context)? != Fit::Fits {
+            return Ok(None);
+        }
         seen.message.body.push_locals(captures, &mut context.locals);
         let value = |parameter: &Parameter| match parameter {
             Parameter::Capture(at) => Ok(Value::text(captures[*at])),
             Parameter::Computed(value) => value.eval(&mut context.env(seen.at)),
         };
-        let arguments: Result<Vec<Value>, _> = self.parameters.iter().map(value).collect();
-        if let Err(error) = &arguments {
-            context.cannot_judge(seen, error);
-        }
-        arguments.ok()
+        self.parameters.iter().map(value).collect::<EvalResult<_>>().map(Some)
     }
 }
 
@@ -184,15 +189,26 @@ impl ProtocolChecker<'_> {
         let (mut key, mut is_clear) = (None, true);
         self.arguments.clear();
         for event in &self.protocol.events {
-            let mut arguments = None;
-            if let Some((captures, admitted @ (Some(true) | None))) = event.pattern.spot(seen, context) {
-                let own = key_of(&event.key.iter().map(|at| captures[*at]).collect::<Captures>());
-                if *key.get_or_insert_with(|| own.clone()) == own {
-                    arguments = admitted.and_then(|_| event.arguments(seen, &captures, context));
-                    is_clear &= arguments.is_some();
+            let Some(captures) = event.pattern.captures(seen) else {
+                self.arguments.push(None);
+                continue;
+            };
+            let mut arguments = event.arguments(seen, &captures, context);
+            if let Err(error) = &arguments {
+                context.cannot_judge(seen, error);
+                // A message that lacks what the event reads is not that event.
+                if error.cause() == Cause::Data {
+                    arguments = Ok(None);
                 }
             }
-            self.arguments.push(arguments);
+            if !matches!(arguments, Ok(None)) {
+                let own = key_of(&event.key.iter().map(|at| captures[*at]).collect::<Captures>());
+                if *key.get_or_insert_with(|| own.clone()) != own {
+                    arguments = Ok(None);
+                }
+            }
+            is_clear &= arguments.is_ok();
+            self.arguments.push(arguments.unwrap_or_default());
         }
         key.map(|key| (key, is_clear))
     }
@@ -219,7 +235,7 @@ impl ProtocolChecker<'_> {
         let event = self.protocol.grammar.describe_event(&self.arguments);
         if let Some((since, bound)) = broken_bound {
             let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
-            context.untimely(seen.topic(), since, seen.at, || instance.finding(seen.at, reason));
+            context.untimely(seen.topic(), seen.at - since, seen.at, || instance.finding(seen.at, reason));
         } else {
             let describe = || instance.finding(seen.at, format!("`{event}` came, where {wanted} may"));
             context.violation(seen.topic(), describe);
@@ -253,7 +269,7 @@ impl PropertyChecker for ProtocolChecker<'_> {
                 let bound = self.protocol.grammar.describe_bound(deadline.bound);
                 let reason = format!("`{bound}` was due from {}, and was not finished in time", deadline.since);
                 let describe = || instance.finding(deadline.until, reason);
-                context.untimely(instance.topic(), deadline.since, deadline.until, describe);
+                context.untimely(instance.topic(), deadline.until - deadline.since, deadline.until, describe);
             }
             instance.stop();
         }

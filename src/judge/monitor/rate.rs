@@ -27,8 +27,8 @@ pub(super) struct RateChecker<'s> {
     windows: Vec<Window>,
     by_key: FxHashMap<SmolStr, usize>,
     deadlines: BTreeSet<(Time, usize)>,
-    /// Nothing is expected by name and nothing has come, which is a silence too.
-    awaits_any: bool,
+    /// Nothing is expected by name and nothing has come, which is a silence too, from this time.
+    awaits_any: Option<Time>,
     /// The windows that have not yet lasted for `per`, oldest first, each with the time at which it will have.
     young: VecDeque<(Time, usize)>,
     /// How many windows are judged.
@@ -79,7 +79,7 @@ impl Rate {
             windows: Vec::new(),
             by_key: FxHashMap::default(),
             deadlines: BTreeSet::new(),
-            awaits_any: self.expected.is_empty() && self.at_least > 0,
+            awaits_any: (self.expected.is_empty() && self.at_least > 0).then_some(Time::ZERO),
             young: VecDeque::new(),
             judged: 0,
         };
@@ -153,7 +153,7 @@ impl RateChecker<'_> {
             None => window.certain.total >= most as u64,
         };
         if is_too_many {
-            context.untimely(seen.topic(), seen.at.before(rate.per.unwrap_or_default()), seen.at, || {
+            context.untimely(seen.topic(), rate.per.unwrap_or_default(), seen.at, || {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
                 let reason = format!("more than {most} {} {span}", rate.describe(&window.captures));
                 Finding::new(seen.at, reason).witness_any(&window.last).witness(seen)
@@ -166,7 +166,7 @@ impl PropertyChecker for RateChecker<'_> {
     fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
         let rate = self.rate;
         let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, context) else { return };
-        self.awaits_any = false;
+        self.awaits_any = None;
         let at = self.find(&captures, seen.at);
         if admitted.is_some() {
             self.check_most(&self.windows[at], seen, context);
@@ -196,11 +196,11 @@ impl PropertyChecker for RateChecker<'_> {
             self.young.pop_front();
             self.mark_judged(at, context);
         }
+        let per = self.rate.per.unwrap_or_default();
         while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
             let Some((_, at)) = self.deadlines.pop_first() else {
-                self.awaits_any = false;
-                context.missing("", Time::ZERO, deadline, || self.rate.too_few(deadline, &[], 0, None));
-                return;
+                self.awaits_any = context.missing("", per, deadline, || self.rate.too_few(deadline, &[], 0, None));
+                continue;
             };
             let window = &mut self.windows[at];
             window.deadline = None;
@@ -211,15 +211,20 @@ impl PropertyChecker for RateChecker<'_> {
                 .filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline))
                 .count();
             let topic = self.rate.topic(&window.captures);
-            context.missing(&topic, deadline.before(self.rate.per.unwrap_or_default()), deadline, || {
+            let next_start = context.missing(&topic, per, deadline, || {
                 self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
             });
+            // A silence that it could not vouch for may go on until it can.
+            if let Some(since) = next_start {
+                window.since = since;
+                self.arm(at);
+            }
         }
     }
 
     fn finish(&mut self, end: Time, context: &mut MonitorContext) {
         let Rate { at_least, per: None, .. } = *self.rate else { return };
-        if self.awaits_any {
+        if self.awaits_any.is_some() {
             context.never_came("", || self.rate.too_few(end, &[], 0, None));
         }
         for window in self.windows.iter().filter(|window| window.possible.total < at_least as u64) {
@@ -231,8 +236,8 @@ impl PropertyChecker for RateChecker<'_> {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        match self.rate.per {
-            Some(per) if self.awaits_any => Some(Time::ZERO + per),
+        match (self.rate.per, self.awaits_any) {
+            (Some(per), Some(since)) => Some(since + per),
             _ => self.deadlines.first().map(|(deadline, _)| *deadline),
         }
     }

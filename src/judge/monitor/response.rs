@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::backlog::Backlog;
 use super::event_pattern::Fit;
 use super::pairing::Pairing;
-use super::{Doubt, EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
+use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker, Uncertainty};
 use crate::judge::Finding;
 use crate::lang::{Captures, Duration, EvalError, Filter, Time, Value, counted};
 use crate::mqtt::Role;
@@ -190,7 +190,7 @@ impl ResponseChecker<'_> {
         error: &EvalError,
         context: &mut MonitorContext,
     ) -> bool {
-        if !self.awaited[index].event.blames_message(error, self.response.when.trigger_locals()) {
+        if !self.awaited[index].event.blames_message(error, self.response.when.trigger_locals(), context) {
             return false;
         }
         if index == 0 {
@@ -228,7 +228,7 @@ impl ResponseChecker<'_> {
                 if !settled {
                     let Obligation { trigger, .. } = all.open.remove(serial);
                     let reason = || format!("answered after {taken}, which is sooner than {}", response.not_before);
-                    context.untimely(trigger.topic(), seen.at.before(response.not_before), seen.at, || {
+                    context.untimely(trigger.topic(), response.not_before, seen.at, || {
                         Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen)
                     });
                 }
@@ -236,11 +236,11 @@ impl ResponseChecker<'_> {
             }
             // An outside client's message is stamped when the rig reads it, which after a stall is too late.
             let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
-            if let Some(lag) = context.doubts.stall_ending_at(trigger.at)
+            if let Some(lag) = context.uncertainties.stall_ending_at(trigger.at)
                 && is_outside
                 && taken + lag > response.within
             {
-                context.doubt(Doubt::Lag(lag), || {
+                context.cannot_vouch(Uncertainty::Lag(lag), || {
                     Finding::new(seen.at, format!("answered after {taken}")).witness(trigger.seen()).witness(seen)
                 });
             }
@@ -299,8 +299,7 @@ impl PropertyChecker for ResponseChecker<'_> {
                 when.set_trigger(trigger.seen(), context);
                 missing = format!("nothing {}", then.describe(context));
             }
-            context
-                .missing(trigger.topic(), trigger.at, trigger.at + *within, || self.unanswered(&obligation, missing));
+            context.missing(trigger.topic(), *within, trigger.at + *within, || self.unanswered(&obligation, missing));
         }
     }
 

@@ -3,7 +3,7 @@
 use super::event_pattern::Fit;
 use super::{EventPattern, MonitorContext, Observation, ObservationKind, PropertyChecker};
 use crate::judge::{Finding, never_applied};
-use crate::lang::{Expression, counted};
+use crate::lang::{Expression, Filter, counted};
 
 /// `never:` or `always:`.
 #[derive(Clone, Debug)]
@@ -19,11 +19,13 @@ pub(super) struct SafetyChecker<'s> {
     is_topic_used: bool,
     /// Whether the event has happened.
     has_matched: bool,
+    /// Whether anyone might have received a message on its topic.
+    has_would_be_receiver: bool,
 }
 
 impl Safety {
     pub(super) fn checker(&self) -> SafetyChecker<'_> {
-        SafetyChecker { safety: self, is_topic_used: false, has_matched: false }
+        SafetyChecker { safety: self, is_topic_used: false, has_matched: false, has_would_be_receiver: false }
     }
 
     /// A plain `never` has no condition to try on its own event, so it is judged by the chances that the event had:
@@ -82,10 +84,27 @@ impl PropertyChecker for SafetyChecker<'_> {
         }
     }
 
+    fn note_would_be_receiver(&mut self, topics: &str) {
+        let shape = self.safety.event.topic.shape();
+        self.has_would_be_receiver = self.has_would_be_receiver
+            || self.safety.counts_chances() && Filter::parse(topics).is_ok_and(|topics| topics.overlaps(shape));
+    }
+
+    /// That nobody receives a message says nothing if nobody tried to.
+    fn is_decided(&self, checked: u64) -> bool {
+        let event = &self.safety.event;
+        let needs_a_receiver =
+            event.is_of_messages() && event.kind != ObservationKind::Sent && event.named_client().is_none();
+        checked > 0 && (self.has_would_be_receiver || !needs_a_receiver || !self.safety.counts_chances())
+    }
+
     fn summary(&self, checked: u64) -> String {
         let Safety { event, holds } = self.safety;
         let topic = event.topic.shape();
         match (checked, holds) {
+            (1.., _) if !self.is_decided(checked) => {
+                format!("nobody tried to receive {topic}, and no `by:` names who must not")
+            }
             (1.., _) if event.is_of_messages() => format!("held over {} on {topic}", counted(checked, "message")),
             (1.., _) => format!("held over {}", counted(checked, "connection")),
             (0, Some(condition)) if self.has_matched => never_applied(condition),

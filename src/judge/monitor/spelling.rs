@@ -2,14 +2,23 @@
 //!
 //! Where a monitor can do without it, as with an `unless` or a `has`, no verdict would show the slip.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use smol_str::SmolStr;
 
 use super::event_pattern::EventPattern;
 use crate::lang::{Diagnostic, Level, Value, shorten};
 use crate::mqtt::Publication;
 
-/// The events of which something that they name has yet to come.
-pub(super) struct Spelling<'s>(Vec<Suspect<'s>>);
+const MOST_REMEMBERED: usize = 65_536;
+
+pub(super) struct Spelling<'s> {
+    /// The events of which something that they name has yet to come.
+    suspects: Vec<Suspect<'s>>,
+    /// The digests of topics that have nothing more to tell.
+    exhausted: FxHashSet<u64>,
+}
 
 struct Suspect<'s> {
     event: &'s EventPattern,
@@ -21,36 +30,52 @@ struct Suspect<'s> {
 
 /// A name that has not come, with one like it that has.
 #[derive(Default)]
-struct Unseen(Option<SmolStr>);
+struct Unseen {
+    meant: Option<SmolStr>,
+}
 
 impl<'s> Spelling<'s> {
     pub(super) fn new(events: impl Iterator<Item = &'s EventPattern>) -> Self {
         let suspect = |event: &'s EventPattern| {
-            let fields = event.fields.iter().map(|path| (&path[..], Unseen::default())).collect();
+            let fields = event.fields.iter().flatten().map(|path| (&path[..], Unseen::default())).collect();
             Suspect { event, topic: Some(Unseen::default()), fields }
         };
-        Self(events.filter(|event| event.is_of_messages()).map(suspect).collect())
+        Self {
+            suspects: events.filter(|event| event.is_of_messages()).map(suspect).collect(),
+            exhausted: FxHashSet::default(),
+        }
     }
 
     #[inline]
     pub(super) fn see(&mut self, body: &Publication) {
-        self.0.retain_mut(|suspect| {
-            suspect.see(body);
-            suspect.topic.is_some() || !suspect.fields.is_empty()
-        });
+        if !self.suspects.is_empty() && !self.exhausted.contains(&FxBuildHasher.hash_one(&body.topic)) {
+            self.examine(body);
+        }
+    }
+
+    #[cold]
+    fn examine(&mut self, body: &Publication) {
+        let mut may_tell_more = false;
+        for suspect in &mut self.suspects {
+            may_tell_more |= suspect.see(body);
+        }
+        self.suspects.retain(|suspect| suspect.topic.is_some() || !suspect.fields.is_empty());
+        if !may_tell_more && self.exhausted.len() < MOST_REMEMBERED {
+            self.exhausted.insert(FxBuildHasher.hash_one(&body.topic));
+        }
     }
 
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
-        for Suspect { event, topic, fields } in &self.0 {
+        for Suspect { event, topic, fields } in &self.suspects {
             let mut warn = |message: String, meant: &str| {
                 warnings.push(event.topic.error(message).help(format!("did you mean `{}`?", shorten(meant, 200))));
             };
             let shape = event.topic.shape();
-            if let Some(Unseen(Some(meant))) = topic {
+            if let Some(Unseen { meant: Some(meant) }) = topic {
                 warn(format!("nothing was sent on {shape}"), meant);
             }
-            for (path, Unseen(meant)) in fields {
+            for (path, Unseen { meant }) in fields {
                 if let Some(meant) = meant {
                     warn(format!("no message on {shape} had `msg.{}`", path.join(".")), meant);
                 }
@@ -61,14 +86,18 @@ impl<'s> Spelling<'s> {
 }
 
 impl Suspect<'_> {
-    fn see(&mut self, body: &Publication) {
+    /// Returns whether a later message on the same topic may have a field that this one lacks.
+    fn see(&mut self, body: &Publication) -> bool {
         let shape = self.event.topic.shape();
         if shape.matches(&body.topic) {
             self.topic = None;
             self.fields.retain_mut(|(path, unseen)| !unseen.is_found(path, body.payload.value()));
-        } else if let Some(Unseen(meant @ None)) = &mut self.topic {
+            return !self.fields.is_empty();
+        }
+        if let Some(Unseen { meant: meant @ None }) = &mut self.topic {
             *meant = meant_level(shape.levels(), &body.topic).map(SmolStr::new);
         }
+        false
     }
 }
 
@@ -78,8 +107,8 @@ impl Unseen {
         for name in path {
             let Value::Record(fields) = value else { return false };
             let Some(inner) = value.field(name) else {
-                if self.0.is_none() {
-                    self.0 = fields.iter().map(|(other, _)| other).find(|other| is_a_slip(name, other)).cloned();
+                if self.meant.is_none() {
+                    self.meant = fields.iter().map(|(other, _)| other).find(|other| is_a_slip(name, other)).cloned();
                 }
                 return false;
             };
@@ -105,9 +134,11 @@ fn meant_level<'t>(levels: &[Level], topic: &'t str) -> Option<&'t str> {
 }
 
 /// Whether two names differ only in case, or by one letter that was added, left out, changed or swapped.
-/// Short names, digits and first letters often differ on purpose: `on` and `ok`, `pm1` and `pm10`, `NDATA` and `DDATA`.
+/// Short names, digits, and first and last letters often differ on purpose: `stale` and `state`, `pm1` and `pm10`,
+/// `NDATA` and `DDATA`, `accelX` and `accelY`.
 fn is_a_slip(written: &str, meant: &str) -> bool {
     const SHORTEST: usize = 4;
+    const SHORTEST_TO_CHANGE: usize = 7;
     if written.eq_ignore_ascii_case(meant) {
         return true;
     }
@@ -116,7 +147,9 @@ fn is_a_slip(written: &str, meant: &str) -> bool {
     let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count();
     let is_one_edit = match (&a[start..a.len() - end], &b[start..b.len() - end]) {
         ([], [letter]) | ([letter], []) => !letter.is_ascii_digit(),
-        ([a], [b]) => start > 0 && !a.is_ascii_digit() && !b.is_ascii_digit(),
+        ([old], [new]) => {
+            start > 0 && end > 0 && a.len() >= SHORTEST_TO_CHANGE && !old.is_ascii_digit() && !new.is_ascii_digit()
+        }
         ([a, b], [c, d]) => (a, b) == (d, c) && !a.is_ascii_digit(),
         _ => false,
     };
@@ -136,6 +169,8 @@ mod tests {
         }
         for (written, other) in [
             ("get", "set"),
+            ("stale", "state"),
+            ("channelA", "channelB"),
             ("pm1", "pm10"),
             ("NDATA", "DDATA"),
             ("room1", "room2"),

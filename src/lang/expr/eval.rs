@@ -240,11 +240,28 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     }
 
     fn operate(&mut self, operator: Operator, left: &Value, right: &Value) -> Result<Value, OperationError> {
-        self.budget.read(left)?;
-        self.budget.read(right)?;
+        match (operator, right) {
+            (Operator::In | Operator::NotIn, Value::List(items)) => {
+                return Ok(Value::Bool(self.is_among(left, items)? == (operator == Operator::In)));
+            }
+            (Operator::Equal | Operator::NotEqual, _) => self.budget.compare(left, right)?,
+            (_, Value::Text(_)) => self.budget.read(right)?,
+            _ => {}
+        }
         let result = operator.apply(left, right)?;
         self.budget.build(&result)?;
         Ok(result)
+    }
+
+    /// As `in`, paying only for the items that it has to look at.
+    fn is_among(&mut self, wanted: &Value, items: &[Value]) -> Result<bool, OperationError> {
+        for item in items {
+            self.budget.compare(wanted, item)?;
+            if item == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn each(&mut self, value: &'e Expr, list: &'e Expr, filter: Option<&'e Expr>) -> EvalResult<Value> {

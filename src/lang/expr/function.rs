@@ -120,7 +120,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     pure("floor", &[Number], Number, |a, _| whole(&a[0], f64::floor)),
     pure("ceil", &[Number], Number, |a, _| whole(&a[0], f64::ceil)),
     pure("sqrt", &[Number], Number, |a, _| real(a[0].as_number()?.sqrt())),
-    pure("pow", &[Number, Number], Number, |a, _| power(&a[0], &a[1])),
+    pure("pow", &[Number, Number], Number, |a, _| real(libm::pow(a[0].as_number()?, a[1].as_number()?))),
     pure("exp", &[Number], Number, |a, _| real(libm::exp(a[0].as_number()?))),
     pure("log", &[Number], Number, |a, _| real(libm::log(a[0].as_number()?))),
     pure("sin", &[Number], Number, |a, _| real(libm::sin(a[0].as_number()?))),
@@ -221,11 +221,6 @@ fn whole(value: &Value, round: fn(f64) -> f64) -> CallResult {
         Value::Float(number) => real(round(*number)),
         _ => value.as_exact().map(|_| Ok(value.clone())),
     }
-}
-
-fn power(base: &Value, exponent: &Value) -> CallResult {
-    let exact = || Value::whole(base.as_exact()?.checked_pow(exponent.as_exact()?.try_into().ok()?)?);
-    exact().map(Ok).or_else(|| real(libm::pow(base.as_number()?, exponent.as_number()?)))
 }
 
 fn integer(number: impl Into<i64>) -> CallResult {

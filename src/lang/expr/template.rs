@@ -172,7 +172,9 @@ impl Template {
             Nesting::Scalar => match self.head.eval(env)? {
                 // A message that is passed on whole has not grown.
                 value @ (Value::Text(_) | Value::Bytes(_)) if depth == 0 => value,
-                value if !is_manageable(&value, depth, &mut { LARGEST }) => {
+                value @ (Value::Text(_) | Value::Bytes(_) | Value::List(_) | Value::Record(_))
+                    if !is_manageable(&value, depth, &mut { LARGEST }) =>
+                {
                     return Err(self.stuck(Cause::Logic, "this value has grown too large or too deep"));
                 }
                 value => value,

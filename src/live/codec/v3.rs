@@ -36,7 +36,7 @@ pub(super) fn login(connect: mqtt_proto::v3::Connect, limit: usize) -> Option<Lo
     })
 }
 
-pub(super) fn decode(frame: &[u8], is_bridge: bool) -> Option<WirePacket> {
+pub(super) fn decode(frame: &[u8], &Codec { is_bridge, .. }: &Codec) -> Option<WirePacket> {
     Some(match Packet::decode(frame).ok()?? {
         Packet::Publish(Publish { dup, retain, qos_pid, topic_name, payload }) => WirePacket::Publish {
             message: publication(&topic_name, &payload, qos_pid.qos(), retain)?,

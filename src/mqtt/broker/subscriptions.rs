@@ -264,7 +264,7 @@ impl<'s> Broker<'s> {
                     let (topic, mut payload) = copies.remove(&client).ok_or_else(lost)?;
                     cx.registry.decode(&topic, &mut payload);
                     let body = Publication { topic, payload, properties: body.properties.clone(), ..*body };
-                    Rc::new(Message { body, ..**message })
+                    Rc::new(Message { body, share: message.share.clone(), ..**message })
                 }
             };
             for recipient in same_client {

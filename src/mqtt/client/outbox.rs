@@ -28,15 +28,18 @@ struct InFlight {
 }
 
 impl Outbox {
-    pub(super) fn add(&mut self, message: Rc<Message>, is_connected: bool, out: &mut Vec<ClientOutput>) {
+    /// It waits until `send_next` or `resend` is called.
+    pub(super) fn add(&mut self, message: Rc<Message>, out: &mut Vec<ClientOutput>) {
         self.load.add(&message);
+        self.waiting.push_back(message);
         if self.load.is_too_much() {
             out.push(ClientOutput::Overflow);
-        } else if is_connected && self.waiting.is_empty() && self.has_free_id() {
-            self.send(message, out);
-        } else {
-            self.waiting.push_back(message);
         }
+    }
+
+    /// Its ids go on from the last, since the broker may still be holding those that were in flight.
+    pub(super) fn clear(&mut self) {
+        *self = Self { last_id: self.last_id, ..Self::default() };
     }
 
     fn has_free_id(&self) -> bool {

@@ -18,10 +18,8 @@ pub(super) struct Past {
     by_digest: BTreeSet<(u64, u64)>,
     serial: u64,
     bytes: usize,
-    /// For each digest, when the last event came that was let go for lack of room.
+    /// For each digest, when the last event came that was let go for lack of room, or could not be judged.
     let_go: FxHashMap<u64, Time>,
-    /// Whether an event came whose digest could not be worked out.
-    pub(super) has_unjudged: bool,
 }
 
 impl Past {
@@ -46,6 +44,11 @@ impl Past {
             self.remove(serial);
         }
         self.insert(digest, seen);
+    }
+
+    /// Notes an event that cannot be judged.
+    pub(super) fn pass_over(&mut self, digest: u64, at: Time) {
+        self.let_go.insert(digest, at);
     }
 
     fn insert(&mut self, digest: u64, seen: Observation) {
@@ -76,6 +79,6 @@ impl Past {
 
     /// Whether an event that is not kept, from `since` on, may have had this digest.
     pub(super) fn may_have_had(&self, digest: u64, since: Time) -> bool {
-        self.has_unjudged || self.let_go.get(&digest).is_some_and(|at| *at >= since)
+        self.let_go.get(&digest).is_some_and(|at| *at >= since)
     }
 }

@@ -51,6 +51,19 @@ impl Budget {
         self.step(size(value))
     }
 
+    /// Two of different lengths are told apart at once.
+    #[inline]
+    pub(super) fn compare(&mut self, left: &Value, right: &Value) -> Result<(), OperationError> {
+        let may_be_equal = match (left, right) {
+            (Value::Text(a), Value::Text(b)) => a.len() == b.len(),
+            (Value::Bytes(a), Value::Bytes(b)) => a.len() == b.len(),
+            (Value::List(a), Value::List(b)) => a.len() == b.len(),
+            (Value::Record(a), Value::Record(b)) => a.len() == b.len(),
+            _ => false,
+        };
+        self.step(1 + if may_be_equal { size(left) } else { 0 })
+    }
+
     #[inline]
     fn step(&mut self, steps: usize) -> Result<(), OperationError> {
         self.steps += steps;

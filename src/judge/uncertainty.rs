@@ -9,7 +9,7 @@ const MOST_STALLS: usize = 1024;
 
 /// Why what looks like a violation may be none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Doubt {
+pub(super) enum Uncertainty {
     Lag(Duration),
     /// With the shortest time that can be measured.
     TooShort(Duration),
@@ -18,7 +18,7 @@ pub(super) enum Doubt {
 
 /// All that a judge knows of how well the run was watched.
 #[derive(Default)]
-pub(super) struct Doubts {
+pub(super) struct Uncertainties {
     /// The start and end of each recent stretch in which the rig was not attending, oldest first.
     stalls: VecDeque<(Time, Time)>,
     /// The start and end of the last stretch that a recording lacks.
@@ -27,7 +27,7 @@ pub(super) struct Doubts {
     pub(super) resolution: Duration,
 }
 
-impl Doubts {
+impl Uncertainties {
     pub(super) fn note_stall(&mut self, from: Time, until: Time) {
         if self.stalls.len() == MOST_STALLS {
             self.stalls.pop_front();
@@ -39,27 +39,27 @@ impl Doubts {
         self.last_gap = Some((from, until));
     }
 
-    /// Any doubt of a bound on the time from `from` to `until`.
-    pub(super) fn between(&self, from: Time, until: Time) -> Option<Doubt> {
-        self.of_length(until - from).or(self.lag_between(from, until))
+    /// Any that there is in a bound of this `length` which ends at `until`.
+    pub(super) fn of_bound(&self, length: Duration, until: Time) -> Option<Uncertainty> {
+        self.of_length(length).or(self.lag_between(until.before(length), until))
     }
 
     /// The lag between these times, if it is more than a tenth of that time.
-    pub(super) fn lag_between(&self, from: Time, until: Time) -> Option<Doubt> {
+    pub(super) fn lag_between(&self, from: Time, until: Time) -> Option<Uncertainty> {
         let overlaps = self.stalls.iter().map(|(start, end)| until.min(*end) - from.max(*start));
         let lag = overlaps.fold(Duration::ZERO, |all, one| all + one);
-        (lag.times(10) > until - from).then_some(Doubt::Lag(lag))
+        (lag.times(10) > until - from).then_some(Uncertainty::Lag(lag))
     }
 
     /// A length of zero bounds no time, and so is never too short.
-    pub(super) fn of_length(&self, length: Duration) -> Option<Doubt> {
-        (length > Duration::ZERO && length < self.resolution).then_some(Doubt::TooShort(self.resolution))
+    pub(super) fn of_length(&self, length: Duration) -> Option<Uncertainty> {
+        (length > Duration::ZERO && length < self.resolution).then_some(Uncertainty::TooShort(self.resolution))
     }
 
     /// The gap that may hide a message which was looked for from `since` on.
-    pub(super) fn gap_after(&self, since: Time) -> Option<Doubt> {
+    pub(super) fn gap_after(&self, since: Time) -> Option<Uncertainty> {
         let (from, until) = self.last_gap?;
-        (until >= since).then_some(Doubt::Gap(from, until))
+        (until > since).then_some(Uncertainty::Gap(from, until))
     }
 
     /// The length of the stall that ended just as something was read.
@@ -69,7 +69,7 @@ impl Doubts {
     }
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for Uncertainty {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Lag(lag) => write!(out, "the rig lagged by {lag} then and cannot vouch for it"),
