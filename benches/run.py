@@ -48,6 +48,8 @@ def scale() -> None:
     ratio = long.seconds / short.seconds
     figure = f"{ratio:.1f} times the time, in {long.megabytes:.1f} MB against {short.megabytes:.1f}"
     report("Ten times the duration", figure)
+    routed, direct = fastest([*rooms(4000, 10), "--broker", "embedded"], rooms(4000, 10), rounds=3)
+    report("4,000 subscribers through rumqttd", f"{routed.megabytes:.0f} MB against {direct.megabytes:.0f} without")
 
 
 def mutation() -> None:

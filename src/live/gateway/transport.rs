@@ -105,3 +105,24 @@ async fn relay(socket: WebSocketStream<BufReader<Stream>>, stream: DuplexStream)
         _ = outward => {}
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use rustix::net::sockopt::{set_tcp_quickack, tcp_quickack};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn each_read_ends_the_delaying_of_acknowledgements() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (input, _output) = listener.accept().await.unwrap().0.into_split();
+        let mut reader = PromptReader(input);
+        for byte in 0..2 {
+            set_tcp_quickack(reader.0.as_ref(), false).unwrap();
+            client.write_u8(byte).await.unwrap();
+            assert_eq!(reader.read_u8().await.unwrap(), byte);
+            assert!(tcp_quickack(reader.0.as_ref()).unwrap());
+        }
+    }
+}
