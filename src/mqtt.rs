@@ -11,6 +11,7 @@ mod identity;
 mod load;
 mod message;
 mod packet;
+mod packet_ids;
 mod registry;
 mod router;
 

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 
 use crate::lang::{Duration, Time};
+use crate::mqtt::packet_ids::PacketIds;
 use crate::mqtt::{Ack, Delivery, Load, ServerPacket, SharedFilter};
 
 /// What the broker keeps of one client, perhaps across connections.
@@ -15,9 +16,8 @@ pub(super) struct Session {
     pub(super) filters: Vec<SharedFilter>,
     /// The ids of QoS 2 messages taken from the client, which it may still repeat.
     pub(super) unreleased: FxHashSet<u16>,
-    last_id: u16,
+    ids: PacketIds,
     in_flight: VecDeque<InFlight>,
-    ids_in_flight: FxHashSet<u16>,
     queue: VecDeque<Delivery>,
     /// Of those queued and those in flight.
     pub(super) load: Load,
@@ -49,22 +49,13 @@ impl Session {
         while self.in_flight.len() < self.receive_maximum {
             let delivery = self.queue.pop_front()?;
             if !delivery.message.has_expired(now) {
-                let id = self.free_id();
+                let id = self.ids.take();
                 self.in_flight.push_back(InFlight { id, delivery: delivery.clone(), is_released: false });
                 return Some(publish(delivery, id, now));
             }
             self.load.remove(&delivery.message);
         }
         None
-    }
-
-    fn free_id(&mut self) -> u16 {
-        loop {
-            self.last_id = self.last_id % u16::MAX + 1;
-            if self.ids_in_flight.insert(self.last_id) {
-                return self.last_id;
-            }
-        }
     }
 
     /// The packets to send again when the client comes back.
@@ -96,7 +87,7 @@ impl Session {
             } else {
                 self.load.remove(&self.in_flight[at].delivery.message);
                 self.in_flight.remove(at);
-                self.ids_in_flight.remove(&id);
+                self.ids.release(id);
             }
         }
         (ack == Ack::Pubrec).then_some(Ack::Pubrel)

@@ -3,17 +3,15 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
-
 use super::ClientOutput;
+use crate::mqtt::packet_ids::PacketIds;
 use crate::mqtt::{Ack, ClientPacket, Load, Message};
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    last_id: u16,
+    ids: PacketIds,
     /// In the order they were sent.
     in_flight: VecDeque<InFlight>,
-    ids_in_flight: FxHashSet<u16>,
     /// For a connection, or for a free packet id.
     waiting: VecDeque<Rc<Message>>,
     /// Of those waiting and those in flight.
@@ -37,18 +35,13 @@ impl Outbox {
         }
     }
 
-    /// Its ids go on from the last, since the broker may still be holding those that were in flight.
     pub(super) fn clear(&mut self) {
-        *self = Self { last_id: self.last_id, ..Self::default() };
-    }
-
-    fn has_free_id(&self) -> bool {
-        self.in_flight.len() < usize::from(u16::MAX)
+        *self = Self { ids: self.ids.all_released(), ..Self::default() };
     }
 
     /// Sends the message that has waited longest, and says whether it could.
     pub(super) fn send_next(&mut self, out: &mut Vec<ClientOutput>) -> bool {
-        if self.has_free_id()
+        if self.ids.has_free()
             && let Some(message) = self.waiting.pop_front()
         {
             self.send(message, out);
@@ -58,12 +51,7 @@ impl Outbox {
     }
 
     fn send(&mut self, message: Rc<Message>, out: &mut Vec<ClientOutput>) {
-        let id = loop {
-            self.last_id = self.last_id % u16::MAX + 1;
-            if self.ids_in_flight.insert(self.last_id) {
-                break self.last_id;
-            }
-        };
+        let id = self.ids.take();
         self.in_flight.push_back(InFlight { id, message: message.clone(), is_released: false });
         out.push(ClientOutput::Send(ClientPacket::Publish { message, id, dup: false }));
     }
@@ -74,12 +62,12 @@ impl Outbox {
             self.in_flight[at].is_released = true;
             return out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubrel, id)));
         }
-        if !self.has_free_id() && !self.waiting.is_empty() {
+        if !self.ids.has_free() && !self.waiting.is_empty() {
             out.push(ClientOutput::ShouldFlush);
         }
         self.load.remove(&self.in_flight[at].message);
         self.in_flight.remove(at);
-        self.ids_in_flight.remove(&id);
+        self.ids.release(id);
     }
 
     /// Sends all that was never acknowledged, as common client libraries do even for a session that was not kept.
