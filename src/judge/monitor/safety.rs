@@ -19,13 +19,24 @@ pub(super) struct SafetyChecker<'s> {
     is_topic_used: bool,
     /// Whether the event has happened.
     has_matched: bool,
-    /// Whether anyone might have received a message on its topic.
-    has_would_be_receiver: bool,
+    /// Whether it cannot pass until somebody might have received a message on its topic.
+    awaits_a_receiver: bool,
 }
 
 impl Safety {
     pub(super) fn checker(&self) -> SafetyChecker<'_> {
-        SafetyChecker { safety: self, is_topic_used: false, has_matched: false, has_would_be_receiver: false }
+        SafetyChecker {
+            safety: self,
+            is_topic_used: false,
+            has_matched: false,
+            awaits_a_receiver: self.needs_a_receiver(),
+        }
+    }
+
+    /// That nobody receives a message says nothing if nobody tried to.
+    fn needs_a_receiver(&self) -> bool {
+        let is_of_receivers = self.event.is_of_messages() && self.event.kind != ObservationKind::Sent;
+        is_of_receivers && self.event.named_client().is_none() && self.counts_chances()
     }
 
     /// A plain `never` has no condition to try on its own event, so it is judged by the chances that the event had:
@@ -86,16 +97,13 @@ impl PropertyChecker for SafetyChecker<'_> {
 
     fn note_would_be_receiver(&mut self, topics: &str) {
         let shape = self.safety.event.topic.shape();
-        self.has_would_be_receiver = self.has_would_be_receiver
-            || self.safety.counts_chances() && Filter::parse(topics).is_ok_and(|topics| topics.overlaps(shape));
+        if self.awaits_a_receiver && Filter::parse(topics).is_ok_and(|topics| topics.overlaps(shape)) {
+            self.awaits_a_receiver = false;
+        }
     }
 
-    /// That nobody receives a message says nothing if nobody tried to.
     fn is_decided(&self, checked: u64) -> bool {
-        let event = &self.safety.event;
-        let needs_a_receiver =
-            event.is_of_messages() && event.kind != ObservationKind::Sent && event.named_client().is_none();
-        checked > 0 && (self.has_would_be_receiver || !needs_a_receiver || !self.safety.counts_chances())
+        checked > 0 && !self.awaits_a_receiver
     }
 
     fn summary(&self, checked: u64) -> String {
