@@ -57,7 +57,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
                 monitors.see_event(&Event { at, client: &client, kind: EventKind::Disconnected(&reason) })
             }
             TraceLine::Lagged { from, until } => monitors.note_stall(from, until),
-            TraceLine::Stopped(topics) => monitors.note_would_be_receiver(&topics),
+            TraceLine::Blocked(topics) => monitors.note_would_be_receiver(&topics),
             TraceLine::Gap { from, until } => monitors.note_gap(from, until),
         }
     }

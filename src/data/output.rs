@@ -73,7 +73,10 @@ impl Output {
     /// in the file's place if that is free, and otherwise stays beside it.
     pub(crate) fn failed(&mut self, error: &io::Error) -> Diagnostic {
         let failure = cannot_write(&self.path, error);
-        let Some(draft) = self.draft.take().filter(|_| self.keeps_a_part) else { return failure };
+        let Some(draft) = self.draft.take() else { return failure };
+        if !self.keeps_a_part {
+            return failure;
+        }
         let kept = match draft.persist_noclobber(&self.path) {
             Ok(()) => Ok(self.path.clone()),
             Err(refusal) => refusal.path.keep(),
@@ -91,7 +94,11 @@ impl Output {
         if self.draft.is_some() {
             self.writer.get_ref().sync_all()?;
         }
-        self.draft.take().map_or(Ok(()), |draft| draft.persist(&self.path).map_err(|failure| failure.error))
+        // Taken only now, so that `failed` still has it if syncing fails.
+        if let Some(draft) = self.draft.take() {
+            draft.persist(&self.path).map_err(|failure| failure.error)?;
+        }
+        Ok(())
     }
 }
 

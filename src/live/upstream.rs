@@ -30,7 +30,7 @@ pub(crate) struct Upstream {
     name: String,
     pub(super) protocol: Protocol,
     /// The highest that the broker says it takes.
-    pub(super) most_qos: u8,
+    most_qos: u8,
     /// In seconds.
     keep_alive: u16,
     /// How long it waits for an answer.
@@ -49,13 +49,11 @@ impl Upstream {
     /// In MQTT 5 if the broker speaks it, or else in 3.1.1. With no client id, it makes one up.
     pub(crate) fn connect(address: &Address, client_id: Option<&str>) -> Result<Self> {
         let mut upstream = Self::open(address, Protocol::V5)?;
-        match upstream.log_in(address, client_id) {
-            Ok(()) => Ok(upstream),
-            Err(_) => {
-                drop(upstream);
-                Self::connect_in(Protocol::V311, address, client_id)
-            }
+        if upstream.log_in(address, client_id).is_ok() {
+            return Ok(upstream);
         }
+        drop(upstream);
+        Self::connect_in(Protocol::V311, address, client_id)
     }
 
     pub(super) fn connect_in(protocol: Protocol, address: &Address, client_id: Option<&str>) -> Result<Self> {

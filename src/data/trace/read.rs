@@ -49,7 +49,7 @@ pub(crate) enum TraceLine {
         until: Time,
     },
     /// The topic of a message that was dropped or denied, or the filter of a subscription that was denied.
-    Stopped(String),
+    Blocked(String),
     /// A capture lacks what was sent between these times.
     Gap {
         from: Time,
@@ -177,9 +177,9 @@ impl TraceReader {
                 "dropped" | "denied" => {
                     let is_onlooker = fields.outside == "guest" && fields.leg == "to";
                     self.dropped += u64::from(fields.event == "dropped" && !is_onlooker);
-                    Ok(TraceLine::Stopped(fields.topic.into_owned()))
+                    Ok(TraceLine::Blocked(fields.topic.into_owned()))
                 }
-                "subscribed" if fields.denied => Ok(TraceLine::Stopped(fields.filter)),
+                "subscribed" if fields.denied => Ok(TraceLine::Blocked(fields.filter)),
                 _ => continue,
             };
             return line.map(Some).map_err(|why| self.lines.error(why));

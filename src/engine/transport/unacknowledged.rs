@@ -11,6 +11,8 @@ use crate::mqtt::ConnectionId;
 
 /// A message that has waited less when its connection or the run ends may simply have come too late.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// As long on the wall in a run that is faster than life, whose resolution is 20 ms on the wall.
+const PATIENCE_IN_RESOLUTIONS: u64 = 50;
 
 /// What the services have yet to acknowledge, as seen at their own end of the link, where no fault can hide it.
 #[derive(Default)]
@@ -23,7 +25,7 @@ pub(in crate::engine) struct Unacknowledged {
     pub(in crate::engine) resolution: Duration,
 }
 
-/// When a message was, and its topic.
+/// When a message was handed over, and its topic.
 type HandedOver = (Time, SmolStr);
 
 #[derive(Clone)]
@@ -51,9 +53,8 @@ impl Unacknowledged {
         }
     }
 
-    /// A program that runs faster than life is given as long on the wall.
     fn due_before(&self, now: Time) -> Time {
-        now.before(PATIENCE.max(self.resolution.times(50)))
+        now.before(PATIENCE.max(self.resolution.times(PATIENCE_IN_RESOLUTIONS)))
     }
 
     pub(in crate::engine) fn warnings(&self, end: Time) -> Vec<Diagnostic> {

@@ -221,18 +221,8 @@ impl EventPattern {
         self.expressions().any(|expression| expression.blames_later_locals(error, outer, &context.env(Time::ZERO)))
     }
 
-    /// Whether it fits. `None` if that cannot be worked out, which makes the monitor inconclusive.
-    pub(super) fn admits(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> Option<bool> {
-        match self.fit(seen, captures, context) {
-            Ok(fit) => Some(fit == Fit::Fits),
-            Err(error) => {
-                context.cannot_judge(seen, &error);
-                None
-            }
-        }
-    }
-
-    /// For an event with no trigger: its captures, and what `admits` says.
+    /// For an event with no trigger: its captures, and whether it fits. That is `None` if it cannot be worked out,
+    /// which makes the monitor inconclusive.
     pub(super) fn spot<'a>(
         &self,
         seen: Observation<'a>,
@@ -240,8 +230,13 @@ impl EventPattern {
     ) -> Option<(Captures<'a>, Option<bool>)> {
         let captures = self.captures(seen)?;
         context.locals.clear();
-        let admitted = self.admits(seen, &captures, context);
-        Some((captures, admitted))
+        match self.fit(seen, &captures, context) {
+            Ok(fit) => Some((captures, Some(fit == Fit::Fits))),
+            Err(error) => {
+                context.cannot_judge(seen, &error);
+                Some((captures, None))
+            }
+        }
     }
 
     /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals in the context.

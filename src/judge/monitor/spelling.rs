@@ -130,7 +130,7 @@ fn meant_level<'t>(levels: &[Level], topic: &'t str) -> Option<&'t str> {
             _ => return None,
         }
     }
-    meant.filter(|_| parts.next().is_none())
+    if parts.next().is_some() { None } else { meant }
 }
 
 /// Whether two names differ only in case, or by one letter that was added, left out, changed or swapped.

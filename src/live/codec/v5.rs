@@ -5,7 +5,6 @@ use mqtt_proto::v5::{
     Pubcomp, Publish, PublishProperties, Pubrec, PubrecReasonCode, Pubrel, Suback, SubscribeReasonCode, Unsuback,
     UnsubscribeReasonCode, UserProperty,
 };
-
 use mqtt_proto::{Encodable, TopicName};
 use rustc_hash::FxHashMap;
 
