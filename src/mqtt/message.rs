@@ -1,6 +1,7 @@
 //! A message: what its sender published, and the number that the run gave it.
 
 use std::fmt;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -91,6 +92,15 @@ impl Message {
     /// The `number`th of a capture, which knows no senders.
     pub(crate) fn captured(number: u64, sent_at: Time, body: Publication) -> Self {
         Self::new(MessageId(number), MessageId(number), ClientId::default(), sent_at, body)
+    }
+
+    /// It is copied only if it has other flags.
+    pub(crate) fn with_flags(mut self: Rc<Self>, qos: u8, retain: bool) -> Rc<Self> {
+        if (qos, retain) != (self.body.qos, self.body.retain) {
+            let body = &mut Rc::make_mut(&mut self).body;
+            (body.qos, body.retain) = (qos, retain);
+        }
+        self
     }
 
     pub(crate) fn has_expired(&self, now: Time) -> bool {

@@ -125,12 +125,7 @@ pub(crate) struct Delivery {
 impl Delivery {
     /// The message with the QoS and retain flag that it arrives with.
     pub(crate) fn into_received(self) -> Rc<Message> {
-        let Self { mut message, qos, retain, .. } = self;
-        if (qos, retain) != (message.body.qos, message.body.retain) {
-            let body = &mut Rc::make_mut(&mut message).body;
-            (body.qos, body.retain) = (qos, retain);
-        }
-        message
+        self.message.with_flags(self.qos, self.retain)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Link, LinkContext, LinkOutput, LinkTimer};
-use crate::mqtt::{End, Message, Transit};
+use crate::mqtt::{End, Transit};
 use crate::network::fault::{Leg, Ticket};
 
 impl Link {
@@ -21,7 +21,8 @@ impl Link {
         let leg = Leg { end, client: cx.registry.client(client), qos };
         let fate = self.faults.fate(leg, &message.body, is_original, cx.now);
         for (fault, harm) in fate.harms {
-            cx.outputs.push(LinkOutput::Harmed { end, client, message: at_qos(message, qos), harm, fault });
+            let message = message.clone().with_flags(qos, message.body.retain);
+            cx.outputs.push(LinkOutput::Harmed { end, client, message, harm, fault });
         }
         if fate.dropped {
             return;
@@ -63,15 +64,6 @@ impl Link {
             cx.outputs.extend(held.into_iter().map(|transit| LinkOutput::Arrives(earliest, transit)));
         }
     }
-}
-
-/// The message with the QoS of the leg that it is on.
-fn at_qos(message: &Rc<Message>, qos: u8) -> Rc<Message> {
-    let mut message = message.clone();
-    if message.body.qos != qos {
-        Rc::make_mut(&mut message).body.qos = qos;
-    }
-    message
 }
 
 fn duplicate(transit: &Transit) -> Transit {
