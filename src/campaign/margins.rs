@@ -131,9 +131,8 @@ impl Campaign {
         let measure = |((end, kind), [has_lossy, has_others]): ((End, SmolStr), [bool; 2])| {
             let beyond_mqtt = scenario.network.beyond_mqtt;
             let drop = Fault::of(FaultType::Drop, Duration::ZERO, end, &kind).on_leg_qos((!beyond_mqtt).then_some(0));
-            let (link, samples) =
-                search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), &delays, &judges)?;
-            Ok((LinkMargins { loses_only_qos_0: has_lossy && has_others && !beyond_mqtt, ..link }, samples))
+            let loses_only_qos_0 = has_lossy && has_others && !beyond_mqtt;
+            search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), loses_only_qos_0, &delays, &judges)
         };
         let measured: Vec<Result<(LinkMargins, u64)>> =
             Vec::from_iter(links.used).into_par_iter().map(measure).collect();
@@ -171,6 +170,7 @@ impl MarginSearch<'_> {
         end: End,
         kind: &str,
         drop: Option<Fault>,
+        loses_only_qos_0: bool,
         delays: &[Duration],
         judges: &[FailureSource],
     ) -> Result<(LinkMargins, u64)> {
@@ -212,7 +212,7 @@ impl MarginSearch<'_> {
         let link = LinkMargins {
             name: format!("{} {kind}", end.preposition()),
             can_lose: drop.is_some(),
-            loses_only_qos_0: false,
+            loses_only_qos_0,
             judges: margins,
         };
         Ok((link, (by_delay.len() + by_loss.len()) as u64))

@@ -204,12 +204,7 @@ impl PropertyChecker for RateChecker<'_> {
             };
             let window = &mut self.windows[at];
             window.deadline = None;
-            let count = window
-                .possible
-                .times
-                .iter()
-                .filter(|time| self.rate.per.is_some_and(|per| **time + per > deadline))
-                .count();
+            let count = window.possible.times.iter().filter(|time| **time + per > deadline).count();
             let topic = self.rate.topic(&window.captures);
             let next_start = context.missing(&topic, per, deadline, || {
                 self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
