@@ -1,10 +1,13 @@
 //! Runs as commands ask for them: which scenarios, with which seed, faults and broker, and where they are traced.
 
+mod admission;
 mod check;
+mod clocks;
 mod execute;
 pub(crate) mod export;
 pub(crate) mod hunt;
 pub(crate) mod margins;
+mod repeat;
 mod runner;
 mod shard;
 pub(crate) mod solve;
@@ -20,9 +23,11 @@ use rayon::prelude::*;
 use crate::data::{BUILT_IN, is_yaml};
 use crate::judge::Outcome;
 use crate::lang::{Diagnostic, Duration, Result, command_line, suggest};
-use crate::live::{Address, Listener, Speed};
+use crate::live::{Address, ClockPlan, Listener, Speed};
 use crate::network::Fault;
-use crate::scenario::{Purpose, Scenario, Selection, Setting};
+use crate::scenario::{ClockChoice, Purpose, Scenario, Selection, Setting};
+use admission::Admission;
+use clocks::Clocks;
 use execute::Execution;
 
 pub(crate) use check::check;
@@ -59,7 +64,10 @@ pub(crate) struct Campaign {
     pub(crate) no_faults: bool,
     /// With none, the embedded one wherever outside clients can connect, and otherwise memory.
     pub(crate) broker: Option<BrokerChoice>,
-    /// With none, as fast as possible, unless a person is watching or outside programs take part.
+    pub(crate) clocks: Clocks,
+    /// How often `run` repeats a run on the rig's clock, to compare them. With none, once if it fails.
+    pub(crate) repeats: Option<u64>,
+    /// With none, as fast as possible, unless a person is watching or the clock is the wall's.
     pub(crate) speed: Option<Speed>,
     /// When a person is watching, the port at which their own clients can connect to every run.
     pub(crate) listener: Option<Listener>,
@@ -69,6 +77,7 @@ pub(crate) struct Campaign {
     pub(crate) trace: Option<PathBuf>,
     /// Setting this ends the runs where they are.
     pub(crate) stop: Arc<AtomicBool>,
+    pub(crate) admission: Admission,
 }
 
 /// The files named, and those directly in the folders named, in the order of their names.
@@ -124,6 +133,25 @@ pub(crate) fn check_settings_among(known: &[Setting], settings: &[Setting]) -> R
     Err(error.help("declare it under `params:`").maybe_help(suggest(&unknown.name, names)))
 }
 
+fn check_speed_on_wall(scenario: &Scenario, speed: Speed) -> Result<()> {
+    for service in &scenario.services {
+        if speed == Speed::Max {
+            let error = service.place.error("`--speed max` cannot wait for a service on the wall's clock");
+            return Err(error.help("give a number, or `--clock rig`"));
+        }
+        if !service.takes_any_speed && speed != Speed::Times(1.0) {
+            let error = service.place.error("this service's own timers would not follow `--speed`");
+            return Err(error.help("give `--clock rig`, or add `any_speed: true` if it has none, or reads MQRIG_SPEED"));
+        }
+    }
+    match scenario.asks().next() {
+        Some((step, _)) if speed == Speed::Max => {
+            Err(step.error("`--speed max` cannot wait for this step's answer").help("give a number"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Campaign {
     /// With every choice at its default.
     pub(crate) fn of(scenarios: Vec<Scenario>) -> Self {
@@ -147,33 +175,30 @@ impl Campaign {
 
     /// The faults that the `number`th run starts with.
     pub(crate) fn faults_of(&self, number: usize) -> Vec<Fault> {
-        let own = if self.no_faults { &[][..] } else { &self.scenarios[number].faults };
+        self.faults_for(&self.scenarios[number])
+    }
+
+    fn faults_for(&self, scenario: &Scenario) -> Vec<Fault> {
+        let own = if self.no_faults { &[][..] } else { &scenario.faults };
         [own, &self.faults].concat()
     }
 
-    /// Sets the speed, unless outside programs have not agreed to it.
+    /// Sets the speed, unless programs on the wall's clock have not agreed to it.
     pub(crate) fn at_speed(self, speed: Option<Speed>) -> Result<Self> {
-        for service in self.scenarios.iter().flat_map(|scenario| &scenario.services) {
-            if speed == Some(Speed::Max) {
-                return Err(service.place.error("`--speed max` cannot wait for a service").help("give a number"));
-            }
-            if !service.takes_any_speed && speed.is_some_and(|speed| speed != Speed::Times(1.0)) {
-                let error = service.place.error("this service's own timers would not follow `--speed`");
-                return Err(error.help("add `any_speed: true` if it has none, or reads MQRIG_SPEED"));
-            }
+        for scenario in self.scenarios.iter().filter(|scenario| self.is_on_wall(scenario)) {
+            speed.map_or(Ok(()), |speed| check_speed_on_wall(scenario, speed))?;
         }
         Ok(Self { speed, ..self })
     }
 
     /// When a person is watching, all the scenarios together take about a minute, and each at least five seconds.
-    fn speed_of(&self, number: usize) -> Speed {
-        let scenario = &self.scenarios[number];
+    fn speed_of(&self, scenario: &Scenario, plan: ClockPlan) -> Speed {
         let share = Duration::from_secs((60 / self.scenarios.len() as u64).max(5));
         match self.speed {
-            Some(speed) => speed,
-            None if scenario.is_live() => Speed::Times(1.0),
-            None if self.listener.is_some() => Speed::to_fit(scenario.expected_length(), share),
-            None => Speed::Max,
+            Some(speed) if plan != ClockPlan::Wall || check_speed_on_wall(scenario, speed).is_ok() => speed,
+            _ if plan == ClockPlan::Wall => Speed::Times(1.0),
+            _ if self.listener.is_some() => Speed::to_fit(scenario.expected_length(), share),
+            _ => Speed::Max,
         }
     }
 
@@ -203,8 +228,14 @@ impl Campaign {
             flag("--case", case);
         }
         flag("--seed", &outcome.seed);
-        if let Some(Speed::Times(times)) = self.speed
-            && scenario.is_live()
+        let is_on_wall = self.is_on_wall(scenario);
+        let clock = if is_on_wall { ClockChoice::Wall } else { self.clocks.choice_for(scenario) };
+        if scenario.is_live() && clock != scenario.clock {
+            flag("--clock", &clock);
+        }
+        if let Some(speed @ Speed::Times(times)) = self.speed
+            && is_on_wall
+            && check_speed_on_wall(scenario, speed).is_ok()
         {
             flag("--speed", &times);
         }
@@ -260,7 +291,7 @@ impl Campaign {
         let own: Vec<(usize, u64)> = all.enumerate().filter(|(at, _)| shard.takes(*at)).map(|(_, run)| run).collect();
         let pool = self.pool(jobs, own.len())?;
         let run = |(number, seed)| {
-            let outcome = match (RunSpec { seed, ..RunSpec::new(self, number, Vec::new()) }).execute(None)? {
+            let outcome = match (RunSpec { seed, ..RunSpec::new(self, number, Vec::new()) }).execute_and_repeat()? {
                 Execution::Crashed(error) | Execution::Aborted(error) if seeds > 1 => {
                     return Err(error.context(format_args!("with `--seed {seed}`")));
                 }
@@ -271,7 +302,8 @@ impl Campaign {
         };
         let is_wanted = |(_, seed): &(usize, u64)| *seed == self.seed || !self.is_stopped();
         // Collected in two steps, so that the error reported is the first scenario's whatever finished first.
-        let outcomes: Vec<Result<Outcome>> = pool.install(|| own.into_par_iter().filter(is_wanted).map(run).collect());
+        let outcomes: Vec<Result<Outcome>> =
+            pool.install(|| own.into_par_iter().with_max_len(1).filter(is_wanted).map(run).collect());
         outcomes.into_iter().collect()
     }
 }

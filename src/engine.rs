@@ -51,6 +51,8 @@ pub(crate) enum SideEffect {
     Blackhole(ConnectionId, bool),
     Kill(ClientId),
     Start(ClientId),
+    /// A service's calendar jumps by so many microseconds.
+    Skew(ClientId, i64),
     Ask(RequestId, Box<Question>),
 }
 
@@ -76,6 +78,9 @@ pub(crate) struct Run<'s> {
     /// Known from the start, or once the logs and tests have finished.
     end: Option<Time>,
     progress: Progress,
+    /// Whether an instant is judged only at `conclude_instant`.
+    holds_instants: bool,
+    is_instant_open: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,6 +111,8 @@ impl<'s> Run<'s> {
             history: History::new(scenario.roster.as_ref().map_or(0, |roster| roster.count)),
             end: scenario.duration.map(|duration| Time::ZERO + duration),
             progress: Progress::New,
+            holds_instants: false,
+            is_instant_open: false,
             scenario,
             seed,
         })
@@ -126,7 +133,16 @@ impl<'s> Run<'s> {
         self.transport.broker.reports_acknowledgements = true;
     }
 
-    /// Keeps the calendar up with the wall's while the clock stands at zero.
+    /// Leaves each instant open until `conclude_instant`, so that programs on the rig's clock can answer within it.
+    pub(crate) fn hold_instants(&mut self) {
+        self.holds_instants = true;
+    }
+
+    pub(crate) fn is_instant_open(&self) -> bool {
+        self.is_instant_open
+    }
+
+    /// Keeps the calendar up with the programs' while the clock stands at zero.
     pub(crate) fn set_origin(&mut self, origin: Moment) {
         self.devices.set_origin(origin);
         self.monitors.set_origin(origin);
@@ -143,6 +159,7 @@ impl<'s> Run<'s> {
         let judges = [self.monitors.next_deadline(), self.tests.next_wake(), self.devices.contracts.next_deadline()];
         match self.progress {
             Progress::New | Progress::Connected => Some(Time::ZERO),
+            Progress::Going if self.is_instant_open => Some(self.now()),
             Progress::Going => {
                 [self.queue.next(), self.faults().next_edge(), self.end].into_iter().chain(judges).flatten().min()
             }
@@ -245,22 +262,35 @@ impl<'s> Run<'s> {
         let is_first = std::mem::replace(&mut self.progress, Progress::Going) == Progress::Connected;
         let (devices, tick) = &mut self.parts(observer);
         tick.apply_outages()?;
+        for (device, micros) in tick.transport.skews.drain(..) {
+            devices.skew(device, micros);
+        }
         if is_first {
             devices.start(tick)?;
         }
         self.take_in(incoming, observer)?;
-        let mut actions = Vec::new();
-        loop {
-            self.tests.advance(now, self.devices.screens(), self.devices.revision(), &mut actions)?;
-            if actions.is_empty() {
-                self.close(now);
-                return Ok(());
-            }
-            for action in actions.drain(..) {
-                self.queue.push(now, Task::TestAction(Box::new(action)));
-            }
-            self.take_in(Incoming::default(), observer)?;
+        self.is_instant_open = true;
+        while !self.holds_instants && self.conclude_instant(observer)? {}
+        Ok(())
+    }
+
+    /// Takes the tests' next actions, or if they have none, closes the instant. False if it was closed already.
+    pub(crate) fn conclude_instant(&mut self, observer: &mut dyn Observer) -> Result<bool> {
+        if !self.is_instant_open {
+            return Ok(false);
         }
+        let (now, mut actions) = (self.now(), Vec::new());
+        self.tests.advance(now, self.devices.screens(), self.devices.revision(), &mut actions)?;
+        if actions.is_empty() {
+            self.is_instant_open = false;
+            self.close(now);
+            return Ok(true);
+        }
+        for action in actions {
+            self.queue.push(now, Task::TestAction(Box::new(action)));
+        }
+        self.take_in(Incoming::default(), observer)?;
+        Ok(true)
     }
 
     /// Judges what is due, at an instant that has no events left.

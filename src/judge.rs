@@ -18,7 +18,7 @@ pub(crate) use acceptance::{
 };
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
-pub(crate) use outcome::{Judge, Latency, Messages, Outcome, Plot, Results, Seeds, Series, ServiceReport};
+pub(crate) use outcome::{ClockKind, Judge, Latency, Messages, Outcome, Plot, Results, Seeds, Series, ServiceReport};
 pub(crate) use roster::{FailedMember, Members, Roster};
 
 /// What a judge decides.

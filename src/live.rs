@@ -1,11 +1,13 @@
 //! All that touches the outside: the gateway, services, rumqttd, the user's broker, and the loop that paces a run.
 
+mod clock;
 mod codec;
 mod embedded;
 #[cfg(any(test, feature = "fuzz"))]
 #[path = "../tests/fuzz/gateway.rs"]
 pub(crate) mod fuzz;
 mod gateway;
+mod listener;
 mod outside;
 mod pace;
 mod pacer;
@@ -19,9 +21,10 @@ mod tls;
 mod upstream;
 
 pub(crate) use embedded::Embedded;
-pub(crate) use gateway::{Gateway, Listener};
+pub(crate) use gateway::Gateway;
+pub(crate) use listener::Listener;
 pub(crate) use pace::{Pace, Speed};
-pub(crate) use pacer::Pacer;
+pub(crate) use pacer::{ClockPlan, Pacer};
 pub(crate) use recorder::{Recorder, Tap};
 pub(crate) use remote::Remote;
 pub(crate) use upstream::{Address, Trust, Upstream};

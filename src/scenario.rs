@@ -2,6 +2,7 @@
 
 pub(crate) mod binding;
 mod chart;
+mod clock;
 mod connections;
 mod load;
 mod members;
@@ -26,8 +27,9 @@ use crate::mqtt::{ClientId, ClientInfo, ClientPattern, Role};
 use crate::network::{Fault, Outage};
 
 pub(crate) use chart::{Chart, Readout};
+pub(crate) use clock::ClockChoice;
 pub(crate) use load::Purpose;
-pub(crate) use outside::{GatewaySettings, Service, Tls};
+pub(crate) use outside::{GatewaySettings, MOST_SERVICES, Service, Tls};
 pub(crate) use parameter::Setting;
 pub(crate) use pattern::Selection;
 pub(crate) use sources::schema;
@@ -42,6 +44,9 @@ pub(crate) struct Scenario {
     /// Which of its file's pattern it is.
     pub(crate) case: Option<String>,
     pub(crate) duration: Option<Duration>,
+    pub(crate) clock: ClockChoice,
+    /// The date at time zero, if it gives one.
+    pub(crate) calendar: Option<Moment>,
     /// A record of every parameter's value.
     pub(crate) params: Value,
     pub(crate) formats: std::sync::Arc<Formats>,
@@ -106,14 +111,15 @@ impl Scenario {
     fn add_client(&mut self, name: SmolStr, kind: SmolStr, is_service: bool) {
         let id = ClientId(self.clients.len());
         let role = if is_service { Role::Service(id) } else { Role::Device };
-        self.clients.push(ClientInfo { id, name, kind, role });
+        let instance = (is_service && name != kind).then(|| name.clone());
+        self.clients.push(ClientInfo { id, name, kind, role, instance });
     }
 
     pub(crate) fn is_bare_broker(&self) -> bool {
         self.file.is_empty()
     }
 
-    /// Whether outside programs take part, so that the clock is the wall's.
+    /// Whether outside programs take part.
     pub(crate) fn is_live(&self) -> bool {
         !self.services.is_empty() || self.is_bare_broker() || self.asks().next().is_some()
     }
@@ -176,9 +182,9 @@ impl Scenario {
         ClientId(self.clients.len() - 1)
     }
 
-    /// The calendar at time zero: that of the first log which has dates.
+    /// The calendar at time zero: its own, or that of the first log which has dates.
     pub(crate) fn origin(&self) -> Moment {
-        self.replays().find_map(Replay::origin).unwrap_or(Moment::ORIGIN)
+        self.calendar.or_else(|| self.replays().find_map(Replay::origin)).unwrap_or(Moment::ORIGIN)
     }
 
     /// How long a run with no `duration` goes on once its logs and tests have finished.
@@ -202,7 +208,9 @@ impl Scenario {
             let message = format!("the rig starts no service called `{pattern}`, in the fault `{fault}`");
             return Err(Diagnostic::new(message).help("a device can be cut off with `disconnect`"));
         }
-        self.check_connection(pattern)?;
+        if !fault.is_skew() {
+            self.check_connection(pattern)?;
+        }
         let Some((complaint, help)) = self.unknown_client(pattern) else { return Ok(()) };
         Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))
     }

@@ -46,10 +46,12 @@ mod scenario {
 
 mod live {
     mod back_ends;
+    mod clock;
     mod examples;
     mod gateway;
     mod interop;
     mod recording;
+    mod runtimes;
     mod services;
 }
 

@@ -1,11 +1,12 @@
 # A back end on AWS IoT's shadow topics. To break it: --set bug=wrong_token, milliseconds, impatient or no_commit.
+# On the wall's clock, shorten it with `--set silence=2s`.
 mqrig: 1
 name: the shadow follows its thermostat
-include: parts/thermostats.yaml       # two thermostats, which report twice a second and obey deltas
+include: parts/thermostats.yaml       # two thermostats, which report once a minute and obey deltas
+clock: auto
 
 params:
   bug: none
-  silence: 2s                         # after which a thermostat is offline
 
 services:
   shadows:
@@ -32,12 +33,13 @@ acceptance:
       within: 2s
     - http: GET http://shadows/things/thermostat-0/shadow
       expect: json.state.reported.target == 23 and not has(json.state.delta)
-      within: 2s
+      within: ${silence / 4 + 2s}
+      every: ${silence / 20}
     - run: [python3, shadows.py, show, thermostat-0]
       expect: json.reported.target == thermostat[0].target
 
   an update to an old version is refused:
-    - wait: 1s
+    - wait: ${silence / 2}
     - http: POST http://shadows/things/thermostat-0/shadow
       json:
         state: {desired: {target: 5}}
@@ -47,11 +49,13 @@ acceptance:
   a thermostat that loses power is shown offline:
     - http: GET http://shadows/things/thermostat-1/connectivity
       expect: json.connected
-      within: 2s
+      within: ${silence / 4 + 2s}
+      every: ${silence / 20}
     - act: thermostat[1].lose_power
     - http: GET http://shadows/things/thermostat-1/connectivity
       expect: not json.connected
-      within: ${silence + 2s}
+      within: ${1.1 * silence + 2s}
+      every: ${silence / 20}
 
 monitors:
   each update is accepted under its own token:
@@ -73,6 +77,6 @@ monitors:
     then:
       sent: $aws/events/presence/disconnected/${thing}
     not_before: ${silence}
-    within: ${silence + 1s}
+    within: ${silence + 2s}
     unless:
       sent: $aws/things/${thing}/shadow/update

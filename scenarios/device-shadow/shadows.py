@@ -136,7 +136,7 @@ def serve() -> None:
     client.connect(os.environ["MQTT_HOST"], int(os.environ["MQTT_PORT"]))
     client.loop_start()
     while True:
-        time.sleep(0.05)
+        time.sleep(min(1, silence / 40))
         with lock:
             for thing in [thing for thing, heard in last_heard.items() if time.monotonic() - heard > silence]:
                 del last_heard[thing]

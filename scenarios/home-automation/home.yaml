@@ -1,7 +1,9 @@
 # Motion lights on Zigbee2MQTT's topics. To break the service: --set bug=cold_start, full_commands or forgets.
+# On the wall's clock, shorten it with `--set timeout=1s`.
 mqrig: 1
 name: lights follow motion
 include: parts/house.yaml             # a bridge, and behind it two lights, two motion sensors and a dimmer
+clock: auto
 
 params:
   bug: none
@@ -44,7 +46,7 @@ acceptance:
     - act: light[1].unplug
     - act: motion[1].enter            # the bridge has not noticed yet, so this command goes nowhere
     - expect: light[1].power == OFF
-      throughout: 1500ms
+      throughout: ${1.5 * timeout}
     - act: light[1].plug_in
     - expect: light[1].power == ON
       within: 2s
@@ -56,7 +58,7 @@ monitors:
       by: automation
     then:
       sent: zigbee2mqtt/${name}
-    within: 2s
+    within: ${timeout + 1s}
     unless:
       sent: zigbee2mqtt/${name}/availability
       if: msg.state == "offline"

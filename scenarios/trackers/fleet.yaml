@@ -1,7 +1,9 @@
 # A fleet on Sparkplug B's topics. To break its historian: --set bug=skips_history, doubles or any_death.
+# On the wall's clock, shorten it with `--set period=2s`.
 mqrig: 1
 name: a thousand trackers lose nothing in an outage
 include: parts/tracker.yaml           # 1,000 trackers take six readings each, and hold them back while offline
+clock: auto
 
 params:
   bug: none
@@ -21,13 +23,13 @@ services:
       sent: spBv1.0/STATE/historian
 
 faults:
-  - disconnect tracker at 5s for 2s                     # they are back at 8s
+  - disconnect tracker at ${2.5 * period} for ${period}
   - duplicate 2% to historian topic spBv1.0/fleet/NDATA/+
-  - delay 5s 10% to historian topic spBv1.0/fleet/NDEATH/+   # so some deaths come after the next birth
+  - delay ${2.5 * period} 10% to historian topic spBv1.0/fleet/NDEATH/+   # so some deaths come after the next birth
 
 acceptance:
   every reading is stored once:
-    - wait_until: 14s
+    - wait_until: ${7 * period}
     - expect: forall(t.taken == 6 for t in tracker)
     - run: python3 historian.py summary
       expect: json.readings == 6 * trackers and json.millivolts == sum(t.total for t in tracker)
@@ -35,7 +37,7 @@ acceptance:
       every: 1s
 
   every tracker ends up online:
-    - wait_until: 14s
+    - wait_until: ${7 * period}
     - run: python3 historian.py summary
       expect: json.online == trackers and json.gaps == 0
       within: 5s
@@ -57,4 +59,4 @@ monitors:
       received: spBv1.0/fleet/NBIRTH/${node}
       by: historian
       if: msg.seq == 0 and msg.metrics[0].long_value == (trigger.metrics[0].long_value + 1) % 256
-    within: 8s
+    within: ${4 * period}

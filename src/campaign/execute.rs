@@ -1,13 +1,15 @@
 //! The one way to execute a run to its end, and to say how it ended and what failed in it.
 
+use super::repeat::Fingerprint;
 use super::{Campaign, Runner};
 use crate::engine::Observer;
 use crate::judge::{Judgement, Outcome, Verdict};
-use crate::lang::{Blame, Diagnostic, Result};
+use crate::lang::{Blame, Diagnostic, ErrorKind, Result};
 use crate::network::Fault;
 use crate::scenario::Scenario;
 
 /// One run of a campaign's scenario, and how it differs from the plain run.
+#[derive(Clone)]
 pub(crate) struct RunSpec<'c> {
     pub(super) campaign: &'c Campaign,
     pub(super) number: usize,
@@ -18,6 +20,10 @@ pub(crate) struct RunSpec<'c> {
     pub(super) seed: u64,
     /// A run is faster without.
     pub(super) gathers_evidence: bool,
+    /// Whether it writes the campaign's trace.
+    pub(super) is_traced: bool,
+    /// Whether it can be compared with a repeat, if it is on the rig's clock.
+    pub(super) is_fingerprinted: bool,
 }
 
 /// How a run ended.
@@ -32,10 +38,30 @@ pub(super) enum Execution {
     Aborted(Diagnostic),
 }
 
+/// One try at a run.
+struct Attempt {
+    execution: Execution,
+    fingerprint: Option<Fingerprint>,
+    /// Whether the rig fell behind the wall's clock while other runs were going on.
+    was_crowded_out: bool,
+}
+
+/// How often a run is made again because it was crowded out.
+const MOST_RETRIES: usize = 4;
+
 impl<'c> RunSpec<'c> {
     pub(crate) fn new(campaign: &'c Campaign, number: usize, added: Vec<Fault>) -> Self {
-        let scenario = &campaign.scenarios[number];
-        Self { campaign, number, scenario, added, seed: campaign.seed, gathers_evidence: true }
+        let (scenario, seed) = (&campaign.scenarios[number], campaign.seed);
+        Self {
+            campaign,
+            number,
+            scenario,
+            added,
+            seed,
+            gathers_evidence: true,
+            is_traced: true,
+            is_fingerprinted: false,
+        }
     }
 
     pub(super) fn faults(&self) -> Vec<Fault> {
@@ -44,9 +70,69 @@ impl<'c> RunSpec<'c> {
 
     /// It is an error if the rig cannot start the run.
     pub(super) fn execute(&self, observer: Option<&mut dyn Observer>) -> Result<Execution> {
+        let Self { campaign, scenario, seed, .. } = *self;
+        if observer.is_none() {
+            return Ok(self.attempt_until_settled()?.execution);
+        }
+        // An observer cannot take back what it has seen, so a run that may have to begin again is rehearsed.
+        while campaign.clocks.is_unsettled(scenario, seed) {
+            match (Self { is_traced: false, ..self.clone() }).attempt(None)?.execution {
+                Execution::Aborted(error) if campaign.adapts_to(&error, scenario, seed) => {}
+                _ => campaign.clocks.note_tried(scenario, seed),
+            }
+        }
+        Ok(self.attempt(observer)?.execution)
+    }
+
+    /// As `execute`. A run on the rig's clock is then repeated as the campaign asks, and warns if a repeat differs.
+    pub(super) fn execute_and_repeat(self) -> Result<Execution> {
+        let first = Self { is_fingerprinted: self.campaign.repeats != Some(0), ..self };
+        let Attempt { mut execution, fingerprint, .. } = first.attempt_until_settled()?;
+        let (Execution::Judged(outcome), Some(fingerprint)) = (&mut execution, fingerprint) else {
+            return Ok(execution);
+        };
+        // A run that is known not to be exact would only take as long again, and ask its peers again.
+        let is_exact = outcome.warnings.iter().all(|warning| warning.kind() != ErrorKind::Inexact);
+        let repeats = first.campaign.repeats.unwrap_or(u64::from(is_exact && outcome.verdict() == Verdict::Fail));
+        let repeat = Self { is_traced: false, ..first };
+        for _ in 0..repeats {
+            let again = repeat.attempt_until_settled()?.fingerprint.unwrap_or_default();
+            if repeat.campaign.is_stopped() {
+                break;
+            }
+            if let Some(warning) = fingerprint.compare(&again) {
+                outcome.warnings.push(warning.in_file(&repeat.scenario.file));
+                break;
+            }
+        }
+        Ok(execution)
+    }
+
+    /// Begins again if the clock has to change, or if other runs may be to blame for its not passing.
+    fn attempt_until_settled(&self) -> Result<Attempt> {
+        let mut retries = 0;
+        loop {
+            let attempt = self.attempt(None)?;
+            match &attempt.execution {
+                Execution::Aborted(error) if self.campaign.adapts_to(error, self.scenario, self.seed) => {}
+                Execution::Judged(outcome)
+                    if attempt.was_crowded_out && retries < MOST_RETRIES && is_in_doubt(outcome) =>
+                {
+                    retries += 1;
+                }
+                _ => return Ok(attempt),
+            }
+        }
+    }
+
+    fn attempt(&self, observer: Option<&mut dyn Observer>) -> Result<Attempt> {
+        let Self { campaign, scenario, .. } = *self;
+        let mut pass = campaign.admission.enter(scenario, campaign.is_on_wall(scenario));
         let mut runner = match Runner::with_faults(self, self.faults()) {
             Ok(runner) => runner,
-            Err(error) if error.blame() == Blame::Input => return Ok(Execution::Invalid(error)),
+            Err(error) if error.blame() == Blame::Input => {
+                return Ok(Attempt { execution: Execution::Invalid(error), fingerprint: None, was_crowded_out: false });
+            }
             Err(error) => return Err(error),
         };
         if !self.gathers_evidence {
@@ -55,12 +141,25 @@ impl<'c> RunSpec<'c> {
         if observer.is_some() {
             runner.run.show_flags();
         }
-        Ok(match runner.play(observer) {
+        let ended = runner.run_to_end(observer, pass.as_mut());
+        let was_crowded_out = pass.as_ref().is_some_and(|pass| pass.note_ended(runner.pacer.has_stalled()));
+        let fingerprint = runner.take_fingerprint();
+        let outcome = match ended {
+            Ok(()) => runner.finish(),
+            Err(error) => Err(runner.abandon(error)),
+        };
+        let execution = match outcome {
             Ok(outcome) => Execution::Judged(Box::new(outcome)),
             Err(error) if error.blame() == Blame::Input => Execution::Crashed(error),
             Err(error) => Execution::Aborted(error),
-        })
+        };
+        Ok(Attempt { execution, fingerprint, was_crowded_out })
     }
+}
+
+/// Whether a stall may have changed a verdict.
+fn is_in_doubt(outcome: &Outcome) -> bool {
+    outcome.complete && outcome.judgements().any(|(_, judgement)| judgement.verdict != Verdict::Pass)
 }
 
 impl Execution {

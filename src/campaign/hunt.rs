@@ -21,6 +21,7 @@ use super::{Campaign, FailureSource, RunSpec, Shard, Trial};
 use crate::engine::Observer;
 use crate::judge::Verdict;
 use crate::lang::{Diagnostic, Dice, Result};
+use crate::live::ClockPlan;
 use crate::mqtt::Event;
 use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
@@ -132,8 +133,12 @@ impl Budget {
     pub(crate) const MOST_AT_ONCE: usize = 256;
 
     /// This shard's share. `None` where only time bounds it.
-    pub(crate) fn own_runs(&self, scenario: &Scenario) -> Option<u64> {
-        let usual = if scenario.is_live() { 40 } else { 10_000 };
+    pub(crate) fn own_runs(&self, campaign: &Campaign, scenario: &Scenario) -> Option<u64> {
+        let usual = match campaign.clocks.plan(scenario, campaign.seed) {
+            ClockPlan::Simulated => 10_000,
+            ClockPlan::Rig { .. } => 200,
+            ClockPlan::Wall => 40,
+        };
         self.runs.or(self.time.is_none().then_some(usual)).map(|runs| self.share_of(runs))
     }
 
@@ -199,7 +204,7 @@ impl Hunter<'_, '_> {
             return Err(error.in_file(&scenario.file).help("under `network:`, allow more `faults:` or `links:`"));
         }
         self.hunt.tried.possible_singles = budget.share_of(singles.len() as u64);
-        let runs = budget.own_runs(scenario).unwrap_or(u64::MAX);
+        let runs = budget.own_runs(self.campaign, scenario).unwrap_or(u64::MAX);
         // At least half of the budget is left for mixes.
         let most = self.hunt.tried.possible_singles.min(runs.div_ceil(2));
         self.hunt.tried.singles =
@@ -218,7 +223,9 @@ impl Hunter<'_, '_> {
         time: Option<Wall>,
         plan: impl Fn(&Self, u64) -> Vec<Fault> + Sync,
     ) -> Result<u64> {
-        let batch = if self.hunt.scenario.is_live() { 4 } else { Budget::MOST_AT_ONCE as u64 };
+        let batch = if self.hunt.scenario.is_live() { 16 } else { Budget::MOST_AT_ONCE as u64 };
+        // In small pieces, so that no core waits long for another at the end of a batch.
+        let piece = if self.hunt.scenario.is_live() { 1 } else { 2 };
         let (shard, shards) = (self.budget.shard.number as u64 - 1, self.budget.shard.of as u64);
         let (mut next, mut done) = (0, 0);
         while next < runs && !self.is_over(time) {
@@ -226,9 +233,8 @@ impl Hunter<'_, '_> {
             next = numbers.end;
             let attempt =
                 |number| if self.is_over(time) { Ok(None) } else { self.run(plan(self, number * shards + shard)) };
-            // In small pieces, so that no core waits long for another at the end of a batch.
             let results: Vec<Result<Option<SearchRun>>> =
-                Vec::from_iter(numbers).into_par_iter().with_max_len(2).map(attempt).collect();
+                Vec::from_iter(numbers).into_par_iter().with_max_len(piece).map(attempt).collect();
             for run in results.into_iter().filter_map(Result::transpose) {
                 done += 1;
                 self.learn(run?)?;

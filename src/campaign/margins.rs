@@ -101,12 +101,10 @@ impl Campaign {
     /// Of the first scenario, on the current thread pool.
     pub(crate) fn margins(&self, seeds: u64, longest: Duration, progress: &(dyn Fn() + Sync)) -> Result<Measured<'_>> {
         let scenario = &self.scenarios[0];
-        let step = Duration::from_micros(if scenario.is_live() { 100_000 } else { 1000 });
-        let search = MarginSearch { campaign: self, seeds: self.seeds(seeds).collect(), progress, step };
         let mut links = LinkFinder { scenario, used: IndexMap::new() };
         let (mut judges, mut warnings) = (Vec::new(), Vec::new());
-        for seed in &search.seeds {
-            let trial = RunSpec { seed: *seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(Some(&mut links))?;
+        for seed in self.seeds(seeds) {
+            let trial = RunSpec { seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(Some(&mut links))?;
             let Some(trial) = trial else { return Ok(Measured::Stopped) };
             if !trial.failure_sources().is_empty() {
                 return Ok(Measured::Fails(Box::new(trial)));
@@ -120,6 +118,8 @@ impl Campaign {
             }
             warnings = Results::new(vec![trial.outcome], false).warnings;
         }
+        let step = Duration::from_micros(if self.is_on_wall(scenario) { 100_000 } else { 1000 });
+        let search = MarginSearch { campaign: self, seeds: self.seeds(seeds).collect(), progress, step };
         if judges.is_empty() || links.used.is_empty() {
             let error =
                 Diagnostic::new("margins need a judge that passes, and a message on a link that the network may harm");

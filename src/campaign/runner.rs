@@ -3,13 +3,15 @@
 use std::io::Write;
 use std::time::Duration as Wall;
 
+use super::admission::Pass;
+use super::repeat::Fingerprint;
 use super::{BrokerChoice, Campaign, RunSpec};
 use crate::data::{Output, TraceHeader, TraceWriter};
 use crate::engine::readings::Readings;
 use crate::engine::{Observer, Run};
 use crate::judge::Outcome;
 use crate::lang::{Blame, Diagnostic, Duration, Moment, Result, Time};
-use crate::live::{Embedded, Pacer, Remote, Speed};
+use crate::live::{ClockPlan, Embedded, Pacer, Remote};
 use crate::mqtt::{Event, Memory, Router};
 use crate::network::Fault;
 use crate::scenario::Scenario;
@@ -32,6 +34,7 @@ struct RunRecords {
     /// The trace's header and first events, held until the clock starts, since only then is its calendar known.
     opening: Option<(TraceHeader, Vec<u8>)>,
     readings: Option<Readings>,
+    fingerprint: Option<Fingerprint>,
 }
 
 impl RunRecords {
@@ -61,6 +64,9 @@ impl Observer for Observers<'_, '_> {
         if let Some(readings) = &mut self.records.readings {
             readings.note(event);
         }
+        if let Some(fingerprint) = &mut self.records.fingerprint {
+            fingerprint.note(event);
+        }
         if let Some(other) = &mut self.other {
             other.see(event)?;
         }
@@ -80,14 +86,13 @@ impl<'c> Runner<'c> {
     /// `faults` are all that the run starts with.
     pub(super) fn with_faults(spec: &RunSpec<'c>, faults: Vec<Fault>) -> Result<Self> {
         let RunSpec { campaign, number, scenario, seed, .. } = *spec;
-        let speed = campaign.speed_of(number);
-        if speed == Speed::Max
-            && let Some((step, _)) = scenario.asks().next()
-        {
-            return Err(step.error("`--speed max` cannot wait for this step's answer").help("give a number"));
+        let plan = campaign.clocks.plan(scenario, seed);
+        if plan == ClockPlan::Wall {
+            scenario.check_on_wall(&faults)?;
         }
-        let pacer = Pacer::new(scenario, speed, campaign.listener.as_ref());
-        let trace = campaign.trace_of(number).map(|path| Output::create(&path, campaign.inputs())).transpose()?;
+        let pacer = Pacer::new(scenario, plan, seed, campaign.speed_of(scenario, plan), campaign.listener.as_ref());
+        let path = campaign.trace_of(number).filter(|_| spec.is_traced);
+        let trace = path.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         let trace = if scenario.is_live() { trace.map(Output::keeping_a_part) } else { trace };
         let has_acknowledgements = scenario.is_open() || scenario.watches_acknowledgements();
         let header = || TraceHeader {
@@ -108,14 +113,22 @@ impl<'c> Runner<'c> {
         };
         let mut run = Run::new(scenario, seed, pacer.origin(), faults, router)?;
         run.set_resolution(pacer.resolution().unwrap_or_default());
-        if trace.is_some() {
+        if plan.is_lockstep() {
+            run.hold_instants();
+        }
+        let fingerprint = (spec.is_fingerprinted && plan.is_lockstep()).then(Fingerprint::default);
+        if trace.is_some() || fingerprint.is_some() {
             run.show_flags();
+            if has_acknowledgements {
+                run.show_acknowledgements();
+            }
         }
-        if trace.is_some() && has_acknowledgements {
-            run.show_acknowledgements();
-        }
-        let records = RunRecords { trace, opening, readings: campaign.keeps_readings.then(|| Readings::new(scenario)) };
-        Ok(Self { campaign, scenario, run, pacer, records })
+        let readings = campaign.keeps_readings.then(|| Readings::new(scenario));
+        Ok(Self { campaign, scenario, run, pacer, records: RunRecords { trace, opening, readings, fingerprint } })
+    }
+
+    pub(super) fn take_fingerprint(&mut self) -> Option<Fingerprint> {
+        self.records.fingerprint.take()
     }
 
     pub(crate) fn readings(&self) -> Option<&Readings> {
@@ -139,20 +152,34 @@ impl<'c> Runner<'c> {
 
     /// Runs every instant up to and including `until`.
     pub(crate) fn run_until(&mut self, until: Time, observer: &mut dyn Observer) -> Result<()> {
-        while self.run.next_instant().is_some_and(|next| next <= until || self.pacer.clock() < until) {
+        while !self.pacer.has_reached(&self.run, until) {
             self.advance(until, Wall::from_secs(1), Some(observer))?;
         }
         Ok(())
     }
 
     /// Runs to the end, or until the campaign is stopped. After an error, the trace holds what led up to it.
-    pub(crate) fn play(mut self, mut observer: Option<&mut dyn Observer>) -> Result<Outcome> {
+    pub(crate) fn play(mut self, observer: Option<&mut dyn Observer>) -> Result<Outcome> {
+        match self.run_to_end(observer, None) {
+            Ok(()) => self.finish(),
+            Err(error) => Err(self.abandon(error)),
+        }
+    }
+
+    pub(super) fn run_to_end(
+        &mut self,
+        mut observer: Option<&mut dyn Observer>,
+        mut pass: Option<&mut Pass>,
+    ) -> Result<()> {
         while self.run.next_instant().is_some() && !self.campaign.is_stopped() {
-            if let Err(error) = self.advance(Time::NEVER, STOP_CHECK, observer.as_deref_mut()) {
-                return Err(self.abandon(error));
+            self.advance(Time::NEVER, STOP_CHECK, observer.as_deref_mut())?;
+            if self.pacer.has_begun()
+                && let Some(pass) = &mut pass
+            {
+                pass.note_begun();
             }
         }
-        self.finish()
+        Ok(())
     }
 
     /// Keeps the trace of a run that `error` ended. If the rig failed before the run began, there is none.
@@ -189,6 +216,7 @@ impl<'c> Runner<'c> {
         self.pacer.report(&mut outcome);
         Outcome {
             again: self.campaign.again(self.scenario, &outcome),
+            clock_reason: self.campaign.clocks.fallback(self.scenario).filter(|_| self.pacer.is_on_wall()),
             simulated: if self.scenario.is_bare_broker() { self.pacer.clock() } else { outcome.simulated },
             ..outcome
         }

@@ -56,12 +56,16 @@ impl fmt::Display for Shard {
 }
 
 impl super::Campaign {
-    /// Threads for `work` runs. Runs that share the wall's clock, a port or a broker would disturb each other.
+    /// Threads for `work` runs. Runs that share a broker would disturb each other. Where there are outside programs,
+    /// there are more threads than cores, and `Admission` holds their runs back.
     pub(crate) fn pool(&self, jobs: Option<usize>, work: usize) -> Result<rayon::ThreadPool> {
-        let must_queue = matches!(self.broker, Some(super::BrokerChoice::Remote(_)))
-            || self.scenarios.iter().any(crate::scenario::Scenario::is_open);
-        let cores = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        let jobs = jobs.unwrap_or(cores).min(work).max(1);
+        let must_queue = matches!(self.broker, Some(super::BrokerChoice::Remote(_)));
+        let mut threads = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        if self.scenarios.iter().any(crate::scenario::Scenario::is_open) {
+            self.admission.set_cores(jobs.unwrap_or(threads));
+            threads *= if must_queue { 1 } else { super::admission::RUNS_FOR_A_CORE };
+        }
+        let jobs = jobs.unwrap_or(threads).min(work).max(1);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build();
         pool.map_err(|error| Diagnostic::rig(format!("cannot start {jobs} threads: {error}")))
     }

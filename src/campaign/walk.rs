@@ -65,6 +65,20 @@ pub(crate) fn walk(
         let help = format!("set `--quiescence` to {} or less", Duration::from_micros(tick.micros() / WAITS_IN_A_TICK));
         return Err(Diagnostic::new(message).in_file(&automaton.file).help(help));
     }
+    loop {
+        match walk_on_one_clock(campaign, binding, automaton, bounds) {
+            Err(error) if campaign.adapts_to(&error, &campaign.scenarios[0], campaign.seed) => {}
+            walked => return walked,
+        }
+    }
+}
+
+fn walk_on_one_clock(
+    campaign: &Campaign,
+    binding: &Binding,
+    automaton: &Automaton,
+    bounds: Bounds,
+) -> Result<(Walk, Option<Outcome>)> {
     let tester = campaign.scenarios[0].tester();
     let observer = OutputObserver { automaton, binding, tester, heard: VecDeque::new(), now: Time::ZERO };
     let origins = (Time::ZERO, Time::ZERO);

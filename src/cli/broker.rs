@@ -54,7 +54,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let tls = certificate.zip(key).map(|(certificate, key)| Tls { certificate, key, client_ca });
     let settings = GatewaySettings { port: Some(0), tls, passwords, denials, max_packet };
     // Finds a bad certificate or a missing password before anyone is told to connect.
-    Gateway::new(&settings)?;
+    Gateway::new(&settings, None)?;
     let campaign = running.campaign(vec![Scenario::bare_broker(settings)])?;
     let listener = Listener::open((bind, port).into())?;
     let address = listener.address;

@@ -38,6 +38,10 @@ pub(super) fn note(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
+pub(super) fn note_fallback(reason: &str) {
+    tell("note", AnsiColor::Cyan, &Diagnostic::new(format!("taking the wall's clock, since {reason}")));
+}
+
 /// Whether a dashboard can be shown.
 pub(super) fn has_screen() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")

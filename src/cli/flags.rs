@@ -9,7 +9,7 @@ use crate::judge::{Outcome, Results, Verdict};
 use crate::lang::{Diagnostic, Mistake, Result, printable};
 use crate::live::{Address, Speed, Trust};
 use crate::report;
-use crate::scenario::{Scenario, Selection, Setting};
+use crate::scenario::{ClockChoice, Scenario, Selection, Setting};
 
 /// The values of a scenario's parameters.
 #[derive(clap::Args)]
@@ -57,6 +57,9 @@ pub(super) struct RunFlags {
     /// The seed of everything random
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
+    /// The clock that services go by, in place of the scenario's `clock:`
+    #[arg(long, value_name = "rig|wall|auto")]
+    clock: Option<ClockChoice>,
     /// Save every event as JSON Lines; for several scenarios, name a folder
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -78,7 +81,7 @@ pub(super) struct Reporting {
 /// The speed of runs that nobody watches.
 #[derive(clap::Args)]
 pub(super) struct SpeedFlag {
-    /// Simulated seconds for each real one [default: `max`, or 1 where there are services]
+    /// Simulated seconds for each real one [default: `max`, or 1 for services on the wall's clock]
     #[arg(long, value_name = "N|max")]
     pub(super) speed: Option<Speed>,
 }
@@ -150,7 +153,7 @@ impl RunFlags {
 
     pub(super) fn campaign(&self, scenarios: Vec<Scenario>) -> Result<Campaign> {
         let parse = |text: &String| text.parse().map_err(|mistake: Mistake| mistake.within("--fault", text));
-        let campaign = Campaign {
+        let mut campaign = Campaign {
             settings: self.parameters.settings.clone(),
             seed: self.seed,
             faults: self.faults.iter().map(parse).collect::<Result<_>>()?,
@@ -159,6 +162,8 @@ impl RunFlags {
             trace: self.trace.clone(),
             ..Campaign::of(scenarios)
         };
+        campaign.clocks.choice = self.clock;
+        campaign.clocks.on_fallback = Some(console::note_fallback);
         campaign.check()?;
         Ok(campaign)
     }

@@ -19,7 +19,7 @@ pub(super) struct Options {
     /// Scenario files, or folders that hold them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// How many runs to try on each scenario, in all shards together [default: 10000, or 40 where there are services]
+    /// How many runs to try on each scenario, in all shards together [default: 10000; with services 200, or 40 on the wall's clock]
     #[arg(long, value_name = "N")]
     runs: Option<NonZeroU64>,
     /// How long to search each scenario, such as `5m`
@@ -34,7 +34,7 @@ pub(super) struct Options {
     /// Try only the Kth of N parts; `mqrig report` merges their JSON
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
-    /// How many runs at once [default: one for each core, or 1 where there are services]
+    /// How many runs at once [default: one for each core, and more on the wall's clock]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -94,7 +94,7 @@ impl Options {
         let mut hunts = Vec::new();
         for (number, scenario) in campaign.scenarios.iter().enumerate() {
             let bar = budget
-                .own_runs(scenario)
+                .own_runs(campaign, scenario)
                 .map_or_else(|| console::spinner("runs"), |runs| console::progress_bar(runs, "runs"));
             bar.set_message(crate::lang::printable(&scenario.name).into_owned());
             hunts.extend(pool.install(|| campaign.hunt(number, budget, &|| bar.inc(1)))?);

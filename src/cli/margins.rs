@@ -24,7 +24,7 @@ pub(super) struct Options {
     /// The longest delay to try [default: ten times the longest that a hunt tries]
     #[arg(long, value_name = "LENGTH")]
     up_to: Option<Duration>,
-    /// How many runs at once [default: one for each core, or 1 where there are services]
+    /// How many runs at once [default: one for each core, and more on the wall's clock]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]

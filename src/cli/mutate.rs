@@ -68,7 +68,7 @@ pub(super) struct Options {
     /// Try only the Kth of N parts; `mqrig report` merges them
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
-    /// How many mutants to try at once [default: one for each core, or 1 where there are services]
+    /// How many mutants to try at once [default: one for each core, and more on the wall's clock]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]

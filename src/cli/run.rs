@@ -28,9 +28,12 @@ pub(super) struct Options {
     #[arg(long, value_name = "N", default_value_t = 1, hide_default_value = true, conflicts_with = "trace",
         value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
+    /// Repeat each run of services on the rig's clock so often, and warn if a repeat differs [default: 1 if it fails]
+    #[arg(long, value_name = "N")]
+    repeat: Option<u64>,
     #[command(flatten)]
     pace: SpeedFlag,
-    /// How many scenarios to run at once [default: one for each core, or 1 where there are services]
+    /// How many scenarios to run at once [default: one for each core, and more on the wall's clock]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run only the Kth of N parts; `mqrig report` merges their JSON
@@ -51,7 +54,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     }
     let campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
     let may_be_drawn = options.publishing.html.is_some() || options.publishing.reporting.json;
-    let campaign = Campaign { keeps_readings: may_be_drawn && options.seeds == 1, ..campaign };
+    let campaign = Campaign { keeps_readings: may_be_drawn && options.seeds == 1, repeats: options.repeat, ..campaign };
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     let count = options.seeds.saturating_mul(campaign.scenarios.len() as u64);
     if count > MOST_RUNS && options.seeds > 1 {

@@ -44,15 +44,18 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     };
     let campaign = options.running.campaign(scenarios)?.at_speed(options.speed)?;
     let listener = Listener::open((Ipv4Addr::LOCALHOST, options.port.unwrap_or(0)).into())?;
-    let campaign = Campaign { listener: Some(listener), keeps_readings: true, ..campaign };
+    let mut campaign = Campaign { listener: Some(listener), keeps_readings: true, ..campaign };
+    let is_for_a_person = !options.publishing.reporting.json;
+    let has_dashboard = console::has_screen() && is_for_a_person;
+    if has_dashboard {
+        campaign.clocks.on_fallback = None;
+    }
     let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     let interrupt = Interrupt::catch(campaign.stop.clone())?;
-    let is_for_a_person = !options.publishing.reporting.json;
-    let runs = if console::has_screen() && is_for_a_person {
-        dashboard::show(&campaign)?
-    } else {
-        run_plainly(&campaign, is_for_a_person)?
-    };
+    let runs = if has_dashboard { dashboard::show(&campaign)? } else { run_plainly(&campaign, is_for_a_person)? };
+    for reason in runs.iter().filter(|_| has_dashboard).filter_map(|run| run.clock_reason.as_ref()) {
+        console::note_fallback(reason);
+    }
     Ok(interrupt.or(reports.write(runs)?))
 }
 
@@ -67,19 +70,28 @@ impl Observer for EventPrinter {
 fn run_plainly(campaign: &Campaign, prints_events: bool) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::new();
     for (number, scenario) in campaign.scenarios.iter().enumerate() {
-        let mut runner = Runner::start(campaign, number, campaign.faults_of(number))?;
-        let (name, broker) = (printable(&scenario.name), campaign.broker_of(scenario).describe());
-        let port = runner.pacer.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
-        let heading = format!("{name}: {broker}, at speed {}{port}", runner.pacer.speed());
-        if prints_events {
-            console::print(heading + "\n")?
-        } else {
-            console::note(heading)
-        }
-        outcomes.push(runner.play(prints_events.then_some(&mut EventPrinter))?);
+        outcomes.push(loop {
+            match play(campaign, number, prints_events) {
+                Err(error) if campaign.adapts_to(&error, scenario, campaign.seed) => {}
+                outcome => break outcome?,
+            }
+        });
         if campaign.is_stopped() {
             break;
         }
     }
     Ok(outcomes)
+}
+
+fn play(campaign: &Campaign, number: usize, prints_events: bool) -> Result<Outcome> {
+    let mut runner = Runner::start(campaign, number, campaign.faults_of(number))?;
+    let (name, broker) = (printable(&runner.scenario.name), campaign.broker_of(runner.scenario).describe());
+    let port = runner.pacer.open()?.map(|address| format!("\nlistening on {address}")).unwrap_or_default();
+    let heading = format!("{name}: {broker}, at speed {}{port}", runner.pacer.speed());
+    if prints_events {
+        console::print(heading + "\n")?
+    } else {
+        console::note(heading)
+    }
+    runner.play(prints_events.then_some(&mut EventPrinter))
 }

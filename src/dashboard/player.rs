@@ -56,7 +56,7 @@ impl<'c> Player<'c> {
         self.feed = Feed::new(scenario);
         self.member =
             self.member.filter(|member| scenario.roster.as_ref().is_some_and(|roster| *member < roster.count));
-        self.is_paused &= !scenario.is_live();
+        self.is_paused &= !runner.pacer.is_on_wall();
         Ok(std::mem::replace(&mut self.runner, runner))
     }
 
@@ -97,32 +97,47 @@ impl<'c> Player<'c> {
 
     /// Runs what is due and serves outside clients, for about `budget`.
     pub(super) fn play(&mut self, budget: std::time::Duration) -> Result<()> {
-        if self.is_paused || self.next_instant()?.is_none() {
-            return self.runner.idle(budget, Some(&mut self.feed));
+        let played = if self.is_paused || self.next_instant()?.is_none() {
+            self.runner.idle(budget, Some(&mut self.feed))
+        } else {
+            self.runner.advance(Time::NEVER, budget, Some(&mut self.feed))
+        };
+        self.recover_from(played)
+    }
+
+    /// Begins the scenario again if its clock has to change.
+    fn recover_from(&mut self, played: Result<()>) -> Result<()> {
+        match played {
+            Err(error) if self.campaign.adapts_to(&error, self.runner.scenario, self.campaign.seed) => {
+                self.begin(self.earlier.len()).map(drop)
+            }
+            played => played,
         }
-        self.runner.advance(Time::NEVER, budget, Some(&mut self.feed))
     }
 
     /// Pauses, and runs on to the next instant at which there is something to see.
     pub(super) fn step(&mut self) -> Result<()> {
         const MOST_QUIET_INSTANTS: usize = 10_000;
+        const LONGEST: std::time::Duration = std::time::Duration::from_secs(1);
+        let started = std::time::Instant::now();
         for _ in 0..MOST_QUIET_INSTANTS {
-            if self.next_instant()?.is_none() || self.runner.scenario.is_live() {
+            if self.next_instant()?.is_none() || self.runner.pacer.is_on_wall() {
                 break;
             }
             self.is_paused = true;
             let seen = self.feed.events;
-            self.runner.step(Some(&mut self.feed))?;
-            if self.feed.events != seen {
+            let stepped = self.runner.step(Some(&mut self.feed));
+            self.recover_from(stepped)?;
+            if self.feed.events != seen || self.runner.scenario.is_live() && started.elapsed() > LONGEST {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Outside programs cannot be paused.
+    /// Programs on the wall's clock cannot be paused.
     pub(super) fn toggle_pause(&mut self) {
-        self.is_paused = !self.is_paused && !self.runner.scenario.is_live();
+        self.is_paused = !self.is_paused && !self.runner.pacer.is_on_wall();
         self.runner.pacer.set_speed(self.runner.pacer.speed());
     }
 

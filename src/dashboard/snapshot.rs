@@ -34,6 +34,8 @@ pub(super) struct Snapshot<'p> {
     /// Where the run should end, and never before `clock`.
     pub(super) horizon: Time,
     pub(super) speed: Speed,
+    /// Whether its services go by the wall's clock.
+    pub(super) is_on_wall: bool,
     pub(super) is_paused: bool,
     pub(super) is_finished: bool,
     /// Each live fault, with its hits.
@@ -94,6 +96,7 @@ impl<'p> Snapshot<'p> {
             clock,
             horizon: if ends_here { clock } else { clock.max(Time::ZERO + scenario.expected_length()) },
             speed: runner.pacer.speed(),
+            is_on_wall: runner.pacer.is_on_wall() && !scenario.is_bare_broker(),
             is_paused: player.is_paused,
             is_finished: player.is_finished(),
             faults: player.live_faults().iter().map(|(_, fault, hits)| (fault.to_string(), *hits)).collect(),

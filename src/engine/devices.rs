@@ -74,6 +74,12 @@ impl<'s> Devices<'s> {
         }
     }
 
+    pub(super) fn skew(&mut self, id: ClientId, micros: i64) {
+        if let Some(device) = self.interpreters.get_mut(id.0) {
+            device.origin = device.origin.shifted(micros);
+        }
+    }
+
     /// They were there before the run, so no fault can touch them on their way in.
     pub(super) fn publish_retained(&mut self, tick: &mut Tick) -> Result<()> {
         for body in std::mem::take(&mut self.retained) {

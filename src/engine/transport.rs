@@ -43,6 +43,8 @@ pub(super) struct Transport<'s> {
     /// What devices have yet to react to.
     pub(super) arrivals: VecDeque<(ClientId, Arrival)>,
     pub(super) side_effects: Vec<SideEffect>,
+    /// The devices whose calendars are to jump, and by how many microseconds.
+    pub(super) skews: Vec<(ClientId, i64)>,
     pending: PendingOutputs<'s>,
 }
 
@@ -84,6 +86,7 @@ impl<'s> Transport<'s> {
             latencies: Latencies::default(),
             arrivals: VecDeque::new(),
             side_effects: Vec::new(),
+            skews: Vec::new(),
             pending: PendingOutputs::default(),
         }
     }
@@ -299,6 +302,10 @@ impl<'s> Tick<'_, 's> {
                     self.record_lost(End::Sent, message.sender, &message)?;
                 }
                 self.call_broker(Broker::restart)?;
+            }
+            LinkOutput::SkewDevice(device, micros) => self.transport.skews.push((device, micros)),
+            LinkOutput::SkewService(service, micros) => {
+                self.transport.side_effects.push(SideEffect::Skew(service, micros))
             }
             LinkOutput::KillService(service) => self.transport.side_effects.push(SideEffect::Kill(service)),
             LinkOutput::StartService(service) => self.transport.side_effects.push(SideEffect::Start(service)),

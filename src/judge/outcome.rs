@@ -21,6 +21,12 @@ pub(crate) struct Outcome {
     /// Which of its file's pattern it is.
     pub(crate) case: Option<String>,
     pub(crate) seed: u64,
+    /// `None` if this was no run.
+    #[serde(default)]
+    pub(crate) clock: Option<ClockKind>,
+    /// Why `clock: auto` took the wall's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) clock_reason: Option<String>,
     /// False while the run is going, or if it was stopped.
     pub(crate) complete: bool,
     #[serde(rename = "simulated_seconds")]
@@ -47,6 +53,14 @@ pub(crate) struct Outcome {
     pub(crate) warnings: Vec<Diagnostic>,
     /// The command that repeats the run.
     pub(crate) again: String,
+}
+
+/// The clock that a run went by. With no outside programs, that is the rig's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ClockKind {
+    Rig,
+    Wall,
 }
 
 /// How many messages a run had.

@@ -23,6 +23,12 @@ pub(crate) enum Blame {
 pub(crate) enum ErrorKind {
     /// The devices go on acting without end.
     Loop,
+    /// A program cannot be put on the rig's clock.
+    OffClock,
+    /// Something kept the rig's clock from being exact.
+    Inexact,
+    /// The services took this much of the rig's time to start, so they should have been started that much earlier.
+    SlowStart(super::Duration),
     #[default]
     Other,
 }

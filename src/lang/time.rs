@@ -66,6 +66,10 @@ impl Duration {
         self.0 as f64 / 1e6
     }
 
+    pub(crate) fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
     pub(crate) fn times(self, factor: u64) -> Self {
         Self(self.0.saturating_mul(factor))
     }
@@ -183,6 +187,11 @@ impl Moment {
 
     pub(crate) fn unix_micros(self) -> i64 {
         self.0
+    }
+
+    /// Later by so many microseconds, or earlier.
+    pub(crate) fn shifted(self, micros: i64) -> Self {
+        Self(self.0.saturating_add(micros))
     }
 
     /// The date and time of day, held to the years that the calendar has.

@@ -1,11 +1,11 @@
 //! Where outside clients connect. It turns their bytes into packets for the engine, and back.
 //!
-//! Its tasks run on the engine's own thread, and only during `exchange`, so a message crosses no thread here.
+//! Its tasks run on the engine's own thread, and only during `exchange` or `serve`, so a message crosses no thread here.
 
 mod connection;
 mod transport;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -13,21 +13,19 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
 
+use super::Listener;
 use super::codec::Codec;
-use crate::lang::{Diagnostic, Result};
+use crate::lang::{self, Diagnostic, Result};
 use crate::mqtt::{Ack, ClientId, ConnectionId, Reason, ServerPacket, WirePacket};
 use crate::scenario::GatewaySettings;
 
 /// The most bytes that may wait for one client to read them.
 const LONGEST_BACKLOG: usize = 256 << 20;
+/// On the rig's clock, no more is read until the engine has taken so many packets, or bytes of payload.
+const MOST_HELD: (usize, usize) = (10_000, 64 << 20);
 const SWEEP: Duration = Duration::from_millis(50);
-
-/// A bound port.
-pub(crate) struct Listener {
-    socket: TcpListener,
-    pub(crate) address: SocketAddr,
-}
 
 /// The sockets of all outside clients.
 pub(crate) struct Gateway {
@@ -36,9 +34,13 @@ pub(crate) struct Gateway {
     connections: FxHashMap<ConnectionId, Connection>,
     /// Those with bytes that their task has not been given yet.
     unflushed: Vec<ConnectionId>,
-    /// Packets for the engine that came from here and not from a client.
-    own: Vec<(ConnectionId, WirePacket)>,
+    /// What the engine has yet to take, and the size of its payloads.
+    packets: Vec<(ConnectionId, WirePacket)>,
+    payload_bytes: usize,
+    opened: Instant,
     swept: Instant,
+    /// What the rig's clock reads, for the connections that are on it.
+    pub(super) rig_time: lang::Duration,
     runtime: Runtime,
 }
 
@@ -49,6 +51,20 @@ struct Shared {
     limit: usize,
     serial: AtomicU64,
     notices: mpsc::Sender<Notice>,
+    /// On the rig's clock, the run's. The ids that the gateway makes up then follow from it.
+    seed: Option<u64>,
+    /// How often any task has run.
+    polls: AtomicU64,
+}
+
+impl Shared {
+    fn spawn<T: Send + 'static>(self: &Arc<Self>, task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+        let (shared, mut task) = (self.clone(), Box::pin(task));
+        tokio::spawn(std::future::poll_fn(move |context| {
+            shared.polls.fetch_add(1, Ordering::Relaxed);
+            task.as_mut().poll(context)
+        }))
+    }
 }
 
 enum Notice {
@@ -60,8 +76,13 @@ enum Notice {
 struct Connection {
     codec: Codec,
     /// How long it may say nothing.
-    keep_alive_limit: Option<Duration>,
-    last_heard: Instant,
+    keep_alive_limit: Option<lang::Duration>,
+    /// By the rig's clock if it is on that, and otherwise since the gateway was opened.
+    last_heard: lang::Duration,
+    is_on_rig_clock: bool,
+    service: Option<ClientId>,
+    /// The client's address, and the one that it connected to.
+    ends: (SocketAddr, SocketAddr),
     is_blackholed: bool,
     pending: Vec<u8>,
     backlog: Arc<AtomicUsize>,
@@ -69,22 +90,8 @@ struct Connection {
     _hang_up: oneshot::Sender<()>,
 }
 
-impl Listener {
-    pub(crate) fn open(address: SocketAddr) -> Result<Self> {
-        let open = || {
-            let listener = TcpListener::bind(address)?;
-            listener.set_nonblocking(true)?;
-            super::process::make_room_for_clients(&listener);
-            Ok(Self { address: listener.local_addr()?, socket: listener })
-        };
-        open().map_err(|error: std::io::Error| {
-            Diagnostic::rig(format!("cannot listen on {address}: {error}")).help("choose another port")
-        })
-    }
-}
-
 impl Gateway {
-    pub(crate) fn new(settings: &GatewaySettings) -> Result<Self> {
+    pub(crate) fn new(settings: &GatewaySettings, seed: Option<u64>) -> Result<Self> {
         let password = |(user, variable): &(String, String)| match std::env::var(variable) {
             Ok(password) => Ok((user.clone(), password)),
             Err(_) => {
@@ -99,6 +106,8 @@ impl Gateway {
             limit: settings.max_packet,
             serial: AtomicU64::new(1),
             notices,
+            seed,
+            polls: AtomicU64::new(0),
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
         Ok(Self {
@@ -106,8 +115,11 @@ impl Gateway {
             inbox,
             connections: FxHashMap::default(),
             unflushed: Vec::new(),
-            own: Vec::new(),
+            packets: Vec::new(),
+            payload_bytes: 0,
+            opened: Instant::now(),
             swept: Instant::now(),
+            rig_time: lang::Duration::ZERO,
             runtime,
         })
     }
@@ -122,11 +134,11 @@ impl Gateway {
         let _context = self.runtime.enter();
         let listener = listener.socket.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(cannot_start)?;
         let shared = self.shared.clone();
-        self.runtime.spawn(async move {
-            loop {
+        self.shared.spawn(async move {
+            for number in 0.. {
                 match listener.accept().await {
                     Ok((stream, _)) => {
-                        tokio::spawn(connection::serve(stream, service, shared.clone()));
+                        shared.spawn(connection::serve(stream, service, number, shared.clone()));
                     }
                     // Out of file descriptors, most likely, until some client leaves.
                     Err(_) => tokio::time::sleep(SWEEP).await,
@@ -146,7 +158,7 @@ impl Gateway {
             // MQTT has the broker pass over a message that is too large for a client, as if it had been sent.
             ServerPacket::Publish { delivery, id: packet_id, .. } if !fits && delivery.qos > 0 => {
                 let ack = if delivery.qos == 1 { Ack::Puback } else { Ack::Pubcomp };
-                self.own.push((id, WirePacket::Ack(ack, *packet_id)));
+                self.packets.push((id, WirePacket::Ack(ack, *packet_id)));
             }
             ServerPacket::Close(_) => {
                 connection.flush();
@@ -154,7 +166,7 @@ impl Gateway {
             }
             _ if connection.pending.len() + connection.backlog.load(Ordering::Relaxed) > LONGEST_BACKLOG => {
                 self.connections.remove(&id);
-                self.own.push((id, WirePacket::Abort(Reason::TooSlow)));
+                self.packets.push((id, WirePacket::Abort(Reason::TooSlow)));
             }
             _ => {}
         }
@@ -162,63 +174,133 @@ impl Gateway {
 
     /// During a blackhole its keep-alive is left to the engine, which goes by the run's clock.
     pub(crate) fn set_blackholed(&mut self, id: ConnectionId, is_blackholed: bool) {
-        let Some(connection) = self.connections.get_mut(&id) else { return };
-        connection.is_blackholed = is_blackholed;
-        if !is_blackholed {
-            connection.last_heard = Instant::now();
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.is_blackholed = is_blackholed;
+            self.note_heard(id);
         }
     }
 
-    /// Writes what is waiting, and returns what clients have sent, waiting up to `wait` for something.
-    pub(crate) fn exchange(&mut self, wait: Duration) -> Vec<(ConnectionId, WirePacket)> {
+    fn wall_time(&self) -> lang::Duration {
+        lang::Duration::from_micros(self.opened.elapsed().as_micros() as u64)
+    }
+
+    fn note_heard(&mut self, id: ConnectionId) {
+        let wall_time = self.wall_time();
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.last_heard = if connection.is_on_rig_clock { self.rig_time } else { wall_time };
+        }
+    }
+
+    /// Gives each connection's task what has been sent to it.
+    pub(crate) fn flush(&mut self) {
         for id in self.unflushed.drain(..) {
             if let Some(connection) = self.connections.get_mut(&id) {
                 connection.flush();
             }
         }
-        let mut packets = std::mem::take(&mut self.own);
-        let mut notices = Vec::new();
+    }
+
+    /// Writes what has been flushed, and returns what clients have sent, waiting up to `wait` for something.
+    pub(crate) fn exchange(&mut self, wait: Duration) -> Vec<(ConnectionId, WirePacket)> {
+        self.run_tasks(if self.packets.is_empty() { wait } else { Duration::ZERO });
+        self.take_packets()
+    }
+
+    fn take_packets(&mut self) -> Vec<(ConnectionId, WirePacket)> {
+        self.payload_bytes = 0;
+        std::mem::take(&mut self.packets)
+    }
+
+    fn run_tasks(&mut self, wait: Duration) {
         let inbox = &mut self.inbox;
-        self.runtime.block_on(async {
-            if wait.is_zero() || !packets.is_empty() || !inbox.is_empty() {
-                // The first turn finds which sockets are ready, and the second reads them.
-                tokio::task::yield_now().await;
-                tokio::task::yield_now().await;
-            } else {
-                notices.extend(tokio::time::timeout(wait, inbox.recv()).await.ok().flatten());
+        let mut first = self.runtime.block_on(async {
+            if !wait.is_zero() && inbox.is_empty() {
+                return tokio::time::timeout(wait, inbox.recv()).await.ok().flatten();
             }
+            // The first turn finds which sockets are ready, and the second reads them.
+            tokio::task::yield_now().await;
+            tokio::task::yield_now().await;
+            None
         });
-        notices.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
-        let now = Instant::now();
-        for notice in notices {
-            match notice {
+        while let Some(notice) = first.take().or_else(|| self.inbox.try_recv().ok()) {
+            let (id, packets) = match notice {
                 Notice::Opened(id, connection, connect) => {
                     self.connections.insert(id, *connection);
-                    packets.push((id, connect));
+                    (id, vec![connect])
                 }
-                Notice::Packets(id, received) => {
-                    if let Some(connection) = self.connections.get_mut(&id) {
-                        connection.last_heard = now;
-                    }
-                    packets.extend(received.into_iter().map(|packet| (id, packet)));
+                Notice::Packets(id, packets) => (id, packets),
+            };
+            self.note_heard(id);
+            for packet in packets {
+                if let WirePacket::Publish { message, .. } = &packet {
+                    self.payload_bytes += message.payload.bytes().len();
                 }
+                self.packets.push((id, packet));
             }
         }
-        if now - self.swept > SWEEP {
-            self.swept = now;
-            for (id, connection) in &mut self.connections {
-                let quiet = now.saturating_duration_since(connection.last_heard);
-                if !connection.is_blackholed && connection.keep_alive_limit.is_some_and(|limit| quiet > limit) {
-                    connection.keep_alive_limit = None;
-                    packets.push((*id, WirePacket::Abort(Reason::KeepAlive)));
-                }
+        if self.swept.elapsed() > SWEEP {
+            self.swept = Instant::now();
+            self.end_silent(|connection| !connection.is_on_rig_clock, self.wall_time());
+        }
+    }
+
+    /// Ends those of the chosen connections whose keep-alive has run out by `now`, and says whether there were any.
+    fn end_silent(&mut self, is_chosen: impl Fn(&Connection) -> bool, now: lang::Duration) -> bool {
+        let earlier = self.packets.len();
+        for (id, connection) in &mut self.connections {
+            if is_chosen(connection) && connection.deadline().is_some_and(|deadline| deadline <= now) {
+                connection.keep_alive_limit = None;
+                self.packets.push((*id, WirePacket::Abort(Reason::KeepAlive)));
             }
         }
+        self.packets.len() > earlier
+    }
+}
+
+/// These are only for a run on the rig's clock.
+impl Gateway {
+    /// Reads and writes what it can at once, and says whether there was anything to do.
+    pub(super) fn serve(&mut self) -> bool {
+        let polls = self.shared.polls.load(Ordering::Relaxed);
+        if self.packets.len() < MOST_HELD.0 && self.payload_bytes < MOST_HELD.1 {
+            self.run_tasks(Duration::ZERO);
+        }
+        self.shared.polls.load(Ordering::Relaxed) != polls
+    }
+
+    /// In an order that does not depend on which service was quicker.
+    pub(super) fn take_sorted_packets(&mut self) -> Vec<(ConnectionId, WirePacket)> {
+        let mut packets = self.take_packets();
+        packets.sort_by_key(|(id, _)| (self.connections.get(id).map(|connection| connection.service), *id));
         packets
+    }
+
+    pub(super) fn ends(&self, id: ConnectionId) -> Option<(SocketAddr, SocketAddr)> {
+        self.connections.get(&id).map(|connection| connection.ends)
+    }
+
+    pub(super) fn put_on_rig_clock(&mut self, id: ConnectionId) {
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.is_on_rig_clock = true;
+            self.note_heard(id);
+        }
+    }
+
+    pub(super) fn next_keep_alive(&self) -> Option<lang::Duration> {
+        self.connections.values().filter(|connection| connection.is_on_rig_clock).filter_map(Connection::deadline).min()
+    }
+
+    pub(super) fn end_silent_connections(&mut self) -> bool {
+        self.end_silent(|connection| connection.is_on_rig_clock, self.rig_time)
     }
 }
 
 impl Connection {
+    /// By when it must be heard from.
+    fn deadline(&self) -> Option<lang::Duration> {
+        self.keep_alive_limit.filter(|_| !self.is_blackholed).map(|limit| self.last_heard + limit)
+    }
+
     fn flush(&mut self) {
         self.backlog.fetch_add(self.pending.len(), Ordering::Relaxed);
         // If its task has ended, a notice that says so is on its way.

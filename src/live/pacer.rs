@@ -1,13 +1,17 @@
-//! The loop that moves a run on: as fast as it can, at a set speed, or on the wall's clock with outside programs.
+//! The loop that moves a run on: as fast as it can, at a set speed, or with outside programs, on the wall's clock or in
+//! lockstep with them.
+
+mod lockstep;
 
 use std::net::SocketAddr;
 use std::time::{Duration as Wall, Instant};
 
+use super::clock::ProgramClock;
 use super::outside::Outside;
 use super::service::Services;
 use super::{Listener, Pace, Speed};
 use crate::engine::{Observer, Run};
-use crate::judge::Outcome;
+use crate::judge::{ClockKind, Outcome};
 use crate::lang::{Duration, Moment, Result, Time};
 use crate::mqtt::{ConnectionId, End, Event, EventKind, WirePacket};
 use crate::scenario::Scenario;
@@ -17,6 +21,28 @@ const POLL: Wall = Wall::from_millis(10);
 
 /// What an outside program may need for an answer, however fast its own clock runs.
 const ANSWER_TIME: Wall = Wall::from_millis(20);
+
+/// The clock of one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ClockPlan {
+    /// No outside program takes part.
+    Simulated,
+    Wall,
+    /// `lead` is how long the services take to be ready, if that is known. They start so much before the run's date.
+    Rig {
+        lead: Option<Duration>,
+    },
+}
+
+impl ClockPlan {
+    pub(crate) fn is_lockstep(self) -> bool {
+        matches!(self, Self::Rig { .. })
+    }
+
+    fn lead(self) -> Option<Duration> {
+        if let Self::Rig { lead } = self { lead } else { None }
+    }
+}
 
 /// Decides when each instant of a run happens, and passes packets between the run and the outside.
 pub(crate) struct Pacer<'s> {
@@ -31,15 +57,68 @@ pub(crate) struct Pacer<'s> {
     /// Opened when the run is first advanced, so that ports and programs are held no longer than needed.
     outside: Option<Outside<'s>>,
     has_begun: bool,
-    /// Whether the clock is the wall's.
-    is_live: bool,
+    plan: ClockPlan,
+    seed: u64,
+    /// Whether the rig has fallen behind the wall's clock at some time.
+    has_stalled: bool,
+    /// In lockstep, how long the programs had run for at time zero.
+    start_up: Duration,
+    /// In lockstep, whether all has been done up to the last limit.
+    is_settled: bool,
+    patience: lockstep::Patience,
+}
+
+/// The calendar at time zero, as far as it is known before the run.
+fn origin_of(scenario: &Scenario, plan: ClockPlan) -> Moment {
+    const HOUR: i64 = 3_600_000_000;
+    match plan {
+        _ if scenario.calendar.is_some() => scenario.origin(),
+        ClockPlan::Wall => Moment::now(),
+        // A program checks the gateway's certificate against its own calendar.
+        ClockPlan::Rig { .. } if scenario.gateway.tls.is_some() => {
+            Moment::from_unix_micros((Moment::now().unix_micros() / HOUR + 1) * HOUR)
+        }
+        _ => scenario.origin(),
+    }
 }
 
 impl<'s> Pacer<'s> {
-    pub(crate) fn new(scenario: &'s Scenario, speed: Speed, listener: Option<&'s Listener>) -> Self {
-        let (is_live, pace) = (scenario.is_live(), Pace::new(speed, Time::ZERO));
-        let origin = if is_live { Moment::now() } else { scenario.origin() };
-        Self { scenario, listener, pace, clock: Time::ZERO, origin, outside: None, has_begun: false, is_live }
+    pub(crate) fn new(
+        scenario: &'s Scenario,
+        plan: ClockPlan,
+        seed: u64,
+        speed: Speed,
+        listener: Option<&'s Listener>,
+    ) -> Self {
+        Self {
+            scenario,
+            listener,
+            pace: Pace::new(speed, Time::ZERO),
+            clock: Time::ZERO,
+            origin: origin_of(scenario, plan),
+            outside: None,
+            has_begun: false,
+            plan,
+            seed,
+            has_stalled: false,
+            start_up: Duration::ZERO,
+            is_settled: true,
+            patience: lockstep::Patience::default(),
+        }
+    }
+
+    /// Outside programs then keep their own time, so the run cannot be paused, stepped or sped up.
+    pub(crate) fn is_on_wall(&self) -> bool {
+        self.plan == ClockPlan::Wall
+    }
+
+    pub(crate) fn has_stalled(&self) -> bool {
+        self.has_stalled
+    }
+
+    /// Whether all has happened that will up to and including `time`.
+    pub(crate) fn has_reached(&self, run: &Run, time: Time) -> bool {
+        run.next_instant().is_none_or(|next| next > time && self.clock >= time && self.is_settled)
     }
 
     pub(crate) fn clock(&self) -> Time {
@@ -56,12 +135,12 @@ impl<'s> Pacer<'s> {
 
     /// The shortest deadline that outside programs can be held to, if they run faster than life.
     pub(crate) fn resolution(&self) -> Option<Duration> {
-        (self.is_live && self.speed() > Speed::Times(1.0)).then(|| self.pace.length_of(ANSWER_TIME))
+        (self.is_on_wall() && self.speed() > Speed::Times(1.0)).then(|| self.pace.length_of(ANSWER_TIME))
     }
 
-    /// Also the way to go on after a pause. Outside programs keep their own time, so with them it does nothing.
+    /// Also the way to go on after a pause. On the wall's clock it does nothing.
     pub(crate) fn set_speed(&mut self, speed: Speed) {
-        if !self.is_live {
+        if !self.is_on_wall() {
             self.pace = Pace::new(speed, self.clock);
         }
     }
@@ -74,7 +153,14 @@ impl<'s> Pacer<'s> {
     /// Opens the ports and starts the services. Returns where guests can connect, if anywhere.
     pub(crate) fn open(&mut self) -> Result<Option<SocketAddr>> {
         if self.outside.is_none() && !self.has_begun {
-            self.outside = Outside::open(self.listener, self.scenario, self.speed())?;
+            let clock = match self.plan {
+                ClockPlan::Rig { lead } => {
+                    let date = self.origin.shifted(-(lead.unwrap_or_default().micros() as i64));
+                    ProgramClock::of_rig(&self.scenario.services, self.seed, date)?
+                }
+                _ => ProgramClock::Wall(Instant::now()),
+            };
+            self.outside = Outside::open(self.listener, self.scenario, self.speed(), self.seed, clock)?;
         }
         Ok(self.address())
     }
@@ -92,19 +178,28 @@ impl<'s> Pacer<'s> {
 
     /// Adds what became of the services.
     pub(crate) fn report(&self, outcome: &mut Outcome) {
-        if let Some(Outside { services, .. }) = &self.outside {
-            outcome.warnings.extend(services.warnings.iter().cloned());
-            outcome.set_services(services.reports());
+        outcome.clock = Some(if self.is_on_wall() { ClockKind::Wall } else { ClockKind::Rig });
+        if let Some(outside) = &self.outside {
+            outcome.warnings.extend(outside.warnings());
+            outcome.set_services(outside.services.reports());
         }
     }
 
     /// Runs the next instant, however far off it is. Not for a run on the wall's clock.
     pub(crate) fn step(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<()> {
         self.open()?;
-        if !std::mem::replace(&mut self.has_begun, true) {
-            observer.begin(self.origin)?;
+        if self.plan.is_lockstep() {
+            return self.step_in_lockstep(run, observer);
+        }
+        if !self.has_begun {
+            self.begin(observer)?;
         }
         self.run_instant(run, observer)
+    }
+
+    fn begin(&mut self, observer: &mut dyn Observer) -> Result<()> {
+        (self.has_begun, self.pace) = (true, Pace::new(self.speed(), Time::ZERO));
+        observer.begin(self.origin)
     }
 
     fn run_instant(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<()> {
@@ -118,6 +213,12 @@ impl<'s> Pacer<'s> {
 
     /// Serves outside clients for up to `wait`, with the clock standing still.
     pub(crate) fn idle(&mut self, run: &mut Run, wait: Wall, observer: &mut dyn Observer) -> Result<()> {
+        if self.plan.is_lockstep() {
+            let until = Instant::now() + wait;
+            self.advance(run, self.clock, wait, observer)?;
+            std::thread::sleep(until.saturating_duration_since(Instant::now()));
+            return Ok(());
+        }
         let packets = self.exchange(run, wait)?;
         self.update_origin(run);
         match &mut self.outside {
@@ -130,7 +231,7 @@ impl<'s> Pacer<'s> {
 
     /// The time that services take to start must not put every later timestamp behind theirs.
     fn update_origin(&mut self, run: &mut Run) {
-        if self.is_live && !self.has_begun {
+        if self.is_on_wall() && !self.has_begun && self.scenario.calendar.is_none() {
             self.origin = Moment::now();
             run.set_origin(self.origin);
         }
@@ -156,15 +257,20 @@ impl<'s> Pacer<'s> {
     ) -> Result<()> {
         let started = Instant::now();
         self.open()?;
+        if self.plan.is_lockstep() {
+            return self.advance_in_lockstep(run, limit, started + budget, observer);
+        }
         while !self.has_begun {
             let is_ready = match &mut self.outside {
-                Some(outside) => outside.is_ready(run)?,
+                Some(outside) => {
+                    outside.services.start_all()?;
+                    outside.is_ready(run)?
+                }
                 None => true,
             };
             if is_ready {
                 self.update_origin(run);
-                (self.has_begun, self.pace) = (true, Pace::new(self.speed(), Time::ZERO));
-                observer.begin(self.origin)?;
+                self.begin(observer)?;
             } else if started.elapsed() < budget {
                 self.idle(run, POLL, observer)?;
             } else {
@@ -173,7 +279,7 @@ impl<'s> Pacer<'s> {
         }
         while let Some(next) = run.next_instant().filter(|next| *next <= limit || self.clock < limit) {
             let wait = self.pace.wait_for(next.min(limit)).min(POLL);
-            if self.is_live {
+            if self.is_on_wall() {
                 self.follow_the_wall(run, wait, limit, observer)?;
             } else if !wait.is_zero() {
                 self.clock = self.clock.max(self.pace.reached().unwrap_or_default().min(next).min(limit));
@@ -184,7 +290,7 @@ impl<'s> Pacer<'s> {
                 self.clock = limit;
             }
             if started.elapsed() > budget {
-                if wait.is_zero() && !self.is_live {
+                if wait.is_zero() && !self.is_on_wall() {
                     // A run that cannot keep up must not rush later to make up for it.
                     self.set_speed(self.speed());
                     self.idle(run, Wall::ZERO, observer)?;
@@ -201,6 +307,7 @@ impl<'s> Pacer<'s> {
         let now = self.pace.reached().unwrap_or_default();
         let waited = self.pace.length_of(wait);
         if now - self.clock > waited + self.pace.length_of(POLL) && !self.scenario.is_bare_broker() {
+            self.has_stalled = true;
             run.note_stall(self.clock + waited, now, observer)?;
         }
         self.clock = now.min(limit).max(self.clock);

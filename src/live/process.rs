@@ -27,11 +27,13 @@ mod unix {
     use std::net::TcpListener;
     use std::os::unix::process::{CommandExt, ExitStatusExt};
     use std::process::{Child, Command, ExitStatus, Stdio};
-    use std::time::{Duration, Instant};
 
     use rustix::process::{
         Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit, test_kill_process_group,
     };
+
+    use crate::lang::Duration;
+    use crate::live::clock::ProgramClock;
 
     /// A program and all that it starts. Dropping it kills them.
     pub(in crate::live) struct ProcessGroup {
@@ -49,6 +51,10 @@ mod unix {
             Ok(group)
         }
 
+        pub(in crate::live) fn id(&self) -> u32 {
+            self.leader.id()
+        }
+
         /// How it ended, unless it is running, or has left others running in its place without complaint.
         pub(in crate::live) fn ending(&mut self) -> Option<ExitStatus> {
             let status = self.leader.try_wait().ok()??;
@@ -62,11 +68,11 @@ mod unix {
         }
 
         /// Asks it to stop, and gives it a moment to.
-        pub(in crate::live) fn stop(mut self) {
-            let deadline = Instant::now() + Duration::from_secs(1);
+        pub(in crate::live) fn stop(mut self, clock: &ProgramClock) {
+            let deadline = clock.now() + Duration::from_secs(1);
             if kill_process_group(Pid::from_child(&self.leader), Signal::TERM).is_ok() {
-                while self.ending().is_none() && Instant::now() < deadline {
-                    std::thread::sleep(Duration::from_millis(5));
+                while self.ending().is_none() && clock.now() < deadline {
+                    clock.pause();
                 }
             }
         }
@@ -114,7 +120,7 @@ mod elsewhere {
             match *self {}
         }
 
-        pub(in crate::live) fn stop(self) {}
+        pub(in crate::live) fn stop(self, _: &crate::live::clock::ProgramClock) {}
     }
 
     pub(in crate::live) fn make_room_for_clients(_: &std::net::TcpListener) {}

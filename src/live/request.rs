@@ -6,20 +6,21 @@ use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 
 use url::{Host, Url};
 
+use super::clock::ProgramClock;
 use super::process::ProcessGroup;
 use crate::judge::{Answer, Question, Request};
-use crate::lang::{Diagnostic, Result};
+use crate::lang::{Diagnostic, Duration, Result};
 
 /// The most that a command may print to each stream, or a server answer with.
 const LARGEST: u64 = 16 << 20;
 
 /// What the rig tells the programs that it starts, and keeps out of what they say.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Environment {
+    pub(super) clock: ProgramClock,
     pub(super) env: Vec<(String, String)>,
     /// Each service's name in lower case, and where it serves HTTP, if it does.
     pub(super) hosts: Arc<[(String, Option<SocketAddr>)]>,
@@ -29,8 +30,9 @@ pub(super) struct Environment {
 /// A command or a request under way. Dropping it kills whatever its command has left running.
 pub(super) struct PendingRequest {
     work: RequestWork,
-    started: Instant,
-    timeout: crate::lang::Duration,
+    clock: ProgramClock,
+    started: Duration,
+    timeout: Duration,
     secrets: Arc<[String]>,
 }
 
@@ -51,22 +53,32 @@ pub(super) fn blank(text: String, secrets: &[String]) -> String {
 impl PendingRequest {
     /// An error is the rig's, such as a program that does not exist.
     pub(super) fn start(question: &Question, environment: &Environment) -> Result<Self> {
-        let Question { place, request, timeout } = question;
+        let (Question { place, request, timeout }, clock) = (question, &environment.clock);
         let work = match request.clone() {
             Request::Run { words, folder, env, stdin } => {
                 let mut command = Command::new(&words[0]);
                 command.args(&words[1..]).current_dir(folder).envs(environment.env.iter().cloned()).envs(env);
-                spawn(command, &stdin).map_err(|error| format!("cannot run `{}`: {error}", words[0]))
+                let work = spawn(command, &stdin, clock).map_err(|error| place.point(error))?;
+                work.map_err(|error| format!("cannot run `{}`: {error}", words[0]))
             }
             Request::Http { method, url, headers, body } => locate(&url, environment).and_then(|url| {
-                let timeout = Duration::from_micros(timeout.micros());
+                let outside = url.as_ref().ok().filter(|url| !is_on_clock(url, clock));
+                let peer = outside.map(|url| url.origin().ascii_serialization());
+                // A server on the rig's clock has for as long on the wall as it needs.
+                let timeout = outside.map(|_| std::time::Duration::from_micros(timeout.micros()));
                 let call = move || fetch(&method, &url?, &headers, body, timeout);
-                let thread = std::thread::Builder::new().spawn(|| call().unwrap_or_else(Answer::None));
+                let thread = clock.spawn_thread(peer.as_deref(), || call().unwrap_or_else(Answer::None));
                 thread.map(|thread| RequestWork::Request(Some(thread))).map_err(|error| format!("cannot ask: {error}"))
             }),
         };
         let work = work.map_err(|why| place.point(Diagnostic::rig(why)))?;
-        Ok(Self { work, started: Instant::now(), timeout: *timeout, secrets: environment.secrets.clone() })
+        let secrets = environment.secrets.clone();
+        Ok(Self { work, clock: clock.clone(), started: clock.now(), timeout: *timeout, secrets })
+    }
+
+    /// When it will have had its time.
+    pub(super) fn deadline(&self) -> Duration {
+        self.started + self.timeout
     }
 
     /// Its answer, once it has one or has had its time.
@@ -91,7 +103,7 @@ impl PendingRequest {
                 })
             }
         };
-        let is_late = self.started.elapsed().as_secs_f64() > self.timeout.seconds();
+        let is_late = self.clock.now() >= self.deadline();
         answer.or_else(|| is_late.then(|| Answer::None(format!("it took longer than {}", self.timeout))))
     }
 
@@ -99,18 +111,25 @@ impl PendingRequest {
         loop {
             match self.poll() {
                 Some(answer) => return answer,
-                None => std::thread::sleep(Duration::from_millis(2)),
+                None => self.clock.pause(),
             }
         }
     }
 }
 
-fn spawn(mut command: Command, input: &[u8]) -> io::Result<RequestWork> {
-    let (mut stdin, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    command.stdin(stdin).stdout(output.try_clone()?).stderr(errors.try_clone()?);
-    Ok(RequestWork::Command { group: ProcessGroup::spawn(&mut command)?, output, errors })
+/// The errors are as those of `ProgramClock::spawn`.
+fn spawn(mut command: Command, input: &[u8], clock: &ProgramClock) -> Result<io::Result<RequestWork>> {
+    let mut redirect = || {
+        let (mut stdin, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        command.stdin(stdin).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+        Ok((output, errors))
+    };
+    Ok(match redirect() {
+        Ok((output, errors)) => clock.spawn(&mut command)?.map(|group| RequestWork::Command { group, output, errors }),
+        Err(error) => Err(error),
+    })
 }
 
 fn size(file: &File) -> u64 {
@@ -141,21 +160,29 @@ fn locate(url: &str, environment: &Environment) -> Result<Result<Url, String>, S
     }
 }
 
+fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+/// Whether its server is on the rig's clock, or is a service that has yet to listen.
+fn is_on_clock(url: &Url, clock: &ProgramClock) -> bool {
+    let port = url.port_or_known_default().filter(|_| is_local(url));
+    clock.rig().zip(port).is_some_and(|(clock, port)| clock.borrow().has_port(port))
+}
+
 fn fetch(
     method: &str,
     url: &Url,
     headers: &[(String, String)],
     body: Option<Vec<u8>>,
-    timeout: Duration,
+    timeout: Option<std::time::Duration>,
 ) -> Result<Answer, String> {
-    let mut config =
-        ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_global(Some(timeout));
-    let is_local = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    if is_local {
+    let mut config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_global(timeout);
+    if is_local(url) {
         config = config.proxy(None);
     }
     if url.scheme() == "https" {

@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::clock::{Owner, ProgramClock, off_clock};
+use super::listener::Reservation;
 use super::process::ProcessGroup;
 use super::request::{Environment, PendingRequest, blank};
 use super::{Gateway, Listener};
@@ -27,6 +29,7 @@ pub(crate) struct Services<'s> {
     requests: Vec<(RequestId, PendingRequest)>,
     environment: Environment,
     pub(crate) warnings: Vec<Diagnostic>,
+    _http_ports: Vec<Reservation>,
     /// Last, so that it outlasts all who use it.
     _scratch: Option<tempfile::TempDir>,
 }
@@ -95,12 +98,13 @@ fn expand(text: &str, variables: &[(String, String)]) -> String {
 }
 
 impl<'s> Services<'s> {
-    /// `guests` is where the tests' commands can connect.
+    /// On the rig's clock, nothing is started until `start_next`. `guests` is where the tests' commands can connect.
     pub(crate) fn start(
         scenario: &'s Scenario,
         gateway: &Gateway,
         guests: Option<SocketAddr>,
         speed: f64,
+        clock: &ProgramClock,
     ) -> Result<Self> {
         let secrets = gateway.secrets().into_iter().chain(std::env::var(super::upstream::PASSWORD));
         let mut scratch = None;
@@ -111,25 +115,37 @@ impl<'s> Services<'s> {
         // Python would otherwise lose its buffered output when it is killed.
         let mut env = vec![("MQRIG_SPEED".into(), speed.to_string()), ("PYTHONUNBUFFERED".into(), "1".into())];
         env.extend(scratch.iter().map(|folder| ("MQRIG_TMP".into(), folder.path().display().to_string())));
-        // Each is held until all are chosen, so that no two are the same.
-        let (mut listeners, mut held, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut listeners, mut reserved, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
         for service in &scenario.services {
+            if service.command.is_empty() && service.setup.is_none() && clock.rig().is_some() {
+                let message = format!("the rig does not start `{}`, so cannot put it on its clock", service.name);
+                return Err(service.place.point(off_clock(message)));
+            }
             let open = |address: SocketAddr| Listener::open(address).map_err(|error| service.place.point(error));
-            listeners.push(open((service.bind, service.port).into())?);
+            let listener = open((service.bind, service.port).into())?;
             let http = service.http_port.map(|port| open((Ipv4Addr::LOCALHOST, port).into())).transpose()?;
+            for each in http.iter().chain([&listener]) {
+                clock.add_port(each.address.port());
+            }
+            listeners.push(listener);
             let variable = format!("MQRIG_URL_{}", service.name.to_uppercase().replace('-', "_"));
             env.extend(http.iter().map(|listener| (variable.clone(), format!("http://{}", listener.address))));
             hosts.push((service.name.to_lowercase(), http.as_ref().map(|listener| listener.address)));
-            held.extend(http);
+            reserved.extend(http.map(Listener::reserve));
         }
-        drop(held);
-        let environment =
-            Environment { env, hosts: hosts.into(), secrets: secrets.filter(|it| !it.is_empty()).collect() };
-        let mut services =
-            Self { programs: Vec::new(), requests: Vec::new(), environment, warnings: Vec::new(), _scratch: scratch };
+        let secrets = secrets.filter(|it| !it.is_empty()).collect();
+        let mut services = Self {
+            programs: Vec::new(),
+            requests: Vec::new(),
+            environment: Environment { clock: clock.clone(), env, hosts: hosts.into(), secrets },
+            warnings: Vec::new(),
+            _http_ports: reserved,
+            _scratch: scratch,
+        };
         for (number, (service, listener)) in scenario.services.iter().zip(&listeners).enumerate() {
             gateway.listen(listener, Some(service.id))?;
-            let mut environment = services.environment.clone();
+            let mut environment =
+                Environment { clock: clock.for_owner(Owner(number + 1)), ..services.environment.clone() };
             environment.env.extend(mqtt_env(scenario, listener.address));
             environment
                 .env
@@ -153,9 +169,11 @@ impl<'s> Services<'s> {
                 output: Arc::default(),
                 reader: None,
             });
-            services.programs[number].is_set_up()?;
         }
         services.environment.env.extend(guests.into_iter().flat_map(|address| mqtt_env(scenario, address)));
+        if clock.rig().is_none() {
+            services.start_all()?;
+        }
         Ok(services)
     }
 
@@ -184,18 +202,29 @@ impl<'s> Services<'s> {
         answers
     }
 
+    /// When a command, a request or a service that is starting will next need a look, if nothing else happens.
+    pub(super) fn next_deadline(&self) -> Option<crate::lang::Duration> {
+        let requests = self.requests.iter().map(|(_, pending)| pending.deadline());
+        requests.chain(self.programs.iter().filter_map(Program::next_deadline)).min()
+    }
+
     /// As a power cut would.
-    pub(crate) fn kill(&mut self, id: ClientId) {
+    pub(crate) fn kill(&mut self, id: ClientId) -> Result<()> {
+        if let Some(clock) = self.environment.clock.rig() {
+            clock.borrow_mut().audit()?;
+        }
         if let Some(program) = self.program(id) {
             program.group = None;
         }
+        Ok(())
     }
 
-    /// Notes any that has ended by no fault's doing.
-    pub(crate) fn watch(&mut self, now: Time) {
+    /// Notes any that has ended by no fault's doing, and says whether one has.
+    pub(crate) fn watch(&mut self, now: Time) -> bool {
+        let mut has_ended = false;
         for program in &mut self.programs {
             if let Some(status) = program.group.as_mut().and_then(ProcessGroup::ending) {
-                program.group = None;
+                (program.group, has_ended) = (None, true);
                 if !status.success() && program.crash.is_none() {
                     program.crash = Some((now, status.to_string()));
                 } else if status.success() && !program.service.may_end {
@@ -205,9 +234,13 @@ impl<'s> Services<'s> {
                 }
             }
         }
+        has_ended
     }
 
     pub(crate) fn stop(&mut self) {
+        if let Some(clock) = self.environment.clock.rig() {
+            clock.borrow_mut().begin_ending();
+        }
         self.requests.clear();
         for program in &mut self.programs {
             program.stop();
@@ -233,25 +266,24 @@ impl Program<'_> {
     fn launch(&mut self) -> Result<()> {
         let service = self.service;
         let [name, arguments @ ..] = &self.command[..] else { return Ok(()) };
-        let mut spawn = || {
-            let (reader, writer) = std::io::pipe()?;
-            let mut command = Command::new(name);
-            command.args(arguments).current_dir(&service.folder).envs(self.environment.env.iter().cloned());
-            self.group =
-                Some(ProcessGroup::spawn(command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer))?);
-            let (output, secrets) = (self.output.clone(), self.environment.secrets.clone());
-            self.reader = Some(std::thread::Builder::new().spawn(move || keep_output(reader, &output, &secrets))?);
-            Ok(())
-        };
-        spawn().map_err(|error: std::io::Error| {
+        let cannot = |error: std::io::Error| {
             service.place.point(Diagnostic::rig(format!("cannot start `{}`: {name}: {error}", service.name)))
-        })
+        };
+        let (reader, writer) = std::io::pipe().map_err(cannot)?;
+        let Environment { clock, env, secrets, .. } = &self.environment;
+        let mut command = Command::new(name);
+        command.args(arguments).current_dir(&service.folder).envs(env.iter().cloned());
+        command.stdin(Stdio::null()).stdout(writer.try_clone().map_err(cannot)?).stderr(writer);
+        self.group = Some(clock.spawn(&mut command).map_err(|error| service.place.point(error))?.map_err(cannot)?);
+        let (output, secrets) = (self.output.clone(), secrets.clone());
+        self.reader = Some(clock.spawn_thread(None, move || keep_output(reader, &output, &secrets)).map_err(cannot)?);
+        Ok(())
     }
 
     /// Also waits a moment for its last output. Only a process that has left the group could hold that up.
     fn stop(&mut self) {
         if let Some(group) = self.group.take() {
-            group.stop();
+            group.stop(&self.environment.clock);
         }
         let deadline = Instant::now() + Duration::from_millis(200);
         while self.reader.as_ref().is_some_and(|reader| !reader.is_finished()) && Instant::now() < deadline {

@@ -19,6 +19,8 @@ pub(crate) struct ClientInfo {
     /// Its fleet's or its service's name, or else its own.
     pub(crate) kind: SmolStr,
     pub(crate) role: Role,
+    /// For one of a fleet of services, and for its connections, which one that is: `plug-3`.
+    pub(crate) instance: Option<SmolStr>,
 }
 
 /// What a client is to the scenario.
@@ -40,7 +42,7 @@ impl ClientInfo {
 
     /// As a person knows it: a service by its name in the scenario, whatever id it picks.
     pub(crate) fn label(&self) -> &SmolStr {
-        if self.role.service().is_some() { &self.kind } else { &self.name }
+        if self.role.service().is_some() { self.instance.as_ref().unwrap_or(&self.kind) } else { &self.name }
     }
 }
 
@@ -63,10 +65,8 @@ impl ClientPattern {
     }
 
     pub(crate) fn is(&self, client: &ClientInfo) -> bool {
-        match &self.glob {
-            Some(glob) => glob.matches(&client.name) || glob.matches(&client.kind),
-            None => self.text == client.name || self.text == client.kind,
-        }
+        let fits = |name: &SmolStr| self.glob.as_ref().map_or_else(|| self.text == *name, |glob| glob.matches(name));
+        fits(&client.name) || fits(&client.kind) || client.instance.as_ref().is_some_and(fits)
     }
 
     /// For a pattern that names none of `clients`, which it may have been meant to.

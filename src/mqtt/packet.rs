@@ -8,7 +8,7 @@ use super::{Ack, ClientId, Message, Publication};
 use crate::lang::{Duration, Filter};
 
 /// One TCP connection of an outside client. They are numbered from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ConnectionId(pub(crate) u64);
 
 /// A client, on one of its connections. An outside client has two while one takes over from the other.

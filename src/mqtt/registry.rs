@@ -52,7 +52,8 @@ impl<'s> Registry<'s> {
         let id = ClientId(self.clients.len());
         let kind = service.map_or(name, |service| &self.client(service).kind).clone();
         let role = service.map_or(Role::Guest, Role::Service);
-        self.clients.push(Rc::new(ClientInfo { id, name: name.clone(), kind, role }));
+        let instance = service.and_then(|service| self.client(service).instance.clone());
+        self.clients.push(Rc::new(ClientInfo { id, name: name.clone(), kind, role, instance }));
         id
     }
 

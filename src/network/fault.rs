@@ -60,6 +60,8 @@ pub(crate) enum Outage {
     Restart,
     /// Of a service.
     Kill,
+    /// The calendar of a device or a service is ahead by so many microseconds.
+    Skew(i64),
 }
 
 /// Which of the matching messages are hit, counted from 1 for each client.
@@ -100,6 +102,10 @@ impl Fault {
         if let FaultKind::Outage { outage, .. } = self.kind { Some(outage) } else { None }
     }
 
+    pub(crate) fn is_skew(&self) -> bool {
+        matches!(self.outage(), Some(Outage::Skew(_)))
+    }
+
     fn is_active(&self, now: Time) -> bool {
         self.after <= now && self.end().is_none_or(|end| now < end)
     }
@@ -123,10 +129,18 @@ impl fmt::Display for Fault {
                     Outage::Blackhole => "blackhole",
                     Outage::Kill if !is_brief => "kill",
                     Outage::Kill | Outage::Restart => "restart",
+                    Outage::Skew(_) => "skew",
+                };
+                let by = match outage {
+                    Outage::Skew(micros) => {
+                        let sign = if micros < 0 { "-" } else { "" };
+                        format!(" by {sign}{}", Duration::from_micros(micros.unsigned_abs()))
+                    }
+                    _ => String::new(),
                 };
                 let length = self.length.map(|length| format!(" for {length}")).unwrap_or_default();
                 let target = self.client().map_or("broker".into(), parse::quoted);
-                return write!(out, "{verb} {target} at {}{length}", self.after.elapsed());
+                return write!(out, "{verb} {target}{by} at {}{length}", self.after.elapsed());
             }
         }?;
         match self.picks {

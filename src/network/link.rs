@@ -87,6 +87,9 @@ pub(crate) enum LinkOutput {
     RestartBroker,
     KillService(ClientId),
     StartService(ClientId),
+    /// Its calendar jumps by so many microseconds.
+    SkewDevice(ClientId, i64),
+    SkewService(ClientId, i64),
 }
 
 /// The end of a message's hold, or of a keep-alive period in a blackhole.

@@ -8,7 +8,7 @@ use smol_str::{SmolStr, format_smolstr};
 use super::members::MemberLoader;
 use super::pattern::{Case, Unfolding};
 use super::sources::Sources;
-use super::{Chart, Fleet, GatewaySettings, Scenario, Selection, Service, Setting, TESTER, parameter};
+use super::{Chart, Fleet, GatewaySettings, MOST_SERVICES, Scenario, Selection, Service, Setting, TESTER, parameter};
 use crate::data::Files;
 use crate::device::{LoadContext, Machine, Trigger};
 use crate::judge::{Monitor, MonitorText, Test};
@@ -67,6 +67,8 @@ impl Scenario {
         let (name, file) = (sources.name(path, &context.scope)?, path.display().to_string());
         let duration = context.scope.optional_duration(&sources.last(|source| &source.duration).cloned())?;
         let mut scenario = Self { name, file, duration, params, ..Self::default() };
+        let (clock, calendar) = (sources.last(|source| &source.clock), sources.last(|source| &source.calendar));
+        scenario.load_clock(clock.cloned(), calendar.cloned(), &context.scope)?;
         let members = MemberLoader::load(sources, &scenario.params, &context)?;
         match purpose {
             Purpose::Check => scenario.roster = members.map(MemberLoader::roster).transpose()?,
@@ -116,11 +118,7 @@ impl Scenario {
         self.load_devices(sources, &mut members, &mut taken, context)?;
         self.roster = members.map(MemberLoader::roster).transpose()?;
         self.assign_connections(&mut taken)?;
-        for (name, text) in sources.section("service", |source| &source.services)? {
-            self.declare(name, vec![name.value.clone()], true, &mut taken)?;
-            let client = &self.clients[self.clients.len() - 1];
-            self.services.push(Service::load(client, &name.place, text, &context.scope)?);
-        }
+        self.load_services(sources, &mut taken, &context.scope)?;
         self.add_client(TESTER.into(), TESTER.into(), false);
         if let Some(gateway) = sources.last(|source| &source.gateway) {
             self.gateway = GatewaySettings::load(gateway, context)?;
@@ -173,6 +171,25 @@ impl Scenario {
         Ok(())
     }
 
+    fn load_services(&mut self, sources: &Sources, taken: &mut FxHashSet<SmolStr>, scope: &Scope) -> Result<()> {
+        for (name, text) in sources.section("service", |source| &source.services)? {
+            let (first, room) = (self.clients.len(), 0..=MOST_SERVICES as i64);
+            let count = scope.given(&text.count)?.map(|count| scope.whole(count, "count", room)).transpose()?;
+            self.declare(name, names_of(name, count.map(|count| count as usize)), true, taken)?;
+            for (position, client) in self.clients[first..].iter().enumerate() {
+                let mut scope = scope.clone();
+                scope.fix("i".into(), Value::Int(position as i64));
+                let service = Service::load(client, &name.place, text, &scope)?;
+                service.check_ports(&self.services)?;
+                self.services.push(service);
+            }
+            if self.services.len() > MOST_SERVICES {
+                return Err(name.place.error(format!("a scenario can have at most {MOST_SERVICES} services")));
+            }
+        }
+        Ok(())
+    }
+
     fn load_devices(
         &mut self,
         sources: &Sources,
@@ -191,11 +208,7 @@ impl Scenario {
                 count = Some(members.enrol(name, first, count, *room.end())?);
                 members.swap(context);
             }
-            let names = match count {
-                Some(count) => (0..count).map(|position| format_smolstr!("{}-{position}", name.value)).collect(),
-                None => vec![name.value.clone()],
-            };
-            self.declare(name, names, false, taken)?;
+            self.declare(name, names_of(name, count.map(|count| count as usize)), false, taken)?;
             let devices = first..self.clients.len();
             let machine = Machine::load_device(name, text, devices.len(), context)?;
             let present = match &text.present {
@@ -228,6 +241,14 @@ impl Scenario {
             let message = format!("with no log or test to wait for, this run ends after {}", self.longest_deadline());
             Diagnostic::new(message).in_file(&self.file).help("give it a `duration:`")
         })
+    }
+}
+
+/// Those of a fleet of `count`, or with no count the name itself.
+fn names_of(name: &SmolStr, count: Option<usize>) -> Vec<SmolStr> {
+    match count {
+        Some(count) => (0..count).map(|position| format_smolstr!("{name}-{position}")).collect(),
+        None => vec![name.clone()],
     }
 }
 

@@ -13,6 +13,7 @@ use crate::judge::Question;
 use crate::lang::{Duration, Many, Named, Node, Place, Result, Scope, Value};
 use crate::mqtt::{ClientId, ClientInfo, Denial};
 
+pub(crate) const MOST_SERVICES: usize = 1000;
 /// The most that MQTT allows.
 const LARGEST_PACKET: i64 = 268_435_455;
 
@@ -20,6 +21,8 @@ const LARGEST_PACKET: i64 = 268_435_455;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Service")]
 pub(super) struct ServiceText {
+    /// Starts so many, each with its own number in `i`.
+    pub(super) count: Option<Node>,
     /// It is told where the broker is in MQTT_HOST, MQTT_PORT and MQTT_URL.
     command: Option<Node>,
     #[serde(default)]
@@ -166,6 +169,22 @@ impl Service {
             takes_any_speed: scope.flag(&written.any_speed)?,
             may_end: scope.flag(&written.may_end)?,
         })
+    }
+
+    /// Those that it has whatever else is running.
+    pub(crate) fn fixed_ports(&self) -> impl Iterator<Item = u16> {
+        [Some(self.port), self.http_port].into_iter().flatten().filter(|port| *port != 0)
+    }
+
+    pub(super) fn check_ports(&self, others: &[Self]) -> Result<()> {
+        for other in others.iter().filter(|other| other.bind == self.bind) {
+            if let Some(port) = self.fixed_ports().find(|port| other.fixed_ports().any(|taken| taken == *port)) {
+                let error =
+                    self.place.error(format!("`{}` and `{}` would both have port {port}", other.name, self.name));
+                return Err(error.help(format!("in a fleet, write `${{{port} + i}}`")));
+            }
+        }
+        Ok(())
     }
 }
 

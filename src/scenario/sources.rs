@@ -34,6 +34,10 @@ pub(super) struct SourceFile {
     isolate: Option<Many<At<String>>>,
     /// Without it, a run ends when its logs and tests have finished.
     pub(super) duration: Option<Node>,
+    /// The clock that services go by: `rig`, `wall` (the default) or `auto`.
+    pub(super) clock: Option<Node>,
+    /// The date at time 0, such as 2025-03-01T23:59:50Z.
+    pub(super) calendar: Option<Node>,
     /// Names and defaults, which `--set NAME=VALUE` overrides.
     #[serde(default)]
     pub(super) params: Named<Node>,

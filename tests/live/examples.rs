@@ -1,16 +1,30 @@
 //! The systems with real services: each passes, and each of its service's bugs is caught by the judge meant for it.
-//! These run in real time, so run them one at a time.
+//! Each does the same on the rig's clock, with its own timers, and on the wall's, with shorter ones. So run them one at
+//! a time.
 
 use crate::rig::{Folder, mqrig};
 
-/// The names of the judges that fail, with `|` between.
+/// For the wall's clock.
+const SHORTENED: [(&str, &str); 3] =
+    [("home-automation", "timeout=1s"), ("device-shadow", "silence=2s"), ("trackers", "period=2s")];
+
+/// The names of the judges that fail, with `|` between. They must be the same on both clocks.
 #[track_caller]
 fn failures(example: &str, bug: &str) -> String {
-    let ran = mqrig(&["run", &format!("scenarios/{example}"), "--json", "--set", &format!("bug={bug}")]).exits(1);
-    let run = ran.json()["runs"][0].take();
-    let judges = ["acceptance", "monitors"].into_iter().flat_map(|kind| run[kind].as_array().unwrap());
-    let failed = judges.filter(|judge| judge["verdict"] == "fail");
-    failed.map(|judge| judge["name"].as_str().unwrap()).collect::<Vec<_>>().join("|")
+    let (path, bug) = (format!("scenarios/{example}"), format!("bug={bug}"));
+    let (_, shortened) = SHORTENED.iter().find(|(name, _)| *name == example).unwrap();
+    let [on_rig, on_wall] =
+        [("rig", &[][..]), ("wall", &["--clock", "wall", "--set", shortened])].map(|(clock, flags)| {
+            let run = mqrig(&[&["run", &path, "--json", "--set", &bug], flags].concat()).json()["runs"][0].take();
+            assert_eq!((&run["clock"], &run["warnings"]), (&clock.into(), &serde_json::json!([])));
+            let judges = ["acceptance", "monitors"].into_iter().flat_map(|kind| run[kind].as_array().unwrap());
+            let failed = judges.filter(|judge| judge["verdict"] == "fail");
+            let failed = failed.map(|judge| judge["name"].as_str().unwrap()).collect::<Vec<_>>().join("|");
+            assert_eq!(run["verdict"], if failed.is_empty() { "pass" } else { "fail" });
+            failed
+        });
+    assert_eq!(on_rig, on_wall);
+    on_rig
 }
 
 #[test]
@@ -24,6 +38,7 @@ fn the_examples_load() {
 #[ignore = "needs paho-mqtt"]
 fn the_home_automation_passes_and_its_bugs_are_caught() {
     mqrig(&["run", "scenarios/home-automation", "--strict"]).exits(0).says("1 cancelled");
+    assert_eq!(failures("home-automation", "none"), "");
     let hall = "the hall light follows motion, and keeps its brightness";
     let porch = "the porch light catches up once it is plugged in again";
     assert_eq!(failures("home-automation", "cold_start"), format!("{hall}|{porch}"));
@@ -44,6 +59,7 @@ fn a_light_that_is_silent_without_going_offline_still_owes_its_answer() {
 fn the_device_shadow_passes_and_its_bugs_are_caught() {
     mqrig(&["run", "scenarios/device-shadow", "--strict"]).exits(0);
     for (bug, judge) in [
+        ("none", ""),
         ("wrong_token", "each update is accepted under its own token"),
         ("milliseconds", "replies have the documented shape, and the real time in seconds"),
         ("impatient", "a thermostat is marked offline after a silence, and no sooner"),
@@ -58,7 +74,7 @@ fn the_device_shadow_passes_and_its_bugs_are_caught() {
 fn exhaustively_the_trackers_pass_and_their_historians_bugs_are_caught() {
     mqrig(&["run", "scenarios/trackers", "--strict"]).exits(0).says("1000 events rightly preceded");
     let (readings, online) = ("every reading is stored once", "every tracker ends up online");
-    for (bug, judge) in [("skips_history", readings), ("doubles", readings), ("any_death", online)] {
+    for (bug, judge) in [("none", ""), ("skips_history", readings), ("doubles", readings), ("any_death", online)] {
         assert_eq!(failures("trackers", bug), judge);
     }
 }

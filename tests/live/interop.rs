@@ -1,4 +1,4 @@
-//! With other people's brokers, clients and runtimes. These run in real time, so run them one at a time.
+//! With other people's brokers, clients and runtimes. Some run in real time, so run them one at a time.
 
 use std::process::Command;
 
@@ -125,25 +125,26 @@ fn the_outside_clouds_pass_the_longest_path_and_fail_with_a_wrong_threshold() {
         let (scenario, code) =
             (format!("scenarios/diamh/{cloud}/longest-path.yaml"), format!("scenarios/diamh/{cloud}/{code}"));
         let folder = Folder::with_project();
-        folder.mqrig(&["run", &scenario, "--strict"]).exits(0);
-        let changed = folder.read(&code).replace(right, wrong);
-        folder
-            .with(&code, changed)
-            .mqrig(&["run", &scenario])
-            .exits(1)
-            .says("FAIL monitor     the system follows")
-            .says("FAIL acceptance");
+        let broken = Folder::with_project().with(&code, folder.read(&code).replace(right, wrong));
+        for clock in [&["--clock", "rig", "--repeat", "0"], &["--clock", "wall", "--set", "period=50ms"]] {
+            let run = [&["run", &scenario, "--strict"][..], clock].concat();
+            folder.mqrig(&run).exits(0);
+            broken.mqrig(&run).exits(1).says("FAIL monitor     the system follows").says("FAIL acceptance");
+        }
     }
 }
 
 #[test]
 #[ignore = "needs paho-mqtt"]
 fn the_classic_bugs_are_caught_and_pass_once_fixed() {
-    let runs = mqrig(&["run", "scenarios/classic-bugs", "--json"]).exits(1).json()["runs"].take();
-    assert_eq!([&runs[0]["shown"]["display"]["cents"], &runs[1]["shown"]["display"]["cents"]], [500, 0]);
-    assert_eq!([&runs[0]["verdict"], &runs[1]["verdict"]], ["fail", "fail"]);
-    mqrig(&["run", "scenarios/classic-bugs", "--strict", "--set", "fixed=true"]).exits(0);
-    mqrig(&["run", "scenarios/classic-bugs", "--no-faults"]).exits(0);
+    for clock in ["rig", "wall"] {
+        let run = |flags: &[&str]| mqrig(&[&["run", "scenarios/classic-bugs", "--clock", clock], flags].concat());
+        let runs = run(&["--json"]).exits(1).json()["runs"].take();
+        assert_eq!([&runs[0]["shown"]["display"]["cents"], &runs[1]["shown"]["display"]["cents"]], [500, 0]);
+        assert_eq!([&runs[0]["verdict"], &runs[1]["verdict"]], ["fail", "fail"]);
+        run(&["--strict", "--set", "fixed=true"]).exits(0);
+        run(&["--no-faults"]).exits(0);
+    }
 }
 
 #[test]
@@ -152,7 +153,8 @@ fn the_starters_with_a_service_pass() {
     for starter in ["python", "node-red"] {
         let folder = Folder::new();
         folder.mqrig(&["init", "demo", "--starter", starter]).exits(0);
-        folder.mqrig(&["run", "demo", "--strict"]).exits(0);
+        assert_eq!(folder.mqrig(&["run", "demo", "--strict", "--json"]).exits(0).json()["runs"][0]["clock"], "rig");
+        folder.mqrig(&["run", "demo", "--strict", "--clock", "wall"]).exits(0);
     }
 }
 
@@ -174,8 +176,11 @@ services: {api: {command: python3 api.py, http_port: any, ready: {log: listening
 acceptance: {t: [{http: 'https://api/a.json', expect: json.n == 7}]}";
     let folder = with_certificates(Folder::new()).with("api.py", SECURE_SERVER).with("a.json", r#"{"n": 7}"#);
     let folder = folder.with("s.yaml", scenario);
-    Ran::of(crate::rig::command(folder.path(), &["run", "s.yaml"]).env("SSL_CERT_FILE", "ca.pem")).exits(0);
-    folder.mqrig(&["run", "s.yaml"]).exits(1).says("certificate");
+    for clock in ["rig", "wall"] {
+        let run = ["run", "s.yaml", "--clock", clock];
+        Ran::of(crate::rig::command(folder.path(), &run).env("SSL_CERT_FILE", "ca.pem")).exits(0);
+        folder.mqrig(&run).exits(1).says("certificate");
+    }
 }
 
 const RESPONDER: &str = r#"
@@ -221,9 +226,10 @@ monitors:
 #[ignore = "needs paho-mqtt"]
 fn a_walk_passes_the_python_cloud_and_finds_a_copy_that_counts_160_as_critical() {
     let (spec, system) = ("scenarios/diamh/parts/spec.yaml", "scenarios/diamh/python/system.yaml");
-    let walk = ["model", "walk", spec, "--scenario", system, "--quiescence", "300ms"];
+    let walk = ["model", "walk", spec, "--scenario", system, "--quiescence", "1us"];
     let (folder, code) = (Folder::with_project(), "scenarios/diamh/python/cloud.py");
     folder.mqrig(&walk).exits(0).says("35 of 35 boundaries");
+    folder.mqrig(&[&walk[..6], &["300ms", "--clock", "wall"]].concat()).exits(0).says("35 of 35 boundaries");
     let changed = folder.read(code).replace("> THRESHOLD", ">= THRESHOLD");
     folder.with(code, changed).mqrig(&walk).exits(1).says("160");
 }

@@ -1,5 +1,6 @@
 # A till, a display, and the paho service between them. `--set fixed=true` mends its bugs.
 mqrig: 1
+clock: auto
 
 params:
   fixed: false

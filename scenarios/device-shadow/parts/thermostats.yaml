@@ -2,6 +2,9 @@
 # The topics and payloads follow https://docs.aws.amazon.com/iot/latest/developerguide/device-shadow-document.html
 mqrig: 1
 
+params:
+  silence: 4m                         # after which a thermostat is offline; it reports four times in that
+
 devices:
   thermostat:
     count: 2
@@ -23,7 +26,7 @@ devices:
         set:
           target: ${default(msg.state.target, target)}
 
-      - every: 500ms
+      - every: ${silence / 4}
         in: powered
         send:
           topic: $aws/things/thermostat-${i}/shadow/update

@@ -1,5 +1,6 @@
 # The Node-RED cloud, in place of parts/cloud.yaml. It needs `node-red` on the PATH.
 mqrig: 1
+clock: auto
 
 services:
   cloud:
@@ -7,4 +8,4 @@ services:
     ready:
       subscribed: diamh/+/glucose
       within: 60s
-    any_speed: true                   # it counts readings, and has no timers
+    any_speed: true                   # on the wall's clock too: it counts readings, and has no timers

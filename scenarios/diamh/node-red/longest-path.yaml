@@ -1,6 +1,4 @@
+# Eight hours of readings. On the wall's clock, shorten them with `--set period=50ms`.
 mqrig: 1
 name: path 7 on the Node-RED cloud
 include: [../parts/longest-path.yaml, cloud.yaml, ../parts/monitors.yaml]
-
-params:
-  period: 50ms

@@ -2,6 +2,9 @@
 # The topics and payloads follow https://www.zigbee2mqtt.io/guide/usage/mqtt_topics_and_messages.html
 mqrig: 1
 
+params:
+  timeout: 10m                        # until the bridge calls a silent light offline; Zigbee2MQTT's default
+
 devices:
   bridge:
     connection:
@@ -56,7 +59,7 @@ devices:
           power: OFF
         goto: unplugged
 
-      - after: 1s                     # the bridge takes a while to notice
+      - after: ${timeout}             # the bridge takes a while to notice
         in: unplugged
         send:
           topic: zigbee2mqtt/light_${i}/availability

@@ -1,6 +1,7 @@
 mqrig: 1
 name: a Node-RED flow drives the fans
 include: ../parts/rooms.yaml
+clock: auto                           # the rig's clock where it can be used, and otherwise real time
 
 services:
   controller:

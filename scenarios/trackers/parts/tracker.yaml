@@ -4,6 +4,7 @@ mqrig: 1
 
 params:
   trackers: 1000
+  period: 10m                         # between readings
 
 devices:
   tracker:
@@ -19,7 +20,7 @@ devices:
 
     connection:
       client_id: TRK-${1000 + i}
-      connect_after: ${2s * i / trackers}   # a staggered start
+      connect_after: ${period * i / trackers}   # a staggered start
       buffer: 100                     # what it sends while offline waits, and follows its next birth
       will:                           # worked out afresh at each connect
         topic: spBv1.0/fleet/NDEATH/${client_id}
@@ -48,8 +49,8 @@ devices:
           life: ${(life + 1) % 256}
           seq: 0
 
-      - every: 2s
-        jitter: 1900ms
+      - every: ${period}
+        jitter: ${0.95 * period}
         if: tick <= 6
         set:
           millivolts: ${round(random_normal(3700 - 5 * tick, 20))}

@@ -98,9 +98,9 @@ impl Mixer<'_> {
                 };
                 if self.one_in(4) { Fault::of(kind, delay, site.end, &site.client) } else { site.fault(kind, delay) }
             }
-            FaultType::Disconnect | FaultType::Blackhole | FaultType::Restart | FaultType::Kill => {
+            FaultType::Disconnect | FaultType::Blackhole | FaultType::Restart | FaultType::Kill | FaultType::Skew => {
                 let length = match self.dice.position(4) {
-                    0 | 1 if kind != FaultType::Blackhole => Duration::ZERO,
+                    0 | 1 if !matches!(kind, FaultType::Blackhole | FaultType::Skew) => Duration::ZERO,
                     2 => longest_outage,
                     _ => self.up_to(longest_outage),
                 };

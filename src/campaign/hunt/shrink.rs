@@ -4,6 +4,7 @@ use super::limits::FaultLimits;
 use super::site::TICK;
 use crate::campaign::{Campaign, FailureSource, RunSpec, Trial};
 use crate::lang::{Duration, Result};
+use crate::live::ClockPlan;
 use crate::network::Fault;
 
 /// How many of a link's messages are tried one by one, in place of them all.
@@ -28,8 +29,12 @@ pub(super) fn shrink(
     source: &FailureSource,
     faults: &[Fault],
 ) -> Result<(u64, Option<Trial>)> {
-    // On the wall's clock each run is slow, and a millisecond means nothing.
-    let (most_runs, step) = if campaign.scenarios[number].is_live() { (12, TICK.times(100)) } else { (2000, TICK) };
+    let (most_runs, step) = match campaign.clocks.plan(&campaign.scenarios[number], campaign.seed) {
+        ClockPlan::Simulated => (2000, TICK),
+        ClockPlan::Rig { .. } => (40, TICK),
+        // Each run is slow, and a millisecond means nothing.
+        ClockPlan::Wall => (12, TICK.times(100)),
+    };
     let mut shrinker = Shrinker { campaign, number, source, runs: 0, most_runs, step, faults: Vec::new(), best: None };
     if shrinker.attempt(faults.to_vec())? {
         while shrinker.improve()? {}

@@ -63,7 +63,7 @@ fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_
                 let lost = site.lost_acknowledgements().into_iter();
                 singles.extend(lost.map(|lost| [lost].into_iter().chain(cut.clone()).collect()));
             }
-            FaultType::Blackhole => singles.push(fault(network.longest_outage)),
+            FaultType::Blackhole | FaultType::Skew => singles.push(fault(network.longest_outage)),
             FaultType::Disconnect | FaultType::Restart | FaultType::Kill => {
                 let afterwards = site.fault(kind, Duration::ZERO).at(just_after);
                 singles.extend([fault(Duration::ZERO), fault(network.longest_outage), vec![afterwards]]);

@@ -16,6 +16,7 @@ pub(super) fn header(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
             Snapshot { is_finished: true, .. } => " finished ".bold().reversed(),
             Snapshot { has_begun: false, .. } => " starting services ".yellow().bold().reversed(),
             Snapshot { is_paused: true, .. } => " paused ".yellow().bold().reversed(),
+            Snapshot { is_on_wall: true, .. } => format!(" ▶ {} wall clock", snapshot.speed).green().bold(),
             _ => format!(" ▶ {}", snapshot.speed).green().bold(),
         },
         format!(" {} ", stopwatch(clock, horizon)).into(),
@@ -67,7 +68,9 @@ pub(super) fn keys(frame: &mut Frame, area: Rect, snapshot: &Snapshot) {
         (0, "?", "help"),
         (0, "q", "quit"),
     ];
-    keys.retain(|(_, key, _)| !snapshot.scenario.is_live() || !matches!(*key, "space" | "s" | "+-"));
+    keys.retain(|(_, key, _)| {
+        !snapshot.campaign.is_on_wall(snapshot.scenario) || !matches!(*key, "space" | "s" | "+-")
+    });
     keys.retain(|(_, key, _)| snapshot.member.is_some() || !matches!(*key, "n" | "g"));
     for rank in (1..=5).rev() {
         if keys.iter().map(|(_, key, does)| key.len() + does.len() + 3).sum::<usize>() > usize::from(area.width) + 1 {

@@ -72,6 +72,7 @@ struct RawLine<'a> {
     client: Cow<'a, str>,
     #[serde(borrow, default)]
     fleet: Cow<'a, str>,
+    instance: Option<SmolStr>,
     #[serde(default)]
     id: MessageId,
     chain: Option<MessageId>,
@@ -210,7 +211,7 @@ impl RawLine<'_> {
             "guest" => Role::Guest,
             _ => Role::Service(ClientId::default()),
         };
-        Ok(ClientInfo { id: ClientId::default(), name, kind, role })
+        Ok(ClientInfo { id: ClientId::default(), name, kind, role, instance: self.instance.clone() })
     }
 
     fn message_at(self, at: Time, end: End) -> Result<TraceLine, &'static str> {

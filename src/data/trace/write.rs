@@ -29,6 +29,8 @@ struct EventLine<'a> {
     fleet: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outside: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instance: Option<&'a str>,
     #[serde(flatten)]
     fields: EventFields<'a>,
 }
@@ -125,7 +127,8 @@ impl<W: Write> TraceWriter<W> {
             Role::Guest => Some("guest"),
         };
         let fleet = (client.kind != client.name).then_some(client.kind.as_str());
-        self.line(&EventLine { us: at.micros(), event, client: Some(&client.name), fleet, outside, fields })
+        let instance = client.instance.as_deref();
+        self.line(&EventLine { us: at.micros(), event, client: Some(&client.name), fleet, outside, instance, fields })
     }
 
     /// The last line. A run that was cut short has `stopped` in place of `end`.
@@ -144,7 +147,15 @@ impl<W: Write> TraceWriter<W> {
     }
 
     fn of_no_client(&mut self, at: Time, event: &str, fields: EventFields) -> io::Result<()> {
-        self.line(&EventLine { us: at.micros(), event, client: None, fleet: None, outside: None, fields })
+        self.line(&EventLine {
+            us: at.micros(),
+            event,
+            client: None,
+            fleet: None,
+            outside: None,
+            instance: None,
+            fields,
+        })
     }
 
     fn line(&mut self, line: &impl Serialize) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::BytesMut;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use super::transport::{self, Stream};
 use super::{Connection, Notice, Shared};
+use crate::lang::{self, Dice};
 use crate::live::codec::{self, Codec, Login};
 use crate::mqtt::{ClientId, ConnectionId, Reason, WirePacket};
 
@@ -24,10 +25,13 @@ const TO_CLOSE: Duration = Duration::from_secs(2);
 const CONNECT: u8 = 0x10;
 const READ_SIZE: usize = 8 << 10;
 
-pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: Arc<Shared>) {
+/// `number` counts the connections to its port.
+pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, number: u64, shared: Arc<Shared>) {
+    let (Ok(client), Ok(server)) = (socket.peer_addr(), socket.local_addr()) else { return };
+    let name = unused_name(shared.seed, service, number);
     let id = ConnectionId(shared.serial.fetch_add(1, Ordering::Relaxed));
     let mut buffer = BytesMut::new();
-    let Ok(Some((stream, login))) = timeout(TO_CONNECT, log_in(socket, &mut buffer, &shared)).await else {
+    let Ok(Some((stream, login))) = timeout(TO_CONNECT, log_in(socket, &mut buffer, name, &shared)).await else {
         return;
     };
     let Login { mut codec, mut connect, .. } = login;
@@ -38,8 +42,11 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
     let backlog = Arc::new(AtomicUsize::new(0));
     let connection = Connection {
         codec: codec.clone(),
-        keep_alive_limit: (keep_alive > 0).then(|| Duration::from_micros(keep_alive + keep_alive / 2)),
-        last_heard: Instant::now(),
+        keep_alive_limit: (keep_alive > 0).then(|| lang::Duration::from_micros(keep_alive + keep_alive / 2)),
+        last_heard: lang::Duration::ZERO,
+        is_on_rig_clock: false,
+        service,
+        ends: (client, server),
         is_blackholed: false,
         pending: Vec::new(),
         backlog: backlog.clone(),
@@ -51,7 +58,7 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
         return;
     }
     let (input, output) = tokio::io::split(stream);
-    let mut writing = tokio::spawn(write(output, outbox, backlog));
+    let mut writing = shared.spawn(write(output, outbox, backlog));
     let reading = async {
         read(input, buffer, id, &mut codec, &shared).await;
         std::future::pending().await
@@ -66,7 +73,12 @@ pub(super) async fn serve(socket: TcpStream, service: Option<ClientId>, shared: 
 }
 
 /// Reads the first packet, and turns away a client that may not connect.
-async fn log_in(socket: TcpStream, buffer: &mut BytesMut, shared: &Shared) -> Option<(Stream, Login)> {
+async fn log_in(
+    socket: TcpStream,
+    buffer: &mut BytesMut,
+    name: String,
+    shared: &Arc<Shared>,
+) -> Option<(Stream, Login)> {
     let mut stream = transport::accept(socket, shared).await?;
     let first = loop {
         if buffer.first().is_some_and(|kind| *kind != CONNECT) {
@@ -78,7 +90,7 @@ async fn log_in(socket: TcpStream, buffer: &mut BytesMut, shared: &Shared) -> Op
             None => return None,
         }
     };
-    let refusal = match codec::read_login(&first, shared.limit, unused_name()) {
+    let refusal = match codec::read_login(&first, shared.limit, name) {
         Ok(login) if is_authorised(&login, shared) => return Some((stream, login)),
         Ok(login) => login.codec.not_authorised().to_vec(),
         Err(refusal) => refusal,
@@ -90,8 +102,10 @@ async fn log_in(socket: TcpStream, buffer: &mut BytesMut, shared: &Shared) -> Op
 }
 
 /// For a client that asks for an id. It is random, so that it is no other client's, now or later.
-fn unused_name() -> String {
-    format!("auto-{:016x}", RandomState::new().hash_one(()))
+fn unused_name(seed: Option<u64>, service: Option<ClientId>, number: u64) -> String {
+    let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
+    let bits = Dice::stream(seed, &["client id", &format!("{service:?} {number}")]).between(0, i64::MAX);
+    format!("auto-{bits:016x}")
 }
 
 fn is_authorised(Login { user, password, .. }: &Login, shared: &Shared) -> bool {

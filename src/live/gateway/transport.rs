@@ -2,6 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::{SinkExt, StreamExt};
@@ -28,7 +29,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 pub(super) type Stream = Box<dyn Duplex>;
 
 /// Where TLS is set up, nothing else is taken.
-pub(super) async fn accept(socket: TcpStream, shared: &Shared) -> Option<Stream> {
+pub(super) async fn accept(socket: TcpStream, shared: &Arc<Shared>) -> Option<Stream> {
     socket.set_nodelay(true).ok()?;
     let socket = {
         let (input, output) = socket.into_split();
@@ -46,7 +47,7 @@ pub(super) async fn accept(socket: TcpStream, shared: &Shared) -> Option<Stream>
     let config = WebSocketConfig::default().read_buffer_size(CHUNK).max_message_size(largest).max_frame_size(largest);
     let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, AgreeOnMqtt, Some(config)).await.ok()?;
     let (ours, theirs) = tokio::io::duplex(CHUNK);
-    tokio::spawn(relay(socket, theirs));
+    shared.spawn(relay(socket, theirs));
     Some(Box::new(ours))
 }
 

@@ -1,20 +1,19 @@
 //! Brings a service up: its setup, its start, and the wait for each sign that it is ready.
 
-use std::time::{Duration, Instant};
-
 use super::{Program, Services, lines};
 use crate::judge::{Answer, Question};
-use crate::lang::{Diagnostic, Filter, Result};
+use crate::lang::{Diagnostic, Duration, Filter, Result};
 use crate::live::process::ProcessGroup;
 use crate::live::request::PendingRequest;
 use crate::mqtt::ClientId;
 use crate::scenario::Service;
 
-const BETWEEN_TRIES: Duration = Duration::from_millis(100);
+const BETWEEN_TRIES: Duration = Duration::from_micros(100_000);
 
 /// The signs that a service has yet to give. Those in its output are kept with that.
 pub(super) struct ReadySigns<'s> {
-    since: Instant,
+    /// By when it must have given them. `None` once it has.
+    deadline: Option<Duration>,
     topics: Vec<&'s Filter>,
     probes: Vec<ReadyProbe<'s>>,
 }
@@ -22,13 +21,15 @@ pub(super) struct ReadySigns<'s> {
 struct ReadyProbe<'s> {
     question: &'s Question,
     pending: Option<PendingRequest>,
-    last: Option<(Instant, Answer)>,
+    next_try: Duration,
+    last: Option<Answer>,
 }
 
 impl<'s> ReadySigns<'s> {
-    pub(super) fn new(Service { ready, .. }: &'s Service) -> Self {
-        let probes = ready.questions.iter().map(|question| ReadyProbe { question, pending: None, last: None });
-        Self { since: Instant::now(), topics: ready.sent.iter().collect(), probes: probes.collect() }
+    fn new(Service { ready, .. }: &'s Service, now: Duration) -> Self {
+        let probe = |question| ReadyProbe { question, pending: None, next_try: now, last: None };
+        let probes = ready.questions.iter().map(probe).collect();
+        Self { deadline: Some(now + ready.within), topics: ready.sent.iter().collect(), probes }
     }
 }
 
@@ -39,31 +40,68 @@ impl Services<'_> {
         }
     }
 
+    /// Starts one setup, service or probe whose turn has come, and says whether there was one.
+    pub(crate) fn start_next(&mut self) -> Result<bool> {
+        for program in &mut self.programs {
+            if program.start_next()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(crate) fn start_all(&mut self) -> Result<()> {
+        while self.start_next()? {}
+        Ok(())
+    }
+
     /// Whether all are ready. One that has ended, or has had its time, is an error.
     pub(crate) fn are_ready(&mut self, has_subscribed: impl Fn(&Service) -> bool) -> Result<bool> {
         let mut are_ready = true;
         for program in &mut self.programs {
-            are_ready &= program.is_set_up()? && program.is_ready(has_subscribed(program.service))?;
+            are_ready &= program.is_ready(has_subscribed(program.service))?;
         }
         Ok(are_ready)
     }
 }
 
 impl Program<'_> {
-    /// Starts the service once its setup has succeeded.
-    pub(super) fn is_set_up(&mut self) -> Result<bool> {
-        let (None, service) = (&self.awaited, self.service) else { return Ok(true) };
+    /// Starts the setup, then once that has succeeded the service, and then its probes, each until it succeeds.
+    fn start_next(&mut self) -> Result<bool> {
+        let (service, now) = (self.service, self.environment.clock.now());
+        if let Some(ReadySigns { probes, .. }) = &mut self.awaited {
+            for probe in probes.iter_mut() {
+                if let Some(answer) = probe.pending.as_mut().and_then(PendingRequest::poll) {
+                    (probe.pending, probe.next_try, probe.last) = (None, now + BETWEEN_TRIES, Some(answer));
+                }
+            }
+            probes.retain(|probe| !probe.last.as_ref().is_some_and(Answer::is_success));
+            let due = probes.iter_mut().find(|probe| probe.pending.is_none() && probe.next_try <= now);
+            let Some(probe) = due else { return Ok(false) };
+            probe.pending = Some(PendingRequest::start(probe.question, &self.environment)?);
+            return Ok(true);
+        }
         if let Some(question) = &service.setup {
-            let pending = self.setup.take().map_or_else(|| PendingRequest::start(question, &self.environment), Ok)?;
-            let Some(answer) = self.setup.insert(pending).poll() else { return Ok(false) };
+            let Some(setup) = &mut self.setup else {
+                self.setup = Some(PendingRequest::start(question, &self.environment)?);
+                return Ok(true);
+            };
+            let Some(answer) = setup.poll() else { return Ok(false) };
             if let Some(complaint) = self.complaint("setup", question, &answer) {
                 return Err(complaint);
             }
         }
         lines(&self.output).awaited = service.ready.log.clone();
-        self.awaited = Some(ReadySigns::new(service));
+        self.awaited = Some(ReadySigns::new(service, now));
         self.launch()?;
         Ok(true)
+    }
+
+    /// While it is starting, when its time is up or a probe is due.
+    pub(super) fn next_deadline(&self) -> Option<Duration> {
+        let Some(awaited) = &self.awaited else { return self.setup.as_ref().map(PendingRequest::deadline) };
+        let due = |probe: &ReadyProbe| probe.pending.as_ref().map_or(probe.next_try, PendingRequest::deadline);
+        awaited.probes.iter().map(due).chain(awaited.deadline).min()
     }
 
     /// Runs once, and also after a setup that failed, since that may have done half its work.
@@ -96,15 +134,6 @@ impl Program<'_> {
         let (Some(awaited), Service { ready, name, place, .. }) = (&mut self.awaited, self.service) else {
             return Ok(false);
         };
-        for probe in &mut awaited.probes {
-            if probe.pending.is_none() && probe.last.as_ref().is_none_or(|(at, _)| at.elapsed() > BETWEEN_TRIES) {
-                probe.pending = Some(PendingRequest::start(probe.question, &self.environment)?);
-            }
-            if let Some(answer) = probe.pending.as_mut().and_then(PendingRequest::poll) {
-                (probe.pending, probe.last) = (None, Some((Instant::now(), answer)));
-            }
-        }
-        awaited.probes.retain(|probe| !probe.last.as_ref().is_some_and(|(_, answer)| answer.is_success()));
         let mut missing = Vec::new();
         if ready.needs_connection() && !has_subscribed {
             let filters: String = ready.subscribed.iter().map(|filter| format!(" and subscribe to {filter}")).collect();
@@ -113,13 +142,18 @@ impl Program<'_> {
         missing.extend(awaited.topics.iter().map(|filter| format!("send on {filter}")));
         missing.extend(lines(&self.output).awaited.iter().map(|words| format!("print `{words}`")));
         missing.extend(awaited.probes.iter().map(|ReadyProbe { question, last, .. }| {
-            let last = last.as_ref().map(|(_, answer)| format!(" (it got {answer})")).unwrap_or_default();
+            let last = last.as_ref().map(|answer| format!(" (it got {answer})")).unwrap_or_default();
             format!("let `{}` succeed{last}", question.request)
         }));
+        if missing.is_empty() {
+            awaited.deadline = None;
+            return Ok(true);
+        }
+        // One that was ready, and is no longer, has its time again.
+        let now = self.environment.clock.now();
         let trouble = match self.group.as_mut().and_then(ProcessGroup::ending) {
-            _ if missing.is_empty() => return Ok(true),
             Some(status) => format!("ended before it was ready ({status})"),
-            None if awaited.since.elapsed().as_secs_f64() > ready.within.seconds() => {
+            None if now >= *awaited.deadline.get_or_insert(now + ready.within) => {
                 format!("was not ready within {}", ready.within)
             }
             None => return Ok(false),

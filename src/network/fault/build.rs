@@ -26,6 +26,7 @@ pub(crate) enum FaultType {
     Blackhole,
     Restart,
     Kill,
+    Skew,
 }
 
 impl FaultType {
@@ -34,7 +35,7 @@ impl FaultType {
     }
 
     pub(crate) fn is_outage(self) -> bool {
-        matches!(self, Self::Disconnect | Self::Blackhole | Self::Restart | Self::Kill)
+        matches!(self, Self::Disconnect | Self::Blackhole | Self::Restart | Self::Kill | Self::Skew)
     }
 }
 
@@ -42,7 +43,8 @@ impl Fault {
     /// On every message of one link, or for an outage on its client, from the start. `size` is how long it
     /// delays, holds or lasts.
     pub(crate) fn of(fault_type: FaultType, size: Duration, end: End, client: &str) -> Self {
-        let outage = |outage| FaultKind::Outage { outage, is_brief: outage != Outage::Blackhole };
+        let outage =
+            |outage| FaultKind::Outage { outage, is_brief: !matches!(outage, Outage::Blackhole | Outage::Skew(_)) };
         let kind = match fault_type {
             FaultType::Drop => FaultKind::Drop,
             FaultType::Duplicate => FaultKind::Duplicate,
@@ -54,6 +56,7 @@ impl Fault {
             FaultType::Blackhole => outage(Outage::Blackhole),
             FaultType::Restart => outage(Outage::Restart),
             FaultType::Kill => outage(Outage::Kill),
+            FaultType::Skew => outage(Outage::Skew(1)),
         };
         let leg = (fault_type != FaultType::Restart)
             .then(|| (if fault_type.is_outage() { End::Sent } else { end }, ClientPattern::new(client)));
@@ -102,13 +105,15 @@ impl Fault {
             FaultKind::Outage { outage: Outage::Blackhole, .. } => FaultType::Blackhole,
             FaultKind::Outage { outage: Outage::Restart, .. } => FaultType::Restart,
             FaultKind::Outage { outage: Outage::Kill, .. } => FaultType::Kill,
+            FaultKind::Outage { outage: Outage::Skew(_), .. } => FaultType::Skew,
         }
     }
 
-    /// How long it delays, holds or lasts. Zero if it does none of these.
+    /// How long it delays, holds or lasts, or how far it skews. Zero if it does none of these.
     pub(crate) fn size(&self) -> Duration {
         match self.kind {
             FaultKind::Delay { mean: size, .. } | FaultKind::Jitter(size) | FaultKind::Reorder(size) => size,
+            FaultKind::Outage { outage: Outage::Skew(micros), .. } => Duration::from_micros(micros.unsigned_abs()),
             FaultKind::Outage { .. } => self.length.unwrap_or_default(),
             _ => Duration::ZERO,
         }
@@ -122,6 +127,7 @@ impl Fault {
     pub(crate) fn with_size(mut self, size: Duration) -> Self {
         match &mut self.kind {
             FaultKind::Delay { mean: own, .. } | FaultKind::Jitter(own) | FaultKind::Reorder(own) => *own = size,
+            FaultKind::Outage { outage: Outage::Skew(micros), .. } => *micros = micros.signum() * size.micros() as i64,
             FaultKind::Outage { .. } => self.length = Some(size).filter(|size| *size > Duration::ZERO),
             _ => {}
         }
@@ -160,7 +166,9 @@ mod tests {
     #[test]
     fn a_fault_that_is_built_is_the_one_that_its_words_give() {
         use FaultType::*;
-        for fault_type in [Drop, Duplicate, Reorder, Delay, Corrupt, Withhold, Disconnect, Blackhole, Restart, Kill] {
+        for fault_type in
+            [Drop, Duplicate, Reorder, Delay, Corrupt, Withhold, Disconnect, Blackhole, Restart, Kill, Skew]
+        {
             let mut fault =
                 Fault::of(fault_type, Duration::from_secs(2), End::Received, "a b").at(Time::from_micros(1500));
             if !fault_type.is_outage() && fault_type != Withhold {

@@ -192,7 +192,7 @@ impl Faults {
 
     /// The latest outage that has begun for this client.
     pub(crate) fn last_outage(&self, client: &ClientInfo) -> Option<Rc<str>> {
-        let begun = self.states.iter().filter(|state| state.edges > 0 && state.names(client));
+        let begun = self.states.iter().filter(|state| state.edges > 0 && !state.fault.is_skew() && state.names(client));
         begun.max_by_key(|state| state.fault.after).map(|state| state.text.clone())
     }
 }

@@ -6,7 +6,7 @@ use super::{Fault, FaultKind, Outage, Picks};
 use crate::lang::{Duration, Filter, Mistake, Span, Time, suggest};
 use crate::mqtt::{Ack, ClientPattern, End};
 
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 12] = [
     "delay",
     "jitter",
     "drop",
@@ -18,6 +18,7 @@ const KINDS: [&str; 11] = [
     "blackhole",
     "restart",
     "kill",
+    "skew",
 ];
 const OPTIONS: [&str; 12] =
     ["at", "from", "to", "topic", "qos", "every", "first", "nth", "after", "for", "jitter", "within"];
@@ -63,6 +64,17 @@ impl<'a> Words<'a> {
         if length == Duration::ZERO { Err(self.mistake("this must be longer than zero")) } else { Ok(length) }
     }
 
+    /// `by` and a length of time with a sign, in microseconds.
+    fn offset(&mut self) -> Result<i64, Mistake> {
+        if self.next() != Some("by") {
+            return Err(self.mistake("`skew` needs to know by how much").help("write `skew NAME by -2h`"));
+        }
+        let word = self.need("a length of time, such as `-2h`,")?;
+        let length: Duration =
+            word.strip_prefix(['-', '+']).unwrap_or(word).parse().map_err(|why| self.mistake(why))?;
+        Ok(length.micros() as i64 * if word.starts_with('-') { -1 } else { 1 })
+    }
+
     fn count(&mut self) -> Result<u64, Mistake> {
         let count = self.need("a number of messages")?.parse().ok().filter(|count| *count > 0);
         count.ok_or_else(|| self.mistake("this must be a number of messages, from 1 up"))
@@ -98,14 +110,15 @@ impl FromStr for Fault {
                 };
                 FaultKind::Withhold(ack)
             }
-            "disconnect" | "blackhole" | "restart" | "kill" => {
+            "disconnect" | "blackhole" | "restart" | "kill" | "skew" => {
                 let target = words.need("a name")?;
                 let outage = match (verb, target) {
-                    (_, "at" | "after" | "for" | "from" | "to") => {
+                    (_, "at" | "after" | "by" | "for" | "from" | "to") => {
                         return Err(words.mistake(format!("the name comes right after `{verb}`")));
                     }
                     ("disconnect", _) => Outage::Disconnect,
                     ("blackhole", _) => Outage::Blackhole,
+                    ("skew", _) => Outage::Skew(words.offset()?),
                     ("restart", "broker") => Outage::Restart,
                     _ => Outage::Kill,
                 };
@@ -221,6 +234,8 @@ mod tests {
             "restart broker at 2m for 5s",
             "restart cloud at 2s",
             "kill cloud at 2s",
+            "skew sensor by -2h at 1m",
+            "skew cloud by 1.5s at 0s for 1h",
             "duplicate 5% to pump",
             "duplicate nth 2 to pump",
             "reorder 20% within 2s from sensor",
@@ -253,6 +268,8 @@ mod tests {
             ("reorder 5%", "reorder"),
             ("drop topic a/#/b", "a/#/b"),
             ("drop jitter 1s", "jitter"),
+            ("skew a at 1s", "at"),
+            ("skew a by --2h", "--2h"),
         ];
         for (text, word) in cases {
             assert_eq!(text.parse::<Fault>().unwrap_err().span.of(text), word, "{text}");

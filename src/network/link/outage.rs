@@ -25,7 +25,11 @@ impl Link {
                 continue;
             }
             let (open, is_service) = (self.open_connection(client), info.role == Role::Service(client));
-            let is_hit = if outage == Outage::Kill { is_service } else { open.is_some() };
+            let is_hit = match outage {
+                Outage::Kill => is_service,
+                Outage::Skew(_) => is_service || info.role == Role::Device,
+                _ => open.is_some(),
+            };
             self.faults.count_hits(fault, u64::from(begins && is_hit));
             // Another outage of the same kind may still be going on.
             let ends = !begins && self.faults.outage(outage, info, cx.now).is_none();
@@ -37,6 +41,10 @@ impl Link {
                 (Outage::Blackhole, _) if ends => self.end_blackhole(client, cx),
                 (Outage::Kill, _) if is_service && begins => cx.outputs.push(LinkOutput::KillService(client)),
                 (Outage::Kill, _) if is_service && ends => cx.outputs.push(LinkOutput::StartService(client)),
+                (Outage::Skew(micros), _) if is_hit => {
+                    let skew = if is_service { LinkOutput::SkewService } else { LinkOutput::SkewDevice };
+                    cx.outputs.push(skew(client, if begins { micros } else { -micros }));
+                }
                 _ => {}
             }
         }

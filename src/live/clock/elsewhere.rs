@@ -1,0 +1,58 @@
+//! Stands in for the rig's clock on a system that has no shim. None can be made, so its methods are never called.
+
+use std::io;
+use std::net::SocketAddr;
+use std::process::Command;
+use std::thread::JoinHandle;
+
+use super::{Activity, Owner, off_clock};
+use crate::lang::{Diagnostic, Duration, Moment, Result};
+use crate::live::process::ProcessGroup;
+use crate::scenario::Service;
+
+pub(in crate::live) enum RigClock {}
+
+macro_rules! never_called {
+    ($(fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
+        $(pub(in crate::live) fn $name(&self, $(_: $argument),*) -> $result {
+            match *self {}
+        })*
+    };
+}
+
+impl RigClock {
+    pub(in crate::live) fn new(_: &[Service], _: u64, _: Moment) -> Result<Self> {
+        Err(off_clock("programs can be put on the rig's clock only on Linux with glibc, on x86-64 or AArch64".into()))
+    }
+
+    pub(super) fn spawn_thread<T>(
+        &self,
+        _: Owner,
+        _: Option<&str>,
+        _: impl FnOnce() -> T,
+    ) -> io::Result<JoinHandle<T>> {
+        match *self {}
+    }
+
+    never_called! {
+        fn add_port(u16) -> ();
+        fn audit() -> Result<()>;
+        fn begin_ending() -> ();
+        fn disturb() -> ();
+        fn find_busy_loop() -> Result<bool>;
+        fn has_connected(SocketAddr, SocketAddr) -> Result<bool>;
+        fn has_port(u16) -> bool;
+        fn is_disturbed() -> bool;
+        fn look(impl FnOnce() -> bool) -> Result<Activity>;
+        fn move_to(Duration) -> ();
+        fn next_deadline() -> Option<Duration>;
+        fn note_jump() -> ();
+        fn now() -> Duration;
+        fn run_down() -> ();
+        fn skew(Owner, i64) -> ();
+        fn spawn(&mut Command, Owner) -> Result<io::Result<ProcessGroup>>;
+        fn wake_next() -> bool;
+        fn warn(String, &str) -> ();
+        fn warnings() -> &[Diagnostic];
+    }
+}
