@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from clock import clock
 from dashboard import dashboard
 from hunt import hunt
 from measure import HERE, MQRIG, fastest, once, report
@@ -96,7 +97,19 @@ def broker() -> None:
     subprocess.run(["cargo", "bench", "--quiet", "--bench", "broker"], check=True, cwd=HERE)
 
 
-ALL: list[Callable[[], None]] = [engine, scale, monitors, dashboard, hunt, mutation, refinement, logs, check, broker]
+ALL: list[Callable[[], None]] = [
+    engine,
+    scale,
+    monitors,
+    dashboard,
+    clock,
+    hunt,
+    mutation,
+    refinement,
+    logs,
+    check,
+    broker,
+]
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in ALL}
 
 if __name__ == "__main__":

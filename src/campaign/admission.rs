@@ -68,7 +68,8 @@ impl Admission {
         let load = Some(self.load()).filter(|load| load.cores > 0)?;
         let shared = shared_by(scenario);
         let must_wait = |load: &mut Load| {
-            load.computing >= load.cores
+            // One core is left for the programs whose answers are being timed.
+            load.computing >= (load.cores - usize::from(load.on_wall > 0)).max(1)
                 || is_on_wall && load.on_wall >= load.most_on_wall
                 || shared.iter().any(|own| load.taken.contains(own))
         };

@@ -118,3 +118,12 @@ fn the_pure_parts_do_no_io_and_read_no_clock() {
         }
     }
 }
+
+#[test]
+fn unsafe_code_is_only_in_the_shim_and_the_module_that_shares_memory_with_it() {
+    for source in sources() {
+        let may_have_it = source.is_under("live/clock/shim") || source.is_under("live/clock/memory");
+        assert!(may_have_it || !source.text.contains("unsafe_code"), "{} allows unsafe code", source.path);
+    }
+    assert!(std::fs::read_to_string(project().join("Cargo.toml")).unwrap().contains("unsafe_code = \"deny\""));
+}

@@ -50,6 +50,12 @@ fn values_with_aliases_expanded() {
 }
 
 #[test]
+fn services() {
+    let fleets = |count: usize| scenario(format!("services: {{a: {{command: a}}, b: {{count: {}, command: b}}}}", count - 1));
+    limit("lint", 1000, "at most 1000 services", fleets);
+}
+
+#[test]
 fn includes() {
     let chain = |files: usize| {
         let folder = scenario("include: 2.yaml".into()).with(&format!("{files}.yaml"), "mqrig: 1");

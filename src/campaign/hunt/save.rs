@@ -24,6 +24,7 @@ pub(crate) fn scenario(
         format!("name: {}", literal(&Value::text(format!("{}, with the faults that broke it", scenario.name)))),
         format!("include: {}", serde_json::Value::from(relative(Path::new(&scenario.file), folder)?)),
     ];
+    lines.extend(campaign.clocks.choice.map(|clock| format!("clock: {clock}")));
     let mut params = Vec::new();
     let all = Setting::all_in(&scenario.params);
     for Setting { name, value } in
