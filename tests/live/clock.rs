@@ -3,7 +3,7 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
@@ -328,6 +328,27 @@ fn the_clock_waits_for_a_peer_outside_it_and_says_so() {
     let ran = run(&with_service(&this_test(), &asks).with("peer", &peer), &["--json"]).exits(0);
     assert_eq!(printed(&ran.json()["runs"][0]), "true after 0ns");
     ran.says(&format!("the service `svc` talks to {peer}, which is not on")).says("a test talks to http://");
+}
+
+#[test]
+fn a_datagram_is_reported_only_if_it_leaves_the_clock() {
+    if is_the_service() {
+        let [own, other] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let peers = std::fs::read_to_string("peers").unwrap();
+        let (first, second) = peers.split_once(' ').unwrap();
+        own.send_to(b"?", other.local_addr().unwrap()).unwrap();
+        own.send_to(b"?", first).unwrap();
+        own.connect(second).unwrap();
+        own.send(b"?").unwrap();
+        println!("ready");
+        return std::thread::park();
+    }
+    let peers = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+    let addresses = peers.each_ref().map(|peer| peer.local_addr().unwrap().to_string());
+    let folder = with_service(&this_test(), "duration: 1h").with("peers", addresses.join(" "));
+    let warnings = outcome(&folder, &[])["warnings"].to_string();
+    assert!(addresses.iter().all(|peer| warnings.contains(&format!("talks to {peer},"))), "{warnings}");
+    assert_eq!(warnings.matches("talks to").count(), 2);
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn values_with_aliases_expanded() {
 
 #[test]
 fn services() {
-    let fleets = |count: usize| scenario(format!("services: {{a: {{command: a}}, b: {{count: {}, command: b}}}}", count - 1));
+    let fleets =
+        |count: usize| scenario(format!("services: {{a: {{command: a}}, b: {{count: {}, command: b}}}}", count - 1));
     limit("lint", 1000, "at most 1000 services", fleets);
 }
 

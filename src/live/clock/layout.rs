@@ -23,9 +23,11 @@ pub(super) struct Shared {
     pub(super) cores: [AtomicU64; 16],
     /// Whether the rig, or a process on its clock, has listened on this TCP port.
     pub(super) listening_ports: [AtomicBool; 1 << 16],
+    /// Whether a process on the clock has had this UDP port.
+    pub(super) datagram_ports: [AtomicBool; 1 << 16],
     /// Whether a process on the clock has listened on a Unix socket, by the low bits of its pid.
     pub(super) listening_pids: [AtomicBool; 1 << 16],
-    /// How many reads have brought something from a peer outside the clock.
+    /// How many reads have brought something from a peer outside the clock, and how many datagrams have gone to one.
     pub(super) replies: AtomicU64,
     /// Those from here on have never been used.
     pub(super) waits_used: AtomicUsize,
@@ -86,7 +88,7 @@ impl Note {
     pub(super) const RUNS: u32 = 3;
     /// It has a TCP connection on this machine, between this client's address and this server's.
     pub(super) const CONNECTED: u32 = 4;
-    /// It has connected to this peer, which is not on the clock.
+    /// It has connected or sent to this peer, which is not on the clock.
     pub(super) const OUTSIDE: u32 = 5;
     /// It does nothing but read the clock.
     pub(super) const POLLS: u32 = 6;

@@ -92,6 +92,18 @@ pub(super) struct Pollfd {
     pub(super) revents: i16,
 }
 
+/// The address that a send is given, as a `msghdr` begins with it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Destination {
+    pub(super) address: *const u8,
+    pub(super) size: u32,
+}
+
+impl Destination {
+    pub(super) const NONE: Self = Self { address: core::ptr::null(), size: 0 };
+}
+
 type Handler = Option<unsafe extern "C" fn()>;
 
 #[link(name = "c")]
@@ -187,6 +199,7 @@ macro_rules! originals {
 
 originals! {
     fn accept4(fd: c_int, address: Any, size: Any, flags: c_int) -> c_int;
+    fn bind(fd: c_int, address: *const u8, size: u32) -> c_int;
     fn clock_gettime(clock: c_int, time: *mut Timespec) -> c_int;
     fn clock_nanosleep(clock: c_int, flags: c_int, time: *const Timespec, left: *mut Timespec) -> c_int;
     fn close(fd: c_int) -> c_int;
@@ -221,8 +234,9 @@ originals! {
     fn sched_getaffinity(pid: c_int, size: usize, cores: *mut u64) -> c_int;
     fn sem_timedwait(semaphore: Any, until: *const Timespec) -> c_int;
     fn semtimedop(set: c_int, operations: Any, count: usize, length: *const Timespec) -> c_int;
-    fn sendmsg(fd: c_int, message: Any, flags: c_int) -> isize;
-    fn sendto(fd: c_int, buffer: Any, size: usize, flags: c_int, address: Any, address_size: u32) -> isize;
+    fn sendmmsg(fd: c_int, messages: *const Destination, count: c_uint, flags: c_int) -> c_int;
+    fn sendmsg(fd: c_int, message: *const Destination, flags: c_int) -> isize;
+    fn sendto(fd: c_int, buffer: Any, size: usize, flags: c_int, address: *const u8, address_size: u32) -> isize;
     fn setitimer(which: c_int, setting: *const Itimerval, old: *mut Itimerval) -> c_int;
     fn setsockopt(fd: c_int, level: c_int, name: c_int, value: *const c_void, size: u32) -> c_int;
     fn sigaction(signal: c_int, action: *const Sigaction, old: *mut Sigaction) -> c_int;

@@ -1,7 +1,8 @@
 //! Tells connections within the clock from those to peers outside it.
 //!
 //! The rig counts the bytes in flight on the first kind. On the second, a peer owes an answer from each send until
-//! the next read, and the clock does not jump meanwhile.
+//! the next read, and the clock does not jump meanwhile. A datagram may never be answered, so it holds the clock only
+//! for a moment.
 
 use core::ffi::CStr;
 use core::net::{IpAddr, SocketAddr};
@@ -10,13 +11,16 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use super::layout::{Note, Wait};
-use super::libc::{self, Any, c_int, keeping_errno, real, socket_option};
+use super::libc::{self, Any, Destination, c_int, keeping_errno, real, socket_option};
 use super::rig::{self, shared};
 use super::wait;
 
 const AF_UNIX: u16 = 1;
 const AF_INET: u16 = 2;
 const AF_INET6: u16 = 10;
+const SO_TYPE: c_int = 3;
+const SOCK_STREAM: c_int = 1;
+const SOCK_DGRAM: c_int = 2;
 
 /// What is known of one file descriptor.
 struct Peer {
@@ -29,6 +33,8 @@ static PEERS: [Peer; 1 << 16] =
     [const { Peer { is_outside: AtomicBool::new(false), debt: AtomicPtr::new(null_mut()) } }; 1 << 16];
 /// Those from here on have never been outside.
 static PEERS_USED: AtomicUsize = AtomicUsize::new(0);
+/// Whether any datagram socket has been connected. Until then, a send with no address is no datagram.
+static HAS_DATAGRAM_PEERS: AtomicBool = AtomicBool::new(false);
 
 fn outside(fd: c_int) -> Option<&'static Peer> {
     PEERS[..PEERS_USED.load(Relaxed)].get(fd as usize).filter(|peer| peer.is_outside.load(Relaxed))
@@ -88,6 +94,12 @@ impl Address {
         (end(fd, address.0.as_mut_ptr().cast(), &mut 128) == 0).then_some(address)
     }
 
+    unsafe fn at(bytes: *const u8, size: u32) -> Self {
+        let mut address = Self([0; 129]);
+        address.0.as_mut_ptr().copy_from(bytes, size.min(128) as usize);
+        address
+    }
+
     fn family(&self) -> u16 {
         u16::from_ne_bytes([self.0[0], self.0[1]])
     }
@@ -103,7 +115,7 @@ impl Address {
 }
 
 fn is_on_this_machine(own: SocketAddr, peer: SocketAddr) -> bool {
-    peer.ip().is_loopback() || peer.ip() == own.ip()
+    peer.ip().is_loopback() || peer.ip().is_unspecified() || peer.ip() == own.ip()
 }
 
 /// Nagle's algorithm and pacing would hold bytes back for a time on the wall, which the rig would have to wait out.
@@ -140,7 +152,7 @@ unsafe fn note_connected(fd: c_int, asked: &Address) -> Option<bool> {
     }
     let (own, reached) = (Address::of(fd, libc::getsockname)?.internet()?, Address::of(fd, libc::getpeername));
     let peer = reached.as_ref().unwrap_or(asked).internet()?;
-    let is_local = is_on_this_machine(own, peer) || peer.ip().is_unspecified();
+    let is_local = is_on_this_machine(own, peer);
     if is_local && shared().listening_ports[usize::from(peer.port())].load(Relaxed) {
         report_connection(fd, own, peer);
         return Some(false);
@@ -154,17 +166,14 @@ unsafe fn note_connected(fd: c_int, asked: &Address) -> Option<bool> {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn connect(fd: c_int, address: *const u8, size: u32) -> c_int {
-    const SO_TYPE: c_int = 3;
-    const SOCK_STREAM: c_int = 1;
     if address.is_null() || keeping_errno(|| socket_option(fd, SO_TYPE)) != Some(SOCK_STREAM) {
+        HAS_DATAGRAM_PEERS.store(true, Relaxed);
         return real::connect(fd, address, size);
     }
     let result = waiting_outside(|| real::connect(fd, address, size));
     if result == 0 || libc::errno() == libc::EINPROGRESS {
-        let mut asked = Address([0; 129]);
-        asked.0.as_mut_ptr().copy_from(address, size.min(128) as usize);
         note_closed(fd);
-        if keeping_errno(|| note_connected(fd, &asked)) == Some(true)
+        if keeping_errno(|| note_connected(fd, &Address::at(address, size))) == Some(true)
             && let Some(peer) = PEERS.get(fd as usize)
         {
             PEERS_USED.fetch_max(fd as usize + 1, Relaxed);
@@ -186,6 +195,35 @@ unsafe extern "C" fn listen(fd: c_int, backlog: c_int) -> c_int {
         }
     }
     result
+}
+
+/// Puts a datagram socket's port on the clock, and gives its address. `None` for any other file.
+unsafe fn note_datagram_port(fd: c_int) -> Option<SocketAddr> {
+    socket_option(fd, SO_TYPE).filter(|kind: &c_int| *kind == SOCK_DGRAM)?;
+    let own = Address::of(fd, libc::getsockname)?.internet()?;
+    shared().datagram_ports[usize::from(own.port())].store(true, Relaxed);
+    Some(own)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bind(fd: c_int, address: *const u8, size: u32) -> c_int {
+    let result = real::bind(fd, address, size);
+    keeping_errno(|| note_datagram_port(fd));
+    result
+}
+
+/// Something has been sent, to this address if the call had one.
+pub(super) unsafe fn note_sent(fd: c_int, Destination { address, size }: Destination) {
+    if address.is_null() && !HAS_DATAGRAM_PEERS.load(Relaxed) {
+        return;
+    }
+    let Some(own) = note_datagram_port(fd) else { return };
+    let peer = if address.is_null() { Address::of(fd, libc::getpeername) } else { Some(Address::at(address, size)) };
+    let Some(peer) = peer.and_then(|peer| peer.internet()) else { return };
+    if !is_on_this_machine(own, peer) || !shared().datagram_ports[usize::from(peer.port())].load(Relaxed) {
+        shared().replies.fetch_add(1, Relaxed);
+        rig::tell(Note::OUTSIDE, format_args!("{peer}"));
+    }
 }
 
 /// For a call in which the C library itself talks to another machine.

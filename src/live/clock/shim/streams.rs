@@ -1,10 +1,10 @@
 //! Reads and writes. They keep a socket's timeouts on the rig's clock, and tell `peers` and `random` what passes.
 
-use core::ptr::null_mut;
+use core::ptr::{null, null_mut};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::libc::{self, Any, EAGAIN, EINTR, Timeval, c_int, c_void, fail, keeping_errno, real};
+use super::libc::{self, Any, Destination, EAGAIN, EINTR, Timeval, c_int, c_uint, c_void, fail, keeping_errno, real};
 use super::wait::Deadline;
 use super::{peers, random, time, timers};
 
@@ -52,10 +52,14 @@ unsafe fn receiving(fd: c_int, flags: c_int, call: impl Fn() -> isize) -> isize 
     result
 }
 
-unsafe fn sending(fd: c_int, flags: c_int, call: impl Fn() -> isize) -> isize {
+unsafe fn sending(fd: c_int, flags: c_int, to: Destination, call: impl Fn() -> isize) -> isize {
     time::note_progress();
     peers::note_asked(fd);
-    with_timeout(fd, SO_SNDTIMEO, flags, call)
+    let result = with_timeout(fd, SO_SNDTIMEO, flags, call);
+    if result >= 0 {
+        keeping_errno(|| peers::note_sent(fd, to));
+    }
+    result
 }
 
 #[unsafe(no_mangle)]
@@ -140,25 +144,35 @@ unsafe extern "C" fn recvmsg(fd: c_int, message: Any, flags: c_int) -> isize {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn write(fd: c_int, buffer: *const c_void, size: usize) -> isize {
-    sending(fd, 0, || real::write(fd, buffer, size))
+    sending(fd, 0, Destination::NONE, || real::write(fd, buffer, size))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn writev(fd: c_int, buffers: Any, count: c_int) -> isize {
-    sending(fd, 0, || real::writev(fd, buffers, count))
+    sending(fd, 0, Destination::NONE, || real::writev(fd, buffers, count))
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sendto(fd: c_int, buffer: Any, size: usize, flags: c_int, to: Any, to_size: u32) -> isize {
-    sending(fd, flags, || real::sendto(fd, buffer, size, flags, to, to_size))
+unsafe extern "C" fn sendto(fd: c_int, buffer: Any, size: usize, flags: c_int, to: *const u8, to_size: u32) -> isize {
+    sending(fd, flags, Destination { address: to, size: to_size }, || {
+        real::sendto(fd, buffer, size, flags, to, to_size)
+    })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn send(fd: c_int, buffer: Any, size: usize, flags: c_int) -> isize {
-    sendto(fd, buffer, size, flags, null_mut(), 0)
+    sendto(fd, buffer, size, flags, null(), 0)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sendmsg(fd: c_int, message: Any, flags: c_int) -> isize {
-    sending(fd, flags, || real::sendmsg(fd, message, flags))
+unsafe extern "C" fn sendmsg(fd: c_int, message: *const Destination, flags: c_int) -> isize {
+    let to = message.as_ref().copied().unwrap_or(Destination::NONE);
+    sending(fd, flags, to, || real::sendmsg(fd, message, flags))
+}
+
+/// Only the first message's address is looked at.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sendmmsg(fd: c_int, messages: *const Destination, count: c_uint, flags: c_int) -> c_int {
+    let to = if count == 0 { None } else { messages.as_ref().copied() };
+    sending(fd, flags, to.unwrap_or(Destination::NONE), || real::sendmmsg(fd, messages, count, flags) as isize) as c_int
 }
