@@ -51,6 +51,7 @@ mod unix {
             Ok(group)
         }
 
+        #[cfg(has_shim)]
         pub(in crate::live) fn id(&self) -> u32 {
             self.leader.id()
         }

@@ -13,8 +13,8 @@ use crate::scenario::Service;
 pub(in crate::live) enum RigClock {}
 
 macro_rules! never_called {
-    ($(fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
-        $(pub(in crate::live) fn $name(&self, $(_: $argument),*) -> $result {
+    ($(fn $name:ident($receiver:ty $(, $argument:ty)*) -> $result:ty;)*) => {
+        $(pub(in crate::live) fn $name(self: $receiver, $(_: $argument),*) -> $result {
             match *self {}
         })*
     };
@@ -35,24 +35,24 @@ impl RigClock {
     }
 
     never_called! {
-        fn add_port(u16) -> ();
-        fn audit() -> Result<()>;
-        fn begin_ending() -> ();
-        fn disturb() -> ();
-        fn find_busy_loop() -> Result<bool>;
-        fn has_connected(SocketAddr, SocketAddr) -> Result<bool>;
-        fn has_port(u16) -> bool;
-        fn is_disturbed() -> bool;
-        fn look(impl FnOnce() -> bool) -> Result<Activity>;
-        fn move_to(Duration) -> ();
-        fn next_deadline() -> Option<Duration>;
-        fn note_jump() -> ();
-        fn now() -> Duration;
-        fn run_down() -> ();
-        fn skew(Owner, i64) -> ();
-        fn spawn(&mut Command, Owner) -> Result<io::Result<ProcessGroup>>;
-        fn wake_next() -> bool;
-        fn warn(String, &str) -> ();
-        fn warnings() -> &[Diagnostic];
+        fn add_port(&Self, u16) -> ();
+        fn audit(&mut Self) -> Result<()>;
+        fn begin_ending(&mut Self) -> ();
+        fn disturb(&mut Self) -> ();
+        fn find_busy_loop(&mut Self) -> Result<bool>;
+        fn has_connected(&mut Self, SocketAddr, SocketAddr) -> Result<bool>;
+        fn has_port(&Self, u16) -> bool;
+        fn is_disturbed(&Self) -> bool;
+        fn look(&mut Self, impl FnOnce() -> bool) -> Result<Activity>;
+        fn move_to(&mut Self, Duration) -> ();
+        fn next_deadline(&Self) -> Option<Duration>;
+        fn note_jump(&mut Self) -> ();
+        fn now(&Self) -> Duration;
+        fn run_down(&mut Self) -> ();
+        fn skew(&Self, Owner, i64) -> ();
+        fn spawn(&mut Self, &mut Command, Owner) -> Result<io::Result<ProcessGroup>>;
+        fn wake_next(&mut Self) -> bool;
+        fn warn(&mut Self, String, &str) -> ();
+        fn warnings(&Self) -> &[Diagnostic];
     }
 }
