@@ -67,7 +67,7 @@ fn every_kind_of_wait_ends_at_its_time() {
     let folder = with_service("./program", "duration: 1d");
     compile(&folder, "waits.c", &["-O2", "-D_FORTIFY_SOURCE=2", "-pthread", "-lrt"]);
     let printed = printed(&outcome(&folder, &[]));
-    assert!(printed.ends_with(" done") && printed.matches(" ok 900000000 ").count() == 24, "{printed}");
+    assert!(printed.ends_with(" done") && printed.matches(" ok 900000000 ").count() == 27, "{printed}");
 }
 
 #[test]
@@ -393,7 +393,7 @@ fn a_program_that_is_not_on_the_clock_is_refused_wherever_it_runs() {
 
 #[test]
 fn a_wait_that_the_shim_cannot_see_is_refused() {
-    for (how, reason) in [("sleep", "waits in nanosleep"), ("timerfd", "timerfd")] {
+    for (how, reason) in [("sleep", "waits in nanosleep"), ("timerfd", "timerfd"), ("adjust", "calls adjtime")] {
         let folder = with_service(&format!("./program {how}"), "duration: 1m");
         compile(&folder, "unseen.c", &["-ldl"]);
         run(&folder, &[]).exits(3).says("`program`, in the service `svc`").says(reason).says("--clock wall");

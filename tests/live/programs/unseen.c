@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -14,6 +15,11 @@ int main(int count, char **words) {
     sleep(5);
     if (count > 1 && strcmp(words[1], "timerfd") == 0) {
         call(SYS_timerfd_create, CLOCK_MONOTONIC, 0);
+        pause();
+    }
+    if (count > 1 && strcmp(words[1], "adjust") == 0) {
+        // With no amount it only asks, so it is harmless even if it gets through.
+        adjtime(NULL, &(struct timeval){0});
         pause();
     }
     call(SYS_nanosleep, &(struct timespec){900, 0}, NULL);

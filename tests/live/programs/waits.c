@@ -13,9 +13,13 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/timeb.h>
 #include <sys/timerfd.h>
+#include <sys/times.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 static const struct timespec LENGTH = {900, 0};
@@ -38,6 +42,15 @@ static void *sleeper(void *unused) {
     return unused;
 }
 
+// In seconds, added up.
+static long three_old_clocks(void) {
+    struct timeb date;
+    struct sysinfo machine;
+    ftime(&date);
+    sysinfo(&machine);
+    return date.time + machine.uptime + times(&(struct tms){0}) / sysconf(_SC_CLK_TCK);
+}
+
 static void ignore(int signal) { (void)signal; }
 
 #define WAIT(name, ends_rightly)                                                         \
@@ -55,6 +68,8 @@ int main(void) {
     WAIT("usleep", usleep(900000000) == 0);
     WAIT("nanosleep", nanosleep(&LENGTH, NULL) == 0);
     WAIT("clock_nanosleep", clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, later(CLOCK_REALTIME), NULL) == 0);
+    long before = three_old_clocks();
+    WAIT("old-clocks", sleep(900) == 0 && three_old_clocks() - before == 3 * 900);
 
     int pair[2], epoll = epoll_create1(0);
     socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
@@ -84,6 +99,13 @@ int main(void) {
     WAIT("condition", pthread_cond_timedwait(&calendar, &mutex, later(CLOCK_REALTIME)) == ETIMEDOUT);
     WAIT("monotonic-condition", pthread_cond_timedwait(&monotonic, &mutex, later(CLOCK_MONOTONIC)) == ETIMEDOUT);
     WAIT("mutex", pthread_mutex_timedlock(&mutex, later(CLOCK_REALTIME)) == ETIMEDOUT);
+    cnd_t condition;
+    mtx_t lock;
+    cnd_init(&condition);
+    mtx_init(&lock, mtx_timed);
+    mtx_lock(&lock);
+    WAIT("C11-condition", cnd_timedwait(&condition, &lock, later(CLOCK_REALTIME)) == thrd_timedout);
+    WAIT("C11-mutex", mtx_timedlock(&lock, later(CLOCK_REALTIME)) == thrd_timedout);
     sem_t semaphore;
     sem_init(&semaphore, 0, 0);
     WAIT("semaphore", sem_timedwait(&semaphore, later(CLOCK_REALTIME)) == -1 && errno == ETIMEDOUT);

@@ -8,10 +8,12 @@ use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 pub(super) type Any = *mut c_void;
 pub(super) type Strings = *const *const c_char;
 
+pub(super) const EPERM: c_int = 1;
 pub(super) const EINTR: c_int = 4;
 pub(super) const EAGAIN: c_int = 11;
 pub(super) const EINVAL: c_int = 22;
 pub(super) const ENOSYS: c_int = 38;
+pub(super) const ETIMEDOUT: c_int = 110;
 pub(super) const EINPROGRESS: c_int = 115;
 
 pub(super) const CLOCK_REALTIME: c_int = 0;
@@ -243,10 +245,12 @@ originals! {
     fn signal(signal: c_int, handler: usize) -> usize;
     fn sigtimedwait(set: *const Sigset, info: Any, length: *const Timespec) -> c_int;
     fn syscall(number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long;
+    fn sysinfo(info: *mut c_long) -> c_int;
     fn timer_create(clock: c_int, event: Any, id: *mut usize) -> c_int;
     fn timer_delete(id: usize) -> c_int;
     fn timer_gettime(id: usize, setting: *mut Itimerspec) -> c_int;
     fn timer_settime(id: usize, flags: c_int, setting: *const Itimerspec, old: *mut Itimerspec) -> c_int;
+    fn times(used: Any) -> c_long;
     fn write(fd: c_int, buffer: *const c_void, size: usize) -> isize;
     fn writev(fd: c_int, buffers: Any, count: c_int) -> isize;
 }

@@ -56,6 +56,27 @@ unsafe extern "C" fn pthread_mutex_timedlock(mutex: Any, until: *const Timespec)
     pthread_mutex_clocklock(mutex, CLOCK_REALTIME, until)
 }
 
+/// C11's conditions and mutexes are POSIX's, with other codes for their results.
+fn as_in_c11(error: c_int) -> c_int {
+    const THRD_ERROR: c_int = 2;
+    const THRD_TIMEDOUT: c_int = 4;
+    match error {
+        0 => 0,
+        libc::ETIMEDOUT => THRD_TIMEDOUT,
+        _ => THRD_ERROR,
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cnd_timedwait(condition: Any, mutex: Any, until: *const Timespec) -> c_int {
+    as_in_c11(pthread_cond_timedwait(condition, mutex, until))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mtx_timedlock(mutex: Any, until: *const Timespec) -> c_int {
+    as_in_c11(pthread_mutex_timedlock(mutex, until))
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pthread_rwlock_clockrdlock(lock: Any, clock: c_int, until: *const Timespec) -> c_int {
     wait_until(clock, until, |limit| real::pthread_rwlock_timedrdlock(lock, limit))

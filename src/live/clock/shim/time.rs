@@ -1,10 +1,10 @@
-//! Answers the calls that read a clock.
+//! Answers the calls that read a clock, and refuses those that would set one.
 
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::layout::Note;
-use super::libc::{Any, CLOCK_REALTIME, Timespec, Timeval, c_int, keeping_errno, real};
+use super::libc::{Any, CLOCK_REALTIME, EPERM, Timespec, Timeval, c_int, c_long, fail, keeping_errno, real};
 use super::rig::{self, shared};
 
 /// What the monotonic clock reads when the first program starts: the machine has been up for a day.
@@ -98,3 +98,42 @@ unsafe extern "C" fn timespec_get(time: *mut Timespec, base: c_int) -> c_int {
     const TIME_UTC: c_int = 1;
     if base == TIME_UTC && clock_gettime(CLOCK_REALTIME, time) == 0 { base } else { 0 }
 }
+
+/// A `timeb` has seconds, milliseconds, and two fields for a zone.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ftime(time: *mut i64) -> c_int {
+    let now = Timeval::from_micros(Clock::Calendar.read());
+    *time = now.whole;
+    *time.add(1).cast() = [(now.parts / 1000) as u16, 0, 0];
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn times(used: Any) -> c_long {
+    const TICK: i64 = 10_000;
+    real::times(used);
+    Clock::Monotonic.read() / TICK
+}
+
+/// Its first field is the uptime.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sysinfo(info: *mut c_long) -> c_int {
+    let result = real::sysinfo(info);
+    if result == 0 {
+        *info = Timeval::from_micros(Clock::Monotonic.read()).whole;
+    }
+    result
+}
+
+/// A program that has the right would set the real clock by the rig's.
+macro_rules! refused {
+    ($($name:ident),*) => {
+        $(#[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() -> c_int {
+            rig::unsupported(format_args!("calls {}, which deals with the system's real clock", stringify!($name)));
+            fail(EPERM)
+        })*
+    };
+}
+
+refused!(adjtime, adjtimex, clock_adjtime, clock_settime, ntp_adjtime, ntp_gettime, ntp_gettimex, settimeofday);
