@@ -347,12 +347,16 @@ impl<'s> Run<'s> {
         self.transport.is_connected(client)
     }
 
-    /// Whether a service is connected and, between its connections, has subscribed to all of `filters`.
-    pub(crate) fn is_ready(&self, service: ClientId, filters: &[Filter]) -> bool {
-        let is_own = |client: &&Rc<ClientInfo>| client.role.service() == Some(service) && self.is_connected(client.id);
-        let own = || self.clients().iter().filter(is_own);
-        own().next().is_some()
-            && filters.iter().all(|filter| own().any(|client| self.transport.broker.is_subscribed(client.id, filter)))
+    /// Those of a service that are open.
+    pub(crate) fn connections_of(&self, service: ClientId) -> impl Iterator<Item = ClientId> {
+        let own = self.clients().iter().filter(move |client| client.role.service() == Some(service));
+        own.map(|client| client.id).filter(|client| self.is_connected(*client))
+    }
+
+    /// Whether a service has subscribed to all of `filters`, between its connections.
+    pub(crate) fn has_subscribed(&self, service: ClientId, filters: &[Filter]) -> bool {
+        let broker = &self.transport.broker;
+        filters.iter().all(|filter| self.connections_of(service).any(|client| broker.is_subscribed(client, filter)))
     }
 
     /// A device's state, if it has states, and the values that it shows.

@@ -88,7 +88,13 @@ impl<'c> RunSpec<'c> {
     pub(super) fn execute_and_repeat(self) -> Result<Execution> {
         let first = Self { is_fingerprinted: self.campaign.repeats != Some(0), ..self };
         let Attempt { mut execution, fingerprint, .. } = first.attempt_until_settled()?;
-        let (Execution::Judged(outcome), Some(fingerprint)) = (&mut execution, fingerprint) else {
+        let Execution::Judged(outcome) = &mut execution else { return Ok(execution) };
+        let Some(fingerprint) = fingerprint else {
+            if first.campaign.repeats > Some(0) && first.campaign.is_on_wall(first.scenario) {
+                let warning =
+                    Diagnostic::new("`--repeat` was ignored, since no two runs on the wall's clock are alike");
+                outcome.warnings.push(warning.in_file(&first.scenario.file));
+            }
             return Ok(execution);
         };
         // A run that is known not to be exact would only take as long again, and ask its peers again.
@@ -151,7 +157,7 @@ impl<'c> RunSpec<'c> {
         let execution = match outcome {
             Ok(outcome) => Execution::Judged(Box::new(outcome)),
             Err(error) if error.blame() == Blame::Input => Execution::Crashed(error),
-            Err(error) => Execution::Aborted(error),
+            Err(error) => Execution::Aborted(campaign.advise_on(error, scenario)),
         };
         Ok(Attempt { execution, fingerprint, was_crowded_out })
     }

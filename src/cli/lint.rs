@@ -12,7 +12,7 @@ use crate::engine::Run;
 use crate::lang::{Blame, Diagnostic, Result, printable};
 use crate::model::Automaton;
 use crate::mqtt::Memory;
-use crate::scenario::{Purpose, Scenario, Setting};
+use crate::scenario::{ClockChoice, Purpose, Scenario, Setting};
 
 /// Check scenarios and models without running them
 #[derive(clap::Args)]
@@ -72,5 +72,9 @@ fn load(file: &Path, settings: &[Setting]) -> Result<Scenario> {
         // Setting a run up works out each device's starting values and subscriptions.
         Run::new(case, 1, case.origin(), Vec::new(), Box::new(Memory))?;
     }
-    Ok(cases.into_iter().next().unwrap_or_default())
+    let mut first = cases.into_iter().next().unwrap_or_default();
+    if first.clock == ClockChoice::Wall {
+        first.warnings.extend(first.check_on_wall(&first.faults).err());
+    }
+    Ok(first)
 }

@@ -78,7 +78,8 @@ impl<'p> Snapshot<'p> {
             .flat_map(|position| scenario.fleets.iter().filter_map(move |fleet| view(fleet, position)));
         let outsider = |id, kind, is_connected| DeviceView { id, is_connected, state: Some(kind), shown: Vec::new() };
         let run = &runner.run;
-        let services = scenario.services.iter().map(|own| outsider(own.id, "service", run.is_ready(own.id, &[])));
+        let is_online = |service| run.connections_of(service).next().is_some();
+        let services = scenario.services.iter().map(|own| outsider(own.id, "service", is_online(own.id)));
         let guests = run.clients().iter().rev().filter(|own| own.role == Role::Guest && run.is_connected(own.id));
         let guests = guests.take(DEVICES_FOLLOWED).map(|guest| outsider(guest.id, "connected", true));
         let ends_here = outcome.complete || scenario.is_bare_broker();

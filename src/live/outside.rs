@@ -59,7 +59,7 @@ impl<'s> Outside<'s> {
     }
 
     pub(super) fn is_ready(&mut self, run: &Run) -> Result<bool> {
-        self.services.are_ready(|service| run.is_ready(service.id, &service.ready.subscribed))
+        self.services.are_ready(|service| run.has_subscribed(service.id, &service.ready.subscribed))
     }
 
     /// Carries out the run's side effects, up to the first that starts or stops a program. Says whether there were any.

@@ -324,7 +324,7 @@ impl<'s> Pacer<'s> {
     }
 }
 
-/// While the run waits for the services to be ready, tells them what they have sent, and passes each event on.
+/// While the run waits for the services to be ready, tells them what they have done, and passes each event on.
 struct Starting<'a, 's> {
     services: &'a mut Services<'s>,
     observer: &'a mut dyn Observer,
@@ -332,8 +332,12 @@ struct Starting<'a, 's> {
 
 impl Observer for Starting<'_, '_> {
     fn see(&mut self, event: &Event) -> Result<()> {
-        if let (EventKind::Message(End::Sent, message), Some(service)) = (event.kind, event.client.role.service()) {
-            self.services.note_sent(service, &message.body.topic);
+        match (event.kind, event.client.role.service()) {
+            (EventKind::Connected { .. }, Some(service)) => self.services.note_connected(service),
+            (EventKind::Message(End::Sent, message), Some(service)) => {
+                self.services.note_sent(service, &message.body.topic);
+            }
+            _ => {}
         }
         self.observer.see(event)
     }

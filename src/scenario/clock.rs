@@ -35,7 +35,7 @@ impl Scenario {
         if let Some(node) = scope.given(&calendar)? {
             let date = stamp::moment(&text(node, scope)?).filter(|date| *date >= Moment::from_unix_micros(0));
             self.calendar =
-                Some(date.ok_or_else(|| node.expected("a date from 1970 on, such as 2025-03-01T23:59:50Z"))?);
+                Some(date.ok_or_else(|| node.expected("a date from 1970 to 2999, such as 2025-03-01T23:59:50Z"))?);
         }
         Ok(())
     }
@@ -56,6 +56,6 @@ impl Scenario {
 
     pub(crate) fn needs_rig_clock(what: &str) -> Diagnostic {
         Diagnostic::new(format!("{what} needs the rig's clock, since on the wall's a program sees the real date"))
-            .help("add `clock: rig`, or give `--clock rig`")
+            .help("choose that with `clock: rig` or `--clock rig`, or leave this out to run in real time")
     }
 }

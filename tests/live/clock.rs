@@ -311,6 +311,19 @@ acceptance: {{t: [{{http: 'http://api/', timeout: 6m, expect: now == 5m}}, {{htt
 }
 
 #[test]
+fn a_crowd_of_clients_fits_a_short_backlog() {
+    if is_the_service() {
+        let listener = TcpListener::bind(format!("127.0.0.1:{}", std::env::var("HTTP_PORT").unwrap())).unwrap();
+        println!("ready");
+        return serve_http(&listener, Duration::from_millis(1));
+    }
+    // The standard library asks for a backlog of 128.
+    let tests: String = (0..150).map(|number| format!("  t{number}: [http: 'http://api/']\n")).collect();
+    let service = format!("{{command: {}, http_port: any, ready: {{log: ready}}}}", this_test());
+    run(&scenario(&format!("services: {{api: {service}}}\nacceptance:\n{tests}")), &[]).exits(0).says("150 passed");
+}
+
+#[test]
 fn the_clock_waits_for_a_peer_outside_it_and_says_so() {
     if is_the_service() {
         println!("ready");
@@ -393,10 +406,44 @@ fn a_program_that_is_not_on_the_clock_is_refused_wherever_it_runs() {
 
 #[test]
 fn a_wait_that_the_shim_cannot_see_is_refused() {
-    for (how, reason) in [("sleep", "waits in nanosleep"), ("timerfd", "timerfd"), ("adjust", "calls adjtime")] {
+    for (how, reason) in [
+        ("sleep", "waits in nanosleep"),
+        ("timerfd", "timerfd"),
+        ("adjust", "calls adjtime"),
+        ("terminal", "calls posix_openpt"),
+    ] {
         let folder = with_service(&format!("./program {how}"), "duration: 1m");
         compile(&folder, "unseen.c", &["-ldl"]);
         run(&folder, &[]).exits(3).says("`program`, in the service `svc`").says(reason).says("--clock wall");
+    }
+}
+
+#[test]
+fn a_device_or_a_strangers_named_pipe_is_refused() {
+    let opening = |line: &str| scenario(&format!("acceptance: {{t: [run: '{line}']}}"));
+    run(&opening("true 3<>/dev/ptmx"), &[]).exits(3).says("opens the device /dev/ptmx").says("--clock wall");
+    let folder = opening("test -p pipe || mkfifo pipe; true 3<>pipe 4</dev/zero; echo >/dev/stdout | cat");
+    run(&folder, &["--strict"]).exits(0);
+    run(&folder, &[]).exits(3).says("opens the named pipe pipe, which was made outside");
+}
+
+#[test]
+fn what_one_clock_cannot_do_is_said() {
+    let text = "duration: 1s\ncalendar: 2025-03-01\nservices: {s: {command: [./static]}}";
+    let folder = with_static_program(Folder::new().with("s.yaml", format!("mqrig: 1\n{text}")));
+    folder.mqrig(&["lint", "s.yaml"]).exits(0).says("needs the rig's clock");
+    run(&folder, &["--clock", "auto"]).exits(3).says("statically linked").says("leave out `calendar:`");
+    let folder = scenario("acceptance: {t: [run: 'true']}");
+    run(&folder, &["--clock", "wall", "--repeat", "1"]).exits(0).says("`--repeat` was ignored");
+}
+
+#[test]
+fn a_service_that_has_connected_and_left_is_ready() {
+    let line = "$MQRIG replay --broker $MQTT_URL one.jsonl; sleep 1d";
+    let folder = scenario(&format!("duration: 1s\nservices: {{s: {{command: '{line}'}}}}"));
+    let folder = folder.with("one.jsonl", r#"{"time": 1700000000, "topic": "t", "payload": "x"}"#);
+    for clock in ["rig", "wall"] {
+        assert_eq!(outcome(&folder, &["--clock", clock])["messages"]["sent"], 1);
     }
 }
 

@@ -27,6 +27,8 @@ pub(super) struct Shared {
     pub(super) datagram_ports: [AtomicBool; 1 << 16],
     /// Whether a process on the clock has listened on a Unix socket, by the low bits of its pid.
     pub(super) listening_pids: [AtomicBool; 1 << 16],
+    /// Whether a process on the clock has made a named pipe, by the low bits of its inode's number.
+    pub(super) named_pipes: [AtomicBool; 1 << 16],
     /// How many reads have brought something from a peer outside the clock, and how many datagrams have gone to one.
     pub(super) replies: AtomicU64,
     /// Those from here on have never been used.

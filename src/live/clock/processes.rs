@@ -45,7 +45,7 @@ pub(super) struct Process {
     pub(super) kind: Kind,
     threads: Vec<Thread>,
     /// As read before the last pass.
-    cpu_time: Duration,
+    pub(super) cpu_time: Duration,
     /// Its CPU time and how often its threads had slept, at some point in this instant.
     busy_since: Option<(Duration, u64)>,
     /// Which program it runs, unless it has ended.

@@ -26,6 +26,8 @@ use crate::scenario::Service;
 const REST_OF_ANSWER: Wall = Wall::from_millis(100);
 /// How often the processes' open files are searched for timers.
 const AUDIT_EVERY: Wall = Wall::from_millis(200);
+/// The kernel may let a wait last for some microseconds even if its limit is zero.
+const NO_WAIT: Wall = Wall::from_millis(1);
 const MOST_WARNINGS: usize = 20;
 
 const _: () = assert!(crate::scenario::MOST_SERVICES < OWNERS);
@@ -44,6 +46,8 @@ pub(in crate::live) struct RigClock {
     /// How many answers have come from outside the clock, and when the last was noticed.
     replies: (u64, Option<Instant>),
     audited: Instant,
+    /// The CPU time of the process that was last found in a wait that the shim does not know of, and when it was.
+    suspect: Option<(Wall, Instant)>,
     /// Whether anything has been done to the programs since they were last found idle.
     is_disturbed: bool,
     /// Whether the run is over, so that no verdict is at stake.
@@ -72,6 +76,7 @@ impl RigClock {
             notes_read: 0,
             replies: (0, None),
             audited: Instant::now(),
+            suspect: None,
             is_disturbed: false,
             is_ending: false,
             has_refused: false,
@@ -295,14 +300,18 @@ impl RigClock {
                 && process.kind == Kind::Program
                 && !self.memory.has_wait_of(tid)
             {
-                unseen = Some((process.pid, process.owner, call));
+                unseen = Some((process.pid, process.owner, process.cpu_time, call));
             }
         });
         if !are_asleep.map_err(unavailable)? {
             return Ok(Activity::Working);
         }
         self.vet_processes()?;
-        if let Some((pid, owner, call)) = unseen {
+        if let Some((pid, owner, cpu_time, call)) = unseen {
+            self.suspect.take_if(|(earlier, _)| *earlier != cpu_time);
+            if self.suspect.get_or_insert((cpu_time, Instant::now())).1.elapsed() < NO_WAIT {
+                return Ok(Activity::Working);
+            }
             return Err(self.refuse(&self.name_of(pid), owner, &format!("waits in {call} out of the shim's sight")));
         }
         self.processes.note_idle();

@@ -12,6 +12,8 @@ mod layout;
 
 #[path = "shim/exec.rs"]
 mod exec;
+#[path = "shim/files.rs"]
+mod files;
 #[path = "shim/libc.rs"]
 mod libc;
 #[path = "shim/locks.rs"]

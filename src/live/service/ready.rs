@@ -14,6 +14,7 @@ const BETWEEN_TRIES: Duration = Duration::from_micros(100_000);
 pub(super) struct ReadySigns<'s> {
     /// By when it must have given them. `None` once it has.
     deadline: Option<Duration>,
+    has_connected: bool,
     topics: Vec<&'s Filter>,
     probes: Vec<ReadyProbe<'s>>,
 }
@@ -29,7 +30,7 @@ impl<'s> ReadySigns<'s> {
     fn new(Service { ready, .. }: &'s Service, now: Duration) -> Self {
         let probe = |question| ReadyProbe { question, pending: None, next_try: now, last: None };
         let probes = ready.questions.iter().map(probe).collect();
-        Self { deadline: Some(now + ready.within), topics: ready.sent.iter().collect(), probes }
+        Self { deadline: Some(now + ready.within), has_connected: false, topics: ready.sent.iter().collect(), probes }
     }
 }
 
@@ -37,6 +38,12 @@ impl Services<'_> {
     pub(crate) fn note_sent(&mut self, service: ClientId, topic: &str) {
         if let Some(Program { awaited: Some(awaited), .. }) = self.program(service) {
             awaited.topics.retain(|filter| !filter.matches(topic));
+        }
+    }
+
+    pub(crate) fn note_connected(&mut self, service: ClientId) {
+        if let Some(Program { awaited: Some(awaited), .. }) = self.program(service) {
+            awaited.has_connected = true;
         }
     }
 
@@ -135,7 +142,7 @@ impl Program<'_> {
             return Ok(false);
         };
         let mut missing = Vec::new();
-        if ready.needs_connection() && !has_subscribed {
+        if ready.needs_connection() && !(awaited.has_connected && has_subscribed) {
             let filters: String = ready.subscribed.iter().map(|filter| format!(" and subscribe to {filter}")).collect();
             missing.push(format!("connect to MQTT_HOST at MQTT_PORT ({}){filters}", self.address));
         }

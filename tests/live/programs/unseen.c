@@ -1,7 +1,9 @@
 // Waits in a way that the shim cannot see, as a runtime with system calls of its own would.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -20,6 +22,10 @@ int main(int count, char **words) {
     if (count > 1 && strcmp(words[1], "adjust") == 0) {
         // With no amount it only asks, so it is harmless even if it gets through.
         adjtime(NULL, &(struct timeval){0});
+        pause();
+    }
+    if (count > 1 && strcmp(words[1], "terminal") == 0) {
+        posix_openpt(O_RDWR);
         pause();
     }
     call(SYS_nanosleep, &(struct timespec){900, 0}, NULL);

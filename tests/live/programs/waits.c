@@ -111,6 +111,8 @@ int main(void) {
     WAIT("semaphore", sem_timedwait(&semaphore, later(CLOCK_REALTIME)) == -1 && errno == ETIMEDOUT);
     int word = 0;
     WAIT("futex", syscall(SYS_futex, &word, FUTEX_WAIT, 0, &LENGTH, 0, 0) == -1 && errno == ETIMEDOUT);
+    // The kernel lets each of these block for a moment.
+    for (int round = 0; round < 2000; round++) syscall(SYS_futex, &word, FUTEX_WAIT, 0, &(struct timespec){0}, 0, 0);
     pthread_t thread;
     pthread_create(&thread, NULL, sleeper, NULL);
     WAIT("join", pthread_timedjoin_np(thread, NULL, later(CLOCK_REALTIME)) == ETIMEDOUT);

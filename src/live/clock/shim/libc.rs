@@ -94,6 +94,20 @@ pub(super) struct Pollfd {
     pub(super) revents: i16,
 }
 
+#[repr(C)]
+#[derive(Default)]
+pub(super) struct Statx {
+    _start: [u32; 7],
+    pub(super) mode: u16,
+    pub(super) inode: u64,
+    _sizes_and_times: [u64; 11],
+    /// The major and minor numbers, if the file is a device.
+    pub(super) device: [u32; 2],
+    _rest: [u64; 15],
+}
+
+const _: () = assert!(size_of::<Statx>() == 256);
+
 /// The address that a send is given, as a `msghdr` begins with it.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -123,6 +137,8 @@ unsafe extern "C" {
     pub(super) fn dlvsym(library: Any, name: *const c_char, version: *const c_char) -> Any;
     pub(super) fn eventfd(count: c_uint, flags: c_int) -> c_int;
     pub(super) fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+    pub(super) fn fileno(stream: Any) -> c_int;
+    pub(super) fn fstatfs(fd: c_int, status: *mut [i64; 15]) -> c_int;
     pub(super) fn getcwd(buffer: *mut u8, size: usize) -> *mut u8;
     pub(super) fn getenv(name: *const c_char) -> *const c_char;
     pub(super) fn getpeername(fd: c_int, address: Any, size: *mut u32) -> c_int;
@@ -139,6 +155,7 @@ unsafe extern "C" {
     pub(super) fn pthread_sigmask(how: c_int, set: *const Sigset, old: *mut Sigset) -> c_int;
     pub(super) fn readlink(path: *const c_char, buffer: *mut u8, size: usize) -> isize;
     pub(super) fn sched_yield() -> c_int;
+    pub(super) fn statx(folder: c_int, path: *const c_char, flags: c_int, wanted: c_uint, to: *mut Statx) -> c_int;
 }
 
 pub(super) unsafe fn errno() -> c_int {
@@ -209,6 +226,7 @@ originals! {
     fn epoll_pwait(fd: c_int, events: Any, most: c_int, millis: c_int, mask: *const Sigset) -> c_int;
     fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn execvpe(name: *const c_char, arguments: Strings, environment: Strings) -> c_int;
+    fn fopen(path: *const c_char, mode: *const c_char) -> Any;
     fn getaddrinfo(a: Any, b: Any, c: Any, d: Any) -> c_int;
     fn gethostbyaddr_r(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> c_int;
     fn gethostbyname(a: Any) -> Any;
@@ -216,6 +234,7 @@ originals! {
     fn getitimer(which: c_int, setting: *mut Itimerval) -> c_int;
     fn getnameinfo(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any) -> c_int;
     fn listen(fd: c_int, backlog: c_int) -> c_int;
+    fn mkfifoat(folder: c_int, path: *const c_char, mode: c_uint) -> c_int;
     fn mq_timedreceive(queue: c_int, message: Any, size: usize, priority: Any, until: *const Timespec) -> isize;
     fn mq_timedsend(queue: c_int, message: Any, size: usize, priority: c_uint, until: *const Timespec) -> c_int;
     fn openat(folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int;

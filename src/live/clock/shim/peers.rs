@@ -185,9 +185,11 @@ unsafe extern "C" fn connect(fd: c_int, address: *const u8, size: u32) -> c_int 
     result
 }
 
+/// The backlog is the longest that the system allows. The kernel would have a client that does not fit try again
+/// after a second on the wall.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn listen(fd: c_int, backlog: c_int) -> c_int {
-    let result = real::listen(fd, backlog);
+unsafe extern "C" fn listen(fd: c_int, _backlog: c_int) -> c_int {
+    let result = real::listen(fd, c_int::MAX);
     if result == 0 {
         match Address::of(fd, libc::getsockname).and_then(|own| own.internet()) {
             Some(own) => shared().listening_ports[usize::from(own.port())].store(true, Relaxed),

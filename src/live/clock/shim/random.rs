@@ -5,12 +5,11 @@ use core::ptr::null_mut;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::libc::{self, c_char, c_int, c_uint, real};
+use super::libc::{self, c_int};
 use super::rig::{self, shared};
 
 /// SplitMix64's increment.
 const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
-const AT_FDCWD: c_int = -100;
 
 /// Zero until it is first used.
 static STATE: AtomicU64 = AtomicU64::new(0);
@@ -121,23 +120,9 @@ pub(super) unsafe fn is_source(fd: c_int) -> bool {
         && libc::keeping_errno(|| libc::ioctl(fd, RNDGETENTCNT, &mut (0 as c_int))) == 0
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn openat(folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-    let fd = real::openat(folder, path, flags, mode);
-    if let Some((word, bit)) = source_bit(fd)
-        && [c"/dev/urandom", c"/dev/random"].contains(&CStr::from_ptr(path))
-    {
+/// It has been opened on a random device.
+pub(super) fn note_source(fd: c_int) {
+    if let Some((word, bit)) = source_bit(fd) {
         word.fetch_or(bit, Relaxed);
     }
-    fd
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-    openat(AT_FDCWD, path, flags, mode)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-    open(path, flags, mode)
 }

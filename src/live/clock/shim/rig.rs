@@ -96,6 +96,18 @@ pub(super) unsafe fn unsupported(what: fmt::Arguments) {
     tell(Note::UNSUPPORTED, what);
 }
 
+/// Defines functions that fail, and end the run.
+macro_rules! refuse {
+    ($why:literal: $($name:ident),*) => {
+        $(#[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() -> core::ffi::c_int {
+            crate::rig::unsupported(format_args!("calls {}, {}", stringify!($name), $why));
+            crate::libc::fail(crate::libc::EPERM)
+        })*
+    };
+}
+pub(super) use refuse;
+
 pub(super) unsafe fn tell(kind: u32, words: fmt::Arguments) {
     let mut text = Text::new();
     let _ = text.write_fmt(words);

@@ -8,7 +8,11 @@ use super::wait::{Deadline, without_signal};
 
 /// Whether it slept to the end. A signal of the program's own cuts it short.
 unsafe fn pause_until(deadline: Deadline) -> bool {
-    deadline.wait(|limit| real::clock_nanosleep(CLOCK_MONOTONIC, 0, limit, null_mut()));
+    if deadline.left() == 0 {
+        libc::sched_yield();
+    } else {
+        deadline.wait(|limit| real::clock_nanosleep(CLOCK_MONOTONIC, 0, limit, null_mut()));
+    }
     deadline.left() == 0
 }
 

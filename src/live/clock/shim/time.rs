@@ -4,7 +4,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::layout::Note;
-use super::libc::{Any, CLOCK_REALTIME, EPERM, Timespec, Timeval, c_int, c_long, fail, keeping_errno, real};
+use super::libc::{Any, CLOCK_REALTIME, Timespec, Timeval, c_int, c_long, keeping_errno, real};
 use super::rig::{self, shared};
 
 /// What the monotonic clock reads when the first program starts: the machine has been up for a day.
@@ -125,15 +125,6 @@ unsafe extern "C" fn sysinfo(info: *mut c_long) -> c_int {
     result
 }
 
-/// A program that has the right would set the real clock by the rig's.
-macro_rules! refused {
-    ($($name:ident),*) => {
-        $(#[unsafe(no_mangle)]
-        unsafe extern "C" fn $name() -> c_int {
-            rig::unsupported(format_args!("calls {}, which deals with the system's real clock", stringify!($name)));
-            fail(EPERM)
-        })*
-    };
-}
-
-refused!(adjtime, adjtimex, clock_adjtime, clock_settime, ntp_adjtime, ntp_gettime, ntp_gettimex, settimeofday);
+// A program that has the right would set the real clock by the rig's.
+rig::refuse!("which deals with the system's real clock":
+    adjtime, adjtimex, clock_adjtime, clock_settime, ntp_adjtime, ntp_gettime, ntp_gettimex, settimeofday);
