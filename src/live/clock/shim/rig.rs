@@ -101,8 +101,8 @@ macro_rules! refuse {
     ($why:literal: $($name:ident),*) => {
         $(#[unsafe(no_mangle)]
         unsafe extern "C" fn $name() -> core::ffi::c_int {
-            crate::rig::unsupported(format_args!("calls {}, {}", stringify!($name), $why));
-            crate::libc::fail(crate::libc::EPERM)
+            super::rig::unsupported(format_args!("calls {}, {}", stringify!($name), $why));
+            super::libc::fail(super::libc::EPERM)
         })*
     };
 }
