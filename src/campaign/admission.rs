@@ -65,7 +65,10 @@ impl Admission {
 
     /// Waits for the run's turn. `None` if runs are not held back.
     pub(super) fn enter(&self, scenario: &Scenario, is_on_wall: bool) -> Option<Pass<'_>> {
-        let load = Some(self.load()).filter(|load| load.cores > 0)?;
+        let load = self.load();
+        if load.cores == 0 {
+            return None;
+        }
         let shared = shared_by(scenario);
         let must_wait = |load: &mut Load| {
             // One core is left for the programs whose answers are being timed.

@@ -78,9 +78,13 @@ impl Campaign {
         self.clocks.plan(scenario, self.seed) == ClockPlan::Wall
     }
 
+    fn can_run_on_wall(&self, scenario: &Scenario) -> bool {
+        scenario.check_on_wall(&self.faults_for(scenario)).is_ok()
+    }
+
     /// A refusal proposes the wall's clock, which is no help if the scenario needs the rig's.
     pub(super) fn advise_on(&self, error: Diagnostic, scenario: &Scenario) -> Diagnostic {
-        if error.kind() == ErrorKind::OffClock && scenario.check_on_wall(&self.faults_for(scenario)).is_err() {
+        if error.kind() == ErrorKind::OffClock && !self.can_run_on_wall(scenario) {
             return error.help("leave out `calendar:` and any `skew` on a service, and `--clock wall` can run it");
         }
         error
@@ -88,8 +92,7 @@ impl Campaign {
 
     /// Whether a run that ended with this error is to be begun again, on another clock or with an earlier start.
     pub(crate) fn adapts_to(&self, error: &Diagnostic, scenario: &Scenario, seed: u64) -> bool {
-        let may_fall_back = self.clocks.choice_for(scenario) == ClockChoice::Auto
-            && scenario.check_on_wall(&self.faults_for(scenario)).is_ok();
+        let may_fall_back = self.clocks.choice_for(scenario) == ClockChoice::Auto && self.can_run_on_wall(scenario);
         match error.kind() {
             ErrorKind::SlowStart(lead) => _ = self.clocks.with(scenario, |learnt| learnt.leads.insert(seed, lead)),
             ErrorKind::OffClock if may_fall_back => {

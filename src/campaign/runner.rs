@@ -91,7 +91,7 @@ impl<'c> Runner<'c> {
             scenario.check_on_wall(&faults)?;
         }
         let pacer = Pacer::new(scenario, plan, seed, campaign.speed_of(scenario, plan), campaign.listener.as_ref());
-        let path = campaign.trace_of(number).filter(|_| spec.is_traced);
+        let path = if spec.is_traced { campaign.trace_of(number) } else { None };
         let trace = path.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         let trace = if scenario.is_live() { trace.map(Output::keeping_a_part) } else { trace };
         let has_acknowledgements = scenario.is_open() || scenario.watches_acknowledgements();
@@ -216,7 +216,7 @@ impl<'c> Runner<'c> {
         self.pacer.report(&mut outcome);
         Outcome {
             again: self.campaign.again(self.scenario, &outcome),
-            clock_reason: self.campaign.clocks.fallback(self.scenario).filter(|_| self.pacer.is_on_wall()),
+            clock_reason: if self.pacer.is_on_wall() { self.campaign.clocks.fallback(self.scenario) } else { None },
             simulated: if self.scenario.is_bare_broker() { self.pacer.clock() } else { outcome.simulated },
             ..outcome
         }

@@ -53,8 +53,10 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let reports = options.publishing.open(campaign.inputs().chain(campaign.trace.as_deref()))?;
     let interrupt = Interrupt::catch(campaign.stop.clone())?;
     let runs = if has_dashboard { dashboard::show(&campaign)? } else { run_plainly(&campaign, is_for_a_person)? };
-    for reason in runs.iter().filter(|_| has_dashboard).filter_map(|run| run.clock_reason.as_ref()) {
-        console::note_fallback(reason);
+    if has_dashboard {
+        for reason in runs.iter().filter_map(|run| run.clock_reason.as_ref()) {
+            console::note_fallback(reason);
+        }
     }
     Ok(interrupt.or(reports.write(runs)?))
 }

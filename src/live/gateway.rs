@@ -298,7 +298,10 @@ impl Gateway {
 impl Connection {
     /// By when it must be heard from.
     fn deadline(&self) -> Option<lang::Duration> {
-        self.keep_alive_limit.filter(|_| !self.is_blackholed).map(|limit| self.last_heard + limit)
+        if self.is_blackholed {
+            return None;
+        }
+        self.keep_alive_limit.map(|limit| self.last_heard + limit)
     }
 
     fn flush(&mut self) {

@@ -170,8 +170,8 @@ fn is_local(url: &Url) -> bool {
 
 /// Whether its server is on the rig's clock, or is a service that has yet to listen.
 fn is_on_clock(url: &Url, clock: &ProgramClock) -> bool {
-    let port = url.port_or_known_default().filter(|_| is_local(url));
-    clock.rig().zip(port).is_some_and(|(clock, port)| clock.borrow().has_port(port))
+    let (Some(clock), Some(port)) = (clock.rig(), url.port_or_known_default()) else { return false };
+    is_local(url) && clock.borrow().has_port(port)
 }
 
 fn fetch(

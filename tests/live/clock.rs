@@ -295,32 +295,36 @@ fn serve_http(listener: &TcpListener, delay: Duration) {
     }
 }
 
+/// With one service, `api`, which is a copy of the running test.
+fn with_api(rest: &str) -> Folder {
+    scenario(&format!("services: {{api: {{command: {}, http_port: any, ready: {{log: ready}}}}}}\n{rest}", this_test()))
+}
+
+fn be_the_api(delay: Duration) {
+    let listener = TcpListener::bind(format!("127.0.0.1:{}", std::env::var("HTTP_PORT").unwrap())).unwrap();
+    println!("ready");
+    serve_http(&listener, delay);
+}
+
 #[test]
 fn a_request_waits_for_a_server_on_the_clock() {
     if is_the_service() {
-        let listener = TcpListener::bind(format!("127.0.0.1:{}", std::env::var("HTTP_PORT").unwrap())).unwrap();
-        println!("ready");
-        return serve_http(&listener, Duration::from_secs(300));
+        return be_the_api(Duration::from_secs(300));
     }
-    let folder = scenario(&format!(
-        "services: {{api: {{command: {}, http_port: any, ready: {{log: ready}}}}}}
-acceptance: {{t: [{{http: 'http://api/', timeout: 6m, expect: now == 5m}}, {{http: 'http://api/', timeout: 4m}}]}}",
-        this_test()
-    ));
+    let folder = with_api(
+        "acceptance: {t: [{http: 'http://api/', timeout: 6m, expect: now == 5m}, {http: 'http://api/', timeout: 4m}]}",
+    );
     assert_eq!(verdicts(&outcome(&folder, &[])["acceptance"]), "fail@540");
 }
 
 #[test]
 fn a_crowd_of_clients_fits_a_short_backlog() {
     if is_the_service() {
-        let listener = TcpListener::bind(format!("127.0.0.1:{}", std::env::var("HTTP_PORT").unwrap())).unwrap();
-        println!("ready");
-        return serve_http(&listener, Duration::from_millis(1));
+        return be_the_api(Duration::from_millis(1));
     }
     // The standard library asks for a backlog of 128.
     let tests: String = (0..150).map(|number| format!("  t{number}: [http: 'http://api/']\n")).collect();
-    let service = format!("{{command: {}, http_port: any, ready: {{log: ready}}}}", this_test());
-    run(&scenario(&format!("services: {{api: {service}}}\nacceptance:\n{tests}")), &[]).exits(0).says("150 passed");
+    run(&with_api(&format!("acceptance:\n{tests}")), &[]).exits(0).says("150 passed");
 }
 
 #[test]

@@ -46,13 +46,13 @@ unsafe fn note_opened(fd: c_int, path: *const c_char) {
         return;
     }
     let Some(status) = keeping_errno(|| status(fd, c"")) else { return };
-    let path = CStr::from_ptr(path).to_str().unwrap_or("a file");
+    let name = || CStr::from_ptr(path).to_str().unwrap_or("a file");
     match (status.mode & S_IFMT, status.device) {
         (S_IFCHR, RANDOM | URANDOM) => random::note_source(fd),
         (S_IFCHR, [MEMORY, _] | OWN_TERMINAL) => {}
-        (S_IFCHR, _) => rig::unsupported(format_args!("opens the device {path}, which works in real time")),
+        (S_IFCHR, _) => rig::unsupported(format_args!("opens the device {}, which works in real time", name())),
         (S_IFIFO, _) if is_named(fd) && !is_own_pipe(&status).load(Relaxed) => {
-            rig::unsupported(format_args!("opens the named pipe {path}, which was made outside the run"));
+            rig::unsupported(format_args!("opens the named pipe {}, which was made outside the run", name()));
         }
         _ => {}
     }

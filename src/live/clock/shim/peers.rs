@@ -201,7 +201,9 @@ unsafe extern "C" fn listen(fd: c_int, _backlog: c_int) -> c_int {
 
 /// Puts a datagram socket's port on the clock, and gives its address. `None` for any other file.
 unsafe fn note_datagram_port(fd: c_int) -> Option<SocketAddr> {
-    socket_option(fd, SO_TYPE).filter(|kind: &c_int| *kind == SOCK_DGRAM)?;
+    if socket_option(fd, SO_TYPE) != Some(SOCK_DGRAM) {
+        return None;
+    }
     let own = Address::of(fd, libc::getsockname)?.internet()?;
     shared().datagram_ports[usize::from(own.port())].store(true, Relaxed);
     Some(own)
