@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from audit import audit
 from clock import clock
 from dashboard import dashboard
 from hunt import hunt
@@ -103,6 +104,7 @@ ALL: list[Callable[[], None]] = [
     monitors,
     dashboard,
     clock,
+    audit,
     hunt,
     mutation,
     refinement,

@@ -1,6 +1,7 @@
 //! Runs as commands ask for them: which scenarios, with which seed, faults and broker, and where they are traced.
 
 mod admission;
+pub(crate) mod audit;
 mod check;
 mod clocks;
 mod execute;
@@ -41,6 +42,8 @@ pub(crate) enum BrokerChoice {
     Memory,
     Embedded,
     Remote(Box<Address>),
+    /// The one that the scenario has a command for.
+    Started,
 }
 
 impl BrokerChoice {
@@ -49,6 +52,7 @@ impl BrokerChoice {
             Self::Memory => "in memory".into(),
             Self::Embedded => "on rumqttd".into(),
             Self::Remote(address) => format!("on {address}"),
+            Self::Started => "on its own broker".into(),
         }
     }
 }
@@ -62,14 +66,15 @@ pub(crate) struct Campaign {
     pub(crate) faults: Vec<Fault>,
     /// Whether the scenarios' own faults are left out.
     pub(crate) no_faults: bool,
-    /// With none, the embedded one wherever outside clients can connect, and otherwise memory.
+    /// With none, the scenario's own, or the embedded one wherever outside clients can connect, and otherwise memory.
     pub(crate) broker: Option<BrokerChoice>,
     pub(crate) clocks: Clocks,
     /// How often `run` repeats a run on the rig's clock, to compare them. With none, once if it fails.
     pub(crate) repeats: Option<u64>,
     /// With none, as fast as possible, unless a person is watching or the clock is the wall's.
     pub(crate) speed: Option<Speed>,
-    /// When a person is watching, the port at which their own clients can connect to every run.
+    /// When a person is watching, the port at which their own clients can connect to every run. Or else a service's
+    /// port, which is to stay open between runs.
     pub(crate) listener: Option<Listener>,
     /// Whether the history of shown numbers is kept, for charts.
     pub(crate) keeps_readings: bool,
@@ -203,7 +208,9 @@ impl Campaign {
     }
 
     pub(crate) fn broker_of(&self, scenario: &Scenario) -> &BrokerChoice {
-        self.broker.as_ref().unwrap_or(if scenario.is_live() || self.listener.is_some() {
+        self.broker.as_ref().unwrap_or(if scenario.broker.program.is_some() {
+            &BrokerChoice::Started
+        } else if scenario.is_live() || self.listener.is_some() {
             &BrokerChoice::Embedded
         } else {
             &BrokerChoice::Memory
@@ -238,6 +245,11 @@ impl Campaign {
             && check_speed_on_wall(scenario, speed).is_ok()
         {
             flag("--speed", &times);
+        }
+        match &self.broker {
+            Some(BrokerChoice::Memory) if scenario.broker.program.is_some() => flag("--broker", &"memory"),
+            Some(BrokerChoice::Embedded) if scenario.broker.program.is_some() => flag("--broker", &"embedded"),
+            _ => {}
         }
         if let Some(BrokerChoice::Remote(address)) = &self.broker {
             flag("--broker", address);

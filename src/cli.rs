@@ -1,5 +1,6 @@
 //! The command line: one file a command, and the exit code that each ending earns.
 
+mod audit;
 mod broker;
 mod check;
 mod console;
@@ -29,7 +30,7 @@ use crate::lang::{Blame, Diagnostic};
 
 /// A test rig for MQTT systems: simulated devices, network faults, acceptance tests and runtime monitors
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = "Start with:\n  mqrig watch")]
+#[command(version, max_term_width = 100, after_help = "Start with:\n  mqrig watch\n  mqrig audit -- YOUR PROGRAM")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -39,6 +40,7 @@ struct Arguments {
 enum Command {
     Run(run::Options),
     Watch(watch::Options),
+    Audit(audit::Options),
     Lint(lint::Options),
     Init(init::Options),
     Check(check::Options),
@@ -80,6 +82,7 @@ pub fn main() -> ExitCode {
     let ending = match Arguments::parse().command {
         Command::Run(options) => run::run(options),
         Command::Watch(options) => watch::run(options),
+        Command::Audit(options) => audit::run(options),
         Command::Lint(options) => lint::run(&options),
         Command::Init(options) => init::run(&options),
         Command::Broker(options) => broker::run(options),

@@ -1,5 +1,6 @@
 //! The engine owns the queue and the order. Devices, faults and judges decide everything else.
 
+mod boundary;
 mod devices;
 mod history;
 mod latency;
@@ -14,13 +15,15 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::judge::{Answer, Messages, Monitors, Outcome, Question, RequestId, TestAction, Tests, View};
+use crate::judge::{
+    Answer, Messages, Monitors, ObservationKind, Outcome, RequestId, TestAction, Tests, UNSEEN_ATTEMPTS, View,
+};
 use crate::lang::{Duration, Filter, Moment, Result, Time, Value};
 use crate::mqtt::{
-    ClientId, ClientInfo, ClientPacket, ConnectionId, End, Event, EventKind, Message, Publication, Registry, Router,
-    ServerPacket, Transit, WirePacket,
+    Broker, ClientId, ClientInfo, ClientPacket, Event, EventKind, Message, Publication, Registry, RemoteBroker, Router,
+    Transit,
 };
-use crate::network::{Fault, Faults};
+use crate::network::{Fault, Faults, Link};
 use crate::scenario::Scenario;
 use devices::Devices;
 use history::History;
@@ -28,6 +31,7 @@ use queue::{Queue, Task};
 use tick::Tick;
 use transport::Transport;
 
+pub(crate) use boundary::{Input, ServiceEvent, SideEffect, WireEffect};
 pub(crate) use transport::MOST_OUTSIDE_CLIENTS;
 
 /// The most messages that go through the router in one batch.
@@ -41,27 +45,19 @@ pub(crate) trait Observer {
     fn begin(&mut self, _origin: Moment) -> Result<()> {
         Ok(())
     }
-}
 
-/// What the engine wants done in the world outside it.
-#[derive(Debug)]
-pub(crate) enum SideEffect {
-    Send(ConnectionId, ServerPacket),
-    /// A blackhole has begun or ended. During one, the link keeps the keep-alive's time in place of the gateway.
-    Blackhole(ConnectionId, bool),
-    Kill(ClientId),
-    Start(ClientId),
-    /// A service's calendar jumps by so many microseconds.
-    Skew(ClientId, i64),
-    Ask(RequestId, Box<Question>),
+    /// When it will have seen enough, so that the run can be stopped.
+    fn stops_at(&self) -> Time {
+        Time::NEVER
+    }
 }
 
 /// What has come from outside for one instant.
 #[derive(Default)]
 struct Incoming {
-    packets: Vec<(ConnectionId, WirePacket)>,
-    /// Messages that others published straight to the user's broker.
-    external: Vec<Publication>,
+    inputs: Vec<Input>,
+    /// Whether the user's broker has done something by itself.
+    is_remote_active: bool,
 }
 
 /// One run of a scenario, taken an instant at a time.
@@ -116,6 +112,12 @@ impl<'s> Run<'s> {
             scenario,
             seed,
         })
+    }
+
+    /// Gives each client a connection of its own to the user's broker.
+    pub(crate) fn use_remote(&mut self, remote: Box<dyn RemoteBroker + 's>) {
+        self.transport.has_remote = true;
+        self.transport.broker.stand_in_front_of(remote);
     }
 
     /// For a run of which only the verdicts are wanted.
@@ -173,18 +175,13 @@ impl<'s> Run<'s> {
         self.run_instant(now, Incoming::default(), observer)
     }
 
-    /// Takes in outside clients' packets, and what others have published to the user's broker, at `at`. That may be no
+    /// Takes in what outside clients and services have done, and what others have published to the user's broker, at `at`. That may be no
     /// later than the next instant. Before the first, the clock stands at zero and the devices do not yet react.
-    pub(crate) fn receive(
-        &mut self,
-        at: Time,
-        packets: Vec<(ConnectionId, WirePacket)>,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
-        let incoming = Incoming { packets, external: self.transport.broker.take_external()? };
+    pub(crate) fn receive(&mut self, at: Time, inputs: Vec<Input>, observer: &mut dyn Observer) -> Result<()> {
+        let incoming = Incoming { inputs, is_remote_active: self.transport.broker.poll()? };
         match self.progress {
             Progress::New | Progress::Connected => self.take_in(incoming, observer),
-            Progress::Going if !incoming.packets.is_empty() || !incoming.external.is_empty() => {
+            Progress::Going if !incoming.inputs.is_empty() || incoming.is_remote_active => {
                 self.run_instant(at.max(self.now()), incoming, observer)
             }
             _ => Ok(()),
@@ -215,6 +212,12 @@ impl<'s> Run<'s> {
         tick.emit(tick.scenario.tester(), EventKind::Lagged { from, until })
     }
 
+    /// A port has closed, and the rig cannot see who tries it.
+    pub(crate) fn do_without_attempts(&mut self) {
+        self.monitors.do_without(ObservationKind::Connecting, UNSEEN_ATTEMPTS);
+        self.tests.do_without_attempts();
+    }
+
     /// Outside programs cannot be timed more finely than this, so a shorter deadline cannot be failed.
     pub(crate) fn set_resolution(&mut self, resolution: Duration) {
         self.monitors.set_resolution(resolution);
@@ -224,8 +227,8 @@ impl<'s> Run<'s> {
     }
 
     fn parts<'t>(&'t mut self, observer: &'t mut dyn Observer) -> (&'t mut Devices<'s>, Tick<'t, 's>) {
-        let Self { scenario, queue, registry, devices, transport, monitors, history, .. } = self;
-        (devices, Tick { scenario, queue, registry, transport, monitors, history, observer })
+        let Self { scenario, queue, registry, devices, transport, tests, monitors, history, .. } = self;
+        (devices, Tick { scenario, queue, registry, transport, tests, monitors, history, observer })
     }
 
     fn take_in(&mut self, incoming: Incoming, observer: &mut dyn Observer) -> Result<()> {
@@ -235,21 +238,20 @@ impl<'s> Run<'s> {
         }
         let (devices, tick) = &mut self.parts(observer);
         if is_new {
+            tick.call_link(Link::prepare)?;
             devices.publish_retained(tick)?;
             run_tasks(devices, tick)?;
             devices.connect_all(tick)?;
         }
-        for body in incoming.external {
-            let message = tick.registry.add_external_message(body, tick.now());
-            tick.emit(message.sender, EventKind::Message(End::Sent, &message))?;
-            tick.call_broker(|broker, cx| broker.route(&message, true, None, cx))?;
+        if incoming.is_remote_active {
+            tick.call_broker(Broker::take_external)?;
         }
-        for (connection, packet) in incoming.packets {
+        for input in incoming.inputs {
             // Anything but a message must find the messages before it already routed.
-            if !matches!(packet, ClientPacket::Publish { .. } | ClientPacket::Ack(..)) {
+            if !matches!(input, Input::Packet(_, ClientPacket::Publish { .. } | ClientPacket::Ack(..))) {
                 run_tasks(devices, tick)?;
             }
-            tick.receive_outside(connection, packet)?;
+            tick.take_input(input)?;
         }
         run_tasks(devices, tick)
     }
@@ -267,6 +269,9 @@ impl<'s> Run<'s> {
         }
         if is_first {
             devices.start(tick)?;
+        }
+        for (device, is_on) in std::mem::take(&mut tick.transport.power) {
+            devices.set_power(device, is_on, tick)?;
         }
         self.take_in(incoming, observer)?;
         self.is_instant_open = true;
@@ -322,6 +327,10 @@ impl<'s> Run<'s> {
             .push(at.max(self.now() + Duration::from_micros(1)), Task::TestAction(Box::new(TestAction::Send(body))));
     }
 
+    pub(crate) fn has_side_effects(&self) -> bool {
+        !self.transport.side_effects.is_empty()
+    }
+
     pub(crate) fn side_effects(&mut self) -> impl Iterator<Item = SideEffect> {
         self.transport.side_effects.drain(..)
     }
@@ -369,6 +378,7 @@ impl<'s> Run<'s> {
         let complete = self.progress == Progress::Over;
         let mut warnings = self.scenario.warnings.clone();
         warnings.extend(self.devices.warnings());
+        warnings.extend(self.transport.broker.warnings());
         if complete {
             warnings.extend(self.monitors.misspellings());
         }
@@ -402,11 +412,16 @@ impl<'s> Run<'s> {
 fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
     loop {
         devices.take_arrivals(tick)?;
-        let Some(task) = tick.queue.pop_if(|_| true) else { return Ok(()) };
+        let Some(task) = tick.queue.pop_if(|_| true) else {
+            if tick.transport.has_remote && tick.settle_broker(devices.has_started)? {
+                continue;
+            }
+            return Ok(());
+        };
         match task {
             Task::DeviceTimer(device, presence, alarm) => devices.ring(device, presence, alarm, tick)?,
             Task::ClientTimer(device, epoch) => tick.call_client(device, |client, out| client.ring(epoch, out))?,
-            Task::LinkTimer(timer) => tick.call_link(|link, cx| link.ring(timer, cx))?,
+            Task::LinkTimer(timer) => tick.ring_link(timer)?,
             Task::BrokerTimer(timer) => tick.call_broker(|broker, cx| broker.ring(timer, cx))?,
             Task::Route { message, is_original } => route_batch(message, is_original, tick)?,
             Task::Deliver(client, delivery) => tick.deliver(client, delivery)?,

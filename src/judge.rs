@@ -17,9 +17,10 @@ pub(crate) use acceptance::{
     Answer, Change, Question, Request, RequestId, StepForm, Test, TestAction, TestLine, Tests,
 };
 pub(crate) use contract::Contracts;
-pub(crate) use monitor::{Monitor, MonitorText, Monitors, View};
+pub(crate) use monitor::{Monitor, MonitorText, Monitors, ObservationKind, View};
 pub(crate) use outcome::{ClockKind, Judge, Latency, Messages, Outcome, Plot, Results, Seeds, Series, ServiceReport};
 pub(crate) use roster::{FailedMember, Members, Roster};
+pub(crate) use uncertainty::UNSEEN_ATTEMPTS;
 
 /// What a judge decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -13,10 +13,12 @@ mod message;
 mod packet;
 mod packet_ids;
 mod registry;
+mod rejection;
+mod remote;
 mod router;
 
 pub(crate) use crate::lang::Properties;
-pub(crate) use broker::{Broker, BrokerOutput, BrokerTimer, Transit};
+pub(crate) use broker::{Broker, BrokerOutput, BrokerTimer, Sessions, Transit};
 pub(crate) use client::{Buffer, Client, ClientOptions, ClientOutput, ExactlyOnce};
 pub(crate) use denial::Denial;
 pub(crate) use event::{End, Event, EventKind, Harm};
@@ -24,8 +26,10 @@ pub(crate) use identity::{ClientId, ClientInfo, ClientPattern, Role};
 pub(crate) use load::Load;
 pub(crate) use message::{Ack, Message, MessageId, Publication};
 pub(crate) use packet::{
-    ClientPacket, Connect, ConnectionId, Delivery, Peer, Reason, RetainHandling, ServerPacket, SharedFilter,
-    SubscribeOptions, Subscription, Will, WirePacket,
+    ClientPacket, Connect, Connection, ConnectionId, Credentials, Delivery, Peer, Reason, Response, RetainHandling,
+    ServerPacket, SharedFilter, SubscribeOptions, Subscription, Version, Will, WirePacket,
 };
 pub(crate) use registry::{Registry, RunContext};
+pub(crate) use rejection::Rejection;
+pub(crate) use remote::{Leaving, RemoteBroker};
 pub(crate) use router::{Copies, Memory, Router};

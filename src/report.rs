@@ -1,5 +1,6 @@
 //! Results, written for people and for other programs.
 
+pub(crate) mod audit;
 pub(crate) mod glucose;
 pub(crate) mod html;
 pub(crate) mod hunt;

@@ -1,6 +1,7 @@
 //! What to run: devices, faults and judges, loaded from a file and those that it includes.
 
 pub(crate) mod binding;
+mod broker;
 mod chart;
 mod clock;
 mod connections;
@@ -20,12 +21,13 @@ use std::path::PathBuf;
 
 use smol_str::SmolStr;
 
-use crate::device::{Clause, Contract, Machine, Replay, Send};
-use crate::judge::{Monitor, Test};
+use crate::device::{Clause, Contract, Login, Machine, Replay, Send};
+use crate::judge::{Monitor, ObservationKind, Test};
 use crate::lang::{Diagnostic, Domain, Duration, Filter, Formats, Moment, Place, Result, Value};
 use crate::mqtt::{ClientId, ClientInfo, ClientPattern, Role};
 use crate::network::{Fault, Outage};
 
+pub(crate) use broker::BrokerSettings;
 pub(crate) use chart::{Chart, Readout};
 pub(crate) use clock::ClockChoice;
 pub(crate) use load::Purpose;
@@ -58,9 +60,12 @@ pub(crate) struct Scenario {
     pub(crate) roster: Option<std::sync::Arc<crate::judge::Roster>>,
     /// Each device that shares another's connection, and that other.
     pub(crate) bridges: rustc_hash::FxHashMap<ClientId, ClientId>,
+    /// Who devices and services are to the user's own broker, for those that say.
+    pub(crate) logins: rustc_hash::FxHashMap<ClientId, Login>,
     pub(crate) services: Vec<Service>,
     /// What the broker holds before anything connects.
     pub(crate) retained: Vec<Send>,
+    pub(crate) broker: BrokerSettings,
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<ClientInfo>,
@@ -134,13 +139,20 @@ impl Scenario {
         self.is_live() || self.gateway.port.is_some()
     }
 
-    /// The topics that its monitors look at.
+    /// The topics that its judges look at.
     pub(crate) fn watched_topics(&self) -> Vec<Filter> {
-        self.monitors.iter().flat_map(Monitor::topics).collect()
+        self.monitors.iter().flat_map(Monitor::topics).chain(self.tests.iter().flat_map(Test::topics)).collect()
     }
 
-    pub(crate) fn watches_acknowledgements(&self) -> bool {
-        self.monitors.iter().any(Monitor::watches_acknowledgements)
+    /// Whether a judge looks for this kind of event.
+    pub(crate) fn watches(&self, kind: ObservationKind) -> bool {
+        self.monitors.iter().any(|monitor| monitor.watches(kind)) || self.tests.iter().any(|test| test.watches(kind))
+    }
+
+    /// Whether its runs have every event of this kind. Most have no use for some kinds, and are faster without.
+    pub(crate) fn records(&self, kind: ObservationKind) -> bool {
+        use ObservationKind::{Connecting, Logged, Subscribed};
+        self.watches(kind) || self.is_open() && !matches!(kind, Connecting | Subscribed | Logged)
     }
 
     fn contracts(&self) -> impl Iterator<Item = &Contract> {
@@ -206,9 +218,16 @@ impl Scenario {
         let is_started = |service: &Service| pattern.is(&self.clients[service.id.0]) && !service.command.is_empty();
         if fault.outage() == Some(Outage::Kill) && !self.services.iter().any(is_started) {
             let message = format!("the rig starts no service called `{pattern}`, in the fault `{fault}`");
-            return Err(Diagnostic::new(message).help("a device can be cut off with `disconnect`"));
+            return Err(Diagnostic::new(message).help("a device can be cut off with `disconnect` or `reboot`"));
         }
-        if !fault.is_skew() {
+        let is_device = |client: &ClientInfo| client.role == Role::Device && pattern.is(client);
+        let reboots = fault.outage() == Some(Outage::Reboot);
+        if reboots && self.is_open() && !self.services.iter().any(is_started) && !self.clients.iter().any(is_device) {
+            let message =
+                format!("`{pattern}` is no device, and no service that the rig starts, in the fault `{fault}`");
+            return Err(Diagnostic::new(message).help("any client can be cut off with `disconnect`"));
+        }
+        if !fault.is_skew() && !reboots {
             self.check_connection(pattern)?;
         }
         let Some((complaint, help)) = self.unknown_client(pattern) else { return Ok(()) };

@@ -19,6 +19,8 @@ mod mqtt {
 
 mod network {
     mod faults;
+    mod sockets;
+    mod wire;
 }
 
 mod device {
@@ -30,6 +32,7 @@ mod device {
 mod judge {
     mod acceptance;
     mod contracts;
+    mod events;
     mod misspelt;
     mod monitors;
     mod trace_expressions;
@@ -50,6 +53,7 @@ mod live {
     mod examples;
     mod gateway;
     mod interop;
+    mod own_broker;
     mod recording;
     mod runtimes;
     mod services;
@@ -64,6 +68,7 @@ mod model {
 }
 
 mod campaign {
+    mod audit;
     mod check;
     mod hunt;
     mod mutation;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use crate::data::{Files, Recording, TextInput, TraceLine};
-use crate::judge::{Messages, Monitors, Outcome, View};
+use crate::judge::{Messages, Monitors, ObservationKind, Outcome, View};
 use crate::lang::{Diagnostic, Duration, Moment, Result, Time, command_line};
 use crate::mqtt::{End, Event, EventKind, Role};
 use crate::scenario::{Purpose, Scenario, Setting};
@@ -23,7 +23,14 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
     let view = if recording.is_run() { View::Whole } else { View::Capture { timed: recording.origin().is_some() } };
     let mut monitors = Monitors::new(&scenario.monitors, &[], recording.origin().unwrap_or(Moment::ORIGIN), view);
     if !recording.header().is_some_and(|header| header.has_acknowledgements) {
-        monitors.do_without_acknowledgements();
+        monitors.do_without(ObservationKind::Acknowledged, "it needs acknowledgements, and this recording has none");
+    }
+    for kind in ObservationKind::OPTIONAL {
+        if recording.is_run()
+            && !recording.header().is_some_and(|header| header.has_events.contains(&kind.word().into()))
+        {
+            monitors.do_without(kind, "it needs a kind of event that the recorded run left out");
+        }
     }
     if let Some(micros) = recording.header().and_then(|header| header.resolution_us) {
         monitors.set_resolution(Duration::from_micros(micros));
@@ -31,7 +38,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
     let mut messages = Messages::default();
     let mut now = Time::ZERO;
     while let Some((at, mut line)) = recording.next_line()? {
-        if let TraceLine::Message { message, .. } | TraceLine::Acknowledged { message, .. } = &mut line {
+        if let TraceLine::Message { message, .. } | TraceLine::AboutMessage { message, .. } = &mut line {
             scenario.formats.decode(&message.body.topic, &mut message.body.payload);
         }
         if at > std::mem::replace(&mut now, at) {
@@ -47,17 +54,14 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
                 (messages.sent, messages.received) = (messages.sent + 1, messages.received + 1);
                 monitors.see_captured(at, &Rc::new(message));
             }
-            TraceLine::Acknowledged { client, message } => {
-                monitors.see_event(&Event { at, client: &client, kind: EventKind::Acknowledged(&Rc::new(message)) })
+            TraceLine::AboutMessage { client, message, kind } => {
+                monitors.see_event(&Event { at, client: &client, kind: kind(&Rc::new(message)) });
             }
-            TraceLine::Connected { client, resumed } => {
-                monitors.see_event(&Event { at, client: &client, kind: EventKind::Connected { resumed } })
-            }
-            TraceLine::Disconnected { client, reason } => {
-                monitors.see_event(&Event { at, client: &client, kind: EventKind::Disconnected(&reason) })
+            TraceLine::AboutClient { client, text, kind } => {
+                monitors.see_event(&Event { at, client: &client, kind: kind(&text) });
             }
             TraceLine::Lagged { from, until } => monitors.note_stall(from, until),
-            TraceLine::Blocked(topics) => monitors.note_would_be_receiver(&topics),
+            TraceLine::Dropped(topic) => monitors.note_would_be_receiver(&topic),
             TraceLine::Gap { from, until } => monitors.note_gap(from, until),
         }
     }

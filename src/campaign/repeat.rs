@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::data::TraceWriter;
 use crate::lang::{Diagnostic, Time};
-use crate::mqtt::Event;
+use crate::mqtt::{Event, EventKind};
 
 /// After so many instants, a difference is found but not placed.
 const MOST_PLACED: usize = 100_000;
@@ -31,6 +31,10 @@ impl Write for Fingerprint {
 
 impl Fingerprint {
     pub(super) fn note(&mut self, event: &Event) {
+        // A program's output may hold what differs by nature, such as its pid.
+        if matches!(event.kind, EventKind::Logged(_)) {
+            return;
+        }
         // Writing to a hasher cannot fail.
         let _ = TraceWriter::new(&mut *self).event(event);
         let (digest, is_full) = (self.hasher.finish(), self.instants.len() == MOST_PLACED);

@@ -9,7 +9,7 @@ use super::{BrokerChoice, Campaign, RunSpec};
 use crate::data::{Output, TraceHeader, TraceWriter};
 use crate::engine::readings::Readings;
 use crate::engine::{Observer, Run};
-use crate::judge::Outcome;
+use crate::judge::{ObservationKind, Outcome};
 use crate::lang::{Blame, Diagnostic, Duration, Moment, Result, Time};
 use crate::live::{ClockPlan, Embedded, Pacer, Remote};
 use crate::mqtt::{Event, Memory, Router};
@@ -94,7 +94,9 @@ impl<'c> Runner<'c> {
         let path = if spec.is_traced { campaign.trace_of(number) } else { None };
         let trace = path.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
         let trace = if scenario.is_live() { trace.map(Output::keeping_a_part) } else { trace };
-        let has_acknowledgements = scenario.is_open() || scenario.watches_acknowledgements();
+        let has_acknowledgements = scenario.records(ObservationKind::Acknowledged);
+        let misses_attempts = plan == ClockPlan::Wall && faults.iter().any(Fault::closes_port);
+        let has_all = |kind: &_| scenario.records(*kind) && !(misses_attempts && *kind == ObservationKind::Connecting);
         let header = || TraceHeader {
             scenario: scenario.name.clone(),
             seed,
@@ -103,15 +105,20 @@ impl<'c> Runner<'c> {
             faults: faults.iter().map(Fault::to_string).collect(),
             is_capture: false,
             has_acknowledgements,
+            has_events: ObservationKind::OPTIONAL.into_iter().filter(has_all).map(|kind| kind.word().into()).collect(),
             resolution_us: pacer.resolution().map(Duration::micros),
         };
         let opening = trace.is_some().then(|| (header(), Vec::new()));
         let router: Box<dyn Router> = match campaign.broker_of(scenario) {
-            BrokerChoice::Memory => Box::new(Memory),
             BrokerChoice::Embedded => Box::new(Embedded::new(scenario.clients.len())?),
-            BrokerChoice::Remote(address) => Box::new(Remote::connect(address, &scenario.watched_topics())?),
+            _ => Box::new(Memory),
         };
         let mut run = Run::new(scenario, seed, pacer.origin(), faults, router)?;
+        match campaign.broker_of(scenario) {
+            BrokerChoice::Remote(address) => run.use_remote(Box::new(Remote::at(address, scenario)?)),
+            BrokerChoice::Started => run.use_remote(Box::new(Remote::start(scenario)?)),
+            BrokerChoice::Memory | BrokerChoice::Embedded => {}
+        }
         run.set_resolution(pacer.resolution().unwrap_or_default());
         if plan.is_lockstep() {
             run.hold_instants();
@@ -172,7 +179,11 @@ impl<'c> Runner<'c> {
         mut pass: Option<&mut Pass>,
     ) -> Result<()> {
         while self.run.next_instant().is_some() && !self.campaign.is_stopped() {
-            self.advance(Time::NEVER, STOP_CHECK, observer.as_deref_mut())?;
+            let limit = observer.as_ref().map_or(Time::NEVER, |observer| observer.stops_at());
+            if self.pacer.has_begun() && self.pacer.clock() >= limit {
+                break;
+            }
+            self.advance(limit, STOP_CHECK, observer.as_deref_mut())?;
             if self.pacer.has_begun()
                 && let Some(pass) = &mut pass
             {

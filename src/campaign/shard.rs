@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::BrokerChoice;
 use crate::lang::{Diagnostic, Result};
+use crate::scenario::Scenario;
 
 /// The `K/N` of `--shard`. Items are dealt out in turn, so that slow neighbours are spread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +61,16 @@ impl super::Campaign {
     /// Threads for `work` runs. Runs that share a broker would disturb each other. Where there are outside programs,
     /// there are more threads than cores, and `Admission` holds their runs back.
     pub(crate) fn pool(&self, jobs: Option<usize>, work: usize) -> Result<rayon::ThreadPool> {
-        let must_queue = matches!(self.broker, Some(super::BrokerChoice::Remote(_)));
-        let mut threads = if must_queue { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        if self.scenarios.iter().any(crate::scenario::Scenario::is_open) {
+        let shares_broker = |scenario: &Scenario| match self.broker_of(scenario) {
+            BrokerChoice::Remote(_) => true,
+            BrokerChoice::Started => scenario.broker.program.as_ref().is_some_and(|program| program.port != 0),
+            BrokerChoice::Memory | BrokerChoice::Embedded => false,
+        };
+        let jobs = if self.scenarios.iter().any(shares_broker) { Some(1) } else { jobs };
+        let mut threads = std::thread::available_parallelism().map_or(1, usize::from);
+        if self.scenarios.iter().any(Scenario::is_open) {
             self.admission.set_cores(jobs.unwrap_or(threads));
-            threads *= if must_queue { 1 } else { super::admission::RUNS_FOR_A_CORE };
+            threads *= super::admission::RUNS_FOR_A_CORE;
         }
         let jobs = jobs.unwrap_or(threads).min(work).max(1);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build();

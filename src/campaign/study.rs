@@ -49,7 +49,7 @@ pub(crate) struct Candidate {
 pub(crate) enum Mutation {
     /// In the fleet with this number. Scenarios differ in their parameters, so each has a machine of its own.
     Device(usize, Box<Mutant>),
-    Network(Fault),
+    Network(Box<Fault>),
 }
 
 /// Takes out the scenarios, tests, monitors and contracts that any of `globs` names.

@@ -44,18 +44,35 @@ pub(super) struct Options {
     /// The largest packet taken
     #[arg(long, value_name = "BYTES", default_value_t = GatewaySettings::default().max_packet)]
     max_packet: usize,
+    /// The most messages that may be on their way to one client unacknowledged
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    max_inflight: Option<u16>,
     /// Show no dashboard, even on a terminal
     #[arg(long)]
     plain: bool,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let Options { port, bind, running, certificate, key, client_ca, passwords, denials, max_packet, plain } = options;
+    let Options {
+        port,
+        bind,
+        running,
+        certificate,
+        key,
+        client_ca,
+        passwords,
+        denials,
+        max_packet,
+        max_inflight,
+        plain,
+    } = options;
     let tls = certificate.zip(key).map(|(certificate, key)| Tls { certificate, key, client_ca });
     let settings = GatewaySettings { port: Some(0), tls, passwords, denials, max_packet };
     // Finds a bad certificate or a missing password before anyone is told to connect.
     Gateway::new(&settings, None)?;
-    let campaign = running.campaign(vec![Scenario::bare_broker(settings)])?;
+    let mut scenario = Scenario::bare_broker(settings);
+    scenario.broker.max_inflight = max_inflight;
+    let campaign = running.campaign(vec![scenario])?;
     let listener = Listener::open((bind, port).into())?;
     let address = listener.address;
     let campaign = Campaign { listener: Some(listener), ..campaign };

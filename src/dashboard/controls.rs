@@ -180,6 +180,18 @@ impl Dialog {
     }
 }
 
+const ON_A_CONNECTION: [&str; 9] = [
+    "lag 300ms jitter 50ms to NAME",
+    "throttle 100B/s from NAME",
+    "half-open NAME",
+    "reject NAME for 10s",
+    "cut first 1 to NAME",
+    "withhold pingresp to NAME",
+    "flap NAME every 1m for 5s",
+    "reboot NAME for 20s",
+    "skew NAME by -2h",
+];
+
 /// Ready-made faults for the links that this scenario has.
 fn presets(scenario: &Scenario) -> Vec<String> {
     let mut presets = Vec::new();
@@ -197,10 +209,15 @@ fn presets(scenario: &Scenario) -> Vec<String> {
     }
     for name in scenario.services.iter().map(|service| &service.name) {
         presets.extend([format!("delay 2s to {name}"), format!("duplicate to {name}"), format!("restart {name}")]);
+        presets.extend([format!("split to {name}"), format!("reset {name}"), format!("refuse {name} for 10s")]);
     }
     let kinds = linked.map(|fleet| &fleet.name).chain(scenario.services.iter().map(|service| &service.name));
-    presets.extend(kinds.map(|name| format!("disconnect {name} for 10s")));
+    presets.extend(kinds.clone().map(|name| format!("disconnect {name} for 10s")));
     let anywhere = ["delay 300ms jitter 200ms", "drop 10%", "reorder 20% within 2s", "restart broker for 5s"];
     presets.extend(anywhere.map(String::from));
+    presets.extend(["drop 5% in bursts of 10", "restart broker for 5s keeping sessions"].map(String::from));
+    for name in kinds {
+        presets.extend(ON_A_CONNECTION.map(|fault| fault.replace("NAME", name)));
+    }
     presets
 }

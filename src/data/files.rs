@@ -25,9 +25,15 @@ pub(crate) static SHIPPED: &[(&str, &[u8])] = include!("../../scenarios/built-in
 #[derive(Clone, Default)]
 pub(crate) struct Files {
     opened: Vec<PathBuf>,
+    /// A scenario that is on no disk, and the path that it goes by.
+    supplied: Option<(PathBuf, String)>,
 }
 
 impl Files {
+    pub(crate) fn supplying(path: &Path, text: String) -> Self {
+        Self { opened: Vec::new(), supplied: Some((path.into(), text)) }
+    }
+
     /// Every path opened so far, which no output may replace.
     pub(crate) fn into_opened(self) -> Vec<PathBuf> {
         self.opened
@@ -45,6 +51,9 @@ impl Files {
 
     pub(crate) fn yaml(&mut self, path: &Path) -> Result<Node> {
         let name = path.display().to_string();
+        if let Some((_, text)) = self.supplied.take_if(|(own, _)| own == path) {
+            return Node::parse(&name, text);
+        }
         let mut bytes = Vec::new();
         match self.built_in(path) {
             Some(built_in) => bytes.extend(built_in),

@@ -28,6 +28,9 @@ pub(crate) struct TraceHeader {
     /// Whether it has a line for each acknowledgement.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_acknowledgements: bool,
+    /// Which of the other kinds of event that a run can do without are all there, such as `connecting`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) has_events: Vec<String>,
     /// The shortest time that could be measured, if outside programs ran faster than life.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) resolution_us: Option<u64>,

@@ -34,8 +34,10 @@ pub(super) struct Devices<'s> {
     screens: Vec<Vec<Value>>,
     /// Goes up whenever a screen changes.
     revision: u64,
-    has_started: bool,
+    pub(super) has_started: bool,
     logs_playing: usize,
+    /// The devices that lost their power in the middle of a log, which they will play again.
+    interrupted: rustc_hash::FxHashSet<ClientId>,
     reaction: Reaction,
     /// By kind of device and rule: how often it was skipped, and the first time.
     skipped: BTreeMap<(SmolStr, usize), (u64, Diagnostic)>,
@@ -55,7 +57,7 @@ impl<'s> Devices<'s> {
                 let dice = Dice::stream(seed, &["device", &client.name]);
                 let device = Interpreter::new(&fleet.machine, position, origin, dice);
                 all.interpreters.push(device.map_err(|error| during(&error, &client.name, Time::ZERO))?);
-                all.presences.push(Presence { is_present: position < fleet.present, removals: 0 });
+                all.presences.push(Presence::new(position < fleet.present));
                 all.screens.push(vec![Value::Null; fleet.machine.shows.len()]);
             }
         }
@@ -177,7 +179,7 @@ impl<'s> Devices<'s> {
     }
 
     fn react(&mut self, id: ClientId, stimulus: Stimulus, chain: Option<MessageId>, tick: &mut Tick) -> Result<()> {
-        if !self.presences[id.0].is_present {
+        if !self.presences[id.0].is_on() {
             return Ok(());
         }
         if !self.code.is_empty() {
@@ -272,7 +274,7 @@ impl<'s> Devices<'s> {
     }
 
     pub(super) fn logs_are_finished(&self) -> bool {
-        self.logs_playing == 0
+        self.logs_playing == 0 && self.interrupted.is_empty()
     }
 
     /// A record for each of the first devices that show anything.

@@ -64,6 +64,10 @@ impl Queue {
         self.future.keys().next().copied()
     }
 
+    pub(super) fn has_present(&self) -> bool {
+        !self.present.is_empty()
+    }
+
     pub(super) fn advance(&mut self, now: Time) {
         self.now = now;
         self.allowance = self.full_allowance;

@@ -6,7 +6,7 @@ use super::Observer;
 use super::history::History;
 use super::queue::Queue;
 use super::transport::Transport;
-use crate::judge::Monitors;
+use crate::judge::{Monitors, Tests};
 use crate::lang::{Diagnostic, Result, Time};
 use crate::mqtt::{ClientId, End, Event, EventKind, Message, MessageId, Publication, Registry, Role};
 use crate::scenario::Scenario;
@@ -17,6 +17,7 @@ pub(super) struct Tick<'t, 's> {
     pub(super) queue: &'t mut Queue,
     pub(super) registry: &'t mut Registry<'s>,
     pub(super) transport: &'t mut Transport<'s>,
+    pub(super) tests: &'t mut Tests<'s>,
     pub(super) monitors: &'t mut Monitors<'s>,
     pub(super) history: &'t mut History,
     pub(super) observer: &'t mut dyn Observer,
@@ -41,6 +42,7 @@ impl Tick<'_, '_> {
     pub(super) fn emit(&mut self, client: ClientId, kind: EventKind) -> Result<()> {
         let event = Event { at: self.queue.now(), client: self.registry.client(client), kind };
         self.monitors.see_event(&event);
+        self.tests.see_event(&event);
         self.history.note(&event);
         self.observer.see(&event)
     }

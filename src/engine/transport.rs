@@ -5,6 +5,7 @@
 
 mod bridges;
 mod outside;
+mod rules;
 mod unacknowledged;
 
 use std::collections::VecDeque;
@@ -12,14 +13,15 @@ use std::rc::Rc;
 
 use super::latency::Latencies;
 use super::queue::Task;
-use super::{SideEffect, Tick};
-use crate::judge::Messages;
+use super::{SideEffect, Tick, WireEffect};
+use crate::judge::{Messages, ObservationKind};
 use crate::lang::{Diagnostic, Duration, Filter, Result};
 use crate::mqtt::{
-    Broker, BrokerOutput, Client, ClientId, ClientOptions, ClientOutput, ClientPacket, Delivery, End, EventKind, Harm,
-    Message, MessageId, Peer, Publication, Reason, Role, Router, RunContext, ServerPacket, Transit,
+    Broker, BrokerOutput, Client, ClientId, ClientOptions, ClientOutput, ClientPacket, Connection, ConnectionId,
+    Delivery, End, EventKind, Harm, Message, MessageId, Peer, Publication, Reason, Role, Router, RunContext,
+    ServerPacket, Transit,
 };
-use crate::network::{Faults, Link, LinkOutput};
+use crate::network::{Faults, Link, LinkOutput, LinkTimer};
 use crate::scenario::Scenario;
 use bridges::Bridges;
 use outside::OutsideClients;
@@ -34,9 +36,12 @@ pub(super) struct Transport<'s> {
     pub(super) bridges: Bridges<'s>,
     pub(super) link: Link,
     pub(super) broker: Broker<'s>,
+    /// Whether the broker stands in front of the user's.
+    pub(super) has_remote: bool,
     /// Whether a received message shows the QoS and retain flag that it arrived with. That can take a copy, so it is
     /// done only where something reads them.
     pub(super) shows_flags: bool,
+    reports_attempts: bool,
     /// The registry counts those sent.
     pub(super) counts: Messages,
     pub(super) latencies: Latencies,
@@ -45,6 +50,8 @@ pub(super) struct Transport<'s> {
     pub(super) side_effects: Vec<SideEffect>,
     /// The devices whose calendars are to jump, and by how many microseconds.
     pub(super) skews: Vec<(ClientId, i64)>,
+    /// The devices whose power is to come back (true) or be cut (false).
+    pub(super) power: Vec<(ClientId, bool)>,
     pending: PendingOutputs<'s>,
 }
 
@@ -74,19 +81,24 @@ impl<'s> Transport<'s> {
             clients.extend(fleet.devices.clone().map(|_| Client::new(options.clone())));
         }
         let mut broker = Broker::new(router, &scenario.gateway.denials);
-        broker.reports_acknowledgements = scenario.watches_acknowledgements();
+        broker.reports_acknowledgements = scenario.watches(ObservationKind::Acknowledged);
+        broker.reports_devices_subscriptions = scenario.watches(ObservationKind::Subscribed);
+        broker.max_inflight = scenario.broker.max_inflight.unwrap_or(u16::MAX);
         Self {
             clients,
             outside: OutsideClients::default(),
             bridges: Bridges::new(&scenario.bridges),
             link: Link::new(faults),
             broker,
+            has_remote: false,
             shows_flags: scenario.reads_packets,
+            reports_attempts: scenario.records(ObservationKind::Connecting),
             counts: Messages::default(),
             latencies: Latencies::default(),
             arrivals: VecDeque::new(),
             side_effects: Vec::new(),
             skews: Vec::new(),
+            power: Vec::new(),
             pending: PendingOutputs::default(),
         }
     }
@@ -135,6 +147,17 @@ impl<'s> Tick<'_, 's> {
         Ok(())
     }
 
+    /// Says whether that has left more to do in this instant. Devices react only once they have started.
+    pub(super) fn settle_broker(&mut self, have_devices_started: bool) -> Result<bool> {
+        self.call_broker(Broker::settle)?;
+        Ok(self.queue.has_present() || have_devices_started && !self.transport.arrivals.is_empty())
+    }
+
+    pub(super) fn ring_link(&mut self, timer: LinkTimer) -> Result<()> {
+        self.call_link(|link, cx| link.ring(timer, cx))?;
+        self.send_queued()
+    }
+
     /// Hands a message to the link, which says when the broker gets it back.
     #[inline]
     pub(super) fn carry(&mut self, transit: Transit) -> Result<()> {
@@ -165,6 +188,11 @@ impl<'s> Tick<'_, 's> {
             self.transport.link.note_sent(peer.client, self.queue.now());
             return self.call_broker(|broker, cx| broker.receive(peer, packet, cx));
         }
+        if let ClientPacket::Connect(connect) = &packet
+            && self.transport.reports_attempts
+        {
+            self.emit(peer.client, EventKind::Connecting(Some(connect)))?;
+        }
         self.call_link(|link, cx| link.client_sends(peer, packet, cx))
     }
 
@@ -183,10 +211,19 @@ impl<'s> Tick<'_, 's> {
     }
 
     fn reach_client(&mut self, peer: Peer, packet: ServerPacket) -> Result<()> {
-        match peer.connection {
-            None => self.call_client(peer.client, |client, out| client.receive(packet, out)),
-            Some(connection) => self.send_outside(peer.client, connection, packet),
+        if let ServerPacket::Rejected(reason) = packet {
+            self.emit(peer.client, EventKind::Rejected(&reason.to_string()))?;
         }
+        match peer.connection {
+            Connection::Simulated(number) => {
+                self.call_client(peer.client, |client, out| client.receive_on(number, packet, out))
+            }
+            Connection::Outside(connection) => self.send_outside(peer.client, connection, packet),
+        }
+    }
+
+    fn on_wire(&mut self, connection: ConnectionId, effect: WireEffect) {
+        self.transport.side_effects.push(SideEffect::Wire(connection, effect));
     }
 
     pub(super) fn call_client<T>(
@@ -236,7 +273,9 @@ impl<'s> Tick<'_, 's> {
     #[inline]
     fn carry_out_for_client(&mut self, device: ClientId, output: ClientOutput) -> Result<()> {
         match output {
-            ClientOutput::Send(packet) => self.client_sends(Peer::simulated(device), packet)?,
+            ClientOutput::Send(packet) => {
+                self.client_sends(Peer::simulated(device, self.transport.clients[device.0].connection()), packet)?;
+            }
             ClientOutput::Received(delivery) => {
                 let message = self.received(delivery);
                 for &listener in &self.transport.bridges.listeners(device, &message.body.topic) {
@@ -254,6 +293,7 @@ impl<'s> Tick<'_, 's> {
             ClientOutput::SetTimer(wait, epoch) => self.queue.push(self.now() + wait, Task::ClientTimer(device, epoch)),
             ClientOutput::Resent(message) => self.emit(device, EventKind::Resent(&message))?,
             ClientOutput::Lost(message) => self.record_lost(End::Sent, device, &message)?,
+            ClientOutput::Missed(delivery) => self.record_lost(End::Received, device, &self.received(delivery))?,
             ClientOutput::Evicted(message) => {
                 self.transport.counts.dropped += 1;
                 let (end, harm) = (End::Sent, Harm::Dropped);
@@ -283,8 +323,9 @@ impl<'s> Tick<'_, 's> {
                 let fault = &self.transport.link.faults.text(fault);
                 self.emit(client, EventKind::Harmed { end, message: &message, harm, fault })?;
             }
-            LinkOutput::Withheld { end, client, ack, fault } => {
-                self.emit(client, EventKind::Withheld { end, ack, fault: &self.transport.link.faults.text(fault) })?;
+            LinkOutput::Withheld { end, client, response, fault } => {
+                let fault = &self.transport.link.faults.text(fault);
+                self.emit(client, EventKind::Withheld { end, response, fault })?;
             }
             LinkOutput::Lost(end, client, message) => self.record_lost(end, client, &message)?,
             LinkOutput::Overflow(client) => self.overflow(client)?,
@@ -294,14 +335,27 @@ impl<'s> Tick<'_, 's> {
                     EventKind::Outage { fault: &self.transport.link.faults.text(fault), begins },
                 )?;
             }
-            LinkOutput::Blackholed(connection, is_on) => {
-                self.transport.side_effects.push(SideEffect::Blackhole(connection, is_on))
+            LinkOutput::HeldUp(client) => {
+                self.transport.side_effects.extend(self.registry.client(client).role.service().map(SideEffect::Excuse));
             }
-            LinkOutput::RestartBroker => {
+            LinkOutput::Blackholed(connection, is_on) => self.on_wire(connection, WireEffect::Blackhole(is_on)),
+            LinkOutput::Window(connection, bytes) => self.on_wire(connection, WireEffect::Window(bytes)),
+            LinkOutput::Split(connection) => self.on_wire(connection, WireEffect::Split),
+            LinkOutput::SendHalf(connection, packet) => self.on_wire(connection, WireEffect::SendHalf(packet)),
+            LinkOutput::Port(service, closed_by) => {
+                self.transport.side_effects.push(SideEffect::Port(service, closed_by));
+            }
+            // The client that tests send as has no connection.
+            LinkOutput::BeginPinging(device, _) | LinkOutput::Power(device, _) if device == self.scenario.tester() => {}
+            LinkOutput::BeginPinging(device, wait) => {
+                self.call_client(device, |client, out| client.begin_pinging(wait, out))?;
+            }
+            LinkOutput::Power(device, is_on) => self.transport.power.push((device, is_on)),
+            LinkOutput::RestartBroker(sessions) => {
                 for message in self.queue.take_unrouted() {
                     self.record_lost(End::Sent, message.sender, &message)?;
                 }
-                self.call_broker(Broker::restart)?;
+                self.call_broker(|broker, cx| broker.restart(sessions, cx))?;
             }
             LinkOutput::SkewDevice(device, micros) => self.transport.skews.push((device, micros)),
             LinkOutput::SkewService(service, micros) => {
@@ -321,11 +375,15 @@ impl<'s> Tick<'_, 's> {
             BrokerOutput::Route(message) => self.queue.push(self.now(), Task::Route { message, is_original: true }),
             BrokerOutput::SetTimer(at, timer) => self.queue.push(at, Task::BrokerTimer(timer)),
             BrokerOutput::Sent(message) => self.emit(message.sender, EventKind::Message(End::Sent, &message))?,
-            BrokerOutput::Subscribed { client, filter, is_denied } => {
-                self.emit(client, EventKind::Subscribed { filter: &filter.to_string(), is_denied })?;
+            BrokerOutput::Subscribed { client, filter, qos } => {
+                let (filter, is_denied) = (&filter.to_string(), qos.is_none());
+                self.emit(client, EventKind::Subscribed { filter, qos: qos.unwrap_or(0), is_denied })?;
             }
-            BrokerOutput::Denied { end, client, message, rule } => {
-                let fault = &rule.to_string();
+            BrokerOutput::Unsubscribed(client, filter) => {
+                self.emit(client, EventKind::Unsubscribed(&filter.to_string()))?;
+            }
+            BrokerOutput::Denied { end, client, message, by } => {
+                let fault = &by.to_string();
                 self.emit(client, EventKind::Harmed { end, message: &message, harm: Harm::Denied, fault })?;
             }
             BrokerOutput::Acknowledged(client, delivery) => {

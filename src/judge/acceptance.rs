@@ -1,18 +1,20 @@
 //! Acceptance tests: steps that act, wait, and expect what a person could see.
 
+mod event_step;
 mod load;
 mod request;
 mod request_step;
 
 use smol_str::SmolStr;
 
+use super::monitor::{ExpectedEvent, Inbox};
 use super::uncertainty::{Uncertainties, Uncertainty};
-use super::{Clue, Counts, Finding, Judgement, Verdict, never_applied};
+use super::{Clue, Counts, Finding, Judgement, ObservationKind, Verdict, never_applied};
 use crate::device::Send;
 use crate::lang::{
-    At, Cause, Dice, Duration, Env, EvalError, Expression, Moment, Place, Template, Time, Value, counted,
+    At, Cause, Dice, Duration, Env, EvalError, Expression, Filter, Moment, Place, Template, Time, Value, counted,
 };
-use crate::mqtt::{ClientId, Publication};
+use crate::mqtt::{ClientId, Event, Publication};
 use request_step::{Polling, RequestProgress, RequestStep};
 
 pub(crate) use load::{StepForm, TestLine};
@@ -30,10 +32,22 @@ enum Step {
     Wait(Duration),
     WaitUntil(Time),
     Send(Send),
-    Act { devices: Vec<ClientId>, action: At<SmolStr>, input: Option<Template> },
+    Act {
+        devices: Vec<ClientId>,
+        action: At<SmolStr>,
+        input: Option<Template>,
+    },
     Change(At<Change>),
     Expect(Expression, Timing),
+    /// With how long it may take to come.
+    ExpectEvent(Box<ExpectedEvent>, Duration),
     Request(Box<RequestStep>),
+}
+
+impl Step {
+    fn event(&self) -> Option<&ExpectedEvent> {
+        if let Self::ExpectEvent(event, _) = self { Some(event) } else { None }
+    }
 }
 
 /// When an expectation must hold.
@@ -70,6 +84,19 @@ impl Test {
         })
     }
 
+    fn events(&self) -> impl Iterator<Item = &ExpectedEvent> {
+        self.steps.iter().filter_map(Step::event)
+    }
+
+    pub(crate) fn watches(&self, kind: ObservationKind) -> bool {
+        self.events().any(|event| event.kind() == kind)
+    }
+
+    /// Filters that take in every message which it expects.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = Filter> {
+        self.events().filter_map(ExpectedEvent::topics)
+    }
+
     /// The longest that it allows the system to lag once all else is done.
     pub(crate) fn longest_grace(&self) -> Duration {
         let grace = |step: &Step| match step {
@@ -97,6 +124,8 @@ impl Test {
 /// A scenario's tests, which share one run.
 pub(crate) struct Tests<'s> {
     running: Vec<RunningTest<'s>>,
+    /// The numbers of those that expect events.
+    listening: Vec<usize>,
     pub(crate) origin: Moment,
     uncertainties: Uncertainties,
 }
@@ -122,6 +151,7 @@ struct RunningTest<'s> {
     progress: RequestProgress,
     /// What its steps have kept of their answers.
     kept: Vec<Value>,
+    inbox: Inbox,
 }
 
 /// What every device shows at one instant.
@@ -155,8 +185,10 @@ impl<'s> Tests<'s> {
             dice: Dice::stream(seed, &["test", &test.name]),
             progress: RequestProgress::default(),
             kept: Vec::new(),
+            inbox: Inbox::default(),
         };
-        Self { running: tests.iter().map(start).collect(), origin, uncertainties: Uncertainties::default() }
+        let listening = (0..tests.len()).filter(|number| tests[*number].events().next().is_some()).collect();
+        Self { running: tests.iter().map(start).collect(), listening, origin, uncertainties: Uncertainties::default() }
     }
 
     /// Moves the tests on at an instant that has no events left. `revision` changes whenever `screens` does.
@@ -185,7 +217,7 @@ impl<'s> Tests<'s> {
             }
             let mut moved = false;
             for test in &mut self.running {
-                moved |= test.try_to_pass(view)? || test.take_answer(view)?;
+                moved |= test.try_to_pass(view)? || test.take_answer(view)? || test.take_event(view)?;
             }
             if !moved {
                 break;
@@ -196,6 +228,19 @@ impl<'s> Tests<'s> {
             test.judge(view, &self.uncertainties)?;
         }
         Ok(())
+    }
+
+    /// It is weighed at the next `advance`.
+    #[inline]
+    pub(crate) fn see_event(&mut self, event: &Event) {
+        for &number in &self.listening {
+            self.running[number].see(event);
+        }
+    }
+
+    /// From now on, a program may try to connect unseen.
+    pub(crate) fn do_without_attempts(&mut self) {
+        self.uncertainties.misses_attempts = true;
     }
 
     /// It is weighed at the next `advance`.
@@ -252,7 +297,9 @@ impl<'s> RunningTest<'s> {
             return Some(until);
         }
         match self.current()? {
-            Step::Wait(length) | Step::Expect(_, Timing::Within(length)) => Some(self.since + *length),
+            Step::Wait(length) | Step::Expect(_, Timing::Within(length)) | Step::ExpectEvent(_, length) => {
+                Some(self.since + *length)
+            }
             Step::WaitUntil(time) => Some(*time),
             Step::Expect(_, Timing::Throughout { length, grace }) => {
                 self.lapse.map(|lapse| lapse + *grace).or(length.map(|length| self.since + length))
@@ -280,6 +327,8 @@ impl<'s> RunningTest<'s> {
                 }
                 _ => break,
             }
+            let is_wait = matches!(step, Step::Wait(_) | Step::WaitUntil(_));
+            self.inbox.forget_before(if is_wait { now } else { Time::NEVER });
             self.next_step(now);
         }
         Ok(())
@@ -320,6 +369,7 @@ impl<'s> RunningTest<'s> {
 
     fn judge(&mut self, view: TestView, uncertainties: &Uncertainties) -> Result<(), EvalError> {
         self.judge_answer(view.now, uncertainties);
+        self.judge_event(view, uncertainties);
         let Some(Step::Expect(condition, timing)) = self.current() else { return Ok(()) };
         let text = condition.text().trim();
         let reason = match *timing {
@@ -415,6 +465,7 @@ impl<'s> RunningTest<'s> {
                 let doing = match step {
                     Some(Step::Expect(condition, _)) => format!("expecting `{}`", condition.text().trim()),
                     Some(Step::Request(request)) => request.doing(),
+                    Some(Step::ExpectEvent(event, _)) => format!("expecting something {}", event.describe_any()),
                     _ => format!("waiting until {}", self.next_wake().unwrap_or_default().elapsed()),
                 };
                 let start = if end.is_some() { "the run ended at step" } else { "at step" };

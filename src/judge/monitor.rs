@@ -3,6 +3,7 @@
 mod backlog;
 mod context;
 mod event_pattern;
+mod expected;
 mod load;
 mod machine;
 mod members;
@@ -21,15 +22,18 @@ use std::sync::Arc;
 
 use super::uncertainty::Uncertainty;
 use super::{Counts, Finding, Judgement, Roster, Verdict};
-use crate::lang::{At, Diagnostic, Duration, Filter, Moment, Payload, Time, Value};
-use crate::mqtt::{ClientInfo, ClientPattern, End, Event, EventKind, Harm, Message, MessageId, Publication, Role};
+use crate::lang::{At, Diagnostic, Duration, Filter, Moment, Time};
+use crate::mqtt::{ClientInfo, ClientPattern, Event, EventKind, Harm, Message, Role};
 use context::MonitorContext;
 use event_pattern::EventPattern;
 use names::UnseenClients;
-use observation::{Observation, ObservationKind, OwnedObservation};
+use observation::{Observation, OwnedObservation, message_of, stand_in_for};
 use spelling::Spelling;
 
+pub(super) use event_pattern::EventPatternText;
+pub(super) use expected::{ExpectedEvent, Inbox};
 pub(crate) use load::MonitorText;
+pub(crate) use observation::ObservationKind;
 
 /// A monitor, once loaded.
 #[derive(Clone, Debug)]
@@ -95,7 +99,8 @@ pub(crate) struct Monitors<'s> {
     running: Vec<RunningMonitor<'s>>,
     unseen: UnseenClients<'s>,
     spelling: Spelling<'s>,
-    watch_connections: bool,
+    /// Whether any looks for an event that has no message of its own.
+    need_stand_ins: bool,
 }
 
 struct RunningMonitor<'s> {
@@ -141,8 +146,8 @@ impl Monitor {
         self.events().into_iter().filter_map(EventPattern::named_client).chain(inputs_by)
     }
 
-    pub(crate) fn watches_acknowledgements(&self) -> bool {
-        self.events().iter().any(|event| event.kind == ObservationKind::Acknowledged)
+    pub(crate) fn watches(&self, kind: ObservationKind) -> bool {
+        self.events().iter().any(|event| event.kind == kind)
     }
 
     /// Whether one message that it missed, however long ago, may make it see a violation where there is none.
@@ -155,7 +160,8 @@ impl Monitor {
 
     /// Filters that take in every message which it looks at.
     pub(crate) fn topics(&self) -> impl Iterator<Item = Filter> {
-        let events = self.events().into_iter().filter(|event| event.is_of_messages()).map(|event| event.topic.shape());
+        let events =
+            self.events().into_iter().filter(|event| event.kind.has_message()).map(|event| event.topic.shape());
         events.chain(self.specification().into_iter().flat_map(|machine| &machine.inputs)).map(Filter::unnamed)
     }
 
@@ -193,10 +199,10 @@ impl<'s> Monitors<'s> {
             };
             RunningMonitor { monitor, checker, context }
         };
-        let watch_connections = monitors.iter().flat_map(Monitor::events).any(|event| !event.is_of_messages());
+        let need_stand_ins = monitors.iter().flat_map(Monitor::events).any(|event| !event.kind.has_message());
         let unseen = UnseenClients::new(monitors.iter().flat_map(Monitor::named_clients), declared);
         let spelling = Spelling::new(monitors.iter().flat_map(Monitor::events));
-        Self { running: monitors.iter().map(start).collect(), unseen, spelling, watch_connections }
+        Self { running: monitors.iter().map(start).collect(), unseen, spelling, need_stand_ins }
     }
 
     fn each(&mut self, mut work: impl FnMut(&mut dyn PropertyChecker, &mut MonitorContext)) {
@@ -208,41 +214,26 @@ impl<'s> Monitors<'s> {
     }
 
     /// Every earlier instant must have been closed.
-    pub(crate) fn see_event(&mut self, &Event { at, client, kind }: &Event) {
-        self.unseen.see(client);
-        // Unlike a device, an outside client may subscribe to anything.
-        if matches!(kind, EventKind::Connected { .. }) && client.role != Role::Device {
-            self.note_would_be_receiver("#");
+    pub(crate) fn see_event(&mut self, event: &Event) {
+        let (at, client) = (event.at, Some(event.client));
+        self.unseen.see(event.client);
+        if let Some((kind, message)) = message_of(event.kind) {
+            return self.see(Observation { at, kind, client, message });
         }
-        let (kind, field, value) = match kind {
-            EventKind::Message(end, message) => {
-                let kind = if end == End::Sent { ObservationKind::Sent } else { ObservationKind::Received };
-                return self.see(Observation { at, kind, client: Some(client), message });
-            }
-            EventKind::Acknowledged(message) => {
-                return self.see(Observation {
-                    at,
-                    kind: ObservationKind::Acknowledged,
-                    client: Some(client),
-                    message,
-                });
-            }
+        match event.kind {
+            // Unlike a device, an outside client may subscribe to anything.
+            EventKind::Connected { .. } if event.client.role != Role::Device => self.note_would_be_receiver("#"),
             EventKind::Harmed { message, harm: Harm::Dropped | Harm::Denied, .. } => {
-                return self.note_would_be_receiver(&message.body.topic);
+                self.note_would_be_receiver(&message.body.topic);
             }
-            EventKind::Subscribed { filter, is_denied: true } => return self.note_would_be_receiver(filter),
-            EventKind::Connected { resumed } if self.watch_connections => {
-                (ObservationKind::Connected, "resumed", Value::Bool(resumed))
-            }
-            EventKind::Disconnected(reason) if self.watch_connections => {
-                (ObservationKind::Disconnected, "reason", Value::text(reason))
-            }
-            _ => return,
-        };
-        let payload = Payload::from_value(Value::Record([(field.into(), value)].into()));
-        let body = Publication::new(client.label().clone(), payload, 0, false);
-        let message = &Rc::new(Message::new(MessageId::default(), MessageId::default(), client.id, at, body));
-        self.see(Observation { at, kind, client: Some(client), message });
+            EventKind::Subscribed { filter, is_denied: true, .. } => self.note_would_be_receiver(filter),
+            _ => {}
+        }
+        if self.need_stand_ins
+            && let Some((kind, message)) = stand_in_for(event)
+        {
+            self.see(Observation { at, kind, client, message: &message });
+        }
     }
 
     /// A captured message counts as both sent and received.
@@ -282,11 +273,11 @@ impl<'s> Monitors<'s> {
         }
     }
 
-    /// For a trace that does not have them.
-    pub(crate) fn do_without_acknowledgements(&mut self) {
+    /// Events of this kind cannot all be seen, so the monitors that look for them give this reason for no verdict.
+    pub(crate) fn do_without(&mut self, kind: ObservationKind, why: &'static str) {
         for RunningMonitor { monitor, context, .. } in &mut self.running {
-            if monitor.watches_acknowledgements() {
-                context.blind = Some("it needs acknowledgements, and this recording has none");
+            if monitor.watches(kind) {
+                context.blind = Some(why);
             }
         }
     }

@@ -6,6 +6,7 @@ use std::fmt;
 use crate::lang::{Duration, Time};
 
 const MOST_STALLS: usize = 1024;
+pub(crate) const UNSEEN_ATTEMPTS: &str = "only the rig's clock shows who tries a closed port";
 
 /// Why what looks like a violation may be none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,8 @@ pub(super) enum Uncertainty {
     /// With the shortest time that can be measured.
     TooShort(Duration),
     Gap(Time, Time),
+    TooManyEvents,
+    ClosedPort,
 }
 
 /// All that a judge knows of how well the run was watched.
@@ -25,6 +28,8 @@ pub(super) struct Uncertainties {
     last_gap: Option<(Time, Time)>,
     /// The shortest time that can be measured at the run's speed.
     pub(super) resolution: Duration,
+    /// Whether a program may have tried to connect unseen.
+    pub(super) misses_attempts: bool,
 }
 
 impl Uncertainties {
@@ -75,6 +80,8 @@ impl fmt::Display for Uncertainty {
             Self::Lag(lag) => write!(out, "the rig lagged by {lag} then and cannot vouch for it"),
             Self::TooShort(resolution) => write!(out, "at this speed the rig cannot measure less than {resolution}"),
             Self::Gap(from, until) => write!(out, "the recording has a gap from {from} to {until}"),
+            Self::TooManyEvents => write!(out, "more happened than the test could keep"),
+            Self::ClosedPort => write!(out, "{UNSEEN_ATTEMPTS}"),
         }
     }
 }

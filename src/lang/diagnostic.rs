@@ -90,6 +90,12 @@ impl Diagnostic {
         self
     }
 
+    /// For an error in a file that the user has never seen.
+    pub(crate) fn unplaced(mut self) -> Self {
+        (self.0.location, self.0.excerpt) = (None, None);
+        self
+    }
+
     pub(crate) fn quoting(mut self, lines: &[String]) -> Self {
         self.0.quoted = lines.to_vec();
         self

@@ -183,6 +183,13 @@ impl Expression {
         Ok(condition)
     }
 
+    /// A condition that is part of a line of words, and has no place of its own in a file.
+    pub(crate) fn condition_in_line(text: &str, scope: &Scope) -> Result<Self, Mistake> {
+        let root = check::expression(&parse::expression(text)?, text, scope, &Type::Any)?;
+        check::expect(&root, text, &Type::Bool)?;
+        Ok(Self { root, source: Arc::new(ExprSource { place: Place::nowhere(), text: text.into() }) })
+    }
+
     /// A string in which `${...}` embeds expressions. `wanted` lets its choices be written as bare words.
     pub(crate) fn embedded(node: &Node, scope: &Scope, wanted: &Type) -> Result<Self> {
         let source = ExprSource::of(node)?;

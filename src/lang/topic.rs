@@ -102,6 +102,18 @@ impl Filter {
         }
     }
 
+    /// Without those that another covers.
+    pub(crate) fn widest(filters: Vec<Self>) -> Vec<Self> {
+        let mut widest: Vec<Self> = Vec::new();
+        for filter in filters {
+            if !widest.iter().any(|wider| wider.covers(&filter)) {
+                widest.retain(|narrower| !filter.covers(narrower));
+                widest.push(filter);
+            }
+        }
+        widest
+    }
+
     pub(crate) fn levels(&self) -> &[Level] {
         &self.levels
     }

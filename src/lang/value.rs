@@ -195,6 +195,13 @@ pub(crate) struct Properties {
 }
 
 impl Properties {
+    /// About how many bytes they take on the wire.
+    pub(crate) fn size(&self) -> usize {
+        let texts = [&self.content_type, &self.response_topic].into_iter().flatten().map(|text| 3 + text.len());
+        let pairs = self.user.iter().map(|(name, value)| 5 + name.len() + value.len());
+        self.correlation_data.as_ref().map_or(0, |data| 3 + data.len()) + texts.chain(pairs).sum::<usize>()
+    }
+
     /// About how many bytes of memory they take.
     pub(crate) fn footprint(&self) -> usize {
         let texts = [&self.content_type, &self.response_topic].into_iter().flatten().map(String::len);

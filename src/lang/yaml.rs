@@ -94,6 +94,11 @@ impl Node {
 }
 
 impl Place {
+    pub(super) fn nowhere() -> Self {
+        let document = Document { name: String::new(), text: String::new(), offsets: Mutex::default() };
+        Self { document: Arc::new(document), ordinal: 0 }
+    }
+
     pub(crate) fn file(&self) -> &str {
         &self.document.name
     }

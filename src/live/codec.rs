@@ -8,9 +8,13 @@ use mqtt_proto::{Pid, QoS, QosPid, TopicFilter, TopicName};
 use rustc_hash::FxHashMap;
 
 use crate::lang::{Filter, Payload, topic};
-use crate::mqtt::{Connect, Delivery, Publication, Reason, ServerPacket, SharedFilter, WirePacket};
+use crate::mqtt::{
+    Connect, Credentials, Delivery, Publication, Reason, Rejection, ServerPacket, SharedFilter, Version, WirePacket,
+};
 
 pub(super) use v5::{properties_of, with_properties};
+
+const BAD_WILL: &str = "gave its will a topic that no message can have";
 
 /// What one connection speaks, as its first packet says.
 #[derive(Clone, Debug)]
@@ -28,19 +32,25 @@ pub(super) struct Codec {
     aliases: FxHashMap<u16, TopicName>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Version {
-    V31,
-    V311,
-    V5,
-}
-
-/// A CONNECT, with what only the gateway needs of it.
+/// A CONNECT, with the codec for all that follows it.
 pub(super) struct Login {
     pub(super) codec: Codec,
     pub(super) connect: Connect,
-    pub(super) user: Option<String>,
-    pub(super) password: Option<Bytes>,
+}
+
+/// Why a connection's first packet is turned away.
+#[derive(Debug)]
+pub(super) struct Refusal {
+    /// What its CONNACK says and how that is written, if it gets one.
+    pub(super) answer: Option<(Box<Codec>, Rejection)>,
+    /// How it breaks the protocol, if it does.
+    pub(super) violation: Option<String>,
+}
+
+impl Refusal {
+    pub(super) fn silent(violation: String) -> Self {
+        Self { answer: None, violation: Some(violation) }
+    }
 }
 
 /// Takes one whole packet off the front of `buffer`, if it holds one.
@@ -64,12 +74,13 @@ fn integer_length(bytes: &[u8]) -> usize {
     1 + bytes.iter().take_while(|byte| **byte & 0x80 != 0).count()
 }
 
-/// Reads a connection's first packet. A refusal is the bytes to answer with, if any.
-pub(super) fn read_login(frame: &[u8], limit: usize, spare_name: String) -> Result<Login, Vec<u8>> {
-    const WRONG_VERSION: [u8; 4] = [0x20, 2, 0, 1];
-    const NEEDS_A_NAME: [u8; 4] = [0x20, 2, 0, 2];
+/// Reads a connection's first packet.
+pub(super) fn read_login(frame: &[u8], limit: usize, spare_name: String) -> Result<Login, Refusal> {
+    const NEEDS_A_NAME: &str = "asked to be given a client id, which needs a clean session in MQTT 3.1.1";
     let mut login = match mqtt_proto::v3::Packet::decode(frame) {
-        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => v3::login(connect, limit).ok_or_else(Vec::new)?,
+        Ok(Some(mqtt_proto::v3::Packet::Connect(connect))) => {
+            v3::login(connect, limit).ok_or_else(|| Refusal::silent(BAD_WILL.into()))?
+        }
         Err(mqtt_proto::Error::UnexpectedProtocol(_)) => v5::login(frame, limit)?,
         // Mosquitto's bridges add 0x80 to the protocol level.
         Err(mqtt_proto::Error::InvalidProtocol(name, level @ (0x83 | 0x84))) => {
@@ -78,14 +89,19 @@ pub(super) fn read_login(frame: &[u8], limit: usize, spare_name: String) -> Resu
             let login = read_login(&plain, limit, spare_name)?;
             return Ok(Login { codec: Codec { is_bridge: true, ..login.codec }, ..login });
         }
-        Err(mqtt_proto::Error::InvalidProtocol(..)) => return Err(WRONG_VERSION.into()),
-        _ => return Err(Vec::new()),
+        Err(mqtt_proto::Error::InvalidProtocol(..)) => {
+            let codec = Codec::new(Version::V311, usize::MAX, limit);
+            return Err(codec.refusal(Rejection::BAD_VERSION, Some("asked for a version of MQTT that there is not")));
+        }
+        Err(error) => return Err(Refusal::silent(format!("sent a malformed CONNECT ({error})"))),
+        Ok(_) => return Err(Refusal::silent("sent a malformed CONNECT".into())),
     };
-    let Login { connect, codec, .. } = &mut login;
+    let Login { connect, codec } = &mut login;
     match (connect.client_id.as_str(), codec.version) {
-        (name, _) if name.contains('\0') => return Err(Vec::new()),
-        ("", Version::V31) => return Err(NEEDS_A_NAME.into()),
-        ("", Version::V311) if !connect.clean_start => return Err(NEEDS_A_NAME.into()),
+        (name, _) if name.contains('\0') => return Err(Refusal::silent("put a NUL in its client id".into())),
+        ("", version) if version == Version::V31 || version == Version::V311 && !connect.clean_start => {
+            return Err(codec.refusal(Rejection::BAD_CLIENT_ID, Some(NEEDS_A_NAME)));
+        }
         ("", _) => (connect.client_id, codec.given_name) = (spare_name.as_str().into(), Some(spare_name)),
         _ => {}
     }
@@ -120,8 +136,25 @@ impl Codec {
         fits
     }
 
-    pub(super) fn not_authorised(&self) -> &'static [u8] {
-        if self.version == Version::V5 { &[0x20, 3, 0, 0x87, 0] } else { &[0x20, 2, 0, 5] }
+    pub(super) fn refusal(&self, reason: Rejection, violation: Option<&str>) -> Refusal {
+        Refusal { answer: Some((Box::new(self.clone()), reason)), violation: violation.map(Into::into) }
+    }
+
+    /// What is wrong with a packet that `decode` has refused for this reason.
+    pub(super) fn complaint(&self, frame: &[u8], reason: Reason) -> String {
+        const NAMES: &str = "packet CONNECT CONNACK PUBLISH PUBACK PUBREC PUBREL PUBCOMP SUBSCRIBE SUBACK UNSUBSCRIBE \
+            UNSUBACK PINGREQ PINGRESP DISCONNECT AUTH";
+        let name = NAMES.split(' ').nth(usize::from(frame[0] >> 4)).unwrap_or_default();
+        let error = match self.version {
+            Version::V5 => mqtt_proto::v5::Packet::decode(frame).err().map(|error| error.to_string()),
+            _ => mqtt_proto::v3::Packet::decode(frame).err().map(|error| error.to_string()),
+        };
+        match (name, error) {
+            ("CONNECT", _) => "sent a second CONNECT".into(),
+            _ if reason != Reason::Malformed => "used a topic alias that it had not set, or may not set".into(),
+            (_, Some(error)) => format!("sent a malformed {name} ({error})"),
+            (_, None) => format!("sent a {name} that is malformed, or is not a client's to send"),
+        }
     }
 }
 
@@ -134,6 +167,10 @@ pub(super) fn publication(topic: &str, payload: &[u8], qos: QoS, retain: bool) -
 fn publish_fields(delivery: &Delivery, id: u16) -> Option<(TopicName, QosPid, Bytes)> {
     let body = &delivery.message.body;
     Some((body.topic.as_str().try_into().ok()?, qos_pid(delivery.qos, id)?, body.payload.bytes().into_owned().into()))
+}
+
+fn credentials(user: Option<impl ToString>, password: Option<Bytes>) -> Option<Credentials> {
+    Some(Credentials { user: user?.to_string(), password: password.map(Vec::from) })
 }
 
 pub(super) fn id_of(qos: QosPid) -> u16 {

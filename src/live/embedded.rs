@@ -235,7 +235,7 @@ impl Embedded {
 }
 
 impl Router for Embedded {
-    fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<Option<Vec<Publication>>> {
+    fn subscribe(&mut self, client: ClientId, filter: &Filter) -> Result<()> {
         let filter = self.number_of(filter);
         let newcomer = || Subscriber { number: self.link_numbers.take(), link: None, filters: Vec::new() };
         let subscriber = self.subscribers.entry(client).or_insert_with(newcomer);
@@ -247,7 +247,7 @@ impl Router for Embedded {
                 None => _ = self.link(client)?,
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     fn unsubscribe(&mut self, client: ClientId, filter: &Filter) -> Result<()> {

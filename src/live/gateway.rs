@@ -3,39 +3,49 @@
 //! Its tasks run on the engine's own thread, and only during `exchange` or `serve`, so a message crosses no thread here.
 
 mod connection;
+mod port;
 mod transport;
+mod trickle;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use tokio::runtime::Runtime;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 
 use super::Listener;
 use super::codec::Codec;
+use crate::engine::{Input, ServiceEvent, WireEffect};
 use crate::lang::{self, Diagnostic, Result};
 use crate::mqtt::{Ack, ClientId, ConnectionId, Reason, ServerPacket, WirePacket};
 use crate::scenario::GatewaySettings;
+use port::Port;
+use trickle::Trickle;
 
 /// The most bytes that may wait for one client to read them.
 const LONGEST_BACKLOG: usize = 256 << 20;
 /// On the rig's clock, no more is read until the engine has taken so many packets, or bytes of payload.
 const MOST_HELD: (usize, usize) = (10_000, 64 << 20);
 const SWEEP: Duration = Duration::from_millis(50);
+/// On the wall's clock, the time for a client to read one piece of a split packet before the next comes.
+const BETWEEN_PIECES: Duration = Duration::from_micros(100);
 
 /// The sockets of all outside clients.
 pub(crate) struct Gateway {
     shared: Arc<Shared>,
     inbox: mpsc::Receiver<Notice>,
+    ports: Vec<Port>,
     connections: FxHashMap<ConnectionId, Connection>,
     /// Those with bytes that their task has not been given yet.
     unflushed: Vec<ConnectionId>,
+    /// Those that are being sent packets in pieces.
+    trickling: Vec<ConnectionId>,
     /// What the engine has yet to take, and the size of its payloads.
-    packets: Vec<(ConnectionId, WirePacket)>,
+    inputs: Vec<Input>,
     payload_bytes: usize,
     opened: Instant,
     swept: Instant,
@@ -70,6 +80,8 @@ impl Shared {
 enum Notice {
     Opened(ConnectionId, Box<Connection>, WirePacket),
     Packets(ConnectionId, Vec<WirePacket>),
+    Violation(ConnectionId, String),
+    Service(ClientId, ServiceEvent),
 }
 
 /// The engine's end of a connection. Dropping it hangs up.
@@ -85,9 +97,14 @@ struct Connection {
     ends: (SocketAddr, SocketAddr),
     is_blackholed: bool,
     pending: Vec<u8>,
+    splits_next: bool,
+    trickle: Trickle,
     backlog: Arc<AtomicUsize>,
     writer: mpsc::UnboundedSender<Vec<u8>>,
-    _hang_up: oneshot::Sender<()>,
+    /// How many more bytes its task may read, if that is limited.
+    window: watch::Sender<Option<usize>>,
+    /// Whether it ends with a TCP reset.
+    resets: Arc<AtomicBool>,
 }
 
 impl Gateway {
@@ -113,9 +130,11 @@ impl Gateway {
         Ok(Self {
             shared: Arc::new(shared),
             inbox,
+            ports: Vec::new(),
             connections: FxHashMap::default(),
             unflushed: Vec::new(),
-            packets: Vec::new(),
+            trickling: Vec::new(),
+            inputs: Vec::new(),
             payload_bytes: 0,
             opened: Instant::now(),
             swept: Instant::now(),
@@ -130,54 +149,89 @@ impl Gateway {
     }
 
     /// Accepts clients on `listener`, as connections of `service` if it is that one's.
-    pub(crate) fn listen(&self, listener: &Listener, service: Option<ClientId>) -> Result<()> {
+    pub(crate) fn listen(&mut self, listener: &Listener, service: Option<ClientId>) -> Result<()> {
         let _context = self.runtime.enter();
-        let listener = listener.socket.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(cannot_start)?;
-        let shared = self.shared.clone();
-        self.shared.spawn(async move {
-            for number in 0.. {
-                match listener.accept().await {
-                    Ok((stream, _)) => {
-                        shared.spawn(connection::serve(stream, service, number, shared.clone()));
-                    }
-                    // Out of file descriptors, most likely, until some client leaves.
-                    Err(_) => tokio::time::sleep(SWEEP).await,
-                }
-            }
-        });
+        self.ports.push(Port::new(listener.share()?, service, &self.shared).map_err(cannot_start)?);
         Ok(())
     }
 
-    pub(crate) fn send(&mut self, id: ConnectionId, packet: &ServerPacket) {
+    /// Opens or closes the port of a service, or that for guests. Returns its number, if there is such a port.
+    pub(super) fn set_port(&mut self, service: Option<ClientId>, is_open: bool) -> Result<Option<u16>> {
+        let Some(port) = self.ports.iter_mut().find(|port| port.service == service) else { return Ok(None) };
+        let (address, _context) = (port.listener.address, self.runtime.enter());
+        let cannot = |error| Diagnostic::rig(format!("cannot listen on {address} again: {error}"));
+        port.set_open(is_open, &self.shared).map_err(cannot)?;
+        Ok(Some(address.port()))
+    }
+
+    pub(super) fn carry_out(&mut self, id: ConnectionId, effect: WireEffect) {
         let Some(connection) = self.connections.get_mut(&id) else { return };
-        if connection.pending.is_empty() {
+        match effect {
+            WireEffect::Send(packet) => self.send(id, &packet, |size| size),
+            WireEffect::SendHalf(packet) => self.send(id, &packet, |size| size / 2),
+            WireEffect::Split => connection.splits_next = true,
+            // It may have been silent only because it was not listened to.
+            WireEffect::Window(bytes) => {
+                if *connection.window.borrow() != bytes || bytes.is_some() {
+                    connection.window.send_replace(bytes);
+                    self.note_heard(id);
+                }
+            }
+            WireEffect::Blackhole(is_on) => {
+                connection.is_blackholed = is_on;
+                self.note_heard(id);
+            }
+        }
+    }
+
+    /// `part` says how many of the packet's bytes are sent.
+    fn send(&mut self, id: ConnectionId, packet: &ServerPacket, part: fn(usize) -> usize) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        let start = connection.pending.len();
+        if start == 0 {
             self.unflushed.push(id);
         }
         let fits = connection.codec.encode(packet, &mut connection.pending);
+        connection.pending.truncate(start + part(connection.pending.len() - start));
+        let is_split = std::mem::take(&mut connection.splits_next);
+        if is_split || !connection.trickle.is_empty() {
+            if connection.trickle.is_empty() {
+                self.trickling.push(id);
+            }
+            connection.trickle.push(connection.pending.split_off(start), is_split);
+        }
         match packet {
             // MQTT has the broker pass over a message that is too large for a client, as if it had been sent.
             ServerPacket::Publish { delivery, id: packet_id, .. } if !fits && delivery.qos > 0 => {
                 let ack = if delivery.qos == 1 { Ack::Puback } else { Ack::Pubcomp };
-                self.packets.push((id, WirePacket::Ack(ack, *packet_id)));
+                self.inputs.push(Input::Packet(id, WirePacket::Ack(ack, *packet_id)));
             }
-            ServerPacket::Close(_) => {
+            ServerPacket::Rejected(_) | ServerPacket::Close(_) => {
+                connection.resets.store(matches!(packet, ServerPacket::Close(Reason::Reset)), Ordering::Relaxed);
+                while let Some(piece) = connection.trickle.next_piece() {
+                    connection.pending.extend(piece);
+                }
                 connection.flush();
                 self.connections.remove(&id);
             }
-            _ if connection.pending.len() + connection.backlog.load(Ordering::Relaxed) > LONGEST_BACKLOG => {
+            _ if connection.unread() > LONGEST_BACKLOG => {
                 self.connections.remove(&id);
-                self.packets.push((id, WirePacket::Abort(Reason::TooSlow)));
+                self.inputs.push(Input::Packet(id, WirePacket::Abort(Reason::TooSlow)));
             }
             _ => {}
         }
     }
 
-    /// During a blackhole its keep-alive is left to the engine, which goes by the run's clock.
-    pub(crate) fn set_blackholed(&mut self, id: ConnectionId, is_blackholed: bool) {
-        if let Some(connection) = self.connections.get_mut(&id) {
-            connection.is_blackholed = is_blackholed;
-            self.note_heard(id);
-        }
+    /// Gives the task of each connection that has split packets one more piece, and says whether there was any.
+    pub(super) fn trickle(&mut self) -> bool {
+        let had_any = !self.trickling.is_empty();
+        self.trickling.retain(|id| {
+            let Some(connection) = self.connections.get_mut(id) else { return false };
+            connection.pending.extend(connection.trickle.next_piece().unwrap_or_default());
+            connection.flush();
+            !connection.trickle.is_empty()
+        });
+        had_any
     }
 
     fn wall_time(&self) -> lang::Duration {
@@ -201,14 +255,19 @@ impl Gateway {
     }
 
     /// Writes what has been flushed, and returns what clients have sent, waiting up to `wait` for something.
-    pub(crate) fn exchange(&mut self, wait: Duration) -> Vec<(ConnectionId, WirePacket)> {
-        self.run_tasks(if self.packets.is_empty() { wait } else { Duration::ZERO });
-        self.take_packets()
+    pub(crate) fn exchange(&mut self, wait: Duration) -> Vec<Input> {
+        if self.trickle() {
+            self.run_tasks(Duration::ZERO);
+            std::thread::sleep(BETWEEN_PIECES);
+        } else {
+            self.run_tasks(if self.inputs.is_empty() { wait } else { Duration::ZERO });
+        }
+        self.take_inputs()
     }
 
-    fn take_packets(&mut self) -> Vec<(ConnectionId, WirePacket)> {
+    fn take_inputs(&mut self) -> Vec<Input> {
         self.payload_bytes = 0;
-        std::mem::take(&mut self.packets)
+        std::mem::take(&mut self.inputs)
     }
 
     fn run_tasks(&mut self, wait: Duration) {
@@ -229,13 +288,21 @@ impl Gateway {
                     (id, vec![connect])
                 }
                 Notice::Packets(id, packets) => (id, packets),
+                Notice::Violation(id, what) => {
+                    self.inputs.push(Input::Violation(id, what));
+                    continue;
+                }
+                Notice::Service(service, event) => {
+                    self.inputs.push(Input::Service(service, event));
+                    continue;
+                }
             };
             self.note_heard(id);
             for packet in packets {
                 if let WirePacket::Publish { message, .. } = &packet {
                     self.payload_bytes += message.payload.bytes().len();
                 }
-                self.packets.push((id, packet));
+                self.inputs.push(Input::Packet(id, packet));
             }
         }
         if self.swept.elapsed() > SWEEP {
@@ -246,14 +313,14 @@ impl Gateway {
 
     /// Ends those of the chosen connections whose keep-alive has run out by `now`, and says whether there were any.
     fn end_silent(&mut self, is_chosen: impl Fn(&Connection) -> bool, now: lang::Duration) -> bool {
-        let earlier = self.packets.len();
+        let earlier = self.inputs.len();
         for (id, connection) in &mut self.connections {
             if is_chosen(connection) && connection.deadline().is_some_and(|deadline| deadline <= now) {
                 connection.keep_alive_limit = None;
-                self.packets.push((*id, WirePacket::Abort(Reason::KeepAlive)));
+                self.inputs.push(Input::Packet(*id, WirePacket::Abort(Reason::KeepAlive)));
             }
         }
-        self.packets.len() > earlier
+        self.inputs.len() > earlier
     }
 }
 
@@ -262,17 +329,22 @@ impl Gateway {
     /// Reads and writes what it can at once, and says whether there was anything to do.
     pub(super) fn serve(&mut self) -> bool {
         let polls = self.shared.polls.load(Ordering::Relaxed);
-        if self.packets.len() < MOST_HELD.0 && self.payload_bytes < MOST_HELD.1 {
+        if self.inputs.len() < MOST_HELD.0 && self.payload_bytes < MOST_HELD.1 {
             self.run_tasks(Duration::ZERO);
         }
         self.shared.polls.load(Ordering::Relaxed) != polls
     }
 
     /// In an order that does not depend on which service was quicker.
-    pub(super) fn take_sorted_packets(&mut self) -> Vec<(ConnectionId, WirePacket)> {
-        let mut packets = self.take_packets();
-        packets.sort_by_key(|(id, _)| (self.connections.get(id).map(|connection| connection.service), *id));
-        packets
+    pub(super) fn take_sorted_inputs(&mut self) -> Vec<Input> {
+        let mut inputs = self.take_inputs();
+        inputs.sort_by_key(|input| match input {
+            Input::Packet(id, _) | Input::Violation(id, _) => {
+                (self.connections.get(id).map(|connection| connection.service), Some(*id))
+            }
+            Input::Service(service, _) => (Some(Some(*service)), None),
+        });
+        inputs
     }
 
     pub(super) fn ends(&self, id: ConnectionId) -> Option<(SocketAddr, SocketAddr)> {
@@ -298,10 +370,15 @@ impl Gateway {
 impl Connection {
     /// By when it must be heard from.
     fn deadline(&self) -> Option<lang::Duration> {
-        if self.is_blackholed {
+        if self.is_blackholed || *self.window.borrow() == Some(0) {
             return None;
         }
         self.keep_alive_limit.map(|limit| self.last_heard + limit)
+    }
+
+    /// How many bytes are waiting for the client to read them.
+    fn unread(&self) -> usize {
+        self.pending.len() + self.trickle.bytes + self.backlog.load(Ordering::Relaxed)
     }
 
     fn flush(&mut self) {

@@ -38,6 +38,12 @@ impl Listener {
         })
     }
 
+    /// Another handle to the same port.
+    pub(crate) fn share(&self) -> Result<Self> {
+        let cannot = |error| Diagnostic::rig(format!("cannot listen on {}: {error}", self.address));
+        Ok(Self { socket: self.socket.try_clone().map_err(cannot)?, address: self.address })
+    }
+
     pub(super) fn reserve(self) -> Reservation {
         reserved().push(self.address.port());
         Reservation(self.address.port())

@@ -8,9 +8,10 @@ use std::time::{Duration as Wall, Instant};
 use super::clock::{Activity, Owner, ProgramClock, RigClock, off_clock};
 use super::service::Services;
 use super::{Gateway, Listener, Speed};
-use crate::engine::{Run, SideEffect};
+use crate::engine::{Input, Run, ServiceEvent, SideEffect};
 use crate::lang::{Diagnostic, Duration, Result, Time};
-use crate::mqtt::{ConnectionId, WirePacket};
+use crate::mqtt::{ClientId, WirePacket};
+use crate::network::Outage;
 use crate::scenario::Scenario;
 
 const WATCH_EVERY: Wall = Wall::from_millis(20);
@@ -30,7 +31,7 @@ pub(super) struct Outside<'s> {
 }
 
 impl<'s> Outside<'s> {
-    /// `None` if nothing outside can take part. `shared` is a port for guests that outlasts the run.
+    /// `None` if nothing outside can take part. `shared` is a port that outlasts the run: a service's, or else one for guests.
     pub(super) fn open(
         shared: Option<&Listener>,
         scenario: &'s Scenario,
@@ -38,6 +39,9 @@ impl<'s> Outside<'s> {
         seed: u64,
         clock: ProgramClock,
     ) -> Result<Option<Self>> {
+        let is_a_services =
+            |listener: &Listener| scenario.services.iter().any(|own| own.port == listener.address.port());
+        let (held, shared) = if shared.is_some_and(is_a_services) { (shared, None) } else { (None, shared) };
         let own_port = scenario.gateway.port.filter(|port| *port != 0);
         let runs_commands = scenario.asks().any(|(_, is_command)| is_command);
         let own_port = own_port.or((runs_commands && shared.is_none()).then_some(0));
@@ -46,14 +50,14 @@ impl<'s> Outside<'s> {
         if listener.is_none() && scenario.services.is_empty() && scenario.asks().next().is_none() {
             return Ok(None);
         }
-        let gateway = Gateway::new(&scenario.gateway, clock.rig().map(|_| seed))?;
+        let mut gateway = Gateway::new(&scenario.gateway, clock.rig().map(|_| seed))?;
         if let Some(listener) = listener {
             gateway.listen(listener, None)?;
             clock.add_port(listener.address.port());
         }
         let address = listener.map(|listener| listener.address);
         let speed = if let (Speed::Times(times), None) = (speed, clock.rig()) { times } else { 1.0 };
-        let services = Services::start(scenario, &gateway, address, speed, &clock)?;
+        let services = Services::prepare(scenario, &mut gateway, held, address, speed, &clock)?;
         let (gateway, watched, effects) = (Some(gateway), Instant::now(), VecDeque::new());
         Ok(Some(Self { scenario, services, gateway, address, watched, effects, clock }))
     }
@@ -65,15 +69,17 @@ impl<'s> Outside<'s> {
     /// Carries out the run's side effects, up to the first that starts or stops a program. Says whether there were any.
     pub(super) fn carry_out(&mut self, run: &mut Run) -> Result<bool> {
         self.effects.extend(run.side_effects());
-        let (Some(gateway), false) = (&mut self.gateway, self.effects.is_empty()) else { return Ok(false) };
-        if let Some(clock) = self.clock.rig() {
-            clock.borrow_mut().disturb();
+        if self.effects.is_empty() {
+            return Ok(false);
         }
         while let Some(effect) = self.effects.pop_front() {
-            let is_about_a_program = !matches!(effect, SideEffect::Send(..) | SideEffect::Blackhole(..));
+            let Some(gateway) = &mut self.gateway else { return Ok(false) };
+            let is_about_a_program =
+                !matches!(effect, SideEffect::Wire(..) | SideEffect::Port(..) | SideEffect::Excuse(_));
             match effect {
-                SideEffect::Send(connection, packet) => gateway.send(connection, &packet),
-                SideEffect::Blackhole(connection, is_on) => gateway.set_blackholed(connection, is_on),
+                SideEffect::Wire(connection, effect) => gateway.carry_out(connection, effect),
+                SideEffect::Port(service, closed_by) => self.set_port(service, closed_by, run)?,
+                SideEffect::Excuse(service) => self.services.excuse(service),
                 SideEffect::Kill(service) => self.services.kill(service)?,
                 SideEffect::Ask(request_id, question) => self.services.ask(request_id, &question)?,
                 SideEffect::Start(service) => self.services.launch(service)?,
@@ -86,15 +92,42 @@ impl<'s> Outside<'s> {
                 break;
             }
         }
-        gateway.flush();
-        if self.clock.rig().is_some() {
-            gateway.serve();
-        }
+        self.flush();
         Ok(true)
     }
 
+    fn flush(&mut self) {
+        let Some(gateway) = &mut self.gateway else { return };
+        gateway.flush();
+        if let Some(clock) = self.clock.rig() {
+            clock.borrow_mut().disturb();
+            gateway.serve();
+        }
+    }
+
+    /// The wall's clock does not show when a service has found its port closed, so it is not waited for.
+    fn set_port(&mut self, service: Option<ClientId>, closed_by: Option<Outage>, run: &mut Run) -> Result<()> {
+        let is_unseen = closed_by.is_some() && (self.clock.rig().is_none() || service.is_none());
+        if is_unseen && let Some(own) = self.scenario.services.iter().find(|own| Some(own.id) == service) {
+            // It may be a database, which must be waited for. If it does connect, the link turns it away.
+            if !run.faults().have_begun && closed_by != Some(Outage::Refuse) && !own.ready.needs_broker() {
+                return Ok(());
+            }
+            self.services.excuse(own.id);
+        }
+        let Some(gateway) = &mut self.gateway else { return Ok(()) };
+        let Some(port) = gateway.set_port(service, closed_by.is_none())? else { return Ok(()) };
+        if is_unseen && (service.is_some() || self.scenario.gateway.port.is_some()) {
+            run.do_without_attempts();
+        }
+        if let Some(clock) = self.clock.rig() {
+            clock.borrow().set_port_closed(port, closed_by.is_some());
+        }
+        Ok(())
+    }
+
     /// Carries out all the run's side effects, and waits up to `wait` for packets. Not for the rig's clock.
-    pub(super) fn exchange(&mut self, run: &mut Run, wait: Wall, now: Time) -> Result<Vec<(ConnectionId, WirePacket)>> {
+    pub(super) fn exchange(&mut self, run: &mut Run, wait: Wall, now: Time) -> Result<Vec<Input>> {
         while self.carry_out(run)? {}
         let Some(gateway) = &mut self.gateway else {
             std::thread::sleep(wait);
@@ -104,7 +137,9 @@ impl<'s> Outside<'s> {
             self.watched = Instant::now();
             self.services.watch(now);
         }
-        Ok(gateway.exchange(wait))
+        let mut inputs = gateway.exchange(wait);
+        self.services.take_events(&mut inputs);
+        Ok(inputs)
     }
 
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
@@ -142,14 +177,17 @@ impl Outside<'_> {
     }
 
     /// What has come since this was last called. It is an error if a service's client is not on the clock.
-    pub(super) fn take_packets(&mut self) -> Result<Vec<(ConnectionId, WirePacket)>> {
+    pub(super) fn take_inputs(&mut self) -> Result<Vec<Input>> {
         let (Some(gateway), Some(clock)) = (&mut self.gateway, self.clock.rig()) else { return Ok(Vec::new()) };
-        let (packets, mut clock) = (gateway.take_sorted_packets(), clock.borrow_mut());
-        for (connection, packet) in &packets {
+        let (mut inputs, mut clock) = (gateway.take_sorted_inputs(), clock.borrow_mut());
+        let refused =
+            clock.take_refused().into_iter().filter_map(|owner| self.scenario.services.get(owner.0.checked_sub(1)?));
+        inputs.extend(refused.map(|service| Input::Service(service.id, ServiceEvent::Refused)));
+        self.services.take_events(&mut inputs);
+        for input in &inputs {
             clock.disturb();
-            let (WirePacket::Connect(connect), Some((client, server))) = (packet, gateway.ends(*connection)) else {
-                continue;
-            };
+            let Input::Packet(connection, WirePacket::Connect(connect)) = input else { continue };
+            let Some((client, server)) = gateway.ends(*connection) else { continue };
             if clock.has_connected(client, server)? {
                 gateway.put_on_rig_clock(*connection);
             } else if let Some(service) = self.scenario.services.iter().find(|own| Some(own.id) == connect.service) {
@@ -157,7 +195,16 @@ impl Outside<'_> {
                 return Err(service.place.point(off_clock(message)));
             }
         }
-        Ok(packets)
+        Ok(inputs)
+    }
+
+    /// Sends the next piece of each split packet, and says whether there was any.
+    pub(super) fn trickle(&mut self) -> bool {
+        let has_sent = self.gateway.as_mut().is_some_and(Gateway::trickle);
+        if has_sent {
+            self.flush();
+        }
+        has_sent
     }
 
     /// Says whether any client's keep-alive has run out.

@@ -10,10 +10,10 @@ use super::clock::ProgramClock;
 use super::outside::Outside;
 use super::service::Services;
 use super::{Listener, Pace, Speed};
-use crate::engine::{Observer, Run};
+use crate::engine::{Input, Observer, Run};
 use crate::judge::{ClockKind, Outcome};
 use crate::lang::{Duration, Moment, Result, Time};
-use crate::mqtt::{ConnectionId, End, Event, EventKind, WirePacket};
+use crate::mqtt::{End, Event, EventKind};
 use crate::scenario::Scenario;
 
 /// The longest single wait, and the shortest stall worth noting.
@@ -150,7 +150,7 @@ impl<'s> Pacer<'s> {
         self.has_begun
     }
 
-    /// Opens the ports and starts the services. Returns where guests can connect, if anywhere.
+    /// Opens the ports. Returns where guests can connect, if anywhere.
     pub(crate) fn open(&mut self) -> Result<Option<SocketAddr>> {
         if self.outside.is_none() && !self.has_begun {
             let clock = match self.plan {
@@ -219,13 +219,13 @@ impl<'s> Pacer<'s> {
             std::thread::sleep(until.saturating_duration_since(Instant::now()));
             return Ok(());
         }
-        let packets = self.exchange(run, wait)?;
+        let inputs = self.exchange(run, wait)?;
         self.update_origin(run);
         match &mut self.outside {
             Some(Outside { services, .. }) if !self.has_begun => {
-                run.receive(self.clock, packets, &mut Starting { services, observer })
+                run.receive(self.clock, inputs, &mut Starting { services, observer })
             }
-            _ => run.receive(self.clock, packets, observer),
+            _ => run.receive(self.clock, inputs, observer),
         }
     }
 
@@ -237,7 +237,7 @@ impl<'s> Pacer<'s> {
         }
     }
 
-    fn exchange(&mut self, run: &mut Run, wait: Wall) -> Result<Vec<(ConnectionId, WirePacket)>> {
+    fn exchange(&mut self, run: &mut Run, wait: Wall) -> Result<Vec<Input>> {
         match &mut self.outside {
             Some(outside) => outside.exchange(run, wait, self.clock),
             None => {
@@ -263,6 +263,9 @@ impl<'s> Pacer<'s> {
         while !self.has_begun {
             let is_ready = match &mut self.outside {
                 Some(outside) => {
+                    // The faults of 0 s are in force before any service starts.
+                    run.receive(Time::ZERO, Vec::new(), observer)?;
+                    while outside.carry_out(run)? {}
                     outside.services.start_all()?;
                     outside.is_ready(run)?
                 }
@@ -303,7 +306,7 @@ impl<'s> Pacer<'s> {
 
     /// Waits for packets, runs what has come due meanwhile, and takes the packets in at the time it is now.
     fn follow_the_wall(&mut self, run: &mut Run, wait: Wall, limit: Time, observer: &mut dyn Observer) -> Result<()> {
-        let packets = self.exchange(run, wait)?;
+        let inputs = self.exchange(run, wait)?;
         let now = self.pace.reached().unwrap_or_default();
         let waited = self.pace.length_of(wait);
         if now - self.clock > waited + self.pace.length_of(POLL) && !self.scenario.is_bare_broker() {
@@ -314,7 +317,7 @@ impl<'s> Pacer<'s> {
         while run.next_instant().is_some_and(|next| next <= self.clock) {
             self.run_instant(run, observer)?;
         }
-        run.receive(self.clock, packets, observer)?;
+        run.receive(self.clock, inputs, observer)?;
         if let Some(outside) = &mut self.outside {
             for (request_id, answer) in outside.services.answers() {
                 run.answer(self.clock, request_id, answer, observer)?;

@@ -1,9 +1,14 @@
-//! What only the operating system can do: process groups, prompt sockets, and room for many connections.
+//! What only the operating system can do: process groups, prompt sockets, closed ports, and room for many connections.
+
+use std::net::{SocketAddr, TcpListener};
 
 #[cfg(not(unix))]
 pub(super) use elsewhere::*;
 #[cfg(unix)]
 pub(super) use unix::*;
+
+#[cfg(unix)]
+const BACKLOG: i32 = 4096;
 
 /// A peer that leaves Nagle's algorithm on waits for our TCP acknowledgement, which Linux delays by 40 ms. The setting
 /// does not last, so this must follow every read.
@@ -14,6 +19,30 @@ pub(super) fn acknowledge_at_once(socket: &impl std::os::fd::AsFd) {
 
 #[cfg(not(target_os = "linux"))]
 pub(super) fn acknowledge_at_once<S>(_: &S) {}
+
+/// Makes the system refuse connections, and says whether it could. The port is kept.
+#[cfg(target_os = "linux")]
+pub(super) fn stop_listening(listener: &TcpListener, address: SocketAddr) -> bool {
+    let has_stopped = rustix::net::shutdown(listener, rustix::net::Shutdown::Read).is_ok();
+    // A port that the system chose is given up with the shutdown. Binding any other again fails, and does no harm.
+    let _ = rustix::net::bind(listener, &address);
+    has_stopped
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn resume_listening(listener: &TcpListener) -> std::io::Result<()> {
+    Ok(rustix::net::listen(listener, BACKLOG)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn stop_listening(_: &TcpListener, _: SocketAddr) -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn resume_listening(_: &TcpListener) -> std::io::Result<()> {
+    Ok(())
+}
 
 /// Memory that is reserved and never touched then takes no room. If the system refuses, it only takes more.
 pub(super) fn avoid_huge_pages() {
@@ -68,11 +97,11 @@ mod unix {
             status.code().or(status.signal().map(|signal| 128 + signal))
         }
 
-        /// Asks it to stop, and gives it a moment to.
-        pub(in crate::live) fn stop(mut self, clock: &ProgramClock) {
-            let deadline = clock.now() + Duration::from_secs(1);
+        /// Asks it to stop, and gives it so long to. A shell ends at once, so `is_quiet` says whether what it ran has too.
+        pub(in crate::live) fn stop(mut self, clock: &ProgramClock, patience: Duration, is_quiet: impl Fn() -> bool) {
+            let deadline = clock.now() + patience;
             if kill_process_group(Pid::from_child(&self.leader), Signal::TERM).is_ok() {
-                while self.ending().is_none() && clock.now() < deadline {
+                while (self.ending().is_none() || !is_quiet()) && clock.now() < deadline {
                     clock.pause();
                 }
             }
@@ -91,11 +120,15 @@ mod unix {
 
     /// Where the system refuses, fewer clients can connect at once, and nothing else changes.
     pub(in crate::live) fn make_room_for_clients(listener: &TcpListener) {
+        allow_many_files();
+        let _ = rustix::net::listen(listener, super::BACKLOG);
+    }
+
+    pub(in crate::live) fn allow_many_files() {
         let limit = getrlimit(Resource::Nofile);
         let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * crate::engine::MOST_OUTSIDE_CLIENTS as u64);
         let _ =
             setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
-        let _ = rustix::net::listen(listener, 4096);
     }
 }
 
@@ -121,8 +154,16 @@ mod elsewhere {
             match *self {}
         }
 
-        pub(in crate::live) fn stop(self, _: &crate::live::clock::ProgramClock) {}
+        pub(in crate::live) fn stop(
+            self,
+            _: &crate::live::clock::ProgramClock,
+            _: crate::lang::Duration,
+            _: impl Fn() -> bool,
+        ) {
+        }
     }
 
     pub(in crate::live) fn make_room_for_clients(_: &std::net::TcpListener) {}
+
+    pub(in crate::live) fn allow_many_files() {}
 }

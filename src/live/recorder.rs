@@ -8,11 +8,11 @@ use std::time::{Duration as Wall, Instant};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smol_str::SmolStr;
 
-use super::upstream::{Protocol, TIMEOUT};
+use super::upstream::TIMEOUT;
 use super::{Address, Upstream};
 use crate::data::{TraceHeader, TraceWriter};
 use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time, Value};
-use crate::mqtt::{Message, Publication};
+use crate::mqtt::{Message, Publication, Version};
 
 const POLL: Wall = Wall::from_millis(50);
 const LONGEST_BACK_OFF: Wall = Wall::from_secs(2);
@@ -50,18 +50,19 @@ impl Tap {
     fn connect(&mut self) -> Result<Upstream> {
         let mut upstream = Upstream::connect(&self.address, self.client_id.as_deref())?;
         // In 3.1.1 a broker cannot say that it has no QoS 2. AWS IoT's then gives no answer, and others hang up.
-        let may_lack_qos_2 = self.qos.is_none() && upstream.protocol == Protocol::V311;
+        let may_lack_qos_2 = self.qos.is_none() && upstream.version == Version::V311;
         if may_lack_qos_2 {
             upstream.patience = QOS_2_PATIENCE;
         }
         for filter in &self.topics {
-            match upstream.subscribe(filter, self.qos.unwrap_or(2)) {
+            let denied = upstream.failed(format_args!("denied a subscription to `{filter}`"));
+            match upstream.subscribe(&filter.to_string(), self.qos.unwrap_or(2)).and_then(|qos| qos.ok_or(denied)) {
                 Err(_) if may_lack_qos_2 => {
                     drop(upstream);
                     self.qos = Some(1);
                     return self.connect();
                 }
-                subscribed => subscribed?,
+                subscribed => _ = subscribed?,
             }
         }
         upstream.patience = TIMEOUT;
@@ -76,12 +77,7 @@ fn digest(body: &Publication) -> u64 {
 impl Recorder {
     pub(crate) fn start(mut tap: Tap) -> Result<Self> {
         // A broker may send a copy for each filter that matches.
-        for filter in std::mem::take(&mut tap.topics) {
-            if !tap.topics.iter().any(|wider| wider.covers(&filter)) {
-                tap.topics.retain(|narrower| !filter.covers(narrower));
-                tap.topics.push(filter);
-            }
-        }
+        tap.topics = Filter::widest(tap.topics);
         let state = State::Connected(Box::new(tap.connect()?));
         let (started, origin) = (Instant::now(), Moment::now());
         Ok(Self { tap, state, started, origin, written_up_to: Time::ZERO, count: 0, retained: FxHashMap::default() })
@@ -90,7 +86,7 @@ impl Recorder {
     /// What this recording cannot promise.
     pub(crate) fn caveats(&self) -> Vec<Diagnostic> {
         let mut caveats = Vec::new();
-        if matches!(&self.state, State::Connected(upstream) if upstream.protocol == Protocol::V311)
+        if matches!(&self.state, State::Connected(upstream) if upstream.version == Version::V311)
             && self.tap.qos != Some(0)
         {
             let message =
@@ -132,6 +128,7 @@ impl Recorder {
             faults: Vec::new(),
             is_capture: true,
             has_acknowledgements: false,
+            has_events: Vec::new(),
             resolution_us: None,
         })?;
         let end = length.map_or(Time::NEVER, |length| Time::ZERO + length);

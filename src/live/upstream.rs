@@ -6,29 +6,34 @@ mod packets;
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
-use mqtt_proto::{Pid, QoS, QosPid};
+use mqtt_proto::{Pid, QosPid};
 
 use super::codec;
-use crate::lang::{Diagnostic, Filter, Result};
-use crate::mqtt::{Ack, Publication};
+use crate::lang::{Diagnostic, Result};
+use crate::mqtt::{Ack, Leaving, Publication, Rejection, Version};
 use address::ReadWrite;
 use packets::{Reply, Request};
 
 pub(crate) use address::{Address, Trust};
-pub(crate) use packets::Protocol;
+pub(super) use packets::Greeting;
 
 pub(super) const PASSWORD: &str = "MQRIG_BROKER_PASSWORD";
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: u16 = 60;
+/// How long a broker has to close a connection that we have closed.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// One connection to the user's broker.
 pub(crate) struct Upstream {
     name: String,
-    pub(super) protocol: Protocol,
+    pub(super) version: Version,
+    pub(super) session_present: bool,
+    /// By either end.
+    pub(super) is_closed: bool,
     /// The highest that the broker says it takes.
     most_qos: u8,
     /// In seconds.
@@ -45,28 +50,48 @@ pub(crate) struct Upstream {
     pub(crate) heard: VecDeque<Publication>,
 }
 
+/// Why a broker that could be reached has not let a client in.
+pub(super) struct Denied {
+    /// `None` if it gave no CONNACK.
+    pub(super) reason: Option<Rejection>,
+    pub(super) error: Diagnostic,
+}
+
 impl Upstream {
-    /// In MQTT 5 if the broker speaks it, or else in 3.1.1. With no client id, it makes one up.
+    /// With the login of its address. With no client id, it makes one up.
     pub(crate) fn connect(address: &Address, client_id: Option<&str>) -> Result<Self> {
-        let mut upstream = Self::open(address, Protocol::V5)?;
-        if upstream.log_in(address, client_id).is_ok() {
-            return Ok(upstream);
+        let greeting = Greeting {
+            client_id: client_id.map(Into::into),
+            credentials: address.credentials(),
+            ..Greeting::default()
+        };
+        Self::greet(address, Version::V5, |_| Ok(greeting.clone()))?.map_err(|denied| denied.error)
+    }
+
+    /// A broker that does not speak MQTT 5 is tried again in 3.1.1. `greeting` gives the CONNECT for each version.
+    pub(super) fn greet(
+        address: &Address,
+        version: Version,
+        greeting: impl Fn(Version) -> Result<Greeting>,
+    ) -> Result<Result<Self, Denied>> {
+        let own = greeting(version)?;
+        let mut upstream = Self::open(address, version)?;
+        match upstream.log_in(&own) {
+            Err(Denied { reason: None | Some(Rejection::BAD_VERSION), .. }) if version == Version::V5 => {
+                drop(upstream);
+                Self::greet(address, Version::V311, greeting)
+            }
+            logged_in => Ok(logged_in.map(|()| upstream)),
         }
-        drop(upstream);
-        Self::connect_in(Protocol::V311, address, client_id)
     }
 
-    pub(super) fn connect_in(protocol: Protocol, address: &Address, client_id: Option<&str>) -> Result<Self> {
-        let mut upstream = Self::open(address, protocol)?;
-        upstream.log_in(address, client_id)?;
-        Ok(upstream)
-    }
-
-    fn open(address: &Address, protocol: Protocol) -> Result<Self> {
+    fn open(address: &Address, version: Version) -> Result<Self> {
         let (socket, stream) = address.open()?;
         Ok(Self {
             name: address.to_string(),
-            protocol,
+            version,
+            session_present: false,
+            is_closed: false,
             most_qos: 2,
             keep_alive: KEEP_ALIVE,
             patience: TIMEOUT,
@@ -80,18 +105,20 @@ impl Upstream {
         })
     }
 
-    fn log_in(&mut self, address: &Address, client_id: Option<&str>) -> Result<()> {
+    fn log_in(&mut self, greeting: &Greeting) -> Result<(), Denied> {
         let own = format!("mqrig-{}-{}", std::process::id(), self.socket.local_addr().map_or(0, |local| local.port()));
-        let request = Request::Connect(client_id.unwrap_or(&own), address.login());
-        match self.ask(request, |_| true)? {
-            Reply::Connected { most_qos, keep_alive } => {
-                (self.most_qos, self.keep_alive) = (most_qos, keep_alive);
+        let request = Request::Connect(greeting.client_id.as_deref().unwrap_or(&own), greeting);
+        match self.ask(request, |_| true).map_err(|error| Denied { reason: None, error })? {
+            Reply::Connected { session_present, most_qos, keep_alive } => {
+                (self.session_present, self.most_qos, self.keep_alive) = (session_present, most_qos, keep_alive);
                 Ok(())
             }
-            Reply::Refused(reason) => Err(self
-                .failed(format_args!("refused the connection ({reason})"))
-                .help(format!("put the user in the URL, and the password in {PASSWORD}"))),
-            _ => Err(self.failed("does not speak MQTT")),
+            Reply::Rejected(reason) => {
+                let error = self.failed(format_args!("refused the connection ({reason})"));
+                let error = error.help(format!("put the user in the URL, and the password in {PASSWORD}"));
+                Err(Denied { reason: Some(reason), error })
+            }
+            _ => Err(Denied { reason: None, error: self.failed("does not speak MQTT") }),
         }
     }
 
@@ -99,45 +126,67 @@ impl Upstream {
         Diagnostic::rig(format!("the broker at {} {what}", self.name))
     }
 
+    fn closed(&mut self, what: impl fmt::Display) -> Diagnostic {
+        self.is_closed = true;
+        self.failed(what)
+    }
+
     fn next_id(&mut self) -> Pid {
         self.id += 1;
         self.id
     }
 
-    /// Messages come at the QoS they were sent with, up to `qos`.
-    pub(super) fn subscribe(&mut self, filter: &Filter, qos: u8) -> Result<()> {
-        let qos = [QoS::Level0, QoS::Level1, QoS::Level2][usize::from(qos.min(self.most_qos))];
-        let request = Request::Subscribe(self.next_id(), filter, qos);
-        match self.ask(request, |answer| matches!(answer, Reply::Subscribed { .. }))? {
-            Reply::Subscribed { is_denied: true } => {
-                Err(self.failed(format_args!("denied a subscription to `{filter}`")))
-            }
-            _ => Ok(()),
-        }
+    /// Returns the QoS granted, or `None` if the broker denies it.
+    pub(super) fn subscribe(&mut self, filter: &str, qos: u8) -> Result<Option<u8>> {
+        let request = Request::Subscribe(self.next_id(), filter, packets::qos_level(qos.min(self.most_qos)));
+        let answer = self.ask(request, |answer| matches!(answer, Reply::Subscribed(_)))?;
+        Ok(if let Reply::Subscribed(granted) = answer { granted } else { None })
     }
 
-    pub(super) fn unsubscribe(&mut self, filter: &Filter) -> Result<()> {
+    pub(super) fn unsubscribe(&mut self, filter: &str) -> Result<()> {
         let request = Request::Unsubscribe(self.next_id(), filter);
         self.ask(request, |answer| matches!(answer, Reply::Unsubscribed))?;
         Ok(())
     }
 
-    /// Returns once the broker has taken the message on, as far as its QoS tells.
-    pub(crate) fn publish(&mut self, body: &Publication) -> Result<()> {
+    /// Returns once the broker has dealt with the message, as far as its QoS tells. False if it says that it denies it.
+    pub(crate) fn publish(&mut self, body: &Publication) -> Result<bool> {
         let id = self.next_id();
         let qos = codec::qos_pid(body.qos.min(self.most_qos), id.value()).unwrap_or(QosPid::Level0);
         if qos == QosPid::Level0 {
-            return self.write(Request::Publish(qos, body));
+            return self.write(Request::Publish(qos, body)).map(|()| true);
         }
-        let is_done = |answer: &Reply| matches!(answer, Reply::Ack(Ack::Puback | Ack::Pubcomp, done) if *done == id);
-        self.ask(Request::Publish(qos, body), is_done)?;
-        Ok(())
+        let is_done = |answer: &Reply| matches!(answer, Reply::Ack(Ack::Puback | Ack::Pubcomp, done) | Reply::Denied(done) if *done == id);
+        Ok(!matches!(self.ask(Request::Publish(qos, body), is_done)?, Reply::Denied(_)))
+    }
+
+    /// Returns once the broker has closed its end too, and so has dealt with the will. What it sent meanwhile is not
+    /// acknowledged, so it stays in the session.
+    pub(super) fn leave(&mut self, leaving: Leaving) {
+        if leaving == Leaving::Goodbye {
+            let _ = self.write(Request::Disconnect);
+        }
+        let _ = self.socket.shutdown(Shutdown::Write);
+        while !self.is_closed && matches!(self.frame(LAST_WORDS), Ok(Some(_))) {}
+        self.is_closed = true;
     }
 
     /// Returns once the broker has dealt with all that was sent before.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
         self.ask(Request::Ping, |answer| matches!(answer, Reply::Pong))?;
         Ok(())
+    }
+
+    /// Returns once the broker has nothing more to send. Each acknowledgement may let one more through its window.
+    pub(super) fn drain(&mut self) -> Result<()> {
+        let deadline = Instant::now() + self.patience;
+        loop {
+            let earlier = self.heard.len();
+            self.catch_up()?;
+            if self.heard.len() == earlier || Instant::now() > deadline {
+                return Ok(());
+            }
+        }
     }
 
     /// Takes in what has come, waiting up to `wait` for the first of it.
@@ -166,7 +215,7 @@ impl Upstream {
     }
 
     fn write(&mut self, request: Request) -> Result<()> {
-        let encoded = self.protocol.encode(request);
+        let encoded = packets::encode(self.version, request);
         let bytes = encoded.map_err(|error| self.failed(format_args!("cannot be sent this: {error}")))?;
         self.last_sent = Instant::now();
         let mut write = || {
@@ -174,13 +223,13 @@ impl Upstream {
             self.stream.write_all(bytes.as_ref())?;
             self.stream.flush()
         };
-        write().map_err(|error| self.failed(format_args!("cannot be written to: {error}")))
+        write().map_err(|error| self.closed(format_args!("cannot be written to: {error}")))
     }
 
     /// The next packet, having done what MQTT asks of a client that gets it.
     fn read(&mut self, wait: Duration) -> Result<Option<Reply>> {
         let Some(frame) = self.frame(wait)? else { return Ok(None) };
-        let mut reply = self.protocol.decode(&frame).ok_or_else(|| self.failed("does not speak MQTT"))?;
+        let mut reply = packets::decode(self.version, &frame).ok_or_else(|| self.failed("does not speak MQTT"))?;
         match &mut reply {
             Reply::Publish(qos, body) => {
                 self.heard.extend(body.take());
@@ -190,7 +239,7 @@ impl Upstream {
             }
             Reply::Ack(Ack::Pubrec, id) => self.write(Request::Ack(Ack::Pubrel, *id))?,
             Reply::Ack(Ack::Pubrel, id) => self.write(Request::Ack(Ack::Pubcomp, *id))?,
-            Reply::Disconnected(reason) => return Err(self.failed(format_args!("closed the connection ({reason})"))),
+            Reply::Disconnected(reason) => return Err(self.closed(format_args!("closed the connection ({reason})"))),
             _ => {}
         }
         Ok(Some(reply))
@@ -210,7 +259,7 @@ impl Upstream {
                 .and_then(|()| self.socket.set_read_timeout(Some(wait.max(Duration::from_millis(1)))));
             super::process::acknowledge_at_once(&self.socket);
             match ready.and_then(|()| self.stream.read(&mut chunk)) {
-                Ok(0) => return Err(self.failed("closed the connection")),
+                Ok(0) => return Err(self.closed("closed the connection")),
                 Ok(length) => {
                     self.buffer.extend_from_slice(&chunk[..length]);
                     self.last_heard = Instant::now();
@@ -220,7 +269,7 @@ impl Upstream {
                 {
                     return Ok(None);
                 }
-                Err(error) => return Err(self.failed(format_args!("cannot be read from: {error}"))),
+                Err(error) => return Err(self.closed(format_args!("cannot be read from: {error}"))),
             }
         }
     }
@@ -228,7 +277,9 @@ impl Upstream {
 
 impl Drop for Upstream {
     fn drop(&mut self) {
-        // A broker that has gone needs no DISCONNECT.
-        let _ = self.write(Request::Disconnect);
+        if !self.is_closed {
+            // A broker that has gone needs no DISCONNECT.
+            let _ = self.write(Request::Disconnect);
+        }
     }
 }

@@ -4,27 +4,32 @@
 //! a `Transit`, and goes on when that is handed back. This is where the link can delay or drop a message that has
 //! already been acknowledged, or one for a client that is away.
 
+mod proxy;
 mod session;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
 use std::rc::Rc;
 
 use smol_str::SmolStr;
 
 use super::{
-    Ack, ClientId, ClientPacket, Connect, Delivery, Denial, End, Message, Peer, Publication, Reason, Router,
-    RunContext, ServerPacket, Will,
+    Ack, ClientId, ClientPacket, Connect, Delivery, Denial, End, Message, Peer, Reason, Router, RunContext,
+    ServerPacket, Will,
 };
 use crate::lang::{Duration, Filter, Result, Time};
+use proxy::Proxy;
 use session::Session;
 use subscriptions::Subscriptions;
 
 /// The broker that simulated and outside clients alike connect to.
 pub(crate) struct Broker<'s> {
     router: Box<dyn Router>,
+    /// Only if it stands in front of the user's broker.
+    proxy: Option<Box<Proxy<'s>>>,
     denials: &'s [Denial],
     /// By client id.
     clients: Vec<ClientState>,
@@ -34,6 +39,17 @@ pub(crate) struct Broker<'s> {
     ready: VecDeque<ClientId>,
     /// Whether to output `Acknowledged`, which most runs have no use for.
     pub(crate) reports_acknowledgements: bool,
+    /// Likewise for the subscriptions that devices are granted.
+    pub(crate) reports_devices_subscriptions: bool,
+    /// The most messages that may be on their way to one client unacknowledged, however many it would take.
+    pub(crate) max_inflight: u16,
+}
+
+/// What a restart does with the persistent sessions and the retained messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sessions {
+    Lost,
+    Kept,
 }
 
 #[derive(Default)]
@@ -70,19 +86,38 @@ pub(crate) enum BrokerOutput<'s> {
     Subscribed {
         client: ClientId,
         filter: Filter,
-        is_denied: bool,
+        /// As granted. `None` if it is denied.
+        qos: Option<u8>,
     },
+    Unsubscribed(ClientId, Filter),
     Denied {
         end: End,
         client: ClientId,
         message: Rc<Message>,
-        rule: &'s Denial,
+        by: Denier<'s>,
     },
     Acknowledged(ClientId, Delivery),
     /// The session that this message was for has ended, or the client is away and the message is at QoS 0.
     Lost(ClientId, Delivery),
     /// The client's queue is full.
     Overflow(ClientId),
+}
+
+/// What has denied a message.
+#[derive(Debug)]
+pub(crate) enum Denier<'s> {
+    Rule(&'s Denial),
+    /// The user's broker.
+    Remote,
+}
+
+impl fmt::Display for Denier<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rule(rule) => rule.fmt(out),
+            Self::Remote => out.write_str("your broker"),
+        }
+    }
 }
 
 /// The end of a will's delay, or of a session.
@@ -99,17 +134,16 @@ impl<'s> Broker<'s> {
     pub(crate) fn new(router: Box<dyn Router>, denials: &'s [Denial]) -> Self {
         Self {
             router,
+            proxy: None,
             denials,
             clients: Vec::new(),
             subscriptions: Subscriptions::default(),
             retained: BTreeMap::new(),
             ready: VecDeque::new(),
             reports_acknowledgements: false,
+            reports_devices_subscriptions: false,
+            max_inflight: u16::MAX,
         }
-    }
-
-    pub(crate) fn take_external(&mut self) -> Result<Vec<Publication>> {
-        self.router.take_external()
     }
 
     pub(crate) fn has_session(&self, client: ClientId) -> bool {
@@ -137,14 +171,16 @@ impl<'s> Broker<'s> {
         let Some(session) = &mut state.session else { return Ok(()) };
         match packet {
             ClientPacket::Publish { message, id, dup } => {
-                let qos = message.body.qos;
+                let (qos, number) = (message.body.qos, message.id);
                 let is_denied = denies(self.denials, End::Sent, client, &message, cx);
                 if !is_denied && (qos < 2 || session.unreleased.insert(id)) {
                     cx.outputs.push(BrokerOutput::Carry(Transit::Inbound { client, message, is_original: !dup }));
                 }
-                if qos > 0 {
-                    let ack = ServerPacket::Ack { ack: Ack::first_for(qos), id, is_denied };
-                    cx.outputs.push(BrokerOutput::Send(peer, ack));
+                let ack = Ack::first_for(qos);
+                match &mut self.proxy {
+                    _ if qos == 0 => {}
+                    Some(proxy) if !is_denied && !peer.is_simulated() => proxy.unanswered.push((peer, ack, id, number)),
+                    _ => cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::Ack { ack, id, is_denied })),
                 }
             }
             ClientPacket::Ack(ack, id) => {
@@ -162,8 +198,12 @@ impl<'s> Broker<'s> {
             ClientPacket::Subscribe(id, subscriptions) => self.subscribe(peer, id, subscriptions, cx)?,
             ClientPacket::Unsubscribe(id, filters) => {
                 let mut existed = Vec::new();
-                for topics in &filters {
-                    existed.push(self.unsubscribe(client, topics)?);
+                for topics in filters {
+                    if let Some(proxy) = &mut self.proxy {
+                        proxy.remote.unsubscribe(client, &topics)?;
+                    }
+                    existed.push(self.unsubscribe(client, &topics)?);
+                    cx.outputs.push(BrokerOutput::Unsubscribed(client, topics.filter));
                 }
                 cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::UnsubAck(id, existed)));
             }
@@ -187,7 +227,7 @@ impl<'s> Broker<'s> {
         Ok(())
     }
 
-    fn connect(&mut self, peer: Peer, connect: Connect, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+    fn connect(&mut self, peer: Peer, mut connect: Connect, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
         let client = peer.client;
         if self.clients.len() <= client.0 {
             self.clients.resize_with(cx.registry.clients().len(), ClientState::default);
@@ -196,15 +236,22 @@ impl<'s> Broker<'s> {
         if connect.clean_start {
             self.end_session(client, cx)?;
         }
+        if self.proxy.is_some() && !self.connect_remotely(peer, &mut connect, cx)? {
+            return Ok(());
+        }
         let state = &mut self.clients[client.0];
         (state.peer, state.will, state.epoch) = (Some(peer), connect.will.map(Box::new), state.epoch + 1);
         cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::ConnAck { session_present: state.session.is_some() }));
         let session = state.session.get_or_insert_default();
-        (session.expiry, session.receive_maximum) = (connect.session_expiry, connect.receive_maximum.into());
+        session.expiry = connect.session_expiry;
+        session.receive_maximum = connect.receive_maximum.min(self.max_inflight).into();
         for packet in session.unacknowledged(cx.now) {
             cx.outputs.push(BrokerOutput::Send(peer, packet));
         }
         self.ready.push_back(client);
+        if self.proxy.is_some() {
+            self.take_queued(client, cx)?;
+        }
         Ok(())
     }
 
@@ -213,6 +260,9 @@ impl<'s> Broker<'s> {
         let state = &mut self.clients[client.0];
         let Some(peer) = state.peer.take() else { return Ok(()) };
         state.epoch += 1;
+        if let Some(proxy) = &mut self.proxy {
+            proxy.note_leaving(client);
+        }
         let timer = BrokerTimer { client, epoch: state.epoch, ends_session: false };
         let expiry = state.session.as_ref().map_or(Duration::ZERO, |session| session.expiry);
         cx.outputs.push(BrokerOutput::Send(peer, ServerPacket::Close(reason)));
@@ -232,6 +282,9 @@ impl<'s> Broker<'s> {
         let Some(will) = self.clients[client.0].will.take() else { return };
         let message = cx.registry.add_message(client, will.body, None, cx.now);
         cx.outputs.push(BrokerOutput::Sent(message.clone()));
+        if let Some(proxy) = &mut self.proxy {
+            proxy.note_will(&message);
+        }
         if !denies(self.denials, End::Sent, client, &message, cx) {
             cx.outputs.push(BrokerOutput::Route(message));
         }
@@ -241,6 +294,9 @@ impl<'s> Broker<'s> {
         self.publish_will(client, cx);
         for topics in self.session(client).map(|session| session.filters.clone()).unwrap_or_default() {
             self.unsubscribe(client, &topics)?;
+        }
+        if let Some(proxy) = &mut self.proxy {
+            proxy.note_session_ended(client);
         }
         let state = &mut self.clients[client.0];
         state.session = None;
@@ -267,13 +323,19 @@ impl<'s> Broker<'s> {
         Ok(())
     }
 
-    /// A broker that crashes publishes no wills, and this one keeps nothing on disk.
-    pub(crate) fn restart(&mut self, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+    /// A broker that crashes publishes no wills. One that the rig has started keeps what it keeps.
+    pub(crate) fn restart(&mut self, sessions: Sessions, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
+        let sessions = if self.proxy.is_some() && self.restart_remotely()? { Sessions::Kept } else { sessions };
         for client in (0..self.clients.len()).map(ClientId) {
             self.clients[client.0].will = None;
-            self.evict(client, Reason::Restart, cx)?;
+            self.disconnect(client, Reason::Restart, cx)?;
+            if sessions == Sessions::Lost {
+                self.end_session(client, cx)?;
+            }
         }
-        self.retained.clear();
+        if sessions == Sessions::Lost && self.proxy.is_none() {
+            self.retained.clear();
+        }
         Ok(())
     }
 
@@ -321,6 +383,6 @@ fn denies<'s>(
     let stops =
         |rule: &&Denial| rule.applies(end, cx.registry.client(client)) && rule.topics.matches(&message.body.topic);
     let Some(rule) = denials.iter().find(stops) else { return false };
-    cx.outputs.push(BrokerOutput::Denied { end, client, message: message.clone(), rule });
+    cx.outputs.push(BrokerOutput::Denied { end, client, message: message.clone(), by: Denier::Rule(rule) });
     true
 }

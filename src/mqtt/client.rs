@@ -39,9 +39,13 @@ pub(crate) struct Buffer {
 #[derive(Default)]
 pub(crate) struct Client {
     options: Rc<ClientOptions>,
-    /// As far as the client knows.
-    is_connected: bool,
+    state: State,
+    /// How many connections it has opened.
+    connections: u64,
     is_asleep: bool,
+    /// Pings take time to simulate, so it sends none until a fault may make them matter.
+    sends_pings: bool,
+    awaits_ping_response: bool,
     /// Goes up whenever the timer that it has set no longer applies.
     epoch: u64,
     /// How long it waited before its last try to connect.
@@ -51,6 +55,15 @@ pub(crate) struct Client {
     outbox: Outbox,
     buffered: VecDeque<Rc<Message>>,
     received: ExactlyOnce,
+}
+
+/// As far as the client knows.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Disconnected,
+    Connecting,
+    Connected,
 }
 
 /// What a client wants done.
@@ -70,6 +83,8 @@ pub(crate) enum ClientOutput {
     Resent(Rc<Message>),
     /// Sent at QoS 0 with no connection.
     Lost(Rc<Message>),
+    /// It came at QoS 0 on a connection that the client had left.
+    Missed(Delivery),
     /// Pushed out of a full buffer.
     Evicted(Rc<Message>),
     /// More is waiting to be acknowledged than the rig will hold.
@@ -81,6 +96,15 @@ impl Client {
         Self { options, ..Self::default() }
     }
 
+    /// The number of its latest connection.
+    pub(crate) fn connection(&self) -> u64 {
+        self.connections
+    }
+
+    fn is_connected(&self) -> bool {
+        self.state == State::Connected
+    }
+
     /// Unless the broker has kept its session, it then subscribes to each filter at the highest QoS asked for.
     pub(crate) fn connect(
         &mut self,
@@ -88,9 +112,11 @@ impl Client {
         filters: Vec<(Filter, u8)>,
         out: &mut Vec<ClientOutput>,
     ) {
-        if self.is_connected || self.is_asleep {
+        if self.state != State::Disconnected || self.is_asleep {
             return;
         }
+        (self.state, self.connections) = (State::Connecting, self.connections + 1);
+        self.start_keep_alive(self.options.keep_alive, out);
         self.subscriptions.clear();
         for (filter, qos) in filters {
             let topics = SharedFilter { filter, group: None };
@@ -112,7 +138,7 @@ impl Client {
 
     /// With no connection and no buffer, a message at QoS 0 is lost and any other waits.
     pub(crate) fn publish(&mut self, message: Rc<Message>, out: &mut Vec<ClientOutput>) {
-        if !self.is_connected
+        if !self.is_connected()
             && let Some(Buffer { room, drops_oldest }) = self.options.buffer
         {
             self.buffered.push_back(message);
@@ -124,10 +150,10 @@ impl Client {
         }
         if message.body.qos > 0 {
             self.outbox.add(message, out);
-            if self.is_connected {
+            if self.is_connected() {
                 self.outbox.send_next(out);
             }
-        } else if self.is_connected {
+        } else if self.is_connected() {
             out.push(ClientOutput::Send(ClientPacket::Publish { message, id: 0, dup: false }));
         } else {
             out.push(ClientOutput::Lost(message));
@@ -137,7 +163,7 @@ impl Client {
     /// Publishes the oldest message that is waiting for a packet id or in the buffer, and says whether it could. One
     /// goes at a time, so that its acknowledgement can free its id for the next.
     pub(crate) fn flush_one(&mut self, out: &mut Vec<ClientOutput>) -> bool {
-        if !self.is_connected {
+        if !self.is_connected() {
             return false;
         }
         if self.outbox.send_next(out) {
@@ -148,7 +174,18 @@ impl Client {
         true
     }
 
-    pub(crate) fn receive(&mut self, packet: ServerPacket, out: &mut Vec<ClientOutput>) {
+    /// Takes a packet that came on its connection with this number. Once it has left the latest, it still takes the
+    /// acknowledgements, as a device waits for those before it sleeps.
+    pub(crate) fn receive_on(&mut self, connection: u64, packet: ServerPacket, out: &mut Vec<ClientOutput>) {
+        let is_open = self.state != State::Disconnected || matches!(packet, ServerPacket::Ack { .. });
+        if connection == self.connections && is_open {
+            self.receive(packet, out);
+        } else if let ServerPacket::Publish { delivery, id: 0, .. } = packet {
+            out.push(ClientOutput::Missed(delivery));
+        }
+    }
+
+    fn receive(&mut self, packet: ServerPacket, out: &mut Vec<ClientOutput>) {
         let is_new = self.received.brings_new_message(&packet);
         match packet {
             ServerPacket::Publish { delivery, id, .. } => {
@@ -165,7 +202,8 @@ impl Client {
             }
             ServerPacket::Ack { ack, id, .. } => self.outbox.acknowledge(ack, id, out),
             ServerPacket::ConnAck { session_present } => {
-                (self.is_connected, self.waited, self.epoch) = (true, None, self.epoch + 1);
+                (self.state, self.waited) = (State::Connected, None);
+                self.start_keep_alive(self.options.keep_alive, out);
                 out.push(ClientOutput::IsConnected(true));
                 if !self.buffered.is_empty() {
                     out.push(ClientOutput::ShouldFlush);
@@ -176,13 +214,34 @@ impl Client {
                     out.push(ClientOutput::Send(ClientPacket::Subscribe(0, subscriptions)));
                 }
             }
-            ServerPacket::Close(_) => {
-                if std::mem::take(&mut self.is_connected) {
-                    out.push(ClientOutput::IsConnected(false));
-                }
+            ServerPacket::Rejected(_) | ServerPacket::Close(_) => {
+                self.close(out);
                 self.back_off(out);
             }
-            ServerPacket::SubAck(..) | ServerPacket::UnsubAck(..) | ServerPacket::PingResp => {}
+            ServerPacket::PingResp => self.awaits_ping_response = false,
+            ServerPacket::SubAck(..) | ServerPacket::UnsubAck(..) => {}
+        }
+    }
+
+    fn close(&mut self, out: &mut Vec<ClientOutput>) {
+        if self.is_connected() {
+            out.push(ClientOutput::IsConnected(false));
+        }
+        (self.state, self.epoch) = (State::Disconnected, self.epoch + 1);
+    }
+
+    /// From now on it pings once in each keep-alive period, the first time after `wait`. It gives up a connection on
+    /// which a ping or its CONNECT has gone unanswered for a period.
+    pub(crate) fn begin_pinging(&mut self, wait: Duration, out: &mut Vec<ClientOutput>) {
+        if !std::mem::replace(&mut self.sends_pings, true) && self.state != State::Disconnected {
+            self.start_keep_alive(wait, out);
+        }
+    }
+
+    fn start_keep_alive(&mut self, wait: Duration, out: &mut Vec<ClientOutput>) {
+        (self.awaits_ping_response, self.epoch) = (false, self.epoch + 1);
+        if self.sends_pings && self.options.keep_alive > Duration::ZERO {
+            out.push(ClientOutput::SetTimer(wait, self.epoch));
         }
     }
 
@@ -214,9 +273,9 @@ impl Client {
 
     fn leave(&mut self, last: ClientPacket, out: &mut Vec<ClientOutput>) {
         (self.is_asleep, self.waited, self.epoch) = (true, None, self.epoch + 1);
-        if std::mem::take(&mut self.is_connected) {
+        if self.state != State::Disconnected {
             out.push(ClientOutput::Send(last));
-            out.push(ClientOutput::IsConnected(false));
+            self.close(out);
         }
     }
 
@@ -228,11 +287,24 @@ impl Client {
         }
     }
 
-    /// Its sleep or its back-off is over.
+    /// Its sleep, its back-off or a keep-alive period is over.
     pub(crate) fn ring(&mut self, epoch: u64, out: &mut Vec<ClientOutput>) {
-        if epoch == self.epoch {
-            self.is_asleep = false;
-            out.push(ClientOutput::ShouldConnect);
+        match self.state {
+            _ if epoch != self.epoch => {}
+            State::Disconnected => {
+                self.is_asleep = false;
+                out.push(ClientOutput::ShouldConnect);
+            }
+            State::Connected if !self.awaits_ping_response => {
+                self.awaits_ping_response = true;
+                out.push(ClientOutput::SetTimer(self.options.keep_alive, epoch));
+                out.push(ClientOutput::Send(ClientPacket::PingReq));
+            }
+            State::Connecting | State::Connected => {
+                out.push(ClientOutput::Send(ClientPacket::Close(Reason::Closed)));
+                self.close(out);
+                self.back_off(out);
+            }
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Ack, ClientInfo, Message};
-use crate::lang::{Duration, Time, Value};
+use super::{ClientInfo, Connect, Message, Response};
+use crate::lang::{Duration, Time, Value, shorten};
 
 /// Which end of a message's journey: the sender's, or a receiver's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
@@ -23,7 +23,9 @@ pub(crate) enum Harm {
     Duplicated,
     Reordered,
     Corrupted,
-    /// By a rule of the gateway, and not by a fault.
+    /// Its connection ended in the middle of it.
+    Cut,
+    /// By a rule of the gateway or by the user's broker, and not by a fault.
     Denied,
 }
 
@@ -55,6 +57,10 @@ pub(crate) enum EventKind<'a> {
     Entered(&'a str),
     /// A person did something to the device.
     Acted(&'a str),
+    /// It tries to connect. There is no CONNECT if it found its port closed, or the gateway turned it away.
+    Connecting(Option<&'a Connect>),
+    /// A CONNACK has said no to it, for this reason.
+    Rejected(&'a str),
     /// `resumed` if the broker had kept its session.
     Connected {
         resumed: bool,
@@ -63,13 +69,21 @@ pub(crate) enum EventKind<'a> {
     Disconnected(&'a str),
     Subscribed {
         filter: &'a str,
+        qos: u8,
         is_denied: bool,
     },
+    Unsubscribed(&'a str),
+    /// An outside client has broken a rule of MQTT, in this way.
+    Violation(&'a str),
+    /// A service has printed this line.
+    Logged(&'a str),
+    /// A service's program has ended by no fault's doing, with this status.
+    Exited(&'a str),
     /// A message that was never acknowledged sets out again.
     Resent(&'a Rc<Message>),
     Withheld {
         end: End,
-        ack: Ack,
+        response: Response,
         fault: &'a str,
     },
     /// This and the next are about no client.
@@ -117,16 +131,22 @@ impl fmt::Display for Event<'_> {
             EventKind::Shown { name, value } => write!(out, "{client} shows {name} = {}", value.quoted()),
             EventKind::Entered(state) => write!(out, "{client} enters {state}"),
             EventKind::Acted(action) => write!(out, "a person does `{action}` on {client}"),
+            EventKind::Connecting(_) => write!(out, "{client} tried to connect"),
+            EventKind::Rejected(reason) => write!(out, "{client} was rejected ({reason})"),
+            EventKind::Unsubscribed(filter) => write!(out, "{client} unsubscribed from {filter}"),
+            EventKind::Violation(what) => write!(out, "{client} {what}"),
+            EventKind::Logged(line) => write!(out, "{client} printed: {}", shorten(line, 200)),
+            EventKind::Exited(status) => write!(out, "{client} ended ({status})"),
             EventKind::Connected { resumed } => {
                 write!(out, "{client} connected{}", if resumed { ", resuming its session" } else { "" })
             }
             EventKind::Disconnected(reason) => write!(out, "{client} disconnected ({reason})"),
-            EventKind::Subscribed { filter, is_denied } => {
+            EventKind::Subscribed { filter, is_denied, .. } => {
                 write!(out, "{client} {} {filter}", if is_denied { "was denied" } else { "subscribed to" })
             }
             EventKind::Resent(message) => write!(out, "{client} sent again {}", message.body),
-            EventKind::Withheld { end, ack, .. } => {
-                write!(out, "withheld a {} {} {client}", ack.word(), end.preposition())
+            EventKind::Withheld { end, response, .. } => {
+                write!(out, "withheld a {} {} {client}", response.word(), end.preposition())
             }
             EventKind::Outage { fault, begins } => {
                 write!(out, "`{fault}` {}", if begins { "begins" } else { "is over" })

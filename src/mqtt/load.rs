@@ -9,7 +9,7 @@ const MOST_MESSAGES: usize = 1_000_000;
 const MOST_BYTES: usize = 256 << 20;
 const MOST_BYTES_IN_A_RUN: usize = 1 << 30;
 
-/// The size of one queue: in a session, in a simulated client, or in a blackhole.
+/// The size of one queue: in a session, in a simulated client, or in the link.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Load {
     messages: usize,
@@ -18,18 +18,25 @@ pub(crate) struct Load {
 
 impl Load {
     pub(crate) fn add(&mut self, message: &Message) {
-        self.messages += 1;
-        self.bytes += message.footprint;
+        self.add_packet(message.footprint);
     }
 
-    /// For a packet that carries no message.
-    pub(crate) fn add_packet(&mut self) {
+    pub(crate) fn add_packet(&mut self, size: usize) {
         self.messages += 1;
+        self.bytes += size;
+    }
+
+    pub(crate) fn remove_packet(&mut self, size: usize) {
+        self.messages -= 1;
+        self.bytes -= size;
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        self.bytes
     }
 
     pub(crate) fn remove(&mut self, message: &Message) {
-        self.messages -= 1;
-        self.bytes -= message.footprint;
+        self.remove_packet(message.footprint);
     }
 
     /// One message fits, however large.

@@ -47,6 +47,13 @@ impl Publication {
         Self { topic, payload, qos, retain, properties: None }
     }
 
+    /// About how many bytes its PUBLISH takes on the wire, at this QoS.
+    pub(crate) fn size(&self, qos: u8) -> usize {
+        let of_properties = self.properties.as_ref().map_or(0, |properties| properties.size());
+        let rest = 2 + self.topic.len() + if qos > 0 { 2 } else { 0 } + of_properties + self.payload.bytes().len();
+        2 + rest.ilog(128) as usize + rest
+    }
+
     /// Adds what a rule or an event sees of it: `msg`, `topic`, the captures and `packet`.
     #[inline]
     pub(crate) fn push_locals(&self, captures: &[&str], locals: &mut Vec<Value>) {

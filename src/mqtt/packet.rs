@@ -1,31 +1,46 @@
 //! What clients and the broker say to each other, in whichever version of MQTT. Fields have MQTT 5's names.
 
+use std::fmt;
 use std::rc::Rc;
 
 use smol_str::SmolStr;
 
-use super::{Ack, ClientId, Message, Publication};
+use super::{Ack, ClientId, Message, Publication, Rejection};
 use crate::lang::{Duration, Filter};
 
 /// One TCP connection of an outside client. They are numbered from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ConnectionId(pub(crate) u64);
 
-/// A client, on one of its connections. An outside client has two while one takes over from the other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A client, on one of its connections. It has two while one takes over from the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Peer {
     pub(crate) client: ClientId,
-    /// `None` for a simulated client, which has no socket and one connection at a time.
-    pub(crate) connection: Option<ConnectionId>,
+    pub(crate) connection: Connection,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Connection {
+    /// Each simulated client numbers its own.
+    Simulated(u64),
+    Outside(ConnectionId),
 }
 
 impl Peer {
-    pub(crate) fn simulated(client: ClientId) -> Self {
-        Self { client, connection: None }
+    pub(crate) fn simulated(client: ClientId, number: u64) -> Self {
+        Self { client, connection: Connection::Simulated(number) }
+    }
+
+    pub(crate) fn outside(client: ClientId, connection: ConnectionId) -> Self {
+        Self { client, connection: Connection::Outside(connection) }
+    }
+
+    pub(crate) fn socket(self) -> Option<ConnectionId> {
+        if let Connection::Outside(connection) = self.connection { Some(connection) } else { None }
     }
 
     pub(crate) fn is_simulated(self) -> bool {
-        self.connection.is_none()
+        self.socket().is_none()
     }
 }
 
@@ -52,13 +67,33 @@ pub(crate) enum ClientPacket<M = Rc<Message>> {
     Abort(Reason),
 }
 
+impl ClientPacket {
+    /// About how many bytes it takes on the wire.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Connect(connect) => {
+                14 + connect.client_id.len() + connect.will.as_ref().map_or(0, |will| will.body.size(0))
+            }
+            Self::Publish { message, .. } => message.body.size(message.body.qos),
+            Self::Subscribe(_, all) => 4 + all.iter().map(|one| 3 + one.topics.filter.to_string().len()).sum::<usize>(),
+            Self::Unsubscribe(_, all) => 4 + all.iter().map(|one| 2 + one.filter.to_string().len()).sum::<usize>(),
+            Self::Ack(..) => 4,
+            Self::PingReq | Self::Disconnect { .. } => 2,
+            Self::Close(_) | Self::Abort(_) => 0,
+        }
+    }
+}
+
 /// A packet as the gateway reads it, before the run has numbered its message.
 pub(crate) type WirePacket = ClientPacket<Publication>;
 
 /// The contents of a CONNECT.
 #[derive(Debug, Default)]
 pub(crate) struct Connect {
+    /// `None` for a simulated client.
+    pub(crate) version: Option<Version>,
     pub(crate) client_id: SmolStr,
+    pub(crate) credentials: Option<Credentials>,
     /// The service whose listener it came to.
     pub(crate) service: Option<ClientId>,
     pub(crate) clean_start: bool,
@@ -68,6 +103,25 @@ pub(crate) struct Connect {
     pub(crate) will: Option<Will>,
     /// How many messages may be on their way to it unacknowledged.
     pub(crate) receive_maximum: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Version {
+    V31,
+    V311,
+    V5,
+}
+
+#[derive(Clone)]
+pub(crate) struct Credentials {
+    pub(crate) user: String,
+    pub(crate) password: Option<Vec<u8>>,
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.user.fmt(out)
+    }
 }
 
 /// What the broker publishes for a client that has gone with no DISCONNECT.
@@ -82,6 +136,15 @@ pub(crate) struct Will {
 pub(crate) struct SharedFilter {
     pub(crate) filter: Filter,
     pub(crate) group: Option<SmolStr>,
+}
+
+impl fmt::Display for SharedFilter {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.group {
+            Some(group) => write!(out, "$share/{group}/{}", self.filter),
+            None => self.filter.fmt(out),
+        }
+    }
 }
 
 /// One entry of a SUBSCRIBE.
@@ -152,6 +215,8 @@ pub(crate) enum ServerPacket {
     /// Whether each subscription existed.
     UnsubAck(u16, Vec<bool>),
     PingResp,
+    /// A CONNACK that says no. The connection is then closed.
+    Rejected(Rejection),
     /// The connection is closed. For some reasons, MQTT 5 sends a DISCONNECT first.
     Close(Reason),
 }
@@ -159,6 +224,46 @@ pub(crate) enum ServerPacket {
 impl ServerPacket {
     pub(crate) fn ack(ack: Ack, id: u16) -> Self {
         Self::Ack { ack, id, is_denied: false }
+    }
+
+    /// Whether it ends its connection.
+    pub(crate) fn is_last(&self) -> bool {
+        matches!(self, Self::Rejected(_) | Self::Close(_))
+    }
+
+    /// About how many bytes it takes on the wire.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Publish { delivery, .. } => delivery.message.body.size(delivery.qos),
+            Self::SubAck(_, granted) => 4 + granted.len(),
+            Self::ConnAck { .. } | Self::Rejected(_) | Self::Ack { .. } | Self::UnsubAck(..) => 4,
+            Self::PingResp => 2,
+            Self::Close(_) => 0,
+        }
+    }
+}
+
+/// A packet that answers another, and that a fault can withhold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Response {
+    Ack(Ack),
+    ConnAck,
+    SubAck,
+    PingResp,
+}
+
+impl Response {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        Ack::ALL.map(Self::Ack).into_iter().chain([Self::ConnAck, Self::SubAck, Self::PingResp])
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Ack(ack) => ack.word(),
+            Self::ConnAck => "connack",
+            Self::SubAck => "suback",
+            Self::PingResp => "pingresp",
+        }
     }
 }
 
@@ -179,5 +284,8 @@ pub(crate) enum Reason {
     TooLarge,
     TooSlow,
     Fault,
+    /// By a TCP reset.
+    #[strum(serialize = "fault")]
+    Reset,
     Restart,
 }

@@ -1,11 +1,11 @@
-//! What carries a message from our broker's input to its subscribers: nothing, rumqttd, or the user's broker.
+//! What carries a message from our broker's input to its subscribers: nothing, or rumqttd.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::{ClientId, Message, Publication};
+use super::{ClientId, Message};
 use crate::lang::{Filter, Payload, Result};
 
 /// The topic and payload of one message, as a router handed them over for each subscriber.
@@ -13,9 +13,9 @@ pub(crate) type Copies = FxHashMap<ClientId, (SmolStr, Payload)>;
 
 /// Our broker keeps the sessions and chooses the recipients, so that every router gives the same verdicts.
 pub(crate) trait Router {
-    /// May be called again for the same filter. Returns the router's retained messages, if it keeps its own.
-    fn subscribe(&mut self, _client: ClientId, _filter: &Filter) -> Result<Option<Vec<Publication>>> {
-        Ok(None)
+    /// May be called again for the same filter.
+    fn subscribe(&mut self, _client: ClientId, _filter: &Filter) -> Result<()> {
+        Ok(())
     }
 
     fn unsubscribe(&mut self, _client: ClientId, _filter: &Filter) -> Result<()> {
@@ -25,11 +25,6 @@ pub(crate) trait Router {
     /// Returns once each message has come through. A router with a connection for each subscriber also returns
     /// the copies of each.
     fn carry(&mut self, _messages: &[Rc<Message>]) -> Result<Vec<Copies>> {
-        Ok(Vec::new())
-    }
-
-    /// What others have published straight to the router since this was last asked.
-    fn take_external(&mut self) -> Result<Vec<Publication>> {
         Ok(Vec::new())
     }
 }

@@ -1,13 +1,17 @@
 //! Network faults: what each does, and to which messages.
 
 mod build;
+mod condition;
 mod fate;
 mod parse;
-
-use std::fmt;
+mod print;
+mod rate;
+mod schedule;
 
 use crate::lang::{Duration, Filter, Time};
-use crate::mqtt::{Ack, ClientPattern, End};
+use crate::mqtt::{ClientInfo, ClientPattern, End, Rejection, Response, Sessions};
+use condition::Condition;
+use rate::Rate;
 
 pub(crate) use build::FaultType;
 pub(crate) use fate::{Faults, Leg, Ticket};
@@ -17,24 +21,23 @@ pub(crate) use fate::{Faults, Leg, Ticket};
 pub(crate) struct Fault {
     kind: FaultKind,
     picks: Picks,
-    /// With no client named, a fault acts once, on the way to the broker.
+    /// How many messages in a row are hit, once one is picked.
+    burst: u64,
+    /// With no client named, a fault acts on every client, in its kind's usual direction.
     leg: Option<(End, ClientPattern)>,
     topics: Option<Filter>,
     /// That which the message was sent with.
     qos: Option<u8>,
     /// That which it has on the fault's leg. Only `margins` sets this, so it has no spelling.
     leg_qos: Option<u8>,
+    condition: Option<Condition>,
     after: Time,
     length: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum FaultKind {
-    /// By any time from `mean - jitter` to `mean + jitter`, but not below zero.
-    Delay {
-        mean: Duration,
-        jitter: Duration,
-    },
+    Delay(Spread),
     /// By any time up to this.
     Jitter(Duration),
     Drop,
@@ -43,7 +46,14 @@ enum FaultKind {
     Reorder(Duration),
     /// One bit of the payload is flipped.
     Corrupt,
-    Withhold(Ack),
+    /// Every packet is late, and none overtakes another.
+    Lag(Spread),
+    Throttle(Rate),
+    /// The connection ends in the middle of the message's packet.
+    Cut,
+    /// Each packet arrives a byte at a time.
+    Split,
+    Withhold(Response),
     /// With no `for`, it is over as soon as it has begun if `is_brief`, and otherwise never.
     Outage {
         outage: Outage,
@@ -51,15 +61,35 @@ enum FaultKind {
     },
 }
 
+/// Any time from `mean - jitter` to `mean + jitter`, but not below zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Spread {
+    mean: Duration,
+    jitter: Duration,
+}
+
 /// What happens to a connection or a program for a while.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outage {
     Disconnect,
     Blackhole,
+    /// The client's port is closed.
+    Refuse,
+    Reject(Rejection),
+    /// The connection that is open goes silent for good.
+    HalfOpen,
+    Reset,
+    /// A disconnect that lasts for `down`, again and again.
+    Flap {
+        every: Duration,
+        down: Duration,
+    },
     /// Of the broker.
-    Restart,
+    Restart(Sessions),
     /// Of a service.
     Kill,
+    /// A power cut, of a device or a service.
+    Reboot,
     /// The calendar of a device or a service is ahead by so many microseconds.
     Skew(i64),
 }
@@ -74,9 +104,50 @@ enum Picks {
     Nth(u64),
 }
 
+impl FaultKind {
+    /// Whether it acts on a message that the broker has handed to the link, and not on packets.
+    fn is_on_transits(self) -> bool {
+        matches!(
+            self,
+            Self::Delay(_) | Self::Jitter(_) | Self::Drop | Self::Duplicate | Self::Reorder(_) | Self::Corrupt
+        )
+    }
+
+    /// Whether it has a meaning only on the way to a client.
+    fn is_only_to_clients(self) -> bool {
+        matches!(self, Self::Split | Self::Withhold(Response::ConnAck | Response::SubAck | Response::PingResp))
+    }
+}
+
+impl Outage {
+    pub(crate) fn closes_port(self) -> bool {
+        matches!(self, Self::Refuse | Self::Restart(_))
+    }
+}
+
 impl Fault {
+    /// On everything, from the start.
+    fn new(kind: FaultKind, leg: Option<(End, ClientPattern)>) -> Self {
+        Self {
+            kind,
+            picks: Picks::All,
+            burst: 1,
+            leg,
+            topics: None,
+            qos: None,
+            leg_qos: None,
+            condition: None,
+            after: Time::ZERO,
+            length: None,
+        }
+    }
+
     pub(crate) fn client(&self) -> Option<&ClientPattern> {
         self.leg.as_ref().map(|(_, who)| who)
+    }
+
+    pub(crate) fn names(&self, client: &ClientInfo) -> bool {
+        self.client().is_none_or(|who| who.is(client))
     }
 
     /// The same fault, acting no earlier than `start`. `None` if it would be over by then.
@@ -84,7 +155,7 @@ impl Fault {
     /// With no `after`, its `for` counts from `start`.
     pub(crate) fn starting(&self, start: Time) -> Option<Self> {
         let after = self.after.max(start);
-        let length = if self.after == Time::ZERO {
+        let length = if self.after == Time::ZERO && !matches!(self.outage(), Some(Outage::Flap { .. })) {
             self.length
         } else {
             self.length.map(|length| (self.after + length) - after)
@@ -106,68 +177,26 @@ impl Fault {
         matches!(self.outage(), Some(Outage::Skew(_)))
     }
 
+    /// Whether it closes a port for any length of time.
+    pub(crate) fn closes_port(&self) -> bool {
+        self.outage().is_some_and(Outage::closes_port) && self.end() != Some(self.after)
+    }
+
+    /// Whether a connection's packets must pass through the link's pipes on its account.
+    pub(crate) fn is_on_wire(&self) -> bool {
+        self.needs_pings() || matches!(self.kind, FaultKind::Cut | FaultKind::Split)
+    }
+
+    /// Whether a client may notice it only by its keep-alive.
+    pub(super) fn needs_pings(&self) -> bool {
+        match self.kind {
+            FaultKind::Lag(_) | FaultKind::Throttle(_) => true,
+            FaultKind::Withhold(response) => matches!(response, Response::ConnAck | Response::PingResp),
+            _ => self.outage() == Some(Outage::HalfOpen),
+        }
+    }
+
     fn is_active(&self, now: Time) -> bool {
         self.after <= now && self.end().is_none_or(|end| now < end)
-    }
-}
-
-/// In the words that parse.
-impl fmt::Display for Fault {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind {
-            FaultKind::Delay { mean, jitter: Duration::ZERO } => write!(out, "delay {mean}"),
-            FaultKind::Delay { mean, jitter } => write!(out, "delay {mean} jitter {jitter}"),
-            FaultKind::Jitter(most) => write!(out, "jitter {most}"),
-            FaultKind::Drop => write!(out, "drop"),
-            FaultKind::Duplicate => write!(out, "duplicate"),
-            FaultKind::Reorder(_) => write!(out, "reorder"),
-            FaultKind::Corrupt => write!(out, "corrupt"),
-            FaultKind::Withhold(ack) => write!(out, "withhold {}", ack.word()),
-            FaultKind::Outage { outage, is_brief } => {
-                let verb = match outage {
-                    Outage::Disconnect => "disconnect",
-                    Outage::Blackhole => "blackhole",
-                    Outage::Kill if !is_brief => "kill",
-                    Outage::Kill | Outage::Restart => "restart",
-                    Outage::Skew(_) => "skew",
-                };
-                let by = match outage {
-                    Outage::Skew(micros) => {
-                        let sign = if micros < 0 { "-" } else { "" };
-                        format!(" by {sign}{}", Duration::from_micros(micros.unsigned_abs()))
-                    }
-                    _ => String::new(),
-                };
-                let length = self.length.map(|length| format!(" for {length}")).unwrap_or_default();
-                let target = self.client().map_or("broker".into(), parse::quoted);
-                return write!(out, "{verb} {target}{by} at {}{length}", self.after.elapsed());
-            }
-        }?;
-        match self.picks {
-            Picks::All => Ok(()),
-            Picks::Percent(percent) => write!(out, " {percent}%"),
-            Picks::Every(count) => write!(out, " every {count}"),
-            Picks::First(count) => write!(out, " first {count}"),
-            Picks::Nth(count) => write!(out, " nth {count}"),
-        }?;
-        if let FaultKind::Reorder(within) = self.kind {
-            write!(out, " within {within}")?;
-        }
-        if let Some((end, who)) = &self.leg {
-            write!(out, " {} {}", end.preposition(), parse::quoted(who))?;
-        }
-        if let Some(topics) = &self.topics {
-            write!(out, " topic {}", parse::quoted(topics))?;
-        }
-        if let Some(qos) = self.qos {
-            write!(out, " qos {qos}")?;
-        }
-        if self.after != Time::ZERO {
-            write!(out, " after {}", self.after.elapsed())?;
-        }
-        if let Some(length) = self.length {
-            write!(out, " for {length}")?;
-        }
-        Ok(())
     }
 }

@@ -32,7 +32,7 @@ pub(crate) fn results(results: &Results) -> Result<String> {
 }
 
 /// With no more than saved results keep of it, so that they give the same page.
-fn warning(warning: &Diagnostic) -> String {
+pub(super) fn warning(warning: &Diagnostic) -> String {
     let place = warning.location().map(|location| format!("\n --> {}", printable(location))).unwrap_or_default();
     let help = warning.advice().map(|help| format!("\nhelp: {}", printable(help))).unwrap_or_default();
     format!("{}{place}{help}", printable(warning.message()))

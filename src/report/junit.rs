@@ -5,16 +5,16 @@ use super::plain;
 use crate::judge::{Outcome, Results, ServiceReport, Verdict};
 use crate::lang::{Result, printable};
 
-struct TestCase {
-    class: String,
-    name: String,
-    status: Status,
-    message: String,
-    details: Vec<String>,
+pub(super) struct TestCase {
+    pub(super) class: String,
+    pub(super) name: String,
+    pub(super) status: Status,
+    pub(super) message: String,
+    pub(super) details: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+pub(super) enum Status {
     Judged(Verdict),
     Error,
 }
@@ -124,12 +124,17 @@ pub(crate) fn results(results: &Results) -> Result<String> {
         let cases = results.warnings.iter().map(|warning| failed(warning.message())).collect();
         suites.push(("warnings", cases, Vec::new()));
     }
+    Ok(document(&suites))
+}
+
+/// Of suites, each with its name, its cases and what its programs printed.
+pub(super) fn document(suites: &[(&str, Vec<TestCase>, Vec<String>)]) -> String {
     let mut text = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     text += &format!("<testsuites name=\"mqrig\" {}>\n", totals(suites.iter().flat_map(|(_, cases, _)| cases)));
-    for (name, cases, output) in &suites {
+    for (name, cases, output) in suites {
         text += &format!("  <testsuite name=\"{}\" {}>\n", xml(name), totals(cases.iter()));
         text.extend(cases.iter().map(case_element));
         text += &format!("    <system-out>{}</system-out>\n  </testsuite>\n", xml_lines(output));
     }
-    Ok(text + "</testsuites>\n")
+    text + "</testsuites>\n"
 }

@@ -215,6 +215,18 @@ fn table(runs: &[Outcome], lines: &mut Vec<String>) {
     }
 }
 
+/// Such as `3 passed` and `1 failed`.
+pub(super) fn tally(verdicts: &[Verdict]) -> Vec<String> {
+    let words = [(Verdict::Pass, "passed"), (Verdict::Fail, "failed"), (Verdict::Inconclusive, "inconclusive")];
+    let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
+    counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect()
+}
+
+/// For the last line.
+pub(super) fn verdict_word(verdict: Verdict) -> String {
+    coloured(verdict, if verdict == Verdict::Inconclusive { "INCONCLUSIVE" } else { label(verdict) })
+}
+
 fn total(results: &Results) -> String {
     let verdicts: Vec<Verdict> = match &results.runs[..] {
         [only] => only.judgements().map(|(_, judgement)| judgement.verdict).collect(),
@@ -225,10 +237,7 @@ fn total(results: &Results) -> String {
         _ if results.has_many_seeds() => "run",
         _ => "scenario",
     };
-    let words = [(Verdict::Pass, "passed"), (Verdict::Fail, "failed"), (Verdict::Inconclusive, "inconclusive")];
-    let counts = words.iter().map(|(verdict, word)| (verdicts.iter().filter(|found| *found == verdict).count(), word));
-    let mut parts: Vec<String> =
-        counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+    let mut parts = tally(&verdicts);
     let crashes = results.runs.iter().flat_map(|run| &run.services).filter(|service| service.crash.is_some()).count();
     if crashes > 0 {
         parts.push(format!("{} crashed", counted(crashes, "service")));
@@ -237,12 +246,8 @@ fn total(results: &Results) -> String {
         parts.push(counted(results.warnings.len(), "warning"));
     }
     let failing = if let [only] = &results.runs[..] { only.only_failing_judge() } else { None };
-    let word = match results.verdict() {
-        Verdict::Inconclusive => "INCONCLUSIVE",
-        verdict => label(verdict),
-    };
     let mut line =
-        format!("{}  {}: {}", coloured(results.verdict(), word), counted(verdicts.len(), noun), parts.join(", "));
+        format!("{}  {}: {}", verdict_word(results.verdict()), counted(verdicts.len(), noun), parts.join(", "));
     if let Some(failing) = failing {
         line += &format!("; {}", disagreement(failing));
     }

@@ -48,6 +48,9 @@ pub(crate) fn read(path: &Path) -> Result<(Saved, Shard)> {
             Saved::Study(Box::new(findings))
         }
         _ if whole["mqrig_hunt"] == 1 => Saved::Hunt(serde_json::from_str(&text).map_err(unfit)?),
+        _ if !whole["mqrig_audit"].is_null() => {
+            return Err(refuse("an audit writes its own reports".into()).help("give it `--html` or `--junit`"));
+        }
         (None, None) if whole["mqrig_hunt"].is_null() => {
             return Err(refuse("these are not saved results".into()).help(help));
         }

@@ -1,4 +1,4 @@
-//! The client ids that devices go by, and the bridges that some sit behind.
+//! The client ids and logins that devices go by, and the bridges that some sit behind.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
@@ -20,6 +20,11 @@ impl Scenario {
         self.find_bridges()?;
         let mut ids = Vec::new();
         for fleet in &self.fleets {
+            if !fleet.machine.connection.login.is_empty() {
+                for (position, device) in fleet.devices.clone().enumerate() {
+                    self.logins.insert(ClientId(device), fleet.machine.connection.login.of(position)?);
+                }
+            }
             let Some(setting) = &fleet.machine.connection.client_id else { continue };
             for client in &self.clients[fleet.devices.clone()] {
                 taken.remove(&client.name);

@@ -8,9 +8,12 @@ use smol_str::{SmolStr, format_smolstr};
 use super::members::MemberLoader;
 use super::pattern::{Case, Unfolding};
 use super::sources::Sources;
-use super::{Chart, Fleet, GatewaySettings, MOST_SERVICES, Scenario, Selection, Service, Setting, TESTER, parameter};
+use super::{
+    BrokerSettings, Chart, Fleet, GatewaySettings, MOST_SERVICES, Scenario, Selection, Service, Setting, TESTER,
+    parameter,
+};
 use crate::data::Files;
-use crate::device::{LoadContext, Machine, Trigger};
+use crate::device::{LoadContext, LoginTemplate, Machine, Trigger};
 use crate::judge::{Monitor, MonitorText, Test};
 use crate::lang::{At, Diagnostic, Mistake, Node, Result, Scope, Screen, Value, is_name};
 use crate::network::Fault;
@@ -118,8 +121,11 @@ impl Scenario {
         self.load_devices(sources, &mut members, &mut taken, context)?;
         self.roster = members.map(MemberLoader::roster).transpose()?;
         self.assign_connections(&mut taken)?;
-        self.load_services(sources, &mut taken, &context.scope)?;
+        self.load_services(sources, &mut taken, context)?;
         self.add_client(TESTER.into(), TESTER.into(), false);
+        if let Some(node) = sources.last(|source| &source.broker) {
+            self.broker = BrokerSettings::load(node, context)?;
+        }
         if let Some(gateway) = sources.last(|source| &source.gateway) {
             self.gateway = GatewaySettings::load(gateway, context)?;
         }
@@ -171,15 +177,25 @@ impl Scenario {
         Ok(())
     }
 
-    fn load_services(&mut self, sources: &Sources, taken: &mut FxHashSet<SmolStr>, scope: &Scope) -> Result<()> {
+    fn load_services(
+        &mut self,
+        sources: &Sources,
+        taken: &mut FxHashSet<SmolStr>,
+        context: &LoadContext,
+    ) -> Result<()> {
+        let scope = &context.scope;
         for (name, text) in sources.section("service", |source| &source.services)? {
             let (first, room) = (self.clients.len(), 0..=MOST_SERVICES as i64);
             let count = scope.given(&text.count)?.map(|count| scope.whole(count, "count", room)).transpose()?;
             self.declare(name, names_of(name, count.map(|count| count as usize)), true, taken)?;
+            let login = LoginTemplate::load(&text.connection, context)?;
             for (position, client) in self.clients[first..].iter().enumerate() {
+                if !login.is_empty() {
+                    self.logins.insert(client.id, login.of(position)?);
+                }
                 let mut scope = scope.clone();
                 scope.fix("i".into(), Value::Int(position as i64));
-                let service = Service::load(client, &name.place, text, &scope)?;
+                let service = Service::load(&client.name, client.id, &name.place, text, &scope)?;
                 service.check_ports(&self.services)?;
                 self.services.push(service);
             }

@@ -8,38 +8,43 @@ use smol_str::SmolStr;
 
 use super::startup::{self, Readiness, ReadyText};
 use crate::data::folder_of;
-use crate::device::LoadContext;
+use crate::device::{LoadContext, LoginText};
 use crate::judge::Question;
 use crate::lang::{Duration, Many, Named, Node, Place, Result, Scope, Value};
-use crate::mqtt::{ClientId, ClientInfo, Denial};
+use crate::mqtt::{ClientId, Denial};
 
 pub(crate) const MOST_SERVICES: usize = 1000;
 /// The most that MQTT allows.
 const LARGEST_PACKET: i64 = 268_435_455;
 
-#[derive(Deserialize, schemars::JsonSchema)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Service")]
 pub(super) struct ServiceText {
     /// Starts so many, each with its own number in `i`.
     pub(super) count: Option<Node>,
     /// It is told where the broker is in MQTT_HOST, MQTT_PORT and MQTT_URL.
-    command: Option<Node>,
+    pub(super) command: Option<Node>,
+    /// Where its command runs. The default is this file's folder.
+    pub(super) folder: Option<Node>,
     #[serde(default)]
-    env: Named<Node>,
+    pub(super) env: Named<Node>,
     /// What to wait for before the clock starts.
     #[serde(default)]
-    ready: ReadyText,
+    pub(super) ready: ReadyText,
     /// A fixed port for its connection to the broker.
-    port: Option<Node>,
-    bind: Option<Node>,
-    http_port: Option<Node>,
-    setup: Option<Node>,
-    teardown: Option<Node>,
+    pub(super) port: Option<Node>,
+    pub(super) bind: Option<Node>,
+    pub(super) http_port: Option<Node>,
+    pub(super) setup: Option<Node>,
+    pub(super) teardown: Option<Node>,
+    /// Who it is to your own broker, in place of what its CONNECT says.
+    #[serde(default)]
+    pub(super) connection: LoginText,
     /// Whether it can follow a `--speed` other than 1.
-    any_speed: Option<Node>,
+    pub(super) any_speed: Option<Node>,
     /// Whether it may exit, with status 0, before the run is over.
-    may_end: Option<Node>,
+    pub(super) may_end: Option<Node>,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -88,6 +93,8 @@ pub(crate) struct Service {
     /// Whether it keeps up with `MQRIG_SPEED`, or has no timers of its own.
     pub(crate) takes_any_speed: bool,
     pub(crate) may_end: bool,
+    /// How long it has once it is asked to stop.
+    pub(crate) stops_within: Duration,
 }
 
 /// Whom the gateway lets in, and how.
@@ -129,7 +136,13 @@ fn port(node: &Option<Node>, scope: &Scope) -> Result<u16> {
 }
 
 impl Service {
-    pub(super) fn load(client: &ClientInfo, place: &Place, written: &ServiceText, scope: &Scope) -> Result<Self> {
+    pub(super) fn load(
+        name: &SmolStr,
+        id: ClientId,
+        place: &Place,
+        written: &ServiceText,
+        scope: &Scope,
+    ) -> Result<Self> {
         let mut is_shell_line = false;
         let command =
             match written.command.as_ref().map(|node| scope.constant(node).map(|value| (node, value))).transpose()? {
@@ -145,7 +158,7 @@ impl Service {
             let help = "or, if you start it yourself, a `port:` for it to connect to";
             return Err(place.error("this service needs a `command:`").help(help));
         }
-        let ready = Readiness::load(&written.ready, &client.name, scope)?;
+        let ready = Readiness::load(&written.ready, name, scope)?;
         let patience = ready.within.max(Duration::from_secs(60));
         let address = |node: &Node| text(node, scope)?.parse().map_err(|_| node.expected("an IP address"));
         let http_port = scope.given(&written.http_port)?.map(|node| match text(node, scope)?.as_str() {
@@ -153,12 +166,13 @@ impl Service {
             number => number.parse().map_err(|_| node.expected("a port's number, or `any`")),
         });
         Ok(Self {
-            name: client.name.clone(),
-            id: client.id,
+            name: name.clone(),
+            id,
             place: place.clone(),
             command,
             is_shell_line,
-            folder: folder_of(place.file()).join("."),
+            folder: folder_of(place.file())
+                .join(scope.given(&written.folder)?.map_or(Ok(".".into()), |node| text(node, scope))?),
             env: written.env.load_each(|value| text(value, scope))?,
             port,
             bind: scope.given(&written.bind)?.map_or(Ok(Ipv4Addr::LOCALHOST.into()), address)?,
@@ -168,6 +182,7 @@ impl Service {
             ready,
             takes_any_speed: scope.flag(&written.any_speed)?,
             may_end: scope.flag(&written.may_end)?,
+            stops_within: Duration::from_secs(1),
         })
     }
 

@@ -58,6 +58,9 @@ pub(super) struct SourceFile {
     pub(super) members: Option<super::members::MembersText>,
     /// Messages that the broker starts with.
     pub(super) retained: Option<Node>,
+    /// The built-in broker's settings, or the command that starts your own.
+    #[schemars(with = "Option<super::broker::BrokerText>")]
+    pub(super) broker: Option<Node>,
     /// The port that outside clients connect to.
     pub(super) gateway: Option<GatewayText>,
     /// Such as `delay 2s from sensor`.
@@ -119,7 +122,7 @@ impl Sources {
             source.devices.0.retain(|(device, _)| names.iter().any(|name| name.value == device.value));
             (source.services, source.faults, source.acceptance, source.monitors) = Default::default();
             (source.duration, source.retained, source.gateway, source.network) = Default::default();
-            (source.pattern, source.mutants, source.chart, source.binding) = Default::default();
+            (source.pattern, source.mutants, source.chart, source.binding, source.broker) = Default::default();
         }
         Ok(())
     }

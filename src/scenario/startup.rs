@@ -32,6 +32,8 @@ pub(crate) struct Readiness {
     pub(crate) log: Vec<String>,
     /// Each is asked until it succeeds.
     pub(crate) questions: Vec<Question>,
+    /// Whether its port must take connections, as a broker's must.
+    pub(crate) listens: bool,
     pub(crate) within: Duration,
 }
 
@@ -54,13 +56,21 @@ impl Readiness {
             sent: written.sent.0.iter().map(filter).collect::<Result<_>>()?,
             log: written.log.0.iter().map(|node| text(node, scope)).collect::<Result<_>>()?,
             questions,
+            listens: false,
             within,
         })
     }
 
+    /// Whether it cannot be ready without the broker.
+    pub(crate) fn needs_broker(&self) -> bool {
+        self.needs_connection() || !self.sent.is_empty()
+    }
+
     /// One that shows its readiness in another way need not speak MQTT at all, as a database does not.
     pub(crate) fn needs_connection(&self) -> bool {
-        !self.subscribed.is_empty() || self.sent.is_empty() && self.log.is_empty() && self.questions.is_empty()
+        let has_other_signs =
+            self.listens || !self.sent.is_empty() || !self.log.is_empty() || !self.questions.is_empty();
+        !self.subscribed.is_empty() || !has_other_signs
     }
 }
 

@@ -3,9 +3,9 @@
 use bytes::BytesMut;
 
 use super::codec::{self, Codec};
-use crate::engine::{Observer, Run, SideEffect};
+use crate::engine::{Input, Observer, Run, SideEffect, WireEffect};
 use crate::lang::{Duration, Result, Time};
-use crate::mqtt::{ConnectionId, Reason, ServerPacket, WirePacket};
+use crate::mqtt::{ConnectionId, Reason, WirePacket};
 
 const LIMIT: usize = 1000;
 
@@ -42,9 +42,9 @@ pub(crate) fn converse(bytes: &[u8], run: &mut Run, observer: &mut dyn Observer)
             *connection = Some((ConnectionId(serial), login.codec));
             packets.push((ConnectionId(serial), WirePacket::Connect(Box::new(login.connect))));
         }
-        run.receive(now, packets, observer)?;
+        run.receive(now, packets.into_iter().map(|(id, packet)| Input::Packet(id, packet)).collect(), observer)?;
         for effect in run.side_effects() {
-            let SideEffect::Send(to, packet) = effect else { continue };
+            let SideEffect::Wire(to, WireEffect::Send(packet)) = effect else { continue };
             for connection in &mut connections {
                 let Some((_, codec)) = connection.as_ref().filter(|(id, _)| *id == to) else { continue };
                 let mut out = Vec::new();
@@ -52,7 +52,7 @@ pub(crate) fn converse(bytes: &[u8], run: &mut Run, observer: &mut dyn Observer)
                 let mut out = BytesMut::from(&out[..]);
                 let _ = codec::frame(&mut out, usize::MAX);
                 assert!(out.is_empty(), "{packet:?} was not written as one whole packet");
-                if matches!(packet, ServerPacket::Close(_)) {
+                if packet.is_last() {
                     *connection = None;
                 }
             }

@@ -18,7 +18,8 @@ const SIMULATED: [(&str, &str); 8] = [
     ("starters/parts/rooms.yaml", "starters/simulated/scenario.yaml"),
 ];
 /// These have services, so each is run once, and its trace is then judged.
-const LIVE: [&str; 5] = [
+const LIVE: [&str; 6] = [
+    "audit/lamp.yaml",
     "classic-bugs/double-booking.yaml",
     "classic-bugs/forgotten-subscription.yaml",
     "device-shadow/shadow.yaml",
@@ -27,7 +28,7 @@ const LIVE: [&str; 5] = [
 ];
 
 const TOPICS: [&str; 4] = ["sent", "received", "acknowledged", "topic"];
-const CLIENTS: [&str; 4] = ["by", "inputs_by", "connected", "disconnected"];
+const CLIENTS: [&str; 5] = ["by", "inputs_by", "connected", "disconnected", "logged"];
 
 /// The text with a letter doubled in one of its names, in each way that can be done. `key` says what the text is.
 fn misspelt_texts(key: &str, text: &str) -> Vec<String> {

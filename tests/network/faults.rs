@@ -1,6 +1,6 @@
 //! What each fault does to a counter that sends 1 to 6, one a second.
 
-use crate::rig::{play, received, trace};
+use crate::rig::{fault_flags, play, received, trace};
 
 const COUNTER: &str = "
 duration: 20s
@@ -10,8 +10,7 @@ devices:
   b: {count: 2, rules: [{received: n/+}]}";
 
 fn heard(faults: &[&str]) -> String {
-    let flags: Vec<&str> = faults.iter().flat_map(|fault| ["--fault", fault]).collect();
-    received(&trace(COUNTER, &flags), "b-1").replace("000:", ":")
+    received(&trace(COUNTER, &fault_flags(faults)), "b-1").replace("000:", ":")
 }
 
 #[test]
@@ -24,6 +23,10 @@ fn each_selector_picks_the_messages_that_it_names() {
         ("drop topic n/1", "2:2 4:4 6:6"),
         ("drop after 2s for 3s", "1:1 5:5 6:6"),
         ("drop nth 2 topic n/0 after 3s", "1:1 2:2 3:3 4:4 5:5"),
+        ("drop nth 2 in bursts of 3", "1:1 5:5 6:6"),
+        ("drop if msg > 2 and topic == 'n/1'", "1:1 2:2 4:4 6:6"),
+        ("drop first 1 to b if msg > 2", "1:1 2:2 4:4 5:5 6:6"),
+        ("drop if msg.missing > 2", "1:1 2:2 3:3 4:4 5:5 6:6"),
         ("drop 100%", ""),
         ("drop 0%", "1:1 2:2 3:3 4:4 5:5 6:6"),
     ];
@@ -75,6 +78,16 @@ const FLOOD: &str =
 fn a_share_of_messages_is_about_that_share() {
     let dropped = play(FLOOD, &["--fault", "drop 10%"])["messages"]["dropped"].as_u64().unwrap();
     assert!((160..240).contains(&dropped), "{dropped} of 2000");
+}
+
+#[test]
+fn bursts_keep_to_the_share_and_come_whole() {
+    let events = trace(&FLOOD.replace("10s", "200s"), &["--fault", "drop 20% in bursts of 10"]);
+    let dropped: Vec<u64> =
+        events.iter().filter(|event| event["event"] == "dropped").map(|event| event["id"].as_u64().unwrap()).collect();
+    assert!((7200..8800).contains(&dropped.len()), "{} of 40,000", dropped.len());
+    let runs: Vec<usize> = dropped.chunk_by(|a, b| a + 1 == *b).map(<[u64]>::len).collect();
+    assert!(runs[..runs.len() - 1].iter().all(|length| length % 10 == 0));
 }
 
 #[test]

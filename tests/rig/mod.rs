@@ -118,6 +118,18 @@ pub(crate) fn events(trace: &str) -> Vec<serde_json::Value> {
     trace.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// A `--fault` for each.
+pub(crate) fn fault_flags<'a>(faults: &[&'a str]) -> Vec<&'a str> {
+    faults.iter().flat_map(|fault| ["--fault", fault]).collect()
+}
+
+/// When `client` had each event of this kind, in seconds, with spaces between.
+pub(crate) fn times(events: &[serde_json::Value], client: &str, kind: &str) -> String {
+    let own =
+        events.iter().filter(|event| event["event"] == kind && (event["client"] == client || event["fleet"] == client));
+    own.map(|event| (event["us"].as_f64().unwrap() / 1e6).to_string()).collect::<Vec<_>>().join(" ")
+}
+
 /// Each message that `client` received, as `milliseconds:payload`, with spaces between.
 pub(crate) fn received(events: &[serde_json::Value], client: &str) -> String {
     let mine = events.iter().filter(|event| event["event"] == "received" && event["client"] == client);

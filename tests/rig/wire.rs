@@ -53,6 +53,11 @@ impl Wire {
         self
     }
 
+    /// For reading bytes that are no whole packet.
+    pub(crate) fn socket(&mut self) -> &mut BufReader<TcpStream> {
+        &mut self.socket
+    }
+
     fn no_properties(&self) -> &'static [u8] {
         if self.version == 5 { &[0] } else { &[] }
     }

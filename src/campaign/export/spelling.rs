@@ -68,7 +68,7 @@ pub(in crate::campaign) fn section(heading: &str, entries: impl IntoIterator<Ite
 }
 
 /// For a comment, which ends at anything that YAML takes for a line's end.
-pub(super) fn remark(text: &str) -> String {
+pub(in crate::campaign) fn remark(text: &str) -> String {
     crate::lang::printable(text).replace(['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'], " ")
 }
 

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use crate::engine::Observer;
 use crate::lang::{Duration, Result, Time};
-use crate::mqtt::{Ack, ClientId, End, Event, EventKind, Harm, Message, MessageId};
+use crate::mqtt::{Ack, ClientId, End, Event, EventKind, Harm, Message, MessageId, Response};
 use crate::network::Fault;
 use crate::scenario::Scenario;
 
@@ -48,7 +48,7 @@ fn stream(message: &Message) -> OrderedStream {
 
 impl FaultLimits {
     pub(super) fn new(scenario: &Scenario, faults: &[Fault]) -> Self {
-        let judged = faults.iter().filter(|fault| fault.outage().is_none());
+        let judged = faults.iter().filter(|fault| fault.outage().is_none() && !fault.is_on_wire());
         Self {
             faults: judged.map(|fault| (fault.to_string(), fault.size())).collect(),
             keeps_to_mqtt: !scenario.network.beyond_mqtt,
@@ -80,7 +80,7 @@ impl FaultLimits {
                 self.held.insert(message.id);
                 self.latest.entry((message.sender, message.body.topic.clone())).or_default();
             }
-            Harm::Corrupted | Harm::Denied => {}
+            Harm::Corrupted | Harm::Cut | Harm::Denied => {}
         }
         match harm {
             _ if end == End::Received || !message.body.retain => {}
@@ -103,7 +103,9 @@ impl FaultLimits {
         let end = match kind {
             EventKind::Message(end, message) if message.body.qos > 0 => end,
             EventKind::Resent(_) => End::Sent,
-            EventKind::Withheld { end, ack, fault } if self.faults.iter().any(|(own, _)| own == fault) => {
+            EventKind::Withheld { end, response: Response::Ack(ack), fault }
+                if self.faults.iter().any(|(own, _)| own == fault) =>
+            {
                 // A PUBREL goes the way of its message, and the others come back.
                 let of_message = if (ack == Ack::Pubrel) == (end == End::Sent) { End::Sent } else { End::Received };
                 *self.acknowledged_since.entry((client, of_message)).or_insert(1) -= 1;

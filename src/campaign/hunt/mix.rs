@@ -75,7 +75,8 @@ impl Mixer<'_> {
     fn fault(&mut self, later_sites: &[FaultSite]) -> Option<Fault> {
         let (scenario, traffic, kind) = (self.scenario, self.traffic, *pick(&self.kinds, self.dice)?);
         let longest_outage = scenario.network.longest_outage;
-        if kind.is_outage() && kind != FaultType::Kill && (traffic.groups.is_empty() || self.one_in(8)) {
+        let cuts_power = matches!(kind, FaultType::Kill | FaultType::Reboot);
+        if kind.is_outage() && !cuts_power && (traffic.groups.is_empty() || self.one_in(8)) {
             let (client, at) = (pick(&traffic.clients, self.dice)?, Time::ZERO + self.up_to(traffic.end.elapsed()));
             return Some(Fault::of(kind, self.up_to(longest_outage), End::Sent, client).at(at));
         }
@@ -88,6 +89,11 @@ impl Mixer<'_> {
         }
         Some(match kind {
             FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => site.fault(kind, Duration::ZERO),
+            FaultType::Cut | FaultType::Split => site.fault(kind, Duration::ZERO),
+            FaultType::WithholdConnack | FaultType::WithholdSuback | FaultType::WithholdPingresp => {
+                site.fault(kind, Duration::ZERO)
+            }
+            FaultType::Lag | FaultType::Throttle => site.fault(kind, self.up_to(scenario.longest_delay())),
             FaultType::Reorder => site.fault(kind, scenario.longest_delay()),
             FaultType::Withhold => pick(&site.lost_acknowledgements(), self.dice)?.clone(),
             FaultType::Delay => {
@@ -98,9 +104,9 @@ impl Mixer<'_> {
                 };
                 if self.one_in(4) { Fault::of(kind, delay, site.end, &site.client) } else { site.fault(kind, delay) }
             }
-            FaultType::Disconnect | FaultType::Blackhole | FaultType::Restart | FaultType::Kill | FaultType::Skew => {
+            _ => {
                 let length = match self.dice.position(4) {
-                    0 | 1 if !matches!(kind, FaultType::Blackhole | FaultType::Skew) => Duration::ZERO,
+                    0 | 1 if !kind.needs_length() => Duration::ZERO,
                     2 => longest_outage,
                     _ => self.up_to(longest_outage),
                 };

@@ -45,11 +45,19 @@ pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, dice: &mut Dic
 
 fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_followed: bool) -> Vec<Vec<Fault>> {
     let (network, just_after) = (&scenario.network, site.at + TICK);
+    let can_reconnect = network.at_once > 1 && site.admits(FaultType::Disconnect, scenario);
     let mut singles = Vec::new();
     for &kind in network.fault_types.iter().filter(|kind| site.admits(**kind, scenario)) {
         let fault = |size| vec![site.fault(kind, size)];
         match kind {
             FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => singles.push(fault(Duration::ZERO)),
+            FaultType::Cut | FaultType::Split | FaultType::WithholdPingresp => singles.push(fault(Duration::ZERO)),
+            FaultType::Lag | FaultType::Throttle => singles.push(fault(scenario.longest_delay())),
+            // These come only with a new connection, so one is made if the network may.
+            FaultType::WithholdConnack | FaultType::WithholdSuback => {
+                let cut = can_reconnect.then(|| site.fault(FaultType::Disconnect, Duration::ZERO));
+                singles.push(fault(Duration::ZERO).into_iter().chain(cut).collect());
+            }
             FaultType::Reorder if is_followed => singles.push(fault(scenario.longest_delay())),
             FaultType::Reorder => {}
             FaultType::Delay => {
@@ -58,13 +66,19 @@ fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_
             }
             // A lost acknowledgement shows only at the next connect, so one follows.
             FaultType::Withhold => {
-                let can_reconnect = network.at_once > 1 && site.admits(FaultType::Disconnect, scenario);
                 let cut = can_reconnect.then(|| site.fault(FaultType::Disconnect, Duration::ZERO).at(just_after));
                 let lost = site.lost_acknowledgements().into_iter();
                 singles.extend(lost.map(|lost| [lost].into_iter().chain(cut.clone()).collect()));
             }
-            FaultType::Blackhole | FaultType::Skew => singles.push(fault(network.longest_outage)),
-            FaultType::Disconnect | FaultType::Restart | FaultType::Kill => {
+            FaultType::Refuse | FaultType::Reject | FaultType::Blackhole | FaultType::Flap | FaultType::Skew => {
+                singles.push(fault(network.longest_outage));
+            }
+            FaultType::Disconnect
+            | FaultType::Reset
+            | FaultType::HalfOpen
+            | FaultType::Restart
+            | FaultType::Kill
+            | FaultType::Reboot => {
                 let afterwards = site.fault(kind, Duration::ZERO).at(just_after);
                 singles.extend([fault(Duration::ZERO), fault(network.longest_outage), vec![afterwards]]);
             }

@@ -168,21 +168,29 @@ impl FaultSite {
         let starts = |service: &crate::scenario::Service| {
             !service.command.is_empty() && scenario.clients[service.id.0].name == self.client
         };
+        let is_service = scenario.services.iter().any(|service| service.name == self.client);
         network.fault_types.contains(&kind)
             && match kind {
                 FaultType::Drop => self.qos == 0 || network.beyond_mqtt,
                 FaultType::Duplicate => self.qos == 1 || network.beyond_mqtt,
                 FaultType::Withhold => self.qos > 0,
                 FaultType::Kill => scenario.services.iter().any(starts),
+                FaultType::Reboot => !is_service || scenario.services.iter().any(starts),
+                // A simulated device reads whole packets, and does not wait for a SUBACK.
+                FaultType::Split => is_service && self.end == End::Received,
+                FaultType::WithholdSuback => is_service,
                 _ => true,
             }
     }
 
-    /// A fault on this message alone, or an outage that begins just before it.
+    /// A fault on this message alone, or one on its whole link that begins just before it.
     pub(super) fn fault(&self, kind: FaultType, size: Duration) -> Fault {
         let fault = Fault::of(kind, size, self.end, &self.client);
         match fault.on_topic(&self.topic) {
-            _ if kind.is_outage() => fault.at(self.at),
+            _ if kind.is_outage() || matches!(kind, FaultType::Lag | FaultType::Throttle | FaultType::Split) => {
+                fault.at(self.at)
+            }
+            _ if kind.withholds_from_connection() => fault.on_nth(1).at(self.at),
             // Any message of the link may pass one that is held, so `reorder` names no topic.
             Some(narrowed) if kind != FaultType::Reorder => narrowed.on_nth(self.nth_on_topic),
             _ => fault.on_nth(self.nth_on_link),

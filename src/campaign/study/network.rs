@@ -27,7 +27,7 @@ pub(super) fn candidates(campaign: &Campaign, baselines: &[Outcome]) -> Vec<Cand
                 Some("duplicate") => MutationOperator::Duplicate,
                 _ => MutationOperator::OtherFault,
             },
-            mutations: fitting.map(|(number, _)| (number, Mutation::Network(fault.clone()))).collect(),
+            mutations: fitting.map(|(number, _)| (number, Mutation::Network(fault.clone().into()))).collect(),
             description,
         }
     };

@@ -6,6 +6,7 @@ use crate::engine::Observer;
 use crate::judge::mutation::{Crash, Names, Record};
 use crate::lang::{Diagnostic, ErrorKind, Result};
 use crate::mqtt::{End, Event, EventKind};
+use crate::network::Fault;
 use crate::scenario::Scenario;
 
 /// A mutant that sends this many times the original's messages, and the margin besides, is taken to loop.
@@ -70,7 +71,7 @@ impl<'c> Worker<'c> {
             Mutation::Device(fleet, mutant) => {
                 (Vec::new(), Some((*fleet, mutant.plant(&mut scenario.fleets[*fleet].machine))))
             }
-            Mutation::Network(fault) => (vec![fault.clone()], None),
+            Mutation::Network(fault) => (vec![Fault::clone(fault)], None),
         };
         let most_sent = Some(original.sent * RUNAWAY_FACTOR + RUNAWAY_MARGIN);
         let mut counts = RunCounts { most_sent, ..RunCounts::default() };

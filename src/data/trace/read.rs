@@ -1,6 +1,7 @@
 //! Reads a trace back, a line at a time.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -10,7 +11,7 @@ use super::{TraceHeader, VERSION};
 use crate::data::TextInput;
 use crate::data::table::Lines;
 use crate::lang::{Diagnostic, Duration, Payload, Result, Time, counted};
-use crate::mqtt::{ClientId, ClientInfo, End, Message, MessageId, Properties, Publication, Role};
+use crate::mqtt::{ClientId, ClientInfo, End, EventKind, Harm, Message, MessageId, Properties, Publication, Role};
 
 /// Reads a trace, a line at a time.
 pub(crate) struct TraceReader {
@@ -32,24 +33,24 @@ pub(crate) enum TraceLine {
         seen: Option<(End, ClientInfo)>,
         message: Message,
     },
-    Acknowledged {
+    /// Another event that holds a message. `kind` makes it.
+    AboutMessage {
         client: ClientInfo,
         message: Message,
+        kind: fn(&Rc<Message>) -> EventKind<'_>,
     },
-    Connected {
+    /// An event that holds a text, or nothing.
+    AboutClient {
         client: ClientInfo,
-        resumed: bool,
-    },
-    Disconnected {
-        client: ClientInfo,
-        reason: String,
+        text: String,
+        kind: fn(&str) -> EventKind<'_>,
     },
     Lagged {
         from: Time,
         until: Time,
     },
-    /// The topic of a message that was dropped or denied, or the filter of a subscription that was denied.
-    Blocked(String),
+    /// The topic of a message that was dropped.
+    Dropped(String),
     /// A capture lacks what was sent between these times.
     Gap {
         from: Time,
@@ -161,11 +162,26 @@ impl TraceReader {
                 "sent" => fields.message_at(at, End::Sent),
                 "received" => fields.message_at(at, End::Received),
                 "seen" => fields.message(at).map(|message| TraceLine::Message { seen: None, message }),
-                "acknowledged" => fields.acknowledged(at),
-                "connected" => fields.client().map(|client| TraceLine::Connected { client, resumed: fields.resumed }),
-                "disconnected" => {
-                    fields.client().map(|client| TraceLine::Disconnected { client, reason: fields.reason })
-                }
+                "acknowledged" => fields.about_message(at, |message| EventKind::Acknowledged(message)),
+                "resent" if !fields.topic.is_empty() => fields.about_message(at, |message| EventKind::Resent(message)),
+                "denied" => fields.denied(at),
+                "connecting" => fields.about_client("", |_| EventKind::Connecting(None)),
+                "rejected" => fields.about_client(&fields.reason, |reason| EventKind::Rejected(reason)),
+                "connected" if fields.resumed => fields.about_client("", |_| EventKind::Connected { resumed: true }),
+                "connected" => fields.about_client("", |_| EventKind::Connected { resumed: false }),
+                "disconnected" => fields.about_client(&fields.reason, |reason| EventKind::Disconnected(reason)),
+                "subscribed" if fields.denied => fields.about_client(&fields.filter, |filter| EventKind::Subscribed {
+                    filter,
+                    qos: 0,
+                    is_denied: true,
+                }),
+                "subscribed" => fields.about_client(&fields.filter, |filter| EventKind::Subscribed {
+                    filter,
+                    qos: 0,
+                    is_denied: false,
+                }),
+                "violation" => fields.about_client(fields.text(), |what| EventKind::Violation(what)),
+                "logged" => fields.about_client(fields.text(), |line| EventKind::Logged(line)),
                 "lagged" => Ok(TraceLine::Lagged { from, until }),
                 "gap" => {
                     self.gaps = (self.gaps.0 + 1, self.gaps.1 + (until - from));
@@ -175,12 +191,11 @@ impl TraceReader {
                     self.end = Some(fields.event == "end");
                     continue;
                 }
-                "dropped" | "denied" => {
+                "dropped" => {
                     let is_onlooker = fields.outside == "guest" && fields.leg == "to";
-                    self.dropped += u64::from(fields.event == "dropped" && !is_onlooker);
-                    Ok(TraceLine::Blocked(fields.topic.into_owned()))
+                    self.dropped += u64::from(!is_onlooker);
+                    Ok(TraceLine::Dropped(fields.topic.into_owned()))
                 }
-                "subscribed" if fields.denied => Ok(TraceLine::Blocked(fields.filter)),
                 _ => continue,
             };
             return line.map(Some).map_err(|why| self.lines.error(why));
@@ -218,8 +233,29 @@ impl RawLine<'_> {
         Ok(TraceLine::Message { seen: Some((end, self.client()?)), message: self.message(at)? })
     }
 
-    fn acknowledged(self, at: Time) -> Result<TraceLine, &'static str> {
-        Ok(TraceLine::Acknowledged { client: self.client()?, message: self.message(at)? })
+    fn about_message(self, at: Time, kind: fn(&Rc<Message>) -> EventKind<'_>) -> Result<TraceLine, &'static str> {
+        Ok(TraceLine::AboutMessage { client: self.client()?, message: self.message(at)?, kind })
+    }
+
+    fn about_client(&self, text: &str, kind: fn(&str) -> EventKind<'_>) -> Result<TraceLine, &'static str> {
+        Ok(TraceLine::AboutClient { client: self.client()?, text: text.into(), kind })
+    }
+
+    fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    /// Its line has no payload, and no judge of a denial sees one.
+    fn denied(self, at: Time) -> Result<TraceLine, &'static str> {
+        fn at_end(end: End, message: &Rc<Message>) -> EventKind<'_> {
+            EventKind::Harmed { end, message, harm: Harm::Denied, fault: "" }
+        }
+        let line = Self { text: Some(String::new()), ..self };
+        if line.leg == End::Sent.preposition() {
+            line.about_message(at, |message| at_end(End::Sent, message))
+        } else {
+            line.about_message(at, |message| at_end(End::Received, message))
+        }
     }
 
     fn message(self, at: Time) -> Result<Message, &'static str> {

@@ -106,12 +106,19 @@ impl<W: Write> TraceWriter<W> {
             EventKind::Acted(action) => ("acted", EventFields::Acted { action }),
             EventKind::Connected { resumed } => ("connected", EventFields::Rare(json!({"resumed": resumed}))),
             EventKind::Disconnected(reason) => ("disconnected", EventFields::Rare(json!({"reason": reason}))),
-            EventKind::Subscribed { filter, is_denied } => {
-                ("subscribed", EventFields::Rare(json!({"filter": filter, "denied": is_denied})))
+            EventKind::Connecting(_) => ("connecting", EventFields::None {}),
+            EventKind::Rejected(reason) => ("rejected", EventFields::Rare(json!({"reason": reason}))),
+            EventKind::Subscribed { filter, qos, is_denied } => {
+                ("subscribed", EventFields::Rare(json!({"filter": filter, "denied": is_denied, "qos": qos})))
             }
-            EventKind::Resent(message) => ("resent", EventFields::Rare(json!({"id": message.id}))),
-            EventKind::Withheld { end, ack, fault } => {
-                ("withheld", EventFields::Rare(json!({"packet": ack.word(), "leg": end.preposition(), "fault": fault})))
+            EventKind::Unsubscribed(filter) => ("unsubscribed", EventFields::Rare(json!({"filter": filter}))),
+            EventKind::Violation(what) => ("violation", EventFields::Rare(json!({"text": what}))),
+            EventKind::Logged(line) => ("logged", EventFields::Rare(json!({"text": line}))),
+            EventKind::Exited(status) => ("exited", EventFields::Rare(json!({"status": status}))),
+            EventKind::Resent(message) => ("resent", message_fields(message)),
+            EventKind::Withheld { end, response, fault } => {
+                let fields = json!({"packet": response.word(), "leg": end.preposition(), "fault": fault});
+                ("withheld", EventFields::Rare(fields))
             }
             EventKind::Outage { fault, begins } => {
                 return self.of_no_client(*at, "outage", EventFields::Rare(json!({"fault": fault, "begins": begins})));

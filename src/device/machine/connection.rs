@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{LoadContext, Owner, Send, SendText, Variable};
+use super::{LoadContext, LoginTemplate, LoginText, Owner, Send, SendText, Variable};
 use crate::lang::{At, Domain, Duration, Node, Result, Scope, Template, Type};
 use crate::mqtt::Buffer;
 
@@ -22,6 +22,13 @@ pub(super) struct ConnectionText {
     buffer: Option<Node>,
     when_full: Option<Node>,
     through: Option<Node>,
+    /// This and the rest are for your own broker.
+    username: Option<Node>,
+    password: Option<Node>,
+    password_env: Option<Node>,
+    certificate: Option<Node>,
+    key: Option<Node>,
+    version: Option<Node>,
 }
 
 /// A device's `connection:` settings.
@@ -40,6 +47,7 @@ pub(crate) struct ConnectionSettings {
     /// The sleep that it starts in.
     pub(crate) at_first: Option<Power<Template>>,
     pub(crate) buffer: Option<Buffer>,
+    pub(crate) login: LoginTemplate,
 }
 
 /// What a device does to its own connection.
@@ -51,7 +59,7 @@ pub(crate) enum Power<Length> {
 }
 
 /// Text that is worked out at load for each device of a fleet.
-fn per_device(node: &Option<Node>, name: &str, context: &LoadContext) -> Result<Option<At<Template>>> {
+pub(super) fn per_device(node: &Option<Node>, name: &str, context: &LoadContext) -> Result<Option<At<Template>>> {
     let mut scope = context.scope.clone();
     scope.add_position();
     let read = |node: &Node| {
@@ -84,9 +92,23 @@ impl ConnectionText {
         Ok(room.map(|room| Buffer { room: room as usize, drops_oldest }))
     }
 
+    fn login(&self) -> LoginText {
+        LoginText {
+            username: self.username.clone(),
+            password: self.password.clone(),
+            password_env: self.password_env.clone(),
+            certificate: self.certificate.clone(),
+            key: self.key.clone(),
+            version: self.version.clone(),
+        }
+    }
+
     fn check_bridged(&self) -> Result<()> {
         let own = [&self.keep_alive, &self.persistent, &self.reconnect_after, &self.reconnect_at_most];
-        let mut own = own.into_iter().chain([&self.connect_after, &self.buffer]).flatten();
+        let mut own = own
+            .into_iter()
+            .chain([&self.connect_after, &self.buffer, &self.username, &self.certificate, &self.version])
+            .flatten();
         match (&self.through, own.next().or(self.will.as_ref().map(|will| &will.topic))) {
             (Some(_), Some(node)) => Err(node.place.error(NO_CONNECTION).help("set this on its bridge")),
             _ => Ok(()),
@@ -116,6 +138,7 @@ impl ConnectionSettings {
             client_id: per_device(&text.client_id, "client_id", context)?,
             through: per_device(&text.through, "through", context)?,
             buffer: text.buffer(scope)?,
+            login: LoginTemplate::load(&text.login(), context)?,
             keep_alive: scope.optional_duration(&text.keep_alive)?.unwrap_or(Duration::from_secs(60)),
             persistent: scope.flag(&text.persistent)?,
             will: text.will.as_ref().map(will).transpose()?,

@@ -1,4 +1,4 @@
-//! Devices that a test adds and removes. One that is absent is switched off, and shows its starting values.
+//! Devices that a test adds and removes, or that a fault reboots. One that is off shows its starting values.
 
 use super::{Devices, during};
 use crate::device::{Interpreter, Power};
@@ -11,7 +11,18 @@ use crate::mqtt::{Client, ClientId, EventKind};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::engine) struct Presence {
     pub(super) is_present: bool,
-    pub(super) removals: u32,
+    has_power: bool,
+    removals: u32,
+}
+
+impl Presence {
+    pub(super) fn new(is_present: bool) -> Self {
+        Self { is_present, has_power: true, removals: 0 }
+    }
+
+    pub(super) fn is_on(self) -> bool {
+        self.is_present && self.has_power
+    }
 }
 
 impl<'s> Devices<'s> {
@@ -26,9 +37,32 @@ impl<'s> Devices<'s> {
         }
     }
 
+    pub(in crate::engine) fn set_power(&mut self, id: ClientId, has_power: bool, tick: &mut Tick) -> Result<()> {
+        let had_power = std::mem::replace(&mut self.presences[id.0].has_power, has_power);
+        if has_power {
+            self.interrupted.remove(&id);
+        }
+        if !self.presences[id.0].is_present || had_power == has_power {
+            return Ok(());
+        }
+        if has_power {
+            return self.start_afresh(id, tick);
+        }
+        if self.interpreters[id.0].logs_playing() > 0 {
+            self.interrupted.insert(id);
+        }
+        self.switch_off(id, tick)?;
+        // What its last moments led to must not reach it once it is on again.
+        self.take_arrivals(tick)
+    }
+
     fn add(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         tick.emit(id, EventKind::Acted("add"))?;
         self.presences[id.0].is_present = true;
+        if self.presences[id.0].has_power { self.start_afresh(id, tick) } else { Ok(()) }
+    }
+
+    fn start_afresh(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         match self.interpreters[id.0].first_sleep().map_err(|error| during(&error, tick.name(id), tick.now()))? {
             Some(Power::Sleep(length)) => tick.sleep(id, length)?,
             _ => tick.call_client(id, Client::wake)?,
@@ -38,18 +72,27 @@ impl<'s> Devices<'s> {
 
     fn remove(&mut self, id: ClientId, says_goodbye: bool, tick: &mut Tick) -> Result<()> {
         tick.emit(id, EventKind::Acted("remove"))?;
-        let (scenario, now, device) = (tick.scenario, tick.now(), &mut self.interpreters[id.0]);
-        let (name, machine) = (&scenario.clients[id.0].name, device.machine());
-        let withdrawal = device.withdrawal(now).map_err(|error| during(&error, name, now))?;
+        self.presences[id.0].is_present = false;
+        if !self.presences[id.0].has_power {
+            return Ok(());
+        }
+        let withdrawal = self.interpreters[id.0].withdrawal(tick.now());
+        let withdrawal = withdrawal.map_err(|error| during(&error, tick.name(id), tick.now()))?;
         if says_goodbye {
             if let Some(withdrawal) = withdrawal {
                 tick.publish(id, withdrawal, None)?;
             }
             tick.sleep(id, None)?;
         }
+        self.switch_off(id, tick)
+    }
+
+    fn switch_off(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
+        let (scenario, now, device) = (tick.scenario, tick.now(), &mut self.interpreters[id.0]);
+        let (name, machine) = (&scenario.clients[id.0].name, device.machine());
         tick.call_client(id, Client::power_off)?;
-        let removals = self.presences[id.0].removals + 1;
-        self.presences[id.0] = Presence { is_present: false, removals };
+        self.presences[id.0].removals += 1;
+        let removals = self.presences[id.0].removals;
         self.logs_playing -= device.logs_playing();
         self.contracts.forget(id, machine);
         let (view, dice) = (device.view(Time::ZERO), Dice::stream(self.seed, &["device", name, &removals.to_string()]));

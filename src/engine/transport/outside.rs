@@ -3,15 +3,16 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
+use super::rules::{self, HandedIds};
 use super::unacknowledged::Unacknowledged;
-use crate::engine::{SideEffect, Tick};
+use crate::engine::{Input, ServiceEvent, SideEffect, Tick, WireEffect};
 use crate::lang::Result;
 use crate::mqtt::{
-    Ack, ClientId, ClientPacket, Connect, ConnectionId, EventKind, ExactlyOnce, Message, Peer, Publication, Reason,
-    ServerPacket, WirePacket,
+    Ack, ClientId, ClientPacket, Connect, ConnectionId, End, EventKind, ExactlyOnce, Message, Peer, Publication,
+    Reason, ServerPacket, WirePacket,
 };
 
 /// The most outside clients with a session, connected or not.
@@ -22,20 +23,50 @@ pub(crate) const MOST_OUTSIDE_CLIENTS: usize = 20_000;
 pub(in crate::engine) struct OutsideClients {
     by_connection: FxHashMap<ConnectionId, ClientId>,
     by_name: FxHashMap<SmolStr, ClientId>,
+    /// The connections that their clients have closed, while the link has yet to tell the broker.
+    hung_up: FxHashSet<ConnectionId>,
+    /// The connections that have resumed a session.
+    resumed: FxHashSet<ConnectionId>,
     /// By client and packet id, the messages whose acknowledgement has not reached their sender, so that a message
-    /// that is sent again keeps its number.
-    resendable: FxHashMap<(ClientId, u16), Rc<Message>>,
+    /// that is sent again keeps its number. Each is with the connection that it was last sent on.
+    resendable: FxHashMap<(ClientId, u16), (Rc<Message>, ConnectionId)>,
+    /// Only of services, since a guest's would outlast it.
+    handed: HandedIds,
     /// Only for those that have had a message at QoS 2.
     received: FxHashMap<ClientId, ExactlyOnce>,
     pub(in crate::engine) unacknowledged: Unacknowledged,
 }
 
 impl Tick<'_, '_> {
-    /// Takes a packet from the gateway.
-    pub(in crate::engine) fn receive_outside(&mut self, connection: ConnectionId, packet: WirePacket) -> Result<()> {
+    pub(in crate::engine) fn take_input(&mut self, input: Input) -> Result<()> {
+        match input {
+            Input::Packet(connection, packet) => self.receive_outside(connection, packet),
+            Input::Violation(connection, what) => match self.transport.outside.by_connection.get(&connection) {
+                Some(&client) => self.emit(client, EventKind::Violation(&what)),
+                None => Ok(()),
+            },
+            Input::Service(service, ServiceEvent::Refused) => {
+                if !self.transport.link.faults.have_begun {
+                    self.transport.side_effects.push(SideEffect::Excuse(service));
+                }
+                self.emit(service, EventKind::Connecting(None))
+            }
+            Input::Service(service, ServiceEvent::TurnedAway(rejection, violation)) => {
+                self.emit(service, EventKind::Connecting(None))?;
+                if let Some(what) = violation {
+                    self.emit(service, EventKind::Violation(&what))?;
+                }
+                rejection.map_or(Ok(()), |reason| self.emit(service, EventKind::Rejected(&reason.to_string())))
+            }
+            Input::Service(service, ServiceEvent::Logged(line)) => self.emit(service, EventKind::Logged(&line)),
+            Input::Service(service, ServiceEvent::Exited(status)) => self.emit(service, EventKind::Exited(&status)),
+        }
+    }
+
+    fn receive_outside(&mut self, connection: ConnectionId, packet: WirePacket) -> Result<()> {
         if let ClientPacket::Connect(connect) = &packet {
             let Some(client) = self.identify(connect) else {
-                self.transport.side_effects.push(SideEffect::Send(connection, ServerPacket::Close(Reason::Fault)));
+                self.on_wire(connection, WireEffect::Send(ServerPacket::Close(Reason::Fault)));
                 return Ok(());
             };
             self.transport.outside.by_connection.insert(connection, client);
@@ -43,7 +74,7 @@ impl Tick<'_, '_> {
         let Some(&client) = self.transport.outside.by_connection.get(&connection) else { return Ok(()) };
         let packet = match packet {
             ClientPacket::Abort(Reason::TooSlow) => return self.overflow(client),
-            ClientPacket::Publish { message, id, dup } => match self.number(client, message, id, dup)? {
+            ClientPacket::Publish { message, id, dup } => match self.number(client, connection, message, id, dup)? {
                 Some(packet) => packet,
                 None => return Ok(()),
             },
@@ -51,6 +82,11 @@ impl Tick<'_, '_> {
             ClientPacket::Ack(ack, id) => {
                 if ack != Ack::Pubrel {
                     self.transport.outside.unacknowledged.settle(connection, id);
+                }
+                if self.registry.client(client).role.service().is_some()
+                    && let Some(what) = self.transport.outside.handed.check(client, ack, id)
+                {
+                    self.emit(client, EventKind::Violation(&what))?;
                 }
                 ClientPacket::Ack(ack, id)
             }
@@ -60,10 +96,13 @@ impl Tick<'_, '_> {
             ClientPacket::Disconnect { keeps_will, session_expiry } => {
                 ClientPacket::Disconnect { keeps_will, session_expiry }
             }
-            ClientPacket::Close(reason) => ClientPacket::Close(reason),
+            ClientPacket::Close(reason) => {
+                self.transport.outside.hung_up.insert(connection);
+                ClientPacket::Close(reason)
+            }
             ClientPacket::Abort(reason) => ClientPacket::Abort(reason),
         };
-        self.client_sends(Peer { client, connection: Some(connection) }, packet)?;
+        self.client_sends(Peer::outside(client, connection), packet)?;
         self.send_queued()
     }
 
@@ -88,13 +127,29 @@ impl Tick<'_, '_> {
     }
 
     /// Gives a PUBLISH its message's number. `None` for a repeat at QoS 2 that needs only its PUBREC again.
-    fn number(&mut self, client: ClientId, body: Publication, id: u16, dup: bool) -> Result<Option<ClientPacket>> {
-        if dup
-            && let Some(message) = self.transport.outside.resendable.get(&(client, id)).cloned()
-            && message.body.topic == body.topic
-        {
-            self.emit(client, EventKind::Resent(&message))?;
-            return Ok(Some(ClientPacket::Publish { message, id, dup }));
+    fn number(
+        &mut self,
+        client: ClientId,
+        connection: ConnectionId,
+        body: Publication,
+        id: u16,
+        dup: bool,
+    ) -> Result<Option<ClientPacket>> {
+        if dup && id == 0 {
+            self.emit(client, EventKind::Violation(rules::DUP_AT_QOS_0))?;
+        }
+        if let Some((message, sent_on)) = self.transport.outside.resendable.get(&(client, id)).cloned() {
+            let is_in_use = sent_on == connection || self.transport.outside.resumed.contains(&connection);
+            let is_repeat = message.body.topic == body.topic
+                && (dup || is_in_use && message.body.payload.bytes() == body.payload.bytes());
+            if is_in_use && !dup {
+                let what = if is_repeat { rules::RESENT_WITHOUT_DUP } else { rules::ID_IN_USE };
+                self.emit(client, EventKind::Violation(what))?;
+            }
+            if is_repeat {
+                self.emit(client, EventKind::Resent(&message))?;
+                return Ok(Some(ClientPacket::Publish { message, id, dup: true }));
+            }
         }
         if body.qos == 2 && self.transport.broker.is_unreleased(client, id) {
             if let Some(peer) = self.transport.link.open_connection(client) {
@@ -104,7 +159,7 @@ impl Tick<'_, '_> {
         }
         let message = self.send(client, body, None)?;
         if id != 0 && !self.transport.link.faults.is_empty() {
-            self.transport.outside.resendable.insert((client, id), message.clone());
+            self.transport.outside.resendable.insert((client, id), (message.clone(), connection));
         }
         Ok(Some(ClientPacket::Publish { message, id, dup: false }))
     }
@@ -117,8 +172,15 @@ impl Tick<'_, '_> {
         packet: ServerPacket,
     ) -> Result<()> {
         let (outside, info) = (&mut self.transport.outside, self.registry.client(client));
+        if let ServerPacket::Publish { delivery, id, .. } = &packet
+            && outside.hung_up.contains(&connection)
+        {
+            let message = self.received(delivery.clone());
+            return if *id == 0 { self.record_lost(End::Received, client, &message) } else { Ok(()) };
+        }
         if let ServerPacket::Publish { delivery, id: id @ 1.., .. } = &packet {
             if info.role.service().is_some() {
+                outside.handed.add(client, *id, delivery);
                 outside.unacknowledged.add(
                     connection,
                     info.label(),
@@ -139,13 +201,16 @@ impl Tick<'_, '_> {
             ServerPacket::Ack { ack: Ack::Puback | Ack::Pubrec, id, .. } => {
                 self.transport.outside.resendable.remove(&(client, *id));
             }
-            ServerPacket::Close(_) => {
+            ServerPacket::ConnAck { session_present: true } => _ = self.transport.outside.resumed.insert(connection),
+            ServerPacket::Rejected(_) | ServerPacket::Close(_) => {
                 self.transport.outside.by_connection.remove(&connection);
+                self.transport.outside.hung_up.remove(&connection);
+                self.transport.outside.resumed.remove(&connection);
                 self.transport.outside.unacknowledged.close(connection, self.queue.now());
             }
             _ => {}
         }
-        self.transport.side_effects.push(SideEffect::Send(connection, packet));
+        self.on_wire(connection, WireEffect::Send(packet));
         Ok(())
     }
 }

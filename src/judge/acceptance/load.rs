@@ -7,9 +7,10 @@ use smol_str::SmolStr;
 
 use super::{Change, RequestStep, Step, Test, Timing};
 use crate::device::{LoadContext, Owner, SendText};
+use crate::judge::monitor::{EventPatternText, ExpectedEvent};
 use crate::lang::{
-    At, Duration, Either, Env, Expression, Mistake, Node, Result, Scope, Screen, Span, Template, Time, Type, Value,
-    suggest,
+    At, Content, Duration, Either, Env, Expression, Mistake, Node, Result, Scope, Screen, Span, Template, Time, Type,
+    Value, suggest,
 };
 use crate::mqtt::ClientId;
 
@@ -32,7 +33,8 @@ pub(crate) struct StepText {
     remove: Option<Node>,
     /// With `false`, a removed device just vanishes.
     goodbye: Option<Node>,
-    /// A condition on what devices show.
+    /// A condition on what devices show, or an event such as `{sent: TOPIC}`.
+    #[schemars(with = "Option<crate::lang::OrShort<EventPatternText>>")]
     expect: Option<Node>,
     /// It must come true in this time.
     within: Option<Node>,
@@ -123,6 +125,14 @@ fn step(text: &At<StepText>, scope: &Scope, context: &LoadContext) -> Result<Ste
             let (devices, action) = action(node, scope)?;
             let input = text.with.as_ref().map(|input| Template::read(input, &acting)).transpose()?;
             Ok(Step::Act { devices, action: At { place: node.place.clone(), value: action }, input })
+        }
+        [.., true, _, _] if matches!(node.content, Content::Map(_)) => {
+            if let Some(length) = &text.throughout {
+                let help = "to forbid or to count events, write a monitor with `never:` or `silence:`";
+                return Err(length.place.error("an event cannot be expected `throughout:`").help(help));
+            }
+            let within = scope.optional_duration(&text.within)?.unwrap_or_default();
+            Ok(Step::ExpectEvent(Box::new(ExpectedEvent::load(&node.read()?, scope, context)?), within))
         }
         [.., true, _, _] => Ok(Step::Expect(Expression::condition(node, scope)?, timing(text, scope)?)),
         [.., joins, _] => {

@@ -159,6 +159,9 @@ impl<'s> RunningTest<'s> {
         if progress.is_waiting || progress.next_try > view.now || progress.attempts > 0 && is_over {
             return Ok(None);
         }
+        if progress.attempts == 0 {
+            self.inbox.forget_before(Time::NEVER);
+        }
         (progress.attempts, progress.is_waiting) = (progress.attempts + 1, true);
         match request.question(&mut Env { dice: Some(&mut self.dice), ..view.env(&self.kept) }) {
             Ok(question) => {

@@ -1,4 +1,4 @@
-//! An event that a monitor looks for: `sent:` or `received:` on a topic, narrowed by `by:` and `if:`.
+//! An event that a judge looks for, such as `sent:` on a topic, narrowed by `by:` and `if:`.
 
 use serde::Deserialize;
 use smol_str::SmolStr;
@@ -6,21 +6,37 @@ use strum::VariantNames;
 
 use super::{MonitorContext, Observation, ObservationKind};
 use crate::device::LoadContext;
-use crate::lang::{At, Captures, EvalError, EvalResult, Expression, Node, Pattern, Result, Scope, Time, Type, Value};
+use crate::lang::{
+    At, Captures, Env, EvalError, EvalResult, Expression, Node, Pattern, Result, Scope, Time, Type, Value,
+};
 use crate::mqtt::{ClientPattern, Reason, Role};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Event")]
-pub(super) struct EventPatternText {
+pub(in crate::judge) struct EventPatternText {
     /// A topic, in which `+name` captures a level.
     sent: Option<Node>,
     /// A topic, in which `+name` captures a level.
     received: Option<Node>,
     /// A topic. The receiver has acknowledged a message at QoS 1 or 2.
     acknowledged: Option<Node>,
+    /// A topic. The sender has sent a message again that was never acknowledged.
+    resent: Option<Node>,
+    /// A topic that a client was not allowed to publish on, subscribe to or receive.
+    denied: Option<Node>,
+    /// A client. It tries to connect.
+    connecting: Option<Node>,
+    /// A client. A CONNACK has said no to it.
+    rejected: Option<Node>,
     connected: Option<Node>,
     disconnected: Option<Node>,
+    /// A client, with the filter in `msg.filter`.
+    subscribed: Option<Node>,
+    /// A client that has broken a rule of MQTT.
+    violation: Option<Node>,
+    /// A service, with a line of its output in `msg`.
+    logged: Option<Node>,
     /// A client, a fleet or a glob.
     by: Option<Node>,
     /// A condition on `msg`.
@@ -60,13 +76,19 @@ pub(super) fn fixed_by(node: &Node, scope: &Scope) -> Result<At<ClientPattern>> 
 
 impl ObservationKind {
     fn payload_type(self, pattern: &Pattern, context: &LoadContext) -> Type {
+        let record = |name: &str, ty| Type::Record([(name.into(), ty)].into());
         match self {
-            Self::Sent | Self::Received | Self::Acknowledged => context.payload_type(pattern.shape()),
-            Self::Connected => Type::Record([("resumed".into(), Type::Bool)].into()),
+            Self::Sent | Self::Received | Self::Acknowledged | Self::Resent => context.payload_type(pattern.shape()),
+            Self::Denied => record("action", Type::Choice(["publish", "subscribe", "receive"].map(Into::into).into())),
+            Self::Connecting => Type::Record([].into()),
+            Self::Rejected => record("reason", Type::Text),
+            Self::Connected => record("resumed", Type::Bool),
+            Self::Subscribed => record("filter", Type::Text),
+            Self::Violation | Self::Logged => Type::Text,
             Self::Disconnected => {
                 let mut reasons: Vec<SmolStr> = Reason::VARIANTS.iter().copied().map(SmolStr::new).collect();
                 reasons.dedup();
-                Type::Record([("reason".into(), Type::Choice(reasons.into()))].into())
+                record("reason", Type::Choice(reasons.into()))
             }
         }
     }
@@ -79,18 +101,24 @@ impl EventPattern {
             (ObservationKind::Sent, &text.sent),
             (ObservationKind::Received, &text.received),
             (ObservationKind::Acknowledged, &text.acknowledged),
+            (ObservationKind::Resent, &text.resent),
+            (ObservationKind::Denied, &text.denied),
+            (ObservationKind::Connecting, &text.connecting),
+            (ObservationKind::Rejected, &text.rejected),
             (ObservationKind::Connected, &text.connected),
             (ObservationKind::Disconnected, &text.disconnected),
+            (ObservationKind::Subscribed, &text.subscribed),
+            (ObservationKind::Violation, &text.violation),
+            (ObservationKind::Logged, &text.logged),
         ];
         let mut given = topics.into_iter().filter_map(|(kind, topic)| Some((kind, topic.clone()?)));
         let (Some((kind, mut topic)), None) = (given.next(), given.next()) else {
-            let message = "an event has one of `sent:`, `received:`, `acknowledged:`, `connected:` and `disconnected:`";
-            return Err(text.place.error(message));
+            let kinds = topics.map(|(kind, _)| format!("`{}:`", kind.word())).join(", ");
+            return Err(text.place.error(format!("an event has one of {kinds}")));
         };
         let mut pattern = Pattern::read(&topic, outer, outer.locals())?;
         let mut by = text.by.clone();
-        let is_of_connections = matches!(kind, ObservationKind::Connected | ObservationKind::Disconnected);
-        if is_of_connections && !pattern.has_wildcards() && !pattern.is_computed() {
+        if !kind.has_topic() && !pattern.has_wildcards() && !pattern.is_computed() {
             // A plain name may be a fleet's or a glob, which is what `by:` understands.
             let anyone = Node::scalar(&topic.place, Value::text("#"));
             by = Some(std::mem::replace(&mut topic, anyone));
@@ -146,7 +174,7 @@ impl EventPattern {
     }
 
     pub(super) fn is_of_messages(&self) -> bool {
-        !matches!(self.kind, ObservationKind::Connected | ObservationKind::Disconnected)
+        self.kind.has_topic()
     }
 
     pub(super) fn named_client(&self) -> Option<&At<ClientPattern>> {
@@ -196,13 +224,13 @@ impl EventPattern {
         }
         let outer = context.locals.len();
         seen.message.body.push_locals(captures, &mut context.locals);
-        let fit = self.evaluate(seen, context);
+        let fit = self.evaluate(seen, &mut context.env(seen.at));
         context.locals.truncate(outer);
         fit
     }
 
-    fn evaluate(&self, seen: Observation, context: &MonitorContext) -> EvalResult<Fit> {
-        let env = &mut context.env(seen.at);
+    /// With the event's own locals in `env`.
+    pub(super) fn evaluate(&self, seen: Observation, env: &mut Env) -> EvalResult<Fit> {
         if let Some(By::Computed(name)) = &self.by {
             let clients = ClientPattern::new(&name.eval(env)?.to_string());
             if !seen.client.is_some_and(|client| clients.is(client)) {
@@ -252,16 +280,12 @@ impl EventPattern {
             None => String::new(),
         };
         let guard = self.guard.as_ref().map(|guard| format!(" where `{}`", guard.text().trim())).unwrap_or_default();
-        match (self.kind, &self.by) {
-            (ObservationKind::Sent, _) => format!("sent on {topic}{by}{guard}"),
-            (ObservationKind::Received, _) => format!("received on {topic}{by}{guard}"),
-            (ObservationKind::Acknowledged, _) => format!("acknowledged on {topic}{by}{guard}"),
-            (ObservationKind::Connected, Some(By::Fixed(clients))) => format!("connected as {}{guard}", clients.value),
-            (ObservationKind::Connected, _) => format!("connected as {topic}{guard}"),
-            (ObservationKind::Disconnected, Some(By::Fixed(clients))) => {
-                format!("disconnected as {}{guard}", clients.value)
-            }
-            (ObservationKind::Disconnected, _) => format!("disconnected as {topic}{guard}"),
+        let who = self.named_client().map_or(topic.into(), |clients| clients.value.to_string());
+        match self.kind {
+            kind if kind.has_topic() => format!("{} on {topic}{by}{guard}", kind.word()),
+            ObservationKind::Logged => format!("logged by {who}{guard}"),
+            ObservationKind::Violation => format!("against MQTT's rules by {who}{guard}"),
+            kind => format!("{} as {who}{guard}", kind.word()),
         }
     }
 

@@ -19,6 +19,8 @@ pub(super) struct SafetyChecker<'s> {
     is_topic_used: bool,
     /// Whether the event has happened.
     has_matched: bool,
+    /// How many lines of output it has looked at.
+    lines: u64,
     /// Whether it cannot pass until somebody might have received a message on its topic.
     awaits_a_receiver: bool,
 }
@@ -29,28 +31,35 @@ impl Safety {
             safety: self,
             is_topic_used: false,
             has_matched: false,
+            lines: 0,
             awaits_a_receiver: self.needs_a_receiver(),
         }
     }
 
     /// That nobody receives a message says nothing if nobody tried to.
     fn needs_a_receiver(&self) -> bool {
-        let is_of_receivers = self.event.is_of_messages() && self.event.kind != ObservationKind::Sent;
+        let is_of_receivers = matches!(self.event.kind, ObservationKind::Received | ObservationKind::Acknowledged);
         is_of_receivers && self.event.named_client().is_none() && self.counts_chances()
     }
 
     /// A plain `never` has no condition to try on its own event, so it is judged by the chances that the event had:
-    /// the messages sent on its topic, or the connections made.
+    /// the messages sent on its topic, or the connections made. So is one whose event a sound run may never have.
     fn counts_chances(&self) -> bool {
-        self.holds.is_none() && (!self.event.is_conditional() || self.event.kind == ObservationKind::Disconnected)
+        use ObservationKind::{Acknowledged, Connected, Connecting, Received, Sent};
+        let is_routine = matches!(self.event.kind, Sent | Received | Acknowledged | Connecting | Connected);
+        self.holds.is_none() && (!self.event.is_conditional() || !is_routine)
     }
 
     fn is_a_chance(&self, seen: Observation) -> bool {
         let is_opening = match self.event.kind {
-            ObservationKind::Connected => seen.kind == ObservationKind::Connected,
-            ObservationKind::Disconnected => seen.kind == ObservationKind::Connected && self.event.may_be_by(seen),
-            ObservationKind::Acknowledged => seen.kind == ObservationKind::Sent && seen.message.body.qos > 0,
-            ObservationKind::Sent | ObservationKind::Received => seen.kind == ObservationKind::Sent,
+            ObservationKind::Connecting | ObservationKind::Connected => seen.kind == ObservationKind::Connected,
+            ObservationKind::Acknowledged | ObservationKind::Resent => {
+                seen.kind == ObservationKind::Sent && seen.message.body.qos > 0
+            }
+            kind if kind.has_topic() => seen.kind == ObservationKind::Sent,
+            // A service need not connect to print.
+            ObservationKind::Logged if seen.kind == ObservationKind::Logged => self.event.may_be_by(seen),
+            _ => seen.kind == ObservationKind::Connected && self.event.may_be_by(seen),
         };
         is_opening && self.event.topic.shape().matches(seen.topic())
     }
@@ -83,6 +92,7 @@ impl PropertyChecker for SafetyChecker<'_> {
             context.checked += u64::from(counts_chances);
         }
         let Some(captures) = event.captures(seen) else { return };
+        self.lines += u64::from(seen.kind == ObservationKind::Logged);
         context.locals.clear();
         match event.fit(seen, &captures, context) {
             Ok(Fit::Fits) => {
@@ -114,10 +124,13 @@ impl PropertyChecker for SafetyChecker<'_> {
                 format!("nobody tried to receive {topic}, and no `by:` names who must not")
             }
             (1.., _) if event.is_of_messages() => format!("held over {} on {topic}", counted(checked, "message")),
+            (1.., _) if event.kind == ObservationKind::Logged => format!("held over {}", counted(self.lines, "line")),
             (1.., _) => format!("held over {}", counted(checked, "connection")),
             (0, Some(condition)) if self.has_matched => never_applied(condition),
             (0, _) if self.is_topic_used => format!("nothing {}", event.describe_any()),
-            (0, _) if event.kind == ObservationKind::Acknowledged => format!("no message on {topic} at QoS 1 or 2"),
+            (0, _) if matches!(event.kind, ObservationKind::Acknowledged | ObservationKind::Resent) => {
+                format!("no message on {topic} at QoS 1 or 2")
+            }
             (0, _) if event.is_of_messages() => format!("no message on {topic}"),
             (0, _) => "no such client connected".into(),
         }

@@ -51,6 +51,11 @@ impl Payload {
         }
     }
 
+    /// Text that stays text, even if it spells JSON. No message can have such a payload.
+    pub(crate) fn verbatim(text: &str) -> Self {
+        Self { value: Value::text(text), wire: WireBytes::Formatted(None) }
+    }
+
     pub(crate) fn value(&self) -> &Value {
         &self.value
     }

@@ -48,9 +48,12 @@ impl RigClock {
         fn next_deadline(&Self) -> Option<Duration>;
         fn note_jump(&mut Self) -> ();
         fn now(&Self) -> Duration;
+        fn refused(&Self) -> usize;
         fn run_down(&mut Self) -> ();
+        fn set_port_closed(&Self, u16, bool) -> ();
         fn skew(&Self, Owner, i64) -> ();
         fn spawn(&mut Self, &mut Command, Owner) -> Result<io::Result<ProcessGroup>>;
+        fn take_refused(&mut Self) -> Vec<Owner>;
         fn wake_next(&mut Self) -> bool;
         fn warn(&mut Self, String, &str) -> ();
         fn warnings(&Self) -> &[Diagnostic];

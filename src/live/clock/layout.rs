@@ -23,6 +23,8 @@ pub(super) struct Shared {
     pub(super) cores: [AtomicU64; 16],
     /// Whether the rig, or a process on its clock, has listened on this TCP port.
     pub(super) listening_ports: [AtomicBool; 1 << 16],
+    /// Whether a fault has closed this port of the gateway's.
+    pub(super) closed_ports: [AtomicBool; 1 << 16],
     /// Whether a process on the clock has had this UDP port.
     pub(super) datagram_ports: [AtomicBool; 1 << 16],
     /// Whether a process on the clock has listened on a Unix socket, by the low bits of its pid.
@@ -96,4 +98,6 @@ impl Note {
     pub(super) const POLLS: u32 = 6;
     /// It does this, which cannot be done on the clock.
     pub(super) const UNSUPPORTED: u32 = 7;
+    /// It has tried a port that a fault has closed.
+    pub(super) const REFUSED: u32 = 8;
 }

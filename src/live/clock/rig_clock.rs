@@ -43,6 +43,8 @@ pub(in crate::live) struct RigClock {
     /// The programs that have been found fit for the clock.
     vetted: FxHashSet<PathBuf>,
     notes_read: u64,
+    /// Who has tried a closed port, once for each time.
+    refused: Vec<Owner>,
     /// How many answers have come from outside the clock, and when the last was noticed.
     replies: (u64, Option<Instant>),
     audited: Instant,
@@ -74,6 +76,7 @@ impl RigClock {
             connections: Connections::new().map_err(unavailable)?,
             vetted: FxHashSet::default(),
             notes_read: 0,
+            refused: Vec::new(),
             replies: (0, None),
             audited: Instant::now(),
             suspect: None,
@@ -130,6 +133,20 @@ impl RigClock {
 
     pub(super) fn add_port(&self, port: u16) {
         self.memory.listening_ports[usize::from(port)].store(true, Relaxed);
+    }
+
+    pub(in crate::live) fn set_port_closed(&self, port: u16, is_closed: bool) {
+        self.memory.closed_ports[usize::from(port)].store(is_closed, Relaxed);
+    }
+
+    pub(in crate::live) fn refused(&self) -> usize {
+        self.refused.len()
+    }
+
+    /// Who has tried a closed port since this was last called, in an order that does not depend on who was quicker.
+    pub(in crate::live) fn take_refused(&mut self) -> Vec<Owner> {
+        self.refused.sort_by_key(|owner| owner.0);
+        std::mem::take(&mut self.refused)
     }
 
     /// Whether what listens on this port of this machine is on the clock.
@@ -246,6 +263,7 @@ impl RigClock {
                     self.connections.add((client, server));
                 }
             }
+            Note::REFUSED => self.refused.push(owner),
             Note::OUTSIDE => self.warn_of_peer(owner, &text),
             Note::POLLS => {
                 let message = format!("{} reads the clock in a busy loop", self.owners[owner.0]);

@@ -23,7 +23,9 @@ pub(super) fn login(connect: mqtt_proto::v3::Connect, limit: usize) -> Option<Lo
     Some(Login {
         codec: Codec::new(version, usize::MAX, limit),
         connect: Connect {
+            version: Some(version),
             client_id: (*connect.client_id).into(),
+            credentials: super::credentials(connect.username, connect.password),
             service: None,
             clean_start: connect.clean_session,
             session_expiry: expiry,
@@ -31,8 +33,6 @@ pub(super) fn login(connect: mqtt_proto::v3::Connect, limit: usize) -> Option<Lo
             will,
             receive_maximum: RECEIVE_MAXIMUM,
         },
-        user: connect.username.map(|user| user.to_string()),
-        password: connect.password,
     })
 }
 
@@ -88,6 +88,9 @@ pub(super) fn encode(packet: &ServerPacket, version: Version, out: &mut Vec<u8>)
         }
         ServerPacket::UnsubAck(id, _) => Packet::Unsuback((*id).try_into().ok()?),
         ServerPacket::PingResp => Packet::Pingresp,
+        ServerPacket::Rejected(reason) => {
+            Packet::Connack(Connack::new(false, ConnectReturnCode::from_u8(reason.return_code()).ok()?))
+        }
         ServerPacket::Close(_) => return None,
     };
     out.extend(encoded.encode().ok()?.as_ref());

@@ -8,11 +8,11 @@ use mqtt_proto::v5::{
 use mqtt_proto::{Encodable, TopicName};
 use rustc_hash::FxHashMap;
 
-use super::{Codec, Login, Version, id_of, integer_length, publication, shared_filter};
+use super::{BAD_WILL, Codec, Login, Refusal, Version, id_of, integer_length, publication, shared_filter};
 use crate::lang::Duration;
 use crate::mqtt::{
-    Ack, Connect, Properties, Publication, Reason, RetainHandling, ServerPacket, SubscribeOptions, Subscription, Will,
-    WirePacket,
+    Ack, Connect, Properties, Publication, Reason, Rejection, RetainHandling, ServerPacket, SubscribeOptions,
+    Subscription, Will, WirePacket,
 };
 
 const MOST_ALIASES: u16 = 1024;
@@ -48,11 +48,12 @@ pub(in crate::live) fn properties_of(body: &Publication, age: Duration) -> Publi
     }
 }
 
-/// A refusal is the CONNACK that says why.
-pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Vec<u8>> {
-    let refusal = |code: ConnectReasonCode| vec![0x20, 3, 0, code as u8, 0];
+pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Refusal> {
+    let refusal = |code: ConnectReasonCode, violation| {
+        Codec::new(Version::V5, usize::MAX, limit).refusal(Rejection(code as u8), violation)
+    };
     let Ok(Some(Packet::Connect(connect))) = Packet::decode(frame) else {
-        return Err(refusal(ConnectReasonCode::MalformedPacket));
+        return Err(refusal(ConnectReasonCode::MalformedPacket, Some("sent a malformed CONNECT")));
     };
     let will = match connect.last_will {
         Some(will) => {
@@ -67,7 +68,7 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Vec<u8>> {
                 ..PublishProperties::default()
             };
             let body = publication(&will.topic_name, &will.payload, will.qos, will.retain)
-                .ok_or_else(|| refusal(ConnectReasonCode::TopicNameInvalid))?;
+                .ok_or_else(|| refusal(ConnectReasonCode::TopicNameInvalid, Some(BAD_WILL)))?;
             Some(Will { body: with_properties(body, properties), delay: length(given.delay_interval.unwrap_or(0)) })
         }
         None => None,
@@ -75,16 +76,18 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Vec<u8>> {
     let asked = connect.properties;
     let receive_maximum = asked.receive_max.unwrap_or(u16::MAX);
     if receive_maximum == 0 || asked.max_packet_size == Some(0) {
-        return Err(refusal(ConnectReasonCode::ProtocolError));
+        return Err(refusal(ConnectReasonCode::ProtocolError, Some("gave a maximum of zero in its CONNECT")));
     }
     if asked.auth_method.is_some() {
-        return Err(refusal(ConnectReasonCode::BadAuthMethod));
+        return Err(refusal(ConnectReasonCode::BadAuthMethod, None));
     }
     let largest = asked.max_packet_size.map_or(usize::MAX, |size| size as usize);
     Ok(Login {
         codec: Codec::new(Version::V5, largest, limit),
         connect: Connect {
+            version: Some(Version::V5),
             client_id: (*connect.client_id).into(),
+            credentials: super::credentials(connect.username, connect.password),
             service: None,
             clean_start: connect.clean_start,
             session_expiry: length(asked.session_expiry_interval.unwrap_or(0)),
@@ -92,8 +95,6 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Vec<u8>> {
             will,
             receive_maximum,
         },
-        user: connect.username.map(|user| user.to_string()),
-        password: connect.password,
     })
 }
 
@@ -201,6 +202,7 @@ pub(super) fn encode(packet: &ServerPacket, codec: &Codec, out: &mut Vec<u8>) ->
             Packet::Unsuback(Unsuback::new((*id).try_into().ok()?, existed.iter().map(code).collect()))
         }
         ServerPacket::PingResp => Packet::Pingresp,
+        ServerPacket::Rejected(reason) => Packet::Connack(Connack::new(false, ConnectReasonCode::from_u8(reason.0)?)),
         ServerPacket::Close(reason) => Packet::Disconnect(Disconnect::new(match reason {
             Reason::KeepAlive => DisconnectReasonCode::KeepAliveTimeout,
             Reason::TakenOver => DisconnectReasonCode::SessionTakenOver,

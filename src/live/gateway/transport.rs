@@ -3,6 +3,7 @@
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use futures_util::{SinkExt, StreamExt};
@@ -10,7 +11,6 @@ use tokio::io::{
     AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, ReadBuf,
 };
 use tokio::net::TcpStream;
-use tokio::net::tcp::OwnedReadHalf;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
@@ -29,12 +29,9 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 pub(super) type Stream = Box<dyn Duplex>;
 
 /// Where TLS is set up, nothing else is taken.
-pub(super) async fn accept(socket: TcpStream, shared: &Arc<Shared>) -> Option<Stream> {
+pub(super) async fn accept(socket: TcpStream, resets: Arc<AtomicBool>, shared: &Arc<Shared>) -> Option<Stream> {
     socket.set_nodelay(true).ok()?;
-    let socket = {
-        let (input, output) = socket.into_split();
-        tokio::io::join(PromptReader(input), output)
-    };
+    let socket = Socket { stream: socket, resets };
     let stream: Stream = match &shared.tls {
         Some(tls) => Box::new(tls.accept(socket).await.ok()?),
         None => Box::new(socket),
@@ -51,16 +48,51 @@ pub(super) async fn accept(socket: TcpStream, shared: &Arc<Shared>) -> Option<St
     Some(Box::new(ours))
 }
 
-/// Acknowledges what it reads at once.
-struct PromptReader(OwnedReadHalf);
+/// Acknowledges what it reads at once. Once it `resets`, it sends nothing more but that, whatever is layered on it.
+struct Socket {
+    stream: TcpStream,
+    resets: Arc<AtomicBool>,
+}
 
-impl AsyncRead for PromptReader {
+impl Socket {
+    fn writable(&mut self) -> io::Result<Pin<&mut TcpStream>> {
+        if self.resets.load(Ordering::Relaxed) {
+            return Err(io::ErrorKind::ConnectionReset.into());
+        }
+        Ok(Pin::new(&mut self.stream))
+    }
+}
+
+impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let polled = Pin::new(&mut self.0).poll_read(context, buffer);
+        let polled = Pin::new(&mut self.stream).poll_read(context, buffer);
         if polled.is_ready() {
-            acknowledge_at_once(self.0.as_ref());
+            acknowledge_at_once(&self.stream);
         }
         polled
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.writable()?.poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.writable()?.poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.writable()?.poll_shutdown(context)
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        if self.resets.load(Ordering::Relaxed) {
+            // If the system refuses, the connection still ends.
+            let _ = self.stream.set_zero_linger();
+        }
     }
 }
 
@@ -117,13 +149,12 @@ mod tests {
     async fn each_read_ends_the_delaying_of_acknowledgements() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        let (input, _output) = listener.accept().await.unwrap().0.into_split();
-        let mut reader = PromptReader(input);
+        let mut reader = Socket { stream: listener.accept().await.unwrap().0, resets: Arc::default() };
         for byte in 0..2 {
-            set_tcp_quickack(reader.0.as_ref(), false).unwrap();
+            set_tcp_quickack(&reader.stream, false).unwrap();
             client.write_u8(byte).await.unwrap();
             assert_eq!(reader.read_u8().await.unwrap(), byte);
-            assert!(tcp_quickack(reader.0.as_ref()).unwrap());
+            assert!(tcp_quickack(&reader.stream).unwrap());
         }
     }
 }

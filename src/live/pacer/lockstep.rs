@@ -21,11 +21,17 @@ const CHECK_EVERY: Wall = Wall::from_millis(20);
 /// While time flows, it does so in steps of about this length. A stall of the rig's counts for no more than `POLL`.
 const FLOW: Wall = Wall::from_micros(500);
 
+const FLOWED: &str = "time then passed at the wall's speed, so the run may not repeat exactly";
+/// How often each service may try to connect at one instant, before time flows.
+const MOST_ATTEMPTS: usize = 1000;
+
 /// How long the rig has waited at this instant.
 #[derive(Default)]
 pub(super) struct Patience {
     /// How many looks in a row have found the programs awake.
     looks: u32,
+    /// How often they have tried to connect.
+    attempts: usize,
     waited: Wall,
     waited_outside: Wall,
     checked: Wall,
@@ -157,9 +163,10 @@ impl<'s> Pacer<'s> {
     /// Does all that can be done without moving the clock.
     fn settle(&mut self, run: &mut Run, until: Instant, observer: &mut dyn Observer) -> Result<Settling> {
         // Judges come last, so that an answer exactly at a deadline is in time.
-        let turns: [Turn<'s>; 7] = [
+        let turns: [Turn<'s>; 8] = [
             Self::carry_out_effects,
-            Self::take_packets,
+            |pacer, _, _| Ok(pacer.programs().trickle()),
+            Self::take_inputs,
             |pacer, _, _| Ok(pacer.programs().rig_clock().wake_next()),
             Self::take_answers,
             Self::watch_services,
@@ -201,15 +208,20 @@ impl<'s> Pacer<'s> {
         patience.waited += spent;
         patience.waited_outside += if activity == Activity::WaitingOutside { spent } else { Wall::ZERO };
         patience.has_run_out |= patience.waited_outside > WAIT_FOR_PEER;
+        // It would keep the clock at one instant for as long as it is turned away.
+        let attempts = patience.attempts + outside.rig_clock().refused();
+        if !patience.has_run_out && attempts > MOST_ATTEMPTS * self.scenario.services.len().max(1) {
+            patience.has_run_out = true;
+            outside.rig_clock().warn("a program connects again and again with no pause".into(), FLOWED);
+        }
         if patience.has_run_out || patience.waited > patience.checked + CHECK_EVERY {
             patience.checked = patience.waited;
             patience.has_run_out |= outside.rig_clock().find_busy_loop()?;
         }
         if !patience.has_run_out && patience.waited > WAIT_FOR_WORK {
             patience.has_run_out = true;
-            let help = "time then passed at the wall's speed, so the run may not repeat exactly";
             let message = format!("the programs stayed busy for {} s at one instant", WAIT_FOR_WORK.as_secs());
-            outside.rig_clock().warn(message, help);
+            outside.rig_clock().warn(message, FLOWED);
         }
         Ok(())
     }
@@ -218,16 +230,17 @@ impl<'s> Pacer<'s> {
         self.programs().carry_out(run)
     }
 
-    fn take_packets(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<bool> {
-        let packets = self.programs().take_packets()?;
-        let has_packets = !packets.is_empty();
+    fn take_inputs(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<bool> {
+        let inputs = self.programs().take_inputs()?;
+        let has_inputs = !inputs.is_empty();
+        self.patience.attempts += inputs.iter().filter(|input| input.is_attempt_to_connect()).count();
         let was_open = run.is_instant_open();
         if self.has_begun {
-            run.receive(self.clock, packets, observer)?;
+            run.receive(self.clock, inputs, observer)?;
         } else {
-            run.receive(Time::ZERO, packets, &mut Starting { services: &mut self.programs().services, observer })?;
+            run.receive(Time::ZERO, inputs, &mut Starting { services: &mut self.programs().services, observer })?;
         }
-        Ok(has_packets || run.is_instant_open() != was_open)
+        Ok(has_inputs || run.has_side_effects() || run.is_instant_open() != was_open)
     }
 
     fn take_answers(&mut self, run: &mut Run, observer: &mut dyn Observer) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Brings a service up: its setup, its start, and the wait for each sign that it is ready.
 
-use super::{Program, Services, lines};
+use super::{Program, Services};
 use crate::judge::{Answer, Question};
 use crate::lang::{Diagnostic, Duration, Filter, Result};
 use crate::live::process::ProcessGroup;
@@ -47,6 +47,12 @@ impl Services<'_> {
         }
     }
 
+    pub(crate) fn excuse(&mut self, service: ClientId) {
+        if let Some(program) = self.program(service) {
+            program.is_excused = true;
+        }
+    }
+
     /// Starts one setup, service or probe whose turn has come, and says whether there was one.
     pub(crate) fn start_next(&mut self) -> Result<bool> {
         for program in &mut self.programs {
@@ -74,7 +80,7 @@ impl Services<'_> {
 
 impl Program<'_> {
     /// Starts the setup, then once that has succeeded the service, and then its probes, each until it succeeds.
-    fn start_next(&mut self) -> Result<bool> {
+    pub(super) fn start_next(&mut self) -> Result<bool> {
         let (service, now) = (self.service, self.environment.clock.now());
         if let Some(ReadySigns { probes, .. }) = &mut self.awaited {
             for probe in probes.iter_mut() {
@@ -98,10 +104,14 @@ impl Program<'_> {
                 return Err(complaint);
             }
         }
-        lines(&self.output).awaited = service.ready.log.clone();
-        self.awaited = Some(ReadySigns::new(service, now));
-        self.launch()?;
-        Ok(true)
+        self.begin().map(|()| true)
+    }
+
+    /// Starts the service, and the wait for its signs.
+    pub(super) fn begin(&mut self) -> Result<()> {
+        self.output().awaited = self.service.ready.log.clone();
+        self.awaited = Some(ReadySigns::new(self.service, self.environment.clock.now()));
+        self.launch()
     }
 
     /// While it is starting, when its time is up or a probe is due.
@@ -127,7 +137,7 @@ impl Program<'_> {
         let why = match answer {
             Answer::Ran { code, output, errors } => {
                 for line in output.lines().chain(errors.lines()) {
-                    lines(&self.output).keep(line.into());
+                    self.output().keep(line.into());
                 }
                 format!("exit code {code}")
             }
@@ -137,7 +147,8 @@ impl Program<'_> {
         (!answer.is_success()).then(|| question.place.point(error()).quoting(self.report().tail()))
     }
 
-    fn is_ready(&mut self, has_subscribed: bool) -> Result<bool> {
+    pub(super) fn is_ready(&mut self, has_subscribed: bool) -> Result<bool> {
+        let unprinted = self.output().awaited.clone();
         let (Some(awaited), Service { ready, name, place, .. }) = (&mut self.awaited, self.service) else {
             return Ok(false);
         };
@@ -146,14 +157,18 @@ impl Program<'_> {
             let filters: String = ready.subscribed.iter().map(|filter| format!(" and subscribe to {filter}")).collect();
             missing.push(format!("connect to MQTT_HOST at MQTT_PORT ({}){filters}", self.address));
         }
+        if ready.listens && std::net::TcpStream::connect(self.address).is_err() {
+            missing.push(format!("listen on MQTT_HOST at MQTT_PORT ({})", self.address));
+        }
         missing.extend(awaited.topics.iter().map(|filter| format!("send on {filter}")));
-        missing.extend(lines(&self.output).awaited.iter().map(|words| format!("print `{words}`")));
+        missing.extend(unprinted.iter().map(|words| format!("print `{words}`")));
         missing.extend(awaited.probes.iter().map(|ReadyProbe { question, last, .. }| {
             let last = last.as_ref().map(|answer| format!(" (it got {answer})")).unwrap_or_default();
             format!("let `{}` succeed{last}", question.request)
         }));
-        if missing.is_empty() {
+        if missing.is_empty() || self.is_excused {
             awaited.deadline = None;
+            awaited.probes.clear();
             return Ok(true);
         }
         // One that was ready, and is no longer, has its time again.

@@ -4,13 +4,15 @@ use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use percent_encoding::percent_decode_str;
-use tokio_rustls::rustls::{ClientConnection, StreamOwned};
+use tokio_rustls::rustls::{ClientConfig, ClientConnection, StreamOwned};
 
 use super::{PASSWORD, TIMEOUT};
 use crate::lang::{Diagnostic, Result};
 use crate::live::tls;
+use crate::mqtt::Credentials;
 
 pub(super) trait ReadWrite: Read + Write {}
 
@@ -22,6 +24,8 @@ pub(crate) struct Address {
     url: url::Url,
     password: Option<String>,
     pub(crate) trust: Trust,
+    /// Made from `trust` when it is first needed, which can take long.
+    tls: Arc<OnceLock<Arc<ClientConfig>>>,
 }
 
 /// PEM files for `mqtts`. With no authority, the system's are trusted.
@@ -41,20 +45,32 @@ impl Address {
         })?;
         let password = url.password().map(decoded).or_else(|| std::env::var(PASSWORD).ok());
         url.set_password(None).map_err(|()| Diagnostic::new("`--broker` has no host"))?;
-        Ok(Self { url, password, trust })
+        Ok(Self { url, password, trust, tls: Arc::default() })
     }
 
-    /// The user and the password, if there is a user.
-    pub(super) fn login(&self) -> Option<(String, Option<String>)> {
+    pub(in crate::live) fn credentials(&self) -> Option<Credentials> {
         let user = decoded(self.url.username());
-        (!user.is_empty()).then(|| (user, self.password.clone()))
+        (!user.is_empty()).then(|| Credentials { user, password: self.password.clone().map(Vec::from) })
+    }
+
+    /// The same broker, for a client with this certificate and key.
+    pub(in crate::live) fn with_identity(&self, identity: (PathBuf, PathBuf)) -> Self {
+        Self { trust: Trust { identity: Some(identity), ..self.trust.clone() }, tls: Arc::default(), ..self.clone() }
+    }
+
+    fn tls(&self) -> Result<Arc<ClientConfig>> {
+        if let Some(config) = self.tls.get() {
+            return Ok(config.clone());
+        }
+        let config = tls::client(&self.trust)?;
+        Ok(self.tls.get_or_init(|| config).clone())
     }
 
     /// The socket, and the stream to speak through: the same socket, or TLS over it.
     pub(super) fn open(&self) -> Result<(TcpStream, Box<dyn ReadWrite>)> {
         let (url, is_secure) = (&self.url, self.url.scheme() == "mqtts");
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let config = if is_secure { Some(tls::client(&self.trust)?) } else { None };
+        let config = if is_secure { Some(self.tls()?) } else { None };
         let open = || -> io::Result<(TcpStream, Box<dyn ReadWrite>)> {
             let mut socket = Err(ErrorKind::NotFound.into());
             for place in (host, url.port().unwrap_or(if is_secure { 8883 } else { 1883 })).to_socket_addrs()? {

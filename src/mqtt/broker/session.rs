@@ -44,6 +44,16 @@ impl Session {
         self.queue.push_back(delivery);
     }
 
+    /// Takes out those that are queued and `unwanted`.
+    pub(super) fn take_unsent(&mut self, unwanted: impl Fn(&Delivery) -> bool) -> VecDeque<Delivery> {
+        let taken: VecDeque<Delivery>;
+        (taken, self.queue) = self.queue.drain(..).partition(unwanted);
+        for delivery in &taken {
+            self.load.remove(&delivery.message);
+        }
+        taken
+    }
+
     /// Puts the next message that has not expired in flight, if the client has room for it.
     pub(super) fn dequeue(&mut self, now: Time) -> Option<ServerPacket> {
         while self.in_flight.len() < self.receive_maximum {

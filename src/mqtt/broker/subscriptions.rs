@@ -29,9 +29,9 @@ pub(super) struct Subscriptions {
 }
 
 #[derive(Clone)]
-struct Subscriber {
-    client: ClientId,
-    options: SubscribeOptions,
+pub(super) struct Subscriber {
+    pub(super) client: ClientId,
+    pub(super) options: SubscribeOptions,
     group: Option<Rc<Group>>,
 }
 
@@ -44,7 +44,7 @@ struct Group {
 }
 
 /// One copy of a message: for all of a client's own subscriptions that match, or for one shared subscription.
-struct Recipient {
+pub(super) struct Recipient {
     client: ClientId,
     qos: u8,
     retain_as_published: bool,
@@ -56,14 +56,19 @@ impl Subscriber {
         self.group.as_ref().map(|group| &group.name)
     }
 
-    fn group_number(&self) -> Option<usize> {
+    pub(super) fn group_number(&self) -> Option<usize> {
         self.group.as_ref().map(|group| group.number)
+    }
+
+    /// Those that make one copy of a message go together, with the highest QoS first.
+    fn rank(&self) -> impl Ord + use<> {
+        (self.client, self.group_number(), std::cmp::Reverse(self.options.qos))
     }
 }
 
 impl Recipient {
     /// There is at least one subscription, and the first has the highest QoS.
-    fn of(subscriptions: &[Subscriber]) -> Self {
+    pub(super) fn of(subscriptions: &[Subscriber]) -> Self {
         let Subscriber { client, options: SubscribeOptions { qos, retain_as_published, .. }, .. } = subscriptions[0];
         let mut ids: Vec<u32> = subscriptions.iter().filter_map(|each| each.options.subscription_id).collect();
         ids.sort_unstable();
@@ -100,6 +105,20 @@ impl Subscriptions {
             .remove(&topics.filter, |subscriber| subscriber.client == client && subscriber.group_name() == group);
     }
 
+    /// By client, each with its own subscriptions before its shared ones.
+    pub(super) fn matching(&self, topic: &str) -> Vec<Subscriber> {
+        let mut matched = Vec::new();
+        self.subscribers.each_match(topic, |subscriber| matched.push(subscriber.clone()));
+        matched.sort_by_key(Subscriber::rank);
+        matched
+    }
+
+    pub(super) fn of_client_matching(&self, client: ClientId, topic: &str) -> Vec<Subscriber> {
+        let mut matched = self.matching(topic);
+        matched.retain(|subscriber| subscriber.client == client);
+        matched
+    }
+
     /// In the order of the clients' ids.
     fn recipients(&mut self, message: &Message, clients: &[ClientState]) -> Rc<[Recipient]> {
         let topic = &message.body.topic;
@@ -114,7 +133,7 @@ impl Subscriptions {
             keep_one_of_each_group(&mut matched, |client| clients[client.0].peer.is_some());
         }
         let copy = |subscriber: &Subscriber| (subscriber.client, subscriber.group_number());
-        matched.sort_unstable_by_key(|subscriber| (copy(subscriber), std::cmp::Reverse(subscriber.options.qos)));
+        matched.sort_unstable_by_key(Subscriber::rank);
         let recipients: Rc<[Recipient]> = matched.chunk_by(|a, b| copy(a) == copy(b)).map(Recipient::of).collect();
         if is_cacheable && self.cached < MOST_CACHED + MOST_CACHED_PER_CLIENT * clients.len() {
             self.cached += 1 + topic.len() / 64 + recipients.len();
@@ -146,15 +165,23 @@ impl<'s> Broker<'s> {
         let client = peer.client;
         let is_device = cx.registry.client(client).role == Role::Device;
         let (mut granted, mut deliveries) = (Vec::new(), Vec::new());
-        for subscription in &subscriptions {
-            let Subscription { topics, options } = subscription;
+        for mut subscription in subscriptions {
             let stops = |rule: &Denial| {
-                rule.applies(End::Received, cx.registry.client(client)) && rule.topics.covers(&topics.filter)
+                rule.applies(End::Received, cx.registry.client(client))
+                    && rule.topics.covers(&subscription.topics.filter)
             };
-            let is_denied = self.denials.iter().any(stops);
-            granted.push((!is_denied).then_some(options.qos));
-            if !is_device || is_denied {
-                cx.outputs.push(BrokerOutput::Subscribed { client, filter: topics.filter.clone(), is_denied });
+            let (mut is_denied, mut external) = (self.denials.iter().any(stops), None);
+            if !is_denied && let Some(proxy) = &mut self.proxy {
+                match proxy.remote.subscribe(client, &subscription)? {
+                    Some((qos, retained)) => (subscription.options.qos, external) = (qos, Some(retained)),
+                    None => is_denied = true,
+                }
+            }
+            let Subscription { topics, options } = &subscription;
+            let qos = (!is_denied).then_some(options.qos);
+            granted.push(qos);
+            if !is_device || is_denied || self.reports_devices_subscriptions {
+                cx.outputs.push(BrokerOutput::Subscribed { client, filter: topics.filter.clone(), qos });
             }
             let (false, Some(session)) = (is_denied, &mut self.clients[client.0].session) else { continue };
             let is_new = !session.filters.contains(topics);
@@ -163,8 +190,8 @@ impl<'s> Broker<'s> {
             } else {
                 self.subscriptions.remove(client, topics);
             }
-            self.subscriptions.add(client, subscription);
-            let external = self.router.subscribe(client, &topics.filter)?;
+            self.subscriptions.add(client, &subscription);
+            self.router.subscribe(client, &topics.filter)?;
             let wants_retained = match options.retain_handling {
                 RetainHandling::Always => true,
                 RetainHandling::IfNew => is_new,
@@ -248,12 +275,11 @@ impl<'s> Broker<'s> {
         mut copies: Option<Copies>,
         cx: &mut BrokerContext<'_, 's>,
     ) -> Result<()> {
-        let body = &message.body;
-        if body.retain && body.payload.bytes().is_empty() {
-            self.retained.remove(&body.topic);
-        } else if body.retain {
-            self.retained.insert(body.topic.clone(), message.clone());
+        if self.proxy.is_some() {
+            return self.route_remotely(message, is_original, cx);
         }
+        let body = &message.body;
+        self.note_retained(message);
         let recipients = self.subscriptions.recipients(message, &self.clients);
         for same_client in recipients.chunk_by(|a, b| a.client == b.client) {
             let client = same_client[0].client;
@@ -268,11 +294,32 @@ impl<'s> Broker<'s> {
                 }
             };
             for recipient in same_client {
-                let delivery = self.delivery(own.clone(), recipient, body.retain && recipient.retain_as_published);
-                self.dispatch(client, delivery, is_original, cx);
+                self.dispatch_to(recipient, own.clone(), is_original, cx);
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn note_retained(&mut self, message: &Rc<Message>) {
+        let body = &message.body;
+        if body.retain && body.payload.bytes().is_empty() {
+            self.retained.remove(&body.topic);
+        } else if body.retain {
+            self.retained.insert(body.topic.clone(), message.clone());
+        }
+    }
+
+    #[inline]
+    pub(super) fn dispatch_to(
+        &self,
+        recipient: &Recipient,
+        message: Rc<Message>,
+        is_original: bool,
+        cx: &mut BrokerContext<'_, 's>,
+    ) {
+        let retain = message.body.retain && recipient.retain_as_published;
+        self.dispatch(recipient.client, self.delivery(message, recipient, retain), is_original, cx);
     }
 
     fn delivery(&self, message: Rc<Message>, recipient: &Recipient, retain: bool) -> Delivery {

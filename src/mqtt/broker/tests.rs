@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::lang::Payload;
-use crate::mqtt::{Copies, Memory, Registry, SharedFilter, SubscribeOptions, Subscription};
+use crate::mqtt::{Copies, Memory, Publication, Registry, SharedFilter, SubscribeOptions, Subscription};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -57,7 +57,7 @@ impl BrokerUnderTest {
     }
 
     fn send(&mut self, client: usize, packet: ClientPacket) -> Vec<String> {
-        self.call(|broker, cx| broker.receive(Peer::simulated(ClientId(client)), packet, cx))
+        self.call(|broker, cx| broker.receive(Peer::simulated(ClientId(client), 1), packet, cx))
     }
 
     /// With a session that lasts a minute, and room for one message in flight.
@@ -162,7 +162,7 @@ fn a_delayed_will_is_cancelled_by_coming_back() {
 fn a_restart_forgets_every_session_and_publishes_no_will() {
     let mut bench = BrokerUnderTest::with_subscriber(Memory, 0);
     bench.connect(0, will(Duration::ZERO));
-    assert_eq!(bench.call(Broker::restart), ["0: Close(Restart)", "1: Close(Restart)"]);
+    assert_eq!(bench.call(|broker, cx| broker.restart(Sessions::Lost, cx)), ["0: Close(Restart)", "1: Close(Restart)"]);
     assert_eq!(bench.connect(1, None), ["1: fresh"]);
 }
 

@@ -119,3 +119,28 @@ fn sleep_sends_a_disconnect_and_a_power_cut_does_not_and_neither_reconnects() {
     assert_eq!(outputs(|out| client.power_off(out)), ["Close(Closed)", "IsConnected(false)"]);
     assert!(receive(&mut client, CLOSED).is_empty());
 }
+
+#[test]
+fn it_gives_up_a_connection_on_which_a_ping_or_its_connect_goes_unanswered() {
+    let mut client = client(None);
+    receive(&mut client, RESUMED);
+    assert_eq!(outputs(|out| client.begin_pinging(Duration::from_micros(300_000), out)), ["wait 300ms"]);
+    let ring = |client: &mut Client| outputs(|out| client.ring(client.epoch, out));
+    assert_eq!(ring(&mut client), ["wait 1s", "PingReq"]);
+    receive(&mut client, ServerPacket::PingResp);
+    assert_eq!(ring(&mut client), ["wait 1s", "PingReq"]);
+    assert_eq!(ring(&mut client), ["Close(Closed)", "IsConnected(false)", "wait 1s"]);
+    assert_eq!(outputs(|out| client.connect(None, Vec::new(), out)), ["wait 1s", "Connect(Connect"]);
+    assert_eq!(ring(&mut client), ["Close(Closed)", "wait 2s"]);
+}
+
+#[test]
+fn what_comes_on_an_earlier_connection_is_ignored() {
+    let mut client = client(None);
+    for _ in 0..2 {
+        receive(&mut client, CLOSED);
+        outputs(|out| client.connect(None, Vec::new(), out));
+    }
+    assert!(outputs(|out| client.receive_on(1, RESUMED, out)).is_empty());
+    assert_eq!(outputs(|out| client.receive_on(2, RESUMED, out)), ["IsConnected(true)"]);
+}

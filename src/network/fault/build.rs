@@ -4,16 +4,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Fault, FaultKind, Outage, Picks};
+use super::{Fault, FaultKind, Outage, Picks, Rate, Spread};
 use crate::lang::{Duration, Filter, Time};
-use crate::mqtt::{Ack, ClientPattern, End};
+use crate::mqtt::{Ack, ClientPattern, End, Rejection, Response, Sessions};
+
+/// The size of a throttle is how long so many bytes take, which is about the least that a message has.
+const SAMPLE_BYTES: usize = 10;
 
 /// The simplest to explain come first.
 #[derive(
     Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema, IntoStaticStr,
 )]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[cfg_attr(test, derive(strum::EnumIter))]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[schemars(rename = "Sort")]
 pub(crate) enum FaultType {
     Drop,
@@ -22,10 +26,23 @@ pub(crate) enum FaultType {
     Delay,
     Corrupt,
     Withhold,
+    Lag,
+    Throttle,
+    Split,
+    Cut,
+    WithholdConnack,
+    WithholdSuback,
+    WithholdPingresp,
     Disconnect,
+    Reset,
+    Refuse,
+    Reject,
     Blackhole,
+    HalfOpen,
+    Flap,
     Restart,
     Kill,
+    Reboot,
     Skew,
 }
 
@@ -35,7 +52,17 @@ impl FaultType {
     }
 
     pub(crate) fn is_outage(self) -> bool {
-        matches!(self, Self::Disconnect | Self::Blackhole | Self::Restart | Self::Kill | Self::Skew)
+        self >= Self::Disconnect
+    }
+
+    /// Whether it withholds a packet that answers no message.
+    pub(crate) fn withholds_from_connection(self) -> bool {
+        matches!(self, Self::WithholdConnack | Self::WithholdSuback | Self::WithholdPingresp)
+    }
+
+    /// Whether it acts only for as long as it is told to last.
+    pub(crate) fn needs_length(self) -> bool {
+        matches!(self, Self::Refuse | Self::Reject | Self::Blackhole | Self::Flap | Self::Skew)
     }
 }
 
@@ -43,29 +70,45 @@ impl Fault {
     /// On every message of one link, or for an outage on its client, from the start. `size` is how long it
     /// delays, holds or lasts.
     pub(crate) fn of(fault_type: FaultType, size: Duration, end: End, client: &str) -> Self {
-        let outage =
-            |outage| FaultKind::Outage { outage, is_brief: !matches!(outage, Outage::Blackhole | Outage::Skew(_)) };
+        let outage = |outage| FaultKind::Outage { outage, is_brief: !fault_type.needs_length() };
+        let spread = Spread { mean: size, jitter: Duration::ZERO };
         let kind = match fault_type {
             FaultType::Drop => FaultKind::Drop,
             FaultType::Duplicate => FaultKind::Duplicate,
             FaultType::Reorder => FaultKind::Reorder(size),
-            FaultType::Delay => FaultKind::Delay { mean: size, jitter: Duration::ZERO },
+            FaultType::Delay => FaultKind::Delay(spread),
             FaultType::Corrupt => FaultKind::Corrupt,
-            FaultType::Withhold => FaultKind::Withhold(Ack::Puback),
+            FaultType::Withhold => FaultKind::Withhold(Response::Ack(Ack::Puback)),
+            FaultType::Lag => FaultKind::Lag(spread),
+            FaultType::Throttle => FaultKind::Throttle(Rate::of(SAMPLE_BYTES, size)),
+            FaultType::Split => FaultKind::Split,
+            FaultType::Cut => FaultKind::Cut,
+            FaultType::WithholdConnack => FaultKind::Withhold(Response::ConnAck),
+            FaultType::WithholdSuback => FaultKind::Withhold(Response::SubAck),
+            FaultType::WithholdPingresp => FaultKind::Withhold(Response::PingResp),
             FaultType::Disconnect => outage(Outage::Disconnect),
+            FaultType::Reset => outage(Outage::Reset),
+            FaultType::Refuse => outage(Outage::Refuse),
+            FaultType::Reject => outage(Outage::Reject(Rejection::UNAVAILABLE)),
             FaultType::Blackhole => outage(Outage::Blackhole),
-            FaultType::Restart => outage(Outage::Restart),
+            FaultType::HalfOpen => outage(Outage::HalfOpen),
+            FaultType::Flap => outage(Outage::Flap { every: size + size.max(Duration::from_secs(1)), down: size }),
+            FaultType::Restart => outage(Outage::Restart(Sessions::Lost)),
             FaultType::Kill => outage(Outage::Kill),
+            FaultType::Reboot => outage(Outage::Reboot),
             FaultType::Skew => outage(Outage::Skew(1)),
         };
-        let leg = (fault_type != FaultType::Restart)
-            .then(|| (if fault_type.is_outage() { End::Sent } else { end }, ClientPattern::new(client)));
-        Self { kind, picks: Picks::All, leg, topics: None, qos: None, leg_qos: None, after: Time::ZERO, length: None }
-            .with_size(size)
+        let end = match kind {
+            FaultKind::Outage { .. } => End::Sent,
+            _ if kind.is_only_to_clients() => End::Received,
+            _ => end,
+        };
+        let leg = (fault_type != FaultType::Restart).then(|| (end, ClientPattern::new(client)));
+        Self::new(kind, leg).with_size(size)
     }
 
     pub(crate) fn withholding(ack: Ack, end: End, client: &str) -> Self {
-        Self { kind: FaultKind::Withhold(ack), ..Self::of(FaultType::Withhold, Duration::ZERO, end, client) }
+        Self::new(FaultKind::Withhold(Response::Ack(ack)), Some((end, ClientPattern::new(client))))
     }
 
     pub(crate) fn on_nth(self, nth: u64) -> Self {
@@ -98,21 +141,39 @@ impl Fault {
             FaultKind::Drop => FaultType::Drop,
             FaultKind::Duplicate => FaultType::Duplicate,
             FaultKind::Reorder(_) => FaultType::Reorder,
-            FaultKind::Delay { .. } | FaultKind::Jitter(_) => FaultType::Delay,
+            FaultKind::Delay(_) | FaultKind::Jitter(_) => FaultType::Delay,
             FaultKind::Corrupt => FaultType::Corrupt,
-            FaultKind::Withhold(_) => FaultType::Withhold,
-            FaultKind::Outage { outage: Outage::Disconnect, .. } => FaultType::Disconnect,
-            FaultKind::Outage { outage: Outage::Blackhole, .. } => FaultType::Blackhole,
-            FaultKind::Outage { outage: Outage::Restart, .. } => FaultType::Restart,
-            FaultKind::Outage { outage: Outage::Kill, .. } => FaultType::Kill,
-            FaultKind::Outage { outage: Outage::Skew(_), .. } => FaultType::Skew,
+            FaultKind::Lag(_) => FaultType::Lag,
+            FaultKind::Throttle(_) => FaultType::Throttle,
+            FaultKind::Split => FaultType::Split,
+            FaultKind::Cut => FaultType::Cut,
+            FaultKind::Withhold(Response::Ack(_)) => FaultType::Withhold,
+            FaultKind::Withhold(Response::ConnAck) => FaultType::WithholdConnack,
+            FaultKind::Withhold(Response::SubAck) => FaultType::WithholdSuback,
+            FaultKind::Withhold(Response::PingResp) => FaultType::WithholdPingresp,
+            FaultKind::Outage { outage, .. } => match outage {
+                Outage::Disconnect => FaultType::Disconnect,
+                Outage::Reset => FaultType::Reset,
+                Outage::Refuse => FaultType::Refuse,
+                Outage::Reject(_) => FaultType::Reject,
+                Outage::Blackhole => FaultType::Blackhole,
+                Outage::HalfOpen => FaultType::HalfOpen,
+                Outage::Flap { .. } => FaultType::Flap,
+                Outage::Restart(_) => FaultType::Restart,
+                Outage::Kill => FaultType::Kill,
+                Outage::Reboot => FaultType::Reboot,
+                Outage::Skew(_) => FaultType::Skew,
+            },
         }
     }
 
     /// How long it delays, holds or lasts, or how far it skews. Zero if it does none of these.
     pub(crate) fn size(&self) -> Duration {
         match self.kind {
-            FaultKind::Delay { mean: size, .. } | FaultKind::Jitter(size) | FaultKind::Reorder(size) => size,
+            FaultKind::Delay(Spread { mean: size, .. }) | FaultKind::Lag(Spread { mean: size, .. }) => size,
+            FaultKind::Jitter(size) | FaultKind::Reorder(size) => size,
+            FaultKind::Throttle(rate) => rate.time_for(SAMPLE_BYTES),
+            FaultKind::Outage { outage: Outage::Flap { down, .. }, .. } => down,
             FaultKind::Outage { outage: Outage::Skew(micros), .. } => Duration::from_micros(micros.unsigned_abs()),
             FaultKind::Outage { .. } => self.length.unwrap_or_default(),
             _ => Duration::ZERO,
@@ -124,18 +185,27 @@ impl Fault {
         matches!(self.kind, FaultKind::Outage { is_brief: true, .. })
     }
 
+    /// A flap keeps the time that it is up for between its outages.
     pub(crate) fn with_size(mut self, size: Duration) -> Self {
         match &mut self.kind {
-            FaultKind::Delay { mean: own, .. } | FaultKind::Jitter(own) | FaultKind::Reorder(own) => *own = size,
+            FaultKind::Delay(Spread { mean: own, .. }) | FaultKind::Lag(Spread { mean: own, .. }) => *own = size,
+            FaultKind::Jitter(own) | FaultKind::Reorder(own) => *own = size,
+            FaultKind::Throttle(rate) => *rate = Rate::of(SAMPLE_BYTES, size),
+            FaultKind::Outage { outage: Outage::Flap { every, down }, .. } => {
+                (*every, *down) = (every.saturating_sub(*down) + size, size);
+            }
             FaultKind::Outage { outage: Outage::Skew(micros), .. } => *micros = micros.signum() * size.micros() as i64,
-            FaultKind::Outage { .. } => self.length = Some(size).filter(|size| *size > Duration::ZERO),
+            FaultKind::Outage { outage: Outage::HalfOpen | Outage::Reset, .. } => {}
+            FaultKind::Outage { .. } => self.length = (size > Duration::ZERO).then_some(size),
             _ => {}
         }
         self
     }
 
+    /// Whether it could be narrowed to one of the messages or responses that it hits.
     pub(crate) fn hits_every_message(&self) -> bool {
-        self.picks == Picks::All && self.outage().is_none()
+        let can_pick = self.kind.is_on_transits() || matches!(self.kind, FaultKind::Cut | FaultKind::Withhold(_));
+        self.picks == Picks::All && can_pick
     }
 
     /// Faults that are no larger and are easier to read, the easiest first.
@@ -166,12 +236,10 @@ mod tests {
     #[test]
     fn a_fault_that_is_built_is_the_one_that_its_words_give() {
         use FaultType::*;
-        for fault_type in
-            [Drop, Duplicate, Reorder, Delay, Corrupt, Withhold, Disconnect, Blackhole, Restart, Kill, Skew]
-        {
+        for fault_type in <FaultType as strum::IntoEnumIterator>::iter() {
             let mut fault =
                 Fault::of(fault_type, Duration::from_secs(2), End::Received, "a b").at(Time::from_micros(1500));
-            if !fault_type.is_outage() && fault_type != Withhold {
+            if fault_type < Withhold || fault_type == Cut {
                 fault = fault.on_nth(3).on_topic("living room/x").unwrap();
             }
             for fault in fault.plainer().into_iter().chain([fault]) {

@@ -1,26 +1,30 @@
-//! Decides the fate of each message on one leg of its journey, and when each outage begins and ends.
+//! Decides the fate of each message and each packet, on one leg of its journey.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Fault, FaultKind, Outage, Picks};
+use super::{Fault, FaultKind, Outage, Picks, Spread};
 use crate::lang::{Dice, Duration, Payload, Time};
-use crate::mqtt::{Ack, ClientId, ClientInfo, End, Harm, Publication};
+use crate::mqtt::{ClientId, ClientInfo, End, Harm, Publication, Response};
 
 /// A run's faults, each with its hits and its random numbers so far.
 pub(crate) struct Faults {
     seed: u64,
     pub(super) states: Vec<FaultState>,
     tickets: u64,
+    /// Whether any fault so far is one that `Fault::is_on_wire`.
+    pub(crate) are_on_wire: bool,
+    /// Whether the run's clock has started.
+    pub(crate) have_begun: bool,
 }
 
 pub(super) struct FaultState {
     pub(super) fault: Fault,
     pub(super) text: Rc<str>,
-    /// For an outage, how many of its two edges have been taken.
-    pub(super) edges: u8,
+    /// How many of its beginnings and ends have been taken.
+    pub(super) edges: u64,
     /// Names its dice. It leaves out `for`, so that ending a fault early does not change its past.
     stream: String,
     pub(super) hits: u64,
@@ -30,6 +34,8 @@ pub(super) struct FaultState {
 /// What one fault remembers of one client.
 struct ClientTally {
     originals: u64,
+    /// How many more are hit in the burst that is going on.
+    burst_left: u64,
     dice: Dice,
     /// The message held for reordering, and until when at most.
     holding: Option<(Ticket, Time)>,
@@ -63,9 +69,20 @@ pub(crate) struct Fate {
     pub(crate) releases: SmallVec<[Ticket; 1]>,
 }
 
+/// What `lag` and `throttle` do to one packet.
+#[derive(Default)]
+pub(crate) struct Slowing {
+    /// How long it takes to put on the wire.
+    pub(crate) sending: Duration,
+    /// How long it then travels.
+    pub(crate) lag: Duration,
+    /// The first fault that does either.
+    pub(crate) fault: Option<usize>,
+}
+
 impl Faults {
     pub(crate) fn new(seed: u64, faults: impl IntoIterator<Item = Fault>) -> Self {
-        let mut all = Self { seed, states: Vec::new(), tickets: 0 };
+        let mut all = Self { seed, states: Vec::new(), tickets: 0, are_on_wire: false, have_begun: false };
         for fault in faults {
             all.add(fault);
         }
@@ -78,6 +95,7 @@ impl Faults {
             stream += " again";
         }
         let text = fault.to_string().into();
+        self.are_on_wire |= fault.is_on_wire();
         self.states.push(FaultState { text, fault, stream, edges: 0, hits: 0, tallies: FxHashMap::default() });
     }
 
@@ -107,20 +125,79 @@ impl Faults {
         self.states[number].text.clone()
     }
 
-    /// The fault, if any, that keeps this acknowledgement from getting through.
-    pub(crate) fn withholds(&mut self, end: End, client: &ClientInfo, ack: Ack, now: Time) -> Option<usize> {
-        let mut withheld = None;
+    pub(crate) fn get(&self, number: usize) -> &Fault {
+        &self.states[number].fault
+    }
+
+    pub(crate) fn count_hits(&mut self, number: usize, hits: u64) {
+        self.states[number].hits += hits;
+    }
+
+    /// The first of the faults that apply to a packet and pick it. Each of them has then fired.
+    fn hit(&mut self, client: &ClientInfo, is_original: bool, applies: impl Fn(&Fault) -> bool) -> Option<usize> {
+        let mut first = None;
         for (number, state) in self.states.iter_mut().enumerate() {
-            let picks = state.fault.picks;
-            if state.fault.kind == FaultKind::Withhold(ack)
-                && state.fault.is_on(end, client, now)
-                && state.tally(self.seed, client).picks(picks, true)
-            {
+            if applies(&state.fault) && state.picks(self.seed, client, is_original) {
                 state.hits += 1;
-                withheld = withheld.or(Some(number));
+                first = first.or(Some(number));
             }
         }
-        withheld
+        first
+    }
+
+    /// The fault, if any, that keeps this response from getting through.
+    pub(crate) fn withholds(&mut self, end: End, client: &ClientInfo, response: Response, now: Time) -> Option<usize> {
+        self.hit(client, true, |fault| fault.kind == FaultKind::Withhold(response) && fault.is_on(end, client, now))
+    }
+
+    /// The fault, if any, that ends the connection in the middle of this message.
+    pub(crate) fn cuts(&mut self, leg: Leg, message: &Publication, is_original: bool, now: Time) -> Option<usize> {
+        self.hit(leg.client, is_original, |fault| fault.kind == FaultKind::Cut && fault.sees(leg, message, now))
+    }
+
+    pub(crate) fn splits(&mut self, client: &ClientInfo, now: Time) -> bool {
+        self.hit(client, true, |fault| fault.kind == FaultKind::Split && fault.is_on(End::Received, client, now))
+            .is_some()
+    }
+
+    /// The outage, if any, that turns away this client's CONNECT.
+    pub(crate) fn turns_away(&mut self, client: &ClientInfo, now: Time) -> Option<Outage> {
+        let closes = |outage| matches!(outage, Outage::Disconnect | Outage::Flap { .. });
+        let closed = self.outage(closes, client, now).or_else(|| self.outage(Outage::closes_port, client, now));
+        if let Some(number) = closed {
+            self.count_hits(number, 1);
+            return self.get(number).outage();
+        }
+        let rejects = |fault: &Fault| {
+            matches!(fault.outage(), Some(Outage::Reject(_))) && fault.names(client) && fault.is_active(now)
+        };
+        self.hit(client, true, rejects).and_then(|number| self.get(number).outage())
+    }
+
+    pub(crate) fn throttles(&self, end: End, client: &ClientInfo, now: Time) -> bool {
+        self.all().any(|(fault, _)| matches!(fault.kind, FaultKind::Throttle(_)) && fault.is_on(end, client, now))
+    }
+
+    /// For a packet of `size` bytes that is sent at `now`, and whose turn comes at `start`.
+    pub(crate) fn slowing(&mut self, end: End, client: &ClientInfo, size: usize, now: Time, start: Time) -> Slowing {
+        let mut slowing = Slowing::default();
+        for (number, state) in self.states.iter_mut().enumerate() {
+            match state.fault.kind {
+                _ if !state.fault.is_on(end, client, now) => continue,
+                FaultKind::Lag(spread) => {
+                    slowing.lag = slowing.lag + spread.draw(&mut state.tally(self.seed, client).dice);
+                }
+                FaultKind::Throttle(rate) => {
+                    // What is still waiting when the fault ends goes at once.
+                    let left = state.fault.end().map_or(Duration::LONGEST, |end| end.max(start) - start);
+                    slowing.sending = slowing.sending.max(rate.time_for(size).min(left));
+                }
+                _ => continue,
+            }
+            state.hits += 1;
+            slowing.fault = slowing.fault.or(Some(number));
+        }
+        slowing
     }
 
     /// A copy that `duplicate` made is not `original`: no fault counts it, and none copies it again.
@@ -128,12 +205,12 @@ impl Faults {
         let client = leg.client;
         let mut picked = SmallVec::<[usize; 4]>::new();
         let mut passed = SmallVec::<[usize; 4]>::new();
-        for (number, state) in
-            self.states.iter_mut().enumerate().filter(|(_, state)| state.fault.sees(leg, message, now))
-        {
-            let (picks, kind) = (state.fault.picks, state.fault.kind);
-            let hit = state.tally(self.seed, client).picks(picks, is_original)
-                && (is_original || kind != FaultKind::Duplicate);
+        for (number, state) in self.states.iter_mut().enumerate() {
+            if !state.fault.kind.is_on_transits() || !state.fault.sees(leg, message, now) {
+                continue;
+            }
+            let hit = state.picks(self.seed, client, is_original)
+                && (is_original || state.fault.kind != FaultKind::Duplicate);
             if hit { picked.push(number) } else { passed.push(number) }
         }
         let mut fate = Fate::default();
@@ -162,52 +239,30 @@ impl Faults {
         }
         fate
     }
-
-    pub(crate) fn next_edge(&self) -> Option<Time> {
-        self.states.iter().filter_map(FaultState::next_edge).min()
-    }
-
-    /// An outage that begins (true) or ends (false) by `now`, with its number. Each edge is given once.
-    pub(crate) fn take_edge(&mut self, now: Time) -> Option<(usize, Outage, bool)> {
-        let (number, state) =
-            self.states.iter_mut().enumerate().find(|(_, state)| state.next_edge().is_some_and(|edge| edge <= now))?;
-        state.edges += 1;
-        Some((number, state.fault.outage()?, state.edges == 1))
-    }
-
-    pub(crate) fn names(&self, number: usize, client: &ClientInfo) -> bool {
-        self.states[number].names(client)
-    }
-
-    pub(crate) fn count_hits(&mut self, number: usize, hits: u64) {
-        self.states[number].hits += hits;
-    }
-
-    /// The number of an outage of this kind that the client is under.
-    pub(crate) fn outage(&self, outage: Outage, client: &ClientInfo, now: Time) -> Option<usize> {
-        let is_on =
-            |state: &FaultState| state.edges == 1 && state.fault.outage() == Some(outage) && state.fault.is_active(now);
-        self.states.iter().position(|state| is_on(state) && state.names(client))
-    }
-
-    /// The latest outage that has begun for this client.
-    pub(crate) fn last_outage(&self, client: &ClientInfo) -> Option<Rc<str>> {
-        let begun = self.states.iter().filter(|state| state.edges > 0 && !state.fault.is_skew() && state.names(client));
-        begun.max_by_key(|state| state.fault.after).map(|state| state.text.clone())
-    }
 }
 
 impl Fault {
     fn is_on(&self, end: End, client: &ClientInfo, now: Time) -> bool {
-        self.leg.as_ref().map_or(end == End::Sent, |(leg, who)| *leg == end && who.is(client)) && self.is_active(now)
+        let is_on_leg = match &self.leg {
+            Some((leg, who)) => *leg == end && who.is(client),
+            None => (end == End::Received) == self.kind.is_only_to_clients(),
+        };
+        is_on_leg && self.is_active(now)
     }
 
     fn sees(&self, leg: Leg, message: &Publication, now: Time) -> bool {
-        !matches!(self.kind, FaultKind::Withhold(_) | FaultKind::Outage { .. })
-            && self.is_on(leg.end, leg.client, now)
+        self.is_on(leg.end, leg.client, now)
             && self.leg_qos.is_none_or(|qos| qos == leg.qos)
             && self.qos.is_none_or(|qos| qos == message.qos)
             && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
+            && self.condition.as_ref().is_none_or(|condition| condition.holds(message))
+    }
+}
+
+impl Spread {
+    fn draw(self, dice: &mut Dice) -> Duration {
+        let least = self.mean.saturating_sub(self.jitter);
+        least + dice.up_to((self.mean + self.jitter).saturating_sub(least))
     }
 }
 
@@ -215,31 +270,37 @@ impl FaultState {
     fn tally(&mut self, seed: u64, client: &ClientInfo) -> &mut ClientTally {
         let (id, name) = client.identity();
         let dice = || Dice::stream(seed, &["fault", &self.stream, name]);
-        self.tallies.entry(id).or_insert_with(|| ClientTally { originals: 0, dice: dice(), holding: None })
+        let tally = || ClientTally { originals: 0, burst_left: 0, dice: dice(), holding: None };
+        self.tallies.entry(id).or_insert_with(tally)
     }
 
-    fn next_edge(&self) -> Option<Time> {
-        self.fault.outage()?;
-        [Some(self.fault.after), self.fault.end()].get(usize::from(self.edges)).copied().flatten()
-    }
-
-    fn names(&self, client: &ClientInfo) -> bool {
-        self.fault.client().is_none_or(|who| who.is(client))
+    /// Counts one more of the client's messages, and says whether it is hit.
+    fn picks(&mut self, seed: u64, client: &ClientInfo, is_original: bool) -> bool {
+        let (picks, burst) = (self.fault.picks, self.fault.burst);
+        let tally = self.tally(seed, client);
+        tally.originals += u64::from(is_original);
+        if tally.burst_left > 0 {
+            tally.burst_left -= u64::from(is_original);
+            return true;
+        }
+        let is_picked = match picks {
+            Picks::All => true,
+            // Bursts begin just so often that this share of all messages is in one.
+            Picks::Percent(percent) => {
+                tally.dice.fraction() * 100.0 < percent / (1.0 + (burst - 1) as f64 * (1.0 - percent / 100.0))
+            }
+            Picks::Every(count) => is_original && tally.originals.is_multiple_of(count),
+            Picks::First(count) => is_original && tally.originals <= count,
+            Picks::Nth(count) => is_original && tally.originals == count,
+        };
+        if is_picked {
+            tally.burst_left = burst - 1;
+        }
+        is_picked
     }
 }
 
 impl ClientTally {
-    fn picks(&mut self, picks: Picks, is_original: bool) -> bool {
-        self.originals += u64::from(is_original);
-        match picks {
-            Picks::All => true,
-            Picks::Percent(percent) => self.dice.fraction() * 100.0 < percent,
-            Picks::Every(count) => is_original && self.originals.is_multiple_of(count),
-            Picks::First(count) => is_original && self.originals <= count,
-            Picks::Nth(count) => is_original && self.originals == count,
-        }
-    }
-
     fn strike(
         &mut self,
         kind: FaultKind,
@@ -248,18 +309,13 @@ impl ClientTally {
         now: Time,
         fate: &mut Fate,
     ) -> Option<Harm> {
-        let mut delay = |least: Duration, spread: Duration| {
-            let delay = least + self.dice.up_to(spread);
+        let mut delay = |delay: Duration| {
             fate.delay = fate.delay + delay;
             Harm::Delayed(delay)
         };
         Some(match kind {
-            FaultKind::Delay { mean, jitter } => {
-                let least = mean.micros().saturating_sub(jitter.micros());
-                delay(Duration::from_micros(least), Duration::from_micros((mean + jitter).micros() - least))
-            }
-            FaultKind::Jitter(most) => delay(Duration::ZERO, most),
-            FaultKind::Drop | FaultKind::Withhold(_) | FaultKind::Outage { .. } => return None,
+            FaultKind::Delay(spread) => delay(spread.draw(&mut self.dice)),
+            FaultKind::Jitter(most) => delay(self.dice.up_to(most)),
             FaultKind::Duplicate => {
                 fate.copies += 1;
                 Harm::Duplicated
@@ -285,6 +341,7 @@ impl ClientTally {
                 fate.corrupted = Some(Payload::from_bytes(&bytes));
                 Harm::Corrupted
             }
+            _ => return None,
         })
     }
 }

@@ -2,26 +2,18 @@
 
 use std::str::FromStr;
 
-use super::{Fault, FaultKind, Outage, Picks};
+use super::{Condition, Fault, FaultKind, Outage, Picks, Spread};
 use crate::lang::{Duration, Filter, Mistake, Span, Time, suggest};
-use crate::mqtt::{Ack, ClientPattern, End};
+use crate::mqtt::{ClientPattern, End, Rejection, Response, Sessions};
 
-const KINDS: [&str; 12] = [
-    "delay",
-    "jitter",
-    "drop",
-    "duplicate",
-    "reorder",
-    "corrupt",
-    "withhold",
-    "disconnect",
-    "blackhole",
-    "restart",
-    "kill",
-    "skew",
+const ON_MESSAGES: [&str; 11] =
+    ["delay", "jitter", "drop", "duplicate", "reorder", "corrupt", "lag", "throttle", "cut", "split", "withhold"];
+const OUTAGES: [&str; 11] =
+    ["disconnect", "blackhole", "refuse", "reject", "half-open", "reset", "flap", "restart", "kill", "reboot", "skew"];
+const OPTIONS: [&str; 17] = [
+    "at", "from", "to", "topic", "qos", "every", "first", "nth", "in", "after", "for", "until", "jitter", "within",
+    "with", "keeping", "if",
 ];
-const OPTIONS: [&str; 12] =
-    ["at", "from", "to", "topic", "qos", "every", "first", "nth", "after", "for", "jitter", "within"];
 
 /// A name or a topic as one word.
 pub(super) fn quoted(word: impl ToString) -> String {
@@ -75,6 +67,29 @@ impl<'a> Words<'a> {
         Ok(length.micros() as i64 * if word.starts_with('-') { -1 } else { 1 })
     }
 
+    /// The other words of `phrase`.
+    fn expect(&mut self, rest: &[&str], phrase: &str) -> Result<(), Mistake> {
+        if rest.iter().all(|word| self.next() == Some(word)) {
+            return Ok(());
+        }
+        Err(self.mistake(format!("write `{phrase}`")))
+    }
+
+    /// All the rest of the line.
+    fn condition(&mut self) -> Result<Condition, Mistake> {
+        let rest = self.text[self.span.end..].trim_start();
+        if rest.is_empty() {
+            return Err(self.mistake("`if` needs a condition, such as `msg.mgdl > 300`, after it"));
+        }
+        let start = self.text.len() - rest.len();
+        self.span = Span::new(start, self.text.len());
+        Condition::parse(rest.trim_end()).map_err(|mistake| {
+            let is_option = OPTIONS.contains(&mistake.span.of(rest));
+            let mistake = Mistake { span: Span::new(start + mistake.span.start, start + mistake.span.end), ..mistake };
+            if is_option { mistake.help("`if` takes the rest of the line, so put it last") } else { mistake }
+        })
+    }
+
     fn count(&mut self) -> Result<u64, Mistake> {
         let count = self.need("a number of messages")?.parse().ok().filter(|count| *count > 0);
         count.ok_or_else(|| self.mistake("this must be a number of messages, from 1 up"))
@@ -94,127 +109,222 @@ impl FromStr for Fault {
         let verb =
             words.next().ok_or_else(|| words.mistake("a fault cannot be empty").help("try `delay 2s from DEVICE`"))?;
         let verb_span = words.span;
-        let mut leg = None;
-        let kind = match verb {
-            "delay" => FaultKind::Delay { mean: words.duration()?, jitter: Duration::ZERO },
-            "jitter" => FaultKind::Jitter(words.length()?),
-            "drop" => FaultKind::Drop,
-            "duplicate" => FaultKind::Duplicate,
-            "reorder" => FaultKind::Reorder(Duration::ZERO),
-            "corrupt" => FaultKind::Corrupt,
-            "withhold" => {
-                let word = words.need("a packet, such as `puback`,")?;
-                let Some(ack) = Ack::ALL.into_iter().find(|ack| ack.word() == word) else {
-                    let mistake = words.mistake(format!("`{word}` is not an acknowledgement"));
-                    return Err(mistake.maybe_help(suggest(word, Ack::ALL.map(Ack::word))));
-                };
-                FaultKind::Withhold(ack)
-            }
-            "disconnect" | "blackhole" | "restart" | "kill" | "skew" => {
-                let target = words.need("a name")?;
-                let outage = match (verb, target) {
-                    (_, "at" | "after" | "by" | "for" | "from" | "to") => {
-                        return Err(words.mistake(format!("the name comes right after `{verb}`")));
-                    }
-                    ("disconnect", _) => Outage::Disconnect,
-                    ("blackhole", _) => Outage::Blackhole,
-                    ("skew", _) => Outage::Skew(words.offset()?),
-                    ("restart", "broker") => Outage::Restart,
-                    _ => Outage::Kill,
-                };
-                leg = (outage != Outage::Restart).then(|| (End::Sent, ClientPattern::new(target)));
-                FaultKind::Outage { outage, is_brief: matches!(verb, "disconnect" | "restart") }
-            }
-            _ => {
-                return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(suggest(verb, KINDS)));
-            }
-        };
-        let mut fault = Self {
-            kind,
-            picks: Picks::All,
-            leg,
-            topics: None,
-            qos: None,
-            leg_qos: None,
-            after: Time::ZERO,
-            length: None,
-        };
+        let mut fault =
+            if OUTAGES.contains(&verb) { outage(verb, &mut words)? } else { Self::new(kind(verb, &mut words)?, None) };
         let mut settled = Vec::new();
         while let Some(word) = words.next() {
             let span = words.span;
+            check_option(fault.kind, word, &words)?;
             let setting = fault.take_option(word, &mut words)?;
             if settled.contains(&setting) {
                 return Err(Mistake::new(span, format!("this fault already has {setting}")).help("write two faults"));
             }
             settled.push(setting);
         }
-        if fault.kind == FaultKind::Reorder(Duration::ZERO) {
-            return Err(Mistake::new(verb_span, "`reorder` needs to know how long it may hold a message")
-                .help("add `within 2s`"));
-        }
-        Ok(fault)
+        fault.finish().map_err(|(message, help)| Mistake::new(verb_span, message).help(help))
     }
+}
+
+fn kind(verb: &str, words: &mut Words) -> Result<FaultKind, Mistake> {
+    Ok(match verb {
+        "delay" => FaultKind::Delay(Spread { mean: words.duration()?, jitter: Duration::ZERO }),
+        "jitter" => FaultKind::Jitter(words.length()?),
+        "drop" => FaultKind::Drop,
+        "duplicate" => FaultKind::Duplicate,
+        "reorder" => FaultKind::Reorder(Duration::ZERO),
+        "corrupt" => FaultKind::Corrupt,
+        "lag" => FaultKind::Lag(Spread { mean: words.duration()?, jitter: Duration::ZERO }),
+        "throttle" => {
+            FaultKind::Throttle(words.need("a rate, such as `2kB/s`,")?.parse().map_err(|why| words.mistake(why))?)
+        }
+        "cut" => FaultKind::Cut,
+        "split" => FaultKind::Split,
+        "withhold" => {
+            let word = words.need("a packet, such as `puback`,")?;
+            let Some(response) = Response::all().find(|response| response.word() == word) else {
+                let mistake = words.mistake(format!("`{word}` is not an acknowledgement"));
+                return Err(mistake.maybe_help(suggest(word, Response::all().map(Response::word))));
+            };
+            FaultKind::Withhold(response)
+        }
+        _ => {
+            let help = suggest(verb, ON_MESSAGES.into_iter().chain(OUTAGES));
+            return Err(words.mistake(format!("`{verb}` is not a kind of fault")).maybe_help(help));
+        }
+    })
+}
+
+fn outage(verb: &str, words: &mut Words) -> Result<Fault, Mistake> {
+    let target = words.need("a name")?;
+    let (outage, is_brief) = match (verb, target) {
+        (_, "at" | "after" | "by" | "for" | "from" | "to") | ("flap", "every") => {
+            return Err(words.mistake(format!("the name comes right after `{verb}`")));
+        }
+        ("disconnect", _) => (Outage::Disconnect, true),
+        ("blackhole", _) => (Outage::Blackhole, false),
+        ("refuse", _) => (Outage::Refuse, false),
+        ("reject", _) => (Outage::Reject(Rejection::UNAVAILABLE), false),
+        ("half-open", _) => (Outage::HalfOpen, true),
+        ("reset", _) => (Outage::Reset, true),
+        ("flap", _) => (Outage::Flap { every: Duration::ZERO, down: Duration::ZERO }, false),
+        ("reboot", _) => (Outage::Reboot, true),
+        ("skew", _) => (Outage::Skew(words.offset()?), false),
+        ("restart", "broker") => {
+            return Ok(Fault::new(FaultKind::Outage { outage: Outage::Restart(Sessions::Lost), is_brief: true }, None));
+        }
+        _ => (Outage::Kill, verb == "restart"),
+    };
+    Ok(Fault::new(FaultKind::Outage { outage, is_brief }, Some((End::Sent, ClientPattern::new(target)))))
+}
+
+/// Refuses an option that this kind of fault has no use for.
+fn check_option(kind: FaultKind, word: &str, words: &Words) -> Result<(), Mistake> {
+    let taken: &[&str] = match (kind, word) {
+        (_, "from") if kind.is_only_to_clients() => {
+            return Err(words.mistake("this fault acts on what the broker sends").help("write `to NAME`"));
+        }
+        (FaultKind::Withhold(_), "topic" | "if") => {
+            return Err(words.mistake("an acknowledgement has no topic and no payload"));
+        }
+        (FaultKind::Withhold(_), "qos") => return Err(words.mistake("the packet's name says which QoS it is for")),
+        (FaultKind::Lag(_), _) => &["jitter", "from", "to", "after", "for"],
+        (FaultKind::Throttle(_), _) => &["from", "to", "after", "for"],
+        (FaultKind::Split, _) => &["to", "after", "for"],
+        (FaultKind::Outage { outage, .. }, _) => match outage {
+            Outage::HalfOpen | Outage::Reset => &["at"],
+            Outage::Reject(_) => &["at", "for", "first", "with"],
+            Outage::Flap { .. } => &["every", "for", "after", "until"],
+            Outage::Restart(_) => &["at", "for", "keeping"],
+            _ => &["at", "for"],
+        },
+        _ => return Ok(()),
+    };
+    if taken.contains(&word) || matches!(word, "at" | "after") {
+        return Ok(());
+    }
+    let mut taken: Vec<String> = taken.iter().map(|word| format!("`{word}`")).collect();
+    let last = taken.pop().unwrap_or_default();
+    let taken = if taken.is_empty() { last } else { format!("{} and {last}", taken.join(", ")) };
+    Err(words.mistake(format!("`{word}` is not part of this kind of fault")).help(format!("it takes {taken}")))
 }
 
 impl Fault {
     /// Returns what the option settles, which no other may settle again.
     fn take_option(&mut self, word: &str, words: &mut Words) -> Result<&'static str, Mistake> {
-        let picks = match (word, &mut self.kind) {
-            (_, FaultKind::Outage { .. }) if !matches!(word, "at" | "after" | "for") => {
-                let mistake = words.mistake(format!("`{word}` is not part of this kind of fault"));
-                return Err(mistake.help("it takes `at` and `for`"));
+        if let FaultKind::Outage { outage, .. } = &mut self.kind {
+            match (word, outage) {
+                ("every", Outage::Flap { every, .. }) => {
+                    *every = words.length()?;
+                    return Ok("an `every`");
+                }
+                ("for", Outage::Flap { down, .. }) => {
+                    *down = words.length()?;
+                    return Ok("a `for`");
+                }
+                ("until", Outage::Flap { .. }) => {
+                    // `finish` takes the start off it.
+                    self.length = Some(words.length()?);
+                    return Ok("an `until`");
+                }
+                ("with", Outage::Reject(reason)) => {
+                    let code = words.need("a reason, such as `not_authorized`,")?;
+                    let unknown = |help| words.mistake(format!("a CONNACK has no reason `{code}`")).help(help);
+                    *reason = code.parse().map_err(unknown)?;
+                    return Ok("a `with`");
+                }
+                ("keeping", Outage::Restart(sessions)) => {
+                    words.expect(&["sessions"], "keeping sessions")?;
+                    *sessions = Sessions::Kept;
+                    return Ok("a `keeping`");
+                }
+                _ => {}
             }
-            ("topic", FaultKind::Withhold(_)) => return Err(words.mistake("an acknowledgement has no topic")),
-            ("qos", FaultKind::Withhold(_)) => return Err(words.mistake("the packet's name says which QoS it is for")),
+        }
+        match (word, &mut self.kind) {
             ("qos", _) => {
                 let qos = words.need("`0`, `1` or `2`")?.parse().ok().filter(|qos| *qos <= 2);
                 self.qos = Some(qos.ok_or_else(|| words.mistake("this must be `0`, `1` or `2`"))?);
-                return Ok("a `qos`");
+                Ok("a `qos`")
             }
             ("from" | "to", _) => {
                 let end = if word == "from" { End::Sent } else { End::Received };
                 self.leg = Some((end, ClientPattern::new(words.need("a device")?)));
-                return Ok("a `from` or a `to`");
+                Ok("a `from` or a `to`")
             }
             ("topic", _) => {
                 self.topics = Some(Filter::parse(words.need("a topic")?).map_err(|why| words.mistake(why))?);
-                return Ok("a `topic`");
+                Ok("a `topic`")
+            }
+            ("if", _) => {
+                self.condition = Some(words.condition()?);
+                Ok("an `if`")
+            }
+            ("in", _) => {
+                words.expect(&["bursts", "of"], "in bursts of 10")?;
+                self.burst = words.count()?;
+                Ok("bursts")
             }
             ("after" | "at", _) => {
                 self.after = Time::ZERO + words.duration()?;
-                return Ok("a start");
+                Ok("a start")
             }
             ("for", _) => {
                 self.length = Some(words.length()?);
-                return Ok("a `for`");
+                Ok("a `for`")
             }
-            ("jitter", FaultKind::Delay { jitter, .. }) => {
-                *jitter = words.duration()?;
-                return Ok("a `jitter`");
+            ("jitter", FaultKind::Delay(spread) | FaultKind::Lag(spread)) => {
+                spread.jitter = words.duration()?;
+                Ok("a `jitter`")
             }
             ("within", FaultKind::Reorder(within)) => {
                 *within = words.length()?;
-                return Ok("a `within`");
+                Ok("a `within`")
             }
-            ("jitter", _) => return Err(words.mistake("`jitter` goes with `delay`")),
-            ("within", _) => return Err(words.mistake("`within` goes with `reorder`")),
-            ("every", _) => Picks::Every(words.count()?),
-            ("first", _) => Picks::First(words.count()?),
-            ("nth", _) => Picks::Nth(words.count()?),
-            _ => match word.strip_suffix('%') {
-                Some(number) => Picks::Percent(words.percent(number)?),
-                None if word.parse::<f64>().is_ok() => {
-                    let help = format!("write `{word}%`, `every {word}`, `first {word}` or `nth {word}`");
-                    return Err(words.mistake("a number alone does not say which messages").help(help));
-                }
-                None => {
-                    let mistake = words.mistake(format!("`{word}` is not part of a fault"));
-                    return Err(mistake.maybe_help(suggest(word, OPTIONS)));
-                }
-            },
-        };
-        self.picks = picks;
-        Ok("a choice of messages")
+            ("jitter", _) => Err(words.mistake("`jitter` goes with `delay` or `lag`")),
+            ("within", _) => Err(words.mistake("`within` goes with `reorder`")),
+            ("until", _) => Err(words.mistake("`until` goes with `flap`").help("say how long it lasts, with `for`")),
+            _ => {
+                self.picks = picks(word, words)?;
+                Ok("a choice of messages")
+            }
+        }
+    }
+
+    /// Checks what only the whole line can show. An error comes with its help.
+    fn finish(mut self) -> Result<Self, (&'static str, &'static str)> {
+        if self.kind == FaultKind::Reorder(Duration::ZERO) {
+            return Err(("`reorder` needs to know how long it may hold a message", "add `within 2s`"));
+        }
+        if self.burst > 1 && matches!(self.picks, Picks::All | Picks::First(_)) {
+            return Err(("bursts need to know when to begin", "add a share such as `5%`, or `every` or `nth`"));
+        }
+        if let Some(Outage::Flap { every, down }) = self.outage() {
+            if every <= down {
+                return Err(("`flap` needs a period that is longer than each outage", "write `every 1m for 5s`"));
+            }
+            self.length = self.length.map(|until| until.saturating_sub(self.after.elapsed()));
+            if self.length == Some(Duration::ZERO) {
+                return Err(("this fault would end before it began", "make `until` later than `after`"));
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn picks(word: &str, words: &mut Words) -> Result<Picks, Mistake> {
+    match (word, word.strip_suffix('%')) {
+        ("every", _) => words.count().map(Picks::Every),
+        ("first", _) => words.count().map(Picks::First),
+        ("nth", _) => words.count().map(Picks::Nth),
+        (_, Some(number)) => words.percent(number).map(Picks::Percent),
+        _ if word.parse::<f64>().is_ok() => {
+            let help = format!("write `{word}%`, `every {word}`, `first {word}` or `nth {word}`");
+            Err(words.mistake("a number alone does not say which messages").help(help))
+        }
+        _ => {
+            let others = OPTIONS.into_iter().filter(|option| *option != word);
+            Err(words.mistake(format!("`{word}` is not part of a fault")).maybe_help(suggest(word, others)))
+        }
     }
 }
 
@@ -244,6 +354,22 @@ mod tests {
             "drop 5% to pump qos 0",
             "delay 4s nth 7 from sensor",
             "corrupt every 7 topic \"living room/#\"",
+            "lag 300ms jitter 50ms to pump",
+            "throttle 2kB/s from camera after 1m for 10s",
+            "drop 5% in bursts of 10 from sensor",
+            "drop from sensor after 1s if msg.mgdl > 300 and topic != 'a b'",
+            "refuse cloud at 0s for 5s",
+            "reject cloud at 10s for 1m",
+            "reject cloud first 2 at 10s with not_authorized",
+            "half-open cloud at 10s",
+            "reset cloud at 10s",
+            "cut nth 3 to cloud",
+            "split to cloud",
+            "withhold connack first 1 to cloud",
+            "flap pump every 1m for 5s",
+            "flap pump every 1m after 10s until 1h",
+            "reboot pump at 1m for 20s",
+            "restart broker at 2m keeping sessions",
         ];
         for text in faults {
             assert_eq!(text.parse::<Fault>().unwrap().to_string(), text);
@@ -264,7 +390,18 @@ mod tests {
             ("drop qos 3", "3"),
             ("disconnect at 4s", "at"),
             ("disconnect a every 2", "every"),
-            ("withhold suback", "suback"),
+            ("withhold unsuback", "unsuback"),
+            ("withhold connack from a", "from"),
+            ("lag 1s topic a", "topic"),
+            ("throttle 2kb/s", "2kb/s"),
+            ("drop in bursts of 3", "drop"),
+            ("drop 5% in runs of 3", "runs"),
+            ("drop if mgs.a > 1", "mgs"),
+            ("drop if msg > 1 from a", "from"),
+            ("half-open a for 1s", "for"),
+            ("reject a with 7", "7"),
+            ("flap a for 5s", "flap"),
+            ("flap a every 1m after 2m until 1m", "flap"),
             ("reorder 5%", "reorder"),
             ("drop topic a/#/b", "a/#/b"),
             ("drop jitter 1s", "jitter"),

@@ -1,123 +1,135 @@
-//! Carries out the faults that act on connections and programs, and not on single messages.
+//! Begins and ends the faults that act on connections and programs, and not on single messages.
 
-use super::{Link, LinkContext, LinkOutput, LinkTimer};
+use super::{Link, LinkContext, LinkOutput};
 use crate::lang::Duration;
-use crate::mqtt::{ClientId, ClientPacket, Peer, Reason, Role};
-use crate::network::Outage;
+use crate::mqtt::{ClientId, Reason, Role};
+use crate::network::{Fault, Outage};
 
 impl Link {
+    /// Puts in force what programs must find when they start: the closed ports and the skewed calendars of 0 s.
+    pub(crate) fn prepare(&mut self, cx: &mut LinkContext) {
+        while let Some((fault, begins)) = self.faults.take_edge(cx.now, Fault::is_skew) {
+            self.apply_edge(fault, begins, cx);
+        }
+        if self.faults.all().any(|(fault, _)| fault.closes_port()) {
+            self.set_ports(cx);
+        }
+    }
+
     /// Begins or ends the next outage that is due, and says whether there was one.
     pub(crate) fn apply_next_outage(&mut self, cx: &mut LinkContext) -> bool {
-        let Some((fault, outage, begins)) = self.faults.take_edge(cx.now) else { return false };
-        cx.outputs.push(LinkOutput::Outage { fault, begins });
-        if outage == Outage::Restart {
+        self.faults.have_begun = true;
+        let Some((fault, begins)) = self.faults.take_edge(cx.now, |_| true) else { return false };
+        self.apply_edge(fault, begins, cx);
+        true
+    }
+
+    fn apply_edge(&mut self, fault: usize, begins: bool, cx: &mut LinkContext) {
+        let outage = self.faults.get(fault).outage();
+        if outage.is_some() {
+            cx.outputs.push(LinkOutput::Outage { fault, begins });
+        }
+        // A client must not find its port open when it hears of the outage.
+        if self.faults.get(fault).closes_port() {
+            self.set_ports(cx);
+        }
+        if let Some(Outage::Restart(sessions)) = outage {
             if begins {
                 self.faults.count_hits(fault, 1);
                 self.lose_held_inbound(cx);
-                cx.outputs.push(LinkOutput::RestartBroker);
+                cx.outputs.push(LinkOutput::RestartBroker(sessions));
             }
-            return true;
+            return;
         }
         self.make_room(cx);
         for client in (0..self.connections.len()).map(ClientId) {
-            let info = cx.registry.client(client);
-            if !self.faults.names(fault, info) {
+            if !self.faults.get(fault).names(cx.registry.client(client)) {
                 continue;
             }
-            let (open, is_service) = (self.open_connection(client), info.role == Role::Service(client));
-            let is_hit = match outage {
-                Outage::Kill => is_service,
-                Outage::Skew(_) => is_service || info.role == Role::Device,
-                _ => open.is_some(),
-            };
-            self.faults.count_hits(fault, u64::from(begins && is_hit));
-            // Another outage of the same kind may still be going on.
-            let ends = !begins && self.faults.outage(outage, info, cx.now).is_none();
-            match (outage, open) {
-                (Outage::Disconnect, Some(peer)) if begins => {
-                    cx.outputs.push(LinkOutput::ToBroker(peer, ClientPacket::Abort(Reason::Fault)));
-                }
-                (Outage::Blackhole, _) if begins => self.begin_blackhole(client, cx),
-                (Outage::Blackhole, _) if ends => self.end_blackhole(client, cx),
-                (Outage::Kill, _) if is_service && begins => cx.outputs.push(LinkOutput::KillService(client)),
-                (Outage::Kill, _) if is_service && ends => cx.outputs.push(LinkOutput::StartService(client)),
-                (Outage::Skew(micros), _) if is_hit => {
-                    let skew = if is_service { LinkOutput::SkewService } else { LinkOutput::SkewDevice };
-                    cx.outputs.push(skew(client, if begins { micros } else { -micros }));
-                }
-                _ => {}
+            if begins && self.faults.get(fault).needs_pings() {
+                self.watch_keep_alive(client, cx);
             }
+            match outage {
+                Some(outage) if begins => {
+                    let is_hit = self.begin_outage(outage, client, cx);
+                    self.faults.count_hits(fault, is_hit.into());
+                }
+                Some(outage) => self.end_outage(outage, client, cx),
+                None => {}
+            }
+        }
+    }
+
+    fn watch_keep_alive(&mut self, client: ClientId, cx: &mut LinkContext) {
+        let state = &self.connections[client.0];
+        if cx.registry.client(client).role == Role::Device {
+            let next_ping = state.last_ping(cx.now).map(|last| (last + state.keep_alive) - cx.now);
+            cx.outputs.push(LinkOutput::BeginPinging(client, next_ping.unwrap_or(Duration::ZERO)));
+        } else if let Some(peer) = state.open {
+            self.set_window(peer, cx);
+        }
+    }
+
+    /// Says whether the client is hit.
+    fn begin_outage(&mut self, outage: Outage, client: ClientId, cx: &mut LinkContext) -> bool {
+        let (open, role) = (self.open_connection(client), cx.registry.client(client).role);
+        let is_service = role == Role::Service(client);
+        match (outage, open) {
+            (Outage::Kill | Outage::Reboot, _) if is_service => cx.outputs.push(LinkOutput::KillService(client)),
+            (Outage::Reboot, _) if role == Role::Device => cx.outputs.push(LinkOutput::Power(client, false)),
+            (Outage::Skew(micros), _) => return skew(client, micros, cx),
+            (Outage::Blackhole, _) => {
+                self.begin_blackhole(client, cx);
+                return open.is_some();
+            }
+            (Outage::Disconnect | Outage::Flap { .. } | Outage::Refuse | Outage::Reject(_), Some(peer)) => {
+                self.sever(peer, Reason::Fault, cx);
+            }
+            (Outage::Reset, Some(peer)) => self.sever(peer, Reason::Reset, cx),
+            (Outage::HalfOpen, Some(peer)) => self.silence(peer, cx),
+            // The rig may not see who finds the port closed.
+            (Outage::Refuse, None) => return is_service,
+            _ => return false,
         }
         true
     }
 
-    /// Whether an outage keeps this client from connecting.
-    pub(super) fn refuses(&mut self, client: ClientId, cx: &LinkContext) -> bool {
-        let going_on = |outage| self.faults.outage(outage, cx.registry.client(client), cx.now);
-        let Some(fault) = going_on(Outage::Disconnect).or_else(|| going_on(Outage::Restart)) else { return false };
-        self.faults.count_hits(fault, 1);
-        true
-    }
-
-    fn begin_blackhole(&mut self, client: ClientId, cx: &mut LinkContext) {
-        let state = &mut self.connections[client.0];
-        if state.blackhole.is_some() {
-            return;
-        }
-        state.blackhole = Some(Box::default());
-        let (period, epoch) = (state.keep_alive, state.epoch);
-        let Some(peer) = state.open else { return };
-        if let Some(connection) = peer.connection {
-            cx.outputs.push(LinkOutput::Blackholed(connection, true));
-        }
-        if period == Duration::ZERO {
-            return;
-        }
-        // An idle client would have sent a ping every keep-alive period of the run's time. A simulated one does not,
-        // nor does a real one in a run that is faster than life. The broker gives up one and a half periods after
-        // the last ping that would have got through, and a simulated client after two.
-        let pings = (cx.now - state.last_sent).micros().saturating_sub(1) / period.micros();
-        let heard = state.last_sent + period.times(pings);
-        cx.outputs.push(LinkOutput::SetTimer(heard + grace(period), LinkTimer::BrokerGivesUp { client, epoch }));
-        if peer.is_simulated() {
-            cx.outputs.push(LinkOutput::SetTimer(heard + period.times(2), LinkTimer::ClientGivesUp { client, epoch }));
-        }
-    }
-
-    /// A simulated client has closed its end during a blackhole. The broker finds out only by its keep-alive.
-    pub(super) fn abandon(&mut self, client: ClientId, cx: &mut LinkContext) {
-        let state = &mut self.connections[client.0];
-        let Some(blackhole) = &mut state.blackhole else { return };
-        blackhole.is_abandoned = true;
-        blackhole.to_client.clear();
-        state.epoch += 1;
-        if state.open.is_some() && state.keep_alive > Duration::ZERO {
-            let timer = LinkTimer::BrokerGivesUp { client, epoch: state.epoch };
-            cx.outputs.push(LinkOutput::SetTimer(cx.now + grace(state.keep_alive), timer));
-        }
-    }
-
-    fn end_blackhole(&mut self, client: ClientId, cx: &mut LinkContext) {
-        let state = &mut self.connections[client.0];
-        let Some(mut blackhole) = state.blackhole.take() else { return };
-        state.epoch += 1;
-        match state.open {
-            Some(Peer { connection: Some(connection), .. }) => {
-                cx.outputs.push(LinkOutput::Blackholed(connection, false))
+    fn end_outage(&mut self, outage: Outage, client: ClientId, cx: &mut LinkContext) {
+        let info = cx.registry.client(client);
+        let cuts_power = |outage| matches!(outage, Outage::Kill | Outage::Reboot);
+        let goes_on =
+            self.faults.outage(|other| other == outage || cuts_power(other) && cuts_power(outage), info, cx.now);
+        match outage {
+            Outage::Skew(micros) => _ = skew(client, -micros, cx),
+            _ if goes_on.is_some() => {}
+            Outage::Blackhole => self.end_blackhole(client, cx),
+            Outage::Kill | Outage::Reboot if info.role == Role::Service(client) => {
+                cx.outputs.push(LinkOutput::StartService(client));
             }
-            Some(_) if blackhole.is_abandoned => blackhole.to_client.clear(),
+            Outage::Reboot if info.role == Role::Device => cx.outputs.push(LinkOutput::Power(client, true)),
             _ => {}
         }
-        for (peer, packet) in blackhole.to_client {
-            cx.outputs.push(LinkOutput::ReleasedToClient(peer, packet));
+    }
+
+    /// Says of every port whether it is closed now. Guests share theirs, so only a restart closes it.
+    fn set_ports(&self, cx: &mut LinkContext) {
+        let is_restart = |outage| matches!(outage, Outage::Restart(_));
+        let kind = |fault| self.faults.get(fault).outage();
+        for client in cx.registry.clients().iter().filter(|client| client.role == Role::Service(client.id)) {
+            let refused = self.faults.outage(|outage| outage == Outage::Refuse, client, cx.now);
+            let closed_by = refused.or_else(|| self.faults.outage(is_restart, client, cx.now));
+            cx.outputs.push(LinkOutput::Port(Some(client.id), closed_by.and_then(kind)));
         }
-        for (peer, packet) in blackhole.to_broker {
-            cx.outputs.push(LinkOutput::ReleasedToBroker(peer, packet));
-        }
+        cx.outputs.push(LinkOutput::Port(None, self.faults.restart(cx.now)));
     }
 }
 
-/// How long a broker waits for a client with this keep-alive.
-fn grace(keep_alive: Duration) -> Duration {
-    Duration::from_micros(keep_alive.micros() + keep_alive.micros() / 2)
+/// Says whether the client has a calendar to move.
+fn skew(client: ClientId, micros: i64, cx: &mut LinkContext) -> bool {
+    match cx.registry.client(client).role {
+        Role::Device => cx.outputs.push(LinkOutput::SkewDevice(client, micros)),
+        Role::Service(service) if service == client => cx.outputs.push(LinkOutput::SkewService(client, micros)),
+        _ => return false,
+    }
+    true
 }

@@ -1,9 +1,9 @@
 //! The link alone, with the test in the place of a client called `a` and of the broker.
 
 use super::*;
-use crate::mqtt::{Connect, Registry};
+use crate::mqtt::{Ack, Connect, Connection, Registry};
 
-const A: Peer = Peer { client: ClientId(0), connection: None };
+const A: Peer = Peer { client: ClientId(0), connection: Connection::Simulated(1) };
 
 struct LinkUnderTest {
     link: Link,

@@ -171,6 +171,12 @@ unsafe extern "C" fn connect(fd: c_int, address: *const u8, size: u32) -> c_int 
         return real::connect(fd, address, size);
     }
     let result = waiting_outside(|| real::connect(fd, address, size));
+    // `localhost` may be tried in IPv6 as well, where the gateway never listens.
+    if let Some(SocketAddr::V4(asked)) = Address::at(address, size).internet()
+        && shared().closed_ports[usize::from(asked.port())].load(Relaxed)
+    {
+        keeping_errno(|| rig::post(Note::REFUSED, b""));
+    }
     if result == 0 || libc::errno() == libc::EINPROGRESS {
         note_closed(fd);
         if keeping_errno(|| note_connected(fd, &Address::at(address, size))) == Some(true)
