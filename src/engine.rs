@@ -175,8 +175,9 @@ impl<'s> Run<'s> {
         self.run_instant(now, Incoming::default(), observer)
     }
 
-    /// Takes in what outside clients and services have done, and what others have published to the user's broker, at `at`. That may be no
-    /// later than the next instant. Before the first, the clock stands at zero and the devices do not yet react.
+    /// Takes in what outside clients and services have done, and what others have published to the user's broker, at
+    /// `at`. That may be no later than the next instant. Before the first, the clock stands at zero and the devices do
+    /// not yet react.
     pub(crate) fn receive(&mut self, at: Time, inputs: Vec<Input>, observer: &mut dyn Observer) -> Result<()> {
         let incoming = Incoming { inputs, is_remote_active: self.transport.broker.poll()? };
         match self.progress {

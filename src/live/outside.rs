@@ -31,7 +31,7 @@ pub(super) struct Outside<'s> {
 }
 
 impl<'s> Outside<'s> {
-    /// `None` if nothing outside can take part. `shared` is a port that outlasts the run: a service's, or else one for guests.
+    /// `None` if nothing outside can take part. `shared` is a port that outlasts the run: a service's, or the guests'.
     pub(super) fn open(
         shared: Option<&Listener>,
         scenario: &'s Scenario,

@@ -97,7 +97,7 @@ mod unix {
             status.code().or(status.signal().map(|signal| 128 + signal))
         }
 
-        /// Asks it to stop, and gives it so long to. A shell ends at once, so `is_quiet` says whether what it ran has too.
+        /// Asks it to stop, and waits. A shell ends at once, so `is_quiet` says whether what it ran has too.
         pub(in crate::live) fn stop(mut self, clock: &ProgramClock, patience: Duration, is_quiet: impl Fn() -> bool) {
             let deadline = clock.now() + patience;
             if kill_process_group(Pid::from_child(&self.leader), Signal::TERM).is_ok() {

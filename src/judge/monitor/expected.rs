@@ -93,7 +93,7 @@ impl Inbox {
         Some(removed)
     }
 
-    /// Takes out the first that is the expected one. Those that it has tried are let go, unless a later step may want them.
+    /// Takes out the first that is the expected one. Those tried are let go, unless a later step may want them.
     pub(in crate::judge) fn take(
         &mut self,
         expected: &ExpectedEvent,

@@ -147,7 +147,7 @@ async fn fill(input: &mut (impl AsyncRead + Unpin), buffer: &mut BytesMut) -> bo
     input.read_buf(buffer).await.is_ok_and(|length| length > 0)
 }
 
-/// The bounded channel is what slows a client that sends faster than the engine takes, and `window` one that is throttled.
+/// The bounded channel slows a client that sends faster than the engine takes, and `window` one that is throttled.
 async fn read(
     mut input: impl AsyncRead + Unpin,
     mut buffer: BytesMut,

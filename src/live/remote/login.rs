@@ -78,7 +78,7 @@ impl<'s> Logins<'s> {
         Ok(Self { scenario, common, accounts: BTreeMap::new(), sessions: BTreeMap::new(), rejected: BTreeMap::new() })
     }
 
-    /// The inner error is why the rig is not let in, where the clients may have logins of their own and so can do without.
+    /// The inner error is why the rig is not let in, if the clients may have logins of their own and so can go on.
     pub(super) fn connect_own(&mut self) -> Result<Result<Upstream>> {
         match self.common.connect(None)? {
             Ok(connection) => {

@@ -84,7 +84,7 @@ impl Session {
         self.in_flight.iter().find(is_it).map(|sent| &sent.delivery)
     }
 
-    /// Returns the answer that MQTT asks for. An acknowledgement that is out of order, repeated or unasked for does no harm.
+    /// Returns the answer that MQTT asks for. An acknowledgement may be out of order, repeated or unasked for.
     pub(super) fn acknowledge(&mut self, ack: Ack, id: u16) -> Option<Ack> {
         if ack == Ack::Pubrel {
             self.unreleased.remove(&id);
