@@ -24,7 +24,7 @@ use rayon::prelude::*;
 use crate::data::{BUILT_IN, is_yaml};
 use crate::judge::Outcome;
 use crate::lang::{Diagnostic, Duration, Result, command_line, suggest};
-use crate::live::{Address, ClockPlan, Listener, Speed};
+use crate::live::{Address, ClockPlan, LeftRetained, Listener, Speed};
 use crate::network::Fault;
 use crate::scenario::{ClockChoice, Purpose, Scenario, Selection, Setting};
 use admission::Admission;
@@ -41,7 +41,7 @@ pub(crate) use shard::Shard;
 pub(crate) enum BrokerChoice {
     Memory,
     Embedded,
-    Remote(Box<Address>),
+    Remote(Box<Address>, LeftRetained),
     /// The one that the scenario has a command for.
     Started,
 }
@@ -51,7 +51,7 @@ impl BrokerChoice {
         match self {
             Self::Memory => "in memory".into(),
             Self::Embedded => "on rumqttd".into(),
-            Self::Remote(address) => format!("on {address}"),
+            Self::Remote(address, _) => format!("on {address}"),
             Self::Started => "on its own broker".into(),
         }
     }
@@ -251,7 +251,7 @@ impl Campaign {
             Some(BrokerChoice::Embedded) if scenario.broker.program.is_some() => flag("--broker", &"embedded"),
             _ => {}
         }
-        if let Some(BrokerChoice::Remote(address)) = &self.broker {
+        if let Some(BrokerChoice::Remote(address, _)) = &self.broker {
             flag("--broker", address);
             if let Some(path) = &address.trust.authority {
                 flag("--broker-ca", &path.display());

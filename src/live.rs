@@ -26,5 +26,5 @@ pub(crate) use listener::Listener;
 pub(crate) use pace::{Pace, Speed};
 pub(crate) use pacer::{ClockPlan, Pacer};
 pub(crate) use recorder::{Recorder, Tap};
-pub(crate) use remote::Remote;
+pub(crate) use remote::{LeftRetained, Remote};
 pub(crate) use upstream::{Address, Trust, Upstream};

@@ -31,5 +31,5 @@ pub(crate) use packet::{
 };
 pub(crate) use registry::{Registry, RunContext};
 pub(crate) use rejection::Rejection;
-pub(crate) use remote::{Leaving, RemoteBroker};
+pub(crate) use remote::{Leaving, Receipt, RemoteBroker};
 pub(crate) use router::{Copies, Memory, Router};

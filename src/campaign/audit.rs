@@ -30,7 +30,9 @@ pub(crate) use checks::Check;
 
 /// What the scenarios call the program.
 const PROGRAM: &str = "program";
-pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A program that cannot find the broker should not be waited for as long as one that is backing off.
+const TO_START: Duration = Duration::from_secs(60);
 
 /// What to audit, and how.
 pub(crate) struct Audit {
@@ -41,8 +43,8 @@ pub(crate) struct Audit {
     pub(crate) bind: Option<IpAddr>,
     pub(crate) clock: Option<ClockChoice>,
     pub(crate) seed: u64,
-    /// How long the program may take to come back.
-    pub(crate) patience: Duration,
+    /// How long the program may take to connect, and to come back.
+    pub(crate) patience: Option<Duration>,
     pub(crate) checks: Vec<Check>,
     pub(crate) stop: Arc<AtomicBool>,
     /// A device's port, which stays open from one run to the next.
@@ -91,7 +93,9 @@ impl CaseOutcome {
         let mut deciding = cases.iter().filter(|case| case.verdict == verdict);
         if verdict == Verdict::Pass {
             let passes: Vec<&str> = deciding.map(|case| &*case.reason).collect();
-            return Self::plain(verdict, format!("{}{}", check.praise(), passes.join(", ")));
+            let open = cases.iter().find(|case| case.verdict == Verdict::Inconclusive);
+            let open = open.map(|case| format!("; not judged: {}", case.reason)).unwrap_or_default();
+            return Self::plain(verdict, format!("{}{}{open}", check.praise(), passes.join(", ")));
         }
         deciding.next().map_or_else(|| Self::plain(verdict, "it was not tried"), |case| (*case).clone())
     }
@@ -108,6 +112,14 @@ impl Audit {
         self.command.is_empty()
     }
 
+    fn patience(&self) -> Duration {
+        self.patience.unwrap_or(PATIENCE)
+    }
+
+    fn time_to_start(&self) -> Duration {
+        self.patience.unwrap_or(if self.is_of_a_device() { PATIENCE } else { TO_START })
+    }
+
     /// `progress` is told how many runs are done, and how many there are.
     pub(crate) fn run(&self, progress: &(dyn Fn(usize, usize) + Sync), on_fallback: fn(&str)) -> Result<AuditOutcome> {
         let survey = Survey::take(self, on_fallback)?;
@@ -116,8 +128,13 @@ impl Audit {
         let tried = self.try_all(&cases, survey.clock, progress)?;
         let mut checks = Vec::new();
         for (check, plan) in plans {
-            let own = cases.iter().zip(&tried).filter(|(case, _)| case.check == check).map(|(_, (found, _))| found);
-            let finding = plan.err().unwrap_or_else(|| CaseOutcome::of_all(check, &own.collect::<Vec<_>>()));
+            let mut own = Vec::new();
+            for (case, (found, _)) in cases.iter().zip(&tried) {
+                if case.check == check && (found.verdict == Verdict::Fail || !case.is_silent()) {
+                    own.push(found);
+                }
+            }
+            let finding = plan.err().unwrap_or_else(|| CaseOutcome::of_all(check, &own));
             checks.push(CheckOutcome { check, finding, again: self.again(check, survey.clock) });
         }
         let mut warnings = survey.warnings.clone();
@@ -202,7 +219,7 @@ impl Audit {
                 // Each run ends by closing the connection.
                 if case.check == Check::Reconnects {
                     let reason =
-                        format!("after a closed connection, it did not connect again within {}", self.patience);
+                        format!("after a closed connection, it did not connect again within {}", self.patience());
                     return untried(Verdict::Fail, &reason);
                 }
                 return untried(Verdict::Inconclusive, GONE);
@@ -213,8 +230,10 @@ impl Audit {
             execution => execution.outcome()?,
         };
         let mut found = case.judge(&outcome, &witness);
-        if found.verdict == Verdict::Fail && case.needs_control {
-            let control = [case.control()];
+        if found.verdict == Verdict::Fail
+            && let Some(control) = case.control()
+        {
+            let control = [control];
             let (plain, _) =
                 self.try_case(&self.campaign(&control, campaign.scenarios[number].clock)?, 0, &control[0], has_gone)?;
             if plain.verdict == Verdict::Fail {
@@ -242,8 +261,8 @@ impl Audit {
         if self.seed != 1 {
             flag("--seed", &self.seed);
         }
-        if self.patience != PATIENCE {
-            flag("--patience", &self.patience);
+        if let Some(patience) = self.patience {
+            flag("--patience", &patience);
         }
         if !self.is_of_a_device() {
             words.push("--".into());

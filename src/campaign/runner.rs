@@ -115,7 +115,7 @@ impl<'c> Runner<'c> {
         };
         let mut run = Run::new(scenario, seed, pacer.origin(), faults, router)?;
         match campaign.broker_of(scenario) {
-            BrokerChoice::Remote(address) => run.use_remote(Box::new(Remote::at(address, scenario)?)),
+            BrokerChoice::Remote(address, left) => run.use_remote(Box::new(Remote::at(address, left, scenario)?)),
             BrokerChoice::Started => run.use_remote(Box::new(Remote::start(scenario)?)),
             BrokerChoice::Memory | BrokerChoice::Embedded => {}
         }

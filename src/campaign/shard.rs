@@ -62,7 +62,7 @@ impl super::Campaign {
     /// there are more threads than cores, and `Admission` holds their runs back.
     pub(crate) fn pool(&self, jobs: Option<usize>, work: usize) -> Result<rayon::ThreadPool> {
         let shares_broker = |scenario: &Scenario| match self.broker_of(scenario) {
-            BrokerChoice::Remote(_) => true,
+            BrokerChoice::Remote(..) => true,
             BrokerChoice::Started => scenario.broker.program.as_ref().is_some_and(|program| program.port != 0),
             BrokerChoice::Memory | BrokerChoice::Embedded => false,
         };

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::flags::Publishing;
 use super::interrupt::Interrupt;
 use super::{Ending, console, warn_all};
-use crate::campaign::audit::{Audit, AuditOutcome, Check, PATIENCE};
+use crate::campaign::audit::{Audit, AuditOutcome, Check};
 use crate::data::Output;
 use crate::judge::Verdict;
 use crate::lang::{Diagnostic, Duration, Result, counted};
@@ -31,9 +31,9 @@ pub(super) struct Options {
     /// Make only this check; repeatable
     #[arg(long = "check", value_name = "ID")]
     checks: Vec<Check>,
-    /// How long the program may take to connect, or to come back
-    #[arg(long, value_name = "LENGTH", default_value_t = PATIENCE)]
-    patience: Duration,
+    /// How long the program may take to come back [default: 5m], and to connect at its start [default: 1m]
+    #[arg(long, value_name = "LENGTH")]
+    patience: Option<Duration>,
     /// The clock that the program goes by [default: auto]
     #[arg(long, value_name = "rig|wall|auto")]
     clock: Option<ClockChoice>,
@@ -49,7 +49,7 @@ pub(super) struct Options {
 
 pub(super) fn run(options: Options) -> Result<Ending> {
     let Options { command, port, bind, checks, patience, clock, seed, save, publishing } = options;
-    if patience == Duration::ZERO {
+    if patience == Some(Duration::ZERO) {
         return Err(Diagnostic::new("`--patience` must be longer than zero"));
     }
     if command.is_empty() && clock == Some(ClockChoice::Rig) {

@@ -126,7 +126,9 @@ impl Brokering {
         let broker = |text: &str| match text {
             "memory" => Ok(BrokerChoice::Memory),
             "embedded" => Ok(BrokerChoice::Embedded),
-            url => Address::parse(url, trust).map(|address| BrokerChoice::Remote(Box::new(address))),
+            url => {
+                Address::parse(url, trust).map(|address| BrokerChoice::Remote(Box::new(address), Default::default()))
+            }
         };
         self.broker.as_deref().map(broker).transpose()
     }
@@ -134,7 +136,7 @@ impl Brokering {
     /// For commands that are clients of a broker.
     pub(super) fn address(&self) -> Result<Address> {
         match self.broker()? {
-            Some(BrokerChoice::Remote(address)) => Ok(*address),
+            Some(BrokerChoice::Remote(address, _)) => Ok(*address),
             _ => Err(Diagnostic::new("this command needs a running broker")
                 .help("give `--broker mqtt://HOST:PORT`; `mqrig broker` starts one")),
         }

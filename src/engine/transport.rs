@@ -294,11 +294,7 @@ impl<'s> Tick<'_, 's> {
             ClientOutput::Resent(message) => self.emit(device, EventKind::Resent(&message))?,
             ClientOutput::Lost(message) => self.record_lost(End::Sent, device, &message)?,
             ClientOutput::Missed(delivery) => self.record_lost(End::Received, device, &self.received(delivery))?,
-            ClientOutput::Evicted(message) => {
-                self.transport.counts.dropped += 1;
-                let (end, harm) = (End::Sent, Harm::Dropped);
-                self.emit(device, EventKind::Harmed { end, message: &message, harm, fault: "a full buffer" })?;
-            }
+            ClientOutput::Evicted(message) => self.record_dropped(End::Sent, device, &message, "a full buffer")?,
             ClientOutput::Overflow => self.overflow(device)?,
         }
         Ok(())
@@ -395,6 +391,13 @@ impl<'s> Tick<'_, 's> {
             BrokerOutput::Lost(client, delivery) => {
                 self.record_lost(End::Received, client, &self.received(delivery))?
             }
+            BrokerOutput::NotKept(client, delivery) => {
+                self.record_dropped(End::Received, client, &self.received(delivery), "your broker")?;
+            }
+            BrokerOutput::MaybeDenied { message, is_reported } => {
+                self.monitors.doubt_denial(self.queue.now(), &message.body.topic, is_reported);
+                self.tests.do_without_denials();
+            }
             BrokerOutput::Overflow(client) => self.overflow(client)?,
         }
         Ok(())
@@ -419,9 +422,12 @@ impl<'s> Tick<'_, 's> {
 
     /// The connection, the session or the broker that was to carry the message has gone.
     fn record_lost(&mut self, end: End, client: ClientId, message: &Rc<Message>) -> Result<()> {
-        self.transport.counts.dropped += u64::from(self.is_counted(client));
         let fault = self.transport.link.faults.last_outage(self.registry.client(client));
-        let fault = fault.as_deref().unwrap_or("a lost connection");
+        self.record_dropped(end, client, message, fault.as_deref().unwrap_or("a lost connection"))
+    }
+
+    fn record_dropped(&mut self, end: End, client: ClientId, message: &Rc<Message>, fault: &str) -> Result<()> {
+        self.transport.counts.dropped += u64::from(self.is_counted(client));
         self.emit(client, EventKind::Harmed { end, message, harm: Harm::Dropped, fault })
     }
 

@@ -243,6 +243,11 @@ impl<'s> Tests<'s> {
         self.uncertainties.misses_attempts = true;
     }
 
+    /// From now on, the user's broker may have denied a message unseen.
+    pub(crate) fn do_without_denials(&mut self) {
+        self.uncertainties.misses_denials = true;
+    }
+
     /// It is weighed at the next `advance`.
     pub(crate) fn hear(&mut self, request_id: RequestId, answer: Answer) {
         self.running[request_id.test].hear(request_id, answer);

@@ -282,6 +282,25 @@ impl<'s> Monitors<'s> {
         }
     }
 
+    /// A message on `topic` may have been denied. If it `is_reported`, a denial follows, but may name the wrong end.
+    pub(crate) fn doubt_denial(&mut self, at: Time, topic: &str, is_reported: bool) {
+        let is_affected = |event: &&EventPattern| {
+            let could_match = event.kind == ObservationKind::Denied && event.topic.shape().matches(topic);
+            could_match && (!is_reported || event.is_choosy())
+        };
+        for RunningMonitor { monitor, context, .. } in &mut self.running {
+            if !monitor.events().iter().any(is_affected) {
+                continue;
+            }
+            let describe = || Finding::new(at, format!("a message on {topic} may have been denied"));
+            context.cannot_vouch(Uncertainty::Unconfirmed, describe);
+            // A denial that is merely missed cannot make a `never` fail wrongly.
+            if is_reported || !matches!(monitor.property, Property::Safety(_)) {
+                context.lost_track = Some(Uncertainty::Unconfirmed);
+            }
+        }
+    }
+
     pub(crate) fn set_resolution(&mut self, resolution: Duration) {
         self.each(|_, context| context.uncertainties.resolution = resolution);
     }

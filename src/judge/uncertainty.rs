@@ -17,6 +17,7 @@ pub(super) enum Uncertainty {
     Gap(Time, Time),
     TooManyEvents,
     ClosedPort,
+    Unconfirmed,
 }
 
 /// All that a judge knows of how well the run was watched.
@@ -30,6 +31,8 @@ pub(super) struct Uncertainties {
     pub(super) resolution: Duration,
     /// Whether a program may have tried to connect unseen.
     pub(super) misses_attempts: bool,
+    /// Whether the user's broker may have denied a message unseen.
+    pub(super) misses_denials: bool,
 }
 
 impl Uncertainties {
@@ -81,6 +84,7 @@ impl fmt::Display for Uncertainty {
             Self::TooShort(resolution) => write!(out, "at this speed the rig cannot measure less than {resolution}"),
             Self::Gap(from, until) => write!(out, "the recording has a gap from {from} to {until}"),
             Self::TooManyEvents => write!(out, "more happened than the test could keep"),
+            Self::Unconfirmed => write!(out, "a broker reports only a denied publish, in MQTT 5 at QoS 1 or 2"),
             Self::ClosedPort => write!(out, "{UNSEEN_ATTEMPTS}"),
         }
     }

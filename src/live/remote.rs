@@ -12,10 +12,13 @@ use super::service::BrokerProgram;
 use super::{Address, Upstream};
 use crate::lang::{Diagnostic, Filter, Result, digest};
 use crate::mqtt::{
-    ClientId, ClientInfo, Connect, Leaving, Publication, Rejection, RemoteBroker, SharedFilter, Subscription, Version,
+    ClientId, ClientInfo, Connect, Leaving, Publication, Receipt, Rejection, RemoteBroker, SharedFilter, Subscription,
+    Version,
 };
 use crate::scenario::Scenario;
 use login::Logins;
+
+pub(crate) use login::LeftRetained;
 
 /// How long a copy may take before the broker is held to have withheld it. Once that has happened, the wait is ten
 /// times the longest that any copy took, and no less than the second of these.
@@ -46,6 +49,8 @@ pub(crate) struct Remote<'s> {
     /// The clients and topics that were waited for in vain.
     withheld: FxHashSet<(ClientId, SmolStr)>,
     next_poll: Instant,
+    /// Whether the broker has failed, so that it is no use taking leave of it.
+    has_failed: bool,
     /// Last, so that it outlasts the connections.
     program: Option<BrokerProgram<'s>>,
 }
@@ -59,21 +64,23 @@ fn digest_of(body: &Publication) -> u64 {
 }
 
 impl<'s> Remote<'s> {
-    pub(crate) fn at(address: &Address, scenario: &'s Scenario) -> Result<Self> {
-        Self::new(address.clone(), scenario, None)
+    /// It first removes what the earlier runs have `left`.
+    pub(crate) fn at(address: &Address, left: &LeftRetained, scenario: &'s Scenario) -> Result<Self> {
+        left.remove()?;
+        Self::new(Logins::new(address.clone(), scenario, Some(left.clone()))?, scenario, None)
     }
 
     /// For a scenario that has a command for its broker.
     pub(crate) fn start(scenario: &'s Scenario) -> Result<Self> {
         let (program, address) = BrokerProgram::start(&scenario.broker)?;
-        Self::new(address, scenario, Some(program))
+        Self::new(Logins::new(address, scenario, None)?, scenario, Some(program))
     }
 
-    fn new(address: Address, scenario: &'s Scenario, program: Option<BrokerProgram<'s>>) -> Result<Self> {
+    fn new(logins: Logins<'s>, scenario: &'s Scenario, program: Option<BrokerProgram<'s>>) -> Result<Self> {
         super::process::allow_many_files();
         let mut remote = Self {
             scenario,
-            logins: Logins::new(address, scenario, program.is_some())?,
+            logins,
             connections: BTreeMap::new(),
             leftovers: BTreeMap::new(),
             unread: BTreeSet::new(),
@@ -85,6 +92,7 @@ impl<'s> Remote<'s> {
             slowest: Duration::ZERO,
             withheld: FxHashSet::default(),
             next_poll: Instant::now(),
+            has_failed: false,
             program,
         };
         remote.connect_own()?;
@@ -128,6 +136,7 @@ impl<'s> Remote<'s> {
             self.unread.insert(client);
         }
         if !connection.is_closed {
+            self.has_failed |= result.is_err();
             return result.map(Some);
         }
         self.retire(client);
@@ -192,6 +201,9 @@ impl RemoteBroker for Remote<'_> {
     fn disconnect(&mut self, client: ClientId, leaving: Leaving) -> Result<()> {
         if let Some(connection) = self.connections.get_mut(&client) {
             connection.leave(leaving);
+            if leaving == Leaving::Vanishing {
+                self.logins.note_will(client);
+            }
         }
         self.retire(client);
         self.last_active = Instant::now();
@@ -214,16 +226,16 @@ impl RemoteBroker for Remote<'_> {
         self.with(client, |connection| connection.unsubscribe(&topics.to_string())).map(drop)
     }
 
-    fn publish(&mut self, sender: ClientId, body: &Publication) -> Result<bool> {
+    fn publish(&mut self, sender: ClientId, body: &Publication) -> Result<Receipt> {
         let sender = self.scenario.bridges.get(&sender).copied().unwrap_or(sender);
         let publish = |connection: &mut Upstream| {
-            let is_taken = connection.publish(body)?;
+            let receipt = connection.publish(body)?;
             if body.qos == 0 {
                 connection.catch_up()?;
             }
-            Ok(is_taken)
+            Ok(receipt)
         };
-        let is_taken = if self.connections.contains_key(&sender) {
+        let receipt = if self.connections.contains_key(&sender) {
             self.with(sender, publish)?
         } else if sender == self.scenario.tester()
             && let Some(error) = &self.locked_out
@@ -233,13 +245,17 @@ impl RemoteBroker for Remote<'_> {
             self.logins.connect_beside(sender)?.and_then(|mut connection| publish(&mut connection).ok())
         };
         self.last_active = Instant::now();
-        Ok(is_taken.unwrap_or(false))
+        let receipt = receipt.unwrap_or(Receipt::Denied);
+        if receipt != Receipt::Denied {
+            self.logins.note_published(sender, body);
+        }
+        Ok(receipt)
     }
 
-    fn await_copy(&mut self, clients: &[ClientId], body: &Publication) -> Result<()> {
+    fn await_copy(&mut self, clients: &[ClientId], body: &Publication) -> Result<bool> {
         const TURN: Duration = Duration::from_millis(1);
         if self.has_copy(clients, body) {
-            return Ok(());
+            return Ok(true);
         }
         let key = (clients[0], body.topic.clone());
         let patience = match self.withheld.len() {
@@ -257,13 +273,13 @@ impl RemoteBroker for Remote<'_> {
             if self.has_copy(clients, body) {
                 (self.slowest, self.last_active) = (self.slowest.max(started.elapsed()), Instant::now());
                 self.withheld.remove(&key);
-                return Ok(());
+                return Ok(true);
             }
             if is_last || !clients.iter().any(|client| self.connections.contains_key(client)) {
                 if self.withheld.len() < MOST_REMEMBERED {
                     self.withheld.insert(key);
                 }
-                return Ok(());
+                return Ok(false);
             }
         }
     }
@@ -347,6 +363,9 @@ impl RemoteBroker for Remote<'_> {
 /// A session that was left behind would go on collecting messages.
 impl Drop for Remote<'_> {
     fn drop(&mut self) {
+        if self.has_failed {
+            return;
+        }
         for mut connection in std::mem::take(&mut self.connections).into_values() {
             connection.leave(Leaving::Goodbye);
         }

@@ -11,6 +11,7 @@ use super::listener::Reservation;
 use super::process::ProcessGroup;
 use super::request::{Environment, PendingRequest};
 use super::{Gateway, Listener};
+use crate::device::Password;
 use crate::engine::{Input, ServiceEvent};
 use crate::judge::{Answer, ObservationKind, Question, RequestId, ServiceReport};
 use crate::lang::{Diagnostic, Result, Time};
@@ -60,7 +61,13 @@ impl<'s> Services<'s> {
         speed: f64,
         clock: &ProgramClock,
     ) -> Result<Self> {
-        let secrets = gateway.secrets().into_iter().chain(std::env::var(super::upstream::PASSWORD));
+        let mut secrets = gateway.secrets();
+        secrets.extend(std::env::var(super::upstream::PASSWORD));
+        for login in scenario.logins.values().chain([&scenario.broker.login]) {
+            if let Some(Password::Variable(name)) = &login.password {
+                secrets.extend(std::env::var(&name.value).ok().filter(|secret| !secrets.contains(secret)));
+            }
+        }
         let mut scratch = None;
         if !scenario.services.is_empty() || scenario.asks().next().is_some() {
             scratch = Some(scratch_folder()?);
@@ -89,7 +96,7 @@ impl<'s> Services<'s> {
             hosts.push((service.name.to_lowercase(), http.as_ref().map(|listener| listener.address)));
             reserved.extend(http.map(Listener::reserve));
         }
-        let secrets = secrets.filter(|it| !it.is_empty()).collect();
+        let secrets = secrets.into_iter().filter(|it| !it.is_empty()).collect();
         let mut services = Self {
             programs: Vec::new(),
             requests: Vec::new(),

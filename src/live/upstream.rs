@@ -14,7 +14,7 @@ use mqtt_proto::{Pid, QosPid};
 
 use super::codec;
 use crate::lang::{Diagnostic, Result};
-use crate::mqtt::{Ack, Leaving, Publication, Rejection, Version};
+use crate::mqtt::{Ack, Leaving, Publication, Receipt, Rejection, Version};
 use address::ReadWrite;
 use packets::{Reply, Request};
 
@@ -115,7 +115,8 @@ impl Upstream {
             }
             Reply::Rejected(reason) => {
                 let error = self.failed(format_args!("refused the connection ({reason})"));
-                let error = error.help(format!("put the user in the URL, and the password in {PASSWORD}"));
+                let help = format!("put the user in the URL, and the password in {PASSWORD}");
+                let error = error.maybe_help(reason.is_about_login().then_some(help));
                 Err(Denied { reason: Some(reason), error })
             }
             _ => Err(Denied { reason: None, error: self.failed("does not speak MQTT") }),
@@ -149,15 +150,22 @@ impl Upstream {
         Ok(())
     }
 
-    /// Returns once the broker has dealt with the message, as far as its QoS tells. False if it says that it denies it.
-    pub(crate) fn publish(&mut self, body: &Publication) -> Result<bool> {
+    /// Returns once the broker has dealt with the message, as far as its QoS tells.
+    pub(crate) fn publish(&mut self, body: &Publication) -> Result<Receipt> {
         let id = self.next_id();
         let qos = codec::qos_pid(body.qos.min(self.most_qos), id.value()).unwrap_or(QosPid::Level0);
         if qos == QosPid::Level0 {
-            return self.write(Request::Publish(qos, body)).map(|()| true);
+            return self.write(Request::Publish(qos, body)).map(|()| Receipt::Unconfirmed);
         }
-        let is_done = |answer: &Reply| matches!(answer, Reply::Ack(Ack::Puback | Ack::Pubcomp, done) | Reply::Denied(done) if *done == id);
-        Ok(!matches!(self.ask(Request::Publish(qos, body), is_done)?, Reply::Denied(_)))
+        let is_done = |answer: &Reply| match answer {
+            Reply::Ack(Ack::Puback | Ack::Pubcomp, done) | Reply::Denied(done) => *done == id,
+            _ => false,
+        };
+        Ok(match self.ask(Request::Publish(qos, body), is_done)? {
+            Reply::Denied(_) => Receipt::Denied,
+            _ if self.version == Version::V5 => Receipt::Taken,
+            _ => Receipt::Unconfirmed,
+        })
     }
 
     /// Returns once the broker has closed its end too, and so has dealt with the will. What it sent meanwhile is not

@@ -99,6 +99,14 @@ pub(crate) enum BrokerOutput<'s> {
     Acknowledged(ClientId, Delivery),
     /// The session that this message was for has ended, or the client is away and the message is at QoS 0.
     Lost(ClientId, Delivery),
+    /// The user's broker has not kept this for a client that was away.
+    NotKept(ClientId, Delivery),
+    /// The user's broker has not passed this message on, and cannot say why. If it `is_reported`, a denial of a copy
+    /// follows, though it may be the message itself that was denied.
+    MaybeDenied {
+        message: Rc<Message>,
+        is_reported: bool,
+    },
     /// The client's queue is full.
     Overflow(ClientId),
 }
@@ -109,6 +117,8 @@ pub(crate) enum Denier<'s> {
     Rule(&'s Denial),
     /// The user's broker.
     Remote,
+    /// The same, where it may have denied the message itself and not this copy.
+    RemoteAtEitherEnd,
 }
 
 impl fmt::Display for Denier<'_> {
@@ -116,6 +126,7 @@ impl fmt::Display for Denier<'_> {
         match self {
             Self::Rule(rule) => rule.fmt(out),
             Self::Remote => out.write_str("your broker"),
+            Self::RemoteAtEitherEnd => out.write_str("your broker, to the sender or to the receiver"),
         }
     }
 }
@@ -294,6 +305,10 @@ impl<'s> Broker<'s> {
         self.publish_will(client, cx);
         for topics in self.session(client).map(|session| session.filters.clone()).unwrap_or_default() {
             self.unsubscribe(client, &topics)?;
+            // Its connection there may stay for a moment, and must not take a group's messages meanwhile.
+            if let (Some(proxy), Some(_)) = (&mut self.proxy, &topics.group) {
+                proxy.remote.unsubscribe(client, &topics)?;
+            }
         }
         if let Some(proxy) = &mut self.proxy {
             proxy.note_session_ended(client);

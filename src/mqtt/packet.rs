@@ -103,6 +103,8 @@ pub(crate) struct Connect {
     pub(crate) will: Option<Will>,
     /// How many messages may be on their way to it unacknowledged.
     pub(crate) receive_maximum: u16,
+    /// The most bytes that it takes in one packet, if it says.
+    pub(crate) largest_packet: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

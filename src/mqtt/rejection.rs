@@ -10,7 +10,7 @@ use crate::lang::suggest;
 pub(crate) struct Rejection(pub(crate) u8);
 
 /// The first five are the return codes 1 to 5 of MQTT 3.1.1.
-const NAMES: [(u8, &str); 9] = [
+const NAMES: [(u8, &str); 11] = [
     (0x84, "bad_version"),
     (0x85, "bad_client_id"),
     (0x88, "unavailable"),
@@ -19,10 +19,12 @@ const NAMES: [(u8, &str); 9] = [
     (0x89, "busy"),
     (0x8a, "banned"),
     (0x97, "quota_exceeded"),
+    (0x9a, "retain_not_supported"),
+    (0x9b, "qos_not_supported"),
     (0x9f, "rate_exceeded"),
 ];
 /// The other codes that MQTT 5 lets a CONNACK have.
-const UNNAMED: [u8; 12] = [0x80, 0x81, 0x82, 0x83, 0x8c, 0x90, 0x95, 0x99, 0x9a, 0x9b, 0x9c, 0x9d];
+const UNNAMED: [u8; 10] = [0x80, 0x81, 0x82, 0x83, 0x8c, 0x90, 0x95, 0x99, 0x9c, 0x9d];
 
 impl Rejection {
     pub(crate) const BAD_VERSION: Self = Self(0x84);
@@ -32,6 +34,10 @@ impl Rejection {
 
     pub(crate) fn of_return_code(code: u8) -> Option<Self> {
         NAMES[..5].get(usize::from(code).checked_sub(1)?).map(|(code, _)| Self(*code))
+    }
+
+    pub(crate) fn is_about_login(self) -> bool {
+        matches!(self.0, 0x86 | 0x87)
     }
 
     /// The nearest that MQTT 3.1.1 has.

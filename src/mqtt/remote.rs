@@ -12,6 +12,15 @@ pub(crate) enum Leaving {
     Vanishing,
 }
 
+/// What the user's broker says of a message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Receipt {
+    Taken,
+    Denied,
+    /// Only MQTT 5 can tell of a denial, and only at QoS 1 or 2.
+    Unconfirmed,
+}
+
 /// The user's broker, with a connection for each client. Each call returns once that broker has dealt with it.
 ///
 /// What comes on a connection waits in its client's inbox. If the broker closes one, calls on it do nothing.
@@ -26,11 +35,12 @@ pub(crate) trait RemoteBroker {
 
     fn unsubscribe(&mut self, client: ClientId, topics: &SharedFilter) -> Result<()>;
 
-    /// False if the broker says that it denies the message. A sender with no connection is given one for the purpose.
-    fn publish(&mut self, sender: ClientId, body: &Publication) -> Result<bool>;
+    /// A sender with no connection is given one for the purpose.
+    fn publish(&mut self, sender: ClientId, body: &Publication) -> Result<Receipt>;
 
     /// Waits until one of these clients has this message in its inbox, or until the broker seems to have withheld it.
-    fn await_copy(&mut self, clients: &[ClientId], body: &Publication) -> Result<()>;
+    /// Says whether one has.
+    fn await_copy(&mut self, clients: &[ClientId], body: &Publication) -> Result<bool>;
 
     /// Takes the client's copies of a message out of its inbox, and says how many there were. There are at most as
     /// many as it has filters that match.

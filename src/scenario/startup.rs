@@ -6,7 +6,7 @@ use super::outside::text;
 use crate::data::folder_of;
 use crate::device::{LoadContext, Owner, Send, SendText};
 use crate::judge::{Question, Request};
-use crate::lang::{Content, Duration, Filter, Many, Node, Result, Scope, Value};
+use crate::lang::{Content, Duration, Filter, Level, Many, Node, Result, Scope, Value};
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +40,12 @@ pub(crate) struct Readiness {
 impl Readiness {
     pub(super) fn load(written: &ReadyText, service: &str, scope: &Scope) -> Result<Self> {
         let filter = |node: &Node| Filter::parse(&text(node, scope)?).map_err(|why| node.place.error(why));
+        let unshared = |node: &Node| match &filter(node)?.levels() {
+            [Level::Exact(first), _, rest @ ..] if first == "$share" => {
+                Filter::of(rest.to_vec()).map_err(|why| node.place.error(why))
+            }
+            _ => filter(node),
+        };
         let within = scope.optional_duration(&written.within)?.unwrap_or(Duration::from_secs(20));
         let mut questions = Vec::from_iter(command(&written.command, within, scope)?);
         if let Some(node) = &written.http {
@@ -52,7 +58,7 @@ impl Readiness {
             questions.push(Question { place: node.place.clone(), request, timeout: within });
         }
         Ok(Self {
-            subscribed: written.subscribed.0.iter().map(filter).collect::<Result<_>>()?,
+            subscribed: written.subscribed.0.iter().map(unshared).collect::<Result<_>>()?,
             sent: written.sent.0.iter().map(filter).collect::<Result<_>>()?,
             log: written.log.0.iter().map(|node| text(node, scope)).collect::<Result<_>>()?,
             questions,

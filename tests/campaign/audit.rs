@@ -70,6 +70,13 @@ fn the_readme_shows_what_an_audit_prints_and_the_example_tells_its_programs_apar
 }
 
 #[test]
+fn patience_covers_a_slow_start() {
+    let slow = [&["sh", "-c", "sleep 90; exec \"$@\"", "sh"][..], &RECORDER].concat();
+    assert_eq!(with("pass", &audit(&["--check", "resubscribes", "--patience", "5m"], &slow)), "resubscribes");
+    mqrig(&[&["audit", "--"][..], &slow].concat()).exits(3).says("within 1m").says("--patience");
+}
+
+#[test]
 fn a_program_that_cannot_be_audited_is_an_error_that_says_why() {
     mqrig(&["audit"]).exits(2);
     mqrig(&["audit", "--check", "reconects", "--", "true"]).exits(2).says("did you mean `reconnects`?");
@@ -84,6 +91,28 @@ fn each_check_fails_the_client_with_its_flaw_and_no_other_does() {
     assert_eq!(with("pass", &audit(&[], &["python3", CLIENT, "none"])), CHECKS);
     for check in CHECKS.split(' ') {
         assert_eq!(with("fail", &audit(&[], &["python3", CLIENT, check])), check);
+    }
+}
+
+#[test]
+#[ignore = "needs paho-mqtt"]
+fn a_programs_style_gets_it_no_wrong_verdict() {
+    let cases = [
+        ("dead-thread", "survives-payloads", "fail", "no longer noticed a closed connection"),
+        ("one-of-two-stays-away", "reconnects", "fail", "not all of its 2 clients"),
+        ("three-steady", "backs-off", "pass", "at a closed port"),
+        ("three-steady", "notices-silence", "pass", "it was back"),
+        ("deaf-beside-short-connections", "notices-silence", "inconclusive", "short connections"),
+        ("sleeper", "reconnects", "pass", "after a rejection"),
+        ("status-not-retained", "undoes-will", "fail", "left the will retained"),
+        ("status-stays-off", "undoes-will", "fail", "left the will retained"),
+        ("reply-topics", "resubscribes", "inconclusive", "other topics"),
+        ("small-packets", "survives-payloads", "pass", ", 3 kB"),
+    ];
+    for (style, check, verdict, words) in cases {
+        let audit = audit(&["--check", check], &["python3", "tests/campaign/programs/styles.py", style]);
+        let found = &audit["checks"][0];
+        assert!(found["verdict"] == verdict && found["reason"].as_str().unwrap().contains(words), "{style}: {found:#}");
     }
 }
 

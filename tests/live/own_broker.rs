@@ -86,6 +86,87 @@ fn a_run_neither_inherits_a_session_nor_leaves_one() {
 }
 
 #[test]
+fn a_run_does_not_find_what_the_one_before_it_retained_and_the_last_leaves_its_own() {
+    let scenario = "mqrig: 1
+duration: 3s
+devices:
+  a:
+    connection: {will: {topic: kept/will, payload: x, retain: true}}
+    rules: [{after: 1s, send: {topic: kept/a, payload: x, retain: true}}]
+  b: {vars: {n: 0}, show: [n], rules: [{received: kept/+, set: {n: '${n + 1}'}}]}
+faults: [disconnect a at 2s]
+acceptance: {t: [expect: b.n == 0, wait: 2s, expect: b.n == 2]}";
+    let folder = Folder::new().with("s.yaml", scenario);
+    let broker = Server::broker(&folder, &[]);
+    folder.mqrig(&["run", "s.yaml", "--seeds", "3", "--broker", &broker.url()]).exits(0).says("3 of 3");
+    folder.mqrig(&["run", "s.yaml", "--broker", &broker.url()]).exits(1).says("b.n is 2");
+}
+
+#[test]
+fn a_denial_that_the_broker_cannot_report_leaves_open_the_monitors_that_it_could_change() {
+    let broker = Server::broker(&Folder::new(), &["--deny", "publish locked/#"]);
+    let verdicts_at = |qos| {
+        let scenario = format!(
+            "duration: 2s
+devices:
+  a: {{rules: [{{after: 1s, send: [{{topic: locked/read, qos: {qos}}}, {{topic: locked/unread, qos: {qos}}}, {{topic: open}}]}}]}}
+  b: {{rules: [{{received: locked/read}}, {{received: open}}]}}
+monitors:
+  unread: {{never: {{denied: locked/unread}}}}
+  read: {{never: {{denied: locked/read}}}}
+  the reader may read: {{never: {{denied: locked/read, by: b}}}}
+  open: {{never: {{denied: open}}}}"
+        );
+        verdicts(&play(&scenario, &["--broker", &broker.url()])["monitors"])
+    };
+    assert_eq!(verdicts_at(0), "inconclusive fail@1 inconclusive pass");
+    assert_eq!(verdicts_at(1), "fail@1 fail@1 pass pass");
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn a_message_at_qos_0_that_the_broker_keeps_is_not_taken_for_a_new_one() {
+    let broker = Server::mosquitto(&Folder::new(), "queue_qos0_messages true");
+    let scenario = PAIR.replace("'${tick}', qos: 1", "'${tick}'").replace(", {received: '#'}", "");
+    let events = trace(&scenario, &["--broker", &broker.url(), "--fault", "disconnect b at 2500ms for 900ms"]);
+    assert_eq!(received(&events, "B-1"), "1000:1 2000:2 3500:3 4000:4 5000:5 6000:6");
+    assert_eq!(times(&events, "broker", "sent"), "");
+}
+
+#[test]
+#[ignore = "needs mosquitto and mosquitto-clients"]
+fn a_member_of_a_group_takes_no_message_once_it_has_gone() {
+    let scenario = "
+clock: rig
+duration: 6s
+devices: {a: {rules: [{every: 1s, send: [{topic: job}, {topic: job}]}]}}
+services:
+  worker:
+    count: 2
+    command: [mosquitto_sub, -h, $MQTT_HOST, -p, $MQTT_PORT, -t, $share/g/job]
+    ready: {subscribed: $share/g/job}
+faults: [refuse worker-0 at 3s]";
+    let broker = Server::mosquitto(&Folder::new(), "");
+    let counts = &play(scenario, &["--broker", &broker.url()])["messages"];
+    assert_eq!((&counts["sent"], &counts["received"]), (&12.into(), &12.into()));
+}
+
+#[test]
+fn a_password_from_the_environment_is_masked_in_a_services_output() {
+    let scenario = "mqrig: 1
+services: {svc: {command: 'echo my $KEY; exit 1', connection: {username: ann, password_env: KEY}}}";
+    let folder = Folder::new().with("s.yaml", scenario);
+    Ran::of(command(folder.path(), &["run", "s.yaml"]).env("KEY", "hunter2")).exits(3).says("my [secret]");
+}
+
+#[test]
+fn a_device_that_tries_to_share_a_subscription_is_warned_of() {
+    let folder =
+        Folder::new().with("s.yaml", "mqrig: 1\nduration: 1s\ndevices: {a: {rules: [{received: $share/g/t}]}}");
+    folder.mqrig(&["lint", "--strict", "s.yaml"]).exits(1).says("cannot share a subscription");
+}
+
+#[test]
 fn runs_take_turns_on_one_broker_whatever_the_jobs() {
     let scenario = "mqrig: 1
 devices:
@@ -165,6 +246,24 @@ fn devices_log_in_as_themselves_and_one_is_denied() {
     assert_eq!(run["messages"]["received"], 6);
     let unexpected = play(LOGINS.split("monitors:").next().unwrap(), &["--broker", &broker.url()]);
     assert!(unexpected["warnings"][0]["message"].as_str().unwrap().starts_with("`intruder` was not let in"));
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn a_retained_or_queued_message_that_does_not_come_may_have_been_denied() {
+    let scenario = "
+duration: 9s
+devices:
+  a: {rules: [{after: 1s, send: [{topic: kept, payload: x, qos: 1, retain: true}, {topic: queued, qos: 1}]}]}
+  late: {connection: {connect_after: 2s}, rules: [{received: kept}]}
+  away: {connection: {persistent: true}, rules: [{received: queued}]}
+faults: [disconnect away at 500ms for 2s]
+monitors: {kept: {never: {denied: kept}}, queued: {never: {denied: queued}}}";
+    for (access, expected) in [("write", "inconclusive inconclusive"), ("readwrite", "pass pass")] {
+        let folder = Folder::new().with("acl", format!("topic {access} #\n"));
+        let broker = Server::mosquitto(&folder, "acl_file acl");
+        assert_eq!(verdicts(&play(scenario, &["--broker", &broker.url()])["monitors"]), expected);
+    }
 }
 
 const SERVICE: &str = r#"

@@ -1,13 +1,12 @@
 //! One scenario of an audit: its text, and what its judges' verdicts say about the check.
 
 use super::witness::Witness;
-use super::{Audit, CaseOutcome, Check, PATIENCE, PROGRAM};
+use super::{Audit, CaseOutcome, Check, PROGRAM};
 use crate::campaign::export::spelling::{literal, remark, section};
 use crate::judge::{Judgement, Outcome, Verdict};
 use crate::lang::{Duration, Time, counted};
 use crate::scenario::ClockChoice;
 
-const TO_START: Duration = Duration::from_secs(60);
 /// What goes wrong so shortly before a program is found to have ended is put down to its ending.
 const TO_END: Duration = Duration::from_micros(200_000);
 
@@ -15,7 +14,7 @@ const TO_END: Duration = Duration::from_micros(200_000);
 pub(super) struct Case {
     pub(super) check: Check,
     /// Tells it from the check's other cases.
-    name: &'static str,
+    name: String,
     /// What befalls the program, such as "after a reset".
     situation: String,
     duration: Option<Duration>,
@@ -24,13 +23,22 @@ pub(super) struct Case {
     success: Success,
     /// The verdict if the program ends.
     on_ending: Verdict,
-    /// Whether a failure counts only if its `control` passes.
-    pub(super) needs_control: bool,
+    /// A failure counts only if the same case passes without this.
+    cause: Option<Cause>,
+    /// Why it can show a failure but not a pass.
+    doubt: Option<&'static str>,
     /// More attempts to connect than this fail it.
     pub(super) most_attempts: Option<usize>,
 }
 
-/// A test or a monitor.
+/// What a case does to the program, and its control does not.
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    Fault,
+    Message,
+}
+
+/// A test or a monitor. Where several fail, the first decides.
 #[derive(Clone)]
 struct CaseJudge {
     /// What must hold, which is its name in the scenario.
@@ -60,17 +68,18 @@ enum Success {
 }
 
 impl Case {
-    pub(super) fn new(check: Check, name: &'static str, situation: impl Into<String>) -> Self {
+    pub(super) fn new(check: Check, name: &str, situation: impl Into<String>) -> Self {
         Self {
             check,
-            name,
+            name: name.into(),
             situation: situation.into(),
             duration: None,
             faults: Vec::new(),
             judges: Vec::new(),
             success: Success::Return,
             on_ending: Verdict::Fail,
-            needs_control: false,
+            cause: None,
+            doubt: None,
             most_attempts: None,
         }
     }
@@ -87,8 +96,17 @@ impl Case {
         Self { on_ending, ..self }
     }
 
-    pub(super) fn with_control(self) -> Self {
-        Self { needs_control: true, ..self }
+    pub(super) fn with_control(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub(super) fn doubting(self, doubt: Option<&'static str>) -> Self {
+        Self { doubt, ..self }
+    }
+
+    /// Whether it only backs up another case, so that nothing need be said of it unless it fails.
+    pub(super) fn is_silent(&self) -> bool {
+        matches!(&self.success, Success::Text(text) if text.is_empty())
     }
 
     pub(super) fn counting_attempts(self, most: usize) -> Self {
@@ -100,17 +118,20 @@ impl Case {
         self
     }
 
-    /// The same with no fault, or if it has none, with no message.
-    pub(super) fn control(&self) -> Self {
-        let mut control = Self { faults: Vec::new(), needs_control: false, ..self.clone() };
-        for judge in &mut control.judges {
-            if let JudgeBody::Test(steps) = &mut judge.body
-                && self.faults.is_empty()
-            {
-                steps.retain(|step| step.starts_with("wait"));
+    /// The same without its cause, if it has one.
+    pub(super) fn control(&self) -> Option<Self> {
+        let mut control = Self { cause: None, ..self.clone() };
+        match self.cause? {
+            Cause::Fault => control.faults.clear(),
+            Cause::Message => {
+                for judge in &mut control.judges {
+                    if let JudgeBody::Test(steps) = &mut judge.body {
+                        steps.retain(|step| !step.starts_with("send:") && !step.starts_with("{expect: {received:"));
+                    }
+                }
             }
         }
-        control
+        Some(control)
     }
 
     fn judged_by(mut self, claim: &str, body: JudgeBody) -> Self {
@@ -160,9 +181,7 @@ impl Case {
         }
         service.extend(audit.port.map(|port| format!("  port: {port}")));
         service.extend(audit.bind.map(|bind| format!("  bind: \"{bind}\"")));
-        // A program that cannot find the broker should not be waited for as long as one that is backing off.
-        let is_brief = audit.patience == PATIENCE && !audit.is_of_a_device();
-        service.push(format!("  ready: {{within: {}}}", if is_brief { TO_START } else { audit.patience }));
+        service.push(format!("  ready: {{within: {}}}", audit.time_to_start()));
         let (mut tests, mut monitors) = (Vec::new(), Vec::new());
         for CaseJudge { claim, body, .. } in &self.judges {
             match body {
@@ -209,7 +228,7 @@ impl Case {
         let has_failed = |(_, own): &&(&CaseJudge, &Judgement)| {
             own.verdict == Verdict::Fail && own.at < Some(ended_at.before(TO_END))
         };
-        let failure = judged.iter().filter(has_failed).min_by_key(|(judge, _)| !judge.is_premise);
+        let failure = judged.iter().find(has_failed);
         // A fault that found the program away has tested nothing. Only the first must have: the others may not apply.
         if outcome.faults.first().is_some_and(|(_, hits)| *hits == 0) && (outcome.complete || witness.ended.is_some()) {
             return (Verdict::Inconclusive, "the fault found nothing to act on".into());
@@ -244,13 +263,16 @@ impl Case {
             None if outcome.verdict() == Verdict::Inconclusive => {
                 (Verdict::Inconclusive, "it gave nothing to judge".into())
             }
-            None => (Verdict::Pass, self.praise(witness)),
+            None => match self.doubt {
+                Some(doubt) => (Verdict::Inconclusive, doubt.into()),
+                None => (Verdict::Pass, self.praise(witness)),
+            },
         }
     }
 
     fn praise(&self, witness: &Witness) -> String {
         match &self.success {
-            Success::Text(text) if self.needs_control && witness.has_lost_connection => {
+            Success::Text(text) if self.cause.is_some() && witness.has_lost_connection => {
                 format!("{text} (though it dropped its connection)")
             }
             Success::Text(text) => text.clone(),

@@ -1,6 +1,6 @@
 //! The scenarios of each check, fitted to what the survey saw.
 
-use super::case::Case;
+use super::case::{Case, Cause};
 use super::survey::{Habits, Survey};
 use super::{Audit, CaseOutcome, Check, PROGRAM};
 use crate::campaign::export::spelling::{equality, literal, quoted};
@@ -8,19 +8,20 @@ use crate::judge::{ClockKind, Verdict};
 use crate::lang::{Duration, Value, counted};
 
 const SECOND: Duration = Duration::from_secs(1);
-/// For how long the broker is down when attempts are counted, and how many there may be.
+/// For how long the broker is down when attempts are counted, and how many each client may make.
 const DOWN: Duration = Duration::from_secs(30);
 const MOST_ATTEMPTS: usize = 60;
 /// For what a program that is well does at once.
 const PROMPTLY: Duration = Duration::from_secs(30);
 /// On the wall's clock, a longer keep-alive is not waited for.
 const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(600);
-/// Each with how a scenario spells it. The large one is as much as AWS IoT allows.
-const PAYLOADS: [(&str, &str, &str); 4] = [
+/// As much as AWS IoT allows.
+const LARGE: usize = 128_000;
+/// Each with how a scenario spells it.
+const PAYLOADS: [(&str, &str, &str); 3] = [
     ("empty", "an empty message", r#""""#),
     ("cut-off", "cut-off JSON", r#"'{"value": '"#),
     ("binary", "bytes that are not UTF-8", r#""${bytes('fffe80')}""#),
-    ("large", "128 kB", r#""${[0 for zero in range(64000)]}""#),
 ];
 
 /// Why a check does not apply.
@@ -73,7 +74,7 @@ fn never_disconnected(condition: &str) -> String {
 }
 
 impl Planner<'_> {
-    fn case(&self, name: &'static str, situation: impl Into<String>) -> Case {
+    fn case(&self, name: &str, situation: impl Into<String>) -> Case {
         Case::new(self.check, name, situation)
     }
 
@@ -102,9 +103,28 @@ impl Planner<'_> {
         Duration::from_secs((keep_alive.seconds() * 1.5).ceil() as u64 + 2)
     }
 
-    /// The steps that see it get a connection, from this time on.
-    fn returning(&self, at: Duration) -> [String; 2] {
-        [format!("wait_until: {at}"), expect(&by_program("connected"), self.audit.patience)]
+    /// The steps that expect an event of this kind for each connection that it keeps.
+    fn for_each_connection(&self, kind: &str, within: Duration) -> Vec<String> {
+        vec![expect(&by_program(kind), within); self.habits.connections()]
+    }
+
+    /// The steps that see it get its connections, from this time on.
+    fn returning(&self, at: Duration) -> Vec<String> {
+        [vec![format!("wait_until: {at}")], self.for_each_connection("connected", self.audit.patience())].concat()
+    }
+
+    /// What it did not do, for a program that has one connection or several.
+    fn did_not(&self, what: &str, within: Duration) -> String {
+        match self.habits.connections() {
+            1 => format!("it did not {what} within {within}"),
+            all => format!("not all of its {all} clients managed to {what} within {within}"),
+        }
+    }
+
+    /// For a case that takes any new connection for a return.
+    fn doubting_returns(&self, case: Case) -> Case {
+        let doubt = "its short connections cannot be told from a return of the one that it keeps";
+        case.doubting(self.habits.has_short_connections.then_some(doubt))
     }
 
     /// For a check that can be judged only once the program has a new connection.
@@ -149,9 +169,10 @@ impl Planner<'_> {
         let case = self
             .case("", "after it started with the port closed")
             .fault(format!("refuse {PROGRAM} at 0s for {closed}"));
+        let patience = self.audit.patience();
+        let case = case.test("it connects in the end", self.for_each_connection("connected", closed + patience));
         let case =
-            case.test("it connects in the end", [expect(&by_program("connected"), closed + self.audit.patience)]);
-        let case = case.or_fails(format!("it did not connect within {} of its opening", self.audit.patience));
+            self.doubting_returns(case.or_fails(format!("{} of its opening", self.did_not("connect", patience))));
         Ok(vec![case.saying(format!("it connected once the port had opened, after {closed}"))])
     }
 
@@ -163,8 +184,13 @@ impl Planner<'_> {
         ];
         let case = |(name, situation, fault)| {
             let case = self.case(name, situation).fault(format!("{fault} at {}", self.start));
-            case.test("it comes back", self.returning(self.start))
-                .or_fails(format!("it did not connect again within {}", self.audit.patience))
+            let mut steps = self.returning(self.start);
+            // A program that sleeps may be rejected long after the fault begins.
+            if name == "rejected" {
+                steps.insert(1, expect(&by_program("rejected"), self.audit.patience()));
+            }
+            let complaint = self.did_not("connect again", self.audit.patience());
+            self.doubting_returns(case.test("it comes back", steps).or_fails(complaint))
         };
         losses.map(case).into()
     }
@@ -184,8 +210,11 @@ impl Planner<'_> {
         let case = self.given_the_same_start(case, subscribing(self.start), "its subscriptions differ from run to run");
         let case = self.given_it_comes_back(case, self.start);
         let back = self.returning(self.start);
-        let case = case.test("it subscribes again", back.into_iter().chain(subscribing(PROMPTLY + self.start)));
+        let as_often = vec![expect(&by_program("subscribed"), PROMPTLY + self.start); filters.len()];
+        let case = case.test("it subscribes again", [back.clone(), as_often].concat());
         let case = case.or_fails("it connected again, but did not renew every subscription");
+        let case = case.test("it subscribes to the same", back.into_iter().chain(subscribing(PROMPTLY + self.start)));
+        let case = case.or_is_moot("it subscribed as often as before, but to other topics");
         Ok(vec![case.saying(format!("it renewed {}", counted(filters.len(), "subscription")))])
     }
 
@@ -196,12 +225,13 @@ impl Planner<'_> {
         if self.survey.clock == ClockKind::Rig {
             outages.insert(0, ("refused", "at a closed port", "refuse"));
         }
+        let most = MOST_ATTEMPTS * self.habits.connections();
         let case = |(name, situation, verb)| {
             let case = self.case(name, situation).fault(format!("{verb} {PROGRAM} at {} for {DOWN}", self.start));
             let attempts = format!("{}, if: now >= {}", by_program("connecting"), self.start);
-            let case = case.monitor("it does not hammer", format!("count: {{{attempts}}}, at_most: {MOST_ATTEMPTS}"));
-            let case = case.or_fails(format!("it tried to connect more than {MOST_ATTEMPTS} times in {DOWN}"));
-            case.lasting(self.start + DOWN).counting_attempts(MOST_ATTEMPTS).if_it_ends(Verdict::Inconclusive)
+            let case = case.monitor("it does not hammer", format!("count: {{{attempts}}}, at_most: {most}"));
+            let case = case.or_fails(format!("it tried to connect more than {most} times in {DOWN}"));
+            case.lasting(self.start + DOWN).counting_attempts(most).if_it_ends(Verdict::Inconclusive)
         };
         outages.into_iter().map(case).collect()
     }
@@ -221,15 +251,17 @@ impl Planner<'_> {
     }
 
     fn notices_silence(&self) -> Planned {
-        let allowed = self.keep_alive()?.times(2) + self.audit.patience;
-        let complaint = format!("it made no new attempt to connect within {allowed}");
+        let allowed = self.keep_alive()?.times(2) + self.audit.patience();
+        let complaint = self.did_not("try a new connection", allowed);
         let half_open = self.case("half-open", "after its connection went silent");
         let half_open = half_open.fault(format!("half-open {PROGRAM} at {}", self.start));
-        let steps = [format!("wait_until: {}", self.start), expect(&by_program("connecting"), allowed)];
+        let steps =
+            [vec![format!("wait_until: {}", self.start)], self.for_each_connection("connecting", allowed)].concat();
         let unanswered = self.case("no-connack", "after a CONNECT that got no answer");
         let unanswered = unanswered.fault(format!("withhold connack first 1 to {PROGRAM}"));
-        let unanswered = unanswered.test("it tries again", [expect(&by_program("connected"), allowed)]);
-        Ok(vec![half_open.test("it gives up", steps).or_fails(&complaint), unanswered.or_fails(complaint)])
+        let unanswered = unanswered.test("it tries again", self.for_each_connection("connected", allowed));
+        let cases = [half_open.test("it gives up", steps), unanswered];
+        Ok(cases.map(|case| self.doubting_returns(case.or_fails(&complaint))).into())
     }
 
     /// Its messages go unacknowledged from the start, and then it loses its connection.
@@ -256,8 +288,9 @@ impl Planner<'_> {
         }
         let (case, at) = self.with_unacknowledged("")?;
         let steps = self.returning(at).into_iter().chain([expect(&format!("resent: \"#\", by: {PROGRAM}"), PROMPTLY)]);
-        let case =
-            case.test("it sends it again", steps).or_fails("it resumed its session, but did not send that again");
+        let case = case
+            .test("it sends it again", steps)
+            .or_fails("it connected again, but did not resend that on its session");
         Ok(vec![case.saying("it sent its unacknowledged message again")])
     }
 
@@ -266,18 +299,25 @@ impl Planner<'_> {
             Some((will, delay)) if will.retain => (will, *delay),
             _ => return Err("it has no retained will".into()),
         };
-        let is_retained = self.habits.status_is_retained.ok_or("it publishes nothing on its will's topic")?;
+        let status = self.habits.status.as_ref().ok_or("it publishes nothing on its will's topic")?;
         let (away, topic) = (delay + SECOND, literal(&will.topic));
         let case = self
             .case("", "after its will went out")
             .fault(format!("disconnect {PROGRAM} at {} for {away}", self.start));
-        let retained = if is_retained { ", if: packet.retain" } else { "" };
-        let status = expect(&format!("sent: {topic}, by: {PROGRAM}{retained}"), self.audit.patience);
-        let case = self.given_the_same_start(case, [status.clone()], "its will's topic differs from run to run");
+        let sent = format!("sent: {topic}, by: {PROGRAM}");
+        let first = [expect(&sent, self.audit.patience())];
+        let case = self.given_the_same_start(case, first, "its will's topic differs from run to run");
+        // Only a retained message takes the will's place.
+        let mut condition = "packet.retain".to_owned();
+        let is_plain = !matches!(will.payload.value(), Value::Record(_) | Value::List(_));
+        if is_plain && status.payload.bytes() != will.payload.bytes() {
+            condition += &format!(" and not ({})", equality("msg", will.payload.value()).concat());
+        }
+        let status = expect(&format!("{sent}, if: {}", quoted(&condition)), self.audit.patience());
         let case = self.given_it_comes_back(case, self.start + away);
         let back = self.returning(self.start + away);
         let case = case.test("it puts its status back", back.into_iter().chain([status]));
-        let case = case.or_fails(format!("it connected again, but left the will on {}", will.topic));
+        let case = case.or_fails(format!("it connected again, but left the will retained on {}", will.topic));
         Ok(vec![case.saying(format!("it published on {} again", will.topic))])
     }
 
@@ -286,7 +326,7 @@ impl Planner<'_> {
             let case =
                 self.case(name, format!("when {situation} came a byte at a time")).fault(format!("split to {PROGRAM}"));
             let case = case.monitor("it stays connected", never_disconnected("msg.reason != goodbye"));
-            case.or_fails("it lost its connection").with_control()
+            case.or_fails("it lost its connection").with_control(Cause::Fault)
         };
         let hang = format!("wait: {}", self.time_to_miss());
         let subscribing =
@@ -308,28 +348,44 @@ impl Planner<'_> {
         if self.habits.subscriptions.is_empty() {
             return Err("it subscribes to nothing".into());
         }
-        let watched = self.time_to_miss().max(Duration::from_secs(5));
-        let case = |(name, what, payload)| {
-            let received = expect(&format!("received: \"#\", by: {PROGRAM}"), PROMPTLY);
-            let steps = self.sending(payload, false).into_iter().chain([received, format!("wait: {watched}")]);
-            let case = self.case(name, format!("after {what}")).test("it gets the message", steps);
-            let case = case.or_is_moot("it turned out not to be subscribed");
-            let case = case.monitor("it does not hang", never_disconnected("msg.reason == keep_alive"));
-            let case = case.or_fails("it went silent, so its network loop has hung or died");
-            let (gone, back) = (by_program("disconnected"), by_program("connected"));
-            let case = case.monitor(
-                "it comes back",
-                format!("when: {{{gone}, if: msg.reason != goodbye}}, then: {{{back}}}, within: {watched}"),
-            );
-            let case = case.or_fails("it closed its connection, and stayed away");
-            let case = case.monitor(
-                "it settles",
-                format!("count: {{{gone}, if: msg.reason != goodbye}}, at_most: {}", self.habits.subscriptions.len()),
-            );
-            let case = case.or_fails("it closed its connection each time that the message was delivered again");
-            case.saying(what).if_it_ends(Verdict::Fail).with_control()
+        let mut payloads = Vec::from(PAYLOADS.map(|(name, what, spelt)| (name, what.to_owned(), spelt.to_owned())));
+        // A broker sends no packet that is larger than a client says it takes.
+        let room = self.habits.largest_packet.map_or(LARGE, |largest| largest.saturating_sub(1000)).min(LARGE);
+        if room >= 1000 {
+            let list = format!(r#""${{[0 for zero in range({})]}}""#, room / 2);
+            payloads.push(("large", format!("{} kB", room / 1000), list));
+        }
+        let cases = |(name, what, payload): &(&str, String, String)| {
+            [self.lives_through(name, what, payload), self.still_listens_after(name, what, payload)]
         };
-        Ok(PAYLOADS.map(case).into())
+        Ok(payloads.iter().flat_map(cases).collect())
+    }
+
+    fn lives_through(&self, name: &str, what: &str, payload: &str) -> Case {
+        let watched = self.time_to_miss().max(Duration::from_secs(5));
+        let received = expect(&format!("received: \"#\", by: {PROGRAM}"), PROMPTLY);
+        let steps = self.sending(payload, false).into_iter().chain([received, format!("wait: {watched}")]);
+        let case = self.case(name, format!("after {what}")).test("it gets the message", steps);
+        let case = case.or_is_moot("it turned out not to be subscribed");
+        let case = case.monitor("it does not hang", never_disconnected("msg.reason == keep_alive"));
+        let case = case.or_fails("it went silent, so its network loop has hung or died");
+        let (lost, back) = (by_program("disconnected") + ", if: msg.reason != goodbye", by_program("connected"));
+        let case = case.monitor("it comes back", format!("when: {{{lost}}}, then: {{{back}}}, within: {watched}"));
+        let case = case.or_fails("it closed its connection, and stayed away");
+        let case =
+            case.monitor("it settles", format!("count: {{{lost}}}, at_most: {}", self.habits.subscriptions.len()));
+        let case = case.or_fails("it closed its connection each time that the message was delivered again");
+        case.saying(what).if_it_ends(Verdict::Fail).with_control(Cause::Message)
+    }
+
+    /// Another thread may go on publishing when the one that reads has died, and keep-alive does not show that.
+    fn still_listens_after(&self, name: &str, what: &str, payload: &str) -> Case {
+        let at = self.start + Duration::from_secs(3);
+        let case = self.case(&format!("{name}-then-closed"), format!("after {what}"));
+        let case = case.fault(format!("disconnect {PROGRAM} at {at}"));
+        let case = case.test("it still reconnects", [self.sending(payload, false), self.returning(at)].concat());
+        let case = case.or_fails("it no longer noticed a closed connection, so its network loop has hung or died");
+        case.saying("").with_control(Cause::Message)
     }
 
     fn follows_protocol(&self) -> Vec<Case> {
@@ -344,18 +400,19 @@ impl Planner<'_> {
         }
         if self.topics().any(|(_, qos)| qos > 0) {
             let steps = self.sending("'{}'", true).into_iter().chain([format!("wait: {SECOND}")]);
-            let case = self.case("acknowledgements", "").test("it acknowledges", steps);
-            let case = case.or_fails("it did not acknowledge a message at QoS 1 or 2");
+            let case = self.case("acknowledgements", "");
             // Whether it lives through that message is for another check.
             let case = case.monitor("it stays connected", never_disconnected("msg.reason != goodbye"));
+            let case = case.or_is_moot("it lost its connection").test("it acknowledges", steps);
             let case = case
-                .or_is_moot("it lost its connection")
+                .or_fails("it did not acknowledge a message at QoS 1 or 2")
                 .lasting(self.start + PROMPTLY.max(self.time_to_miss()) + SECOND);
             cases.push(watched(case).saying("in acknowledging"));
         }
         if let Ok((case, at)) = self.with_unacknowledged("resending") {
             let back = self.returning(at);
-            let case = case.test("it goes on", back.into_iter().chain([format!("wait: {SECOND}")]));
+            let to_resend = if self.habits.keeps_session { PROMPTLY } else { SECOND };
+            let case = case.test("it goes on", back.into_iter().chain([format!("wait: {to_resend}")]));
             cases.push(watched(case).saying("in reconnecting"));
         }
         cases

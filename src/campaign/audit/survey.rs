@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Instant;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use super::witness::Witness;
@@ -13,13 +14,13 @@ use crate::campaign::execute::Execution;
 use crate::engine::Observer;
 use crate::judge::{ClockKind, Outcome, Verdict};
 use crate::lang::{Diagnostic, Duration, ErrorKind, Result, Time, counted};
-use crate::mqtt::{Connect, End, Event, EventKind, Publication, Version};
+use crate::mqtt::{ClientId, Connect, End, Event, EventKind, Publication, Version};
 use crate::scenario::ClockChoice;
 
 /// Long enough to see what is done once a minute. On the wall's clock, a short keep-alive shortens it.
 const LONGEST: Duration = Duration::from_secs(70);
 const SHORTEST: Duration = Duration::from_secs(5);
-const MOST_SUBSCRIPTIONS: usize = 20;
+const MOST_SUBSCRIPTIONS: usize = 100;
 
 pub(super) struct Survey {
     pub(super) clock: ClockKind,
@@ -38,11 +39,13 @@ pub(super) struct Habits {
     pub(super) keep_alive: Duration,
     pub(super) keeps_session: bool,
     pub(super) will: Option<(Publication, Duration)>,
-    /// Whether it retained what it last published on the will's topic, if it has published there.
-    pub(super) status_is_retained: Option<bool>,
+    /// What it last published on the will's topic.
+    pub(super) status: Option<Publication>,
+    /// The most bytes that it takes in one packet, if it says.
+    pub(super) largest_packet: Option<usize>,
     /// The first few that it still had in the end, each with its QoS.
     pub(super) subscriptions: IndexMap<SmolStr, u8>,
-    /// When it had last added to those.
+    /// When it had last added to those, or to its connections.
     pub(super) settled_at: Time,
     pub(super) first_acknowledged_message: Option<Time>,
     /// When it first said goodbye, as one that connects only to send does.
@@ -51,7 +54,10 @@ pub(super) struct Habits {
     pub(super) ended: Option<(Time, String)>,
     /// How long it took on the wall to connect.
     pub(super) start_up: Option<Duration>,
-    is_connected: bool,
+    /// Whether it makes short connections beside one that lasts.
+    pub(super) has_short_connections: bool,
+    connected: FxHashSet<ClientId>,
+    most_connected: usize,
 }
 
 struct Surveyor {
@@ -62,9 +68,15 @@ struct Surveyor {
 }
 
 impl Habits {
+    /// How many connections it keeps open, and so must make again after a fault.
+    pub(super) fn connections(&self) -> usize {
+        if self.has_short_connections { 1 } else { self.connected.len().max(1) }
+    }
+
     fn note_connect(&mut self, connect: &Connect) {
         (self.version, self.keep_alive) = (connect.version, connect.keep_alive);
         self.keeps_session = !connect.clean_start && connect.session_expiry > Duration::ZERO;
+        self.largest_packet = connect.largest_packet;
         self.will = connect.will.as_ref().map(|will| (will.body.clone(), will.delay));
     }
 
@@ -73,7 +85,7 @@ impl Habits {
             self.first_acknowledged_message.get_or_insert(at);
         }
         if self.will.as_ref().is_some_and(|(will, _)| will.topic == body.topic) {
-            self.status_is_retained = Some(body.retain);
+            self.status = Some(body.clone());
         }
     }
 }
@@ -84,17 +96,23 @@ impl Observer for Surveyor {
         match event.kind {
             EventKind::Connecting(Some(connect)) => habits.note_connect(connect),
             EventKind::Connected { .. } => {
-                habits.is_connected = true;
+                habits.connected.insert(event.client.id);
+                if habits.connected.len() > habits.most_connected {
+                    (habits.most_connected, habits.settled_at) = (habits.connected.len(), event.at);
+                }
                 habits.start_up.get_or_insert(Duration::from_micros(self.started.elapsed().as_micros() as u64));
             }
             EventKind::Disconnected(reason) => {
-                habits.is_connected = false;
+                habits.connected.remove(&event.client.id);
                 if reason == "goodbye" {
                     habits.left_at.get_or_insert(event.at);
+                    habits.has_short_connections |= !habits.connected.is_empty();
                 }
             }
             // What is sent in its name after it has gone is its will.
-            EventKind::Message(End::Sent, message) if habits.is_connected => habits.note_sent(event.at, &message.body),
+            EventKind::Message(End::Sent, message) if habits.connected.contains(&event.client.id) => {
+                habits.note_sent(event.at, &message.body);
+            }
             EventKind::Subscribed { filter, qos, .. } if habits.subscriptions.len() < MOST_SUBSCRIPTIONS => {
                 let is_new = habits.subscriptions.insert(filter.into(), qos).is_none();
                 if is_new {
@@ -156,7 +174,11 @@ impl Survey {
                 survey.never_connected = Some(CaseOutcome::plain(Verdict::Fail, format!("it {what}")));
             }
             (execution, _) => {
-                let outcome = execution.outcome().map_err(Diagnostic::unplaced)?;
+                let explain = |error: Diagnostic| {
+                    let is_late = error.message().ends_with(&format!("within {}", audit.time_to_start()));
+                    if is_late { error.context("which `--patience` can lengthen") } else { error }
+                };
+                let outcome = execution.outcome().map_err(|error| explain(error.unplaced()))?;
                 (survey.length, survey.warnings) = (outcome.simulated.elapsed(), doubts(&outcome));
             }
         }
@@ -173,6 +195,9 @@ impl fmt::Display for Survey {
             Some(Version::V311) => "3.1.1",
             Some(Version::V5) => "5",
         };
+        if habits.connections() > 1 {
+            write!(out, "{} connections, ", habits.connections())?;
+        }
         let session = if habits.keeps_session { "persistent" } else { "clean" };
         write!(out, "MQTT {version}, keep-alive {}, a {session} session, ", habits.keep_alive)?;
         let more = if habits.subscriptions.len() == MOST_SUBSCRIPTIONS { " or more" } else { "" };

@@ -67,6 +67,10 @@ impl RuleLoader<'_, '_> {
         let trigger = match key {
             "received" => {
                 let pattern = Pattern::read(node, scope, 0)?;
+                if pattern.shape().fixed_start().starts_with("$share/") {
+                    let warning = node.place.error("a simulated device cannot share a subscription");
+                    self.context.warnings.push(warning.help("leave out `$share/GROUP/`, or use a service"));
+                }
                 inner.add_local("msg", self.context.payload_type(pattern.shape()));
                 inner.add_local("topic", Type::Text);
                 pattern.declare_captures(&mut inner)?;

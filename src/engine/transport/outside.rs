@@ -27,6 +27,8 @@ pub(in crate::engine) struct OutsideClients {
     hung_up: FxHashSet<ConnectionId>,
     /// The connections that have resumed a session.
     resumed: FxHashSet<ConnectionId>,
+    /// For the connections whose clients limit the size of a packet.
+    largest_packets: FxHashMap<ConnectionId, usize>,
     /// By client and packet id, the messages whose acknowledgement has not reached their sender, so that a message
     /// that is sent again keeps its number. Each is with the connection that it was last sent on.
     resendable: FxHashMap<(ClientId, u16), (Rc<Message>, ConnectionId)>,
@@ -70,6 +72,9 @@ impl Tick<'_, '_> {
                 return Ok(());
             };
             self.transport.outside.by_connection.insert(connection, client);
+            if let Some(largest) = connect.largest_packet {
+                self.transport.outside.largest_packets.insert(connection, largest);
+            }
         }
         let Some(&client) = self.transport.outside.by_connection.get(&connection) else { return Ok(()) };
         let packet = match packet {
@@ -194,7 +199,12 @@ impl Tick<'_, '_> {
             }
         }
         let is_new = outside.received.get_mut(&client).is_none_or(|received| received.brings_new_message(&packet));
+        // The gateway passes over such a packet. Its size here lacks the length of its properties.
+        let is_too_large = outside.largest_packets.get(&connection).is_some_and(|largest| packet.size() >= *largest);
         match &packet {
+            ServerPacket::Publish { delivery, .. } if is_too_large => {
+                self.record_dropped(End::Received, client, &delivery.message, "its maximum packet size")?;
+            }
             ServerPacket::Publish { delivery, .. } if is_new => {
                 self.record_received(client, &self.received(delivery.clone()))?;
             }
@@ -206,6 +216,7 @@ impl Tick<'_, '_> {
                 self.transport.outside.by_connection.remove(&connection);
                 self.transport.outside.hung_up.remove(&connection);
                 self.transport.outside.resumed.remove(&connection);
+                self.transport.outside.largest_packets.remove(&connection);
                 self.transport.outside.unacknowledged.close(connection, self.queue.now());
             }
             _ => {}

@@ -46,6 +46,8 @@ impl<'s> RunningTest<'s> {
             Some(Uncertainty::TooManyEvents)
         } else if uncertainties.misses_attempts && expected.kind() == ObservationKind::Connecting {
             Some(Uncertainty::ClosedPort)
+        } else if uncertainties.misses_denials && expected.kind() == ObservationKind::Denied {
+            Some(Uncertainty::Unconfirmed)
         } else {
             uncertainties.lag_between(since, view.now).or(uncertainties.of_length(within))
         };

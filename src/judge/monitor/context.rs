@@ -19,7 +19,7 @@ pub(super) struct MonitorContext {
     /// Why this view cannot decide the property.
     pub(super) blind: Option<&'static str>,
     pub(super) uncertainties: Uncertainties,
-    /// A gap in the recording that has left it unsure of its own state.
+    /// What has left it unsure of its own state, such as a gap in the recording.
     pub(super) lost_track: Option<Uncertainty>,
     pub(super) members: Option<MemberFailures>,
 }

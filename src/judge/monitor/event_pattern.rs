@@ -95,6 +95,11 @@ impl ObservationKind {
 }
 
 impl EventPattern {
+    /// Whether it asks for more than a kind and a topic.
+    pub(super) fn is_choosy(&self) -> bool {
+        self.by.is_some() || self.guard.is_some()
+    }
+
     /// Returns also the scope that its `if:` has: `outer`, then `msg`, `topic`, the captures and `packet`.
     pub(super) fn load(text: &At<EventPatternText>, outer: &Scope, context: &LoadContext) -> Result<(Self, Scope)> {
         let topics = [

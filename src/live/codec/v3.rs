@@ -32,6 +32,7 @@ pub(super) fn login(connect: mqtt_proto::v3::Connect, limit: usize) -> Option<Lo
             keep_alive: Duration::from_secs(connect.keep_alive.into()),
             will,
             receive_maximum: RECEIVE_MAXIMUM,
+            largest_packet: None,
         },
     })
 }

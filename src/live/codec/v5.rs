@@ -81,9 +81,9 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Refusal> {
     if asked.auth_method.is_some() {
         return Err(refusal(ConnectReasonCode::BadAuthMethod, None));
     }
-    let largest = asked.max_packet_size.map_or(usize::MAX, |size| size as usize);
+    let largest_packet = asked.max_packet_size.map(|size| size as usize);
     Ok(Login {
-        codec: Codec::new(Version::V5, largest, limit),
+        codec: Codec::new(Version::V5, largest_packet.unwrap_or(usize::MAX), limit),
         connect: Connect {
             version: Some(Version::V5),
             client_id: (*connect.client_id).into(),
@@ -94,6 +94,7 @@ pub(super) fn login(frame: &[u8], limit: usize) -> Result<Login, Refusal> {
             keep_alive: Duration::from_secs(connect.keep_alive.into()),
             will,
             receive_maximum,
+            largest_packet,
         },
     })
 }

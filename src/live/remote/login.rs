@@ -1,15 +1,16 @@
 //! Who each client is to the user's broker: its id, login, certificate, version and session.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smol_str::SmolStr;
 
 use crate::device::{Login, Password};
 use crate::judge::ObservationKind;
-use crate::lang::{Diagnostic, Duration, Result};
+use crate::lang::{Diagnostic, Duration, Payload, Result};
 use crate::live::upstream::{Denied, Greeting};
 use crate::live::{Address, Upstream};
-use crate::mqtt::{ClientId, ClientInfo, Connect, Credentials, Leaving, Rejection, Role, Version};
+use crate::mqtt::{ClientId, ClientInfo, Connect, Credentials, Leaving, Publication, Rejection, Role, Version};
 use crate::scenario::Scenario;
 
 /// A session is timed by the run's clock, so the broker is asked to keep it for at least so many seconds of its own.
@@ -26,6 +27,30 @@ pub(super) struct Logins<'s> {
     sessions: BTreeMap<ClientId, String>,
     /// Why, for each kind of client that was not let in.
     rejected: BTreeMap<SmolStr, Diagnostic>,
+    /// The wills that the broker holds.
+    wills: BTreeMap<ClientId, Publication>,
+    /// `None` if the broker ends with the run.
+    left: Option<LeftRetained>,
+}
+
+/// The topics on which a command's runs have left a retained message, each with who may remove it.
+#[derive(Clone, Default)]
+pub(crate) struct LeftRetained(Arc<Mutex<BTreeMap<SmolStr, Account>>>);
+
+impl LeftRetained {
+    fn topics(&self) -> MutexGuard<'_, BTreeMap<SmolStr, Account>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn remove(&self) -> Result<()> {
+        for (topic, account) in std::mem::take(&mut *self.topics()) {
+            if let Ok(mut connection) = account.connect(None)? {
+                connection.publish(&Publication::new(topic, Payload::from_bytes(&[]), 1, true))?;
+                connection.leave(Leaving::Goodbye);
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone)]
@@ -69,13 +94,14 @@ impl Account {
 }
 
 impl<'s> Logins<'s> {
-    /// `is_started` if the broker is the one that the scenario has a command for.
-    pub(super) fn new(address: Address, scenario: &'s Scenario, is_started: bool) -> Result<Self> {
+    /// There is no `left` if the broker is the one that the scenario has a command for.
+    pub(super) fn new(address: Address, scenario: &'s Scenario, left: Option<LeftRetained>) -> Result<Self> {
         let mut common = Account { credentials: address.credentials(), address, version: Version::V5 };
-        if is_started {
+        if left.is_none() {
             common = common.with(&scenario.broker.login)?;
         }
-        Ok(Self { scenario, common, accounts: BTreeMap::new(), sessions: BTreeMap::new(), rejected: BTreeMap::new() })
+        let (accounts, sessions, rejected, wills) = Default::default();
+        Ok(Self { scenario, common, accounts, sessions, rejected, wills, left })
     }
 
     /// The inner error is why the rig is not let in, if the clients may have logins of their own and so can go on.
@@ -133,13 +159,14 @@ impl<'s> Logins<'s> {
                 } else {
                     self.sessions.remove(&client.id);
                 }
+                self.wills.extend(connect.will.as_ref().map(|will| (client.id, will.body.clone())));
                 self.accounts.insert(client.id, Account { version: connection.version, ..account });
                 Ok(Ok(connection))
             }
             Err(Denied { reason, error }) => {
                 if client.role != Role::Guest {
                     let warning = Diagnostic::new(format!("`{}` was not let in: {}", client.label(), error.message()));
-                    self.rejected.entry(client.kind.clone()).or_insert(warning);
+                    self.rejected.entry(client.kind.clone()).or_insert(warning.help(advice(reason)));
                 }
                 Ok(Err(reason.unwrap_or(UNSPECIFIED)))
             }
@@ -148,7 +175,24 @@ impl<'s> Logins<'s> {
 
     /// A connection with a client's login and another id, which leaves its session alone. `None` if it is not let in.
     pub(super) fn connect_beside(&self, client: ClientId) -> Result<Option<Upstream>> {
-        Ok(self.accounts.get(&client).unwrap_or(&self.common).connect(None)?.ok())
+        Ok(self.account(client).connect(None)?.ok())
+    }
+
+    fn account(&self, client: ClientId) -> &Account {
+        self.accounts.get(&client).unwrap_or(&self.common)
+    }
+
+    pub(super) fn note_published(&self, client: ClientId, body: &Publication) {
+        if let (Some(left), true) = (&self.left, body.retain) {
+            left.topics().insert(body.topic.clone(), self.account(client).clone());
+        }
+    }
+
+    /// The broker has published this client's will.
+    pub(super) fn note_will(&self, client: ClientId) {
+        if let Some(will) = self.wills.get(&client) {
+            self.note_published(client, will);
+        }
     }
 
     /// Stops if the broker has gone.
@@ -164,7 +208,14 @@ impl<'s> Logins<'s> {
         if self.scenario.watches(ObservationKind::Rejected) {
             return Vec::new();
         }
-        let help = "give it a `username:` and a `password:` under `connection:`, or expect this with `rejected:`";
-        self.rejected.values().map(|warning| warning.clone().help(help)).collect()
+        self.rejected.values().cloned().collect()
+    }
+}
+
+fn advice(reason: Option<Rejection>) -> &'static str {
+    if reason.is_some_and(Rejection::is_about_login) {
+        "give it a `username:` and a `password:` under `connection:`, or expect this with `rejected:`"
+    } else {
+        "each client has its own connection, so check your broker's limits, or expect this with `rejected:`"
     }
 }

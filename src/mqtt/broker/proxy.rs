@@ -11,8 +11,12 @@ use super::subscriptions::{Recipient, Subscriber};
 use super::{Broker, BrokerContext, BrokerOutput, Denier};
 use crate::lang::{Diagnostic, Duration, Result};
 use crate::mqtt::{
-    Ack, ClientId, Connect, End, Leaving, Load, Message, MessageId, Peer, Reason, RemoteBroker, Role, ServerPacket,
+    Ack, ClientId, Connect, End, Leaving, Load, Message, MessageId, Peer, Reason, Receipt, RemoteBroker, Role,
+    ServerPacket,
 };
+
+/// Some brokers keep messages at QoS 0 for a client that is away. So many are remembered, to be known again.
+const MOST_OWED_AT_QOS_0: usize = 1000;
 
 pub(super) struct Proxy<'s> {
     pub(super) remote: Box<dyn RemoteBroker + 's>,
@@ -41,7 +45,8 @@ struct RemoteClient {
 /// How a message has come to the user's broker.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
-    Run,
+    /// From one of the run's clients.
+    Run(Receipt),
     /// From one of its other clients.
     External,
     /// Likewise, at some earlier time, and it was kept for a client that was away.
@@ -152,7 +157,10 @@ impl<'s> Broker<'s> {
         }
         if let Some(session) = &mut self.clients[client.0].session {
             let unsent = session.take_unsent(|delivery| lost.contains(&delivery.message.id));
-            cx.outputs.extend(unsent.into_iter().map(|delivery| BrokerOutput::Lost(client, delivery)));
+            for delivery in unsent {
+                cx.outputs.push(BrokerOutput::MaybeDenied { message: delivery.message.clone(), is_reported: false });
+                cx.outputs.push(BrokerOutput::NotKept(client, delivery));
+            }
         }
         self.route_unknown(Origin::Queued, cx)
     }
@@ -172,15 +180,19 @@ impl<'s> Broker<'s> {
         is_original: bool,
         cx: &mut BrokerContext<'_, 's>,
     ) -> Result<()> {
-        if self.proxy().client(message.sender).will == Some(message.id) {
+        let receipt = if self.proxy().client(message.sender).will == Some(message.id) {
             self.close_remotely(message.sender, Leaving::Vanishing)?;
-        } else if !self.proxy().remote.publish(message.sender, &message.body)? {
+            Receipt::Unconfirmed
+        } else {
+            self.proxy().remote.publish(message.sender, &message.body)?
+        };
+        if receipt == Receipt::Denied {
             self.proxy().denied.insert(message.id);
             let (client, message) = (message.sender, message.clone());
             cx.outputs.push(BrokerOutput::Denied { end: End::Sent, client, message, by: Denier::Remote });
             return Ok(());
         }
-        self.collect_copies(message, Origin::Run, is_original, cx)
+        self.collect_copies(message, Origin::Run(receipt), is_original, cx)
     }
 
     /// Takes in what others have published to the user's broker.
@@ -215,20 +227,28 @@ impl<'s> Broker<'s> {
         let (matching, body) = (self.subscriptions.matching(&message.body.topic), &message.body);
         let proxy = self.proxy();
         let mut groups: FxHashMap<usize, Vec<ClientId>> = FxHashMap::default();
+        let (mut was_awaited, mut has_come) = (false, false);
         for subscriber in &matching {
             match subscriber.group_number() {
                 _ if origin == Origin::Queued || !proxy.client(subscriber.client).is_connected => {}
                 Some(group) => groups.entry(group).or_default().push(subscriber.client),
-                None => proxy.remote.await_copy(&[subscriber.client], body)?,
+                None => {
+                    was_awaited = true;
+                    has_come |= proxy.remote.await_copy(&[subscriber.client], body)?;
+                }
             }
         }
         for members in groups.values() {
-            proxy.remote.await_copy(members, body)?;
+            has_come |= proxy.remote.await_copy(members, body)?;
         }
         proxy.remote.note_known(body)?;
+        let is_in_doubt = origin == Origin::Run(Receipt::Unconfirmed) && !has_come;
+        if is_in_doubt {
+            cx.outputs.push(BrokerOutput::MaybeDenied { message: message.clone(), is_reported: was_awaited });
+        }
         for subscriptions in matching.chunk_by(|a, b| a.client == b.client) {
             let client = subscriptions[0].client;
-            let is_certain = origin == Origin::Run && subscriptions[0].group_number().is_none();
+            let is_certain = matches!(origin, Origin::Run(_)) && subscriptions[0].group_number().is_none();
             let copies = self.proxy().take_copies(message, subscriptions)?;
             let state = self.proxy().client(client);
             if copies > 0 {
@@ -237,6 +257,8 @@ impl<'s> Broker<'s> {
                 if body.qos.min(subscriptions[0].options.qos) > 0 {
                     state.owed.push((message.clone(), is_certain));
                     state.load.add(message);
+                } else if state.owed.len() < MOST_OWED_AT_QOS_0 {
+                    state.owed.push((message.clone(), false));
                 }
                 if state.load.is_too_much() {
                     cx.outputs.push(BrokerOutput::Overflow(client));
@@ -245,8 +267,8 @@ impl<'s> Broker<'s> {
                     self.dispatch_copies(message, subscriptions, 1, is_original, cx);
                 }
             } else if is_certain {
-                let message = message.clone();
-                cx.outputs.push(BrokerOutput::Denied { end: End::Received, client, message, by: Denier::Remote });
+                let by = if is_in_doubt { Denier::RemoteAtEitherEnd } else { Denier::Remote };
+                cx.outputs.push(BrokerOutput::Denied { end: End::Received, client, message: message.clone(), by });
             }
         }
         Ok(())

@@ -199,7 +199,7 @@ impl<'s> Broker<'s> {
             };
             if wants_retained && topics.group.is_none() {
                 let retained = match external {
-                    Some(bodies) => self.adopt_retained(bodies, cx),
+                    Some(bodies) => self.adopt_retained(&topics.filter, bodies, cx),
                     None => self.retained_on(&topics.filter, cx),
                 };
                 let recipient = Recipient::of(&[Subscriber { client, options: *options, group: None }]);
@@ -227,8 +227,18 @@ impl<'s> Broker<'s> {
     }
 
     /// Takes in the retained messages of the user's broker, and numbers those that are new to the run.
-    fn adopt_retained(&mut self, mut bodies: Vec<Publication>, cx: &mut BrokerContext) -> Vec<Rc<Message>> {
+    fn adopt_retained(
+        &mut self,
+        filter: &Filter,
+        mut bodies: Vec<Publication>,
+        cx: &mut BrokerContext,
+    ) -> Vec<Rc<Message>> {
         bodies.sort_by(|a, b| a.topic.cmp(&b.topic));
+        for message in self.retained_on(filter, cx) {
+            if bodies.binary_search_by(|body| body.topic.cmp(&message.body.topic)).is_err() {
+                cx.outputs.push(BrokerOutput::MaybeDenied { message, is_reported: false });
+            }
+        }
         let mut messages = Vec::new();
         for body in bodies {
             match self.retained.get(&body.topic) {
