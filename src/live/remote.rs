@@ -1,6 +1,7 @@
 //! The user's own broker, with a connection for each client, and one of the rig's own for the tests and the monitors.
 
 mod login;
+mod retained;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
@@ -18,7 +19,7 @@ use crate::mqtt::{
 use crate::scenario::Scenario;
 use login::Logins;
 
-pub(crate) use login::LeftRetained;
+pub(crate) use retained::LeftRetained;
 
 /// How long a copy may take before the broker is held to have withheld it. Once that has happened, the wait is ten
 /// times the longest that any copy took, and no less than the second of these.

@@ -1,13 +1,13 @@
 //! Who each client is to the user's broker: its id, login, certificate, version and session.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smol_str::SmolStr;
 
+use super::LeftRetained;
 use crate::device::{Login, Password};
 use crate::judge::ObservationKind;
-use crate::lang::{Diagnostic, Duration, Payload, Result};
+use crate::lang::{Diagnostic, Duration, Result};
 use crate::live::upstream::{Denied, Greeting};
 use crate::live::{Address, Upstream};
 use crate::mqtt::{ClientId, ClientInfo, Connect, Credentials, Leaving, Publication, Rejection, Role, Version};
@@ -33,28 +33,8 @@ pub(super) struct Logins<'s> {
     left: Option<LeftRetained>,
 }
 
-/// The topics on which a command's runs have left a retained message, each with who may remove it.
-#[derive(Clone, Default)]
-pub(crate) struct LeftRetained(Arc<Mutex<BTreeMap<SmolStr, Account>>>);
-
-impl LeftRetained {
-    fn topics(&self) -> MutexGuard<'_, BTreeMap<SmolStr, Account>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn remove(&self) -> Result<()> {
-        for (topic, account) in std::mem::take(&mut *self.topics()) {
-            if let Ok(mut connection) = account.connect(None)? {
-                connection.publish(&Publication::new(topic, Payload::from_bytes(&[]), 1, true))?;
-                connection.leave(Leaving::Goodbye);
-            }
-        }
-        Ok(())
-    }
-}
-
 #[derive(Clone)]
-struct Account {
+pub(super) struct Account {
     address: Address,
     credentials: Option<Credentials>,
     version: Version,
@@ -79,7 +59,7 @@ impl Account {
     }
 
     /// With a clean session that ends with the connection.
-    fn connect(&self, client_id: Option<&str>) -> Result<Result<Upstream, Denied>> {
+    pub(super) fn connect(&self, client_id: Option<&str>) -> Result<Result<Upstream, Denied>> {
         let (client_id, credentials) = (client_id.map(String::from), self.credentials.clone());
         let greeting = Greeting { client_id, credentials, ..Greeting::default() };
         Upstream::greet(&self.address, self.version, |_| Ok(greeting.clone()))
@@ -184,7 +164,7 @@ impl<'s> Logins<'s> {
 
     pub(super) fn note_published(&self, client: ClientId, body: &Publication) {
         if let (Some(left), true) = (&self.left, body.retain) {
-            left.topics().insert(body.topic.clone(), self.account(client).clone());
+            left.add(body.topic.clone(), self.account(client).clone());
         }
     }
 
