@@ -132,7 +132,6 @@ impl Client {
             keep_alive: self.options.keep_alive,
             will: will.map(|body| Will { body, delay: Duration::ZERO }),
             receive_maximum: u16::MAX,
-            largest_packet: None,
             ..Connect::default()
         }))));
     }

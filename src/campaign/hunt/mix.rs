@@ -88,11 +88,14 @@ impl Mixer<'_> {
             return None;
         }
         Some(match kind {
-            FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => site.fault(kind, Duration::ZERO),
-            FaultType::Cut | FaultType::Split => site.fault(kind, Duration::ZERO),
-            FaultType::WithholdConnack | FaultType::WithholdSuback | FaultType::WithholdPingresp => {
-                site.fault(kind, Duration::ZERO)
-            }
+            FaultType::Drop
+            | FaultType::Duplicate
+            | FaultType::Corrupt
+            | FaultType::Cut
+            | FaultType::Split
+            | FaultType::WithholdConnack
+            | FaultType::WithholdSuback
+            | FaultType::WithholdPingresp => site.fault(kind, Duration::ZERO),
             FaultType::Lag | FaultType::Throttle => site.fault(kind, self.up_to(scenario.longest_delay())),
             FaultType::Reorder => site.fault(kind, scenario.longest_delay()),
             FaultType::Withhold => pick(&site.lost_acknowledgements(), self.dice)?.clone(),

@@ -50,8 +50,12 @@ fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_
     for &kind in network.fault_types.iter().filter(|kind| site.admits(**kind, scenario)) {
         let fault = |size| vec![site.fault(kind, size)];
         match kind {
-            FaultType::Drop | FaultType::Duplicate | FaultType::Corrupt => singles.push(fault(Duration::ZERO)),
-            FaultType::Cut | FaultType::Split | FaultType::WithholdPingresp => singles.push(fault(Duration::ZERO)),
+            FaultType::Drop
+            | FaultType::Duplicate
+            | FaultType::Corrupt
+            | FaultType::Cut
+            | FaultType::Split
+            | FaultType::WithholdPingresp => singles.push(fault(Duration::ZERO)),
             FaultType::Lag | FaultType::Throttle => singles.push(fault(scenario.longest_delay())),
             // These come only with a new connection, so one is made if the network may.
             FaultType::WithholdConnack | FaultType::WithholdSuback => {

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::rules::{self, HandedIds};
@@ -21,14 +21,8 @@ pub(crate) const MOST_OUTSIDE_CLIENTS: usize = 20_000;
 /// The services' and guests' clients.
 #[derive(Default)]
 pub(in crate::engine) struct OutsideClients {
-    by_connection: FxHashMap<ConnectionId, ClientId>,
+    by_connection: FxHashMap<ConnectionId, OutsideConnection>,
     by_name: FxHashMap<SmolStr, ClientId>,
-    /// The connections that their clients have closed, while the link has yet to tell the broker.
-    hung_up: FxHashSet<ConnectionId>,
-    /// The connections that have resumed a session.
-    resumed: FxHashSet<ConnectionId>,
-    /// For the connections whose clients limit the size of a packet.
-    largest_packets: FxHashMap<ConnectionId, usize>,
     /// By client and packet id, the messages whose acknowledgement has not reached their sender, so that a message
     /// that is sent again keeps its number. Each is with the connection that it was last sent on.
     resendable: FxHashMap<(ClientId, u16), (Rc<Message>, ConnectionId)>,
@@ -39,12 +33,22 @@ pub(in crate::engine) struct OutsideClients {
     pub(in crate::engine) unacknowledged: Unacknowledged,
 }
 
+#[derive(Clone, Copy, Default)]
+struct OutsideConnection {
+    client: ClientId,
+    /// Whether the client has closed it, while the link has yet to tell the broker.
+    has_hung_up: bool,
+    /// Whether it has resumed a session.
+    has_resumed: bool,
+    largest_packet: Option<usize>,
+}
+
 impl Tick<'_, '_> {
     pub(in crate::engine) fn take_input(&mut self, input: Input) -> Result<()> {
         match input {
             Input::Packet(connection, packet) => self.receive_outside(connection, packet),
             Input::Violation(connection, what) => match self.transport.outside.by_connection.get(&connection) {
-                Some(&client) => self.emit(client, EventKind::Violation(&what)),
+                Some(state) => self.emit(state.client, EventKind::Violation(&what)),
                 None => Ok(()),
             },
             Input::Service(service, ServiceEvent::Refused) => {
@@ -71,12 +75,12 @@ impl Tick<'_, '_> {
                 self.on_wire(connection, WireEffect::Send(ServerPacket::Close(Reason::Fault)));
                 return Ok(());
             };
-            self.transport.outside.by_connection.insert(connection, client);
-            if let Some(largest) = connect.largest_packet {
-                self.transport.outside.largest_packets.insert(connection, largest);
-            }
+            let state = OutsideConnection { client, largest_packet: connect.largest_packet, ..Default::default() };
+            self.transport.outside.by_connection.insert(connection, state);
         }
-        let Some(&client) = self.transport.outside.by_connection.get(&connection) else { return Ok(()) };
+        let Some(state) = self.transport.outside.by_connection.get_mut(&connection) else { return Ok(()) };
+        state.has_hung_up |= matches!(packet, ClientPacket::Close(_));
+        let client = state.client;
         let packet = match packet {
             ClientPacket::Abort(Reason::TooSlow) => return self.overflow(client),
             ClientPacket::Publish { message, id, dup } => match self.number(client, connection, message, id, dup)? {
@@ -101,10 +105,7 @@ impl Tick<'_, '_> {
             ClientPacket::Disconnect { keeps_will, session_expiry } => {
                 ClientPacket::Disconnect { keeps_will, session_expiry }
             }
-            ClientPacket::Close(reason) => {
-                self.transport.outside.hung_up.insert(connection);
-                ClientPacket::Close(reason)
-            }
+            ClientPacket::Close(reason) => ClientPacket::Close(reason),
             ClientPacket::Abort(reason) => ClientPacket::Abort(reason),
         };
         self.client_sends(Peer::outside(client, connection), packet)?;
@@ -144,7 +145,8 @@ impl Tick<'_, '_> {
             self.emit(client, EventKind::Violation(rules::DUP_AT_QOS_0))?;
         }
         if let Some((message, sent_on)) = self.transport.outside.resendable.get(&(client, id)).cloned() {
-            let is_in_use = sent_on == connection || self.transport.outside.resumed.contains(&connection);
+            let state = self.transport.outside.by_connection.get(&connection);
+            let is_in_use = sent_on == connection || state.is_some_and(|state| state.has_resumed);
             let is_repeat = message.body.topic == body.topic
                 && (dup || is_in_use && message.body.payload.bytes() == body.payload.bytes());
             if is_in_use && !dup {
@@ -177,8 +179,9 @@ impl Tick<'_, '_> {
         packet: ServerPacket,
     ) -> Result<()> {
         let (outside, info) = (&mut self.transport.outside, self.registry.client(client));
+        let state = outside.by_connection.get(&connection).copied().unwrap_or_default();
         if let ServerPacket::Publish { delivery, id, .. } = &packet
-            && outside.hung_up.contains(&connection)
+            && state.has_hung_up
         {
             let message = self.received(delivery.clone());
             return if *id == 0 { self.record_lost(End::Received, client, &message) } else { Ok(()) };
@@ -200,7 +203,7 @@ impl Tick<'_, '_> {
         }
         let is_new = outside.received.get_mut(&client).is_none_or(|received| received.brings_new_message(&packet));
         // The gateway passes over such a packet. Its size here lacks the length of its properties.
-        let is_too_large = outside.largest_packets.get(&connection).is_some_and(|largest| packet.size() >= *largest);
+        let is_too_large = state.largest_packet.is_some_and(|largest| packet.size() >= largest);
         match &packet {
             ServerPacket::Publish { delivery, .. } if is_too_large => {
                 self.record_dropped(End::Received, client, &delivery.message, "its maximum packet size")?;
@@ -211,12 +214,11 @@ impl Tick<'_, '_> {
             ServerPacket::Ack { ack: Ack::Puback | Ack::Pubrec, id, .. } => {
                 self.transport.outside.resendable.remove(&(client, *id));
             }
-            ServerPacket::ConnAck { session_present: true } => _ = self.transport.outside.resumed.insert(connection),
+            ServerPacket::ConnAck { session_present: true } => {
+                self.transport.outside.by_connection.entry(connection).and_modify(|state| state.has_resumed = true);
+            }
             ServerPacket::Rejected(_) | ServerPacket::Close(_) => {
                 self.transport.outside.by_connection.remove(&connection);
-                self.transport.outside.hung_up.remove(&connection);
-                self.transport.outside.resumed.remove(&connection);
-                self.transport.outside.largest_packets.remove(&connection);
                 self.transport.outside.unacknowledged.close(connection, self.queue.now());
             }
             _ => {}

@@ -200,7 +200,7 @@ impl Link {
             self.empty_pipes(peer, cx);
             self.wires.remove(&peer);
         }
-        if packet.size() > 0 && self.faults.splits(cx.registry.client(peer.client), cx.now) {
+        if !matches!(packet, ServerPacket::Close(_)) && self.faults.splits(cx.registry.client(peer.client), cx.now) {
             cx.outputs.extend(peer.socket().map(LinkOutput::Split));
         }
         cx.outputs.push(LinkOutput::ToClient(peer, packet));
