@@ -1,4 +1,4 @@
-"""Compares a hunt on two jobs with the same hunt on one.
+"""Compares a hunt on two jobs with the same hunt on one, and a hunt on a paho service on each clock.
 
 Usage: python benches/hunt.py [--mqrig target/release/mqrig]
 """
@@ -7,9 +7,10 @@ import argparse
 import json
 from pathlib import Path
 
-from measure import HERE, MQRIG, fastest, report
+from measure import HERE, MQRIG, fastest, once, report
 
 SCENARIO = HERE.parent / "scenarios" / "bugs" / "swapped-alarm.yaml"
+STARTER = HERE.parent / "scenarios" / "starters" / "python"
 
 
 def hunt(binary: Path = MQRIG, runs: int = 200_000) -> None:
@@ -20,6 +21,22 @@ def hunt(binary: Path = MQRIG, runs: int = 200_000) -> None:
     ratio = one.seconds / two.seconds
     figure = f"{ratio:.2f} times: {runs / two.seconds:,.0f} runs a second against {runs / one.seconds:,.0f}"
     report("`hunt`, two jobs against one", figure)
+    service(binary)
+
+
+def service(binary: Path) -> None:
+    """A schedule counts as one run, however many more it takes to tell the kind of its failure."""
+    command: list[str | Path] = [binary, "hunt", STARTER, "--lasting", "--time", "60s", "--json", "--clock"]
+    rates = []
+    for clock in ("rig", "wall"):
+        measure = once([*command, clock])
+        found = json.loads(measure.output)
+        assert not found["found"], "the starter has no lasting failure"
+        further = found["scenarios"][0]["tried"]["diagnosing"]
+        rates.append([60 * runs / measure.seconds for runs in (found["executions"], further)])
+    (rig, diagnosing), (wall, _) = rates
+    figure = f"{rig / wall:.1f} times: {rig:,.0f} runs a minute against {wall:,.0f}, and {diagnosing:,.0f} to diagnose"
+    report("`hunt --lasting` on a paho service, on the rig's clock against the wall's", figure)
 
 
 def main() -> None:

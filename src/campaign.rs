@@ -85,6 +85,15 @@ pub(crate) struct Campaign {
     pub(crate) admission: Admission,
 }
 
+/// What is directly in a folder, in the order of its names.
+fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        entries.map_err(|error| Diagnostic::new(format!("cannot read `{}`: {error}", folder.display())))?;
+    paths.sort();
+    Ok(paths)
+}
+
 /// The files named, and those directly in the folders named, in the order of their names.
 pub(crate) fn scenario_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
@@ -93,15 +102,12 @@ pub(crate) fn scenario_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
             continue;
         }
-        let entries = std::fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut found: Vec<PathBuf> =
-            entries.map_err(|error| Diagnostic::new(format!("cannot read `{}`: {error}", path.display())))?;
+        let mut found = entries_of(path)?;
         let is_hidden = |file: &Path| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         found.retain(|file| is_yaml(file) && !is_hidden(file) && !file.is_dir());
         if found.is_empty() {
             return Err(Diagnostic::new(format!("there is no `.yaml` file directly in `{}`", path.display())));
         }
-        found.sort();
         files.append(&mut found);
     }
     Ok(files)

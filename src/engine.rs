@@ -73,6 +73,8 @@ pub(crate) struct Run<'s> {
     history: History,
     /// Known from the start, or once the logs and tests have finished.
     end: Option<Time>,
+    /// Whether it has passed its own end, and goes on only for the sake of a judge with patience.
+    is_in_overtime: bool,
     progress: Progress,
     /// Whether an instant is judged only at `conclude_instant`.
     holds_instants: bool,
@@ -106,6 +108,7 @@ impl<'s> Run<'s> {
             monitors: Monitors::new(&scenario.monitors, &scenario.clients, origin, View::Whole),
             history: History::new(scenario.roster.as_ref().map_or(0, |roster| roster.count)),
             end: scenario.duration.map(|duration| Time::ZERO + duration),
+            is_in_overtime: false,
             progress: Progress::New,
             holds_instants: false,
             is_instant_open: false,
@@ -128,6 +131,12 @@ impl<'s> Run<'s> {
     /// Gives each received message the QoS and retain flag that it arrives with, whether or not the scenario reads them.
     pub(crate) fn show_flags(&mut self) {
         self.transport.shows_flags = true;
+    }
+
+    /// Makes each CONNECT and each subscription an event, whether or not a monitor looks at it.
+    pub(crate) fn show_connections(&mut self) {
+        self.transport.reports_attempts = true;
+        self.transport.broker.reports_devices_subscriptions = true;
     }
 
     /// Makes each acknowledgement an event, whether or not a monitor looks at it.
@@ -158,15 +167,21 @@ impl<'s> Run<'s> {
 
     /// When something next happens. `None` once the run is over.
     pub(crate) fn next_instant(&self) -> Option<Time> {
-        let judges = [self.monitors.next_deadline(), self.tests.next_wake(), self.devices.contracts.next_deadline()];
         match self.progress {
             Progress::New | Progress::Connected => Some(Time::ZERO),
             Progress::Going if self.is_instant_open => Some(self.now()),
-            Progress::Going => {
-                [self.queue.next(), self.faults().next_edge(), self.end].into_iter().chain(judges).flatten().min()
-            }
+            Progress::Going => [self.queue.next(), self.faults().next_edge(), self.end, self.next_deadline()]
+                .into_iter()
+                .flatten()
+                .min(),
             Progress::Over => None,
         }
+    }
+
+    /// When a judge next has something to decide.
+    fn next_deadline(&self) -> Option<Time> {
+        let judges = [self.monitors.next_deadline(), self.tests.next_wake(), self.devices.contracts.next_deadline()];
+        judges.into_iter().flatten().min()
     }
 
     /// Runs the whole of the next instant.
@@ -301,12 +316,17 @@ impl<'s> Run<'s> {
 
     /// Judges what is due, at an instant that has no events left.
     fn close(&mut self, now: Time) {
+        let patience = self.scenario.patience;
         if self.end.is_none() && self.devices.logs_are_finished() && self.tests.are_finished() {
-            self.end = Some(now + self.scenario.longest_deadline());
+            self.end = Some(now + self.scenario.longest_deadline().saturating_sub(patience));
         }
         self.monitors.close(now);
         self.devices.close(self.scenario, now);
-        if self.end == Some(now) {
+        if self.end == Some(now) && !self.is_in_overtime {
+            // Long enough for what is owed now, and then for what is asked of a system that has recovered.
+            (self.end, self.is_in_overtime) = (Some(now + patience.times(2)), true);
+        }
+        if self.is_in_overtime && (self.end == Some(now) || self.next_deadline().is_none()) {
             self.monitors.finish(now);
             self.progress = Progress::Over;
         }

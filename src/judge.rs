@@ -1,10 +1,12 @@
 //! The judges of a run. Each has its own view, and none sees the faults.
 
 mod acceptance;
+mod breach;
 mod contract;
 mod monitor;
 pub(crate) mod mutation;
 mod outcome;
+mod patience;
 mod roster;
 mod uncertainty;
 
@@ -16,9 +18,11 @@ use crate::mqtt::{ClientId, MessageId};
 pub(crate) use acceptance::{
     Answer, Change, Question, Request, RequestId, StepForm, Test, TestAction, TestLine, Tests,
 };
+pub(crate) use breach::Breach;
 pub(crate) use contract::Contracts;
 pub(crate) use monitor::{Monitor, MonitorText, Monitors, ObservationKind, View};
 pub(crate) use outcome::{ClockKind, Judge, Latency, Messages, Outcome, Plot, Results, Seeds, Series, ServiceReport};
+pub(crate) use patience::Patience;
 pub(crate) use roster::{FailedMember, Members, Roster};
 pub(crate) use uncertainty::UNSEEN_ATTEMPTS;
 
@@ -57,6 +61,8 @@ pub(crate) struct Judgement {
     pub(crate) cause: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) hops: Vec<Hop>,
+    #[serde(skip)]
+    pub(crate) breach: Breach,
 }
 
 /// A row of a sequence diagram: what passed between a client and the broker, around the time of a failure.
@@ -141,7 +147,8 @@ impl Finding {
 
     fn judgement(&self, name: &str, verdict: Verdict, counts: Counts) -> Judgement {
         let Self { at, reason, evidence, cause, hops, .. } = self.clone();
-        Judgement { name: name.into(), verdict, at: Some(at), reason, evidence, cause, counts, hops }
+        let breach = Breach::default();
+        Judgement { name: name.into(), verdict, at: Some(at), reason, evidence, cause, counts, hops, breach }
     }
 }
 

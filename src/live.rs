@@ -27,4 +27,5 @@ pub(crate) use pace::{Pace, Speed};
 pub(crate) use pacer::{ClockPlan, Pacer};
 pub(crate) use recorder::{Recorder, Tap};
 pub(crate) use remote::{LeftRetained, Remote};
+pub(crate) use request::run_command;
 pub(crate) use upstream::{Address, Trust, Upstream};

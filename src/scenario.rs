@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use smol_str::SmolStr;
 
 use crate::device::{Clause, Contract, Login, Machine, Replay, Send};
-use crate::judge::{Monitor, ObservationKind, Test};
+use crate::judge::{Monitor, ObservationKind, Patience, Test};
 use crate::lang::{Diagnostic, Domain, Duration, Filter, Formats, Moment, Place, Result, Value};
 use crate::mqtt::{ClientId, ClientInfo, ClientPattern, Role};
 use crate::network::{Fault, Outage};
@@ -71,6 +71,8 @@ pub(crate) struct Scenario {
     pub(crate) clients: Vec<ClientInfo>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) network: network::Network,
+    /// How much longer than it says each of its deadlines is.
+    pub(crate) patience: Duration,
     pub(crate) tests: Vec<Test>,
     pub(crate) monitors: Vec<Monitor>,
     pub(crate) binding: Option<binding::Binding>,
@@ -203,6 +205,26 @@ impl Scenario {
     pub(crate) fn longest_deadline(&self) -> Duration {
         let deadlines = self.monitors.iter().map(Monitor::deadline).chain(self.tests.iter().map(Test::longest_grace));
         deadlines.chain(self.contracts().map(|contract| contract.settling)).max().unwrap_or_default()
+    }
+
+    /// A copy with each deadline so much longer. Its runs go on past their end while a judge is waiting.
+    ///
+    /// Its monitors are followed by the same again, as they were.
+    pub(crate) fn with_patience(&self, patience: Patience) -> Self {
+        let mut copy = Self { patience: patience.total, ..self.clone() };
+        for test in &mut copy.tests {
+            test.patience = patience;
+        }
+        for monitor in &mut copy.monitors {
+            monitor.lengthen(patience);
+        }
+        copy.monitors.extend(self.monitors.iter().cloned());
+        for contract in copy.fleets.iter_mut().flat_map(|fleet| &mut fleet.machine.contracts) {
+            if contract.settling > Duration::ZERO {
+                contract.settling = contract.settling + patience.total;
+            }
+        }
+        copy
     }
 
     /// How long a run should last. Waiting on a slow system can make it longer.

@@ -70,8 +70,11 @@ mod model {
 mod campaign {
     mod audit;
     mod check;
+    mod code;
     mod hunt;
+    mod kinds;
     mod mutation;
+    mod real_hunts;
     mod solving;
 }
 

@@ -16,6 +16,7 @@ room_of: dict[str, str] = {}
 occupied: dict[str, bool] = {}
 brightness: dict[str, int] = {}
 offline: set[str] = set()
+early: dict[str, MQTTMessage] = {}
 
 
 def lights_near(device: str) -> list[str]:
@@ -45,6 +46,8 @@ def discover(_client: Client, _userdata: object, message: MQTTMessage) -> None:
         {it["friendly_name"]: it["description"] for it in json.loads(message.payload) if "description" in it}
     )
     print("found", *room_of)
+    for name in [name for name in early if name in room_of]:
+        react(client, None, early.pop(name))
 
 
 @client.topic_callback("zigbee2mqtt/+/availability")
@@ -61,7 +64,8 @@ def note_availability(_client: Client, _userdata: object, message: MQTTMessage) 
 @client.topic_callback("zigbee2mqtt/+")
 def react(_client: Client, _userdata: object, message: MQTTMessage) -> None:
     name, report = message.topic.split("/")[1], json.loads(message.payload)
-    if name not in room_of:
+    if name not in room_of:  # the list is on another topic, so it may come later
+        early[name] = message
         return
     if "brightness" in report:
         brightness[name] = report["brightness"]

@@ -63,6 +63,11 @@ impl Admission {
         (load.cores, load.most_on_wall) = (cores, cores * RUNS_FOR_A_CORE);
     }
 
+    /// At least one.
+    pub(super) fn cores(&self) -> usize {
+        self.load().cores.max(1)
+    }
+
     /// Waits for the run's turn. `None` if runs are not held back.
     pub(super) fn enter(&self, scenario: &Scenario, is_on_wall: bool) -> Option<Pass<'_>> {
         let load = self.load();

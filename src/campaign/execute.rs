@@ -1,5 +1,7 @@
 //! The one way to execute a run to its end, and to say how it ended and what failed in it.
 
+use std::time::{Duration as Wall, Instant};
+
 use super::repeat::Fingerprint;
 use super::{Campaign, Runner};
 use crate::engine::Observer;
@@ -17,7 +19,17 @@ pub(crate) struct RunSpec<'c> {
     pub(super) scenario: &'c Scenario,
     /// Besides the scenario's faults and the campaign's.
     pub(super) added: Vec<Fault>,
+    /// In place of all those.
+    pub(super) replaced: Option<Vec<Fault>>,
     pub(super) seed: u64,
+    /// When it is stopped, if it has not ended.
+    pub(super) deadline: Option<Instant>,
+    /// The same, counted from when it has its turn.
+    pub(super) longest: Option<Wall>,
+    /// Whether it is a result, and no error of the rig's, if its faults keep a service from getting ready.
+    pub(super) may_not_start: bool,
+    /// Whether its observer sees each CONNECT and each subscription.
+    pub(super) shows_connections: bool,
     /// A run is faster without.
     pub(super) gathers_evidence: bool,
     /// Whether it writes the campaign's trace.
@@ -57,7 +69,12 @@ impl<'c> RunSpec<'c> {
             number,
             scenario,
             added,
+            replaced: None,
             seed,
+            deadline: None,
+            longest: None,
+            may_not_start: false,
+            shows_connections: false,
             gathers_evidence: true,
             is_traced: true,
             is_fingerprinted: false,
@@ -65,7 +82,7 @@ impl<'c> RunSpec<'c> {
     }
 
     pub(super) fn faults(&self) -> Vec<Fault> {
-        [&self.campaign.faults_of(self.number)[..], &self.added].concat()
+        self.replaced.clone().unwrap_or_else(|| [&self.campaign.faults_of(self.number)[..], &self.added].concat())
     }
 
     /// It is an error if the rig cannot start the run.
@@ -147,7 +164,11 @@ impl<'c> RunSpec<'c> {
         if observer.is_some() {
             runner.run.show_flags();
         }
-        let ended = runner.run_to_end(observer, pass.as_mut());
+        if self.shows_connections {
+            runner.run.show_connections();
+        }
+        let deadline = self.longest.map(|longest| Instant::now() + longest).or(self.deadline);
+        let ended = runner.run_to_end(observer, pass.as_mut(), deadline);
         let was_crowded_out = pass.as_ref().is_some_and(|pass| pass.note_ended(runner.pacer.has_stalled()));
         let fingerprint = runner.take_fingerprint();
         let outcome = match ended {
@@ -192,6 +213,7 @@ pub(crate) struct FailureSource {
 }
 
 /// A run with faults added, which counts as a failure if they make it break down.
+#[derive(Clone)]
 pub(crate) struct Trial {
     pub(crate) added: Vec<Fault>,
     /// After an error, it holds only what names the run.
@@ -203,9 +225,21 @@ pub(crate) struct Trial {
 impl RunSpec<'_> {
     /// `None` if it was stopped.
     pub(crate) fn trial(self, observer: Option<&mut dyn Observer>) -> Result<Option<Trial>> {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Ok(None);
+        }
+        let is_varied = !self.added.is_empty() || self.replaced.is_some();
+        let may_not_start = is_varied && self.may_not_start;
         let (outcome, error) = match self.execute(observer)? {
             Execution::Judged(outcome) if !outcome.complete => return Ok(None),
-            Execution::Crashed(error) if !self.added.is_empty() => (self.empty_outcome(), Some(error)),
+            Execution::Crashed(error) if is_varied => (self.empty_outcome(), Some(error)),
+            Execution::Aborted(error) if may_not_start && error.kind() == ErrorKind::EndedEarly => {
+                (self.empty_outcome(), Some(error))
+            }
+            // No time passes while a service starts, so one that waits for a message which a fault holds is not to blame.
+            Execution::Aborted(error) if may_not_start && error.kind() == ErrorKind::NotReady => {
+                (self.empty_outcome(), None)
+            }
             Execution::Aborted(error) if !self.added.is_empty() => {
                 return Err(error.context(format_args!("in `{}`", self.empty_outcome().again)));
             }
@@ -239,7 +273,17 @@ impl Trial {
         all.map(|(kind, name)| FailureSource { kind, name: name.into() }).collect()
     }
 
-    fn judgement(&self, source: &FailureSource) -> Option<&Judgement> {
+    /// Whether it began, and had no error.
+    pub(super) fn is_played(&self) -> bool {
+        self.outcome.clock.is_some()
+    }
+
+    /// In words, the crash or the error that there was.
+    pub(super) fn breakdown(&self) -> Option<String> {
+        self.outcome.crash().or_else(|| Some(format!("the run broke down: {}", self.error.as_ref()?.message())))
+    }
+
+    pub(super) fn judgement(&self, source: &FailureSource) -> Option<&Judgement> {
         let mut judgements = self.outcome.judgements();
         judgements.find(|(judge, own)| judge.word() == source.kind && own.name == source.name).map(|(_, own)| own)
     }

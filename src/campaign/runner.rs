@@ -1,7 +1,7 @@
 //! One run of a campaign, with its pacer and its trace file.
 
 use std::io::Write;
-use std::time::Duration as Wall;
+use std::time::{Duration as Wall, Instant};
 
 use super::admission::Pass;
 use super::repeat::Fingerprint;
@@ -167,7 +167,7 @@ impl<'c> Runner<'c> {
 
     /// Runs to the end, or until the campaign is stopped. After an error, the trace holds what led up to it.
     pub(crate) fn play(mut self, observer: Option<&mut dyn Observer>) -> Result<Outcome> {
-        match self.run_to_end(observer, None) {
+        match self.run_to_end(observer, None, None) {
             Ok(()) => self.finish(),
             Err(error) => Err(self.abandon(error)),
         }
@@ -177,8 +177,10 @@ impl<'c> Runner<'c> {
         &mut self,
         mut observer: Option<&mut dyn Observer>,
         mut pass: Option<&mut Pass>,
+        deadline: Option<Instant>,
     ) -> Result<()> {
-        while self.run.next_instant().is_some() && !self.campaign.is_stopped() {
+        let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
+        while self.run.next_instant().is_some() && !self.campaign.is_stopped() && has_time() {
             let limit = observer.as_ref().map_or(Time::NEVER, |observer| observer.stops_at());
             if self.pacer.has_begun() && self.pacer.clock() >= limit {
                 break;

@@ -1,10 +1,12 @@
 //! A mutation study: every mutant against every scenario.
 
+mod code;
 mod file;
 mod network;
 mod worker;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -18,8 +20,10 @@ use crate::judge::{Judge, Outcome};
 use crate::lang::{At, Diagnostic, MutationOperator, Result, command_line, suggest};
 use crate::network::Fault;
 use crate::scenario::Scenario;
+use code::{CodeMutant, CodeRunner};
 use worker::{RunCounts, Worker};
 
+pub(crate) use code::{Code, CodeChoice};
 pub(crate) use file::StudyFile;
 
 pub(crate) const NETWORK: &str = "network";
@@ -33,6 +37,10 @@ pub(crate) struct Study<'c> {
     pub(crate) candidates: Vec<Candidate>,
     /// For each device mutant that survives.
     pub(crate) solving: Option<SolveSettings>,
+    /// If there is any, only that is mutated.
+    code: Option<Code>,
+    /// Whether a mutant is tried in every scenario, even once it has been killed.
+    pub(crate) is_full: bool,
 }
 
 /// One mutant of the study, in each scenario that it applies to.
@@ -50,6 +58,7 @@ pub(crate) enum Mutation {
     /// In the fleet with this number. Scenarios differ in their parameters, so each has a machine of its own.
     Device(usize, Box<Mutant>),
     Network(Box<Fault>),
+    Code(Arc<CodeMutant>),
 }
 
 /// Takes out the scenarios, tests, monitors and contracts that any of `globs` names.
@@ -79,7 +88,35 @@ pub(crate) fn disable(scenarios: &mut Vec<Scenario>, globs: &[At<String>]) -> Ve
 }
 
 impl<'c> Study<'c> {
-    /// Runs the scenarios as they are, and lists their mutants.
+    fn empty(campaign: &'c Campaign) -> Self {
+        let (baselines, counts, candidates) = Default::default();
+        Self { campaign, baselines, counts, candidates, solving: None, code: None, is_full: true }
+    }
+
+    /// Runs the scenarios on an unchanged copy of the code.
+    pub(crate) fn plan_code(campaign: &'c Campaign, mut code: Code, jobs: Option<usize>) -> Result<Self> {
+        let candidates = std::mem::take(&mut code.candidates);
+        let mut runner = CodeRunner::new(campaign, &code)?;
+        runner.plant(None)?.map_err(|error| error.context("with no mutant in it"))?;
+        let run = |number| {
+            let mut counts = RunCounts::timed();
+            Ok((runner.execute(number, None, &mut counts)?.outcome()?, counts))
+        };
+        let runs: Vec<Result<_>> = campaign
+            .pool(jobs, campaign.scenarios.len())?
+            .install(|| (0..campaign.scenarios.len()).into_par_iter().map(run).collect());
+        let (baselines, counts) = runs.into_iter().collect::<Result<_>>()?;
+        drop(runner);
+        Ok(Self { baselines, counts, candidates, code: Some(code), is_full: false, ..Self::empty(campaign) })
+    }
+
+    /// Refuses code that the services do not run.
+    pub(crate) fn check_code(&self) -> Result<()> {
+        let Some(code) = &self.code else { return Ok(()) };
+        CodeRunner::new(self.campaign, code)?.check_files_are_used(&self.counts)
+    }
+
+    /// Runs the scenarios as they are, and lists the mutants of their devices and their network.
     pub(crate) fn plan(campaign: &'c Campaign, jobs: Option<usize>) -> Result<Self> {
         let prepare = |(number, scenario): (usize, &Scenario)| {
             let fleets = scenario.fleets.iter().enumerate().filter(|(_, fleet)| !fleet.devices.is_empty());
@@ -93,8 +130,7 @@ impl<'c> Study<'c> {
         let prepared: Vec<Result<_>> = campaign
             .pool(jobs, campaign.scenarios.len())?
             .install(|| campaign.scenarios.par_iter().enumerate().map(prepare).collect());
-        let mut study =
-            Self { campaign, baselines: Vec::new(), counts: Vec::new(), candidates: Vec::new(), solving: None };
+        let mut study = Self::empty(campaign);
         let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
         for (number, prepared) in prepared.into_iter().enumerate() {
             let (outcome, counts, mutants) = prepared?;
@@ -115,6 +151,27 @@ impl<'c> Study<'c> {
         Ok(study)
     }
 
+    /// A warning for each mark that names no mutant.
+    pub(crate) fn stale_marks(&self, study_file: &StudyFile) -> Vec<Diagnostic> {
+        // One study file holds the marks of devices and of code, and a study is of only one or the other.
+        let is_of_service = |id: &str| {
+            let clients = self.campaign.scenarios.iter().flat_map(|scenario| &scenario.clients);
+            let mut services = clients.filter(|client| client.role.service().is_some());
+            services.any(|service| id.strip_prefix(service.kind.as_str()).is_some_and(|rest| rest.starts_with('-')))
+        };
+        let help = match self.code {
+            Some(_) => "remove the mark, unless it is for a file that this study leaves out",
+            None => "what it changes has been edited; remove the mark",
+        };
+        let mut warnings = Vec::new();
+        for (id, _) in &study_file.marks.0 {
+            if is_of_service(id) == self.code.is_some() && self.candidates.iter().all(|known| known.id != id.value) {
+                warnings.push(id.place.error("there is no longer such a mutant").help(help));
+            }
+        }
+        warnings
+    }
+
     /// With no mutant in them yet.
     pub(crate) fn findings(&self, shard: Shard) -> Findings {
         let declares = self.campaign.scenarios.iter().any(|scenario| scenario.mutants.path_length.is_some());
@@ -129,7 +186,7 @@ impl<'c> Study<'c> {
         };
         let has = |judge: &Judge| self.baselines.iter().flat_map(Outcome::judgements).any(|(kind, _)| kind == *judge);
         let mutants = self.candidates.iter().filter_map(Candidate::mutant);
-        let sources: BTreeMap<_, _> = mutants.map(|mutant| mutant.edit.source()).collect();
+        let sources: BTreeMap<_, _> = mutants.map(|mutant| mutant.edit.source()).chain(self.code_sources()).collect();
         Findings {
             mqrig_mutation: crate::judge::mutation::VERSION,
             fingerprint: self.fingerprint(),
@@ -141,6 +198,11 @@ impl<'c> Study<'c> {
             sources: sources.into_iter().map(|(file, text)| (file.into(), text.into())).collect(),
             ..Findings::default()
         }
+    }
+
+    /// Each file's name and text.
+    fn code_sources(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.code.iter().flat_map(|code| &code.files).map(|file| (file.name.as_str(), file.text.as_str()))
     }
 
     fn fingerprint(&self) -> String {
@@ -157,7 +219,13 @@ impl<'c> Study<'c> {
         let choices: Vec<String> =
             scenarios.chain([self.campaign.seed.to_string(), env!("CARGO_PKG_VERSION").into()]).collect();
         let budget = self.solving.as_ref().map(|solving| solving.budget.to_string());
-        let words = choices.iter().chain(&budget).chain(self.candidates.iter().map(|candidate| &candidate.id));
+        let mut of_code: Vec<String> = self.code_sources().map(|(_, text)| text.to_owned()).collect();
+        of_code.extend(self.code.iter().map(|code| format!("{:?} {}", code.build, self.is_full)));
+        // A patch's id is made from its name alone.
+        let patches = (0..self.candidates.len()).filter(|at| self.candidates[*at].operator == MutationOperator::Patch);
+        of_code.extend(patches.map(|at| self.describe(at).diff));
+        let words =
+            choices.iter().chain(&budget).chain(&of_code).chain(self.candidates.iter().map(|candidate| &candidate.id));
         format!("{:016x}", crate::lang::digest(contents.iter().map(Vec::as_slice).chain(words.map(String::as_bytes))))
     }
 
@@ -170,16 +238,27 @@ impl<'c> Study<'c> {
             }
             Ok(())
         };
-        let pool = self.campaign.pool(jobs, numbers.len())?;
+        // More threads than cores would each need a build, and would finish their mutants only late and all together.
+        let waits = self.campaign.scenarios.iter().any(|scenario| self.campaign.is_on_wall(scenario));
+        let is_busy = self.code.as_ref().is_some_and(|code| code.build.is_some() || !waits);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let pool = self.campaign.pool(jobs.or(is_busy.then_some(cores)), numbers.len())?;
         // Bridged, so that they finish nearly in order and each thread makes one worker.
         let numbers = numbers.iter().take_while(|_| !self.campaign.is_stopped()).par_bridge();
-        pool.install(|| numbers.try_for_each_init(|| Worker::new(self.campaign), work))
+        pool.install(|| numbers.try_for_each_init(|| Worker::new(self.campaign, self.code.as_ref()), work))
     }
 
     fn try_mutant(&self, number: usize, worker: &mut Worker) -> Result<Record> {
         let (candidate, mut record) = (&self.candidates[number], self.describe(number));
+        worker.prepare(candidate, &mut record)?;
+        let is_built = record.crash.is_none();
         for (scenario, mutation) in &candidate.mutations {
-            worker.run(*scenario, mutation, &self.counts[*scenario], &mut record)?;
+            let is_dead = !record.caught.is_empty() || record.crash.is_some();
+            if is_built && (self.is_full || !is_dead) && !self.campaign.is_stopped() {
+                worker.run(*scenario, mutation, &self.counts[*scenario], &mut record)?;
+            } else {
+                record.skipped.push(*scenario);
+            }
         }
         record.status =
             if record.caught.is_empty() && record.crash.is_none() { Status::Survived } else { Status::Killed };
@@ -217,6 +296,14 @@ impl<'c> Study<'c> {
             ((scenario, Mutation::Network(fault)), _) => {
                 let file = self.campaign.scenarios[*scenario].file.clone();
                 record.diff = command_line(["run".into(), file, "--fault".into(), fault.to_string()]);
+            }
+            ((_, Mutation::Code(mutant)), _) => {
+                for (file, change) in &mutant.0 {
+                    let Some(patch) = self.code.as_ref().map(|code| change.patch(&code.files[*file])) else { continue };
+                    record.diff += &patch.diff();
+                    record.excerpt.clone_from(&change.excerpt);
+                    record.location.get_or_insert(patch.into());
+                }
             }
             _ => {}
         }

@@ -70,6 +70,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let interrupt = Interrupt::catch(audit.stop.clone())?;
     let bar = console::spinner("runs");
     bar.set_message("watching it with no fault");
+    console::note_now_and_then(&bar);
     let progress = |done: usize, all: usize| {
         bar.set_message(format!("of {all}"));
         bar.set_position(done as u64);

@@ -75,3 +75,22 @@ pub(super) fn spinner(noun: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {pos} {prefix} in {elapsed}  {wide_msg}");
     progress_bar(u64::MAX, noun).with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
 }
+
+/// Where the bar cannot be drawn, prints a line in its place now and then, for as long as it is kept.
+pub(super) fn note_now_and_then(bar: &ProgressBar) {
+    if !bar.is_hidden() {
+        return;
+    }
+    let bar = bar.downgrade();
+    std::thread::spawn(move || {
+        // Soon at first, and then less often, so that a long job does not fill a log.
+        for seconds in [5, 10, 15].into_iter().chain([30; 9]).chain(std::iter::repeat(300)) {
+            std::thread::sleep(std::time::Duration::from_secs(seconds));
+            let Some(bar) = bar.upgrade() else { return };
+            let total = bar.length().filter(|total| *total < u64::MAX).map(|total| format!(" of {total}"));
+            let (done, elapsed) = (bar.position(), bar.elapsed().as_secs());
+            let line = format!("{done}{} {} in {elapsed}s  {}", total.unwrap_or_default(), bar.prefix(), bar.message());
+            note(line.trim_end());
+        }
+    });
+}

@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::flags::{Publishing, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
@@ -9,12 +10,14 @@ use super::{Ending, console, warn_all};
 use crate::campaign::hunt::{Budget, Hunt, save};
 use crate::campaign::{Campaign, RunSpec, Shard};
 use crate::data::{Output, folder_of};
-use crate::lang::{Diagnostic, Duration, Result};
+use crate::lang::{Diagnostic, Duration, Result, counted, printable};
 use crate::report::hunt::{self as report, HuntReport};
+use crate::scenario::Scenario;
 
 /// Search for the network faults that break a scenario, and shrink them
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mqrig hunt scenarios/bugs/double-dose.yaml --save regression.yaml")]
+#[command(after_help = "Examples:\n  mqrig hunt demo --lasting --time 60s\n  \
+    mqrig hunt scenarios/bugs/double-dose.yaml --save regression.yaml")]
 pub(super) struct Options {
     /// Scenario files, or folders that hold them
     #[arg(required = true, value_name = "PATH")]
@@ -22,9 +25,12 @@ pub(super) struct Options {
     /// How many runs to try on each scenario, in all shards together [default: 10000; with services 200, or 40 on the wall's clock]
     #[arg(long, value_name = "N")]
     runs: Option<NonZeroU64>,
-    /// How long to search each scenario, such as `5m`
+    /// How long to spend on each scenario, shrinking included, such as `60s`
     #[arg(long, value_name = "LENGTH")]
     time: Option<Duration>,
+    /// Look only for lasting failures, and pass over what a slow or lossy network does to any system
+    #[arg(long)]
+    lasting: bool,
     /// Stop at a scenario's first failure
     #[arg(long)]
     first: bool,
@@ -49,7 +55,11 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     if options.time == Some(Duration::ZERO) {
         return Err(Diagnostic::new("`--time` must be longer than zero"));
     }
-    let scenarios = options.running.load(&options.paths)?;
+    let mut scenarios = options.running.load(&options.paths)?;
+    if options.lasting {
+        // A restart loses messages in any system, so it is of use only where that is passed over.
+        scenarios.iter_mut().for_each(Scenario::allow_restarts);
+    }
     let mut campaign = options.running.campaign(scenarios)?.at_speed(options.pace.speed)?;
     // Only the smallest failure is traced, once it is known.
     let trace = campaign.trace.take();
@@ -62,9 +72,10 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let interrupt = Interrupt::catch(campaign.stop.clone())?;
     let hunts = options.search(&campaign)?;
     let is_complete = interrupt.or(Ending::NothingFailed) == Ending::NothingFailed;
-    let account = HuntReport::of(&hunts, campaign.seed, options.shard.unwrap_or(Shard::WHOLE), is_complete);
-    let smallest = hunts.iter().filter_map(|hunt| Some((hunt.number, hunt.smallest()?)));
-    let smallest = smallest.min_by_key(|(_, (_, trial))| trial.added.len());
+    let account = HuntReport::of(&hunts, campaign.seed, options.budget(), is_complete);
+    let smallest = hunts.iter().filter_map(|hunt| Some((hunt.number, hunt.failures.smallest()?)));
+    let smallest = smallest.min_by_key(|(_, failure)| failure.rank());
+    let smallest = smallest.map(|(number, failure)| (number, (&failure.source, failure.ways[0].trial())));
     if let (Some((number, (source, trial))), Some(path), Some((output, _))) = (&smallest, &options.save, own.pop()) {
         let text = save::scenario(&campaign, *number, source, trial, folder_of(&path.to_string_lossy()))?;
         output.put(text.as_bytes())?;
@@ -83,21 +94,34 @@ pub(super) fn run(options: Options) -> Result<Ending> {
 }
 
 impl Options {
-    fn search<'c>(&self, campaign: &'c Campaign) -> Result<Vec<Hunt<'c>>> {
-        let budget = Budget {
+    fn budget(&self) -> Budget {
+        Budget {
             runs: self.runs.map(u64::from),
             time: self.time.map(|time| std::time::Duration::from_micros(time.micros())),
             stops_at_first: self.first,
+            wants_only_lasting: self.lasting,
             shard: self.shard.unwrap_or(Shard::WHOLE),
-        };
+        }
+    }
+
+    fn search<'c>(&self, campaign: &'c Campaign) -> Result<Vec<Hunt<'c>>> {
+        let budget = self.budget();
         let pool = campaign.pool(self.jobs.map(usize::from), Budget::MOST_AT_ONCE)?;
         let mut hunts = Vec::new();
         for (number, scenario) in campaign.scenarios.iter().enumerate() {
             let bar = budget
                 .own_runs(campaign, scenario)
                 .map_or_else(|| console::spinner("runs"), |runs| console::progress_bar(runs, "runs"));
-            bar.set_message(crate::lang::printable(&scenario.name).into_owned());
-            hunts.extend(pool.install(|| campaign.hunt(number, budget, &|| bar.inc(1)))?);
+            let (name, found) = (printable(&scenario.name), AtomicUsize::new(0));
+            bar.set_message(name.to_string());
+            console::note_now_and_then(&bar);
+            let progress = |failures| {
+                bar.inc(1);
+                if found.swap(failures, Ordering::Relaxed) != failures {
+                    bar.set_message(format!("{name}: {} so far", counted(failures, "failure")));
+                }
+            };
+            hunts.extend(pool.install(|| campaign.hunt(number, budget, &progress))?);
         }
         Ok(hunts)
     }

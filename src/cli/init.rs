@@ -96,7 +96,9 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
                 Starter::NodeRed => Some("npm install --global node-red@4"),
             };
             let broken = format!("{run} --fault 'delay 600ms from thermometer'");
-            needs.map(str::to_owned).into_iter().chain([run, broken]).collect()
+            let hunt = command_line(["hunt".into(), folder.display().to_string(), "--lasting".into()]);
+            let hunt = if needs.is_some() { hunt + " --time 60s" } else { hunt };
+            needs.map(str::to_owned).into_iter().chain([run, broken, hunt]).collect()
         }
     };
     console::print(format_args!("\nNext:\n  {}\n", steps.join("\n  ")))?;

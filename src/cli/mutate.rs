@@ -13,7 +13,7 @@ use super::flags::{Reporting, RunFlags, SolverFlags, SpeedFlag};
 use super::interrupt::Interrupt;
 use super::scoring::Scoring;
 use super::{Ending, console};
-use crate::campaign::study::{self, Study, StudyFile};
+use crate::campaign::study::{self, Code, CodeChoice, Study, StudyFile};
 use crate::campaign::{Shard, solve};
 use crate::dashboard::Matrix;
 use crate::data::Output;
@@ -25,18 +25,32 @@ use crate::report;
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 const FRAME: Duration = Duration::from_millis(50);
 
-/// Seed faults in the devices and the network, and show which judges catch each
+/// Seed faults in the devices and the network, or in a service's code, and show which judges catch each
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  mqrig mutate demo --watch\n  \
+    mqrig mutate demo --code demo/controller.py\n  \
     mqrig mutate demo --mutant ID --mark 'it is never read before it is set'")]
+#[command(group(clap::ArgGroup::new("source").multiple(true).conflicts_with("solve")))]
 pub(super) struct Options {
     /// Scenario files, or folders that hold them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Mutate this Python, JavaScript or Node-RED file of a service, and not the devices; it can be given again
+    #[arg(long, value_name = "FILE", group = "source")]
+    code: Vec<PathBuf>,
+    /// Take each `.patch` or `.diff` in this folder as a mutant of a service, in any language
+    #[arg(long, value_name = "FOLDER", group = "source")]
+    patches: Option<PathBuf>,
+    /// Run this in the copy of the service's folder, once each mutant is in it
+    #[arg(long, value_name = "COMMAND", requires = "source")]
+    build: Option<String>,
+    /// Try mutated code in every scenario, even after a kill
+    #[arg(long)]
+    full: bool,
     /// Use only these operators [default: the study file's, or all]
     #[arg(long, value_enum, value_name = "O,...", value_delimiter = ',')]
     operators: Vec<MutationOperator>,
-    /// Mutate only these devices, or `network`
+    /// Mutate only these devices or services, or `network`
     #[arg(long = "target", value_name = "NAME,...", value_delimiter = ',')]
     targets: Vec<String>,
     /// Try only these mutants, and tell what becomes of each
@@ -107,7 +121,11 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     }
     let [saved, earlier] = [&options.save, &options.scoring.compare]
         .map(|name| name.as_ref().map(|name| StudyFile::results(&study_path, name)));
-    let mut taken: Vec<&Path> = campaign.inputs().chain([study_path.as_path()]).collect();
+    let choice =
+        CodeChoice { files: &options.code, patches: options.patches.as_deref(), build: options.build.as_deref() };
+    let code = Code::open(&choice, &campaign.scenarios)?;
+    let sources = code.iter().flat_map(Code::paths);
+    let mut taken: Vec<&Path> = campaign.inputs().chain(sources).chain([study_path.as_path()]).collect();
     if let Some(saved) = &saved {
         Output::create(saved, taken.clone())?;
         taken.push(saved);
@@ -115,23 +133,24 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let reports = options.scoring.open(options.html.as_deref(), earlier, &taken)?;
 
     let interrupt = Interrupt::catch(campaign.stop.clone())?;
-    let mut study = Study::plan(&campaign, options.jobs.map(usize::from))?;
+    let (jobs, of_code) = (options.jobs.map(usize::from), code.as_ref().map(|code| code.warnings.clone()));
+    let mut study = match code {
+        Some(code) => Study::plan_code(&campaign, code, jobs)?,
+        None => Study::plan(&campaign, jobs)?,
+    };
+    study.is_full |= options.full;
     if study.baselines.iter().any(|run| run.verdict() == Verdict::Fail || !run.complete) {
         let results = Results::new(study.baselines, false);
         options.reporting.print(|| report::json::results(&results), || report::plain::results(&results))?;
         console::note("no mutant was tried: the scenarios must first pass as they are");
         return Ok(interrupt.or(Ending::Failed));
     }
-    for (id, _) in &study_file.marks.0 {
-        if study.candidates.iter().all(|known| known.id != id.value) {
-            let warning = id.place.error("there is no longer such a mutant");
-            warnings.push(warning.help("what it changes has been edited; remove the mark"));
-        }
-    }
+    warnings.extend(study.stale_marks(&study_file));
     // A study file serves a whole folder, so for one file of it some entries have nothing to name.
     if !is_whole {
         warnings.clear();
     }
+    warnings.extend(of_code.into_iter().flatten());
     options.select(&mut study, &study_file)?;
     let folder = options.out.clone().unwrap_or_else(|| study_path.with_file_name("solved"));
     study.solving = options.solve.then_some(solve::SolveSettings { folder, budget: options.solving.budget });
@@ -143,6 +162,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         options.reporting.print(json, || report::mutation::list(&mutants))?;
         return Ok(Ending::NothingFailed);
     }
+    study.check_code()?;
     let mut findings = study.findings(shard);
     if let Some(saved) = saved.as_ref().filter(|saved| options.resume && saved.exists()) {
         resume(&mut findings, saved)?;
@@ -204,6 +224,9 @@ impl Options {
         let (stop, jobs, (sender, records)) = (&*study.campaign.stop, self.jobs.map(usize::from), mpsc::channel());
         let mut matrix = if self.watch && console::has_screen() { Some(Matrix::open(total)?) } else { None };
         let bar = if matrix.is_none() { console::progress_bar(total as u64, "mutants") } else { ProgressBar::hidden() };
+        if matrix.is_none() {
+            console::note_now_and_then(&bar);
+        }
         let mut follow = |findings: &mut Findings| {
             let (mut last_saved, mut last_shown) = (Instant::now(), Instant::now());
             loop {

@@ -72,6 +72,7 @@ fn mark(mutant: &Record, scenarios: std::ops::Range<usize>) -> Span<'static> {
         |judge| mutant.caught.iter().any(|catch| scenarios.contains(&catch.scenario) && catch.by.has(Some(judge)));
     match Judge::ALL.map(caught) {
         _ if mutant.crash.as_ref().is_some_and(|crash| scenarios.contains(&crash.scenario)) => "!".yellow(),
+        [false, false, false] if mutant.skipped.contains(&scenarios.start) => " ".into(),
         [false, false, false] => "·".dim(),
         [true, false, false] => "A".cyan(),
         [false, true, false] => "M".magenta(),

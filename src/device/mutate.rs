@@ -69,17 +69,26 @@ pub(crate) fn id(target: &str, words: &[&str]) -> String {
     format!("{target}-{:08x}", digest(words.iter().map(|word| word.as_bytes())) >> 32)
 }
 
+/// Numbers the mutants that would otherwise have the same id.
+#[derive(Default)]
+pub(crate) struct Ids(FxHashMap<String, usize>);
+
+impl Ids {
+    /// As `id`.
+    pub(crate) fn next(&mut self, target: &str, words: &[&str]) -> String {
+        let id = id(target, words);
+        let twins = self.0.entry(id.clone()).or_default();
+        *twins += 1;
+        if *twins > 1 { format!("{id}-{twins}") } else { id }
+    }
+}
+
 /// Every mutant of the machine called `target`, in the order of its variables, its screen and its rules.
 pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
-    let mut seen: FxHashMap<String, usize> = FxHashMap::default();
+    let mut ids = Ids::default();
     let name = |Variant { mutation, words, context, edit, value }: Variant<MachinePart>| {
         let file = Path::new(edit.file()).file_name().unwrap_or_default().to_string_lossy();
-        let mut id = id(target, &[&file, &mutation.name(), &words.split_whitespace().collect::<String>(), &context]);
-        let twins = seen.entry(id.clone()).or_default();
-        *twins += 1;
-        if *twins > 1 {
-            id += &format!("-{twins}");
-        }
+        let id = ids.next(target, &[&file, &mutation.name(), &words.split_whitespace().collect::<String>(), &context]);
         Mutant { id, operator: mutation, description: words, edit, part: value }
     };
     let declared = starts(machine).chain(screen(machine)).chain(announced(machine)).chain(filters(machine));

@@ -41,7 +41,7 @@ pub(super) struct Transport<'s> {
     /// Whether a received message shows the QoS and retain flag that it arrived with. That can take a copy, so it is
     /// done only where something reads them.
     pub(super) shows_flags: bool,
-    reports_attempts: bool,
+    pub(super) reports_attempts: bool,
     /// The registry counts those sent.
     pub(super) counts: Messages,
     pub(super) latencies: Latencies,

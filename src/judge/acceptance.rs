@@ -1,18 +1,20 @@
 //! Acceptance tests: steps that act, wait, and expect what a person could see.
 
 mod event_step;
+mod expect_step;
 mod load;
 mod request;
 mod request_step;
 
 use smol_str::SmolStr;
 
+use super::breach::Violation;
 use super::monitor::{ExpectedEvent, Inbox};
 use super::uncertainty::{Uncertainties, Uncertainty};
-use super::{Clue, Counts, Finding, Judgement, ObservationKind, Verdict, never_applied};
+use super::{Breach, Clue, Counts, Finding, Judgement, ObservationKind, Patience, Verdict, never_applied};
 use crate::device::Send;
 use crate::lang::{
-    At, Cause, Dice, Duration, Env, EvalError, Expression, Filter, Moment, Place, Template, Time, Value, counted,
+    At, Dice, Duration, Env, EvalError, Expression, Filter, Moment, Place, Template, Time, Value, counted,
 };
 use crate::mqtt::{ClientId, Event, Publication};
 use request_step::{Polling, RequestProgress, RequestStep};
@@ -25,6 +27,8 @@ pub(crate) use request::{Answer, Question, Request, RequestId};
 pub(crate) struct Test {
     pub(crate) name: String,
     steps: Vec<Step>,
+    /// How much longer than it says each step waits for what it expects.
+    pub(crate) patience: Patience,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +49,10 @@ enum Step {
 }
 
 impl Step {
+    fn acts(&self) -> bool {
+        matches!(self, Self::Send(_) | Self::Act { .. } | Self::Change(_))
+    }
+
     fn event(&self) -> Option<&ExpectedEvent> {
         if let Self::ExpectEvent(event, _) = self { Some(event) } else { None }
     }
@@ -82,6 +90,11 @@ impl Test {
         self.steps.iter().filter_map(|step| {
             if let Step::Request(request) = step { Some((&request.place, request.is_command())) } else { None }
         })
+    }
+
+    /// Whether it does nothing to the system, so that its failure changes nothing either.
+    pub(crate) fn only_watches(&self) -> bool {
+        self.steps.iter().all(|step| !step.acts() && !matches!(step, Step::Request(_)))
     }
 
     fn events(&self) -> impl Iterator<Item = &ExpectedEvent> {
@@ -145,6 +158,15 @@ struct RunningTest<'s> {
     /// The first expectation that held with nothing to judge.
     vacuous: Option<&'s Expression>,
     failure: Option<(Verdict, Finding)>,
+    breach: Breach,
+    /// With patience: how far the faults may have put it behind since its last action, which later steps make up.
+    behind: Duration,
+    /// How far past their own deadlines its steps have ended, in all.
+    behind_in_all: Duration,
+    /// Whether it has acted after a step that was late, and so is out of step with the system's own timers.
+    is_shifted: bool,
+    /// Whether a `throughout` has been true yet.
+    has_held: bool,
     /// A failed expectation, and until when its coming true would show that an outside program was only a little late.
     second_look: Option<(&'s Expression, Time)>,
     dice: Dice,
@@ -181,6 +203,11 @@ impl<'s> Tests<'s> {
             met: Vec::new(),
             vacuous: None,
             failure: None,
+            breach: Breach::default(),
+            behind: Duration::ZERO,
+            behind_in_all: Duration::ZERO,
+            is_shifted: false,
+            has_held: false,
             second_look: None,
             dice: Dice::stream(seed, &["test", &test.name]),
             progress: RequestProgress::default(),
@@ -225,7 +252,9 @@ impl<'s> Tests<'s> {
         }
         for test in &mut self.running {
             test.look_again(view, &self.uncertainties)?;
-            test.judge(view, &self.uncertainties)?;
+            test.judge_answer(now, &self.uncertainties);
+            test.judge_event(view, &self.uncertainties);
+            test.judge_condition(view, &self.uncertainties)?;
         }
         Ok(())
     }
@@ -292,9 +321,36 @@ impl<'s> RunningTest<'s> {
         matches!(self.current(), Some(Step::Expect(_, Timing::Throughout { length: None, .. })))
     }
 
+    /// When a step that allows this long fails.
+    fn due(&self, length: Duration) -> Time {
+        self.since + length + self.test.patience.total
+    }
+
+    /// When a wait of this length is over. It makes up for lost time, unless the system is to be acted on next.
+    fn waits_until(&self, length: Duration) -> Time {
+        if self.test.steps.get(self.step + 1).is_some_and(Step::acts) {
+            self.since + length
+        } else {
+            self.held_until(length)
+        }
+    }
+
+    /// Moves on from a step that allowed this long.
+    fn pass_step(&mut self, allowed: Duration, now: Time) {
+        let Patience { total, held } = self.test.patience;
+        let late = (now - (self.since + allowed)).min(total);
+        self.behind_in_all = self.behind_in_all + late;
+        if matches!(self.current(), Some(Step::Expect(_, Timing::Throughout { .. }))) {
+            self.behind = self.behind.saturating_sub(allowed) + late;
+        } else {
+            self.behind = self.behind + late.max(held.min(now - self.since));
+        }
+        self.next_step(now);
+    }
+
     fn next_step(&mut self, now: Time) {
         (self.step, self.since, self.lapse, self.last_check) = (self.step + 1, now, None, None);
-        (self.has_judged, self.progress) = (false, RequestProgress::default());
+        (self.has_judged, self.has_held, self.progress) = (false, false, RequestProgress::default());
     }
 
     fn next_wake(&self) -> Option<Time> {
@@ -302,12 +358,11 @@ impl<'s> RunningTest<'s> {
             return Some(until);
         }
         match self.current()? {
-            Step::Wait(length) | Step::Expect(_, Timing::Within(length)) | Step::ExpectEvent(_, length) => {
-                Some(self.since + *length)
-            }
+            Step::Wait(length) => Some(self.waits_until(*length)),
+            Step::Expect(_, Timing::Within(length)) | Step::ExpectEvent(_, length) => Some(self.due(*length)),
             Step::WaitUntil(time) => Some(*time),
             Step::Expect(_, Timing::Throughout { length, grace }) => {
-                self.lapse.map(|lapse| lapse + *grace).or(length.map(|length| self.since + length))
+                self.lapse.map(|lapse| lapse + self.grace(*grace)).or(length.map(|length| self.held_until(length)))
             }
             Step::Request(request) => Some(self.next_wake_for(request)),
             Step::Send(_) | Step::Act { .. } | Step::Change(_) => None,
@@ -318,10 +373,11 @@ impl<'s> RunningTest<'s> {
     fn act(&mut self, view: TestView, actions: &mut Vec<TestAction>) -> Result<(), EvalError> {
         let now = view.now;
         while let Some(step) = self.current() {
+            let is_due = matches!(step, Step::Wait(length) if self.waits_until(*length) <= now);
             let env = &mut Env { dice: Some(&mut self.dice), ..view.env(&self.kept) };
             match step {
-                Step::Wait(length) if self.since + *length <= now => {}
-                Step::WaitUntil(time) if *time <= now => {}
+                Step::Wait(length) if is_due => self.behind = self.behind.saturating_sub(*length),
+                Step::WaitUntil(time) if *time <= now => self.behind = self.behind.min(now - *time),
                 Step::Change(change) => actions.push(TestAction::Change(change.clone())),
                 Step::Send(send) => actions.push(TestAction::Send(send.eval(env)?)),
                 Step::Act { devices, action, input } => {
@@ -333,89 +389,18 @@ impl<'s> RunningTest<'s> {
                 _ => break,
             }
             let is_wait = matches!(step, Step::Wait(_) | Step::WaitUntil(_));
+            if !is_wait {
+                (self.behind, self.is_shifted) = (Duration::ZERO, self.behind_in_all > Duration::ZERO);
+            }
             self.inbox.forget_before(if is_wait { now } else { Time::NEVER });
             self.next_step(now);
         }
         Ok(())
     }
 
-    /// An expectation of something that is still blank does not hold.
-    fn holds(&mut self, condition: &Expression, view: TestView) -> Result<bool, EvalError> {
-        if let Some((_, held)) = self.last_check.filter(|(revision, _)| *revision == view.revision) {
-            return Ok(held);
-        }
-        let weighed = match condition.weigh(&mut view.env(&self.kept)) {
-            Err(error) if error.cause() == Cause::Data => Some(false),
-            other => other?,
-        };
-        self.has_judged |= weighed.is_some();
-        let held = weighed.unwrap_or(true);
-        self.last_check = Some((view.revision, held));
-        Ok(held)
-    }
-
-    fn try_to_pass(&mut self, view: TestView) -> Result<bool, EvalError> {
-        let Some(Step::Expect(condition, timing)) = self.current() else { return Ok(false) };
-        let is_due = match timing {
-            Timing::Within(_) => true,
-            Timing::Throughout { length, .. } => length.is_some_and(|length| self.since + length <= view.now),
-        };
-        let passes = is_due && self.holds(condition, view)?;
-        if passes {
-            if self.has_judged {
-                self.met.push(Clue { at: view.now, text: format!("saw `{}`", condition.text().trim()) });
-            } else {
-                self.vacuous.get_or_insert(condition);
-            }
-            self.next_step(view.now);
-        }
-        Ok(passes)
-    }
-
-    fn judge(&mut self, view: TestView, uncertainties: &Uncertainties) -> Result<(), EvalError> {
-        self.judge_answer(view.now, uncertainties);
-        self.judge_event(view, uncertainties);
-        let Some(Step::Expect(condition, timing)) = self.current() else { return Ok(()) };
-        let text = condition.text().trim();
-        let reason = match *timing {
-            Timing::Within(length) if view.now < self.since + length => return Ok(()),
-            Timing::Within(Duration::ZERO) => format!("`{text}` did not hold"),
-            Timing::Within(length) => format!("`{text}` did not come true within {length}"),
-            Timing::Throughout { grace, .. } => {
-                self.lapse = if self.holds(condition, view)? { None } else { self.lapse.or(Some(view.now)) };
-                match self.lapse {
-                    Some(lapse) if lapse + grace <= view.now && grace == Duration::ZERO => {
-                        format!("`{text}` did not stay true")
-                    }
-                    Some(lapse) if lapse + grace <= view.now => {
-                        format!("`{text}` was false for longer than {grace}")
-                    }
-                    _ => return Ok(()),
-                }
-            }
-        };
-        // Lag in the second before a short deadline may have held up what was expected.
-        let since = self.lapse.unwrap_or(self.since).min(view.now.before(Duration::from_secs(1)));
-        let finding = self.finding(condition, reason, view);
-        let (Timing::Within(allowed) | Timing::Throughout { grace: allowed, .. }) = *timing;
-        self.fail(finding, uncertainties.lag_between(since, view.now).or(uncertainties.of_length(allowed)));
-        if uncertainties.resolution > Duration::ZERO {
-            self.second_look = Some((condition, view.now + uncertainties.resolution));
-        }
-        Ok(())
-    }
-
-    /// Faster than life, a failure that mends in less time than can be measured is only inconclusive.
-    fn look_again(&mut self, view: TestView, uncertainties: &Uncertainties) -> Result<(), EvalError> {
-        let Some((condition, until)) = self.second_look else { return Ok(()) };
-        let has_mended = self.holds(condition, view)?;
-        if has_mended && let Some((_, finding)) = self.failure.take_if(|(verdict, _)| *verdict == Verdict::Fail) {
-            self.fail(finding, Some(Uncertainty::TooShort(uncertainties.resolution)));
-        }
-        if has_mended || view.now >= until {
-            self.second_look = None;
-        }
-        Ok(())
+    /// The violation's time is taken back to where it would be if no step had been late.
+    fn note_violation(&mut self, violation: fn(Time) -> Violation, at: Time) {
+        self.breach = Breach { is_shifted: self.is_shifted, ..Breach::of(violation(at.before(self.behind_in_all))) };
     }
 
     /// With an uncertainty, the test is only inconclusive.
@@ -426,28 +411,12 @@ impl<'s> RunningTest<'s> {
         });
     }
 
-    fn finding(&self, condition: &Expression, reason: String, view: TestView) -> Finding {
-        const MOST_SHOWN: usize = 6;
-        let read = condition.shown_read(&mut view.env(&self.kept));
-        let mut seen: Vec<String> =
-            read.iter().take(MOST_SHOWN).map(|shown| format!("{} is {}", shown.name, shown.value.quoted())).collect();
-        if read.len() > MOST_SHOWN {
-            seen.push(format!("and {} more", read.len() - MOST_SHOWN));
-        }
-        let mut finding = Finding::new(view.now, reason);
-        finding.evidence.extend(self.met.last().cloned());
-        finding.devices = read.iter().map(|shown| ClientId(shown.device)).collect();
-        let expected = format!("step {} expects `{}`", self.step + 1, condition.text().trim());
-        let saw = if seen.is_empty() { "it is not so".into() } else { format!("but {}", seen.join(", ")) };
-        finding.clue(self.lapse.unwrap_or(self.since), expected).clue(view.now, saw)
-    }
-
     fn judgement(&self, end: Option<Time>) -> Judgement {
-        let Test { name, steps } = self.test;
+        let Test { name, steps, .. } = self.test;
         let violations = u64::from(matches!(self.failure, Some((Verdict::Fail, _))));
         let mut counts = Counts { checked: self.met.len() as u64, violations, pending: 0 };
         if let Some((verdict, failure)) = &self.failure {
-            return failure.judgement(name, *verdict, counts);
+            return Judgement { breach: self.breach.clone(), ..failure.judgement(name, *verdict, counts) };
         }
         // A lapse that is still open at the end was never seen to mend.
         let held_to_the_end = if self.lasts_the_run() && self.lapse.is_none() { end } else { None };

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::breach::Violation;
 use super::uncertainty::Uncertainties;
-use super::{Counts, Finding, Judgement, Verdict};
+use super::{Breach, Counts, Finding, Judgement, Verdict};
 use crate::device::{Call, Clause, Contract, Interpreter, Machine, Trigger, position_of};
 use crate::lang::{Duration, Env, EvalError, Time, Value, counted, one_line};
 use crate::mqtt::{ClientId, ClientInfo};
@@ -39,6 +40,7 @@ struct OpenCheck {
 struct ContractRecord {
     counts: Counts,
     failure: Option<Finding>,
+    breach: Breach,
     inconclusive: Option<Finding>,
     /// Whether it has been false, and come true in the time that it had to settle.
     has_settled: bool,
@@ -150,7 +152,10 @@ impl<'s> Contracts<'s> {
         let (now, uncertainty) = (env.now, self.uncertainties.of_bound(env.now - since, env.now));
         let record = self.record(contract);
         let is_violation = error.is_none() && uncertainty.is_none();
-        record.counts.violations += u64::from(is_violation);
+        if is_violation {
+            record.counts.violations += 1;
+            record.breach.add(if now > since { Violation::Overdue(since) } else { Violation::Forbidden(now) });
+        }
         let first = if is_violation { &mut record.failure } else { &mut record.inconclusive };
         first.get_or_insert_with(|| {
             let text = one_line(contract.condition.text());
@@ -223,7 +228,9 @@ impl<'s> Contracts<'s> {
         let judgement = |(name, record): (&&str, &ContractRecord)| {
             let plain = |verdict, reason| Judgement::plain(name, verdict, reason, record.counts);
             match (&record.failure, &record.inconclusive, record.counts) {
-                (Some(failure), ..) => failure.judgement(name, Verdict::Fail, record.counts),
+                (Some(failure), ..) => {
+                    Judgement { breach: record.breach.clone(), ..failure.judgement(name, Verdict::Fail, record.counts) }
+                }
                 (_, Some(inconclusive), _) => inconclusive.judgement(name, Verdict::Inconclusive, record.counts),
                 (.., Counts { checked: 0, pending: 0, .. }) => {
                     plain(Verdict::Inconclusive, "its premise never held".into())

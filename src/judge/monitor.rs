@@ -21,7 +21,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::uncertainty::Uncertainty;
-use super::{Counts, Finding, Judgement, Roster, Verdict};
+use super::{Counts, Finding, Judgement, Patience, Roster, Verdict};
 use crate::lang::{At, Diagnostic, Duration, Filter, Moment, Time};
 use crate::mqtt::{ClientInfo, ClientPattern, Event, EventKind, Harm, Message, Role};
 use context::MonitorContext;
@@ -121,6 +121,19 @@ impl Monitor {
             Property::Machine(specification) => specification.within,
             Property::Protocol(protocol) => protocol.longest_bound(),
             _ => Duration::ZERO,
+        }
+    }
+
+    /// Gives the system so much longer for each deadline.
+    pub(crate) fn lengthen(&mut self, patience: Patience) {
+        let by = patience.total;
+        match &mut self.property {
+            Property::Response(response) => response.lengthen(by),
+            Property::Precedence(precedence) => precedence.lengthen(patience),
+            Property::Safety(_) => {}
+            Property::Rate(rate) => rate.lengthen(patience),
+            Property::Machine(specification) => specification.within = specification.within + by,
+            Property::Protocol(protocol) => protocol.lengthen(by),
         }
     }
 
@@ -367,7 +380,7 @@ impl RunningMonitor<'_> {
             return Judgement::plain(name, Verdict::Inconclusive, why.into(), Counts::default());
         }
         if let Some(violation) = &context.first_violation {
-            return violation.judgement(name, Verdict::Fail, counts);
+            return Judgement { breach: context.breach.clone(), ..violation.judgement(name, Verdict::Fail, counts) };
         }
         if let Some(finding) = &context.first_inconclusive {
             return finding.judgement(name, Verdict::Inconclusive, counts);

@@ -62,6 +62,9 @@ pub(crate) struct Record {
     pub(crate) crash: Option<Crash>,
     pub(crate) killed_by: Names,
     pub(crate) caught: Vec<Catch>,
+    /// The scenarios that it was not tried in, because it had been killed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) skipped: Vec<usize>,
     /// Inputs that tell it from the original. A model may have millions in all, so their text is shared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) witness: Option<Vec<SmolStr>>,
@@ -72,6 +75,9 @@ pub(crate) struct Record {
     pub(crate) messages: u64,
     pub(crate) location: Option<Location>,
     pub(crate) diff: String,
+    /// A diff of a Node-RED node's own code, which people are shown in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) excerpt: Option<String>,
     #[serde(skip)]
     pub(crate) model: ModelRecord,
 }
@@ -196,7 +202,7 @@ impl Record {
 
     /// Without the diff's header.
     pub(crate) fn diff_lines(&self) -> impl Iterator<Item = &str> {
-        self.diff.lines().skip(if self.location.is_some() { 3 } else { 0 })
+        self.excerpt.as_ref().unwrap_or(&self.diff).lines().skip(if self.location.is_some() { 3 } else { 0 })
     }
 
     /// Its status, or how it broke down.
@@ -217,6 +223,11 @@ impl Record {
 impl Findings {
     pub(crate) fn is_complete(&self) -> bool {
         self.mutants.len() == self.planned
+    }
+
+    /// Whether each mutant that counts was tried in every scenario. If not, no scenario's own kills are known.
+    pub(crate) fn is_full(&self) -> bool {
+        self.mutants.iter().all(|mutant| mutant.skipped.is_empty() || !mutant.counts())
     }
 
     /// Refuses what no study could have written, so that the reports need not check.

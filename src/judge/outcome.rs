@@ -53,6 +53,12 @@ pub(crate) struct Outcome {
     pub(crate) warnings: Vec<Diagnostic>,
     /// The command that repeats the run.
     pub(crate) again: String,
+    /// In a hunt's report: the kind of its failure, and why it is of that kind.
+    #[serde(skip)]
+    pub(crate) diagnosis: Option<(&'static str, String)>,
+    /// Whether a page shows it only on request.
+    #[serde(skip)]
+    pub(crate) is_folded: bool,
 }
 
 /// The clock that a run went by. With no outside programs, that is the rig's.
@@ -205,6 +211,11 @@ impl Outcome {
             }
         }
         self.services = services;
+    }
+
+    /// In words, the crash of the first service that had one.
+    pub(crate) fn crash(&self) -> Option<String> {
+        self.services.iter().find_map(|service| Some(format!("{} {}", service.name, service.complaint()?)))
     }
 
     pub(crate) fn judged_by(&self, judge: Judge) -> &[Judgement] {

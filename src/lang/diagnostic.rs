@@ -29,6 +29,10 @@ pub(crate) enum ErrorKind {
     Inexact,
     /// The services took this much of the rig's time to start, so they should have been started that much earlier.
     SlowStart(super::Duration),
+    /// A service ended before it was ready.
+    EndedEarly,
+    /// A service is running, and did not get ready in time.
+    NotReady,
     #[default]
     Other,
 }
@@ -214,6 +218,11 @@ impl Span {
 
     pub(crate) fn to(self, last: Span) -> Self {
         Self::new(self.start, last.end)
+    }
+
+    /// `text`, with `new` in place of what the span covers.
+    pub(crate) fn replace(self, text: &str, new: &str) -> String {
+        [&text[..self.start], new, &text[self.end..]].concat()
     }
 
     /// What the span covers in the text that it came from.

@@ -3,9 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::net::SocketAddr;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use url::{Host, Url};
 
@@ -115,6 +118,23 @@ impl PendingRequest {
             }
         }
     }
+}
+
+/// Runs a line of `sh` on the wall's clock, until it ends or `stop` is set.
+pub(crate) fn run_command(line: &str, folder: &Path, stop: &AtomicBool) -> Result<Answer> {
+    let (mut command, clock) = (Command::new("sh"), ProgramClock::Wall(Instant::now()));
+    command.args(["-c", line]).current_dir(folder);
+    let work =
+        spawn(command, &[], &clock)?.map_err(|error| Diagnostic::rig(format!("cannot run `{line}`: {error}")))?;
+    let mut pending =
+        PendingRequest { work, started: clock.now(), clock, timeout: Duration::LONGEST, secrets: Arc::default() };
+    while !stop.load(Ordering::Relaxed) {
+        match pending.poll() {
+            Some(answer) => return Ok(answer),
+            None => std::thread::sleep(std::time::Duration::from_millis(10)),
+        }
+    }
+    Ok(Answer::None("it was stopped".into()))
 }
 
 /// The errors are as those of `ProgramClock::spawn`.

@@ -7,7 +7,7 @@ use super::{ClientInfo, Connect, Message, Response};
 use crate::lang::{Duration, Time, Value, shorten};
 
 /// Which end of a message's journey: the sender's, or a receiver's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum End {
     Sent,

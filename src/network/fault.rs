@@ -163,6 +163,10 @@ impl Fault {
         (length != Some(Duration::ZERO)).then(|| Self { after, length, ..self.clone() })
     }
 
+    pub(crate) fn start(&self) -> Time {
+        self.after
+    }
+
     /// The first instant at which it has stopped acting.
     pub(crate) fn end(&self) -> Option<Time> {
         let is_brief = matches!(self.kind, FaultKind::Outage { is_brief: true, .. });
@@ -175,6 +179,28 @@ impl Fault {
 
     pub(crate) fn is_skew(&self) -> bool {
         matches!(self.outage(), Some(Outage::Skew(_)))
+    }
+
+    pub(crate) fn cuts_power(&self) -> bool {
+        matches!(self.outage(), Some(Outage::Kill | Outage::Reboot))
+    }
+
+    /// Whether a client may lose its connection by it.
+    pub(crate) fn may_cut_off(&self) -> bool {
+        self.outage().is_some() && !self.is_skew()
+            || self.is_silent()
+            || matches!(self.kind, FaultKind::Withhold(Response::SubAck))
+    }
+
+    /// Whether a client may go on sending, unaware that its connection is lost.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.needs_pings() || self.kind == FaultKind::Cut || self.outage() == Some(Outage::Blackhole)
+    }
+
+    /// Whether a client may never get a connection that lasts.
+    pub(crate) fn cuts_off_for_good(&self) -> bool {
+        let is_once = self.outage() == Some(Outage::HalfOpen) || matches!(self.picks, Picks::First(_) | Picks::Nth(_));
+        self.may_cut_off() && self.end().is_none() && !is_once
     }
 
     /// Whether it closes a port for any length of time.

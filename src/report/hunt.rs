@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use smol_str::SmolStr;
 
-use crate::campaign::hunt::{Hunt, Tried};
-use crate::campaign::{FailureSource, Shard, Trial};
+use crate::campaign::hunt::{Budget, FailureKind, Hunt, HuntFailure, Tried, Way, rank};
 use crate::judge::{Judgement, Outcome, Results, Verdict};
 use crate::lang::Diagnostic;
-use crate::network::FaultType;
+use crate::network::{Fault, FaultType};
 
 pub(crate) use text::text;
 
@@ -26,6 +25,8 @@ pub(crate) struct HuntReport {
     pub(crate) shard: String,
     /// False if it was stopped.
     pub(crate) complete: bool,
+    #[serde(default, rename = "lasting")]
+    has_only_lasting: bool,
     scenarios: Vec<ScenarioHunt>,
 }
 
@@ -48,6 +49,8 @@ struct Allowed {
     links: Vec<String>,
     longest_delay: String,
     longest_outage: String,
+    #[serde(default)]
+    recover_within: Option<String>,
     at_once: usize,
     beyond_mqtt: bool,
 }
@@ -62,9 +65,12 @@ struct StatesReached {
 struct FailingJudge {
     judge: String,
     name: String,
+    /// That of its first way, as is `repeats`.
+    #[serde(default)]
+    kind: Option<FailureKind>,
     runs: u64,
     repeats: bool,
-    /// The smallest first.
+    /// The gravest kind first, and of each kind the smallest.
     ways: Vec<FailingRun>,
 }
 
@@ -72,41 +78,93 @@ struct FailingJudge {
 #[derive(Deserialize, Serialize)]
 struct FailingRun {
     faults: Vec<String>,
+    /// `None` if it could not be diagnosed, or was saved before failures had kinds.
+    #[serde(default)]
+    kind: Option<FailureKind>,
+    /// Why it is of that kind.
+    #[serde(default)]
+    why: Option<String>,
+    #[serde(default = "yes")]
+    repeats: bool,
+    #[serde(default = "yes")]
+    shrunk: bool,
     reason: String,
     run: Outcome,
 }
 
+fn yes() -> bool {
+    true
+}
+
+impl FailingJudge {
+    fn of(failure: &HuntFailure) -> Self {
+        let ways: Vec<_> = failure.ways.iter().map(|way| FailingRun::of(way, failure)).collect();
+        let (judge, name) = (failure.source.kind.into(), failure.source.name.clone());
+        Self { judge, name, kind: failure.kind, runs: failure.runs, repeats: ways[0].repeats, ways }
+    }
+
+    /// Takes in the same judge's failures of another kind, or from another shard.
+    fn absorb(&mut self, other: Self) {
+        self.runs = self.runs.saturating_add(other.runs);
+        for way in other.ways {
+            let is_alike = |known: &FailingRun| {
+                known.kind == way.kind && rank(&known.parsed_faults(), true) == rank(&way.parsed_faults(), true)
+            };
+            if !self.ways.iter().any(is_alike) {
+                self.ways.push(way);
+            }
+        }
+        self.ways.sort_by_key(|way| (way.is_folded(), way.kind, !way.repeats, way.faults.len()));
+        let mut counts = BTreeMap::new();
+        self.ways.retain(|way| {
+            let count = counts.entry(way.kind).or_insert(0);
+            *count += 1;
+            *count <= if way.is_folded() { 1 } else { MOST_WAYS }
+        });
+        if let Some(first) = self.ways.first() {
+            (self.kind, self.repeats) = (first.kind, first.repeats);
+        }
+    }
+}
+
 impl FailingRun {
-    fn of(trial: &Trial, source: &FailureSource) -> Self {
+    fn of(way: &Way, HuntFailure { source, kind, .. }: &HuntFailure) -> Self {
+        let trial = way.trial();
         let (mut run, reason) = (trial.outcome.clone(), trial.reason(source));
         // So that a run which broke down fails in every format.
         if trial.error.is_some() {
             let name = "the run reaches its end";
             run.acceptance.push(Judgement::plain(name, Verdict::Fail, reason.clone(), Default::default()));
         }
-        Self { faults: trial.added.iter().map(ToString::to_string).collect(), reason, run }
+        let (faults, why) =
+            (trial.added.iter().map(ToString::to_string), way.diagnosis(source).map(|own| own.why.clone()));
+        Self { faults: faults.collect(), kind: *kind, why, repeats: way.repeats, shrunk: way.is_shrunk, reason, run }
     }
 
-    fn fault_types(&self) -> Vec<&str> {
-        let mut verbs: Vec<&str> = self.faults.iter().filter_map(|fault| fault.split(' ').next()).collect();
-        verbs.sort_unstable();
-        verbs
+    /// Whether it is what a bad network does to any system, and so gets only a line.
+    fn is_folded(&self) -> bool {
+        matches!(self.kind, Some(FailureKind::Late | FailureKind::Lost))
+    }
+
+    fn named_run(&self) -> Outcome {
+        let mut run = self.run.clone();
+        let faults: Vec<&str> = run.faults.iter().map(|(fault, _)| fault.as_str()).collect();
+        if !faults.is_empty() {
+            (run.scenario, run.case) = (format!("{}, with {}", run.scenario, faults.join(" and ")), None);
+        }
+        run.diagnosis = self.kind.zip(self.why.as_ref()).map(|(kind, why)| (kind.word(), why.clone()));
+        run.is_folded = self.is_folded();
+        run
+    }
+
+    fn parsed_faults(&self) -> Vec<Fault> {
+        self.faults.iter().filter_map(|fault| fault.parse().ok()).collect()
     }
 }
 
 impl ScenarioHunt {
     fn of(hunt: &Hunt) -> Self {
         let (scenario, network) = (hunt.scenario, &hunt.scenario.network);
-        let failure = |source: &FailureSource, runs, repeats, trials: &[Trial]| FailingJudge {
-            judge: source.kind.into(),
-            name: source.name.clone(),
-            runs,
-            repeats,
-            ways: trials.iter().map(|trial| FailingRun::of(trial, source)).collect(),
-        };
-        let unprovoked = hunt.baseline.failure_sources();
-        let unprovoked = unprovoked.iter().map(|source| failure(source, 1, true, std::slice::from_ref(&hunt.baseline)));
-        let found = hunt.failures.iter().map(|own| failure(&own.source, own.runs, own.repeats, &own.smallest));
         let [usual, covered] = [&hunt.usual, &hunt.covered].map(|coverage| StatesReached {
             states: coverage.states.clone(),
             transitions: coverage.transitions.clone(),
@@ -115,7 +173,7 @@ impl ScenarioHunt {
             Some(end) => format!("{} {pattern}", end.preposition()),
             None => pattern.to_string(),
         });
-        Self {
+        let mut hunted = Self {
             scenario: scenario.name.clone(),
             file: scenario.file.clone(),
             network: Allowed {
@@ -123,15 +181,18 @@ impl ScenarioHunt {
                 links: links.collect(),
                 longest_delay: scenario.longest_delay().to_string(),
                 longest_outage: network.longest_outage.to_string(),
+                recover_within: Some(hunt.recover_within.to_string()),
                 at_once: network.at_once,
                 beyond_mqtt: network.beyond_mqtt,
             },
-            failures: unprovoked.chain(found).collect(),
+            failures: Vec::new(),
             tried: hunt.tried.clone(),
             usual,
             covered,
             baseline: hunt.baseline.outcome.clone(),
-        }
+        };
+        hunted.add_failures(hunt.failures.iter().map(FailingJudge::of));
+        hunted
     }
 
     /// Whether a judge passed or failed in any run.
@@ -139,31 +200,54 @@ impl ScenarioHunt {
         self.baseline.verdict() != Verdict::Inconclusive || self.tried.judged > 0 || !self.failures.is_empty()
     }
 
+    /// The run with no fault added, without the late and lost failures that a hunt for lasting ones passes over.
+    fn passing_baseline(&self) -> Outcome {
+        let mut run = self.baseline.clone();
+        for judgement in [&mut run.acceptance, &mut run.monitors, &mut run.contracts].into_iter().flatten() {
+            if judgement.verdict == Verdict::Fail {
+                (judgement.verdict, judgement.reason) =
+                    (Verdict::Inconclusive, format!("{}, but not as a lasting failure", judgement.reason));
+            }
+        }
+        run
+    }
+
+    /// Why finding nothing says nothing, if so.
+    fn doubt(&self) -> Option<&'static str> {
+        let Tried { singles, mixes, possible_singles, undiagnosed, failed, stuck, .. } = &self.tried;
+        match () {
+            _ if !self.is_judged() => Some("nothing was judged"),
+            _ if *undiagnosed > failed.values().sum() => Some("the runs that failed could not be diagnosed"),
+            _ if singles.saturating_add(*mixes) == 0 && *possible_singles > 0 => {
+                Some("there was no time to try a fault")
+            }
+            _ if stuck.is_some() => Some("a run did not end in time"),
+            _ => None,
+        }
+    }
+
     fn absorb(&mut self, other: Self) {
         self.tried.add(&other.tried);
         self.covered.states.extend(other.covered.states);
         self.covered.transitions.extend(other.covered.transitions);
-        for failure in other.failures {
-            let is_same = |own: &&mut FailingJudge| (&own.judge, &own.name) == (&failure.judge, &failure.name);
-            let Some(own) = self.failures.iter_mut().find(is_same) else {
-                self.failures.push(failure);
-                continue;
-            };
-            own.runs = own.runs.saturating_add(failure.runs);
-            for example in failure.ways {
-                if own.ways.iter().all(|known| known.fault_types() != example.fault_types()) {
-                    own.ways.push(example);
-                }
+        self.add_failures(other.failures);
+    }
+
+    fn add_failures(&mut self, failures: impl IntoIterator<Item = FailingJudge>) {
+        for failure in failures {
+            match self.failures.iter_mut().find(|own| (&own.judge, &own.name) == (&failure.judge, &failure.name)) {
+                Some(own) => own.absorb(failure),
+                None => self.failures.push(failure),
             }
-            own.ways.sort_by_key(|example| example.faults.len());
-            own.ways.truncate(MOST_WAYS);
         }
+        self.failures.sort_by_key(|failure| failure.ways.first().is_none_or(FailingRun::is_folded));
     }
 }
 
 impl HuntReport {
-    pub(crate) fn of(hunts: &[Hunt], seed: u64, shard: Shard, complete: bool) -> Self {
-        Self { seed, shard: shard.to_string(), complete, scenarios: hunts.iter().map(ScenarioHunt::of).collect() }
+    pub(crate) fn of(hunts: &[Hunt], seed: u64, budget: Budget, complete: bool) -> Self {
+        let scenarios = hunts.iter().map(ScenarioHunt::of).collect();
+        Self { seed, shard: budget.shard.to_string(), complete, has_only_lasting: budget.wants_only_lasting, scenarios }
     }
 
     /// Adds another shard's, or says why it is not of the same hunt.
@@ -173,7 +257,7 @@ impl HuntReport {
                 == (&other.scenario, &other.network, &other.baseline.again)
         };
         let can_differ = !self.complete || !other.complete;
-        if self.seed != other.seed
+        if (self.seed, self.has_only_lasting) != (other.seed, other.has_only_lasting)
             || !self.scenarios.iter().zip(&other.scenarios).all(is_same)
             || !can_differ && self.scenarios.len() != other.scenarios.len()
         {
@@ -205,31 +289,33 @@ impl HuntReport {
         Results::new(self.scenarios.iter().map(|hunted| hunted.baseline.clone()).collect(), false).warnings
     }
 
-    /// For each scenario the smallest run that each judge fails, or else the one with no fault added.
+    /// For each scenario the smallest run that each judge fails, or else the one with no fault added. Lasting
+    /// failures come first, and the others have no more than their verdicts.
     pub(crate) fn results(&self, warnings: Vec<Diagnostic>) -> Results {
-        let mut runs: BTreeMap<(usize, &str), Outcome> = BTreeMap::new();
+        let mut runs: BTreeMap<(bool, usize, &str), Outcome> = BTreeMap::new();
         for (number, hunted) in self.scenarios.iter().enumerate() {
-            let failing = hunted.failures.iter().filter_map(|failure| failure.ways.first()).map(|example| &example.run);
-            let all = failing.chain(hunted.failures.is_empty().then_some(&hunted.baseline));
-            for run in all {
-                let faults: Vec<&str> = run.faults.iter().map(|(fault, _)| fault.as_str()).collect();
-                let mut named = run.clone();
-                if !faults.is_empty() {
-                    (named.scenario, named.case) = (format!("{}, with {}", run.scenario, faults.join(" and ")), None);
+            if hunted.failures.is_empty() {
+                runs.insert((true, number, ""), hunted.passing_baseline());
+            }
+            for way in hunted.failures.iter().filter_map(|failure| failure.ways.first()) {
+                if !runs.contains_key(&(false, number, &way.run.again)) {
+                    runs.insert((way.is_folded(), number, &way.run.again), way.named_run());
                 }
-                runs.insert((number, &run.again), named);
             }
         }
         Results { warnings, ..Results::new(runs.into_values().collect(), false) }
     }
 
     pub(crate) fn json(&self, warnings: &[Diagnostic]) -> Json {
-        let smallest = self.ways().min_by_key(|example| example.faults.len());
+        let ways = self.scenarios.iter().flat_map(|hunted| &hunted.failures).flat_map(|failure| &failure.ways);
+        let smallest = ways.min_by_key(|way| rank(&way.parsed_faults(), way.repeats));
         json!({
             "mqrig_hunt": VERSION,
             "found": smallest.is_some(),
             "judged": self.scenarios.iter().all(ScenarioHunt::is_judged),
             "faults": smallest.map_or(&[][..], |example| &example.faults),
+            "kind": smallest.and_then(|example| example.kind),
+            "lasting": self.has_only_lasting,
             "seed": self.seed,
             "executions": self.executions(),
             "again": smallest.map(|example| &example.run.again),

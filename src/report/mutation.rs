@@ -120,6 +120,9 @@ impl ScoreTable {
 fn remarks(findings: &Findings) -> Vec<String> {
     let key = findings.judges.iter().map(|judge| format!("{}: {}", abbreviation(*judge), judge.plural()));
     let mut remarks = vec![key.collect::<Vec<_>>().join(", ")];
+    if !findings.is_full() {
+        remarks.push("each kill counts only for the first scenario that makes it; `--full` tries the rest too".into());
+    }
     let correlation =
         |judge: &Judge| Some(format!("{:.2} for {}", findings.correlation(Some(*judge))?, judge.plural()));
     let correlations: Vec<_> = findings.judges.iter().filter_map(correlation).collect();

@@ -27,6 +27,8 @@ pub(super) struct NetworkText {
     links: Option<At<Many<Node>>>,
     longest_delay: Option<Node>,
     longest_outage: Option<Node>,
+    /// How long the system may take to be well again after the last fault.
+    recover_within: Option<Node>,
     at_once: Option<Node>,
     beyond_mqtt: Option<Node>,
 }
@@ -35,10 +37,13 @@ pub(super) struct NetworkText {
 #[derive(Clone)]
 pub(crate) struct Network {
     pub(crate) fault_types: Vec<FaultType>,
+    /// Whether the scenario has chosen the kinds, and so expects the system to outlive any restart among them.
+    pub(crate) names_faults: bool,
     /// With none, every link but that of the tests. With no end, both directions.
     pub(crate) links: Vec<(Option<End>, ClientPattern)>,
     longest_delay: Option<Duration>,
     pub(crate) longest_outage: Duration,
+    recover_within: Option<Duration>,
     /// The most faults in one run.
     pub(crate) at_once: usize,
     /// Whether any message may be lost, repeated or overtaken, whatever its QoS.
@@ -49,9 +54,11 @@ impl Default for Network {
     fn default() -> Self {
         Self {
             fault_types: USUAL.into(),
+            names_faults: false,
             links: Vec::new(),
             longest_delay: None,
             longest_outage: Duration::from_secs(5),
+            recover_within: None,
             at_once: 3,
             beyond_mqtt: false,
         }
@@ -68,9 +75,11 @@ impl Network {
         let at_once = text.at_once.as_ref().map(|node| scope.whole(node, "at_once", 1..=MOST_AT_ONCE)).transpose()?;
         Ok(Self {
             fault_types,
+            names_faults: text.faults.is_some(),
             links: links.iter().map(|node| link(node, scope, scenario)).collect::<Result<_>>()?,
             longest_delay: scope.optional_period(&text.longest_delay)?,
             longest_outage: scope.optional_period(&text.longest_outage)?.unwrap_or(usual.longest_outage),
+            recover_within: scope.optional_period(&text.recover_within)?,
             at_once: at_once.map_or(usual.at_once, |most| most as usize),
             beyond_mqtt: scope.flag(&text.beyond_mqtt)?,
         })
@@ -81,6 +90,23 @@ impl Scenario {
     /// Unless it is given, long enough to miss any monitor's deadline.
     pub(crate) fn longest_delay(&self) -> Duration {
         self.network.longest_delay.unwrap_or_else(|| self.longest_deadline().max(Duration::from_secs(1)).times(2))
+    }
+
+    /// On the wall's clock it is spent in real time, so the default is less.
+    pub(crate) fn recover_within(&self, is_on_wall: bool) -> Duration {
+        self.network.recover_within.unwrap_or(Duration::from_secs(if is_on_wall { 10 } else { 30 }))
+    }
+
+    /// Lets a hunt restart the services and their broker, unless the scenario has chosen its kinds of fault.
+    pub(crate) fn allow_restarts(&mut self) {
+        let network = &mut self.network;
+        if !network.names_faults && self.services.iter().any(|service| !service.command.is_empty()) {
+            // The broker is on every link.
+            if network.links.is_empty() {
+                network.fault_types.push(FaultType::Restart);
+            }
+            network.fault_types.push(FaultType::Kill);
+        }
     }
 
     /// Whether the network may harm this client's link in that direction, or with `None` in either.

@@ -32,6 +32,9 @@ pub(super) struct SourceFile {
     include: Many<Node>,
     /// The only devices that are taken from the included files.
     isolate: Option<Many<At<String>>>,
+    /// Devices of the included files that are left out, so that a service can take their place.
+    #[serde(default)]
+    without: Many<At<String>>,
     /// Without it, a run ends when its logs and tests have finished.
     pub(super) duration: Option<Node>,
     /// The clock that services go by: `rig`, `wall` (the default) or `auto`.
@@ -99,12 +102,20 @@ pub(crate) fn schema() -> schemars::Schema {
     schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<SourceFile>()
 }
 
+fn check_devices(names: &[At<String>], included: &[(PathBuf, SourceFile)]) -> Result<()> {
+    let known: Vec<&SmolStr> =
+        included.iter().flat_map(|(_, source)| &source.devices.0).map(|(name, _)| &name.value).collect();
+    let Some(name) = names.iter().find(|name| !known.iter().any(|known| **known == name.value)) else { return Ok(()) };
+    Err(name.place.error(format!("no included file has a device `{}`", name.value)).maybe_help(suggest(name, known)))
+}
+
 impl Sources {
     pub(super) fn gather(path: &Path, files: &mut Files) -> Result<Self> {
         let mut sources = Self(Vec::new());
         let root = files.yaml(path)?;
         sources.add(files.identity(path), &root, files, &mut Vec::new())?;
         sources.isolate()?;
+        sources.leave_out()?;
         Ok(sources)
     }
 
@@ -112,17 +123,24 @@ impl Sources {
     fn isolate(&mut self) -> Result<()> {
         let Some(((_, own), included)) = self.0.split_last_mut() else { return Ok(()) };
         let Some(Many(names)) = &own.isolate else { return Ok(()) };
-        let known: Vec<&SmolStr> =
-            included.iter().flat_map(|(_, source)| &source.devices.0).map(|(name, _)| &name.value).collect();
-        if let Some(name) = names.iter().find(|name| !known.iter().any(|known| **known == name.value)) {
-            let error = name.place.error(format!("no included file has a device `{}`", name.value));
-            return Err(error.maybe_help(suggest(name, known)));
-        }
+        check_devices(names, included)?;
         for (_, source) in included {
             source.devices.0.retain(|(device, _)| names.iter().any(|name| name.value == device.value));
             (source.services, source.faults, source.acceptance, source.monitors) = Default::default();
             (source.duration, source.retained, source.gateway, source.network) = Default::default();
             (source.pattern, source.mutants, source.chart, source.binding, source.broker) = Default::default();
+        }
+        Ok(())
+    }
+
+    /// Takes the devices that a file's `without:` names out of the files before it.
+    fn leave_out(&mut self) -> Result<()> {
+        for count in 1..=self.0.len() {
+            let Some(((_, own), earlier)) = self.0[..count].split_last_mut() else { continue };
+            check_devices(&own.without.0, earlier)?;
+            for (_, source) in earlier {
+                source.devices.0.retain(|(device, _)| own.without.0.iter().all(|name| name.value != device.value));
+            }
         }
         Ok(())
     }

@@ -55,6 +55,17 @@ fn hunts_margins_seeds_and_members_give_their_frozen_json() {
 }
 
 #[test]
+fn saved_kinds_of_failure_and_saved_studies_of_code_still_open() {
+    let run = |arguments: &[&str]| Ran::of(&mut command(&project().join("tests/frozen"), arguments));
+    run(&["report", "hunt/kinds.json"]).exits(1).says("lasting: bell.rings changed more often").says("LATE monitor");
+    run(&["report", "mutation/code.json"]).exits(0).says("+payload.celsius > 31").says("1 killed, 1 survived");
+    for sample in ["hunt/kinds.json", "mutation/code.json"] {
+        let now = run(&["report", sample, "--json"]).json();
+        assert!(holds_all_of(&now, &serde_json::from_str(&frozen(sample)).unwrap()), "{now:#}");
+    }
+}
+
+#[test]
 fn the_other_commands_give_their_frozen_json() {
     let samples: serde_json::Map<String, Value> = serde_json::from_str(&frozen("commands.json")).unwrap();
     assert!(samples.len() >= 9);

@@ -4,6 +4,13 @@ home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
 trap exit TERM
 cp "$1" "$home/flows.json"
-echo 'module.exports = {httpAdminRoot: false, httpNodeRoot: false, mqttReconnectTime: 1000}' >"$home/settings.js"
+cat >"$home/settings.js" <<END
+module.exports = {
+  httpAdminRoot: false,
+  httpNodeRoot: false,
+  mqttReconnectTime: 1000,
+  externalModules: {palette: {allowInstall: false}},  // so that it does not start npm
+}
+END
 node-red --userDir "$home" --settings "$home/settings.js" flows.json &
 wait $!

@@ -2,6 +2,9 @@
 mqrig: 1
 duration: 4500ms
 
+network:                              # for `mqrig hunt --lasting`, which looks for faults that do lasting harm
+  recover_within: 10s                 # how long the system may take to be well again after one
+
 devices:
   thermometer:
     count: 2                          # thermometer-0 and thermometer-1; i is the index

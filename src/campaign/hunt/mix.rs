@@ -24,6 +24,11 @@ fn pick<'t, T>(items: &'t [T], dice: &mut Dice) -> Option<&'t T> {
     if items.is_empty() { None } else { Some(&items[dice.position(items.len())]) }
 }
 
+/// A kill that the scenario has not asked for is tried only by itself.
+pub(super) fn may_mix(scenario: &Scenario, kind: FaultType) -> bool {
+    kind != FaultType::Kill || scenario.network.names_faults
+}
+
 /// Three in four build on an entry of the corpus, and the rest start afresh.
 pub(super) fn draw(
     scenario: &Scenario,
@@ -42,8 +47,9 @@ pub(super) fn draw(
     }
     let room = network.at_once - faults.len();
     let wanted = faults.len() + (1 + usize::from(entry.is_none()) + dice.position(room)).min(room);
+    let all: Vec<FaultType> = network.fault_types.iter().copied().filter(|kind| may_mix(scenario, *kind)).collect();
     let mut kinds = Vec::new();
-    for &kind in &network.fault_types {
+    for &kind in &all {
         if dice.position(2) == 0 {
             kinds.push(kind);
         }
@@ -54,7 +60,7 @@ pub(super) fn draw(
             break;
         }
         if tried == TRIES / 2 + wanted {
-            mixer.kinds.clone_from(&network.fault_types);
+            mixer.kinds.clone_from(&all);
         }
         let later_sites = entry.map_or(&[][..], |entry| &entry.later_sites);
         if let Some(fault) = mixer.fault(later_sites)

@@ -1,9 +1,12 @@
 //! The first stage of a hunt: each fault on each message.
 
+mod likeliest;
+
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::habits::Habits;
 use super::site::{BaselineTraffic, FaultSite, TICK};
 use crate::lang::{Dice, Duration, Time};
 use crate::mqtt::End;
@@ -11,7 +14,7 @@ use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
 
 /// The groups of sites take turns, so that a small budget still reaches each.
-pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, dice: &mut Dice) -> Vec<Vec<Fault>> {
+pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, habits: &Habits, dice: &mut Dice) -> Vec<Vec<Fault>> {
     let times: FxHashMap<_, _> =
         traffic.groups.iter().flatten().map(|site| ((site.end, &site.client, site.nth_on_link), site.at)).collect();
     let mut turns: Vec<(usize, &FaultSite)> = Vec::new();
@@ -24,7 +27,7 @@ pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, dice: &mut Dic
         }
     }
     turns.sort_by_key(|(turn, _)| *turn);
-    let mut singles = Vec::new();
+    let mut singles = if scenario.is_live() { likeliest::all(scenario, traffic, habits, &turns) } else { Vec::new() };
     for (_, site) in turns {
         let next = times.get(&(site.end, &site.client, site.nth_on_link + 1));
         let is_followed = next.is_some_and(|next| *next - site.at < scenario.longest_delay());

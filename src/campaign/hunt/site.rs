@@ -146,6 +146,19 @@ impl<'s> SiteCollector<'s> {
 }
 
 impl BaselineTraffic {
+    /// When the last message before `at` is sent or received, or else the start.
+    pub(super) fn instant_before(&self, at: Time) -> Time {
+        self.instants[..self.instants.partition_point(|instant| *instant < at)].last().copied().unwrap_or_default()
+    }
+
+    /// The middle of the longest time without a message, from `at` on.
+    pub(super) fn quietest_from(&self, at: Time) -> Time {
+        let later = &self.instants[self.instants.partition_point(|instant| *instant < at)..];
+        let lulls = later.iter().zip(later.iter().skip(1).chain([&self.end]));
+        let Some((from, until)) = lulls.max_by_key(|(from, until)| **until - **from) else { return at };
+        *from + TICK.times((*until - *from).micros() / TICK.micros() / 2)
+    }
+
     /// The delays at which something changes for a message sent at `at`: it meets the next message, it passes
     /// that, or it misses a deadline. The last is the longest allowed.
     pub(super) fn boundaries(&self, scenario: &Scenario, at: Time) -> Vec<Duration> {

@@ -1,6 +1,7 @@
 //! A step that expects an event, such as a message, and not something that a device shows.
 
 use super::{RunningTest, Step, TestView};
+use crate::judge::breach::Violation;
 use crate::judge::monitor::ExpectedEvent;
 use crate::judge::uncertainty::{Uncertainties, Uncertainty};
 use crate::judge::{Finding, ObservationKind};
@@ -22,17 +23,17 @@ impl<'s> RunningTest<'s> {
 
     /// Returns whether the step has passed.
     pub(super) fn take_event(&mut self, view: TestView) -> Result<bool, EvalError> {
-        let Some(Step::ExpectEvent(expected, _)) = self.current() else { return Ok(false) };
+        let Some(Step::ExpectEvent(expected, within)) = self.current() else { return Ok(false) };
         let is_last = self.expected_from(self.step + 1).next().is_none();
         let Some(clue) = self.inbox.take(expected, is_last, &mut view.env(&self.kept))? else { return Ok(false) };
         self.met.push(clue);
-        self.next_step(view.now);
+        self.pass_step(*within, view.now);
         Ok(true)
     }
 
     pub(super) fn judge_event(&mut self, view: TestView, uncertainties: &Uncertainties) {
         let Some(&Step::ExpectEvent(ref expected, within)) = self.current() else { return };
-        if view.now < self.since + within {
+        if view.now < self.due(within) {
             return;
         }
         let event = expected.describe(&mut view.env(&self.kept));
@@ -51,6 +52,7 @@ impl<'s> RunningTest<'s> {
         } else {
             uncertainties.lag_between(since, view.now).or(uncertainties.of_length(within))
         };
+        self.note_violation(Violation::Overdue, self.since);
         self.fail(finding, uncertainty);
     }
 }

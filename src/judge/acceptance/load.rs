@@ -91,7 +91,7 @@ impl Test {
         if let Some(next) = endless.and_then(|at| texts.get(at + 1)) {
             return Err(next.place.error("this step is never reached, since the one before it lasts the whole run"));
         }
-        Ok(Self { name: name.to_string(), steps })
+        Ok(Self { name: name.to_string(), steps, patience: Default::default() })
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use smol_str::SmolStr;
 
 use super::{Answer, Question, Request, RequestId, RunningTest, Step, TestAction, TestView};
+use crate::judge::breach::Violation;
 use crate::judge::uncertainty::Uncertainties;
 use crate::judge::{Clue, Finding};
 use crate::lang::{Cause, Duration, Env, EvalError, Expression, Payload, Place, Template, Time, Value, counted};
@@ -44,6 +45,15 @@ pub(super) enum Polling {
     Once,
     Within(Duration),
     Throughout(Duration),
+}
+
+impl Polling {
+    fn length(self) -> Duration {
+        match self {
+            Self::Once => Duration::ZERO,
+            Self::Within(length) | Self::Throughout(length) => length,
+        }
+    }
 }
 
 /// How far such a step has come.
@@ -136,9 +146,28 @@ impl<'s> RunningTest<'s> {
         if let Step::Request(request) = self.current()? { Some(request) } else { None }
     }
 
+    /// With patience, a single try that fails is made again.
+    fn polling(&self, request: &RequestStep) -> Polling {
+        match request.polling {
+            Polling::Once if self.test.patience.total > Duration::ZERO => Polling::Within(Duration::ZERO),
+            polling => polling,
+        }
+    }
+
     fn deadline(&self, request: &RequestStep) -> Option<Time> {
-        let (Polling::Within(length) | Polling::Throughout(length)) = request.polling else { return None };
-        Some(self.since + length)
+        match self.polling(request) {
+            Polling::Once => None,
+            Polling::Throughout(length) if self.has_held || self.test.patience.total == Duration::ZERO => {
+                Some(self.held_until(length))
+            }
+            Polling::Within(length) | Polling::Throughout(length) => Some(self.due(length)),
+        }
+    }
+
+    /// From an answer to the next try. The later a step is, the less often it tries, above all if that starts a process.
+    fn pause(&self, request: &RequestStep, now: Time) -> Duration {
+        let late = (now - (self.since + request.polling.length())).min(self.test.patience.total);
+        request.every.max(Duration::from_micros(late.micros() / if request.is_command() { 1 } else { 16 }))
     }
 
     /// There always is one, or a run that waits for an answer would seem to be over.
@@ -152,8 +181,7 @@ impl<'s> RunningTest<'s> {
     /// Makes the next try, if one is due. `test` is this test's number.
     pub(super) fn send_request(&mut self, test: usize, view: TestView) -> Result<Option<TestAction>, EvalError> {
         let Some(request) = self.request_step() else { return Ok(None) };
-        let is_over =
-            request.polling == Polling::Once || self.deadline(request).is_some_and(|deadline| deadline <= view.now);
+        let is_over = self.deadline(request).is_none_or(|deadline| deadline <= view.now);
         let progress = &mut self.progress;
         progress.seen = view.now;
         if progress.is_waiting || progress.next_try > view.now || progress.attempts > 0 && is_over {
@@ -188,15 +216,17 @@ impl<'s> RunningTest<'s> {
     pub(super) fn take_answer(&mut self, view: TestView) -> Result<bool, EvalError> {
         let Some(request) = self.request_step() else { return Ok(false) };
         if let Some(answer) = self.progress.arrived.take() {
-            self.progress.last = Some(self.check_answer(request, &answer, view)?);
-            (self.progress.is_waiting, self.progress.next_try) = (false, view.now + request.every);
+            let last = self.check_answer(request, &answer, view)?;
+            self.has_held |= last.holds;
+            self.progress.last = Some(last);
+            (self.progress.is_waiting, self.progress.next_try) = (false, view.now + self.pause(request, view.now));
         }
-        let is_due = !matches!(request.polling, Polling::Throughout(length) if view.now < self.since + length);
+        let is_due = !matches!(request.polling, Polling::Throughout(length) if view.now < self.held_until(length));
         let passes = is_due && self.progress.last.as_ref().is_some_and(|last| last.holds);
         if passes {
             let description = self.progress.description.take().unwrap_or_default();
             self.met.push(Clue { at: view.now, text: format!("saw {} of {description}", request.expectation()) });
-            self.next_step(view.now);
+            self.pass_step(request.polling.length(), view.now);
         }
         Ok(passes)
     }
@@ -233,10 +263,13 @@ impl<'s> RunningTest<'s> {
         let RequestProgress { attempts, description, last, .. } = &self.progress;
         let (expected, is_wrong) = (request.expectation(), last.as_ref().is_some_and(|last| !last.holds));
         let description = description.as_deref().unwrap_or("its step");
-        let reason = match request.polling {
+        let is_forbidden = is_wrong && self.has_held;
+        let reason = match self.polling(request) {
             Polling::Once if is_wrong => format!("{description} did not give {expected}"),
-            Polling::Throughout(_) if is_wrong => format!("{description} did not keep giving {expected}"),
-            Polling::Within(length) if self.since + length <= now => {
+            Polling::Throughout(_) if is_forbidden || is_wrong && self.due(Duration::ZERO) <= now => {
+                format!("{description} did not keep giving {expected}")
+            }
+            Polling::Within(length) if self.due(length) <= now => {
                 format!("{description} did not give {expected} within {length}")
             }
             _ => return,
@@ -252,6 +285,9 @@ impl<'s> RunningTest<'s> {
         };
         // How long a single try takes is no part of its verdict.
         let uncertainty = self.deadline(request).and_then(|_| uncertainties.of_bound(now - self.since, now));
+        let (violation, at): (fn(_) -> _, _) =
+            if is_forbidden { (Violation::Forbidden, now) } else { (Violation::Overdue, self.since) };
+        self.note_violation(violation, at);
         self.fail(finding, uncertainty);
     }
 }

@@ -2,8 +2,9 @@
 
 use super::members::MemberFailures;
 use super::{Monitor, Observation, View};
-use crate::judge::Finding;
+use crate::judge::breach::Violation;
 use crate::judge::uncertainty::{Uncertainties, Uncertainty};
+use crate::judge::{Breach, Finding};
 use crate::lang::{Duration, Env, EvalError, Moment, Time, Value};
 use crate::mqtt::Message;
 
@@ -14,6 +15,7 @@ pub(super) struct MonitorContext {
     pub(super) locals: Vec<Value>,
     pub(super) checked: u64,
     pub(super) violations: u64,
+    pub(super) breach: Breach,
     pub(super) first_violation: Option<Finding>,
     pub(super) first_inconclusive: Option<Finding>,
     /// Why this view cannot decide the property.
@@ -32,6 +34,7 @@ impl MonitorContext {
             locals: Vec::new(),
             checked: 0,
             violations: 0,
+            breach: Breach::default(),
             first_violation: None,
             first_inconclusive: None,
             blind: monitor.blind_in(view),
@@ -51,11 +54,12 @@ impl MonitorContext {
     }
 
     /// `topic` tells which member's it is.
-    pub(super) fn violation(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
+    pub(super) fn violation(&mut self, topic: &str, violation: Violation, describe: impl FnOnce() -> Finding) {
         if let Some(uncertainty) = self.lost_track {
             return self.cannot_vouch(uncertainty, describe);
         }
         self.violations += 1;
+        self.breach.add(violation);
         if let Some(members) = &mut self.members
             && let Some(member) = members.count(topic)
         {
@@ -76,6 +80,7 @@ impl MonitorContext {
     pub(super) fn untimely(
         &mut self,
         topic: &str,
+        violation: Violation,
         length: Duration,
         until: Time,
         describe: impl FnOnce() -> Finding,
@@ -83,7 +88,7 @@ impl MonitorContext {
         let uncertainty = self.uncertainties.of_bound(length, until);
         match uncertainty {
             Some(uncertainty) => self.cannot_vouch(uncertainty, describe),
-            None => self.violation(topic, describe),
+            None => self.violation(topic, violation, describe),
         }
         uncertainty.is_none()
     }
@@ -93,6 +98,7 @@ impl MonitorContext {
     pub(super) fn missing(
         &mut self,
         topic: &str,
+        violation: Violation,
         length: Duration,
         until: Time,
         describe: impl FnOnce() -> Finding,
@@ -101,14 +107,14 @@ impl MonitorContext {
             self.cannot_vouch(gap, describe);
             return Some(end);
         }
-        (!self.untimely(topic, length, until, describe)).then_some(until)
+        (!self.untimely(topic, violation, length, until, describe)).then_some(until)
     }
 
     /// As `missing`, for a message that might have come at any time so far.
-    pub(super) fn never_came(&mut self, topic: &str, describe: impl FnOnce() -> Finding) {
+    pub(super) fn never_came(&mut self, topic: &str, violation: Violation, describe: impl FnOnce() -> Finding) {
         match self.uncertainties.gap_after(Time::ZERO) {
             Some(gap) => self.cannot_vouch(gap, describe),
-            None => self.violation(topic, describe),
+            None => self.violation(topic, violation, describe),
         }
     }
 

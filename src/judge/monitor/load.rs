@@ -182,6 +182,7 @@ impl MonitorLoader<'_, '_> {
             within: self.scope().optional_duration(&self.text.within)?,
             one_to_one: self.scope().flag(&self.text.one_to_one)?,
             when,
+            again_within: None,
         }))
     }
 

@@ -9,6 +9,7 @@ use super::event_pattern::key_of;
 use super::{EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, View};
 use crate::device::{Act, Alarm, Interpreter, Machine, Reaction, Stepper, Stimulus, agrees};
 use crate::judge::Finding;
+use crate::judge::breach::Violation::{Forbidden, Overdue};
 use crate::lang::{At, Captures, Dice, Duration, EvalError, Filter, Time, counted};
 use crate::mqtt::{ClientPattern, Publication};
 
@@ -178,7 +179,7 @@ impl<'s> MachineChecker<'s> {
             {
                 let Some(owed) = self.settle(at, 0) else { return };
                 let within = self.specification.within;
-                let is_vouched = context.untimely(&owed.output.topic, within, deadline, || {
+                let is_vouched = context.untimely(&owed.output.topic, Overdue(owed.since), within, deadline, || {
                     let reason = format!("{} was expected within {within}, and did not come", owed.output);
                     owed.finding(deadline, reason).clue(deadline, format!("nothing on {}", owed.output.topic))
                 });
@@ -216,7 +217,7 @@ impl<'s> MachineChecker<'s> {
         }
         let Some(position) = position else {
             let Some(Stepper { device, .. }) = &instance.stepper else { return };
-            return context.violation(seen.topic(), || {
+            return context.violation(seen.topic(), Forbidden(seen.at), || {
                 let state = device.state().map(|state| format!(" in {state}")).unwrap_or_default();
                 let finding =
                     Finding::new(seen.at, format!("{body} came, and the specification{state} expects no such message"));
@@ -233,7 +234,8 @@ impl<'s> MachineChecker<'s> {
             self.matched += 1;
             context.checked += 1;
         } else {
-            context.violation(seen.topic(), || {
+            // It may be the next output, after one that was lost.
+            context.violation(seen.topic(), Overdue(owed.since), || {
                 owed.finding(seen.at, format!("{body} came, where {} was expected", owed.output.payload)).witness(seen)
             });
         }

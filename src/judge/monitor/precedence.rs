@@ -4,12 +4,13 @@ mod past;
 
 use std::hash::BuildHasher;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::event_pattern::Fit;
 use super::pairing::Pairing;
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
-use crate::judge::Finding;
+use crate::judge::breach::Violation::Forbidden;
+use crate::judge::{Finding, Patience};
 use crate::lang::{Duration, EvalError, EvalResult, Time, Value, counted};
 use past::Past;
 
@@ -21,6 +22,9 @@ pub(super) struct Precedence {
     pub(super) within: Option<Duration>,
     /// Each earlier event allows only one later one.
     pub(super) one_to_one: bool,
+    /// With patience, the shorter time for an earlier event that has allowed a later one already. What comes of it
+    /// after that is a repeat, and not late.
+    pub(super) again_within: Option<Duration>,
 }
 
 pub(super) struct PrecedenceChecker<'s> {
@@ -30,9 +34,16 @@ pub(super) struct PrecedenceChecker<'s> {
     pairing: Pairing,
     /// By a digest of what the topic and the `if:` must have in common with the later event.
     past: Past,
+    /// By the same digest, when the last earlier event came that has allowed a later one. Only with patience.
+    used: FxHashMap<u64, Time>,
 }
 
 impl Precedence {
+    pub(super) fn lengthen(&mut self, patience: Patience) {
+        self.again_within = self.within.map(|within| within + patience.held);
+        self.within = self.within.map(|within| within + patience.total);
+    }
+
     pub(super) fn checker(&self) -> PrecedenceChecker<'_> {
         let outer = self.when.trigger_locals();
         PrecedenceChecker {
@@ -40,6 +51,7 @@ impl Precedence {
             depends_on_later: self.before.reads_first_locals(outer),
             pairing: self.before.guard.as_ref().map(|guard| Pairing::of(guard, outer)).unwrap_or_default(),
             past: Past::default(),
+            used: FxHashMap::default(),
         }
     }
 }
@@ -103,7 +115,7 @@ impl PrecedenceChecker<'_> {
 
     /// Looks for the earlier event that `seen` needs, with the locals of `seen` in the context.
     fn require(&mut self, seen: Observation, context: &mut MonitorContext) -> EvalResult {
-        let Precedence { before, one_to_one, .. } = self.precedence;
+        let Precedence { before, one_to_one, again_within, .. } = self.precedence;
         let key = before.topic.key(&mut context.env(seen.at))?;
         let of_key = FxBuildHasher.hash_one(&key);
         let digest =
@@ -111,7 +123,12 @@ impl PrecedenceChecker<'_> {
         let mut candidates = self.past.with(digest);
         // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
         while let Some((serial, earlier)) = if *one_to_one { candidates.next() } else { candidates.next_back() } {
-            if self.allows(earlier, &key, context)? {
+            let is_stale = again_within
+                .is_some_and(|within| seen.at - earlier.at > within && self.used.get(&digest) == Some(&earlier.at));
+            if !is_stale && self.allows(earlier, &key, context)? {
+                if again_within.is_some() && !one_to_one {
+                    self.used.insert(digest, earlier.at);
+                }
                 context.checked += u64::from(!context.met_itself(&earlier.message, seen.message));
                 drop(candidates);
                 if *one_to_one {
@@ -136,9 +153,9 @@ impl PrecedenceChecker<'_> {
         if digests.iter().any(|digest| self.past.may_have_had(*digest, since)) {
             context.first_inconclusive.get_or_insert_with(|| finding(format!("{missing}, among those that are kept")));
         } else if let Some(within) = *within {
-            context.missing(seen.topic(), within, seen.at, describe);
+            context.missing(seen.topic(), Forbidden(seen.at), within, seen.at, describe);
         } else {
-            context.never_came(seen.topic(), describe);
+            context.never_came(seen.topic(), Forbidden(seen.at), describe);
         }
     }
 }

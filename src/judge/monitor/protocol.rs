@@ -20,6 +20,7 @@ use smol_str::SmolStr;
 use super::event_pattern::{Fit, key_of};
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
+use crate::judge::breach::Violation::{Forbidden, Overdue};
 use crate::lang::{Captures, Cause, Duration, EvalResult, Expression, Time, Value, counted};
 use derivative::Halt;
 use grammar::Grammar;
@@ -83,6 +84,10 @@ impl Protocol {
 
     pub(super) fn longest_bound(&self) -> Duration {
         self.grammar.bounds().max().unwrap_or_default()
+    }
+
+    pub(super) fn lengthen(&mut self, by: Duration) {
+        self.grammar.lengthen(by);
     }
 
     pub(super) fn needs_time(&self) -> bool {
@@ -235,10 +240,12 @@ impl ProtocolChecker<'_> {
         let event = self.protocol.grammar.describe_event(&self.arguments);
         if let Some((since, bound)) = broken_bound {
             let reason = format!("`{event}` came {} into `{bound}`", seen.at - since);
-            context.untimely(seen.topic(), seen.at - since, seen.at, || instance.finding(seen.at, reason));
+            context.untimely(seen.topic(), Forbidden(seen.at), seen.at - since, seen.at, || {
+                instance.finding(seen.at, reason)
+            });
         } else {
             let describe = || instance.finding(seen.at, format!("`{event}` came, where {wanted} may"));
-            context.violation(seen.topic(), describe);
+            context.violation(seen.topic(), Forbidden(seen.at), describe);
         }
         instance.stop();
     }
@@ -269,7 +276,8 @@ impl PropertyChecker for ProtocolChecker<'_> {
                 let bound = self.protocol.grammar.describe_bound(deadline.bound);
                 let reason = format!("`{bound}` was due from {}, and was not finished in time", deadline.since);
                 let describe = || instance.finding(deadline.until, reason);
-                context.untimely(instance.topic(), deadline.until - deadline.since, deadline.until, describe);
+                let (since, until) = (deadline.since, deadline.until);
+                context.untimely(instance.topic(), Overdue(since), until - since, until, describe);
             }
             instance.stop();
         }
@@ -281,7 +289,7 @@ impl PropertyChecker for ProtocolChecker<'_> {
         let mut unfinished: Vec<_> = self.by_key.iter_mut().filter(unfinished).collect();
         unfinished.sort_by_key(|(key, instance)| (instance.since, *key));
         for (_, instance) in unfinished {
-            context.violation(instance.topic(), || {
+            context.violation(instance.topic(), Overdue(instance.since), || {
                 let (wanted, _) = self.protocol.deriver(end, &[]).explain(&instance.alternatives, instance.since);
                 instance.finding(end, format!("the run ended unfinished, where {wanted} may come next"))
             });

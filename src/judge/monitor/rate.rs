@@ -7,7 +7,8 @@ use smol_str::SmolStr;
 
 use super::event_pattern::key_of;
 use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
-use crate::judge::Finding;
+use crate::judge::breach::Violation::{Forbidden, Overdue};
+use crate::judge::{Finding, Patience};
 use crate::lang::{Duration, Level, Time, counted};
 
 /// `count:` or `silence:`.
@@ -73,6 +74,23 @@ impl Tally {
 }
 
 impl Rate {
+    pub(super) fn lengthen(&mut self, Patience { total, held }: Patience) {
+        let Some(per) = self.per else { return };
+        let by = match self.at_least {
+            1.. => total,
+            0 if !self.event.kind.has_message() => return,
+            // Messages that were held up come closer together.
+            0 if held < per => {
+                self.per = Some(per.saturating_sub(held));
+                return;
+            }
+            0 => held,
+        };
+        // A longer window may hold more.
+        let windows = (per + by).micros().div_ceil(per.micros().max(1)) as usize;
+        (self.per, self.at_most) = (Some(per + by), self.at_most.map(|most| most.saturating_mul(windows)));
+    }
+
     pub(super) fn checker(&self) -> RateChecker<'_> {
         let mut windows = RateChecker {
             rate: self,
@@ -153,7 +171,7 @@ impl RateChecker<'_> {
             None => window.certain.total >= most as u64,
         };
         if is_too_many {
-            context.untimely(seen.topic(), rate.per.unwrap_or_default(), seen.at, || {
+            context.untimely(seen.topic(), Forbidden(seen.at), rate.per.unwrap_or_default(), seen.at, || {
                 let span = rate.per.map_or("in the whole run".into(), |per| format!("within {per}"));
                 let reason = format!("more than {most} {} {span}", rate.describe(&window.captures));
                 Finding::new(seen.at, reason).witness_any(&window.last).witness(seen)
@@ -198,15 +216,17 @@ impl PropertyChecker for RateChecker<'_> {
         }
         let per = self.rate.per.unwrap_or_default();
         while let Some(deadline) = self.next_deadline().filter(|deadline| *deadline <= now) {
+            let overdue = Overdue(deadline.before(per));
             let Some((_, at)) = self.deadlines.pop_first() else {
-                self.awaits_any = context.missing("", per, deadline, || self.rate.too_few(deadline, &[], 0, None));
+                self.awaits_any =
+                    context.missing("", overdue, per, deadline, || self.rate.too_few(deadline, &[], 0, None));
                 continue;
             };
             let window = &mut self.windows[at];
             window.deadline = None;
             let count = window.possible.times.iter().filter(|time| **time + per > deadline).count();
             let topic = self.rate.topic(&window.captures);
-            let next_start = context.missing(&topic, per, deadline, || {
+            let next_start = context.missing(&topic, overdue, per, deadline, || {
                 self.rate.too_few(deadline, &window.captures, count as u64, window.last.as_ref())
             });
             // A silence that it could not vouch for may go on until it can.
@@ -220,11 +240,11 @@ impl PropertyChecker for RateChecker<'_> {
     fn finish(&mut self, end: Time, context: &mut MonitorContext) {
         let Rate { at_least, per: None, .. } = *self.rate else { return };
         if self.awaits_any.is_some() {
-            context.never_came("", || self.rate.too_few(end, &[], 0, None));
+            context.never_came("", Overdue(Time::ZERO), || self.rate.too_few(end, &[], 0, None));
         }
         for window in self.windows.iter().filter(|window| window.possible.total < at_least as u64) {
             let topic = self.rate.topic(&window.captures);
-            context.never_came(&topic, || {
+            context.never_came(&topic, Overdue(Time::ZERO), || {
                 self.rate.too_few(end, &window.captures, window.possible.total, window.last.as_ref())
             });
         }

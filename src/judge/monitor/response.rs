@@ -10,8 +10,11 @@ use smol_str::SmolStr;
 use super::backlog::Backlog;
 use super::event_pattern::Fit;
 use super::pairing::Pairing;
-use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker, Uncertainty};
+use super::{
+    EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, Uncertainty,
+};
 use crate::judge::Finding;
+use crate::judge::breach::Violation::{Forbidden, Overdue};
 use crate::lang::{Captures, Duration, EvalError, Filter, Time, Value, counted};
 use crate::mqtt::Role;
 
@@ -60,6 +63,14 @@ struct AwaitedEvent<'s> {
 }
 
 impl BoundedResponse {
+    pub(super) fn lengthen(&mut self, by: Duration) {
+        self.within = self.within + by;
+        // While a trigger that cancels the last one is held up, the answer to that last one looks too soon.
+        if self.when.kind == ObservationKind::Sent && !self.unless.is_empty() {
+            self.not_before = Duration::ZERO;
+        }
+    }
+
     pub(super) fn checker(&self) -> ResponseChecker<'_> {
         let pairing = |guard| Pairing::of(guard, self.when.trigger_locals());
         let awaited = [&self.then].into_iter().chain(&self.unless).map(|event| AwaitedEvent {
@@ -228,7 +239,7 @@ impl ResponseChecker<'_> {
                 if !settled {
                     let Obligation { trigger, .. } = all.open.remove(serial);
                     let reason = || format!("answered after {taken}, which is sooner than {}", response.not_before);
-                    context.untimely(trigger.topic(), response.not_before, seen.at, || {
+                    context.untimely(trigger.topic(), Forbidden(seen.at), response.not_before, seen.at, || {
                         Finding::new(seen.at, reason()).witness(trigger.seen()).witness(seen)
                     });
                 }
@@ -299,7 +310,8 @@ impl PropertyChecker for ResponseChecker<'_> {
                 when.set_trigger(trigger.seen(), context);
                 missing = format!("nothing {}", then.describe(context));
             }
-            context.missing(trigger.topic(), *within, trigger.at + *within, || self.unanswered(&obligation, missing));
+            let describe = || self.unanswered(&obligation, missing);
+            context.missing(trigger.topic(), Overdue(trigger.at), *within, trigger.at + *within, describe);
         }
     }
 

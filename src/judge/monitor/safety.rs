@@ -2,6 +2,7 @@
 
 use super::event_pattern::Fit;
 use super::{EventPattern, MonitorContext, Observation, ObservationKind, PropertyChecker};
+use crate::judge::breach::Violation::Forbidden;
 use crate::judge::{Finding, never_applied};
 use crate::lang::{Expression, Filter, counted};
 
@@ -68,13 +69,14 @@ impl Safety {
 impl SafetyChecker<'_> {
     fn judge(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) {
         let Some(condition) = &self.safety.holds else {
-            return context.violation(seen.topic(), || Finding::new(seen.at, seen.to_string()).witness(seen));
+            return context
+                .violation(seen.topic(), Forbidden(seen.at), || Finding::new(seen.at, seen.to_string()).witness(seen));
         };
         seen.message.body.push_locals(captures, &mut context.locals);
         match condition.weigh(&mut context.env(seen.at)) {
             Ok(None) => {}
             Ok(Some(true)) => context.checked += 1,
-            Ok(Some(false)) => context.violation(seen.topic(), || {
+            Ok(Some(false)) => context.violation(seen.topic(), Forbidden(seen.at), || {
                 Finding::new(seen.at, format!("`{}` is false of {}", condition.text().trim(), seen.message.body))
                     .witness(seen)
             }),

@@ -50,6 +50,9 @@ impl Findings {
 
     /// Pearson's correlation of each scenario's path length with its kills. `None` if either never varies.
     pub(crate) fn correlation(&self, judge: Option<Judge>) -> Option<f64> {
+        if !self.is_full() {
+            return None;
+        }
         let point = |(number, scenario): (usize, &super::StudyScenario)| {
             let kills = self.kills(KillFilter { scenarios: Some(&[number]), judge, target: None });
             Some((scenario.path_length? as f64, kills as f64))
@@ -60,7 +63,9 @@ impl Findings {
     /// The fewest scenarios that kill all that the whole suite kills, and whether it is proved that no fewer do.
     pub(crate) fn smallest_suite(&self) -> (Vec<usize>, bool) {
         let killed = self.mutants.iter().filter(|mutant| mutant.counts() && !mutant.caught.is_empty());
-        set_cover::smallest(killed.map(|mutant| mutant.caught.iter().map(|catch| catch.scenario).collect()).collect())
+        let killers = killed.map(|mutant| mutant.caught.iter().map(|catch| catch.scenario).collect());
+        let (suite, is_proved) = set_cover::smallest(killers.collect());
+        (suite, is_proved && self.is_full())
     }
 }
 

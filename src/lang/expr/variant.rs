@@ -30,6 +30,10 @@ pub(crate) enum MutationOperator {
     WrongShown,
     FrozenShown,
     Timer,
+    /// Only in a service's code.
+    RemoveCall,
+    /// One of `--patches`.
+    Patch,
     /// The rest are the network's.
     Delay,
     Drop,

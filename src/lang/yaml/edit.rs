@@ -140,7 +140,7 @@ impl Patch<'_> {
     }
 
     fn applied(&self) -> String {
-        [&self.source[..self.span.start], &self.replacement, &self.source[self.span.end..]].concat()
+        self.span.replace(self.source, &self.replacement)
     }
 
     /// The line and column of a byte, from 1.

@@ -2,7 +2,7 @@
 
 use super::{Program, Services};
 use crate::judge::{Answer, Question};
-use crate::lang::{Diagnostic, Duration, Filter, Result};
+use crate::lang::{Diagnostic, Duration, ErrorKind, Filter, Result};
 use crate::live::process::ProcessGroup;
 use crate::live::request::PendingRequest;
 use crate::mqtt::ClientId;
@@ -173,15 +173,15 @@ impl Program<'_> {
         }
         // One that was ready, and is no longer, has its time again.
         let now = self.environment.clock.now();
-        let trouble = match self.group.as_mut().and_then(ProcessGroup::ending) {
-            Some(status) => format!("ended before it was ready ({status})"),
+        let (kind, trouble) = match self.group.as_mut().and_then(ProcessGroup::ending) {
+            Some(status) => (ErrorKind::EndedEarly, format!("ended before it was ready ({status})")),
             None if now >= *awaited.deadline.get_or_insert(now + ready.within) => {
-                format!("was not ready within {}", ready.within)
+                (ErrorKind::NotReady, format!("was not ready within {}", ready.within))
             }
             None => return Ok(false),
         };
         self.stop();
-        let error = place.point(Diagnostic::rig(format!("`{name}` {trouble}")));
+        let error = place.point(Diagnostic::rig(format!("`{name}` {trouble}")).of_kind(kind));
         Err(error.help(format!("it must {}", missing.join(", and "))).quoting(self.report().tail()))
     }
 }

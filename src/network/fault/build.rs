@@ -136,6 +136,10 @@ impl Fault {
         Self { after, ..self }
     }
 
+    pub(crate) fn between(self, after: Time, until: Time) -> Self {
+        Self { after, length: Some(until - after), ..self }
+    }
+
     pub(crate) fn fault_type(&self) -> FaultType {
         match self.kind {
             FaultKind::Drop => FaultType::Drop,
@@ -177,6 +181,22 @@ impl Fault {
             FaultKind::Outage { outage: Outage::Skew(micros), .. } => Duration::from_micros(micros.unsigned_abs()),
             FaultKind::Outage { .. } => self.length.unwrap_or_default(),
             _ => Duration::ZERO,
+        }
+    }
+
+    /// The longest that it may keep a judge waiting, in a run where it applies `hits` times.
+    pub(crate) fn longest_hold(&self, hits: u64, keep_alive: Duration) -> Duration {
+        // One answer may cross the link several times.
+        const MOST_CROSSINGS: u64 = 10;
+        // A client pings after one period, and gives up after another.
+        let noticing = keep_alive.times(2);
+        match self.kind {
+            _ if hits == 0 || self.is_skew() => Duration::ZERO,
+            FaultKind::Withhold(Response::Ack(_)) => Duration::ZERO,
+            FaultKind::Withhold(_) | FaultKind::Outage { outage: Outage::HalfOpen, .. } => noticing,
+            FaultKind::Outage { .. } => self.size(),
+            FaultKind::Throttle(_) => self.size().times(SAMPLE_BYTES as u64 * hits.min(MOST_CROSSINGS)),
+            _ => self.size().times(hits.min(MOST_CROSSINGS)),
         }
     }
 

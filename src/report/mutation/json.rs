@@ -31,6 +31,7 @@ pub(crate) fn findings(findings: &Findings, earlier: Option<&Findings>) -> Json 
     let mut whole = json!({
         "mqrig_mutation": findings.mqrig_mutation,
         "complete": findings.is_complete(),
+        "full": findings.is_full(),
         "score": findings.rate(KillFilter::default()),
         "executions": findings.mutants.iter().map(|mutant| mutant.executions).sum::<u64>(),
         "messages": findings.mutants.iter().map(|mutant| mutant.messages).sum::<u64>(),

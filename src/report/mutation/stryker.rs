@@ -52,10 +52,20 @@ pub(crate) fn findings(findings: &Findings) -> Result<String> {
         "schemaVersion": "2",
         "thresholds": {"high": 80, "low": 60},
         "framework": {"name": "mqrig", "version": env!("CARGO_PKG_VERSION")},
-        "files": files.into_iter().map(|(name, (source, mutants))| (name, json!({"language": "yaml", "source": source, "mutants": mutants}))).collect::<Json>(),
+        "files": files.into_iter().map(|(name, (source, mutants))| (name, json!({"language": language(name), "source": source, "mutants": mutants}))).collect::<Json>(),
         "testFiles": tests.into_iter().map(|(file, tests)| (file, json!({"tests": listed(tests)}))).collect::<Json>(),
     });
     Ok(format!("{report:#}\n"))
+}
+
+/// By which its viewer colours a file.
+fn language(file: &str) -> &str {
+    match std::path::Path::new(file).extension().and_then(|ending| ending.to_str()) {
+        Some("py") => "python",
+        Some("js" | "mjs" | "cjs") => "javascript",
+        Some("yml") | None => "yaml",
+        Some(ending) => ending,
+    }
 }
 
 /// Stryker scores a `Timeout` as a kill, so a loop is a `RuntimeError`, which like ours counts for nothing.

@@ -200,6 +200,14 @@ impl Grammar {
         kinds.filter_map(|kind| if let PartKind::Bound { length, .. } = *kind { Some(length) } else { None })
     }
 
+    pub(super) fn lengthen(&mut self, by: Duration) {
+        for part in &mut self.parts {
+            if let PartKind::Bound { limit: Limit::Within, length, .. } = &mut part.kind {
+                *length = *length + by;
+            }
+        }
+    }
+
     pub(super) fn describe_bound(&self, id: PartId) -> &str {
         if let PartKind::Bound { text, .. } = &self.part(id).kind { text } else { "" }
     }

@@ -1,0 +1,4 @@
+mqrig: 1
+name: path 2 on the Python cloud
+include: [../../path-02-more-insulin.yaml, ../cloud.yaml]
+without: cloud

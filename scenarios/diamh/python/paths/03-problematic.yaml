@@ -1,0 +1,4 @@
+mqrig: 1
+name: path 3 on the Python cloud
+include: [../../path-03-problematic.yaml, ../cloud.yaml]
+without: cloud

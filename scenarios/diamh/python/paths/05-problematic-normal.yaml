@@ -1,0 +1,4 @@
+mqrig: 1
+name: path 5 on the Python cloud
+include: [../../path-05-problematic-normal.yaml, ../cloud.yaml]
+without: cloud
