@@ -305,3 +305,21 @@ impl Trial {
         self.hits().filter(|(_, hits)| *hits > 0).map(|(fault, _)| fault)
     }
 }
+
+impl Campaign {
+    /// Runs the first scenario under an observer from `begin`, which is told whether the clock is the wall's.
+    ///
+    /// Each try has an observer of its own, so no try is spent on finding out which clock will do.
+    pub(super) fn observe<O: Observer>(&self, begin: impl Fn(bool) -> O) -> Result<(O, Execution)> {
+        let scenario = &self.scenarios[0];
+        loop {
+            let mut observer = begin(self.is_on_wall(scenario));
+            self.clocks.note_tried(scenario, self.seed);
+            let run = RunSpec { shows_connections: true, ..RunSpec::new(self, 0, Vec::new()) };
+            match run.execute(Some(&mut observer))? {
+                Execution::Aborted(error) if self.adapts_to(&error, scenario, self.seed) => {}
+                execution => return Ok((observer, execution)),
+            }
+        }
+    }
+}

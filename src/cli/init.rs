@@ -1,29 +1,46 @@
 //! `mqrig init`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 
-use super::{Ending, console};
+use super::interrupt::Interrupt;
+use super::{Ending, console, warn_all};
+use crate::campaign::draft::{Drafter, Program, SCENARIO};
 use crate::data::{Output, SHIPPED};
 use crate::lang::{Diagnostic, Result, command_line, counted, printable};
+use crate::scenario::ClockChoice;
 
 const STARTERS: &str = "starters";
 const DATA: &str = "glucose-data";
 
-/// Write a starter scenario that passes, or one of the case studies
+/// Write a scenario from a recording, an AsyncAPI document or your program, or else a starter
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mqrig init demo --starter python && mqrig run demo")]
+#[command(after_help = "Examples:\n  mqrig init tests --from night.jsonl -- python3 controller.py\n  \
+    mqrig init tests --from asyncapi.yaml\n  mqrig init demo --starter python && mqrig run demo")]
 pub(super) struct Options {
     /// The folder to write it in
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// What the controller is written in
-    #[arg(long, value_enum, default_value_t = Starter::Simulated)]
+    /// A recording, or an AsyncAPI document, to make devices and monitors from
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Your program and its arguments. It is told where the broker is in MQTT_HOST, MQTT_PORT and MQTT_URL
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// The port that the program connects to, if it cannot be told
+    #[arg(long, value_name = "N", requires = "command", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
+    /// The clock that the program goes by [default: auto]
+    #[arg(long, value_name = "rig|wall|auto", requires = "command")]
+    clock: Option<ClockChoice>,
+    /// What the starter's controller is written in
+    #[arg(long, value_enum, default_value_t = Starter::Simulated, conflicts_with_all = ["from", "command"])]
     starter: Starter,
     /// Write this case study or example in place of a starter
-    #[arg(long, value_name = "NAME", conflicts_with = "starter", value_parser = examples())]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["starter", "from", "command"], value_parser = examples())]
     example: Option<String>,
 }
 
@@ -70,26 +87,84 @@ impl Options {
     }
 }
 
-pub(super) fn run(options: &Options) -> Result<Ending> {
-    let (folder, files) = (&options.folder, options.files());
-    if let Some(taken) = files.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
-        return Err(Diagnostic::new(format!("`{}` is there already, so nothing was written", taken.display()))
-            .help("name a new folder"));
+fn shown(path: &Path) -> String {
+    printable(&path.display().to_string()).into_owned()
+}
+
+fn check_free<'n>(folder: &Path, names: impl IntoIterator<Item = &'n str>) -> Result<()> {
+    match names.into_iter().map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
+        Some(taken) => Err(Diagnostic::new(format!("`{}` is there already, so nothing was written", taken.display()))
+            .help("name a new folder")),
+        None => Ok(()),
     }
-    let shown = |path: PathBuf| printable(&path.display().to_string()).into_owned();
-    for (name, text) in &files {
+}
+
+fn write(folder: &Path, files: &[(String, String)]) -> Result<()> {
+    check_free(folder, files.iter().map(|(name, _)| name.as_str()))?;
+    for (name, text) in files {
         Output::create(&folder.join(name), [])?.put(text.as_bytes())?;
-        if options.example.is_none() {
-            console::print(format_args!("wrote {}\n", shown(folder.join(name))))?;
-        }
     }
+    Ok(())
+}
+
+fn print_written(folder: &Path, files: &[(String, String)]) -> Result<()> {
+    for (name, _) in files {
+        console::print(format_args!("wrote {}\n", shown(&folder.join(name))))?;
+    }
+    Ok(())
+}
+
+fn print_next(steps: &[String]) -> Result<Ending> {
+    console::print(format_args!("\nNext:\n  {}\n", steps.join("\n  ")))?;
+    Ok(Ending::NothingFailed)
+}
+
+pub(super) fn run(options: &Options) -> Result<Ending> {
+    if options.from.is_some() || !options.command.is_empty() { write_draft(options) } else { write_shipped(options) }
+}
+
+fn write_draft(Options { folder, from, command, port, clock, .. }: &Options) -> Result<Ending> {
+    check_free(folder, [SCENARIO])?;
+    let program = Program { command: command.clone(), port: *port, clock: clock.unwrap_or(ClockChoice::Auto) };
+    let drafter = Drafter {
+        folder,
+        source: from.as_deref(),
+        program: (!command.is_empty()).then_some(program),
+        stop: Default::default(),
+        tell: |step| console::note(step),
+        on_fallback: console::note_fallback,
+    };
+    let interrupt = Interrupt::catch(drafter.stop.clone())?;
+    let draft = match drafter.draft() {
+        Err(_) if interrupt.flag().load(Ordering::Relaxed) => return Ok(interrupt.or(Ending::NothingFailed)),
+        draft => draft?,
+    };
+    write(folder, &draft.files)?;
+    warn_all(&draft.warnings);
+    print_written(folder, &draft.files)?;
+    console::print(format_args!("\nIt has {}:\n", counted(draft.monitors.len(), "monitor")))?;
+    for name in &draft.monitors {
+        console::print(format_args!("  {name}\n"))?;
+    }
+    let scenario = folder.join(SCENARIO).display().to_string();
+    let line = |words: &[&str]| command_line(words.iter().map(|word| word.to_string()));
+    match from {
+        Some(from) if draft.is_only_monitors => print_next(&[line(&["check", &scenario, &from.display().to_string()])]),
+        _ => print_next(&[line(&["run", &scenario]), line(&["hunt", &scenario, "--lasting", "--time", "60s"])]),
+    }
+}
+
+fn write_shipped(options: &Options) -> Result<Ending> {
+    let (folder, files) = (&options.folder, options.files());
+    write(folder, &files)?;
     let run = command_line(["run".into(), folder.display().to_string()]);
     let steps = match (&options.example, options.starter) {
         (Some(_), _) => {
-            console::print(format_args!("wrote {} in {}\n", counted(files.len(), "file"), shown(folder.clone())))?;
+            console::print(format_args!("wrote {} in {}\n", counted(files.len(), "file"), shown(folder)))?;
             vec![run]
         }
         (None, starter) => {
+            print_written(folder, &files)?;
             let needs = match starter {
                 Starter::Simulated => None,
                 Starter::Python => Some("pip install paho-mqtt"),
@@ -101,6 +176,5 @@ pub(super) fn run(options: &Options) -> Result<Ending> {
             needs.map(str::to_owned).into_iter().chain([run, broken, hunt]).collect()
         }
     };
-    console::print(format_args!("\nNext:\n  {}\n", steps.join("\n  ")))?;
-    Ok(Ending::NothingFailed)
+    print_next(&steps)
 }

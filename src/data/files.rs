@@ -70,6 +70,16 @@ impl Files {
         Node::parse(&name, table::decode_text(&name, &bytes)?)
     }
 
+    /// A document in JSON, or in YAML if its name says so.
+    pub(crate) fn json(&mut self, path: &Path) -> Result<serde_json::Value> {
+        if is_yaml(path) {
+            return self.yaml(path).map(|node| node.to_json());
+        }
+        serde_json::from_reader(self.open(path, None)?.take(LARGEST_YAML)).map_err(|error| {
+            Diagnostic::new(format!("this is not JSON: {error}")).at_line(path.display(), error.line() as u64)
+        })
+    }
+
     pub(crate) fn open(&mut self, path: &Path, encoding: Option<TextEncoding>) -> Result<TextInput> {
         if let Some(bytes) = self.built_in(path) {
             return TextInput::new(&path.display().to_string(), Box::new(bytes), encoding);

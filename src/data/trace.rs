@@ -5,7 +5,7 @@ mod write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::lang::Value;
+use crate::lang::{Moment, Value};
 
 pub(crate) use read::{TraceLine, TraceReader};
 pub(crate) use write::TraceWriter;
@@ -34,4 +34,21 @@ pub(crate) struct TraceHeader {
     /// The shortest time that could be measured, if outside programs ran faster than life.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) resolution_us: Option<u64>,
+}
+
+impl TraceHeader {
+    /// For what one subscriber saw, from `origin` on.
+    pub(crate) fn of_capture(origin: Moment) -> Self {
+        Self {
+            scenario: "recording".into(),
+            seed: 1,
+            origin_us: origin.unix_micros(),
+            params: Value::Record([].into()),
+            faults: Vec::new(),
+            is_capture: true,
+            has_acknowledgements: false,
+            has_events: Vec::new(),
+            resolution_us: None,
+        }
+    }
 }

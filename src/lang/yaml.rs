@@ -77,6 +77,14 @@ impl Node {
         }
     }
 
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        match &self.content {
+            Content::Scalar(value) => serde_json::to_value(value).unwrap_or_default(),
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Map(entries) => entries.iter().map(|(name, node)| (name.to_string(), node.to_json())).collect(),
+        }
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(self.content, Content::Scalar(Value::Null))
     }

@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 use super::upstream::TIMEOUT;
 use super::{Address, Upstream};
 use crate::data::{TraceHeader, TraceWriter};
-use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time, Value};
+use crate::lang::{Diagnostic, Duration, Filter, Moment, Result, Time};
 use crate::mqtt::{Message, Publication, Version};
 
 const POLL: Wall = Wall::from_millis(50);
@@ -120,17 +120,7 @@ impl Recorder {
         out: &mut dyn Write,
         tell: impl Fn(String),
     ) -> io::Result<()> {
-        TraceWriter::new(&mut *out).header(&TraceHeader {
-            scenario: "recording".into(),
-            seed: 1,
-            origin_us: self.origin.unix_micros(),
-            params: Value::Record([].into()),
-            faults: Vec::new(),
-            is_capture: true,
-            has_acknowledgements: false,
-            has_events: Vec::new(),
-            resolution_us: None,
-        })?;
+        TraceWriter::new(&mut *out).header(&TraceHeader::of_capture(self.origin))?;
         let end = length.map_or(Time::NEVER, |length| Time::ZERO + length);
         while !stop.load(Ordering::Relaxed) && self.time_of(Instant::now()) < end {
             self.listen(out, &tell)?;

@@ -9,7 +9,6 @@ use smol_str::SmolStr;
 
 use super::witness::Witness;
 use super::{Audit, Case, CaseOutcome, Check, PROGRAM};
-use crate::campaign::RunSpec;
 use crate::campaign::execute::Execution;
 use crate::engine::Observer;
 use crate::judge::{ClockKind, Outcome, Verdict};
@@ -146,21 +145,12 @@ impl Survey {
         let mut campaign = audit.campaign(std::slice::from_ref(&case), wanted)?;
         campaign.clocks.on_fallback = Some(on_fallback);
         let scenario = &campaign.scenarios[0];
-        // Each try has a surveyor of its own, so none is needed to find out which clock will do.
-        let (surveyor, execution) = loop {
-            let is_on_wall = campaign.is_on_wall(scenario);
-            let mut surveyor = Surveyor {
-                habits: Habits::default(),
-                witness: Witness::of(&case),
-                started: Instant::now(),
-                is_on_wall,
-            };
-            campaign.clocks.note_tried(scenario, campaign.seed);
-            match RunSpec::new(&campaign, 0, Vec::new()).execute(Some(&mut surveyor))? {
-                Execution::Aborted(error) if campaign.adapts_to(&error, scenario, campaign.seed) => {}
-                execution => break (surveyor, execution),
-            }
-        };
+        let (surveyor, execution) = campaign.observe(|is_on_wall| Surveyor {
+            habits: Habits::default(),
+            witness: Witness::of(&case),
+            started: Instant::now(),
+            is_on_wall,
+        })?;
         let mut survey = Self {
             clock: if surveyor.is_on_wall { ClockKind::Wall } else { ClockKind::Rig },
             clock_reason: campaign.clocks.fallback(scenario),

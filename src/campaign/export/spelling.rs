@@ -73,7 +73,7 @@ pub(in crate::campaign) fn remark(text: &str) -> String {
 }
 
 /// As an expression spells it, for a value with no record in it.
-fn term(value: &Value) -> Option<String> {
+pub(in crate::campaign) fn term(value: &Value) -> Option<String> {
     Some(match value {
         Value::Record(_) => return None,
         Value::List(items) => format!("[{}]", items.iter().map(term).collect::<Option<Vec<_>>>()?.join(", ")),

@@ -42,6 +42,15 @@ impl Scope {
         Err(place.error(format!("`{name}` cannot be used as a name")).help(why))
     }
 
+    pub(crate) fn is_keyword(word: &str) -> bool {
+        KEYWORDS.contains(&word)
+    }
+
+    /// Whether the rig gives this name a meaning somewhere.
+    pub(crate) fn reserves(name: &str) -> bool {
+        Self::is_keyword(name) || RESERVED.contains(&name) || ["state", "packet", "trigger_packet"].contains(&name)
+    }
+
     pub(crate) fn add_parameter(&mut self, name: &At<SmolStr>, value: Value) -> Result<()> {
         self.check_name(name, &name.place)?;
         self.fix(name.value.clone(), value);

@@ -1,8 +1,7 @@
 //! Compiles a JSON Schema that is written in the scenario, or in a file of JSON or YAML.
 
 use std::error::Error;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jsonschema::{Retrieve, Uri, Validator};
@@ -13,17 +12,16 @@ use crate::data::Files;
 use crate::device::machine::LoadContext;
 use crate::lang::{Content, Diagnostic, Node, Result};
 
-const LARGEST: u64 = 8 << 20;
 const MOST_REFERRED: usize = 1000;
 
 impl LoadContext<'_> {
     pub(super) fn schema(&mut self, node: &Node) -> Result<Validator> {
         let (path, schema) = match node.content {
-            Content::Map(_) => (PathBuf::from(node.place.file()), json_of(node)),
+            Content::Map(_) => (PathBuf::from(node.place.file()), node.to_json()),
             _ => {
                 let path = self.folder(node).join(self.word(node)?);
                 let located = |error: Diagnostic| if path.exists() { error } else { node.place.point(error) };
-                let schema = read(&path, self.files).map_err(located)?;
+                let schema = self.files.json(&path).map_err(located)?;
                 (path, schema)
             }
         };
@@ -43,23 +41,6 @@ impl LoadContext<'_> {
     }
 }
 
-fn read(path: &Path, files: &mut Files) -> Result<Json> {
-    if path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml") {
-        return files.yaml(path).map(|node| json_of(&node));
-    }
-    serde_json::from_reader(files.open(path, None)?.take(LARGEST)).map_err(|error| {
-        Diagnostic::new(format!("this is not JSON: {error}")).at_line(path.display(), error.line() as u64)
-    })
-}
-
-fn json_of(node: &Node) -> Json {
-    match &node.content {
-        Content::Scalar(value) => serde_json::to_value(value).unwrap_or_default(),
-        Content::List(items) => items.iter().map(json_of).collect(),
-        Content::Map(entries) => entries.iter().map(|(name, node)| (name.to_string(), json_of(node))).collect(),
-    }
-}
-
 /// Follows a `$ref` to another file, and notes which. Nothing is fetched from the network.
 #[derive(Clone, Default)]
 struct ReferredFiles(Arc<Mutex<Vec<PathBuf>>>);
@@ -74,6 +55,6 @@ impl Retrieve for ReferredFiles {
             return Err(format!("it refers to more than {MOST_REFERRED} files").into());
         }
         referred.push(path.clone());
-        Ok(read(&path, &mut Files::default()).map_err(|error| error.message().to_owned())?)
+        Ok(Files::default().json(&path).map_err(|error| error.message().to_owned())?)
     }
 }

@@ -1,0 +1,91 @@
+//! The world around a program, made from a recording: retained messages, and devices that replay its inputs.
+
+use rustc_hash::FxHashSet;
+
+use super::stream::Stream;
+use super::traffic::Traffic;
+use crate::campaign::draft::text::{block, fresh_name, item, plain, section};
+use crate::campaign::export::spelling;
+use crate::lang::{Duration, Level, Time, Value, counted};
+use crate::mqtt::Message;
+
+const INPUTS: &str = "inputs.jsonl";
+const MOST_DEVICES: usize = 12;
+/// More retained messages than this are replayed, to keep the scenario short.
+const MOST_RETAINED_BYTES: usize = 4000;
+
+/// A recording's inputs.
+pub(super) struct Replay<'t> {
+    traffic: &'t Traffic,
+    /// What the broker had stored before the recording began.
+    retained: Vec<&'t Message>,
+    pub(super) replayed: Vec<&'t Message>,
+}
+
+impl<'t> Replay<'t> {
+    pub(super) fn of(traffic: &'t Traffic, is_input: impl Fn(&str) -> bool) -> Self {
+        // A broker hands over its store as soon as a recorder subscribes.
+        let (soon, mut topics) = (Time::ZERO + Duration::from_secs(1), FxHashSet::default());
+        let is_stored = |message: &&'t Message| {
+            message.body.retain && message.sent_at <= soon && topics.insert(&message.body.topic)
+        };
+        let mut retained: Vec<&Message> = traffic.messages.iter().take_while(is_stored).collect();
+        retained.retain(|message| {
+            let body = &message.body;
+            let is_spellable = !matches!(body.payload.value(), Value::Bytes(_)) && body.properties.is_none();
+            is_input(&body.topic) && is_spellable && !body.payload.bytes().is_empty()
+        });
+        if retained.iter().map(|message| message.body.size(0)).sum::<usize>() > MOST_RETAINED_BYTES {
+            retained.clear();
+        }
+        let is_replayed =
+            |message: &&Message| is_input(&message.body.topic) && retained.iter().all(|it| it.id != message.id);
+        Self { traffic, replayed: traffic.messages.iter().filter(is_replayed).collect(), retained }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.retained.is_empty() && self.replayed.is_empty()
+    }
+
+    /// The capture that the devices read, if they read one.
+    pub(super) fn file(&self) -> Option<(String, String)> {
+        (!self.replayed.is_empty()).then(|| (INPUTS.into(), self.traffic.replayable_capture(&self.replayed)))
+    }
+
+    pub(super) fn retained_section(&self) -> String {
+        section("retained", self.retained.iter().map(|it| vec![format!("- {}", spelling::message(&it.body))]).collect())
+    }
+
+    /// One device for all the inputs, at their own times or with a `period` between them.
+    pub(super) fn single_device(&self, name: &str, period: Option<Duration>) -> String {
+        let period = Vec::from_iter(period.map(|period| format!("period: {period}")));
+        section("devices", Vec::from_iter((!self.replayed.is_empty()).then(|| device(name, period))))
+    }
+
+    /// A device for each of `streams`, unless there are many.
+    pub(super) fn devices(&self, streams: &[&Stream], service: &str) -> String {
+        let replayed: FxHashSet<_> = self.replayed.iter().map(|message| message.id).collect();
+        let count = |stream: &Stream| stream.messages.iter().filter(|message| replayed.contains(&message.id)).count();
+        let streams: Vec<_> = streams.iter().filter(|stream| count(stream) > 0).collect();
+        let mut taken = vec![service.to_owned()];
+        if streams.len() > MOST_DEVICES {
+            return self.single_device(&fresh_name("devices", "", &taken), None);
+        }
+        let mut devices = Vec::new();
+        for stream in streams {
+            let exact = |level: &Level| if let Level::Exact(text) = level { Some(text.to_string()) } else { None };
+            let words: Vec<String> = stream.filter.levels().iter().filter_map(exact).collect();
+            let name = fresh_name(&words[words.len().saturating_sub(2)..].join("_").to_lowercase(), "device", &taken);
+            let mut lines = device(&name, vec![format!("topic: {}", plain(&stream.name()))]);
+            lines[0] += &format!("  # {}", counted(count(stream), "message"));
+            devices.push(lines);
+            taken.push(name);
+        }
+        section("devices", devices)
+    }
+}
+
+fn device(name: &str, options: Vec<String>) -> Vec<String> {
+    let replay = block("replay", [vec![format!("capture: {INPUTS}")], options].concat());
+    block(&plain(name), block("rules", item(replay)))
+}
