@@ -68,9 +68,11 @@ mod model {
 }
 
 mod campaign {
+    mod asyncapi;
     mod audit;
     mod check;
     mod code;
+    mod drafts;
     mod hunt;
     mod kinds;
     mod mutation;

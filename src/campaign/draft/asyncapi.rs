@@ -156,7 +156,14 @@ impl<'a> Plan<'a> {
     fn files(&self, opening: &str, services: Option<String>) -> Vec<(String, String)> {
         let mut devices = Vec::new();
         for (part, name) in self.parts.iter().zip(&self.devices) {
-            devices.extend(devices::device(name, part.rules(!part.operation.is_sent)));
+            if let Some(mut lines) = devices::device(name, part.rules(!part.operation.is_sent)) {
+                lines[0] += &format!(
+                    "  # {} {}",
+                    if part.operation.is_sent { "listens to" } else { "sends to" },
+                    self.application
+                );
+                devices.push(lines);
+            }
         }
         let own_rules = self.parts.iter().flat_map(|part| part.rules(part.operation.is_sent)).collect();
         if let (None, Some(stand_in)) = (&services, devices::device(&self.application, own_rules)) {

@@ -59,7 +59,7 @@ fn names_in_force(proposals: &[Proposal]) -> Vec<String> {
 }
 
 fn for_check(source: &str, traffic: &Traffic, mut warnings: Vec<Diagnostic>) -> Result<Draft> {
-    let mut streams = Stream::all_of(traffic, |_| false, &[], &[]);
+    let mut streams = Stream::all_of(traffic, |_| false, &[]);
     // The broker's own statistics say nothing of the system.
     streams.retain(|stream| !stream.name().starts_with("$SYS/"));
     let judged: Vec<_> = streams.iter().map(|stream| (stream, Sender::Unknown)).collect();
@@ -103,13 +103,13 @@ fn for_program(
     if recorded.is_some() && replay.is_empty() && survey.last.seen.published().next().is_none() {
         return Err(survey.mismatch(recording).in_file(&source));
     }
-    let recorded_streams = Stream::all_of(recording, is_input, &survey.filters, &[]);
+    let recorded_streams = Stream::all_of(recording, is_input, &survey.filters);
     let (inputs, others): (Vec<&Stream>, Vec<_>) = recorded_streams.iter().partition(|stream| stream.is_input);
     let (outputs, ignored): (Vec<&Stream>, Vec<_>) = others.into_iter().partition(|it| survey.sender_of(it).is_some());
 
     // A recording that was made without the program says nothing of what it sends, but the replay does.
     let rehearsed_streams =
-        if outputs.is_empty() { Stream::all_of(&rehearsed, is_input, &survey.filters, &[]) } else { Vec::new() };
+        if outputs.is_empty() { Stream::all_of(&rehearsed, is_input, &survey.filters) } else { Vec::new() };
     let (evidence, streams) =
         if outputs.is_empty() { (&rehearsed, &rehearsed_streams) } else { (recording, &recorded_streams) };
     let judged: Vec<_> = streams.iter().filter_map(|stream| Some((stream, survey.sender_of(stream)?))).collect();

@@ -1,7 +1,9 @@
 //! The pieces of a scenario as a person would write them: block style, few quotes, and comments.
 
-use crate::campaign::export::spelling::{quoted, remark};
-use crate::lang::{Content, Node, Scope, Value, is_name};
+use serde_json::{Map, Value as Json};
+
+use crate::campaign::export::spelling::{quoted, remark, term};
+use crate::lang::{Content, Filter, Level, Node, Scope, Value, is_name};
 
 const WIDTH: usize = 110;
 
@@ -58,6 +60,12 @@ pub(super) fn plain(text: &str) -> String {
     key(&escaped(text))
 }
 
+/// A topic pattern, with the names of its wildcards.
+pub(super) fn capturing(filter: &Filter) -> String {
+    let level = |level: &Level| format!("{level}{}", level.name().map_or("", |name| name.as_str()));
+    plain(&filter.levels().iter().map(level).collect::<Vec<_>>().join("/"))
+}
+
 /// Users' texts, as a list on one line.
 pub(super) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let spell = |item: &str| if item.contains(['[', ']', '{', '}', ',', ':', '?']) { quoted(item) } else { key(item) };
@@ -71,6 +79,46 @@ pub(super) fn block(name: &str, lines: Vec<String>) -> Vec<String> {
 /// One item of a list.
 pub(super) fn item(lines: Vec<String>) -> Vec<String> {
     lines.iter().enumerate().map(|(at, line)| format!("{} {line}", if at == 0 { '-' } else { ' ' })).collect()
+}
+
+/// A value that is to be sent as it is.
+pub(super) fn constant(value: &Json) -> Json {
+    match value {
+        Json::String(text) => escaped(text).into(),
+        Json::Array(items) => items.iter().map(constant).collect(),
+        Json::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), constant(field))).collect(),
+        other => other.clone(),
+    }
+}
+
+fn inline(value: &Json) -> String {
+    match value {
+        Json::String(text) => quoted(text),
+        Json::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        Json::Object(fields) => {
+            let fields = fields.iter().map(|(name, field)| format!("{}: {}", quoted(name), inline(field)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// The lines of a key that has this value.
+pub(super) fn entry(name: &str, value: &Json) -> Vec<String> {
+    let entries =
+        |fields: &Map<String, Json>| fields.iter().flat_map(|(name, field)| entry(&key(name), field)).collect();
+    match value {
+        Json::Object(fields) if !fields.is_empty() => block(name, entries(fields)),
+        Json::Array(items) if items.iter().any(Json::is_object) => {
+            let each = |one: &Json| match one.as_object().filter(|fields| !fields.is_empty()) {
+                Some(fields) => item(entries(fields)),
+                None => item(vec![inline(one)]),
+            };
+            block(name, items.iter().flat_map(each).collect())
+        }
+        Json::String(text) => vec![format!("{name}: {}", key(text))],
+        other => vec![format!("{name}: {}", inline(other))],
+    }
 }
 
 /// A key whose value is all of these conditions, or nothing if there are none.
@@ -136,7 +184,7 @@ pub(super) fn fresh_name(text: &str, otherwise: &str, taken: &[String]) -> Strin
 
 /// A field of `subject`, as an expression reads it.
 pub(super) fn field<T: AsRef<str>>(subject: &str, path: &[T]) -> String {
-    let step = |name: &str| match crate::campaign::export::spelling::term(&Value::text(name)) {
+    let step = |name: &str| match term(&Value::text(name)) {
         Some(term) if !is_name(name) || Scope::is_keyword(name) => format!("[{term}]"),
         _ => format!(".{name}"),
     };

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::operations::{Channel, Location, MessageKind, Operation};
 use super::references::Documents;
 use super::values;
-use crate::campaign::draft::text::{block, escaped, field, item, key, plain};
+use crate::campaign::draft::text::{block, capturing, constant, entry, escaped, field, item, key, plain};
 use crate::lang::Level;
 
 /// The variable in which a device counts what it receives.
@@ -80,7 +80,7 @@ impl Location {
 impl Part<'_> {
     /// The keys of a `send:`, unless no payload is known to fit.
     fn send(&self, topic: String, message: &MessageKind) -> Option<Json> {
-        let example = || message.example.as_ref().map(values::constant);
+        let example = || message.example.as_ref().map(constant);
         let payload = match (&message.schema, self.payloads) {
             (_, Payloads::None) => return None,
             (None, _) => example().unwrap_or_else(|| "".into()),
@@ -145,16 +145,16 @@ impl Part<'_> {
         let mut rules = Vec::new();
         if is_sender {
             for send in self.requests() {
-                rules.extend(item([vec!["every: 1s".into()], values::lines("send", &send)].concat()));
+                rules.extend(item([vec!["every: 1s".into()], entry("send", &send)].concat()));
             }
             if let Some(reply) = &self.operation.reply {
-                rules.extend(item(count(plain(&reply.channel.filter.unnamed().to_string()))));
+                rules.extend(item(count(plain(&reply.channel.filter.to_string()))));
             }
         } else {
-            let answer = self.answer().map(|send| values::lines("send", &send));
+            let answer = self.answer().map(|send| entry("send", &send));
             let filter = &self.operation.channel.filter;
-            let topic = if answer.is_some() { filter.to_string() } else { filter.unnamed().to_string() };
-            rules.extend(item([count(plain(&topic)), answer.unwrap_or_default()].concat()));
+            let topic = if answer.is_some() { capturing(filter) } else { plain(&filter.to_string()) };
+            rules.extend(item([count(topic), answer.unwrap_or_default()].concat()));
         }
         rules
     }

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::operations::{Channel, Operation};
 use super::references::Documents;
-use crate::campaign::draft::text::{Proposal, all_of, block, fresh_name, key, plain};
+use crate::campaign::draft::text::{Proposal, all_of, block, capturing, fresh_name, key, plain};
 use crate::lang::{Filter, Level};
 
 /// The document has no way to give one.
@@ -14,6 +14,8 @@ const DEADLINE: &str = "2s";
 /// The payloads on one topic filter, whoever sends them.
 pub(super) struct Schema {
     pub(super) filter: Filter,
+    /// The first operation or reply that is sent there.
+    name: String,
     pub(super) file: String,
     pub(super) json: Json,
     is_text: bool,
@@ -23,16 +25,28 @@ fn channels(operation: &Operation) -> impl Iterator<Item = &Channel> {
     [&operation.channel].into_iter().chain(operation.reply.as_ref().map(|reply| &reply.channel))
 }
 
+/// With its words still apart. Two names that differ only in case would be one file on some systems.
+fn in_lower_case(name: &str) -> String {
+    let mut apart = String::new();
+    for letter in name.chars() {
+        if letter.is_uppercase() && apart.ends_with(char::is_lowercase) {
+            apart.push(' ');
+        }
+        apart.push(letter);
+    }
+    apart.to_lowercase()
+}
+
 impl Schema {
     /// Narrower filters come first, as `payloads:` needs. A topic has none if one of its messages has none.
     pub(super) fn all(operations: &[Operation], documents: &Documents) -> Vec<Self> {
         let mut by_topic: IndexMap<String, (&Operation, Vec<&Channel>)> = IndexMap::new();
         for operation in operations {
             for channel in channels(operation) {
-                by_topic.entry(channel.filter.unnamed().to_string()).or_insert((operation, Vec::new())).1.push(channel);
+                by_topic.entry(channel.filter.to_string()).or_insert((operation, Vec::new())).1.push(channel);
             }
         }
-        let (mut schemas, mut names) = (Vec::new(), Vec::new());
+        let (mut schemas, mut stems) = (Vec::new(), Vec::new());
         for (operation, channels) in by_topic.into_values() {
             let messages = || channels.iter().flat_map(|channel| &channel.messages);
             let Some(all) = messages().map(|message| message.schema.as_ref()).collect::<Option<Vec<_>>>() else {
@@ -40,16 +54,17 @@ impl Schema {
             };
             let distinct: Vec<&Json> =
                 (0..all.len()).filter(|at| !all[..*at].contains(&all[*at])).map(|at| all[at]).collect();
-            let suffix = if std::ptr::eq(channels[0], &operation.channel) { "" } else { " reply" };
-            // Two names that differ only in case would be one file on some systems.
-            let name = fresh_name(&format!("{}{suffix}", operation.name).to_lowercase(), "payload", &names);
+            let is_request = std::ptr::eq(channels[0], &operation.channel);
+            let name = if is_request { operation.name.clone() } else { format!("the reply to {}", operation.name) };
+            let stem = fresh_name(&in_lower_case(&name), "payload", &stems);
             schemas.push(Self {
                 filter: channels[0].filter.unnamed(),
-                file: format!("schemas/{name}.json"),
+                name,
+                file: format!("schemas/{stem}.json"),
                 json: documents.standalone(&distinct),
                 is_text: messages().all(|message| message.is_text),
             });
-            names.push(name);
+            stems.push(stem);
         }
         let width = |level: &Level| match level {
             Level::Exact(_) => 0,
@@ -70,7 +85,7 @@ impl Schema {
             block("always", vec![format!("sent: {}", plain(&self.filter.to_string()))]),
             vec!["holds: packet.valid".into()],
         ];
-        Proposal::new(format!("{} fits its schema", self.filter), String::new(), keys.concat())
+        Proposal::new(format!("{} fits its schema", self.name), String::new(), keys.concat())
     }
 
     /// Whether it is for the request or the reply of `operation`.
@@ -86,7 +101,7 @@ impl Operation {
             .iter()
             .flat_map(channels)
             .any(|other| !std::ptr::eq(other, &self.channel) && other.filter.overlaps(filter));
-        [format!("sent: {}", plain(&filter.to_string()))]
+        [format!("sent: {}", capturing(filter))]
             .into_iter()
             .chain(is_shared.then(|| format!("by: {}", key(sender))))
             .collect()

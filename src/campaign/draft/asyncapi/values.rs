@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::references::Documents;
-use crate::campaign::draft::text::{block, escaped, item, key};
+use crate::campaign::draft::text::constant;
 use crate::campaign::export::spelling::term;
 use crate::lang::Value;
 
@@ -17,34 +17,6 @@ const USUAL_SPAN: f64 = 100.0;
 /// A payload as a scenario writes it: text in it may hold `${...}`.
 pub(super) fn fitting(documents: &Documents, schema: &Json) -> Option<Json> {
     Maker { documents, parts_left: MOST_PARTS }.make(schema, 0)
-}
-
-/// A value from the document, which is to be sent as it is.
-pub(super) fn constant(value: &Json) -> Json {
-    match value {
-        Json::String(text) => escaped(text).into(),
-        Json::Array(items) => items.iter().map(constant).collect(),
-        Json::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), constant(field))).collect(),
-        other => other.clone(),
-    }
-}
-
-/// The lines of a key that has this value.
-pub(super) fn lines(name: &str, value: &Json) -> Vec<String> {
-    let entries =
-        |fields: &Map<String, Json>| fields.iter().flat_map(|(name, field)| lines(&key(name), field)).collect();
-    match value {
-        Json::Object(fields) if !fields.is_empty() => block(name, entries(fields)),
-        Json::Array(items) if items.iter().any(Json::is_object) => {
-            let each = |one: &Json| match one.as_object().filter(|fields| !fields.is_empty()) {
-                Some(fields) => item(entries(fields)),
-                None => item(vec![one.to_string()]),
-            };
-            block(name, items.iter().flat_map(each).collect())
-        }
-        Json::String(text) => vec![format!("{name}: {}", key(text))],
-        other => vec![format!("{name}: {other}")],
-    }
 }
 
 struct Maker<'d> {

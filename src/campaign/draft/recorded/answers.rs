@@ -1,6 +1,6 @@
 //! Proposes monitors for answers: that they come in time, say the right thing, and come only when asked for.
 
-use super::condition::Condition;
+use super::condition::{Condition, Label};
 use super::margin::{measured, round_length};
 use super::pairing::{Link, Pairing, is_id};
 use super::stream::{Source, Stream, Subject};
@@ -55,6 +55,10 @@ fn counterpart(stream: &Stream, links: &[Link]) -> (String, Vec<String>) {
     (format!("sent: {}", key(&levels.join("/"))), conditions)
 }
 
+fn each_of(count: usize) -> String {
+    if count == 1 { "The one message".into() } else { format!("Each of {count} messages") }
+}
+
 fn event(name: &str, sent: String, conditions: &[String]) -> Vec<String> {
     block(name, [vec![sent], all_of("if", conditions)].concat())
 }
@@ -76,7 +80,11 @@ impl Pairing<'_> {
 
     fn matching(&self) -> String {
         let names: Vec<String> = self.links.iter().map(|link| link.0.name().replace("the ", "")).collect();
-        if names.is_empty() { String::new() } else { format!(" with the same {}", names.join(" and ")) }
+        match &names[..] {
+            [] => String::new(),
+            [only] => format!(" with the same {only}"),
+            [most @ .., last] => format!(" with the same {} and {last}", most.join(", ")),
+        }
     }
 
     /// What the answers' words and flags always are, or what in the request decides them.
@@ -89,11 +97,12 @@ impl Pairing<'_> {
             }
             for choice in column.choices().unwrap_or_default() {
                 let claim = format!("{} == {}", column.spelt(Subject::Message), term(choice).unwrap_or_default());
-                let mut labels = vec![None; self.requests.messages.len()];
+                let mut labels = vec![Label::Unknown; self.requests.messages.len()];
                 for (request, answer) in &self.pairs {
-                    labels[*request] = Some(column.values[*answer].as_ref() == Some(choice));
+                    let is_chosen = column.values[*answer].as_ref() == Some(choice);
+                    labels[*request] = if is_chosen { Label::Yes(*answer) } else { Label::No };
                 }
-                if !labels.contains(&Some(false)) {
+                if !labels.contains(&Label::No) {
                     conditions.push(claim);
                 } else if let Some(cause) = Condition::separating(self.requests, &labels) {
                     conditions.push(format!("({} implies {claim})", cause.sufficient(Subject::Trigger)));
@@ -121,7 +130,7 @@ impl Pairing<'_> {
         let (count, total) = (self.pairs.len(), self.requests.messages.len());
         let which = match &self.condition {
             Some(_) => format!("Of {}, {count} met the condition, and each of those", counted(total, "message")),
-            None => format!("Each of {}", counted(count, "message")),
+            None => each_of(count),
         };
         let doubt = self.condition.as_ref().map(Condition::doubt).unwrap_or_default();
         let evidence = format!("{which} had an answer{}. {}{doubt}", self.matching(), self.timing(traffic));
@@ -142,8 +151,8 @@ impl Pairing<'_> {
             event("preceded_by", sent, &conditions),
             vec![format!("within: {}", self.deadline())],
         ];
-        let count = counted(self.explained.len(), "message");
-        let evidence = format!("Each of {count} followed such a message{}. {}", self.matching(), self.timing(traffic));
+        let each = each_of(self.explained.len());
+        let evidence = format!("{each} followed such a message{}. {}", self.matching(), self.timing(traffic));
         let name = format!("{} comes only in answer to {}", self.answers.name(), self.requests.name());
         Some(Proposal::new(name, evidence, keys.concat()))
     }

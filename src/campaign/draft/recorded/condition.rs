@@ -1,5 +1,7 @@
 //! Finds a simple condition that tells some of a stream's messages from the rest.
 
+use rustc_hash::FxHashSet;
+
 use super::stream::{Column, Stream, Subject};
 use crate::campaign::export::spelling::term;
 use crate::lang::Value;
@@ -8,6 +10,15 @@ use crate::lang::Value;
 pub(super) struct Condition<'c> {
     pub(super) column: &'c Column,
     test: Test,
+}
+
+/// What came of one message.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Label {
+    /// The effect with this number, which other messages may share.
+    Yes(usize),
+    No,
+    Unknown,
 }
 
 enum Test {
@@ -25,10 +36,16 @@ enum Test {
 }
 
 impl<'c> Condition<'c> {
-    /// One that is true of no message labelled `false`, and of two thirds or more of those labelled `true`.
-    pub(super) fn separating(stream: &'c Stream, labels: &[Option<bool>]) -> Option<Self> {
-        let with = |label: bool| (0..labels.len()).filter(move |at| labels[*at] == Some(label));
-        let wanted = with(true).count();
+    /// One that is true of no message labelled `No`, and accounts for two thirds or more of the effects.
+    pub(super) fn separating(stream: &'c Stream, labels: &[Label]) -> Option<Self> {
+        let with = |has_effect: bool| {
+            (0..labels.len())
+                .filter(move |at| labels[*at] != Label::Unknown && (labels[*at] != Label::No) == has_effect)
+        };
+        let effects = |of: &dyn Fn(usize) -> bool| {
+            FxHashSet::from_iter(with(true).filter(|at| of(*at)).map(|at| labels[at])).len()
+        };
+        let wanted = effects(&|_| true);
         let mut best: Option<(_, Self)> = None;
         // Fields come last, and are tried first: a level would tie the condition to the things that were recorded.
         let (levels, fields): (Vec<&Column>, Vec<_>) = stream.columns.iter().partition(|column| column.is_level());
@@ -51,7 +68,7 @@ impl<'c> Condition<'c> {
             let is_varied = !column.present().filter_map(Value::as_number).is_sorted();
             for test in tests {
                 let condition = Self { column, test };
-                let covered = with(true).filter(|at| condition.holds(*at)).count();
+                let covered = effects(&|at| condition.holds(at));
                 let merit = (covered, is_varied || !condition.is_threshold());
                 let is_better = best.as_ref().is_none_or(|(known, _)| merit > *known);
                 if covered >= 2 && covered * 3 >= wanted * 2 && is_better && !with(false).any(|at| condition.holds(at))

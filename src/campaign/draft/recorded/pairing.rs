@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::condition::Condition;
+use super::condition::{Condition, Label};
 use super::stream::{Column, Source, Stream};
 use super::traffic::Traffic;
 use crate::lang::{Duration, Value};
@@ -159,23 +159,30 @@ impl<'s> Pairing<'s> {
             |request: usize, answer: usize| answers.messages[answer].sent_at - requests.messages[request].sent_at;
         let label = |(request, next): (usize, &Option<usize>)| {
             let sent = requests.messages[request].sent_at;
-            let is_answered = next.is_some_and(|answer| wait(request, answer) <= limit);
-            (is_answered || !traffic.is_cut(sent, sent + limit + Duration::from_micros(1))).then_some(is_answered)
+            match next {
+                _ if requests.messages[request].id.0 <= traffic.stored as u64 => Label::Unknown,
+                Some(answer) if wait(request, *answer) <= limit => Label::Yes(*answer),
+                _ if traffic.is_cut(sent, sent + limit + Duration::from_micros(1)) => Label::Unknown,
+                _ => Label::No,
+            }
         };
-        let labels: Vec<Option<bool>> = succession.next.iter().enumerate().map(label).collect();
-        let is_always = !labels.contains(&Some(false));
+        let labels: Vec<Label> = succession.next.iter().enumerate().map(label).collect();
+        let is_always = !labels.contains(&Label::No);
         let condition = if is_always { None } else { Condition::separating(requests, &labels) };
-        let counts =
-            |request: usize| labels[request] == Some(true) && condition.as_ref().is_none_or(|it| it.holds(request));
+        let counts = |request: usize| {
+            matches!(labels[request], Label::Yes(_)) && condition.as_ref().is_none_or(|it| it.holds(request))
+        };
         let pairs: Vec<(usize, usize)> =
             (0..labels.len()).filter(|at| counts(*at)).filter_map(|at| Some((at, succession.next[at]?))).collect();
         let mut waits: Vec<Duration> = pairs.iter().map(|(request, answer)| wait(*request, *answer)).collect();
         waits.sort_unstable();
-        // How likely it is that any moment at all would have an answer as soon after it as the usual request does.
-        let usual = waits.get(waits.len() / 2)?.seconds().max(0.001);
+        // How likely it is that any moment at all would have an answer as soon after it as most requests do.
+        let usual = waits.get(waits.len() * 9 / 10)?.seconds().max(0.001);
         let rate = answers.messages.len() as f64 / succession.keys as f64 / traffic.end.seconds().max(1.0);
         let chance = usual * rate;
-        if pairs.len() < 2 || limit > LONGEST_WAIT || chance > 1.0 / 3.0 || chance.powf(pairs.len() as f64) > 0.001 {
+        let cases = FxHashSet::from_iter(pairs.iter().map(|pair| pair.1)).len();
+        let is_chance = chance > 1.0 / 3.0 || chance.powf(cases as f64) > 0.001;
+        if is_chance || (cases < 2 && !is_always) || limit > LONGEST_WAIT {
             return None;
         }
         let is_explained = |answer: &usize| {
@@ -209,9 +216,9 @@ impl<'s> Pairing<'s> {
     pub(super) fn is_more_than_in_step(&self, are_periodic: bool) -> bool {
         let shares_fields = self.links.iter().any(|link| !link.0.is_level() || !link.1.is_level());
         let is_slower = self.slowest > Duration::ZERO;
-        shares_fields
-            || self.condition.is_some()
-            || (self.pairs.len() > 2 && (!are_periodic || (is_slower && !self.links.is_empty())))
+        let is_telling = shares_fields || self.condition.is_some();
+        let is_enough = self.pairs.len() >= if is_telling { 2 } else { 3 };
+        is_enough && (is_telling || !are_periodic || (is_slower && !self.links.is_empty()))
     }
 
     /// A link outweighs a few more pairs, which may be chance.

@@ -12,6 +12,7 @@ use crate::lang::{Duration, Moment, Value, counted, stamp};
 const MOST_DECLARED: usize = 24;
 const MOST_CHECKED: usize = 8;
 const DEEPEST: usize = 3;
+const FEWEST_MESSAGES: usize = 3;
 /// A range from fewer would say little.
 const FEWEST_VALUES: usize = 4;
 /// A time further than this from its message's is the time of something else.
@@ -155,7 +156,9 @@ pub(super) fn usual_values(stream: &Stream, copied: &[&Column], traffic: &Traffi
     if !merely_present.is_empty() {
         evidence.push("each had these fields");
     }
-    if evidence.is_empty() {
+    // Retained messages are few by nature, and a later subscriber has nothing else to go by.
+    let is_too_few = stream.messages.len() < FEWEST_MESSAGES && !bodies().all(|body| body.retain);
+    if evidence.is_empty() || is_too_few {
         return None;
     }
     evidence.extend(flags.iter().map(|claim| claim.evidence.as_str()));

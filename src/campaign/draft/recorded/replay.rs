@@ -1,12 +1,12 @@
 //! The world around a program, made from a recording: retained messages, and devices that replay its inputs.
 
 use rustc_hash::FxHashSet;
+use serde_json::json;
 
 use super::stream::Stream;
 use super::traffic::Traffic;
-use crate::campaign::draft::text::{block, fresh_name, item, plain, section};
-use crate::campaign::export::spelling;
-use crate::lang::{Duration, Level, Time, Value, counted};
+use crate::campaign::draft::text::{block, constant, entry, fresh_name, item, plain, section};
+use crate::lang::{Duration, Level, Value, counted};
 use crate::mqtt::Message;
 
 const INPUTS: &str = "inputs.jsonl";
@@ -24,15 +24,11 @@ pub(super) struct Replay<'t> {
 
 impl<'t> Replay<'t> {
     pub(super) fn of(traffic: &'t Traffic, is_input: impl Fn(&str) -> bool) -> Self {
-        // A broker hands over its store as soon as a recorder subscribes.
-        let (soon, mut topics) = (Time::ZERO + Duration::from_secs(1), FxHashSet::default());
-        let is_stored = |message: &&'t Message| {
-            message.body.retain && message.sent_at <= soon && topics.insert(&message.body.topic)
-        };
-        let mut retained: Vec<&Message> = traffic.messages.iter().take_while(is_stored).collect();
+        let mut retained = Vec::from_iter(&traffic.messages[..traffic.stored]);
         retained.retain(|message| {
             let body = &message.body;
-            let is_spellable = !matches!(body.payload.value(), Value::Bytes(_)) && body.properties.is_none();
+            let is_spellable =
+                !matches!(body.payload.value(), Value::Bytes(_) | Value::Null) && body.properties.is_none();
             is_input(&body.topic) && is_spellable && !body.payload.bytes().is_empty()
         });
         if retained.iter().map(|message| message.body.size(0)).sum::<usize>() > MOST_RETAINED_BYTES {
@@ -53,7 +49,13 @@ impl<'t> Replay<'t> {
     }
 
     pub(super) fn retained_section(&self) -> String {
-        section("retained", self.retained.iter().map(|it| vec![format!("- {}", spelling::message(&it.body))]).collect())
+        let stored = |Message { body, .. }: &&Message| {
+            // Text is sent as it is, so text that came in JSON's quotes must keep them.
+            let is_text = body.payload.value().as_text().is_some();
+            let payload = if is_text { json!(body.payload.to_string()) } else { json!(body.payload.value()) };
+            entry(&plain(&body.topic), &constant(&payload))
+        };
+        section("retained", self.retained.iter().map(stored).collect())
     }
 
     /// One device for all the inputs, at their own times or with a `period` between them.

@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::topics::{self, Topic};
 use super::traffic::Traffic;
-use crate::campaign::draft::text::{field, plain};
+use crate::campaign::draft::text::{capturing, field, plain};
 use crate::campaign::export::spelling::remark;
 use crate::lang::{Filter, Level, Value};
 use crate::mqtt::Message;
@@ -49,13 +49,8 @@ pub(super) enum Subject {
 }
 
 impl<'t> Stream<'t> {
-    /// The busiest come first. No wildcard has one of the `taken` names.
-    pub(super) fn all_of(
-        traffic: &'t Traffic,
-        is_input: impl Fn(&str) -> bool,
-        subscriptions: &[Filter],
-        taken: &[String],
-    ) -> Vec<Self> {
+    /// The busiest come first.
+    pub(super) fn all_of(traffic: &'t Traffic, is_input: impl Fn(&str) -> bool, subscriptions: &[Filter]) -> Vec<Self> {
         let mut by_topic: IndexMap<&str, Vec<&Message>> = IndexMap::new();
         for message in &traffic.messages {
             by_topic.entry(&message.body.topic).or_default().push(message);
@@ -67,7 +62,7 @@ impl<'t> Stream<'t> {
         };
         let topics: Vec<Topic> = by_topic.iter().map(topic).collect();
         let mut streams = Vec::new();
-        for (filter, members) in topics::group(&topics, subscriptions, taken) {
+        for (filter, members) in topics::group(&topics, subscriptions) {
             let mut messages: Vec<&Message> = members.iter().flat_map(|member| &by_topic[*member]).copied().collect();
             messages.sort_by_key(|message| message.id);
             let columns = columns(&filter, &messages);
@@ -79,12 +74,12 @@ impl<'t> Stream<'t> {
 
     /// For sentences.
     pub(super) fn name(&self) -> String {
-        self.filter.unnamed().to_string()
+        self.filter.to_string()
     }
 
     /// The event of one of its messages being sent, with its levels captured.
     pub(super) fn sent(&self) -> String {
-        format!("sent: {}", plain(&self.filter.to_string()))
+        format!("sent: {}", capturing(&self.filter))
     }
 
     pub(super) fn unnamed_sent(&self) -> String {

@@ -20,7 +20,7 @@ pub(super) struct Topic<'t> {
 type Shape<'t> = Vec<Option<&'t str>>;
 
 /// Each pattern, with the topics that it takes by their places. No topic matches two.
-pub(super) fn group(topics: &[Topic], subscriptions: &[Filter], taken: &[String]) -> Vec<(Filter, Vec<usize>)> {
+pub(super) fn group(topics: &[Topic], subscriptions: &[Filter]) -> Vec<(Filter, Vec<usize>)> {
     let levels: Vec<Vec<&str>> = topics.iter().map(|topic| topic.name.split('/').collect()).collect();
     let mut shapes: Vec<Shape> = levels.iter().map(|own| own.iter().copied().map(Some).collect()).collect();
     for (topic, shape) in topics.iter().zip(&mut shapes) {
@@ -42,7 +42,7 @@ pub(super) fn group(topics: &[Topic], subscriptions: &[Filter], taken: &[String]
     for (number, shape) in shapes.iter().enumerate() {
         groups.entry(shape).or_default().push(number);
     }
-    groups.into_iter().map(|(shape, members)| (named(shape, &members, &levels, taken), members)).collect()
+    groups.into_iter().map(|(shape, members)| (named(shape, &members, &levels), members)).collect()
 }
 
 fn is_one(level: &Level) -> bool {
@@ -135,8 +135,8 @@ fn undo_overlaps<'t>(topics: &[Topic], levels: &[Vec<&'t str>], shapes: &mut [Sh
 }
 
 /// A wildcard is named after what its values start with, as `lamp` for `lamp-1`, or else after the level before it.
-fn named(shape: &Shape, members: &[usize], levels: &[Vec<&str>], taken: &[String]) -> Filter {
-    let mut taken = taken.to_vec();
+fn named(shape: &Shape, members: &[usize], levels: &[Vec<&str>]) -> Filter {
+    let mut taken = Vec::new();
     let mut pattern = Vec::new();
     for (position, level) in shape.iter().enumerate() {
         if let Some(level) = level {
@@ -170,7 +170,10 @@ mod tests {
             is_input: !name.starts_with('!') && filters.iter().any(|filter| filter.matches(name)),
             payload: payload.value(),
         });
-        group(&topics.collect::<Vec<_>>(), &filters, &[]).iter().map(|(filter, _)| filter.to_string()).collect()
+        group(&topics.collect::<Vec<_>>(), &filters)
+            .iter()
+            .map(|(filter, _)| crate::campaign::draft::text::capturing(filter))
+            .collect()
     }
 
     #[test]

@@ -5,6 +5,8 @@ use crate::data::{Recording, TextInput, TraceHeader, TraceLine, TraceWriter};
 use crate::lang::{Diagnostic, Duration, Moment, Result, Time, topic};
 use crate::mqtt::{End, Message, Publication};
 
+const MOST_STORED: usize = 10_000;
+
 /// All that was sent, in order.
 pub(super) struct Traffic {
     /// Each is numbered by its place.
@@ -12,6 +14,8 @@ pub(super) struct Traffic {
     /// The calendar at time zero, unless there are no times.
     pub(super) origin: Option<Moment>,
     pub(super) end: Time,
+    /// How many of the first messages came from the broker's store, and so are older than the recording.
+    pub(super) stored: usize,
     /// When the recorder was cut off.
     gaps: Vec<(Time, Time)>,
 }
@@ -44,7 +48,7 @@ impl Traffic {
     }
 
     pub(super) fn of(sent: impl IntoIterator<Item = (Time, Publication)>, origin: Option<Moment>, end: Time) -> Self {
-        let mut traffic = Self { messages: Vec::new(), origin, end, gaps: Vec::new() };
+        let mut traffic = Self { messages: Vec::new(), origin, end, stored: 0, gaps: Vec::new() };
         for (at, body) in sent {
             traffic.push(at, body);
         }
@@ -57,6 +61,15 @@ impl Traffic {
     }
 
     fn push(&mut self, at: Time, body: Publication) {
+        // A broker hands over its store as soon as a recorder subscribes, with one message for each topic.
+        let is_first = self.stored == self.messages.len() && at.elapsed() <= Duration::from_secs(1);
+        if is_first
+            && body.retain
+            && self.stored < MOST_STORED
+            && self.messages.iter().all(|it| it.body.topic != body.topic)
+        {
+            self.stored += 1;
+        }
         self.messages.push(Message::captured(self.messages.len() as u64 + 1, at, body));
     }
 
