@@ -26,11 +26,11 @@ fn the_scenario_passes_on_any_seed_and_names_what_it_leaves_out() {
     ran.says("https://schemas.invalid/shared.json, since nothing is fetched")
         .says("the payload of picture, whose schema is in application/vnd.apache.avro")
         .says("log, whose servers do not speak MQTT")
-        .says("sending odd, since no payload was found that fits");
+        .says("sending odd, since no payload is known to fit");
     folder.mqrig(&["run", "out", "--seeds", "20"]).exits(0).says("Locks: ${all} of them");
     let text = folder.read("out/scenario.yaml");
     assert!(text.contains("topic: locks/front/open") && text.contains("serial: ABC"), "{text}");
-    assert!(!text.contains("broker.invalid"), "{text}");
+    assert!(!text.contains("broker.invalid") && !text.contains("topic: pictures"), "{text}");
 }
 
 #[test]

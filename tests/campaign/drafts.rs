@@ -73,11 +73,13 @@ fn what_gives_no_scenario_is_refused_and_nothing_is_written() {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn each_kind_of_capture_gives_monitors_that_hold_on_it() {
-    for name in ["in-time.embedded.jsonl", "in-time.hex.tsv", "in-time.j.jsonl", "in-time.verbose.txt"] {
-        let (folder, capture) = (Folder::new(), corpus("captures").join(name));
-        folder.mqrig(&["init", "out", "--from", capture.to_str().unwrap()]).exits(0);
-        folder.mqrig(&["check", "out/scenario.yaml", capture.to_str().unwrap(), "--strict"]).exits(0);
+fn each_kind_of_capture_gives_monitors_that_hold_on_it_and_catch_a_late_answer() {
+    for (kind, when_late) in [("embedded.jsonl", 1), ("hex.tsv", 1), ("j.jsonl", 1), ("verbose.txt", 0)] {
+        let [in_time, late] = ["in-time", "late"].map(|name| corpus(&format!("captures/{name}.{kind}")));
+        let folder = Folder::new();
+        folder.mqrig(&["init", "out", "--from", in_time.to_str().unwrap()]).exits(0);
+        folder.mqrig(&["check", "out/scenario.yaml", in_time.to_str().unwrap()]).exits(0).says("PASS monitor");
+        folder.mqrig(&["check", "out/scenario.yaml", late.to_str().unwrap()]).exits(when_late);
     }
 }
 

@@ -8,11 +8,12 @@ mod values;
 
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
+
 use super::program::Home;
 use super::rehearsal::filter_of;
 use super::text::{Proposal, comment, fresh_name, name_apart, plain, section};
 use super::{Draft, Drafter, Program, SCENARIO};
-use crate::judge::Verdict;
 use crate::lang::{Diagnostic, Duration, Result};
 use devices::{Part, Payloads};
 use monitors::Schema;
@@ -43,28 +44,24 @@ struct Plan<'a> {
 pub(super) fn draft(drafter: &Drafter, path: &Path) -> Result<Draft> {
     let documents = Documents::read(path)?;
     let Api { title, operations, mut unsupported } = Api::read(&documents, path)?;
-    let left_out = |unsupported: &indexmap::IndexSet<String>| Vec::from_iter(unsupported.iter().cloned()).join("; ");
     if operations.is_empty() {
         let error = Diagnostic::new("this document has no operation that can be tested").in_file(path.display());
-        return Err(
-            error.maybe_help((!unsupported.is_empty()).then(|| format!("left out: {}", left_out(&unsupported))))
-        );
+        return Err(error.maybe_help(unsupported.last().map(|part| format!("left out: {part}"))));
     }
     let mut plan = Plan::new(&operations, &documents, drafter.program.as_ref());
     plan.settle_payloads(drafter).map_err(|error| error.in_file(path.display()))?;
     for part in plan.parts.iter().filter(|part| !part.can_be_played()) {
         let name = &part.operation.name;
-        unsupported
-            .insert(format!("sending {name}, since no payload was found that fits; give its message an example"));
+        unsupported.insert(format!("sending {name}, since no payload is known to fit its message"));
     }
-    let mut heading = format!(
-        "Written by `mqrig init` from {}. The devices are simulated, and their values are random.",
-        drafter.source_name()
-    );
+    let source = drafter.source_name();
+    let mut heading = comment(&format!(
+        "Written by `mqrig init` from {source}. The devices are simulated, and their values are random."
+    ));
     let mut warnings = Vec::new();
-    if !unsupported.is_empty() {
-        heading += &format!(" Left out: {}.", left_out(&unsupported));
-        warnings.push(Diagnostic::new(format!("left out: {}", left_out(&unsupported))).in_file(path.display()));
+    for part in unsupported {
+        heading.extend(comment(&format!("Left out: {part}.")));
+        warnings.push(Diagnostic::new(format!("left out: {part}")));
     }
     let services = match &drafter.program {
         Some(program) => {
@@ -72,7 +69,7 @@ pub(super) fn draft(drafter: &Drafter, path: &Path) -> Result<Draft> {
         }
         None => None,
     };
-    let opening = format!("{}\nmqrig: 1\nname: {}\nduration: {LENGTH}\n", comment(&heading).join("\n"), plain(&title));
+    let opening = format!("{}\nmqrig: 1\nname: {}\nduration: {LENGTH}\n", heading.join("\n"), plain(&title));
     let monitors = plan.monitors().into_iter().map(|monitor| monitor.name).collect();
     Ok(Draft { files: plan.files(&opening, services), monitors, is_only_monitors: false, warnings })
 }
@@ -99,13 +96,12 @@ impl<'a> Plan<'a> {
     fn settle_payloads(&mut self, drafter: &Drafter) -> Result<()> {
         loop {
             let files = self.files(&format!("mqrig: 1\nduration: {TRIAL_LENGTH}\n"), None);
-            let outcome = drafter.rehearse(&files, TRIAL_LENGTH)?.outcome;
-            let broken =
-                self.schemas.iter().zip(&outcome.monitors).filter(|(_, monitor)| monitor.verdict == Verdict::Fail);
-            let broken: Vec<&Schema> = broken.map(|(schema, _)| schema).collect();
+            let sent = drafter.rehearse(&files, TRIAL_LENGTH)?.seen.messages;
+            let unfit = sent.iter().filter(|(_, body, _)| body.payload.is_valid() == Some(false));
+            let topics: FxHashSet<&str> = unfit.map(|(_, body, _)| body.topic.as_str()).collect();
             let mut has_changed = false;
             for part in &mut self.parts {
-                if part.payloads != Payloads::None && broken.iter().any(|schema| schema.concerns(part.operation)) {
+                if part.payloads != Payloads::None && topics.iter().any(|topic| part.sends_on(topic)) {
                     part.payloads = if part.payloads == Payloads::Random { Payloads::Example } else { Payloads::None };
                     has_changed = true;
                 }
@@ -136,7 +132,6 @@ impl<'a> Plan<'a> {
         Ok(awaited)
     }
 
-    /// Those for schemas come first, in their order.
     fn monitors(&self) -> Vec<Proposal> {
         let mut monitors: Vec<Proposal> = self.schemas.iter().map(Schema::monitor).collect();
         for (part, device) in self.parts.iter().zip(&self.devices) {

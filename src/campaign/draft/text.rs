@@ -170,8 +170,11 @@ pub(super) fn some_of(names: &[String]) -> String {
 /// A name like `text` that expressions can spell and that is none of `taken`, or else one like `otherwise`.
 pub(super) fn fresh_name(text: &str, otherwise: &str, taken: &[String]) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let stem = Some(words.join("_")).filter(|name| is_name(name) && name.len() <= 40 && !Scope::reserves(name));
-    let stem = stem.unwrap_or_else(|| otherwise.into());
+    let stem = match words.join("_") {
+        stem if !is_name(&stem) || stem.len() > 40 => otherwise.into(),
+        stem if Scope::reserves(&stem) => format!("{stem}_{otherwise}"),
+        stem => stem,
+    };
     let mut name = stem.clone();
     for number in 2.. {
         if !taken.contains(&name) {
@@ -208,7 +211,7 @@ mod tests {
     fn a_name_is_one_that_expressions_can_spell() {
         let taken = ["room".to_owned()];
         let names = ["living-room", "room", "msg", "9", "é"].map(|text| fresh_name(text, "id", &taken));
-        assert_eq!(names, ["living_room", "room2", "id", "id", "id"]);
+        assert_eq!(names, ["living_room", "room2", "msg_id", "id", "id"]);
         assert_eq!(field("msg", &["a", "b c", "in"]), "msg.a['b c']['in']");
     }
 }

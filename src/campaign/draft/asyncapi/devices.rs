@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::operations::{Channel, Location, MessageKind, Operation};
+use super::operations::{Channel, Form, Location, MessageKind, Operation};
 use super::references::Documents;
 use super::values;
 use crate::campaign::draft::text::{block, capturing, constant, entry, escaped, field, item, key, plain};
@@ -83,6 +83,7 @@ impl Part<'_> {
         let example = || message.example.as_ref().map(constant);
         let payload = match (&message.schema, self.payloads) {
             (_, Payloads::None) => return None,
+            _ if message.form == Form::Unknown => return None,
             (None, _) => example().unwrap_or_else(|| "".into()),
             (Some(schema), Payloads::Random) => values::fitting(self.documents, schema).or_else(example)?,
             (Some(schema), Payloads::Example) => example().or_else(|| values::fitting(self.documents, schema))?,
@@ -91,7 +92,10 @@ impl Part<'_> {
         if let Some(qos @ 1..) = self.operation.qos {
             send["qos"] = qos.into();
         }
-        send["payload"] = payload;
+        send["payload"] = match payload {
+            Json::String(text) if message.form == Form::Quoted => format!("\"{text}\"").into(),
+            payload => payload,
+        };
         Some(send)
     }
 
@@ -131,6 +135,12 @@ impl Part<'_> {
             repeated.put(&mut send, "correlation_data", format!("${{{}}}", asked.id("packet", "msg")));
         }
         Some(send)
+    }
+
+    /// Whether it sends on this topic.
+    pub(super) fn sends_on(&self, topic: &str) -> bool {
+        let Operation { channel, reply, .. } = self.operation;
+        channel.sample.join("/") == topic || reply.as_ref().is_some_and(|reply| reply.channel.filter.matches(topic))
     }
 
     /// Whether there is a payload for its request, and for its reply if it has one.

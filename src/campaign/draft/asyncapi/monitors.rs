@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use super::operations::{Channel, Operation};
+use super::operations::{Channel, Form, Operation};
 use super::references::Documents;
 use crate::campaign::draft::text::{Proposal, all_of, block, capturing, fresh_name, key, plain};
 use crate::lang::{Filter, Level};
@@ -62,7 +62,7 @@ impl Schema {
                 name,
                 file: format!("schemas/{stem}.json"),
                 json: documents.standalone(&distinct),
-                is_text: messages().all(|message| message.is_text),
+                is_text: messages().all(|message| message.form == Form::Text),
             });
             stems.push(stem);
         }
@@ -86,11 +86,6 @@ impl Schema {
             vec!["holds: packet.valid".into()],
         ];
         Proposal::new(format!("{} fits its schema", self.name), String::new(), keys.concat())
-    }
-
-    /// Whether it is for the request or the reply of `operation`.
-    pub(super) fn concerns(&self, operation: &Operation) -> bool {
-        channels(operation).any(|channel| channel.filter.unnamed() == self.filter)
     }
 }
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use indexmap::IndexSet;
 use serde_json::Value as Json;
 
-use super::references::{Documents, error_at};
+use super::references::{Documents, REMOTE, error_at};
+use super::values;
 use crate::campaign::draft::text::fresh_name;
 use crate::lang::{Filter, Level, Result};
 
@@ -45,13 +46,24 @@ pub(super) struct Channel {
 #[derive(Default)]
 pub(super) struct MessageKind {
     pub(super) schema: Option<Json>,
-    /// Whether it is bare text, and not JSON.
-    pub(super) is_text: bool,
+    pub(super) form: Form,
     pub(super) example: Option<Json>,
     pub(super) correlation: Option<Location>,
 }
 
-#[derive(Clone)]
+/// What a payload is on the wire.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Form {
+    /// Or nothing, if it has no schema.
+    #[default]
+    Json,
+    /// A string, in JSON's quotes.
+    Quoted,
+    Text,
+    /// Something that cannot be read here, and so must not be made up.
+    Unknown,
+}
+
 pub(super) enum Location {
     /// MQTT 5 has a property for each of the two uses.
     Header,
@@ -283,16 +295,24 @@ impl<'d> Reader<'d> {
             .as_str()
             .or(self.documents.root()["defaultContentType"].as_str());
         let is_json = content.is_some_and(|content| content.contains("json"));
-        let schema = match (format, content) {
+        let unknown = match (format, content) {
             (Some(format), _) if !format.contains("asyncapi") && !format.starts_with("application/schema+") => {
-                self.leave_out(format!("the payload of {name}, whose schema is in {format}"))
+                Some(format!("whose schema is in {format}"))
             }
-            (_, Some(content)) if !is_json && !content.starts_with("text/plain") => {
-                self.leave_out(format!("the payload of {name}, which is {content}"))
-            }
-            _ => Some(schema.clone()).filter(|schema| !schema.is_null()),
+            _ if schema[REMOTE] == true => Some("whose schema is at a URL".into()),
+            (_, Some(content)) if !is_json && !content.starts_with("text/plain") => Some(format!("which is {content}")),
+            _ => None,
         };
-        let is_text = !is_json && schema.as_ref().is_some_and(|schema| schema["type"] == "string");
-        MessageKind { schema, is_text, example: example.cloned(), correlation }
+        let form = match unknown {
+            Some(why) => {
+                self.unsupported.insert(format!("the payload of {name}, {why}"));
+                Form::Unknown
+            }
+            None if !values::is_string(self.documents, schema) => Form::Json,
+            None if is_json => Form::Quoted,
+            None => Form::Text,
+        };
+        let schema = (form != Form::Unknown && !schema.is_null()).then(|| schema.clone());
+        MessageKind { schema, form, example: example.cloned(), correlation }
     }
 }

@@ -10,13 +10,14 @@ use crate::campaign::draft::text::fresh_name;
 use crate::data::{Files, files::tidy};
 use crate::lang::{Content, Diagnostic, Result};
 
+pub(super) const REMOTE: &str = "x-not-fetched";
 const MOST_FILES: usize = 1000;
 const LONGEST_CHAIN: usize = 100;
 
 pub(super) struct Documents {
     /// A list with each file's content. Each `$ref` in it is a JSON Pointer from the top of that list.
     tree: Json,
-    /// The URLs that were not fetched. Each stands for an empty object.
+    /// The URLs that were not fetched. Each has become an object with only the key `REMOTE`.
     pub(super) remote: IndexSet<String>,
 }
 
@@ -69,7 +70,7 @@ impl Documents {
                 let [file, pointer] = [file, pointer].map(|part| percent_decode_str(part).decode_utf8_lossy());
                 if file.contains("://") {
                     remote.insert(written);
-                    *object = json!({});
+                    *object = json!({REMOTE: true});
                     return Ok(());
                 }
                 let target = if file.is_empty() { path.clone() } else { tidy(&path.with_file_name("").join(&*file)) };

@@ -19,6 +19,20 @@ pub(super) fn fitting(documents: &Documents, schema: &Json) -> Option<Json> {
     Maker { documents, parts_left: MOST_PARTS }.make(schema, 0)
 }
 
+/// Whether what fits is a string.
+pub(super) fn is_string(documents: &Documents, schema: &Json) -> bool {
+    let mut flat = Map::new();
+    Maker { documents, parts_left: MOST_PARTS }.flatten(schema, &mut flat, 0);
+    let schema = Json::Object(flat);
+    kind(&schema) == Some("string") || schema["const"].is_string() || schema["enum"][0].is_string()
+}
+
+/// Its type, or the first of its types that is not null.
+fn kind(schema: &Json) -> Option<&str> {
+    let first = schema["type"].as_array().and_then(|kinds| kinds.iter().find(|kind| *kind != "null"));
+    first.unwrap_or(&schema["type"]).as_str()
+}
+
 struct Maker<'d> {
     documents: &'d Documents,
     parts_left: usize,
@@ -66,8 +80,7 @@ impl Maker<'_> {
         }
         let given =
             [&schema["examples"][0], &schema["example"], &schema["default"]].into_iter().find(|it| !it.is_null());
-        let kind = schema["type"].as_array().and_then(|kinds| kinds.iter().find(|kind| *kind != "null"));
-        match kind.unwrap_or(&schema["type"]).as_str() {
+        match kind(&schema) {
             Some("object") => self.object(&schema, depth),
             None if schema["properties"].is_object() || schema["required"].is_array() => self.object(&schema, depth),
             Some("array") => self.array(&schema, depth),

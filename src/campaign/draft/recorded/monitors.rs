@@ -51,7 +51,7 @@ pub(super) fn propose<'s>(
             unasked.extend(period.filter(|_| causes.is_empty()).or_else(|| is_own.then(|| periods::presence(stream))));
         }
         let copied: Vec<&Column> = causes.iter().flat_map(|cause| &cause.links).map(|link| link.1).collect();
-        values.extend(payloads::usual_values(stream, &copied, traffic));
+        values.extend(payloads::usual_values(stream, *sender, &copied, traffic));
     }
     let mut kinds = [responses, precedences, unasked, values];
     let mut all = kinds.concat();

@@ -181,7 +181,9 @@ impl<'s> Pairing<'s> {
         let rate = answers.messages.len() as f64 / succession.keys as f64 / traffic.end.seconds().max(1.0);
         let chance = usual * rate;
         let cases = FxHashSet::from_iter(pairs.iter().map(|pair| pair.1)).len();
-        let is_chance = chance > 1.0 / 3.0 || chance.powf(cases as f64) > 0.001;
+        // Answers that keep to their own thing's name are a sign in themselves.
+        let tolerated = if succession.keys > 1 { 0.05 } else { 0.001 };
+        let is_chance = chance > 1.0 / 3.0 || chance.powf(cases as f64) > tolerated;
         if is_chance || (cases < 2 && !is_always) || limit > LONGEST_WAIT {
             return None;
         }

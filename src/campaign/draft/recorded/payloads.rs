@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::margin::{round_length, round_range};
+use super::monitors::Sender;
 use super::stream::{Column, Source, Stream, Subject};
 use super::traffic::Traffic;
 use crate::campaign::draft::text::{Proposal, all_of, block, key, plain};
@@ -127,7 +128,7 @@ fn value_claim(column: &Column) -> Option<Claim> {
 }
 
 /// That its messages keep the fields and flags that they all had, with values like those. `copied` come from requests.
-pub(super) fn usual_values(stream: &Stream, copied: &[&Column], traffic: &Traffic) -> Option<Proposal> {
+pub(super) fn usual_values(stream: &Stream, sender: Sender, copied: &[&Column], traffic: &Traffic) -> Option<Proposal> {
     let (mut claims, mut merely_present) = (Vec::new(), Vec::new());
     for column in stream.columns.iter().filter(|it| matches!(it.source, Source::Field(_)) && it.is_complete()) {
         let is_copied = copied.iter().any(|other| std::ptr::eq(*other, column));
@@ -145,11 +146,14 @@ pub(super) fn usual_values(stream: &Stream, copied: &[&Column], traffic: &Traffi
     claims.truncate(MOST_CHECKED);
     merely_present.truncate(MOST_CHECKED - claims.len());
     let bodies = || stream.messages.iter().map(|message| &message.body);
+    // In a capture the flags depend on how it was recorded, so only a program's own are judged.
+    let is_own = sender != Sender::Unknown;
+    let is_retained = is_own && bodies().all(|body| body.retain);
     let mut flags = Vec::new();
-    if bodies().all(|body| body.retain) {
+    if is_retained {
         flags.push(Claim { condition: "packet.retain".into(), evidence: "each was retained".into() });
     }
-    if let Some(qos @ 1..) = bodies().map(|body| body.qos).min() {
+    if let Some(qos @ 1..) = bodies().map(|body| body.qos).min().filter(|_| is_own) {
         flags.push(Claim { condition: format!("packet.qos >= {qos}"), evidence: format!("none was below QoS {qos}") });
     }
     let mut evidence: Vec<&str> = claims.iter().map(|claim| claim.evidence.as_str()).collect();
@@ -157,7 +161,7 @@ pub(super) fn usual_values(stream: &Stream, copied: &[&Column], traffic: &Traffi
         evidence.push("each had these fields");
     }
     // Retained messages are few by nature, and a later subscriber has nothing else to go by.
-    let is_too_few = stream.messages.len() < FEWEST_MESSAGES && !bodies().all(|body| body.retain);
+    let is_too_few = stream.messages.len() < FEWEST_MESSAGES && !is_retained;
     if evidence.is_empty() || is_too_few {
         return None;
     }
