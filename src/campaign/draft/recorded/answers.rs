@@ -95,7 +95,7 @@ impl Pairing<'_> {
             if is_linked || self.pairs.iter().any(|(_, answer)| column.values[*answer].is_none()) {
                 continue;
             }
-            for choice in column.choices().unwrap_or_default() {
+            for choice in column.choices().into_iter().flatten().filter(|choice| choice.as_text() != Some("")) {
                 let claim = format!("{} == {}", column.spelt(Subject::Message), term(choice).unwrap_or_default());
                 let mut labels = vec![Label::Unknown; self.requests.messages.len()];
                 for (request, answer) in &self.pairs {

@@ -46,9 +46,10 @@ pub(super) fn propose<'s>(
         responses.extend(causes.iter().filter_map(|cause| cause.response(traffic)));
         precedences.extend(causes.iter().filter_map(|cause| cause.precedence(traffic)));
         longest = causes.iter().map(|cause| cause.deadline()).fold(longest, Duration::max);
-        if responses.len() == before {
-            let is_own = *sender != Sender::Unknown;
-            unasked.extend(period.filter(|_| causes.is_empty()).or_else(|| is_own.then(|| periods::presence(stream))));
+        match period {
+            Some(period) if !causes.iter().any(|cause| cause.explains_all()) => unasked.push(period),
+            _ if responses.len() == before && *sender != Sender::Unknown => unasked.push(periods::presence(stream)),
+            _ => {}
         }
         let copied: Vec<&Column> = causes.iter().flat_map(|cause| &cause.links).map(|link| link.1).collect();
         values.extend(payloads::usual_values(stream, *sender, &copied, traffic));

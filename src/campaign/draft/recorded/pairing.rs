@@ -217,10 +217,10 @@ impl<'s> Pairing<'s> {
     /// Whether more joins the two streams than their times, if the answers come regularly anyway.
     pub(super) fn is_more_than_in_step(&self, are_periodic: bool) -> bool {
         let shares_fields = self.links.iter().any(|link| !link.0.is_level() || !link.1.is_level());
-        let is_slower = self.slowest > Duration::ZERO;
+        let follows_each = self.explains_all() && self.slowest > Duration::ZERO && !self.links.is_empty();
         let is_telling = shares_fields || self.condition.is_some();
         let is_enough = self.pairs.len() >= if is_telling { 2 } else { 3 };
-        is_enough && (is_telling || !are_periodic || (is_slower && !self.links.is_empty()))
+        is_enough && (is_telling || !are_periodic || follows_each)
     }
 
     /// A link outweighs a few more pairs, which may be chance.

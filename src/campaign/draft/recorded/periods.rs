@@ -68,6 +68,7 @@ fn round_to_three_digits(length: Duration) -> Duration {
 /// That it is sent at all, where no more is known of when.
 pub(super) fn presence(stream: &Stream) -> Proposal {
     let keys = [block("count", vec![stream.unnamed_sent()]), vec!["at_least: 1".into()]].concat();
-    let evidence = format!("It came {}, with no cause or period to be seen.", counted(stream.messages.len(), "time"));
+    let evidence =
+        format!("It came {}, and there is no telling when it is due.", counted(stream.messages.len(), "time"));
     Proposal::new(format!("{} is sent", stream.name()), evidence, keys)
 }
