@@ -142,4 +142,6 @@ built_in![
     "scenarios/trackers/historian.py",
     "scenarios/trackers/parts/tracker.yaml",
     "scenarios/trackers/sparkplug.proto",
+    "scenarios/webhook/alerter.py",
+    "scenarios/webhook/alerts.yaml",
 ]

@@ -10,7 +10,8 @@ mod tests;
 
 pub(crate) use interpreter::{Act, Alarm, BranchProbe, Call, Interpreter, Reaction, Stimulus, position_of};
 pub(crate) use machine::{
-    Branch, Clause, ConstantParts, Contract, Effect, FormatText, LoadContext, Login, LoginTemplate, LoginText, Machine,
-    MachineText, Owner, Password, Power, Replay, ReplayRow, Rule, Send, SendText, Trigger, Variable,
+    Branch, Clause, ConstantParts, Contract, Effect, FormatText, HttpResponse, LoadContext, Login, LoginTemplate,
+    LoginText, Machine, MachineText, Owner, Password, Power, Replay, ReplayRow, Rule, Send, SendText, Trigger,
+    Variable,
 };
 pub(crate) use stepper::{Stepper, agrees};

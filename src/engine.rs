@@ -31,7 +31,7 @@ use queue::{Queue, Task};
 use tick::Tick;
 use transport::Transport;
 
-pub(crate) use boundary::{Input, ServiceEvent, SideEffect, WireEffect};
+pub(crate) use boundary::{Caller, Input, ServiceEvent, SideEffect, WireEffect};
 pub(crate) use transport::MOST_OUTSIDE_CLIENTS;
 
 /// The most messages that go through the router in one batch.
@@ -446,6 +446,8 @@ fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
             Task::BrokerTimer(timer) => tick.call_broker(|broker, cx| broker.ring(timer, cx))?,
             Task::Route { message, is_original } => route_batch(message, is_original, tick)?,
             Task::Deliver(client, delivery) => tick.deliver(client, delivery)?,
+            Task::Request(exchange) => devices.serve(*exchange, tick)?,
+            Task::Answer(exchange, response) => tick.answer(*exchange, response)?,
             Task::TestAction(action) => match *action {
                 TestAction::Change(change) => devices.change(&change, tick)?,
                 TestAction::Ask(request_id, question) => {

@@ -116,6 +116,8 @@ pub(crate) struct Finding {
     /// The chains of messages and the devices that it concerns, by which the engine finds more evidence.
     pub(crate) chains: Vec<MessageId>,
     pub(crate) devices: Vec<ClientId>,
+    /// Whether its judge looks at HTTP requests.
+    pub(crate) is_about_requests: bool,
     pub(crate) cause: Option<String>,
     pub(crate) hops: Vec<Hop>,
     explained: bool,

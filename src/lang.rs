@@ -24,5 +24,7 @@ pub(crate) use random::{Dice, digest};
 pub(crate) use text::{command_line, counted, figure, one_line, printable, printable_json, shell_word, shorten};
 pub(crate) use time::{Duration, Moment, Time};
 pub(crate) use topic::{Captures, Filter, Index, Level, is_name};
-pub(crate) use value::{Encoding, Formats, Packing, Payload, PayloadFormat, PayloadLayout, Properties, Value};
+pub(crate) use value::{
+    Encoding, Formats, HttpRequest, Packing, Payload, PayloadFormat, PayloadLayout, Properties, Value,
+};
 pub(crate) use yaml::{At, Content, Edit, Either, Many, Named, Node, OrShort, Patch, PathStep, Place, check_version};

@@ -4,4 +4,4 @@ mod fault;
 mod link;
 
 pub(crate) use fault::{Fault, FaultType, Faults, Outage};
-pub(crate) use link::{Link, LinkOutput, LinkTimer, READ_AHEAD};
+pub(crate) use link::{Link, LinkOutput, LinkTimer, Passage, READ_AHEAD};

@@ -5,6 +5,7 @@ mod broker;
 mod chart;
 mod clock;
 mod connections;
+mod http;
 mod load;
 mod members;
 mod mutants;
@@ -236,6 +237,7 @@ impl Scenario {
 
     /// Refuses a fault that can name no client of this scenario.
     pub(crate) fn check_fault(&self, fault: &Fault) -> Result<()> {
+        self.check_http_fault(fault)?;
         let Some(pattern) = fault.client() else { return Ok(()) };
         let is_started = |service: &Service| pattern.is(&self.clients[service.id.0]) && !service.command.is_empty();
         if fault.outage() == Some(Outage::Kill) && !self.services.iter().any(is_started) {

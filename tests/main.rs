@@ -52,6 +52,7 @@ mod live {
     mod clock;
     mod examples;
     mod gateway;
+    mod http;
     mod interop;
     mod own_broker;
     mod recording;

@@ -38,7 +38,9 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
     let mut messages = Messages::default();
     let mut now = Time::ZERO;
     while let Some((at, mut line)) = recording.next_line()? {
-        if let TraceLine::Message { message, .. } | TraceLine::AboutMessage { message, .. } = &mut line {
+        if let TraceLine::Message { message, .. } | TraceLine::AboutMessage { message, .. } = &mut line
+            && !message.body.is_request()
+        {
             scenario.formats.decode(&message.body.topic, &mut message.body.payload);
         }
         if at > std::mem::replace(&mut now, at) {
@@ -55,7 +57,11 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
                 monitors.see_captured(at, &Rc::new(message));
             }
             TraceLine::AboutMessage { client, message, kind } => {
-                monitors.see_event(&Event { at, client: &client, kind: kind(&Rc::new(message)) });
+                let message = Rc::new(message);
+                if let EventKind::Message(end, _) = kind(&message) {
+                    *if end == End::Sent { &mut messages.sent } else { &mut messages.received } += 1;
+                }
+                monitors.see_event(&Event { at, client: &client, kind: kind(&message) });
             }
             TraceLine::AboutClient { client, text, kind } => {
                 monitors.see_event(&Event { at, client: &client, kind: kind(&text) });

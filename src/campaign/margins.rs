@@ -83,6 +83,8 @@ struct MarginSearch<'g> {
 impl Observer for LinkFinder<'_> {
     fn see(&mut self, &Event { client, kind, .. }: &Event) -> Result<()> {
         if let EventKind::Message(end, message) = kind
+            // Faults meet a request on the link of its device.
+            && (end == End::Received || !message.body.is_request())
             && self.scenario.may_harm(client, Some(end))
         {
             let (whole, alone) = ((end, client.kind.clone()), (end, client.name.clone()));

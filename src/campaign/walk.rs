@@ -93,7 +93,9 @@ impl Observer for OutputObserver<'_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         self.now = self.now.max(event.at);
         let body = match event.kind {
-            EventKind::Message(End::Sent, message) if event.client.id != self.tester => &message.body,
+            EventKind::Message(End::Sent, message) if event.client.id != self.tester && !message.body.is_request() => {
+                &message.body
+            }
             _ => return Ok(()),
         };
         let mut is_output = self.binding.watch.iter().any(|filter| filter.matches(&body.topic));

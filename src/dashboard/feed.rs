@@ -32,6 +32,8 @@ pub(super) struct Logged {
     pub(super) first_receiver: Option<ClientId>,
     pub(super) receivers: usize,
     pub(super) harms: SmallVec<[Harm; 1]>,
+    /// That which the device answered a request with.
+    pub(super) status: Option<u16>,
 }
 
 impl Feed {
@@ -72,12 +74,19 @@ impl Observer for Feed {
                     lane.pop_front();
                 }
                 let message = message.clone();
-                lane.push_back(Logged { message, first_receiver: None, receivers: 0, harms: SmallVec::new() });
+                lane.push_back(Logged {
+                    message,
+                    first_receiver: None,
+                    receivers: 0,
+                    harms: SmallVec::new(),
+                    status: None,
+                });
             }
             EventKind::Message(End::Received, message) => {
                 if let Some(logged) = self.logged(message) {
                     logged.first_receiver.get_or_insert(event.client.id);
                     logged.receivers += 1;
+                    logged.status = message.body.status();
                 }
             }
             EventKind::Harmed { message, harm, .. } => {

@@ -70,7 +70,9 @@ impl<'p> Snapshot<'p> {
             Some(DeviceView {
                 id,
                 state,
-                is_connected: runner.run.is_connected(id) || !runner.pacer.has_begun(),
+                is_connected: runner.run.is_connected(id)
+                    || !runner.pacer.has_begun()
+                    || runner.scenario.is_http_only(&runner.scenario.clients[id.0]),
                 shown: fleet.machine.shows.iter().map(|(name, _)| name).zip(values).collect(),
             })
         };

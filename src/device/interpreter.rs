@@ -7,7 +7,7 @@ mod probe;
 
 use smallvec::SmallVec;
 
-use super::{Clause, ConstantParts, Machine, Power, ReplayRow, Send, Trigger};
+use super::{Clause, ConstantParts, HttpResponse, Machine, Power, ReplayRow, Send, Trigger};
 use crate::lang::{Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Moment, Template, Time, Value};
 use crate::mqtt::Publication;
 
@@ -55,6 +55,7 @@ pub(crate) struct Alarm {
 #[derive(Clone, Copy)]
 pub(crate) enum Stimulus<'a> {
     Message(&'a Publication),
+    Request(&'a Publication),
     Alarm(Alarm),
     Action(&'a str, &'a Value),
     /// Its connection came up, or went down.
@@ -80,6 +81,8 @@ pub(crate) struct Call {
 #[derive(Debug)]
 pub(crate) enum Act {
     Send(Publication),
+    /// Only the first counts.
+    Respond(Box<HttpResponse>),
     Wake(Time, Alarm),
     Entered(usize),
     /// A log that does not loop has had its last row.
@@ -210,6 +213,8 @@ impl<'m> Interpreter<'m> {
                     self.clocks[number].mark = now + self.length(first.as_ref().or(Some(period)), now)?;
                     out.acts.push(self.alarm(number, self.clocks[number].mark, jitter.as_ref(), now)?);
                 }
+                // A request that came before the start has changed the state, and so has set this timer.
+                Trigger::After { .. } if self.machine.http.is_some() && self.clocks[number].count > 0 => {}
                 Trigger::After { delay, jitter } if self.is_in(&rule.body.states) => {
                     let due = now + self.length(Some(delay), now)?;
                     out.acts.push(self.alarm(number, due, jitter.as_ref(), now)?);
@@ -314,6 +319,11 @@ impl<'m> Interpreter<'m> {
                     checked.map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
                 }
                 message.push_locals(&captures, locals);
+            }
+            (Trigger::Requested(pattern), Stimulus::Request(request)) => {
+                let filter = pattern.eval_filter(&mut self.view(Time::ZERO))?;
+                let Some(captures) = filter.captures(&request.topic) else { return Ok(false) };
+                request.push_locals(&captures, locals);
             }
             (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
             (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}

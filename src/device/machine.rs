@@ -9,6 +9,7 @@ mod load;
 mod login;
 mod payloads;
 mod replay;
+mod respond;
 mod rule;
 mod text;
 
@@ -19,6 +20,7 @@ use smol_str::SmolStr;
 use crate::lang::{At, Cause, Domain, Env, EvalError, Expression, Formats, Pattern, Payload, Place, Template, Value};
 use crate::mqtt::Publication;
 use envelope::Envelope;
+use respond::Respond;
 
 pub(crate) use connection::{ConnectionSettings, Power};
 pub(crate) use context::{LoadContext, Owner};
@@ -27,6 +29,7 @@ pub(crate) use discovery::Peers;
 pub(crate) use login::{Login, LoginTemplate, LoginText, Password};
 pub(crate) use payloads::FormatText;
 pub(crate) use replay::{Replay, ReplayRow};
+pub(crate) use respond::HttpResponse;
 pub(crate) use text::{MachineText, SendText};
 
 /// A device or a specification, checked and ready to run.
@@ -40,6 +43,8 @@ pub(crate) struct Machine {
     pub(crate) timers: Vec<SmolStr>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) connection: ConnectionSettings,
+    /// Where it says that it answers HTTP, if it does.
+    pub(crate) http: Option<Place>,
     pub(crate) peers: Vec<Peers>,
     /// Sent on connecting, and whenever it changes.
     pub(crate) announcement: Option<Send>,
@@ -72,6 +77,8 @@ pub(crate) enum Trigger {
         qos: u8,
         declared: Option<Domain>,
     },
+    /// `msg`, `topic`, the captures and `request`.
+    Requested(Pattern),
     /// `tick`.
     Every {
         period: Template,
@@ -119,6 +126,7 @@ pub(crate) enum Effect {
         from_outside: bool,
     },
     Send(Send),
+    Respond(Box<Respond>),
     Goto(usize),
     StartTimer(usize, Template),
     StopTimer(usize),
@@ -220,6 +228,7 @@ impl Branch {
                     all.extend(send.payload.iter().flat_map(Template::expressions));
                     all.extend(send.envelope.iter().flat_map(Envelope::expressions));
                 }
+                Effect::Respond(respond) => all.extend(respond.expressions()),
                 Effect::Each { list, branches, .. } => {
                     all.extend([list].into_iter().chain(branches.iter().flat_map(Branch::expressions)))
                 }

@@ -1,7 +1,8 @@
 //! What passes between the engine and the world outside it.
 
+use crate::device::HttpResponse;
 use crate::judge::{Question, RequestId};
-use crate::mqtt::{ClientId, ConnectionId, Rejection, ServerPacket, WirePacket};
+use crate::mqtt::{ClientId, ConnectionId, Publication, Rejection, ServerPacket, WirePacket};
 use crate::network::Outage;
 
 /// What has come from outside.
@@ -11,6 +12,18 @@ pub(crate) enum Input {
     /// How the connection's client has broken the protocol. Its `Close` follows.
     Violation(ConnectionId, String),
     Service(ClientId, ServiceEvent),
+    Request(Caller, Box<Publication>),
+    /// It has closed the connection before its request was answered.
+    HungUp(Caller),
+}
+
+/// Who makes HTTP requests of which device. A connection has one request open at a time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Caller {
+    /// A service, or the tests' client.
+    pub(crate) client: ClientId,
+    pub(crate) device: ClientId,
+    pub(crate) connection: ConnectionId,
 }
 
 impl Input {
@@ -39,6 +52,8 @@ pub(crate) enum ServiceEvent {
 #[derive(Debug)]
 pub(crate) enum SideEffect {
     Wire(ConnectionId, WireEffect),
+    /// Answers an HTTP request, or with `None` closes its connection.
+    Respond(ConnectionId, Option<Box<HttpResponse>>),
     /// A service's port, or with `None` that for guests, is closed by this outage, or else is open.
     Port(Option<ClientId>, Option<Outage>),
     /// A fault holds this service up, so the run is to begin without its being ready.

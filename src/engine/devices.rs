@@ -1,6 +1,7 @@
 //! The run's devices: carries out their acts, and keeps what they show up to date.
 
 mod code;
+mod http;
 mod presence;
 
 use std::collections::BTreeMap;
@@ -96,6 +97,9 @@ impl<'s> Devices<'s> {
             tick.transport.bridges.add_device(ClientId(id), device.subscriptions());
         }
         for id in (0..self.interpreters.len()).map(ClientId) {
+            if self.interpreters[id.0].machine().http.is_some() {
+                tick.emit(id, EventKind::Listening)?;
+            }
             match self.interpreters[id.0].first_sleep() {
                 _ if !self.presences[id.0].is_present => tick.sleep(id, None)?,
                 Ok(Some(Power::Sleep(length))) => tick.sleep(id, length)?,
@@ -219,10 +223,11 @@ impl<'s> Devices<'s> {
                     tick.queue.push(at, Task::DeviceTimer(id, self.presences[id.0], alarm));
                 }
                 Act::Entered(state) => tick.emit(id, EventKind::Entered(&machine.states[state]))?,
+                Act::Respond(_) => {}
                 Act::Replayed => self.logs_playing -= 1,
                 Act::Skipped { rule, why } => {
                     let describe = || match stimulus {
-                        Some(Stimulus::Message(message)) => {
+                        Some(Stimulus::Message(message) | Stimulus::Request(message)) => {
                             during(&why, &client.name, now).context(format_args!("on {message}"))
                         }
                         _ => during(&why, &client.name, now),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use smol_str::SmolStr;
 
 use crate::judge::{Clue, Finding, Hop, HopKind};
-use crate::lang::Time;
+use crate::lang::{Time, shorten};
 use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Harm, Message, Role};
 
 const MESSAGES_KEPT: usize = 2048;
@@ -51,6 +51,17 @@ struct Recent<T> {
     events: VecDeque<(MessageEvent, T)>,
     room: usize,
     bytes: usize,
+}
+
+impl MessageEvent {
+    /// In words, what a fault met on this leg of an HTTP request.
+    fn part_of_exchange(&self, clients: &[Rc<ClientInfo>]) -> String {
+        let (device, topic) = (clients[self.client.0].label(), shorten(&self.message.body.topic, 200));
+        match self.end {
+            End::Received => format!("the request {topic} to {device}"),
+            End::Sent => format!("the answer from {device} to {topic}"),
+        }
+    }
 }
 
 impl<T> Recent<T> {
@@ -192,6 +203,10 @@ impl History {
         let mut clues: Vec<Clue> = heard.take(2).map(clue).collect();
         clues.reverse();
         clues.extend(self.messages.iter().filter(is_in_chain).take(MOST_ADDED).map(clue));
+        if finding.is_about_requests {
+            clues.extend(self.requests(finding, clients));
+            clues.sort_by_key(|clue| clue.at);
+        }
         // The judge's own lines keep their order, each after the events that it does not repeat.
         let mut merged = Vec::new();
         for own in std::mem::take(&mut finding.evidence) {
@@ -207,12 +222,36 @@ impl History {
         finding.evidence = merged;
     }
 
+    /// What became of the first HTTP requests since the evidence begins. No chain leads to them through a program.
+    fn requests(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Vec<Clue> {
+        let since = finding.evidence.first().map_or(finding.at, |clue| clue.at);
+        let is_wanted = |seen: &MessageEvent| {
+            seen.at >= since && seen.message.body.is_request() && !finding.chains.contains(&seen.message.chain)
+        };
+        let passed = self.messages.iter().map(|seen| (seen, EventKind::Message(seen.end, &seen.message)));
+        let harmed = self.harms.events.iter().map(|(seen, (harm, fault))| {
+            (seen, EventKind::Harmed { end: seen.end, message: &seen.message, harm: *harm, fault })
+        });
+        let mut events: Vec<_> = passed.chain(harmed).filter(|(seen, _)| is_wanted(seen)).collect();
+        // A request is made, meets faults, is handled, and then its answer meets faults.
+        events.sort_by_key(|(seen, kind)| {
+            (seen.at, seen.message.id, seen.message.body.status().is_some(), matches!(kind, EventKind::Harmed { .. }))
+        });
+        let clue = |(seen, kind): &(&MessageEvent, EventKind)| Clue {
+            at: seen.at,
+            text: Event { at: seen.at, client: &clients[seen.client.0], kind: *kind }.to_string(),
+        };
+        events.iter().take(MOST_ADDED).map(clue).collect()
+    }
+
     fn cause(&self, finding: &Finding, clients: &[Rc<ClientInfo>]) -> Option<String> {
         let latest =
             |concerns: &dyn Fn(&MessageEvent) -> bool| self.harms.events.iter().rev().find(|(seen, ..)| concerns(seen));
         if let Some((seen, (harm, fault))) = latest(&|seen| finding.chains.contains(&seen.message.chain)) {
             let is_only_witness = finding.chains == [seen.message.id];
-            let which = if is_only_witness {
+            let which = if seen.message.body.is_request() {
+                seen.part_of_exchange(clients)
+            } else if is_only_witness {
                 "that message".into()
             } else {
                 format!("the message on {}", seen.message.body.topic)
@@ -233,6 +272,14 @@ impl History {
             .or_else(|| latest(&|seen| topic.is_some_and(|first| first.message.body.topic == seen.message.body.topic)))
             .or_else(|| latest(&|seen| position(seen.client).is_some_and(|at| positions.contains(&at))))
             .or(self.harms.events.back())?;
+        if seen.message.body.is_request() {
+            return Some(format!(
+                "at {}, {} was {} by `{fault}`",
+                seen.at,
+                seen.part_of_exchange(clients),
+                harm.word()
+            ));
+        }
         let leg = format!("{} {}", seen.end.preposition(), clients[seen.client.0].label());
         Some(format!("at {}, a message {leg} on {} was {} by `{fault}`", seen.at, seen.message.body.topic, harm.word()))
     }

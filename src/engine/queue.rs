@@ -6,7 +6,8 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::devices::Presence;
-use crate::device::Alarm;
+use super::transport::Exchange;
+use crate::device::{Alarm, HttpResponse};
 use crate::judge::TestAction;
 use crate::lang::{ErrorKind, Time};
 use crate::mqtt::{BrokerTimer, ClientId, Delivery, Message, Transit};
@@ -27,6 +28,10 @@ pub(super) enum Task {
         is_original: bool,
     },
     Deliver(ClientId, Delivery),
+    /// An HTTP request reaches its device.
+    Request(Box<Exchange>),
+    /// Its answer reaches its caller.
+    Answer(Box<Exchange>, Box<HttpResponse>),
 }
 
 impl From<Transit> for Task {

@@ -4,12 +4,15 @@
 //! follows from it before the next. A packet takes no time, so a whole exchange happens within one task.
 
 mod bridges;
+mod http;
 mod outside;
 mod rules;
 mod unacknowledged;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
 
 use super::latency::Latencies;
 use super::queue::Task;
@@ -26,6 +29,7 @@ use crate::scenario::Scenario;
 use bridges::Bridges;
 use outside::OutsideClients;
 
+pub(super) use http::Exchange;
 pub(crate) use outside::MOST_OUTSIDE_CLIENTS;
 
 /// All that lies between a run's devices: their clients, the link and the broker.
@@ -33,6 +37,8 @@ pub(super) struct Transport<'s> {
     /// By device.
     clients: Vec<Client>,
     pub(super) outside: OutsideClients,
+    /// The HTTP connections whose callers are waiting.
+    awaiting_answers: FxHashSet<ConnectionId>,
     pub(super) bridges: Bridges<'s>,
     pub(super) link: Link,
     pub(super) broker: Broker<'s>,
@@ -87,6 +93,7 @@ impl<'s> Transport<'s> {
         Self {
             clients,
             outside: OutsideClients::default(),
+            awaiting_answers: FxHashSet::default(),
             bridges: Bridges::new(&scenario.bridges),
             link: Link::new(faults),
             broker,

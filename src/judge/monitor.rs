@@ -173,8 +173,8 @@ impl Monitor {
 
     /// Filters that take in every message which it looks at.
     pub(crate) fn topics(&self) -> impl Iterator<Item = Filter> {
-        let events =
-            self.events().into_iter().filter(|event| event.kind.has_message()).map(|event| event.topic.shape());
+        let is_on_broker = |event: &&EventPattern| event.kind.has_message() && !event.kind.is_of_requests();
+        let events = self.events().into_iter().filter(is_on_broker).map(|event| event.topic.shape());
         events.chain(self.specification().into_iter().flat_map(|machine| &machine.inputs)).map(Filter::unnamed)
     }
 
@@ -189,6 +189,9 @@ impl Monitor {
             Property::Safety(safety) => (safety.holds.as_ref().is_some_and(|holds| holds.reads_clock()), false),
         };
         let events = self.events();
+        if events.iter().any(|event| event.kind.is_of_requests()) {
+            return Some("it needs HTTP requests, and a capture has none");
+        }
         if needs_client || events.iter().any(|event| event.needs_client()) {
             return Some("it needs to know the clients, and a capture does not say who sent, received or connected");
         }
@@ -257,7 +260,7 @@ impl<'s> Monitors<'s> {
     }
 
     fn see(&mut self, seen: Observation) {
-        if seen.kind == ObservationKind::Sent {
+        if matches!(seen.kind, ObservationKind::Sent | ObservationKind::Requested) {
             self.spelling.see(&seen.message.body);
         }
         self.each(|checker, context| checker.see(seen, context));
@@ -337,7 +340,9 @@ impl<'s> Monitors<'s> {
             let MonitorContext { first_violation, first_inconclusive, members, .. } = &mut running.context;
             // What other members were doing meanwhile tells nothing.
             let has_members = members.is_some();
+            let monitor = running.monitor;
             let mut explain = |finding: &mut Finding| {
+                finding.is_about_requests = monitor.events().iter().any(|event| event.kind.is_of_requests());
                 explain(finding);
                 finding.hops.retain(|hop| hop.is_concerned || !has_members);
             };

@@ -3,6 +3,7 @@
 mod format;
 mod json;
 mod payload;
+mod request;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -13,6 +14,7 @@ use smol_str::SmolStr;
 
 pub(crate) use format::{Encoding, Formats, Packing, PayloadFormat, PayloadLayout};
 pub(crate) use payload::Payload;
+pub(crate) use request::HttpRequest;
 
 /// Any value of the language. It is cheap to clone: short text is inline, and anything longer is shared.
 #[derive(Clone, Debug, Default)]
@@ -182,7 +184,7 @@ impl From<crate::lang::Duration> for Value {
     }
 }
 
-/// What MQTT 5 adds to a message.
+/// What MQTT 5 adds to a message, or what makes it an HTTP request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Properties {
@@ -192,6 +194,8 @@ pub(crate) struct Properties {
     pub(crate) response_topic: Option<String>,
     pub(crate) correlation_data: Option<Vec<u8>>,
     pub(crate) user: Vec<(String, String)>,
+    #[serde(skip)]
+    pub(crate) request: Option<Box<HttpRequest>>,
 }
 
 impl Properties {
@@ -206,6 +210,7 @@ impl Properties {
     pub(crate) fn footprint(&self) -> usize {
         let texts = [&self.content_type, &self.response_topic].into_iter().flatten().map(String::len);
         let pairs = self.user.iter().map(|pair| size_of_val(pair) + pair.0.len() + pair.1.len());
-        size_of::<Self>() + self.correlation_data.as_ref().map_or(0, Vec::len) + texts.chain(pairs).sum::<usize>()
+        let parts = texts.chain(pairs).chain(self.request.as_deref().map(HttpRequest::footprint));
+        size_of::<Self>() + self.correlation_data.as_ref().map_or(0, Vec::len) + parts.sum::<usize>()
     }
 }

@@ -3,6 +3,7 @@
 //! Its tasks run on the engine's own thread, and only during `exchange` or `serve`, so a message crosses no thread here.
 
 mod connection;
+mod http;
 mod port;
 mod transport;
 mod trickle;
@@ -19,10 +20,11 @@ use tokio::task::JoinHandle;
 
 use super::Listener;
 use super::codec::Codec;
-use crate::engine::{Input, ServiceEvent, WireEffect};
+use crate::engine::{Caller, Input, ServiceEvent, WireEffect};
 use crate::lang::{self, Diagnostic, Result};
-use crate::mqtt::{Ack, ClientId, ConnectionId, Reason, ServerPacket, WirePacket};
+use crate::mqtt::{Ack, ClientId, ConnectionId, Publication, Reason, ServerPacket, WirePacket};
 use crate::scenario::GatewaySettings;
+use http::Responder;
 use port::Port;
 use trickle::Trickle;
 
@@ -40,6 +42,8 @@ pub(crate) struct Gateway {
     inbox: mpsc::Receiver<Notice>,
     ports: Vec<Port>,
     connections: FxHashMap<ConnectionId, Connection>,
+    /// For each HTTP connection that is waiting for an answer.
+    responders: FxHashMap<ConnectionId, Responder>,
     /// Those with bytes that their task has not been given yet.
     unflushed: Vec<ConnectionId>,
     /// Those that are being sent packets in pieces.
@@ -82,6 +86,8 @@ enum Notice {
     Packets(ConnectionId, Vec<WirePacket>),
     Violation(ConnectionId, String),
     Service(ClientId, ServiceEvent),
+    Request(Caller, Box<Publication>, Responder),
+    HungUp(Caller),
 }
 
 /// The engine's end of a connection. Dropping it hangs up.
@@ -132,6 +138,7 @@ impl Gateway {
             inbox,
             ports: Vec::new(),
             connections: FxHashMap::default(),
+            responders: FxHashMap::default(),
             unflushed: Vec::new(),
             trickling: Vec::new(),
             inputs: Vec::new(),
@@ -292,6 +299,14 @@ impl Gateway {
                     self.inputs.push(Input::Violation(id, what));
                     continue;
                 }
+                Notice::Request(caller, request, responder) => {
+                    self.take_request(caller, *request, responder);
+                    continue;
+                }
+                Notice::HungUp(caller) => {
+                    self.note_hung_up(caller);
+                    continue;
+                }
                 Notice::Service(service, event) => {
                     self.inputs.push(Input::Service(service, event));
                     continue;
@@ -340,9 +355,12 @@ impl Gateway {
         let mut inputs = self.take_inputs();
         inputs.sort_by_key(|input| match input {
             Input::Packet(id, _) | Input::Violation(id, _) => {
-                (self.connections.get(id).map(|connection| connection.service), Some(*id))
+                (self.connections.get(id).map(|connection| connection.service), None, Some(*id))
             }
-            Input::Service(service, _) => (Some(Some(*service)), None),
+            Input::Service(service, _) => (Some(Some(*service)), None, None),
+            Input::Request(caller, _) | Input::HungUp(caller) => {
+                (Some(Some(caller.client)), Some(caller.device), Some(caller.connection))
+            }
         });
         inputs
     }

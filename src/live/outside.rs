@@ -74,10 +74,13 @@ impl<'s> Outside<'s> {
         }
         while let Some(effect) = self.effects.pop_front() {
             let Some(gateway) = &mut self.gateway else { return Ok(false) };
-            let is_about_a_program =
-                !matches!(effect, SideEffect::Wire(..) | SideEffect::Port(..) | SideEffect::Excuse(_));
+            let is_about_a_program = !matches!(
+                effect,
+                SideEffect::Wire(..) | SideEffect::Respond(..) | SideEffect::Port(..) | SideEffect::Excuse(_)
+            );
             match effect {
                 SideEffect::Wire(connection, effect) => gateway.carry_out(connection, effect),
+                SideEffect::Respond(connection, response) => gateway.respond(connection, response),
                 SideEffect::Port(service, closed_by) => self.set_port(service, closed_by, run)?,
                 SideEffect::Excuse(service) => self.services.excuse(service),
                 SideEffect::Kill(service) => self.services.kill(service)?,

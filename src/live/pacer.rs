@@ -337,7 +337,7 @@ impl Observer for Starting<'_, '_> {
     fn see(&mut self, event: &Event) -> Result<()> {
         match (event.kind, event.client.role.service()) {
             (EventKind::Connected { .. }, Some(service)) => self.services.note_connected(service),
-            (EventKind::Message(End::Sent, message), Some(service)) => {
+            (EventKind::Message(End::Sent, message), Some(service)) if !message.body.is_request() => {
                 self.services.note_sent(service, &message.body.topic);
             }
             _ => {}

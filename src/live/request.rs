@@ -25,7 +25,7 @@ const LARGEST: u64 = 16 << 20;
 pub(super) struct Environment {
     pub(super) clock: ProgramClock,
     pub(super) env: Vec<(String, String)>,
-    /// Each service's name in lower case, and where it serves HTTP, if it does.
+    /// Each service's name in lower case, and where it serves HTTP, if it does. Then the devices that do.
     pub(super) hosts: Arc<[(String, Option<SocketAddr>)]>,
     pub(super) secrets: Arc<[String]>,
 }

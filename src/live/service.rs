@@ -1,6 +1,7 @@
 //! The user's own programs: started with a port each, watched, and gone when the run is.
 
 mod broker;
+mod http;
 mod program;
 mod ready;
 
@@ -17,6 +18,7 @@ use crate::judge::{Answer, ObservationKind, Question, RequestId, ServiceReport};
 use crate::lang::{Diagnostic, Result, Time};
 use crate::mqtt::ClientId;
 use crate::scenario::{Scenario, Service};
+use http::url_variable;
 use program::Program;
 
 pub(super) use broker::BrokerProgram;
@@ -91,8 +93,7 @@ impl<'s> Services<'s> {
                 clock.add_port(each.address.port());
             }
             listeners.push(listener);
-            let variable = format!("MQRIG_URL_{}", service.name.to_uppercase().replace('-', "_"));
-            env.extend(http.iter().map(|listener| (variable.clone(), format!("http://{}", listener.address))));
+            env.extend(http.iter().map(|listener| url_variable(&service.name, listener.address)));
             hosts.push((service.name.to_lowercase(), http.as_ref().map(|listener| listener.address)));
             reserved.extend(http.map(Listener::reserve));
         }
@@ -114,10 +115,14 @@ impl<'s> Services<'s> {
             environment
                 .env
                 .extend(environment.hosts[number].1.map(|http| ("HTTP_PORT".into(), http.port().to_string())));
+            environment.add_http_devices(scenario, service.id, gateway)?;
             let is_heard = scenario.watches(ObservationKind::Logged);
             services.programs.push(Program::new(service, listener.address, environment, is_heard));
         }
         services.environment.env.extend(guests.into_iter().flat_map(|address| mqtt_env(scenario, address)));
+        if scenario.asks().next().is_some() {
+            services.environment.add_http_devices(scenario, scenario.tester(), gateway)?;
+        }
         Ok(services)
     }
 

@@ -23,6 +23,8 @@ pub(crate) enum Harm {
     Duplicated,
     Reordered,
     Corrupted,
+    /// An HTTP request was answered with this status.
+    Failed(u16),
     /// Its connection ended in the middle of it.
     Cut,
     /// By a rule of the gateway or by the user's broker, and not by a fault.
@@ -40,7 +42,10 @@ pub(crate) struct Event<'a> {
 /// What happened.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum EventKind<'a> {
+    /// Also an HTTP request. A device that receives one answers at once, so it then has its status.
     Message(End, &'a Rc<Message>),
+    /// The answer to a request has reached the client that made it.
+    Answered(&'a Rc<Message>),
     /// The client's PUBACK or PUBREC for a message that it received has reached the broker.
     Acknowledged(&'a Rc<Message>),
     /// On the leg next to this end of the journey.
@@ -57,6 +62,8 @@ pub(crate) enum EventKind<'a> {
     Entered(&'a str),
     /// A person did something to the device.
     Acted(&'a str),
+    /// The device answers HTTP.
+    Listening,
     /// It tries to connect. There is no CONNECT if it found its port closed, or the gateway turned it away.
     Connecting(Option<&'a Connect>),
     /// A CONNACK has said no to it, for this reason.
@@ -123,14 +130,25 @@ impl fmt::Display for Event<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let client = self.client.label();
         match self.kind {
+            EventKind::Message(_, message) if message.body.is_request() => match message.body.status() {
+                Some(status) => write!(out, "{client} answered {status} to {}", message.body),
+                None => write!(out, "{client} requested {}", message.body),
+            },
+            EventKind::Answered(message) => {
+                write!(out, "{client} got {} for {}", message.body.status().unwrap_or_default(), message.body)
+            }
             EventKind::Message(end, message) => write!(out, "{client} {} {}", end.word(), message.body),
             EventKind::Acknowledged(message) => write!(out, "{client} acknowledged {}", message.body),
+            EventKind::Harmed { end, message, harm: Harm::Failed(status), .. } => {
+                write!(out, "failed with {status} {} {client}: {}", end.preposition(), message.body)
+            }
             EventKind::Harmed { end, message, harm, .. } => {
                 write!(out, "{} {} {client}: {}", harm.word(), end.preposition(), message.body)
             }
             EventKind::Shown { name, value } => write!(out, "{client} shows {name} = {}", value.quoted()),
             EventKind::Entered(state) => write!(out, "{client} enters {state}"),
             EventKind::Acted(action) => write!(out, "a person does `{action}` on {client}"),
+            EventKind::Listening => write!(out, "{client} listens for HTTP"),
             EventKind::Connecting(_) => write!(out, "{client} tried to connect"),
             EventKind::Rejected(reason) => write!(out, "{client} was rejected ({reason})"),
             EventKind::Unsubscribed(filter) => write!(out, "{client} unsubscribed from {filter}"),

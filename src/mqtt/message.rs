@@ -8,9 +8,9 @@ use smol_str::SmolStr;
 
 use super::load::Share;
 use super::{ClientId, Properties};
-use crate::lang::{Duration, Payload, Time, Value, packet, shorten};
+use crate::lang::{Duration, HttpRequest, Payload, Time, Value, packet, shorten};
 
-/// What a client hands to the broker.
+/// What a client hands to the broker, or an HTTP request that a program makes of a device.
 #[derive(Clone, Debug)]
 pub(crate) struct Publication {
     pub(crate) topic: SmolStr,
@@ -47,6 +47,33 @@ impl Publication {
         Self { topic, payload, qos, retain, properties: None }
     }
 
+    pub(crate) fn of_request(topic: SmolStr, request: HttpRequest, body: &[u8]) -> Self {
+        let payload = request.payload(body);
+        let properties = Properties { request: Some(Box::new(request)), ..Properties::default() };
+        Self { properties: Some(Box::new(properties)), ..Self::new(topic, payload, 0, false) }
+    }
+
+    #[inline]
+    pub(crate) fn request(&self) -> Option<&HttpRequest> {
+        self.properties.as_ref()?.request.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn is_request(&self) -> bool {
+        self.request().is_some()
+    }
+
+    /// That of a request which has been answered.
+    pub(crate) fn status(&self) -> Option<u16> {
+        self.request()?.status
+    }
+
+    pub(crate) fn set_status(&mut self, status: u16) {
+        if let Some(request) = self.properties.as_mut().and_then(|properties| properties.request.as_mut()) {
+            request.status = Some(status);
+        }
+    }
+
     /// About how many bytes its PUBLISH takes on the wire, at this QoS.
     pub(crate) fn size(&self, qos: u8) -> usize {
         let of_properties = self.properties.as_ref().map_or(0, |properties| properties.size());
@@ -63,10 +90,13 @@ impl Publication {
         locals.push(self.packet());
     }
 
-    /// What expressions see as `packet`.
+    /// What expressions see as `packet`, or as `request`.
     #[inline]
     pub(crate) fn packet(&self) -> Value {
-        packet(self.qos, self.retain, &self.payload, self.properties.as_deref())
+        match self.request() {
+            Some(request) => request.record(&self.topic),
+            None => packet(self.qos, self.retain, &self.payload, self.properties.as_deref()),
+        }
     }
 }
 
@@ -118,7 +148,11 @@ impl Message {
 
 impl fmt::Display for Publication {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", shorten(&self.topic, 200), shorten(&self.payload.to_string(), 200))?;
+        write!(out, "{}", shorten(&self.topic, 200))?;
+        if let Some(request) = self.request().filter(|request| !request.query.is_empty()) {
+            write!(out, "?{}", shorten(&request.query, 200))?;
+        }
+        write!(out, " {}", shorten(&self.payload.to_string(), 200))?;
         if let Some(problem) = self.payload.problem() {
             write!(out, " ({problem})")?;
         }

@@ -81,7 +81,9 @@ impl<'s> Registry<'s> {
         chain: Option<MessageId>,
         now: Time,
     ) -> Rc<Message> {
-        self.decode(&body.topic, &mut body.payload);
+        if !body.is_request() {
+            self.decode(&body.topic, &mut body.payload);
+        }
         self.sent += 1;
         let id = MessageId(self.sent);
         let mut message = Message::new(id, chain.unwrap_or(id), sender, now, body);

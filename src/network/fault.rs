@@ -16,6 +16,9 @@ use rate::Rate;
 pub(crate) use build::FaultType;
 pub(crate) use fate::{Faults, Leg, Ticket};
 
+/// The status that `fail` gives, unless it is told another.
+const UNAVAILABLE: u16 = 503;
+
 /// One line of `faults:`, or one `--fault`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fault {
@@ -41,6 +44,8 @@ enum FaultKind {
     /// By any time up to this.
     Jitter(Duration),
     Drop,
+    /// An HTTP request is answered with this status.
+    Fail(u16),
     Duplicate,
     /// Held until the next message has passed it, or for this long.
     Reorder(Duration),
@@ -113,6 +118,10 @@ impl FaultKind {
         )
     }
 
+    fn is_on_requests(self) -> bool {
+        matches!(self, Self::Delay(_) | Self::Jitter(_) | Self::Drop | Self::Fail(_))
+    }
+
     /// Whether it has a meaning only on the way to a client.
     fn is_only_to_clients(self) -> bool {
         matches!(self, Self::Split | Self::Withhold(Response::ConnAck | Response::SubAck | Response::PingResp))
@@ -148,6 +157,12 @@ impl Fault {
 
     pub(crate) fn names(&self, client: &ClientInfo) -> bool {
         self.client().is_none_or(|who| who.is(client))
+    }
+
+    /// Whether it can act on HTTP requests. One that could be meant for MQTT does so only if it names the device.
+    pub(crate) fn suits_requests(&self) -> bool {
+        let is_aimed = self.leg.is_some() || matches!(self.kind, FaultKind::Fail(_));
+        self.kind.is_on_requests() && self.qos.is_none() && is_aimed
     }
 
     /// The same fault, acting no earlier than `start`. `None` if it would be over by then.

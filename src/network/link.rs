@@ -2,6 +2,7 @@
 
 mod blackhole;
 mod outage;
+mod request;
 #[cfg(test)]
 mod tests;
 mod transit;
@@ -21,6 +22,7 @@ use crate::mqtt::{
 use blackhole::Blackhole;
 use wire::Wire;
 
+pub(crate) use request::Passage;
 pub(crate) use wire::READ_AHEAD;
 
 /// The network between the clients and the broker. It knows of either only from the packets that it passes.

@@ -122,6 +122,7 @@ impl Scenario {
         self.roster = members.map(MemberLoader::roster).transpose()?;
         self.assign_connections(&mut taken)?;
         self.load_services(sources, &mut taken, context)?;
+        self.check_http_ports()?;
         self.add_client(TESTER.into(), TESTER.into(), false);
         if let Some(node) = sources.last(|source| &source.broker) {
             self.broker = BrokerSettings::load(node, context)?;
@@ -142,6 +143,7 @@ impl Scenario {
         if let Some(node) = sources.last(|source| &source.network) {
             self.network = super::network::Network::load(node, &context.scope, self)?;
         }
+        self.allow_failed_requests();
         self.mutants = super::mutants::Mutants::load(sources, &context.scope, self)?;
         let mut unfolding = Unfolding::new(&case.picks);
         for (name, steps) in sources.section("test", |source| &source.acceptance)? {

@@ -69,6 +69,12 @@ impl Network {
     pub(super) fn load(node: &Node, scope: &Scope, scenario: &Scenario) -> Result<Self> {
         let (text, usual): (NetworkText, _) = (node.read()?, Self::default());
         let mut fault_types = text.faults.as_ref().map_or(Ok(usual.fault_types), some)?;
+        if let Some(faults) = &text.faults
+            && fault_types.contains(&FaultType::Fail)
+            && scenario.http_devices().next().is_none()
+        {
+            return Err(faults.place.error("`fail` is for HTTP requests, and no device has `http: true`"));
+        }
         fault_types.sort();
         fault_types.dedup();
         let links = text.links.as_ref().map(some).transpose()?.unwrap_or_default();
@@ -106,6 +112,13 @@ impl Scenario {
                 network.fault_types.push(FaultType::Restart);
             }
             network.fault_types.push(FaultType::Kill);
+        }
+    }
+
+    /// Lets a hunt fail the HTTP requests, unless the scenario has chosen its kinds of fault.
+    pub(super) fn allow_failed_requests(&mut self) {
+        if !self.network.names_faults && self.http_devices().next().is_some() {
+            self.network.fault_types.insert(0, FaultType::Fail);
         }
     }
 

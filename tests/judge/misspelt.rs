@@ -18,16 +18,17 @@ const SIMULATED: [(&str, &str); 8] = [
     ("starters/parts/rooms.yaml", "starters/simulated/scenario.yaml"),
 ];
 /// These have services, so each is run once, and its trace is then judged.
-const LIVE: [&str; 6] = [
+const LIVE: [&str; 7] = [
     "audit/lamp.yaml",
     "classic-bugs/double-booking.yaml",
     "classic-bugs/forgotten-subscription.yaml",
     "device-shadow/shadow.yaml",
     "home-automation/home.yaml",
     "trackers/fleet.yaml",
+    "webhook/alerts.yaml",
 ];
 
-const TOPICS: [&str; 4] = ["sent", "received", "acknowledged", "topic"];
+const TOPICS: [&str; 5] = ["sent", "received", "acknowledged", "served", "topic"];
 const CLIENTS: [&str; 5] = ["by", "inputs_by", "connected", "disconnected", "logged"];
 
 /// The text with a letter doubled in one of its names, in each way that can be done. `key` says what the text is.

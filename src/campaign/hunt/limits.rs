@@ -80,7 +80,7 @@ impl FaultLimits {
                 self.held.insert(message.id);
                 self.latest.entry((message.sender, message.body.topic.clone())).or_default();
             }
-            Harm::Corrupted | Harm::Cut | Harm::Denied => {}
+            Harm::Corrupted | Harm::Failed(_) | Harm::Cut | Harm::Denied => {}
         }
         match harm {
             _ if end == End::Received || !message.body.retain => {}
@@ -139,7 +139,7 @@ impl Observer for FaultLimits {
             EventKind::Harmed { end, message, harm, fault } => {
                 let Some(own) = self.faults.iter().position(|(own, _)| own == fault) else { return Ok(()) };
                 self.add_up((message.id, end, client.id), own);
-                if self.keeps_to_mqtt {
+                if self.keeps_to_mqtt && !message.body.is_request() {
                     self.harmed(at, end, message, harm);
                 }
             }

@@ -94,7 +94,8 @@ impl Mixer<'_> {
             return None;
         }
         Some(match kind {
-            FaultType::Drop
+            FaultType::Fail
+            | FaultType::Drop
             | FaultType::Duplicate
             | FaultType::Corrupt
             | FaultType::Cut

@@ -10,7 +10,7 @@ use super::quiet::Quiet;
 use super::shown::Shown;
 use super::site::TICK;
 use crate::lang::{Duration, Filter, Time};
-use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Harm, Message, Role};
+use crate::mqtt::{ClientId, ClientInfo, End, Event, EventKind, Harm, Message, Publication, Role};
 use crate::network::{Fault, FaultType};
 
 const INSTANT: Duration = Duration::from_micros(1);
@@ -38,6 +38,8 @@ pub(super) struct Recovery<'r> {
     retained: BTreeSet<SmolStr>,
     /// The retained messages that a restart has discarded.
     forgotten: BTreeSet<SmolStr>,
+    /// The last HTTP request that was failed or dropped, unless the same has been made again since.
+    unrepeated: Option<(Time, Publication, Harm)>,
     first_rejection: Option<Time>,
     last_disturbance: Time,
     pub(super) quiet: Quiet<'r>,
@@ -106,6 +108,7 @@ impl<'r> Recovery<'r> {
             seen_lost: BTreeMap::new(),
             retained: BTreeSet::new(),
             forgotten: BTreeSet::new(),
+            unrepeated: None,
             first_rejection: None,
             last_disturbance: Time::ZERO,
             quiet: Quiet::new(habits),
@@ -121,7 +124,9 @@ impl<'r> Recovery<'r> {
             EventKind::Message(End::Received, message) => self.note_received(at, client, &message.body.topic),
             EventKind::Harmed { end, message, harm, fault } if harm != Harm::Denied => {
                 self.last_disturbance = at;
-                if matches!(harm, Harm::Dropped | Harm::Corrupted) {
+                if message.body.is_request() {
+                    self.note_harmed_request(at, message, harm);
+                } else if matches!(harm, Harm::Dropped | Harm::Corrupted) {
                     let span = (!self.droppers.iter().any(|own| own == fault)).then_some((message.sent_at, at));
                     self.note_lost((client.label().clone(), end, message.body.topic.clone()), span);
                 }
@@ -147,6 +152,10 @@ impl<'r> Recovery<'r> {
     fn note_sent(&mut self, at: Time, sender: &ClientInfo, message: &Message) {
         let topic = &message.body.topic;
         self.quiet.note_sent(at, sender, topic);
+        if message.body.is_request() {
+            self.unrepeated.take_if(|(_, failed, _)| failed.topic == *topic && failed.payload == message.body.payload);
+            return;
+        }
         if message.body.retain && self.retained.len() < MOST_KEPT {
             self.retained.insert(topic.clone());
             self.forgotten.remove(topic);
@@ -164,6 +173,19 @@ impl<'r> Recovery<'r> {
         if at == self.last_disturbance && self.is_back_in_time.len() < MOST_KEPT {
             self.is_back_in_time.insert((client.identity().0, at));
         }
+    }
+
+    /// Such a request is not counted as destroyed, since its caller can tell that it had no success.
+    fn note_harmed_request(&mut self, at: Time, message: &Message, harm: Harm) {
+        if matches!(harm, Harm::Dropped | Harm::Failed(_)) && message.body.status().is_none() {
+            self.unrepeated = Some((at, message.body.clone(), harm));
+        }
+    }
+
+    /// In words, a request that never reached its device.
+    pub(super) fn unrepeated_request(&self) -> Option<String> {
+        let (at, request, harm) = self.unrepeated.as_ref()?;
+        Some(format!("the request {} was {} at {at}, and the same was never made again", request.topic, harm.word()))
     }
 
     fn note_lost(&mut self, stream: Stream, span: Option<(Time, Time)>) {

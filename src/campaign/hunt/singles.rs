@@ -53,7 +53,8 @@ fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_
     for &kind in network.fault_types.iter().filter(|kind| site.admits(**kind, scenario)) {
         let fault = |size| vec![site.fault(kind, size)];
         match kind {
-            FaultType::Drop
+            FaultType::Fail
+            | FaultType::Drop
             | FaultType::Duplicate
             | FaultType::Corrupt
             | FaultType::Cut

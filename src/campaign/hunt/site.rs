@@ -27,6 +27,8 @@ pub(super) struct FaultSite {
     pub(super) end: End,
     pub(super) client: SmolStr,
     pub(super) qos: u8,
+    /// Whether it is an HTTP request to the client, or the answer from it.
+    pub(super) is_http: bool,
     topic: SmolStr,
     nth_on_topic: u64,
     pub(super) nth_on_link: u64,
@@ -88,10 +90,17 @@ impl<'s> SiteCollector<'s> {
             self.wanted = MOST_AFTER_A_FAULT;
         }
         match kind {
+            EventKind::Message(End::Sent, message) if message.body.is_request() => {}
+            EventKind::Message(End::Received, message) if message.body.is_request() => {
+                for end in [End::Received, End::Sent] {
+                    if self.is_wanted(client, end) {
+                        self.note(at, end, client, message);
+                    }
+                }
+            }
             EventKind::Message(end, message)
-            | EventKind::Harmed { end: end @ End::Received, message, harm: Harm::Dropped, .. }
-                if (self.dice.is_some() || self.kept < MOST_AFTER_FAULTS)
-                    && self.scenario.may_harm(client, Some(end)) =>
+            | EventKind::Harmed { end: end @ End::Received, message, harm: Harm::Dropped | Harm::Failed(_), .. }
+                if self.is_wanted(client, end) =>
             {
                 self.note(at, end, client, message);
             }
@@ -102,6 +111,10 @@ impl<'s> SiteCollector<'s> {
             }
             _ => {}
         }
+    }
+
+    fn is_wanted(&self, client: &ClientInfo, end: End) -> bool {
+        (self.dice.is_some() || self.kept < MOST_AFTER_FAULTS) && self.scenario.may_harm(client, Some(end))
     }
 
     fn note(&mut self, at: Time, end: End, client: &ClientInfo, message: &Message) {
@@ -119,7 +132,9 @@ impl<'s> SiteCollector<'s> {
             return;
         }
         let (nth_on_topic, nth_on_link, qos) = (*nth_on_topic, *nth_on_link, message.body.qos);
-        let site = FaultSite { at, end, client: name.clone(), qos, topic: topic.clone(), nth_on_topic, nth_on_link };
+        let is_http = message.body.is_request();
+        let site =
+            FaultSite { at, end, client: name.clone(), qos, is_http, topic: topic.clone(), nth_on_topic, nth_on_link };
         let (seen, sites) = self.groups.entry(group).or_default();
         (*seen, self.wanted) = (*seen + 1, self.wanted.saturating_sub(1));
         if sites.is_empty() || sites.len() < MOST_IN_GROUP && self.kept < MOST_SITES {
@@ -184,6 +199,8 @@ impl FaultSite {
         let is_service = scenario.services.iter().any(|service| service.name == self.client);
         network.fault_types.contains(&kind)
             && match kind {
+                _ if self.is_http => matches!(kind, FaultType::Fail | FaultType::Drop | FaultType::Delay),
+                FaultType::Fail => false,
                 FaultType::Drop => self.qos == 0 || network.beyond_mqtt,
                 FaultType::Duplicate => self.qos == 1 || network.beyond_mqtt,
                 FaultType::Withhold => self.qos > 0,

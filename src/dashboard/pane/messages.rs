@@ -30,6 +30,7 @@ fn line(logged: &Logged, snapshot: &Snapshot, is_wide: bool) -> Line<'static> {
                 format!("DELAYED {}", Duration::from_micros(delay.micros() / 1000 * 1000)).yellow()
             }
             Harm::Dropped => "DROPPED".red().reversed(),
+            Harm::Failed(status) => format!("FAILED {status}").red().reversed(),
             other => other.word().to_uppercase().yellow(),
         };
         line.extend([mark.bold(), " ".into()]);
@@ -38,6 +39,10 @@ fn line(logged: &Logged, snapshot: &Snapshot, is_wide: bool) -> Line<'static> {
         let to = logged.first_receiver.map_or("", |receiver| name(receiver));
         let others = if logged.receivers > 1 { format!("+{}", logged.receivers - 1) } else { String::new() };
         line.push_span(theirs(&format!("{:14} ", format!("{}→{to}{others}", name(logged.message.sender)))).cyan());
+    }
+    if let Some(status) = logged.status {
+        let mark = format!("{status} ");
+        line.push_span(if status < 400 { mark.green() } else { mark.red() });
     }
     line.push_span(theirs(&logged.message.body.to_string()));
     line

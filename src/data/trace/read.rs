@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::{TraceHeader, VERSION};
 use crate::data::TextInput;
 use crate::data::table::Lines;
-use crate::lang::{Diagnostic, Duration, Payload, Result, Time, counted};
+use crate::lang::{Diagnostic, Duration, HttpRequest, Payload, Result, Time, counted};
 use crate::mqtt::{ClientId, ClientInfo, End, EventKind, Harm, Message, MessageId, Properties, Publication, Role};
 
 /// Reads a trace, a line at a time.
@@ -33,7 +33,7 @@ pub(crate) enum TraceLine {
         seen: Option<(End, ClientInfo)>,
         message: Message,
     },
-    /// Another event that holds a message. `kind` makes it.
+    /// Another event that holds a message, or an HTTP request. `kind` makes it.
     AboutMessage {
         client: ClientInfo,
         message: Message,
@@ -88,6 +88,7 @@ struct RawLine<'a> {
     text: Option<String>,
     hex: Option<String>,
     properties: Option<Box<Properties>>,
+    request: Option<HttpRequest>,
     #[serde(borrow, default)]
     outside: Cow<'a, str>,
     #[serde(borrow, default)]
@@ -162,9 +163,14 @@ impl TraceReader {
                 "sent" => fields.message_at(at, End::Sent),
                 "received" => fields.message_at(at, End::Received),
                 "seen" => fields.message(at).map(|message| TraceLine::Message { seen: None, message }),
+                "requested" | "handled" | "answered" if fields.request.is_none() => Err("this event needs a `request`"),
+                "requested" => fields.about_message(at, |message| EventKind::Message(End::Sent, message)),
+                "handled" => fields.about_message(at, |message| EventKind::Message(End::Received, message)),
+                "answered" => fields.about_message(at, |message| EventKind::Answered(message)),
                 "acknowledged" => fields.about_message(at, |message| EventKind::Acknowledged(message)),
                 "resent" if !fields.topic.is_empty() => fields.about_message(at, |message| EventKind::Resent(message)),
                 "denied" => fields.denied(at),
+                "listening" => fields.about_client("", |_| EventKind::Listening),
                 "connecting" => fields.about_client("", |_| EventKind::Connecting(None)),
                 "rejected" => fields.about_client(&fields.reason, |reason| EventKind::Rejected(reason)),
                 "connected" if fields.resumed => fields.about_client("", |_| EventKind::Connected { resumed: true }),
@@ -269,7 +275,10 @@ impl RawLine<'_> {
             return Err("a message needs a `topic`, and a `qos` from 0 to 2");
         }
         let (id, qos, retain) = (self.id, self.qos, self.retain);
-        let body = Publication { topic: SmolStr::new(self.topic), payload, qos, retain, properties: self.properties };
+        let body = match self.request {
+            Some(request) => Publication::of_request(SmolStr::new(self.topic), request, &payload.bytes()),
+            None => Publication { topic: SmolStr::new(self.topic), payload, qos, retain, properties: self.properties },
+        };
         Ok(Message::new(id, self.chain.unwrap_or(id), ClientId::default(), at, body))
     }
 }

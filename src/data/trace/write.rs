@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{TraceHeader, VERSION};
-use crate::lang::{Time, Value};
-use crate::mqtt::{Event, EventKind, Harm, Message, MessageId, Properties, Role};
+use crate::lang::{HttpRequest, Time, Value};
+use crate::mqtt::{End, Event, EventKind, Harm, Message, MessageId, Properties, Role};
 
 /// Writes a run's events as a trace.
 pub(crate) struct TraceWriter<W>(W);
@@ -52,6 +52,13 @@ enum EventFields<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         decoded: Option<&'a Value>,
     },
+    Request {
+        id: MessageId,
+        topic: &'a str,
+        #[serde(flatten)]
+        payload: PayloadField<'a>,
+        request: &'a HttpRequest,
+    },
     Harmed {
         id: MessageId,
         leg: &'a str,
@@ -59,6 +66,8 @@ enum EventFields<'a> {
         fault: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         delay_us: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<u16>,
     },
     Shown {
         name: &'a str,
@@ -94,18 +103,24 @@ impl<W: Write> TraceWriter<W> {
 
     pub(crate) fn event(&mut self, Event { at, client, kind }: &Event) -> io::Result<()> {
         let (event, fields) = match *kind {
+            EventKind::Message(end, message) if message.body.is_request() => {
+                (if end == End::Sent { "requested" } else { "handled" }, message_fields(message))
+            }
+            EventKind::Answered(message) => ("answered", message_fields(message)),
             EventKind::Message(end, message) => (end.word(), message_fields(message)),
             EventKind::Acknowledged(message) => ("acknowledged", message_fields(message)),
             EventKind::Harmed { end, message, harm, fault } => {
                 let delay_us = if let Harm::Delayed(delay) = harm { Some(delay.micros()) } else { None };
+                let status = if let Harm::Failed(status) = harm { Some(status) } else { None };
                 let (id, leg, topic) = (message.id, end.preposition(), &message.body.topic);
-                (harm.word(), EventFields::Harmed { id, leg, topic, fault, delay_us })
+                (harm.word(), EventFields::Harmed { id, leg, topic, fault, delay_us, status })
             }
             EventKind::Shown { name, value } => ("shown", EventFields::Shown { name, value }),
             EventKind::Entered(state) => ("entered", EventFields::Entered { state }),
             EventKind::Acted(action) => ("acted", EventFields::Acted { action }),
             EventKind::Connected { resumed } => ("connected", EventFields::Rare(json!({"resumed": resumed}))),
             EventKind::Disconnected(reason) => ("disconnected", EventFields::Rare(json!({"reason": reason}))),
+            EventKind::Listening => ("listening", EventFields::None {}),
             EventKind::Connecting(_) => ("connecting", EventFields::None {}),
             EventKind::Rejected(reason) => ("rejected", EventFields::Rare(json!({"reason": reason}))),
             EventKind::Subscribed { filter, qos, is_denied } => {
@@ -178,6 +193,9 @@ fn message_fields(Message { id, chain, body, .. }: &Message) -> EventFields<'_> 
         String::from_utf8(body.payload.bytes().into_owned())
             .map_or_else(|binary| PayloadField::Hex(hex::encode(binary.as_bytes())), PayloadField::Text)
     };
+    if let Some(request) = body.request() {
+        return EventFields::Request { id: *id, topic: &body.topic, payload, request };
+    }
     EventFields::Message {
         id: *id,
         chain: *chain,

@@ -81,6 +81,9 @@ impl<'m> Interpreter<'m> {
                     out.undo.push((*variable, std::mem::replace(&mut self.variables[*variable], new)));
                 }
                 Effect::Send(send) => out.acts.push(Act::Send(self.send(send, now, locals)?)),
+                Effect::Respond(respond) => {
+                    out.acts.push(Act::Respond(Box::new(respond.eval(&mut self.env(now, locals))?)))
+                }
                 Effect::Goto(state) => {
                     self.state = *state;
                     firing.entered = true;

@@ -46,6 +46,8 @@ pub(crate) struct ConnectionSettings {
     pub(crate) through: Option<At<Template>>,
     /// The sleep that it starts in.
     pub(crate) at_first: Option<Power<Template>>,
+    /// Whether it only answers HTTP, and so sleeps for ever.
+    pub(crate) is_unused: bool,
     pub(crate) buffer: Option<Buffer>,
     pub(crate) login: LoginTemplate,
 }
@@ -135,6 +137,7 @@ impl ConnectionSettings {
         let will = |will| context.send(will, &Owner::Device.running(scope), Owner::Device);
         Ok(Self {
             at_first,
+            is_unused: false,
             client_id: per_device(&text.client_id, "client_id", context)?,
             through: per_device(&text.through, "through", context)?,
             buffer: text.buffer(scope)?,

@@ -7,8 +7,8 @@ use smol_str::SmolStr;
 use super::rule::RuleLoader;
 use super::text::VariableText;
 use super::{
-    Clause, ConnectionSettings, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Trigger, Variable,
-    discovery,
+    Clause, ConnectionSettings, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Power, Trigger,
+    Variable, discovery,
 };
 use crate::lang::{At, Cause, Content, Domain, Expression, Many, Named, Node, Result, Scope, Template, is_name};
 
@@ -41,6 +41,9 @@ impl Machine {
         let places = of_rules.chain([&text.invariant, &text.announce, &text.present]).flatten().map(|node| &node.place);
         if let Some(place) = places.chain(text.peers.0.iter().map(|(name, _)| &name.place)).next() {
             return Err(place.error("only a device can have contracts and peers, or come and go, not a specification"));
+        }
+        if let Some(node) = &text.http {
+            return Err(node.place.error("only a device can answer HTTP, not a specification"));
         }
         Self::load("", text, 1, context.scope.clone(), Owner::Specification, context)
     }
@@ -80,16 +83,49 @@ impl Machine {
             ConnectionSettings::load(text.connection.as_deref().unwrap_or(&Default::default()), &scope, context)?;
         let announcement = discovery::announcement(text, name, &mut connection, &scope, context)?;
         let contracts = Contract::load_all(&text.invariant, Clause::Invariant, &scope)?;
-        let mut machine =
-            Self { states, variables, shows, timers, rules: Vec::new(), connection, peers, announcement, contracts };
-        let mut loader =
-            RuleLoader { machine: &machine, count, owner, context, from_outside: false, contracts: Vec::new() };
+        let answers_http = context.scope.flag(&text.http)?;
+        let http = text.http.as_ref().filter(|_| answers_http).map(|node| node.place.clone());
+        let mut machine = Self {
+            states,
+            variables,
+            shows,
+            timers,
+            rules: Vec::new(),
+            connection,
+            http,
+            peers,
+            announcement,
+            contracts,
+        };
+        let mut loader = RuleLoader {
+            machine: &machine,
+            count,
+            owner,
+            context,
+            from_outside: false,
+            has_request: false,
+            contracts: Vec::new(),
+        };
         let rules = text.rules.iter().enumerate().map(|(number, rule)| loader.rule(number, rule, &scope));
         let (rules, contracts) = (rules.collect::<Result<_>>()?, loader.contracts);
         machine.rules = rules;
         machine.contracts.extend(contracts);
         machine.check_triggers()?;
+        if answers_http && text.connection.is_none() && !machine.uses_mqtt() {
+            machine.connection.is_unused = true;
+            machine.connection.at_first = Some(Power::Sleep(None));
+        }
         Ok(machine)
+    }
+
+    fn uses_mqtt(&self) -> bool {
+        let listens_or_replays = |trigger: &Trigger| {
+            matches!(trigger, Trigger::Received { .. } | Trigger::Connection(_) | Trigger::Replay { .. })
+        };
+        self.rules.iter().any(|rule| listens_or_replays(&rule.trigger))
+            || self.effects().iter().any(|effect| matches!(effect, Effect::Send(_) | Effect::Power(_)))
+            || self.announcement.is_some()
+            || !self.peers.is_empty()
     }
 
     /// Refuses rules that could never fire as their author meant.

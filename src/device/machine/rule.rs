@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::text::RuleText;
-use super::{Branch, Clause, Contract, Effect, LoadContext, Machine, Owner, Power, Replay, Rule, Trigger};
+use super::{Branch, Clause, Contract, Effect, LoadContext, Machine, Owner, Power, Replay, Respond, Rule, Trigger};
 use crate::lang::{At, Expression, Node, Pattern, Place, Result, Scope, Template, Type, suggest};
 
 /// Loads one machine's rules, in order.
@@ -15,6 +15,8 @@ pub(super) struct RuleLoader<'l, 'c> {
     pub(super) context: &'l mut LoadContext<'c>,
     /// Whether the locals of the rule at hand come from outside the device.
     pub(super) from_outside: bool,
+    /// Whether the rule at hand has a request to answer.
+    pub(super) has_request: bool,
     /// Those of the rules so far.
     pub(super) contracts: Vec<Contract>,
 }
@@ -23,6 +25,7 @@ impl RuleText {
     fn triggers(&self) -> Vec<(&'static str, &Node)> {
         let all = [
             ("received", &self.received),
+            ("requested", &self.requested),
             ("every", &self.every),
             ("after", &self.after),
             ("timeout", &self.timeout),
@@ -41,7 +44,7 @@ impl RuleLoader<'_, '_> {
         let (key, node) = match text.triggers()[..] {
             [only] => only,
             [] => {
-                let help = "add `received:`, `every:`, `after:`, `timeout:`, `action:`, `replay:`, `connection:`, `bind:` or `unbind:`";
+                let help = "add `received:`, `requested:`, `every:`, `after:`, `timeout:`, `action:`, `replay:`, `connection:`, `bind:` or `unbind:`";
                 return Err(text.place.error("this rule does not say when it fires").help(help));
             }
             [(first, _), (second, node), ..] => {
@@ -63,7 +66,8 @@ impl RuleLoader<'_, '_> {
         let mut inner = self.owner.running(scope);
         let timing = inner.clone();
         let length = |node: &Option<Node>| node.as_ref().map(|node| Template::length(node, &timing)).transpose();
-        self.from_outside = matches!(key, "received" | "action" | "replay" | "bind" | "unbind");
+        self.from_outside = matches!(key, "received" | "requested" | "action" | "replay" | "bind" | "unbind");
+        self.has_request = key == "requested";
         let trigger = match key {
             "received" => {
                 let pattern = Pattern::read(node, scope, 0)?;
@@ -77,6 +81,20 @@ impl RuleLoader<'_, '_> {
                 inner.add_packet("packet");
                 let qos = text.qos.as_ref().map_or(Ok(2), |qos| scope.whole(qos, "qos", 0..=2))? as u8;
                 Trigger::Received { qos, declared: self.context.declared(pattern.shape()).cloned(), pattern }
+            }
+            "requested" if self.owner != Owner::Device => {
+                return Err(node.place.error("only a device can answer HTTP, not a specification"));
+            }
+            "requested" if self.machine.http.is_none() => {
+                return Err(node.place.error("this device does not answer HTTP").help("give it `http: true`"));
+            }
+            "requested" => {
+                let pattern = Pattern::of_requests(node, scope, 0)?;
+                inner.add_local("msg", Type::Any);
+                inner.add_local("topic", Type::Text);
+                pattern.declare_captures(&mut inner)?;
+                inner.add_request("request");
+                Trigger::Requested(pattern)
             }
             "every" => {
                 inner.add_local("tick", Type::Number);
@@ -151,6 +169,12 @@ impl RuleLoader<'_, '_> {
             for send in &sends.0 {
                 effects.push((&sends.place, Effect::Send(self.context.send(send, scope, self.owner)?)));
             }
+        }
+        if let Some(node) = &text.respond {
+            if !self.has_request {
+                return Err(node.place.error("only a rule with `requested:` has a request to respond to"));
+            }
+            effects.push((&node.place, Effect::Respond(Box::new(Respond::load(node, scope)?))));
         }
         if let Some(state) = &text.goto {
             effects.push((&state.place, Effect::Goto(self.state(state)?)));

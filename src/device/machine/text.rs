@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::connection::ConnectionText;
 use super::discovery::PeersText;
+use super::respond::RespondText;
 use crate::lang::{At, Many, Named, Node};
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -23,6 +24,8 @@ pub(crate) struct MachineText {
     pub(super) vars: Named<Node>,
     /// How it connects to the broker.
     pub(super) connection: Option<At<ConnectionText>>,
+    /// With `true`, it answers HTTP at the address in `MQRIG_URL_NAME`.
+    pub(super) http: Option<Node>,
     /// What a person, and so an acceptance test, can see.
     pub(crate) show: Option<Node>,
     /// The fields that its peers find it by.
@@ -53,6 +56,8 @@ pub(super) struct VariableText {
 pub(super) struct RuleText {
     /// Fires on a message. `+name` captures a topic level.
     pub(super) received: Option<Node>,
+    /// Fires on an HTTP request, such as `POST /alerts/+id`.
+    pub(super) requested: Option<Node>,
     /// Fires after each period, such as `10s`.
     pub(super) every: Option<Node>,
     /// Fires so long after entering a state named by `in:`, or after the start.
@@ -93,6 +98,9 @@ pub(super) struct RuleText {
     pub(super) set: Option<At<Named<Node>>>,
     /// A message, or a list of them.
     pub(super) send: Option<At<Many<SendText>>>,
+    /// Answers the request with a status, or a status, a body and headers.
+    #[schemars(with = "Option<crate::lang::OrShort<RespondText>>")]
+    pub(super) respond: Option<Node>,
     /// Changes state.
     pub(super) goto: Option<At<String>>,
     /// Names, each with a length of time.

@@ -62,7 +62,7 @@ fn key(name: &str) -> PathStep {
 impl Mutator<'_> {
     fn trigger_words(&self, trigger: &Trigger) -> String {
         match trigger {
-            Trigger::Received { pattern, .. } => pattern.expression().text().into(),
+            Trigger::Received { pattern, .. } | Trigger::Requested(pattern) => pattern.expression().text().into(),
             Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } => length.texts().concat(),
             Trigger::Timeout(timer) => self.machine.timers[*timer].to_string(),
             Trigger::Action(name) => name.to_string(),

@@ -51,6 +51,11 @@ impl Tick<'_, '_> {
                 Some(state) => self.emit(state.client, EventKind::Violation(&what)),
                 None => Ok(()),
             },
+            Input::Request(caller, request) => self.take_request(caller, *request),
+            Input::HungUp(caller) => {
+                self.transport.awaiting_answers.remove(&caller.connection);
+                Ok(())
+            }
             Input::Service(service, ServiceEvent::Refused) => {
                 if !self.transport.link.faults.have_begun {
                     self.transport.side_effects.push(SideEffect::Excuse(service));

@@ -23,6 +23,12 @@ pub(in crate::judge) struct EventPatternText {
     acknowledged: Option<Node>,
     /// A topic. The sender has sent a message again that was never acknowledged.
     resent: Option<Node>,
+    /// An HTTP request, such as `POST /alerts`. A service makes it.
+    requested: Option<Node>,
+    /// An HTTP request. A device answers it with a status from 200 to 299.
+    served: Option<Node>,
+    /// An HTTP request. The service gets an answer, whose status is `request.status`.
+    answered: Option<Node>,
     /// A topic that a client was not allowed to publish on, subscribe to or receive.
     denied: Option<Node>,
     /// A client. It tries to connect.
@@ -79,6 +85,7 @@ impl ObservationKind {
         let record = |name: &str, ty| Type::Record([(name.into(), ty)].into());
         match self {
             Self::Sent | Self::Received | Self::Acknowledged | Self::Resent => context.payload_type(pattern.shape()),
+            Self::Requested | Self::Served | Self::Answered => Type::Any,
             Self::Denied => record("action", Type::Choice(["publish", "subscribe", "receive"].map(Into::into).into())),
             Self::Connecting => Type::Record([].into()),
             Self::Rejected => record("reason", Type::Text),
@@ -107,6 +114,9 @@ impl EventPattern {
             (ObservationKind::Received, &text.received),
             (ObservationKind::Acknowledged, &text.acknowledged),
             (ObservationKind::Resent, &text.resent),
+            (ObservationKind::Requested, &text.requested),
+            (ObservationKind::Served, &text.served),
+            (ObservationKind::Answered, &text.answered),
             (ObservationKind::Denied, &text.denied),
             (ObservationKind::Connecting, &text.connecting),
             (ObservationKind::Rejected, &text.rejected),
@@ -121,7 +131,8 @@ impl EventPattern {
             let kinds = topics.map(|(kind, _)| format!("`{}:`", kind.word())).join(", ");
             return Err(text.place.error(format!("an event has one of {kinds}")));
         };
-        let mut pattern = Pattern::read(&topic, outer, outer.locals())?;
+        let read = if kind.is_of_requests() { Pattern::of_requests } else { Pattern::read };
+        let mut pattern = read(&topic, outer, outer.locals())?;
         let mut by = text.by.clone();
         if !kind.has_topic() && !pattern.has_wildcards() && !pattern.is_computed() {
             // A plain name may be a fleet's or a glob, which is what `by:` understands.
@@ -135,7 +146,11 @@ impl EventPattern {
         scope.add_local("msg", payload_type);
         scope.add_local("topic", Type::Text);
         pattern.declare_captures(&mut scope)?;
-        scope.add_packet("packet");
+        if kind.is_of_requests() {
+            scope.add_request("request");
+        } else {
+            scope.add_packet("packet");
+        }
         let by = by.as_ref().map(|node| match Expression::embedded(node, &scope, &Type::Any)? {
             name if name.is_constant() => fixed_by(node, &scope).map(By::Fixed),
             name => Ok(By::Computed(name)),
@@ -154,7 +169,11 @@ impl EventPattern {
         let mut scope = context.scope.clone();
         scope.add_local("trigger", self.kind.payload_type(&self.topic, context));
         self.topic.declare_captures(&mut scope)?;
-        scope.add_packet("trigger_packet");
+        if self.kind.is_of_requests() {
+            scope.add_request("trigger_request");
+        } else {
+            scope.add_packet("trigger_packet");
+        }
         Ok(scope)
     }
 
@@ -287,6 +306,9 @@ impl EventPattern {
         let guard = self.guard.as_ref().map(|guard| format!(" where `{}`", guard.text().trim())).unwrap_or_default();
         let who = self.named_client().map_or(topic.into(), |clients| clients.value.to_string());
         match self.kind {
+            kind if kind.is_of_requests() => {
+                format!("{} on {}{by}{guard}", kind.word(), topic.strip_prefix('+').unwrap_or(topic))
+            }
             kind if kind.has_topic() => format!("{} on {topic}{by}{guard}", kind.word()),
             ObservationKind::Logged => format!("logged by {who}{guard}"),
             ObservationKind::Violation => format!("against MQTT's rules by {who}{guard}"),

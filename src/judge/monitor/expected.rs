@@ -40,7 +40,7 @@ impl ExpectedEvent {
 
     /// A filter that takes in its messages.
     pub(in crate::judge) fn topics(&self) -> Option<Filter> {
-        self.0.kind.has_message().then(|| self.0.topic.shape().unnamed())
+        (self.0.kind.has_message() && !self.0.kind.is_of_requests()).then(|| self.0.topic.shape().unnamed())
     }
 
     /// Such as "received on door/+/open by bell".

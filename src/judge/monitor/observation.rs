@@ -17,6 +17,10 @@ pub(crate) enum ObservationKind {
     Received,
     Acknowledged,
     Resent,
+    Requested,
+    /// A device has answered a request with success.
+    Served,
+    Answered,
     Denied,
     Connecting,
     Rejected,
@@ -53,7 +57,11 @@ impl ObservationKind {
 
     /// Whether `msg` is a message's payload.
     pub(super) fn has_message(self) -> bool {
-        matches!(self, Self::Sent | Self::Received | Self::Acknowledged | Self::Resent)
+        matches!(self, Self::Sent | Self::Received | Self::Acknowledged | Self::Resent) || self.is_of_requests()
+    }
+
+    pub(super) fn is_of_requests(self) -> bool {
+        matches!(self, Self::Requested | Self::Served | Self::Answered)
     }
 }
 
@@ -61,6 +69,12 @@ impl ObservationKind {
 #[inline]
 pub(super) fn message_of<'a>(kind: EventKind<'a>) -> Option<(ObservationKind, &'a Rc<Message>)> {
     match kind {
+        EventKind::Message(_, message) if message.body.is_request() => match message.body.status() {
+            None => Some((ObservationKind::Requested, message)),
+            Some(200..300) => Some((ObservationKind::Served, message)),
+            Some(_) => None,
+        },
+        EventKind::Answered(message) => Some((ObservationKind::Answered, message)),
         EventKind::Message(End::Sent, message) => Some((ObservationKind::Sent, message)),
         EventKind::Message(End::Received, message) => Some((ObservationKind::Received, message)),
         EventKind::Acknowledged(message) => Some((ObservationKind::Acknowledged, message)),
@@ -144,8 +158,9 @@ impl fmt::Display for Observation<'_> {
         let text = |name| value.field(name).and_then(Value::as_text).unwrap_or_default();
         let whole = value.as_text().unwrap_or_default();
         let kind = match self.kind {
-            ObservationKind::Sent => EventKind::Message(End::Sent, self.message),
-            ObservationKind::Received => EventKind::Message(End::Received, self.message),
+            ObservationKind::Sent | ObservationKind::Requested => EventKind::Message(End::Sent, self.message),
+            ObservationKind::Answered => EventKind::Answered(self.message),
+            ObservationKind::Received | ObservationKind::Served => EventKind::Message(End::Received, self.message),
             ObservationKind::Acknowledged => EventKind::Acknowledged(self.message),
             ObservationKind::Resent => EventKind::Resent(self.message),
             ObservationKind::Denied => {

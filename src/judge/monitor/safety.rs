@@ -47,7 +47,8 @@ impl Safety {
     /// the messages sent on its topic, or the connections made. So is one whose event a sound run may never have.
     fn counts_chances(&self) -> bool {
         use ObservationKind::{Acknowledged, Connected, Connecting, Received, Sent};
-        let is_routine = matches!(self.event.kind, Sent | Received | Acknowledged | Connecting | Connected);
+        let is_routine = matches!(self.event.kind, Sent | Received | Acknowledged | Connecting | Connected)
+            || self.event.kind.is_of_requests();
         self.holds.is_none() && (!self.event.is_conditional() || !is_routine)
     }
 
@@ -57,6 +58,7 @@ impl Safety {
             ObservationKind::Acknowledged | ObservationKind::Resent => {
                 seen.kind == ObservationKind::Sent && seen.message.body.qos > 0
             }
+            kind if kind.is_of_requests() => seen.kind == ObservationKind::Requested,
             kind if kind.has_topic() => seen.kind == ObservationKind::Sent,
             // A service need not connect to print.
             ObservationKind::Logged if seen.kind == ObservationKind::Logged => self.event.may_be_by(seen),
@@ -120,12 +122,13 @@ impl PropertyChecker for SafetyChecker<'_> {
 
     fn summary(&self, checked: u64) -> String {
         let Safety { event, holds } = self.safety;
+        let noun = if event.kind.is_of_requests() { "request" } else { "message" };
         let topic = event.topic.shape();
         match (checked, holds) {
             (1.., _) if !self.is_decided(checked) => {
                 format!("nobody tried to receive {topic}, and no `by:` names who must not")
             }
-            (1.., _) if event.is_of_messages() => format!("held over {} on {topic}", counted(checked, "message")),
+            (1.., _) if event.is_of_messages() => format!("held over {} on {topic}", counted(checked, noun)),
             (1.., _) if event.kind == ObservationKind::Logged => format!("held over {}", counted(self.lines, "line")),
             (1.., _) => format!("held over {}", counted(checked, "connection")),
             (0, Some(condition)) if self.has_matched => never_applied(condition),
@@ -133,7 +136,7 @@ impl PropertyChecker for SafetyChecker<'_> {
             (0, _) if matches!(event.kind, ObservationKind::Acknowledged | ObservationKind::Resent) => {
                 format!("no message on {topic} at QoS 1 or 2")
             }
-            (0, _) if event.is_of_messages() => format!("no message on {topic}"),
+            (0, _) if event.is_of_messages() => format!("no {noun} on {topic}"),
             (0, _) => "no such client connected".into(),
         }
     }

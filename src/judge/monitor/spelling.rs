@@ -73,7 +73,8 @@ impl<'s> Spelling<'s> {
             };
             let shape = event.topic.shape();
             if let Some(Unseen { meant: Some(meant) }) = topic {
-                warn(format!("nothing was sent on {shape}"), meant);
+                let verb = if event.kind.is_of_requests() { "requested" } else { "sent" };
+                warn(format!("nothing was {verb} on {shape}"), meant);
             }
             for (path, Unseen { meant }) in fields {
                 if let Some(meant) = meant {
@@ -88,6 +89,9 @@ impl<'s> Spelling<'s> {
 impl Suspect<'_> {
     /// Returns whether a later message on the same topic may have a field that this one lacks.
     fn see(&mut self, body: &Publication) -> bool {
+        if body.is_request() != self.event.kind.is_of_requests() {
+            return false;
+        }
         let shape = self.event.topic.shape();
         if shape.matches(&body.topic) {
             self.topic = None;

@@ -46,6 +46,23 @@ impl Pattern {
         Ok(Self { whole, shape, computed })
     }
 
+    /// As `read`, for HTTP requests: `POST /alerts/+id`, or for any method only the path.
+    pub(crate) fn of_requests(node: &Node, scope: &Scope, known: usize) -> Result<Self> {
+        let pattern = Self::read(node, scope, known)?;
+        let is_method = |word: &str| !word.is_empty() && word.bytes().all(|letter| letter.is_ascii_uppercase());
+        let has_query = |level: &Level| matches!(level, Level::Exact(text) if text.contains('?'));
+        match pattern.shape.levels() {
+            levels if levels.iter().any(has_query) => {
+                Err(node.place.error("a path ends before its `?`").help("read the rest in `if:`, as `request.query`"))
+            }
+            [Level::Exact(first), _, ..] if first.is_empty() => {
+                Self::read(&Node::scalar(&node.place, Value::text(format!("+{}", node.text()?))), scope, known)
+            }
+            [Level::Exact(first), _, ..] if first.strip_suffix(' ').is_some_and(is_method) => Ok(pattern),
+            _ => Err(node.expected("a method and a path").help("write `POST /alerts`, or `/alerts` for any method")),
+        }
+    }
+
     /// A topic to send on.
     pub(crate) fn topic(node: &Node, scope: &Scope) -> Result<Self> {
         let pattern = Self::read(node, scope, 0)?;

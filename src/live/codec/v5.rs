@@ -30,6 +30,7 @@ pub(in crate::live) fn with_properties(body: Publication, given: PublishProperti
         response_topic: given.response_topic.map(|topic| topic.to_string()),
         correlation_data: given.correlation_data.map(Vec::from),
         user: given.user_properties.iter().map(|pair| (pair.name.to_string(), pair.value.to_string())).collect(),
+        request: None,
     };
     Publication { properties: (properties != Properties::default()).then(|| Box::new(properties)), ..body }
 }

@@ -31,7 +31,7 @@ struct Described<'m> {
 
 fn trigger_text(machine: &Machine, trigger: &Trigger) -> String {
     match trigger {
-        Trigger::Received { pattern, .. } => pattern.expression().text().to_owned(),
+        Trigger::Received { pattern, .. } | Trigger::Requested(pattern) => pattern.expression().text().to_owned(),
         Trigger::Action(name) => name.to_string(),
         Trigger::Every { period, .. } => format!("every {}", period.texts().concat()),
         Trigger::After { delay, .. } => format!("after {}", delay.texts().concat()),

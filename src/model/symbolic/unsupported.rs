@@ -46,6 +46,7 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
         shows: _,
         timers: _,
         connection: _,
+        http: _,
         contracts: _,
     } = machine;
     if !peers.is_empty() || announcement.is_some() {
@@ -53,6 +54,7 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
     }
     let of_triggers = rules.iter().find_map(|rule| match &*rule.trigger {
         Trigger::Replay { .. } => Some("a rule that replays a log"),
+        Trigger::Requested(_) => Some("a rule that answers HTTP"),
         Trigger::Peer { .. } => Some("a rule about peers"),
         Trigger::Received { pattern: _, qos: _, declared: _ }
         | Trigger::Every { .. }
@@ -63,6 +65,7 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
     });
     let of_effects = |effect: &Effect| match effect {
         Effect::Power(_) => Some("a device that sleeps"),
+        Effect::Respond(_) => Some("a rule that answers HTTP"),
         Effect::Each { .. } => Some("a `for:` loop"),
         Effect::Send(Send { envelope: Some(_), .. }) => Some("a message with properties or computed flags"),
         Effect::Send(Send { formats: Some(_), .. }) => Some("a payload in a declared format"),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Fault, FaultKind, Outage, Picks, Rate, Spread};
+use super::{Fault, FaultKind, Outage, Picks, Rate, Spread, UNAVAILABLE};
 use crate::lang::{Duration, Filter, Time};
 use crate::mqtt::{Ack, ClientPattern, End, Rejection, Response, Sessions};
 
@@ -20,6 +20,7 @@ const SAMPLE_BYTES: usize = 10;
 #[strum(serialize_all = "kebab-case")]
 #[schemars(rename = "Sort")]
 pub(crate) enum FaultType {
+    Fail,
     Drop,
     Duplicate,
     Reorder,
@@ -73,6 +74,7 @@ impl Fault {
         let outage = |outage| FaultKind::Outage { outage, is_brief: !fault_type.needs_length() };
         let spread = Spread { mean: size, jitter: Duration::ZERO };
         let kind = match fault_type {
+            FaultType::Fail => FaultKind::Fail(UNAVAILABLE),
             FaultType::Drop => FaultKind::Drop,
             FaultType::Duplicate => FaultKind::Duplicate,
             FaultType::Reorder => FaultKind::Reorder(size),
@@ -142,6 +144,7 @@ impl Fault {
 
     pub(crate) fn fault_type(&self) -> FaultType {
         match self.kind {
+            FaultKind::Fail(_) => FaultType::Fail,
             FaultKind::Drop => FaultType::Drop,
             FaultKind::Duplicate => FaultType::Duplicate,
             FaultKind::Reorder(_) => FaultType::Reorder,
@@ -224,7 +227,8 @@ impl Fault {
 
     /// Whether it could be narrowed to one of the messages or responses that it hits.
     pub(crate) fn hits_every_message(&self) -> bool {
-        let can_pick = self.kind.is_on_transits() || matches!(self.kind, FaultKind::Cut | FaultKind::Withhold(_));
+        let can_pick = self.kind.is_on_transits()
+            || matches!(self.kind, FaultKind::Fail(_) | FaultKind::Cut | FaultKind::Withhold(_));
         self.picks == Picks::All && can_pick
     }
 

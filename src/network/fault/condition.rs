@@ -5,7 +5,7 @@ use std::fmt;
 use crate::lang::{Env, Expression, Mistake, Scope, Type};
 use crate::mqtt::Publication;
 
-/// A condition on `msg`, `topic` and `packet`.
+/// A condition on `msg`, `topic`, and `packet` or `request`.
 #[derive(Clone, Debug)]
 pub(super) struct Condition(Expression);
 
@@ -15,6 +15,7 @@ impl Condition {
         scope.add_local("msg", Type::Any);
         scope.add_local("topic", Type::Text);
         scope.add_packet("packet");
+        scope.add_request("request");
         Expression::condition_in_line(text, &scope).map(Self)
     }
 
@@ -22,6 +23,7 @@ impl Condition {
     pub(super) fn holds(&self, message: &Publication) -> bool {
         let mut locals = Vec::new();
         message.push_locals(&[], &mut locals);
+        locals.push(message.packet());
         self.0.holds(&mut Env { locals: &locals, ..Env::default() }).unwrap_or(false)
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Fault, FaultKind, Outage, Picks, Spread};
-use crate::lang::{Dice, Duration, Payload, Time};
+use crate::lang::{Dice, Duration, Filter, HttpRequest, Payload, Time};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Publication, Response};
 
 /// A run's faults, each with its hits and its random numbers so far.
@@ -60,6 +60,8 @@ pub(crate) struct Fate {
     /// What was done, and by which fault.
     pub(crate) harms: SmallVec<[(usize, Harm); 2]>,
     pub(crate) dropped: bool,
+    /// The status that a request is answered with.
+    pub(crate) failure: Option<u16>,
     pub(crate) delay: Duration,
     pub(crate) copies: usize,
     pub(crate) corrupted: Option<Payload>,
@@ -206,11 +208,17 @@ impl Faults {
         let mut picked = SmallVec::<[usize; 4]>::new();
         let mut passed = SmallVec::<[usize; 4]>::new();
         for (number, state) in self.states.iter_mut().enumerate() {
-            if !state.fault.kind.is_on_transits() || !state.fault.sees(leg, message, now) {
+            let kind = state.fault.kind;
+            let suits = if message.is_request() { state.fault.suits_requests() } else { kind.is_on_transits() };
+            if !suits || !state.fault.sees(leg, message, now) {
                 continue;
             }
+            // Its service may not be ready without the answer, and until it is, no delay would end.
+            let is_spared =
+                !self.have_begun && message.is_request() && matches!(kind, FaultKind::Delay(_) | FaultKind::Jitter(_));
             let hit = state.picks(self.seed, client, is_original)
-                && (is_original || state.fault.kind != FaultKind::Duplicate);
+                && (is_original || kind != FaultKind::Duplicate)
+                && !is_spared;
             if hit { picked.push(number) } else { passed.push(number) }
         }
         let mut fate = Fate::default();
@@ -245,16 +253,19 @@ impl Fault {
     fn is_on(&self, end: End, client: &ClientInfo, now: Time) -> bool {
         let is_on_leg = match &self.leg {
             Some((leg, who)) => *leg == end && who.is(client),
+            None if matches!(self.kind, FaultKind::Fail(_)) => end == End::Received,
             None => (end == End::Received) == self.kind.is_only_to_clients(),
         };
         is_on_leg && self.is_active(now)
     }
 
     fn sees(&self, leg: Leg, message: &Publication, now: Time) -> bool {
+        let is_on_path =
+            |topics: &Filter| message.is_request() && topics.matches(HttpRequest::method_and_path(&message.topic).1);
         self.is_on(leg.end, leg.client, now)
             && self.leg_qos.is_none_or(|qos| qos == leg.qos)
             && self.qos.is_none_or(|qos| qos == message.qos)
-            && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic))
+            && self.topics.as_ref().is_none_or(|topics| topics.matches(&message.topic) || is_on_path(topics))
             && self.condition.as_ref().is_none_or(|condition| condition.holds(message))
     }
 }
@@ -316,6 +327,7 @@ impl ClientTally {
         Some(match kind {
             FaultKind::Delay(spread) => delay(spread.draw(&mut self.dice)),
             FaultKind::Jitter(most) => delay(self.dice.up_to(most)),
+            FaultKind::Fail(status) => Harm::Failed(*fate.failure.get_or_insert(status)),
             FaultKind::Duplicate => {
                 fate.copies += 1;
                 Harm::Duplicated

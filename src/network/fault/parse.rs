@@ -2,12 +2,24 @@
 
 use std::str::FromStr;
 
-use super::{Condition, Fault, FaultKind, Outage, Picks, Spread};
+use super::{Condition, Fault, FaultKind, Outage, Picks, Spread, UNAVAILABLE};
 use crate::lang::{Duration, Filter, Mistake, Span, Time, suggest};
 use crate::mqtt::{ClientPattern, End, Rejection, Response, Sessions};
 
-const ON_MESSAGES: [&str; 11] =
-    ["delay", "jitter", "drop", "duplicate", "reorder", "corrupt", "lag", "throttle", "cut", "split", "withhold"];
+const ON_MESSAGES: [&str; 12] = [
+    "delay",
+    "jitter",
+    "drop",
+    "fail",
+    "duplicate",
+    "reorder",
+    "corrupt",
+    "lag",
+    "throttle",
+    "cut",
+    "split",
+    "withhold",
+];
 const OUTAGES: [&str; 11] =
     ["disconnect", "blackhole", "refuse", "reject", "half-open", "reset", "flap", "restart", "kill", "reboot", "skew"];
 const OPTIONS: [&str; 17] = [
@@ -130,6 +142,7 @@ fn kind(verb: &str, words: &mut Words) -> Result<FaultKind, Mistake> {
         "delay" => FaultKind::Delay(Spread { mean: words.duration()?, jitter: Duration::ZERO }),
         "jitter" => FaultKind::Jitter(words.length()?),
         "drop" => FaultKind::Drop,
+        "fail" => FaultKind::Fail(UNAVAILABLE),
         "duplicate" => FaultKind::Duplicate,
         "reorder" => FaultKind::Reorder(Duration::ZERO),
         "corrupt" => FaultKind::Corrupt,
@@ -187,6 +200,7 @@ fn check_option(kind: FaultKind, word: &str, words: &Words) -> Result<(), Mistak
             return Err(words.mistake("an acknowledgement has no topic and no payload"));
         }
         (FaultKind::Withhold(_), "qos") => return Err(words.mistake("the packet's name says which QoS it is for")),
+        (FaultKind::Fail(_), "qos") => return Err(words.mistake("an HTTP request has no QoS")),
         (FaultKind::Lag(_), _) => &["jitter", "from", "to", "after", "for"],
         (FaultKind::Throttle(_), _) => &["from", "to", "after", "for"],
         (FaultKind::Split, _) => &["to", "after", "for"],
@@ -280,6 +294,12 @@ impl Fault {
                 *within = words.length()?;
                 Ok("a `within`")
             }
+            ("with", FaultKind::Fail(status)) => {
+                let given = words.need("a status, such as `500`,")?.parse().ok().filter(|it| (400..600).contains(it));
+                *status = given.ok_or_else(|| words.mistake("this must be an HTTP status from 400 to 599"))?;
+                Ok("a `with`")
+            }
+            ("with", _) => Err(words.mistake("`with` goes with `fail` or `reject`")),
             ("jitter", _) => Err(words.mistake("`jitter` goes with `delay` or `lag`")),
             ("within", _) => Err(words.mistake("`within` goes with `reorder`")),
             ("until", _) => Err(words.mistake("`until` goes with `flap`").help("say how long it lasts, with `for`")),
@@ -338,6 +358,8 @@ mod tests {
             "delay 2s from sensor",
             "delay 300ms jitter 100ms to pump",
             "jitter 50ms",
+            "fail first 1 to pager",
+            "fail 10% from pager topic \"POST /alerts\" with 429 if request.query.key == 'a'",
             "disconnect pump at 40s for 5s",
             "blackhole cloud at 1m for 30s",
             "withhold puback first 1 to cloud",
@@ -388,6 +410,9 @@ mod tests {
             ("drop 5% nth 2", "nth"),
             ("drop from", "from"),
             ("drop qos 3", "3"),
+            ("fail to pager with 200", "200"),
+            ("fail qos 1", "qos"),
+            ("drop with 500", "with"),
             ("disconnect at 4s", "at"),
             ("disconnect a every 2", "every"),
             ("withhold unsuback", "unsuback"),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::parse::quoted;
-use super::{Fault, FaultKind, Outage, Picks, Spread};
+use super::{Fault, FaultKind, Outage, Picks, Spread, UNAVAILABLE};
 use crate::lang::{Duration, Time};
 use crate::mqtt::{Rejection, Sessions};
 
@@ -13,6 +13,7 @@ impl fmt::Display for Fault {
             FaultKind::Delay(spread) => write!(out, "delay {spread}"),
             FaultKind::Jitter(most) => write!(out, "jitter {most}"),
             FaultKind::Drop => write!(out, "drop"),
+            FaultKind::Fail(_) => write!(out, "fail"),
             FaultKind::Duplicate => write!(out, "duplicate"),
             FaultKind::Reorder(_) => write!(out, "reorder"),
             FaultKind::Corrupt => write!(out, "corrupt"),
@@ -41,6 +42,11 @@ impl fmt::Display for Fault {
         }
         if let Some(length) = self.length {
             write!(out, " for {length}")?;
+        }
+        if let FaultKind::Fail(status) = self.kind
+            && status != UNAVAILABLE
+        {
+            write!(out, " with {status}")?;
         }
         if let Some(condition) = &self.condition {
             write!(out, " if {condition}")?;

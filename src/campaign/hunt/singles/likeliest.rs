@@ -36,11 +36,17 @@ pub(super) fn all(
         (late_will, IN_A_ROUND),
     ];
     let is_service = |site: &FaultSite| scenario.services.iter().any(|service| service.name == site.client);
+    let (requests, messages): (Vec<&FaultSite>, Vec<_>) =
+        turns.iter().map(|(_, site)| *site).partition(|site| site.is_http);
     let (inputs, mut others): (Vec<&FaultSite>, Vec<_>) =
-        turns.iter().map(|(_, site)| *site).partition(|site| is_service(site) && site.end == End::Received);
+        messages.into_iter().partition(|site| is_service(site) && site.end == End::Received);
     others.retain(|site| !is_service(site) || inputs.is_empty());
     let (tries, mut all) = (Tries { scenario, traffic, habits }, Vec::new());
     for round in 0..ROUNDS {
+        for site in requests.chunks(IN_A_ROUND).nth(round).unwrap_or_default() {
+            let kinds = [FaultType::Fail, FaultType::Drop].into_iter().filter(|kind| site.admits(*kind, scenario));
+            all.extend(kinds.map(|kind| vec![site.fault(kind, Duration::ZERO)]));
+        }
         let sites = [&inputs, &others].map(|sites| sites.chunks(IN_A_ROUND).nth(round).unwrap_or_default()).concat();
         for (way, most) in WAYS {
             for site in sites.iter().take(most) {

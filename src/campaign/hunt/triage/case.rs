@@ -142,6 +142,9 @@ impl Case<'_> {
                 FailureKind::Lost.because(format!("a message {} {client} on {topic} was lost", end.preposition()))
             }
             None => {
+                if let Some(why) = self.patient.recovery.unrepeated_request() {
+                    return FailureKind::Lasting.because(why);
+                }
                 let losses = if dropped.is_empty() {
                     "no message was lost"
                 } else {

@@ -1,4 +1,4 @@
-//! `packet`: all of a message but its topic and payload.
+//! `packet`: all of a message but its topic and payload. Of an HTTP request, the same local is called `request`.
 //!
 //! Nearly every message has only flags, and nearly no rule reads them. So the local is a small number, and the record
 //! is made from it only when an expression asks.
@@ -21,6 +21,16 @@ const FIELDS: [(&str, Type); 8] = [
     ("content_type", Type::Text),
     ("expiry", Type::Duration),
     ("user_properties", Type::Any),
+];
+
+/// As `HttpRequest::record` has them.
+const REQUEST_FIELDS: [(&str, Type); 6] = [
+    ("method", Type::Text),
+    ("path", Type::Text),
+    ("query", Type::Any),
+    ("headers", Type::Any),
+    ("device", Type::Text),
+    ("status", Type::Number),
 ];
 
 const RETAINED: i64 = 4;
@@ -52,21 +62,9 @@ fn record(flags: i64, properties: &Properties) -> Value {
         properties.correlation_data.as_ref().map_or(Value::Null, data),
         text(&properties.content_type),
         properties.expiry_seconds.map_or(Value::Null, |seconds| Duration::from_secs(seconds.into()).into()),
-        user_properties(&properties.user),
+        Value::of_pairs(&properties.user),
     ];
     Value::Record(FIELDS.into_iter().map(|(name, _)| SmolStr::new_static(name)).zip(values).collect())
-}
-
-/// A name that is given more than once has a list.
-fn user_properties(pairs: &[(String, String)]) -> Value {
-    let mut named = indexmap::IndexMap::<&str, Vec<Value>>::new();
-    for (name, value) in pairs {
-        named.entry(name).or_default().push(Value::text(value));
-    }
-    let field = |(name, mut values): (&str, Vec<Value>)| {
-        (name.into(), if values.len() == 1 { values.remove(0) } else { Value::List(values.into()) })
-    };
-    Value::Record(named.into_iter().map(field).collect())
 }
 
 impl ExprKind {
@@ -78,10 +76,19 @@ impl ExprKind {
 impl Scope {
     /// Adds a local, whose value is `Publication::packet`. A name of the user's own keeps its meaning.
     pub(crate) fn add_packet(&mut self, name: &str) {
+        self.add_expanded(name, &FIELDS);
+    }
+
+    /// The same for an HTTP request.
+    pub(crate) fn add_request(&mut self, name: &str) {
+        self.add_expanded(name, &REQUEST_FIELDS);
+    }
+
+    fn add_expanded(&mut self, name: &str, fields: &[(&str, Type)]) {
         let local = Expr { kind: ExprKind::Local(self.locals), ty: Type::Any, span: Span::default() };
         self.locals += 1;
         if self.find(name).is_none_or(|(kind, _)| kind.is_packet()) {
-            let fields: Arc<[_]> = FIELDS.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
+            let fields: Arc<[_]> = fields.iter().map(|(name, ty)| ((*name).into(), ty.clone())).collect();
             self.names.push((name.into(), ExprKind::Call(&EXPAND, vec![local]), Type::Record(fields)));
         }
     }
