@@ -6,6 +6,7 @@ clock: auto
 
 params:
   bug: none
+  deadline: 30s
 
 devices:
   detector:
@@ -44,9 +45,9 @@ acceptance:
   one alarm is one page:
     - act: detector.smell_smoke
     - expect: pager.pages == 1
-      within: 30s
+      within: ${deadline}
     - expect: pager.pages == 1
-      throughout: 15s
+      throughout: ${deadline / 2}
 
 monitors:
   each alarm reaches the pager:
@@ -55,4 +56,4 @@ monitors:
       served: POST /alerts            # only an answer from 200 to 299 counts
       by: pager
       if: msg.room == room and msg.id == trigger.id
-    within: 30s
+    within: ${deadline}

@@ -1,6 +1,6 @@
 //! Devices that answer HTTP: their rules, the faults and monitors on their requests, and real clients.
 
-use crate::rig::{Folder, events, fault_flags, mqrig, play, times, verdicts};
+use crate::rig::{Folder, events, fault_flags, mqrig, play, times, trace, verdicts};
 
 const CLOCK: &str = if cfg!(all(target_os = "linux", target_env = "gnu")) { "rig" } else { "wall" };
 
@@ -91,6 +91,21 @@ fn monitors_tell_what_became_of_a_request_in_a_run_and_in_its_trace() {
         );
         assert_eq!(times(&events(&folder.read("t.jsonl")), "eavesdropper", "received"), "");
     }
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_delayed_request_arrives_though_its_caller_has_given_up() {
+    let test = "duration: 2s\nacceptance:\n  a: [{run: curl -m 0.3 $MQRIG_URL_STORE/a, expect: exit_code == 28}]";
+    let events = trace(&[STORE, test].concat(), &["--clock", CLOCK, "--fault", "delay 1s to store"]);
+    assert_ne!(times(&events, "store", "handled"), "");
+    assert_eq!(times(&events, "acceptance-test", "answered"), "");
+}
+
+#[test]
+fn a_stored_trace_with_requests_is_still_read() {
+    let checked = mqrig(&["check", "scenarios/webhook/alerts.yaml", "tests/frozen/requests.jsonl", "--strict"]);
+    checked.exits(0).says("the slowest after 2s");
 }
 
 #[test]
@@ -266,6 +281,14 @@ fn a_service_that_does_not_retry_loses_an_alert_when_the_webhook_fails_once() {
     }
     assert_eq!(times(&events(&folder.read("a.jsonl")), "alerter", "requested"), "0 12 24");
     assert_eq!(folder.read("a.jsonl"), folder.read("b.jsonl"));
+}
+
+#[test]
+#[ignore = "needs paho-mqtt"]
+fn the_alert_is_lost_on_the_walls_clock_too() {
+    let flags =
+        ["--clock", "wall", "--set", "bug=no_retry", "--set", "deadline=1s", "--fault", "fail first 1 to pager"];
+    mqrig(&[&["run", "scenarios/webhook"], &flags[..]].concat()).exits(1).says("failed with 503 to pager");
 }
 
 #[test]
