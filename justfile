@@ -22,6 +22,10 @@ faults:
 test:
     cargo test
 
+# Build a wheel for this system, in dist/
+wheel:
+    python3 -m pip wheel --no-deps --wheel-dir dist .
+
 # The whole studies, hunts and largest limits, which are too slow for a debug build
 exhaustive:
     cargo test --release --tests -- --ignored --test-threads 1 exhaustively_

@@ -4,6 +4,7 @@ mod admission;
 pub(crate) mod audit;
 mod check;
 mod clocks;
+pub(crate) mod control;
 pub(crate) mod draft;
 mod execute;
 pub(crate) mod export;

@@ -41,6 +41,12 @@ const MOST_TOGETHER: usize = 64;
 pub(crate) trait Observer {
     fn see(&mut self, event: &Event) -> Result<()>;
 
+    /// A message has got past the faults on its way to the broker, whether or not anyone subscribes. This is no
+    /// event, so no judge sees it and no trace keeps it.
+    fn see_routed(&mut self, _at: Time, _sender: &ClientInfo, _message: &Message) -> Result<()> {
+        Ok(())
+    }
+
     /// The run's clock starts, with this calendar at time zero. Clients may have connected before.
     fn begin(&mut self, _origin: Moment) -> Result<()> {
         Ok(())
@@ -480,6 +486,7 @@ fn route_batch(first: Rc<Message>, is_original: bool, tick: &mut Tick) -> Result
     }
     let mut copies = tick.transport.broker.carry(&messages)?.into_iter();
     for (message, is_original) in messages.iter().zip(are_originals) {
+        tick.observer.see_routed(tick.queue.now(), tick.registry.client(message.sender), message)?;
         tick.call_broker(|broker, cx| broker.route(message, is_original, copies.next(), cx))?;
     }
     Ok(())

@@ -20,10 +20,11 @@ mod startup;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
 use smol_str::SmolStr;
 
 use crate::device::{Clause, Contract, Login, Machine, Replay, Send};
-use crate::judge::{Monitor, ObservationKind, Patience, Test};
+use crate::judge::{Judge, Monitor, ObservationKind, Patience, Test};
 use crate::lang::{Diagnostic, Domain, Duration, Filter, Formats, Moment, Place, Result, Value};
 use crate::mqtt::{ClientId, ClientInfo, ClientPattern, Role};
 use crate::network::{Fault, Outage};
@@ -164,6 +165,18 @@ impl Scenario {
 
     fn replays(&self) -> impl Iterator<Item = &Replay> {
         self.fleets.iter().flat_map(|fleet| fleet.machine.replays()).map(|(replay, _)| replay)
+    }
+
+    /// The names of its judges of one kind, as a run reports them. Contracts of one name are one judge.
+    pub(crate) fn names_of(&self, judge: Judge) -> Vec<&str> {
+        match judge {
+            Judge::Acceptance => self.tests.iter().map(|test| test.name.as_str()).collect(),
+            Judge::Monitor => self.monitors.iter().map(|monitor| monitor.name.as_str()).collect(),
+            Judge::Contract => {
+                let names: IndexSet<_> = self.contracts().map(|contract| contract.name.as_str()).collect();
+                names.into_iter().collect()
+            }
+        }
     }
 
     pub(crate) fn judge_names(&self) -> impl Iterator<Item = &str> {

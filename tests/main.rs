@@ -73,6 +73,7 @@ mod campaign {
     mod audit;
     mod check;
     mod code;
+    mod control;
     mod drafts;
     mod hunt;
     mod kinds;

@@ -12,7 +12,7 @@ use crate::engine::{Observer, Run};
 use crate::judge::{ObservationKind, Outcome};
 use crate::lang::{Blame, Diagnostic, Duration, Moment, Result, Time};
 use crate::live::{ClockPlan, Embedded, Pacer, Remote};
-use crate::mqtt::{Event, Memory, Router};
+use crate::mqtt::{ClientInfo, Event, Memory, Message, Router};
 use crate::network::Fault;
 use crate::scenario::Scenario;
 
@@ -71,6 +71,10 @@ impl Observer for Observers<'_, '_> {
             other.see(event)?;
         }
         Ok(())
+    }
+
+    fn see_routed(&mut self, at: Time, sender: &ClientInfo, message: &Message) -> Result<()> {
+        self.other.as_mut().map_or(Ok(()), |other| other.see_routed(at, sender, message))
     }
 
     fn begin(&mut self, origin: Moment) -> Result<()> {
@@ -140,6 +144,18 @@ impl<'c> Runner<'c> {
 
     pub(crate) fn readings(&self) -> Option<&Readings> {
         self.records.readings.as_ref()
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.campaign.is_stopped()
+    }
+
+    /// Adds a fault to the run as it goes. It acts no earlier than `from`, an instant that has not been run.
+    pub(crate) fn add_fault(&mut self, fault: &Fault, from: Time) -> Result<()> {
+        self.scenario.check_fault(fault)?;
+        let late = || Diagnostic::new("that time has passed").help("`after` counts from the start of the run");
+        self.run.faults_mut().add(fault.starting(from).ok_or_else(late)?);
+        Ok(())
     }
 
     /// As `Pacer::step`.

@@ -1,12 +1,13 @@
 //! `mqrig broker`.
 
+use std::io::{self, BufReader, BufWriter};
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use super::flags::RunFlags;
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::campaign::{Campaign, Runner};
+use crate::campaign::{Campaign, Runner, control};
 use crate::dashboard;
 use crate::lang::Result;
 use crate::live::{Gateway, Listener};
@@ -50,6 +51,9 @@ pub(super) struct Options {
     /// Show no dashboard, even on a terminal
     #[arg(long)]
     plain: bool,
+    /// Take requests on standard input until it ends, and give replies and events on standard output, as JSON Lines
+    #[arg(long)]
+    control: bool,
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
@@ -65,6 +69,7 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         max_packet,
         max_inflight,
         plain,
+        control,
     } = options;
     let tls = certificate.zip(key).map(|(certificate, key)| Tls { certificate, key, client_ca });
     let settings = GatewaySettings { port: Some(0), tls, passwords, denials, max_packet };
@@ -77,6 +82,11 @@ pub(super) fn run(options: Options) -> Result<Ending> {
     let address = listener.address;
     let campaign = Campaign { listener: Some(listener), ..campaign };
     Interrupt::catch(campaign.stop.clone())?;
+    if control {
+        let runner = Runner::start(&campaign, 0, campaign.faults_of(0))?;
+        control::serve(runner, address, BufReader::new(io::stdin()), BufWriter::new(io::stdout().lock()))?;
+        return Ok(Ending::NothingFailed);
+    }
     let is_plain = plain || !console::has_screen();
     let runner = if is_plain { Some(Runner::start(&campaign, 0, campaign.faults_of(0))?) } else { None };
     console::print(format_args!("listening on {address}\n"))?;

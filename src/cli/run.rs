@@ -9,6 +9,7 @@ use super::flags::{Publishing, Reporting, RunFlags, SpeedFlag};
 use super::interrupt::Interrupt;
 use super::{Ending, console};
 use crate::campaign::{Campaign, Shard};
+use crate::judge::Judge;
 use crate::lang::{Diagnostic, Result, counted, printable};
 use crate::scenario::Scenario;
 
@@ -72,7 +73,14 @@ pub(super) fn run(options: Options) -> Result<Ending> {
 }
 
 fn list(scenarios: &[Scenario], reporting: &Reporting) -> Result<()> {
-    let entry = |one: &Scenario| serde_json::json!({"scenario": one.name, "file": one.file, "case": one.case});
+    let entry = |one: &Scenario| {
+        let mut entry = serde_json::json!({"scenario": one.name, "file": one.file, "case": one.case});
+        for judge in Judge::ALL {
+            entry[judge.key()] = one.names_of(judge).into();
+        }
+        entry["services"] = one.services.iter().map(|service| service.name.as_str()).collect();
+        entry
+    };
     let line =
         |one: &Scenario| format!("{}  {}\n", printable(&one.file), printable(one.case.as_ref().unwrap_or(&one.name)));
     reporting.print(

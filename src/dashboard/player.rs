@@ -159,12 +159,11 @@ impl<'c> Player<'c> {
     }
 
     pub(super) fn add_fault(&mut self, fault: Fault) -> Result<()> {
-        self.runner.scenario.check_fault(&fault)?;
         if self.runner.run.next_instant().is_some() {
-            let from_now = fault.starting(self.next_free_instant());
-            let late = || Diagnostic::new("that time has passed").help("`after` counts from the start of the run");
-            self.runner.run.faults_mut().add(from_now.ok_or_else(late)?);
+            self.runner.add_fault(&fault, self.next_free_instant())?;
             self.given.push(fault.clone());
+        } else {
+            self.runner.scenario.check_fault(&fault)?;
         }
         self.added.push(fault);
         Ok(())

@@ -283,7 +283,7 @@ impl<'s> Pacer<'s> {
         while let Some(next) = run.next_instant().filter(|next| *next <= limit || self.clock < limit) {
             let wait = self.pace.wait_for(next.min(limit)).min(POLL);
             if self.is_on_wall() {
-                self.follow_the_wall(run, wait, limit, observer)?;
+                self.follow_the_wall(run, wait.min(budget), limit, observer)?;
             } else if !wait.is_zero() {
                 self.clock = self.clock.max(self.pace.reached().unwrap_or_default().min(next).min(limit));
                 self.idle(run, wait, observer)?;

@@ -1,15 +1,36 @@
 //! The examples and links in the README and the manual.
 //!
-//! A `yaml` block whose first line is `# NAME.yaml` is saved under that name, and a `text` block whose first
-//! line is `# NAME` likewise. Every `yaml` block is linted. In a `console` block, each `$ mqrig` line is run and
-//! the lines after it must appear in its output, in order; `...` stands for anything.
+//! A block whose first line is `# NAME` or `// NAME` is saved as that file, and every `yaml` block is linted. In a
+//! `console` block, each line that starts with `$ ` is run and the lines after it must appear in its output, in order;
+//! `...` stands for anything. Each page has a folder of its own.
+//!
+//! `cargo test` runs a page up to the first command that needs more than Rust. `.ci/wheel` runs such pages whole, and
+//! the guide, as someone who has only the wheel would.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
-use crate::rig::{Folder, files_under, project};
+use crate::rig::{Folder, Ran, files_under, project};
 
 fn pages() -> impl Iterator<Item = PathBuf> {
     files_under(&project().join("docs"), ".md").into_iter().chain([project().join("README.md")])
+}
+
+/// Each block of code on a page, after its language.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
+}
+
+/// Each command of a `console` block, with what it is shown to print.
+fn commands(block: &str) -> Vec<(&str, Vec<&str>)> {
+    let mut commands = Vec::new();
+    for line in block.lines() {
+        match line.strip_prefix("$ ") {
+            Some(command) => commands.push((command, Vec::new())),
+            None => commands.last_mut().expect("the block starts with a command").1.push(line),
+        }
+    }
+    commands
 }
 
 fn words(line: &str) -> Vec<&str> {
@@ -19,48 +40,94 @@ fn words(line: &str) -> Vec<&str> {
         .collect()
 }
 
-fn run_session(folder: &Folder, block: &str) -> usize {
-    let commands: Vec<&str> = block.split("$ mqrig ").skip(1).collect();
-    for session in &commands {
-        let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
-        let ran = folder.mqrig(&words(command));
-        let output = format!("{}{}", ran.err, ran.out);
-        assert!(ran.code < 2 || expected.contains("error"), "mqrig {command}\n{output}");
-        let mut rest = output.as_str();
-        for piece in
-            expected.lines().flat_map(|line| line.split("...")).map(str::trim).filter(|piece| !piece.is_empty())
-        {
-            rest = rest.split_once(piece).unwrap_or_else(|| panic!("mqrig {command}\nlacks `{piece}`:\n{output}")).1;
-        }
-    }
-    commands.len()
+fn needs_only_rust(command: &str) -> bool {
+    let starts_a_program = |word: &&str| ["python", "python3", "node", "node-red"].contains(word);
+    command.starts_with("mqrig ") && !words(command).iter().any(starts_a_program)
 }
 
-#[test]
-fn every_example_runs_and_prints_what_it_shows() {
-    let mut commands = 0;
-    for page in pages() {
-        let mut folder = Folder::with_project();
-        for block in std::fs::read_to_string(&page).unwrap().split("```").skip(1).step_by(2) {
-            let (language, block) = block.split_once('\n').unwrap();
-            let name = block
-                .lines()
-                .next()
-                .and_then(|line| line.strip_prefix("# "))
-                .filter(|name| name.contains('.') && !name.contains(' '));
-            match (language, name) {
-                ("console", _) => commands += run_session(&folder, block),
+/// Whose `mqrig` the examples use.
+enum Installed {
+    Cargo,
+    /// This file has been installed in the virtual environment that is first on the PATH.
+    Wheel(String),
+}
+
+impl Installed {
+    /// `None` if it lacks what the command needs.
+    fn run(&self, folder: &Folder, command: &str) -> Option<Ran> {
+        let Self::Wheel(wheel) = self else {
+            return needs_only_rust(command).then(|| folder.mqrig(&words(command)[1..]));
+        };
+        let is_mqrig = |word: &str| command.starts_with("pip install ") && (word == "." || word.ends_with(".whl"));
+        let script: Vec<_> = command.split(' ').map(|word| if is_mqrig(word) { "\"$0\"" } else { word }).collect();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script.join(" "), wheel]).current_dir(folder.path()).env("NO_COLOR", "1");
+        let ran = Ran::of(shell.stdin(Stdio::null()));
+        assert!(!ran.err.contains("taking the wall's clock"), "{command}\n{}", ran.err);
+        Some(ran)
+    }
+
+    /// Returns how many commands it ran.
+    fn follow(&self, page: &Path) -> usize {
+        let (mut folder, mut count) = (Folder::with_project(), 0);
+        for (language, block) in blocks(&std::fs::read_to_string(page).unwrap()) {
+            let first = block.lines().next().unwrap_or_default();
+            let name = first.strip_prefix("# ").or(first.strip_prefix("// "));
+            match (language, name.filter(|name| name.contains('.') && !name.contains(' '))) {
+                ("console", _) => {
+                    for (command, expected) in commands(block) {
+                        let Some(ran) = self.run(&folder, command) else { return count };
+                        check(command, &expected, &ran);
+                        count += 1;
+                    }
+                }
                 ("yaml", name) if !name.is_some_and(|name| name.starts_with(".github")) => {
-                    let version = if block.contains("mqrig: 1") { "" } else { "mqrig: 1\n" };
-                    folder = folder.with(name.unwrap_or("example.yaml"), format!("{version}{block}"));
-                    folder.mqrig(&["lint", name.unwrap_or("example.yaml")]).exits(0);
+                    let (name, version) =
+                        (name.unwrap_or("example.yaml"), if block.contains("mqrig: 1") { "" } else { "mqrig: 1\n" });
+                    folder = folder.with(name, format!("{version}{block}"));
+                    self.run(&folder, &format!("mqrig lint {name}")).unwrap().exits(0);
                 }
                 (_, Some(name)) => folder = folder.with(name, block.split_once('\n').unwrap().1),
                 _ => {}
             }
         }
+        count
     }
+}
+
+fn check(command: &str, expected: &[&str], ran: &Ran) {
+    let output = format!("{}{}", ran.err, ran.out);
+    let shows = |word: &str| expected.iter().any(|line| line.contains(word));
+    let may_fail = command.starts_with("mqrig ") || shows("FAIL") || shows("failed");
+    assert!(ran.code == 0 || ran.code == 1 && may_fail || shows("error"), "{command}\n{output}");
+    let mut rest = output.as_str();
+    for piece in expected.iter().flat_map(|line| line.split("...")).map(str::trim).filter(|piece| !piece.is_empty()) {
+        rest = rest.split_once(piece).unwrap_or_else(|| panic!("{command}\nlacks `{piece}`:\n{output}")).1;
+    }
+}
+
+#[test]
+fn every_example_runs_and_prints_what_it_shows() {
+    let commands: usize = pages().map(|page| Installed::Cargo.follow(&page)).sum();
     assert!(commands >= 8, "only {commands} commands were found");
+}
+
+#[test]
+#[ignore = "needs the environment that .ci/wheel makes"]
+fn from_the_wheel_the_guide_and_the_pages_that_need_python_or_node_work_from_top_to_bottom() {
+    let installed = Installed::Wheel(std::env::var("MQRIG_WHEEL").expect("run this through .ci/wheel"));
+    let needs_more = |page: &PathBuf| {
+        let text = std::fs::read_to_string(page).unwrap();
+        let mut sessions = blocks(&text).filter(|(language, _)| *language == "console");
+        sessions.any(|(_, block)| commands(block).iter().any(|(command, _)| !needs_only_rust(command)))
+    };
+    // It goes first, so that it has only the packages that it installs itself.
+    let guide = project().join("docs/getting-started/guide.md");
+    for page in [guide.clone()].into_iter().chain(pages().filter(|page| *page != guide && needs_more(page))) {
+        let count = installed.follow(&page);
+        println!("{count} commands of {}", page.display());
+        assert!(count > 0);
+    }
 }
 
 /// The files that a page links to, each with its anchor if it has one.

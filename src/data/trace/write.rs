@@ -7,10 +7,13 @@ use serde_json::json;
 
 use super::{TraceHeader, VERSION};
 use crate::lang::{HttpRequest, Time, Value};
-use crate::mqtt::{End, Event, EventKind, Harm, Message, MessageId, Properties, Role};
+use crate::mqtt::{ClientInfo, End, Event, EventKind, Harm, Message, MessageId, Properties, Role};
 
 /// Writes a run's events as a trace.
-pub(crate) struct TraceWriter<W>(W);
+pub(crate) struct TraceWriter<W> {
+    out: W,
+    has_payloads_as_text: bool,
+}
 
 #[derive(Serialize)]
 struct HeaderLine<'a> {
@@ -94,7 +97,12 @@ enum PayloadField<'a> {
 
 impl<W: Write> TraceWriter<W> {
     pub(crate) fn new(out: W) -> Self {
-        Self(out)
+        Self { out, has_payloads_as_text: false }
+    }
+
+    /// Writes JSON payloads under `text` too, for a reader whose own JSON would not give back the same bytes.
+    pub(crate) fn with_payloads_as_text(self) -> Self {
+        Self { has_payloads_as_text: true, ..self }
     }
 
     pub(crate) fn header(&mut self, header: &TraceHeader) -> io::Result<()> {
@@ -143,6 +151,21 @@ impl<W: Write> TraceWriter<W> {
                 return self.of_no_client(*at, "lagged", EventFields::Rare(span));
             }
         };
+        self.of_client(*at, event, client, fields)
+    }
+
+    /// A message as the broker has it, after the faults on its way there.
+    pub(crate) fn routed(&mut self, at: Time, sender: &ClientInfo, message: &Message) -> io::Result<()> {
+        self.of_client(at, "routed", sender, message_fields(message))
+    }
+
+    fn of_client(&mut self, at: Time, event: &str, client: &ClientInfo, mut fields: EventFields) -> io::Result<()> {
+        if self.has_payloads_as_text
+            && let EventFields::Message { payload, .. } = &mut fields
+            && let PayloadField::Payload(value) = payload
+        {
+            *payload = PayloadField::Text(serde_json::to_string(value)?);
+        }
         let outside = match client.role {
             Role::Device => None,
             Role::Service(_) => Some("service"),
@@ -181,8 +204,8 @@ impl<W: Write> TraceWriter<W> {
     }
 
     fn line(&mut self, line: &impl Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut self.0, line)?;
-        self.0.write_all(b"\n")
+        serde_json::to_writer(&mut self.out, line)?;
+        self.out.write_all(b"\n")
     }
 }
 
