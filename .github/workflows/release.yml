@@ -52,7 +52,7 @@ jobs:
           IMAGE: ${{ matrix.image }}
         run: |
           docker run --rm --volume "$PWD:/project:ro" --workdir /project "$IMAGE" sh -c '
-            python3.10 -m venv /tmp/venv &&
+            python3.12 -m venv /tmp/venv &&
             /tmp/venv/bin/pip install wheels/*.whl paho-mqtt pytest &&
             /tmp/venv/bin/pytest -p no:cacheprovider -k rigs_clock'
       - name: Pack the wheel's own binary

@@ -110,8 +110,7 @@ class EventLog:
             # Read first, so that all that came in time is still looked at.
             is_over = self._has_ended or time.monotonic() >= deadline
             for event in self.since(position):
-                if event["us"] >= horizon and position not in self._taken and wanted(event):
-                    self._taken.add(position)
+                if event["us"] >= horizon and position not in self._taken and wanted(event) and self._claim(position):
                     return event
                 position += 1
             if is_over:
@@ -120,6 +119,13 @@ class EventLog:
             with self._changed:
                 if position == len(self._events) and not self._has_ended:
                     self._changed.wait(min(deadline - time.monotonic(), 1))
+
+    def _claim(self, position: int) -> bool:
+        """False if another thread's wait has just taken that event."""
+        with self._changed:
+            is_free = position not in self._taken
+            self._taken.add(position)
+            return is_free
 
     def describe(self, horizon: int = 0) -> str:
         """The last events, with the reason why a wait would pass over each."""

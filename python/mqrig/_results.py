@@ -85,7 +85,7 @@ def _judgements(run: dict[str, Any]) -> list[Judgement]:
         if crash:
             found.append(Judgement("service", name, "fail", crash, case, [f"it {crash}", *_output(service)], again))
         else:
-            found.append(Judgement("service", name, "pass", "it did not", case, [], again))
+            found.append(Judgement("service", name, "pass", "no crash", case, [], again))
     return found
 
 

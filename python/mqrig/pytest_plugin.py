@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from mqrig._collect import ScenarioFile, ScenarioItem
+from mqrig._events import WaitTimeout
 from mqrig._rig import Rig
 
 _RIG = pytest.StashKey[Rig]()
@@ -39,9 +40,10 @@ def mqrig(request: pytest.FixtureRequest) -> Iterator[Rig]:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
     report: pytest.TestReport = (yield).get_result()
-    if report.failed and _RIG in item.stash and (seen := item.stash[_RIG].describe()):
+    has_said_all = call.excinfo and call.excinfo.errisinstance(WaitTimeout)
+    if report.failed and not has_said_all and _RIG in item.stash and (seen := item.stash[_RIG].describe()):
         report.sections.append(("mqrig", seen))
     # pytest would give a line of this plugin as the place of the skip.
     if report.skipped and isinstance(item, ScenarioItem) and isinstance(report.longrepr, tuple):

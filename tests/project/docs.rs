@@ -77,7 +77,7 @@ impl Installed {
                 ("console", _) => {
                     for (command, expected) in commands(block) {
                         let Some(ran) = self.run(&folder, command) else { return count };
-                        check(command, &expected, &ran);
+                        self.check(command, &expected, &ran);
                         count += 1;
                     }
                 }
@@ -93,16 +93,17 @@ impl Installed {
         }
         count
     }
-}
 
-fn check(command: &str, expected: &[&str], ran: &Ran) {
-    let output = format!("{}{}", ran.err, ran.out);
-    let shows = |word: &str| expected.iter().any(|line| line.contains(word));
-    let may_fail = command.starts_with("mqrig ") || shows("FAIL") || shows("failed");
-    assert!(ran.code == 0 || ran.code == 1 && may_fail || shows("error"), "{command}\n{output}");
-    let mut rest = output.as_str();
-    for piece in expected.iter().flat_map(|line| line.split("...")).map(str::trim).filter(|piece| !piece.is_empty()) {
-        rest = rest.split_once(piece).unwrap_or_else(|| panic!("{command}\nlacks `{piece}`:\n{output}")).1;
+    fn check(&self, command: &str, expected: &[&str], ran: &Ran) {
+        let output = format!("{}{}", ran.err, ran.out);
+        let shows = |word: &str| expected.iter().any(|line| line.contains(word));
+        let may_fail = matches!(self, Self::Cargo) || shows("FAIL") || shows("failed");
+        assert!(ran.code == 0 || ran.code == 1 && may_fail || shows("error"), "{command}\n{output}");
+        let mut rest = output.as_str();
+        for piece in expected.iter().flat_map(|line| line.split("...")).map(str::trim).filter(|piece| !piece.is_empty())
+        {
+            rest = rest.split_once(piece).unwrap_or_else(|| panic!("{command}\nlacks `{piece}`:\n{output}")).1;
+        }
     }
 }
 

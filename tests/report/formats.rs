@@ -80,3 +80,16 @@ monitors:
         assert!(page.contains(part), "{part}");
     }
 }
+
+#[test]
+fn a_list_names_the_judges_that_the_run_reports() {
+    let listed = crate::rig::mqrig(&["run", "scenarios/home/more", "--list", "--json"]).exits(0).json();
+    let ran = crate::rig::mqrig(&["run", "scenarios/home/more", "--json"]).json();
+    assert!(listed["cases"][0]["contracts"][0].is_string());
+    for (at, run) in ran["runs"].as_array().unwrap().iter().enumerate() {
+        for kind in ["acceptance", "monitors", "contracts", "services"] {
+            let names = run[kind].as_array().unwrap().iter().map(|judge| judge["name"].clone());
+            assert_eq!(listed["cases"][at][kind], names.collect::<serde_json::Value>());
+        }
+    }
+}
