@@ -64,7 +64,13 @@ pub(crate) fn serve(
 impl<W: Write> Control<'_, W> {
     fn serve(&mut self, address: SocketAddr, input: impl BufRead + Send + 'static) -> Result<()> {
         let (sender, requests) = mpsc::sync_channel(1);
-        std::thread::spawn(move || Requests::new(input).try_for_each(|request| sender.send(request)));
+        std::thread::spawn(move || {
+            for request in Requests::new(input) {
+                if sender.send(request).is_err() {
+                    break;
+                }
+            }
+        });
         self.output.json(&json!({"mqrig_control": VERSION, "host": address.ip(), "port": address.port()}))?;
         // The faults of `--fault` are in force before anyone is told to connect.
         self.settle(Time::ZERO)?;
