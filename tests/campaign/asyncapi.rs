@@ -83,6 +83,8 @@ fn a_bad_document_is_refused_at_its_line_and_nothing_is_written() {
     refused(&operation("action: send, channel: {$ref: '#/operations/a/channel'}")).says("back to itself");
     refused(&operation("action: send, channel: {$ref: other.yaml}")).says("no file at `other.yaml`");
     refused(&operation("action: send, channel: {address: 'a+b'}")).says("a+b is no MQTT topic");
+    refused(&operation("action: send, channel: {address: t, messages: {m: {payload: {minimum: low}}}}"))
+        .says("schema of a cannot be used at /minimum");
 }
 
 #[test]

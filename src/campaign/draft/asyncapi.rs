@@ -94,6 +94,9 @@ impl<'a> Plan<'a> {
 
     /// Runs the scenario with a stand-in, until each payload that is sent fits its schema.
     fn settle_payloads(&mut self, drafter: &Drafter) -> Result<()> {
+        for schema in &self.schemas {
+            schema.check()?;
+        }
         loop {
             let files = self.files(&format!("mqrig: 1\nduration: {TRIAL_LENGTH}\n"), None);
             let sent = drafter.rehearse(&files, TRIAL_LENGTH)?.seen.messages;

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::operations::{Channel, Form, Operation};
 use super::references::Documents;
 use crate::campaign::draft::text::{Proposal, all_of, block, capturing, fresh_name, key, plain};
-use crate::lang::{Filter, Level};
+use crate::lang::{Diagnostic, Filter, Level, Result};
 
 /// The document has no way to give one.
 const DEADLINE: &str = "2s";
@@ -73,6 +73,12 @@ impl Schema {
         };
         schemas.sort_by_key(|schema| schema.filter.levels().iter().map(width).sum::<usize>());
         schemas
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        jsonschema::draft7::meta::validate(&self.json).map_err(|error| {
+            Diagnostic::new(format!("the schema of {} cannot be used at {}: {error}", self.name, error.instance_path()))
+        })
     }
 
     pub(super) fn entry(&self) -> Vec<String> {

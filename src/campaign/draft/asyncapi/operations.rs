@@ -187,7 +187,7 @@ impl<'d> Reader<'d> {
         let channel = self.channel(name, address, operation, channel)?;
         let binding = |key| self.with_traits(operation, &["bindings", "mqtt", key]);
         let (qos, retain, expiry) = (binding("qos"), binding("retain"), binding("messageExpiryInterval"));
-        let (own_qos, own_retain) = (qos.as_u64().filter(|qos| *qos <= 2).map(|qos| qos as u8), retain.as_bool());
+        let (own_qos, own_retain) = ((0..=2).find(|level| qos.as_f64() == Some(f64::from(*level))), retain.as_bool());
         if own_qos.is_none() && !qos.is_null() {
             self.unsupported.insert(format!("the QoS of {name}, which is {qos} and not 0, 1 or 2"));
         }

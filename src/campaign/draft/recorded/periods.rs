@@ -65,10 +65,16 @@ fn round_to_three_digits(length: Duration) -> Duration {
     Duration::from_micros((length.micros() + step / 2) / step * step)
 }
 
-/// That it is sent at all, where no more is known of when.
+/// That a replay brings about as many as the recording had, where no more is known of when they come.
 pub(super) fn presence(stream: &Stream) -> Proposal {
-    let keys = [block("count", vec![stream.unnamed_sent()]), vec!["at_least: 1".into()]].concat();
-    let evidence =
-        format!("It came {}, and there is no telling when it is due.", counted(stream.messages.len(), "time"));
+    let count = stream.messages.len();
+    let mut keys =
+        [block("count", vec![stream.unnamed_sent()]), vec![format!("at_least: {}", count.div_ceil(2))]].concat();
+    let mut evidence = format!("It came {}, and there is no telling when it is due.", counted(count, "time"));
+    // What comes once or twice may come again on each reconnect.
+    if count > FEWEST_PAUSES {
+        keys.push(format!("at_most: {}", count * 2));
+        evidence += " The limits are half and twice that.";
+    }
     Proposal::new(format!("{} is sent", stream.name()), evidence, keys)
 }

@@ -39,10 +39,6 @@ impl<'t> Replay<'t> {
         Self { traffic, replayed: traffic.messages.iter().filter(is_replayed).collect(), retained }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.retained.is_empty() && self.replayed.is_empty()
-    }
-
     /// The capture that the devices read, if they read one.
     pub(super) fn file(&self) -> Option<(String, String)> {
         (!self.replayed.is_empty()).then(|| (INPUTS.into(), self.traffic.replayable_capture(&self.replayed)))

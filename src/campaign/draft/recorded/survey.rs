@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
+use super::margin::measured;
 use super::monitors::Sender;
 use super::replay::Replay;
 use super::stream::Stream;
@@ -52,7 +53,8 @@ impl Survey {
             if inputs == replayed {
                 break;
             }
-            (drafter.tell)(&format!("replaying {} to it, to see what it sends", counted(inputs.len(), "message")));
+            let (count, length) = (counted(inputs.len(), "message"), measured(traffic.end.elapsed()));
+            (drafter.tell)(&format!("replaying {count} over {length}, to see what it sends"));
             survey.last = drafter.rehearse(&survey.replay_files(program, traffic)?, LONGEST_ON_WALL)?;
             survey.learn();
             replayed = inputs;
@@ -105,19 +107,21 @@ impl Survey {
 
     /// The subscriptions to wait for. One that takes nothing recorded may have a new name on each run.
     pub(super) fn awaited(&self, traffic: Option<&Traffic>) -> Vec<String> {
-        let is_used =
-            |filter: Filter| traffic.is_none_or(|all| all.messages.iter().any(|it| filter.matches(&it.body.topic)));
+        let topics = traffic.map(Traffic::topics);
+        let is_used = |filter: Filter| topics.as_ref().is_none_or(|all| all.iter().any(|topic| filter.matches(topic)));
         self.at_start.iter().filter(|it| filter_of(it).is_some_and(is_used)).map(SmolStr::to_string).collect()
     }
 
-    /// The error for a program that has nothing to do with the recording.
-    pub(super) fn mismatch(&self, traffic: &Traffic) -> Diagnostic {
+    /// What to say if the program takes none of the recorded messages.
+    pub(super) fn mismatch(&self, traffic: &Traffic) -> Option<Diagnostic> {
+        let topics = traffic.topics();
+        if topics.iter().any(|topic| self.is_input(topic)) {
+            return None;
+        }
         let filters: Vec<String> = self.filters.iter().map(Filter::to_string).collect();
-        let topics: indexmap::IndexSet<String> = traffic.messages.iter().map(|it| it.body.topic.to_string()).collect();
         let wanted = if filters.is_empty() { "nothing".into() } else { some_of(&filters) };
-        Diagnostic::new(format!(
-            "the program subscribed to {wanted}, and sent nothing, so no recorded message concerns it"
-        ))
-        .help(format!("the recording has {}", some_of(&Vec::from_iter(topics))))
+        let topics: Vec<String> = topics.into_iter().map(String::from).collect();
+        let mismatch = Diagnostic::new(format!("the program subscribed to {wanted}, so no recorded message is for it"));
+        Some(mismatch.help(format!("the recording has {}", some_of(&topics))))
     }
 }

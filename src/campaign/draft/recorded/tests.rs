@@ -26,7 +26,7 @@ fn proposed(mut messages: Vec<Sent>, sender: Sender) -> String {
     let judged: Vec<_> = streams.iter().filter(|stream| !stream.is_input).map(|stream| (stream, sender)).collect();
     let requests: Vec<_> = streams.iter().filter(|stream| stream.is_input || sender == Sender::Unknown).collect();
     let (proposals, _) = propose(&judged, &requests, &traffic).unwrap();
-    let lines = proposals.iter().flat_map(|proposal| [&[proposal.name.clone()], &proposal.keys[..]].concat());
+    let lines = proposals.iter().flat_map(|proposal| [&proposal.name].into_iter().chain(&proposal.keys));
     lines.map(|line| line.trim().to_owned()).collect::<Vec<_>>().join(" | ")
 }
 

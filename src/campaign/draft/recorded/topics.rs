@@ -97,9 +97,9 @@ fn widen_known_names(levels: &[Vec<&str>], shapes: &mut [Shape]) {
         known.extend((0..own.len()).filter(|at| shape[*at].is_none()).map(|at| context(own, at)));
     }
     for (own, shape) in levels.iter().zip(shapes) {
-        for position in 0..own.len() {
+        for (position, level) in shape.iter_mut().enumerate() {
             if known.contains(&context(own, position)) {
-                shape[position] = None;
+                *level = None;
             }
         }
     }

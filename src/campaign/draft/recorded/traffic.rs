@@ -1,5 +1,7 @@
 //! A recording's messages, held in memory.
 
+use indexmap::IndexSet;
+
 use crate::campaign::draft::rehearsal::{MOST_MESSAGES, Rehearsal};
 use crate::data::{Recording, TextInput, TraceHeader, TraceLine, TraceWriter};
 use crate::lang::{Diagnostic, Duration, Moment, Result, Time, topic};
@@ -82,6 +84,10 @@ impl Traffic {
             }
             message.sent_at = self.end;
         }
+    }
+
+    pub(super) fn topics(&self) -> IndexSet<&str> {
+        self.messages.iter().map(|message| message.body.topic.as_str()).collect()
     }
 
     pub(super) fn has_gaps(&self) -> bool {

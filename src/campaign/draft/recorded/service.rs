@@ -1,0 +1,171 @@
+//! A scenario around the user's program, which has been tried on it.
+
+use super::monitors::{self, Sender};
+use super::replay::Replay;
+use super::stream::Stream;
+use super::survey::{LONGEST_ON_WALL, Survey};
+use super::traffic::Traffic;
+use super::{MOST_DECLARED, declarations, extent, monitors_section, names_in_force};
+use crate::campaign::draft::program::Home;
+use crate::campaign::draft::text::{Proposal, block, comment, fresh_name, item, plain, section, some_of};
+use crate::campaign::draft::{Draft, Drafter, Program, SCENARIO};
+use crate::judge::{Outcome, Verdict};
+use crate::lang::{Diagnostic, Duration, Filter, Result};
+
+/// All of a scenario but its service.
+struct Outline {
+    /// The lines before the service, and those between it and the monitors.
+    opening: String,
+    world: String,
+    inputs: Option<(String, String)>,
+    proposals: Vec<Proposal>,
+}
+
+pub(super) fn draft(
+    drafter: &Drafter,
+    program: &Program,
+    mut recorded: Option<Traffic>,
+    mut warnings: Vec<Diagnostic>,
+) -> Result<Draft> {
+    let (service, source) = (program.name(), drafter.source_name());
+    let survey = Survey::take(drafter, program, recorded.as_mut())?;
+    let is_silent = survey.last.seen.published().next().is_none();
+    if let Some(traffic) = &recorded {
+        match survey.mismatch(traffic).map(|mismatch| mismatch.in_file(&source)) {
+            Some(mismatch) if is_silent => return Err(mismatch),
+            mismatch => warnings.extend(mismatch),
+        }
+        if is_silent {
+            let warning =
+                Diagnostic::new(format!("{service} sent no message in the replay, so there is little to judge"));
+            warnings.push(warning.help("if it writes to a database or calls a URL, add a test or a device for that"));
+        }
+    }
+    let mut outline = Outline::of(&survey, recorded.as_ref(), &service, &source)?;
+    let awaited = survey.awaited(recorded.as_ref());
+    (drafter.tell)("trying the scenario on the program");
+    let trial =
+        drafter.rehearse(&outline.files(&program.sections(survey.last.seen.home(), &awaited)?), LONGEST_ON_WALL)?;
+    warnings.extend(object_to_failures(&mut outline.proposals, &trial.outcome, &service));
+    if names_in_force(&outline.proposals).is_empty() {
+        let keys = [block("count", vec![format!("connected: {service}")]), vec!["at_least: 1".into()]].concat();
+        outline.proposals.push(Proposal::new(
+            format!("{service} connects"),
+            "The run also fails if it crashes.".into(),
+            keys,
+        ));
+    }
+    let files = outline.files(&program.sections(Home::Final(drafter.folder), &awaited)?);
+    Ok(Draft { files, monitors: names_in_force(&outline.proposals), is_only_monitors: false, warnings })
+}
+
+impl Outline {
+    fn of(survey: &Survey, recorded: Option<&Traffic>, service: &str, source: &str) -> Result<Self> {
+        let is_input = |topic: &str| survey.is_input(topic);
+        let rehearsed = Traffic::rehearsed(&survey.last);
+        let recording = recorded.unwrap_or(&rehearsed);
+        let recorded_streams = Stream::all_of(recording, is_input, &survey.filters);
+        let (inputs, others): (Vec<&Stream>, Vec<_>) = recorded_streams.iter().partition(|stream| stream.is_input);
+        let (outputs, ignored): (Vec<&Stream>, Vec<_>) =
+            others.into_iter().partition(|it| survey.sender_of(it).is_some());
+
+        // A recording that was made without the program says nothing of what it sends, but the replay does.
+        let rehearsed_streams;
+        let (evidence, streams) = if outputs.is_empty() {
+            rehearsed_streams = Stream::all_of(&rehearsed, is_input, &survey.filters);
+            (&rehearsed, &rehearsed_streams)
+        } else {
+            (recording, &recorded_streams)
+        };
+        let judged: Vec<(_, Sender)> = streams.iter().filter_map(|it| Some((it, survey.sender_of(it)?))).collect();
+        let requests: Vec<_> = streams.iter().filter(|stream| stream.is_input).collect();
+        let (proposals, longest_deadline) = monitors::propose(&judged, &requests, evidence)?;
+
+        let replay = Replay::of(recording, is_input);
+        let (heading, name, devices) = match recorded {
+            Some(traffic) => (
+                heading(&format!("{source}: {}", extent(traffic)), service, !outputs.is_empty(), &ignored),
+                format!("{service} does as in {source}"),
+                replay.devices(&inputs, service),
+            ),
+            None => (
+                format!("Written by `mqrig init`, after watching {service} with nothing around it."),
+                format!("{service} keeps working"),
+                senders(&survey.filters, service),
+            ),
+        };
+        let length = Duration::from_secs((recording.end.elapsed() + longest_deadline).seconds().ceil().max(1.0) as u64);
+        let messages = declarations(inputs.iter().copied().chain(judged.iter().map(|(stream, _)| *stream)));
+        Ok(Self {
+            opening: format!(
+                "{}\nmqrig: 1\nname: {}\nduration: {length}\n",
+                comment(&heading).join("\n"),
+                plain(&name)
+            ),
+            world: [replay.retained_section(), messages, devices].concat(),
+            inputs: replay.file(),
+            proposals,
+        })
+    }
+
+    fn files(&self, services: &str) -> Vec<(String, String)> {
+        let text = [&self.opening, services, &self.world, &monitors_section(&self.proposals)].concat();
+        [(SCENARIO.into(), text)].into_iter().chain(self.inputs.clone()).collect()
+    }
+}
+
+fn heading(recording: &str, service: &str, has_outputs: bool, ignored: &[&Stream]) -> String {
+    let mut heading =
+        format!("Written by `mqrig init` from {recording}. The devices replay what {service} subscribes to. ");
+    heading += if has_outputs {
+        "Each monitor holds on the whole recording."
+    } else {
+        "The recording has nothing that it sends, so the monitors come from a replay."
+    };
+    heading += " They describe what happened, so edit them until they say what should.";
+    if !ignored.is_empty() {
+        let names: Vec<String> = ignored.iter().map(|stream| stream.name()).collect();
+        heading += &format!(" Left out, since {service} neither took nor sent them in a replay: {}.", some_of(&names));
+    }
+    heading
+}
+
+/// Makes comments of the monitors that the program fails, since a replay may lack what it needs. Returns the warnings.
+fn object_to_failures(proposals: &mut [Proposal], trial: &Outcome, service: &str) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    if let Some(crash) = trial.crash() {
+        let output: Vec<String> = trial.services.iter().flat_map(|service| service.tail()).cloned().collect();
+        warnings.push(Diagnostic::new(format!("the scenario fails as it stands: {crash}")).quoting(&output));
+        return warnings;
+    }
+    if !trial.complete {
+        let message = format!("the scenario runs in real time, so only its first {LONGEST_ON_WALL} were tried");
+        warnings.push(Diagnostic::new(message).help("shorten its `duration:` to shorten a run"));
+    }
+    for (proposal, judgement) in proposals.iter_mut().zip(&trial.monitors) {
+        if judgement.verdict == Verdict::Fail || (judgement.verdict == Verdict::Inconclusive && trial.complete) {
+            let reason = &judgement.reason;
+            let message =
+                format!("`{}` holds on the recording, but not on {service} in a replay: {reason}", proposal.name);
+            let help = "it is written as a comment: either this is a bug, or the replay lacks what the program had";
+            warnings.push(Diagnostic::new(message).help(help));
+            proposal.objection = Some(format!("in a replay, {reason}"));
+        }
+    }
+    warnings
+}
+
+/// For each subscription, a device that sends there whatever a test gives it.
+fn senders(filters: &[Filter], service: &str) -> String {
+    let (mut taken, mut devices) = (vec![service.to_owned()], Vec::new());
+    for filter in filters.iter().take(MOST_DECLARED) {
+        let topic = filter.to_string().replace(['+', '#'], "1");
+        let name = fresh_name(&filter.to_string(), "device", &taken);
+        let send = block("send", vec![format!("topic: {}", plain(&topic)), "payload: ${input}".into()]);
+        let mut lines = block(&plain(&name), block("rules", item([vec!["action: send".into()], send].concat())));
+        lines[0] += &format!("  # a test's step can be: {{act: {name}.send, with: PAYLOAD}}");
+        devices.push(lines);
+        taken.push(name);
+    }
+    section("devices", devices)
+}
