@@ -140,6 +140,19 @@ fn the_ledgers_scenario_catches_its_forgotten_subscription() {
 
 #[test]
 #[ignore = "needs paho-mqtt"]
+fn the_alerters_scenario_stands_in_for_its_webhook_and_catches_a_lost_alarm() {
+    let folder = Folder::with_project();
+    folder.mqrig(&["run", "scenarios/webhook", "--trace", "run.jsonl"]).exits(0);
+    let program = ["env", "WEBHOOK=$MQRIG_URL_PAGER/alerts", "python3", "scenarios/webhook/alerter.py"];
+    folder.mqrig(&[&["init", "out", "--from", "run.jsonl", "--"], &program[..]].concat()).exits(0);
+    folder.mqrig(&["run", "out", "--strict"]).exits(0).says("PASS monitor     alarm/+ is answered on POST /alerts");
+    let hunt = || command(folder.path(), &["hunt", "out", "--lasting", "--runs", "10"]);
+    Ran::of(hunt().env("BUG", "no_retry")).exits(1).says("--fault 'fail ");
+    Ran::of(&mut hunt()).exits(0);
+}
+
+#[test]
+#[ignore = "needs paho-mqtt"]
 fn a_recording_with_no_times_or_with_no_outputs_will_do() {
     let readings = [28, 33, 25, 35, 31].map(|celsius| format!("room/a/temp {{\"celsius\":{celsius}}}\n")).concat();
     let folder = Folder::with_project().with("in.txt", readings).with("other.txt", "door/ring 1\n");

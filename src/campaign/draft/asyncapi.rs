@@ -71,12 +71,18 @@ pub(super) fn draft(drafter: &Drafter, path: &Path) -> Result<Draft> {
     };
     let opening = format!("{}\nmqrig: 1\nname: {}\nduration: {LENGTH}\n", heading.join("\n"), plain(&title));
     let monitors = plan.monitors().into_iter().map(|monitor| monitor.name).collect();
-    Ok(Draft { files: plan.files(&opening, services), monitors, is_only_monitors: false, warnings })
+    Ok(Draft {
+        files: plan.files(&opening, drafter.program.as_ref().zip(services)),
+        monitors,
+        is_only_monitors: false,
+        warnings,
+    })
 }
 
 impl<'a> Plan<'a> {
     fn new(operations: &'a [Operation], documents: &'a Documents, program: Option<&Program>) -> Self {
-        let mut names = vec![program.map_or_else(|| STAND_IN.into(), Program::name)];
+        let mut names = program.map_or_else(|| vec![STAND_IN.into()], Program::names);
+        let first_device = names.len();
         for operation in operations {
             names.push(fresh_name(&operation.name, "device", &names));
         }
@@ -87,8 +93,8 @@ impl<'a> Plan<'a> {
                 .map(|operation| Part { operation, payloads: Payloads::Random, documents })
                 .collect(),
             schemas: Schema::all(operations, documents),
+            devices: names.split_off(first_device),
             application: names.remove(0),
-            devices: names,
         }
     }
 
@@ -150,8 +156,8 @@ impl<'a> Plan<'a> {
         monitors
     }
 
-    /// With no `services`, a device stands in for the application.
-    fn files(&self, opening: &str, services: Option<String>) -> Vec<(String, String)> {
+    /// With no `service`, which is a program and its sections, a device stands in for the application.
+    fn files(&self, opening: &str, service: Option<(&Program, String)>) -> Vec<(String, String)> {
         let mut devices = Vec::new();
         for (part, name) in self.parts.iter().zip(&self.devices) {
             if let Some(mut lines) = devices::device(name, part.rules(!part.operation.is_sent)) {
@@ -164,15 +170,19 @@ impl<'a> Plan<'a> {
             }
         }
         let own_rules = self.parts.iter().flat_map(|part| part.rules(part.operation.is_sent)).collect();
-        if let (None, Some(stand_in)) = (&services, devices::device(&self.application, own_rules)) {
+        if let (None, Some(stand_in)) = (&service, devices::device(&self.application, own_rules)) {
             let remark = "It stands in for the application. To test yours, run `mqrig init` again with `-- COMMAND`.";
             devices.push([comment(remark), stand_in].concat());
         }
+        let (services, devices) = match service {
+            Some((program, sections)) => (sections, program.devices_section(devices)),
+            None => (String::new(), section("devices", devices)),
+        };
         let text = [
             opening.into(),
-            services.unwrap_or_default(),
+            services,
             section("payloads", self.schemas.iter().map(Schema::entry).collect()),
-            section("devices", devices),
+            devices,
             section("monitors", self.monitors().iter().map(Proposal::lines).collect()),
         ];
         let schemas = self.schemas.iter().map(|schema| (schema.file.clone(), format!("{:#}\n", schema.json)));

@@ -39,6 +39,26 @@ impl Program {
         fresh_name(&Path::new(word).file_stem().unwrap_or_default().to_string_lossy(), "service", &[])
     }
 
+    /// Its own name, and then those of the devices whose addresses its command asks for.
+    pub(super) fn names(&self) -> Vec<String> {
+        let mut names = vec![self.name()];
+        for after in self.command.iter().flat_map(|word| word.split("$MQRIG_URL_").skip(1)) {
+            let name = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+            if !name.is_empty() && !names.contains(&name.to_lowercase()) {
+                names.push(name.to_lowercase());
+            }
+        }
+        names
+    }
+
+    /// The `devices:` section: these, and those that answer its HTTP requests.
+    pub(super) fn devices_section(&self, mut devices: Vec<Vec<String>>) -> String {
+        for name in &self.names()[1..] {
+            devices.push(block(&plain(name), vec!["http: true  # it answers each request with 200".into()]));
+        }
+        section("devices", devices)
+    }
+
     /// The `clock:` line and the `services:` section. The run starts once it has subscribed to `awaited`.
     pub(super) fn sections(&self, home: Home, awaited: &[String]) -> Result<String> {
         let (clock, folder) = match home {
@@ -76,5 +96,11 @@ mod tests {
         assert_eq!(name("python3|-m|pump|run.sh"), "pump");
         assert_eq!(name("sh|-c|cd app && node main.js"), "main");
         assert_eq!(name("./7"), "service");
+    }
+
+    #[test]
+    fn each_url_that_a_command_asks_for_is_a_device() {
+        let command = ["app", "--to=$MQRIG_URL_PAGER/a,$MQRIG_URL_MY_DB", "$MQRIG_URL_PAGER"].map(String::from).into();
+        assert_eq!(Program { command, port: None, clock: ClockChoice::Auto }.names(), ["app", "pager", "my_db"]);
     }
 }

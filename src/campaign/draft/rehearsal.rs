@@ -111,7 +111,8 @@ impl Drafter<'_> {
     /// Runs the program with nothing around it.
     pub(super) fn watch_alone(&self, program: &Program) -> Result<Rehearsal> {
         (self.tell)("starting the program, to see what it subscribes to");
-        let text = format!("mqrig: 1\nduration: {ALONE}\n{}", program.sections(Home::Scratch(program.clock), &[])?);
+        let services = program.sections(Home::Scratch(program.clock), &[])?;
+        let text = format!("mqrig: 1\nduration: {ALONE}\n{services}{}", program.devices_section(Vec::new()));
         self.rehearse(&[(SCENARIO.into(), text)], ALONE_ON_WALL)
     }
 }

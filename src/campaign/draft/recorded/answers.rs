@@ -52,7 +52,7 @@ fn counterpart(stream: &Stream, links: &[Link]) -> (String, Vec<String>) {
             _ => conditions.push(format!("{own_text} == {known_text}")),
         }
     }
-    (format!("sent: {}", key(&levels.join("/"))), conditions)
+    (stream.event(&key(&levels.join("/"))), conditions)
 }
 
 fn each_of(count: usize) -> String {

@@ -23,57 +23,77 @@ pub(super) enum Sender {
     Unknown,
 }
 
-/// Monitors on `judged`, whose messages may answer `requests`, and the longest deadline among them.
-pub(super) fn propose<'s>(
-    judged: &[(&'s Stream<'s>, Sender)],
-    requests: &[&'s Stream<'s>],
-    traffic: &Traffic,
-) -> Result<(Vec<Proposal>, Duration)> {
-    let requests = &requests[..requests.len().min(MOST_STREAMS)];
-    // In the order in which they are given room.
-    let (mut responses, mut unasked, mut values, mut precedences) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut longest = Duration::ZERO;
-    for (stream, sender) in judged.iter().take(MOST_STREAMS) {
+/// Some traffic, the streams in it that are to be judged, and those that they may answer.
+pub(super) struct Evidence<'s> {
+    pub(super) traffic: &'s Traffic,
+    pub(super) judged: Vec<(&'s Stream<'s>, Sender)>,
+    pub(super) requests: Vec<&'s Stream<'s>>,
+}
+
+/// In the order in which they are written.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Response,
+    Precedence,
+    Unasked,
+    Values,
+}
+
+/// The monitors, and the longest deadline that one may have.
+pub(super) fn propose(evidence: &[Evidence]) -> Result<(Vec<Proposal>, Duration)> {
+    let (mut all, mut longest) = (Vec::new(), Duration::ZERO);
+    for evidence in evidence {
+        let mut found = Vec::new();
+        for (stream, sender) in evidence.judged.iter().take(MOST_STREAMS) {
+            longest = longest.max(evidence.suggest(stream, *sender, &mut found));
+        }
+        let (kinds, mut proposals): (Vec<Kind>, Vec<Proposal>) = found.into_iter().unzip();
+        name_apart(&mut proposals);
+        // A capture cannot hold HTTP, so only the trial on the program judges that.
+        let is_http = evidence.judged.iter().any(|(stream, _)| stream.is_http());
+        let holding = if is_http { vec![true; proposals.len()] } else { which_hold(&proposals, evidence.traffic)? };
+        all.extend(kinds.into_iter().zip(proposals).zip(holding).filter(|(_, holds)| *holds).map(|(found, _)| found));
+    }
+    all.sort_by_key(|(kind, _)| *kind);
+    let mut kinds: Vec<&[_]> = all.chunk_by(|a, b| a.0 == b.0).collect();
+    // The kind with the most gives one up, so that each kind has its share.
+    for _ in MOST_MONITORS..all.len() {
+        if let Some(most) = kinds.iter_mut().max_by_key(|kind| kind.len()) {
+            *most = &most[..most.len() - 1];
+        }
+    }
+    Ok((kinds.concat().into_iter().map(|(_, proposal)| proposal).collect(), longest))
+}
+
+impl<'s> Evidence<'s> {
+    /// Adds the monitors for one stream, and returns their longest deadline.
+    fn suggest(&self, stream: &'s Stream<'s>, sender: Sender, found: &mut Vec<(Kind, Proposal)>) -> Duration {
+        let (traffic, requests) = (self.traffic, &self.requests[..self.requests.len().min(MOST_STREAMS)]);
         let period = periods::period(stream, traffic);
-        let mut causes = answers::causes(stream, requests, *sender == Sender::ProgramsTimer, traffic);
-        if *sender == Sender::Unknown {
+        let mut causes = answers::causes(stream, requests, sender == Sender::ProgramsTimer, traffic);
+        if sender == Sender::Unknown {
             // Two sensors can report in step for ever, so an answer must have something to do with its request.
             causes.retain(|cause| {
                 traffic.origin.is_some() && cause.is_reliable && cause.is_more_than_in_step(period.is_some())
             });
         }
-        let before = responses.len();
-        responses.extend(causes.iter().filter_map(|cause| cause.response(traffic)));
-        precedences.extend(causes.iter().filter_map(|cause| cause.precedence(traffic)));
-        longest = causes.iter().map(|cause| cause.deadline()).fold(longest, Duration::max);
+        for cause in &causes {
+            found.extend(cause.response(traffic).map(|it| (Kind::Response, it)));
+            found.extend(cause.precedence(traffic).map(|it| (Kind::Precedence, it)));
+        }
         match period {
-            Some(period) if !causes.iter().any(|cause| cause.explains_all()) => unasked.push(period),
-            _ if responses.len() == before && *sender != Sender::Unknown => unasked.push(periods::presence(stream)),
-            _ => {}
+            Some(period) if !causes.iter().any(|cause| cause.explains_all()) => found.push((Kind::Unasked, period)),
+            _ if sender == Sender::Unknown || causes.iter().any(|cause| cause.is_reliable) => {}
+            _ => found.push((Kind::Unasked, periods::presence(stream))),
         }
         let copied: Vec<&Column> = causes.iter().flat_map(|cause| &cause.links).map(|link| link.1).collect();
-        values.extend(payloads::usual_values(stream, *sender, &copied, traffic));
+        found.extend(payloads::usual_values(stream, sender, &copied, traffic).map(|it| (Kind::Values, it)));
+        causes.iter().map(|cause| cause.deadline()).max().unwrap_or_default()
     }
-    let mut kinds = [responses, precedences, unasked, values];
-    let mut all = kinds.concat();
-    name_apart(&mut all);
-    let mut renamed = all.into_iter();
-    for proposal in kinds.iter_mut().flatten() {
-        *proposal = renamed.next().expect("there are as many as before");
-    }
-    let holding = those_that_hold(&kinds.concat(), traffic)?;
-    for kind in &mut kinds {
-        kind.retain(|proposal| holding.contains(&proposal.name));
-    }
-    // The kind with the most gives one up, so that each kind has its share.
-    while kinds.iter().map(Vec::len).sum::<usize>() > MOST_MONITORS {
-        kinds.iter_mut().max_by_key(|kind| kind.len()).and_then(Vec::pop);
-    }
-    Ok((kinds.concat(), longest))
 }
 
 /// Judges the traffic as `check` would.
-fn those_that_hold(proposals: &[Proposal], traffic: &Traffic) -> Result<Vec<String>> {
+fn which_hold(proposals: &[Proposal], traffic: &Traffic) -> Result<Vec<bool>> {
     if proposals.is_empty() {
         return Ok(Vec::new());
     }
@@ -83,5 +103,5 @@ fn those_that_hold(proposals: &[Proposal], traffic: &Traffic) -> Result<Vec<Stri
     let outcome = crate::campaign::check(&path, &path, &[], capture).map_err(Diagnostic::unplaced)?;
     // What a gap in the recording leaves in doubt was not counted as evidence either.
     let holds = |verdict| verdict == Verdict::Pass || (verdict == Verdict::Inconclusive && traffic.has_gaps());
-    Ok(outcome.monitors.into_iter().filter(|monitor| holds(monitor.verdict)).map(|monitor| monitor.name).collect())
+    Ok(outcome.monitors.iter().map(|monitor| holds(monitor.verdict)).collect())
 }

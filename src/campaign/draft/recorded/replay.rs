@@ -55,19 +55,18 @@ impl<'t> Replay<'t> {
     }
 
     /// One device for all the inputs, at their own times or with a `period` between them.
-    pub(super) fn single_device(&self, name: &str, period: Option<Duration>) -> String {
+    pub(super) fn single_device(&self, taken: &[String], period: Option<Duration>) -> Vec<Vec<String>> {
         let period = Vec::from_iter(period.map(|period| format!("period: {period}")));
-        section("devices", Vec::from_iter((!self.replayed.is_empty()).then(|| device(name, period))))
+        Vec::from_iter((!self.replayed.is_empty()).then(|| device(&fresh_name("devices", "", taken), period)))
     }
 
     /// A device for each of `streams`, unless there are many.
-    pub(super) fn devices(&self, streams: &[&Stream], service: &str) -> String {
+    pub(super) fn devices(&self, streams: &[&Stream], mut taken: Vec<String>) -> Vec<Vec<String>> {
         let replayed: FxHashSet<_> = self.replayed.iter().map(|message| message.id).collect();
         let count = |stream: &Stream| stream.messages.iter().filter(|message| replayed.contains(&message.id)).count();
         let streams: Vec<_> = streams.iter().filter(|stream| count(stream) > 0).collect();
-        let mut taken = vec![service.to_owned()];
         if streams.len() > MOST_DEVICES {
-            return self.single_device(&fresh_name("devices", "", &taken), None);
+            return self.single_device(&taken, None);
         }
         let mut devices = Vec::new();
         for stream in streams {
@@ -79,7 +78,7 @@ impl<'t> Replay<'t> {
             devices.push(lines);
             taken.push(name);
         }
-        section("devices", devices)
+        devices
     }
 }
 

@@ -1,13 +1,13 @@
 //! A scenario around the user's program, which has been tried on it.
 
-use super::monitors::{self, Sender};
+use super::monitors;
 use super::replay::Replay;
 use super::stream::Stream;
 use super::survey::{LONGEST_ON_WALL, Survey};
 use super::traffic::Traffic;
 use super::{MOST_DECLARED, declarations, extent, monitors_section, names_in_force};
 use crate::campaign::draft::program::Home;
-use crate::campaign::draft::text::{Proposal, block, comment, fresh_name, item, plain, section, some_of};
+use crate::campaign::draft::text::{Proposal, block, comment, fresh_name, item, plain, some_of};
 use crate::campaign::draft::{Draft, Drafter, Program, SCENARIO};
 use crate::judge::{Outcome, Verdict};
 use crate::lang::{Diagnostic, Duration, Filter, Result};
@@ -38,10 +38,11 @@ pub(super) fn draft(
         if is_silent {
             let warning =
                 Diagnostic::new(format!("{service} sent no message in the replay, so there is little to judge"));
-            warnings.push(warning.help("if it writes to a database or calls a URL, add a test or a device for that"));
+            warnings
+                .push(warning.help("if it calls a URL, give it one such as '$MQRIG_URL_HOOK/alerts' in the command"));
         }
     }
-    let mut outline = Outline::of(&survey, recorded.as_ref(), &service, &source)?;
+    let mut outline = Outline::of(&survey, recorded.as_ref(), program, &source)?;
     let awaited = survey.awaited(recorded.as_ref());
     (drafter.tell)("trying the scenario on the program");
     let trial =
@@ -60,7 +61,8 @@ pub(super) fn draft(
 }
 
 impl Outline {
-    fn of(survey: &Survey, recorded: Option<&Traffic>, service: &str, source: &str) -> Result<Self> {
+    fn of(survey: &Survey, recorded: Option<&Traffic>, program: &Program, source: &str) -> Result<Self> {
+        let service = &program.name();
         let is_input = |topic: &str| survey.is_input(topic);
         let rehearsed = Traffic::rehearsed(&survey.last);
         let recording = recorded.unwrap_or(&rehearsed);
@@ -69,40 +71,38 @@ impl Outline {
         let (outputs, ignored): (Vec<&Stream>, Vec<_>) =
             others.into_iter().partition(|it| survey.sender_of(it).is_some());
 
-        // A recording that was made without the program says nothing of what it sends, but the replay does.
-        let rehearsed_streams;
-        let (evidence, streams) = if outputs.is_empty() {
-            rehearsed_streams = Stream::all_of(&rehearsed, is_input, &survey.filters);
-            (&rehearsed, &rehearsed_streams)
-        } else {
-            (recording, &recorded_streams)
-        };
-        let judged: Vec<(_, Sender)> = streams.iter().filter_map(|it| Some((it, survey.sender_of(it)?))).collect();
-        let requests: Vec<_> = streams.iter().filter(|stream| stream.is_input).collect();
-        let (proposals, longest_deadline) = monitors::propose(&judged, &requests, evidence)?;
+        // A recording has no HTTP, and one that was made without the program has nothing that it sends. The replay has.
+        let rehearsed_streams = Stream::all_of(&rehearsed, is_input, &survey.filters);
+        let (traffic, streams) =
+            if outputs.is_empty() { (&rehearsed, &rehearsed_streams) } else { (recording, &recorded_streams) };
+        let (of_messages, of_calls) = (
+            survey.evidence(traffic, streams, |stream| !stream.is_http()),
+            survey.evidence(&rehearsed, &rehearsed_streams, Stream::is_http),
+        );
+        let messages = declarations(inputs.iter().copied().chain(of_messages.judged.iter().map(|(stream, _)| *stream)));
+        let (proposals, longest_deadline) = monitors::propose(&[of_messages, of_calls])?;
 
         let replay = Replay::of(recording, is_input);
         let (heading, name, devices) = match recorded {
             Some(traffic) => (
                 heading(&format!("{source}: {}", extent(traffic)), service, !outputs.is_empty(), &ignored),
                 format!("{service} does as in {source}"),
-                replay.devices(&inputs, service),
+                replay.devices(&inputs, program.names()),
             ),
             None => (
                 format!("Written by `mqrig init`, after watching {service} with nothing around it."),
                 format!("{service} keeps working"),
-                senders(&survey.filters, service),
+                senders(&survey.filters, program.names()),
             ),
         };
         let length = Duration::from_secs((recording.end.elapsed() + longest_deadline).seconds().ceil().max(1.0) as u64);
-        let messages = declarations(inputs.iter().copied().chain(judged.iter().map(|(stream, _)| *stream)));
         Ok(Self {
             opening: format!(
                 "{}\nmqrig: 1\nname: {}\nduration: {length}\n",
                 comment(&heading).join("\n"),
                 plain(&name)
             ),
-            world: [replay.retained_section(), messages, devices].concat(),
+            world: [replay.retained_section(), messages, program.devices_section(devices)].concat(),
             inputs: replay.file(),
             proposals,
         })
@@ -118,7 +118,7 @@ fn heading(recording: &str, service: &str, has_outputs: bool, ignored: &[&Stream
     let mut heading =
         format!("Written by `mqrig init` from {recording}. The devices replay what {service} subscribes to. ");
     heading += if has_outputs {
-        "Each monitor holds on the whole recording."
+        "Each monitor of its messages holds on the whole recording."
     } else {
         "The recording has nothing that it sends, so the monitors come from a replay."
     };
@@ -156,8 +156,8 @@ fn object_to_failures(proposals: &mut [Proposal], trial: &Outcome, service: &str
 }
 
 /// For each subscription, a device that sends there whatever a test gives it.
-fn senders(filters: &[Filter], service: &str) -> String {
-    let (mut taken, mut devices) = (vec![service.to_owned()], Vec::new());
+fn senders(filters: &[Filter], mut taken: Vec<String>) -> Vec<Vec<String>> {
+    let mut devices = Vec::new();
     for filter in filters.iter().take(MOST_DECLARED) {
         let topic = filter.to_string().replace(['+', '#'], "1");
         let name = fresh_name(&filter.to_string(), "device", &taken);
@@ -167,5 +167,5 @@ fn senders(filters: &[Filter], service: &str) -> String {
         devices.push(lines);
         taken.push(name);
     }
-    section("devices", devices)
+    devices
 }

@@ -77,13 +77,23 @@ impl<'t> Stream<'t> {
         self.filter.to_string()
     }
 
+    /// Whether its messages are a program's HTTP requests.
+    pub(super) fn is_http(&self) -> bool {
+        self.messages[0].body.is_request()
+    }
+
+    /// A request counts only once it has succeeded.
+    pub(super) fn event(&self, topic: &str) -> String {
+        format!("{}: {topic}", if self.is_http() { "served" } else { "sent" })
+    }
+
     /// The event of one of its messages being sent, with its levels captured.
     pub(super) fn sent(&self) -> String {
-        format!("sent: {}", capturing(&self.filter))
+        self.event(&capturing(&self.filter))
     }
 
     pub(super) fn unnamed_sent(&self) -> String {
-        format!("sent: {}", plain(&self.name()))
+        self.event(&plain(&self.name()))
     }
 }
 

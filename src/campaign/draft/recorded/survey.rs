@@ -4,12 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::margin::measured;
-use super::monitors::Sender;
+use super::monitors::{Evidence, Sender};
 use super::replay::Replay;
 use super::stream::Stream;
 use super::traffic::Traffic;
 use crate::campaign::draft::rehearsal::{Rehearsal, filter_of};
-use crate::campaign::draft::text::{fresh_name, some_of};
+use crate::campaign::draft::text::some_of;
 use crate::campaign::draft::{Drafter, Program, SCENARIO};
 use crate::lang::{Diagnostic, Duration, Filter, Result, counted};
 
@@ -85,7 +85,7 @@ impl Survey {
             length + FOR_LAST_ANSWERS,
             program.sections(self.last.seen.home(), &self.awaited(Some(traffic)))?,
             replay.retained_section(),
-            replay.single_device(&fresh_name("devices", "", &[program.name()]), period)
+            program.devices_section(replay.single_device(&program.names(), period))
         );
         Ok([(SCENARIO.into(), text)].into_iter().chain(replay.file()).collect())
     }
@@ -103,6 +103,17 @@ impl Survey {
         } else {
             self.published.iter().any(is_there).then_some(Sender::Program)
         }
+    }
+
+    /// What `traffic` shows of those of the program's streams that are `wanted`.
+    pub(super) fn evidence<'s>(
+        &self,
+        traffic: &'s Traffic,
+        streams: &'s [Stream<'s>],
+        wanted: fn(&Stream<'s>) -> bool,
+    ) -> Evidence<'s> {
+        let judged = streams.iter().filter(|it| wanted(it)).filter_map(|it| Some((it, self.sender_of(it)?))).collect();
+        Evidence { traffic, judged, requests: streams.iter().filter(|stream| stream.is_input).collect() }
     }
 
     /// The subscriptions to wait for. One that takes nothing recorded may have a new name on each run.

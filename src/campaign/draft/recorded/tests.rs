@@ -1,6 +1,6 @@
 //! The monitors that made-up traffic leads to.
 
-use super::monitors::{Sender, propose};
+use super::monitors::{Evidence, Sender, propose};
 use super::stream::Stream;
 use super::traffic::Traffic;
 use crate::lang::{Dice, Duration, Moment, Payload, Time};
@@ -25,7 +25,7 @@ fn proposed(mut messages: Vec<Sent>, sender: Sender) -> String {
     let streams = Stream::all_of(&traffic, |topic| sender != Sender::Unknown && !topic.starts_with("out/"), &[]);
     let judged: Vec<_> = streams.iter().filter(|stream| !stream.is_input).map(|stream| (stream, sender)).collect();
     let requests: Vec<_> = streams.iter().filter(|stream| stream.is_input || sender == Sender::Unknown).collect();
-    let (proposals, _) = propose(&judged, &requests, &traffic).unwrap();
+    let (proposals, _) = propose(&[Evidence { traffic: &traffic, judged, requests }]).unwrap();
     let lines = proposals.iter().flat_map(|proposal| [&proposal.name].into_iter().chain(&proposal.keys));
     lines.map(|line| line.trim().to_owned()).collect::<Vec<_>>().join(" | ")
 }

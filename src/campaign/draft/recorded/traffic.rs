@@ -103,7 +103,7 @@ impl Traffic {
     pub(super) fn whole_capture(&self) -> String {
         self.capture(|writer| {
             let mut gaps = self.gaps.iter().peekable();
-            for message in &self.messages {
+            for message in self.messages.iter().filter(|message| !message.body.is_request()) {
                 while let Some((from, until)) = gaps.next_if(|(from, _)| *from < message.sent_at) {
                     writer.gap(*from, *until)?;
                 }
