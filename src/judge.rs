@@ -78,6 +78,9 @@ pub(crate) struct Hop {
     /// Whether it belongs to the failure, or only came near it.
     #[serde(rename = "concerned")]
     pub(crate) is_concerned: bool,
+    /// Whether it is an HTTP request, which never meets the broker.
+    #[serde(rename = "http", default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_http: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

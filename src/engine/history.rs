@@ -125,7 +125,7 @@ impl History {
             self.connections.pop_front();
         }
         let (client, text) = (event.client.label().clone(), event.to_string());
-        let hop = Hop { at: event.at, client, kind, text, harm: None, is_concerned: false };
+        let hop = Hop { at: event.at, client, kind, text, harm: None, is_concerned: false, is_http: false };
         self.connections.push_back(ConnectionEvent { client: event.client.id, order: self.count, hop });
     }
 
@@ -152,6 +152,7 @@ impl History {
             text: seen.message.body.to_string(),
             harm: harm.map(|harm| harm.word().into()),
             is_concerned: concerns(seen),
+            is_http: seen.message.body.is_request(),
         };
         let involved: Vec<ClientId> =
             shown.iter().filter(|(_, seen)| concerns(seen)).map(|(_, seen)| seen.client).collect();

@@ -38,7 +38,7 @@ pub(super) fn chart(plot: &Plot, end: Time, failures: &[Time]) -> Json {
     })
 }
 
-/// A lifeline for the broker and one for each client, with a row for each hop and a last for the verdict.
+/// A lifeline for what carries messages and one for each client, with a row for each hop and a last for the verdict.
 pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
     const FIRST: usize = 140;
     const APART: usize = 105;
@@ -46,7 +46,7 @@ pub(super) fn sequence(judged: &Judgement) -> Option<Json> {
     if judged.hops.is_empty() {
         return None;
     }
-    let mut lanes = vec!["broker"];
+    let mut lanes = vec![if judged.hops.iter().any(|hop| hop.is_http) { "network" } else { "broker" }];
     let mut rows = Vec::new();
     for (row, hop) in judged.hops.iter().enumerate() {
         let lane = lanes.iter().skip(1).position(|lane| *lane == hop.client).map_or(lanes.len(), |at| at + 1);
