@@ -185,6 +185,29 @@ monitors: {asked: {when: {sent: opened}, preceded_by: {sent: open}, within: 2s}}
 }
 
 #[test]
+fn the_answers_to_a_backlog_are_late_but_one_more_than_was_asked_for_is_lasting() {
+    let relay = |copies: u32| {
+        let text = format!(
+            "mqrig: 1
+duration: 20s
+devices:
+  app: {{rules: [{{every: 2s, if: tick < 3, send: {{topic: ask}}}}]}}
+  relay:
+    vars: {{owed: 0, pause: 100ms}}
+    rules:
+      - {{received: ask, set: {{owed: '${{owed + 1}}'}}, start_timer: {{work: '${{pause}}'}}}}
+      - {{connection: down, set: {{pause: 5s, owed: {copies}}}}}
+      - {{timeout: work, for: n in range(owed), send: {{topic: answer}}}}
+      - {{timeout: work, set: {{owed: 0}}}}
+monitors: {{asked: {{when: {{sent: answer}}, preceded_by: {{sent: ask}}, within: 500ms}}}}"
+        );
+        diagnosis(&Folder::new().with("s.yaml", text), &["disconnect relay at 100ms for 100ms"])
+    };
+    assert!(relay(0).starts_with("late"), "{}", relay(0));
+    assert!(relay(1).starts_with("lasting"), "{}", relay(1));
+}
+
+#[test]
 fn no_delay_does_lasting_harm_to_a_sound_system_whose_tests_go_by_the_clock() {
     let folder = Folder::new().with(
         "s.yaml",

@@ -34,8 +34,17 @@ pub(super) struct PrecedenceChecker<'s> {
     pairing: Pairing,
     /// By a digest of what the topic and the `if:` must have in common with the later event.
     past: Past,
-    /// By the same digest, when the last earlier event came that has allowed a later one. Only with patience.
-    used: FxHashMap<u64, Time>,
+    /// By the same digest. Only with patience.
+    uses: FxHashMap<u64, Uses>,
+}
+
+/// What tells a repeat from the answers to a backlog, which all come after its last event.
+#[derive(Default)]
+struct Uses {
+    /// When the last earlier event came that has allowed a later one.
+    used: Option<Time>,
+    /// How many earlier events may still be owed one: those since the last that came in time, less those that were late.
+    backlog: u64,
 }
 
 impl Precedence {
@@ -51,7 +60,7 @@ impl Precedence {
             depends_on_later: self.before.reads_first_locals(outer),
             pairing: self.before.guard.as_ref().map(|guard| Pairing::of(guard, outer)).unwrap_or_default(),
             past: Past::default(),
-            used: FxHashMap::default(),
+            uses: FxHashMap::default(),
         }
     }
 }
@@ -86,7 +95,11 @@ impl PrecedenceChecker<'_> {
 
     fn remember(&mut self, seen: Observation, context: &mut MonitorContext) {
         let Some(captures) = self.precedence.before.captures(seen) else { return };
-        match self.digest_of_earlier(seen, &captures, context) {
+        let digest = self.digest_of_earlier(seen, &captures, context);
+        if let (Ok(Some(digest)), Some(_)) = (&digest, self.precedence.again_within) {
+            self.uses.entry(*digest).or_default().backlog += 1;
+        }
+        match digest {
             Ok(Some(digest)) if self.depends_on_later || self.precedence.one_to_one => self.past.add(digest, seen),
             Ok(Some(digest)) => self.past.replace(digest, seen),
             Ok(None) => {}
@@ -123,11 +136,14 @@ impl PrecedenceChecker<'_> {
         let mut candidates = self.past.with(digest);
         // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
         while let Some((serial, earlier)) = if *one_to_one { candidates.next() } else { candidates.next_back() } {
-            let is_stale = again_within
-                .is_some_and(|within| seen.at - earlier.at > within && self.used.get(&digest) == Some(&earlier.at));
-            if !is_stale && self.allows(earlier, &key, context)? {
-                if again_within.is_some() && !one_to_one {
-                    self.used.insert(digest, earlier.at);
+            let is_late = again_within.is_some_and(|within| seen.at - earlier.at > within);
+            let is_spent = |uses: &Uses| uses.used == Some(earlier.at) && uses.backlog == 0;
+            if !(is_late && self.uses.get(&digest).is_some_and(is_spent)) && self.allows(earlier, &key, context)? {
+                if let Some(uses) = self.uses.get_mut(&digest).filter(|_| !one_to_one) {
+                    *uses = Uses {
+                        used: Some(earlier.at),
+                        backlog: if is_late { uses.backlog.saturating_sub(1) } else { 0 },
+                    };
                 }
                 context.checked += u64::from(!context.met_itself(&earlier.message, seen.message));
                 drop(candidates);
