@@ -32,7 +32,7 @@ use tick::Tick;
 use transport::Transport;
 
 pub(crate) use boundary::{Caller, Input, ServiceEvent, SideEffect, WireEffect};
-pub(crate) use transport::MOST_OUTSIDE_CLIENTS;
+pub(crate) use transport::{MOST_OUTSIDE_CLIENTS, RESENT_WITHOUT_DUP};
 
 /// The most messages that go through the router in one batch.
 const MOST_TOGETHER: usize = 64;

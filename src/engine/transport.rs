@@ -31,6 +31,7 @@ use outside::OutsideClients;
 
 pub(super) use http::Exchange;
 pub(crate) use outside::MOST_OUTSIDE_CLIENTS;
+pub(crate) use rules::RESENT_WITHOUT_DUP;
 
 /// All that lies between a run's devices: their clients, the link and the broker.
 pub(super) struct Transport<'s> {

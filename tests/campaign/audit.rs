@@ -95,6 +95,13 @@ fn each_check_fails_the_client_with_its_flaw_and_no_other_does() {
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn a_copy_with_no_dup_flag_may_be_a_new_message_and_so_proves_no_resend() {
+    let audit = audit(&["--check", "resends"], &["python3", CLIENT, "follows-protocol"]);
+    assert_eq!(with("inconclusive", &audit), "resends");
+}
+
+#[test]
 #[ignore = "needs paho-mqtt"]
 fn a_programs_style_gets_it_no_wrong_verdict() {
     let cases = [

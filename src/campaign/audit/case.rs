@@ -3,6 +3,7 @@
 use super::witness::Witness;
 use super::{Audit, CaseOutcome, Check, PROGRAM};
 use crate::campaign::export::spelling::{literal, remark, section};
+use crate::engine::RESENT_WITHOUT_DUP;
 use crate::judge::{Judgement, Outcome, Verdict};
 use crate::lang::{Duration, Time, counted};
 use crate::scenario::ClockChoice;
@@ -235,6 +236,9 @@ impl Case {
         }
         if let (Check::FollowsProtocol, Some(what)) = (self.check, &witness.violation) {
             return (Verdict::Fail, format!("it {what}"));
+        }
+        if self.check == Check::Resends && witness.violation.as_deref() == Some(RESENT_WITHOUT_DUP) {
+            return (Verdict::Inconclusive, format!("it {RESENT_WITHOUT_DUP}"));
         }
         if let Some((judge, own)) = failure {
             let what = judge.complaint.clone().unwrap_or_else(|| own.reason.replacen(PROGRAM, "it", 1));

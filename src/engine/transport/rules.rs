@@ -10,7 +10,9 @@ use crate::mqtt::{Ack, ClientId, Delivery};
 pub(super) struct HandedIds(FxHashMap<ClientId, Vec<u8>>);
 
 pub(super) const DUP_AT_QOS_0: &str = "set the DUP flag on a message at QoS 0";
-pub(super) const RESENT_WITHOUT_DUP: &str = "sent a message again without the DUP flag";
+/// The wire cannot tell these two apart.
+pub(crate) const RESENT_WITHOUT_DUP: &str =
+    "sent a message again without the DUP flag, or else forgot it and gave its packet id to another just like it";
 pub(super) const ID_IN_USE: &str = "gave a new message the packet id of one that was not yet acknowledged";
 
 impl HandedIds {
