@@ -10,7 +10,7 @@ fn drafted(example: &[&str], program: &[&str]) -> Folder {
     let folder = Folder::with_project();
     folder.mqrig(&[&["run", "--trace", "recording.jsonl"], example].concat()).exits(0);
     let ran = folder.mqrig(&[&["init", "out", "--from", "recording.jsonl", "--"], program].concat()).exits(0);
-    assert!(!ran.err.contains("warning"), "{}", ran.err);
+    assert!(!ran.err.contains("holds on the recording, but"), "{}", ran.err);
     folder.mqrig(&["run", "out", "--strict"]).exits(0);
     folder.mqrig(&["check", "out/scenario.yaml", "recording.jsonl", "--strict"]).exits(0);
     folder
@@ -156,10 +156,12 @@ fn the_alerters_scenario_stands_in_for_its_webhook_and_catches_a_lost_alarm() {
 fn a_recording_with_no_times_or_with_no_outputs_will_do() {
     let readings = [28, 33, 25, 35, 31].map(|celsius| format!("room/a/temp {{\"celsius\":{celsius}}}\n")).concat();
     let folder = Folder::with_project().with("in.txt", readings).with("other.txt", "door/ring 1\n");
+    let folder = folder.with("cold.txt", "room/a/temp {\"celsius\":5}\n".repeat(9));
     let init = |name, file| folder.mqrig(&["init", name, "--from", file, "--", "python3", CONTROLLER]);
     init("out", "in.txt").exits(0);
     assert!(folder.read("out/scenario.yaml").contains("if: msg.celsius >= 31"));
     folder.mqrig(&["run", "out", "--strict"]).exits(0).says("3 triggers answered");
+    init("cold", "cold.txt").exits(0).says("no monitor judges what controller does with room/+/temp");
     init("other", "other.txt").exits(2).says("subscribed to room/+/temp").says("the recording has door/ring");
 }
 

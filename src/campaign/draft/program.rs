@@ -36,7 +36,8 @@ impl Program {
         let module = module.and(self.command.iter().skip_while(|word| *word != "-m").nth(1)).map(String::as_str);
         let first = words.clone().find(|word| *word != "env" && !word.contains('='));
         let word = module.or_else(|| words.find(is_script)).or(first).unwrap_or_default();
-        fresh_name(&Path::new(word).file_stem().unwrap_or_default().to_string_lossy(), "service", &[])
+        let stem = Path::new(word).file_stem().unwrap_or_default().to_string_lossy();
+        fresh_name(if ["run", "start", "main", "index"].contains(&&*stem) { "" } else { &stem }, "service", &[])
     }
 
     /// Its own name, and then those of the devices whose addresses its command asks for.
@@ -94,7 +95,8 @@ mod tests {
         assert_eq!(name("python3|src/fan-control.py|--fast"), "fan_control");
         assert_eq!(name("env|A=1|./bin/bridge"), "bridge");
         assert_eq!(name("python3|-m|pump|run.sh"), "pump");
-        assert_eq!(name("sh|-c|cd app && node main.js"), "main");
+        assert_eq!(name("sh|-c|cd app && node hub.js"), "hub");
+        assert_eq!(name("./run.sh"), "service");
         assert_eq!(name("./7"), "service");
     }
 

@@ -60,7 +60,7 @@ fn for_check(source: &str, traffic: &Traffic, mut warnings: Vec<Diagnostic>) -> 
     // The broker's own statistics say nothing of the system.
     streams.retain(|stream| !stream.name().starts_with("$SYS/"));
     let judged: Vec<_> = streams.iter().map(|stream| (stream, Sender::Unknown)).collect();
-    let (proposals, _) = monitors::propose(&[Evidence { traffic, judged, requests: streams.iter().collect() }])?;
+    let proposals = monitors::propose(&[Evidence { traffic, judged, requests: streams.iter().collect() }])?.monitors;
     if proposals.is_empty() {
         let error = Diagnostic::new(format!("in {}, there is no answer, period or range to be seen", extent(traffic)));
         return Err(error.in_file(source).help("record for longer, or name the program after `--`"));

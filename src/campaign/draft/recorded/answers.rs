@@ -1,5 +1,7 @@
 //! Proposes monitors for answers: that they come in time, say the right thing, and come only when asked for.
 
+use indexmap::IndexSet;
+
 use super::condition::{Condition, Label};
 use super::margin::{measured, round_length};
 use super::pairing::{Link, Pairing, is_id};
@@ -45,6 +47,7 @@ fn counterpart(stream: &Stream, links: &[Link]) -> (String, Vec<String>) {
     for (known, own) in links {
         let (known_text, own_text) = (known.spelt(Subject::Trigger), own.spelt(Subject::Message));
         match own.source {
+            Source::Level(position, _) if levels[position] != "+" => {}
             Source::Level(position, _) => levels[position] = format!("${{{known_text}}}"),
             _ if known.is_level() && own.present().any(|value| value.as_text().is_none()) => {
                 conditions.push(format!("text({own_text}) == {known_text}"));
@@ -79,8 +82,8 @@ impl Pairing<'_> {
     }
 
     fn matching(&self) -> String {
-        let names: Vec<String> = self.links.iter().map(|link| link.0.name().replace("the ", "")).collect();
-        match &names[..] {
+        let names: IndexSet<String> = self.links.iter().map(|link| link.0.name().replace("the ", "")).collect();
+        match &Vec::from_iter(names)[..] {
             [] => String::new(),
             [only] => format!(" with the same {only}"),
             [most @ .., last] => format!(" with the same {} and {last}", most.join(", ")),

@@ -1,5 +1,6 @@
 //! Chooses a few monitors among all that the traffic suggests, and keeps those that hold on the whole of it.
 
+use super::pairing::Pairing;
 use super::stream::{Column, Stream};
 use super::traffic::Traffic;
 use super::{answers, payloads, periods};
@@ -8,7 +9,7 @@ use crate::campaign::draft::rehearsal::scratch;
 use crate::campaign::draft::text::{Proposal, name_apart, section};
 use crate::data::TextInput;
 use crate::judge::Verdict;
-use crate::lang::{Diagnostic, Duration, Result};
+use crate::lang::{Diagnostic, Duration, Filter, Result};
 
 const MOST_MONITORS: usize = 12;
 /// Each pair of streams is compared, so only the busiest are.
@@ -39,13 +40,24 @@ enum Kind {
     Values,
 }
 
-/// The monitors, and the longest deadline that one may have.
-pub(super) fn propose(evidence: &[Evidence]) -> Result<(Vec<Proposal>, Duration)> {
-    let (mut all, mut longest) = (Vec::new(), Duration::ZERO);
+#[derive(Default)]
+pub(super) struct Proposed {
+    pub(super) monitors: Vec<Proposal>,
+    /// No monitor's is longer.
+    pub(super) longest_deadline: Duration,
+    /// The streams that bring answers.
+    pub(super) answered: Vec<Filter>,
+}
+
+pub(super) fn propose(evidence: &[Evidence]) -> Result<Proposed> {
+    let (mut all, mut proposed) = (Vec::new(), Proposed::default());
     for evidence in evidence {
         let mut found = Vec::new();
         for (stream, sender) in evidence.judged.iter().take(MOST_STREAMS) {
-            longest = longest.max(evidence.suggest(stream, *sender, &mut found));
+            for cause in evidence.suggest(stream, *sender, &mut found) {
+                proposed.longest_deadline = proposed.longest_deadline.max(cause.deadline());
+                proposed.answered.push(cause.requests.filter.clone());
+            }
         }
         let (kinds, mut proposals): (Vec<Kind>, Vec<Proposal>) = found.into_iter().unzip();
         name_apart(&mut proposals);
@@ -62,12 +74,12 @@ pub(super) fn propose(evidence: &[Evidence]) -> Result<(Vec<Proposal>, Duration)
             *most = &most[..most.len() - 1];
         }
     }
-    Ok((kinds.concat().into_iter().map(|(_, proposal)| proposal).collect(), longest))
+    Ok(Proposed { monitors: kinds.concat().into_iter().map(|(_, proposal)| proposal).collect(), ..proposed })
 }
 
 impl<'s> Evidence<'s> {
-    /// Adds the monitors for one stream, and returns their longest deadline.
-    fn suggest(&self, stream: &'s Stream<'s>, sender: Sender, found: &mut Vec<(Kind, Proposal)>) -> Duration {
+    /// Adds the monitors for one stream, and returns what it answers.
+    fn suggest(&self, stream: &'s Stream<'s>, sender: Sender, found: &mut Vec<(Kind, Proposal)>) -> Vec<Pairing<'s>> {
         let (traffic, requests) = (self.traffic, &self.requests[..self.requests.len().min(MOST_STREAMS)]);
         let period = periods::period(stream, traffic);
         let mut causes = answers::causes(stream, requests, sender == Sender::ProgramsTimer, traffic);
@@ -88,7 +100,7 @@ impl<'s> Evidence<'s> {
         }
         let copied: Vec<&Column> = causes.iter().flat_map(|cause| &cause.links).map(|link| link.1).collect();
         found.extend(payloads::usual_values(stream, sender, &copied, traffic).map(|it| (Kind::Values, it)));
-        causes.iter().map(|cause| cause.deadline()).max().unwrap_or_default()
+        causes
     }
 }
 

@@ -223,9 +223,9 @@ impl<'s> Pairing<'s> {
         is_enough && (is_telling || !are_periodic || follows_each)
     }
 
-    /// A link outweighs a few more pairs, which may be chance.
+    /// Each link outweighs a few more pairs, which may be chance.
     pub(super) fn merit(&self) -> impl Ord + use<> {
-        let weight = self.explained.len() * if self.links.is_empty() { 2 } else { 3 };
+        let weight = self.explained.len() * (2 + self.links.len().min(3));
         (self.is_reliable, weight, self.links.len(), self.condition.is_none(), std::cmp::Reverse(self.slowest))
     }
 }

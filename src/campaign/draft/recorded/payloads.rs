@@ -160,12 +160,12 @@ pub(super) fn usual_values(stream: &Stream, sender: Sender, copied: &[&Column], 
     if !merely_present.is_empty() {
         evidence.push("each had these fields");
     }
+    evidence.extend(flags.iter().map(|claim| claim.evidence.as_str()));
     // Retained messages are few by nature, and a later subscriber has nothing else to go by.
     let is_too_few = stream.messages.len() < FEWEST_MESSAGES && !is_retained;
     if evidence.is_empty() || is_too_few {
         return None;
     }
-    evidence.extend(flags.iter().map(|claim| claim.evidence.as_str()));
     let conditions = |claims: &[Claim]| claims.iter().map(|claim| claim.condition.clone()).collect();
     let conditions = [conditions(&claims), merely_present, conditions(&flags)].concat();
     Some(Proposal::new(

@@ -1,6 +1,6 @@
 //! A scenario around the user's program, which has been tried on it.
 
-use super::monitors;
+use super::monitors::{self, Proposed};
 use super::replay::Replay;
 use super::stream::Stream;
 use super::survey::{LONGEST_ON_WALL, Survey};
@@ -10,7 +10,10 @@ use crate::campaign::draft::program::Home;
 use crate::campaign::draft::text::{Proposal, block, comment, fresh_name, item, plain, some_of};
 use crate::campaign::draft::{Draft, Drafter, Program, SCENARIO};
 use crate::judge::{Outcome, Verdict};
-use crate::lang::{Diagnostic, Duration, Filter, Result};
+use crate::lang::{Diagnostic, Duration, ErrorKind, Filter, Result};
+
+/// An input that came no more often than this is likely a setting, which needs no answer.
+const FEW: usize = 4;
 
 /// All of a scenario but its service.
 struct Outline {
@@ -19,6 +22,8 @@ struct Outline {
     world: String,
     inputs: Option<(String, String)>,
     proposals: Vec<Proposal>,
+    /// The inputs that are never seen to be answered.
+    unanswered: Vec<String>,
 }
 
 pub(super) fn draft(
@@ -35,18 +40,26 @@ pub(super) fn draft(
             Some(mismatch) if is_silent => return Err(mismatch),
             mismatch => warnings.extend(mismatch),
         }
-        if is_silent {
-            let warning =
-                Diagnostic::new(format!("{service} sent no message in the replay, so there is little to judge"));
-            warnings
-                .push(warning.help("if it calls a URL, give it one such as '$MQRIG_URL_HOOK/alerts' in the command"));
-        }
     }
     let mut outline = Outline::of(&survey, recorded.as_ref(), program, &source)?;
+    if !outline.unanswered.is_empty() {
+        let (topics, help) = (
+            some_of(&outline.unanswered),
+            "if they make it call a URL, give it one such as '$MQRIG_URL_HOOK/alerts' in the command",
+        );
+        warnings.push(
+            Diagnostic::new(format!("no monitor judges what {service} does with {topics}, since no answer was seen"))
+                .help(help),
+        );
+    }
     let awaited = survey.awaited(recorded.as_ref());
     (drafter.tell)("trying the scenario on the program");
     let trial =
         drafter.rehearse(&outline.files(&program.sections(survey.last.seen.home(), &awaited)?), LONGEST_ON_WALL)?;
+    // Such as a call to a server outside the run, of which each later run would warn too.
+    warnings.extend(
+        trial.outcome.warnings.iter().filter(|it| it.kind() == ErrorKind::Inexact).cloned().map(Diagnostic::unplaced),
+    );
     warnings.extend(object_to_failures(&mut outline.proposals, &trial.outcome, &service));
     if names_in_force(&outline.proposals).is_empty() {
         let keys = [block("count", vec![format!("connected: {service}")]), vec!["at_least: 1".into()]].concat();
@@ -80,9 +93,13 @@ impl Outline {
             survey.evidence(&rehearsed, &rehearsed_streams, Stream::is_http),
         );
         let messages = declarations(inputs.iter().copied().chain(of_messages.judged.iter().map(|(stream, _)| *stream)));
-        let (proposals, longest_deadline) = monitors::propose(&[of_messages, of_calls])?;
+        let Proposed { monitors: proposals, longest_deadline, answered } = monitors::propose(&[of_messages, of_calls])?;
 
         let replay = Replay::of(recording, is_input);
+        let is_unanswered = |stream: &&&Stream| {
+            stream.messages.len() > FEW && !answered.iter().any(|filter| filter.overlaps(&stream.filter))
+        };
+        let unanswered = inputs.iter().filter(is_unanswered).map(|stream| stream.name()).collect();
         let (heading, name, devices) = match recorded {
             Some(traffic) => (
                 heading(&format!("{source}: {}", extent(traffic)), service, !outputs.is_empty(), &ignored),
@@ -105,6 +122,7 @@ impl Outline {
             world: [replay.retained_section(), messages, program.devices_section(devices)].concat(),
             inputs: replay.file(),
             proposals,
+            unanswered,
         })
     }
 

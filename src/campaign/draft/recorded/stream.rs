@@ -207,6 +207,8 @@ impl Column {
     pub(super) fn choices(&self) -> Option<Vec<&Value>> {
         const MOST_CHOICES: usize = 6;
         let is_word = |value: &Value| match value {
+            // A sentence with a figure in it has as many forms as the figure has values.
+            Value::Text(text) if text.contains(' ') && text.contains(|c: char| c.is_ascii_digit()) => false,
             Value::Text(text) => text.len() <= 40 && remark(text) == text.as_str(),
             other => matches!(other, Value::Bool(_)),
         };

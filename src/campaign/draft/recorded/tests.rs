@@ -25,7 +25,7 @@ fn proposed(mut messages: Vec<Sent>, sender: Sender) -> String {
     let streams = Stream::all_of(&traffic, |topic| sender != Sender::Unknown && !topic.starts_with("out/"), &[]);
     let judged: Vec<_> = streams.iter().filter(|stream| !stream.is_input).map(|stream| (stream, sender)).collect();
     let requests: Vec<_> = streams.iter().filter(|stream| stream.is_input || sender == Sender::Unknown).collect();
-    let (proposals, _) = propose(&[Evidence { traffic: &traffic, judged, requests }]).unwrap();
+    let proposals = propose(&[Evidence { traffic: &traffic, judged, requests }]).unwrap().monitors;
     let lines = proposals.iter().flat_map(|proposal| [&proposal.name].into_iter().chain(&proposal.keys));
     lines.map(|line| line.trim().to_owned()).collect::<Vec<_>>().join(" | ")
 }
@@ -80,6 +80,21 @@ fn a_program_that_answers_only_changes_is_not_expected_to_answer_all() {
     let monitors = proposed(messages, Sender::Program);
     assert_has(&monitors, "out/lamp comes only in answer to door");
     assert!(!monitors.contains("then:"), "{monitors}");
+}
+
+#[test]
+fn an_answer_keeps_to_its_own_thing_even_if_another_speaks_first() {
+    let command = |n: u64| {
+        let (lamp, state) = (format!("lamp{}", n % 3), ["ON", "OFF"][n as usize % 2]);
+        let unasked = (n % 7 == 0).then(|| sent(n * 1000 + 5, "out/lamp9", state));
+        [
+            Some(sent(n * 1000, format!("set/{lamp}"), state)),
+            unasked,
+            Some(sent(n * 1000 + 9, format!("out/{lamp}"), state)),
+        ]
+    };
+    let monitors = proposed((0..30).flat_map(command).flatten().collect(), Sender::Program);
+    assert_has(&monitors, "sent: out/${lamp} | if: msg == trigger");
 }
 
 #[test]

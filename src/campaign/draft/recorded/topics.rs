@@ -33,8 +33,10 @@ pub(super) fn group(topics: &[Topic], subscriptions: &[Filter]) -> Vec<(Filter, 
             }
         }
     }
+    let under_wildcards = levels.iter().flatten().zip(shapes.iter().flatten()).filter(|(_, own)| own.is_none());
+    let names: FxHashSet<&str> = under_wildcards.map(|(level, _)| *level).collect();
     for position in 0..levels.iter().map(Vec::len).max().unwrap_or(0) {
-        merge_siblings(topics, &mut shapes, position);
+        merge_siblings(topics, &names, &mut shapes, position);
     }
     widen_known_names(&levels, &mut shapes);
     undo_overlaps(topics, &levels, &mut shapes);
@@ -63,12 +65,14 @@ fn signature(payload: &Value) -> Vec<&str> {
 }
 
 /// Makes `position` a wildcard among topics that differ only there and carry the same sort of payload.
-fn merge_siblings<'t>(topics: &[Topic<'t>], shapes: &mut [Shape<'t>], position: usize) {
+/// `names` are known to be those of things.
+fn merge_siblings<'t>(topics: &[Topic<'t>], names: &FxHashSet<&str>, shapes: &mut [Shape<'t>], position: usize) {
     let mut families: FxHashMap<_, Vec<(usize, &str)>> = FxHashMap::default();
     for (number, (topic, shape)) in topics.iter().zip(&*shapes).enumerate() {
         let Some(Some(level)) = shape.get(position) else { continue };
         // The first level mostly says what kind of message it is. So does the last, where the payload is one value.
         let may_be_kind = position == 0 || (position + 1 == shape.len() && !matches!(topic.payload, Value::Record(_)));
+        let may_be_kind = may_be_kind && !names.contains(level);
         if (may_be_kind && !is_numbered(level)) || level.starts_with('$') {
             continue;
         }
@@ -193,6 +197,9 @@ mod tests {
     fn a_subscription_tells_where_the_names_are() {
         let messages = [("door/front/ring", "1"), ("door/front/chime", "1")];
         assert_eq!(patterns(&messages, &["door/+/ring"]), ["door/+door/ring", "door/+door/chime"]);
+        let messages =
+            ["doors/front/contact", "doors/back/contact", "house/front", "house/back"].map(|it| (it, "open"));
+        assert_eq!(patterns(&messages, &["doors/+/contact"]), ["doors/+door/contact", "house/+house"]);
     }
 
     #[test]
