@@ -86,7 +86,7 @@ fn a_program_that_answers_only_changes_is_not_expected_to_answer_all() {
 fn an_answer_keeps_to_its_own_thing_even_if_another_speaks_first() {
     let command = |n: u64| {
         let (lamp, state) = (format!("lamp{}", n % 3), ["ON", "OFF"][n as usize % 2]);
-        let unasked = (n % 7 == 0).then(|| sent(n * 1000 + 5, "out/lamp9", state));
+        let unasked = n.is_multiple_of(7).then(|| sent(n * 1000 + 5, "out/lamp9", state));
         [
             Some(sent(n * 1000, format!("set/{lamp}"), state)),
             unasked,
