@@ -84,7 +84,7 @@ impl Machine {
         let announcement = discovery::announcement(text, name, &mut connection, &scope, context)?;
         let contracts = Contract::load_all(&text.invariant, Clause::Invariant, &scope)?;
         let answers_http = context.scope.flag(&text.http)?;
-        let http = text.http.as_ref().filter(|_| answers_http).map(|node| node.place.clone());
+        let http = if answers_http { text.http.as_ref().map(|node| node.place.clone()) } else { None };
         let mut machine = Self {
             states,
             variables,

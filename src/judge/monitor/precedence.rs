@@ -139,7 +139,7 @@ impl PrecedenceChecker<'_> {
             let is_late = again_within.is_some_and(|within| seen.at - earlier.at > within);
             let is_spent = |uses: &Uses| uses.used == Some(earlier.at) && uses.backlog == 0;
             if !(is_late && self.uses.get(&digest).is_some_and(is_spent)) && self.allows(earlier, &key, context)? {
-                if let Some(uses) = self.uses.get_mut(&digest).filter(|_| !one_to_one) {
+                if !one_to_one && let Some(uses) = self.uses.get_mut(&digest) {
                     *uses = Uses {
                         used: Some(earlier.at),
                         backlog: if is_late { uses.backlog.saturating_sub(1) } else { 0 },

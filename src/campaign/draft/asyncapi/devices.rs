@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::operations::{Channel, Form, Location, MessageKind, Operation};
+use super::operations::{Form, Location, MessageKind, Operation};
 use super::references::Documents;
 use super::values;
 use crate::campaign::draft::text::{block, capturing, constant, entry, escaped, field, item, key, plain};
@@ -29,9 +29,11 @@ pub(super) struct Part<'a> {
 impl Operation {
     /// Where a request has its id, and where the reply repeats it.
     pub(super) fn correlation(&self) -> Option<(&Location, &Location)> {
-        let of = |channel: &'_ Channel| channel.messages.iter().all(|message| message.correlation.is_some());
+        if self.channel.messages.iter().any(|message| message.correlation.is_none()) {
+            return None;
+        }
         let reply = &self.reply.as_ref()?.channel;
-        let own = self.channel.messages[0].correlation.as_ref().filter(|_| of(&self.channel))?;
+        let own = self.channel.messages[0].correlation.as_ref()?;
         Some((own, reply.messages[0].correlation.as_ref().unwrap_or(own)))
     }
 

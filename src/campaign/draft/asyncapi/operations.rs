@@ -122,20 +122,21 @@ impl Api {
                     }
                 }
             }
-        }
-        for (name, operation) in entries(&root["operations"]).filter(|_| !is_version_2) {
-            let Some(action @ ("send" | "receive")) = documents.at(operation, &["action"]).as_str() else {
-                let message = format!("the action of `{name}` must be `send` or `receive`");
-                return Err(error_at(path, &["operations", name, "action"], message));
-            };
-            let channel = documents.at(operation, &["channel"]);
-            operations.extend(reader.operation(
-                name,
-                action == "send",
-                operation,
-                channel,
-                channel["address"].as_str(),
-            ));
+        } else {
+            for (name, operation) in entries(&root["operations"]) {
+                let Some(action @ ("send" | "receive")) = documents.at(operation, &["action"]).as_str() else {
+                    let message = format!("the action of `{name}` must be `send` or `receive`");
+                    return Err(error_at(path, &["operations", name, "action"], message));
+                };
+                let channel = documents.at(operation, &["channel"]);
+                operations.extend(reader.operation(
+                    name,
+                    action == "send",
+                    operation,
+                    channel,
+                    channel["address"].as_str(),
+                ));
+            }
         }
         let title = documents.at(root, &["info", "title"]).as_str().unwrap_or("the application").into();
         Ok(Self { title, operations, unsupported: reader.unsupported })

@@ -41,7 +41,10 @@ struct Maker<'d> {
 impl Maker<'_> {
     /// `schema` with its `allOf`, and one of its alternatives, folded into it.
     fn flatten(&mut self, schema: &Json, into: &mut Map<String, Json>, depth: usize) -> Option<()> {
-        self.parts_left = self.parts_left.checked_sub(1).filter(|_| depth < DEEPEST)?;
+        if self.parts_left == 0 || depth >= DEEPEST {
+            return None;
+        }
+        self.parts_left -= 1;
         let schema = self.documents.resolve(schema);
         for (name, value) in schema.as_object().into_iter().flatten() {
             match (name.as_str(), into.get_mut(name), value) {
@@ -150,7 +153,10 @@ fn number(schema: &Json, step: f64) -> Option<Json> {
 
 /// A pattern is met only by an example that the schema gives.
 fn text(schema: &Json, given: Option<&Json>) -> Option<Json> {
-    let formatted = match schema["format"].as_str().filter(|_| schema["pattern"].is_null()) {
+    if !schema["pattern"].is_null() {
+        return given.map(constant);
+    }
+    let formatted = match schema["format"].as_str() {
         Some("date-time") => return Some("${iso_time()}".into()),
         Some("uuid") => return Some("${uuid()}".into()),
         Some("date") => Some("${slice(iso_time(), 0, 10)}"),
@@ -164,8 +170,7 @@ fn text(schema: &Json, given: Option<&Json>) -> Option<Json> {
         _ => None,
     };
     let length = schema["maxLength"].as_u64().unwrap_or(4).min(4).max(schema["minLength"].as_u64().unwrap_or(0));
-    let filler =
-        (schema["pattern"].is_null() && length <= 1000).then(|| "text".chars().cycle().take(length as usize).collect());
+    let filler = (length <= 1000).then(|| "text".chars().cycle().take(length as usize).collect());
     given.map(constant).or(formatted.map(Json::from)).or(filler.map(Json::String))
 }
 

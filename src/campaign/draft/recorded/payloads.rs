@@ -153,7 +153,7 @@ pub(super) fn usual_values(stream: &Stream, sender: Sender, copied: &[&Column], 
     if is_retained {
         flags.push(Claim { condition: "packet.retain".into(), evidence: "each was retained".into() });
     }
-    if let Some(qos @ 1..) = bodies().map(|body| body.qos).min().filter(|_| is_own) {
+    if is_own && let Some(qos @ 1..) = bodies().map(|body| body.qos).min() {
         flags.push(Claim { condition: format!("packet.qos >= {qos}"), evidence: format!("none was below QoS {qos}") });
     }
     let mut evidence: Vec<&str> = claims.iter().map(|claim| claim.evidence.as_str()).collect();

@@ -63,7 +63,7 @@ fn an_id_can_be_a_level_of_the_answers_topic() {
 fn what_decides_an_answer_is_claimed_only_as_far_as_it_was_seen() {
     let reading = |(n, celsius): (u64, u64)| {
         let command = if celsius < 20 { "ON" } else { "OFF" };
-        [sent(n * 1000, "temp", celsius), sent(n * 1000 + 3, "out/heater", command)]
+        [sent(n * 1000, "temp", celsius), sent(n * 1000 + 3, "out/relay", command)]
     };
     let monitors = proposed((0..).zip([23, 17, 25, 18, 22, 15]).flat_map(reading).collect(), Sender::Program);
     assert_has(&monitors, "(trigger >= 22 implies msg == 'OFF')");
@@ -75,7 +75,9 @@ fn a_program_that_answers_only_changes_is_not_expected_to_answer_all() {
     let mut messages = Vec::new();
     for (n, is_open) in (0..).zip([false, true, true, false, false, true, true, true, false, false]) {
         messages.push(sent(n * 1000, "door", is_open));
-        messages.extend([1, 3, 5, 8].contains(&n).then(|| sent(n * 1000 + 2, "out/lamp", is_open)));
+        if [1, 3, 5, 8].contains(&n) {
+            messages.push(sent(n * 1000 + 2, "out/lamp", is_open));
+        }
     }
     let monitors = proposed(messages, Sender::Program);
     assert_has(&monitors, "out/lamp comes only in answer to door");
@@ -84,16 +86,16 @@ fn a_program_that_answers_only_changes_is_not_expected_to_answer_all() {
 
 #[test]
 fn an_answer_keeps_to_its_own_thing_even_if_another_speaks_first() {
-    let command = |n: u64| {
+    let mut messages = Vec::new();
+    for n in 0..30_u64 {
         let (lamp, state) = (format!("lamp{}", n % 3), ["ON", "OFF"][n as usize % 2]);
-        let unasked = n.is_multiple_of(7).then(|| sent(n * 1000 + 5, "out/lamp9", state));
-        [
-            Some(sent(n * 1000, format!("set/{lamp}"), state)),
-            unasked,
-            Some(sent(n * 1000 + 9, format!("out/{lamp}"), state)),
-        ]
-    };
-    let monitors = proposed((0..30).flat_map(command).flatten().collect(), Sender::Program);
+        messages.push(sent(n * 1000, format!("set/{lamp}"), state));
+        if n.is_multiple_of(7) {
+            messages.push(sent(n * 1000 + 5, "out/lamp9", state));
+        }
+        messages.push(sent(n * 1000 + 9, format!("out/{lamp}"), state));
+    }
+    let monitors = proposed(messages, Sender::Program);
     assert_has(&monitors, "sent: out/${lamp} | if: msg == trigger");
 }
 

@@ -94,7 +94,8 @@ fn widen_known_names(levels: &[Vec<&str>], shapes: &mut [Shape]) {
     // A word or a bare number may mean something else elsewhere, so it counts only after the same level.
     let context = |own: &[&'_ str], position: usize| {
         let is_distinct = is_numbered(own[position]) && own[position].len() > 3;
-        (own[position].to_owned(), own[..position].last().filter(|_| !is_distinct).map(|before| before.to_string()))
+        let before = if is_distinct { None } else { own[..position].last() };
+        (own[position].to_owned(), before.map(|before| before.to_string()))
     };
     let mut known = FxHashSet::default();
     for (own, shape) in levels.iter().zip(&*shapes) {
