@@ -12,5 +12,5 @@ mod trace;
 pub(crate) use files::{BUILT_IN, Files, SHIPPED, folder_of, is_yaml};
 pub(crate) use output::{Output, cannot_write};
 pub(crate) use recording::Recording;
-pub(crate) use table::{DateOrder, TextEncoding, TextInput, decode_text, encoding_named};
+pub(crate) use table::{DateOrder, FileOptions, InputFile, TextEncoding, TextInput, decode_text, encoding_named};
 pub(crate) use trace::{TraceHeader, TraceLine, TraceWriter};

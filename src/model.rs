@@ -9,7 +9,7 @@ mod search;
 pub(crate) mod symbolic;
 
 pub(crate) use automaton::{
-    Arrow, Automaton, AutomatonProperties, Coverage, CoverageCase, Edge, Form, Mealy, MealyCell, Partition, SILENCE,
-    Source, Symbol,
+    Arrow, Automaton, AutomatonProperties, Coverage, CoverageCase, Edge, EdgeLabel, Form, Mealy, MealyCell, Partition,
+    PropertyAnswer, SILENCE, Source, Symbol, UnfoldingCut,
 };
 pub(crate) use load::Model;

@@ -3,9 +3,12 @@
 mod rig;
 
 mod data {
+    mod archives;
+    mod captures;
     mod corpus;
     mod glucose;
     mod nothing_lost;
+    mod tables;
     mod whole_numbers;
 }
 
@@ -65,6 +68,7 @@ mod model {
     mod corpus;
     mod diamh;
     mod files;
+    mod formats;
     mod refinement;
 }
 

@@ -32,8 +32,11 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
             monitors.do_without(kind, "it needs a kind of event that the recorded run left out");
         }
     }
-    if let Some(micros) = recording.header().and_then(|header| header.resolution_us) {
-        monitors.set_resolution(Duration::from_micros(micros));
+    for part in recording.lacks() {
+        monitors.do_without_part(*part);
+    }
+    if let Some(resolution) = recording.resolution() {
+        monitors.set_resolution(resolution);
     }
     let mut messages = Messages::default();
     let mut now = Time::ZERO;

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::data::{TextInput, is_yaml};
+use crate::data::{FileOptions, InputFile, is_yaml};
 use crate::lang::{Diagnostic, Result};
 
 pub(crate) use program::Program;
@@ -44,7 +44,7 @@ pub(crate) struct Draft {
 impl Drafter<'_> {
     pub(crate) fn draft(&self) -> Result<Draft> {
         let Some(path) = self.source else { return recorded::draft(self, None) };
-        let mut input = TextInput::open_or_stdin(path, None)?;
+        let mut input = InputFile::open_or_stdin(path, &FileOptions::default())?.into_text()?;
         if is_yaml(path) || asyncapi::recognises(input.peek()?) {
             asyncapi::draft(self, path)
         } else {

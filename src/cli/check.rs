@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use super::Ending;
-use super::flags::{Parameters, Publishing};
+use super::flags::{FileFlags, Parameters, Publishing};
 use crate::campaign;
-use crate::data::{TextEncoding, TextInput, encoding_named};
-use crate::lang::Result;
+use crate::lang::{Result, shell_word};
 
 /// Judge a saved trace or capture with a scenario's monitors
 #[derive(clap::Args)]
@@ -14,11 +13,10 @@ use crate::lang::Result;
 pub(super) struct Options {
     /// The scenario whose monitors judge; it needs nothing else
     scenario: PathBuf,
-    /// A trace, or a capture by mosquitto_sub, MQTTX or mqtt-recorder; `-` for standard input
+    /// A trace, or a capture by mosquitto_sub, MQTTX, mqtt-recorder, Home Assistant or Zigbee2MQTT; `-` for standard input
     file: PathBuf,
-    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
-    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
-    encoding: Option<TextEncoding>,
+    #[command(flatten)]
+    opening: FileFlags,
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
@@ -28,10 +26,13 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (scenario, file) = (options.scenario.as_path(), options.file.as_path());
     let reports = options.publishing.open([scenario, file].into_iter())?;
-    let input = TextInput::open_or_stdin(file, options.encoding)?;
+    let input = options.opening.open(file)?.into_text()?;
     let mut outcome = campaign::check(scenario, file, &options.parameters.settings, input)?;
-    if let Some(encoding) = options.encoding {
+    if let Some(encoding) = options.opening.encoding {
         outcome.again += &format!(" --encoding {}", encoding.name());
+    }
+    if let Some(part) = &options.opening.part {
+        outcome.again += &format!(" --part {}", shell_word(part));
     }
     reports.write(vec![outcome])
 }

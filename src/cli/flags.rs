@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Ending, console, warn_all};
 use crate::campaign::{BrokerChoice, Campaign};
-use crate::data::Output;
+use crate::data::{FileOptions, InputFile, Output, TextEncoding, encoding_named};
 use crate::judge::{Outcome, Results, Verdict};
 use crate::lang::{Diagnostic, Mistake, Result, printable};
 use crate::live::{Address, Speed, Trust};
@@ -17,6 +17,24 @@ pub(super) struct Parameters {
     /// Give a scenario's parameter a value; paths start from the current folder
     #[arg(long = "set", value_name = "NAME=VALUE")]
     pub(super) settings: Vec<Setting>,
+}
+
+/// The flags that say how to get text out of a log or a recording.
+#[derive(clap::Args)]
+pub(super) struct FileFlags {
+    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
+    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
+    pub(super) encoding: Option<TextEncoding>,
+    /// Which file of an archive or sheet of a workbook to read, by name or by position from 1
+    #[arg(long, value_name = "NAME")]
+    pub(super) part: Option<String>,
+}
+
+impl FileFlags {
+    /// `-` is standard input.
+    pub(super) fn open(&self, file: &Path) -> Result<InputFile> {
+        InputFile::open_or_stdin(file, &FileOptions { encoding: self.encoding, part: self.part.clone() })
+    }
 }
 
 /// The flags that choose a broker.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::console;
+use super::flags::FileFlags;
 use crate::data::glucose::{self, Unit};
-use crate::data::{DateOrder, Output, TextEncoding, TextInput, encoding_named};
+use crate::data::{DateOrder, Output};
 use crate::lang::Result;
 use crate::lang::decimal::Decimal;
 use crate::report;
@@ -13,8 +14,11 @@ use crate::report;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mqrig glucose export.csv --csv clean.csv")]
 pub(super) struct Options {
-    /// A sensor app's export or a table of times and values, perhaps gzipped or zipped; `-` is standard input
+    /// A sensor app's export or a table of times and values, as text, a workbook, gzip or ZIP; `-` is standard input
     file: PathBuf,
+    /// The column of glucose values, by heading or by position from 1, if the file does not show it
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
     /// How to read 01/02/2025, if the file does not show it
     #[arg(long, value_name = "ORDER", ignore_case = true)]
     dates: Option<DateOrder>,
@@ -24,9 +28,8 @@ pub(super) struct Options {
     /// The decimal mark, if the file does not show it
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<Decimal>,
-    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
-    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
-    encoding: Option<TextEncoding>,
+    #[command(flatten)]
+    opening: FileFlags,
     /// Whose readings to use, by id or by position from 1 [default: the first]
     #[arg(long, value_name = "ID")]
     subject: Option<String>,
@@ -40,8 +43,8 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<()> {
     let Options { dates, unit, decimal, .. } = *options;
-    let input = TextInput::open_or_stdin(&options.file, options.encoding)?;
-    let log = glucose::read(input, &glucose::GlucoseOptions { dates, unit, decimal })?;
+    let answers = glucose::GlucoseOptions { column: options.column.clone(), dates, unit, decimal };
+    let log = glucose::read(options.opening.open(&options.file)?, &answers)?;
     let subject = log.pick(options.subject.as_deref())?;
     let unpicked = if options.subject.is_none() { log.choice_of_subject() } else { None };
     for warning in log.warnings.iter().chain(&unpicked) {

@@ -25,10 +25,8 @@ pub(super) const MOST_STATES: usize = 50_000;
 
 /// Inspect, compare and derive tests from state machines
 #[derive(clap::Args)]
-#[command(
-    after_help = "A model is a .yaml file with a `machine:`, a Graphviz .dot, an Aldebaran .aut or a GraphWalker \
-    .json.\n\nExample:\n  mqrig model tests model.yaml --method paths"
-)]
+#[command(after_help = "A model is a .yaml file with a `machine:`, a Graphviz .dot, an Aldebaran .aut, a Mermaid \
+    .mmd or a GraphWalker .json.\n\nExample:\n  mqrig model tests model.yaml --method paths")]
 pub(super) struct Options {
     #[command(subcommand)]
     command: ModelCommand,
@@ -128,8 +126,8 @@ fn check_settings<'v>(settings: &[Setting], params: impl IntoIterator<Item = &'v
 
 /// For a command that can make do with a part of the model.
 fn warn_if_cut(automaton: &Automaton) {
-    if let Some(why) = &automaton.cut {
-        let warning = automaton.error(why).context("so only those nearest the start are used");
+    if let Some(cut) = &automaton.cut {
+        let warning = automaton.error(&cut.why).context("so only those nearest the start are used");
         console::warn(&warning.help("give each variable a small `range:`, or raise `--max-states`"));
     }
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use super::flags::Brokering;
+use super::flags::{Brokering, FileFlags};
 use super::interrupt::Interrupt;
 use super::{Ending, console};
-use crate::data::{Recording, TextEncoding, TextInput, encoding_named};
+use crate::data::Recording;
 use crate::lang::{Diagnostic, Filter, Result, counted};
 use crate::live::playback::Playback;
 use crate::live::{Speed, Upstream};
@@ -19,9 +19,8 @@ use crate::live::{Speed, Upstream};
 pub(super) struct Options {
     /// A trace or a capture; `-` for standard input
     file: PathBuf,
-    /// The file's text encoding, such as `windows-1252` or `utf-16le` [default: detected]
-    #[arg(long, value_name = "LABEL", value_parser = encoding_named)]
-    encoding: Option<TextEncoding>,
+    #[command(flatten)]
+    opening: FileFlags,
     #[command(flatten)]
     brokering: Brokering,
     /// Recorded seconds for each real one, or `max`
@@ -39,11 +38,11 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: Options) -> Result<Ending> {
-    let Options { file, encoding, brokering, speed, passes, topics, rewrites } = options;
+    let Options { file, opening, brokering, speed, passes, topics, rewrites } = options;
     if file.as_os_str() == "-" && passes != 1 {
         return Err(Diagnostic::new("standard input cannot be played twice").help("save it to a file first"));
     }
-    let open = || Recording::open(TextInput::open_or_stdin(&file, encoding)?);
+    let open = || Recording::open(opening.open(&file)?.into_text()?);
     let mut recording = open()?;
     let interrupt = Interrupt::catch(Default::default())?;
     let mut upstream = Upstream::connect(&brokering.address()?, None)?;

@@ -3,32 +3,62 @@
 mod delimited;
 mod json;
 mod mqttx;
+mod properties;
 #[cfg(test)]
 mod tests;
+mod topic_end;
 mod verbose;
+mod zigbee2mqtt;
 
 use smol_str::SmolStr;
 
 use super::TextInput;
-use super::table::{self, LineTally, Lines};
-use crate::lang::{Diagnostic, Duration, Moment, Payload, Result, Value, decimal, stamp};
+use super::table::{self, FAR_APART, LineTally, Lines};
+use crate::lang::{Diagnostic, Duration, Moment, PacketPart, Payload, Result, Value, decimal, stamp};
+use crate::mqtt::Publication;
 
 /// One message of a capture.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct CapturedMessage {
     /// Never before the record before it.
     pub(crate) at: Option<Moment>,
-    pub(crate) topic: SmolStr,
-    pub(crate) payload: Payload,
-    pub(crate) qos: u8,
-    pub(crate) retain: bool,
+    pub(crate) body: Publication,
 }
 
 impl CapturedMessage {
     /// From the text of its topic, QoS and retain flag. An error names the one that cannot be read.
     fn parse(at: Option<Moment>, [name, level, flag]: [&str; 3], payload: Payload) -> Result<Self, &'static str> {
         let (topic, qos) = (topic(name).ok_or("topic")?, qos(level).ok_or("QoS")?);
-        Ok(Self { at, topic, payload, qos, retain: retain(flag).ok_or("retain flag")? })
+        Ok(Self { at, body: Publication::new(topic, payload, qos, retain(flag).ok_or("retain flag")?) })
+    }
+}
+
+/// A form of capture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum CaptureFormat {
+    MosquittoJson,
+    MosquittoHex,
+    MosquittoVerbose,
+    MosquittoTimed,
+    MqttxJson,
+    MqttxCsv,
+    MqttRecorderCsv,
+    HomeAssistantDump,
+    #[strum(serialize = "zigbee2mqtt_log")]
+    Zigbee2mqttLog,
+}
+
+impl CaptureFormat {
+    /// What the form does not record of each packet.
+    pub(crate) fn lacks(self) -> &'static [PacketPart] {
+        match self {
+            Self::MosquittoJson | Self::MqttxJson => &[],
+            Self::MosquittoHex | Self::MqttxCsv | Self::MqttRecorderCsv => &[PacketPart::Properties],
+            Self::MosquittoVerbose | Self::MosquittoTimed | Self::HomeAssistantDump | Self::Zigbee2mqttLog => {
+                &[PacketPart::Flags, PacketPart::Properties]
+            }
+        }
     }
 }
 
@@ -54,31 +84,36 @@ struct Anomalies {
     stray: LineTally,
     altered: LineTally,
     backwards: LineTally,
+    leaps: LineTally,
+    /// Where the topic may go on past its first space.
+    unclear: LineTally,
     cut_off: Option<u64>,
 }
 
 /// Reads a capture of any known format, a message at a time.
 pub(crate) struct CaptureReader {
     file: String,
-    pub(crate) format: &'static str,
+    pub(crate) format: CaptureFormat,
     reader: Box<dyn FormatReader>,
     anomalies: Anomalies,
+    encoding_warning: Option<Diagnostic>,
     first: Option<Numbered>,
     latest: Option<Moment>,
-    /// How far the recorder's clock has been set back so far.
-    set_back: Duration,
+    /// What undoes the jumps of the recorder's clock so far, in microseconds.
+    correction: i64,
 }
 
 impl CaptureReader {
     pub(crate) fn new(input: TextInput) -> Result<Self> {
         let (file, mut anomalies) = (input.name().to_owned(), Anomalies::default());
+        let encoding_warning = input.doubtful_encoding();
         let (format, mut reader) = recognise(input, &mut anomalies)?;
         let Some(first) = reader.next(&mut anomalies)? else {
             let why =
                 if anomalies.cut_off.is_some() { "it is truncated in its first one" } else { "it has only a header" };
             return Err(Diagnostic::new(format!("the capture holds no messages: {why}")).in_file(file));
         };
-        Ok(Self { file, format, reader, anomalies, first: Some(first), latest: None, set_back: Duration::ZERO })
+        Ok(Self { file, format, reader, anomalies, encoding_warning, first: Some(first), latest: None, correction: 0 })
     }
 
     /// The first message's time, until that message is read.
@@ -91,27 +126,38 @@ impl CaptureReader {
         Ok(next.map(|(line, record)| CapturedMessage { at: record.at.map(|at| self.monotonic(at, line)), ..record }))
     }
 
-    /// A slight step back is jitter. After a larger one, later messages keep the time between them.
+    /// A slight step back is jitter. After a larger one, or a leap of years, later messages keep the time between them.
     fn monotonic(&mut self, written: Moment, line: u64) -> Moment {
-        let at = written + self.set_back;
+        let at = written.shifted(self.correction);
         let latest = self.latest.unwrap_or(at);
         if at < latest {
             self.anomalies.backwards.add(line);
         }
-        if latest - at > Duration::from_secs(1) {
-            self.set_back = self.set_back + (latest - at);
+        if at - latest > FAR_APART {
+            self.anomalies.leaps.add(line);
+        }
+        if latest - at > Duration::from_secs(1) || at - latest > FAR_APART {
+            self.correction = latest.unix_micros().saturating_sub(written.unix_micros());
+            return latest;
         }
         *self.latest.insert(at.max(latest))
     }
 
     /// Complete once the last record has been read.
     pub(crate) fn warnings(&self) -> Vec<Diagnostic> {
-        let (file, Anomalies { blank, stray, altered, backwards, cut_off }) = (&self.file, &self.anomalies);
-        let use_hex = |warning: Diagnostic| warning.help(r"`-F '%U\t%q\t%r\t%t\t%x'` records any payload");
+        let (file, Anomalies { blank, stray, altered, backwards, leaps, unclear, cut_off }) =
+            (&self.file, &self.anomalies);
+        let use_hex = |warning: Diagnostic| warning.help(r"`-F '%U\t%q\t%r\t%t\t%x'` records any topic and payload");
         let lost = |lines: &str| format!("skipped {lines}, which `-F %J` leaves for a payload that is not JSON");
         let unlike = |payloads: &str| format!("found {payloads} of another length than was recorded, probably binary");
         let back = |times: &str| format!("the clock goes backwards {times}; the messages keep the order of the file");
+        let leapt =
+            |times: &str| format!("the clock leaps over ten years {times}, as when it is set; no time passes then");
+        let cut = |lines: &str| format!("ended the topic at the first space in {lines} where it could go on");
         let warnings = [
+            self.encoding_warning.clone(),
+            unclear.warning(file, "line", cut).map(use_hex),
+            leaps.warning(file, "time", leapt),
             blank.warning(file, "blank line", lost).map(use_hex),
             altered.warning(file, "payload", unlike).map(use_hex),
             stray.warning(file, "line", |lines| format!("skipped {lines} with no message")),
@@ -122,7 +168,7 @@ impl CaptureReader {
     }
 }
 
-fn recognise(mut input: TextInput, anomalies: &mut Anomalies) -> Result<(&'static str, Box<dyn FormatReader>)> {
+fn recognise(mut input: TextInput, anomalies: &mut Anomalies) -> Result<(CaptureFormat, Box<dyn FormatReader>)> {
     /// How far down a title may push the first message.
     const TITLE: usize = 20;
     let start = String::from_utf8_lossy(input.peek()?).into_owned();
@@ -135,13 +181,13 @@ fn recognise(mut input: TextInput, anomalies: &mut Anomalies) -> Result<(&'stati
     while seen < TITLE && ahead.advance()? {
         let line = ahead.text();
         if json::is_line(line) {
-            return Ok(("mosquitto_json", Box::new(json::JsonLines(from_line(input, top, anomalies)?))));
+            return Ok((CaptureFormat::MosquittoJson, Box::new(json::JsonLines(from_line(input, top, anomalies)?))));
         }
         if let Some(delimiter) = mqttx::delimiter_of_header(line) {
             let text = input.read_whole()?;
             let mut lines = Lines::new(&file, text.as_bytes());
             while lines.number() + 1 < ahead.number() && lines.advance()? {}
-            return Ok(("mqttx_csv", Box::new(mqttx::table(lines, delimiter, anomalies)?.into_iter())));
+            return Ok((CaptureFormat::MqttxCsv, Box::new(mqttx::table(lines, delimiter, anomalies)?.into_iter())));
         }
         if line.starts_with(['[', '{']) && is_json {
             break;
@@ -154,15 +200,18 @@ fn recognise(mut input: TextInput, anomalies: &mut Anomalies) -> Result<(&'stati
         let (format, records) = json::document(&file, &input.read_whole()?, anomalies)?;
         return Ok((format, Box::new(records.into_iter())));
     }
+    if zigbee2mqtt::recognises(&start) {
+        return Ok((CaptureFormat::Zigbee2mqttLog, Box::new(zigbee2mqtt::Log::new(input.into_lines()))));
+    }
     if let Some((columns, delimiter, line)) = delimited::recognise(&start) {
         let lines = from_line(input, line, anomalies)?;
         return Ok((columns.format(), Box::new(delimited::Delimited::new(lines, delimiter, columns))));
     }
-    if let Some(timed) = verbose::recognise(&start) {
-        let reader = verbose::Verbose { lines: input.into_lines(), timed };
-        return Ok((if timed { "mosquitto_timed" } else { "mosquitto_verbose" }, Box::new(reader)));
+    if let Some(form) = verbose::recognise(&start) {
+        return Ok((form.format(), Box::new(verbose::Verbose::new(input.into_lines(), form))));
     }
-    let help = "it should be a trace, or come from `mosquitto_sub -v` or `-F %j`, MQTTX or mqtt-recorder";
+    let help = "it should be a trace, or come from `mosquitto_sub -v` or `-F %j`, MQTTX, mqtt-recorder, \
+        Home Assistant's `mqtt.dump` or Zigbee2MQTT's log";
     Err(Diagnostic::new("this file is not a recording of MQTT messages in any known form").in_file(file).help(help))
 }
 

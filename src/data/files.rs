@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use super::{TextEncoding, TextInput, table};
+use super::{FileOptions, InputFile, table};
 use crate::lang::{Diagnostic, Node, Result};
 
 const LARGEST_YAML: u64 = 8 << 20;
@@ -75,17 +75,17 @@ impl Files {
         if is_yaml(path) {
             return self.yaml(path).map(|node| node.to_json());
         }
-        serde_json::from_reader(self.open(path, None)?.take(LARGEST_YAML)).map_err(|error| {
-            Diagnostic::new(format!("this is not JSON: {error}")).at_line(path.display(), error.line() as u64)
-        })
+        serde_json::from_reader(self.open(path, &FileOptions::default())?.into_text()?.take(LARGEST_YAML)).map_err(
+            |error| Diagnostic::new(format!("this is not JSON: {error}")).at_line(path.display(), error.line() as u64),
+        )
     }
 
-    pub(crate) fn open(&mut self, path: &Path, encoding: Option<TextEncoding>) -> Result<TextInput> {
+    pub(crate) fn open(&mut self, path: &Path, options: &FileOptions) -> Result<InputFile> {
         if let Some(bytes) = self.built_in(path) {
-            return TextInput::new(&path.display().to_string(), Box::new(bytes), encoding);
+            return Ok(InputFile::new(&path.display().to_string(), Box::new(bytes), options));
         }
         self.opened.push(path.to_owned());
-        TextInput::open(path, encoding)
+        InputFile::open(path, options)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Saved traffic of either kind, one of our traces or another tool's capture, as one stream of messages.
 
 use super::{TextInput, TraceHeader, TraceLine, capture, trace};
-use crate::lang::{Diagnostic, Moment, Result, Time};
+use crate::lang::{Diagnostic, Duration, Moment, PacketPart, Result, Time};
 use crate::mqtt::{End, Message, Publication};
 
 /// A trace or a capture that is being read.
@@ -38,7 +38,22 @@ impl Recording {
     pub(crate) fn format(&self) -> &'static str {
         match &self.reader {
             RecordingReader::Trace(..) => "mqrig_trace",
-            RecordingReader::Capture(reader, _) => reader.format,
+            RecordingReader::Capture(reader, _) => reader.format.into(),
+        }
+    }
+
+    /// What it does not record of each packet.
+    pub(crate) fn lacks(&self) -> &'static [PacketPart] {
+        if let RecordingReader::Capture(reader, _) = &self.reader { reader.format.lacks() } else { &[] }
+    }
+
+    /// The shortest time that it can measure, if that is known.
+    pub(crate) fn resolution(&self) -> Option<Duration> {
+        match &self.reader {
+            RecordingReader::Trace(header, _) => header.resolution_us.map(Duration::from_micros),
+            RecordingReader::Capture(reader, _) => {
+                (reader.format == capture::CaptureFormat::Zigbee2mqttLog).then_some(Duration::from_secs(1))
+            }
         }
     }
 
@@ -69,15 +84,12 @@ impl Recording {
                 Ok(line.map(|line| (self.now, line)))
             }
             RecordingReader::Capture(reader, count) => {
-                let record = reader.next_record()?;
-                let Some(capture::CapturedMessage { at, topic, payload, qos, retain }) = record else {
-                    return Ok(None);
-                };
+                let Some(capture::CapturedMessage { at, body }) = reader.next_record()? else { return Ok(None) };
                 if let (Some(at), Some(origin)) = (at, self.origin) {
                     self.now = Time::ZERO + (at - origin);
                 }
                 *count += 1;
-                let message = Message::captured(*count, self.now, Publication::new(topic, payload, qos, retain));
+                let message = Message::captured(*count, self.now, body);
                 Ok(Some((self.now, TraceLine::Message { seen: None, message })))
             }
         }

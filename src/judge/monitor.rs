@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use super::uncertainty::Uncertainty;
 use super::{Counts, Finding, Judgement, Patience, Roster, Verdict};
-use crate::lang::{At, Diagnostic, Duration, Filter, Moment, Time};
+use crate::lang::{At, Diagnostic, Duration, Filter, Moment, PacketPart, Time};
 use crate::mqtt::{ClientInfo, ClientPattern, Event, EventKind, Harm, Message, Role};
 use context::MonitorContext;
 use event_pattern::EventPattern;
@@ -42,6 +42,7 @@ pub(crate) struct Monitor {
     property: Property,
     /// The members, whose violations it keeps apart.
     roster: Option<Arc<Roster>>,
+    reads: Vec<PacketPart>,
 }
 
 #[derive(Clone, Debug)]
@@ -294,6 +295,18 @@ impl<'s> Monitors<'s> {
         for RunningMonitor { monitor, context, .. } in &mut self.running {
             if monitor.watches(kind) {
                 context.blind = Some(why);
+            }
+        }
+    }
+
+    /// The recording lacks this part of each packet, so the monitors that read it give no verdict.
+    pub(crate) fn do_without_part(&mut self, part: PacketPart) {
+        for RunningMonitor { monitor, context, .. } in &mut self.running {
+            if monitor.reads.contains(&part) {
+                context.blind = Some(match part {
+                    PacketPart::Flags => "it needs the QoS or the retain flag, and this form of capture has neither",
+                    PacketPart::Properties => "it needs MQTT 5 properties, and this form of capture has none",
+                });
             }
         }
     }

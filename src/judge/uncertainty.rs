@@ -81,7 +81,9 @@ impl fmt::Display for Uncertainty {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Lag(lag) => write!(out, "the rig lagged by {lag} then and cannot vouch for it"),
-            Self::TooShort(resolution) => write!(out, "at this speed the rig cannot measure less than {resolution}"),
+            Self::TooShort(resolution) => {
+                write!(out, "at this speed or precision the rig cannot measure less than {resolution}")
+            }
             Self::Gap(from, until) => write!(out, "the recording has a gap from {from} to {until}"),
             Self::TooManyEvents => write!(out, "more happened than the test could keep"),
             Self::Unconfirmed => write!(out, "a broker reports only a denied publish, in MQTT 5 at QoS 1 or 2"),

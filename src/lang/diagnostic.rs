@@ -33,6 +33,8 @@ pub(crate) enum ErrorKind {
     EndedEarly,
     /// A service is running, and did not get ready in time.
     NotReady,
+    /// A table or a part of a file is not of the kind that is looked for.
+    Unrecognised,
     #[default]
     Other,
 }

@@ -29,7 +29,7 @@ use parse::Piece;
 pub(crate) use boundary::{GuardMargin, Read};
 pub(crate) use domain::Domain;
 pub(crate) use eval::Env;
-pub(crate) use function::packet::packet;
+pub(crate) use function::packet::{PacketPart, packet};
 pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
 pub(crate) use pattern::Pattern;

@@ -1,10 +1,13 @@
 //! One written date or time, with each meaning that it could have.
 
+mod zone;
+
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 use smallvec::SmallVec;
 
 use self::DatePart::{Digits, Month};
+use self::zone::Zone;
 use super::Moment;
 use super::decimal::any_number;
 
@@ -39,11 +42,13 @@ pub(crate) struct Stamp {
     /// Also open when the year has two digits.
     pub(crate) year_first: Option<Moment>,
     pub(crate) has_clock: bool,
+    /// Its zone is an abbreviation that is unknown, or that several places use.
+    pub(crate) has_doubtful_zone: bool,
 }
 
 /// A date and time that can mean only one thing, such as `2025-03-01 14:30`.
 pub(crate) fn moment(text: &str) -> Option<Moment> {
-    let stamp = Stamp::parse(text.trim())?;
+    let stamp = Stamp::parse(text.trim()).filter(|stamp| !stamp.has_doubtful_zone)?;
     if stamp.day_first == stamp.year_first && stamp.month_first == stamp.year_first { stamp.year_first } else { None }
 }
 
@@ -85,16 +90,28 @@ enum DatePart<'a> {
 
 impl Stamp {
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        Self::parse_in_order(text).or_else(|| Self::parse_in_order(&with_year_moved(text)?))
+    }
+
+    fn parse_in_order(text: &str) -> Option<Self> {
         let mut scanner = Scanner(text);
         let days = scanner.date()?;
         scanner.skip(|c| c.is_whitespace() || ",._日Tt".contains(c));
         let has_clock = !scanner.0.is_empty();
-        let since_midnight = if has_clock { scanner.clock()? - scanner.offset()? } else { 0 };
-        let [day_first, month_first, year_first] =
-            days.map(|day| day.map(|day| Moment::from_unix_micros(day + since_midnight)));
-        let is_date = scanner.0.is_empty() && day_first.or(month_first).or(year_first).is_some();
-        is_date.then_some(Self { day_first, month_first, year_first, has_clock })
+        let since_midnight = if has_clock { scanner.clock()? } else { 0 };
+        let zone = scanner.zone()?;
+        let [day_first, month_first, year_first] = days.map(|day| zone.moment(day? + since_midnight));
+        let has_doubtful_zone = matches!(zone, Zone::Doubtful(_));
+        let is_date = day_first.or(month_first).or(year_first).is_some();
+        is_date.then_some(Self { day_first, month_first, year_first, has_clock, has_doubtful_zone })
     }
+}
+
+/// The `date` command and Java put the year last: `Fri Mar 14 08:00:00 CET 2025`.
+fn with_year_moved(text: &str) -> Option<String> {
+    let (rest, year) = text.rsplit_once(' ').filter(|(_, year)| year.len() == 4)?;
+    let (day, clock) = rest.split_at(rest[..rest.find(':')?].rfind(' ')?);
+    Some(format!("{day} {year}{clock}"))
 }
 
 fn midnight(year: &str, month: i8, day: &str) -> Option<i64> {
@@ -188,7 +205,9 @@ impl<'a> Scanner<'a> {
         let sixtieths = |text: &str, most| text.parse::<i64>().ok().filter(|part| text.len() == 2 && *part <= most);
         let (minute, second) = (sixtieths(minute, 59)?, sixtieths(second.unwrap_or("00"), 60)?);
         self.skip(char::is_whitespace);
-        let (am, pm) = (self.any_word(&["am", "a.m.", "a. m."]), self.any_word(&["pm", "p.m.", "p. m."]));
+        let is_zone = self.0.bytes().take_while(u8::is_ascii_alphabetic).count() > 2;
+        let am = !is_zone && self.any_word(&["am", "a.m.", "a. m."]);
+        let pm = !is_zone && self.any_word(&["pm", "p.m.", "p. m."]);
         let hour = match (hour.parse::<i64>().ok()?, am, pm) {
             (hour @ ..=12, true, false) => hour % 12,
             (hour @ ..=12, false, true) => hour % 12 + 12,
@@ -199,12 +218,26 @@ impl<'a> Scanner<'a> {
         Some(((hour * 60 + minute) * 60 + second) * SECOND + fraction)
     }
 
+    /// All that follows the clock. An offset decides, and a name may follow it: `+0100 CET`, `Z[Europe/Rome]`.
+    fn zone(mut self) -> Option<Zone> {
+        self.skip(char::is_whitespace);
+        if self.0.is_empty() {
+            return Some(Zone::Offset(0));
+        }
+        if let Some(zone) = Zone::named(self.0) {
+            return Some(zone);
+        }
+        let offset = self.offset()?;
+        let name = self.0.trim_start();
+        let is_name = name.is_empty() || name.starts_with(['(', '[']) || Zone::named(name).is_some();
+        is_name.then_some(Zone::Offset(offset))
+    }
+
     /// How far ahead of UTC. mosquitto writes both a `Z` and an offset, and means the offset.
     fn offset(&mut self) -> Option<i64> {
-        self.skip(char::is_whitespace);
-        self.any_word(&["z", "utc", "gmt"]);
+        let is_utc = self.any_word(&["z", "utc", "gmt"]);
         let sign = if self.0.starts_with('+') { 1 } else { -1 };
-        let Some(digits) = self.digits_after(&['+', '-', '\u{2212}']) else { return Some(0) };
+        let Some(digits) = self.digits_after(&['+', '-', '\u{2212}']) else { return is_utc.then_some(0) };
         let (hours, minutes) = match digits.len() {
             4 => digits.split_at(2),
             _ => (digits, self.digits_after(&[':']).unwrap_or("0")),
@@ -233,6 +266,14 @@ mod tests {
             "1. März 2024, 14:05",
             "2024年3月1日 14:05",
             "45352 14:05",
+            "2024-03-01 15:05:00 CET",
+            "2024-03-01 9:05 AM EST",
+            "2024-03-01 09:05 America/New_York",
+            "2024-03-01T15:05[Europe/Berlin]",
+            "2024-03-01T15:05:00+01:00[Europe/Berlin]",
+            "2024-03-01 19:35:00 +0530 IST",
+            "Fri Mar 01 2024 15:05:00 GMT+0100 (Central European Standard Time)",
+            "Sat Mar  2 01:05:00 AEDT 2024",
         ] {
             assert_eq!(moment(text).map(|at| at.to_string()).as_deref(), Some("2024-03-01T14:05:00"), "{text}");
         }
@@ -241,10 +282,17 @@ mod tests {
     #[test]
     fn what_is_impossible_or_ambiguous_is_no_moment() {
         for text in
-            ["", "01/02/2024", "2023-02-29", "2024-03-01 13:00 AM", "2024-03-01 10:0", "2024-03-01 10:00 EST", "1.2.3"]
+            ["", "01/02/2024", "2023-02-29", "2024-03-01 13:00 AM", "2024-03-01 10:0", "2024-03-01 10:00 IST", "1.2.3"]
         {
             assert_eq!(moment(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn a_place_has_the_offset_of_the_season() {
+        assert_eq!(moment("2024-07-01 16:05 Europe/Berlin"), moment("2024-07-01 14:05"));
+        assert_eq!(moment("2024-07-01 16:05 CEST"), moment("2024-07-01 14:05"));
+        assert_eq!(moment("2024-07-01 16:05 Europe/Nowhere"), None);
     }
 
     #[test]

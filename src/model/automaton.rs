@@ -3,8 +3,11 @@
 mod aldebaran;
 mod builder;
 mod dot;
+mod drawing;
 mod graphwalker;
+mod label;
 mod mealy;
+mod mermaid;
 mod partition;
 mod properties;
 mod route;
@@ -20,9 +23,10 @@ use super::search::closure;
 use crate::lang::{Diagnostic, Duration, Result, Value};
 use crate::mqtt::Publication;
 
+pub(crate) use label::EdgeLabel;
 pub(crate) use mealy::{Mealy, MealyCell, SILENCE};
 pub(crate) use partition::Partition;
-pub(crate) use properties::AutomatonProperties;
+pub(crate) use properties::{AutomatonProperties, PropertyAnswer};
 pub(crate) use source::Source;
 
 /// A machine whose variables and timers, if it had any, have been unfolded into its states.
@@ -36,10 +40,17 @@ pub(crate) struct Automaton {
     pub(crate) outputs: Vec<Symbol>,
     pub(crate) edges: Vec<Edge>,
     pub(crate) diagram: Diagram,
-    /// Why the unfolding stopped early, if it did. The states that it did not come to have no edges.
-    pub(crate) cut: Option<String>,
+    pub(crate) cut: Option<UnfoldingCut>,
     /// Whether the inputs are a choice among many more.
     pub(crate) sampled: bool,
+}
+
+/// Where an unfolding stopped early.
+#[derive(Clone, Debug)]
+pub(crate) struct UnfoldingCut {
+    pub(crate) why: String,
+    /// The states from this one on were not explored, and have no edges.
+    pub(crate) frontier: usize,
 }
 
 /// A state of the diagram, with one value for each variable and timer.
@@ -63,6 +74,8 @@ pub(crate) struct Symbol {
 #[derive(Clone, Debug)]
 pub(crate) enum Form {
     Word,
+    /// Listed with the inputs, though its file does not say whether it is one.
+    Plain,
     Message(Publication),
     Action(SmolStr, Value),
     Wait(Duration),
@@ -84,6 +97,8 @@ pub(crate) struct Edge {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Diagram {
     pub(crate) states: Vec<String>,
+    /// One for each state of a Moore machine or a DFA. Every edge into a state has its output too.
+    pub(crate) state_outputs: Vec<String>,
     pub(crate) arrows: Vec<Arrow>,
     pub(crate) cases: Vec<CoverageCase>,
 }
@@ -93,6 +108,8 @@ pub(crate) struct Diagram {
 pub(crate) struct Arrow {
     pub(crate) from: usize,
     pub(crate) label: String,
+    /// The label in a drawing, which is spelt so that it reads back.
+    pub(crate) caption: String,
     pub(crate) to: usize,
 }
 
@@ -132,6 +149,10 @@ impl Symbol {
         Self { name: format!("wait {length}"), form: Form::Wait(length) }
     }
 
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.form, Form::Plain)
+    }
+
     pub(crate) fn wait(&self) -> Option<Duration> {
         if let Form::Wait(length) = self.form { Some(length) } else { None }
     }
@@ -147,6 +168,7 @@ impl Automaton {
         let read = match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "dot" | "gv" => |source: &Source, _| dot::read(source),
             "aut" => |source: &Source, _| aldebaran::read(source),
+            "mmd" | "mermaid" => |source: &Source, _| mermaid::read(source),
             "json" => graphwalker::read,
             _ => return None,
         };
@@ -184,9 +206,16 @@ impl Automaton {
     /// Refuses a machine of which only a part is known.
     pub(crate) fn require_whole(&self) -> Result<()> {
         match &self.cut {
-            Some(why) => Err(self.error(why).help("give each variable a small `range:`, or raise `--max-states`")),
+            Some(cut) => Err(self.error(&cut.why).help("give each variable a small `range:`, or raise `--max-states`")),
             None => Ok(()),
         }
+    }
+
+    /// Refuses a machine with plain actions, for a `purpose` that needs inputs told from outputs.
+    pub(crate) fn require_directions(&self, purpose: &str) -> Result<()> {
+        let Some(plain) = self.inputs.iter().find(|input| input.is_plain()) else { return Ok(()) };
+        let error = self.error(format!("`{}` is neither an input nor an output, which {purpose} needs", plain.name));
+        Err(error.help("write `?name` for an input, `!name` for an output, or `tau`"))
     }
 
     pub(crate) fn input_name(&self, edge: &Edge) -> &str {
@@ -202,6 +231,7 @@ impl Automaton {
         match (edge.input, &edge.outputs[..]) {
             (None, []) => "tau".into(),
             (None, outputs) => format!("!{}", self.spell(outputs)),
+            (Some(input), []) if self.inputs[input].is_plain() => self.input_name(edge).into(),
             (Some(_), []) => format!("?{}", self.input_name(edge)),
             (Some(_), outputs) => format!("{} / {}", self.input_name(edge), self.spell(outputs)),
         }

@@ -34,7 +34,7 @@ impl Model {
         let file = path.display().to_string();
         if !is_yaml(path) {
             let error = Diagnostic::new("this name does not tell a model's format").in_file(file);
-            return Err(error.help("a model ends in `.yaml`, `.dot`, `.aut`, or for GraphWalker `.json`"));
+            return Err(error.help("a model ends in `.yaml`, `.dot`, `.aut`, `.mmd`, or for GraphWalker `.json`"));
         }
         let mut files = Files::default();
         let (specification, params) = Specification::load(path, settings, &mut files)?;

@@ -4,12 +4,14 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::data::glucose::{GlucoseLog, IN_RANGE, Reading, Subject, Summary};
+use crate::data::glucose::{GlucoseLog, IN_RANGE, Reading, Shares, Subject, Summary, Unit};
 use crate::lang::{Duration, counted, printable};
 
 pub(crate) fn text(log: &GlucoseLog, subject: &Subject) -> String {
     let summary = Summary::of(subject);
-    let Summary { first, last, mean, min, max, below, in_range, above, gmi, .. } = summary;
+    let Summary { first, last, mean, min, max, gmi, .. } = summary;
+    let Shares { below, in_range, above } = Shares::of(subject, log.unit);
+    let target = if log.unit == Unit::MgPerDl { "70 to 180 mg/dL" } else { "3.9 to 10.0 mmol/L" };
     let mut facts = vec![("format", log.format.to_owned())];
     if log.subjects.len() > 1 {
         facts.push(("subject", format!("{}, one of {}", printable(&subject.id), log.subjects.len())));
@@ -20,7 +22,7 @@ pub(crate) fn text(log: &GlucoseLog, subject: &Subject) -> String {
         ("span", format!("{} to {} ({})", first.at, last.at, last.at - first.at)),
         ("gaps", gaps(&summary)),
         ("mean", format!("{mean:.1} mg/dL, from {min:.0} to {max:.0}")),
-        ("in range", format!("{in_range:.1}% from 70 to 180 mg/dL, {below:.1}% below, {above:.1}% above")),
+        ("in range", format!("{in_range:.1}% from {target}, {below:.1}% below, {above:.1}% above")),
         ("GMI", format!("{gmi:.1}%")),
         ("CV", summary.cv.map_or("needs two readings".into(), |cv| format!("{cv:.1}%"))),
     ]);
@@ -74,7 +76,8 @@ pub(crate) fn json(log: &GlucoseLog, subject: &Subject) -> serde_json::Value {
     let reading = |reading: Reading| json!({ "time": reading.at.to_string(), "mgdl": rounded(reading.mgdl) });
     let left_out: std::collections::BTreeMap<_, _> =
         log.left_out.iter().map(|(why, tally)| (why, tally.count)).collect();
-    json!({
+    let shares = Shares::of(subject, Unit::MgPerDl);
+    let mut json = json!({
         "format": log.format,
         "readings": subject.readings.len(),
         "first": reading(summary.first),
@@ -82,9 +85,9 @@ pub(crate) fn json(log: &GlucoseLog, subject: &Subject) -> serde_json::Value {
         "mean_mgdl": rounded(summary.mean),
         "min_mgdl": rounded(summary.min),
         "max_mgdl": rounded(summary.max),
-        "tir_70_180": rounded(summary.in_range),
-        "below_70": rounded(summary.below),
-        "above_180": rounded(summary.above),
+        "tir_70_180": rounded(shares.in_range),
+        "below_70": rounded(shares.below),
+        "above_180": rounded(shares.above),
         "gmi": rounded(summary.gmi),
         "cv": summary.cv.map(rounded),
         "step_seconds": summary.step.map(Duration::seconds),
@@ -93,7 +96,14 @@ pub(crate) fn json(log: &GlucoseLog, subject: &Subject) -> serde_json::Value {
         "subjects": log.subjects.len(),
         "subject": (log.subjects.len() > 1).then_some(subject.id.as_str()),
         "left_out": left_out,
-    })
+    });
+    if log.unit == Unit::MmolPerL {
+        let Shares { below, in_range, above } = Shares::of(subject, log.unit);
+        for (key, share) in [("tir_3_9_10_0", in_range), ("below_3_9", below), ("above_10_0", above)] {
+            json[key] = rounded(share).into();
+        }
+    }
+    json
 }
 
 pub(crate) fn write_csv(subject: &Subject, out: &mut impl Write) -> io::Result<()> {

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use crate::lang::{counted, printable};
 use crate::model::conform::{Comparison, Counterexample};
-use crate::model::{Arrow, Automaton, AutomatonProperties, Coverage};
+use crate::model::{Arrow, Automaton, AutomatonProperties, Coverage, PropertyAnswer, Symbol};
 
 /// How much of a long list is printed. JSON has the whole.
 const MOST_LISTED: usize = 20;
@@ -35,32 +35,41 @@ pub(super) fn sequence<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
     runs.collect::<Vec<_>>().join(", ")
 }
 
-fn witnesses(properties: &AutomatonProperties) -> [(&'static str, &Option<String>); 5] {
+fn answers(properties: &AutomatonProperties) -> [(&'static str, &PropertyAnswer); 5] {
     [
-        ("complete", &properties.incomplete),
-        ("deterministic", &properties.nondeterministic),
-        ("minimal", &properties.redundant),
-        ("reachable", &properties.unreachable),
-        ("strongly_connected", &properties.disconnected),
+        ("complete", &properties.complete),
+        ("deterministic", &properties.deterministic),
+        ("minimal", &properties.minimal),
+        ("reachable", &properties.reachable),
+        ("strongly_connected", &properties.strongly_connected),
     ]
 }
 
 pub(crate) fn info(automaton: &Automaton, properties: &AutomatonProperties) -> String {
     let Automaton { name, diagram, inputs, outputs, states, .. } = automaton;
-    let sizes = [
-        counted(diagram.states.len(), "state"),
-        counted(diagram.arrows.len(), "transition"),
-        counted(inputs.len(), "input"),
-        counted(outputs.len(), "output"),
-    ];
+    let mut sizes = vec![counted(diagram.states.len(), "state"), counted(diagram.arrows.len(), "transition")];
+    if inputs.iter().any(Symbol::is_plain) {
+        sizes.push(counted(inputs.len() + outputs.len(), "action"));
+    } else {
+        sizes.extend([counted(inputs.len(), "input"), counted(outputs.len(), "output")]);
+    }
     let mut text = vec![format!("{name}: {}", sizes.join(", "))];
-    if states.len() > diagram.states.len() {
+    if let Some(cut) = &automaton.cut {
+        text.push(cut.why.clone());
+    } else if states.len() > diagram.states.len() {
         text.push(format!("with its variables and timers, it unfolds into {}", counted(states.len(), "state")));
     }
-    text.extend(witnesses(properties).map(|(property, witness)| {
-        let answer = witness.as_ref().map_or("yes".into(), |witness| format!("no: {witness}"));
-        format!("  {:18}  {answer}", property.replace('_', " "))
-    }));
+    for (property, answer) in answers(properties) {
+        let answer = match answer {
+            PropertyAnswer::Yes => "yes".into(),
+            PropertyAnswer::No(witness) => format!("no: {witness}"),
+            PropertyAnswer::Undecided => "undecided".into(),
+        };
+        text.push(format!("  {:18}  {answer}", property.replace('_', " ")));
+    }
+    if automaton.cut.is_some() {
+        text.push("to decide every property, bound each variable, or raise `--max-states`".into());
+    }
     if automaton.sampled {
         text.push("these inputs stand for all the others:".into());
         text.extend(listed(inputs.iter().map(|input| format!("  {}", input.name))));
@@ -78,14 +87,24 @@ pub(crate) fn info_json(automaton: &Automaton, properties: &AutomatonProperties)
         "unfolded_states": automaton.states.len(),
         "input_names": automaton.inputs.iter().map(|input| &input.name).collect::<Vec<_>>(),
         "sampled_inputs": automaton.sampled,
+        "truncated": automaton.cut.is_some(),
         "witnesses": {},
     });
-    for (property, witness) in witnesses(properties) {
-        json[property] = witness.is_none().into();
-        if let Some(witness) = witness {
-            json["witnesses"][property] = json!(witness);
-        }
+    let mut undecided = Vec::new();
+    for (property, answer) in answers(properties) {
+        json[property] = match answer {
+            PropertyAnswer::Yes => true.into(),
+            PropertyAnswer::No(witness) => {
+                json["witnesses"][property] = json!(witness);
+                false.into()
+            }
+            PropertyAnswer::Undecided => {
+                undecided.push(property);
+                Json::Null
+            }
+        };
     }
+    json["undecided"] = undecided.into();
     json
 }
 
@@ -97,6 +116,9 @@ pub(crate) fn comparison(implementation: &Automaton, specification: &Automaton, 
             vec![format!("HOLDS  {claim}"), format!("  over {inputs} chosen at the boundaries of both")]
         }
         None => vec![format!("HOLDS  {claim}")],
+        Some(Counterexample { witness, reason }) if witness.is_empty() => {
+            vec![format!("FAILS  {claim}"), format!("  {reason}")]
+        }
         Some(Counterexample { witness, reason }) => {
             let (steps, words) = (counted(witness.len(), "step"), sequence(witness.iter().map(String::as_str)));
             vec![format!("FAILS  {claim}"), format!("  witness of {steps}: {words}"), format!("  {reason}")]
@@ -138,7 +160,7 @@ fn tallies(automaton: &Automaton, coverage: &Coverage) -> [GoalTally; 3] {
             _ if *is_met => {}
             Some(case) => tally.missed.push(case.label.clone()),
             None => {
-                let Arrow { from, label, to } = &diagram.arrows[goal];
+                let Arrow { from, label, to, .. } = &diagram.arrows[goal];
                 tally.missed.push(format!("{} -> {}: {label}", diagram.states[*from], diagram.states[*to]));
             }
         }

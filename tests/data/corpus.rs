@@ -28,7 +28,11 @@ fn every_export_gives_its_expected_figures_and_so_does_its_clean_csv() {
         let (folder, path) = (crate::rig::Folder::new(), crate::rig::corpus(&format!("glucose/{name}")));
         let ran = folder.mqrig(&["glucose", path.to_str().unwrap(), "--json", "--csv", "clean.csv"]).exits(0);
         assert_agrees(&ran.json(), &figures, &name);
-        assert!(ran.err.is_empty() || ran.json()["subjects"] != 1, "{name}: {}", ran.err);
+        assert!(
+            ran.err.is_empty() || ran.err.contains("may be real lows") || ran.json()["subjects"] != 1,
+            "{name}: {}",
+            ran.err
+        );
         figures["format"] = "plain_csv".into();
         assert_agrees(&folder.mqrig(&["glucose", "clean.csv", "--json"]).exits(0).json(), &figures, &name);
     }

@@ -1,8 +1,6 @@
 //! `mqrig glucose` on small files that each hold a trap of a real export.
 
-use std::io::{Cursor, Write};
-
-use crate::rig::{Folder, Ran};
+use crate::rig::{Folder, Ran, gzip, zip};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
@@ -33,21 +31,6 @@ fn reads(content: impl AsRef<[u8]>, options: &[&str], format: &str, readings: &[
     assert_eq!(ran.json()["format"], format);
     assert_eq!(folder.read("clean.csv").lines().skip(1).collect::<Vec<_>>(), readings);
     ran
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn zip(names: &[&str]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for name in names {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(DEXCOM.as_bytes()).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
 }
 
 #[test]
@@ -91,7 +74,7 @@ fn packing_encoding_and_delimiters_change_nothing() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     for content in [
         gzip(DEXCOM.as_bytes()),
-        zip(&["__MACOSX/._export.csv", "README.txt", "export/export.csv"]),
+        zip(&["__MACOSX/._export.csv", "README.txt", "export/export.csv"].map(|name| (name, DEXCOM))),
         utf16(&DEXCOM.replace(',', "\t").replace('\n', "\r\n")),
         gzip(&utf16(DEXCOM)),
         format!("\u{feff}sep=;\rA title\r\r{}", DEXCOM.replace(',', ";").replace('\n', "\r")).into_bytes(),
@@ -111,7 +94,7 @@ fn utf_16_with_no_byte_order_mark_is_read_once_it_is_named() {
 
 #[test]
 fn a_file_that_cannot_be_read_gives_the_reason() {
-    let (gzipped, zipped) = (gzip(DEXCOM.as_bytes()), zip(&["a.csv"]));
+    let (gzipped, zipped) = (gzip(DEXCOM.as_bytes()), zip(&[("a.csv", DEXCOM)]));
     for (content, reason) in [
         (&b""[..], "is empty"),
         (b"\x00\x01\x02\xff\xfe\x03", "binary"),
@@ -127,8 +110,7 @@ fn a_file_that_cannot_be_read_gives_the_reason() {
         (b"<patient><glucose_level><event ts=\"13-03-2025 08:00:00\" value=\"100\"/>", "truncated"),
         (&gzipped[..gzipped.len() - 9], "truncated"),
         (&zipped[..zipped.len() - 30], "truncated"),
-        (&zip(&["a.csv", "b.csv"]), "holds 2 files"),
-        (&zip(&["[Content_Types].xml"]), "save it as CSV"),
+        (&zip(&[("[Content_Types].xml", "")]), "save it as CSV"),
     ] {
         assert_eq!(run(content, &["--json"]).exits(2).says(reason).out, "");
     }
@@ -230,8 +212,8 @@ fn an_id_that_numbers_the_rows_is_not_a_subject() {
 
 #[test]
 fn an_unknown_export_with_several_kinds_of_row_gets_a_warning() {
-    let log = "time,type,glucose\n2025-03-01 08:00,sensor,100\n2025-03-01 08:01,meter,110\n";
-    run(log, &[]).exits(0).says("several kinds of row").says("log:3");
+    let log = "time,type,glucose\n2025-03-01 08:00,sensor,100\n2025-03-01 08:01,other,110\n";
+    run(log, &[]).exits(0).says("several kinds of row");
 }
 
 #[test]
@@ -251,8 +233,8 @@ fn one_reading_under_comments_is_a_log() {
 
 #[test]
 fn the_values_give_the_unit_unless_they_leave_it_open_or_deny_the_heading() {
-    reads("2025-03-01 08:00;5,5\n", &[], "plain_csv", &["2025-03-01T08:00:00,99.1001"]);
-    let open = "time,value\n2025-03-01 08:00,30\n";
+    reads("2025-03-01 08:00;5,5\n", &["--column", "2"], "plain_csv", &["2025-03-01T08:00:00,99.1001"]);
+    let open = "time,glucose\n2025-03-01 08:00,30\n";
     run(open, &[]).exits(2).says("log:2").says("`30`").says("--unit mmol/L");
     reads(open, &["--unit", "MMOL"], "plain_csv", &["2025-03-01T08:00:00,540.546"]);
     run("time,glucose (mg/dL)\n2025-03-01 08:00,5.5\n", &[]).exits(2).says("look like mmol/L");
@@ -282,6 +264,107 @@ fn a_last_line_without_its_end_is_kept_only_if_it_looks_whole() {
     reads(log("12"), &[], "plain_csv", &["2025-03-01T08:00:00,120"]).says("cut off");
     assert_eq!(reads(log("98"), &[], "plain_csv", &["2025-03-01T08:00:00,120", "2025-03-01T08:05:00,98"]).err, "");
     run("time,mmol\n2025-03-01 08:00,5.5\n2025-03-01 08:05,5", &[]).exits(0).says("may be cut off");
+}
+
+#[test]
+fn numbers_are_glucose_only_if_a_name_a_unit_or_the_user_says_so() {
+    let diary = "Date;Time;Entry;Value;Unit\n13.03.25;07:00;Meal;45;g\n13.03.25;07:02;Insulin;4,5;U\n";
+    run(diary, &[]).exits(2).says("holds no glucose").says("`g`, `U`");
+    let with_glucose = format!("{diary}13.03.25;07:05;Sensor;120;mg/dL\n");
+    reads(with_glucose, &[], "plain_csv", &["2025-03-13T07:05:00,120"]);
+    let bare = "time,value\n2025-03-01 08:00,100\n";
+    run(bare, &[]).exits(2).says("--column 2").says("`value`");
+    for answer in [["--column", "value"], ["--column", "2"], ["--unit", "mg/dL"]] {
+        reads(bare, &answer, "plain_csv", &["2025-03-01T08:00:00,100"]);
+    }
+}
+
+#[test]
+fn of_two_sensors_the_user_picks_one() {
+    let log = "time,Arm CGM,Belly CGM\n2025-03-01 08:00,100,108\n";
+    run(log, &[]).exits(2).says("`Arm CGM` or `Belly CGM`");
+    reads(log, &["--column", "Belly CGM"], "plain_csv", &["2025-03-01T08:00:00,108"]);
+    run(log, &["--column", "Leg"]).exits(2).says("no column `Leg`");
+}
+
+#[test]
+fn a_finger_stick_among_plain_rows_is_left_out() {
+    let log =
+        "time,glucose,source\n2025-03-01 08:00,100,cgm\n2025-03-01 08:02,160,Fingerstick\n2025-03-01 08:05,110,cgm\n";
+    let ran = reads(log, &[], "plain_csv", &["2025-03-01T08:00:00,100", "2025-03-01T08:05:00,110"]);
+    assert_eq!((&ran.json()["left_out"], &*ran.err), (&json!({"other_record": 1}), ""));
+}
+
+fn nightscout(entries: &[(u64, u64)]) -> String {
+    let entry =
+        |(second, sgv): &(u64, u64)| json!({"type": "sgv", "sgv": sgv, "date": (1_740_816_000 + second) * 1000});
+    json!(entries.iter().map(entry).collect::<Vec<_>>()).to_string()
+}
+
+#[test]
+fn a_status_code_that_could_be_a_real_low_gets_a_warning() {
+    run(nightscout(&[(0, 48), (300, 36), (600, 45)]), &[])
+        .exits(0)
+        .says("1 value from 13 to 38 mg/dL that may be real");
+    assert_eq!(run(nightscout(&[(0, 48), (300, 5), (600, 45)]), &[]).exits(0).err, "");
+}
+
+#[test]
+fn readings_that_were_uploaded_twice_count_once() {
+    let log = nightscout(&[(0, 90), (3, 90), (300, 95), (303, 95), (600, 99), (603, 99)]);
+    let summary = run(log, &["--json"]).exits(0).says("uploaded twice").json();
+    assert_eq!(["readings", "step_seconds", "gaps"].map(|key| summary[key].as_f64().unwrap()), [3.0, 300.0, 0.0]);
+}
+
+#[test]
+fn a_reading_from_an_unset_clock_is_left_out_with_its_line() {
+    let log = "time,mgdl\n2025-03-01 08:00,100\n1970-01-01 00:00,105\n2025-03-01 08:05,110\n";
+    reads(log, &[], "plain_csv", &["2025-03-01T08:00:00,100", "2025-03-01T08:05:00,110"]).says("log:3");
+}
+
+#[test]
+fn a_log_in_mmol_has_the_range_of_its_own_unit() {
+    let log = "time,mmol/L\n2025-03-01 08:00,3.8\n2025-03-01 08:05,3.9\n2025-03-01 08:10,10.0\n2025-03-01 08:15,10.1\n";
+    let summary = run(log, &["--json"]).exits(0).json();
+    assert_eq!(
+        ["tir_3_9_10_0", "below_3_9", "above_10_0", "tir_70_180"].map(|key| &summary[key]),
+        [50.0, 25.0, 25.0, 25.0]
+    );
+    run(log, &[]).says("50.0% from 3.9 to 10.0 mmol/L");
+}
+
+#[test]
+fn tandems_exports_have_their_own_name_and_only_their_sensor_table_is_read() {
+    let rows = "X2,7,EGV,2025-03-01T08:00:10,90\nX2,7,BG,2025-03-01T08:02:00,150\nX2,7,EGV,2025-03-01T08:05:10,95\n";
+    let readings = ["2025-03-01T08:00:10,90", "2025-03-01T08:05:10,95"];
+    let source = format!("Device Type,Serial Number,Description,Event Date Time,Readings (mg/dL)\n{rows}");
+    reads(source, &[], "tandem_csv", &readings);
+    let timeline = format!(
+        "A title\n\nDeviceType,SerialNumber,Description,EventDateTime,Readings (CGM / BGM)\n{rows}\n\
+         Type,EventID,EventDateTime,IOB\nIOB,9,2025-03-01T08:01:00,1.5\n"
+    );
+    assert_eq!(reads(timeline, &[], "tandem_csv", &readings).err, "");
+}
+
+#[test]
+fn apple_health_gives_its_glucose_records_in_each_ones_unit() {
+    let export = r#"<?xml version="1.0"?>
+<!DOCTYPE HealthData [
+<!-- A comment, with a > in it -->
+<!ELEMENT HealthData (Record*)>
+<!ATTLIST Record value CDATA #IMPLIED>
+]>
+<HealthData>
+ <Record type="HKQuantityTypeIdentifierStepCount" unit="count" startDate="2025-03-01 09:00:00 +0100" value="80"/>
+ <Record type="HKQuantityTypeIdentifierBloodGlucose" unit="mg/dL" startDate="2025-03-01 09:00:00 +0100" value="100">
+  <MetadataEntry key="Trend" value="7"/>
+ </Record>
+ <Record type="HKQuantityTypeIdentifierBloodGlucose" unit="mmol&lt;180.1558800000541&gt;/L" startDate="2025-03-01 09:05:00 +0100" value="5"/>
+</HealthData>"#;
+    let readings = ["2025-03-01T08:00:00,100", "2025-03-01T08:05:00,90.091"];
+    reads(export, &[], "apple_health_xml", &readings);
+    let archive = zip(&[("health/export_cda.xml", "<ClinicalDocument/>"), ("health/export.xml", export)]);
+    reads(archive, &[], "apple_health_xml", &readings);
 }
 
 #[test]

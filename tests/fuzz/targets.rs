@@ -2,13 +2,12 @@
 //!
 //! The side effects of runs are never carried out, so no input can start a program or make a request.
 
-use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::data::{Files, Recording, TextInput, TraceWriter, glucose, series};
+use crate::data::{Files, InputFile, Recording, TraceWriter, glucose, series};
 use crate::engine::{Observer, Run};
 use crate::lang::{Diagnostic, Dice, Env, Expression, Node, Pattern, Payload, Result, Scope, Template, Type, Value};
 use crate::model::{AutomatonProperties, Model};
@@ -61,8 +60,8 @@ fn with_file<T>(name: &str, bytes: &[u8], work: impl FnOnce(PathBuf) -> T) -> T 
     work(folder.path().join(name))
 }
 
-fn input(bytes: &[u8]) -> Result<TextInput> {
-    TextInput::new("input", Box::new(Cursor::new(bytes.to_vec())), None)
+fn input(bytes: &[u8]) -> InputFile {
+    InputFile::of_bytes("input", bytes)
 }
 
 /// Writes a trace to nowhere.
@@ -162,8 +161,8 @@ fn model(bytes: &[u8]) -> Result<()> {
 }
 
 fn log(bytes: &[u8]) -> Result<()> {
-    shown(series::read(input(bytes)?, &series::SeriesOptions::default()));
-    let log = glucose::read(input(bytes)?, &glucose::GlucoseOptions::default())?;
+    shown(series::read(input(bytes), &series::SeriesOptions::default()));
+    let log = glucose::read(input(bytes), &glucose::GlucoseOptions::default())?;
     let subject = log.pick(None)?;
     let _ = (report::glucose::text(&log, subject), report::glucose::json(&log, subject));
     Ok(())
@@ -171,9 +170,9 @@ fn log(bytes: &[u8]) -> Result<()> {
 
 /// Also our own traces.
 fn capture(bytes: &[u8]) -> Result<()> {
-    let mut recording = Recording::open(input(bytes)?)?;
+    let mut recording = Recording::open(input(bytes).into_text()?)?;
     while recording.next_line()?.is_some() {}
-    campaign::check(&in_project("tests/fuzz/monitors.yaml"), "input".as_ref(), &[], input(bytes)?)?;
+    campaign::check(&in_project("tests/fuzz/monitors.yaml"), "input".as_ref(), &[], input(bytes).into_text()?)?;
     Ok(())
 }
 

@@ -97,16 +97,23 @@ fn malformed_models_get_located_errors() {
         ("m.dot", "digraph {\na -> b [label=\"i/x]\n}".into(), "m.dot:2:15", "never closed"),
         ("m.dot", "digraph {\na -> b [label=\"i/x\"]\n".into(), "m.dot:2:21", "the end of the file"),
         ("m.dot", "digraph {\na -> a [label=\"i/x\"]\n}".into(), "m.dot:3", "no state is the start"),
-        ("m.dot", dot("a -> b [label=i]"), "m.dot:3:15", "input and output"),
+        ("m.dot", dot("a -> b [label=i] b -> a [label=\"j/x\"]"), "m.dot:3:15", "input and output"),
+        ("m.dot", dot("a -> b [label=i] a -> a [label=i] b [shape=doublecircle]"), "m.dot", "not a DFA"),
+        ("m.mmd", "graph TD".into(), "m.mmd:1:1", "not a Mermaid state diagram"),
+        ("m.mmd", "stateDiagram\n[*] --> a\nstate a {".into(), "m.mmd:3:1", "not a state or a transition"),
         ("m.dot", dot("__start0 -> b"), "m.dot:3:10", "one start"),
         ("m.aut", "(0, \"?a\", 0)".into(), "m.aut:1:1", "header"),
         ("m.aut", "des (0, 1, 1)\n(0, \"?a\", 1)".into(), "m.aut:2:11", "no state 1"),
-        ("m.aut", "des (0, 1, 1)\n(0, \"a\", 0)".into(), "m.aut:2:5", "neither an input nor an output"),
+        ("m.aut", "des (0, 1, 1)\n(0, \"\", 0)".into(), "m.aut:2:5", "empty"),
         ("m.aut", "des (0, 2, 1)\n(0, \"?a\", 0)".into(), "m.aut:1:9", "the file has 1"),
         ("m.aut", "des (0, 0, 99999999999)".into(), "m.aut:1:12", "at most"),
         ("m.json", "{\"models\": [\n}".into(), "m.json:2", "not valid JSON"),
-        ("m.json", graphwalker("Math.random() > 0.5"), "m.json:2", "`Math.random` is beyond"),
+        ("m.json", graphwalker("Math.random() > 0.5"), "m.json:2", "`Math.random(...)` is beyond"),
         ("m.json", graphwalker("ready()"), "m.json:2", "`ready(...)` is beyond"),
+        ("m.json", graphwalker("n <"), "m.json:2", "not valid JavaScript"),
+        ("m.json", format!("/*\n*/{}", graphwalker("n & 1")), "m.json:3", "`&` is beyond"),
+        ("m.json", graphwalker(&"-(".repeat(10_000)), "m.json:2", "JavaScript"),
+        ("m.json", graphwalker(&("!".repeat(1000) + "n")), "m.json:2", "nested"),
         ("m.json", graphwalker("m < 2"), "m.json:2", "`m`"),
         ("m.yaml", "mqrig: 1\n".into(), "m.yaml:1", "not a model"),
         ("m.yaml", machine("{action: a, set: {n: '${n + 1}'}}"), "m.yaml:5", "in state `running n=2` on `a`"),
@@ -138,9 +145,22 @@ fn malformed_suites_get_located_errors() {
 #[test]
 fn a_model_with_no_end_of_states_is_refused_or_used_in_part() {
     let folder = Folder::new().with("m.json", graphwalker("n >= 0"));
-    folder.mqrig(&["model", "info", "m.json", "--max-states", "50"]).exits(2).says("more than 50 states");
+    folder.mqrig(&["model", "compare", "m.json", "m.json", "--max-states", "50"]).exits(2).says("more than 50 states");
     let tour = ["model", "tests", "m.json", "--max-states", "50", "--method", "tour"];
     folder.mqrig(&tour).exits(0).says("only those nearest the start").says("covered 1 of 1");
+}
+
+#[test]
+fn info_on_a_model_with_no_end_of_states_says_what_it_could_not_decide() {
+    let model = "mqrig: 1\nmachine:\n  states: [on, off]\n  vars: {n: 0}\n  rules:
+    - {action: count, in: on, set: {n: '${n + 1}'}, goto: on}\n    - {action: stop, in: on, if: n > 9, goto: off}\n";
+    let folder = Folder::new().with("m.yaml", model);
+    let info = |most| folder.mqrig(&["model", "info", "m.yaml", "--max-states", most, "--json"]).exits(0).json();
+    let keys = ["states", "transitions", "reachable", "strongly_connected", "minimal", "undecided"];
+    let undecided = ["complete", "deterministic", "minimal"];
+    assert_eq!(json!(keys.map(|key| info("50")[key].clone())), json!([2, 2, true, false, null, undecided]));
+    assert_eq!(info("5")["undecided"].as_array().unwrap().len(), 5);
+    folder.mqrig(&["model", "info", "m.yaml", "--max-states", "50"]).says("minimal             undecided");
 }
 
 #[test]

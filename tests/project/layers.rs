@@ -90,6 +90,7 @@ fn each_large_dependency_is_known_to_one_module() {
         ("ratatui::", "dashboard"),
         ("serde_yaml::", "lang/yaml"),
         ("clap::", "cli"),
+        ("calamine::", "data/table/workbook"),
     ];
     for source in sources() {
         for (dependency, owner) in owners {

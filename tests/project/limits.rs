@@ -1,17 +1,23 @@
 //! Each limit of `docs/reference/limits.md`, from both sides, under a cap on memory and processor time.
 #![cfg(unix)]
 
-use std::io::Write;
 use std::process::Command;
 
 use crate::rig::server::Server;
 use crate::rig::wire::Wire;
-use crate::rig::{Folder, Ran};
+use crate::rig::{Folder, Ran, gzip, xlsx, zip};
 
 fn capped(folder: &Folder, arguments: &[&str]) -> Ran {
-    let script = r#"ulimit -v 4000000; ulimit -t 100; exec "$0" "$@""#;
+    capped_at(4000, folder, arguments)
+}
+
+fn capped_at(megabytes: usize, folder: &Folder, arguments: &[&str]) -> Ran {
+    let script = format!(r#"ulimit -v {megabytes}000; ulimit -t 100; exec "$0" "$@""#);
     Ran::of(
-        Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_mqrig")]).args(arguments).current_dir(folder.path()),
+        Command::new("sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_mqrig")])
+            .args(arguments)
+            .current_dir(folder.path()),
     )
 }
 
@@ -186,16 +192,33 @@ fn exhaustively_peers_and_loops() {
 }
 
 #[test]
+fn a_workbook_or_an_archive_that_expands_too_far_is_refused_before_it_is_held() {
+    let corners = r#"<row r="1"><c r="A1"><v>1</v></c></row><row r="1048576"><c r="XFD1048576"><v>2</v></c></row>"#;
+    let repeated = r#"<row><c t="s"><v>0</v></c></row>"#.repeat(600);
+    let with_size = |size: u32| {
+        let mut archive = zip(&[("log.csv", "0".repeat(100_000))]);
+        // The size after unpacking, in the central directory.
+        let at = archive.windows(4).rposition(|bytes| bytes == b"PK\x01\x02").unwrap() + 24;
+        archive[at..at + 4].copy_from_slice(&size.to_le_bytes());
+        archive
+    };
+    for (content, complaint) in [
+        (xlsx(&[("far", corners)], ""), "more than 512 MB"),
+        (xlsx(&[("long", &repeated)], &"x".repeat(1 << 20)), "more than 512 MB"),
+        (include_bytes!("../data/workbooks/corners.xls").to_vec(), "more than 512 MB"),
+        (with_size(600 << 20), "more than 512 MB"),
+        (with_size(10), "ZIP archive"),
+    ] {
+        capped_at(400, &Folder::new().with("log", content), &["glucose", "log"]).exits(2).says(complaint);
+    }
+}
+
+#[test]
 #[ignore = "slow in a debug build"]
 fn exhaustively_what_an_archive_expands_to() {
     let gzipped = |megabytes: usize| {
-        let member = |bytes: &[u8]| {
-            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-            encoder.write_all(bytes).unwrap();
-            encoder.finish().unwrap()
-        };
         let row = format!("2025-01-01 00:00,100,{}\n", "x".repeat((1 << 20) - 100));
-        Folder::new().with("log.gz", [member(b"time,mgdl,note\n"), member(row.as_bytes()).repeat(megabytes)].concat())
+        Folder::new().with("log.gz", [gzip(b"time,mgdl,note\n"), gzip(row.as_bytes()).repeat(megabytes)].concat())
     };
     capped(&gzipped(512), &["glucose", "log.gz"]).exits(0);
     capped(&gzipped(513), &["glucose", "log.gz"]).exits(2).says("more than 512 MB");

@@ -196,3 +196,40 @@ pub(crate) fn holds_all_of(now: &serde_json::Value, then: &serde_json::Value) ->
         _ => now == then,
     }
 }
+
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    std::io::Write::write_all(&mut encoder, bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// An archive of files, each with its name.
+pub(crate) fn zip(files: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in files {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, content.as_ref()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+/// A workbook, from the name and the `<row>` elements of each sheet, and one shared string.
+pub(crate) fn xlsx(sheets: &[(&str, &str)], shared: &str) -> Vec<u8> {
+    const KIND: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let link = |id: &str, kind, to: &str| format!(r#"<Relationship Id="{id}" Type="{KIND}/{kind}" Target="{to}"/>"#);
+    let paths: Vec<String> = sheets.iter().map(|(name, _)| format!("xl/worksheets/{name}.xml")).collect();
+    let (mut listed, mut links, mut files) = (String::new(), String::new(), Vec::new());
+    for ((name, rows), path) in sheets.iter().zip(&paths) {
+        listed += &format!(r#"<sheet name="{name}" r:id="{name}"/>"#);
+        links += &link(name, "worksheet", &path["xl/".len()..]);
+        files.push((path.as_str(), format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")));
+    }
+    files.extend([
+        ("[Content_Types].xml", "<Types/>".into()),
+        ("_rels/.rels", format!("<Relationships>{}</Relationships>", link("w", "officeDocument", "xl/workbook.xml"))),
+        ("xl/workbook.xml", format!(r#"<workbook xmlns:r="{KIND}"><sheets>{listed}</sheets></workbook>"#)),
+        ("xl/_rels/workbook.xml.rels", format!("<Relationships>{links}</Relationships>")),
+        ("xl/sharedStrings.xml", format!("<sst><si><t>{shared}</t></si></sst>")),
+    ]);
+    zip(&files)
+}

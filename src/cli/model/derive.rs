@@ -141,6 +141,7 @@ fn trees(options: &Options, automaton: &Automaton, inputs: &[PathBuf]) -> Result
         let message = format!("`ioco` makes at most {MOST_TREES} trees, each at most {} steps deep", Tree::DEEPEST);
         return Err(Diagnostic::new(message).help("for longer tests, use `mqrig model walk`"));
     }
+    automaton.require_directions("ioco")?;
     warn_if_cut(automaton);
     let trees = Tree::derive(automaton, count, length, seed);
     publish(options, &suite::trees_text(&trees), || suite::trees_json(automaton, &trees), inputs)?;

@@ -26,7 +26,6 @@ pub(super) struct Options {
 
 pub(super) fn run(options: &Options) -> Result<Ending> {
     let (_, automaton) = options.reading.only(&options.file, &options.parameters.settings)?;
-    automaton.require_whole()?;
     let properties = AutomatonProperties::of(&automaton);
     if options.json {
         console::print_json(&report::model::info_json(&automaton, &properties))?;

@@ -76,6 +76,8 @@ fn on_model(mut options: Options, other: &Path) -> Result<Ending> {
     check_settings(&settings, [&models.0.params, &models.1.params])?;
     let (implementation, specification) = models.0.unfold_with(&models.1)?;
     implementation.require_whole()?;
+    implementation.require_directions("a walk")?;
+    specification.require_directions("a walk")?;
     let specification = reading.amend(specification)?;
     let seed = options.running.campaign(Vec::new())?.seed;
     let bounds = Bounds { seed, steps: options.steps, runs: options.steps };
@@ -91,7 +93,9 @@ fn on_scenario(mut options: Options, file: &Path) -> Result<Ending> {
     settings.retain(|setting| scenario.params.field(&setting.name).is_some());
     let mut binding = scenario.binding.clone().unwrap_or_default();
     binding.quiescence = options.quiescence.unwrap_or(binding.quiescence);
-    let automaton = binding.bind(&options.reading.amend(model.unfold(&binding.captures, &mut [])?)?)?;
+    let automaton = options.reading.amend(model.unfold(&binding.captures, &mut [])?)?;
+    automaton.require_directions("a walk")?;
+    let automaton = binding.bind(&automaton)?;
     campaign::walk::prepare(&mut scenario, &binding)?;
     scenario.inputs.extend(model.inputs);
     let campaign = options.running.campaign(vec![scenario])?;

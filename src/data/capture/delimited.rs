@@ -1,8 +1,8 @@
 //! Captures that are tables with no header: `mosquitto_sub`'s hex form, and mqtt-recorder's CSV.
 
-use super::{Anomalies, CapturedMessage, FormatReader, Numbered};
+use super::{Anomalies, CaptureFormat, CapturedMessage, FormatReader, Numbered};
 use crate::data::TextInput;
-use crate::data::table::{self, DELIMITERS, Lines, Row, RowReader};
+use crate::data::table::{DELIMITERS, Lines, Row, RowReader, TableText};
 use crate::lang::{Payload, Result};
 
 /// Which of the two tables a capture is.
@@ -15,10 +15,10 @@ pub(super) enum Columns {
 }
 
 impl Columns {
-    pub(super) fn format(self) -> &'static str {
+    pub(super) fn format(self) -> CaptureFormat {
         match self {
-            Self::Hex => "mosquitto_hex",
-            Self::Recorder => "mqtt_recorder_csv",
+            Self::Hex => CaptureFormat::MosquittoHex,
+            Self::Recorder => CaptureFormat::MqttRecorderCsv,
         }
     }
 
@@ -31,19 +31,19 @@ impl Columns {
     }
 
     fn record(self, row: &Row) -> Result<CapturedMessage, &'static str> {
-        let envelope = self.envelope(row)?;
-        let payload = match self {
+        let mut record = self.envelope(row)?;
+        record.body.payload = match self {
             Self::Hex => Payload::from_bytes(&hex::decode(row.cell(4)).map_err(|_| "payload, which should be hex,")?),
             Self::Recorder => Payload::from_bytes(row.verbatim(1).as_bytes()),
         };
-        Ok(CapturedMessage { payload, ..envelope })
+        Ok(record)
     }
 }
 
 /// The columns, the delimiter and the line of the first message.
 pub(super) fn recognise(start: &str) -> Option<(Columns, char, u64)> {
     DELIMITERS.into_iter().find_map(|delimiter| {
-        table::sample(start, delimiter).iter().take(20).find_map(|row| {
+        TableText::whole(start).sample(delimiter).iter().take(20).find_map(|row| {
             let columns =
                 [Columns::Hex, Columns::Recorder].into_iter().find(|columns| columns.envelope(row).is_ok())?;
             Some((columns, delimiter, row.line))
@@ -74,7 +74,7 @@ impl FormatReader for Delimited {
         let is_cut = match self.columns {
             Columns::Hex => {
                 row.is_cut(5)
-                    || (row.stops_in(4) && !record.as_ref().is_ok_and(|record| super::is_closed(&record.payload)))
+                    || (row.stops_in(4) && !record.as_ref().is_ok_and(|record| super::is_closed(&record.body.payload)))
             }
             Columns::Recorder => row.is_cut(6),
         };

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Anomalies, CapturedMessage, FormatReader, Numbered, mqttx};
+use super::{Anomalies, CaptureFormat, CapturedMessage, FormatReader, Numbered, mqttx, properties};
 use crate::data::TextInput;
 use crate::data::table::Lines;
 use crate::data::table::json::Records;
@@ -26,6 +26,8 @@ pub(super) struct JsonMessage<'a> {
     payloadlen: Option<&'a RawValue>,
     #[serde(borrow)]
     payload: &'a RawValue,
+    #[serde(borrow)]
+    pub(super) properties: Option<&'a RawValue>,
 }
 
 /// A string's content, or anything else as it is written.
@@ -54,7 +56,11 @@ impl JsonMessage<'_> {
         let at = self.tst.map(|tst| super::time(&spelt(tst)).ok_or_else(|| wrong("time"))).transpose()?;
         let [topic, qos, retain] = [Some(self.topic), self.qos, self.retain].map(|raw| raw.map_or("0".into(), spelt));
         let record = CapturedMessage::parse(at, [&topic, &qos, &retain], Payload::from_bytes(payload.as_bytes()));
-        Ok((line, record.map_err(wrong)?))
+        let mut record = record.map_err(wrong)?;
+        if let Some(raw) = self.properties {
+            record.body.properties = properties::read(raw.get()).map_err(|_| wrong("properties"))?;
+        }
+        Ok((line, record))
     }
 }
 
@@ -91,15 +97,15 @@ impl FormatReader for JsonLines {
 const NO_MESSAGE: &str = "this is not a whole JSON object with a `topic` and a `payload`";
 
 /// JSON that is not one message a line: an MQTTX export, an array, or `mosquitto_sub --pretty`.
-pub(super) fn document(file: &str, text: &str, anomalies: &mut Anomalies) -> Result<(&'static str, Vec<Numbered>)> {
+pub(super) fn document(file: &str, text: &str, anomalies: &mut Anomalies) -> Result<(CaptureFormat, Vec<Numbered>)> {
     let records = Records::split(file, text)?;
     anomalies.cut_off = records.cut_off;
     if let Some(messages) = mqttx::connections(file, &records, anomalies)? {
-        return Ok(("mqttx_json", messages));
+        return Ok((CaptureFormat::MqttxJson, messages));
     }
     let read = |&(line, text): &(u64, &str)| match serde_json::from_str::<JsonMessage>(text) {
         Ok(message) => message.record(file, line, anomalies),
         Err(_) => Err(Diagnostic::new(NO_MESSAGE).at_line(file, line)),
     };
-    Ok(("mosquitto_json", records.items.iter().map(read).collect::<Result<_>>()?))
+    Ok((CaptureFormat::MosquittoJson, records.items.iter().map(read).collect::<Result<_>>()?))
 }

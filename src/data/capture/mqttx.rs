@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::json::JsonMessage;
 use super::{Anomalies, CapturedMessage, Numbered};
 use crate::data::table::json::Records;
-use crate::data::table::{self, Cell, DELIMITERS, LineCounter, Lines, Row, RowReader, Times, keyword};
+use crate::data::table::{Cell, DELIMITERS, LineCounter, Lines, Row, RowReader, TableText, Times, keyword};
 use crate::lang::{Diagnostic, Payload, Result};
 
 /// All that is read of a connection. Its password is among the rest.
@@ -24,8 +24,10 @@ pub(super) fn connections(file: &str, records: &Records, anomalies: &mut Anomali
         let (all, mut lines) = (all.get_or_insert_default(), LineCounter::new(text, line));
         for raw in messages.into_iter().map(RawValue::get) {
             let line = lines.line_at(raw.as_ptr().addr() - text.as_ptr().addr());
-            let message: JsonMessage = serde_json::from_str(raw)
+            let mut message: JsonMessage = serde_json::from_str(raw)
                 .map_err(|_| Diagnostic::new("this message has no `topic` or no `payload`").at_line(file, line))?;
+            // Some versions keep the properties beside the topic.
+            message.properties = message.properties.or_else(|| serde_json::from_str(raw).ok());
             all.push(message.record(file, line, anomalies)?);
         }
     }
@@ -42,7 +44,9 @@ fn columns(header: &Row) -> Option<[usize; 5]> {
 }
 
 pub(super) fn delimiter_of_header(line: &str) -> Option<char> {
-    DELIMITERS.into_iter().find(|delimiter| table::sample(line, *delimiter).first().and_then(columns).is_some())
+    DELIMITERS
+        .into_iter()
+        .find(|delimiter| TableText::whole(line).sample(*delimiter).first().and_then(columns).is_some())
 }
 
 pub(super) fn table(lines: Lines<&[u8]>, delimiter: char, anomalies: &mut Anomalies) -> Result<Vec<Numbered>> {

@@ -4,13 +4,15 @@ use super::*;
 
 /// The format, a line for each message, and the warnings.
 fn read(text: impl Into<Vec<u8>>) -> Result<(&'static str, Vec<String>, String)> {
-    let mut reader = CaptureReader::new(TextInput::new("rec", Box::new(std::io::Cursor::new(text.into())), None)?)?;
+    let mut reader = CaptureReader::new(crate::data::InputFile::of_bytes("rec", text).into_text()?)?;
     let mut messages = Vec::new();
-    while let Some(CapturedMessage { at, topic, payload, qos, retain }) = reader.next_record()? {
+    while let Some(CapturedMessage { at, body: Publication { topic, payload, qos, retain, .. } }) =
+        reader.next_record()?
+    {
         let at = at.map_or("-".into(), |at| at.civil().time().to_string());
         messages.push(format!("{at} {qos}{} {topic} <{payload}>", if retain { "r" } else { "" }));
     }
-    Ok((reader.format, messages, reader.warnings().iter().map(ToString::to_string).collect()))
+    Ok((reader.format.into(), messages, reader.warnings().iter().map(ToString::to_string).collect()))
 }
 
 const TIMED: [(&str, &str); 6] = [
@@ -56,7 +58,9 @@ fn a_capture_cut_anywhere_gives_only_true_messages_and_no_password() {
             let outcome = read(&text[..length]);
             assert!(!format!("{outcome:?}").contains("hunter"));
             let messages = outcome.map(|(_, messages, _)| messages).unwrap_or_default();
-            assert!(messages.iter().all(|message| MESSAGES.contains(&&**message)), "{}: {messages:?}", &text[..length]);
+            // A topic and a payload alone are Home Assistant's form.
+            let is_true = |message: &String| MESSAGES.contains(&&**message) || message == r#"- 0 a/b <{"c": 1}>"#;
+            assert!(messages.iter().all(is_true), "{}: {messages:?}", &text[..length]);
         }
     }
 }

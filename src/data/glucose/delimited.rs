@@ -1,36 +1,76 @@
-//! Finds the readings of a glucose table.
+//! Finds the readings in a file of one or more tables.
 
 use smol_str::SmolStr;
 
 use super::layout::{GlucoseLayout, PLAIN, RowFilter, XDRIP};
+use super::plain::PlainTable;
 use super::raw::{RawReading, RawReadings};
-use super::{SkipReason, Unit};
+use super::{GlucoseOptions, SkipReason, Unit, choose};
 use crate::data::DateOrder;
-use crate::data::table::{self, Cell, DELIMITERS, Lines, Row, RowReader, TableShape};
+use crate::data::table::{self, Cell, DELIMITERS, Row, TableShape, TableText, keyword};
 use crate::lang::decimal::{self, Decimal};
 use crate::lang::{Diagnostic, Result};
 
-pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {
-    let (shape, mut layout) = recognise(file, text)?;
+/// Reads the likeliest table, and those like it. The rows of the others are counted as other records.
+pub(super) fn read(file: &str, text: &str, options: &GlucoseOptions) -> Result<RawReadings> {
+    // CareLink has a header for each section, and people join exports end to end.
+    let tables = table::split_tables(text, |row| GlucoseLayout::of_export(row, &[], None).is_some());
+    let mut chosen = choose(tables.iter().map(|table| read_table(file, *table, options)).collect())?;
+    let (first, mut raw) = chosen.remove(0);
+    let mut is_used = vec![false; tables.len()];
+    is_used[first] = true;
+    for (index, more) in chosen {
+        is_used[index] = true;
+        raw.append(more);
+    }
+    for (table, _) in tables.iter().zip(&is_used).skip(first).filter(|(_, is_used)| !**is_used) {
+        let shape = TableShape::of(*table);
+        let (mut rows, mut row) = (table.rows(file, shape.delimiter), Row::default());
+        while rows.read(&mut row)? {
+            if shape.holds(&row) {
+                raw.leave_out(row.line, SkipReason::OtherRecord);
+            }
+        }
+    }
+    if raw.format == PLAIN && is_used.contains(&false) {
+        let message = format!("the file holds {} tables, and {} of this one is read", tables.len(), raw.source());
+        let help = "pick another with `--column HEADING` (in a scenario, `column:`)";
+        raw.warnings.push(Diagnostic::new(message).at_line(file, tables[first].first_line).help(help));
+    }
+    Ok(raw)
+}
+
+fn read_table(file: &str, text: TableText, options: &GlucoseOptions) -> Result<RawReadings> {
+    let mut raw = RawReadings::default();
+    let (shape, layout) = match recognise_export(text, options) {
+        Some(export) => export,
+        None => {
+            let shape = TableShape::of(text);
+            let mut table = PlainTable::new(file, text, &shape);
+            let layout = table.layout(options)?;
+            raw.warnings = table.warnings;
+            (shape, layout)
+        }
+    };
     let headings = shape.headings();
-    let mut raw = RawReadings::new(layout.format);
+    (raw.format, raw.evidence) = (layout.format, layout.evidence);
     raw.trusted = headings == ["time", "mgdl"];
-    let mut rows = RowReader::new(Lines::new(file, text.as_bytes()), shape.delimiter);
+    if layout.format == PLAIN {
+        raw.header = headings.iter().map(|heading| keyword(heading)).collect();
+        raw.column = headings[layout.value].to_owned();
+    }
+    let mut rows = text.rows(file, shape.delimiter);
     if layout.format == XDRIP {
         raw.dates = Some(DateOrder::DayFirst);
         // The app quotes nothing, so a remark may start with a quote mark. A spreadsheet may quote everything.
-        rows.set_quoting(text.contains("\"UDT_CGMS\""));
+        rows.set_quoting(text.text.contains("\"UDT_CGMS\""));
     }
     let (mut row, mut above) = (Row::default(), Row::default());
     while rows.read(&mut row)? {
-        if !shape.holds(&row) && !row.is_cut(0) && !is_next_header(&row, &layout) {
+        if !shape.holds(&row) && !row.is_cut(0) {
             continue;
         }
-        if is_next_header(&row, &layout)
-            && let Some(next) = GlucoseLayout::of_export(&row, &[]).filter(|next| next.format == layout.format)
-        {
-            layout = next;
-        } else if is_cut(&row, &above, &layout) {
+        if is_cut(&row, &above, &layout) {
             raw.leave_out(row.line, SkipReason::CutOff);
         } else if shape.holds(&row) {
             if lost_decimals(&row, &above, layout.value) {
@@ -40,50 +80,21 @@ pub(super) fn read(file: &str, text: &str) -> Result<RawReadings> {
             std::mem::swap(&mut row, &mut above);
         }
     }
-    if layout.format == PLAIN {
-        if layout.subject.is_some_and(|column| headings[column].eq_ignore_ascii_case("id")) {
-            raw.ignore_row_ids();
-        }
-        raw.warnings.extend(mixed_kinds(file, &shape, layout.value));
+    if layout.format == PLAIN && layout.subject.is_some_and(|column| headings[column].eq_ignore_ascii_case("id")) {
+        raw.ignore_row_ids();
     }
     Ok(raw)
 }
 
-/// An export that we do not know may mix finger sticks with the sensor's readings.
-fn mixed_kinds(file: &str, shape: &TableShape, value: usize) -> Option<Diagnostic> {
-    let names_kind =
-        |heading: &&str| ["type", "kind", "event"].iter().any(|word| table::keyword(heading).ends_with(word));
-    let column = shape.headings().iter().position(names_kind)?;
-    let mut rows = shape.body.iter().filter(|row| !row.cell(value).is_empty());
-    let first = rows.next()?;
-    let other = rows.find(|row| row.cell(column) != first.cell(column))?;
-    let message = format!("column {} shows several kinds of row, and all were taken as sensor readings", column + 1);
-    Some(Diagnostic::new(message).at_line(file, other.line).help("remove the rows that are not"))
-}
-
-fn recognise(file: &str, text: &str) -> Result<(TableShape, GlucoseLayout)> {
-    for delimiter in DELIMITERS {
-        let mut rows = table::sample(text, delimiter);
-        let mut headers = (0..rows.len()).filter(|at| rows[*at].len() > 2);
-        if let Some((at, layout)) =
-            headers.find_map(|at| Some((at, GlucoseLayout::of_export(&rows[at], &rows[at + 1..])?)))
-        {
-            let body = rows.split_off(at + 1);
-            return Ok((TableShape { delimiter, header: rows.pop(), body, width: layout.width }, layout));
-        }
-    }
-    let shape = TableShape::of(text);
-    if let Some(layout) = GlucoseLayout::of_plain(file, &shape)? {
-        return Ok((shape, layout));
-    }
-    let help = "it should be a sensor app's export with its header, or a table with columns such as `time,mgdl`";
-    Err(Diagnostic::new("no table of times and glucose values was found in this file").in_file(file).help(help))
-}
-
-/// CareLink has a header for each section, and people join exports end to end.
-fn is_next_header(row: &Row, layout: &GlucoseLayout) -> bool {
-    !row.cell(layout.time.main).starts_with(|c: char| c.is_ascii_digit())
-        && row.cells().any(|cell| Unit::named_in(cell).is_some())
+fn recognise_export(text: TableText, options: &GlucoseOptions) -> Option<(TableShape, GlucoseLayout)> {
+    DELIMITERS.into_iter().find_map(|delimiter| {
+        let mut rows = text.sample(delimiter);
+        let layout_at = |at: usize| GlucoseLayout::of_export(&rows[at], &rows[at + 1..], options.column.as_deref());
+        let (at, layout) =
+            (0..rows.len()).filter(|at| rows[*at].len() > 2).find_map(|at| Some((at, layout_at(at)?)))?;
+        let body = rows.split_off(at + 1);
+        Some((TableShape { delimiter, header: rows.pop(), body, width: layout.width }, layout))
+    })
 }
 
 fn is_cut(row: &Row, above: &Row, layout: &GlucoseLayout) -> bool {
@@ -112,7 +123,7 @@ fn add_row(row: &Row, layout: &GlucoseLayout, raw: &mut RawReadings) {
         return raw.add_other_record(row.line, time);
     }
     // An unquoted decimal comma makes two cells of `5,6`. In a Libre row the 6 lands under the scans.
-    let spilt = matches!(layout.readings, RowFilter::TypeZero(_)) && !row.cell(layout.value + 1).is_empty();
+    let spilt = matches!(layout.readings[..], [RowFilter::TypeZero(_)]) && !row.cell(layout.value + 1).is_empty();
     if layout.format != XDRIP && (row.overflows(layout.width) || (spilt && row.len() > layout.width)) {
         return raw.leave_out(row.line, SkipReason::ExtraCells);
     }

@@ -1,9 +1,8 @@
 //! Recognises each maker's table, by its headings where we know the language and else by its structure.
 
-use super::Unit;
-use crate::data::table::{Row, TableShape, TimeColumns, keyword};
+use super::{Evidence, Unit};
+use crate::data::table::{self, Row, TimeColumns, keyword};
 use crate::lang::decimal::any_number;
-use crate::lang::{Diagnostic, Result, stamp};
 
 pub(super) const XDRIP: &str = "xdrip_csv";
 pub(super) const PLAIN: &str = "plain_csv";
@@ -17,90 +16,83 @@ pub(super) struct GlucoseLayout {
     pub(super) unit: Option<Unit>,
     pub(super) unit_column: Option<usize>,
     pub(super) subject: Option<usize>,
-    pub(super) readings: RowFilter,
+    /// A sensor reading is a row that passes them all.
+    pub(super) readings: Vec<RowFilter>,
+    pub(super) evidence: Evidence,
 }
 
-/// Which rows are sensor readings.
+/// A test of whether a row is a sensor reading.
 pub(super) enum RowFilter {
-    All,
     WithValue,
-    /// Those with this word in this column.
-    Labelled(usize, &'static str),
-    /// Those with a 0 in this column.
+    /// It has one of these keywords in this column.
+    Labelled(usize, Vec<String>),
+    /// It has none of them.
+    Unlabelled(usize, Vec<String>),
+    /// It has a 0 in this column.
     TypeZero(usize),
 }
 
 impl GlucoseLayout {
     pub(super) fn is_reading(&self, row: &Row) -> bool {
-        match self.readings {
-            RowFilter::All => true,
+        self.readings.iter().all(|filter| match filter {
             RowFilter::WithValue => !row.cell(self.value).is_empty(),
-            RowFilter::Labelled(column, label) => keyword(row.cell(column)) == label,
-            RowFilter::TypeZero(column) => any_number(row.cell(column)) == Some(0.0),
-        }
+            RowFilter::Labelled(column, labels) => labels.contains(&keyword(row.cell(*column))),
+            RowFilter::Unlabelled(column, labels) => !labels.contains(&keyword(row.cell(*column))),
+            RowFilter::TypeZero(column) => any_number(row.cell(*column)) == Some(0.0),
+        })
     }
 
-    /// The layout of a maker's export, if this is the header of one.
-    pub(super) fn of_export(header: &Row, body: &[Row]) -> Option<Self> {
+    /// The layout of a maker's export, if this is the header of one. Its readings must be in any `column` named.
+    pub(super) fn of_export(header: &Row, body: &[Row], column: Option<&str>) -> Option<Self> {
         let table = Headings::new(header.cells().collect(), body);
-        let makers = [Headings::xdrip, Headings::carelink, Headings::dexcom, Headings::libre, Headings::tidepool];
-        makers.iter().find_map(|maker| maker(&table))
-    }
-
-    /// The layout of any other table with times and glucose values.
-    pub(super) fn of_plain(file: &str, shape: &TableShape) -> Result<Option<Self>> {
-        let table = Headings::new(shape.headings(), &shape.body);
-        if shape.header.is_none() {
-            return Ok(table.headless(shape));
-        }
-        let Some(value) = table.glucose_column(file)? else { return Ok(None) };
-        let named = table.named(&["time", "timestamp", "date"]).map(|main| TimeColumns { main, clock: None });
-        let Some(time) = shape.time_columns().or(named) else { return Ok(None) };
-        let subject =
-            table.named(&["subject", "subjectid", "patient", "patientid", "participant", "ptid", "usubjid", "id"]);
-        let plain = Self { subject, unit_column: table.named(&["unit", "units"]), ..table.layout(PLAIN, time, value) };
-        let unit = Some(Unit::MgPerDl);
-        Ok(Some(match table.keys[value].as_str() {
-            "gl" => Self { format: "iglu_csv", unit, ..plain },
-            "cgm" if table.named(&["bg"]).is_some() => Self { format: "simglucose_csv", unit, ..plain },
-            "sgv" => {
-                let time = table.named(&["date"]).filter(|date| table.holds_epochs(*date)).map_or(time, only);
-                Self { unit, ..table.layout("nightscout_table", time, value) }
-            }
-            _ => plain,
-        }))
+        let makers = [
+            Headings::xdrip,
+            Headings::carelink,
+            Headings::tandem,
+            Headings::dexcom,
+            Headings::libre,
+            Headings::tidepool,
+        ];
+        let layout = makers.iter().find_map(|maker| maker(&table))?;
+        column.is_none_or(|wanted| table.picked(wanted) == Some(layout.value)).then_some(layout)
     }
 }
 
-fn only(main: usize) -> TimeColumns {
+pub(super) fn only(main: usize) -> TimeColumns {
     TimeColumns { main, clock: None }
 }
 
-fn names_glucose(key: &str) -> bool {
-    ["gluc", "gluk", "glyc", "glic", "glyk", "bloodsugar", "zucker"].iter().any(|stem| key.contains(stem))
+fn labelled(column: usize, label: &str) -> Vec<RowFilter> {
+    vec![RowFilter::Labelled(column, vec![label.into()])]
 }
 
 /// A possible header, and the first rows under it.
-struct Headings<'a> {
-    headings: Vec<&'a str>,
-    keys: Vec<String>,
+pub(super) struct Headings<'a> {
+    pub(super) headings: Vec<&'a str>,
+    pub(super) keys: Vec<String>,
     units: Vec<Option<Unit>>,
     body: &'a [Row],
 }
 
 impl<'a> Headings<'a> {
-    fn new(headings: Vec<&'a str>, body: &'a [Row]) -> Self {
+    pub(super) fn new(headings: Vec<&'a str>, body: &'a [Row]) -> Self {
         let keys = headings.iter().map(|heading| keyword(heading)).collect();
         let units = headings.iter().map(|heading| Unit::named_in(heading)).collect();
         Self { headings, keys, units, body }
     }
 
     /// The column with the earliest of these names.
-    fn named(&self, names: &[&str]) -> Option<usize> {
+    pub(super) fn named(&self, names: &[&str]) -> Option<usize> {
         names.iter().find_map(|name| self.keys.iter().position(|key| key == name))
     }
 
-    fn has_unit(&self, column: usize) -> bool {
+    /// The column that the user named, by its heading or its position from 1.
+    pub(super) fn picked(&self, wanted: &str) -> Option<usize> {
+        let by_position = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|column| *column < self.keys.len());
+        table::column_named(&self.headings, wanted).ok().or_else(by_position)
+    }
+
+    pub(super) fn has_unit(&self, column: usize) -> bool {
         self.units.get(column).is_some_and(Option::is_some)
     }
 
@@ -108,20 +100,17 @@ impl<'a> Headings<'a> {
         (0..self.keys.len()).find(|column| self.has_unit(*column) && wanted(&self.keys[*column]))
     }
 
-    fn holds_epochs(&self, column: usize) -> bool {
-        self.body.iter().filter(|row| stamp::epoch(row.cell(column)).is_some()).count() * 2 > self.body.len()
-    }
-
-    fn layout(&self, format: &'static str, time: TimeColumns, value: usize) -> GlucoseLayout {
+    pub(super) fn layout(&self, format: &'static str, time: TimeColumns, value: usize) -> GlucoseLayout {
         let (width, unit) = (self.keys.len(), self.units[value]);
-        GlucoseLayout { format, width, time, value, unit, unit_column: None, subject: None, readings: RowFilter::All }
+        let (readings, evidence) = (Vec::new(), Evidence::Sensor);
+        GlucoseLayout { format, width, time, value, unit, unit_column: None, subject: None, readings, evidence }
     }
 
     fn xdrip(&self) -> Option<GlucoseLayout> {
         let value = self.named(&["udtcgms"])?;
         let time = TimeColumns { main: self.named(&["day"])?, clock: Some(self.named(&["time"])?) };
         let layout = self.layout(XDRIP, time, value);
-        Some(GlucoseLayout { unit: Some(Unit::MgPerDl), readings: RowFilter::WithValue, ..layout })
+        Some(GlucoseLayout { unit: Some(Unit::MgPerDl), readings: vec![RowFilter::WithValue], ..layout })
     }
 
     fn carelink(&self) -> Option<GlucoseLayout> {
@@ -132,7 +121,14 @@ impl<'a> Headings<'a> {
         let by_name = self.named(&["date", "datum"]).zip(self.named(&["time", "zeit", "uhrzeit"]));
         let (main, clock) = by_name.or(signal.map(|_| (1, 2)))?;
         let time = TimeColumns { main, clock: Some(clock) };
-        Some(GlucoseLayout { readings: RowFilter::WithValue, ..self.layout("carelink_csv", time, value) })
+        Some(GlucoseLayout { readings: vec![RowFilter::WithValue], ..self.layout("carelink_csv", time, value) })
+    }
+
+    /// t:connect, and Tandem Source after it.
+    fn tandem(&self) -> Option<GlucoseLayout> {
+        let (time, kind) = (self.named(&["eventdatetime"])?, self.named(&["description"])?);
+        let value = self.keys.iter().position(|key| key.starts_with("readings"))?;
+        Some(GlucoseLayout { readings: labelled(kind, "egv"), ..self.layout("tandem_csv", only(time), value) })
     }
 
     fn dexcom(&self) -> Option<GlucoseLayout> {
@@ -143,7 +139,7 @@ impl<'a> Headings<'a> {
         let kind = kind.or(stamp.filter(|stamp| *stamp == 1 && value == 7).map(|_| 2))?;
         let time = stamp.map(only).or_else(|| TimeColumns::among(&self.headings, self.body))?;
         let layout = self.layout("dexcom_clarity_csv", time, value);
-        Some(GlucoseLayout { readings: RowFilter::Labelled(kind, "egv"), ..layout })
+        Some(GlucoseLayout { readings: labelled(kind, "egv"), ..layout })
     }
 
     /// Both exports have the time, the record type, the automatic reading and the scan side by side.
@@ -160,7 +156,7 @@ impl<'a> Headings<'a> {
         let time = if value > kind { kind.checked_sub(1)? } else { kind + 1 };
         let time = self.named(&["devicetimestamp", "gerätezeitstempel", "time"]).unwrap_or(time);
         let format = if time == 1 || self.named(&["id"]).is_some() { "libre_desktop_tsv" } else { "libreview_csv" };
-        Some(GlucoseLayout { readings: RowFilter::TypeZero(kind), ..self.layout(format, only(time), value) })
+        Some(GlucoseLayout { readings: vec![RowFilter::TypeZero(kind)], ..self.layout(format, only(time), value) })
     }
 
     fn tidepool(&self) -> Option<GlucoseLayout> {
@@ -168,49 +164,8 @@ impl<'a> Headings<'a> {
         let is_known = |row: &Row| ["cbg", "smbg", "basal", "bolus"].contains(&&*keyword(row.cell(kind)));
         (self.named(&["devicetime", "uploadid"]).is_some() || self.body.iter().any(is_known)).then(|| GlucoseLayout {
             unit_column: self.named(&["units"]),
-            readings: RowFilter::Labelled(kind, "cbg"),
+            readings: labelled(kind, "cbg"),
             ..self.layout("tidepool_csv", only(time), value)
         })
-    }
-
-    /// Nightscout's date, Unix time and value, or else just a time and a value.
-    fn headless(&self, shape: &TableShape) -> Option<GlucoseLayout> {
-        let is_entry = |row: &&Row| any_number(row.cell(0)).is_none() && stamp::epoch(row.cell(1)).is_some();
-        if shape.width >= 3 && self.body.iter().filter(is_entry).count() * 2 >= self.body.len() {
-            return Some(GlucoseLayout { unit: Some(Unit::MgPerDl), ..self.layout("nightscout_table", only(1), 2) });
-        }
-        let time = shape.time_columns()?;
-        let mut others = (0..shape.width).filter(|column| *column != time.main && Some(*column) != time.clock);
-        let (Some(value), None) = (others.next(), others.next()) else { return None };
-        Some(self.layout(PLAIN, time, value))
-    }
-
-    /// The one column of glucose values, or of several the one from a sensor.
-    fn glucose_column(&self, file: &str) -> Result<Option<usize>> {
-        let has_numbers =
-            |column: usize| self.body.is_empty() || self.body.iter().any(|row| any_number(row.cell(column)).is_some());
-        let bare = |column: usize| {
-            self.keys[column].trim_end_matches("mgdl").trim_end_matches("mmoll").trim_end_matches("mmol")
-        };
-        let is_glucose = |column: &usize| {
-            let key = bare(*column);
-            let is_other = ["time", "date", "rate", "trend"].iter().any(|word| key.contains(word));
-            names_glucose(key) && !is_other || ["gl", "cgm", "sgv", "sg", "bg"].contains(&key)
-        };
-        let is_measured = |column: &usize| self.has_unit(*column) && !self.keys[*column].contains("keto");
-        let is_value = |column: &usize| ["value", "reading", "level", "wert"].contains(&bare(*column));
-        let tests: [&dyn Fn(&usize) -> bool; 3] = [&is_glucose, &is_measured, &is_value];
-        let matching = |test| (0..self.keys.len()).filter(test).collect::<Vec<_>>();
-        let Some(mut found) = tests.into_iter().map(matching).find(|found| !found.is_empty()) else { return Ok(None) };
-        let from_sensor =
-            |column: usize| bare(column).contains("sensor") || ["gl", "cgm", "sgv", "sg"].contains(&bare(column));
-        for better in [&has_numbers as &dyn Fn(usize) -> bool, &from_sensor] {
-            if found.iter().any(|column| better(*column)) {
-                found.retain(|column| better(*column));
-            }
-        }
-        let [first, second, ..] = found[..] else { return Ok(found.first().copied()) };
-        let message = format!("columns {} and {} could each hold the sensor's readings", first + 1, second + 1);
-        Err(Diagnostic::new(message).in_file(file).help("put `sensor` in the heading of the right one"))
     }
 }

@@ -2,20 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
-use super::{GlucoseLog, GlucoseOptions, Reading, SkipReason, Subject, Unit};
+use super::series::Series;
+use super::{Evidence, GlucoseLog, GlucoseOptions, Reading, SkipReason, Unit};
 use crate::data::DateOrder;
 use crate::data::table::{Cell, DecimalMarks, LineTally, Times, keyword};
 use crate::lang::decimal::{self, Decimal};
-use crate::lang::{Diagnostic, Moment, Result, counted};
+use crate::lang::{Diagnostic, Moment, Result, counted, shorten};
 
 /// What Dexcom writes beyond its range, in the languages of its app.
 const LOW: [&str; 12] =
     ["low", "niedrig", "bajo", "baja", "bas", "basse", "basso", "baixo", "laag", "låg", "lav", "matala"];
 const HIGH: [&str; 12] =
     ["high", "hoch", "alto", "alta", "haut", "haute", "élevé", "hoog", "hög", "høy", "høj", "korkea"];
+
+/// Nightscout keeps a receiver's status codes, which end here, among its values.
+const LAST_STATUS_CODE: f64 = 12.0;
 
 /// A row that claims to be a sensor reading.
 pub(super) struct RawReading {
@@ -28,6 +33,10 @@ pub(super) struct RawReading {
 #[derive(Default)]
 pub(super) struct RawReadings {
     pub(super) format: &'static str,
+    pub(super) evidence: Evidence,
+    /// For a plain table, the keywords of its header, and the heading of its readings.
+    pub(super) header: Vec<String>,
+    pub(super) column: String,
     /// The order that the format's own dates have, if it is fixed.
     pub(super) dates: Option<DateOrder>,
     /// The unit is ours, so the values are taken as they are, however odd.
@@ -41,8 +50,27 @@ pub(super) struct RawReadings {
 }
 
 impl RawReadings {
-    pub(super) fn new(format: &'static str) -> Self {
-        Self { format, ..Self::default() }
+    pub(super) fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Where the readings are, in words that name nobody.
+    pub(super) fn source(&self) -> String {
+        match self.column.as_str() {
+            "" => format!("the `{}` data", self.format),
+            heading => format!("column `{}`", shorten(heading, 60)),
+        }
+    }
+
+    /// Adds a later table of the same file.
+    pub(super) fn append(&mut self, later: Self) {
+        let before = self.times.len();
+        self.entries.extend(later.entries.into_iter().map(|(time, entry)| (before + time, entry)));
+        self.times.extend(later.times);
+        self.warnings.extend(later.warnings);
+        for (reason, tally) in later.left_out {
+            self.left_out.entry(reason).or_default().merge(tally);
+        }
     }
 
     pub(super) fn add(&mut self, time: SmolStr, entry: RawReading) {
@@ -76,47 +104,56 @@ impl RawReadings {
 
     pub(super) fn into_log(mut self, file: &str, options: &GlucoseOptions) -> Result<GlucoseLog> {
         let times = self.moments(file, options)?;
-        let values = self.values(file, options)?;
-        let (mut subjects, mut positions) = (Vec::<Subject>::new(), FxHashMap::default());
-        let (mut seen, mut very_low) = (FxHashSet::default(), LineTally::default());
+        let (unit, values) = self.values(file, options)?;
+        let has_codes = self.has_status_codes();
+        let mut series = IndexMap::<SmolStr, Series>::new();
+        let (mut very_low, mut perhaps_low) = (LineTally::default(), LineTally::default());
         for ((time, entry), value) in std::mem::take(&mut self.entries).into_iter().zip(values) {
             let line = entry.value.line;
-            let reading = times[time].ok_or(SkipReason::UnreadableTime).and_then(|at| Ok(Reading { at, mgdl: value? }));
-            let reading = match reading {
-                Ok(reading) => reading,
-                Err(reason) => {
-                    self.leave_out(line, reason);
-                    continue;
+            match (times[time], value) {
+                (None, _) => self.leave_out(line, SkipReason::UnreadableTime),
+                (_, None) => self.leave_out(line, SkipReason::UnreadableValue),
+                (_, Some(mgdl @ ..39.0)) if has_codes => {
+                    self.leave_out(line, SkipReason::StatusCode);
+                    if mgdl > LAST_STATUS_CODE {
+                        perhaps_low.add(line);
+                    }
                 }
-            };
-            let position = *positions.entry(entry.subject).or_insert_with_key(|id| {
-                subjects.push(Subject { id: id.clone(), readings: Vec::new() });
-                subjects.len() - 1
-            });
-            if !seen.insert((position, reading.at, reading.mgdl.to_bits())) {
-                self.leave_out(line, SkipReason::Duplicate);
-                continue;
+                (Some(at), Some(mgdl @ 1.0..=1000.0)) => {
+                    if mgdl < 20.0 && !self.trusted {
+                        very_low.add(line);
+                    }
+                    series.entry(entry.subject).or_default().add(line, Reading { at, mgdl });
+                }
+                _ => self.leave_out(line, SkipReason::Implausible),
             }
-            if reading.mgdl < 20.0 && !self.trusted {
-                very_low.add(line);
-            }
-            subjects[position].readings.push(reading);
         }
-        if subjects.is_empty() {
+        if series.is_empty() {
             return Err(self.no_readings(file));
         }
-        for subject in &mut subjects {
-            subject.readings.sort_by_key(|reading| reading.at);
+        let (mut subjects, mut crowded) = (Vec::new(), LineTally::default());
+        for (id, series) in series {
+            let subject = series.into_subject(id, |line, reason| self.leave_out(line, reason), &mut crowded);
+            subjects.push(subject);
         }
         for (reason, tally) in self.left_out.iter().filter(|(reason, _)| !reason.is_routine()) {
             self.warnings.extend(tally.warning(file, "row", |rows| format!("left out {rows} {}", reason.phrase())));
         }
         let say = |readings: &str| format!("kept {readings} below 20 mg/dL, lower than sensors report");
         self.warnings.extend(very_low.warning(file, "reading", say));
-        Ok(GlucoseLog { format: self.format, subjects, warnings: self.warnings, left_out: self.left_out })
+        let say = |values: &str| format!("left out {values} from 13 to 38 mg/dL that may be real lows");
+        let help = "Nightscout takes values below 39 for status codes; to keep them, save the readings as `time,mgdl`";
+        self.warnings.extend(perhaps_low.warning(file, "value", say).map(|warning| warning.help(help)));
+        let say = |readings: &str| format!("kept {readings} within seconds of another, as if from a second sensor");
+        self.warnings.extend(crowded.warning(file, "reading", say));
+        Ok(GlucoseLog { format: self.format, unit, subjects, warnings: self.warnings, left_out: self.left_out })
     }
 
-    fn moments(&self, file: &str, options: &GlucoseOptions) -> Result<Vec<Option<Moment>>> {
+    fn has_status_codes(&self) -> bool {
+        self.format.starts_with("nightscout")
+    }
+
+    fn moments(&mut self, file: &str, options: &GlucoseOptions) -> Result<Vec<Option<Moment>>> {
         if self.entries.is_empty() {
             return Err(self.no_readings(file));
         }
@@ -139,17 +176,18 @@ impl RawReadings {
                 .at_line(file, self.entries[0].1.value.line)
                 .help("write each time in full, such as `2025-03-01 14:30`"));
         }
+        self.warnings.extend(times.warning);
         Ok(seconds.into_iter().map(|at| at.map(|at| Moment::from_unix_micros(at * 1_000_000))).collect())
     }
 
-    /// Each entry in mg/dL.
-    fn values(&self, file: &str, options: &GlucoseOptions) -> Result<Vec<Result<f64, SkipReason>>> {
+    /// The first entry's unit, and each entry in mg/dL.
+    fn values(&self, file: &str, options: &GlucoseOptions) -> Result<(Unit, Vec<Option<f64>>)> {
         let entries = || self.entries.iter().map(|(_, entry)| entry);
         // No reading is in the thousands, so whichever mark it has starts a fraction.
         let own_mark = |text: &str| if text.contains(',') { Decimal::Comma } else { Decimal::Point };
         let parse = |text: &str| decimal::number(text, options.decimal.unwrap_or_else(|| own_mark(text)));
         let numbers: Vec<_> = entries().map(|entry| parse(&entry.value.text)).collect();
-        let has_codes = self.format.starts_with("nightscout");
+        let has_codes = self.has_status_codes();
         let mut units = Vec::new();
         for declared in [None, Some(Unit::MgPerDl), Some(Unit::MmolPerL)] {
             let labelled = entries().zip(&numbers).filter(|(entry, _)| entry.unit == declared);
@@ -170,19 +208,16 @@ impl RawReadings {
             }
             units.push((declared, unit));
         }
-        let convert = |(entry, number): (&RawReading, &Option<f64>)| {
-            let unit =
-                units.iter().find(|(declared, _)| *declared == entry.unit).map_or(Unit::MgPerDl, |(_, unit)| *unit);
-            match number.map(|number| unit.to_mgdl(number)) {
-                Some(..39.0) if has_codes => Err(SkipReason::StatusCode),
-                Some(mgdl @ 1.0..=1000.0) => Ok(mgdl),
-                Some(_) => Err(SkipReason::Implausible),
-                None if LOW.contains(&&*keyword(&entry.value.text)) => Ok(40.0),
-                None if HIGH.contains(&&*keyword(&entry.value.text)) => Ok(400.0),
-                None => Err(SkipReason::UnreadableValue),
-            }
+        let unit_of = |entry: &RawReading| {
+            units.iter().find(|(declared, _)| *declared == entry.unit).map_or(Unit::MgPerDl, |(_, unit)| *unit)
         };
-        Ok(entries().zip(&numbers).map(convert).collect())
+        let convert = |(entry, number): (&RawReading, &Option<f64>)| match number {
+            Some(number) => Some(unit_of(entry).to_mgdl(*number)),
+            None if LOW.contains(&&*keyword(&entry.value.text)) => Some(40.0),
+            None if HIGH.contains(&&*keyword(&entry.value.text)) => Some(400.0),
+            None => None,
+        };
+        Ok((unit_of(&self.entries[0].1), entries().zip(&numbers).map(convert).collect()))
     }
 
     fn no_readings(&self, file: &str) -> Diagnostic {

@@ -2,11 +2,35 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Reading, Subject};
+use super::{Reading, Subject, Unit};
 use crate::lang::{Duration, Moment};
 
 /// The consensus target, in mg/dL.
 pub(crate) const IN_RANGE: RangeInclusive<f64> = 70.0..=180.0;
+
+/// Percentages of the readings, against the consensus target.
+#[derive(Clone, Copy)]
+pub(crate) struct Shares {
+    pub(crate) below: f64,
+    pub(crate) in_range: f64,
+    pub(crate) above: f64,
+}
+
+impl Shares {
+    /// The target has round ends in each unit, so in mmol/L it is slightly different.
+    pub(crate) fn of(subject: &Subject, unit: Unit) -> Self {
+        let target = if unit == Unit::MgPerDl { IN_RANGE } else { unit.to_mgdl(3.9)..=unit.to_mgdl(10.0) };
+        let share = |wanted: &dyn Fn(&f64) -> bool| {
+            let count = subject.readings.iter().filter(|reading| wanted(&reading.mgdl)).count();
+            100.0 * count as f64 / subject.readings.len() as f64
+        };
+        Self {
+            below: share(&|value| value < target.start()),
+            in_range: share(&|value| target.contains(value)),
+            above: share(&|value| value > target.end()),
+        }
+    }
+}
 
 /// What `mqrig glucose` reports of one subject.
 pub(crate) struct Summary {
@@ -15,10 +39,6 @@ pub(crate) struct Summary {
     pub(crate) mean: f64,
     pub(crate) min: f64,
     pub(crate) max: f64,
-    /// Percentages of the readings.
-    pub(crate) below: f64,
-    pub(crate) in_range: f64,
-    pub(crate) above: f64,
     /// The glucose management indicator, a percentage.
     pub(crate) gmi: f64,
     /// The coefficient of variation, a percentage. One reading has none.
@@ -34,7 +54,6 @@ impl Summary {
         let readings = &subject.readings;
         let count = readings.len() as f64;
         let values = || readings.iter().map(|reading| reading.mgdl);
-        let share = |wanted: fn(&f64) -> bool| 100.0 * values().filter(wanted).count() as f64 / count;
         let mean = values().sum::<f64>() / count;
         let squares: f64 = values().map(|value| (value - mean) * (value - mean)).sum();
 
@@ -48,9 +67,6 @@ impl Summary {
             mean,
             min: values().fold(f64::INFINITY, f64::min),
             max: values().fold(0.0, f64::max),
-            below: share(|value| value < IN_RANGE.start()),
-            in_range: share(|value| IN_RANGE.contains(value)),
-            above: share(|value| value > IN_RANGE.end()),
             gmi: 3.31 + 0.02392 * mean,
             cv: (readings.len() > 1).then(|| 100.0 * (squares / (count - 1.0)).sqrt() / mean),
             step,

@@ -3,50 +3,75 @@
 use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::{RawLog, SeriesOptions, time_columns};
-use crate::data::table::{self, Cell, DecimalMarks, LineTally, Lines, Row, RowReader, TableShape, TimeColumns};
-use crate::lang::decimal::{self, Decimal};
-use crate::lang::{Result, Value};
+use super::types::{ColumnType, TypeEvidence};
+use super::{RawLog, SeriesOptions, no_times};
+use crate::data::table::{self, Cell, DecimalMarks, LineTally, Row, TableShape, TableText, TimeColumns};
+use crate::lang::decimal::Decimal;
+use crate::lang::{Diagnostic, Result, Value};
 
-pub(super) fn read(file: &str, text: &str, options: &SeriesOptions) -> Result<RawLog> {
+pub(super) fn read(file: &str, text: TableText, options: &SeriesOptions) -> Result<RawLog> {
     let shape = TableShape::of(text);
     let (headings, mut raw) = (shape.headings(), RawLog::default());
     let names = unique_names(&headings);
-    let cell = |row: usize, column| shape.body[row].cell(column);
-    let time = time_columns(file, &headings, &names, shape.body.len(), cell, options)?;
+    let time = match &options.time {
+        Some(wanted) => {
+            let main = table::column_named(&names, wanted).map_err(|error| error.in_file(file))?;
+            Some(TimeColumns::around(main, &headings, shape.body.len(), |row, column| shape.body[row].cell(column)))
+        }
+        None if options.untimed || shape.body.is_empty() => shape.time_columns(),
+        None => Some(shape.time_columns().ok_or_else(|| no_times(file))?),
+    };
     let rows = body(file, text, &shape, time, &mut raw)?;
+    let (types, mut warnings) = types(file, &rows, &names, options);
     let decimals = match options.decimal {
         Some(decimal) => vec![decimal; shape.width],
-        None => decimals(file, &rows, &shape, time)?,
+        None => decimals(file, &rows, &shape, &types, time)?,
     };
 
-    let mut kinds = vec![(0, LineTally::default()); shape.width];
+    let mut others = vec![LineTally::default(); shape.width];
     for row in &rows {
         let mut fields = Vec::with_capacity(shape.width);
         for (column, text) in row.cells().take(shape.width).enumerate().filter(|(_, text)| !text.is_empty()) {
-            let value = typed(text, decimals[column]);
-            let (numbers, others) = &mut kinds[column];
-            match value.as_number() {
-                Some(_) => *numbers += 1,
-                None => others.add(row.line),
+            let value = types[column].read(text, decimals[column]);
+            if value.is_none() {
+                others[column].add(row.line);
             }
-            fields.push((names[column].clone(), value));
+            fields.push((names[column].clone(), value.unwrap_or_else(|| Value::text(text))));
         }
         raw.records.push(Value::Record(fields.into()));
     }
-    for (column, (numbers, others)) in kinds.into_iter().enumerate() {
-        let name = &names[column];
-        if numbers >= others.count && time.is_none_or(|time| time.main != column) {
-            let say = |cells: &str| format!("column `{name}` holds numbers, and {cells} kept as text");
-            raw.warnings.extend(others.warning(file, "cell", say));
+    for (column, name) in names.iter().enumerate() {
+        if time.is_none_or(|time| time.main != column) {
+            raw.warnings.extend(warnings[column].take());
+            raw.warnings.extend(types[column].warning(file, name, others[column]));
         }
-        if !headings[column].is_empty() || numbers + others.count > 0 {
+        if !headings[column].is_empty() || rows.iter().any(|row| !row.cell(column).is_empty()) {
             raw.columns.push(name.clone());
         }
     }
     let cells = |time: TimeColumns| rows.iter().map(|row| Cell::new(row.line, time.text(row))).collect();
     raw.times = time.map(|time| (names[time.main].clone(), cells(time)));
     Ok(raw)
+}
+
+/// Each column's type, and any doubt about it.
+fn types(
+    file: &str,
+    rows: &[Row],
+    names: &[SmolStr],
+    options: &SeriesOptions,
+) -> (Vec<ColumnType>, Vec<Option<Diagnostic>>) {
+    let decide = |(column, name): (usize, &SmolStr)| {
+        if let Some((_, named)) = options.types.iter().find(|(named, _)| named == name) {
+            return (*named, None);
+        }
+        let mut evidence = TypeEvidence::default();
+        for row in rows.iter().filter(|row| !row.cell(column).is_empty()) {
+            evidence.see(row.line, row.cell(column));
+        }
+        evidence.decide(file, name)
+    };
+    names.iter().enumerate().map(decide).unzip()
 }
 
 /// A column with no heading is `column_3`, and the second `temp` is `temp_5`, each after its position.
@@ -64,8 +89,14 @@ fn unique_names(headings: &[&str]) -> Vec<SmolStr> {
 }
 
 /// The table's rows, less any whose cells cannot be trusted to be whole and under their headings.
-fn body(file: &str, text: &str, shape: &TableShape, time: Option<TimeColumns>, raw: &mut RawLog) -> Result<Vec<Row>> {
-    let mut reader = RowReader::new(Lines::new(file, text.as_bytes()), shape.delimiter);
+fn body(
+    file: &str,
+    text: TableText,
+    shape: &TableShape,
+    time: Option<TimeColumns>,
+    raw: &mut RawLog,
+) -> Result<Vec<Row>> {
+    let mut reader = text.rows(file, shape.delimiter);
     let (mut rows, mut row, mut long) = (Vec::<Row>::new(), Row::default(), LineTally::default());
     while reader.read(&mut row)? {
         let above = rows.last();
@@ -89,11 +120,19 @@ fn body(file: &str, text: &str, shape: &TableShape, time: Option<TimeColumns>, r
 }
 
 /// Each column's decimal mark: by its own cells, or else by the other columns'.
-fn decimals(file: &str, rows: &[Row], shape: &TableShape, time: Option<TimeColumns>) -> Result<Vec<Decimal>> {
+fn decimals(
+    file: &str,
+    rows: &[Row],
+    shape: &TableShape,
+    types: &[ColumnType],
+    time: Option<TimeColumns>,
+) -> Result<Vec<Decimal>> {
     let mut columns: Vec<DecimalMarks> = (0..shape.width).map(|_| DecimalMarks::default()).collect();
     for row in rows {
-        for (marks, text) in columns.iter_mut().zip(row.cells()) {
-            marks.see(row.line, text);
+        for (column, marks) in columns.iter_mut().enumerate() {
+            if types[column] == ColumnType::Number {
+                marks.see(row.line, row.cell(column));
+            }
         }
     }
     let proven = columns.iter().map(|marks| marks.proven(file)).collect::<Result<Vec<_>>>()?;
@@ -111,17 +150,4 @@ fn decimals(file: &str, rows: &[Row], shape: &TableShape, time: Option<TimeColum
         }
     };
     columns.iter().enumerate().map(decide).collect()
-}
-
-fn typed(text: &str, decimal: Decimal) -> Value {
-    // Such as `007` and 20-digit serial numbers, which would lose digits as numbers.
-    let all_digits = text.bytes().all(|byte| byte.is_ascii_digit());
-    match text.parse::<i64>() {
-        Ok(_) if all_digits && text.len() > 2 && text.starts_with('0') => Value::text(text),
-        Ok(whole) => Value::Int(whole),
-        Err(_) if all_digits => Value::text(text),
-        Err(_) if text.eq_ignore_ascii_case("true") => Value::Bool(true),
-        Err(_) if text.eq_ignore_ascii_case("false") => Value::Bool(false),
-        Err(_) => decimal::number(text, decimal).map_or_else(|| Value::text(text), Value::Float),
-    }
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 fn read_with(text: &'static str, options: SeriesOptions) -> Result<SensorLog> {
-    read(TextInput::new("log", Box::new(text.as_bytes()), None)?, &options)
+    read(InputFile::of_bytes("log", text), &options)
 }
 
 /// Each row's time and one of its fields, as JSON.

@@ -1,8 +1,6 @@
 //! A file or a pipe, read as UTF-8 whatever it was packed and encoded in.
 
-use std::fs::File;
 use std::io::{self, BufRead, ErrorKind, Read};
-use std::path::Path;
 
 use super::archive::{self, ByteSource};
 use super::encoding::{self, Decoder};
@@ -22,30 +20,30 @@ pub(crate) struct TextInput {
 }
 
 impl TextInput {
-    pub(crate) fn open(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
-        let name = path.display().to_string();
-        Self::new(&name, Box::new(File::open(path).map_err(|error| unreadable(&name, &error))?), encoding)
-    }
-
-    /// `-` is standard input.
-    pub(crate) fn open_or_stdin(path: &Path, encoding: Option<TextEncoding>) -> Result<Self> {
-        if path == Path::new("-") {
-            return Self::new("standard input", Box::new(io::stdin()), encoding);
-        }
-        Self::open(path, encoding)
-    }
-
-    /// With no `encoding`, it is detected.
-    pub(crate) fn new(name: &str, source: ByteSource, encoding: Option<TextEncoding>) -> Result<Self> {
-        let (mut raw, source) = archive::unpack(source).map_err(|error| unreadable(name, &error))?;
+    /// `raw` is what has been read from `source` already. With no `encoding`, it is detected.
+    pub(super) fn new(
+        name: String,
+        mut raw: Vec<u8>,
+        source: ByteSource,
+        encoding: Option<TextEncoding>,
+    ) -> Result<Self> {
         let (mut decoder, mut text) = (Decoder::new(encoding), String::new());
         decoder.decode(&mut raw, &mut text, false);
-        let mut input = Self { name: name.to_owned(), source, decoder, raw, text, used: 0, ended: false };
+        let mut input = Self { name, source, decoder, raw, text, used: 0, ended: false };
         if input.peek()?.trim_ascii().is_empty() && input.ended {
-            return Err(Diagnostic::new("the file is empty").in_file(name));
+            return Err(super::unrecognised("the file is empty").in_file(&input.name));
         }
-        encoding::refuse_binary(name, &input.text)?;
+        encoding::refuse_binary(&input.name, &input.text)?;
         Ok(input)
+    }
+
+    /// If what has been read so far is in an encoding that the detector often mistakes.
+    pub(crate) fn doubtful_encoding(&self) -> Option<Diagnostic> {
+        let message =
+            format!("the file is not UTF-8, and was read as {}, which is a guess", self.decoder.guess()?.name());
+        let help =
+            "if its text comes out wrong, say `--encoding windows-1251` or the like (in a scenario, `encoding:`)";
+        Some(Diagnostic::new(message).in_file(&self.name).help(help))
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -107,7 +105,7 @@ impl Read for TextInput {
     }
 }
 
-pub(super) fn unreadable(name: &str, error: &io::Error) -> Diagnostic {
+pub(crate) fn unreadable(name: &str, error: &io::Error) -> Diagnostic {
     match error.kind() {
         ErrorKind::InvalidData => Diagnostic::new(error.to_string()).in_file(name),
         _ => Diagnostic::new(format!("cannot read `{name}`: {error}")),
@@ -117,6 +115,7 @@ pub(super) fn unreadable(name: &str, error: &io::Error) -> Diagnostic {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::{FileOptions, InputFile};
 
     /// Gives a byte at a time, and then fails where a live pipe would wait.
     struct SlowPipe(&'static [u8]);
@@ -129,7 +128,8 @@ mod tests {
 
     #[test]
     fn peeking_waits_for_one_line_and_no_more() {
-        let mut input = TextInput::new("pipe", Box::new(SlowPipe("\na 温度\n".as_bytes())), None).unwrap();
+        let pipe = Box::new(SlowPipe("\na 温度\n".as_bytes()));
+        let mut input = InputFile::new("pipe", pipe, &FileOptions::default()).into_text().unwrap();
         assert_eq!(input.peek().unwrap(), "\na 温度\n".as_bytes());
         assert_eq!(input.fill_buf().unwrap(), "\na 温度\n".as_bytes());
     }
@@ -137,7 +137,7 @@ mod tests {
     #[test]
     fn a_file_of_blank_lines_is_empty() {
         for bytes in [&b""[..], b"\xef\xbb\xbf", b" \r\n\r\n"] {
-            assert_eq!(TextInput::new("a", Box::new(bytes), None).err().unwrap().message(), "the file is empty");
+            assert_eq!(InputFile::of_bytes("a", bytes).into_text().err().unwrap().message(), "the file is empty");
         }
     }
 }

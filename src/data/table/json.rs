@@ -47,9 +47,10 @@ impl<'a> Records<'a> {
                     return Err(broken(file, (above + error.line()) as u64, &error));
                 }
             };
-            let items = serde_json::from_str::<Vec<&RawValue>>(raw);
-            let items = items.map_or_else(|_| vec![raw], |items| items.into_iter().map(RawValue::get).collect());
-            records.items.extend(items.into_iter().map(|item| (counter.line_at(offset(item)), item)));
+            // Some APIs give a list for each sensor, inside one list.
+            for item in items_of(raw).into_iter().flat_map(items_of) {
+                records.items.push((counter.line_at(offset(item)), item));
+            }
         }
         Ok(records)
     }
@@ -65,6 +66,12 @@ impl<'a> Records<'a> {
         }
         Ok(())
     }
+}
+
+/// The items of a list, or else the value itself.
+fn items_of(raw: &str) -> Vec<&str> {
+    let items = serde_json::from_str::<Vec<&RawValue>>(raw);
+    items.map_or_else(|_| vec![raw], |items| items.into_iter().map(RawValue::get).collect())
 }
 
 fn wrapped(value: &Value) -> Option<&[Value]> {

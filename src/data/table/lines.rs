@@ -25,6 +25,11 @@ impl<R: BufRead> Lines<R> {
         Self { name, reader, text: String::new(), number: 0, end: None, break_before: "", again: false }
     }
 
+    /// For a reader that starts part of the way through a file.
+    pub(super) fn starting_at(self, line: u64) -> Self {
+        Self { number: line - 1, ..self }
+    }
+
     /// Moves to the next line, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
         if std::mem::take(&mut self.again) {

@@ -5,20 +5,9 @@ use std::cmp::Reverse;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::times::micros_in;
-use super::{DELIMITERS, Lines, Row, RowReader};
+use super::{DELIMITERS, Row, TableText};
 use crate::lang::decimal::{is_number, narrow};
 use crate::lang::stamp::{Stamp, epoch, time_of_day};
-
-/// The first rows of a text, as far as they can be split.
-pub(crate) fn sample(text: &str, delimiter: char) -> Vec<Row> {
-    const ENOUGH: usize = 200;
-    let mut rows = RowReader::new(Lines::new("", text.as_bytes()), delimiter);
-    let (mut row, mut first) = (Row::default(), Vec::new());
-    while first.len() < ENOUGH && rows.read(&mut row).unwrap_or(false) {
-        first.push(std::mem::take(&mut row));
-    }
-    first
-}
 
 /// A heading or a label without its case and punctuation.
 pub(crate) fn keyword(text: &str) -> String {
@@ -26,7 +15,7 @@ pub(crate) fn keyword(text: &str) -> String {
 }
 
 /// The words of `Time (ms)`, `time_ms` or `timeMs`, in lower case.
-pub(super) fn words(heading: &str) -> Vec<String> {
+pub(crate) fn words(heading: &str) -> Vec<String> {
     let mut spaced = String::new();
     for c in heading.chars() {
         if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
@@ -61,7 +50,11 @@ fn naming(heading: &str) -> Naming {
     }
 }
 
-fn is_data(text: &str) -> bool {
+pub(super) fn mentions_time(heading: &str) -> bool {
+    naming(heading) > Naming::Other
+}
+
+pub(super) fn is_data(text: &str) -> bool {
     is_number(text) || Stamp::parse(text).is_some() || time_of_day(text).is_some()
 }
 
@@ -82,7 +75,7 @@ pub(crate) struct TableShape {
 }
 
 impl TableShape {
-    pub(crate) fn of(text: &str) -> Self {
+    pub(crate) fn of(text: TableText) -> Self {
         let fit = |shape: &Self| {
             let regular = shape.body.iter().filter(|row| row.len() == shape.width).count();
             let has_both = shape.header.is_some() && !shape.body.is_empty();
@@ -97,15 +90,15 @@ impl TableShape {
         if lone { best } else { better(best, comma) }
     }
 
-    fn with(text: &str, delimiter: char) -> Self {
-        let mut rows = sample(text, delimiter);
+    fn with(text: TableText, delimiter: char) -> Self {
+        let mut rows = text.sample(delimiter);
         rows.retain(|row| !row.cell(0).starts_with("sep=") && (row.len() > 1 || !row.cell(0).starts_with('#')));
         let with_data: Vec<_> = rows.iter().filter(|row| row.cells().any(is_data)).map(Row::len).collect();
         let widths = if with_data.is_empty() { rows.iter().map(Row::len).collect() } else { with_data };
         let count = |width: usize| widths.iter().filter(|other| **other == width).count();
         let usual = widths.iter().copied().max_by_key(|width| (count(*width), *width)).unwrap_or(1);
         let header = header_among(&rows, usual).and_then(|at| rows.drain(..=at).next_back());
-        rows.retain(|row| !row.cell(0).starts_with("# "));
+        rows.retain(|row| !is_comment(row));
         Self { delimiter, width: header.as_ref().map_or(usual, Row::len), header, body: rows }
     }
 
@@ -113,7 +106,7 @@ impl TableShape {
     pub(crate) fn holds(&self, row: &Row) -> bool {
         let above = self.body.first().is_none_or(|first| row.line < first.line);
         let again = self.header.as_ref().is_some_and(|header| header.cells().eq(row.cells()));
-        !above && !again && !row.cell(0).starts_with("# ") && (row.len() > 1 || !row.cell(0).starts_with('#'))
+        !above && !again && !is_comment(row)
     }
 
     pub(crate) fn headings(&self) -> Vec<&str> {
@@ -123,6 +116,12 @@ impl TableShape {
     pub(crate) fn time_columns(&self) -> Option<TimeColumns> {
         TimeColumns::among(&self.headings(), &self.body)
     }
+}
+
+/// Also an annotation, such as InfluxDB's `#datatype,string,long`.
+fn is_comment(row: &Row) -> bool {
+    let first = row.cell(0);
+    first.starts_with("# ") || (first.starts_with('#') && (row.len() == 1 || !row.cells().any(is_data)))
 }
 
 /// The likeliest row of names above the first run of data.
@@ -202,20 +201,20 @@ impl TimeColumns {
     }
 
     pub(crate) fn text(self, row: &Row) -> SmolStr {
-        self.join(|column| row.cell(column))
-    }
-
-    /// A date whose time of day is missing is left unreadable, rather than taken for midnight.
-    pub(crate) fn join<'a>(self, cell: impl Fn(usize) -> &'a str) -> SmolStr {
-        match self.clock.map(&cell) {
-            Some("") => SmolStr::default(),
-            Some(clock) => format_smolstr!("{} {clock}", cell(self.main)),
-            None => cell(self.main).into(),
-        }
+        joined_time(row.cell(self.main), self.clock.map(|clock| row.cell(clock)))
     }
 
     /// Whether the file stops part of the way through this row's time.
     pub(crate) fn cut_in(self, row: &Row, above: &Row) -> bool {
         [Some(self.main), self.clock].into_iter().flatten().any(|column| row.stops_short_in(column, above))
+    }
+}
+
+/// A date whose time of day is missing is left unreadable, rather than taken for midnight.
+pub(super) fn joined_time(main: &str, clock: Option<&str>) -> SmolStr {
+    match clock {
+        Some("") => SmolStr::default(),
+        Some(clock) => format_smolstr!("{main} {clock}"),
+        None => main.into(),
     }
 }

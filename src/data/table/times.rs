@@ -1,12 +1,14 @@
 //! Reads a whole column of times, deciding from all of it what no single cell can tell.
 
+use std::ops::RangeInclusive;
+
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::shape::words;
 use super::{Cell, DecimalMarks};
 use crate::lang::decimal::{Decimal, is_number, number};
 use crate::lang::stamp::{DAY, SECOND, SERIALS, Stamp, epoch, serial, time_of_day};
-use crate::lang::{Diagnostic, Moment, Result};
+use crate::lang::{Diagnostic, Duration, Moment, Result};
 
 /// How to read a date such as 01/02/2025.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, EnumMessage, IntoStaticStr, VariantArray)]
@@ -19,12 +21,16 @@ pub(crate) enum DateOrder {
 
 const HELP: &str = "say which with `--dates day-first` or `--dates month-first` (in a scenario, `dates: day-first`)";
 
+/// A longer jump between two times shows a clock that was not set.
+pub(crate) const FAR_APART: Duration = Duration::from_secs(10 * 366 * 86_400);
+
 /// A column of times, read as moments.
 pub(crate) struct Times {
     /// One for each cell, or none where it could not be read.
     pub(crate) moments: Vec<Option<Moment>>,
     /// False for times with no date, which count from `Moment::ORIGIN`.
     pub(crate) calendar: bool,
+    pub(crate) warning: Option<Diagnostic>,
 }
 
 impl Times {
@@ -40,7 +46,38 @@ impl Times {
             return Ok(from_clock(cells));
         }
         let meaning = choose_order(file, cells, &stamps, order)?;
-        Ok(Self { moments: stamps.iter().map(|stamp| stamp.as_ref().and_then(meaning)).collect(), calendar: true })
+        let mut times = Self::dated(stamps.iter().map(|stamp| stamp.as_ref().and_then(meaning)).collect());
+        if let Some(row) = stamps.iter().position(|stamp| stamp.is_some_and(|stamp| stamp.has_doubtful_zone))
+            && let Some(at) = times.moments[row]
+        {
+            let message = format!("the zone in `{}` has no single meaning, and it was read as {at}Z", cells[row].text);
+            let help =
+                "if that is wrong, write the zone as an offset such as `+08:00`, or a name such as `Asia/Manila`";
+            times.warning = Some(Diagnostic::new(message).at_line(file, cells[row].line).help(help));
+        }
+        Ok(times)
+    }
+
+    fn dated(moments: Vec<Option<Moment>>) -> Self {
+        Self { moments, calendar: true, warning: None }
+    }
+
+    fn undated(moments: Vec<Option<Moment>>) -> Self {
+        Self { moments, calendar: false, warning: None }
+    }
+}
+
+/// The stretch with the most times, up to any jump of decades that is also far longer than the usual step.
+pub(crate) fn usual_span(times: impl Iterator<Item = Moment>) -> RangeInclusive<Moment> {
+    let mut times: Vec<_> = times.collect();
+    times.sort_unstable();
+    let mut steps: Vec<_> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    steps.sort_unstable();
+    let usual = steps.get(steps.len().saturating_sub(1) / 2).copied().unwrap_or_default();
+    let stretches = times.chunk_by(|earlier, later| *later - *earlier <= FAR_APART.max(usual.times(100)));
+    match stretches.max_by_key(|stretch| stretch.len()) {
+        Some(stretch) => stretch[0]..=stretch[stretch.len() - 1],
+        None => Moment::ORIGIN..=Moment::ORIGIN,
     }
 }
 
@@ -101,7 +138,7 @@ fn from_clock(cells: &[Cell]) -> Times {
         last = Some(at);
         after_origin(at)
     };
-    Times { moments: cells.iter().map(|cell| time_of_day(&cell.text).map(&mut place)).collect(), calendar: false }
+    Times::undated(cells.iter().map(|cell| time_of_day(&cell.text).map(&mut place)).collect())
 }
 
 fn after_origin(micros: i64) -> Moment {
@@ -140,12 +177,12 @@ fn from_numbers(file: &str, heading: &str, cells: &[Cell]) -> Result<Times> {
             let message = format!("a spreadsheet has rounded the time `{}`, and its minutes are lost", cell.text);
             return Err(Diagnostic::new(message).at_line(file, cell.line).help("use the file as it was exported"));
         }
-        return Ok(Times { moments: cells.iter().map(|cell| epoch(&cell.text)).collect(), calendar: true });
+        return Ok(Times::dated(cells.iter().map(|cell| epoch(&cell.text)).collect()));
     }
     let could_be_days = unit.is_none() && numbered().all(|(_, size)| SERIALS.contains(&size));
     if could_be_days && let Some((cell, _)) = numbered().next() {
         if words.iter().any(|word| word.starts_with("dat")) {
-            return Ok(Times { moments: each(&serial), calendar: true });
+            return Ok(Times::dated(each(&serial)));
         }
         let message = format!("the time `{}` could be a spreadsheet's number for a date, or seconds", cell.text);
         return Err(Diagnostic::new(message).at_line(file, cell.line).help("name its column `date` or `seconds`"));
@@ -153,7 +190,7 @@ fn from_numbers(file: &str, heading: &str, cells: &[Cell]) -> Result<Times> {
     let unit = unit.unwrap_or(SECOND as f64);
     let elapsed =
         |size: f64| Some(size * unit).filter(|micros| micros.abs() < 1e16).map(|micros| micros.round() as i64);
-    Ok(Times { moments: each(&|size| elapsed(size).map(after_origin)), calendar: false })
+    Ok(Times::undated(each(&|size| elapsed(size).map(after_origin))))
 }
 
 /// The length of the unit of time that a word in a heading names.
@@ -207,6 +244,16 @@ mod tests {
     #[test]
     fn unix_time_that_a_spreadsheet_rounded_is_refused() {
         assert!(read("", &["1.62276E+12", "1.62276E+12"]).unwrap_err().message().contains("rounded"));
+    }
+
+    #[test]
+    fn only_a_jump_that_dwarfs_the_usual_step_ends_the_usual_span() {
+        let year = |year: i64| Moment::from_unix_micros(year * 366 * DAY);
+        let span = |times: &[Moment]| usual_span(times.iter().copied());
+        let (first, last) = (year(55), year(55).shifted(SECOND));
+        assert_eq!(span(&[first, year(0), last]), first..=last);
+        assert_eq!(span(&[first, last, year(64)]), first..=year(64));
+        assert_eq!(span(&[year(0), year(20), year(50)]), year(0)..=year(50));
     }
 
     #[test]

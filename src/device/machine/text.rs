@@ -156,6 +156,9 @@ pub(super) struct ReplayText {
     pub(super) subject: Option<Node>,
     pub(super) topic: Option<Node>,
     pub(super) encoding: Option<Node>,
+    pub(super) part: Option<Node>,
+    pub(super) column: Option<Node>,
+    pub(super) types: Option<At<Named<Node>>>,
 }
 
 impl SendText {

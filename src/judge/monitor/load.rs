@@ -88,6 +88,7 @@ impl Monitor {
     /// `text` is `node` once read, with any file that `machine:` names put in its place.
     pub(crate) fn load(name: &At<SmolStr>, node: &Node, text: &MonitorText, context: &mut LoadContext) -> Result<Self> {
         check_keys(node)?;
+        context.scope.take_packet_parts();
         let mut loader = MonitorLoader { name, text, context };
         let property = match text {
             MonitorText { then: Some(then), .. } => loader.response(then)?,
@@ -117,7 +118,7 @@ impl Monitor {
                 return Err(name.place.error("this monitor does not say what must happen").help(help));
             }
         };
-        Ok(Self { name: name.to_string(), property, roster: None })
+        Ok(Self { name: name.to_string(), property, roster: None, reads: context.scope.take_packet_parts() })
     }
 }
 

@@ -128,6 +128,9 @@ impl Checker<'_> {
     fn field(&mut self, base: &Ast, name: &Ident) -> Checked {
         let base = self.check(base, &Type::Any)?;
         let (spelling, field) = (base.span.of(self.text), &name.text);
+        if base.kind.is_packet() {
+            self.scope.note_packet_field(field);
+        }
         let find = |fields: &[(SmolStr, Type)], complaint: String| {
             let names = fields.iter().map(|(known, _)| known);
             let at = names.clone().position(|known| known == field);

@@ -20,6 +20,8 @@ pub(crate) struct Scope {
     pub(super) locals: usize,
     /// Shared with every scope that is made from this one.
     pub(super) reads_packets: Arc<std::sync::atomic::AtomicBool>,
+    /// A bit for each `PacketPart` that has been read.
+    pub(super) packet_parts: Arc<std::sync::atomic::AtomicU8>,
     variables: usize,
     pub(super) has_clock: bool,
     pub(super) has_dice: bool,

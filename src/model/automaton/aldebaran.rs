@@ -1,7 +1,7 @@
 //! Reads an Aldebaran `.aut` file: `des (start, transitions, states)`, then one `(from, label, to)` a line.
 
-use super::builder::{AutomatonBuilder, action};
-use super::{Automaton, Source};
+use super::builder::AutomatonBuilder;
+use super::{Automaton, EdgeLabel, Source};
 use crate::lang::{Result, counted};
 
 const MOST_STATES: usize = 1_000_000;
@@ -36,12 +36,11 @@ pub(super) fn read(source: &Source) -> Result<Automaton> {
             Some(rest) => rest.strip_suffix('"').ok_or_else(|| source.error(label, "this quote is never closed"))?,
             None => label,
         };
+        if text.trim().is_empty() {
+            return Err(source.error(label, "this label is empty").help("write `tau` for an internal step"));
+        }
         // CADP writes an internal step as `i`.
-        let action = action(if text == "i" { "tau" } else { text }).ok_or_else(|| {
-            let help = "write `?name` for an input, `!name` for an output, or `tau`";
-            source.error(label, format!("`{text}` is neither an input nor an output")).help(help)
-        })?;
-        builder.edge(state(from)?, action, state(to)?);
+        builder.edge(state(from)?, EdgeLabel::marked(if text == "i" { "tau" } else { text }), state(to)?);
         found += 1;
     }
     if found != declared {

@@ -1,33 +1,22 @@
 //! Gathers the states and transitions of a machine with no data, by their names.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Arrow, Automaton, Edge, Symbol};
+use super::{Arrow, Automaton, Edge, EdgeLabel, Form, Symbol};
 
 /// An automaton whose states and symbols are numbered as they are first named.
 #[derive(Default)]
 pub(super) struct AutomatonBuilder {
     states: IndexSet<String>,
-    inputs: IndexSet<String>,
+    /// Each with whether it is a plain action.
+    inputs: IndexSet<(String, bool)>,
     outputs: IndexSet<String>,
-    /// A transition that is written twice is one.
-    edges: IndexSet<(usize, Option<usize>, Option<usize>, usize)>,
+    /// With their captions. A transition that is written twice is one.
+    edges: IndexMap<(usize, Option<usize>, Option<usize>, usize), String>,
 }
 
 fn number(names: &mut IndexSet<String>, name: &str) -> usize {
     names.get_index_of(name).unwrap_or_else(|| names.insert_full(name.to_owned()).0)
-}
-
-/// The input or the output that `?a`, `a?`, `!x` or `x!` is, or neither for an internal step.
-pub(super) fn action(label: &str) -> Option<(Option<&str>, Option<&str>)> {
-    let label = label.trim();
-    let first = |mark| label.strip_prefix(mark).map(str::trim).filter(|name| !name.is_empty());
-    let last = |mark| label.strip_suffix(mark).map(str::trim).filter(|name| !name.is_empty());
-    match label {
-        "tau" | "τ" => Some((None, None)),
-        _ if label.starts_with(['?', '!']) => Some((first('?'), first('!'))).filter(|both| *both != (None, None)),
-        _ => Some((last('?'), last('!'))).filter(|both| *both != (None, None)),
-    }
 }
 
 impl AutomatonBuilder {
@@ -35,21 +24,24 @@ impl AutomatonBuilder {
         number(&mut self.states, name)
     }
 
-    pub(super) fn edge(&mut self, from: usize, (input, output): (Option<&str>, Option<&str>), to: usize) {
-        let input = input.map(|name| number(&mut self.inputs, name));
-        self.edges.insert((from, input, output.map(|name| number(&mut self.outputs, name)), to));
+    pub(super) fn edge(&mut self, from: usize, label: EdgeLabel, to: usize) {
+        let ((input, output), is_plain) = (label.sides(), matches!(label, EdgeLabel::Plain(_)));
+        let input = input.map(|name| self.inputs.insert_full((name.to_owned(), is_plain)).0);
+        self.edges.insert((from, input, output.map(|name| number(&mut self.outputs, name)), to), label.to_string());
     }
 
     pub(super) fn finish(self, file: &str, start: usize) -> Automaton {
-        let [inputs, outputs] = [self.inputs, self.outputs].map(|names| names.into_iter().map(Symbol::word).collect());
+        let input = |(name, is_plain)| Symbol { name, form: if is_plain { Form::Plain } else { Form::Word } };
+        let inputs = self.inputs.into_iter().map(input).collect();
+        let outputs = self.outputs.into_iter().map(Symbol::word).collect();
         let mut automaton = Automaton { file: file.to_owned(), start, inputs, outputs, ..Automaton::default() };
         for (drawn, name) in self.states.into_iter().enumerate() {
             automaton.diagram.states.push(name.clone());
             automaton.add_state(name, drawn);
         }
-        for (arrow, (from, input, output, to)) in self.edges.into_iter().enumerate() {
+        for (arrow, ((from, input, output, to), caption)) in self.edges.into_iter().enumerate() {
             let edge = Edge { from, input, outputs: Vec::from_iter(output), to, arrow: Some(arrow), cases: Vec::new() };
-            automaton.diagram.arrows.push(Arrow { from, label: automaton.label(&edge), to });
+            automaton.diagram.arrows.push(Arrow { from, label: automaton.label(&edge), caption, to });
             automaton.add_edge(edge);
         }
         automaton

@@ -1,11 +1,10 @@
-//! Reads a Mealy machine in Graphviz DOT, as AALpy and LearnLib write it.
+//! Reads a machine in Graphviz DOT, as AALpy and LearnLib write it.
 
 use std::borrow::Cow;
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::builder::{AutomatonBuilder, action};
+use super::drawing::{Drawing, DrawnEdge, DrawnNode};
 use super::{Automaton, Source};
 use crate::lang::{Diagnostic, Result};
 
@@ -14,16 +13,22 @@ struct DotParser<'s> {
     source: &'s Source,
     /// Last first.
     tokens: Vec<&'s str>,
-    /// By id, with its label.
-    nodes: IndexMap<Cow<'s, str>, Option<Cow<'s, str>>, FxBuildHasher>,
-    /// The two ends, the arrow between them, and the label.
-    edges: Vec<(usize, usize, &'s str, Option<&'s str>)>,
+    drawing: Drawing<'s>,
+    /// Whether `node [...]` has made new nodes accepting.
+    are_accepting: bool,
+}
+
+/// The attributes that matter.
+#[derive(Default)]
+struct DotAttributes<'s> {
+    label: Option<&'s str>,
+    is_accepting: Option<bool>,
 }
 
 pub(super) fn read(source: &Source) -> Result<Automaton> {
     let mut tokens = tokens(source)?;
     tokens.reverse();
-    let mut parser = DotParser { source, tokens, nodes: IndexMap::default(), edges: Vec::new() };
+    let mut parser = DotParser { source, tokens, drawing: Drawing::default(), are_accepting: false };
     parser.graph()?;
     parser.machine()
 }
@@ -74,21 +79,21 @@ fn unquoted(token: &str) -> Cow<'_, str> {
     pieces.collect::<Vec<_>>().join("\\").into()
 }
 
-/// The inputs and the output in `in / out`, or in the HTML label `<in | in<br/>out>`.
-fn halves(token: &str) -> Option<(Vec<String>, String)> {
+/// The text of a label. The HTML label `<a | b<br/>out>` stands for two: `a / out` and `b / out`.
+fn texts(token: &str) -> Vec<Cow<'_, str>> {
     let Some(html) = token.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) else {
-        let text = unquoted(token);
-        return text.split_once('/').map(|(input, output)| (vec![input.trim().into()], output.trim().into()));
+        return vec![unquoted(token)];
     };
     let plain = |text: &str| {
         text.trim().replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&")
     };
-    let (inputs, output) = match html.split_once("<br") {
-        Some((inputs, rest)) => (inputs, rest.split_once('>')?.1),
-        None if html.contains('<') => return None,
-        None => html.split_once('/')?,
+    let halves = match html.split_once("<br") {
+        Some((inputs, rest)) => rest.split_once('>').map(|(_, output)| (inputs, output)),
+        None if html.contains('<') => return vec!["".into()],
+        None => html.split_once('/'),
     };
-    Some((inputs.split(" | ").map(plain).collect(), plain(output)))
+    let Some((inputs, output)) = halves else { return vec![plain(html).into()] };
+    inputs.split(" | ").map(|input| format!("{} / {}", plain(input), plain(output)).into()).collect()
 }
 
 impl<'s> DotParser<'s> {
@@ -124,17 +129,21 @@ impl<'s> DotParser<'s> {
         if !self.eat("{") {
             return Err(self.expected("`{`"));
         }
-        let mut depth = 1;
-        while depth > 0 {
+        // What holds again as each open brace closes.
+        let mut outer = vec![false];
+        while let Some(&were_accepting) = outer.last() {
             if self.eat("}") {
-                depth -= 1;
+                self.are_accepting = were_accepting;
+                outer.pop();
             } else if self.eat("{") {
-                depth += 1;
+                outer.push(self.are_accepting);
             } else if self.eat("subgraph") {
                 self.name("").ok();
-            } else if self.eat("node") || self.eat("edge") || self.eat("graph") {
-                self.label()?;
-            } else if !self.eat(";") {
+            } else if self.eat("node") {
+                self.are_accepting = self.attributes()?.is_accepting.unwrap_or(self.are_accepting);
+            } else if self.eat("edge") || self.eat("graph") {
+                self.attributes()?;
+            } else if !self.eat(";") && !self.eat(",") {
                 self.statement()?;
             }
         }
@@ -152,11 +161,20 @@ impl<'s> DotParser<'s> {
             let to = self.name("a state").and_then(|name| self.node(name))?;
             hops.push((std::mem::replace(&mut from, to), to, arrow));
         }
-        let label = self.label()?;
-        if hops.is_empty() && label.is_some() {
-            self.nodes[from] = label.map(unquoted);
+        let DotAttributes { label, is_accepting } = self.attributes()?;
+        let labels = label.map_or(vec!["".into()], texts);
+        if hops.is_empty() {
+            let node = &mut self.drawing.nodes[from];
+            node.is_accepting = is_accepting.unwrap_or(node.is_accepting);
+            if label.is_some() {
+                node.label = labels[0].clone();
+            }
         }
-        self.edges.extend(hops.into_iter().map(|(from, to, arrow)| (from, to, arrow, label)));
+        for (from, to, arrow) in hops {
+            for text in &labels {
+                self.drawing.edges.push(DrawnEdge { from, to, label: text.clone(), place: label.unwrap_or(arrow) });
+            }
+        }
         Ok(())
     }
 
@@ -164,15 +182,11 @@ impl<'s> DotParser<'s> {
         while self.eat(":") {
             self.name("a port")?;
         }
-        let entry = self.nodes.entry(unquoted(id));
-        let number = entry.index();
-        entry.or_default();
-        Ok(number)
+        Ok(self.drawing.node(unquoted(id), DrawnNode { is_accepting: self.are_accepting, ..DrawnNode::default() }))
     }
 
-    /// Reads any attributes, of which only the label matters.
-    fn label(&mut self) -> Result<Option<&'s str>> {
-        let mut label = None;
+    fn attributes(&mut self) -> Result<DotAttributes<'s>> {
+        let mut attributes = DotAttributes::default();
         while self.eat("[") {
             while !self.eat("]") {
                 let key = self.name("an attribute or `]`")?;
@@ -180,55 +194,34 @@ impl<'s> DotParser<'s> {
                     return Err(self.expected("`=`").help("put a label in quotes: `label=\"input/output\"`"));
                 }
                 let value = self.name("a value")?;
-                label = if unquoted(key) == "label" { Some(value) } else { label };
+                match (&*unquoted(key), &*unquoted(value)) {
+                    ("label", _) => attributes.label = Some(value),
+                    ("shape", "doublecircle") | ("peripheries", "2") => attributes.is_accepting = Some(true),
+                    ("shape", _) => attributes.is_accepting = attributes.is_accepting.or(Some(false)),
+                    _ => {}
+                }
                 let _ = self.eat(",") || self.eat(";");
             }
         }
-        Ok(label)
+        Ok(attributes)
     }
 
     fn machine(self) -> Result<Automaton> {
-        let Self { source, nodes, edges, .. } = self;
-        let targets: FxHashSet<usize> = edges.iter().map(|(_, to, ..)| *to).collect();
-        let is_blank = |label: &Option<&str>| label.is_none_or(|label| unquoted(label).trim().is_empty());
-        let (marks, edges): (Vec<_>, Vec<_>) = edges.into_iter().partition(|(from, _, _, label)| {
-            nodes.keys()[*from].starts_with("__start") || is_blank(label) && !targets.contains(from)
-        });
-        let (marker, start) = match marks[..] {
-            [(marker, start, ..)] if marker != start && !targets.contains(&marker) => (marker, start),
-            [_, (_, _, arrow, _), ..] | [(_, _, arrow, _)] => {
-                let help = "keep one edge from `__start0`, and label every other `input/output`";
-                return Err(source.error(arrow, "a machine has one start").help(help));
-            }
-            [] => return Err(source.error(source.end(), "no state is the start").help("add `__start0 -> STATE`")),
+        let Self { source, mut drawing, .. } = self;
+        let targets: FxHashSet<usize> = drawing.edges.iter().map(|edge| edge.to).collect();
+        let is_mark = |edge: &mut DrawnEdge| {
+            drawing.nodes.keys()[edge.from].starts_with("__start")
+                || edge.label.trim().is_empty() && !targets.contains(&edge.from)
         };
-        let labels: Vec<&Cow<str>> =
-            nodes.iter().map(|(id, label)| label.as_ref().filter(|label| !label.is_empty()).unwrap_or(id)).collect();
-        let are_distinct = labels.iter().collect::<FxHashSet<_>>().len() == labels.len();
-        let names = if are_distinct { labels } else { nodes.keys().collect() };
-        let mut builder = AutomatonBuilder::default();
-        for node in (0..names.len()).filter(|node| *node != marker) {
-            builder.state(names[node]);
-        }
-        for (from, to, arrow, label) in edges {
-            let (from, to) = (builder.state(names[from]), builder.state(names[to]));
-            let unlabelled = || {
-                let error = source.error(label.unwrap_or(arrow), "this edge does not say its input and output");
-                error.help("label it `input/output`, or one of `?input`, `!output` and `tau`")
-            };
-            let token = label.ok_or_else(unlabelled)?;
-            match halves(token) {
-                Some((inputs, _)) if inputs.iter().any(String::is_empty) => return Err(unlabelled()),
-                Some((inputs, output)) => {
-                    let output = Some(output.as_str()).filter(|output| !output.is_empty());
-                    for input in &inputs {
-                        builder.edge(from, (Some(input), output), to);
-                    }
-                }
-                None => builder.edge(from, action(&unquoted(token)).ok_or_else(unlabelled)?, to),
+        let marks: Vec<DrawnEdge> = drawing.edges.extract_if(.., is_mark).collect();
+        let leaves = |node: usize| drawing.edges.iter().any(|edge| edge.from == node);
+        match &marks[..] {
+            [mark] if !targets.contains(&mark.from) && !leaves(mark.from) => drawing.machine(source, mark),
+            [_, mark, ..] | [mark] => {
+                let help = "keep one edge from `__start0`, and label every other `input/output`";
+                Err(source.error(mark.place, "a machine has one start").help(help))
             }
+            [] => Err(source.error(source.end(), "no state is the start").help("add `__start0 -> STATE`")),
         }
-        let start = builder.state(names[start]);
-        Ok(builder.finish(&source.file, start))
     }
 }

@@ -1,15 +1,17 @@
 //! Reads GraphWalker's JSON. An edge's name is an input, and its output is the name of the vertex that it reaches.
 
+mod evaluate;
 mod script;
+mod unfold;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::{Arrow, Automaton, Edge, Source, Symbol};
-use crate::lang::{At, Env, Expression, Many, Node, Result, Scope, Type, Value, suggest};
-
-const MOST_BYTES: usize = 64 << 20;
+use super::{Arrow, Automaton, EdgeLabel, Source, Symbol};
+use crate::lang::{At, Many, Node, Result, suggest};
+use script::Script;
+use unfold::{Actions, ScriptedEdge, ScriptedGraph, Vertex};
 
 #[derive(Deserialize)]
 struct FileText {
@@ -38,30 +40,19 @@ struct ElementText {
     actions: Many<Node>,
     source_vertex_id: Option<Node>,
     target_vertex_id: Option<Node>,
-}
-
-type Actions = Vec<(usize, Expression)>;
-
-struct Transition {
-    guard: Option<Expression>,
-    input: usize,
-    /// The edge's, then those of the vertex that it reaches.
-    actions: Actions,
-    output: usize,
+    properties: Option<Node>,
 }
 
 #[derive(Default)]
 struct GraphLoader {
     automaton: Automaton,
+    graph: ScriptedGraph,
     /// Each with the model that owns it, unless it is global.
     variables: IndexSet<(Option<usize>, String)>,
     inputs: IndexSet<String>,
     outputs: IndexSet<String>,
     shared: FxHashMap<String, usize>,
-    /// One for each arrow.
-    transitions: Vec<Transition>,
-    opening: Actions,
-    /// A state, and the arrow that must be taken first if the start is an edge.
+    /// A vertex, and the edge that must be taken first if the start is an edge.
     start: Option<(usize, Option<usize>)>,
 }
 
@@ -74,10 +65,28 @@ impl ElementText {
     fn name(&self) -> String {
         given(&self.name).map_or_else(|| self.id.value.clone(), |(_, name)| name)
     }
+
+    fn is_blocked(&self) -> bool {
+        let blocked = self.properties.as_ref().and_then(|properties| properties.get("blocked"));
+        blocked.is_some_and(|blocked| blocked.text().is_ok_and(|text| text == "true"))
+    }
 }
 
-fn owned(model: usize, name: String) -> (Option<usize>, String) {
-    (if name.starts_with("global_") { None } else { Some(model) }, name)
+fn owned(model: usize, name: &str) -> (Option<usize>, String) {
+    (if name.starts_with("global_") { None } else { Some(model) }, name.to_owned())
+}
+
+/// With spaces for comments, so that everything else keeps its line.
+fn without_comments(source: &Source) -> Source {
+    let mut bytes = source.text.clone().into_bytes();
+    // What is malformed is left as it is, for the JSON parser to point at.
+    if json_strip_comments::strip_slice(&mut bytes).is_err() {
+        bytes = source.text.clone().into_bytes();
+    }
+    for (at, _) in source.text.match_indices('\n') {
+        bytes[at] = b'\n';
+    }
+    Source { file: source.file.clone(), text: String::from_utf8_lossy(&bytes).into_owned() }
 }
 
 /// The YAML reader keeps each value's place, and takes JSON but for tabs and for escapes that come in pairs.
@@ -96,6 +105,7 @@ fn as_yaml(json: &str) -> String {
 }
 
 pub(super) fn read(source: &Source, most_states: usize) -> Result<Automaton> {
+    let source = without_comments(source);
     if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&source.text) {
         return Err(source.not_json(&error));
     }
@@ -108,49 +118,71 @@ pub(super) fn read(source: &Source, most_states: usize) -> Result<Automaton> {
     for (number, model) in models.iter().enumerate() {
         let elements = model.vertices.iter().chain(&model.edges);
         for action in model.actions.0.iter().chain(elements.flat_map(|element| &element.actions.0)) {
-            loader.variables.extend(script::assignments(action)?.into_iter().map(|(name, _)| owned(number, name)));
+            let mut named = IndexSet::new();
+            for (variable, _) in script::assignments(action, &mut |name| named.insert_full(owned(number, name)).0)? {
+                loader.variables.insert(named[variable].clone());
+            }
         }
     }
     for (number, model) in models.iter().enumerate() {
         loader.model(number, model)?;
     }
+    let GraphLoader { mut automaton, mut graph, variables, inputs, outputs, start, .. } = loader;
     let unstarted = || models.place.error("no model says where to start").help("give one a `startElementId`");
-    let start = loader.start.ok_or_else(unstarted)?;
-    loader.automaton.file = source.file.clone();
-    loader.unfold(start, most_states)
+    let (start, first) = start.ok_or_else(unstarted)?;
+    automaton.file = source.file;
+    automaton.inputs = inputs.into_iter().map(Symbol::word).collect();
+    automaton.outputs = outputs.into_iter().map(Symbol::word).collect();
+    graph.variables = variables.into_iter().map(|(_, name)| name).collect();
+    graph.unfold(&mut automaton, start, first, most_states)?;
+    Ok(automaton)
 }
 
 impl GraphLoader {
-    fn actions(&self, model: usize, nodes: &Many<Node>, scope: &Scope) -> Result<Actions> {
+    /// Parses a script, and refuses a variable that no action sets.
+    fn parse<T>(&self, model: usize, node: &Node, parse: fn(&Node, script::Numbering) -> Result<T>) -> Result<T> {
+        let mut unknown = None;
+        let parsed = parse(node, &mut |name| {
+            self.variables.get_index_of(&owned(model, name)).unwrap_or_else(|| {
+                unknown.get_or_insert(name.to_owned());
+                0
+            })
+        })?;
+        let Some(name) = unknown else { return Ok(parsed) };
+        let known = self.variables.iter().filter(|(owner, _)| owner.is_none_or(|owner| owner == model));
+        let error = node.place.error(format!("no action of this model sets `{name}`"));
+        Err(error.maybe_help(suggest(&name, known.map(|(_, name)| name))))
+    }
+
+    fn actions(&self, model: usize, nodes: &Many<Node>) -> Result<Actions> {
         let mut actions = Vec::new();
         for node in &nodes.0 {
-            for (name, value) in script::assignments(node)? {
-                let variable = self.variables.get_index_of(&owned(model, name)).expect("every action was read before");
-                actions.push((variable, Expression::bare(&value, scope)?));
-            }
+            actions.extend(self.parse(model, node, script::assignments)?);
         }
         Ok(actions)
     }
 
-    fn add_state(&mut self, name: String) -> usize {
-        self.automaton.diagram.states.push(name);
-        self.automaton.diagram.states.len() - 1
+    fn add_vertex(&mut self, name: String, shared: Option<String>, actions: Actions) -> usize {
+        let states = &mut self.automaton.diagram.states;
+        let state = shared.map_or(states.len(), |shared| *self.shared.entry(shared).or_insert(states.len()));
+        if state == states.len() {
+            states.push(name);
+        }
+        self.graph.vertices.push(Vertex { state, actions });
+        self.graph.vertices.len() - 1
     }
 
     fn model(&mut self, number: usize, model: &ModelText) -> Result<()> {
-        let mut scope = Scope::default();
-        for (owner, name) in &self.variables {
-            scope.add_local(if owner.is_none_or(|owner| owner == number) { name } else { "" }, Type::Any);
-        }
-        self.opening.extend(self.actions(number, &model.actions, &scope)?);
+        self.graph.opening.extend(self.actions(number, &model.actions)?);
+        // A blocked vertex has no number.
         let mut vertices = IndexMap::new();
         for vertex in &model.vertices {
-            let shared = given(&vertex.shared_state).map(|(_, name)| name);
-            let known = shared.as_ref().and_then(|name| self.shared.get(name).copied());
-            let state = known.unwrap_or_else(|| self.add_state(vertex.name()));
-            self.shared.extend(shared.map(|name| (name, state)));
-            let actions = self.actions(number, &vertex.actions, &scope)?;
-            if vertices.insert(&vertex.id.value, (state, vertex.name(), actions)).is_some() {
+            let mut added = None;
+            if !vertex.is_blocked() {
+                let shared = given(&vertex.shared_state).map(|(_, name)| name);
+                added = Some(self.add_vertex(vertex.name(), shared, self.actions(number, &vertex.actions)?));
+            }
+            if vertices.insert(&vertex.id.value, (added, vertex.name())).is_some() {
                 return Err(vertex.id.place.error(format!("two vertices have the id `{}`", vertex.id.value)));
             }
         }
@@ -159,85 +191,40 @@ impl GraphLoader {
             vertices.get(&id).ok_or_else(|| unknown().maybe_help(suggest(&id, vertices.keys())))
         };
         let mut start = if self.start.is_none() { given(&model.start_element_id) } else { None };
-        for edge in &model.edges {
+        for edge in model.edges.iter().filter(|edge| !edge.is_blocked()) {
             let target = given(&edge.target_vertex_id);
-            let (to, output, arrival) =
-                vertex(target.ok_or_else(|| edge.id.place.error("this edge has no `targetVertexId`"))?)?;
-            let source = given(&edge.source_vertex_id).map(vertex).transpose()?;
-            let from = source.map_or_else(|| self.add_state("start".into()), |(state, ..)| *state);
+            let target = target.ok_or_else(|| edge.id.place.error("this edge has no `targetVertexId`"))?;
+            let (&(Some(target), ref output), from) = (vertex(target)?, given(&edge.source_vertex_id)) else {
+                continue;
+            };
+            let source = match from.clone().map(vertex).transpose()? {
+                Some((Some(source), _)) => *source,
+                Some((None, _)) => continue,
+                None => self.add_vertex("start".into(), None, Vec::new()),
+            };
             let is_first = start.take_if(|(_, id)| *id == edge.id.value).is_some();
-            if is_first || source.is_none() && start.is_none() && self.start.is_none() {
-                self.start = Some((from, Some(self.transitions.len())));
+            if is_first || from.is_none() && start.is_none() && self.start.is_none() {
+                self.start = Some((source, Some(self.graph.edges.len())));
             }
-            let written = given(&edge.guard);
-            let guard = written.as_ref().map(|(node, _)| script::guard(node)).transpose()?.flatten();
-            let label = edge.name() + &written.map(|(_, guard)| format!(" [{guard}]")).unwrap_or_default();
-            self.automaton.diagram.arrows.push(Arrow { from, label, to: *to });
-            self.transitions.push(Transition {
-                guard: guard.map(|guard| Expression::condition(&guard, &scope)).transpose()?,
-                actions: [self.actions(number, &edge.actions, &scope)?, arrival.clone()].concat(),
-                input: self.inputs.insert_full(edge.name()).0,
-                output: self.outputs.insert_full(output.clone()).0,
-            });
+            let (mut label, mut guard): (_, Option<Script>) = (edge.name(), None);
+            if let Some((node, text)) = given(&edge.guard) {
+                label += &format!(" [{text}]");
+                guard = self.parse(number, node, script::guard)?;
+            }
+            let [from, to] = [source, target].map(|vertex| self.graph.vertices[vertex].state);
+            let caption = EdgeLabel::Exchange(&label, output).to_string();
+            self.automaton.diagram.arrows.push(Arrow { from, label, caption, to });
+            let actions = self.actions(number, &edge.actions)?;
+            let (input, output) = (self.inputs.insert_full(edge.name()).0, self.outputs.insert_full(output.clone()).0);
+            self.graph.edges.push(ScriptedEdge { source, guard, input, actions, output, target });
         }
-        if let Some((state, _, arrival)) = start.map(vertex).transpose()? {
-            self.opening.extend(arrival.iter().cloned());
-            self.start = Some((*state, None));
-        }
+        let Some((node, id)) = start else { return Ok(()) };
+        let is_edge = model.edges.iter().any(|edge| edge.id.value == id);
+        let Some(start) = (if is_edge { None } else { vertex((node, id))?.0 }) else {
+            return Err(node.place.error("the start is blocked").help("unblock it, or start somewhere else"));
+        };
+        self.graph.opening.extend(self.graph.vertices[start].actions.clone());
+        self.start = Some((start, None));
         Ok(())
     }
-
-    fn unfold(self, (start, first): (usize, Option<usize>), most_states: usize) -> Result<Automaton> {
-        let mut automaton = self.automaton;
-        automaton.inputs = self.inputs.into_iter().map(Symbol::word).collect();
-        automaton.outputs = self.outputs.into_iter().map(Symbol::word).collect();
-        let mut leaving = vec![Vec::new(); automaton.diagram.states.len()];
-        for (number, arrow) in automaton.diagram.arrows.iter().enumerate() {
-            leaving[arrow.from].push(number);
-        }
-        // A start edge that is not its vertex's only one makes the start a state of its own.
-        let first = if leaving[start].len() > 1 { first } else { None };
-        let spelt = |values: &[Value]| -> String {
-            let named = self.variables.iter().zip(values);
-            named.map(|((_, name), value)| format!(" {name}={}", serde_json::json!(value))).collect()
-        };
-        let values = perform(&self.opening, vec![Value::Null; self.variables.len()])?;
-        let mut found = IndexMap::from([((start, first, spelt(&values)), values)]);
-        let (mut from, mut bytes) = (0, 0);
-        let mut edges = Vec::new();
-        while let Some((&(state, only, _), values)) = found.get_index(from) {
-            if found.len() > most_states || bytes > MOST_BYTES {
-                automaton.cut =
-                    Some(format!("this model's variables unfold into more than {} states", found.len() - 1));
-                break;
-            }
-            let values = values.clone();
-            for &arrow in leaving[state].iter().filter(|arrow| only.is_none_or(|only| only == **arrow)) {
-                let Transition { guard, input, actions, output } = &self.transitions[arrow];
-                let env = &mut Env { locals: &values, ..Env::default() };
-                if guard.as_ref().map_or(Ok(true), |guard| guard.holds(env))? {
-                    let next = perform(actions, values.clone())?;
-                    let key = (automaton.diagram.arrows[arrow].to, None, spelt(&next));
-                    bytes += if found.contains_key(&key) { 0 } else { key.2.len() };
-                    let (input, outputs, to) = (Some(*input), vec![*output], found.insert_full(key, next).0);
-                    edges.push(Edge { from, input, outputs, to, arrow: Some(arrow), cases: Vec::new() });
-                }
-            }
-            from += 1;
-        }
-        for (state, _, values) in found.into_keys() {
-            automaton.add_state(automaton.diagram.states[state].clone() + &values, state);
-        }
-        for edge in edges {
-            automaton.add_edge(edge);
-        }
-        Ok(automaton)
-    }
-}
-
-fn perform(actions: &Actions, mut values: Vec<Value>) -> Result<Vec<Value>> {
-    for (variable, value) in actions {
-        values[*variable] = value.eval(&mut Env { locals: &values, ..Env::default() })?;
-    }
-    Ok(values)
 }

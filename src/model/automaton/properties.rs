@@ -1,4 +1,4 @@
-//! The properties that test methods rely on. Each is given as the witness against it, if there is one.
+//! The properties that test methods rely on, and the witnesses against them.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -7,22 +7,42 @@ use super::{Automaton, Partition};
 
 /// What `mqrig model info` tells of a model.
 pub(crate) struct AutomatonProperties {
-    pub(crate) incomplete: Option<String>,
-    pub(crate) nondeterministic: Option<String>,
-    pub(crate) redundant: Option<String>,
-    pub(crate) unreachable: Option<String>,
-    pub(crate) disconnected: Option<String>,
+    pub(crate) complete: PropertyAnswer,
+    pub(crate) deterministic: PropertyAnswer,
+    pub(crate) minimal: PropertyAnswer,
+    pub(crate) reachable: PropertyAnswer,
+    pub(crate) strongly_connected: PropertyAnswer,
+}
+
+/// Whether a model has a property.
+pub(crate) enum PropertyAnswer {
+    Yes,
+    /// With a witness.
+    No(String),
+    /// It depends on states that the unfolding did not come to.
+    Undecided,
 }
 
 impl AutomatonProperties {
     pub(crate) fn of(automaton: &Automaton) -> Self {
+        use PropertyAnswer::{No, Undecided, Yes};
         let (state, arrow) = automaton.unreachable();
+        if let Some(cut) = &automaton.cut {
+            return Self {
+                complete: automaton.gap(0..cut.frontier).map_or(Undecided, No),
+                deterministic: automaton.nondeterminism().map_or(Undecided, No),
+                minimal: Undecided,
+                reachable: if state.is_none() && arrow.is_none() { Yes } else { Undecided },
+                strongly_connected: automaton.trap(cut.frontier).map_or(Undecided, No),
+            };
+        }
+        let count = automaton.states.len();
         Self {
-            incomplete: automaton.gap(0..automaton.states.len()),
-            nondeterministic: automaton.nondeterminism(),
-            redundant: automaton.twins().or(state.clone()),
-            disconnected: state.clone().or_else(|| automaton.trap()),
-            unreachable: state.or(arrow),
+            complete: automaton.gap(0..count).map_or(Yes, No),
+            deterministic: automaton.nondeterminism().map_or(Yes, No),
+            minimal: automaton.twins(&automaton.diagram.state_outputs).or(state.clone()).map_or(Yes, No),
+            strongly_connected: state.clone().or_else(|| automaton.trap(count)).map_or(Yes, No),
+            reachable: state.or(arrow).map_or(Yes, No),
         }
     }
 }
@@ -51,15 +71,15 @@ impl Automaton {
         })
     }
 
-    /// Two states that can be reached, and that behave alike.
-    pub(crate) fn twins(&self) -> Option<String> {
+    /// Two states that can be reached, and that behave alike. `state_outputs` may be empty.
+    pub(crate) fn twins(&self, state_outputs: &[String]) -> Option<String> {
         let (mut labels, mut moves) = (IndexSet::new(), vec![Vec::new(); self.states.len()]);
         for edge in &self.edges {
             moves[edge.from].push((labels.insert_full((edge.input, &edge.outputs)).0, edge.to));
         }
         let (partition, mut first) = (Partition::of(&moves), FxHashMap::default());
         self.reachable().into_iter().find_map(|state| {
-            let twin = first.insert(partition.block(state), state)?;
+            let twin = first.insert((partition.block(state), state_outputs.get(state)), state)?;
             Some(format!("states `{}` and `{}` behave alike", self.states[twin].name, self.states[state].name))
         })
     }
@@ -82,10 +102,10 @@ impl Automaton {
         )
     }
 
-    /// A state from which no run comes back to the diagram's start.
-    fn trap(&self) -> Option<String> {
+    /// A state from which no run comes back to the diagram's start. Those from `frontier` on might.
+    fn trap(&self, frontier: usize) -> Option<String> {
         let home = self.states[self.start].drawn;
-        let returning = self.leading_to(|state| self.states[state].drawn == home, |_| true);
+        let returning = self.leading_to(|state| state >= frontier || self.states[state].drawn == home, |_| true);
         let trap = &self.states[(0..self.states.len()).find(|state| !returning.contains(state))?].name;
         Some(format!("there is no way from `{trap}` back to `{}`", self.diagram.states[home]))
     }

@@ -1,7 +1,7 @@
 //! Small machines for tests: written in a line, or drawn at random.
 
-use super::Automaton;
-use super::builder::{AutomatonBuilder, action};
+use super::builder::AutomatonBuilder;
+use super::{Automaton, EdgeLabel};
 use crate::lang::Dice;
 
 /// From `0 ?a 1, 1 !x 0` or `0 a/x 1`. The first state is the start.
@@ -9,9 +9,8 @@ pub(crate) fn written(text: &str) -> Automaton {
     let mut builder = AutomatonBuilder::default();
     for edge in text.split(',') {
         let [from, label, to] = edge.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{edge}") };
-        let both = label.split_once('/').map(|(input, output)| (Some(input), Some(output)));
         let (from, to) = (builder.state(from), builder.state(to));
-        builder.edge(from, both.or(action(label)).unwrap(), to);
+        builder.edge(from, EdgeLabel::read(label), to);
     }
     builder.finish("written", 0)
 }

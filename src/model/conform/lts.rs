@@ -13,6 +13,7 @@ use crate::model::search::{closure, sorted_set};
 pub(super) enum Label {
     Input(String),
     Output(String),
+    Plain(String),
     /// Where both are Mealy machines: an input with all its outputs.
     Exchange(String, String),
     Quiescence,
@@ -38,7 +39,7 @@ impl Label {
         match self {
             Self::Input(name) => format!("?{name}"),
             Self::Output(name) => format!("!{name}"),
-            Self::Exchange(input, _) => input.clone(),
+            Self::Plain(name) | Self::Exchange(name, _) => name.clone(),
             Self::Quiescence => QUIESCENCE.into(),
         }
     }
@@ -59,11 +60,14 @@ impl Lts {
             let first = lts.add_states(automaton.states.len());
             lts.starts[side] = first + automaton.start;
             for edge in &automaton.edges {
-                let input = edge.input.map(|_| automaton.input_name(edge).to_owned());
+                let input = edge.input.map(|input| &automaton.inputs[input]);
                 let outputs = edge.outputs.iter().map(|output| Label::Output(automaton.spell(&[*output])));
                 let labels = match input {
-                    Some(input) if are_mealy => vec![Label::Exchange(input, automaton.spell(&edge.outputs))],
-                    _ => input.map(Label::Input).into_iter().chain(outputs).collect(),
+                    Some(input) if input.is_plain() => vec![Label::Plain(input.name.clone())],
+                    Some(input) if are_mealy => {
+                        vec![Label::Exchange(input.name.clone(), automaton.spell(&edge.outputs))]
+                    }
+                    _ => input.map(|input| Label::Input(input.name.clone())).into_iter().chain(outputs).collect(),
                 };
                 lts.add_chain(first + edge.from, labels, first + edge.to);
             }

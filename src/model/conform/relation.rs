@@ -8,8 +8,8 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use super::bisimulation;
 use super::lts::{Label, Lts, States};
 use crate::lang::{Diagnostic, Result};
-use crate::model::Automaton;
 use crate::model::search::{Found, steps_to};
+use crate::model::{Automaton, Symbol};
 
 /// Of states looked at, summed over every set of them.
 pub(super) const BUDGET: usize = 20_000_000;
@@ -65,16 +65,43 @@ impl Relation {
 
 impl Comparison {
     pub(crate) fn of(implementation: &Automaton, specification: &Automaton, relation: Relation) -> Result<Self> {
-        implementation.require_whole()?;
-        specification.require_whole()?;
+        for (own, other) in [(implementation, specification), (specification, implementation)] {
+            own.require_whole()?;
+            if relation == Relation::Ioco {
+                own.require_directions("ioco")?;
+            }
+            require_one_spelling(own, other)?;
+        }
         let lts = Lts::of([implementation, specification], relation == Relation::Ioco);
-        let difference = match relation {
-            Relation::Bisim => bisimulation::difference(&lts),
+        let start_outputs = [implementation, specification].map(|it| it.diagram.state_outputs.get(it.start));
+        let difference = match (start_outputs, relation) {
+            ([Some(own), Some(allowed)], _) if own != allowed => {
+                let reason = format!("the implementation starts with `{own}`, and the specification with `{allowed}`");
+                Ok(Some(Counterexample { witness: Vec::new(), reason }))
+            }
+            (_, Relation::Bisim) => bisimulation::difference(&lts),
             _ => search(&lts, relation),
         };
         let difference = difference.map_err(|error| error.in_file(&specification.file))?;
         let refusal = if relation == Relation::Ioco { refusal(implementation, specification) } else { None };
         Ok(Self { relation, difference, refusal })
+    }
+}
+
+/// Refuses a plain `a` where the other machine has `?a` or `!a`, since they would differ in spelling alone.
+fn require_one_spelling(own: &Automaton, other: &Automaton) -> Result<()> {
+    let mut directed = IndexSet::new();
+    for symbol in other.inputs.iter().chain(&other.outputs).filter(|symbol| !symbol.is_plain()) {
+        directed.insert(&symbol.name);
+    }
+    for symbol in other.inputs.iter().filter(|symbol| symbol.is_plain()) {
+        directed.swap_remove(&symbol.name);
+    }
+    match own.inputs.iter().find(|symbol| symbol.is_plain() && directed.contains(&symbol.name)) {
+        Some(Symbol { name, .. }) => Err(own
+            .error(format!("`{name}` is neither an input nor an output here, but it is one in `{}`", other.file))
+            .help("mark inputs and outputs in both files, or in neither")),
+        None => Ok(()),
     }
 }
 

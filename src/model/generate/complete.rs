@@ -37,7 +37,7 @@ pub(super) fn suite(automaton: &Automaton, table: &Mealy, method: Method, plan: 
     }
     let minimal = table.minimised();
     if minimal.states < reachable.len() && !plan.minimise {
-        let twins = automaton.twins().unwrap_or_default();
+        let twins = automaton.twins(&[]).unwrap_or_default();
         let error = automaton.error(format!("the method `{word}` needs a minimal machine, but {twins}"));
         return Err(error.help(format!("`--minimise` merges its {} states into {}", reachable.len(), minimal.states)));
     }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::device::{Branch, BranchProbe, Effect, Machine, Trigger};
 use crate::lang::GuardMargin;
-use crate::model::{Arrow, Automaton, CoverageCase, Edge};
+use crate::model::{Arrow, Automaton, CoverageCase, Edge, EdgeLabel};
 
 /// Makes the diagram of a machine while it is unfolded.
 #[derive(Default)]
@@ -111,7 +111,9 @@ impl<'m> DiagramBuilder<'m> {
         let diagram = &mut automaton.diagram;
         for ((from, moves), to) in self.arrows {
             let labels: Vec<&str> = moves.iter().map(|branch| self.branches[branch].label.as_str()).collect();
-            diagram.arrows.push(Arrow { from, label: labels.join(", then "), to });
+            let label = labels.join(", then ");
+            let caption = EdgeLabel::spaced(&label).unwrap_or(EdgeLabel::of(label.trim(), "")).to_string();
+            diagram.arrows.push(Arrow { from, label, caption, to });
         }
         for ((branch, state, _), margin) in self.cases {
             let (described, state) = (&self.branches[&branch], &diagram.states[state]);

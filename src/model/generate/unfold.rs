@@ -11,7 +11,7 @@ use super::diagram::DiagramBuilder;
 use super::inputs;
 use crate::device::{Act, Interpreter, Reaction, Stepper, Stimulus, Trigger};
 use crate::lang::{Cause, Diagnostic, Dice, Duration, Level, Moment, Payload, Result, Time, Value};
-use crate::model::{Automaton, Edge, Form, Symbol};
+use crate::model::{Automaton, Edge, Form, Symbol, UnfoldingCut};
 use crate::scenario::Specification;
 
 const MOST_EDGES: usize = 1_000_000;
@@ -137,7 +137,7 @@ fn step(stepper: &mut Stepper, input: Option<&Form>) -> Result<Option<Vec<Act>>>
         Some(Form::Message(message)) => stepper.react(Stimulus::Message(message), end, &mut out)?,
         Some(Form::Action(name, with)) => stepper.react(Stimulus::Action(name, with), end, &mut out)?,
         Some(Form::Wait(length)) => end = end + *length,
-        Some(Form::Word) | None => {}
+        Some(Form::Word | Form::Plain) | None => {}
     }
     for _ in 0..MOST_IN_ONE_STEP {
         if out.has_skipped() || !stepper.advance(end, &mut out)? {
@@ -160,8 +160,8 @@ impl<'m> Unfolder<'m> {
             if self.names.len() > most_states || self.automaton.edges.len() > MOST_EDGES || self.bytes > MOST_BYTES {
                 let count = self.names.len().min(most_states + 1) - 1;
                 let last = crate::lang::shorten(&self.names[self.names.len() - 1], 100);
-                self.automaton.cut =
-                    Some(format!("this model unfolds into more than {count} states, such as `{last}`"));
+                let why = format!("this model unfolds into more than {count} states, such as `{last}`");
+                self.automaton.cut = Some(UnfoldingCut { why, frontier: from });
                 break;
             }
             let is_due = stepper.timers().any(|(left, _)| left == Duration::ZERO);

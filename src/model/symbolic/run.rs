@@ -59,7 +59,7 @@ impl Input {
             Form::Message(message) => Some(Self::Message(message.clone())),
             Form::Action(name, with) => Some(Self::Action(name.clone(), with.clone())),
             Form::Wait(length) => Some(Self::Wait(*length)),
-            Form::Word => None,
+            Form::Word | Form::Plain => None,
         }
     }
 

@@ -7,12 +7,12 @@ pub(crate) fn dot(automaton: &Automaton) -> String {
     let quoted = |text: &str| format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\""));
     let diagram = &automaton.diagram;
     let mut text = format!("digraph {} {{\n  __start0 [label=\"\", shape=none];\n", quoted(&automaton.name));
-    for (number, name) in diagram.states.iter().enumerate() {
+    for (number, name) in state_labels(automaton).iter().enumerate() {
         text += &format!("  s{number} [label={}];\n", quoted(name));
     }
     text += &format!("  __start0 -> s{};\n", automaton.states[automaton.start].drawn);
     for arrow in &diagram.arrows {
-        text += &format!("  s{} -> s{} [label={}];\n", arrow.from, arrow.to, quoted(&arrow.label));
+        text += &format!("  s{} -> s{} [label={}];\n", arrow.from, arrow.to, quoted(&arrow.caption));
     }
     text + "}\n"
 }
@@ -20,14 +20,22 @@ pub(crate) fn dot(automaton: &Automaton) -> String {
 pub(crate) fn mermaid(automaton: &Automaton) -> String {
     let diagram = &automaton.diagram;
     let mut text = String::from("stateDiagram-v2\n");
-    for (number, name) in diagram.states.iter().enumerate() {
+    for (number, name) in state_labels(automaton).iter().enumerate() {
         text += &format!("  state \"{}\" as s{number}\n", escaped(name));
     }
     text += &format!("  [*] --> s{}\n", automaton.states[automaton.start].drawn);
     for arrow in &diagram.arrows {
-        text += &format!("  s{} --> s{}: {}\n", arrow.from, arrow.to, escaped(&arrow.label));
+        text += &format!("  s{} --> s{}: {}\n", arrow.from, arrow.to, escaped(&arrow.caption));
     }
     text
+}
+
+fn state_labels(automaton: &Automaton) -> Vec<String> {
+    let mut labels = automaton.diagram.states.clone();
+    for (label, output) in labels.iter_mut().zip(&automaton.diagram.state_outputs) {
+        *label = if output.is_empty() { format!("{label} |") } else { format!("{label} / {output}") };
+    }
+    labels
 }
 
 /// Mermaid reads markup, directives and statement ends in a label, but not in an entity code.

@@ -7,7 +7,7 @@ use super::{answers, payloads, periods};
 use crate::campaign::draft::SCENARIO;
 use crate::campaign::draft::rehearsal::scratch;
 use crate::campaign::draft::text::{Proposal, name_apart, section};
-use crate::data::TextInput;
+use crate::data::InputFile;
 use crate::judge::Verdict;
 use crate::lang::{Diagnostic, Duration, Filter, Result};
 
@@ -111,7 +111,7 @@ fn which_hold(proposals: &[Proposal], traffic: &Traffic) -> Result<Vec<bool>> {
     }
     let text = format!("mqrig: 1\n{}", section("monitors", proposals.iter().map(Proposal::lines).collect()));
     let (_folder, path) = scratch(&[(SCENARIO.into(), text)])?;
-    let capture = TextInput::new("", Box::new(std::io::Cursor::new(traffic.whole_capture())), None)?;
+    let capture = InputFile::of_bytes("", traffic.whole_capture()).into_text()?;
     let outcome = crate::campaign::check(&path, &path, &[], capture).map_err(Diagnostic::unplaced)?;
     // What a gap in the recording leaves in doubt was not counted as evidence either.
     let holds = |verdict| verdict == Verdict::Pass || (verdict == Verdict::Inconclusive && traffic.has_gaps());

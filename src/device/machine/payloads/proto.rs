@@ -15,7 +15,7 @@ impl LoadContext<'_> {
     /// `imports` are the folders to look in after the file's own.
     pub(super) fn proto(&mut self, file: &Node, message: &Option<Node>, imports: &[Node]) -> Result<MessageDescriptor> {
         let path = self.folder(file).join(self.word(file)?);
-        self.files.open(&path, None).map_err(|error| file.place.point(error))?;
+        self.files.open(&path, &Default::default()).map_err(|error| file.place.point(error))?;
         let mut folders = vec![path.parent().unwrap_or(Path::new("")).to_owned()];
         for folder in imports {
             folders.push(self.folder(folder).join(self.word(folder)?));
@@ -29,7 +29,7 @@ impl LoadContext<'_> {
         let name = path.file_name().unwrap_or_default();
         compiler.include_imports(true).include_source_info(true).open_file(name).map_err(refuse)?;
         for imported in compiler.files().filter(|file| file.is_import()).filter_map(|file| file.path()) {
-            self.files.open(imported, None)?;
+            self.files.open(imported, &Default::default())?;
         }
         let pool = compiler.descriptor_pool();
         let own: Vec<_> = pool.get_file_by_name(&name.to_string_lossy()).iter().flat_map(|it| it.messages()).collect();

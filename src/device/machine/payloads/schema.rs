@@ -35,7 +35,7 @@ impl LoadContext<'_> {
             node.place.error(format!("this JSON Schema cannot be used{}: {error}", at.unwrap_or_default()))
         })?;
         for path in referred.0.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-            self.files.open(path, None)?;
+            self.files.open(path, &Default::default())?;
         }
         Ok(validator)
     }

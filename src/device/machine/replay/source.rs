@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
 use super::ReplayRow;
-use crate::data::{Recording, TextEncoding, encoding_named, glucose, series};
+use crate::data::{FileOptions, Recording, encoding_named, glucose, series};
 use crate::device::machine::LoadContext;
 use crate::device::machine::text::ReplayText;
 use crate::lang::{Env, Filter, Moment, Node, Pattern, Result, Scope, Type, Value, counted};
@@ -15,7 +15,7 @@ use crate::lang::{Env, Filter, Moment, Node, Pattern, Result, Scope, Type, Value
 pub(super) struct LogSource<'a> {
     pub(super) file: &'a Node,
     format: LogKind,
-    encoding: Option<TextEncoding>,
+    options: FileOptions,
 }
 
 enum LogKind {
@@ -62,12 +62,17 @@ impl<'a> LogSource<'a> {
         let (dates, decimal) = (option(&text.dates, scope)?, option(&text.decimal, scope)?);
         let (file, format, misplaced) = match (&text.table, &text.glucose, &text.capture) {
             (Some(file), None, None) => {
-                let options =
-                    series::SeriesOptions { time: option(&text.time, scope)?, dates, decimal, untimed: has_period };
-                (file, LogKind::Table(options, Vec::new()), vec![&text.unit, &text.subject, &text.topic])
+                let mut types = Vec::new();
+                for (name, node) in text.types.iter().flat_map(|types| &types.value.0) {
+                    types.push((name.value.clone(), constant(node, scope)?));
+                }
+                let time = spelt(&text.time, scope)?;
+                let options = series::SeriesOptions { time, types, dates, decimal, untimed: has_period };
+                (file, LogKind::Table(options, Vec::new()), vec![&text.unit, &text.subject, &text.topic, &text.column])
             }
             (None, Some(file), None) => {
-                let options = glucose::GlucoseOptions { dates, decimal, unit: option(&text.unit, scope)? };
+                let (column, unit) = (spelt(&text.column, scope)?, option(&text.unit, scope)?);
+                let options = glucose::GlucoseOptions { column, dates, decimal, unit };
                 (file, LogKind::Glucose(options, None), vec![&text.time, &text.topic])
             }
             (None, None, Some(file)) => {
@@ -76,17 +81,22 @@ impl<'a> LogSource<'a> {
                     Some(pattern) => pattern.eval_filter(&mut Env::default())?,
                     None => Filter::everything(),
                 };
-                let misplaced = vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal];
+                let misplaced = vec![&text.time, &text.unit, &text.subject, &text.dates, &text.decimal, &text.column];
                 (file, LogKind::Capture { pattern, topics, has_period }, misplaced)
             }
             _ => return Err(node.place.error("name one file, after `table:`, `glucose:` or `capture:`")),
         };
-        if let Some(node) = misplaced.into_iter().flatten().next() {
-            return Err(node.place.error("this option does not apply to this kind of log"));
+        let mut misplaced: Vec<_> = misplaced.into_iter().flatten().map(|node| &node.place).collect();
+        if text.table.is_none() {
+            misplaced.extend(text.types.as_ref().map(|types| &types.place));
+        }
+        if let Some(place) = misplaced.first() {
+            return Err(place.error("this option does not apply to this kind of log"));
         }
         let parse =
             |node: &Node| encoding_named(&scope.constant(node)?.to_string()).map_err(|why| node.place.error(why));
-        Ok(Self { file, format, encoding: scope.given(&text.encoding)?.map(parse).transpose()? })
+        let encoding = scope.given(&text.encoding)?.map(parse).transpose()?;
+        Ok(Self { file, format, options: FileOptions { encoding, part: spelt(&text.part, scope)? } })
     }
 
     pub(super) fn topics(&self) -> Option<Filter> {
@@ -114,7 +124,7 @@ impl<'a> LogSource<'a> {
 
     pub(super) fn read(&mut self, path: &Path, subject: &SubjectKey, context: &mut LoadContext) -> Result<TimedRows> {
         let place = &self.file.place;
-        let open = |context: &mut LoadContext| match context.files.open(path, self.encoding) {
+        let open = |context: &mut LoadContext| match context.files.open(path, &self.options) {
             Err(_) if !path.exists() => {
                 let help = "a path in a scenario starts from that file's folder";
                 Err(place.error(format!("there is no log at `{}`", path.display())).help(help))
@@ -151,7 +161,7 @@ impl<'a> LogSource<'a> {
                 Ok(TimedRows { start: rows[0].0, calendar: true, rows })
             }
             LogKind::Capture { pattern, topics, has_period } => {
-                let mut recording = Recording::open(open(context)?)?;
+                let mut recording = Recording::open(open(context)?.into_text()?)?;
                 if recording.origin().is_none() && !*has_period {
                     return Err(place.error("this capture has no times").help("give it a `period:`"));
                 }
@@ -176,6 +186,14 @@ impl<'a> LogSource<'a> {
 
 /// An option that may come from a parameter.
 fn option<T: DeserializeOwned>(node: &Option<Node>, scope: &Scope) -> Result<Option<T>> {
-    let read = |node: &Node| Node::scalar(&node.place, scope.constant(node)?).read();
-    scope.given(node)?.map(read).transpose()
+    scope.given(node)?.map(|node| constant(node, scope)).transpose()
+}
+
+fn constant<T: DeserializeOwned>(node: &Node, scope: &Scope) -> Result<T> {
+    Node::scalar(&node.place, scope.constant(node)?).read()
+}
+
+/// An option that is a name or a position.
+fn spelt(node: &Option<Node>, scope: &Scope) -> Result<Option<String>> {
+    scope.given(node)?.map(|node| Ok(scope.constant(node)?.to_string())).transpose()
 }

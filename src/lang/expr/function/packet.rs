@@ -33,6 +33,14 @@ const REQUEST_FIELDS: [(&str, Type); 6] = [
     ("status", Type::Number),
 ];
 
+/// A part of a packet that some forms of capture leave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PacketPart {
+    /// The QoS and the retain flag.
+    Flags = 1,
+    Properties = 2,
+}
+
 const RETAINED: i64 = 4;
 const HAS_FORMAT: i64 = 8;
 const VALID: i64 = 16;
@@ -91,6 +99,21 @@ impl Scope {
             let fields: Arc<[_]> = fields.iter().map(|(name, ty)| ((*name).into(), ty.clone())).collect();
             self.names.push((name.into(), ExprKind::Call(&EXPAND, vec![local]), Type::Record(fields)));
         }
+    }
+
+    pub(in crate::lang::expr) fn note_packet_field(&self, field: &str) {
+        let part = match field {
+            "qos" | "retain" => PacketPart::Flags,
+            "valid" => return,
+            _ => PacketPart::Properties,
+        };
+        self.packet_parts.fetch_or(part as u8, Ordering::Relaxed);
+    }
+
+    /// The parts that expressions have read since the last call, in this scope or one made from it.
+    pub(crate) fn take_packet_parts(&self) -> Vec<PacketPart> {
+        let bits = self.packet_parts.swap(0, Ordering::Relaxed);
+        [PacketPart::Flags, PacketPart::Properties].into_iter().filter(|part| bits & *part as u8 != 0).collect()
     }
 
     /// Whether any expression so far, in this scope or one made from it, has read a packet.
