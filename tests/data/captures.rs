@@ -31,6 +31,7 @@ fn home_assistants_dump_and_zigbee2mqtts_log_are_captures() {
             format!("{start}{second}{between}MQTT publish: topic 'flat/Bob's bath', payload '{{\"leak\":{leak}}}'\n")
         };
         let log = format!("{start}05{between}Starting\n{}{}", line(10, false), line(17, true));
+        check(DRY, log.replacen("MQTT ", "MQTT\u{a0}", 1), &[]).says("skipped 1 line");
         check(DRY, log, &[]).exits(1).says("read as zigbee2mqtt_log").says("7.000s  flat/Bob's bath");
     }
 }

@@ -48,7 +48,12 @@ impl FormatReader for Log {
     fn next(&mut self, anomalies: &mut Anomalies) -> Result<Option<Numbered>> {
         while self.lines.advance()? {
             let (lines, line) = (&self.lines, self.lines.number());
-            let Some((prefix, rest, middle)) = split(lines.text()) else { continue };
+            let Some((prefix, rest, middle)) = split(lines.text()) else {
+                if lines.text().contains("publish:") && lines.text().contains("payload") {
+                    anomalies.stray.add(line);
+                }
+                continue;
+            };
             let wrong = |part| super::unreadable(lines.name(), line, part);
             let whole = rest.trim_end().trim_end_matches("\x1b[39m").strip_suffix('\'');
             let Some((topic, payload)) = whole.and_then(|rest| rest.split_once(middle)) else {
