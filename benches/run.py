@@ -14,6 +14,7 @@ from dashboard import dashboard
 from hunt import hunt
 from measure import HERE, MQRIG, fastest, once, report
 from monitors import monitors
+from patient import patient
 from refinement import refinement
 
 ROOMS = HERE / "rooms.yaml"
@@ -104,6 +105,7 @@ ALL: list[Callable[[], None]] = [
     monitors,
     dashboard,
     clock,
+    patient,
     audit,
     hunt,
     mutation,

@@ -3,6 +3,7 @@
 mod interpreter;
 mod machine;
 pub(crate) mod mutate;
+mod physics;
 pub(crate) mod plugin;
 mod stepper;
 #[cfg(test)]
@@ -14,4 +15,5 @@ pub(crate) use machine::{
     LoginText, Machine, MachineText, Owner, Password, Power, Replay, ReplayRow, Rule, Send, SendText, Trigger,
     Variable,
 };
+pub(crate) use physics::{Physics, first_change};
 pub(crate) use stepper::{Stepper, agrees};

@@ -307,10 +307,15 @@ impl<'s> Run<'s> {
             return Ok(false);
         }
         let (now, mut actions) = (self.now(), Vec::new());
-        self.tests.advance(now, self.devices.screens(), self.devices.revision(), &mut actions)?;
+        self.devices.advance_tests(&mut self.tests, now, &mut actions)?;
         if actions.is_empty() {
             self.is_instant_open = false;
+            let (devices, mut tick) = self.parts(observer);
+            devices.look_ahead(&mut tick)?;
             self.close(now);
+            if self.progress == Progress::Over {
+                self.devices.finish(now)?;
+            }
             return Ok(true);
         }
         for action in actions {
@@ -448,6 +453,7 @@ fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
         match task {
             Task::DeviceTimer(device, presence, alarm) => devices.ring(device, presence, alarm, tick)?,
             Task::ClientTimer(device, epoch) => tick.call_client(device, |client, out| client.ring(epoch, out))?,
+            Task::Flow(task) => devices.flow(task, tick)?,
             Task::LinkTimer(timer) => tick.ring_link(timer)?,
             Task::BrokerTimer(timer) => tick.call_broker(|broker, cx| broker.ring(timer, cx))?,
             Task::Route { message, is_original } => route_batch(message, is_original, tick)?,

@@ -16,7 +16,7 @@ pub(crate) use diagnostic::{Blame, Diagnostic, ErrorKind, Excerpt, Mistake, Resu
 pub(crate) use expr::{
     Cause, Domain, Env, EvalError, EvalResult, Expr, ExprKind, Expression, GuardMargin, MOST_ALTERNATIVES,
     MutationOperator, Nesting, Operation, Operator, PacketPart, Pattern, Read, Scope, Screen, Template, Type, Variant,
-    each_variant, packet,
+    each_variant, gap_between, packet,
 };
 #[cfg(test)]
 pub(crate) use random::property_tests;

@@ -13,6 +13,7 @@ pub(crate) mod network;
 mod outside;
 mod parameter;
 mod pattern;
+mod physics;
 mod sources;
 mod specification;
 mod startup;
@@ -251,6 +252,7 @@ impl Scenario {
     /// Refuses a fault that can name no client of this scenario.
     pub(crate) fn check_fault(&self, fault: &Fault) -> Result<()> {
         self.check_http_fault(fault)?;
+        self.check_physical_fault(fault)?;
         let Some(pattern) = fault.client() else { return Ok(()) };
         let is_started = |service: &Service| pattern.is(&self.clients[service.id.0]) && !service.command.is_empty();
         if fault.outage() == Some(Outage::Kill) && !self.services.iter().any(is_started) {

@@ -27,6 +27,8 @@ mod network {
 }
 
 mod device {
+    mod attachments;
+    mod flows;
     mod payloads;
     mod replay;
     mod rules;
@@ -47,6 +49,7 @@ mod scenario {
     mod diamh;
     mod errors;
     mod members;
+    mod patient;
     mod patterns;
 }
 

@@ -1,6 +1,8 @@
 //! Margins: for each link, the largest delay and the highest loss rate that each judge tolerates.
 
-use indexmap::IndexMap;
+pub(crate) mod outage;
+
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
@@ -11,6 +13,7 @@ use crate::lang::{Diagnostic, Duration, Result};
 use crate::mqtt::{End, Event, EventKind};
 use crate::network::{Fault, FaultType};
 use crate::scenario::Scenario;
+use outage::ClientOutages;
 
 /// In percent.
 pub(crate) const LOSS_RATES: [u64; 9] = [1, 2, 5, 10, 20, 30, 50, 70, 100];
@@ -24,6 +27,9 @@ pub(crate) struct Margins<'c> {
     /// The steps that were tried, from the least.
     pub(crate) delays: Vec<Duration>,
     pub(crate) links: Vec<LinkMargins>,
+    /// The longest that was tried, if any was.
+    pub(crate) longest_outage: Option<Duration>,
+    pub(crate) outages: Vec<ClientOutages>,
     pub(crate) executions: u64,
     /// Those of the run with no fault added.
     pub(crate) warnings: Vec<Diagnostic>,
@@ -101,10 +107,16 @@ impl Observer for LinkFinder<'_> {
 
 impl Campaign {
     /// Of the first scenario, on the current thread pool.
-    pub(crate) fn margins(&self, seeds: u64, longest: Duration, progress: &(dyn Fn() + Sync)) -> Result<Measured<'_>> {
+    pub(crate) fn margins(
+        &self,
+        seeds: u64,
+        longest: Duration,
+        longest_outage: Option<Duration>,
+        progress: &(dyn Fn() + Sync),
+    ) -> Result<Measured<'_>> {
         let scenario = &self.scenarios[0];
         let mut links = LinkFinder { scenario, used: IndexMap::new() };
-        let (mut judges, mut warnings) = (Vec::new(), Vec::new());
+        let (mut judges, mut warnings, mut length) = (Vec::new(), Vec::new(), Duration::ZERO);
         for seed in self.seeds(seeds) {
             let trial = RunSpec { seed, ..RunSpec::new(self, 0, Vec::new()) }.trial(Some(&mut links))?;
             let Some(trial) = trial else { return Ok(Measured::Stopped) };
@@ -118,6 +130,7 @@ impl Campaign {
                     judges.push(source);
                 }
             }
+            length = length.max(trial.outcome.simulated.elapsed());
             warnings = Results::new(vec![trial.outcome], false).warnings;
         }
         let step = Duration::from_micros(if self.is_on_wall(scenario) { 100_000 } else { 1000 });
@@ -136,14 +149,34 @@ impl Campaign {
             let loses_only_qos_0 = has_lossy && has_others && !beyond_mqtt;
             search.link(end, &kind, (has_lossy || beyond_mqtt).then_some(drop), loses_only_qos_0, &delays, &judges)
         };
+        let mut outages = Vec::new();
+        if let Some(longest) = longest_outage {
+            for client in links.used.keys().map(|(_, client)| client).collect::<IndexSet<_>>() {
+                if scenario.check_fault(&outage::outage(client, longest)).is_ok() {
+                    outages.push(search.outages(client, longest, length, &judges)?);
+                }
+            }
+        }
         let measured: Vec<Result<(LinkMargins, u64)>> =
             Vec::from_iter(links.used).into_par_iter().map(measure).collect();
         let (links, samples): (Vec<LinkMargins>, Vec<u64>) = measured.into_iter().collect::<Result<_>>()?;
-        let executions = seeds * (1 + samples.iter().sum::<u64>());
+        let executions =
+            seeds * (1 + samples.iter().sum::<u64>()) + outages.iter().map(|it| it.executions).sum::<u64>();
         if self.is_stopped() {
             return Ok(Measured::Stopped);
         }
-        Ok(Measured::Margins(Margins { scenario, seed: self.seed, seeds, delays, links, executions, warnings }))
+        let seed = self.seed;
+        Ok(Measured::Margins(Margins {
+            scenario,
+            seed,
+            seeds,
+            delays,
+            links,
+            longest_outage,
+            outages,
+            executions,
+            warnings,
+        }))
     }
 }
 
@@ -154,14 +187,16 @@ impl Sample {
 }
 
 impl MarginSearch<'_> {
+    /// The judges that failed, and whether the fault fired.
+    fn run(&self, fault: &Fault, seed: u64) -> Result<(Vec<FailureSource>, bool)> {
+        let spec = RunSpec::new(self.campaign, 0, vec![fault.clone()]);
+        let trial = RunSpec { seed, gathers_evidence: false, ..spec }.trial(None)?;
+        (self.progress)();
+        Ok(trial.map(|trial| (trial.failure_sources(), trial.fired().next().is_some())).unwrap_or_default())
+    }
+
     fn sample(&self, fault: &Fault) -> Result<Sample> {
-        let run = |seed: &u64| {
-            let spec = RunSpec::new(self.campaign, 0, vec![fault.clone()]);
-            let trial = RunSpec { seed: *seed, gathers_evidence: false, ..spec }.trial(None)?;
-            (self.progress)();
-            Ok(trial.map(|trial| (trial.failure_sources(), trial.fired().next().is_some())).unwrap_or_default())
-        };
-        let runs: Vec<Result<(Vec<FailureSource>, bool)>> = self.seeds.par_iter().map(run).collect();
+        let runs: Vec<Result<_>> = self.seeds.par_iter().map(|seed| self.run(fault, *seed)).collect();
         let (failed, fired): (Vec<Vec<FailureSource>>, Vec<bool>) = runs.into_iter().collect::<Result<_>>()?;
         Ok(Sample { sources: failed.concat(), has_fired: fired.contains(&true) })
     }

@@ -54,9 +54,13 @@ enum Starter {
     NodeRed,
 }
 
-fn examples() -> PossibleValuesParser {
+fn example_names() -> std::collections::BTreeSet<&'static str> {
     let names = SHIPPED.iter().filter_map(|(path, _)| path.strip_prefix("scenarios/")?.split('/').next());
-    names.filter(|name| *name != STARTERS).collect::<std::collections::BTreeSet<_>>().into()
+    names.filter(|name| *name != STARTERS).collect()
+}
+
+fn examples() -> PossibleValuesParser {
+    example_names().into()
 }
 
 /// The files in one of the project's folders, as they would be under `within`.
@@ -68,6 +72,17 @@ fn shipped(folder: &str, within: &str) -> Vec<(String, String)> {
     SHIPPED.iter().filter_map(file).collect()
 }
 
+/// If the files refer to the project's `folder` as `above` and then `within`, adds a copy and leaves out `above`.
+fn add_copy(files: &mut Vec<(String, String)>, folder: &str, above: &str, within: &str) {
+    let reference = format!("{above}{within}");
+    if files.iter().any(|(_, text)| text.contains(&reference)) {
+        for (_, text) in files.iter_mut() {
+            *text = text.replace(&reference, within);
+        }
+        files.extend(shipped(folder, &format!("{}/", within.trim_start_matches("../"))));
+    }
+}
+
 impl Options {
     /// The written folder gets its own copy of the files that the shipped folders share.
     fn files(&self) -> Vec<(String, String)> {
@@ -76,12 +91,11 @@ impl Options {
             Some(name) => (format!("scenarios/{name}"), DATA.to_owned(), "../../", DATA),
             None => (format!("scenarios/{STARTERS}/{starter}"), format!("scenarios/{STARTERS}/parts"), "../", "parts"),
         };
-        let (mut files, reference) = (shipped(&own, ""), format!("{above}{within}"));
-        if files.iter().any(|(_, text)| text.contains(&reference)) {
-            for (_, text) in &mut files {
-                *text = text.replace(&reference, within);
-            }
-            files.extend(shipped(&shared, &format!("{within}/")));
+        let mut files = shipped(&own, "");
+        add_copy(&mut files, &shared, above, within);
+        for other in example_names() {
+            // From an example's own `parts`, another example is one folder further up than its copy will be.
+            add_copy(&mut files, &format!("scenarios/{other}/parts"), "../", &format!("../{other}/parts"));
         }
         files
     }

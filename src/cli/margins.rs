@@ -11,9 +11,9 @@ use crate::data::Output;
 use crate::lang::{Diagnostic, Duration, Result};
 use crate::report::margins as report;
 
-/// Measure, for each link, the largest delay and the highest loss rate that each judge tolerates
+/// Measure, for each link, the largest delay, the highest loss rate and the longest outage that each judge tolerates
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mqrig margins scenarios/greenhouse --html margins.html")]
+#[command(after_help = "Example:\n  mqrig margins scenarios/greenhouse/greenhouse.yaml --html margins.html")]
 pub(super) struct Options {
     /// A scenario file
     #[arg(value_name = "SCENARIO")]
@@ -24,6 +24,9 @@ pub(super) struct Options {
     /// The longest delay to try [default: ten times the longest that a hunt tries]
     #[arg(long, value_name = "LENGTH")]
     up_to: Option<Duration>,
+    /// Also cut each client off, for up to this long [default: the `longest_outage` that the scenario gives, if any]
+    #[arg(long, value_name = "LENGTH")]
+    outage: Option<Duration>,
     /// How many runs at once [default: one for each core, and more on the wall's clock]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -49,15 +52,18 @@ pub(super) fn run(options: Options) -> Result<Ending> {
         let error = Diagnostic::new("margins take many runs, and `--trace` can follow only one");
         return Err(error.help("use `mqrig run`"));
     }
-    if options.up_to == Some(Duration::ZERO) {
-        return Err(Diagnostic::new("`--up-to` must be longer than zero"));
+    for (flag, length) in [("--up-to", options.up_to), ("--outage", options.outage)] {
+        if length == Some(Duration::ZERO) {
+            return Err(Diagnostic::new(format!("`{flag}` must be longer than zero")));
+        }
     }
+    let given = if scenario.network.names_outage { Some(scenario.network.longest_outage) } else { None };
     let page = options.html.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
     let seeds = options.seeds.unwrap_or(if scenario.is_live() { 1 } else { 10 });
     let longest = options.up_to.unwrap_or(scenario.longest_delay().times(10).min(Duration::LONGEST));
     let (interrupt, bar) = (Interrupt::catch(campaign.stop.clone())?, console::spinner("runs"));
     let pool = campaign.pool(options.jobs.map(usize::from), 256)?;
-    let measured = pool.install(|| campaign.margins(seeds, longest, &|| bar.inc(1)))?;
+    let measured = pool.install(|| campaign.margins(seeds, longest, options.outage.or(given), &|| bar.inc(1)))?;
     drop(bar);
     match measured {
         Measured::Stopped => Ok(interrupt.or(Ending::NothingFailed)),

@@ -72,7 +72,7 @@ impl<'p> Snapshot<'p> {
                 state,
                 is_connected: runner.run.is_connected(id)
                     || !runner.pacer.has_begun()
-                    || runner.scenario.is_http_only(&runner.scenario.clients[id.0]),
+                    || runner.scenario.never_connects(id),
                 shown: fleet.machine.shows.iter().map(|(name, _)| name).zip(values).collect(),
             })
         };

@@ -165,3 +165,16 @@ fn with_members_it_goes_to_the_first_that_fails_and_then_where_it_is_told() {
 fn a_binary_payload_is_shown_by_its_fields() {
     Person::new(&load("tests/frozen/payloads/scenario.yaml", 1)).waits().sees(&[r#"{"level":2}"#]);
 }
+
+#[test]
+fn a_fault_added_by_key_bends_the_true_value_that_is_charted_beside_the_believed_one() {
+    let campaign = load("scenarios/patient/diamh.yaml", 1);
+    let highest = |keys: &str| {
+        let mut person = Person::new(&campaign);
+        person.types(keys).types("++++++++++++").waits().sees(&["body.mgdl", "phone.glucose", " meal ", " dose "]);
+        let plot = person.0.runner.readings().unwrap().plot(&campaign.scenarios[0], None, 0).unwrap();
+        assert!(plot.series.flows && !plot.beside[0].flows);
+        plot.range().1
+    };
+    assert!(highest("fdrop to pump\n") > highest("") + 30.0);
+}

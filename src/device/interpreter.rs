@@ -2,13 +2,15 @@
 
 mod effect;
 mod peers;
+mod physical;
 mod plugged;
 mod probe;
 
 use smallvec::SmallVec;
+use smol_str::SmolStr;
 
 use super::{Clause, ConstantParts, HttpResponse, Machine, Power, ReplayRow, Send, Trigger};
-use crate::lang::{Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Moment, Template, Time, Value};
+use crate::lang::{At, Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Moment, Template, Time, Value};
 use crate::mqtt::Publication;
 
 pub(crate) use peers::position_of;
@@ -31,6 +33,8 @@ pub(crate) struct Interpreter<'m> {
     constant_parts: Vec<(&'m Send, ConstantParts)>,
     /// Its last announcement, while it is connected.
     announced: Option<Box<Publication>>,
+    /// Whether it only answers what comes: it has no peers, no announcement and no `when:`.
+    is_plain: bool,
     /// Only while a model is being explored.
     pub(crate) probe: Option<Box<BranchProbe>>,
 }
@@ -38,6 +42,7 @@ pub(crate) struct Interpreter<'m> {
 #[derive(Clone, Copy, Default)]
 struct Clock {
     /// Ticks so far, or times that it was set. An alarm that carries another number has been cancelled.
+    /// For a `when:`, how often its condition has turned.
     count: u64,
     /// When the next tick is due before jitter, or when a replay began.
     mark: Time,
@@ -65,6 +70,8 @@ pub(crate) enum Stimulus<'a> {
         joins: bool,
         peer: &'a Value,
     },
+    /// A quantity of its own, or of a device that it is attached to, has changed.
+    Change,
 }
 
 /// A rule that has contracts, as it fired.
@@ -84,6 +91,8 @@ pub(crate) enum Act {
     /// Only the first counts.
     Respond(Box<HttpResponse>),
     Wake(Time, Alarm),
+    /// An action on the device with this number, and its input.
+    Touch(usize, Box<(At<SmolStr>, Value)>),
     Entered(usize),
     /// A log that does not loop has had its last row.
     Replayed,
@@ -127,6 +136,9 @@ impl<'m> Interpreter<'m> {
             clocks,
             constant_parts: Vec::new(),
             announced: None,
+            is_plain: machine.peers.is_empty()
+                && machine.announcement.is_none()
+                && machine.conditions().next().is_none(),
             probe: None,
         };
         for variable in &machine.variables {
@@ -186,8 +198,12 @@ impl<'m> Interpreter<'m> {
     }
 
     /// The value of the `at`th thing that it shows. One that needs a value which is still null is blank.
-    pub(crate) fn shown(&mut self, at: usize) -> EvalResult<Value> {
-        match self.machine.shows[at].1.eval(&mut self.env(Time::ZERO, &[])) {
+    pub(crate) fn shown(&self, at: usize) -> EvalResult<Value> {
+        self.shown_with(at, &self.variables)
+    }
+
+    fn shown_with(&self, at: usize, variables: &[Value]) -> EvalResult<Value> {
+        match self.machine.shows[at].1.eval(&mut Env { variables, ..self.view(Time::ZERO) }) {
             Err(error) if error.cause() == Cause::Data => Ok(Value::Null),
             other => other,
         }
@@ -226,19 +242,20 @@ impl<'m> Interpreter<'m> {
                 _ => {}
             }
         }
-        Ok(())
+        self.notice(now, out)
     }
 
     /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
     ///
     /// An error is the scenario's own, such as a division by zero.
     pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
-        if self.machine.peers.is_empty() && self.machine.announcement.is_none() {
+        if self.is_plain {
             return self.respond(stimulus, now, out);
         }
         self.discover(stimulus, now, out)?;
         self.respond(stimulus, now, out)?;
-        self.announce(stimulus, now, out)
+        self.announce(stimulus, now, out)?;
+        self.notice(now, out)
     }
 
     fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
@@ -266,7 +283,7 @@ impl<'m> Interpreter<'m> {
         out.locals = locals;
         match stimulus {
             Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
-                if !matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }) {
+                if !matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. } | Trigger::When(_)) {
                     self.clocks[alarm.clock].count += 1;
                 }
                 self.schedule_next(alarm.clock, now, out)
@@ -326,7 +343,7 @@ impl<'m> Interpreter<'m> {
                 request.push_locals(&captures, locals);
             }
             (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
-            (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
+            (Trigger::After { .. } | Trigger::When(_), Stimulus::Alarm(alarm)) if alarm.clock == number => {}
             (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
             (Trigger::Connection(wanted), Stimulus::Connection(is_up)) if *wanted == is_up => {}
             (Trigger::Peer { list: own, joins: wanted }, Stimulus::Peer { list, joins, peer })

@@ -1,10 +1,12 @@
 //! The one notation for devices and specifications: states, variables, and rules that react.
 
+mod attachment;
 mod connection;
 mod context;
 mod contract;
 mod discovery;
 mod envelope;
+mod flow;
 mod load;
 mod login;
 mod payloads;
@@ -22,10 +24,12 @@ use crate::mqtt::Publication;
 use envelope::Envelope;
 use respond::Respond;
 
+pub(crate) use attachment::Attachment;
 pub(crate) use connection::{ConnectionSettings, Power};
 pub(crate) use context::{LoadContext, Owner};
 pub(crate) use contract::{Clause, Contract};
 pub(crate) use discovery::Peers;
+pub(crate) use flow::Flow;
 pub(crate) use login::{Login, LoginTemplate, LoginText, Password};
 pub(crate) use payloads::FormatText;
 pub(crate) use replay::{Replay, ReplayRow};
@@ -38,6 +42,8 @@ pub(crate) struct Machine {
     /// It starts in the first. A machine may have none.
     pub(crate) states: Arc<[SmolStr]>,
     pub(crate) variables: Vec<Variable>,
+    pub(crate) flow: Option<Flow>,
+    pub(crate) attachments: Vec<Attachment>,
     pub(crate) shows: Vec<(SmolStr, Expression)>,
     /// The names that `start_timer` and `timeout` share.
     pub(crate) timers: Vec<SmolStr>,
@@ -91,6 +97,8 @@ pub(crate) enum Trigger {
         jitter: Option<Template>,
     },
     Timeout(usize),
+    /// The condition comes true, or is true as the device starts or enters one of the rule's states.
+    When(Expression),
     /// The device's own connection comes up, or goes down.
     Connection(bool),
     /// `peer`, which has just joined or left the list of peers with this number.
@@ -127,6 +135,12 @@ pub(crate) enum Effect {
     },
     Send(Send),
     Respond(Box<Respond>),
+    /// On the device at the end of the attachment with this number.
+    Act {
+        attachment: usize,
+        action: At<SmolStr>,
+        input: Option<Template>,
+    },
     Goto(usize),
     StartTimer(usize, Template),
     StopTimer(usize),
@@ -228,6 +242,7 @@ impl Branch {
                     all.extend(send.payload.iter().flat_map(Template::expressions));
                     all.extend(send.envelope.iter().flat_map(Envelope::expressions));
                 }
+                Effect::Act { input, .. } => all.extend(input.iter().flat_map(Template::expressions)),
                 Effect::Respond(respond) => all.extend(respond.expressions()),
                 Effect::Each { list, branches, .. } => {
                     all.extend([list].into_iter().chain(branches.iter().flat_map(Branch::expressions)))
@@ -249,6 +264,32 @@ impl Machine {
             next += 1;
         }
         effects
+    }
+
+    pub(crate) fn rates(&self) -> &[(usize, Expression)] {
+        self.flow.as_ref().map_or(&[], |flow| &flow.rates)
+    }
+
+    /// Whether the value of one of its expressions changes with its own flow.
+    pub(crate) fn flows(&self, expression: &Expression) -> bool {
+        self.rates().iter().any(|(variable, _)| expression.reads_variable(*variable))
+    }
+
+    pub(crate) fn is_physical(&self) -> bool {
+        self.flow.is_some() || !self.attachments.is_empty()
+    }
+
+    /// Whether it speaks neither MQTT nor HTTP, so that no fault can touch it.
+    pub(crate) fn is_only_physical(&self) -> bool {
+        self.connection.is_unused && self.http.is_none()
+    }
+
+    /// Each `when:`, with its rule's number.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = (usize, &Expression)> {
+        self.rules.iter().enumerate().filter_map(|(number, rule)| match &rule.trigger.value {
+            Trigger::When(condition) => Some((number, condition)),
+            _ => None,
+        })
     }
 
     pub(crate) fn replays(&self) -> impl Iterator<Item = (&Replay, &At<Trigger>)> {

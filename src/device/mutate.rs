@@ -26,6 +26,7 @@ pub(crate) struct Mutant {
 pub(crate) enum MachinePart {
     Variable(usize, Variable),
     Shown(usize, Expression),
+    Rate(usize, Expression),
     Rule(usize, Box<Rule>),
     /// What it announces.
     Announced(Template),
@@ -52,6 +53,11 @@ impl MachinePart {
         match &mut self {
             Self::Variable(at, variable) => std::mem::swap(variable, &mut machine.variables[*at]),
             Self::Shown(at, shown) => std::mem::swap(shown, &mut machine.shows[*at].1),
+            Self::Rate(at, rate) => {
+                if let Some(flow) = &mut machine.flow {
+                    std::mem::swap(rate, &mut flow.rates[*at].1);
+                }
+            }
             Self::Announced(fields) => {
                 if let Some(own) = machine.announcement.as_mut().and_then(|send| send.payload.as_mut()) {
                     std::mem::swap(fields, own);
@@ -83,7 +89,7 @@ impl Ids {
     }
 }
 
-/// Every mutant of the machine called `target`, in the order of its variables, its screen and its rules.
+/// Every mutant of the machine called `target`, in the order of its variables, its screen, its rates and its rules.
 pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
     let mut ids = Ids::default();
     let name = |Variant { mutation, words, context, edit, value }: Variant<MachinePart>| {
@@ -92,7 +98,7 @@ pub(crate) fn mutants(target: &str, machine: &Machine) -> Vec<Mutant> {
         Mutant { id, operator: mutation, description: words, edit, part: value }
     };
     let declared = starts(machine).chain(screen(machine)).chain(announced(machine)).chain(filters(machine));
-    declared.chain(rule::variants(machine)).map(name).collect()
+    declared.chain(rates(machine)).chain(rule::variants(machine)).map(name).collect()
 }
 
 /// The choices of a variable, as the words that may stand for each other.
@@ -109,10 +115,21 @@ fn values(variable: &Variable, value: &Template) -> Vec<Variant<Template>> {
 }
 
 fn starts(machine: &Machine) -> impl Iterator<Item = Variant<MachinePart>> {
-    machine.variables.iter().enumerate().flat_map(|(at, variable)| {
+    let own = &machine.variables[..machine.variables.len() - machine.attachments.len()];
+    own.iter().enumerate().flat_map(|(at, variable)| {
         values(variable, &variable.start).into_iter().map(move |variant| {
             let words = format!("the start of `{}`: {}", variable.name, variant.words);
             Variant { words, ..variant }.map(|start| MachinePart::Variable(at, Variable { start, ..variable.clone() }))
+        })
+    })
+}
+
+fn rates(machine: &Machine) -> impl Iterator<Item = Variant<MachinePart>> {
+    machine.rates().iter().enumerate().flat_map(|(at, (variable, rate))| {
+        let name = &machine.variables[*variable].name;
+        rate.variants().into_iter().map(move |variant| {
+            let words = format!("the rate of `{name}`: {}", variant.words);
+            Variant { words, ..variant }.map(|rate| MachinePart::Rate(at, rate))
         })
     })
 }

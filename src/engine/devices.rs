@@ -1,6 +1,7 @@
 //! The run's devices: carries out their acts, and keeps what they show up to date.
 
 mod code;
+mod flows;
 mod http;
 mod presence;
 
@@ -12,11 +13,13 @@ use super::Tick;
 use super::queue::Task;
 use super::transport::Arrival;
 use crate::device::{Act, Alarm, Interpreter, Power, Reaction, Stimulus};
-use crate::judge::Contracts;
+use crate::judge::{Contracts, TestAction};
 use crate::lang::{At, Diagnostic, Dice, Env, EvalError, Moment, Result, Time, Value, counted};
 use crate::mqtt::{Client, ClientId, EventKind, MessageId, Publication};
 use crate::scenario::Scenario;
+use flows::Flows;
 
+pub(super) use flows::FlowTask;
 pub(super) use presence::Presence;
 
 const MOST_REPORTED: usize = 100;
@@ -27,6 +30,7 @@ pub(super) struct Devices<'s> {
     seed: u64,
     interpreters: Vec<Interpreter<'s>>,
     presences: Vec<Presence>,
+    flows: Flows<'s>,
     /// For those that are written in Rust.
     code: rustc_hash::FxHashMap<ClientId, Box<dyn crate::device::plugin::Device>>,
     pub(super) contracts: Contracts<'s>,
@@ -62,6 +66,7 @@ impl<'s> Devices<'s> {
                 all.screens.push(vec![Value::Null; fleet.machine.shows.len()]);
             }
         }
+        all.flows = Flows::new(scenario, &mut all.interpreters)?;
         let env = &mut Env { origin, dice: Some(&mut Dice::stream(seed, &["retained"])), ..Env::default() };
         all.retained = scenario.retained.iter().map(|send| send.eval(env)).collect::<Result<_, _>>()?;
         let coded = scenario.fleets.iter().filter(|fleet| fleet.code.is_some()).flat_map(|fleet| fleet.devices.clone());
@@ -111,6 +116,7 @@ impl<'s> Devices<'s> {
     }
 
     fn connect(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
+        self.catch_up(id, tick)?;
         let device = &mut self.interpreters[id.0];
         let will = device.will(tick.now()).map_err(|error| during(&error, tick.name(id), tick.now()))?;
         tick.connect(id, will, device.subscriptions())
@@ -151,6 +157,7 @@ impl<'s> Devices<'s> {
         }
         self.logs_playing += self.interpreters[id.0].machine().replays().filter(|(replay, _)| !replay.looping).count();
         self.consult(id, None, tick)?;
+        self.catch_up(id, tick)?;
         let started = self.interpreters[id.0].start(tick.now(), &mut self.reaction);
         started.map_err(|error| during(&error, tick.name(id), tick.now()))?;
         self.carry_out(id, None, None, tick)
@@ -163,7 +170,7 @@ impl<'s> Devices<'s> {
         Ok(())
     }
 
-    /// A person does something to a device. It is a mistake to single out one that is absent.
+    /// A person or an attached device does something to a device. It is a mistake to single out one that is absent.
     pub(super) fn act(
         &mut self,
         id: ClientId,
@@ -185,6 +192,9 @@ impl<'s> Devices<'s> {
     fn react(&mut self, id: ClientId, stimulus: Stimulus, chain: Option<MessageId>, tick: &mut Tick) -> Result<()> {
         if !self.presences[id.0].is_on() {
             return Ok(());
+        }
+        if self.flows.exist() {
+            self.take_bearings(id, tick)?;
         }
         if !self.code.is_empty() {
             self.consult(id, Some(stimulus), tick)?;
@@ -222,6 +232,12 @@ impl<'s> Devices<'s> {
                     }
                     tick.queue.push(at, Task::DeviceTimer(id, self.presences[id.0], alarm));
                 }
+                Act::Touch(target, touch) => {
+                    let (action, input) = *touch;
+                    tick.queue.spend().map_err(|why| endless(why, &format_args!("doing `{}`", action.value)))?;
+                    let action = TestAction::Act(ClientId(target), action, input, false);
+                    tick.queue.push(now, Task::TestAction(Box::new(action)));
+                }
                 Act::Entered(state) => tick.emit(id, EventKind::Entered(&machine.states[state]))?,
                 Act::Respond(_) => {}
                 Act::Replayed => self.logs_playing -= 1,
@@ -246,6 +262,9 @@ impl<'s> Devices<'s> {
         if !machine.contracts.is_empty() {
             self.contracts.see(client, &self.interpreters[id.0], self.reaction.calls.drain(..), now);
         }
+        if self.flows.exist() && !matches!(stimulus, Some(Stimulus::Change)) {
+            self.make_felt(id, tick);
+        }
         self.refresh_screen(id, tick)
     }
 
@@ -268,10 +287,6 @@ impl<'s> Devices<'s> {
 
     pub(super) fn screens(&self) -> &[Vec<Value>] {
         &self.screens
-    }
-
-    pub(super) fn revision(&self) -> u64 {
-        self.revision
     }
 
     pub(super) fn state(&self, id: ClientId) -> Option<&'s str> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::devices::Presence;
+use super::devices::{FlowTask, Presence};
 use super::transport::Exchange;
 use crate::device::{Alarm, HttpResponse};
 use crate::judge::TestAction;
@@ -20,6 +20,7 @@ pub(super) enum Task {
     DeviceTimer(ClientId, Presence, Alarm),
     /// With the client's epoch.
     ClientTimer(ClientId, u64),
+    Flow(FlowTask),
     LinkTimer(LinkTimer),
     BrokerTimer(BrokerTimer),
     TestAction(Box<TestAction>),

@@ -30,10 +30,10 @@ pub(crate) struct Readings {
 
 impl Readings {
     pub(crate) fn new(scenario: &Scenario) -> Self {
-        let charted = scenario
-            .chart
-            .iter()
-            .flat_map(|chart| [chart.value].into_iter().chain(chart.marks.iter().map(|(_, mark)| *mark)));
+        let charted = scenario.chart.iter().flat_map(|chart| {
+            let marks = chart.marks.iter().map(|(_, mark)| mark);
+            [&chart.value].into_iter().chain(&chart.beside).chain(marks).copied()
+        });
         let followed = scenario.fleets.iter().flat_map(|fleet| {
             let devices = fleet.devices.clone().take(DEVICES_FOLLOWED);
             devices.flat_map(|device| {
@@ -58,8 +58,11 @@ impl Readings {
     fn follow(&mut self, scenario: &Scenario, readout: Readout) {
         let fleet = scenario.fleets.iter().find(|fleet| fleet.devices.contains(&readout.device.0));
         let (Some(fleet), None) = (fleet, self.find(readout)) else { return };
-        let series =
-            Series { name: fleet.screen().spell(readout.device.0, readout.at), is_flag: false, points: Vec::new() };
+        let (name, flows) = (
+            fleet.screen().spell(readout.device.0, readout.at),
+            fleet.machine.flows(&fleet.machine.shows[readout.at].1),
+        );
+        let series = Series { name, is_flag: false, flows, points: Vec::new() };
         self.by_device.entry(readout.device).or_default().push(self.followed.len());
         self.followed.push((readout, fleet.machine.shows[readout.at].0.clone(), series));
     }
@@ -117,6 +120,12 @@ impl Readings {
         Some(Plot {
             member,
             series: self.find(readout)?.clone(),
+            beside: chart
+                .iter()
+                .flat_map(|chart| &chart.beside)
+                .filter_map(|it| self.find(own(*it)))
+                .cloned()
+                .collect(),
             lines: chart.map(|chart| chart.lines.clone()).unwrap_or_default(),
             marks: marks.collect(),
         })

@@ -259,6 +259,25 @@ impl<'s> Tests<'s> {
         Ok(())
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    /// Whether any test is waiting on a condition of the screens.
+    pub(crate) fn watch_screens(&self) -> bool {
+        self.running.iter().any(|test| test.condition().is_some())
+    }
+
+    /// Adds the gaps of the conditions that the tests are waiting on, if the screens were these.
+    pub(crate) fn note_gaps(&self, now: Time, screens: &[Vec<Value>], gaps: &mut Vec<f64>) {
+        let view = TestView { now, origin: self.origin, screens, revision: 0 };
+        for test in &self.running {
+            if let Some(condition) = test.condition() {
+                condition.note_gaps(&mut view.env(&test.kept), gaps);
+            }
+        }
+    }
+
     /// It is weighed at the next `advance`.
     #[inline]
     pub(crate) fn see_event(&mut self, event: &Event) {
@@ -315,6 +334,13 @@ impl<'s> Tests<'s> {
 impl<'s> RunningTest<'s> {
     fn current(&self) -> Option<&'s Step> {
         if self.failure.is_some() { None } else { self.test.steps.get(self.step) }
+    }
+
+    fn condition(&self) -> Option<&'s Expression> {
+        match self.current() {
+            Some(Step::Expect(condition, _)) => Some(condition),
+            _ => self.second_look.map(|(condition, _)| condition),
+        }
     }
 
     fn lasts_the_run(&self) -> bool {

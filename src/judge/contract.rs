@@ -177,6 +177,18 @@ impl<'s> Contracts<'s> {
         });
     }
 
+    /// Adds the gaps of a device's invariants, and of the contracts that it has yet to meet.
+    pub(crate) fn note_gaps(&self, id: ClientId, device: &Interpreter, env: &mut Env, gaps: &mut Vec<f64>) {
+        let contracts = &device.machine().contracts;
+        for contract in contracts.iter().filter(|contract| contract.clause == Clause::Invariant) {
+            contract.condition.note_gaps(env, gaps);
+        }
+        for key in self.open_in(id).into_iter().filter(|key| key.call > 0) {
+            let locals = &self.locals(key, device);
+            contracts[key.at].condition.note_gaps(&mut Env { locals, dice: None, ..*env }, gaps);
+        }
+    }
+
     /// A device that has been removed owes nothing more.
     pub(crate) fn forget(&mut self, device: ClientId, machine: &'s Machine) {
         for key in self.open_in(device) {
@@ -186,6 +198,11 @@ impl<'s> Contracts<'s> {
 
     pub(crate) fn next_deadline(&self) -> Option<Time> {
         self.deadlines.first().map(|(deadline, _)| *deadline)
+    }
+
+    /// The devices that `close` will look at.
+    pub(crate) fn due_by(&self, now: Time) -> Vec<ClientId> {
+        self.deadlines.iter().take_while(|(due, _)| *due <= now).map(|(_, key)| key.device).collect()
     }
 
     /// Judges what is due, at an instant that has no events left.

@@ -103,6 +103,8 @@ pub(crate) struct Plot {
     /// Whose it is, where the scenario has members.
     pub(crate) member: Option<usize>,
     pub(crate) series: Series,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) beside: Vec<Series>,
     pub(crate) lines: Vec<(SmolStr, f64)>,
     pub(crate) marks: Vec<(SmolStr, Series)>,
 }
@@ -112,16 +114,24 @@ pub(crate) struct Plot {
 pub(crate) struct Series {
     pub(crate) name: String,
     pub(crate) is_flag: bool,
+    /// Whether it moves smoothly from one point to the next.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) flows: bool,
     /// Each change. A flag is 0 or 1.
     #[serde(serialize_with = "json::write_points", deserialize_with = "json::read_points")]
     pub(crate) points: Vec<(Time, f64)>,
 }
 
 impl Plot {
+    /// Its own series, and then those beside it.
+    pub(crate) fn curves(&self) -> impl Iterator<Item = &Series> {
+        [&self.series].into_iter().chain(&self.beside)
+    }
+
     /// The lowest and the highest that must fit, which are never the same.
     pub(crate) fn range(&self) -> (f64, f64) {
-        let heights =
-            self.series.points.iter().map(|(_, value)| *value).chain(self.lines.iter().map(|(_, level)| *level));
+        let points = self.curves().flat_map(|series| &series.points);
+        let heights = points.map(|(_, value)| *value).chain(self.lines.iter().map(|(_, level)| *level));
         let (low, high) = heights.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         (low, if high > low { high } else { low + 1.0 })
     }

@@ -28,7 +28,7 @@ use parse::Piece;
 
 pub(crate) use boundary::{GuardMargin, Read};
 pub(crate) use domain::Domain;
-pub(crate) use eval::Env;
+pub(crate) use eval::{Env, gap_between};
 pub(crate) use function::packet::{PacketPart, packet};
 pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
@@ -233,6 +233,11 @@ impl Expression {
         eval::Evaluator::new(&mut Env::default(), &self.source).value(expr).ok()
     }
 
+    /// The value of `expr`, which is a node of this tree outside any `for`.
+    pub(crate) fn eval_part(&self, expr: &Expr, env: &mut Env) -> EvalResult<Value> {
+        eval::Evaluator::new(env, &self.source).value(expr)
+    }
+
     pub(crate) fn as_constant(&self) -> Option<Value> {
         self.known(&self.root)
     }
@@ -264,7 +269,15 @@ impl Expression {
     }
 
     pub(crate) fn stuck(&self, cause: Cause, message: impl Into<String>) -> EvalError {
-        EvalError(Box::new((cause, Mistake::new(self.root.span, message), self.source.clone())))
+        self.stuck_at(&self.root, cause, message)
+    }
+
+    pub(crate) fn stuck_at(&self, expr: &Expr, cause: Cause, message: impl Into<String>) -> EvalError {
+        EvalError(Box::new((cause, Mistake::new(expr.span, message), self.source.clone())))
+    }
+
+    pub(crate) fn has_comparison(&self) -> bool {
+        self.root.any(&|expr| matches!(expr.kind, ExprKind::Binary(operator, _) if operator.compares()))
     }
 
     /// Whether any of the first `count` locals is read.
@@ -316,10 +329,7 @@ impl Expression {
     }
 
     pub(crate) fn reads_clock(&self) -> bool {
-        self.root.any(&|expr| match expr.kind {
-            ExprKind::Call(function, _) => function.needs == function::Needs::Clock,
-            _ => matches!(expr.kind, ExprKind::Now),
-        })
+        self.root.any(&Expr::is_clock)
     }
 
     pub(crate) fn reads_variable(&self, wanted: usize) -> bool {
@@ -353,6 +363,13 @@ impl Expr {
                 [value, list].into_iter().chain(filter).map(Box::as_ref).collect()
             }
             _ => SmallVec::new(),
+        }
+    }
+
+    pub(crate) fn is_clock(&self) -> bool {
+        match self.kind {
+            ExprKind::Call(function, _) => function.needs == function::Needs::Clock,
+            _ => matches!(self.kind, ExprKind::Now),
         }
     }
 

@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::plain::{BOLD, DIM};
+use crate::campaign::margins::outage::{ClientOutages, OutageMargin, STARTS};
 use crate::campaign::margins::{LOSS_RATES, LinkMargins, Margin, Margins};
 use crate::lang::{Result, counted, printable};
 
@@ -23,6 +24,13 @@ pub(crate) fn json(margins: &Margins) -> Json {
         };
         json!({"link": link.name, "can_lose": link.can_lose, "loses_only_qos_0": link.loses_only_qos_0, "judges": link.judges.iter().map(judge).collect::<Json>()})
     };
+    let outages = |outages: &ClientOutages| {
+        let judge = |OutageMargin { judge, limit }: &OutageMargin| {
+            let (length, fault) = limit.as_ref().map(|(length, fault)| (length, fault.to_string())).unzip();
+            json!({"judge": judge.kind, "name": judge.name, "outage_seconds": length, "fails_with": fault})
+        };
+        json!({"client": outages.client, "judges": outages.judges.iter().map(judge).collect::<Json>()})
+    };
     json!({
         "mqrig_margins": VERSION,
         "scenario": margins.scenario.name,
@@ -33,6 +41,8 @@ pub(crate) fn json(margins: &Margins) -> Json {
         "delays_seconds": margins.delays,
         "loss_percents": LOSS_RATES,
         "links": margins.links.iter().map(link).collect::<Json>(),
+        "longest_outage_seconds": margins.longest_outage,
+        "outages": margins.outages.iter().map(outages).collect::<Json>(),
         "warnings": margins.warnings,
     })
 }
@@ -47,6 +57,14 @@ fn figures(margins: &Margins, link: &LinkMargins, margin: &Margin) -> [String; 2
     let longest = margins.delays.last().copied().unwrap_or_default();
     let delay = margin.delay.map_or_else(|| format!(">={longest}"), |delay| delay.to_string());
     [delay, if link.can_lose { format!("{}%", margin.loss_percent.unwrap_or(100)) } else { "-".into() }]
+}
+
+/// The outage that is tolerated, and the fault that is not.
+fn outage_figures(margins: &Margins, margin: &OutageMargin) -> [String; 2] {
+    match &margin.limit {
+        Some((length, fault)) => [length.to_string(), format!("fails with `{}`", printable(&fault.to_string()))],
+        None => [format!(">={}", margins.longest_outage.unwrap_or_default()), String::new()],
+    }
 }
 
 /// A bar for each step, as high as the share of seeds on which the judge held. A full bar means all, and a dot none.
@@ -88,9 +106,20 @@ pub(crate) fn text(margins: &Margins) -> String {
         lines.push(format!("{BOLD}{}{BOLD:#}", title(link)));
         lines.extend(rows.iter().map(line));
     }
+    for outages in &margins.outages {
+        lines.push(format!("{BOLD}an outage of {}{BOLD:#}", printable(&outages.client)));
+        for margin in &outages.judges {
+            let ([length, fault], judge) = (outage_figures(margins, margin), &margin.judge);
+            let fault = if fault.is_empty() { fault } else { format!("  {DIM}({fault}){DIM:#}") };
+            lines.push(format!("  {length:>8}  {:10}  {}{fault}", judge.kind, printable(&judge.name)));
+        }
+    }
     let (seeds, runs) = (counted(*seeds, "seed"), counted(margins.executions, "run"));
     lines.push(format!("\nEach figure is the most that a judge tolerated on {seeds}, in {runs}."));
     lines.push("A bar is the share of seeds on which it did not fail, at steps of 1, 2, 5, 10, ...".into());
+    if !margins.outages.is_empty() {
+        lines.push(format!("Each outage was begun at {STARTS} times in the run, on the first seed."));
+    }
     if margins.links.iter().any(|link| !link.can_lose) {
         let note = "A link with no QoS 0 messages has no loss figure, unless `network:` has `beyond_mqtt: true`.";
         lines.push(note.into());
@@ -108,12 +137,17 @@ pub(crate) fn html(margins: &Margins) -> Result<String> {
         };
         json!({"name": title(link), "judges": link.judges.iter().map(judge).collect::<Json>()})
     };
+    let outages = |outages: &ClientOutages| {
+        let judge = |margin: &OutageMargin| json!({"kind": margin.judge.kind, "name": printable(&margin.judge.name), "figures": outage_figures(margins, margin)});
+        json!({"client": printable(&outages.client), "judges": outages.judges.iter().map(judge).collect::<Json>()})
+    };
     let delays: Json = margins.delays.iter().map(ToString::to_string).collect();
     let page = json!({
         "name": printable(&margins.scenario.name),
         "file": margins.scenario.file,
         "seeds": margins.seeds,
         "executions": margins.executions,
+        "outages": margins.outages.iter().map(outages).collect::<Json>(),
         "steps": [delays, LOSS_RATES.map(|rate| format!("{rate}%"))],
         "links": margins.links.iter().map(link).collect::<Json>(),
     });

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::lang::{Expression, Named, Node, Result, Scope};
+use crate::lang::{Expression, Many, Named, Node, Result, Scope};
 use crate::mqtt::ClientId;
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -11,6 +11,8 @@ use crate::mqtt::ClientId;
 #[schemars(rename = "Chart")]
 pub(super) struct ChartText {
     value: Node,
+    #[serde(default)]
+    beside: Many<Node>,
     #[serde(default)]
     lines: Named<Node>,
     #[serde(default)]
@@ -21,6 +23,8 @@ pub(super) struct ChartText {
 #[derive(Clone, Debug)]
 pub(crate) struct Chart {
     pub(crate) value: Readout,
+    /// Other numbers on the same scale.
+    pub(crate) beside: Vec<Readout>,
     /// Level lines, such as a threshold.
     pub(crate) lines: Vec<(SmolStr, f64)>,
     /// Each marks the instants at which a shown value changes, or for a flag the stretches where it is true.
@@ -43,6 +47,7 @@ impl Chart {
         let level = |node: &Node| scope.constant(node)?.as_number().ok_or_else(|| node.expected("a number"));
         Ok(Self {
             value: readout(&text.value)?,
+            beside: text.beside.0.iter().map(readout).collect::<Result<_>>()?,
             lines: text.lines.load_each(level)?,
             marks: text.marks.load_each(readout)?,
         })

@@ -24,7 +24,7 @@ impl Scenario {
     }
 
     /// Whether it is a device that answers HTTP and never connects to the broker.
-    pub(crate) fn is_http_only(&self, client: &ClientInfo) -> bool {
+    fn is_http_only(&self, client: &ClientInfo) -> bool {
         self.http_fleets().any(|fleet| fleet.devices.contains(&client.id.0) && fleet.machine.connection.is_unused)
     }
 

@@ -215,19 +215,28 @@ impl Scenario {
         taken: &mut FxHashSet<SmolStr>,
         context: &mut LoadContext,
     ) -> Result<()> {
-        for (name, text) in sources.section("device", |source| &source.devices)? {
+        let (texts, mut declared) = (sources.section("device", |source| &source.devices)?, Vec::new());
+        let has_attachments = texts.iter().any(|(_, text)| text.attached_to.is_some());
+        for (name, text) in &texts {
             let first = self.clients.len();
             let room = 0..=(MOST_DEVICES - first.min(MOST_DEVICES)) as i64;
             let given =
                 context.scope.given(&text.count)?.map(|count| context.scope.whole(count, "count", room.clone()));
-            let (mut count, mut members) =
-                (given.transpose()?, members.as_mut().filter(|members| !members.share(name)));
-            if let Some(members) = &mut members {
+            let mut count = given.transpose()?;
+            if let Some(members) = members.as_mut().filter(|members| !members.share(name)) {
                 count = Some(members.enrol(name, first, count, *room.end())?);
-                members.swap(context);
             }
             self.declare(name, names_of(name, count.map(|count| count as usize)), false, taken)?;
-            let devices = first..self.clients.len();
+            declared.push((first..self.clients.len(), count.is_some()));
+            if has_attachments {
+                context.outlines.push(text.outline(name, first..self.clients.len(), count.is_some())?);
+            }
+        }
+        for ((name, text), (devices, is_numbered)) in texts.into_iter().zip(declared) {
+            let mut members = members.as_mut().filter(|members| !members.share(name));
+            if let Some(members) = &mut members {
+                members.swap(context);
+            }
             let machine = Machine::load_device(name, text, devices.len(), context)?;
             let present = match &text.present {
                 None => devices.len(),
@@ -240,10 +249,9 @@ impl Scenario {
             if let Some(members) = members {
                 members.swap(context);
             }
-            let (name, is_numbered) = (name.value.clone(), count.is_some());
-            self.fleets.push(Fleet { name, code: None, machine, devices, present, is_numbered });
+            self.fleets.push(Fleet { name: name.value.clone(), code: None, machine, devices, present, is_numbered });
         }
-        Ok(())
+        self.physics().map(drop)
     }
 
     /// A warning for a scenario whose devices would go on, but which nothing keeps running.
@@ -253,8 +261,8 @@ impl Scenario {
             triggers.clone().any(|trigger| matches!(trigger, Trigger::Replay { replay, .. } if !replay.looping));
         let has_timers = triggers
             .any(|trigger| matches!(trigger, Trigger::Every { .. } | Trigger::After { .. } | Trigger::Replay { .. }));
-        let is_unbounded =
-            self.duration.is_none() && self.tests.is_empty() && !has_log && (has_timers || self.is_live());
+        let goes_on = has_timers || self.is_live() || self.fleets.iter().any(|fleet| fleet.machine.flow.is_some());
+        let is_unbounded = self.duration.is_none() && self.tests.is_empty() && !has_log && goes_on;
         (is_unbounded && (purpose == Purpose::Run || !self.monitors.is_empty())).then(|| {
             let message = format!("with no log or test to wait for, this run ends after {}", self.longest_deadline());
             Diagnostic::new(message).in_file(&self.file).help("give it a `duration:`")

@@ -43,6 +43,8 @@ pub(crate) struct Network {
     pub(crate) links: Vec<(Option<End>, ClientPattern)>,
     longest_delay: Option<Duration>,
     pub(crate) longest_outage: Duration,
+    /// Whether the scenario has chosen that length.
+    pub(crate) names_outage: bool,
     recover_within: Option<Duration>,
     /// The most faults in one run.
     pub(crate) at_once: usize,
@@ -58,6 +60,7 @@ impl Default for Network {
             links: Vec::new(),
             longest_delay: None,
             longest_outage: Duration::from_secs(5),
+            names_outage: false,
             recover_within: None,
             at_once: 3,
             beyond_mqtt: false,
@@ -85,6 +88,7 @@ impl Network {
             links: links.iter().map(|node| link(node, scope, scenario)).collect::<Result<_>>()?,
             longest_delay: scope.optional_period(&text.longest_delay)?,
             longest_outage: scope.optional_period(&text.longest_outage)?.unwrap_or(usual.longest_outage),
+            names_outage: scope.given(&text.longest_outage)?.is_some(),
             recover_within: scope.optional_period(&text.recover_within)?,
             at_once: at_once.map_or(usual.at_once, |most| most as usize),
             beyond_mqtt: scope.flag(&text.beyond_mqtt)?,

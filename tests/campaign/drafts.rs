@@ -34,8 +34,9 @@ fn with_edit(folder: &Folder, file: &str, old: &str, new: &str) -> Ran {
 #[test]
 fn with_no_program_the_monitors_hold_on_the_recording_and_catch_a_worse_one() {
     let folder = Folder::with_project();
-    let record =
-        |faults: &[&str]| folder.mqrig(&[&["run", "scenarios/greenhouse", "--trace", "run.jsonl"], faults].concat());
+    let record = |faults: &[&str]| {
+        folder.mqrig(&[&["run", "scenarios/greenhouse/greenhouse.yaml", "--trace", "run.jsonl"], faults].concat())
+    };
     record(&[]).exits(0);
     folder.mqrig(&["init", "out", "--from", "run.jsonl"]).exits(0).says("mqrig check out/scenario.yaml run.jsonl");
     folder.mqrig(&["check", "out/scenario.yaml", "run.jsonl", "--strict"]).exits(0);

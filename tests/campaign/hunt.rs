@@ -288,3 +288,29 @@ acceptance:
         .collect();
     assert!(lines.windows(4).any(|rows| rows == ["valve", ">=1s", "valve-0", "100ms"]), "{}", margins.out);
 }
+
+#[test]
+fn the_outage_margin_is_the_longest_that_does_no_harm_whenever_it_begins() {
+    // A feed comes each minute, and the tank runs dry 5 m 30 s after the last one.
+    let scenario = "mqrig: 1
+duration: 2h
+network: {links: [to tank], longest_outage: 10m}
+devices:
+  feeder: {rules: [{every: 1m, send: {topic: feed}}]}
+  tank:
+    connection: {reconnect_at_most: 1s}
+    vars: {level: 5.5}
+    show: [level]
+    flow: {per: 1m, rates: {level: -1}}
+    rules: [{received: feed, set: {level: 5.5}}]
+acceptance:
+  never dry: [{expect: tank.level > 0, throughout: run}]
+  never far below: [{expect: tank.level > -20, throughout: run}]";
+    let folder = Folder::new().with("s.yaml", scenario);
+    let margins = folder.mqrig(&["margins", "s.yaml", "--seeds", "1", "--json", "--html", "m.html"]).exits(0).json();
+    let judges = &margins["outages"][0]["judges"];
+    // One that begins as a feed is due loses that feed too, and after 4 m the tank is back just too late for another.
+    assert_eq!((judges[0]["outage_seconds"].as_f64(), judges[1]["outage_seconds"].as_f64()), (Some(240.0), None));
+    folder.mqrig(&["run", "s.yaml", "--fault", judges[0]["fails_with"].as_str().unwrap()]).exits(1);
+    assert!(folder.read("m.html").contains("an outage of tank"));
+}

@@ -58,7 +58,8 @@ fn init_writes_each_example_whole_and_able_to_stand_alone() {
     let names = |folder: &Path| {
         let files = files_under(folder, "").into_iter().map(|file| file.strip_prefix(folder).unwrap().to_owned());
         files
-            .filter(|file| !file.starts_with("glucose-data") && !file.to_string_lossy().contains("__pycache__"))
+            .filter(|file| ["glucose-data", "diamh"].iter().all(|copied| !file.starts_with(copied)))
+            .filter(|file| ["__pycache__", "node_modules"].iter().all(|made| !file.to_string_lossy().contains(made)))
             .collect::<Vec<_>>()
     };
     for entry in std::fs::read_dir(project().join("scenarios")).unwrap().map(Result::unwrap) {

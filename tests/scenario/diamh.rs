@@ -65,7 +65,7 @@ fn both_buses_and_any_number_of_jobs_give_the_same_traces_and_results() {
             )
         };
         let memory = play(&["--jobs", "1"]);
-        assert_eq!(memory.1.len(), 12);
+        assert_eq!(memory.1.len(), 13);
         assert!(memory == play(&["--jobs", "3"]) && memory == play(&["--broker", "embedded"]), "{faults:?}");
     }
 }

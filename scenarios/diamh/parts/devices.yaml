@@ -10,6 +10,7 @@ params:
   subject: null                       # these three settle a log that is ambiguous
   dates: null
   unit: null
+  dose_qos: 0                         # from the phone to the pump
   patience: 3s                        # how long acceptance tests wait for a screen
 
 devices:
@@ -52,6 +53,7 @@ devices:
       - received: diamh/${patient}/dose
         send:
           topic: diamh/${patient}/pump/dose
+          qos: ${dose_qos}
           payload: ${msg}
 
       - received: diamh/${patient}/dose   # leaving Normal is the one change that no alarm message announces

@@ -1,4 +1,4 @@
-//! One shown number over the whole run, with the scenario's level lines across it and its marks beneath.
+//! Shown numbers over the whole run, with the scenario's level lines across them and its marks beneath.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -13,6 +13,7 @@ use crate::judge::{Plot, Series};
 use crate::lang::{Time, figure};
 
 const GUTTER: u16 = 6;
+const CURVE_COLOURS: [Color; 3] = [Color::Cyan, Color::Green, Color::White];
 const MARK_COLOURS: [Color; 3] = [Color::Magenta, Color::Red, Color::Blue];
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches: usize) {
@@ -20,9 +21,16 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches:
     let Some(chart) = chart else {
         return frame.render_widget(Paragraph::new("no device shows a number yet".dim()).block(boxed("Chart")), area);
     };
-    let Plot { series, lines: levels, marks, .. } = &chart;
-    let latest = series.points.last().map_or(0.0, |(_, value)| *value);
-    let mut title = vec![theirs(&series.name), format!(" {}", figure(latest)).cyan()];
+    let Plot { lines: levels, marks, .. } = &chart;
+    let curves: Vec<(&Series, Color)> = chart.curves().zip(CURVE_COLOURS.into_iter().cycle()).collect();
+    let mut title = Vec::new();
+    for (series, colour) in &curves {
+        let Some((_, latest)) = series.points.last() else { continue };
+        if !title.is_empty() {
+            title.push("  ".into());
+        }
+        title.extend([theirs(&series.name), format!(" {}", figure(*latest)).fg(*colour)]);
+    }
     for (name, level) in levels {
         title.push(theirs(&format!("  ╌ {name} {}", figure(*level))).yellow().not_bold());
     }
@@ -48,10 +56,14 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, snapshot: &Snapshot, switches:
                 canvas.draw(&Stroke::new(x, *level, x, *level, Color::Yellow));
             }
         }
-        let ends = series.points.iter().skip(1).copied().chain([(snapshot.clock, latest)]);
-        for ((from, value), (to, next)) in series.points.iter().zip(ends) {
-            canvas.draw(&Stroke::new(from.seconds(), *value, to.seconds(), *value, Color::Cyan));
-            canvas.draw(&Stroke::new(to.seconds(), *value, to.seconds(), next, Color::Cyan));
+        for &(series, colour) in curves.iter().rev() {
+            let latest = series.points.last().map(|(_, value)| (snapshot.clock, *value));
+            let ends = series.points.iter().skip(1).copied().chain(latest);
+            for ((from, value), (to, next)) in series.points.iter().zip(ends) {
+                let reached = if series.flows { next } else { *value };
+                canvas.draw(&Stroke::new(from.seconds(), *value, to.seconds(), reached, colour));
+                canvas.draw(&Stroke::new(to.seconds(), reached, to.seconds(), next, colour));
+            }
         }
     };
     let canvas = Canvas::default().marker(Marker::Braille).x_bounds([0.0, end]).y_bounds([low, high]);

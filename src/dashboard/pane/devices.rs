@@ -49,6 +49,9 @@ fn items(device: &DeviceView) -> Vec<Vec<Span<'static>>> {
             Value::Bool(true) => vec![theirs(&format!(" ●{name}")).yellow().bold()],
             Value::Bool(false) => vec![theirs(&format!(" ○{name}")).dim()],
             Value::Null => vec![theirs(&format!(" {name} -")).dim()],
+            Value::Float(number) if number.to_string().len() > 12 => {
+                vec![theirs(&format!(" {name} ")).dim(), crate::lang::figure(*number).into()]
+            }
             value => vec![theirs(&format!(" {name} ")).dim(), theirs(&crate::lang::shorten(&value.to_string(), 40))],
         });
     }

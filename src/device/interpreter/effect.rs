@@ -84,6 +84,12 @@ impl<'m> Interpreter<'m> {
                 Effect::Respond(respond) => {
                     out.acts.push(Act::Respond(Box::new(respond.eval(&mut self.env(now, locals))?)))
                 }
+                Effect::Act { attachment, action, input } => {
+                    let input =
+                        input.as_ref().map_or(Ok(Value::Null), |input| input.eval(&mut self.env(now, locals)))?;
+                    let target = self.machine.attachments[*attachment].targets[self.position];
+                    out.acts.push(Act::Touch(target, Box::new((action.clone(), input))));
+                }
                 Effect::Goto(state) => {
                     self.state = *state;
                     firing.entered = true;

@@ -46,7 +46,7 @@ pub(crate) struct ConnectionSettings {
     pub(crate) through: Option<At<Template>>,
     /// The sleep that it starts in.
     pub(crate) at_first: Option<Power<Template>>,
-    /// Whether it only answers HTTP, and so sleeps for ever.
+    /// Whether it only answers HTTP or is only physical, and so sleeps for ever.
     pub(crate) is_unused: bool,
     pub(crate) buffer: Option<Buffer>,
     pub(crate) login: LoginTemplate,

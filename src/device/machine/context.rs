@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use super::{Envelope, Send, SendText, payloads};
 use crate::data::{Files, folder_of};
-use crate::lang::{Diagnostic, Domain, Filter, Formats, Node, Pattern, Payload, Result, Scope, Template, Type};
+use crate::lang::{Diagnostic, Domain, Filter, Formats, Node, Pattern, Payload, Result, Scope, Screen, Template, Type};
 use crate::mqtt::Publication;
 
 /// Who a rule or a message belongs to.
@@ -38,6 +38,8 @@ pub(crate) struct LoadContext<'a> {
     pub(crate) formats: Arc<Formats>,
     /// What each of `formats` decodes to.
     pub(super) format_types: Vec<Type>,
+    /// Every kind of device, if any is attached to another.
+    pub(crate) outlines: Vec<Screen>,
     pub(crate) files: &'a mut Files,
     pub(crate) warnings: Vec<Diagnostic>,
 }
@@ -50,6 +52,7 @@ impl<'a> LoadContext<'a> {
             messages: Vec::new(),
             formats: Arc::default(),
             format_types: Vec::new(),
+            outlines: Vec::new(),
             files,
             warnings: Vec::new(),
         }

@@ -7,8 +7,8 @@ use smol_str::SmolStr;
 use super::rule::RuleLoader;
 use super::text::VariableText;
 use super::{
-    Clause, ConnectionSettings, Contract, Effect, LoadContext, Machine, MachineText, Owner, Peers, Power, Trigger,
-    Variable, discovery,
+    Attachment, Clause, ConnectionSettings, Contract, Effect, Flow, LoadContext, Machine, MachineText, Owner, Peers,
+    Power, Trigger, Variable, discovery,
 };
 use crate::lang::{At, Cause, Content, Domain, Expression, Many, Named, Node, Result, Scope, Template, is_name};
 
@@ -45,6 +45,11 @@ impl Machine {
         if let Some(node) = &text.http {
             return Err(node.place.error("only a device can answer HTTP, not a specification"));
         }
+        let of_rules = text.rules.iter().flat_map(|rule| [&rule.when, &rule.act]);
+        let places = of_rules.chain([&text.attached_to]).flatten().map(|node| &node.place);
+        if let Some(place) = text.flow.iter().map(|flow| &flow.place).chain(places).next() {
+            return Err(place.error("only a device can have `flow:`, `when:` or attachments, not a specification"));
+        }
         Self::load("", text, 1, context.scope.clone(), Owner::Specification, context)
     }
 
@@ -71,7 +76,13 @@ impl Machine {
         }
         let peers = text.peers.0.iter().map(|(name, text)| Peers::load(name, text, &mut variables, &mut scope));
         let peers = peers.collect::<Result<_>>()?;
-        let shows = text.show.as_ref().map_or(Ok(Vec::new()), |show| shows(show, &scope))?;
+        let shows = shows(&text.show, &scope)?;
+        let mut attachments = Vec::new();
+        if let Some(node) = &text.attached_to {
+            attachments = Attachment::load_all(node, count, &mut variables, &mut scope, context)?;
+        }
+        let own = &variables[..variables.len() - attachments.len()];
+        let flow = text.flow.as_ref().map(|flow| Flow::load(flow, own, &scope)).transpose()?;
         let mut timers: Vec<SmolStr> = Vec::new();
         for name in text.rules.iter().filter_map(|rule| rule.timeout.as_ref()) {
             let name = name.text()?;
@@ -88,6 +99,8 @@ impl Machine {
         let mut machine = Self {
             states,
             variables,
+            flow,
+            attachments,
             shows,
             timers,
             rules: Vec::new(),
@@ -111,7 +124,7 @@ impl Machine {
         machine.rules = rules;
         machine.contracts.extend(contracts);
         machine.check_triggers()?;
-        if answers_http && text.connection.is_none() && !machine.uses_mqtt() {
+        if (answers_http || machine.is_physical()) && text.connection.is_none() && !machine.uses_mqtt() {
             machine.connection.is_unused = true;
             machine.connection.at_first = Some(Power::Sleep(None));
         }
@@ -132,12 +145,14 @@ impl Machine {
     fn check_triggers(&self) -> Result<()> {
         let effects = self.effects();
         let changing = |expression: &Expression| {
-            effects.iter().find_map(|effect| match effect {
-                Effect::Set { variable, .. } if expression.reads_variable(*variable) => {
-                    Some(&self.variables[*variable].name)
-                }
+            let set = effects.iter().filter_map(|effect| match effect {
+                Effect::Set { variable, .. } => Some(*variable),
                 _ => None,
-            })
+            });
+            let flowing = self.rates().iter().map(|(variable, _)| *variable);
+            let attached = self.attachments.iter().map(|attachment| attachment.variable);
+            let read = set.chain(flowing).chain(attached).find(|variable| expression.reads_variable(*variable));
+            read.map(|variable| &self.variables[variable].name)
         };
         for expression in self.peers.iter().flat_map(|peers| peers.filter.iter().chain([peers.topics.expression()])) {
             if let Some(name) = changing(expression) {
@@ -208,19 +223,21 @@ fn variable(name: &At<SmolStr>, node: &Node, scope: &Scope) -> Result<Variable> 
 }
 
 /// A list of variables, or names with the expression that each shows.
-fn shows(node: &Node, scope: &Scope) -> Result<Vec<(SmolStr, Expression)>> {
-    let named: Vec<(At<SmolStr>, Node)> = match &node.content {
-        Content::Map(_) => node.read::<Named<Node>>()?.0,
-        _ => {
-            let names = |item: Node| match item.content {
-                Content::Map(_) => Ok(item.read::<Named<Node>>()?.0),
-                _ => Ok(vec![(At { place: item.place.clone(), value: item.text()? }, item)]),
-            };
-            node.read::<Many<Node>>()?.0.into_iter().map(names).collect::<Result<Vec<_>>>()?.concat()
-        }
+pub(super) fn shown_nodes(node: &Option<Node>) -> Result<Vec<(At<SmolStr>, Node)>> {
+    let names = |item: Node| match item.content {
+        Content::Map(_) => Ok(item.read::<Named<Node>>()?.0),
+        _ => Ok(vec![(At { place: item.place.clone(), value: item.text()? }, item)]),
     };
+    match node {
+        None => Ok(Vec::new()),
+        Some(node @ Node { content: Content::Map(_), .. }) => names(node.clone()),
+        Some(node) => Ok(node.read::<Many<Node>>()?.0.into_iter().map(names).collect::<Result<Vec<_>>>()?.concat()),
+    }
+}
+
+fn shows(node: &Option<Node>, scope: &Scope) -> Result<Vec<(SmolStr, Expression)>> {
     let mut shows: Vec<(SmolStr, Expression)> = Vec::new();
-    for (name, node) in named {
+    for (name, node) in shown_nodes(node)? {
         if !is_name(&name) || shows.iter().any(|(shown, _)| *shown == name.value) {
             let help = "list variables, or write `show:` as names and expressions, such as `hot: ${celsius > 30}`";
             return Err(name.place.error(format!("`{}` is not a new name", name.value)).help(help));

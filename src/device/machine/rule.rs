@@ -29,6 +29,7 @@ impl RuleText {
             ("every", &self.every),
             ("after", &self.after),
             ("timeout", &self.timeout),
+            ("when", &self.when),
             ("action", &self.action),
             ("replay", &self.replay),
             ("connection", &self.connection),
@@ -44,7 +45,7 @@ impl RuleLoader<'_, '_> {
         let (key, node) = match text.triggers()[..] {
             [only] => only,
             [] => {
-                let help = "add `received:`, `requested:`, `every:`, `after:`, `timeout:`, `action:`, `replay:`, `connection:`, `bind:` or `unbind:`";
+                let help = "add `received:`, `requested:`, `every:`, `after:`, `timeout:`, `when:`, `action:`, `replay:`, `connection:`, `bind:` or `unbind:`";
                 return Err(text.place.error("this rule does not say when it fires").help(help));
             }
             [(first, _), (second, node), ..] => {
@@ -103,6 +104,7 @@ impl RuleLoader<'_, '_> {
             }
             "after" => Trigger::After { delay: Template::length(node, &timing)?, jitter: length(&text.jitter)? },
             "timeout" => Trigger::Timeout(self.timer(&node.text()?, &node.place)?),
+            "when" => Trigger::When(Expression::condition(node, scope)?),
             "connection" => match node.text()?.as_str() {
                 word @ ("up" | "down") => Trigger::Connection(word == "up"),
                 _ => return Err(node.expected("`up` or `down`")),
@@ -175,6 +177,13 @@ impl RuleLoader<'_, '_> {
                 return Err(node.place.error("only a rule with `requested:` has a request to respond to"));
             }
             effects.push((&node.place, Effect::Respond(Box::new(Respond::load(node, scope)?))));
+        }
+        if let Some(node) = &text.act {
+            let (attachment, action) = self.machine.attached_action(node)?;
+            let input = text.with.as_ref().map(|input| Template::read(input, scope)).transpose()?;
+            effects.push((&node.place, Effect::Act { attachment, action, input }));
+        } else if let Some(node) = &text.with {
+            return Err(node.place.error("`with:` goes with `act:`"));
         }
         if let Some(state) = &text.goto {
             effects.push((&state.place, Effect::Goto(self.state(state)?)));
@@ -255,6 +264,12 @@ impl RuleLoader<'_, '_> {
         };
         if self.machine.peers.iter().any(|peers| peers.variable == variable) {
             return Err(name.place.error("a list of peers changes only as they join and leave"));
+        }
+        if self.machine.attachments.iter().any(|attachment| attachment.variable == variable) {
+            return Err(name
+                .place
+                .error("an attached device cannot be set")
+                .help("do one of its actions, with `act:`"));
         }
         if name.value == "client_id" && self.machine.connection.client_id.is_some() {
             return Err(name.place.error("a device keeps its `client_id` for the whole run"));

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::connection::ConnectionText;
 use super::discovery::PeersText;
+use super::flow::FlowText;
 use super::respond::RespondText;
 use crate::lang::{At, Many, Named, Node};
 
@@ -22,6 +23,10 @@ pub(crate) struct MachineText {
     #[serde(default)]
     #[schemars(with = "Named<crate::lang::OrShort<VariableText>>")]
     pub(super) vars: Named<Node>,
+    /// The rates at which its variables change between events.
+    pub(super) flow: Option<At<FlowText>>,
+    /// The devices that it reads and acts on with no message.
+    pub(crate) attached_to: Option<Node>,
     /// How it connects to the broker.
     pub(super) connection: Option<At<ConnectionText>>,
     /// With `true`, it answers HTTP at the address in `MQRIG_URL_NAME`.
@@ -64,8 +69,10 @@ pub(super) struct RuleText {
     pub(super) after: Option<Node>,
     /// Fires when this timer runs out.
     pub(super) timeout: Option<Node>,
-    /// Fires when a test does `act: device.NAME`.
+    /// Fires when a test or an attached device does `act: device.NAME`.
     pub(super) action: Option<Node>,
+    /// Fires each time that this condition comes true.
+    pub(super) when: Option<Node>,
     /// Fires for each row of a log.
     #[schemars(with = "Option<crate::lang::OrShort<ReplayText>>")]
     pub(super) replay: Option<Node>,
@@ -101,6 +108,10 @@ pub(super) struct RuleText {
     /// Answers the request with a status, or a status, a body and headers.
     #[schemars(with = "Option<crate::lang::OrShort<RespondText>>")]
     pub(super) respond: Option<Node>,
+    /// Does an action to an attached device, as in `door.open`.
+    pub(super) act: Option<Node>,
+    /// The action's `input`.
+    pub(super) with: Option<Node>,
     /// Changes state.
     pub(super) goto: Option<At<String>>,
     /// Names, each with a length of time.

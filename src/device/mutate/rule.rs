@@ -47,6 +47,7 @@ fn triggers(rule: &Rule) -> Vec<Variant<Rule>> {
         Trigger::After { delay, jitter } => {
             Variant::map_all(lengths(&delay), |delay| with(Trigger::After { delay, jitter: jitter.clone() }))
         }
+        Trigger::When(condition) => Variant::map_all(condition.guard_variants(), |it| with(Trigger::When(it))),
         Trigger::Received { pattern, qos, declared } => {
             let received = |pattern| with(Trigger::Received { pattern, qos, declared: declared.clone() });
             Variant::map_all(pattern.variants(true), received)
@@ -65,6 +66,7 @@ impl Mutator<'_> {
             Trigger::Received { pattern, .. } | Trigger::Requested(pattern) => pattern.expression().text().into(),
             Trigger::Every { period: length, .. } | Trigger::After { delay: length, .. } => length.texts().concat(),
             Trigger::Timeout(timer) => self.machine.timers[*timer].to_string(),
+            Trigger::When(condition) => condition.text().into(),
             Trigger::Action(name) => name.to_string(),
             Trigger::Peer { list, joins } => {
                 format!("{joins} {}", self.machine.variables[self.machine.peers[*list].variable].name)
@@ -122,6 +124,17 @@ impl Mutator<'_> {
                 let unretained = Edit::replacing(&branch.place, [path, vec![key("retain")]].concat(), "false".into());
                 let sends = self.send(send, unretained).into_iter().map(|variant| variant.inside(topic));
                 variants.extend(Variant::map_all(sends, |send| Some(Effect::Send(send))));
+            }
+            Effect::Act { attachment, action, input } => {
+                // A `with:` cannot be left behind, so an action that has one gets only wrong inputs.
+                if input.is_none() {
+                    let what = format!("the action `{}`", action.value);
+                    variants.push(removal(MutationOperator::RemoveCall, what, vec![key("act")]));
+                }
+                let act =
+                    |input| Some(Effect::Act { attachment: *attachment, action: action.clone(), input: Some(input) });
+                let inputs = input.iter().flat_map(|input| input.variants("with", &input.ty(), &[]));
+                variants.extend(inputs.map(|variant| variant.inside(action).map(act)));
             }
             Effect::Goto(state) => {
                 let states = &self.machine.states;

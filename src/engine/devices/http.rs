@@ -13,6 +13,7 @@ impl Devices<'_> {
         if !self.presences[id.0].is_on() {
             return tick.hang_up(exchange);
         }
+        self.catch_up(id, tick)?;
         let stimulus = Stimulus::Request(&request.body);
         let reacted = self.interpreters[id.0].react(stimulus, tick.now(), &mut self.reaction);
         reacted.map_err(|error| during(&error, tick.name(id), tick.now()))?;

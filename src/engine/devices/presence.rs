@@ -1,4 +1,5 @@
-//! Devices that a test adds and removes, or that a fault reboots. One that is off shows its starting values.
+//! Devices that a test adds and removes, or that a fault reboots. One that is off shows its starting values,
+//! except that a quantity goes on flowing while its device has no power.
 
 use super::{Devices, during};
 use crate::device::{Interpreter, Power};
@@ -38,6 +39,9 @@ impl<'s> Devices<'s> {
     }
 
     pub(in crate::engine) fn set_power(&mut self, id: ClientId, has_power: bool, tick: &mut Tick) -> Result<()> {
+        if self.interpreters[id.0].machine().is_only_physical() {
+            return Ok(());
+        }
         let had_power = std::mem::replace(&mut self.presences[id.0].has_power, has_power);
         if has_power {
             self.interrupted.remove(&id);
@@ -63,6 +67,7 @@ impl<'s> Devices<'s> {
     }
 
     fn start_afresh(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
+        self.catch_up(id, tick)?;
         match self.interpreters[id.0].first_sleep().map_err(|error| during(&error, tick.name(id), tick.now()))? {
             Some(Power::Sleep(length)) => tick.sleep(id, length)?,
             _ => tick.call_client(id, Client::wake)?,
@@ -88,6 +93,7 @@ impl<'s> Devices<'s> {
     }
 
     fn switch_off(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
+        self.catch_up(id, tick)?;
         let (scenario, now, device) = (tick.scenario, tick.now(), &mut self.interpreters[id.0]);
         let (name, machine) = (&scenario.clients[id.0].name, device.machine());
         tick.call_client(id, Client::power_off)?;
@@ -96,9 +102,15 @@ impl<'s> Devices<'s> {
         self.logs_playing -= device.logs_playing();
         self.contracts.forget(id, machine);
         let (view, dice) = (device.view(Time::ZERO), Dice::stream(self.seed, &["device", name, &removals.to_string()]));
-        *device =
-            Interpreter::new(machine, view.position, view.origin, dice).map_err(|error| during(&error, name, now))?;
+        let fresh = Interpreter::new(machine, view.position, view.origin, dice);
+        let before = std::mem::replace(device, fresh.map_err(|error| during(&error, name, now))?);
+        if self.presences[id.0].is_present {
+            device.keep_quantities(&before);
+        }
         self.plug(id, scenario)?;
+        if self.flows.exist() {
+            self.make_felt(id, tick);
+        }
         self.refresh_screen(id, tick)
     }
 }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod claim;
+mod gap;
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -13,6 +14,8 @@ use smol_str::{SmolStr, SmolStrBuilder};
 use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Function, Operator, ShownValue, Type};
 use crate::lang::{Dice, Mistake, Moment, Time, Value};
 use budget::Budget;
+
+pub(crate) use gap::gap_between;
 
 /// The most items or bytes in a computed value, so that one that keeps doubling stops early.
 pub(super) const LARGEST: usize = 1_000_000;
@@ -61,11 +64,12 @@ pub(super) struct Evaluator<'e, 'a> {
     items: Vec<Value>,
     budget: Budget,
     shown_read: Option<Vec<ShownValue>>,
+    gaps: Option<&'e mut Vec<f64>>,
 }
 
 impl<'e, 'a> Evaluator<'e, 'a> {
     pub(super) fn new(env: &'e mut Env<'a>, source: &'e Arc<ExprSource>) -> Self {
-        Self { env, source, items: Vec::new(), budget: Budget::default(), shown_read: None }
+        Self { env, source, items: Vec::new(), budget: Budget::default(), shown_read: None, gaps: None }
     }
 
     pub(super) fn shown_read(mut self, expr: &'e Expr) -> Vec<ShownValue> {
@@ -200,6 +204,9 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             Operator::Iff => self.truth(left)? == self.truth(right)?,
             _ => {
                 let (left, right) = (self.view(left)?, self.view(right)?);
+                if let Some(gaps) = &mut self.gaps {
+                    gap::note(operator, &left, &right, gaps);
+                }
                 if let (&Value::Int(a), &Value::Int(b)) = (&*left, &*right)
                     && let Some(value) = operator.quickly(a, b)
                 {

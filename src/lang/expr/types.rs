@@ -26,7 +26,7 @@ pub(crate) enum Type {
 }
 
 /// What one kind of device shows.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Screen {
     pub(crate) name: SmolStr,
     pub(crate) devices: Range<usize>,

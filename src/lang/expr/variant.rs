@@ -30,7 +30,7 @@ pub(crate) enum MutationOperator {
     WrongShown,
     FrozenShown,
     Timer,
-    /// Only in a service's code.
+    /// An `act:`, or a call in a service's code.
     RemoveCall,
     /// One of `--patches`.
     Patch,

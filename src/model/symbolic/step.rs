@@ -236,7 +236,7 @@ impl StepEncoder<'_> {
                 }
                 Effect::StartTimer(timer, length) => self.start(self.machine.rules.len() + timer, length, locals, when),
                 Effect::StopTimer(timer) => self.stop(self.machine.rules.len() + timer, when),
-                Effect::Power(_) | Effect::Respond(_) | Effect::Each { .. } => {
+                Effect::Power(_) | Effect::Respond(_) | Effect::Act { .. } | Effect::Each { .. } => {
                     self.step.failures.give_up(logic, when, || "an effect is beyond the solver".into())
                 }
                 Effect::Either(branches) => self.either(branches, locals, when),

@@ -41,6 +41,8 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
         rules,
         peers,
         announcement,
+        flow,
+        attachments,
         states: _,
         variables: _,
         shows: _,
@@ -49,12 +51,19 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
         http: _,
         contracts: _,
     } = machine;
+    if flow.is_some() {
+        return Some("a quantity that flows");
+    }
+    if !attachments.is_empty() {
+        return Some("a device that is attached to another");
+    }
     if !peers.is_empty() || announcement.is_some() {
         return Some("a device that announces itself or has peers");
     }
     let of_triggers = rules.iter().find_map(|rule| match &*rule.trigger {
         Trigger::Replay { .. } => Some("a rule that replays a log"),
         Trigger::Requested(_) => Some("a rule that answers HTTP"),
+        Trigger::When(_) => Some("a rule with `when:`"),
         Trigger::Peer { .. } => Some("a rule about peers"),
         Trigger::Received { pattern: _, qos: _, declared: _ }
         | Trigger::Every { .. }
@@ -66,6 +75,7 @@ pub(super) fn obstacle(machine: &Machine) -> Option<&'static str> {
     let of_effects = |effect: &Effect| match effect {
         Effect::Power(_) => Some("a device that sleeps"),
         Effect::Respond(_) => Some("a rule that answers HTTP"),
+        Effect::Act { .. } => Some("a device that is attached to another"),
         Effect::Each { .. } => Some("a `for:` loop"),
         Effect::Send(Send { envelope: Some(_), .. }) => Some("a message with properties or computed flags"),
         Effect::Send(Send { formats: Some(_), .. }) => Some("a payload in a declared format"),
@@ -110,6 +120,7 @@ pub(crate) fn likeness(machine: &Machine) -> (String, bool) {
         let _ = write!(text, "{name} {domain:?} {nullable}");
         parts.extend(start.expressions());
     }
+    parts.extend(machine.rates().iter().map(|(_, rate)| rate).chain(machine.conditions().map(|(_, when)| when)));
     for rule in &machine.rules {
         let _ = write!(text, "{} {}", rule.body.place.file(), rule.body.place.position());
         parts.extend(rule.body.expressions());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::judge::{HopKind, Judgement, Members, Plot};
+use crate::judge::{HopKind, Judgement, Members, Plot, Series};
 use crate::lang::{Time, figure, printable, shorten};
 
 const LEFT: f64 = 60.0;
@@ -17,10 +17,15 @@ pub(super) fn chart(plot: &Plot, end: Time, failures: &[Time]) -> Json {
     let (low, high) = plot.range();
     let x = |at: Time| tidy(LEFT + WIDTH * at.seconds() / end.seconds().max(1e-6));
     let y = |value: f64| tidy(10.0 + HEIGHT * (high - value) / (high - low));
-    let steps = plot.series.points.iter().enumerate().map(|(number, (at, value))| match number {
-        0 => format!("M{} {}", x(*at), y(*value)),
-        _ => format!("H{}V{}", x(*at), y(*value)),
-    });
+    let path = |series: &Series| {
+        let steps = series.points.iter().enumerate().map(|(number, (at, value))| match number {
+            0 => format!("M{} {}", x(*at), y(*value)),
+            _ if series.flows => format!("L{} {}", x(*at), y(*value)),
+            _ => format!("H{}V{}", x(*at), y(*value)),
+        });
+        format!("{}H{}", steps.collect::<String>(), x(end))
+    };
+    let beside = plot.beside.iter().filter(|series| !series.points.is_empty());
     let marks = plot.marks.iter().enumerate().map(|(row, (name, mark))| {
         let spans = mark.spans(end).map(|(from, until)| json!([x(from), tidy(x(until) - x(from)).max(2.0)]));
         json!({"name": name.as_str(), "y": HEIGHT + 36.0 + 16.0 * row as f64, "spans": spans.collect::<Json>()})
@@ -28,7 +33,8 @@ pub(super) fn chart(plot: &Plot, end: Time, failures: &[Time]) -> Json {
     json!({
         "name": plot.series.name,
         "height": HEIGHT + 36.0 + 16.0 * plot.marks.len() as f64,
-        "path": format!("{}H{}", steps.collect::<String>(), x(end)),
+        "path": path(&plot.series),
+        "beside": beside.map(|series| json!({"name": series.name, "path": path(series)})).collect::<Json>(),
         "low": figure(low),
         "high": figure(high),
         "end": end.elapsed().to_string(),

@@ -104,7 +104,9 @@ impl Case<'_> {
 
     fn overshoot(&self, breach: &Breach) -> Option<String> {
         let (shown, usual) = (&self.patient.recovery.shown, &self.triage.habits.shown);
-        breach.shown.iter().find_map(|(device, name)| {
+        // A quantity that flows changes all the time, so how often it was reported says nothing.
+        let mut counted = breach.shown.iter().filter(|(device, name)| !self.triage.scenario().flows(*device, name));
+        counted.find_map(|(device, name)| {
             let (value, device) =
                 (shown.overshoot(usual, *device, name)?, &self.triage.scenario().clients[device.0].name);
             Some(format!("{device}.{name} changed more often than with no fault, and ended at {value}"))
