@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from measure import HERE, MQRIG, fastest, report
 
-DAYS = 28
+DAYS = 100
 
 
 def simglucose_day() -> float:
@@ -33,10 +33,13 @@ def simglucose_day() -> float:
 
 
 def patient() -> None:
-    loop = HERE.parent / "scenarios" / "patient" / "diamh.yaml"
-    (measure,) = fastest([MQRIG, "run", loop, "--json", "--set", f"length={DAYS}d"])
-    assert json.loads(measure.output)["runs"][0]["simulated_seconds"] == DAYS * 86400
-    ours, theirs = measure.seconds / DAYS, min(simglucose_day() for _ in range(5))
-    report(
-        "A patient's day, beside simglucose", f"{theirs / ours:.0f} times: {ours * 1000:.2f} ms against {theirs:.2f} s"
-    )
+    theirs = min(simglucose_day() for _ in range(5))
+    for file, work in [
+        ("parts/life.yaml", "A patient's day"),
+        ("diamh.yaml", "The same with DiaMH's cloud and judges"),
+    ]:
+        path = HERE.parent / "scenarios" / "patient" / file
+        (measure,) = fastest([MQRIG, "run", path, "--json", "--set", f"length={DAYS}d"])
+        assert json.loads(measure.output)["runs"][0]["simulated_seconds"] == DAYS * 86400
+        ours = measure.seconds / DAYS
+        report(f"{work}, beside simglucose", f"{theirs / ours:.0f} times: {ours * 1000:.2f} ms against {theirs:.2f} s")

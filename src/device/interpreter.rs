@@ -199,11 +199,7 @@ impl<'m> Interpreter<'m> {
 
     /// The value of the `at`th thing that it shows. One that needs a value which is still null is blank.
     pub(crate) fn shown(&self, at: usize) -> EvalResult<Value> {
-        self.shown_with(at, &self.variables)
-    }
-
-    fn shown_with(&self, at: usize, variables: &[Value]) -> EvalResult<Value> {
-        match self.machine.shows[at].1.eval(&mut Env { variables, ..self.view(Time::ZERO) }) {
+        match self.machine.shows[at].1.eval(&mut self.view(Time::ZERO)) {
             Err(error) if error.cause() == Cause::Data => Ok(Value::Null),
             other => other,
         }

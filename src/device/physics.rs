@@ -33,6 +33,8 @@ impl Placed<'_> {
 pub(crate) struct Physics<'m> {
     systems: Vec<System<'m>>,
     system_of: Vec<Option<usize>>,
+    /// For each device, the time that its flowing variables are as of. That may be ahead of the run.
+    written: Vec<Time>,
 }
 
 impl<'m> Physics<'m> {
@@ -53,7 +55,8 @@ impl<'m> Physics<'m> {
                 }
             }
         }
-        let mut physics = Self { systems: Vec::new(), system_of: vec![None; devices.len()] };
+        let (system_of, written) = (vec![None; devices.len()], vec![Time::ZERO; devices.len()]);
+        let mut physics = Self { systems: Vec::new(), system_of, written };
         for first in (0..devices.len()).filter(|device| devices[*device].machine.flow.is_some()) {
             let (mut members, mut waiting) = (Vec::new(), vec![first]);
             while let Some(device) = waiting.pop() {
@@ -89,62 +92,54 @@ impl<'m> Physics<'m> {
         self.system_of[device].map_or(Time::NEVER, |system| self.systems[system].to)
     }
 
-    /// Brings a device's variables, and what it sees of those that it is attached to, up to `now`.
-    pub(crate) fn catch_up(&mut self, devices: &mut [Interpreter], device: usize, now: Time) -> EvalResult {
-        if let Some(system) = self.system_of[device].map(|system| &mut self.systems[system])
-            && std::mem::replace(&mut system.written, now) != now
+    /// Makes a device's flowing variables what they are at any time up to its horizon, if no rule fires before.
+    pub(crate) fn move_own(&mut self, devices: &mut [Interpreter], device: usize, to: Time) {
+        if let Some(system) = self.system_of[device]
+            && std::mem::replace(&mut self.written[device], to) != to
         {
-            for (member, variable, value) in system.values(now) {
-                devices[member].overwrite(variable, Value::Float(value));
+            for (variable, value) in self.systems[system].values_of(device, to) {
+                devices[device].overwrite(variable, Value::Float(value));
             }
         }
-        let position = devices[device].view(now).position;
+    }
+
+    /// As `move_own`, and also for what it sees of the devices that it is attached to.
+    pub(crate) fn move_all(&mut self, devices: &mut [Interpreter], device: usize, to: Time) -> EvalResult {
+        self.move_own(devices, device, to);
+        let position = devices[device].view(to).position;
         for attachment in &devices[device].machine().attachments {
-            let record = self.record_at(devices, attachment.targets[position], now)?;
+            let target = attachment.targets[position];
+            self.move_own(devices, target, to);
+            let record = devices[target].screen_as_record()?;
             devices[device].overwrite(attachment.variable, record);
         }
         Ok(())
     }
 
-    /// Begins a system's next step, if it needs one, and says whether it did. Its members must have caught up.
-    pub(crate) fn go_on(
+    /// After rules have fired in a system or near it: ends its step at `now`, if they have changed it.
+    pub(crate) fn review(
         &mut self,
         system: usize,
-        devices: &[Interpreter],
+        devices: &mut [Interpreter],
         is_present: impl Fn(usize) -> bool,
         now: Time,
-    ) -> Result<bool, FlowError> {
-        self.systems[system].go_on(devices, is_present, now)
+    ) -> Result<(), FlowError> {
+        self.move_members(system, devices, now)?;
+        self.systems[system].review(devices, is_present, now);
+        Ok(())
     }
 
-    fn own_variables_at(&self, devices: &[Interpreter], device: usize, at: Time) -> Vec<Value> {
-        let mut variables = devices[device].memory().1.to_vec();
-        if let Some(system) = self.system_of[device].map(|system| &self.systems[system])
-            && system.written != at
-        {
-            for (variable, value) in system.values_of(device, at) {
-                variables[variable] = Value::Float(value);
-            }
+    /// Begins a system's next step, once the last has ended.
+    pub(crate) fn go_on(&mut self, system: usize, devices: &mut [Interpreter], now: Time) -> Result<(), FlowError> {
+        self.move_members(system, devices, now)?;
+        self.systems[system].go_on(devices, now)
+    }
+
+    fn move_members(&mut self, system: usize, devices: &mut [Interpreter], to: Time) -> Result<(), FlowError> {
+        for at in 0..self.systems[system].members.len() {
+            let member = self.systems[system].members[at];
+            self.move_all(devices, member, to).map_err(|error| (member, error))?;
         }
-        variables
-    }
-
-    /// A device's variables at any time up to its horizon and those of its attachments, if no rule fires before.
-    pub(crate) fn variables_at(&self, devices: &[Interpreter], device: usize, at: Time) -> EvalResult<Vec<Value>> {
-        let mut variables = self.own_variables_at(devices, device, at);
-        for (variable, target) in devices[device].attached() {
-            variables[variable] = self.record_at(devices, target, at)?;
-        }
-        Ok(variables)
-    }
-
-    /// What a device shows at any time up to its horizon, if no rule fires before.
-    pub(crate) fn screen_at(&self, devices: &[Interpreter], device: usize, at: Time) -> EvalResult<Vec<Value>> {
-        devices[device].screen_with(&self.own_variables_at(devices, device, at))
-    }
-
-    fn record_at(&self, devices: &[Interpreter], device: usize, at: Time) -> EvalResult<Value> {
-        let names = devices[device].machine().shows.iter().map(|(name, _)| name.clone());
-        Ok(Value::Record(names.zip(self.screen_at(devices, device, at)?).collect()))
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! A device's part in physics: its `when:` rules, and the variables that change from outside its rules.
 
+use smallvec::SmallVec;
+
 use super::{Act, Alarm, Interpreter, Reaction};
 use crate::lang::{Cause, Env, EvalResult, Time, Value};
 
@@ -51,8 +53,12 @@ impl Interpreter<'_> {
         }
     }
 
-    /// What it would show with these variables.
-    pub(in crate::device) fn screen_with(&self, variables: &[Value]) -> EvalResult<Vec<Value>> {
-        (0..self.machine.shows.len()).map(|at| self.shown_with(at, variables)).collect()
+    /// What a device that is attached to it sees.
+    pub(in crate::device) fn screen_as_record(&self) -> EvalResult<Value> {
+        let mut fields = SmallVec::<[_; 8]>::new();
+        for (at, (name, _)) in self.machine.shows.iter().enumerate() {
+            fields.push((name.clone(), self.shown(at)?));
+        }
+        Ok(Value::Record(fields.into_iter().collect()))
     }
 }

@@ -6,13 +6,13 @@
 pub(super) const TOLERANCE: f64 = 1e-8;
 
 /// For each stage after the first: how far into the step it is, and the weights of the stages from the second on.
-const STAGES: [(f64, &[f64]); 6] = [
-    (1.0 / 5.0, &[]),
-    (3.0 / 10.0, &[9.0 / 40.0]),
-    (4.0 / 5.0, &[-56.0 / 15.0, 32.0 / 9.0]),
-    (8.0 / 9.0, &[-25360.0 / 2187.0, 64448.0 / 6561.0, -212.0 / 729.0]),
-    (1.0, &[-355.0 / 33.0, 46732.0 / 5247.0, 49.0 / 176.0, -5103.0 / 18656.0]),
-    (1.0, &[0.0, 500.0 / 1113.0, 125.0 / 192.0, -2187.0 / 6784.0, 11.0 / 84.0]),
+const STAGES: [(f64, [f64; 6]); 6] = [
+    (1.0 / 5.0, [0.0; 6]),
+    (3.0 / 10.0, [9.0 / 40.0, 0.0, 0.0, 0.0, 0.0, 0.0]),
+    (4.0 / 5.0, [-56.0 / 15.0, 32.0 / 9.0, 0.0, 0.0, 0.0, 0.0]),
+    (8.0 / 9.0, [-25360.0 / 2187.0, 64448.0 / 6561.0, -212.0 / 729.0, 0.0, 0.0, 0.0]),
+    (1.0, [-355.0 / 33.0, 46732.0 / 5247.0, 49.0 / 176.0, -5103.0 / 18656.0, 0.0, 0.0]),
+    (1.0, [0.0, 500.0 / 1113.0, 125.0 / 192.0, -2187.0 / 6784.0, 11.0 / 84.0, 0.0]),
 ];
 const ERROR: [f64; 6] = [0.0, -71.0 / 16695.0, 71.0 / 1920.0, -17253.0 / 339200.0, 22.0 / 525.0, -1.0 / 40.0];
 const BULGE: [f64; 6] = [
@@ -38,14 +38,18 @@ pub(super) struct Curve {
     terms: [f64; 3],
 }
 
-fn weighed(weights: &[f64], stages: &[f64; 6]) -> f64 {
-    weights.iter().zip(stages).map(|(weight, stage)| weight * stage).sum()
+fn weighed(weights: &[f64; 6], stages: &[f64; 6]) -> f64 {
+    let pair = |at: usize| weights[at] * stages[at] + weights[at + 3] * stages[at + 3];
+    pair(0) + pair(1) + pair(2)
 }
 
 /// Tries a step of `length` from each curve's start and slope. `rates` takes a time since then and the values, and
 /// puts the slopes in their place.
 pub(super) fn take(curves: &mut [Curve], length: f64, scratch: &mut [f64], mut rates: impl FnMut(f64, &mut [f64])) {
-    for (stage, (share, weights)) in STAGES.into_iter().enumerate() {
+    for curve in curves.iter_mut() {
+        curve.stages = [0.0; 6];
+    }
+    for (stage, (share, weights)) in STAGES.iter().enumerate() {
         for (curve, value) in curves.iter_mut().zip(scratch.iter_mut()) {
             curve.end = curve.start + length * (share * curve.slope + weighed(weights, &curve.stages));
             *value = curve.end;
@@ -56,7 +60,7 @@ pub(super) fn take(curves: &mut [Curve], length: f64, scratch: &mut [f64], mut r
         }
     }
     for curve in curves {
-        let bend = length * weighed(STAGES[5].1, &curve.stages);
+        let bend = length * weighed(&STAGES[5].1, &curve.stages);
         curve.terms = [bend, 2.0 * bend - length * curve.stages[5], length * weighed(&BULGE, &curve.stages)];
     }
 }
@@ -77,11 +81,14 @@ impl Curve {
         (self.end, self.terms) = (self.start + length * self.slope, [0.0; 3]);
     }
 
-    /// So long into a step of `length`.
-    pub(super) fn at(&self, elapsed: f64, length: f64) -> f64 {
-        let (done, [bend, skew, bulge]) = (elapsed / length, self.terms);
-        let left = 1.0 - done;
+    /// So long into the step, which is the share `done` of it.
+    #[inline]
+    pub(super) fn at(&self, (elapsed, done): (f64, f64)) -> f64 {
+        let (left, [bend, skew, bulge]) = (1.0 - done, self.terms);
         let value = self.start + elapsed * self.slope + done * done * (bend + left * (skew + left * bulge));
+        if (value < self.start) != (value < self.end) {
+            return value;
+        }
         // A quantity that settles on a level must not seem to pass it.
         let inside = value.max(self.start.min(self.end)).min(self.start.max(self.end));
         if (value - inside).abs() < TOLERANCE * self.size() { inside } else { value }
@@ -96,7 +103,7 @@ mod tests {
     fn errors(length: f64) -> [f64; 2] {
         let mut curves = [Curve { start: 1.0, slope: 1.0, ..Curve::default() }];
         take(&mut curves, length, &mut [0.0], |_, _| {});
-        [1.0, 0.3].map(|share| (curves[0].at(share * length, length) - libm::exp(share * length)).abs())
+        [1.0, 0.3].map(|share| (curves[0].at((share * length, share)) - libm::exp(share * length)).abs())
     }
 
     #[test]

@@ -48,8 +48,6 @@ pub(super) struct System<'m> {
     /// This and the next are in units.
     length: f64,
     next_length: f64,
-    /// The time as of which the members' own variables are right.
-    pub(super) written: Time,
     /// Since when they have been counted, and how many.
     short_steps: (Time, u32),
 }
@@ -95,7 +93,6 @@ impl<'m> System<'m> {
             to: Time::ZERO,
             length: 1.0,
             next_length: 1.0,
-            written: Time::ZERO,
             short_steps: (Time::ZERO, 0),
             members,
             quantities,
@@ -107,48 +104,45 @@ impl<'m> System<'m> {
         length.micros() as f64 / self.unit.micros() as f64
     }
 
-    /// The quantity at this position, at a time within the step.
-    fn value(&self, number: usize, at: Time) -> f64 {
-        let (low, high) = self.quantities[number].range;
-        self.curves[number].at(self.units(at - self.from), self.length).max(low).min(high)
+    /// How far into the step a time is, in units and as a share.
+    fn progress(&self, at: Time) -> (f64, f64) {
+        let elapsed = self.units(at - self.from);
+        (elapsed, elapsed / self.length)
     }
 
-    /// Each quantity's device, variable and value, at a time within the step.
-    pub(super) fn values(&self, at: Time) -> impl Iterator<Item = (usize, usize, f64)> {
-        let all = self.quantities.iter().enumerate();
-        all.map(move |(number, quantity)| (quantity.rate.device, quantity.variable, self.value(number, at)))
-    }
-
-    /// As `values`, for one device.
+    /// Each of a device's flowing variables and its value, at a time within the step.
     pub(super) fn values_of(&self, device: usize, at: Time) -> impl Iterator<Item = (usize, f64)> {
-        let first_of = |device| self.quantities.partition_point(|quantity| quantity.rate.device < device);
-        let own = first_of(device)..first_of(device + 1);
-        own.map(move |number| (self.quantities[number].variable, self.value(number, at)))
+        let first = self.quantities.partition_point(|quantity| quantity.rate.device < device);
+        let (all, progress) = (self.quantities[first..].iter().zip(&self.curves[first..]), self.progress(at));
+        all.take_while(move |(quantity, _)| quantity.rate.device == device).map(move |(quantity, curve)| {
+            (quantity.variable, curve.at(progress).clamp(quantity.range.0, quantity.range.1))
+        })
     }
 
-    /// Begins a new step if this one is over, or if a rule has changed a quantity or what a rate reads. Says whether
-    /// it did. The members' variables must be as of `now`.
-    pub(super) fn go_on(
-        &mut self,
-        devices: &[Interpreter],
-        is_present: impl Fn(usize) -> bool,
-        now: Time,
-    ) -> Result<bool, FlowError> {
-        let held = |device: usize, variable: usize| devices[device].memory().1[variable].as_number();
-        let mut is_over = now >= self.to;
-        is_over = is_over || self.values(now).any(|(device, variable, value)| held(device, variable) != Some(value));
+    /// Takes in what rules have done, and ends the step if that changes a quantity or what a rate reads.
+    pub(super) fn review(&mut self, devices: &[Interpreter], is_present: impl Fn(usize) -> bool, now: Time) {
+        let mut has_changed = false;
+        for &member in &self.members {
+            let variables = devices[member].memory().1;
+            has_changed |= self.values_of(member, now).any(|(at, value)| variables[at].as_number() != Some(value));
+        }
         for Steady { source, expr, register } in &self.steady {
             let value = source.expression.eval_part(expr, &mut devices[source.device].view(now));
             let value = as_register(&value.unwrap_or(Value::Null)).unwrap_or(f64::NAN);
-            is_over |= std::mem::replace(&mut self.tape.registers[*register], value).to_bits() != value.to_bits();
+            has_changed |= std::mem::replace(&mut self.tape.registers[*register], value).to_bits() != value.to_bits();
         }
         for quantity in &mut self.quantities {
-            is_over |= quantity.is_absent == is_present(quantity.rate.device);
+            has_changed |= quantity.is_absent == is_present(quantity.rate.device);
             quantity.is_absent = !is_present(quantity.rate.device);
         }
-        if !is_over {
-            return Ok(false);
+        if has_changed {
+            self.to = now;
         }
+    }
+
+    /// Begins the next step, from the members' variables.
+    pub(super) fn go_on(&mut self, devices: &[Interpreter], now: Time) -> Result<(), FlowError> {
+        let held = |device: usize, variable: usize| devices[device].memory().1[variable].as_number();
         for (at, quantity) in self.quantities.iter().enumerate() {
             let value =
                 held(quantity.rate.device, quantity.variable).ok_or_else(|| quantity.error("is not a number"))?;
@@ -162,7 +156,7 @@ impl<'m> System<'m> {
         self.from = now;
         self.step()?;
         self.stop_at_a_switch();
-        Ok(true)
+        Ok(())
     }
 
     fn count_step(&mut self, now: Time) -> Result<(), FlowError> {
@@ -266,9 +260,9 @@ impl<'m> System<'m> {
             return;
         }
         let turn = first_change(self.from, self.to, |at, gaps| {
-            let elapsed = self.units(at - self.from);
+            let progress = self.progress(at);
             for (number, (quantity, curve)) in self.quantities.iter().zip(&self.curves).enumerate() {
-                let (value, (low, high)) = (curve.at(elapsed, self.length), quantity.range);
+                let (value, (low, high)) = (curve.at(progress), quantity.range);
                 self.tape.registers[number] = value;
                 if is_bounded(quantity) {
                     gaps.push((value - low).min(high - value));

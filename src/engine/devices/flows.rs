@@ -2,13 +2,14 @@
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::{Devices, during};
 use crate::device::{Interpreter, Machine, Physics, Stimulus, first_change};
 use crate::engine::Tick;
 use crate::engine::queue::Task;
 use crate::judge::{TestAction, Tests};
-use crate::lang::{Env, Result, Time, Value};
+use crate::lang::{Result, Time, Value};
 use crate::mqtt::ClientId;
 use crate::scenario::Scenario;
 
@@ -33,9 +34,13 @@ pub(super) struct Flows<'s> {
     feeling: Vec<Vec<usize>>,
     /// For each device, whether it has conditions that may turn between events, and when one next does.
     crossings: Vec<Option<Time>>,
-    /// The devices whose screens flow.
-    displays: Vec<usize>,
+    /// The devices whose screens flow, each with room for another screen.
+    displays: Vec<(usize, Vec<Value>)>,
+    /// For each device, when its screen was last reported.
+    reported: Vec<Time>,
     next_expectation: Time,
+    /// Those whose step has ended, and those near which rules have fired.
+    ended_systems: Vec<usize>,
     unsure_systems: IndexSet<usize, FxBuildHasher>,
     unsure_devices: IndexSet<usize, FxBuildHasher>,
 }
@@ -49,7 +54,8 @@ impl<'s> Flows<'s> {
         let Some(physics) = scenario.physics()? else { return Ok(Self::default()) };
         let mut flows = Self { physics, feeling: vec![Vec::new(); devices.len()], ..Self::default() };
         for id in 0..devices.len() {
-            flows.physics.catch_up(devices, id, Time::ZERO)?;
+            flows.physics.move_all(devices, id, Time::ZERO)?;
+            flows.reported.push(Time::NEVER);
             let machine = devices[id].machine();
             if has_conditions(machine) || machine.flow.is_some() {
                 for (_, target) in devices[id].attached() {
@@ -60,7 +66,7 @@ impl<'s> Flows<'s> {
             let is_watched = has_conditions(machine) || flowing().any(|(_, shown)| shown.has_comparison());
             flows.crossings.push(if is_watched && machine.is_physical() { Some(Time::NEVER) } else { None });
             if flowing().next().is_some() {
-                flows.displays.push(id);
+                flows.displays.push((id, vec![Value::Null; machine.shows.len()]));
             }
             flows.doubt(id);
         }
@@ -84,20 +90,28 @@ impl Devices<'_> {
         if !self.flows.exist() {
             return Ok(());
         }
-        let caught_up = self.flows.physics.catch_up(&mut self.interpreters, id.0, tick.now());
+        let caught_up = self.flows.physics.move_all(&mut self.interpreters, id.0, tick.now());
         caught_up.map_err(|error| during(&error, tick.name(id), tick.now()))
     }
 
     /// Before a device reacts: it catches up, and the screens that it reads are reported as it finds them.
     pub(super) fn take_bearings(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
-        let targets: Vec<usize> = self.interpreters[id.0].attached().map(|(_, target)| target).collect();
-        for device in targets.into_iter().chain([id.0]).map(ClientId) {
-            self.catch_up(device, tick)?;
-            if self.has_started && self.flows.physics.system_of(device.0).is_some() {
-                self.refresh_screen(device, tick)?;
-            }
+        let targets: SmallVec<[usize; 4]> = self.interpreters[id.0].attached().map(|(_, target)| target).collect();
+        for device in targets.into_iter().chain([id.0]) {
+            self.report(device, tick)?;
         }
-        Ok(())
+        self.catch_up(id, tick)
+    }
+
+    /// Brings a device's screen up with its flow.
+    fn report(&mut self, device: usize, tick: &mut Tick) -> Result<()> {
+        let now = tick.now();
+        if !self.has_started || self.flows.physics.system_of(device).is_none() || self.flows.reported[device] == now {
+            return Ok(());
+        }
+        self.flows.reported[device] = now;
+        self.flows.physics.move_own(&mut self.interpreters, device, now);
+        self.refresh_screen(ClientId(device), tick)
     }
 
     /// After a device's rules have fired, or its power has changed.
@@ -115,11 +129,9 @@ impl Devices<'_> {
     pub(in crate::engine) fn flow(&mut self, task: FlowTask, tick: &mut Tick) -> Result<()> {
         match task {
             FlowTask::Step(system) if self.flows.physics.end_of_step(system) == tick.now() => {
-                self.flows.unsure_systems.insert(system);
+                self.flows.ended_systems.push(system);
                 for at in 0..self.flows.physics.members(system).len() {
-                    let member = ClientId(self.flows.physics.members(system)[at]);
-                    self.catch_up(member, tick)?;
-                    self.refresh_screen(member, tick)?;
+                    self.report(self.flows.physics.members(system)[at], tick)?;
                 }
                 Ok(())
             }
@@ -134,13 +146,16 @@ impl Devices<'_> {
 
     /// Calls `read` with the screens as they are, or will be, at `at`. Nobody else is told of them.
     fn with_screens_at<T>(&mut self, at: Time, read: impl FnOnce(&[Vec<Value>]) -> T) -> Result<T> {
-        let mut screens = Vec::new();
-        for device in &self.flows.displays {
-            screens.push(self.flows.physics.screen_at(&self.interpreters, *device, at)?);
+        let Flows { physics, displays, reported, .. } = &mut self.flows;
+        for (device, screen) in displays.iter_mut().filter(|(device, _)| reported[*device] != at) {
+            physics.move_own(&mut self.interpreters, *device, at);
+            for (number, value) in screen.iter_mut().enumerate() {
+                *value = self.interpreters[*device].shown(number)?;
+            }
         }
-        let mut swap = |reported: &mut [Vec<Value>]| {
-            for (device, screen) in self.flows.displays.iter().zip(&mut screens) {
-                std::mem::swap(&mut reported[*device], screen);
+        let mut swap = |screens: &mut [Vec<Value>]| {
+            for (device, screen) in displays.iter_mut().filter(|(device, _)| reported[*device] != at) {
+                std::mem::swap(&mut screens[*device], screen);
             }
         };
         swap(&mut self.screens);
@@ -169,75 +184,81 @@ impl Devices<'_> {
         if !self.flows.exist() {
             return Ok(());
         }
+        self.begin_steps(tick)?;
         let now = tick.now();
-        while let Some(system) = self.flows.unsure_systems.pop() {
-            self.go_on(system, tick)?;
-        }
         while let Some(device) = self.flows.unsure_devices.pop() {
-            if let Some(known) = self.flows.crossings[device] {
-                let turn = self.next_crossing(device, now);
-                self.flows.crossings[device] = Some(turn.unwrap_or(Time::NEVER));
-                if let Some(turn) = turn.filter(|turn| *turn != known) {
-                    tick.queue.push(turn, Task::Flow(FlowTask::Crossing(device)));
-                }
+            let Some(known) = self.flows.crossings[device] else { continue };
+            let turn = self.next_crossing(device, now).unwrap_or(Time::NEVER);
+            self.flows.crossings[device] = Some(turn);
+            if turn != known && turn != Time::NEVER {
+                tick.queue.push(turn, Task::Flow(FlowTask::Crossing(device)));
             }
+        }
+        if let Some(turn) = self.next_turn_for(tick.tests, now)
+            && turn != std::mem::replace(&mut self.flows.next_expectation, turn)
+        {
+            tick.queue.push(turn, Task::Flow(FlowTask::Expectation));
         }
         for device in self.contracts.due_by(now) {
             self.catch_up(device, tick)?;
         }
-        let horizon = self.flows.displays.iter().map(|device| self.flows.physics.horizon(*device)).min();
-        if let Some(horizon) = horizon
-            && tick.tests.watch_screens()
-        {
-            // A screen that cannot be worked out counts as a turn, and is reported when the run comes to it.
-            let turn = first_change(now, horizon, |at, gaps| {
-                self.with_screens_at(at, |screens| tick.tests.note_gaps(at, screens, gaps)).unwrap_or_default()
-            });
-            if let Some(turn) = turn.filter(|turn| *turn != self.flows.next_expectation) {
-                self.flows.next_expectation = turn;
-                tick.queue.push(turn, Task::Flow(FlowTask::Expectation));
-            }
-        }
         Ok(())
     }
 
-    fn go_on(&mut self, system: usize, tick: &mut Tick) -> Result<()> {
-        let (now, planned) = (tick.now(), self.flows.physics.end_of_step(system));
-        for at in 0..self.flows.physics.members(system).len() {
-            self.catch_up(ClientId(self.flows.physics.members(system)[at]), tick)?;
+    fn begin_steps(&mut self, tick: &mut Tick) -> Result<()> {
+        let (now, clients) = (tick.now(), &tick.scenario.clients);
+        let located = |(device, error): (usize, _)| during(&error, &clients[device].name, now);
+        let Flows { physics, feeling, crossings, ended_systems, unsure_systems, unsure_devices, .. } = &mut self.flows;
+        while let Some(system) = unsure_systems.pop() {
+            let is_present = |device: usize| self.presences[device].is_present;
+            physics.review(system, &mut self.interpreters, is_present, now).map_err(located)?;
+            ended_systems.push(system);
         }
-        let Flows { physics, feeling, unsure_devices, .. } = &mut self.flows;
-        let has_begun = physics.go_on(system, &self.interpreters, |device| self.presences[device].is_present, now);
-        if has_begun.map_err(|(device, error)| during(&error, tick.name(ClientId(device)), now))? {
+        for system in ended_systems.drain(..) {
+            if physics.end_of_step(system) > now {
+                continue;
+            }
+            physics.go_on(system, &mut self.interpreters, now).map_err(located)?;
+            tick.queue.push(physics.end_of_step(system), Task::Flow(FlowTask::Step(system)));
             for member in physics.members(system) {
-                unsure_devices.extend(feeling[*member].iter().chain([member]));
-            }
-            if physics.end_of_step(system) != planned {
-                tick.queue.push(physics.end_of_step(system), Task::Flow(FlowTask::Step(system)));
+                let watchers = feeling[*member].iter().chain([member]);
+                unsure_devices.extend(watchers.filter(|device| crossings[**device].is_some()));
             }
         }
         Ok(())
     }
 
-    fn next_crossing(&self, id: usize, now: Time) -> Option<Time> {
-        let (physics, device) = (&self.flows.physics, &self.interpreters[id]);
-        let horizon = device.attached().map(|(_, target)| physics.horizon(target)).fold(physics.horizon(id), Time::min);
+    /// A screen that cannot be worked out has no gaps, which is a turn. It is reported when the run comes to it.
+    fn next_crossing(&mut self, id: usize, now: Time) -> Option<Time> {
+        let physics = &mut self.flows.physics;
+        let targets = self.interpreters[id].attached().map(|(_, target)| physics.horizon(target));
+        let horizon = targets.fold(physics.horizon(id), Time::min);
         if horizon == Time::NEVER {
             return None;
         }
         first_change(now, horizon, |at, gaps| {
-            if let Ok(variables) = &physics.variables_at(&self.interpreters, id, at) {
-                let env = &mut Env { variables, ..device.view(at) };
-                device.note_gaps(env, gaps);
-                self.contracts.note_gaps(ClientId(id), device, env, gaps);
+            if physics.move_all(&mut self.interpreters, id, at).is_ok() {
+                let device = &self.interpreters[id];
+                device.note_gaps(&mut device.view(at), gaps);
+                self.contracts.note_gaps(ClientId(id), device, &mut device.view(at), gaps);
             }
+        })
+    }
+
+    fn next_turn_for(&mut self, tests: &Tests, now: Time) -> Option<Time> {
+        if !tests.watch_screens() {
+            return None;
+        }
+        let horizon = self.flows.displays.iter().map(|(device, _)| self.flows.physics.horizon(*device)).min()?;
+        first_change(now, horizon, |at, gaps| {
+            self.with_screens_at(at, |screens| tests.note_gaps(at, screens, gaps)).unwrap_or_default()
         })
     }
 
     /// Makes the screens right for the run's last instant.
     pub(in crate::engine) fn finish(&mut self, now: Time) -> Result<()> {
-        for device in &self.flows.displays {
-            self.screens[*device] = self.flows.physics.screen_at(&self.interpreters, *device, now)?;
+        if !self.flows.displays.is_empty() {
+            self.screens = self.with_screens_at(now, <[_]>::to_vec)?;
         }
         Ok(())
     }

@@ -81,6 +81,7 @@ impl<'s> Devices<'s> {
         if !self.presences[id.0].has_power {
             return Ok(());
         }
+        self.catch_up(id, tick)?;
         let withdrawal = self.interpreters[id.0].withdrawal(tick.now());
         let withdrawal = withdrawal.map_err(|error| during(&error, tick.name(id), tick.now()))?;
         if says_goodbye {

@@ -212,6 +212,9 @@ impl<'e, 'a> Evaluator<'e, 'a> {
                 {
                     return Ok(value);
                 }
+                if let Some(value) = operator.quickly_on_reals(&left, &right) {
+                    return Ok(value);
+                }
                 return self.operate(operator, &left, &right).map_err(|error| self.error(expr, error));
             }
         }))

@@ -131,6 +131,28 @@ impl Operator {
         })
     }
 
+    /// What `apply` gives for two numbers of which one is a float, where that is simple.
+    #[inline]
+    pub(super) fn quickly_on_reals(self, left: &Value, right: &Value) -> Option<Value> {
+        let (a, b) = match (left, right) {
+            (&Value::Float(a), &Value::Float(b)) => (a, b),
+            (&Value::Float(a), &Value::Int(b)) => (a, b as f64),
+            (&Value::Int(a), &Value::Float(b)) => (a as f64, b),
+            _ => return None,
+        };
+        let result = match self {
+            Add => a + b,
+            Subtract => a - b,
+            Multiply => a * b,
+            Divide => a / b,
+            // Whole numbers that differ can round to the same float.
+            Less | AtMost if a != b => return Some(Value::Bool(a < b)),
+            Greater | AtLeast if a != b => return Some(Value::Bool(a > b)),
+            _ => return None,
+        };
+        if result.is_finite() { Some(Value::Float(result)) } else { None }
+    }
+
     fn arithmetic(self, left: &Value, right: &Value) -> Option<Result<Value, OperationError>> {
         use Value::{Duration, Int, List, Text};
         if let (Some(a), Some(b)) = (left.as_exact(), right.as_exact())

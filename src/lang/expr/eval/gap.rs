@@ -10,7 +10,7 @@ pub(crate) fn gap_between(left: f64, right: f64) -> f64 {
     if gap.abs() > 1e-13 * left.abs() { gap } else { 0.0 }
 }
 
-#[cold]
+#[inline(never)]
 pub(super) fn note(operator: Operator, left: &Value, right: &Value, gaps: &mut Vec<f64>) {
     let sides = match (left, right) {
         (Value::Duration(left), Value::Duration(right)) => Some((*left as f64, *right as f64)),
