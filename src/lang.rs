@@ -14,7 +14,7 @@ mod yaml;
 
 pub(crate) use diagnostic::{Blame, Diagnostic, ErrorKind, Excerpt, Mistake, Result, Span, suggest};
 pub(crate) use expr::{
-    Cause, Domain, Env, EvalError, EvalResult, Expr, ExprKind, Expression, GuardMargin, MOST_ALTERNATIVES,
+    Cause, Domain, Env, EvalError, EvalResult, Expr, ExprKind, Expression, Gaps, GuardMargin, MOST_ALTERNATIVES,
     MutationOperator, Nesting, Operation, Operator, PacketPart, Pattern, Read, Scope, Screen, Template, Type, Variant,
     each_variant, gap_between, packet,
 };

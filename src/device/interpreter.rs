@@ -42,7 +42,7 @@ pub(crate) struct Interpreter<'m> {
 #[derive(Clone, Copy, Default)]
 struct Clock {
     /// Ticks so far, or times that it was set. An alarm that carries another number has been cancelled.
-    /// For a `when:`, how often its condition has turned.
+    /// For a `when:`, whether it holds and whether it is due.
     count: u64,
     /// When the next tick is due before jitter, or when a replay began.
     mark: Time,
@@ -72,6 +72,8 @@ pub(crate) enum Stimulus<'a> {
     },
     /// A quantity of its own, or of a device that it is attached to, has changed.
     Change,
+    /// It has asked, with `Act::Notice`, to fire its `when:` rules.
+    Crossed,
 }
 
 /// A rule that has contracts, as it fired.
@@ -91,6 +93,8 @@ pub(crate) enum Act {
     /// Only the first counts.
     Respond(Box<HttpResponse>),
     Wake(Time, Alarm),
+    /// A `when:` has come true. It fires once every device has seen what is so now.
+    Notice,
     /// An action on the device with this number, and its input.
     Touch(usize, Box<(At<SmolStr>, Value)>),
     Entered(usize),
@@ -238,7 +242,7 @@ impl<'m> Interpreter<'m> {
                 _ => {}
             }
         }
-        self.notice(now, out)
+        self.notice(None, now, out)
     }
 
     /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
@@ -251,7 +255,7 @@ impl<'m> Interpreter<'m> {
         self.discover(stimulus, now, out)?;
         self.respond(stimulus, now, out)?;
         self.announce(stimulus, now, out)?;
-        self.notice(now, out)
+        self.notice(Some(stimulus), now, out)
     }
 
     fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
@@ -279,7 +283,7 @@ impl<'m> Interpreter<'m> {
         out.locals = locals;
         match stimulus {
             Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
-                if !matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. } | Trigger::When(_)) {
+                if !matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }) {
                     self.clocks[alarm.clock].count += 1;
                 }
                 self.schedule_next(alarm.clock, now, out)
@@ -339,7 +343,8 @@ impl<'m> Interpreter<'m> {
                 request.push_locals(&captures, locals);
             }
             (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
-            (Trigger::After { .. } | Trigger::When(_), Stimulus::Alarm(alarm)) if alarm.clock == number => {}
+            (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
+            (Trigger::When(_), Stimulus::Crossed) if self.is_due(number) => {}
             (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
             (Trigger::Connection(wanted), Stimulus::Connection(is_up)) if *wanted == is_up => {}
             (Trigger::Peer { list: own, joins: wanted }, Stimulus::Peer { list, joins, peer })

@@ -97,7 +97,7 @@ pub(crate) enum Trigger {
         jitter: Option<Template>,
     },
     Timeout(usize),
-    /// The condition comes true, or is true as the device starts or enters one of the rule's states.
+    /// The condition comes true, or is true as the device starts or comes into the rule's states.
     When(Expression),
     /// The device's own connection comes up, or goes down.
     Connection(bool),

@@ -116,30 +116,20 @@ impl<'m> Physics<'m> {
         Ok(())
     }
 
-    /// After rules have fired in a system or near it: ends its step at `now`, if they have changed it.
-    pub(crate) fn review(
-        &mut self,
-        system: usize,
-        devices: &mut [Interpreter],
-        is_present: impl Fn(usize) -> bool,
-        now: Time,
-    ) -> Result<(), FlowError> {
-        self.move_members(system, devices, now)?;
-        self.systems[system].review(devices, is_present, now);
-        Ok(())
+    /// After rules have fired in a device, or in one that it is attached to: ends its system's step at `now`, if they
+    /// have changed it. The device must have been moved there.
+    pub(crate) fn review(&mut self, devices: &[Interpreter], device: usize, is_present: bool, now: Time) {
+        if let Some(system) = self.system_of[device] {
+            self.systems[system].review(device, &devices[device], is_present, now);
+        }
     }
 
     /// Begins a system's next step, once the last has ended.
     pub(crate) fn go_on(&mut self, system: usize, devices: &mut [Interpreter], now: Time) -> Result<(), FlowError> {
-        self.move_members(system, devices, now)?;
-        self.systems[system].go_on(devices, now)
-    }
-
-    fn move_members(&mut self, system: usize, devices: &mut [Interpreter], to: Time) -> Result<(), FlowError> {
         for at in 0..self.systems[system].members.len() {
             let member = self.systems[system].members[at];
-            self.move_all(devices, member, to).map_err(|error| (member, error))?;
+            self.move_all(devices, member, now).map_err(|error| (member, error))?;
         }
-        Ok(())
+        self.systems[system].go_on(devices, now)
     }
 }

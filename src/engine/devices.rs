@@ -238,6 +238,10 @@ impl<'s> Devices<'s> {
                     let action = TestAction::Act(ClientId(target), action, input, false);
                     tick.queue.push(now, Task::TestAction(Box::new(action)));
                 }
+                Act::Notice => {
+                    tick.queue.spend().map_err(|why| endless(why, &"firing a `when:`"))?;
+                    tick.queue.push(now, Task::Flow(FlowTask::Fire(id.0)));
+                }
                 Act::Entered(state) => tick.emit(id, EventKind::Entered(&machine.states[state]))?,
                 Act::Respond(_) => {}
                 Act::Replayed => self.logs_playing -= 1,
@@ -263,7 +267,7 @@ impl<'s> Devices<'s> {
             self.contracts.see(client, &self.interpreters[id.0], self.reaction.calls.drain(..), now);
         }
         if self.flows.exist() && !matches!(stimulus, Some(Stimulus::Change)) {
-            self.make_felt(id, tick);
+            self.make_felt(id, tick)?;
         }
         self.refresh_screen(id, tick)
     }

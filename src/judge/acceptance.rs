@@ -14,7 +14,7 @@ use super::uncertainty::{Uncertainties, Uncertainty};
 use super::{Breach, Clue, Counts, Finding, Judgement, ObservationKind, Patience, Verdict, never_applied};
 use crate::device::Send;
 use crate::lang::{
-    At, Dice, Duration, Env, EvalError, Expression, Filter, Moment, Place, Template, Time, Value, counted,
+    At, Dice, Duration, Env, EvalError, Expression, Filter, Gaps, Moment, Place, Template, Time, Value, counted,
 };
 use crate::mqtt::{ClientId, Event, Publication};
 use request_step::{Polling, RequestProgress, RequestStep};
@@ -269,7 +269,7 @@ impl<'s> Tests<'s> {
     }
 
     /// Adds the gaps of the conditions that the tests are waiting on, if the screens were these.
-    pub(crate) fn note_gaps(&self, now: Time, screens: &[Vec<Value>], gaps: &mut Vec<f64>) {
+    pub(crate) fn note_gaps(&self, now: Time, screens: &[Vec<Value>], gaps: &mut Gaps) {
         let view = TestView { now, origin: self.origin, screens, revision: 0 };
         for test in &self.running {
             if let Some(condition) = test.condition() {

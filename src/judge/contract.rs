@@ -8,7 +8,7 @@ use super::breach::Violation;
 use super::uncertainty::Uncertainties;
 use super::{Breach, Counts, Finding, Judgement, Verdict};
 use crate::device::{Call, Clause, Contract, Interpreter, Machine, Trigger, position_of};
-use crate::lang::{Duration, Env, EvalError, Time, Value, counted, one_line};
+use crate::lang::{Duration, Env, EvalError, Gaps, Time, Value, counted, one_line};
 use crate::mqtt::{ClientId, ClientInfo};
 
 /// Judges a run's contracts. Those of one name are one judge, however many rules and devices have it.
@@ -178,7 +178,7 @@ impl<'s> Contracts<'s> {
     }
 
     /// Adds the gaps of a device's invariants, and of the contracts that it has yet to meet.
-    pub(crate) fn note_gaps(&self, id: ClientId, device: &Interpreter, env: &mut Env, gaps: &mut Vec<f64>) {
+    pub(crate) fn note_gaps(&self, id: ClientId, device: &Interpreter, env: &mut Env, gaps: &mut Gaps) {
         let contracts = &device.machine().contracts;
         for contract in contracts.iter().filter(|contract| contract.clause == Clause::Invariant) {
             contract.condition.note_gaps(env, gaps);

@@ -28,7 +28,7 @@ use parse::Piece;
 
 pub(crate) use boundary::{GuardMargin, Read};
 pub(crate) use domain::Domain;
-pub(crate) use eval::{Env, gap_between};
+pub(crate) use eval::{Env, Gaps, gap_between};
 pub(crate) use function::packet::{PacketPart, packet};
 pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
@@ -274,10 +274,6 @@ impl Expression {
 
     pub(crate) fn stuck_at(&self, expr: &Expr, cause: Cause, message: impl Into<String>) -> EvalError {
         EvalError(Box::new((cause, Mistake::new(expr.span, message), self.source.clone())))
-    }
-
-    pub(crate) fn has_comparison(&self) -> bool {
-        self.root.any(&|expr| matches!(expr.kind, ExprKind::Binary(operator, _) if operator.compares()))
     }
 
     /// Whether any of the first `count` locals is read.

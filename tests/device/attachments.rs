@@ -37,6 +37,18 @@ fn a_late_message_has_physical_consequences_and_nothing_physical_is_a_message() 
 }
 
 #[test]
+fn a_link_holds_while_the_device_at_either_end_reboots() {
+    let scenario = "duration: 4m
+devices:
+  pump: {vars: {speed: 1}, show: [speed], rules: [{after: 0s, set: {speed: 3}, send: {topic: t}}]}
+  tank: {attached_to: pump, vars: {x: 0}, show: [x], flow: {per: 1m, rates: {x: pump.speed}}, rules: [received: t]}";
+    for (device, litres) in [("pump", 8.0), ("tank", 12.0)] {
+        let run = play(scenario, &["--fault", &format!("reboot {device} at 1m for 2m")]);
+        assert_eq!(run["shown"]["tank"]["x"].as_f64(), Some(litres));
+    }
+}
+
+#[test]
 fn a_fault_cannot_name_a_device_that_is_only_physical() {
     let folder = Folder::new().with("s.yaml", format!("mqrig: 1\n{TANK}"));
     for fault in ["reboot tank at 1m", "drop to tank"] {

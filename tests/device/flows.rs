@@ -31,6 +31,9 @@ fn flows_with_closed_forms_match_them_to_a_millionth() {
         ("x: 4", "x: '-sqrt(x) if x > 0 else 0'", 0.0),
         ("x: 0", "x: 'max(0, now / 1m - 40)'", 7.5 * 7.5 / 2.0),
         ("x: 0", "x: '60 if now % 20m >= 11m and now % 20m < 11m1s else 0'", 2.0),
+        ("x: 0", "x: 'max(0, 1 - abs(now / 1s - 2000) / 6)'", 0.1),
+        ("x: 0", "x: 'exp(-pow(now / 1s - 2000, 2))'", std::f64::consts::PI.sqrt() / 60.0),
+        ("x: 4", "x: '-sqrt(max(x, 0))'", 0.0),
         ("x: 0", "x: 'floor(now / 10m)'", 10.0 * (1.0 + 2.0 + 3.0) + 7.5 * 4.0),
     ] {
         let found = x_after("47m30s", &flowing(vars, rates, ""));
@@ -60,6 +63,32 @@ fn when_fires_at_each_crossing_and_for_what_is_true_on_entering_a_state() {
     let decay = flowing("x: 8", "x: -x", "    rules: [{when: x < 1, send: {topic: t}}]");
     let at: f64 = times(&trace(&format!("duration: 1h\n{decay}"), &[]), "d", "sent").parse().unwrap();
     assert!((at - 60.0 * 8.0_f64.ln()).abs() < 1e-4, "{at}");
+}
+
+#[test]
+fn a_condition_that_swings_or_wraps_round_is_followed_through_a_long_step() {
+    for (condition, count) in
+        [("x % 2.5 > 2.499", 40), ("sin(x * 6.283185307179586) > 0.5", 100), ("floor(x) in [7, 20]", 2)]
+    {
+        let rules = format!("    rules: [{{when: '{condition}', send: {{topic: t}}}}]");
+        assert_eq!(
+            play(&format!("duration: 100m\n{}", flowing("x: 0", "x: 1", &rules)), &[])["messages"]["sent"],
+            count
+        );
+    }
+    let shaft = "duration: 1h
+devices: {d: {vars: {x: 0}, show: {angle: x % 360}, flow: {per: 1m, rates: {x: 3600}}}}
+acceptance: {t: [{expect: d.angle < 354, throughout: run}]}";
+    assert!(verdicts(&play(shaft, &[])["acceptance"]).starts_with("fail@5.9"));
+}
+
+#[test]
+fn rules_whose_conditions_come_true_together_all_fire_although_the_first_undoes_it() {
+    let rules = "    rules: [{when: x >= 3, set: {x: 0}}, {when: x >= 3, if: x > 2, send: {topic: t}}]
+  e: {attached_to: d, rules: [{when: d.x >= 3, send: {topic: t}}]}";
+    let events = trace(&format!("duration: 7m\n{}", flowing("x: 0", "x: 1", rules)), &[]);
+    assert_eq!(["d", "e"].map(|device| times(&events, device, "sent")), ["180 360"; 2]);
+    run(&flowing("x: 0", "x: 1", "    rules: [when: now > 1s]")).exits(2).says("`when:` cannot read the clock");
 }
 
 #[test]

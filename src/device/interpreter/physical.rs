@@ -2,38 +2,48 @@
 
 use smallvec::SmallVec;
 
-use super::{Act, Alarm, Interpreter, Reaction};
-use crate::lang::{Cause, Env, EvalResult, Time, Value};
+use super::{Act, Interpreter, Reaction, Stimulus};
+use crate::lang::{Cause, EvalResult, Gaps, Time, Value};
+
+/// The bits of a `when:` rule's count.
+const HOLDS: u64 = 1;
+const IS_DUE: u64 = 2;
 
 impl Interpreter<'_> {
-    /// Asks to be woken at once for each `when:` that has come true.
-    pub(super) fn notice(&mut self, now: Time, out: &mut Reaction) -> EvalResult {
+    /// After a stimulus, or at the start: finds the `when:` rules that have come true.
+    pub(super) fn notice(&mut self, stimulus: Option<Stimulus>, now: Time, out: &mut Reaction) -> EvalResult {
         for (rule, condition) in self.machine.conditions() {
             let holds = self.is_in(&self.machine.rules[rule].body.states)
                 && match condition.holds(&mut self.view(now)) {
                     Err(error) if error.cause() == Cause::Data => false,
                     other => other?,
                 };
-            let turns = &mut self.clocks[rule].count;
-            if holds != (*turns % 2 == 1) {
-                *turns += 1;
-                if holds {
-                    out.acts.push(Act::Wake(now, Alarm { clock: rule, count: *turns }));
-                }
+            let has_turned = holds && self.clocks[rule].count & HOLDS == 0;
+            let is_due = has_turned || self.is_due(rule) && !matches!(stimulus, Some(Stimulus::Crossed));
+            self.clocks[rule].count = u64::from(holds) * HOLDS + u64::from(is_due) * IS_DUE;
+            if has_turned {
+                out.acts.push(Act::Notice);
             }
         }
         Ok(())
     }
 
-    /// Adds the gaps of its `when:` rules and of the comparisons on its screen.
-    pub(crate) fn note_gaps(&self, env: &mut Env, gaps: &mut Vec<f64>) {
+    pub(super) fn is_due(&self, rule: usize) -> bool {
+        self.clocks[rule].count & IS_DUE != 0
+    }
+
+    /// Adds the gaps of its `when:` rules.
+    pub(crate) fn note_gaps(&self, now: Time, gaps: &mut Gaps) {
         for (rule, condition) in self.machine.conditions() {
             if self.is_in(&self.machine.rules[rule].body.states) {
-                condition.note_gaps(env, gaps);
+                condition.note_gaps(&mut self.view(now), gaps);
             }
         }
-        for (_, shown) in self.machine.shows.iter().filter(|(_, shown)| shown.has_comparison()) {
-            shown.note_gaps(env, gaps);
+    }
+
+    pub(crate) fn note_screen_gaps(&self, gaps: &mut Gaps) {
+        for (_, shown) in &self.machine.shows {
+            shown.note_gaps(&mut self.view(Time::ZERO), gaps);
         }
     }
 

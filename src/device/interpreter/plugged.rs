@@ -32,7 +32,7 @@ impl Interpreter<'_> {
                 code.act(&mut context, action, &serde_json::json!(input).to_string())
             }
             Some(Stimulus::Connection(is_up)) => code.connection(&mut context, is_up),
-            Some(Stimulus::Peer { .. } | Stimulus::Request(_) | Stimulus::Change) => {}
+            Some(Stimulus::Peer { .. } | Stimulus::Request(_) | Stimulus::Change | Stimulus::Crossed) => {}
         }
         for request in context.requests {
             match request? {

@@ -13,12 +13,15 @@ pub(super) struct FlowText {
     per: Node,
     /// For each variable that flows, how much it changes in that time.
     rates: Named<Node>,
+    /// The error that one step may add, as a share of each value. The default is 1e-8.
+    tolerance: Option<Node>,
 }
 
 /// Differential equations for some of a device's variables.
 #[derive(Clone, Debug)]
 pub(crate) struct Flow {
     pub(crate) per: Duration,
+    pub(crate) tolerance: f64,
     /// Each variable's number, and its rate.
     pub(crate) rates: Vec<(usize, Expression)>,
 }
@@ -47,6 +50,11 @@ impl Flow {
         if rates.is_empty() {
             return Err(text.per.place.error("nothing flows").help("give a variable a rate, under `rates:`"));
         }
-        Ok(Self { per, rates })
+        let mut tolerance = 1e-8;
+        if let Some(node) = &text.tolerance {
+            let given = scope.constant(node)?.as_number().filter(|given| (1e-12..=1e-3).contains(given));
+            tolerance = given.ok_or_else(|| node.expected("a number from 1e-12 to 1e-3"))?;
+        }
+        Ok(Self { per, tolerance, rates })
     }
 }

@@ -104,7 +104,16 @@ impl RuleLoader<'_, '_> {
             }
             "after" => Trigger::After { delay: Template::length(node, &timing)?, jitter: length(&text.jitter)? },
             "timeout" => Trigger::Timeout(self.timer(&node.text()?, &node.place)?),
-            "when" => Trigger::When(Expression::condition(node, scope)?),
+            "when" => {
+                // With the clock and the dice, any mistake is of another kind.
+                Expression::condition(node, &timing)?;
+                let unfit = |_| {
+                    node.place
+                        .error("`when:` cannot read the clock, or be random")
+                        .help("use `after:` or `every:`, with `if:`")
+                };
+                Trigger::When(Expression::condition(node, scope).map_err(unfit)?)
+            }
             "connection" => match node.text()?.as_str() {
                 word @ ("up" | "down") => Trigger::Connection(word == "up"),
                 _ => return Err(node.expected("`up` or `down`")),

@@ -119,14 +119,20 @@ impl<'c, 'm> RateCompiler<'c, 'm> {
         self.tape.add(Arithmetic::Floor, operand, operand)
     }
 
+    /// `a`, unless it `loses` to `b`.
+    fn extreme(&mut self, loses: Operator, a: usize, b: usize) -> usize {
+        let has_lost = self.tape.add(Arithmetic::Compare(loses), a, b);
+        self.tape.add(Arithmetic::Choose(has_lost), b, a)
+    }
+
     fn binary(&mut self, operator: Operator, a: usize, b: usize) -> Option<usize> {
         let arithmetic = match operator {
             Operator::Add => Arithmetic::Add,
             Operator::Subtract => Arithmetic::Subtract,
             Operator::Multiply => Arithmetic::Multiply,
             Operator::Divide => Arithmetic::Divide,
-            Operator::And => Arithmetic::Least,
-            Operator::Or => Arithmetic::Greatest,
+            Operator::And => return Some(self.tape.add(Arithmetic::Choose(a), b, a)),
+            Operator::Or => return Some(self.tape.add(Arithmetic::Choose(a), a, b)),
             Operator::Iff => Arithmetic::Compare(Operator::Equal),
             Operator::Implies => Arithmetic::Compare(Operator::AtMost),
             Operator::In | Operator::NotIn => return None,
@@ -144,9 +150,17 @@ impl<'c, 'm> RateCompiler<'c, 'm> {
 
     fn call(&mut self, name: &str, operands: &[usize]) -> Option<usize> {
         Some(match (name, operands) {
-            ("abs", &[a]) => self.apply(f64::abs, a),
+            ("abs", &[a]) => {
+                let negated = self.apply(|a| -a, a);
+                self.extreme(Operator::Less, a, negated)
+            }
             ("sqrt", &[a]) => self.apply(f64::sqrt, a),
-            ("exp", &[a]) => self.apply(libm::exp, a),
+            ("exp", &[a]) => {
+                // Nothing reads this switch. It keeps a step from passing over a pulse whose tails are flat.
+                let negligible = self.tape.register(-20.0);
+                self.tape.add(Arithmetic::Compare(Operator::Greater), a, negligible);
+                self.apply(libm::exp, a)
+            }
             ("log", &[a]) => self.apply(libm::log, a),
             ("sin", &[a]) => self.apply(libm::sin, a),
             ("cos", &[a]) => self.apply(libm::cos, a),
@@ -164,8 +178,8 @@ impl<'c, 'm> RateCompiler<'c, 'm> {
                 self.apply(|a| -a, floor)
             }
             ("min" | "max", [first, rest @ ..]) if !rest.is_empty() => {
-                let arithmetic = if name == "min" { Arithmetic::Least } else { Arithmetic::Greatest };
-                rest.iter().fold(*first, |best, next| self.tape.add(arithmetic, best, *next))
+                let loses = if name == "min" { Operator::Greater } else { Operator::Less };
+                rest.iter().fold(*first, |best, next| self.extreme(loses, best, *next))
             }
             _ => return None,
         })

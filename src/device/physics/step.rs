@@ -2,9 +2,6 @@
 //!
 //! Each slope is kept as its difference from the first, so that a constant rate gives exact values.
 
-/// The error that one step may add, as a share of each quantity's size.
-pub(super) const TOLERANCE: f64 = 1e-8;
-
 /// For each stage after the first: how far into the step it is, and the weights of the stages from the second on.
 const STAGES: [(f64, [f64; 6]); 6] = [
     (1.0 / 5.0, [0.0; 6]),
@@ -29,6 +26,8 @@ const BULGE: [f64; 6] = [
 pub(super) struct Curve {
     pub(super) start: f64,
     pub(super) slope: f64,
+    /// The error that one step may add, as a share of its size.
+    pub(super) tolerance: f64,
     /// The largest size that it has had.
     pub(super) peak: f64,
     /// The later stages' slopes, less the first.
@@ -76,6 +75,10 @@ impl Curve {
         (length * weighed(&ERROR, &self.stages)).abs()
     }
 
+    pub(super) fn with_tolerance(tolerance: f64) -> Self {
+        Self { tolerance, ..Self::default() }
+    }
+
     /// Keeps only its first slope.
     pub(super) fn straighten(&mut self, length: f64) {
         (self.end, self.terms) = (self.start + length * self.slope, [0.0; 3]);
@@ -91,7 +94,7 @@ impl Curve {
         }
         // A quantity that settles on a level must not seem to pass it.
         let inside = value.max(self.start.min(self.end)).min(self.start.max(self.end));
-        if (value - inside).abs() < TOLERANCE * self.size() { inside } else { value }
+        if (value - inside).abs() < self.tolerance * self.size() { inside } else { value }
     }
 }
 

@@ -3,7 +3,7 @@
 //! Steps depend only on the equations and on the rules that change them. Reading a value inside a step changes nothing.
 
 use super::compile::{RateCompiler, Source, Steady, as_register};
-use super::step::{self, Curve, TOLERANCE};
+use super::step::{self, Curve};
 use super::tape::{Switches, Tape};
 use super::{Placed, first_change};
 use crate::device::Interpreter;
@@ -67,12 +67,13 @@ impl<'m> System<'m> {
         let flows = || members.iter().filter_map(|device| Some((*device, devices[*device].machine.flow.as_ref()?)));
         let unit = flows().map(|(_, flow)| flow.per).min().unwrap_or_default();
         let all = flows().flat_map(|(device, flow)| flow.rates.iter().map(move |(variable, _)| (device, *variable)));
-        let (mut compiler, mut quantities) = (RateCompiler::new(devices, all), Vec::new());
+        let (mut compiler, mut quantities, mut curves) = (RateCompiler::new(devices, all), Vec::new(), Vec::new());
         for (device, flow) in flows() {
             for (variable, expression) in &flow.rates {
                 let (rate, declared) = (Source { device, expression }, &devices[device].machine.variables[*variable]);
                 let (low, high) =
                     if let Domain::Real(low, high) = declared.domain { (low, high) } else { (None, None) };
+                curves.push(Curve::with_tolerance(flow.tolerance));
                 quantities.push(Quantity {
                     rate,
                     variable: *variable,
@@ -84,8 +85,9 @@ impl<'m> System<'m> {
                 });
             }
         }
+        compiler.steady.sort_by_key(|steady| steady.source.device);
         Ok(Self {
-            curves: vec![Curve::default(); quantities.len()],
+            curves,
             scratch: vec![0.0; quantities.len()],
             tape: compiler.tape,
             steady: compiler.steady,
@@ -119,21 +121,20 @@ impl<'m> System<'m> {
         })
     }
 
-    /// Takes in what rules have done, and ends the step if that changes a quantity or what a rate reads.
-    pub(super) fn review(&mut self, devices: &[Interpreter], is_present: impl Fn(usize) -> bool, now: Time) {
-        let mut has_changed = false;
-        for &member in &self.members {
-            let variables = devices[member].memory().1;
-            has_changed |= self.values_of(member, now).any(|(at, value)| variables[at].as_number() != Some(value));
-        }
-        for Steady { source, expr, register } in &self.steady {
-            let value = source.expression.eval_part(expr, &mut devices[source.device].view(now));
+    /// Takes in what rules have done to a member, and ends the step if that changes a quantity or what a rate reads.
+    pub(super) fn review(&mut self, member: usize, device: &Interpreter, is_present: bool, now: Time) {
+        let variables = device.memory().1;
+        let mut has_changed = self.values_of(member, now).any(|(at, value)| variables[at].as_number() != Some(value));
+        let first = self.steady.partition_point(|steady| steady.source.device < member);
+        for Steady { source, expr, register } in self.steady[first..].iter().take_while(|it| it.source.device == member)
+        {
+            let value = source.expression.eval_part(expr, &mut device.view(now));
             let value = as_register(&value.unwrap_or(Value::Null)).unwrap_or(f64::NAN);
             has_changed |= std::mem::replace(&mut self.tape.registers[*register], value).to_bits() != value.to_bits();
         }
-        for quantity in &mut self.quantities {
-            has_changed |= quantity.is_absent == is_present(quantity.rate.device);
-            quantity.is_absent = !is_present(quantity.rate.device);
+        let first = self.quantities.partition_point(|quantity| quantity.rate.device < member);
+        for quantity in self.quantities[first..].iter_mut().take_while(|quantity| quantity.rate.device == member) {
+            has_changed |= std::mem::replace(&mut quantity.is_absent, !is_present) == is_present;
         }
         if has_changed {
             self.to = now;
@@ -154,8 +155,16 @@ impl<'m> System<'m> {
         self.count_step(now)?;
         self.find_slopes(devices, now)?;
         self.from = now;
-        self.step()?;
-        self.stop_at_a_switch();
+        self.step(self.end_near(self.next_length))?;
+        if let Some(turn) = self.first_turn() {
+            // The error was judged by points that may all lie past the turn.
+            let planned = self.next_length;
+            self.step(turn)?;
+            if self.to == turn {
+                self.next_length = planned;
+            }
+            self.to = self.first_turn().unwrap_or(self.to);
+        }
         Ok(())
     }
 
@@ -211,10 +220,10 @@ impl<'m> System<'m> {
         Time::from_micros(self.from.micros().saturating_add(wanted) / round * round)
     }
 
-    /// Takes the longest step that is accurate enough.
-    fn step(&mut self) -> Result<(), FlowError> {
+    /// Takes a step until `to`, or as much shorter a one as is accurate enough.
+    fn step(&mut self, to: Time) -> Result<(), FlowError> {
+        self.to = to;
         loop {
-            self.to = self.end_near(self.next_length);
             self.length = self.units(self.to - self.from);
             let Self { quantities, tape, curves, scratch, .. } = self;
             let (from, unit, length) = (self.from.micros() as f64, self.unit.micros() as f64, self.length);
@@ -228,7 +237,7 @@ impl<'m> System<'m> {
             });
             let mut worst = 0.0_f64;
             for curve in curves.iter() {
-                let share = curve.error(length) / (TOLERANCE * curve.size());
+                let share = curve.error(length) / (curve.tolerance * curve.size());
                 worst = if share.is_nan() { f64::INFINITY } else { worst.max(share) };
             }
             self.next_length = (length * (0.9 * libm::pow(worst, -0.2)).clamp(0.2, 5.0)).min(LONGEST_STEP);
@@ -238,6 +247,7 @@ impl<'m> System<'m> {
             if self.to - self.from == Duration::from_micros(1) {
                 return self.step_straight();
             }
+            self.to = self.end_near(self.next_length);
         }
     }
 
@@ -254,24 +264,24 @@ impl<'m> System<'m> {
         Ok(())
     }
 
-    fn stop_at_a_switch(&mut self) {
+    /// When in this step a switch first turns, or a quantity leaves its range.
+    fn first_turn(&mut self) -> Option<Time> {
         let is_bounded = |quantity: &Quantity| quantity.range.0.is_finite() || quantity.range.1.is_finite();
         if !self.tape.has_switches() && !self.quantities.iter().any(is_bounded) {
-            return;
+            return None;
         }
-        let turn = first_change(self.from, self.to, |at, gaps| {
+        first_change(self.from, self.to, |at, gaps| {
             let progress = self.progress(at);
             for (number, (quantity, curve)) in self.quantities.iter().zip(&self.curves).enumerate() {
                 let (value, (low, high)) = (curve.at(progress), quantity.range);
                 self.tape.registers[number] = value;
                 if is_bounded(quantity) {
-                    gaps.push((value - low).min(high - value));
+                    gaps.sides.push((value - low).min(high - value));
                 }
             }
             self.tape.registers[self.quantities.len()] = at.micros() as f64;
             self.tape.run(Switches::Held);
             self.tape.note_gaps(gaps);
-        });
-        self.to = turn.unwrap_or(self.to);
+        })
     }
 }

@@ -1,9 +1,9 @@
 //! Rates as a list of operations on registers, which is many times quicker to run than their trees.
 //!
-//! A *switch* is a comparison or a rounding. Its outcome is held for the length of a step, so that the rates are
+//! A *switch* is a comparison, a rounding, or the choice in a `min` or a `max`. Its outcome is held for the length of a step, so that the rates are
 //! smooth, and the step is ended where a switch would turn.
 
-use crate::lang::{Operator, gap_between};
+use crate::lang::{Gaps, Operator, gap_between};
 
 /// What is done with the operands.
 #[derive(Clone, Copy)]
@@ -12,8 +12,6 @@ pub(super) enum Arithmetic {
     Subtract,
     Multiply,
     Divide,
-    Least,
-    Greatest,
     Power,
     Apply(fn(f64) -> f64),
     /// The first operand if this register is not zero, and else the second.
@@ -73,10 +71,6 @@ impl Tape {
                 Arithmetic::Subtract => a - b,
                 Arithmetic::Multiply => a * b,
                 Arithmetic::Divide => a / b,
-                // Unlike `f64::min` and `f64::max`, these do not hide what is not a number.
-                Arithmetic::Least if a < b || a.is_nan() => a,
-                Arithmetic::Greatest if a > b || a.is_nan() => a,
-                Arithmetic::Least | Arithmetic::Greatest => b,
                 Arithmetic::Power => libm::pow(a, b),
                 Arithmetic::Apply(function) => function(a),
                 Arithmetic::Choose(condition) if registers[condition] != 0.0 => a,
@@ -89,12 +83,12 @@ impl Tape {
     }
 
     /// After a run, adds numbers that keep their signs until a switch turns.
-    pub(super) fn note_gaps(&self, gaps: &mut Vec<f64>) {
+    pub(super) fn note_gaps(&self, gaps: &mut Gaps) {
         for Instruction { arithmetic, operands, result } in self.switches.iter().map(|at| &self.instructions[*at]) {
             let ([a, b], held) = (operands.map(|operand| self.registers[operand]), self.registers[*result]);
             match arithmetic {
-                Arithmetic::Floor => gaps.extend([gap_between(a, held), gap_between(a, held + 1.0)]),
-                _ => gaps.push(gap_between(a, b)),
+                Arithmetic::Floor => gaps.sides.extend([gap_between(a, held), gap_between(a, held + 1.0)]),
+                _ => gaps.sides.push(gap_between(a, b)),
             }
         }
     }

@@ -22,6 +22,8 @@ pub(in crate::engine) enum FlowTask {
     Crossing(usize),
     /// A device that this one is attached to has reacted.
     Felt(usize),
+    /// This device has `when:` rules to fire.
+    Fire(usize),
     /// A condition of a test's turns.
     Expectation,
 }
@@ -39,9 +41,11 @@ pub(super) struct Flows<'s> {
     /// For each device, when its screen was last reported.
     reported: Vec<Time>,
     next_expectation: Time,
-    /// Those whose step has ended, and those near which rules have fired.
+    /// For each device, whether something flowing on its screen is compared, wraps round or swings.
+    has_turns: Vec<bool>,
+    /// Those whose step may have ended.
     ended_systems: Vec<usize>,
-    unsure_systems: IndexSet<usize, FxBuildHasher>,
+    /// Those whose rates, or whose conditions, may not be what they were.
     unsure_devices: IndexSet<usize, FxBuildHasher>,
 }
 
@@ -63,24 +67,19 @@ impl<'s> Flows<'s> {
                 }
             }
             let flowing = || machine.shows.iter().filter(|(_, shown)| machine.flows(shown));
-            let is_watched = has_conditions(machine) || flowing().any(|(_, shown)| shown.has_comparison());
+            let is_watched = has_conditions(machine) || flowing().any(|(_, shown)| shown.has_turns());
+            flows.has_turns.push(flowing().any(|(_, shown)| shown.has_turns()));
             flows.crossings.push(if is_watched && machine.is_physical() { Some(Time::NEVER) } else { None });
             if flowing().next().is_some() {
                 flows.displays.push((id, vec![Value::Null; machine.shows.len()]));
             }
-            flows.doubt(id);
+            flows.unsure_devices.insert(id);
         }
         Ok(flows)
     }
 
     pub(super) fn exist(&self) -> bool {
         !self.feeling.is_empty()
-    }
-
-    /// Its rates, and its conditions, may not be what they were.
-    fn doubt(&mut self, device: usize) {
-        self.unsure_systems.extend(self.physics.system_of(device));
-        self.unsure_devices.insert(device);
     }
 }
 
@@ -115,15 +114,19 @@ impl Devices<'_> {
     }
 
     /// After a device's rules have fired, or its power has changed.
-    pub(super) fn make_felt(&mut self, id: ClientId, tick: &mut Tick) {
-        self.flows.doubt(id.0);
+    pub(super) fn make_felt(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
+        if self.interpreters[id.0].machine().is_physical() {
+            self.flows.unsure_devices.insert(id.0);
+        }
         for at in 0..self.flows.feeling[id.0].len() {
             let other = self.flows.feeling[id.0][at];
-            self.flows.doubt(other);
+            self.flows.unsure_devices.insert(other);
+            self.catch_up(ClientId(other), tick)?;
             if has_conditions(self.interpreters[other].machine()) {
                 tick.queue.push(tick.now(), Task::Flow(FlowTask::Felt(other)));
             }
         }
+        Ok(())
     }
 
     pub(in crate::engine) fn flow(&mut self, task: FlowTask, tick: &mut Tick) -> Result<()> {
@@ -135,9 +138,11 @@ impl Devices<'_> {
                 }
                 Ok(())
             }
+            FlowTask::Fire(device) => self.react(ClientId(device), Stimulus::Crossed, None, tick),
             FlowTask::Crossing(device) if self.flows.crossings[device] != Some(tick.now()) => Ok(()),
             FlowTask::Crossing(device) | FlowTask::Felt(device) if self.has_started => {
                 self.flows.unsure_devices.insert(device);
+                self.catch_up(ClientId(device), tick)?;
                 self.react(ClientId(device), Stimulus::Change, None, tick)
             }
             _ => Ok(()),
@@ -208,11 +213,10 @@ impl Devices<'_> {
     fn begin_steps(&mut self, tick: &mut Tick) -> Result<()> {
         let (now, clients) = (tick.now(), &tick.scenario.clients);
         let located = |(device, error): (usize, _)| during(&error, &clients[device].name, now);
-        let Flows { physics, feeling, crossings, ended_systems, unsure_systems, unsure_devices, .. } = &mut self.flows;
-        while let Some(system) = unsure_systems.pop() {
-            let is_present = |device: usize| self.presences[device].is_present;
-            physics.review(system, &mut self.interpreters, is_present, now).map_err(located)?;
-            ended_systems.push(system);
+        let Flows { physics, feeling, crossings, ended_systems, unsure_devices, .. } = &mut self.flows;
+        for &device in unsure_devices.iter() {
+            physics.review(&self.interpreters, device, self.presences[device].is_present, now);
+            ended_systems.extend(physics.system_of(device));
         }
         for system in ended_systems.drain(..) {
             if physics.end_of_step(system) > now {
@@ -230,7 +234,7 @@ impl Devices<'_> {
 
     /// A screen that cannot be worked out has no gaps, which is a turn. It is reported when the run comes to it.
     fn next_crossing(&mut self, id: usize, now: Time) -> Option<Time> {
-        let physics = &mut self.flows.physics;
+        let Flows { physics, has_turns, .. } = &mut self.flows;
         let targets = self.interpreters[id].attached().map(|(_, target)| physics.horizon(target));
         let horizon = targets.fold(physics.horizon(id), Time::min);
         if horizon == Time::NEVER {
@@ -239,7 +243,10 @@ impl Devices<'_> {
         first_change(now, horizon, |at, gaps| {
             if physics.move_all(&mut self.interpreters, id, at).is_ok() {
                 let device = &self.interpreters[id];
-                device.note_gaps(&mut device.view(at), gaps);
+                device.note_gaps(at, gaps);
+                for other in device.attached().map(|(_, target)| target).chain([id]).filter(|other| has_turns[*other]) {
+                    self.interpreters[other].note_screen_gaps(gaps);
+                }
                 self.contracts.note_gaps(ClientId(id), device, &mut device.view(at), gaps);
             }
         })
@@ -251,7 +258,12 @@ impl Devices<'_> {
         }
         let horizon = self.flows.displays.iter().map(|(device, _)| self.flows.physics.horizon(*device)).min()?;
         first_change(now, horizon, |at, gaps| {
-            self.with_screens_at(at, |screens| tests.note_gaps(at, screens, gaps)).unwrap_or_default()
+            self.with_screens_at(at, |screens| tests.note_gaps(at, screens, gaps)).unwrap_or_default();
+            let Flows { physics, displays, has_turns, .. } = &mut self.flows;
+            for (device, _) in displays.iter().filter(|(device, _)| has_turns[*device]) {
+                physics.move_own(&mut self.interpreters, *device, at);
+                self.interpreters[*device].note_screen_gaps(gaps);
+            }
         })
     }
 

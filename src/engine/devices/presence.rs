@@ -110,7 +110,8 @@ impl<'s> Devices<'s> {
         }
         self.plug(id, scenario)?;
         if self.flows.exist() {
-            self.make_felt(id, tick);
+            self.catch_up(id, tick)?;
+            self.make_felt(id, tick)?;
         }
         self.refresh_screen(id, tick)
     }

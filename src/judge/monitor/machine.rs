@@ -136,7 +136,7 @@ impl<'s> MachineChecker<'s> {
                     self.alarms.insert((time, self.serial), (at, alarm));
                 }
                 Act::Skipped { why, .. } => error = error.or(Some(why)),
-                Act::Entered(_) | Act::Replayed | Act::Respond(_) | Act::Touch(..) => {}
+                Act::Entered(_) | Act::Replayed | Act::Respond(_) | Act::Touch(..) | Act::Notice => {}
             }
         }
         let Some(error) = error else { return };

@@ -15,7 +15,7 @@ use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Function, 
 use crate::lang::{Dice, Mistake, Moment, Time, Value};
 use budget::Budget;
 
-pub(crate) use gap::gap_between;
+pub(crate) use gap::{Gaps, gap_between};
 
 /// The most items or bytes in a computed value, so that one that keeps doubling stops early.
 pub(super) const LARGEST: usize = 1_000_000;
@@ -64,7 +64,7 @@ pub(super) struct Evaluator<'e, 'a> {
     items: Vec<Value>,
     budget: Budget,
     shown_read: Option<Vec<ShownValue>>,
-    gaps: Option<&'e mut Vec<f64>>,
+    gaps: Option<&'e mut Gaps>,
 }
 
 impl<'e, 'a> Evaluator<'e, 'a> {
@@ -168,6 +168,9 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             ExprKind::Call(function, arguments) => {
                 let values: SmallVec<[Value; 3]> =
                     arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
+                if let Some(gaps) = &mut self.gaps {
+                    gaps.note_call(function.name, &values);
+                }
                 self.call(function, &values).map_err(|error| self.error(expr, error))?
             }
             ExprKind::Join(pieces) => {
@@ -205,7 +208,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             _ => {
                 let (left, right) = (self.view(left)?, self.view(right)?);
                 if let Some(gaps) = &mut self.gaps {
-                    gap::note(operator, &left, &right, gaps);
+                    gaps.note_operation(operator, &left, &right);
                 }
                 if let (&Value::Int(a), &Value::Int(b)) = (&*left, &*right)
                     && let Some(value) = operator.quickly(a, b)
