@@ -5,9 +5,9 @@ import time
 from datetime import datetime
 from types import SimpleNamespace
 
-from measure import HERE, MQRIG, fastest, report
+from measure import HERE, MQRIG, once, report
 
-DAYS = 100
+DAYS = 365
 
 
 def simglucose_day() -> float:
@@ -32,14 +32,14 @@ def simglucose_day() -> float:
     return time.perf_counter() - start
 
 
+def mqrig_day(file: str) -> float:
+    measure = once([MQRIG, "run", HERE.parent / "scenarios" / "patient" / file, "--json", "--set", f"length={DAYS}d"])
+    assert json.loads(measure.output)["runs"][0]["simulated_seconds"] == DAYS * 86400
+    return measure.seconds / DAYS
+
+
 def patient() -> None:
-    theirs = min(simglucose_day() for _ in range(5))
-    for file, work in [
-        ("parts/life.yaml", "A patient's day"),
-        ("diamh.yaml", "The same with DiaMH's cloud and judges"),
-    ]:
-        path = HERE.parent / "scenarios" / "patient" / file
-        (measure,) = fastest([MQRIG, "run", path, "--json", "--set", f"length={DAYS}d"])
-        assert json.loads(measure.output)["runs"][0]["simulated_seconds"] == DAYS * 86400
-        ours = measure.seconds / DAYS
+    rounds = [(simglucose_day(), mqrig_day("parts/life.yaml"), mqrig_day("diamh.yaml")) for _ in range(5)]
+    theirs, alone, in_loop = (min(column) for column in zip(*rounds, strict=True))
+    for work, ours in [("A patient's day", alone), ("The same with DiaMH's cloud and judges", in_loop)]:
         report(f"{work}, beside simglucose", f"{theirs / ours:.0f} times: {ours * 1000:.2f} ms against {theirs:.2f} s")

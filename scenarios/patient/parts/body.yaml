@@ -52,7 +52,7 @@ devices:
       astray: 0.0                     # how many of them were outside 70 to 180 mg/dL
     flow:
       per: 1m
-      tolerance: 1.0e-6
+      tolerance: 1.0e-5
       rates:
         glucose: >-
           k12 * tissues - x1 * glucose + d2 / (tg * vg * kg)

@@ -41,7 +41,7 @@ devices:
       glucose: {start: null, range: 40..400}
     flow:
       per: 1m
-      tolerance: 1.0e-6
+      tolerance: 1.0e-5
       rates:
         under_skin: (body.mgdl - under_skin) / lag
     show: [glucose]

@@ -1,7 +1,7 @@
 //! Rates as a list of operations on registers, which is many times quicker to run than their trees.
 //!
-//! A *switch* is a comparison, a rounding, or the choice in a `min` or a `max`. Its outcome is held for the length of a step, so that the rates are
-//! smooth, and the step is ended where a switch would turn.
+//! A *switch* is a comparison, a rounding, or the choice in a `min` or a `max`. Its outcome is held for the length of a
+//! step, so that the rates are smooth, and the step is ended where a switch would turn.
 
 use crate::lang::{Gaps, Operator, gap_between};
 
