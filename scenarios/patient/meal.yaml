@@ -1,7 +1,7 @@
 # One meal and one dose, from rest. This is simulated, and no basis for treatment.
 #   mqrig run scenarios/patient/meal.yaml --set grams=50 --set units=3 --set length=4h --html meal.html
 mqrig: 1
-name: a meal of ${grams} g with ${units} U
+name: a simulated meal of ${grams} g with ${units} U (no basis for treatment)
 include: parts/body.yaml
 duration: ${length}
 

@@ -1,7 +1,7 @@
 # DiaMH for patients who differ in weight and sensitivity. Each `--seed` gives other patients.
 # They are simulated, and no basis for treatment.
 mqrig: 1
-name: DiaMH for ${patients} patients
+name: DiaMH for ${patients} simulated patients (no basis for treatment)
 include: parts/diamh-loop.yaml
 
 params:

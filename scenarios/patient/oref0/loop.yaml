@@ -1,7 +1,7 @@
 # OpenAPS's oref0 in the loop with the simulated patient. It is no basis for treatment.
 # It needs Node, and `npm install` in this folder.
 mqrig: 1
-name: oref0 looks after a patient
+name: oref0 looks after a simulated patient (no basis for treatment)
 include: ../parts/safety.yaml
 without: [pump, doctor]
 clock: auto
