@@ -168,10 +168,10 @@ fn a_binary_payload_is_shown_by_its_fields() {
 
 #[test]
 fn a_fault_added_by_key_bends_the_true_value_that_is_charted_beside_the_believed_one() {
-    let campaign = load("scenarios/patient/diamh.yaml", 1);
+    let campaign = load("src/dashboard/tank.yaml", 1);
     let highest = |keys: &str| {
         let mut person = Person::new(&campaign);
-        person.types(keys).types("++++++++++++").waits().sees(&["body.mgdl", "phone.glucose", " meal ", " dose "]);
+        person.types(keys).types("++++++++++++").waits().sees(&["tank.litres", "gauge.litres", " rain ", " draw "]);
         let plot = person.0.runner.readings().unwrap().plot(&campaign.scenarios[0], None, 0).unwrap();
         assert!(plot.series.flows && !plot.beside[0].flows);
         plot.range().1

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::rig::{Ran, mqrig, verdicts};
+use crate::rig::{Folder, Ran, mqrig, verdicts};
 
 fn command(name: &str, file: &str, flags: &str) -> Ran {
     let path = format!("scenarios/patient/{file}");
@@ -47,6 +47,22 @@ fn diamh_keeps_its_patients_safe_with_no_fault() {
     assert_eq!(verdicts(&week["acceptance"]), "pass pass");
     assert!(week["shown"]["pump"]["units"].as_u64().unwrap() > 20);
     assert_eq!(verdicts(&run("population.yaml", "--set patients=5")["contracts"]), "pass pass");
+}
+
+#[test]
+fn a_fault_bends_the_true_glucose_that_is_charted_beside_the_phones() {
+    let folder = Folder::with_project();
+    let highest = |faults: &[&str]| {
+        let words = ["run", "scenarios/patient/diamh.yaml", "--json", "--html", "run.html"];
+        let plot = folder.mqrig(&[&words, faults].concat()).json()["runs"][0]["plots"][0].take();
+        let (own, beside) = (&plot["series"], &plot["beside"][0]);
+        let names = [&own["name"], &beside["name"], &plot["marks"][0][0], &plot["marks"][1][0]];
+        assert_eq!(names, ["body.mgdl", "phone.glucose", "meal", "dose"]);
+        assert!(own["flows"] == true && beside["flows"].is_null());
+        let points = own["points"].as_str().unwrap().split(' ');
+        points.map(|point| point.split_once(':').unwrap().1.parse::<f64>().unwrap()).fold(0.0, f64::max)
+    };
+    assert!(highest(&["--fault", "drop to pump"]) > highest(&[]) + 30.0);
 }
 
 #[test]
