@@ -186,6 +186,26 @@ impl Sample {
     }
 }
 
+/// The judges, and then whatever else has failed, each once.
+fn with_failed<'f>(judges: &[FailureSource], failed: impl Iterator<Item = &'f FailureSource>) -> Vec<FailureSource> {
+    let mut all = judges.to_vec();
+    for source in failed {
+        if !all.contains(source) {
+            all.push(source.clone());
+        }
+    }
+    all
+}
+
+/// A number of steps that passes, where one more fails.
+fn bisect(mut passing: u64, mut failing: u64, mut fails: impl FnMut(u64) -> Result<bool>) -> Result<u64> {
+    while passing + 1 < failing {
+        let middle = passing.midpoint(failing);
+        if fails(middle)? { failing = middle } else { passing = middle }
+    }
+    Ok(passing)
+}
+
 impl MarginSearch<'_> {
     /// The judges that failed, and whether the fault fired.
     fn run(&self, fault: &Fault, seed: u64) -> Result<(Vec<FailureSource>, bool)> {
@@ -216,12 +236,7 @@ impl MarginSearch<'_> {
             delays.iter().map(|delay| Ok((*delay, delayed(*delay)?))).collect::<Result<_>>()?;
         let losses = drop.iter().flat_map(|drop| LOSS_RATES.map(|rate| drop.clone().on_percent(rate as f64)));
         let by_loss: Vec<Sample> = losses.map(|fault| self.sample(&fault)).collect::<Result<_>>()?;
-        let mut judges = judges.to_vec();
-        for source in by_delay.values().chain(&by_loss).flat_map(|sample| &sample.sources) {
-            if !judges.contains(source) {
-                judges.push(source.clone());
-            }
-        }
+        let judges = with_failed(judges, by_delay.values().chain(&by_loss).flat_map(|sample| &sample.sources));
         let mut margins = Vec::new();
         for judge in judges {
             let failed_by_delay: Vec<u64> = delays.iter().map(|delay| by_delay[delay].failures_of(&judge)).collect();
@@ -229,16 +244,14 @@ impl MarginSearch<'_> {
             let mut delay = None;
             if let Some(first) = failed_by_delay.iter().position(|failed| *failed > 0) {
                 let steps = |delay: Duration| delay.micros().div_ceil(self.step.micros());
-                let (mut passing, mut failing) =
-                    (delays[..first].last().copied().map_or(0, steps), steps(delays[first]));
-                while passing + 1 < failing {
-                    let middle = passing.midpoint(failing);
-                    let tried = self.step.times(middle);
-                    if !by_delay.contains_key(&tried) {
-                        by_delay.insert(tried, delayed(tried)?);
-                    }
-                    if by_delay[&tried].failures_of(&judge) > 0 { failing = middle } else { passing = middle }
-                }
+                let passing =
+                    bisect(delays[..first].last().copied().map_or(0, steps), steps(delays[first]), |middle| {
+                        let tried = self.step.times(middle);
+                        if !by_delay.contains_key(&tried) {
+                            by_delay.insert(tried, delayed(tried)?);
+                        }
+                        Ok(by_delay[&tried].failures_of(&judge) > 0)
+                    })?;
                 delay = Some(self.step.times(passing));
             }
             // A rate so low that it lost nothing shows nothing.

@@ -57,13 +57,13 @@ pub(super) fn run(options: Options) -> Result<Ending> {
             return Err(Diagnostic::new(format!("`{flag}` must be longer than zero")));
         }
     }
-    let given = if scenario.network.names_outage { Some(scenario.network.longest_outage) } else { None };
+    let outage = options.outage.or(scenario.network.longest_outage);
     let page = options.html.map(|path| Output::create(&path, campaign.inputs())).transpose()?;
     let seeds = options.seeds.unwrap_or(if scenario.is_live() { 1 } else { 10 });
     let longest = options.up_to.unwrap_or(scenario.longest_delay().times(10).min(Duration::LONGEST));
     let (interrupt, bar) = (Interrupt::catch(campaign.stop.clone())?, console::spinner("runs"));
     let pool = campaign.pool(options.jobs.map(usize::from), 256)?;
-    let measured = pool.install(|| campaign.margins(seeds, longest, options.outage.or(given), &|| bar.inc(1)))?;
+    let measured = pool.install(|| campaign.margins(seeds, longest, outage, &|| bar.inc(1)))?;
     drop(bar);
     match measured {
         Measured::Stopped => Ok(interrupt.or(Ending::NothingFailed)),

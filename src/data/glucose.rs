@@ -189,7 +189,7 @@ impl GlucoseLog {
     /// By id, or else by position from 1. With neither, the first.
     pub(crate) fn pick(&self, subject: Option<&str>) -> Result<&Subject> {
         let Some(wanted) = subject else { return Ok(&self.subjects[0]) };
-        let by_position = || self.subjects.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
+        let by_position = || Some(&self.subjects[table::index_at_position(wanted, self.subjects.len())?]);
         self.subjects.iter().find(|subject| subject.id == wanted).or_else(by_position).ok_or_else(|| {
             let held = counted(self.subjects.len(), "subject");
             let choices = if self.subjects.len() > 1 { &self.subjects[..] } else { &[] };

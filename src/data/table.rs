@@ -80,6 +80,11 @@ pub(crate) fn column_named(names: &[impl AsRef<str>], wanted: &str) -> Result<us
     column.ok_or_else(|| unrecognised(format!("the log has no column `{wanted}`")).maybe_help(suggest(wanted, names)))
 }
 
+/// The index that a position from 1 stands for, among `count` things.
+pub(crate) fn index_at_position(wanted: &str, count: usize) -> Option<usize> {
+    wanted.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < count)
+}
+
 pub(crate) fn cut_off(file: &str, line: u64) -> Diagnostic {
     Diagnostic::new("the last line is cut off, so the file was read up to the line before").at_line(file, line)
 }

@@ -180,7 +180,7 @@ impl ScenarioHunt {
                 faults: network.fault_types.clone(),
                 links: links.collect(),
                 longest_delay: scenario.longest_delay().to_string(),
-                longest_outage: network.longest_outage.to_string(),
+                longest_outage: scenario.longest_outage().to_string(),
                 recover_within: Some(hunt.recover_within.to_string()),
                 at_once: network.at_once,
                 beyond_mqtt: network.beyond_mqtt,

@@ -42,9 +42,7 @@ pub(crate) struct Network {
     /// With none, every link but that of the tests. With no end, both directions.
     pub(crate) links: Vec<(Option<End>, ClientPattern)>,
     longest_delay: Option<Duration>,
-    pub(crate) longest_outage: Duration,
-    /// Whether the scenario has chosen that length.
-    pub(crate) names_outage: bool,
+    pub(crate) longest_outage: Option<Duration>,
     recover_within: Option<Duration>,
     /// The most faults in one run.
     pub(crate) at_once: usize,
@@ -59,8 +57,7 @@ impl Default for Network {
             names_faults: false,
             links: Vec::new(),
             longest_delay: None,
-            longest_outage: Duration::from_secs(5),
-            names_outage: false,
+            longest_outage: None,
             recover_within: None,
             at_once: 3,
             beyond_mqtt: false,
@@ -87,8 +84,7 @@ impl Network {
             names_faults: text.faults.is_some(),
             links: links.iter().map(|node| link(node, scope, scenario)).collect::<Result<_>>()?,
             longest_delay: scope.optional_period(&text.longest_delay)?,
-            longest_outage: scope.optional_period(&text.longest_outage)?.unwrap_or(usual.longest_outage),
-            names_outage: scope.given(&text.longest_outage)?.is_some(),
+            longest_outage: scope.optional_period(&text.longest_outage)?,
             recover_within: scope.optional_period(&text.recover_within)?,
             at_once: at_once.map_or(usual.at_once, |most| most as usize),
             beyond_mqtt: scope.flag(&text.beyond_mqtt)?,
@@ -100,6 +96,10 @@ impl Scenario {
     /// Unless it is given, long enough to miss any monitor's deadline.
     pub(crate) fn longest_delay(&self) -> Duration {
         self.network.longest_delay.unwrap_or_else(|| self.longest_deadline().max(Duration::from_secs(1)).times(2))
+    }
+
+    pub(crate) fn longest_outage(&self) -> Duration {
+        self.network.longest_outage.unwrap_or(Duration::from_secs(5))
     }
 
     /// On the wall's clock it is spent in real time, so the default is less.

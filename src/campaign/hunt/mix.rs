@@ -80,7 +80,7 @@ impl Mixer<'_> {
     /// `None` if the kind of fault and the site that it drew do not go together.
     fn fault(&mut self, later_sites: &[FaultSite]) -> Option<Fault> {
         let (scenario, traffic, kind) = (self.scenario, self.traffic, *pick(&self.kinds, self.dice)?);
-        let longest_outage = scenario.network.longest_outage;
+        let longest_outage = scenario.longest_outage();
         let cuts_power = matches!(kind, FaultType::Kill | FaultType::Reboot);
         if kind.is_outage() && !cuts_power && (traffic.groups.is_empty() || self.one_in(8)) {
             let (client, at) = (pick(&traffic.clients, self.dice)?, Time::ZERO + self.up_to(traffic.end.elapsed()));

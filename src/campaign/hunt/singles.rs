@@ -38,7 +38,7 @@ pub(super) fn all(scenario: &Scenario, traffic: &BaselineTraffic, habits: &Habit
     let kinds: BTreeSet<FaultType> = scenario.network.fault_types.iter().copied().collect();
     for client in &traffic.clients {
         for kind in kinds.range(FaultType::Disconnect..FaultType::Kill) {
-            singles.push(vec![Fault::of(*kind, scenario.network.longest_outage, End::Sent, client).at(halfway)]);
+            singles.push(vec![Fault::of(*kind, scenario.longest_outage(), End::Sent, client).at(halfway)]);
         }
     }
     let mut seen = FxHashSet::default();
@@ -79,7 +79,7 @@ fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_
                 singles.extend(lost.map(|lost| [lost].into_iter().chain(cut.clone()).collect()));
             }
             FaultType::Refuse | FaultType::Reject | FaultType::Blackhole | FaultType::Flap | FaultType::Skew => {
-                singles.push(fault(network.longest_outage));
+                singles.push(fault(scenario.longest_outage()));
             }
             FaultType::Disconnect
             | FaultType::Reset
@@ -88,7 +88,7 @@ fn at_site(scenario: &Scenario, traffic: &BaselineTraffic, site: &FaultSite, is_
             | FaultType::Kill
             | FaultType::Reboot => {
                 let afterwards = site.fault(kind, Duration::ZERO).at(just_after);
-                singles.extend([fault(Duration::ZERO), fault(network.longest_outage), vec![afterwards]]);
+                singles.extend([fault(Duration::ZERO), fault(scenario.longest_outage()), vec![afterwards]]);
             }
         }
     }

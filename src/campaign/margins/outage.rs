@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::MarginSearch;
+use super::{MarginSearch, bisect, with_failed};
 use crate::campaign::FailureSource;
 use crate::lang::{Duration, Result, Time};
 use crate::mqtt::End;
@@ -59,29 +59,23 @@ impl MarginSearch<'_> {
         let step = steps.filter(|step| step.times(40) <= longest).fold(self.step, Duration::max);
         let most = longest.micros().div_ceil(step.micros());
         let mut tried = IndexMap::from([(most, self.cut_off(client, longest, run)?)]);
-        let mut judges = judges.to_vec();
-        for source in tried[&most].iter().flat_map(|(_, failed)| failed) {
-            if !judges.contains(source) {
-                judges.push(source.clone());
-            }
-        }
+        let judges = with_failed(judges, tried[&most].iter().flat_map(|(_, failed)| failed));
         let mut margins = Vec::new();
         for judge in judges {
             let culprit = |failures: &Failures| {
                 failures.iter().find(|(_, failed)| failed.contains(&judge)).map(|(fault, _)| fault.clone())
             };
-            let (mut passing, mut failing, mut fault) = (0, most, culprit(&tried[&most]));
-            while fault.is_some() && passing + 1 < failing {
-                let middle = u64::midpoint(passing, failing);
-                if !tried.contains_key(&middle) {
-                    tried.insert(middle, self.cut_off(client, step.times(middle), run)?);
-                }
-                match culprit(&tried[&middle]) {
-                    Some(shorter) => (failing, fault) = (middle, Some(shorter)),
-                    None => passing = middle,
-                }
+            let mut limit = None;
+            if culprit(&tried[&most]).is_some() {
+                let passing = bisect(0, most, |middle| {
+                    if !tried.contains_key(&middle) {
+                        tried.insert(middle, self.cut_off(client, step.times(middle), run)?);
+                    }
+                    Ok(culprit(&tried[&middle]).is_some())
+                })?;
+                limit = culprit(&tried[&(passing + 1)]).map(|fault| (step.times(passing), fault));
             }
-            margins.push(OutageMargin { judge, limit: fault.map(|fault| (step.times(passing), fault)) });
+            margins.push(OutageMargin { judge, limit });
         }
         Ok(ClientOutages { client: client.into(), judges: margins, executions: STARTS * tried.len() as u64 })
     }

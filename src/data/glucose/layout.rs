@@ -88,8 +88,7 @@ impl<'a> Headings<'a> {
 
     /// The column that the user named, by its heading or its position from 1.
     pub(super) fn picked(&self, wanted: &str) -> Option<usize> {
-        let by_position = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|column| *column < self.keys.len());
-        table::column_named(&self.headings, wanted).ok().or_else(by_position)
+        table::column_named(&self.headings, wanted).ok().or(table::index_at_position(wanted, self.keys.len()))
     }
 
     pub(super) fn has_unit(&self, column: usize) -> bool {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::archive::{self, ByteSource, Part, Reading};
 use super::input::unreadable;
-use super::{TextEncoding, TextInput};
+use super::{TextEncoding, TextInput, index_at_position};
 use crate::lang::{Diagnostic, Result, counted};
 
 pub(crate) const PART_HELP: &str = "pick one by name or position with `--part 2` (in a scenario, `part: 2`)";
@@ -101,8 +101,7 @@ fn pick(parts: &[Part], wanted: &str) -> Result<usize> {
     let is_called = |name: &str| name.to_lowercase() == wanted.to_lowercase();
     let by_name = parts.iter().position(|part| is_called(&part.name));
     let by_base = || parts.iter().position(|part| part.name.rsplit(['/', '\\']).next().is_some_and(is_called));
-    let by_position = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < parts.len());
-    by_name.or_else(by_base).or_else(by_position).ok_or_else(|| {
+    by_name.or_else(by_base).or(index_at_position(wanted, parts.len())).ok_or_else(|| {
         let held = counted(parts.len(), "part");
         Diagnostic::new(format!("the file has {held}, and `{wanted}` is not the name or position of one"))
             .help("a part is a file in an archive, or a sheet of a workbook")

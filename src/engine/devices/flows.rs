@@ -67,8 +67,8 @@ impl<'s> Flows<'s> {
                 }
             }
             let flowing = || machine.shows.iter().filter(|(_, shown)| machine.flows(shown));
-            let is_watched = has_conditions(machine) || flowing().any(|(_, shown)| shown.has_turns());
             flows.has_turns.push(flowing().any(|(_, shown)| shown.has_turns()));
+            let is_watched = has_conditions(machine) || flows.has_turns[id];
             flows.crossings.push(if is_watched && machine.is_physical() { Some(Time::NEVER) } else { None });
             if flowing().next().is_some() {
                 flows.displays.push((id, vec![Value::Null; machine.shows.len()]));

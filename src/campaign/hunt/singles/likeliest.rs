@@ -85,7 +85,7 @@ fn redelivery(_: &Tries, site: &FaultSite) -> Vec<Vec<Fault>> {
 }
 
 fn queued_command(tries: &Tries, site: &FaultSite) -> Vec<Vec<Fault>> {
-    vec![vec![site.fault(FaultType::Disconnect, tries.scenario.network.longest_outage)]]
+    vec![vec![site.fault(FaultType::Disconnect, tries.scenario.longest_outage())]]
 }
 
 fn restart(_: &Tries, site: &FaultSite) -> Vec<Vec<Fault>> {
