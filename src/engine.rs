@@ -456,6 +456,9 @@ fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
             Task::Flow(task) => devices.flow(task, tick)?,
             Task::LinkTimer(timer) => tick.ring_link(timer)?,
             Task::BrokerTimer(timer) => tick.call_broker(|broker, cx| broker.ring(timer, cx))?,
+            Task::Route { message, is_original } if tick.transport.broker.routes_plainly() => {
+                tick.route_plainly(&message, is_original)?;
+            }
             Task::Route { message, is_original } => route_batch(message, is_original, tick)?,
             Task::Deliver(client, delivery) => tick.deliver(client, delivery)?,
             Task::Request(exchange) => devices.serve(*exchange, tick)?,
@@ -480,6 +483,7 @@ fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
 }
 
 /// Routes a message, together with those that wait right behind it.
+#[inline(never)]
 fn route_batch(first: Rc<Message>, is_original: bool, tick: &mut Tick) -> Result<()> {
     let mut messages: SmallVec<[_; MOST_TOGETHER]> = SmallVec::new();
     let mut are_originals = [is_original; MOST_TOGETHER];

@@ -6,6 +6,7 @@
 mod broker;
 mod client;
 mod denial;
+mod directory;
 mod event;
 mod identity;
 mod load;
@@ -21,6 +22,7 @@ pub(crate) use crate::lang::Properties;
 pub(crate) use broker::{Broker, BrokerOutput, BrokerTimer, Sessions, Transit};
 pub(crate) use client::{Buffer, Client, ClientOptions, ClientOutput, ExactlyOnce};
 pub(crate) use denial::Denial;
+pub(crate) use directory::Directory;
 pub(crate) use event::{End, Event, EventKind, Harm};
 pub(crate) use identity::{ClientId, ClientInfo, ClientPattern, Role};
 pub(crate) use load::Load;

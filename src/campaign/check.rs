@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::data::{Files, Recording, TextInput, TraceLine};
 use crate::judge::{Messages, Monitors, ObservationKind, Outcome, View};
-use crate::lang::{Diagnostic, Duration, Moment, Result, Time, command_line};
+use crate::lang::{Diagnostic, Duration, Moment, Result, Time, Topics, command_line};
 use crate::mqtt::{End, Event, EventKind, Role};
 use crate::scenario::{Purpose, Scenario, Setting};
 
@@ -39,11 +39,12 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
         monitors.set_resolution(resolution);
     }
     let mut messages = Messages::default();
-    let mut now = Time::ZERO;
+    let (mut now, mut topics) = (Time::ZERO, Topics::new(scenario.monitors.len()));
     while let Some((at, mut line)) = recording.next_line()? {
         if let TraceLine::Message { message, .. } | TraceLine::AboutMessage { message, .. } = &mut line
             && !message.body.is_request()
         {
+            message.body.topic_id = topics.id(&message.body.topic);
             scenario.formats.decode(&message.body.topic, &mut message.body.payload);
         }
         if at > std::mem::replace(&mut now, at) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use crate::data::{Output, cannot_write};
-use crate::lang::{Diagnostic, Duration, Env, Expression, Moment, Result, Value, shorten};
+use crate::lang::{Diagnostic, Duration, Env, Expression, Locals, Moment, Result, Value, shorten};
 use crate::model::generate::Suite;
 use crate::model::{Automaton, Edge, Form, Symbol};
 use crate::mqtt::Publication;
@@ -153,7 +153,7 @@ impl Heading<'_> {
 
 /// The line of a log that gives `message` at `now`.
 fn row(log: &InputLog, message: &Publication, now: Duration) -> Result<String> {
-    let env = &mut Env { locals: std::slice::from_ref(message.payload.value()), ..Env::default() };
+    let env = &mut Env { locals: Locals::of(std::slice::from_ref(message.payload.value())), ..Env::default() };
     let mut row = (Moment::ORIGIN + now).civil().to_string();
     for (_, column) in &log.columns {
         row = format!("{row},{}", csv_field(&column.eval(env)?.to_string()));
@@ -233,7 +233,8 @@ impl SuiteWriter<'_> {
                     continue;
                 }
                 let locals = &[Value::Int(*count), latest.clone()];
-                conditions.push(screen.expect.eval(&mut Env { locals, ..Env::default() })?.to_string());
+                conditions
+                    .push(screen.expect.eval(&mut Env { locals: Locals::of(locals), ..Env::default() })?.to_string());
             }
         }
         let patience = self.export.binding.patience;

@@ -5,13 +5,17 @@ mod peers;
 mod physical;
 mod plugged;
 mod probe;
+mod subscriptions;
 
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::{Clause, ConstantParts, HttpResponse, Machine, Power, ReplayRow, Send, Trigger};
-use crate::lang::{At, Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Moment, Template, Time, Value};
+use super::{Clause, ConstantParts, Contract, HttpResponse, Machine, Power, ReplayRow, Rule, Send, Trigger};
+use crate::lang::{
+    At, Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Locals, Moment, Template, Time, Value,
+};
 use crate::mqtt::Publication;
+use subscriptions::Subscriptions;
 
 pub(crate) use peers::position_of;
 pub(crate) use probe::BranchProbe;
@@ -25,11 +29,10 @@ pub(crate) struct Interpreter<'m> {
     state: usize,
     variables: Vec<Value>,
     dice: Dice,
-    /// Each `received` rule, and after the rules each list of peers, with its topics as they are for this device.
-    subscriptions: Vec<(usize, Filter)>,
+    subscriptions: Subscriptions,
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
-    /// For each `send:` that it has done.
+    /// For each `send:` that it has done, in the order of their addresses.
     constant_parts: Vec<(&'m Send, ConstantParts)>,
     /// Its last announcement, while it is connected.
     announced: Option<Box<Publication>>,
@@ -134,9 +137,9 @@ impl<'m> Interpreter<'m> {
             position,
             origin,
             state: 0,
-            variables: Vec::new(),
+            variables: Vec::with_capacity(machine.variables.len()),
             dice,
-            subscriptions: Vec::new(),
+            subscriptions: Subscriptions::default(),
             clocks,
             constant_parts: Vec::new(),
             announced: None,
@@ -146,20 +149,22 @@ impl<'m> Interpreter<'m> {
             probe: None,
         };
         for variable in &machine.variables {
-            let value = variable.start.eval(&mut device.env(Time::ZERO, &[]))?;
+            let value = variable.start.eval(&mut device.env(Time::ZERO, Locals::default()))?;
             variable.admit(&value).map_err(|why| variable.start.stuck(Cause::Logic, why))?;
             device.variables.push(value);
         }
+        let mut subscriptions = Vec::new();
         for (number, rule) in machine.rules.iter().enumerate() {
             if let Trigger::Received { pattern, .. } = &rule.trigger.value {
-                let filter = pattern.eval_filter(&mut device.env(Time::ZERO, &[]))?;
-                device.subscriptions.push((number, filter));
+                let filter = pattern.eval_filter(&mut device.env(Time::ZERO, Locals::default()))?;
+                subscriptions.push((number, filter));
             }
         }
         for (list, peers) in machine.peers.iter().enumerate() {
-            let filter = peers.topics.eval_filter(&mut device.env(Time::ZERO, &[]))?;
-            device.subscriptions.push((machine.rules.len() + list, filter));
+            let filter = peers.topics.eval_filter(&mut device.env(Time::ZERO, Locals::default()))?;
+            subscriptions.push((machine.rules.len() + list, filter));
         }
+        device.subscriptions = Subscriptions::new(subscriptions);
         Ok(device)
     }
 
@@ -183,16 +188,17 @@ impl<'m> Interpreter<'m> {
 
     /// Its will, as it is now.
     pub(crate) fn will(&mut self, now: Time) -> EvalResult<Option<Publication>> {
-        self.machine.connection.will.as_ref().map(|will| will.eval(&mut self.env(now, &[]))).transpose()
+        self.machine.connection.will.as_ref().map(|will| will.eval(&mut self.env(now, Locals::default()))).transpose()
     }
 
     /// The sleep that it starts in, if it does not connect at once.
     pub(crate) fn first_sleep(&mut self) -> EvalResult<Option<Power<Duration>>> {
-        let power = self.machine.connection.at_first.as_ref().map(|power| self.power(power, Time::ZERO, &[]));
+        let power =
+            self.machine.connection.at_first.as_ref().map(|power| self.power(power, Time::ZERO, Locals::default()));
         Ok(power.transpose()?.filter(|power| !matches!(power, Power::Sleep(Some(Duration::ZERO)))))
     }
 
-    fn power(&mut self, power: &Power<Template>, now: Time, locals: &[Value]) -> EvalResult<Power<Duration>> {
+    fn power(&mut self, power: &Power<Template>, now: Time, locals: Locals) -> EvalResult<Power<Duration>> {
         let Power::Sleep(length) = power else { return Ok(Power::Wake) };
         length.as_ref().map(|length| length.eval_length(&mut self.env(now, locals))).transpose().map(Power::Sleep)
     }
@@ -209,13 +215,22 @@ impl<'m> Interpreter<'m> {
         }
     }
 
+    /// The first thing from the `from`th on that it may no longer show as `screen` has it.
+    #[inline]
+    pub(crate) fn next_change(&self, screen: &[Value], from: usize) -> Option<usize> {
+        let view = self.view(Time::ZERO);
+        (from..screen.len()).find(|at| !self.machine.shows[*at].1.is_plainly(&screen[*at], &view))
+    }
+
     /// As a contract sees it.
+    #[inline]
     pub(crate) fn view(&self, now: Time) -> Env<'_> {
         let (state, variables) = (self.state().unwrap_or_default(), &self.variables);
         Env { now, origin: self.origin, position: self.position, state, variables, ..Env::default() }
     }
 
-    fn env<'a>(&'a mut self, now: Time, locals: &'a [Value]) -> Env<'a> {
+    #[inline(always)]
+    fn env<'a>(&'a mut self, now: Time, locals: Locals<'a>) -> Env<'a> {
         let state = self.state().unwrap_or_default();
         let Self { origin, position, variables, dice, .. } = self;
         Env { now, origin: *origin, position: *position, state, variables, locals, screens: &[], dice: Some(dice) }
@@ -248,6 +263,7 @@ impl<'m> Interpreter<'m> {
     /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
     ///
     /// An error is the scenario's own, such as a division by zero.
+    #[inline]
     pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         if self.is_plain {
             return self.respond(stimulus, now, out);
@@ -259,12 +275,57 @@ impl<'m> Interpreter<'m> {
     }
 
     fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
+        if let Stimulus::Message(message) = stimulus {
+            let subscriptions = std::mem::take(&mut self.subscriptions);
+            let received = self.receive(&subscriptions, message, now, out);
+            self.subscriptions = subscriptions;
+            return received;
+        }
+        self.respond_to_other(stimulus, now, out)
+    }
+
+    fn receive(
+        &mut self,
+        subscriptions: &Subscriptions,
+        message: &Publication,
+        now: Time,
+        out: &mut Reaction,
+    ) -> EvalResult {
+        let mut firing = SmallVec::<[_; 4]>::new();
+        subscriptions.each_match(&message.topic, |rule, filter| {
+            match self.takes(rule, message, filter, now) {
+                Ok(true) => firing.push((rule, filter)),
+                Ok(false) => {}
+                Err(why) => skip(rule, why, out)?,
+            }
+            Ok(())
+        })?;
+        for &(rule, filter) in &firing {
+            self.call(rule, now, Locals::of_messages(&[message.locals(Some(filter))]), out)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a message that matches this subscription fires a rule.
+    #[inline]
+    fn takes(&mut self, rule: usize, message: &Publication, filter: &Filter, now: Time) -> EvalResult<bool> {
+        let Some(Rule { trigger, body }) = self.machine.rules.get(rule) else { return Ok(false) };
+        if let Trigger::Received { pattern, declared: Some(domain), .. } = &trigger.value
+            && self.is_in(&body.states)
+        {
+            let checked = domain.check(&"msg", message.payload.value());
+            checked.map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
+        }
+        self.applies(body, now, Locals::of_messages(&[message.locals(Some(filter))]))
+    }
+
+    fn respond_to_other(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         let mut locals = std::mem::take(&mut out.locals);
         let mut firing = SmallVec::<[_; 4]>::new();
         for rule in self.listeners(stimulus) {
             let start = locals.len();
             let applies = match self.bind(rule, stimulus, &mut locals) {
-                Ok(true) => self.applies(&self.machine.rules[rule].body, now, &locals[start..]),
+                Ok(true) => self.applies(&self.machine.rules[rule].body, now, Locals::of(&locals[start..])),
                 other => other,
             };
             match applies {
@@ -273,11 +334,8 @@ impl<'m> Interpreter<'m> {
                 Err(why) => skip(rule, why, out)?,
             }
         }
-        out.has_fired |= !firing.is_empty();
         for &(rule, start, end) in &firing {
-            if let Err(why) = self.call(rule, now, &locals[start..end], out) {
-                skip(rule, why, out)?;
-            }
+            self.call(rule, now, Locals::of(&locals[start..end]), out)?;
         }
         locals.clear();
         out.locals = locals;
@@ -292,17 +350,29 @@ impl<'m> Interpreter<'m> {
         }
     }
 
-    /// Fires a rule, and if it has contracts keeps for them the device as it was before and after.
-    fn call(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> EvalResult {
-        let clauses = [Clause::Requires(rule), Clause::Ensures(rule)];
-        if self.machine.contracts.iter().all(|contract| !clauses.contains(&contract.clause)) {
-            return self.fire(rule, now, locals, out);
-        }
-        let before =
-            [locals, &[Value::text(self.state().unwrap_or_default()), now.elapsed().into()], &self.variables].concat();
+    /// Fires a rule, or skips it if what came is not what it expects.
+    #[inline]
+    fn call(&mut self, rule: usize, now: Time, locals: Locals, out: &mut Reaction) -> EvalResult {
+        out.has_fired = true;
+        let has_contracts = |contract: &Contract| matches!(contract.clause, Clause::Requires(own) | Clause::Ensures(own) if own == rule);
+        let fired = if self.machine.contracts.iter().any(has_contracts) {
+            self.fire_for_contracts(rule, now, locals, out)
+        } else {
+            self.fire(rule, now, locals, out)
+        };
+        fired.or_else(|why| skip(rule, why, out))
+    }
+
+    /// Keeps the device as it was before and after.
+    #[inline(never)]
+    fn fire_for_contracts(&mut self, rule: usize, now: Time, locals: Locals, out: &mut Reaction) -> EvalResult {
+        let mut before = locals.to_vec();
+        let own_locals = before.len();
+        before.extend([Value::text(self.state().unwrap_or_default()), now.elapsed().into()]);
+        before.extend_from_slice(&self.variables);
         self.fire(rule, now, locals, out)?;
         let (state_after, variables_after) = (self.state, self.variables.clone());
-        out.calls.push(Call { rule, locals: before, own_locals: locals.len(), state_after, variables_after });
+        out.calls.push(Call { rule, locals: before, own_locals, state_after, variables_after });
         Ok(())
     }
 
@@ -319,28 +389,17 @@ impl<'m> Interpreter<'m> {
         }
     }
 
-    /// Whether the stimulus is this rule's trigger. If so, pushes the locals that it brings.
+    /// Whether a stimulus other than a message is this rule's trigger. If so, pushes the locals that it brings.
     fn bind(&self, number: usize, stimulus: Stimulus, locals: &mut Vec<Value>) -> EvalResult<bool> {
         let rule = &self.machine.rules[number];
         let tick = || Value::Int(self.clocks[number].count as i64 + 1);
         match (&rule.trigger.value, stimulus) {
-            (Trigger::Received { pattern, declared, .. }, Stimulus::Message(message))
-                if self.is_in(&rule.body.states) =>
-            {
-                let filter = self.subscriptions.iter().find(|(rule, _)| *rule == number);
-                let Some(captures) = filter.and_then(|(_, filter)| filter.captures(&message.topic)) else {
-                    return Ok(false);
-                };
-                if let Some(domain) = declared {
-                    let checked = domain.check(&"msg", message.payload.value());
-                    checked.map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
-                }
-                message.push_locals(&captures, locals);
-            }
             (Trigger::Requested(pattern), Stimulus::Request(request)) => {
                 let filter = pattern.eval_filter(&mut self.view(Time::ZERO))?;
-                let Some(captures) = filter.captures(&request.topic) else { return Ok(false) };
-                request.push_locals(&captures, locals);
+                if !filter.matches(&request.topic) {
+                    return Ok(false);
+                }
+                locals.extend(request.locals(Some(&filter)).values());
             }
             (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
             (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
@@ -357,10 +416,7 @@ impl<'m> Interpreter<'m> {
                 locals.push(tick());
                 match self.row(number) {
                     Some(ReplayRow::Fields(fields)) => locals.push(fields.clone()),
-                    Some(ReplayRow::Message(message)) => {
-                        let captures = replay.topics.as_ref().and_then(|topics| topics.captures(&message.topic));
-                        message.push_locals(&captures.unwrap_or_default(), locals);
-                    }
+                    Some(ReplayRow::Message(message)) => locals.extend(message.locals(replay.topics.as_ref()).values()),
                     None => return Ok(false),
                 }
             }
@@ -380,7 +436,7 @@ impl<'m> Interpreter<'m> {
         let Clock { count, mark } = self.clocks[rule];
         match &self.machine.rules[rule].trigger.value {
             Trigger::Every { period, jitter, .. } => {
-                self.clocks[rule].mark = mark + period.eval_period(&mut self.env(now, &[]))?;
+                self.clocks[rule].mark = mark + period.eval_period(&mut self.env(now, Locals::default()))?;
                 out.acts.push(self.alarm(rule, self.clocks[rule].mark, jitter.as_ref(), now)?);
             }
             Trigger::Replay { replay, .. } => out.acts.push(match replay.row(self.position, count) {
@@ -392,6 +448,7 @@ impl<'m> Interpreter<'m> {
         Ok(())
     }
 
+    #[inline]
     fn alarm(&mut self, clock: usize, due: Time, jitter: Option<&Template>, now: Time) -> EvalResult<Act> {
         let lateness = match self.length(jitter, now)? {
             Duration::ZERO => Duration::ZERO,
@@ -400,10 +457,12 @@ impl<'m> Interpreter<'m> {
         Ok(Act::Wake(now.max(due + lateness), Alarm { clock, count: self.clocks[clock].count }))
     }
 
+    #[inline]
     fn length(&mut self, length: Option<&Template>, now: Time) -> EvalResult<Duration> {
-        length.map_or(Ok(Duration::ZERO), |length| length.eval_length(&mut self.env(now, &[])))
+        length.map_or(Ok(Duration::ZERO), |length| length.eval_length(&mut self.env(now, Locals::default())))
     }
 
+    #[inline]
     fn is_in(&self, states: &Option<Vec<usize>>) -> bool {
         states.as_ref().is_none_or(|states| states.contains(&self.state))
     }

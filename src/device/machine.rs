@@ -179,6 +179,7 @@ pub(crate) struct ConstantParts {
 }
 
 impl Variable {
+    #[inline]
     pub(crate) fn admit(&self, value: &Value) -> Result<(), String> {
         if self.nullable && matches!(value, Value::Null) { Ok(()) } else { self.domain.check(&self.name, value) }
     }
@@ -199,6 +200,7 @@ impl Send {
         }
     }
 
+    #[inline]
     pub(crate) fn eval_knowing(&self, constant_parts: &ConstantParts, env: &mut Env) -> Result<Publication, EvalError> {
         let topic = constant_parts.topic.clone().map_or_else(|| self.topic.eval_topic(env), Ok)?;
         let payload = match (&constant_parts.payload, &self.payload) {

@@ -37,8 +37,6 @@ pub(super) struct Devices<'s> {
     /// The scenario's retained messages, until the broker has them.
     retained: Vec<Publication>,
     screens: Vec<Vec<Value>>,
-    /// Goes up whenever a screen changes.
-    revision: u64,
     pub(super) has_started: bool,
     logs_playing: usize,
     /// The devices that lost their power in the middle of a log, which they will play again.
@@ -276,15 +274,25 @@ impl<'s> Devices<'s> {
         self.contracts.close(now, &scenario.clients, &self.interpreters);
     }
 
+    #[inline]
     fn refresh_screen(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
-        let (client, now, machine) = (&tick.scenario.clients[id.0], tick.now(), self.interpreters[id.0].machine());
-        for (at, old) in self.screens[id.0].iter_mut().enumerate() {
-            let value = self.interpreters[id.0].shown(at).map_err(|error| during(&error, &client.name, now))?;
-            if value != *old {
-                tick.emit(id, EventKind::Shown { name: &machine.shows[at].0, value: &value })?;
-                *old = value;
-                self.revision += 1;
-            }
+        let mut from = 0;
+        while from < self.screens[id.0].len()
+            && let Some(at) = self.interpreters[id.0].next_change(&self.screens[id.0], from)
+        {
+            self.refresh_shown(id, at, tick)?;
+            from = at + 1;
+        }
+        Ok(())
+    }
+
+    fn refresh_shown(&mut self, id: ClientId, at: usize, tick: &mut Tick) -> Result<()> {
+        let device = &self.interpreters[id.0];
+        let value = device.shown(at).map_err(|error| during(&error, tick.name(id), tick.now()))?;
+        if value != self.screens[id.0][at] {
+            tick.emit(id, EventKind::Shown { name: &device.machine().shows[at].0, value: &value })?;
+            self.screens[id.0][at] = value;
+            tick.tests.note_change(id, at);
         }
         Ok(())
     }

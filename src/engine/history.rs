@@ -54,6 +54,11 @@ struct Recent<T> {
 }
 
 impl MessageEvent {
+    #[inline]
+    fn of(event: &Event, end: End, message: &Rc<Message>) -> Self {
+        Self { at: event.at, client: event.client.id, end, message: message.clone() }
+    }
+
     /// In words, what a fault met on this leg of an HTTP request.
     fn part_of_exchange(&self, clients: &[Rc<ClientInfo>]) -> String {
         let (device, topic) = (clients[self.client.0].label(), shorten(&self.message.body.topic, 200));
@@ -97,24 +102,32 @@ impl History {
         }
     }
 
+    #[inline(always)]
     pub(super) fn note(&mut self, event: &Event) {
-        let (at, client) = (event.at, event.client.id);
-        let seen = |end, message: &Rc<Message>| MessageEvent { at, client, end, message: message.clone() };
         match event.kind {
             _ if !self.is_wanted => {}
             EventKind::Message(End::Received, _) if event.client.role == Role::Guest => {}
+            EventKind::Message(end, message) => self.note_message(MessageEvent::of(event, end, message)),
+            EventKind::Shown { .. } => {}
+            _ => self.note_disturbance(event),
+        }
+    }
+
+    fn note_message(&mut self, seen: MessageEvent) {
+        self.count += 1;
+        self.messages.keep(seen, ());
+    }
+
+    fn note_disturbance(&mut self, event: &Event) {
+        match event.kind {
             EventKind::Outage { fault, begins: true } | EventKind::Withheld { fault, .. } => {
                 self.outage = Some((event.at, fault.into()))
             }
-            EventKind::Message(end, message) => {
-                self.count += 1;
-                self.messages.keep(seen(end, message), ());
-            }
-            EventKind::Connected { .. } if at > Time::ZERO => self.note_connection(event, HopKind::Connected),
+            EventKind::Connected { .. } if event.at > Time::ZERO => self.note_connection(event, HopKind::Connected),
             EventKind::Disconnected(_) => self.note_connection(event, HopKind::Disconnected),
             EventKind::Harmed { end, message, harm, fault } => {
                 let same = self.harms.events.back().map(|(_, (_, last))| last).filter(|last| *last == fault).cloned();
-                self.harms.keep(seen(end, message), (harm, same.unwrap_or_else(|| fault.into())));
+                self.harms.keep(MessageEvent::of(event, end, message), (harm, same.unwrap_or_else(|| fault.into())));
             }
             _ => {}
         }

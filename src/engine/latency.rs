@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use hdrhistogram::Histogram;
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smol_str::SmolStr;
 
 use crate::judge::Latency;
@@ -15,7 +16,7 @@ const MOST_KINDS: usize = 32;
 /// The times from sending to receiving, by the kinds of the two clients.
 #[derive(Default)]
 pub(super) struct Latencies {
-    kinds: Vec<SmolStr>,
+    kinds: IndexSet<SmolStr, FxBuildHasher>,
     kind_of: Vec<u32>,
     pairs: FxHashMap<(u32, u32), PairLatency>,
 }
@@ -33,6 +34,17 @@ fn histogram() -> Histogram<u64> {
     Histogram::new(3).expect("three digits is a precision that it has")
 }
 
+impl PairLatency {
+    #[inline(never)]
+    fn record(&mut self, taken: Duration) {
+        self.max = taken.max(self.max);
+        let histogram = self.slower.get_or_insert_with(histogram);
+        if histogram.record(taken.micros()).is_err() {
+            histogram.saturating_record(taken.micros());
+        }
+    }
+}
+
 impl Latencies {
     /// Past the first few kinds, guests are counted together.
     #[cold]
@@ -40,14 +52,11 @@ impl Latencies {
         for client in &clients[self.kind_of.len()..] {
             let kind =
                 if client.role == Role::Guest && self.kinds.len() >= MOST_KINDS { "others" } else { &client.kind };
-            let known = self.kinds.iter().rposition(|known| known == kind);
-            self.kind_of.push(known.unwrap_or(self.kinds.len()) as u32);
-            if known.is_none() {
-                self.kinds.push(kind.into());
-            }
+            self.kind_of.push(self.kinds.insert_full(kind.into()).0 as u32);
         }
     }
 
+    #[inline]
     pub(super) fn record(&mut self, from: ClientId, to: ClientId, taken: Duration, clients: &[Rc<ClientInfo>]) {
         if self.kind_of.len() < clients.len() {
             self.add_new_clients(clients);
@@ -55,12 +64,8 @@ impl Latencies {
         let pair = self.pairs.entry((self.kind_of[from.0], self.kind_of[to.0])).or_default();
         if taken == Duration::ZERO {
             pair.instant += 1;
-            return;
-        }
-        pair.max = taken.max(pair.max);
-        let histogram = pair.slower.get_or_insert_with(histogram);
-        if histogram.record(taken.micros()).is_err() {
-            histogram.saturating_record(taken.micros());
+        } else {
+            pair.record(taken);
         }
     }
 

@@ -7,6 +7,7 @@ mod bridges;
 mod http;
 mod outside;
 mod rules;
+mod shortcut;
 mod unacknowledged;
 
 use std::collections::VecDeque;
@@ -68,6 +69,8 @@ struct PendingOutputs<'s> {
     clients: Vec<ClientOutput>,
     link: Vec<LinkOutput>,
     broker: Vec<BrokerOutput<'s>>,
+    /// Only room to use again.
+    deliveries: Vec<(ClientId, Delivery)>,
 }
 
 /// What a client has for its device.
@@ -133,9 +136,15 @@ impl<'s> Tick<'_, 's> {
     }
 
     /// `chain` is that of the message which this one answers.
+    #[inline]
     pub(super) fn publish(&mut self, device: ClientId, body: Publication, chain: Option<MessageId>) -> Result<()> {
         let message = self.send(device, body, chain)?;
-        self.call_client(self.transport.bridges.carrier(device), |client, out| client.publish(message, out))
+        let client = self.transport.bridges.carrier(device);
+        if self.passes_to_broker(client, &message) {
+            self.transport.link.note_sent(client, self.queue.now());
+            return self.carry(Transit::Inbound { client, message, is_original: true });
+        }
+        self.call_client(client, |client, out| client.publish(message, out))
     }
 
     pub(super) fn flush(&mut self, device: ClientId) -> Result<()> {
@@ -149,7 +158,7 @@ impl<'s> Tick<'_, 's> {
     }
 
     pub(super) fn apply_outages(&mut self) -> Result<()> {
-        while self.call_link(Link::apply_next_outage)? {
+        while self.transport.link.has_outage_due(self.now()) && self.call_link(Link::apply_next_outage)? {
             self.send_queued()?;
         }
         Ok(())
@@ -167,23 +176,29 @@ impl<'s> Tick<'_, 's> {
     }
 
     /// Hands a message to the link, which says when the broker gets it back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn carry(&mut self, transit: Transit) -> Result<()> {
-        if self.transport.link.faults.is_empty() {
+        if !self.may_meet_fault(&transit) {
             self.queue.push(self.now(), transit.into());
             return Ok(());
         }
         self.call_link(|link, cx| link.carry(transit, cx))
     }
 
+    #[inline]
     pub(super) fn deliver(&mut self, client: ClientId, delivery: Delivery) -> Result<()> {
-        self.call_broker(|broker, cx| {
-            broker.deliver(client, delivery, cx);
-            Ok(())
-        })?;
+        if self.passes_to_device(client, &delivery) {
+            self.reach_devices(client, delivery)?;
+        } else {
+            self.call_broker(|broker, cx| {
+                broker.deliver(client, delivery, cx);
+                Ok(())
+            })?;
+        }
         self.send_queued()
     }
 
+    #[inline]
     fn send_queued(&mut self) -> Result<()> {
         while let Some((peer, packet)) = self.transport.broker.send_queued(self.now()) {
             self.broker_sends(peer, packet)?;
@@ -284,13 +299,7 @@ impl<'s> Tick<'_, 's> {
             ClientOutput::Send(packet) => {
                 self.client_sends(Peer::simulated(device, self.transport.clients[device.0].connection()), packet)?;
             }
-            ClientOutput::Received(delivery) => {
-                let message = self.received(delivery);
-                for &listener in &self.transport.bridges.listeners(device, &message.body.topic) {
-                    self.transport.arrivals.push_back((listener, Arrival::Message(message.clone())));
-                    self.record_received(listener, &message)?;
-                }
-            }
+            ClientOutput::Received(delivery) => self.reach_devices(device, delivery)?,
             ClientOutput::IsConnected(is_connected) => {
                 for &device in [device].iter().chain(self.transport.bridges.behind(device)) {
                     self.transport.arrivals.push_back((device, Arrival::IsConnected(is_connected)));
@@ -411,6 +420,27 @@ impl<'s> Tick<'_, 's> {
         Ok(())
     }
 
+    /// A client has a message for its device, or if that is a bridge for those that listen.
+    #[inline]
+    fn reach_devices(&mut self, device: ClientId, delivery: Delivery) -> Result<()> {
+        let message = self.received(delivery);
+        if !self.transport.bridges.is_bridge(device) {
+            return self.reach_device(device, message);
+        }
+        for listener in self.transport.bridges.listeners(device, &message.body.topic) {
+            self.reach_device(listener, message.clone())?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn reach_device(&mut self, device: ClientId, message: Rc<Message>) -> Result<()> {
+        self.record_received(device, &message)?;
+        self.transport.arrivals.push_back((device, Arrival::Message(message)));
+        Ok(())
+    }
+
+    #[inline]
     fn received(&self, delivery: Delivery) -> Rc<Message> {
         if self.transport.shows_flags { delivery.into_received() } else { delivery.message }
     }

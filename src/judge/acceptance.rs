@@ -5,6 +5,7 @@ mod expect_step;
 mod load;
 mod request;
 mod request_step;
+mod watching;
 
 use smol_str::SmolStr;
 
@@ -14,10 +15,11 @@ use super::uncertainty::{Uncertainties, Uncertainty};
 use super::{Breach, Clue, Counts, Finding, Judgement, ObservationKind, Patience, Verdict, never_applied};
 use crate::device::Send;
 use crate::lang::{
-    At, Dice, Duration, Env, EvalError, Expression, Filter, Gaps, Moment, Place, Template, Time, Value, counted,
+    Agenda, At, Dice, Duration, Env, EvalError, Expression, Filter, Gaps, Moment, Place, Template, Time, Value, counted,
 };
 use crate::mqtt::{ClientId, Event, Publication};
 use request_step::{Polling, RequestProgress, RequestStep};
+use watching::{Readers, Watching};
 
 pub(crate) use load::{StepForm, TestLine};
 pub(crate) use request::{Answer, Question, Request, RequestId};
@@ -139,6 +141,12 @@ pub(crate) struct Tests<'s> {
     running: Vec<RunningTest<'s>>,
     /// The numbers of those that expect events.
     listening: Vec<usize>,
+    /// The numbers of those that must be looked at, whether or not they are due.
+    stirred: Vec<usize>,
+    wakes: Agenda,
+    readers: Readers,
+    /// The numbers of those whose failure has yet to be explained.
+    unexplained: Vec<usize>,
     pub(crate) origin: Moment,
     uncertainties: Uncertainties,
 }
@@ -150,8 +158,11 @@ struct RunningTest<'s> {
     since: Time,
     /// Since when a `throughout` has been false.
     lapse: Option<Time>,
-    /// What the expectation last came to, and the screens' revision then.
-    last_check: Option<(u64, bool)>,
+    /// What the expectation has come to, in this call of `Tests::advance`.
+    last_check: Option<bool>,
+    /// For an expectation that has outlasted the instant in which it began.
+    watching: Option<Watching<'s>>,
+    is_stirred: bool,
     /// Whether the expectation has yet had something to judge: a premise that held, or an item for its `forall`.
     has_judged: bool,
     met: Vec<Clue>,
@@ -182,7 +193,6 @@ struct TestView<'a> {
     now: Time,
     origin: Moment,
     screens: &'a [Vec<Value>],
-    revision: u64,
 }
 
 impl<'a> TestView<'a> {
@@ -199,6 +209,8 @@ impl<'s> Tests<'s> {
             since: Time::ZERO,
             lapse: None,
             last_check: None,
+            watching: None,
+            is_stirred: true,
             has_judged: false,
             met: Vec::new(),
             vacuous: None,
@@ -215,10 +227,19 @@ impl<'s> Tests<'s> {
             inbox: Inbox::default(),
         };
         let listening = (0..tests.len()).filter(|number| tests[*number].events().next().is_some()).collect();
-        Self { running: tests.iter().map(start).collect(), listening, origin, uncertainties: Uncertainties::default() }
+        Self {
+            running: tests.iter().map(start).collect(),
+            listening,
+            stirred: (0..tests.len()).collect(),
+            wakes: Agenda::default(),
+            readers: Readers::default(),
+            unexplained: Vec::new(),
+            origin,
+            uncertainties: Uncertainties::default(),
+        }
     }
 
-    /// Moves the tests on at an instant that has no events left. `revision` changes whenever `screens` does.
+    /// Moves the tests on at an instant that has no events left. `note_change` has been told of what is new in `screens`.
     ///
     /// If that adds to `actions`, the caller carries them out and calls again: nothing is judged while an action
     /// is outstanding, and nothing fails until no test has more to do.
@@ -226,36 +247,64 @@ impl<'s> Tests<'s> {
         &mut self,
         now: Time,
         screens: &[Vec<Value>],
-        revision: u64,
         actions: &mut Vec<TestAction>,
     ) -> Result<(), EvalError> {
-        let view = TestView { now, origin: self.origin, screens, revision };
-        loop {
-            for test in &mut self.running {
-                test.act(view, actions)?;
+        if self.wakes.has_due(now) {
+            for number in self.wakes.due(now) {
+                self.running[number].stir(number, &mut self.stirred);
+            }
+        }
+        self.stirred.sort_unstable();
+        let view = TestView { now, origin: self.origin, screens };
+        self.take_steps(view, actions)?;
+        if actions.is_empty() { self.judge(view) } else { Ok(()) }
+    }
+
+    fn take_steps(&mut self, view: TestView, actions: &mut Vec<TestAction>) -> Result<(), EvalError> {
+        let Self { running, stirred, .. } = self;
+        for &number in &*stirred {
+            running[number].last_check = None;
+        }
+        let mut has_moved = !stirred.iter().all(|number| running[*number].lasts_the_run());
+        while has_moved {
+            for &number in &*stirred {
+                running[number].act(view, actions)?;
             }
             if actions.is_empty() {
-                for (number, test) in self.running.iter_mut().enumerate() {
-                    actions.extend(test.send_request(number, view)?);
+                for &number in &*stirred {
+                    actions.extend(running[number].send_request(number, view)?);
                 }
             }
             if !actions.is_empty() {
                 return Ok(());
             }
-            let mut moved = false;
-            for test in &mut self.running {
-                moved |= test.try_to_pass(view)? || test.take_answer(view)? || test.take_event(view)?;
-            }
-            if !moved {
-                break;
+            has_moved = false;
+            for &number in &*stirred {
+                let test = &mut running[number];
+                has_moved |= test.try_to_pass(view)? || test.take_answer(view)? || test.take_event(view)?;
             }
         }
-        for test in &mut self.running {
+        Ok(())
+    }
+
+    /// Those that wait for an event or an answer stay stirred. The rest sleep until a time or a change on a screen.
+    fn judge(&mut self, view: TestView) -> Result<(), EvalError> {
+        for &number in &self.stirred {
+            let test = &mut self.running[number];
             test.look_again(view, &self.uncertainties)?;
-            test.judge_answer(now, &self.uncertainties);
-            test.judge_event(view, &self.uncertainties);
-            test.judge_condition(view, &self.uncertainties)?;
+            match test.current() {
+                Some(Step::Request(_)) => test.judge_answer(view.now, &self.uncertainties),
+                Some(Step::ExpectEvent(..)) => test.judge_event(view, &self.uncertainties),
+                _ => test.judge_condition(view, &self.uncertainties)?,
+            }
+            test.keep_watch(number, view, &mut self.readers);
+            test.is_stirred = matches!(test.current(), Some(Step::Request(_) | Step::ExpectEvent(..)));
+            self.wakes.set(number, test.next_wake());
+            if test.failure.is_some() {
+                self.unexplained.push(number);
+            }
         }
+        self.stirred.retain(|number| self.running[*number].is_stirred);
         Ok(())
     }
 
@@ -270,7 +319,7 @@ impl<'s> Tests<'s> {
 
     /// Adds the gaps of the conditions that the tests are waiting on, if the screens were these.
     pub(crate) fn note_gaps(&self, now: Time, screens: &[Vec<Value>], gaps: &mut Gaps) {
-        let view = TestView { now, origin: self.origin, screens, revision: 0 };
+        let view = TestView { now, origin: self.origin, screens };
         for test in &self.running {
             if let Some(condition) = test.condition() {
                 condition.note_gaps(&mut view.env(&test.kept), gaps);
@@ -311,7 +360,7 @@ impl<'s> Tests<'s> {
 
     /// The next instant at which a test moves on even if nothing else happens.
     pub(crate) fn next_wake(&self) -> Option<Time> {
-        self.running.iter().filter_map(RunningTest::next_wake).min()
+        self.wakes.first()
     }
 
     /// Whether no test is keeping the run going.
@@ -320,8 +369,10 @@ impl<'s> Tests<'s> {
     }
 
     pub(crate) fn explain(&mut self, mut explain: impl FnMut(&mut Finding)) {
-        for (_, failure) in self.running.iter_mut().filter_map(|test| test.failure.as_mut()) {
-            failure.explain(&mut explain);
+        while let Some(number) = self.unexplained.pop() {
+            if let Some((_, failure)) = &mut self.running[number].failure {
+                failure.explain(&mut explain);
+            }
         }
     }
 

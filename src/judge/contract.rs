@@ -8,7 +8,7 @@ use super::breach::Violation;
 use super::uncertainty::Uncertainties;
 use super::{Breach, Counts, Finding, Judgement, Verdict};
 use crate::device::{Call, Clause, Contract, Interpreter, Machine, Trigger, position_of};
-use crate::lang::{Duration, Env, EvalError, Gaps, Time, Value, counted, one_line};
+use crate::lang::{Duration, Env, EvalError, Gaps, Locals, Time, Value, counted, one_line};
 use crate::mqtt::{ClientId, ClientInfo};
 
 /// Judges a run's contracts. Those of one name are one judge, however many rules and devices have it.
@@ -73,14 +73,19 @@ impl<'s> Contracts<'s> {
                     ),
                     _ => continue,
                 };
-                let env = &mut Env { state: state.unwrap_or_default(), variables, locals, ..device.view(now) };
+                let env = &mut Env {
+                    state: state.unwrap_or_default(),
+                    variables,
+                    locals: Locals::of(locals),
+                    ..device.view(now)
+                };
                 self.opened += 1;
                 self.check(contract, CheckKey { device: client.id, at, call: self.opened }, client, env);
             }
         }
         for key in self.open_in(client.id) {
             let (contract, locals) = (&machine.contracts[key.at], self.locals(key, device));
-            let weighed = contract.condition.weigh(&mut Env { locals: &locals, ..device.view(now) });
+            let weighed = contract.condition.weigh(&mut Env { locals: Locals::of(&locals), ..device.view(now) });
             if let Ok(truth @ (Some(true) | None)) = weighed {
                 self.settle(key, contract);
                 self.record(contract).has_settled = true;
@@ -185,7 +190,7 @@ impl<'s> Contracts<'s> {
         }
         for key in self.open_in(id).into_iter().filter(|key| key.call > 0) {
             let locals = &self.locals(key, device);
-            contracts[key.at].condition.note_gaps(&mut Env { locals, dice: None, ..*env }, gaps);
+            contracts[key.at].condition.note_gaps(&mut Env { locals: Locals::of(locals), dice: None, ..*env }, gaps);
         }
     }
 
@@ -212,7 +217,7 @@ impl<'s> Contracts<'s> {
         {
             let device = &devices[key.device.0];
             let (contract, locals) = (&device.machine().contracts[key.at], self.locals(key, device));
-            let env = &mut Env { locals: &locals, ..device.view(now) };
+            let env = &mut Env { locals: Locals::of(&locals), ..device.view(now) };
             self.record(contract).counts.pending -= 1;
             let weighed = contract.condition.weigh(env);
             let holds = matches!(weighed, Ok(Some(true) | None));

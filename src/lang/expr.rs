@@ -6,6 +6,7 @@ mod domain;
 mod eval;
 mod function;
 mod lex;
+mod locals;
 mod operation;
 mod operator;
 mod parse;
@@ -28,8 +29,9 @@ use parse::Piece;
 
 pub(crate) use boundary::{GuardMargin, Read};
 pub(crate) use domain::Domain;
-pub(crate) use eval::{Env, Gaps, gap_between};
+pub(crate) use eval::{Env, Gaps, Watch, WatchPart, gap_between};
 pub(crate) use function::packet::{PacketPart, packet};
+pub(crate) use locals::{HasPacket, Locals, MessageLocals};
 pub(crate) use operation::Operation;
 pub(crate) use operator::Operator;
 pub(crate) use pattern::Pattern;
@@ -234,6 +236,7 @@ impl Expression {
     }
 
     /// The value of `expr`, which is a node of this tree outside any `for`.
+    #[inline(never)]
     pub(crate) fn eval_part(&self, expr: &Expr, env: &mut Env) -> EvalResult<Value> {
         eval::Evaluator::new(env, &self.source).value(expr)
     }
@@ -253,18 +256,32 @@ impl Expression {
 
     #[inline]
     pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Value> {
-        match &self.root.kind {
-            ExprKind::Constant(value) => Ok(value.clone()),
-            ExprKind::Variable(slot) => Ok(env.variables[*slot].clone()),
-            _ => eval::Evaluator::new(env, &self.source).value(&self.root),
+        match env.quick_value(&self.root) {
+            Some(value) => Ok(value),
+            None => self.eval_part(&self.root, env),
         }
+    }
+
+    /// Whether it is quick to see that it comes to `value`.
+    #[inline]
+    pub(crate) fn is_plainly(&self, value: &Value, env: &Env) -> bool {
+        env.quick_is(&self.root, value)
     }
 
     pub(crate) fn items(&self, env: &mut Env) -> EvalResult<Arc<[Value]>> {
         eval::Evaluator::new(env, &self.source).items_of(&self.root)
     }
 
+    #[inline]
     pub(crate) fn holds(&self, env: &mut Env) -> EvalResult<bool> {
+        match env.quick_truth(&self.root) {
+            Some(holds) => Ok(holds),
+            None => self.holds_slowly(env),
+        }
+    }
+
+    #[inline(never)]
+    fn holds_slowly(&self, env: &mut Env) -> EvalResult<bool> {
         eval::Evaluator::new(env, &self.source).truth(&self.root)
     }
 

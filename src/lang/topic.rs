@@ -1,13 +1,16 @@
 //! MQTT topics, and the filters that select them.
 
 mod index;
+mod intern;
 
 use std::fmt;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
-use smol_str::SmolStr;
+use smol_str::{SmolStr, SmolStrBuilder};
 
 pub(crate) use index::Index;
+pub(crate) use intern::{PerTopic, TopicId, Topics};
 
 /// MQTT's own limit, less room for the prefix that the embedded broker is given.
 const LONGEST: usize = 65_500;
@@ -33,13 +36,18 @@ fn check_text(text: &str) -> Result<(), String> {
 }
 
 /// An MQTT filter whose wildcards may have names, as in `room/+room/temp`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Filter {
-    levels: Box<[Level]>,
+    /// As a broker takes it, without the names.
+    text: SmolStr,
+    levels: Arc<[Level]>,
+    has_wildcards: bool,
+    /// How many of the wildcards have names.
+    named: u32,
 }
 
 /// One level of a filter.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Level {
     Exact(SmolStr),
     /// `+`
@@ -66,6 +74,15 @@ impl Level {
         }
     }
 
+    /// As a broker takes it, without the name.
+    fn text(&self) -> &str {
+        match self {
+            Self::Exact(text) => text,
+            Self::One(_) => "+",
+            Self::Rest(_) => "#",
+        }
+    }
+
     pub(crate) fn name(&self) -> Option<&SmolStr> {
         match self {
             Self::Exact(_) => None,
@@ -87,11 +104,24 @@ impl Filter {
 
     /// `#`
     pub(crate) fn everything() -> Self {
-        Self { levels: [Level::Rest(None)].into() }
+        Self::new([Level::Rest(None)].into())
+    }
+
+    fn new(levels: Arc<[Level]>) -> Self {
+        let mut text = SmolStrBuilder::new();
+        for (at, level) in levels.iter().enumerate() {
+            if at > 0 {
+                text.push('/');
+            }
+            text.push_str(level.text());
+        }
+        let has_wildcards = levels.iter().any(|level| !matches!(level, Level::Exact(_)));
+        let named = levels.iter().filter_map(Level::name).count() as u32;
+        Self { levels, text: text.finish(), has_wildcards, named }
     }
 
     pub(crate) fn of(levels: Vec<Level>) -> Result<Self, String> {
-        let filter = Self { levels: levels.into() };
+        let filter = Self::new(levels.into());
         if filter.levels.iter().rev().skip(1).any(|level| matches!(level, Level::Rest(_))) {
             return Err("`#` can only be a topic's last level".into());
         }
@@ -120,12 +150,20 @@ impl Filter {
 
     /// As a broker knows it.
     pub(crate) fn unnamed(&self) -> Self {
+        if self.named == 0 {
+            return self.clone();
+        }
         let unnamed = |level: &Level| match level {
             Level::Exact(_) => level.clone(),
             Level::One(_) => Level::One(None),
             Level::Rest(_) => Level::Rest(None),
         };
-        Self { levels: self.levels.iter().map(unnamed).collect() }
+        Self::new(self.levels.iter().map(unnamed).collect())
+    }
+
+    /// The one topic that it matches, if it has no wildcards.
+    pub(crate) fn as_topic(&self) -> Option<&SmolStr> {
+        if self.has_wildcards { None } else { Some(&self.text) }
     }
 
     /// What every topic that it matches starts with.
@@ -138,26 +176,36 @@ impl Filter {
         self.levels.iter().filter_map(Level::name)
     }
 
+    pub(crate) fn name_count(&self) -> usize {
+        self.named as usize
+    }
+
+    #[inline]
     pub(crate) fn matches(&self, topic: &str) -> bool {
-        self.captures(topic).is_some()
+        if self.has_wildcards { wildcards_match(self.text.as_bytes(), topic.as_bytes()) } else { self.text == topic }
     }
 
     pub(crate) fn captures<'a>(&self, topic: &'a str) -> Option<Captures<'a>> {
-        if topic.starts_with('$') && !matches!(self.levels.first(), Some(Level::Exact(_))) {
-            return None;
-        }
-        let mut captures = Captures::new();
+        self.matches(topic).then(|| (0..self.name_count()).map(|number| self.capture(topic, number)).collect())
+    }
+
+    /// The text under the named wildcard with this number, in a topic that it matches.
+    pub(crate) fn capture<'a>(&self, topic: &'a str, mut number: usize) -> &'a str {
         let mut rest = Some(topic);
-        for level in &self.levels {
+        for level in &*self.levels {
             match level {
-                Level::Exact(exact) => rest = past_level(rest?, exact)?,
-                Level::One(None) => _ = next_level(&mut rest)?,
-                Level::One(Some(_)) => captures.push(next_level(&mut rest)?),
-                Level::Rest(None) => rest = None,
-                Level::Rest(Some(_)) => captures.push(rest.take().unwrap_or("")),
+                Level::Exact(exact) => rest = rest.and_then(|rest| rest.get(exact.len() + 1..)),
+                Level::One(name) => {
+                    let text = next_level(&mut rest);
+                    if name.is_some() && number == 0 {
+                        return text.unwrap_or_default();
+                    }
+                    number -= usize::from(name.is_some());
+                }
+                Level::Rest(_) => break,
             }
         }
-        rest.is_none().then_some(captures)
+        rest.unwrap_or_default()
     }
 
     /// Whether it starts with `$`, which no wildcard matches.
@@ -187,7 +235,7 @@ impl Filter {
             return false;
         }
         let mut others = other.levels.iter();
-        for level in &self.levels {
+        for level in &*self.levels {
             match (level, others.next()) {
                 (Level::Rest(_), _) => return true,
                 (Level::One(_), Some(Level::One(_) | Level::Exact(_))) => {}
@@ -199,19 +247,28 @@ impl Filter {
     }
 }
 
-/// If `level` is the first of `text`, the levels after it, of which there may be none.
-#[inline]
-fn past_level<'a>(text: &'a str, level: &str) -> Option<Option<&'a str>> {
-    let rest = match text.as_bytes().get(level.len()) {
-        Some(b'/') => text.get(level.len() + 1..),
-        None if text.len() == level.len() => None,
-        _ => return None,
-    };
-    // Levels are short, so this beats a call to compare them.
-    text.bytes().zip(level.bytes()).all(|(a, b)| a == b).then_some(rest)
+/// A byte at a time, since levels are too short for anything cleverer.
+fn wildcards_match(filter: &[u8], topic: &[u8]) -> bool {
+    if matches!((filter, topic), ([b'+' | b'#', ..], [b'$', ..])) {
+        return false;
+    }
+    let mut at = 0;
+    for (position, &byte) in filter.iter().enumerate() {
+        if byte == b'+' {
+            while at < topic.len() && topic[at] != b'/' {
+                at += 1;
+            }
+        } else if at < topic.len() && topic[at] == byte {
+            at += 1;
+        } else {
+            return byte == b'#' || at == topic.len() && filter[position..] == *b"/#";
+        }
+    }
+    at == topic.len() || filter.ends_with(b"#")
 }
 
 /// Takes the first level off `rest`, which is `None` once there are no more.
+#[inline]
 fn next_level<'a>(rest: &mut Option<&'a str>) -> Option<&'a str> {
     let text = rest.take()?;
     let Some(slash) = text.bytes().position(|byte| byte == b'/') else { return Some(text) };
@@ -219,25 +276,22 @@ fn next_level<'a>(rest: &mut Option<&'a str>) -> Option<&'a str> {
     Some(&text[..slash])
 }
 
-/// As a broker takes it, without the name.
 impl fmt::Display for Level {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Exact(text) => text,
-            Self::One(_) => "+",
-            Self::Rest(_) => "#",
-        })
+        out.write_str(self.text())
     }
 }
 
 impl fmt::Display for Filter {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.levels.iter().map(Level::to_string).collect::<Vec<_>>().join("/"))
+        out.write_str(&self.text)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn matches(filter: &str, topic: &str) -> bool {
@@ -254,6 +308,19 @@ mod tests {
         for (filter, topic) in [("a/+", "a"), ("+", "/a"), ("#", "$SYS/x"), ("+/x", "$SYS/x"), ("a", "a/"), ("a", "A")]
         {
             assert!(!matches(filter, topic), "{filter} on {topic}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::lang::property_tests())]
+
+        #[test]
+        fn a_filter_matches_the_topics_that_it_covers(
+            filter in r"(a|ab|\$s|\+)(/(a|ab||\+)){0,2}(/#)?|/?#",
+            topic in r"(a|ab|\$s|/)(/(a|ab|)){0,3}",
+        ) {
+            let filter = Filter::parse(&filter).unwrap();
+            prop_assert_eq!(filter.matches(&topic), filter.covers(&Filter::parse(&topic).unwrap()));
         }
     }
 

@@ -54,11 +54,12 @@ impl Value {
         i64::try_from(number).map(Self::Int).or_else(|_| u64::try_from(number).map(Self::Large)).ok()
     }
 
+    #[inline]
     pub(crate) fn field(&self, name: &str) -> Option<&Value> {
-        match self {
-            Self::Record(fields) => fields.iter().find(|(field, _)| field == name).map(|(_, value)| value),
-            _ => None,
-        }
+        let Self::Record(fields) = self else { return None };
+        // Names are short, so this beats a call to compare them.
+        let is_it = |field: &str| field.len() == name.len() && field.bytes().zip(name.bytes()).all(|(a, b)| a == b);
+        fields.iter().find(|(field, _)| is_it(field)).map(|(_, value)| value)
     }
 
     pub(crate) fn as_number(&self) -> Option<f64> {
@@ -103,15 +104,13 @@ impl Value {
     }
 
     /// About how many bytes it holds outside itself. What is shared is counted each time.
+    #[inline]
     pub(crate) fn footprint(&self) -> usize {
         match self {
             Self::Text(text) if text.is_heap_allocated() => text.len(),
             Self::Bytes(bytes) => bytes.len(),
-            Self::List(items) => size_of_val(&**items) + items.iter().map(Self::footprint).sum::<usize>(),
-            Self::Record(fields) => {
-                size_of_val(&**fields)
-                    + fields.iter().map(|(name, value)| name.len() + value.footprint()).sum::<usize>()
-            }
+            Self::List(items) => footprint_of_list(items),
+            Self::Record(fields) => footprint_of_record(fields),
             _ => 0,
         }
     }
@@ -139,17 +138,29 @@ impl Value {
     }
 }
 
+#[inline(never)]
+fn footprint_of_list(items: &[Value]) -> usize {
+    size_of_val(items) + items.iter().map(Value::footprint).sum::<usize>()
+}
+
+#[inline(never)]
+fn footprint_of_record(fields: &[(SmolStr, Value)]) -> usize {
+    size_of_val(fields) + fields.iter().map(|(name, value)| name.len() + value.footprint()).sum::<usize>()
+}
+
 /// Numbers are equal by size, and records whatever the order of their fields.
 impl PartialEq for Value {
     fn eq(&self, other: &Value) -> bool {
         match (self, other) {
             (Self::Null, Self::Null) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
             (Self::Text(a), Self::Text(b)) => a == b,
             (Self::Bytes(a), Self::Bytes(b)) => a == b,
             (Self::List(a), Self::List(b)) => a == b,
             (Self::Record(a), Self::Record(b)) => {
-                a.len() == b.len() && a.iter().all(|(name, value)| other.field(name) == Some(value))
+                Arc::ptr_eq(a, b)
+                    || a.len() == b.len() && a.iter().all(|(name, value)| other.field(name) == Some(value))
             }
             _ => self.order(other) == Some(Ordering::Equal),
         }

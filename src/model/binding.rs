@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::{Automaton, Form, Symbol};
 use crate::device::Send;
-use crate::lang::{At, Diagnostic, Env, Result, Value, suggest};
+use crate::lang::{At, Diagnostic, Env, Locals, Result, Value, suggest};
 use crate::mqtt::Publication;
 use crate::scenario::binding::Binding;
 
@@ -57,7 +57,8 @@ impl Binding {
             let error = error.help(format!("give its topic and payload under `binding:`, in `{noun}s:`"));
             return Err(self.place.iter().fold(error.in_file(file), |error, place| place.point(error)));
         };
-        let env = &mut Env { locals: &[Value::text(name), input], ..Env::default() };
+        let locals = [Value::text(name), input];
+        let env = &mut Env { locals: Locals::of(&locals), ..Env::default() };
         sends.iter().map(|send| Ok(send.eval(env)?)).collect()
     }
 }

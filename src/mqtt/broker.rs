@@ -4,6 +4,7 @@
 //! a `Transit`, and goes on when that is handed back. This is where the link can delay or drop a message that has
 //! already been acknowledged, or one for a client that is away.
 
+mod filters;
 mod proxy;
 mod session;
 mod subscriptions;
@@ -28,6 +29,7 @@ use subscriptions::Subscriptions;
 /// The broker that simulated and outside clients alike connect to.
 pub(crate) struct Broker<'s> {
     router: Box<dyn Router>,
+    has_router: bool,
     /// Only if it stands in front of the user's broker.
     proxy: Option<Box<Proxy<'s>>>,
     denials: &'s [Denial],
@@ -144,6 +146,7 @@ type BrokerContext<'r, 's> = RunContext<'r, 's, BrokerOutput<'s>>;
 impl<'s> Broker<'s> {
     pub(crate) fn new(router: Box<dyn Router>, denials: &'s [Denial]) -> Self {
         Self {
+            has_router: router.carries(),
             router,
             proxy: None,
             denials,
@@ -168,6 +171,12 @@ impl<'s> Broker<'s> {
 
     fn session(&self, client: ClientId) -> Option<&Session> {
         self.clients.get(client.0)?.session.as_deref()
+    }
+
+    /// Whether all that a PUBLISH at QoS 0 from this peer would bring about is its `Transit`.
+    #[inline]
+    pub(crate) fn takes_plainly(&self, peer: Peer) -> bool {
+        self.denials.is_empty() && self.clients.get(peer.client.0).is_some_and(|state| state.peer == Some(peer))
     }
 
     /// Takes a packet. One on a connection that the broker has closed is ignored.
@@ -303,7 +312,7 @@ impl<'s> Broker<'s> {
 
     fn end_session(&mut self, client: ClientId, cx: &mut BrokerContext<'_, 's>) -> Result<()> {
         self.publish_will(client, cx);
-        for topics in self.session(client).map(|session| session.filters.clone()).unwrap_or_default() {
+        for topics in self.session(client).map_or(Vec::new(), |session| session.filters.iter().cloned().collect()) {
             self.unsubscribe(client, &topics)?;
             // Its connection there may stay for a moment, and must not take a group's messages meanwhile.
             if let (Some(proxy), Some(_)) = (&mut self.proxy, &topics.group) {
@@ -354,6 +363,13 @@ impl<'s> Broker<'s> {
         Ok(())
     }
 
+    /// The peer, if all that `deliver` would do is send it this message at QoS 0.
+    #[inline]
+    pub(crate) fn delivers_plainly(&self, client: ClientId, delivery: &Delivery) -> Option<Peer> {
+        let state = &self.clients[client.0];
+        if delivery.qos == 0 && delivery.session == state.sessions_ended { state.peer } else { None }
+    }
+
     /// Sends a routed message to its recipient at QoS 0, or else queues it in the session for `send_queued`.
     pub(crate) fn deliver(&mut self, client: ClientId, delivery: Delivery, cx: &mut BrokerContext<'_, 's>) {
         let state = &mut self.clients[client.0];
@@ -374,6 +390,7 @@ impl<'s> Broker<'s> {
     }
 
     /// The next queued message that a client has room for. Call this after each input, until it gives none.
+    #[inline]
     pub(crate) fn send_queued(&mut self, now: Time) -> Option<(Peer, ServerPacket)> {
         loop {
             if let ClientState { peer: Some(peer), session: Some(session), .. } =

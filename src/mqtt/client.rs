@@ -7,7 +7,8 @@ mod tests;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{
     Ack, ClientPacket, Connect, Delivery, Message, Publication, Reason, ServerPacket, SharedFilter, SubscribeOptions,
@@ -101,7 +102,8 @@ impl Client {
         self.connections
     }
 
-    fn is_connected(&self) -> bool {
+    /// While it is, a message at QoS 0 passes straight through it, either way.
+    pub(crate) fn is_connected(&self) -> bool {
         self.state == State::Connected
     }
 
@@ -117,15 +119,15 @@ impl Client {
         }
         (self.state, self.connections) = (State::Connecting, self.connections + 1);
         self.start_keep_alive(self.options.keep_alive, out);
-        self.subscriptions.clear();
+        let mut highest = IndexMap::<Filter, u8, FxBuildHasher>::default();
         for (filter, qos) in filters {
-            let topics = SharedFilter { filter, group: None };
-            let options = SubscribeOptions { qos, ..Default::default() };
-            match self.subscriptions.iter_mut().find(|subscription| subscription.topics == topics) {
-                Some(same) => same.options.qos = same.options.qos.max(qos),
-                None => self.subscriptions.push(Subscription { topics, options }),
-            }
+            highest.entry(filter).and_modify(|known| *known = qos.max(*known)).or_insert(qos);
         }
+        let subscription = |(filter, qos)| Subscription {
+            topics: SharedFilter { filter, group: None },
+            options: SubscribeOptions { qos, ..Default::default() },
+        };
+        self.subscriptions = highest.into_iter().map(subscription).collect();
         out.push(ClientOutput::Send(ClientPacket::Connect(Box::new(Connect {
             clean_start: !self.options.persistent,
             session_expiry: if self.options.persistent { Duration::LONGEST } else { Duration::ZERO },

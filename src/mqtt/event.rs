@@ -35,7 +35,7 @@ pub(crate) enum Harm {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
     pub(crate) at: Time,
-    pub(crate) client: &'a ClientInfo,
+    pub(crate) client: &'a Rc<ClientInfo>,
     pub(crate) kind: EventKind<'a>,
 }
 

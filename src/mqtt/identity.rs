@@ -40,6 +40,13 @@ impl ClientInfo {
         (self.role.service().unwrap_or(self.id), self.label())
     }
 
+    /// All that a scenario may call it, each once.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &SmolStr> {
+        let kind = Some(&self.kind).filter(|kind| **kind != self.name);
+        let instance = self.instance.as_ref().filter(|instance| **instance != self.name && **instance != self.kind);
+        [&self.name].into_iter().chain(kind).chain(instance)
+    }
+
     /// As a person knows it: a service by its name in the scenario, whatever id it picks.
     pub(crate) fn label(&self) -> &SmolStr {
         if self.role.service().is_some() { self.instance.as_ref().unwrap_or(&self.kind) } else { &self.name }
@@ -62,6 +69,11 @@ pub(crate) struct ClientPattern {
 impl ClientPattern {
     pub(crate) fn new(text: &str) -> Self {
         Self { text: text.into(), glob: text.contains(['*', '?']).then(|| WildMatch::new(text)) }
+    }
+
+    /// `None` for a glob.
+    pub(crate) fn as_name(&self) -> Option<&SmolStr> {
+        if self.glob.is_some() { None } else { Some(&self.text) }
     }
 
     pub(crate) fn is(&self, client: &ClientInfo) -> bool {

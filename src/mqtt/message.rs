@@ -8,12 +8,16 @@ use smol_str::SmolStr;
 
 use super::load::Share;
 use super::{ClientId, Properties};
-use crate::lang::{Duration, HttpRequest, Payload, Time, Value, packet, shorten};
+use crate::lang::{
+    Duration, Filter, HasPacket, HttpRequest, MessageLocals, Payload, Time, TopicId, Value, packet, shorten,
+};
 
 /// What a client hands to the broker, or an HTTP request that a program makes of a device.
 #[derive(Clone, Debug)]
 pub(crate) struct Publication {
     pub(crate) topic: SmolStr,
+    /// Set when a run numbers the message, if it has room for the topic.
+    pub(crate) topic_id: Option<TopicId>,
     pub(crate) payload: Payload,
     pub(crate) qos: u8,
     pub(crate) retain: bool,
@@ -44,7 +48,7 @@ impl Ack {
 
 impl Publication {
     pub(crate) fn new(topic: SmolStr, payload: Payload, qos: u8, retain: bool) -> Self {
-        Self { topic, payload, qos, retain, properties: None }
+        Self { topic, topic_id: None, payload, qos, retain, properties: None }
     }
 
     pub(crate) fn of_request(topic: SmolStr, request: HttpRequest, body: &[u8]) -> Self {
@@ -81,18 +85,15 @@ impl Publication {
         2 + rest.ilog(128) as usize + rest
     }
 
-    /// Adds what a rule or an event sees of it: `msg`, `topic`, the captures and `packet`.
+    /// What a rule or an event sees of it. `filter` matches its topic, and names the captures.
     #[inline]
-    pub(crate) fn push_locals(&self, captures: &[&str], locals: &mut Vec<Value>) {
-        locals.push(self.payload.value().clone());
-        locals.push(Value::Text(self.topic.clone()));
-        locals.extend(captures.iter().copied().map(Value::text));
-        locals.push(self.packet());
+    pub(crate) fn locals<'a>(&'a self, filter: Option<&'a Filter>) -> MessageLocals<'a> {
+        MessageLocals::new(self.payload.value(), &self.topic, filter, self)
     }
+}
 
-    /// What expressions see as `packet`, or as `request`.
-    #[inline]
-    pub(crate) fn packet(&self) -> Value {
+impl HasPacket for Publication {
+    fn packet(&self) -> Value {
         match self.request() {
             Some(request) => request.record(&self.topic),
             None => packet(self.qos, self.retain, &self.payload, self.properties.as_deref()),
@@ -120,6 +121,7 @@ pub(crate) struct Message {
 }
 
 impl Message {
+    #[inline]
     pub(crate) fn new(id: MessageId, chain: MessageId, sender: ClientId, sent_at: Time, body: Publication) -> Self {
         let of_properties = body.properties.as_ref().map_or(0, |properties| properties.footprint());
         let footprint = size_of::<Self>() + body.topic.len() + body.payload.footprint() + of_properties;

@@ -134,7 +134,7 @@ pub(crate) struct Will {
 }
 
 /// A topic filter, with the group if it is written `$share/GROUP/FILTER`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SharedFilter {
     pub(crate) filter: Filter,
     pub(crate) group: Option<SmolStr>,

@@ -6,15 +6,16 @@ use smol_str::SmolStr;
 
 use super::load::TotalLoad;
 use super::{ClientId, ClientInfo, Message, MessageId, Publication, Role};
-use crate::lang::{Formats, Payload, Time};
+use crate::lang::{Formats, Payload, Time, Topics};
 
-/// Gives each client and each message of a run its id.
+/// Gives each client, each topic and each message of a run its id.
 pub(crate) struct Registry<'s> {
     clients: Vec<Rc<ClientInfo>>,
     /// The client that stands for whoever publishes straight to the user's broker.
     external_sender: Option<ClientId>,
     /// Only if there are any.
     formats: Option<&'s Formats>,
+    topics: Topics,
     sent: u64,
     held: TotalLoad,
 }
@@ -33,6 +34,7 @@ impl<'s> Registry<'s> {
             clients: declared.iter().cloned().map(Rc::new).collect(),
             external_sender: None,
             formats,
+            topics: Topics::new(declared.len()),
             sent: 0,
             held: TotalLoad::default(),
         }
@@ -43,7 +45,7 @@ impl<'s> Registry<'s> {
         &self.clients
     }
 
-    pub(crate) fn client(&self, id: ClientId) -> &ClientInfo {
+    pub(crate) fn client(&self, id: ClientId) -> &Rc<ClientInfo> {
         &self.clients[id.0]
     }
 
@@ -74,6 +76,7 @@ impl<'s> Registry<'s> {
     }
 
     /// Numbers a message. `chain` is that of the message which it answers.
+    #[inline]
     pub(crate) fn add_message(
         &mut self,
         sender: ClientId,
@@ -84,6 +87,7 @@ impl<'s> Registry<'s> {
         if !body.is_request() {
             self.decode(&body.topic, &mut body.payload);
         }
+        body.topic_id = self.topics.id(&body.topic);
         self.sent += 1;
         let id = MessageId(self.sent);
         let mut message = Message::new(id, chain.unwrap_or(id), sender, now, body);

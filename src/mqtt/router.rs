@@ -13,6 +13,11 @@ pub(crate) type Copies = FxHashMap<ClientId, (SmolStr, Payload)>;
 
 /// Our broker keeps the sessions and chooses the recipients, so that every router gives the same verdicts.
 pub(crate) trait Router {
+    /// False if `carry` does nothing.
+    fn carries(&self) -> bool {
+        true
+    }
+
     /// May be called again for the same filter.
     fn subscribe(&mut self, _client: ClientId, _filter: &Filter) -> Result<()> {
         Ok(())
@@ -32,4 +37,8 @@ pub(crate) trait Router {
 /// No router: subscribers get the message itself.
 pub(crate) struct Memory;
 
-impl Router for Memory {}
+impl Router for Memory {
+    fn carries(&self) -> bool {
+        false
+    }
+}

@@ -3,6 +3,7 @@
 mod build;
 mod condition;
 mod fate;
+mod index;
 mod parse;
 mod print;
 mod rate;
@@ -157,6 +158,15 @@ impl Fault {
 
     pub(crate) fn names(&self, client: &ClientInfo) -> bool {
         self.client().is_none_or(|who| who.is(client))
+    }
+
+    /// The end of a message's journey that it acts next to.
+    fn end_of_journey(&self) -> End {
+        match &self.leg {
+            Some((end, _)) => *end,
+            None if matches!(self.kind, FaultKind::Fail(_)) || self.kind.is_only_to_clients() => End::Received,
+            None => End::Sent,
+        }
     }
 
     /// Whether it can act on HTTP requests. One that could be meant for MQTT does so only if it names the device.

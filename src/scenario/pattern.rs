@@ -11,7 +11,7 @@ use super::sources::Sources;
 use super::{Setting, parameter};
 use crate::data::Files;
 use crate::device::LoadContext;
-use crate::lang::{At, Content, Diagnostic, Env, Expression, Named, Node, Place, Result, Scope, Type, Value};
+use crate::lang::{At, Content, Diagnostic, Env, Expression, Locals, Named, Node, Place, Result, Scope, Type, Value};
 
 pub(super) use steps::{AnyStep, Unfolding};
 
@@ -186,7 +186,7 @@ impl Case {
                 if *is_many { Value::List(values.collect()) } else { values.next().unwrap_or_default() }
             };
             let locals: Vec<Value> = names.iter().map(picked).collect();
-            let env = &mut Env { locals: &locals, ..Env::default() };
+            let env = &mut Env { locals: Locals::of(&locals), ..Env::default() };
             let is_kept = filter.as_ref().map_or(Ok(true), |filter| filter.holds(env))?;
             let own = unfolding.choices.iter().map(|(name, value)| (name.clone(), value.to_string()));
             let choices = self.choices.iter().cloned().chain(own).collect();

@@ -9,7 +9,9 @@ use serde_json::json;
 
 use crate::data::{Files, InputFile, Recording, TraceWriter, glucose, series};
 use crate::engine::{Observer, Run};
-use crate::lang::{Diagnostic, Dice, Env, Expression, Node, Pattern, Payload, Result, Scope, Template, Type, Value};
+use crate::lang::{
+    Diagnostic, Dice, Env, Expression, Locals, Node, Pattern, Payload, Result, Scope, Template, Type, Value,
+};
 use crate::model::{AutomatonProperties, Model};
 use crate::mqtt::{Event, Memory};
 use crate::network::Fault;
@@ -95,7 +97,7 @@ fn expression(bytes: &[u8]) -> Result<()> {
     scope.add_local("msg", Type::Any);
     let locals =
         &[Payload::from_bytes(br#"{"n": -7, "x": 1e300, "l": [1, "\u00e9", null], "t": "a/b"}"#).value().clone()];
-    let env = &mut Env { locals, dice: Some(&mut Dice::stream(1, &[])), ..Env::default() };
+    let env = &mut Env { locals: Locals::of(locals), dice: Some(&mut Dice::stream(1, &[])), ..Env::default() };
     shown(Template::read(&node, &scope).and_then(|template| Ok(template.eval(env)?.quoted())));
     shown(Pattern::read(&node, &scope, 1).and_then(|pattern| Ok(pattern.eval_filter(env)?)));
     Expression::bare(&node, &scope)?.eval(env)?.quoted();

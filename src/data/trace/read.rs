@@ -30,18 +30,18 @@ pub(crate) struct TraceReader {
 pub(crate) enum TraceLine {
     /// `seen` is absent in a capture, which knows neither who sent a message nor who received it.
     Message {
-        seen: Option<(End, ClientInfo)>,
+        seen: Option<(End, Rc<ClientInfo>)>,
         message: Message,
     },
     /// Another event that holds a message, or an HTTP request. `kind` makes it.
     AboutMessage {
-        client: ClientInfo,
+        client: Rc<ClientInfo>,
         message: Message,
         kind: fn(&Rc<Message>) -> EventKind<'_>,
     },
     /// An event that holds a text, or nothing.
     AboutClient {
-        client: ClientInfo,
+        client: Rc<ClientInfo>,
         text: String,
         kind: fn(&str) -> EventKind<'_>,
     },
@@ -223,7 +223,7 @@ impl TraceReader {
 }
 
 impl RawLine<'_> {
-    fn client(&self) -> Result<ClientInfo, &'static str> {
+    fn client(&self) -> Result<Rc<ClientInfo>, &'static str> {
         let name =
             Some(SmolStr::new(&self.client)).filter(|name| !name.is_empty()).ok_or("this event needs a `client`")?;
         let kind = if self.fleet.is_empty() { name.clone() } else { SmolStr::new(&self.fleet) };
@@ -232,7 +232,7 @@ impl RawLine<'_> {
             "guest" => Role::Guest,
             _ => Role::Service(ClientId::default()),
         };
-        Ok(ClientInfo { id: ClientId::default(), name, kind, role, instance: self.instance.clone() })
+        Ok(Rc::new(ClientInfo { id: ClientId::default(), name, kind, role, instance: self.instance.clone() }))
     }
 
     fn message_at(self, at: Time, end: End) -> Result<TraceLine, &'static str> {
@@ -277,7 +277,10 @@ impl RawLine<'_> {
         let (id, qos, retain) = (self.id, self.qos, self.retain);
         let body = match self.request {
             Some(request) => Publication::of_request(SmolStr::new(self.topic), request, &payload.bytes()),
-            None => Publication { topic: SmolStr::new(self.topic), payload, qos, retain, properties: self.properties },
+            None => Publication {
+                properties: self.properties,
+                ..Publication::new(SmolStr::new(self.topic), payload, qos, retain)
+            },
         };
         Ok(Message::new(id, self.chain.unwrap_or(id), ClientId::default(), at, body))
     }

@@ -4,8 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Act, Interpreter, Reaction, ReplayRow};
 use crate::device::{Branch, Effect, Power, Send, Trigger};
-use crate::lang::{Cause, Duration, EvalResult, Time, Value};
-use crate::mqtt::Publication;
+use crate::lang::{Cause, Duration, Env, EvalResult, Locals, Time, Value};
 
 const MOST_TURNS: usize = 1_000_000;
 
@@ -22,7 +21,8 @@ struct Firing {
 }
 
 impl<'m> Interpreter<'m> {
-    pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: &[Value]) -> EvalResult<bool> {
+    #[inline]
+    pub(super) fn applies(&mut self, branch: &Branch, now: Time, locals: Locals) -> EvalResult<bool> {
         if !self.is_in(&branch.states) {
             return Ok(false);
         }
@@ -33,7 +33,7 @@ impl<'m> Interpreter<'m> {
         guard.holds(&mut self.env(now, locals))
     }
 
-    pub(super) fn fire(&mut self, rule: usize, now: Time, locals: &[Value], out: &mut Reaction) -> EvalResult {
+    pub(super) fn fire(&mut self, rule: usize, now: Time, locals: Locals, out: &mut Reaction) -> EvalResult {
         let body = &self.machine.rules[rule].body;
         if body.effects.is_empty()
             && let Some(ReplayRow::Message(message)) = self.row(rule)
@@ -64,7 +64,7 @@ impl<'m> Interpreter<'m> {
         if firing.entered { self.restart_state_timers(now, out) } else { Ok(()) }
     }
 
-    fn perform(&mut self, taken: &'m Branch, locals: &[Value], firing: &mut Firing, out: &mut Reaction) -> EvalResult {
+    fn perform(&mut self, taken: &'m Branch, locals: Locals, firing: &mut Firing, out: &mut Reaction) -> EvalResult {
         let now = firing.now;
         if let Some(probe) = &mut self.probe {
             probe.taken.push(taken.place.position());
@@ -80,7 +80,7 @@ impl<'m> Interpreter<'m> {
                     })?;
                     out.undo.push((*variable, std::mem::replace(&mut self.variables[*variable], new)));
                 }
-                Effect::Send(send) => out.acts.push(Act::Send(self.send(send, now, locals)?)),
+                Effect::Send(send) => self.send(send, now, locals, out)?,
                 Effect::Respond(respond) => {
                     out.acts.push(Act::Respond(Box::new(respond.eval(&mut self.env(now, locals))?)))
                 }
@@ -122,8 +122,8 @@ impl<'m> Interpreter<'m> {
                             return Err(list.stuck(Cause::Logic, why));
                         }
                         (inner[*outer], inner[outer + 1]) = (Value::Int(position as i64), item.clone());
-                        if self.applies(&branches[0], now, &inner)? {
-                            self.perform(&branches[0], &inner, firing, out)?;
+                        if self.applies(&branches[0], now, Locals::of(&inner))? {
+                            self.perform(&branches[0], Locals::of(&inner), firing, out)?;
                         }
                     }
                 }
@@ -142,24 +142,34 @@ impl<'m> Interpreter<'m> {
         Ok(())
     }
 
-    fn send(&mut self, send: &'m Send, now: Time, locals: &[Value]) -> EvalResult<Publication> {
-        // Exploring a model copies the device at every step, which remembering would slow down.
-        if self.probe.is_some() {
-            return send.eval(&mut self.env(now, locals));
-        }
-        let mut all = std::mem::take(&mut self.constant_parts);
-        let known = all.iter().find(|(known, _)| std::ptr::eq(*known, send));
-        let env = &mut self.env(now, locals);
-        let message = match known {
-            Some((_, constant_parts)) => send.eval_knowing(constant_parts, env),
-            None => send.eval(env),
+    fn send(&mut self, send: &'m Send, now: Time, locals: Locals, out: &mut Reaction) -> EvalResult {
+        let place = self.constant_parts.binary_search_by_key(&(send as *const Send), |(known, _)| *known);
+        let state = self.state().unwrap_or_default();
+        let Self { origin, position, variables, dice, constant_parts, probe, .. } = self;
+        let env = &mut Env {
+            now,
+            origin: *origin,
+            position: *position,
+            state,
+            variables,
+            locals,
+            screens: &[],
+            dice: Some(dice),
         };
-        if let (None, Ok(message)) = (known, &message) {
-            all.reserve_exact(1);
-            all.push((send, send.constant_parts(message)));
-        }
-        self.constant_parts = all;
-        message
+        let message = match place {
+            Ok(at) => send.eval_knowing(&constant_parts[at].1, env)?,
+            // Exploring a model copies the device at every step, which remembering would slow down.
+            Err(_) if probe.is_some() => send.eval(env)?,
+            Err(at) => {
+                let message = send.eval(env)?;
+                // Most devices have one, and need no room for more.
+                constant_parts.reserve_exact(usize::from(constant_parts.is_empty()));
+                constant_parts.insert(at, (send, send.constant_parts(&message)));
+                message
+            }
+        };
+        out.acts.push(Act::Send(message));
+        Ok(())
     }
 
     /// Any `goto`, even to the same state, cancels the waits of the old state and begins those of the new.

@@ -1,7 +1,7 @@
 //! A device's part in discovery: it keeps its lists of peers, and announces itself.
 
 use super::{Act, Interpreter, Reaction, Stimulus, skip};
-use crate::lang::{Cause, EvalResult, Time, Value};
+use crate::lang::{Cause, EvalResult, Locals, Time, Value};
 use crate::mqtt::Publication;
 
 const MOST_PEERS: usize = 10_000;
@@ -51,7 +51,7 @@ impl Interpreter<'_> {
         match message.payload.value() {
             Value::Record(fields) => {
                 let peer = Value::Record(name.chain(fields.iter().filter(|(key, _)| key != "name").cloned()).collect());
-                let env = &mut self.env(now, std::slice::from_ref(&peer));
+                let env = &mut self.env(now, Locals::of(std::slice::from_ref(&peer)));
                 let is_wanted = peers.filter.as_ref().map_or(Ok(true), |filter| filter.holds(env))?;
                 Ok(Some((peer, is_wanted)))
             }
@@ -94,7 +94,7 @@ impl Interpreter<'_> {
         if self.announced.is_none() && !matches!(stimulus, Stimulus::Connection(true)) {
             return Ok(());
         }
-        let message = send.eval(&mut self.env(now, &[]))?;
+        let message = send.eval(&mut self.env(now, Locals::default()))?;
         if self.announced.as_ref().is_none_or(|last| last.payload.value() != message.payload.value()) {
             self.announced = Some(Box::new(message.clone()));
             out.acts.push(Act::Send(message));

@@ -1,6 +1,6 @@
 //! A device whose behaviour is Rust code. Its machine has no rules, and keeps its variables and its screen.
 
-use super::{Act, Alarm, Interpreter, Reaction, Stimulus};
+use super::{Act, Alarm, Interpreter, Reaction, Stimulus, Subscriptions};
 use crate::device::plugin::{self, Context, PluginRequest};
 use crate::lang::{Filter, Time, suggest};
 
@@ -9,9 +9,11 @@ const CODE: usize = usize::MAX;
 
 impl Interpreter<'_> {
     pub(crate) fn subscribe_for(&mut self, code: &dyn plugin::Device) -> Result<(), String> {
+        let mut all: Vec<_> = self.subscriptions.iter().cloned().collect();
         for text in code.subscriptions() {
-            self.subscriptions.push((CODE, Filter::parse(&text)?));
+            all.push((CODE, Filter::parse(&text)?));
         }
+        self.subscriptions = Subscriptions::new(all);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::Interpreter;
 use crate::device::Branch;
-use crate::lang::{Expression, GuardMargin, Time, Value};
+use crate::lang::{Expression, GuardMargin, Locals, Time, Value};
 
 /// Steers one step's choices and records its branches, each by its position in its file.
 #[derive(Clone, Default)]
@@ -46,7 +46,7 @@ impl Interpreter<'_> {
     }
 
     #[cold]
-    pub(super) fn measure(&mut self, branch: &Branch, guard: &Expression, now: Time, locals: &[Value]) {
+    pub(super) fn measure(&mut self, branch: &Branch, guard: &Expression, now: Time, locals: Locals) {
         let (state, margins) = (self.state, guard.margins(&mut self.env(now, locals)));
         if let Some(probe) = &mut self.probe {
             probe.margins.extend(margins.into_iter().map(|margin| (branch.place.position(), state, margin)));

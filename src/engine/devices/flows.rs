@@ -177,11 +177,14 @@ impl Devices<'_> {
         actions: &mut Vec<TestAction>,
     ) -> Result<()> {
         if self.flows.displays.is_empty() || tests.is_empty() {
-            return Ok(tests.advance(now, &self.screens, self.revision, actions)?);
+            return Ok(tests.advance(now, &self.screens, actions)?);
         }
-        self.revision += 1;
-        let revision = self.revision;
-        Ok(self.with_screens_at(now, |screens| tests.advance(now, screens, revision, actions))??)
+        for (device, screen) in &self.flows.displays {
+            for at in 0..screen.len() {
+                tests.note_change(ClientId(*device), at);
+            }
+        }
+        Ok(self.with_screens_at(now, |screens| tests.advance(now, screens, actions))??)
     }
 
     /// At an instant that has no events left: starts new steps, and finds where conditions will next turn.

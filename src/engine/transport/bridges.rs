@@ -26,8 +26,14 @@ impl<'s> Bridges<'s> {
     }
 
     /// The client whose connection this one uses, which may be itself.
+    #[inline]
     pub(super) fn carrier(&self, client: ClientId) -> ClientId {
         self.bridge_of.get(&client).copied().unwrap_or(client)
+    }
+
+    #[inline]
+    pub(super) fn is_bridge(&self, client: ClientId) -> bool {
+        self.bridges.contains_key(&client)
     }
 
     /// Must be told of every device before any connects.
@@ -56,7 +62,6 @@ impl<'s> Bridges<'s> {
     }
 
     /// Who gets a message that reaches this device's client: for a bridge, each device that listens for the topic.
-    #[inline]
     pub(super) fn listeners(&self, device: ClientId, topic: &str) -> SmallVec<[ClientId; 1]> {
         let Some(bridge) = self.bridges.get(&device) else { return smallvec![device] };
         let mut listeners = SmallVec::new();

@@ -20,16 +20,21 @@ impl RunningTest<'_> {
 
     /// An expectation of something that is still blank does not hold.
     fn holds(&mut self, condition: &Expression, view: TestView) -> Result<bool, EvalError> {
-        if let Some((_, held)) = self.last_check.filter(|(revision, _)| *revision == view.revision) {
+        if let Some(held) = self.last_check {
             return Ok(held);
         }
-        let weighed = match condition.weigh(&mut view.env(&self.kept)) {
+        let env = &mut view.env(&self.kept);
+        let weighed = match self.watching.as_mut().and_then(|watching| watching.of_step(self.step)) {
+            Some(watch) => watch.weigh(env),
+            None => condition.weigh(env),
+        };
+        let weighed = match weighed {
             Err(error) if error.cause() == Cause::Data => Some(false),
             other => other?,
         };
         self.has_judged |= weighed.is_some();
         let held = weighed.unwrap_or(true);
-        self.last_check = Some((view.revision, held));
+        self.last_check = Some(held);
         Ok(held)
     }
 
@@ -54,11 +59,11 @@ impl RunningTest<'_> {
 
     pub(super) fn judge_condition(&mut self, view: TestView, uncertainties: &Uncertainties) -> Result<(), EvalError> {
         let Some(Step::Expect(condition, timing)) = self.current() else { return Ok(()) };
-        let text = condition.text().trim();
+        let text = || condition.text().trim();
         let reason = match *timing {
             Timing::Within(length) if view.now < self.due(length) => return Ok(()),
-            Timing::Within(Duration::ZERO) => format!("`{text}` did not hold"),
-            Timing::Within(length) => format!("`{text}` did not come true within {length}"),
+            Timing::Within(Duration::ZERO) => format!("`{}` did not hold", text()),
+            Timing::Within(length) => format!("`{}` did not come true within {length}", text()),
             Timing::Throughout { grace, .. } => {
                 self.lapse = if self.holds(condition, view)? { None } else { self.lapse.or(Some(view.now)) };
                 self.has_held |= self.lapse.is_none();
@@ -66,8 +71,8 @@ impl RunningTest<'_> {
                     return Ok(());
                 }
                 match grace {
-                    Duration::ZERO => format!("`{text}` did not stay true"),
-                    _ => format!("`{text}` was false for longer than {grace}"),
+                    Duration::ZERO => format!("`{}` did not stay true", text()),
+                    _ => format!("`{}` was false for longer than {grace}", text()),
                 }
             }
         };

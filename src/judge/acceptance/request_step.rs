@@ -10,7 +10,9 @@ use super::{Answer, Question, Request, RequestId, RunningTest, Step, TestAction,
 use crate::judge::breach::Violation;
 use crate::judge::uncertainty::Uncertainties;
 use crate::judge::{Clue, Finding};
-use crate::lang::{Cause, Duration, Env, EvalError, Expression, Payload, Place, Template, Time, Value, counted};
+use crate::lang::{
+    Cause, Duration, Env, EvalError, Expression, Locals, Payload, Place, Template, Time, Value, counted,
+};
 use crate::mqtt::ClientId;
 
 pub(super) use load::RequestText;
@@ -239,7 +241,7 @@ impl<'s> RunningTest<'s> {
     ) -> Result<LastAnswer, EvalError> {
         let mut last = LastAnswer { at: view.now, text: answer.to_string(), holds: false, devices: Vec::new() };
         let Some(locals) = &answer.locals() else { return Ok(last) };
-        let env = &mut Env { locals, ..view.env(&self.kept) };
+        let env = &mut Env { locals: Locals::of(locals), ..view.env(&self.kept) };
         match request.weigh(answer, env) {
             Ok(Some(kept)) => {
                 // Under `throughout`, each answer replaces what the one before it left.

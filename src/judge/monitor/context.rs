@@ -5,14 +5,13 @@ use super::{Monitor, Observation, View};
 use crate::judge::breach::Violation;
 use crate::judge::uncertainty::{Uncertainties, Uncertainty};
 use crate::judge::{Breach, Finding};
-use crate::lang::{Duration, Env, EvalError, Moment, Time, Value};
+use crate::lang::{Duration, Env, EvalError, Locals, MessageLocals, Moment, Time};
 use crate::mqtt::Message;
 
 /// What a checker evaluates conditions with, and where it records what it finds.
 pub(super) struct MonitorContext {
     pub(super) origin: Moment,
     pub(super) view: View,
-    pub(super) locals: Vec<Value>,
     pub(super) checked: u64,
     pub(super) violations: u64,
     pub(super) breach: Breach,
@@ -31,7 +30,6 @@ impl MonitorContext {
         Self {
             origin,
             view,
-            locals: Vec::new(),
             checked: 0,
             violations: 0,
             breach: Breach::default(),
@@ -44,8 +42,18 @@ impl MonitorContext {
         }
     }
 
-    pub(super) fn env(&self, now: Time) -> Env<'_> {
-        Env { now, origin: self.origin, locals: &self.locals, ..Env::default() }
+    #[inline]
+    pub(super) fn env<'a>(&self, now: Time, messages: &'a [MessageLocals<'a>]) -> Env<'a> {
+        Env { now, origin: self.origin, locals: Locals::of_messages(messages), ..Env::default() }
+    }
+
+    /// Whether it has a finding whose evidence has yet to be gathered.
+    #[inline]
+    pub(super) fn is_unexplained(&self) -> bool {
+        let is_new = |finding: &Option<Finding>| finding.as_ref().is_some_and(|finding| !finding.explained);
+        is_new(&self.first_violation)
+            || is_new(&self.first_inconclusive)
+            || self.members.as_ref().is_some_and(MemberFailures::is_unexplained)
     }
 
     /// Only the first violation, and each member's first, are described, so the rest cost little.

@@ -4,10 +4,10 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 use strum::VariantNames;
 
-use super::{MonitorContext, Observation, ObservationKind};
+use super::{Interest, MonitorContext, Observation, ObservationKind};
 use crate::device::LoadContext;
 use crate::lang::{
-    At, Captures, Env, EvalError, EvalResult, Expression, Node, Pattern, Result, Scope, Time, Type, Value,
+    At, Env, EvalError, EvalResult, Expression, MessageLocals, Node, Pattern, Result, Scope, Time, Type, Value,
 };
 use crate::mqtt::{ClientPattern, Reason, Role};
 
@@ -177,20 +177,20 @@ impl EventPattern {
         Ok(scope)
     }
 
-    /// Makes the context's locals those of `as_trigger`.
-    pub(super) fn set_trigger(&self, seen: Observation, context: &mut MonitorContext) {
-        Self::set_trigger_with(seen, &self.topic.shape().captures(seen.topic()).unwrap_or_default(), context);
+    /// The event's own, for an observation on its topic.
+    #[inline]
+    pub(super) fn locals<'a>(&'a self, seen: Observation<'a>) -> MessageLocals<'a> {
+        seen.message.body.locals(Some(self.topic.shape()))
     }
 
-    pub(super) fn set_trigger_with(seen: Observation, captures: &[&str], context: &mut MonitorContext) {
-        context.locals.clear();
-        context.locals.push(seen.message.body.payload.value().clone());
-        context.locals.extend(captures.iter().map(|text| Value::text(*text)));
-        context.locals.push(seen.message.body.packet());
+    /// Those of `as_trigger`. Where they only keep the places of locals that are not read, any observation will do.
+    #[inline]
+    pub(super) fn trigger_locals<'a>(&'a self, seen: Observation<'a>) -> MessageLocals<'a> {
+        self.locals(seen).without_topic()
     }
 
-    pub(super) fn trigger_locals(&self) -> usize {
-        2 + self.topic.shape().names().count()
+    pub(super) fn trigger_local_count(&self) -> usize {
+        2 + self.topic.shape().name_count()
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
@@ -219,7 +219,7 @@ impl EventPattern {
 
     /// Whether `fit` has anything to work out.
     pub(super) fn is_conditional(&self) -> bool {
-        self.expressions().next().is_some()
+        self.guard.is_some() || matches!(self.by, Some(By::Computed(_)))
     }
 
     /// Whether it is the right kind of event, at the right client.
@@ -228,6 +228,7 @@ impl EventPattern {
     }
 
     /// A guest counts only as a sender, unless it is named.
+    #[inline]
     pub(super) fn may_be_by(&self, seen: Observation) -> bool {
         match &self.by {
             Some(By::Fixed(clients)) => seen.client.is_some_and(|client| clients.is(client)),
@@ -236,30 +237,18 @@ impl EventPattern {
         }
     }
 
-    /// The captures, if all but the conditions match.
-    pub(super) fn captures<'a>(&self, seen: Observation<'a>) -> Option<Captures<'a>> {
-        if self.is_at(seen) { self.topic.shape().captures(seen.topic()) } else { None }
-    }
-
-    /// Evaluates the conditions, with the outer locals in the context.
-    pub(super) fn fit(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) -> EvalResult<Fit> {
-        if !self.is_conditional() {
-            return Ok(Fit::Fits);
-        }
-        let outer = context.locals.len();
-        seen.message.body.push_locals(captures, &mut context.locals);
-        let fit = self.evaluate(seen, &mut context.env(seen.at));
-        context.locals.truncate(outer);
-        fit
+    pub(super) fn interest(&self) -> Interest<'_> {
+        let clients = self.named_client().map(|clients| &clients.value);
+        Interest { kind: self.kind, clients, topics: Some(self.topic.shape().clone()) }
     }
 
     /// With the event's own locals in `env`.
+    #[inline]
     pub(super) fn evaluate(&self, seen: Observation, env: &mut Env) -> EvalResult<Fit> {
-        if let Some(By::Computed(name)) = &self.by {
-            let clients = ClientPattern::new(&name.eval(env)?.to_string());
-            if !seen.client.is_some_and(|client| clients.is(client)) {
-                return Ok(Fit::OtherClient);
-            }
+        if let Some(By::Computed(name)) = &self.by
+            && !is_by(name, seen, env)?
+        {
+            return Ok(Fit::OtherClient);
         }
         match &self.guard {
             Some(guard) if !guard.holds(env)? => Ok(Fit::GuardIsFalse),
@@ -267,33 +256,46 @@ impl EventPattern {
         }
     }
 
-    /// Whether `error` comes of what the message holds, and not of its trigger, which has the context's first `outer`
-    /// locals.
-    pub(super) fn blames_message(&self, error: &EvalError, outer: usize, context: &MonitorContext) -> bool {
-        self.expressions().any(|expression| expression.blames_later_locals(error, outer, &context.env(Time::ZERO)))
+    /// Evaluates the conditions of an event that refers to a trigger.
+    #[inline]
+    pub(super) fn fit_after(
+        &self,
+        trigger: MessageLocals,
+        seen: Observation,
+        context: &MonitorContext,
+    ) -> EvalResult<Fit> {
+        self.evaluate(seen, &mut context.env(seen.at, &[trigger, self.locals(seen)]))
     }
 
-    /// For an event with no trigger: its captures, and whether it fits. That is `None` if it cannot be worked out,
-    /// which makes the monitor inconclusive.
-    pub(super) fn spot<'a>(
-        &self,
-        seen: Observation<'a>,
-        context: &mut MonitorContext,
-    ) -> Option<(Captures<'a>, Option<bool>)> {
-        let captures = self.captures(seen)?;
-        context.locals.clear();
-        match self.fit(seen, &captures, context) {
-            Ok(fit) => Some((captures, Some(fit == Fit::Fits))),
+    /// Whether `error` comes of what the message holds, and not of its trigger.
+    pub(super) fn blames_message(&self, error: &EvalError, trigger: MessageLocals, context: &MonitorContext) -> bool {
+        let messages = [trigger];
+        let env = context.env(Time::ZERO, &messages);
+        self.expressions().any(|expression| expression.blames_later_locals(error, trigger.count(), &env))
+    }
+
+    /// Whether an observation of its kind and on its topic is this event, which has no trigger. That is `None` if it
+    /// cannot be worked out, which makes the monitor inconclusive.
+    #[inline]
+    pub(super) fn spot(&self, seen: Observation, context: &mut MonitorContext) -> Option<bool> {
+        if !self.may_be_by(seen) {
+            return Some(false);
+        }
+        if !self.is_conditional() {
+            return Some(true);
+        }
+        match self.evaluate(seen, &mut context.env(seen.at, &[self.locals(seen)])) {
+            Ok(fit) => Some(fit == Fit::Fits),
             Err(error) => {
                 context.cannot_judge(seen, &error);
-                Some((captures, None))
+                None
             }
         }
     }
 
-    /// Such as "received on room/0/fan by fan where `msg.run`", with the trigger's locals in the context.
-    pub(super) fn describe(&self, context: &MonitorContext) -> String {
-        let topic = self.topic.render(&mut context.env(Time::ZERO));
+    /// Such as "received on room/0/fan by fan where `msg.run`".
+    pub(super) fn describe(&self, trigger: MessageLocals, context: &MonitorContext) -> String {
+        let topic = self.topic.render(&mut context.env(Time::ZERO, &[trigger]));
         self.describe_on(&topic.unwrap_or_else(|_| self.topic.expression().text().into()))
     }
 
@@ -320,6 +322,12 @@ impl EventPattern {
     pub(super) fn describe_any(&self) -> String {
         self.describe_on(&self.topic.shape().to_string())
     }
+}
+
+#[inline(never)]
+fn is_by(name: &Expression, seen: Observation, env: &mut Env) -> EvalResult<bool> {
+    let clients = ClientPattern::new(&name.eval(env)?.to_string());
+    Ok(seen.client.is_some_and(|client| clients.is(client)))
 }
 
 /// Captured values as one key. Only the last can hold a `/`.

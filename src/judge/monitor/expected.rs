@@ -6,7 +6,7 @@ use super::event_pattern::{EventPatternText, Fit};
 use super::{EventPattern, Observation, ObservationKind, OwnedObservation, message_of, stand_in_for};
 use crate::device::LoadContext;
 use crate::judge::{Clue, Finding};
-use crate::lang::{At, Cause, Env, EvalResult, Filter, Result, Scope, Time};
+use crate::lang::{At, Cause, Env, EvalResult, Filter, Locals, Result, Scope, Time};
 use crate::mqtt::Event;
 
 const MOST_KEPT: usize = 100_000;
@@ -59,10 +59,14 @@ impl ExpectedEvent {
 
     /// `None` if it is another kind of event, or on another topic. One that lacks what the `if:` reads does not fit.
     fn fit(&self, seen: Observation, filter: &Filter, env: &Env) -> EvalResult<Option<Fit>> {
-        let (true, Some(captures)) = (self.0.is_at(seen), filter.captures(seen.topic())) else { return Ok(None) };
-        let mut locals = Vec::new();
-        seen.message.body.push_locals(&captures, &mut locals);
-        match self.0.evaluate(seen, &mut Env { now: seen.at, locals: &locals, dice: None, ..*env }) {
+        if !self.0.is_at(seen) || !filter.matches(seen.topic()) {
+            return Ok(None);
+        }
+        let message = [seen.message.body.locals(Some(filter))];
+        match self
+            .0
+            .evaluate(seen, &mut Env { now: seen.at, locals: Locals::of_messages(&message), dice: None, ..*env })
+        {
             Err(error) if error.cause() == Cause::Data => Ok(Some(Fit::GuardIsFalse)),
             fit => fit.map(Some),
         }

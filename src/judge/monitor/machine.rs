@@ -6,11 +6,14 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::event_pattern::key_of;
-use super::{EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, View};
+use super::{
+    EventPattern, Interest, Matched, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker,
+    View,
+};
 use crate::device::{Act, Alarm, Interpreter, Machine, Reaction, Stepper, Stimulus, agrees};
 use crate::judge::Finding;
 use crate::judge::breach::Violation::{Forbidden, Overdue};
-use crate::lang::{At, Captures, Dice, Duration, EvalError, Filter, Time, counted};
+use crate::lang::{At, Captures, Dice, Duration, EvalError, Filter, Time, TopicId, counted};
 use crate::mqtt::{ClientPattern, Publication};
 
 /// A monitor's `machine:`, and where its inputs and outputs are found.
@@ -30,6 +33,8 @@ pub(super) struct MachineChecker<'s> {
     specification: &'s MachineProperty,
     instances: Vec<MachineInstance<'s>>,
     by_key: FxHashMap<SmolStr, usize>,
+    /// The instance that a topic is for, under the interest at some position.
+    by_topic: FxHashMap<(TopicId, u32), usize>,
     /// Says which instance's timer is next: by time, then by the order they were set in.
     alarms: BTreeMap<(Time, u64), (usize, Alarm)>,
     /// Of each output that is owed: its deadline, its serial number and its instance.
@@ -62,6 +67,7 @@ impl MachineProperty {
             specification: self,
             instances: Vec::new(),
             by_key: FxHashMap::default(),
+            by_topic: FxHashMap::default(),
             alarms: BTreeMap::new(),
             deadlines: BTreeSet::new(),
             serial: 0,
@@ -112,6 +118,23 @@ impl<'s> MachineChecker<'s> {
         });
         self.take_acts(at, now, None, error, context);
         at
+    }
+
+    /// `filter` is that of the interest at `position`.
+    fn instance_for(
+        &mut self,
+        seen: Observation,
+        position: usize,
+        filter: &Filter,
+        context: &mut MonitorContext,
+    ) -> Option<usize> {
+        let place = seen.message.body.topic_id.map(|topic| (topic, position as u32));
+        if let Some(at) = place.and_then(|place| self.by_topic.get(&place)) {
+            return Some(*at);
+        }
+        let at = self.find(self.specification.key_in(filter, seen.topic())?, seen.at, context);
+        self.by_topic.extend(place.map(|place| (place, at)));
+        Some(at)
     }
 
     fn take_acts(
@@ -169,7 +192,14 @@ impl<'s> MachineChecker<'s> {
     }
 
     /// Fires the specification's own timers up to `now`, and judges the deadlines before `open`.
+    #[inline]
     fn catch_up(&mut self, now: Time, open: Time, context: &mut MonitorContext) {
+        if !self.alarms.is_empty() || !self.deadlines.is_empty() {
+            self.take_what_is_due(now, open, context);
+        }
+    }
+
+    fn take_what_is_due(&mut self, now: Time, open: Time, context: &mut MonitorContext) {
         const MOST_IN_ONE_INSTANT: usize = 1_000_000;
         let (mut instant, mut fired) = (Time::ZERO, 0);
         loop {
@@ -243,14 +273,22 @@ impl<'s> MachineChecker<'s> {
 }
 
 impl PropertyChecker for MachineChecker<'_> {
-    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
-        let specification = self.specification;
+    /// The outputs, and then the inputs.
+    fn interests(&self) -> Vec<Interest<'_>> {
+        let MachineProperty { outputs, inputs, inputs_by, .. } = self.specification;
+        let clients = inputs_by.as_ref().map(|by| &by.value);
+        let input = |filter: &Filter| Interest { kind: ObservationKind::Sent, clients, topics: Some(filter.clone()) };
+        outputs.iter().map(EventPattern::interest).chain(inputs.iter().map(input)).collect()
+    }
+
+    fn see(&mut self, seen: Observation, matched: Matched, context: &mut MonitorContext) {
+        let MachineProperty { outputs, inputs, inputs_by, .. } = self.specification;
         let body = &seen.message.body;
         self.catch_up(seen.at, seen.at, context);
-        for output in &specification.outputs {
-            let Some((_, admitted @ (Some(true) | None))) = output.spot(seen, context) else { continue };
-            let Some(key) = specification.key_in(output.topic.shape(), &body.topic) else { continue };
-            let at = self.find(key, seen.at, context);
+        for position in matched.positions() {
+            let Some(output) = outputs.get(position) else { break };
+            let admitted @ (Some(true) | None) = output.spot(seen, context) else { continue };
+            let Some(at) = self.instance_for(seen, position, output.topic.shape(), context) else { continue };
             if admitted.is_some() {
                 self.check_output(at, seen, context);
             } else {
@@ -258,13 +296,11 @@ impl PropertyChecker for MachineChecker<'_> {
             }
             break;
         }
-        let is_from_a_source =
-            specification.inputs_by.as_ref().is_none_or(|by| seen.client.is_some_and(|client| by.is(client)));
-        if seen.kind == ObservationKind::Sent
-            && is_from_a_source
-            && let Some(key) = specification.inputs.iter().find_map(|input| specification.key_in(input, &body.topic))
+        let is_from_a_source = inputs_by.as_ref().is_none_or(|by| seen.client.is_some_and(|client| by.is(client)));
+        if is_from_a_source
+            && let Some(position) = matched.positions().find(|position| *position >= outputs.len())
+            && let Some(at) = self.instance_for(seen, position, &inputs[position - outputs.len()], context)
         {
-            let at = self.find(key, seen.at, context);
             if let Some(stepper) = &mut self.instances[at].stepper {
                 let error = stepper.react(Stimulus::Message(body), seen.at, &mut self.reaction).err();
                 self.take_acts(at, seen.at, Some(seen), error, context);

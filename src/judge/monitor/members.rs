@@ -40,8 +40,12 @@ impl MemberFailures {
         &self.failing.entry(member).or_insert((finding, 1)).0
     }
 
+    pub(super) fn is_unexplained(&self) -> bool {
+        self.explained < self.failing.len().min(Members::MOST_EXPLAINED)
+    }
+
     pub(super) fn explain(&mut self, explain: &mut impl FnMut(&mut Finding)) {
-        while self.explained < self.failing.len().min(Members::MOST_EXPLAINED) {
+        while self.is_unexplained() {
             self.failing[self.explained].0.explain(explain);
             self.explained += 1;
         }

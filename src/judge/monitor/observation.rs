@@ -37,7 +37,7 @@ pub(super) struct Observation<'a> {
     pub(super) at: Time,
     pub(super) kind: ObservationKind,
     /// A capture does not know.
-    pub(super) client: Option<&'a ClientInfo>,
+    pub(super) client: Option<&'a Rc<ClientInfo>>,
     pub(super) message: &'a Rc<Message>,
 }
 
@@ -115,7 +115,7 @@ pub(super) fn stand_in_for(&Event { at, client, kind }: &Event) -> Option<(Obser
 pub(super) struct OwnedObservation {
     pub(super) at: Time,
     pub(super) kind: ObservationKind,
-    pub(super) client: Option<ClientInfo>,
+    pub(super) client: Option<Rc<ClientInfo>>,
     pub(super) message: Rc<Message>,
 }
 
@@ -135,6 +135,7 @@ impl<'a> Observation<'a> {
         &self.message.body.topic
     }
 
+    #[inline]
     pub(super) fn keep(self) -> OwnedObservation {
         OwnedObservation { at: self.at, kind: self.kind, client: self.client.cloned(), message: self.message.clone() }
     }

@@ -44,6 +44,7 @@ impl Pairing {
         self.0.is_empty()
     }
 
+    #[inline]
     pub(super) fn of_trigger(&self, start: u64, env: &mut Env) -> Result<u64, EvalError> {
         self.0.iter().try_fold(start, |all, conjunct| match conjunct {
             Conjunct::Equal { trigger, .. } => Ok(join(all, &trigger.eval(env)?)),
@@ -71,13 +72,13 @@ fn join(all: u64, value: &Value) -> u64 {
 /// The same for equal values: numbers count by size, and records whatever the order of their fields.
 pub(super) fn digest(value: &Value) -> u64 {
     match value {
-        Value::Text(text) => FxBuildHasher.hash_one(text),
+        Value::Text(text) => FxBuildHasher.hash_one(text.as_str()),
         Value::Bytes(bytes) => FxBuildHasher.hash_one(bytes),
         Value::Bool(flag) => FxBuildHasher.hash_one(flag),
         Value::Duration(micros) => FxBuildHasher.hash_one(micros),
         Value::List(items) => items.iter().fold(0, join),
         Value::Record(fields) => {
-            fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name, digest(field))))
+            fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name.as_str(), digest(field))))
         }
         other => match other.as_wide() {
             Some(whole) => FxBuildHasher.hash_one(whole),

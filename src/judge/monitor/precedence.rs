@@ -8,10 +8,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::event_pattern::Fit;
 use super::pairing::Pairing;
-use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
+use super::{EventPattern, Interest, Matched, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::breach::Violation::Forbidden;
 use crate::judge::{Finding, Patience};
-use crate::lang::{Duration, EvalError, EvalResult, Time, Value, counted};
+use crate::lang::{Duration, EvalError, EvalResult, MessageLocals, Time, counted};
 use past::Past;
 
 /// `when:` with `preceded_by:`.
@@ -54,7 +54,7 @@ impl Precedence {
     }
 
     pub(super) fn checker(&self) -> PrecedenceChecker<'_> {
-        let outer = self.when.trigger_locals();
+        let outer = self.when.trigger_local_count();
         PrecedenceChecker {
             precedence: self,
             depends_on_later: self.before.reads_first_locals(outer),
@@ -67,8 +67,8 @@ impl Precedence {
 
 impl PrecedenceChecker<'_> {
     /// An earlier message that lacks what the `if:` reads is simply not the one that is needed.
-    fn is_ruled_out_by(&self, error: &EvalError, context: &MonitorContext) -> bool {
-        self.precedence.before.blames_message(error, self.precedence.when.trigger_locals(), context)
+    fn is_ruled_out_by(&self, error: &EvalError, later: MessageLocals, context: &MonitorContext) -> bool {
+        self.precedence.before.blames_message(error, later, context)
     }
 
     fn digest_of_topic(&self, earlier: Observation) -> u64 {
@@ -79,23 +79,19 @@ impl PrecedenceChecker<'_> {
     fn digest_of_earlier(
         &self,
         seen: Observation,
-        captures: &[&str],
-        context: &mut MonitorContext,
+        unread: MessageLocals,
+        context: &MonitorContext,
     ) -> EvalResult<Option<u64>> {
-        let Precedence { when, before, .. } = self.precedence;
-        let of_key = self.digest_of_topic(seen);
-        context.locals.clear();
-        context.locals.resize(when.trigger_locals(), Value::Null);
+        let (before, of_key) = (&self.precedence.before, self.digest_of_topic(seen));
         if !self.depends_on_later {
-            return Ok((before.fit(seen, captures, context)? == Fit::Fits).then_some(of_key));
+            return Ok((before.fit_after(unread, seen, context)? == Fit::Fits).then_some(of_key));
         }
-        seen.message.body.push_locals(captures, &mut context.locals);
-        self.pairing.of_answer(of_key, &mut context.env(seen.at))
+        self.pairing.of_answer(of_key, &mut context.env(seen.at, &[unread, before.locals(seen)]))
     }
 
     fn remember(&mut self, seen: Observation, context: &mut MonitorContext) {
-        let Some(captures) = self.precedence.before.captures(seen) else { return };
-        let digest = self.digest_of_earlier(seen, &captures, context);
+        let unread = self.precedence.when.trigger_locals(seen);
+        let digest = self.digest_of_earlier(seen, unread, context);
         if let (Ok(Some(digest)), Some(_)) = (&digest, self.precedence.again_within) {
             self.uses.entry(*digest).or_default().backlog += 1;
         }
@@ -103,7 +99,7 @@ impl PrecedenceChecker<'_> {
             Ok(Some(digest)) if self.depends_on_later || self.precedence.one_to_one => self.past.add(digest, seen),
             Ok(Some(digest)) => self.past.replace(digest, seen),
             Ok(None) => {}
-            Err(error) if self.is_ruled_out_by(&error, context) => {}
+            Err(error) if self.is_ruled_out_by(&error, unread, context) => {}
             Err(error) => {
                 self.past.pass_over(self.digest_of_topic(seen), seen.at);
                 context.cannot_judge(seen, &error);
@@ -111,8 +107,13 @@ impl PrecedenceChecker<'_> {
         }
     }
 
-    /// With the later event's locals in the context.
-    fn allows(&self, earlier: &OwnedObservation, key: &str, context: &mut MonitorContext) -> EvalResult<bool> {
+    fn allows(
+        &self,
+        earlier: &OwnedObservation,
+        later: MessageLocals,
+        key: &str,
+        context: &MonitorContext,
+    ) -> EvalResult<bool> {
         let before = &self.precedence.before;
         if before.topic.key_of(earlier.topic()) != key {
             return Ok(false);
@@ -120,25 +121,28 @@ impl PrecedenceChecker<'_> {
         if !self.depends_on_later {
             return Ok(true);
         }
-        match before.fit(earlier.seen(), &before.captures(earlier.seen()).unwrap_or_default(), context) {
-            Err(error) if self.is_ruled_out_by(&error, context) => Ok(false),
+        match before.fit_after(later, earlier.seen(), context) {
+            Err(error) if self.is_ruled_out_by(&error, later, context) => Ok(false),
             fit => Ok(fit? == Fit::Fits),
         }
     }
 
-    /// Looks for the earlier event that `seen` needs, with the locals of `seen` in the context.
+    /// Looks for the earlier event that `seen` needs.
     fn require(&mut self, seen: Observation, context: &mut MonitorContext) -> EvalResult {
-        let Precedence { before, one_to_one, again_within, .. } = self.precedence;
-        let key = before.topic.key(&mut context.env(seen.at))?;
+        let Precedence { when, before, one_to_one, again_within, .. } = self.precedence;
+        let later = [when.trigger_locals(seen)];
+        let env = &mut context.env(seen.at, &later);
+        let key = before.topic.key(env)?;
         let of_key = FxBuildHasher.hash_one(&key);
-        let digest =
-            if self.past.is_empty() { of_key } else { self.pairing.of_trigger(of_key, &mut context.env(seen.at))? };
+        let digest = if self.past.is_empty() { of_key } else { self.pairing.of_trigger(of_key, env)? };
         let mut candidates = self.past.with(digest);
         // Pairing uses up the oldest. Otherwise the newest is the likeliest match.
         while let Some((serial, earlier)) = if *one_to_one { candidates.next() } else { candidates.next_back() } {
             let is_late = again_within.is_some_and(|within| seen.at - earlier.at > within);
             let is_spent = |uses: &Uses| uses.used == Some(earlier.at) && uses.backlog == 0;
-            if !(is_late && self.uses.get(&digest).is_some_and(is_spent)) && self.allows(earlier, &key, context)? {
+            if !(is_late && self.uses.get(&digest).is_some_and(is_spent))
+                && self.allows(earlier, later[0], &key, context)?
+            {
                 if !one_to_one && let Some(uses) = self.uses.get_mut(&digest) {
                     *uses = Uses {
                         used: Some(earlier.at),
@@ -162,7 +166,8 @@ impl PrecedenceChecker<'_> {
         let Precedence { before, within, one_to_one, .. } = self.precedence;
         let when = within.map_or("before it".into(), |within| format!("in the {within} before it"));
         let unused = if *one_to_one { " that was not already used" } else { "" };
-        let missing = format!("nothing {} {when}{unused}", before.describe(context));
+        let missing =
+            format!("nothing {} {when}{unused}", before.describe(self.precedence.when.trigger_locals(seen), context));
         let finding = |reason| Finding::new(seen.at, reason).witness(seen).clue(seen.at, missing.clone());
         let describe = || finding(format!("{} came with {missing}", seen.message.body));
         let since = within.map_or(Time::ZERO, |within| seen.at.before(within));
@@ -177,18 +182,25 @@ impl PrecedenceChecker<'_> {
 }
 
 impl PropertyChecker for PrecedenceChecker<'_> {
+    fn interests(&self) -> Vec<Interest<'_>> {
+        vec![self.precedence.when.interest(), self.precedence.before.interest()]
+    }
+
     /// An event does not precede itself.
-    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
-        if let Some(within) = self.precedence.within {
+    fn see(&mut self, seen: Observation, matched: Matched, context: &mut MonitorContext) {
+        let Precedence { when, before, within, .. } = self.precedence;
+        if let Some(within) = *within {
             self.past.forget_before(seen.at.before(within));
         }
-        if let Some((captures, Some(true))) = self.precedence.when.spot(seen, context) {
-            EventPattern::set_trigger_with(seen, &captures, context);
-            if let Err(error) = self.require(seen, context) {
-                context.cannot_judge(seen, &error);
-            }
+        if matched.has(0)
+            && when.spot(seen, context) == Some(true)
+            && let Err(error) = self.require(seen, context)
+        {
+            context.cannot_judge(seen, &error);
         }
-        self.remember(seen, context);
+        if matched.has(1) && before.may_be_by(seen) {
+            self.remember(seen, context);
+        }
     }
 
     fn summary(&self, checked: u64) -> String {

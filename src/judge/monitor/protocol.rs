@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::event_pattern::{Fit, key_of};
-use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
+use super::{EventPattern, Interest, Matched, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::Finding;
 use crate::judge::breach::Violation::{Forbidden, Overdue};
 use crate::lang::{Captures, Cause, Duration, EvalResult, Expression, Time, Value, counted};
@@ -127,16 +127,16 @@ impl EventType {
         &self,
         seen: Observation,
         captures: &[&str],
-        context: &mut MonitorContext,
+        context: &MonitorContext,
     ) -> EvalResult<Option<Vec<Value>>> {
-        context.locals.clear();
-        if self.pattern.fit(seen, captures, context)? != Fit::Fits {
+        let message = [self.pattern.locals(seen)];
+        let env = &mut context.env(seen.at, &message);
+        if self.pattern.evaluate(seen, env)? != Fit::Fits {
             return Ok(None);
         }
-        seen.message.body.push_locals(captures, &mut context.locals);
         let value = |parameter: &Parameter| match parameter {
             Parameter::Capture(at) => Ok(Value::text(captures[*at])),
-            Parameter::Computed(value) => value.eval(&mut context.env(seen.at)),
+            Parameter::Computed(value) => value.eval(env),
         };
         self.parameters.iter().map(value).collect::<EvalResult<_>>().map(Some)
     }
@@ -190,14 +190,20 @@ impl ProtocolChecker<'_> {
     }
 
     /// Works out the event's arguments. Returns its key, and whether all could be worked out.
-    fn classify(&mut self, seen: Observation, context: &mut MonitorContext) -> Option<(SmolStr, bool)> {
+    fn classify(
+        &mut self,
+        seen: Observation,
+        matched: Matched,
+        context: &mut MonitorContext,
+    ) -> Option<(SmolStr, bool)> {
         let (mut key, mut is_clear) = (None, true);
         self.arguments.clear();
-        for event in &self.protocol.events {
-            let Some(captures) = event.pattern.captures(seen) else {
+        for (position, event) in self.protocol.events.iter().enumerate() {
+            if !matched.has(position) || !event.pattern.may_be_by(seen) {
                 self.arguments.push(None);
                 continue;
-            };
+            }
+            let captures = event.pattern.topic.shape().captures(seen.topic()).unwrap_or_default();
             let mut arguments = event.arguments(seen, &captures, context);
             if let Err(error) = &arguments {
                 context.cannot_judge(seen, error);
@@ -252,8 +258,12 @@ impl ProtocolChecker<'_> {
 }
 
 impl PropertyChecker for ProtocolChecker<'_> {
-    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
-        let Some((key, is_clear)) = self.classify(seen, context) else { return };
+    fn interests(&self) -> Vec<Interest<'_>> {
+        self.protocol.events.iter().map(|event| event.pattern.interest()).collect()
+    }
+
+    fn see(&mut self, seen: Observation, matched: Matched, context: &mut MonitorContext) {
+        let Some((key, is_clear)) = self.classify(seen, matched, context) else { return };
         let mut instance = self.take(&key).unwrap_or_else(|| self.begin(seen.at));
         if !is_clear || instance.recent.back().is_some_and(|last| context.met_itself(&last.message, seen.message)) {
             instance.stop();

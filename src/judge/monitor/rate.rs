@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::event_pattern::key_of;
-use super::{EventPattern, MonitorContext, Observation, OwnedObservation, PropertyChecker};
+use super::{EventPattern, Interest, Matched, MonitorContext, Observation, OwnedObservation, PropertyChecker};
 use crate::judge::breach::Violation::{Forbidden, Overdue};
 use crate::judge::{Finding, Patience};
 use crate::lang::{Duration, Level, Time, counted};
@@ -181,9 +181,14 @@ impl RateChecker<'_> {
 }
 
 impl PropertyChecker for RateChecker<'_> {
-    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
+    fn interests(&self) -> Vec<Interest<'_>> {
+        vec![self.rate.event.interest()]
+    }
+
+    fn see(&mut self, seen: Observation, _: Matched, context: &mut MonitorContext) {
         let rate = self.rate;
-        let Some((captures, admitted @ (Some(true) | None))) = rate.event.spot(seen, context) else { return };
+        let admitted @ (Some(true) | None) = rate.event.spot(seen, context) else { return };
+        let captures = rate.event.topic.shape().captures(seen.topic()).unwrap_or_default();
         self.awaits_any = None;
         let at = self.find(&captures, seen.at);
         if admitted.is_some() {
@@ -255,6 +260,10 @@ impl PropertyChecker for RateChecker<'_> {
             (Some(per), Some(since)) => Some(since + per),
             _ => self.deadlines.first().map(|(deadline, _)| *deadline),
         }
+    }
+
+    fn next_milestone(&self) -> Option<Time> {
+        self.young.front().map(|(grown, _)| *grown)
     }
 
     fn pending(&self) -> usize {

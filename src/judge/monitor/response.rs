@@ -1,22 +1,23 @@
 //! Bounded response: each trigger opens an obligation, which an answer must settle in time.
 
-use std::hash::BuildHasher;
+mod awaited;
+
 use std::ops::ControlFlow;
 
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::backlog::Backlog;
 use super::event_pattern::Fit;
-use super::pairing::Pairing;
 use super::{
-    EventPattern, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker, Uncertainty,
+    EventPattern, Interest, Matched, MonitorContext, Observation, ObservationKind, OwnedObservation, PropertyChecker,
+    Uncertainty,
 };
 use crate::judge::Finding;
 use crate::judge::breach::Violation::{Forbidden, Overdue};
-use crate::lang::{Captures, Duration, EvalError, Filter, Time, Value, counted};
+use crate::lang::{Duration, EvalError, MessageLocals, Time, counted};
 use crate::mqtt::Role;
+use awaited::{AwaitedEvent, digest_of};
 
 /// `when:` with `then:`.
 #[derive(Clone, Debug)]
@@ -50,18 +51,6 @@ struct Obligation {
     may_be_met: bool,
 }
 
-/// An event that obligations wait for. They are found by what its topic and its `if:` must have of the trigger.
-struct AwaitedEvent<'s> {
-    event: &'s EventPattern,
-    /// With no wildcards the key is the whole topic, so a computed part may span levels.
-    is_exact: bool,
-    /// What every such topic starts and ends with, so that the pairing is not worked out for others.
-    ends: (String, String),
-    pairing: Pairing,
-    /// Whether a trigger has lacked what the pairing reads. Such a one is filed under its key alone.
-    has_unpaired: bool,
-}
-
 impl BoundedResponse {
     pub(super) fn lengthen(&mut self, by: Duration) {
         self.within = self.within + by;
@@ -72,14 +61,7 @@ impl BoundedResponse {
     }
 
     pub(super) fn checker(&self) -> ResponseChecker<'_> {
-        let pairing = |guard| Pairing::of(guard, self.when.trigger_locals());
-        let awaited = [&self.then].into_iter().chain(&self.unless).map(|event| AwaitedEvent {
-            event,
-            is_exact: !event.topic.has_wildcards(),
-            pairing: event.guard.as_ref().map(pairing).unwrap_or_default(),
-            ends: plain_ends(event.topic.shape()),
-            has_unpaired: false,
-        });
+        let awaited = [&self.then].into_iter().chain(&self.unless).map(|event| AwaitedEvent::new(event, &self.when));
         ResponseChecker {
             response: self,
             open: Backlog::new(1 + self.unless.len()),
@@ -88,34 +70,6 @@ impl BoundedResponse {
             cancelled: 0,
             unreadable: None,
         }
-    }
-}
-
-fn plain_ends(shape: &Filter) -> (String, String) {
-    let text = shape.to_string();
-    let [start, end] =
-        [text.split('+').next(), text.rsplit('+').next()].map(|part| part.unwrap_or_default().to_owned());
-    (start, end)
-}
-
-impl AwaitedEvent<'_> {
-    /// With the trigger's locals in the context.
-    fn file(&mut self, at: Time, context: &MonitorContext) -> Result<(SmolStr, u64), EvalError> {
-        let (pattern, env) = (&self.event.topic, &mut context.env(at));
-        let key = if self.is_exact { pattern.render(env) } else { pattern.key(env) }?;
-        let of_key = FxBuildHasher.hash_one(&key);
-        let digest = self.pairing.of_trigger(of_key, env);
-        self.has_unpaired |= digest.is_err();
-        Ok((key, digest.unwrap_or(of_key)))
-    }
-
-    fn key_of<'a>(&self, seen: Observation<'a>) -> Option<(SmolStr, Captures<'a>)> {
-        let topic = &seen.message.body.topic;
-        if !self.is_exact {
-            return self.event.captures(seen).map(|captures| (self.event.topic.key_of(topic), captures));
-        }
-        let fits = || self.pairing.is_empty() || topic.starts_with(&*self.ends.0) && topic.ends_with(&*self.ends.1);
-        (self.event.is_at(seen) && fits()).then(|| (topic.clone(), Captures::new()))
     }
 }
 
@@ -132,20 +86,19 @@ impl ResponseChecker<'_> {
             return;
         }
         let awaited = &self.awaited[index];
-        let Some((key, captures)) = awaited.key_of(seen) else { return };
-        let of_key = FxBuildHasher.hash_one(&key);
+        let Some(key) = awaited.key_of(seen) else { return };
+        let of_key = digest_of(&key);
         let mut digests = [(awaited.pairing.is_empty() || awaited.has_unpaired).then_some(of_key), None];
         if !awaited.pairing.is_empty() {
-            context.locals.resize(self.response.when.trigger_locals(), Value::Null);
-            seen.message.body.push_locals(&captures, &mut context.locals);
-            match awaited.pairing.of_answer(of_key, &mut context.env(seen.at)) {
+            let unread = self.response.when.trigger_locals(seen);
+            match awaited.pairing.of_answer(of_key, &mut context.env(seen.at, &[unread, awaited.event.locals(seen)])) {
                 Ok(None) => return,
                 Ok(digest) => digests[1] = digest,
-                Err(error) if self.rules_out(index, seen, &key, &error, context) => return,
+                Err(error) if self.rules_out(index, seen, unread, &key, &error, context) => return,
                 // It settles nothing, but may make the monitor inconclusive.
                 Err(_) => {
                     for serial in self.open.serials().collect::<Vec<_>>() {
-                        self.concerns(serial, index, &key, seen, &captures, context);
+                        self.concerns(serial, index, &key, seen, context);
                     }
                     return;
                 }
@@ -155,9 +108,7 @@ impl ResponseChecker<'_> {
             let mut next = self.open.oldest_with(index, digest);
             while let Some(serial) = next {
                 next = self.open.after(index, serial);
-                if self.concerns(serial, index, &key, seen, &captures, context)
-                    && settle(self, serial, context).is_break()
-                {
+                if self.concerns(serial, index, &key, seen, context) && settle(self, serial, context).is_break() {
                     return;
                 }
             }
@@ -171,21 +122,22 @@ impl ResponseChecker<'_> {
         index: usize,
         key: &str,
         seen: Observation,
-        captures: &[&str],
         context: &mut MonitorContext,
     ) -> bool {
         let (event, obligation) = (self.awaited[index].event, self.open.get(serial));
         if obligation.keys[index] != key {
             return false;
         }
-        if event.is_conditional() {
-            self.response.when.set_trigger(obligation.trigger.seen(), context);
+        if !event.is_conditional() {
+            return true;
         }
-        let error = match event.fit(seen, captures, context) {
+        let when = &self.response.when;
+        let error = match event.fit_after(when.trigger_locals(obligation.trigger.seen()), seen, context) {
             Ok(fit) => return fit == Fit::Fits,
             Err(error) => error,
         };
-        if !self.rules_out(index, seen, key, &error, context) {
+        let trigger = obligation.trigger.clone();
+        if !self.rules_out(index, seen, when.trigger_locals(trigger.seen()), key, &error, context) {
             self.open.get(serial).may_be_met = true;
             context.cannot_judge(seen, &error);
         }
@@ -197,11 +149,12 @@ impl ResponseChecker<'_> {
         &mut self,
         index: usize,
         seen: Observation,
+        trigger: MessageLocals,
         key: &str,
         error: &EvalError,
         context: &mut MonitorContext,
     ) -> bool {
-        if !self.awaited[index].event.blames_message(error, self.response.when.trigger_locals(), context) {
+        if !self.awaited[index].event.blames_message(error, trigger, context) {
             return false;
         }
         if index == 0 {
@@ -263,24 +216,26 @@ impl ResponseChecker<'_> {
         });
     }
 
-    fn cancel(&mut self, seen: Observation, context: &mut MonitorContext) {
-        for index in 1..self.awaited.len() {
-            self.each_met(index, seen, context, |all, serial, context| {
-                if !context.met_itself(&all.open.get(serial).trigger.message, seen.message) {
-                    all.open.remove(serial);
-                    all.cancelled += 1;
-                }
-                ControlFlow::Continue(())
-            });
-        }
+    fn cancel(&mut self, index: usize, seen: Observation, context: &mut MonitorContext) {
+        self.each_met(index, seen, context, |all, serial, context| {
+            if !context.met_itself(&all.open.get(serial).trigger.message, seen.message) {
+                all.open.remove(serial);
+                all.cancelled += 1;
+            }
+            ControlFlow::Continue(())
+        });
     }
 
     fn oblige(&mut self, seen: Observation, context: &mut MonitorContext) {
-        let Some((captures, Some(true))) = self.response.when.spot(seen, context) else { return };
-        EventPattern::set_trigger_with(seen, &captures, context);
+        let when = &self.response.when;
+        if when.spot(seen, context) != Some(true) {
+            return;
+        }
+        let trigger = [when.trigger_locals(seen)];
+        let env = &mut context.env(seen.at, &trigger);
         let (mut keys, mut digests) = (SmallVec::new(), SmallVec::<[u64; 2]>::new());
         for awaited in &mut self.awaited {
-            match awaited.file(seen.at, context) {
+            match awaited.file(seen, env) {
                 Ok((key, digest)) => {
                     keys.push(key);
                     digests.push(digest);
@@ -294,10 +249,18 @@ impl ResponseChecker<'_> {
 
 impl PropertyChecker for ResponseChecker<'_> {
     /// The trigger comes last, so that one event can close an obligation and open the next.
-    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
-        self.answer(seen, context);
-        self.cancel(seen, context);
-        self.oblige(seen, context);
+    fn interests(&self) -> Vec<Interest<'_>> {
+        self.awaited.iter().map(AwaitedEvent::interest).chain([self.response.when.interest()]).collect()
+    }
+
+    fn see(&mut self, seen: Observation, matched: Matched, context: &mut MonitorContext) {
+        for position in matched.positions() {
+            match position {
+                0 => self.answer(seen, context),
+                _ if position < self.awaited.len() => self.cancel(position, seen, context),
+                _ => self.oblige(seen, context),
+            }
+        }
     }
 
     fn close(&mut self, now: Time, context: &mut MonitorContext) {
@@ -307,8 +270,7 @@ impl PropertyChecker for ResponseChecker<'_> {
             let Obligation { trigger, may_be_met: false, .. } = &obligation else { continue };
             let mut missing = String::new();
             if context.would_describe(trigger.topic()) {
-                when.set_trigger(trigger.seen(), context);
-                missing = format!("nothing {}", then.describe(context));
+                missing = format!("nothing {}", then.describe(when.trigger_locals(trigger.seen()), context));
             }
             let describe = || self.unanswered(&obligation, missing);
             context.missing(trigger.topic(), Overdue(trigger.at), *within, trigger.at + *within, describe);

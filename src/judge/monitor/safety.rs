@@ -1,7 +1,7 @@
 //! `never` and `always`: a claim about every message on a topic.
 
 use super::event_pattern::Fit;
-use super::{EventPattern, MonitorContext, Observation, ObservationKind, PropertyChecker};
+use super::{EventPattern, Interest, Matched, MonitorContext, Observation, ObservationKind, PropertyChecker};
 use crate::judge::breach::Violation::Forbidden;
 use crate::judge::{Finding, never_applied};
 use crate::lang::{Expression, Filter, counted};
@@ -52,30 +52,23 @@ impl Safety {
         self.holds.is_none() && (!self.event.is_conditional() || !is_routine)
     }
 
+    /// For an observation of a kind and on a topic that may make one.
     fn is_a_chance(&self, seen: Observation) -> bool {
-        let is_opening = match self.event.kind {
-            ObservationKind::Connecting | ObservationKind::Connected => seen.kind == ObservationKind::Connected,
-            ObservationKind::Acknowledged | ObservationKind::Resent => {
-                seen.kind == ObservationKind::Sent && seen.message.body.qos > 0
-            }
-            kind if kind.is_of_requests() => seen.kind == ObservationKind::Requested,
-            kind if kind.has_topic() => seen.kind == ObservationKind::Sent,
-            // A service need not connect to print.
-            ObservationKind::Logged if seen.kind == ObservationKind::Logged => self.event.may_be_by(seen),
-            _ => seen.kind == ObservationKind::Connected && self.event.may_be_by(seen),
-        };
-        is_opening && self.event.topic.shape().matches(seen.topic())
+        match self.event.kind {
+            ObservationKind::Acknowledged | ObservationKind::Resent => seen.message.body.qos > 0,
+            ObservationKind::Connecting | ObservationKind::Connected => true,
+            kind => kind.has_topic() || self.event.may_be_by(seen),
+        }
     }
 }
 
 impl SafetyChecker<'_> {
-    fn judge(&self, seen: Observation, captures: &[&str], context: &mut MonitorContext) {
+    fn judge(&self, seen: Observation, context: &mut MonitorContext) {
         let Some(condition) = &self.safety.holds else {
             return context
                 .violation(seen.topic(), Forbidden(seen.at), || Finding::new(seen.at, seen.to_string()).witness(seen));
         };
-        seen.message.body.push_locals(captures, &mut context.locals);
-        match condition.weigh(&mut context.env(seen.at)) {
+        match condition.weigh(&mut context.env(seen.at, &[self.safety.event.locals(seen)])) {
             Ok(None) => {}
             Ok(Some(true)) => context.checked += 1,
             Ok(Some(false)) => context.violation(seen.topic(), Forbidden(seen.at), || {
@@ -88,20 +81,37 @@ impl SafetyChecker<'_> {
 }
 
 impl PropertyChecker for SafetyChecker<'_> {
-    fn see(&mut self, seen: Observation, context: &mut MonitorContext) {
+    /// The event, and then its chances.
+    fn interests(&self) -> Vec<Interest<'_>> {
+        use ObservationKind::{Connected, Connecting, Logged, Requested, Sent};
+        let event = &self.safety.event;
+        let of_anyone = |kind| Interest { kind, clients: None, ..event.interest() };
+        let of_its_clients = |kind| Interest { kind, ..event.interest() };
+        match event.kind {
+            Connecting | Connected => vec![event.interest(), of_anyone(Connected)],
+            kind if kind.is_of_requests() => vec![event.interest(), of_anyone(Requested)],
+            kind if kind.has_topic() => vec![event.interest(), of_anyone(Sent)],
+            // A service need not connect to print.
+            Logged => vec![event.interest(), of_its_clients(Connected), of_its_clients(Logged)],
+            _ => vec![event.interest(), of_its_clients(Connected)],
+        }
+    }
+
+    fn see(&mut self, seen: Observation, matched: Matched, context: &mut MonitorContext) {
         let Safety { event, holds } = self.safety;
         let counts_chances = self.safety.counts_chances();
-        if (counts_chances || !self.is_topic_used) && self.safety.is_a_chance(seen) {
+        if matched.positions().any(|position| position > 0) && self.safety.is_a_chance(seen) {
             self.is_topic_used = true;
             context.checked += u64::from(counts_chances);
         }
-        let Some(captures) = event.captures(seen) else { return };
+        if !matched.has(0) || !event.may_be_by(seen) {
+            return;
+        }
         self.lines += u64::from(seen.kind == ObservationKind::Logged);
-        context.locals.clear();
-        match event.fit(seen, &captures, context) {
+        match event.evaluate(seen, &mut context.env(seen.at, &[event.locals(seen)])) {
             Ok(Fit::Fits) => {
                 self.has_matched = true;
-                self.judge(seen, &captures, context);
+                self.judge(seen, context);
             }
             Ok(Fit::GuardIsFalse) if holds.is_none() && !counts_chances => context.checked += 1,
             Ok(Fit::GuardIsFalse | Fit::OtherClient) => {}
@@ -109,9 +119,12 @@ impl PropertyChecker for SafetyChecker<'_> {
         }
     }
 
-    fn note_would_be_receiver(&mut self, topics: &str) {
-        let shape = self.safety.event.topic.shape();
-        if self.awaits_a_receiver && Filter::parse(topics).is_ok_and(|topics| topics.overlaps(shape)) {
+    fn awaits_a_receiver(&self) -> bool {
+        self.awaits_a_receiver
+    }
+
+    fn note_would_be_receiver(&mut self, topics: &Filter) {
+        if topics.overlaps(self.safety.event.topic.shape()) {
             self.awaits_a_receiver = false;
         }
     }

@@ -2,20 +2,30 @@
 //!
 //! Where a monitor can do without it, as with an `unless` or a `has`, no verdict would show the slip.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smol_str::SmolStr;
 
 use super::event_pattern::EventPattern;
-use crate::lang::{Diagnostic, Level, Value, shorten};
+use crate::lang::{Diagnostic, Index, Level, Value, shorten};
 use crate::mqtt::Publication;
 
 const MOST_REMEMBERED: usize = 65_536;
+/// The most unseen topics that one which has come is compared with.
+const MOST_COMPARED: usize = 64;
 
+/// Each event is known by its position in `suspects`.
 pub(super) struct Spelling<'s> {
-    /// The events of which something that they name has yet to come.
     suspects: Vec<Suspect<'s>>,
+    /// Those of which something that they name has yet to come.
+    open: Index<usize>,
+    open_count: usize,
+    /// Those on whose topic nothing has come.
+    unseen: BTreeSet<usize>,
+    /// The topics that came while too many were unseen, each with whether it is a request's.
+    uncompared: Vec<(SmolStr, bool)>,
     /// The digests of topics that have nothing more to tell.
     exhausted: FxHashSet<u64>,
 }
@@ -40,41 +50,63 @@ impl<'s> Spelling<'s> {
             let fields = event.fields.iter().flatten().map(|path| (&path[..], Unseen::default())).collect();
             Suspect { event, topic: Some(Unseen::default()), fields }
         };
-        Self {
-            suspects: events.filter(|event| event.is_of_messages()).map(suspect).collect(),
-            exhausted: FxHashSet::default(),
+        let suspects: Vec<Suspect> = events.filter(|event| event.is_of_messages()).map(suspect).collect();
+        let mut open = Index::default();
+        for (number, suspect) in suspects.iter().enumerate() {
+            open.entries(suspect.event.topic.shape()).push(number);
         }
+        let (open_count, unseen) = (suspects.len(), (0..suspects.len()).collect());
+        Self { suspects, open, open_count, unseen, uncompared: Vec::new(), exhausted: FxHashSet::default() }
     }
 
     #[inline]
     pub(super) fn see(&mut self, body: &Publication) {
-        if !self.suspects.is_empty() && !self.exhausted.contains(&FxBuildHasher.hash_one(&body.topic)) {
+        if self.open_count > 0 && !self.exhausted.contains(&FxBuildHasher.hash_one(body.topic.as_str())) {
             self.examine(body);
         }
     }
 
     #[cold]
     fn examine(&mut self, body: &Publication) {
-        let mut may_tell_more = false;
-        for suspect in &mut self.suspects {
-            may_tell_more |= suspect.see(body);
+        let (mut matched, mut may_tell_more) = (Vec::new(), false);
+        self.open.each_match(&body.topic, |number| matched.push(*number));
+        for number in matched {
+            let suspect = &mut self.suspects[number];
+            if body.is_request() != suspect.event.kind.is_of_requests() || suspect.is_cleared() {
+                continue;
+            }
+            suspect.see(body);
+            self.unseen.remove(&number);
+            may_tell_more |= !suspect.is_cleared();
+            self.open_count -= usize::from(suspect.is_cleared());
         }
-        self.suspects.retain(|suspect| suspect.topic.is_some() || !suspect.fields.is_empty());
+        if self.uncompared.len() < MOST_REMEMBERED {
+            self.uncompared.push((body.topic.clone(), body.is_request()));
+        }
+        if self.unseen.len() <= MOST_COMPARED {
+            for &number in &self.unseen {
+                let suspect = &mut self.suspects[number];
+                suspect.topic = Some(Unseen { meant: suspect.meant_level(&self.uncompared) });
+            }
+            self.uncompared.clear();
+        }
         if !may_tell_more && self.exhausted.len() < MOST_REMEMBERED {
-            self.exhausted.insert(FxBuildHasher.hash_one(&body.topic));
+            self.exhausted.insert(FxBuildHasher.hash_one(body.topic.as_str()));
         }
     }
 
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
-        let mut warnings = Vec::new();
-        for Suspect { event, topic, fields } in &self.suspects {
+        let (mut warnings, last_compared) = (Vec::new(), self.unseen.iter().take(MOST_COMPARED).max().copied());
+        for (number, suspect @ Suspect { event, fields, .. }) in self.suspects.iter().enumerate() {
             let mut warn = |message: String, meant: &str| {
                 warnings.push(event.topic.error(message).help(format!("did you mean `{}`?", shorten(meant, 200))));
             };
             let shape = event.topic.shape();
-            if let Some(Unseen { meant: Some(meant) }) = topic {
+            if Some(number) <= last_compared
+                && let Some(meant) = suspect.meant_level(&self.uncompared)
+            {
                 let verb = if event.kind.is_of_requests() { "requested" } else { "sent" };
-                warn(format!("nothing was {verb} on {shape}"), meant);
+                warn(format!("nothing was {verb} on {shape}"), &meant);
             }
             for (path, Unseen { meant }) in fields {
                 if let Some(meant) = meant {
@@ -87,21 +119,22 @@ impl<'s> Spelling<'s> {
 }
 
 impl Suspect<'_> {
-    /// Returns whether a later message on the same topic may have a field that this one lacks.
-    fn see(&mut self, body: &Publication) -> bool {
-        if body.is_request() != self.event.kind.is_of_requests() {
-            return false;
-        }
-        let shape = self.event.topic.shape();
-        if shape.matches(&body.topic) {
-            self.topic = None;
-            self.fields.retain_mut(|(path, unseen)| !unseen.is_found(path, body.payload.value()));
-            return !self.fields.is_empty();
-        }
-        if let Some(Unseen { meant: meant @ None }) = &mut self.topic {
-            *meant = meant_level(shape.levels(), &body.topic).map(SmolStr::new);
-        }
-        false
+    fn is_cleared(&self) -> bool {
+        self.topic.is_none() && self.fields.is_empty()
+    }
+
+    /// For a message on its topic.
+    fn see(&mut self, body: &Publication) {
+        self.topic = None;
+        self.fields.retain_mut(|(path, unseen)| !unseen.is_found(path, body.payload.value()));
+    }
+
+    /// While its topic is unseen: the level that it seems to have misspelt, as it knows already or from these topics.
+    fn meant_level(&self, topics: &[(SmolStr, bool)]) -> Option<SmolStr> {
+        let mut alike = topics.iter().filter(|(_, is_request)| *is_request == self.event.kind.is_of_requests());
+        let find =
+            || alike.find_map(|(topic, _)| meant_level(self.event.topic.shape().levels(), topic)).map(SmolStr::new);
+        self.topic.as_ref()?.meant.clone().or_else(find)
     }
 }
 

@@ -8,7 +8,7 @@ use super::ExprKind::*;
 use super::eval::Evaluator;
 use super::operator::Operator::*;
 use super::{Env, Expr, Expression, Operator};
-use crate::lang::{Span, Value};
+use crate::lang::{Locals, Span, Value};
 
 /// A local, or a field of one: `msg.a.b`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl Expression {
     pub(crate) fn outcome(&self, read: &Read, value: Value) -> Option<(Option<Ordering>, bool)> {
         let mut locals = vec![Value::Null; read.local];
         locals.push(read.path.iter().rev().fold(value, |inner, name| Value::Record([(name.clone(), inner)].into())));
-        let env = &mut Env { locals: &locals, ..Env::default() };
+        let env = &mut Env { locals: Locals::of(&locals), ..Env::default() };
         let (mut evaluator, sides) = (Evaluator::new(env, &self.source), self.root.operands());
         let (left, right) = (evaluator.value(sides[0]).ok()?, evaluator.value(sides[1]).ok()?);
         Some((left.order(&right), evaluator.truth(&self.root).ok()?))

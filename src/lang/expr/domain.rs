@@ -27,6 +27,22 @@ pub(crate) struct DeclaredField {
     pub(crate) domain: Domain,
 }
 
+impl DeclaredField {
+    /// Whether `record` has it as it is declared.
+    #[inline]
+    fn is_in(&self, record: &Value) -> bool {
+        match record.field(&self.name) {
+            None | Some(Value::Null) if self.optional => true,
+            None => false,
+            Some(value) => self.domain.admits(value),
+        }
+    }
+}
+
+fn within<T: PartialOrd + Copy>(number: Option<T>, low: Option<T>, high: Option<T>) -> bool {
+    number.is_some_and(|number| low.is_none_or(|low| low <= number) && high.is_none_or(|high| number <= high))
+}
+
 impl Domain {
     /// A type's name, a range `0..20`, a list of choices, or a map of fields to any of these.
     pub(crate) fn read(node: &Node, scope: &Scope) -> Result<Self> {
@@ -81,28 +97,40 @@ impl Domain {
     }
 
     /// Says what is wrong with `value`, which is called `name`. Fields beyond those declared are let through.
+    #[inline]
     pub(crate) fn check(&self, name: &dyn fmt::Display, value: &Value) -> Result<(), String> {
-        fn within<T: PartialOrd + Copy>(number: Option<T>, low: Option<T>, high: Option<T>) -> bool {
-            number.is_some_and(|number| low.is_none_or(|low| low <= number) && high.is_none_or(|high| number <= high))
+        if self.admits(value) { Ok(()) } else { Err(self.complaint(name, value)) }
+    }
+
+    #[inline]
+    fn admits(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Self::Whole(low, high), Value::Int(number)) => within(Some(*number), *low, *high),
+            _ => self.admits_any_kind(value),
         }
-        let admitted = match self {
+    }
+
+    fn admits_any_kind(&self, value: &Value) -> bool {
+        match self {
             Self::Of(ty) => ty.admits(value),
             Self::Whole(low, high) => within(value.as_wide(), low.map(i128::from), high.map(i128::from)),
             Self::Real(low, high) => within(value.as_number(), *low, *high),
             Self::OneOf(choices) => choices.contains(value),
-            Self::Record(fields) if matches!(value, Value::Record(_)) => {
-                for field in fields.iter() {
-                    match value.field(&field.name) {
-                        None | Some(Value::Null) if field.optional => {}
-                        None => return Err(format!("`{name}` has no field `{}`", field.name)),
-                        Some(value) => field.domain.check(&format_args!("{name}.{}", field.name), value)?,
-                    }
-                }
-                true
-            }
-            Self::Record(_) => false,
-        };
-        if admitted { Ok(()) } else { Err(format!("`{name}` must be {self}, not {}", value.quoted())) }
+            Self::Record(fields) => matches!(value, Value::Record(_)) && fields.iter().all(|field| field.is_in(value)),
+        }
+    }
+
+    #[cold]
+    fn complaint(&self, name: &dyn fmt::Display, value: &Value) -> String {
+        if let (Self::Record(fields), Value::Record(_)) = (self, value)
+            && let Some(field) = fields.iter().find(|field| !field.is_in(value))
+        {
+            return match value.field(&field.name) {
+                Some(value) => field.domain.complaint(&format_args!("{name}.{}", field.name), value),
+                None => format!("`{name}` has no field `{}`", field.name),
+            };
+        }
+        format!("`{name}` must be {self}, not {}", value.quoted())
     }
 
     /// The same, with no field required.

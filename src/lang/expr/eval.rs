@@ -3,6 +3,8 @@
 mod budget;
 mod claim;
 mod gap;
+mod quick;
+mod watch;
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -11,11 +13,12 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
-use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Function, Operator, ShownValue, Type};
+use super::{Cause, EvalError, EvalResult, Expr, ExprKind, ExprSource, Function, Locals, Operator, ShownValue, Type};
 use crate::lang::{Dice, Mistake, Moment, Time, Value};
 use budget::Budget;
 
 pub(crate) use gap::{Gaps, gap_between};
+pub(crate) use watch::{Watch, WatchPart};
 
 /// The most items or bytes in a computed value, so that one that keeps doubling stops early.
 pub(super) const LARGEST: usize = 1_000_000;
@@ -38,7 +41,7 @@ pub(crate) struct Env<'a> {
     pub(crate) position: usize,
     pub(crate) state: &'a str,
     pub(crate) variables: &'a [Value],
-    pub(crate) locals: &'a [Value],
+    pub(crate) locals: Locals<'a>,
     /// What each device shows, by its number.
     pub(crate) screens: &'a [Vec<Value>],
     pub(crate) dice: Option<&'a mut Dice>,
@@ -46,8 +49,8 @@ pub(crate) struct Env<'a> {
 
 impl Default for Env<'_> {
     fn default() -> Self {
-        let (now, origin) = (Time::ZERO, Moment::ORIGIN);
-        Self { now, origin, position: 0, state: "", variables: &[], locals: &[], screens: &[], dice: None }
+        let (now, origin, locals) = (Time::ZERO, Moment::ORIGIN, Locals::default());
+        Self { now, origin, position: 0, state: "", variables: &[], locals, screens: &[], dice: None }
     }
 }
 
@@ -63,7 +66,7 @@ pub(super) struct Evaluator<'e, 'a> {
     source: &'e Arc<ExprSource>,
     items: Vec<Value>,
     budget: Budget,
-    shown_read: Option<Vec<ShownValue>>,
+    shown_read: Option<&'e mut Vec<ShownValue>>,
     gaps: Option<&'e mut Gaps>,
 }
 
@@ -72,12 +75,13 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         Self { env, source, items: Vec::new(), budget: Budget::default(), shown_read: None, gaps: None }
     }
 
-    pub(super) fn shown_read(mut self, expr: &'e Expr) -> Vec<ShownValue> {
-        self.shown_read = Some(Vec::new());
+    pub(super) fn shown_read(self, expr: &Expr) -> Vec<ShownValue> {
+        let mut read = Vec::new();
         // What was read on the way to an error is as telling as the rest.
-        let _ = self.value(expr);
+        let _ = Evaluator { shown_read: Some(&mut read), ..Evaluator::new(self.env, self.source) }.value(expr);
         let mut names = rustc_hash::FxHashSet::default();
-        self.shown_read.unwrap_or_default().into_iter().filter(|shown| names.insert(shown.name.clone())).collect()
+        read.retain(|shown| names.insert(shown.name.clone()));
+        read
     }
 
     #[cold]
@@ -117,7 +121,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         match &expr.kind {
             ExprKind::Constant(value) => Some(value),
             ExprKind::Variable(slot) => Some(&self.env.variables[*slot]),
-            ExprKind::Local(slot) => Some(&self.env.locals[*slot]),
+            ExprKind::Local(slot) => self.env.locals.standing(*slot),
             ExprKind::Field(base, name) => self.standing_field(base, name),
             _ => None,
         }
@@ -135,7 +139,8 @@ impl<'e, 'a> Evaluator<'e, 'a> {
 
     fn compute(&mut self, expr: &'e Expr) -> EvalResult<Value> {
         Ok(match &expr.kind {
-            ExprKind::Constant(_) | ExprKind::Variable(_) | ExprKind::Local(_) => self.value(expr)?,
+            ExprKind::Constant(_) | ExprKind::Variable(_) => self.value(expr)?,
+            ExprKind::Local(slot) => self.env.locals.value(*slot),
             ExprKind::Item(depth) => self.items[*depth].clone(),
             ExprKind::Position => Value::Int(self.env.position as i64),
             ExprKind::State => Value::text(self.env.state),
@@ -313,6 +318,12 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             && let Some(Value::Text(text)) = self.standing(only)
         {
             return Ok(text.clone());
+        }
+        if self.gaps.is_none()
+            && self.shown_read.is_none()
+            && let Some(text) = self.env.quick_join(pieces)
+        {
+            return Ok(text);
         }
         let mut text = SmolStrBuilder::new();
         let mut length = 0;

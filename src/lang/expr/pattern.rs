@@ -131,10 +131,21 @@ impl Pattern {
 
     /// The text with its computed levels filled in.
     pub(crate) fn render(&self, env: &mut Env) -> EvalResult<SmolStr> {
+        if !self.is_computed()
+            && let Some(topic) = self.shape.as_topic()
+        {
+            return Ok(topic.clone());
+        }
         match &self.whole.root.kind {
             ExprKind::Join(pieces) => Evaluator::new(env, &self.whole.source).join(pieces),
             _ => Ok(self.whole.eval(env)?.to_string().into()),
         }
+    }
+
+    /// Whether each computed level is made only of plain text and of locals that are `allowed`.
+    pub(crate) fn is_made_of(&self, allowed: impl Fn(usize) -> bool) -> bool {
+        let mut pieces = self.computed.iter().flat_map(|(_, pieces)| pieces);
+        pieces.all(|piece| plain_text(piece).is_some() || matches!(piece.kind, ExprKind::Local(slot) if allowed(slot)))
     }
 
     pub(crate) fn eval_topic(&self, env: &mut Env) -> EvalResult<SmolStr> {

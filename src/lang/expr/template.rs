@@ -162,42 +162,29 @@ impl Template {
         self.head.stuck(cause, message)
     }
 
+    #[inline]
     pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Value> {
         self.eval_at(0, env)
     }
 
     /// `depth` is how many lists and records it stands in.
+    #[inline(always)]
     fn eval_at(&self, depth: usize, env: &mut Env) -> EvalResult<Value> {
-        Ok(match &self.nesting {
-            Nesting::Scalar => match self.head.eval(env)? {
-                // A message that is passed on whole has not grown.
-                value @ (Value::Text(_) | Value::Bytes(_)) if depth == 0 => value,
-                value @ (Value::Text(_) | Value::Bytes(_) | Value::List(_) | Value::Record(_))
-                    if !is_manageable(&value, depth, &mut { LARGEST }) =>
-                {
-                    return Err(self.stuck(Cause::Logic, "this value has grown too large or too deep"));
-                }
-                value => value,
-            },
-            Nesting::List(items) => {
-                Value::List(items.iter().map(|item| item.eval_at(depth + 1, env)).collect::<Result<_, _>>()?)
+        match &self.nesting {
+            Nesting::Scalar => {}
+            Nesting::List(items) => return eval_list(items, depth + 1, env),
+            Nesting::Record(fields) => return eval_record(fields, depth + 1, env),
+        }
+        match self.head.eval(env)? {
+            // A message that is passed on whole has not grown.
+            value @ (Value::Text(_) | Value::Bytes(_)) if depth == 0 => Ok(value),
+            value @ (Value::Text(_) | Value::Bytes(_) | Value::List(_) | Value::Record(_))
+                if !is_manageable(&value, depth, &mut { LARGEST }) =>
+            {
+                Err(self.stuck(Cause::Logic, "this value has grown too large or too deep"))
             }
-            Nesting::Record(fields) => {
-                // Collected in one allocation, which a fallible iterator would not allow.
-                let mut first_error = None;
-                let mut value = |field: &Template| {
-                    field.eval_at(depth + 1, env).unwrap_or_else(|error| {
-                        first_error.get_or_insert(error);
-                        Value::Null
-                    })
-                };
-                let record = fields.iter().map(|(name, field)| (name.clone(), value(field))).collect();
-                if let Some(error) = first_error {
-                    return Err(error);
-                }
-                Value::Record(record)
-            }
-        })
+            value => Ok(value),
+        }
     }
 
     pub(crate) fn eval_length(&self, env: &mut Env) -> EvalResult<Duration> {
@@ -226,6 +213,23 @@ impl Expression {
         };
         pieces.iter().map(spell).collect()
     }
+}
+
+fn eval_list(items: &[Template], depth: usize, env: &mut Env) -> EvalResult<Value> {
+    items.iter().map(|item| item.eval_at(depth, env)).collect::<Result<_, _>>().map(Value::List)
+}
+
+fn eval_record(fields: &[(SmolStr, Template)], depth: usize, env: &mut Env) -> EvalResult<Value> {
+    // Collected in one allocation, which a fallible iterator would not allow.
+    let mut first_error = None;
+    let mut value = |field: &Template| {
+        field.eval_at(depth, env).unwrap_or_else(|error| {
+            first_error.get_or_insert(error);
+            Value::Null
+        })
+    };
+    let record = fields.iter().map(|(name, field)| (name.clone(), value(field))).collect();
+    first_error.map_or(Ok(Value::Record(record)), Err)
 }
 
 /// Whether a value can be stored and sent without exhausting the stack or memory. A device that wraps

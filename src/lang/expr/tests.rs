@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::lang::{Dice, Payload, Time};
+use crate::lang::{Dice, Locals, Payload, Time};
 
 fn node(text: &str) -> Node {
     Node::parse("test", serde_json::to_string(text).unwrap()).unwrap()
@@ -18,7 +18,13 @@ fn with_env<T>(work: impl FnOnce(&mut Env) -> T) -> T {
     let msg =
         Payload::from_bytes(br#"{"c": 31.5, "a": {"b": [1, 2]}, "none": null, "odd-name": "x/y"}"#).value().clone();
     let now = Time::from_micros(90_500_000);
-    work(&mut Env { locals: &[msg], state: "idle", now, dice: Some(&mut Dice::stream(1, &[])), ..Env::default() })
+    work(&mut Env {
+        locals: Locals::of(&[msg]),
+        state: "idle",
+        now,
+        dice: Some(&mut Dice::stream(1, &[])),
+        ..Env::default()
+    })
 }
 
 fn eval(text: &str) -> EvalResult<Value> {

@@ -5,8 +5,11 @@ use smol_str::SmolStr;
 
 use super::{Filter, Level, next_level};
 
-/// A tree of topic levels, held flat so that a very deep filter needs no deep recursion.
+/// Entries by filter.
 pub(crate) struct Index<T> {
+    /// Those whose filters have no wildcards.
+    by_topic: FxHashMap<SmolStr, Vec<T>>,
+    /// For the rest, a tree of topic levels, held flat so that a very deep filter needs no deep recursion.
     nodes: Vec<IndexNode<T>>,
     /// The positions of nodes that are no longer in the tree, to use again.
     unused: Vec<usize>,
@@ -33,13 +36,16 @@ impl<T> IndexNode<T> {
 
 impl<T> Default for Index<T> {
     fn default() -> Self {
-        Self { nodes: vec![IndexNode::default()], unused: Vec::new() }
+        Self { by_topic: FxHashMap::default(), nodes: vec![IndexNode::default()], unused: Vec::new() }
     }
 }
 
 impl<T> Index<T> {
     /// The entries held under `filter`, to add to.
     pub(crate) fn entries(&mut self, filter: &Filter) -> &mut Vec<T> {
+        if let Some(topic) = filter.as_topic() {
+            return self.by_topic.entry(topic.clone()).or_insert_with(|| Vec::with_capacity(1));
+        }
         let mut at = 0;
         for level in filter.levels() {
             let fresh = self.unused.last().copied().unwrap_or(self.nodes.len());
@@ -58,6 +64,12 @@ impl<T> Index<T> {
     /// Takes out those entries under `filter` that are `unwanted`, and then the levels that lead to nothing.
     pub(crate) fn remove(&mut self, filter: &Filter, unwanted: impl Fn(&T) -> bool) {
         self.entries(filter).retain(|entry| !unwanted(entry));
+        if let Some(topic) = filter.as_topic() {
+            if self.by_topic[topic].is_empty() {
+                self.by_topic.remove(topic);
+            }
+            return;
+        }
         let (mut at, mut path) = (0, Vec::new());
         for level in filter.levels() {
             let child = match level {
@@ -84,6 +96,9 @@ impl<T> Index<T> {
 
     /// Visits the entries of every filter that matches.
     pub(crate) fn each_match(&self, topic: &str, mut visit: impl FnMut(&T)) {
+        for entry in self.by_topic.get(topic).into_iter().flatten() {
+            visit(entry);
+        }
         let mut forks = smallvec::SmallVec::<[_; 4]>::new();
         let mut next = Some((0, Some(topic)));
         while let Some((at, mut rest)) = next.take().or_else(|| forks.pop()) {
@@ -142,6 +157,7 @@ mod tests {
                 index.remove(filter, |_| true);
             }
             prop_assert_eq!(index.unused.len(), index.nodes.len() - 1);
+            prop_assert!(index.by_topic.is_empty());
         }
     }
 }

@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
+use super::filters::Filters;
 use crate::lang::{Duration, Time};
 use crate::mqtt::packet_ids::PacketIds;
-use crate::mqtt::{Ack, Delivery, Load, ServerPacket, SharedFilter};
+use crate::mqtt::{Ack, Delivery, Load, ServerPacket};
 
 /// What the broker keeps of one client, perhaps across connections.
 #[derive(Default)]
 pub(super) struct Session {
     pub(super) expiry: Duration,
     pub(super) receive_maximum: usize,
-    pub(super) filters: Vec<SharedFilter>,
+    pub(super) filters: Filters,
     /// The ids of QoS 2 messages taken from the client, which it may still repeat.
     pub(super) unreleased: FxHashSet<u16>,
     ids: PacketIds,

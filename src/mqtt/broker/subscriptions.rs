@@ -1,21 +1,18 @@
 //! Subscriptions and retained messages: who gets each message, and at which QoS.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use super::{Broker, BrokerContext, BrokerOutput, ClientState, Transit, denies};
-use crate::lang::{Diagnostic, Filter, Index, Result};
+use crate::lang::{Diagnostic, Filter, Index, PerTopic, Result};
 use crate::mqtt::{
     ClientId, Copies, Delivery, Denial, End, Message, Peer, Publication, RetainHandling, Role, ServerPacket,
     SharedFilter, SubscribeOptions, Subscription,
 };
-
-/// The size of the cache of recipients: so many entries, and so many more for each client.
-const MOST_CACHED: usize = 8192;
-const MOST_CACHED_PER_CLIENT: usize = 8;
 
 /// Every client's subscriptions, by filter.
 #[derive(Default)]
@@ -24,8 +21,7 @@ pub(super) struct Subscriptions {
     /// How many shared subscriptions there have been.
     groups_made: usize,
     /// The recipients of each topic that was used since the subscriptions last changed.
-    cache: FxHashMap<SmolStr, Rc<[Recipient]>>,
-    cached: usize,
+    recipients: PerTopic<Recipient>,
 }
 
 #[derive(Clone)]
@@ -77,14 +73,8 @@ impl Recipient {
 }
 
 impl Subscriptions {
-    fn clear_cache(&mut self) {
-        if self.cached > 0 {
-            (self.cache, self.cached) = Default::default();
-        }
-    }
-
     fn add(&mut self, client: ClientId, Subscription { topics, options }: &Subscription) {
-        self.clear_cache();
+        self.recipients.clear();
         let subscribers = self.subscribers.entries(&topics.filter);
         let mut group = None;
         if let Some(name) = &topics.group {
@@ -99,7 +89,7 @@ impl Subscriptions {
     }
 
     fn remove(&mut self, client: ClientId, topics: &SharedFilter) {
-        self.clear_cache();
+        self.recipients.clear();
         let group = topics.group.as_ref();
         self.subscribers
             .remove(&topics.filter, |subscriber| subscriber.client == client && subscriber.group_name() == group);
@@ -119,28 +109,31 @@ impl Subscriptions {
         matched
     }
 
-    /// In the order of the clients' ids.
-    fn recipients(&mut self, message: &Message, clients: &[ClientState]) -> Rc<[Recipient]> {
-        let topic = &message.body.topic;
-        if let Some(cached) = self.cache.get(topic) {
-            return cached.clone();
-        }
-        let mut matched = Vec::new();
-        self.subscribers.each_match(topic, |subscriber| matched.push(subscriber.clone()));
-        let is_cacheable = matched.iter().all(|subscriber| !subscriber.options.no_local && subscriber.group.is_none());
-        if !is_cacheable {
-            matched.retain(|subscriber| !subscriber.options.no_local || subscriber.client != message.sender);
-            keep_one_of_each_group(&mut matched, |client| clients[client.0].peer.is_some());
-        }
-        let copy = |subscriber: &Subscriber| (subscriber.client, subscriber.group_number());
-        matched.sort_unstable_by_key(Subscriber::rank);
-        let recipients: Rc<[Recipient]> = matched.chunk_by(|a, b| copy(a) == copy(b)).map(Recipient::of).collect();
-        if is_cacheable && self.cached < MOST_CACHED + MOST_CACHED_PER_CLIENT * clients.len() {
-            self.cached += 1 + topic.len() / 64 + recipients.len();
-            self.cache.insert(topic.clone(), recipients.clone());
-        }
-        recipients
+    /// Where the message's recipients are, in the order of the clients' ids.
+    #[inline]
+    fn find_recipients(&mut self, message: &Message, clients: &[ClientState]) -> Range<usize> {
+        self.recipients.find(message.body.topic_id, |all| list_recipients(&self.subscribers, message, clients, all))
     }
+}
+
+/// Says whether they are the same for every message on that topic.
+fn list_recipients(
+    subscribers: &Index<Subscriber>,
+    message: &Message,
+    clients: &[ClientState],
+    recipients: &mut Vec<Recipient>,
+) -> bool {
+    let mut matched = Vec::new();
+    subscribers.each_match(&message.body.topic, |subscriber| matched.push(subscriber.clone()));
+    let is_fixed = matched.iter().all(|subscriber| !subscriber.options.no_local && subscriber.group.is_none());
+    if !is_fixed {
+        matched.retain(|subscriber| !subscriber.options.no_local || subscriber.client != message.sender);
+        keep_one_of_each_group(&mut matched, |client| clients[client.0].peer.is_some());
+    }
+    let copy = |subscriber: &Subscriber| (subscriber.client, subscriber.group_number());
+    matched.sort_unstable_by_key(Subscriber::rank);
+    recipients.extend(matched.chunk_by(|a, b| copy(a) == copy(b)).map(Recipient::of));
+    is_fixed
 }
 
 /// The members that are connected take turns.
@@ -184,10 +177,8 @@ impl<'s> Broker<'s> {
                 cx.outputs.push(BrokerOutput::Subscribed { client, filter: topics.filter.clone(), qos });
             }
             let (false, Some(session)) = (is_denied, &mut self.clients[client.0].session) else { continue };
-            let is_new = !session.filters.contains(topics);
-            if is_new {
-                session.filters.push(topics.clone());
-            } else {
+            let is_new = session.filters.add(topics);
+            if !is_new {
                 self.subscriptions.remove(client, topics);
             }
             self.subscriptions.add(client, &subscription);
@@ -257,10 +248,11 @@ impl<'s> Broker<'s> {
     /// Returns whether there was such a subscription.
     pub(super) fn unsubscribe(&mut self, client: ClientId, topics: &SharedFilter) -> Result<bool> {
         let Some(session) = &mut self.clients[client.0].session else { return Ok(false) };
-        let Some(at) = session.filters.iter().position(|known| known == topics) else { return Ok(false) };
-        session.filters.remove(at);
+        if !session.filters.remove(topics) {
+            return Ok(false);
+        }
         self.subscriptions.remove(client, topics);
-        if session.filters.iter().all(|other| other.filter != topics.filter) {
+        if !session.filters.has(&topics.filter) {
             self.router.unsubscribe(client, &topics.filter)?;
         }
         Ok(true)
@@ -277,6 +269,22 @@ impl<'s> Broker<'s> {
         self.router.carry(messages)
     }
 
+    /// Whether `route` would only output a `Transit` for each recipient. If so, the caller may save time with `fan_out`.
+    pub(crate) fn routes_plainly(&self) -> bool {
+        self.proxy.is_none() && self.denials.is_empty() && !self.has_router
+    }
+
+    /// As `route`, with each recipient's delivery handed to `carry`.
+    #[inline]
+    pub(crate) fn fan_out(&mut self, message: &Rc<Message>, mut carry: impl FnMut(ClientId, Delivery)) {
+        self.note_retained(message);
+        let place = self.subscriptions.find_recipients(message, &self.clients);
+        for recipient in &self.subscriptions.recipients[place] {
+            let retain = message.body.retain && recipient.retain_as_published;
+            carry(recipient.client, self.delivery(message.clone(), recipient, retain));
+        }
+    }
+
     /// Dispatches a message to each of its recipients. Given the router's copies, each gets its own.
     pub(crate) fn route(
         &mut self,
@@ -290,8 +298,8 @@ impl<'s> Broker<'s> {
         }
         let body = &message.body;
         self.note_retained(message);
-        let recipients = self.subscriptions.recipients(message, &self.clients);
-        for same_client in recipients.chunk_by(|a, b| a.client == b.client) {
+        let place = self.subscriptions.find_recipients(message, &self.clients);
+        for same_client in self.subscriptions.recipients[place].chunk_by(|a, b| a.client == b.client) {
             let client = same_client[0].client;
             let own = match &mut copies {
                 None => message.clone(),
@@ -332,6 +340,7 @@ impl<'s> Broker<'s> {
         self.dispatch(recipient.client, self.delivery(message, recipient, retain), is_original, cx);
     }
 
+    #[inline]
     fn delivery(&self, message: Rc<Message>, recipient: &Recipient, retain: bool) -> Delivery {
         Delivery {
             qos: recipient.qos.min(message.body.qos),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::lang::{Env, Expression, Mistake, Scope, Type};
+use crate::lang::{Env, Expression, HasPacket, Locals, Mistake, Scope, Type, Value};
 use crate::mqtt::Publication;
 
 /// A condition on `msg`, `topic`, and `packet` or `request`.
@@ -21,10 +21,8 @@ impl Condition {
 
     /// It does not hold of a message that lacks what it reads.
     pub(super) fn holds(&self, message: &Publication) -> bool {
-        let mut locals = Vec::new();
-        message.push_locals(&[], &mut locals);
-        locals.push(message.packet());
-        self.0.holds(&mut Env { locals: &locals, ..Env::default() }).unwrap_or(false)
+        let locals: Vec<Value> = message.locals(None).values().chain([message.packet()]).collect();
+        self.0.holds(&mut Env { locals: Locals::of(&locals), ..Env::default() }).unwrap_or(false)
     }
 }
 

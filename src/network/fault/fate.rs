@@ -2,17 +2,23 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::index::FaultIndex;
 use super::{Fault, FaultKind, Outage, Picks, Spread};
-use crate::lang::{Dice, Duration, Filter, HttpRequest, Payload, Time};
+use crate::lang::{Agenda, Dice, Duration, Filter, HttpRequest, Payload, Time};
 use crate::mqtt::{ClientId, ClientInfo, End, Harm, Publication, Response};
 
 /// A run's faults, each with its hits and its random numbers so far.
+#[derive(Default)]
 pub(crate) struct Faults {
     seed: u64,
     pub(super) states: Vec<FaultState>,
+    pub(super) index: FaultIndex,
+    /// When each next begins or ends.
+    pub(super) edges: Agenda,
+    streams: FxHashSet<Rc<str>>,
     tickets: u64,
     /// Whether any fault so far is one that `Fault::is_on_wire`.
     pub(crate) are_on_wire: bool,
@@ -26,7 +32,7 @@ pub(super) struct FaultState {
     /// How many of its beginnings and ends have been taken.
     pub(super) edges: u64,
     /// Names its dice. It leaves out `for`, so that ending a fault early does not change its past.
-    stream: String,
+    stream: Rc<str>,
     pub(super) hits: u64,
     tallies: FxHashMap<ClientId, ClientTally>,
 }
@@ -49,7 +55,7 @@ pub(crate) struct Ticket(u64);
 #[derive(Clone, Copy)]
 pub(crate) struct Leg<'c> {
     pub(crate) end: End,
-    pub(crate) client: &'c ClientInfo,
+    pub(crate) client: &'c Rc<ClientInfo>,
     /// To a receiver, it is no higher than the subscription's.
     pub(crate) qos: u8,
 }
@@ -84,7 +90,7 @@ pub(crate) struct Slowing {
 
 impl Faults {
     pub(crate) fn new(seed: u64, faults: impl IntoIterator<Item = Fault>) -> Self {
-        let mut all = Self { seed, states: Vec::new(), tickets: 0, are_on_wire: false, have_begun: false };
+        let mut all = Self { seed, ..Self::default() };
         for fault in faults {
             all.add(fault);
         }
@@ -93,12 +99,19 @@ impl Faults {
 
     pub(crate) fn add(&mut self, fault: Fault) {
         let mut stream = Fault { length: None, ..fault.clone() }.to_string();
-        while self.states.iter().any(|state| state.stream == stream) {
+        while self.streams.contains(&*stream) {
             stream += " again";
         }
-        let text = fault.to_string().into();
+        let (text, stream) = (fault.to_string().into(), Rc::<str>::from(stream));
+        self.streams.insert(stream.clone());
         self.are_on_wire |= fault.is_on_wire();
         self.states.push(FaultState { text, fault, stream, edges: 0, hits: 0, tallies: FxHashMap::default() });
+        self.file(self.states.len() - 1);
+    }
+
+    fn file(&mut self, number: usize) {
+        self.index.add(number, &self.states[number].fault);
+        self.edges.set(number, self.states[number].next_edge());
     }
 
     /// Makes `at` the end of a fault's window. One that has not begun by then is forgotten, and true is returned.
@@ -106,10 +119,14 @@ impl Faults {
         let state = &mut self.states[number];
         let never_began = at <= state.fault.after;
         if never_began {
-            self.states.remove(number);
+            self.streams.remove(&self.states.remove(number).stream);
         } else if state.fault.is_active(at) {
             state.fault.length = Some(at - state.fault.after);
             state.text = state.fault.to_string().into();
+        }
+        (self.index, self.edges) = Default::default();
+        for number in 0..self.states.len() {
+            self.file(number);
         }
         never_began
     }
@@ -138,7 +155,8 @@ impl Faults {
     /// The first of the faults that apply to a packet and pick it. Each of them has then fired.
     fn hit(&mut self, client: &ClientInfo, is_original: bool, applies: impl Fn(&Fault) -> bool) -> Option<usize> {
         let mut first = None;
-        for (number, state) in self.states.iter_mut().enumerate() {
+        for number in self.index.about(client) {
+            let state = &mut self.states[number];
             if applies(&state.fault) && state.picks(self.seed, client, is_original) {
                 state.hits += 1;
                 first = first.or(Some(number));
@@ -177,13 +195,15 @@ impl Faults {
     }
 
     pub(crate) fn throttles(&self, end: End, client: &ClientInfo, now: Time) -> bool {
-        self.all().any(|(fault, _)| matches!(fault.kind, FaultKind::Throttle(_)) && fault.is_on(end, client, now))
+        let mut faults = self.index.about(client).into_iter().map(|number| self.get(number));
+        faults.any(|fault| matches!(fault.kind, FaultKind::Throttle(_)) && fault.is_on(end, client, now))
     }
 
     /// For a packet of `size` bytes that is sent at `now`, and whose turn comes at `start`.
     pub(crate) fn slowing(&mut self, end: End, client: &ClientInfo, size: usize, now: Time, start: Time) -> Slowing {
         let mut slowing = Slowing::default();
-        for (number, state) in self.states.iter_mut().enumerate() {
+        for number in self.index.about(client) {
+            let state = &mut self.states[number];
             match state.fault.kind {
                 _ if !state.fault.is_on(end, client, now) => continue,
                 FaultKind::Lag(spread) => {
@@ -202,15 +222,28 @@ impl Faults {
         slowing
     }
 
+    /// False if `fate` would neither count nor touch this MQTT message.
+    #[inline]
+    pub(crate) fn may_act(&mut self, end: End, client: &Rc<ClientInfo>, message: &Publication, now: Time) -> bool {
+        self.index.on_transit(end, client, message).iter().any(|number| self.states[*number].fault.is_active(now))
+    }
+
     /// A copy that `duplicate` made is not `original`: no fault counts it, and none copies it again.
     pub(crate) fn fate(&mut self, leg: Leg, message: &Publication, is_original: bool, now: Time) -> Fate {
         let client = leg.client;
         let mut picked = SmallVec::<[usize; 4]>::new();
         let mut passed = SmallVec::<[usize; 4]>::new();
-        for (number, state) in self.states.iter_mut().enumerate() {
+        let of_requests: Vec<usize>;
+        let suited = if message.is_request() {
+            of_requests = (0..self.states.len()).filter(|number| self.get(*number).suits_requests()).collect();
+            &of_requests
+        } else {
+            self.index.on_transit(leg.end, client, message)
+        };
+        for &number in suited {
+            let state = &mut self.states[number];
             let kind = state.fault.kind;
-            let suits = if message.is_request() { state.fault.suits_requests() } else { kind.is_on_transits() };
-            if !suits || !state.fault.sees(leg, message, now) {
+            if !state.fault.sees(leg, message, now) {
                 continue;
             }
             // Its service may not be ready without the answer, and until it is, no delay would end.
@@ -251,12 +284,7 @@ impl Faults {
 
 impl Fault {
     fn is_on(&self, end: End, client: &ClientInfo, now: Time) -> bool {
-        let is_on_leg = match &self.leg {
-            Some((leg, who)) => *leg == end && who.is(client),
-            None if matches!(self.kind, FaultKind::Fail(_)) => end == End::Received,
-            None => (end == End::Received) == self.kind.is_only_to_clients(),
-        };
-        is_on_leg && self.is_active(now)
+        end == self.end_of_journey() && self.is_active(now) && self.names(client)
     }
 
     fn sees(&self, leg: Leg, message: &Publication, now: Time) -> bool {

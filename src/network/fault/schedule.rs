@@ -5,24 +5,31 @@ use std::rc::Rc;
 use super::fate::FaultState;
 use super::{Fault, Faults, Outage};
 use crate::lang::Time;
-use crate::mqtt::{ClientInfo, Role};
+use crate::mqtt::{ClientId, ClientInfo, Role};
 
 impl Faults {
     pub(crate) fn next_edge(&self) -> Option<Time> {
-        self.states.iter().filter_map(FaultState::next_edge).min()
+        self.edges.first()
     }
 
     /// The number of a `wanted` fault that begins (true) or ends (false) by `now`. Each edge is given once.
     pub(crate) fn take_edge(&mut self, now: Time, wanted: impl Fn(&Fault) -> bool) -> Option<(usize, bool)> {
-        let is_due = |state: &FaultState| state.next_edge().is_some_and(|edge| edge <= now) && wanted(&state.fault);
-        let number = self.states.iter().position(is_due)?;
-        self.states[number].edges += 1;
-        Some((number, self.states[number].has_begun()))
+        let number = self.edges.due(now).find(|number| wanted(self.get(*number)))?;
+        let state = &mut self.states[number];
+        state.edges += 1;
+        self.edges.set(number, state.next_edge());
+        Some((number, state.has_begun()))
+    }
+
+    /// Those of `all` that a fault with edges names.
+    pub(crate) fn clients_of(&mut self, number: usize, all: &[Rc<ClientInfo>]) -> Vec<ClientId> {
+        self.index.clients_of(&self.states[number].fault, all)
     }
 
     /// The number of an outage of a `wanted` kind that the client is under.
     pub(crate) fn outage(&self, wanted: impl Fn(Outage) -> bool, client: &ClientInfo, now: Time) -> Option<usize> {
-        self.states.iter().position(|state| {
+        self.index.about(client).into_iter().find(|number| {
+            let state = &self.states[*number];
             let Some(outage) = state.fault.outage() else { return false };
             let has_begun = state.has_begun() || !self.have_begun && precedes_start(outage, client);
             wanted(outage) && has_begun && state.fault.is_active(now) && state.fault.names(client)
@@ -40,7 +47,8 @@ impl Faults {
         let is_cause = |state: &&FaultState| {
             state.edges > 0 && state.fault.outage().is_some() && !state.fault.is_skew() && state.fault.names(client)
         };
-        let latest = self.states.iter().filter(is_cause).max_by_key(|state| state.span((state.edges - 1) / 2).0);
+        let own = self.index.about(client).into_iter().map(|number| &self.states[number]);
+        let latest = own.filter(is_cause).max_by_key(|state| state.span((state.edges - 1) / 2).0);
         latest.map(|state| state.text.clone())
     }
 }
@@ -71,7 +79,7 @@ impl FaultState {
         ((begins < over).then_some(begins), Some((begins + down).min(over)))
     }
 
-    fn next_edge(&self) -> Option<Time> {
+    pub(super) fn next_edge(&self) -> Option<Time> {
         if self.fault.outage().is_none() && (self.edges > 0 || !self.fault.needs_pings()) {
             return None;
         }

@@ -1,7 +1,7 @@
 //! Begins and ends the faults that act on connections and programs, and not on single messages.
 
 use super::{Link, LinkContext, LinkOutput};
-use crate::lang::Duration;
+use crate::lang::{Duration, Time};
 use crate::mqtt::{ClientId, Reason, Role};
 use crate::network::{Fault, Outage};
 
@@ -14,6 +14,11 @@ impl Link {
         if self.faults.all().any(|(fault, _)| fault.closes_port()) {
             self.set_ports(cx);
         }
+    }
+
+    /// Whether `apply_next_outage` has anything to do.
+    pub(crate) fn has_outage_due(&self, now: Time) -> bool {
+        !self.faults.have_begun || self.faults.next_edge().is_some_and(|edge| edge <= now)
     }
 
     /// Begins or ends the next outage that is due, and says whether there was one.
@@ -42,10 +47,7 @@ impl Link {
             return;
         }
         self.make_room(cx);
-        for client in (0..self.connections.len()).map(ClientId) {
-            if !self.faults.get(fault).names(cx.registry.client(client)) {
-                continue;
-            }
+        for client in self.faults.clients_of(fault, cx.registry.clients()) {
             if begins && self.faults.get(fault).needs_pings() {
                 self.watch_keep_alive(client, cx);
             }

@@ -4,7 +4,7 @@ use smol_str::SmolStr;
 
 use super::derivative::Halt;
 use super::term::VarSlot;
-use crate::lang::{Env, Expression, Value};
+use crate::lang::{Env, Expression, Locals, Value};
 
 /// An expression whose locals are just the variables that it reads.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl TraceOperand {
             _ => Err(Halt::Open(format!("`{text}` before an event has given `{name}` a value"))),
         };
         let locals = self.reads.iter().map(known).collect::<Result<Vec<_>, _>>()?;
-        let value = self.expression.eval(&mut Env { locals: &locals, ..Env::default() });
+        let value = self.expression.eval(&mut Env { locals: Locals::of(&locals), ..Env::default() });
         value.map_err(|error| Halt::EvalError(format!("`{text}`: {}", error.message())))
     }
 

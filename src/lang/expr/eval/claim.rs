@@ -8,13 +8,30 @@ use crate::lang::{Value, one_line};
 const MOST_PARTS: usize = 16;
 
 /// The test, the list and the filter of `forall(test for item in list if filter)`.
-type Forall<'e> = (&'e Expr, &'e Expr, Option<&'e Expr>);
+pub(super) type Forall<'e> = (&'e Expr, &'e Expr, Option<&'e Expr>);
 
-fn universal(expr: &Expr) -> Option<Forall<'_>> {
+pub(super) fn universal(expr: &Expr) -> Option<Forall<'_>> {
     let Call(function, arguments) = &expr.kind else { return None };
     match (function.name, &arguments.first()?.kind) {
         ("forall", Each { value, list, filter }) => Some((value, list, filter.as_deref())),
         _ => None,
+    }
+}
+
+/// Weighs the `implies` and `and` at the top of a claim. `weigh` is given each of their parts that is needed, and
+/// whether it is a premise.
+pub(super) fn weigh_claim<'e>(
+    expr: &'e Expr,
+    weigh: &mut impl FnMut(&'e Expr, bool) -> EvalResult<Option<bool>>,
+) -> EvalResult<Option<bool>> {
+    match &expr.kind {
+        Binary(Operator::Implies, pair) if weigh(&pair[0], true)? == Some(false) => Ok(None),
+        Binary(Operator::Implies, pair) => weigh_claim(&pair[1], weigh),
+        Binary(Operator::And, pair) => match weigh_claim(&pair[0], weigh)? {
+            Some(false) => Ok(Some(false)),
+            first => Ok(weigh_claim(&pair[1], weigh)?.or(first)),
+        },
+        _ => weigh(expr, false),
     }
 }
 
@@ -33,19 +50,18 @@ impl Expression {
 }
 
 impl<'e> Evaluator<'e, '_> {
-    fn weigh(&mut self, expr: &'e Expr) -> EvalResult<Option<bool>> {
-        if let Some(forall) = universal(expr) {
-            return self.search(forall).map(|(verdict, _)| verdict);
+    pub(super) fn weigh(&mut self, expr: &'e Expr) -> EvalResult<Option<bool>> {
+        weigh_claim(expr, &mut |part, is_premise| self.weigh_part(part, is_premise))
+    }
+
+    pub(super) fn weigh_part(&mut self, part: &'e Expr, is_premise: bool) -> EvalResult<Option<bool>> {
+        if let Some(holds) = self.env.quick_truth(part) {
+            return Ok(Some(holds));
         }
-        Ok(match &expr.kind {
-            Binary(Operator::Implies, pair) if self.truth(&pair[0])? => self.weigh(&pair[1])?,
-            Binary(Operator::Implies, _) => None,
-            Binary(Operator::And, pair) => match self.weigh(&pair[0])? {
-                Some(false) => Some(false),
-                first => self.weigh(&pair[1])?.or(first),
-            },
-            _ => Some(self.truth(expr)?),
-        })
+        match universal(part) {
+            Some(forall) if !is_premise => self.search(forall).map(|(verdict, _)| verdict),
+            _ => self.truth(part).map(Some),
+        }
     }
 
     /// Weighs a `forall`, and gives the item that it fails for.
