@@ -176,18 +176,18 @@ impl<'s> Run<'s> {
         match self.progress {
             Progress::New | Progress::Connected => Some(Time::ZERO),
             Progress::Going if self.is_instant_open => Some(self.now()),
-            Progress::Going => [self.queue.next(), self.faults().next_edge(), self.end, self.next_deadline()]
-                .into_iter()
-                .flatten()
-                .min(),
+            Progress::Going => {
+                let planned = Time::earlier(self.faults().next_edge(), self.end);
+                Time::earlier(Time::earlier(self.queue.next(), planned), self.next_deadline())
+            }
             Progress::Over => None,
         }
     }
 
     /// When a judge next has something to decide.
     fn next_deadline(&self) -> Option<Time> {
-        let judges = [self.monitors.next_deadline(), self.tests.next_wake(), self.devices.contracts.next_deadline()];
-        judges.into_iter().flatten().min()
+        let of_judges = Time::earlier(self.monitors.next_deadline(), self.tests.next_wake());
+        Time::earlier(of_judges, self.devices.contracts.next_deadline())
     }
 
     /// Runs the whole of the next instant.
@@ -286,7 +286,7 @@ impl<'s> Run<'s> {
         let is_first = std::mem::replace(&mut self.progress, Progress::Going) == Progress::Connected;
         let (devices, tick) = &mut self.parts(observer);
         tick.apply_outages()?;
-        for (device, micros) in tick.transport.skews.drain(..) {
+        while let Some((device, micros)) = tick.transport.skews.pop() {
             devices.skew(device, micros);
         }
         if is_first {
@@ -341,7 +341,7 @@ impl<'s> Run<'s> {
             self.monitors.finish(now);
             self.progress = Progress::Over;
         }
-        let (history, clients) = (&self.history, self.registry.clients());
+        let (history, clients) = (&mut self.history, self.registry.clients());
         self.monitors.explain(|finding| history.explain(finding, clients));
         self.devices.contracts.explain(|finding| history.explain(finding, clients));
         self.tests.explain(|finding| history.explain(finding, clients));
@@ -443,7 +443,9 @@ impl<'s> Run<'s> {
 /// Performs this instant's tasks until there are none left. Before each, the devices react to what has reached them.
 fn run_tasks(devices: &mut Devices, tick: &mut Tick) -> Result<()> {
     loop {
-        devices.take_arrivals(tick)?;
+        if !tick.transport.arrivals.is_empty() {
+            devices.take_arrivals(tick)?;
+        }
         let Some(task) = tick.queue.pop_if(|_| true) else {
             if tick.transport.has_remote && tick.settle_broker(devices.has_started)? {
                 continue;

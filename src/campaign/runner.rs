@@ -12,7 +12,7 @@ use crate::engine::{Observer, Run};
 use crate::judge::{ObservationKind, Outcome};
 use crate::lang::{Blame, Diagnostic, Duration, Moment, Result, Time};
 use crate::live::{ClockPlan, Embedded, Pacer, Remote};
-use crate::mqtt::{ClientInfo, Event, Memory, Message, Router};
+use crate::mqtt::{ClientInfo, Event, EventKind, Memory, Message, Router};
 use crate::network::Fault;
 use crate::scenario::Scenario;
 
@@ -52,8 +52,9 @@ struct Observers<'a, 'o> {
     other: Option<&'a mut (dyn Observer + 'o)>,
 }
 
-impl Observer for Observers<'_, '_> {
-    fn see(&mut self, event: &Event) -> Result<()> {
+impl Observers<'_, '_> {
+    #[inline(never)]
+    fn record_and_pass_on(&mut self, event: &Event) -> Result<()> {
         if let Some(output) = &mut self.records.trace {
             let written = match &mut self.records.opening {
                 Some((_, events)) => TraceWriter::new(events).event(event),
@@ -67,10 +68,18 @@ impl Observer for Observers<'_, '_> {
         if let Some(fingerprint) = &mut self.records.fingerprint {
             fingerprint.note(event);
         }
-        if let Some(other) = &mut self.other {
-            other.see(event)?;
+        self.other.as_mut().map_or(Ok(()), |other| other.see(event))
+    }
+}
+
+impl Observer for Observers<'_, '_> {
+    fn see(&mut self, event: &Event) -> Result<()> {
+        let RunRecords { trace, readings, fingerprint, .. } = &self.records;
+        let is_reading = readings.is_some() && matches!(event.kind, EventKind::Shown { .. });
+        if trace.is_some() || fingerprint.is_some() || is_reading {
+            return self.record_and_pass_on(event);
         }
-        Ok(())
+        self.other.as_mut().map_or(Ok(()), |other| other.see(event))
     }
 
     fn see_routed(&mut self, at: Time, sender: &ClientInfo, message: &Message) -> Result<()> {

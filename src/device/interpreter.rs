@@ -6,11 +6,11 @@ mod physical;
 mod plugged;
 mod probe;
 mod subscriptions;
+mod trigger;
 
-use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::{Clause, ConstantParts, Contract, HttpResponse, Machine, Power, ReplayRow, Rule, Send, Trigger};
+use super::{ConstantParts, HttpResponse, Machine, Power, ReplayRow, Send, Trigger};
 use crate::lang::{
     At, Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Locals, Moment, Template, Time, Value,
 };
@@ -119,8 +119,9 @@ pub(crate) struct Reaction {
     pub(crate) calls: Vec<Call>,
     /// Whether any rule has ever fired.
     pub(crate) has_fired: bool,
-    locals: Vec<Value>,
+    /// Of the rule that is firing: the variables as they were, and each named timer to start, or with no length to stop.
     undo: Vec<(usize, Value)>,
+    timers: Vec<(usize, Option<Duration>)>,
 }
 
 impl Reaction {
@@ -216,10 +217,11 @@ impl<'m> Interpreter<'m> {
     }
 
     /// The first thing from the `from`th on that it may no longer show as `screen` has it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_change(&self, screen: &[Value], from: usize) -> Option<usize> {
         let view = self.view(Time::ZERO);
-        (from..screen.len()).find(|at| !self.machine.shows[*at].1.is_plainly(&screen[*at], &view))
+        let mut pairs = self.machine.shows[from..].iter().zip(&screen[from..]);
+        pairs.position(|((_, shown), value)| !shown.is_plainly(value, &view)).map(|later| from + later)
     }
 
     /// As a contract sees it.
@@ -263,166 +265,20 @@ impl<'m> Interpreter<'m> {
     /// Fires every rule whose trigger and conditions match the device as it is now, in the order written.
     ///
     /// An error is the scenario's own, such as a division by zero.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn react(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
-        if self.is_plain {
-            return self.respond(stimulus, now, out);
-        }
+        if self.is_plain { self.respond(stimulus, now, out) } else { self.react_fully(stimulus, now, out) }
+    }
+
+    fn react_fully(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         self.discover(stimulus, now, out)?;
         self.respond(stimulus, now, out)?;
         self.announce(stimulus, now, out)?;
         self.notice(Some(stimulus), now, out)
     }
 
-    fn respond(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
-        if let Stimulus::Message(message) = stimulus {
-            let subscriptions = std::mem::take(&mut self.subscriptions);
-            let received = self.receive(&subscriptions, message, now, out);
-            self.subscriptions = subscriptions;
-            return received;
-        }
-        self.respond_to_other(stimulus, now, out)
-    }
-
-    fn receive(
-        &mut self,
-        subscriptions: &Subscriptions,
-        message: &Publication,
-        now: Time,
-        out: &mut Reaction,
-    ) -> EvalResult {
-        let mut firing = SmallVec::<[_; 4]>::new();
-        subscriptions.each_match(&message.topic, |rule, filter| {
-            match self.takes(rule, message, filter, now) {
-                Ok(true) => firing.push((rule, filter)),
-                Ok(false) => {}
-                Err(why) => skip(rule, why, out)?,
-            }
-            Ok(())
-        })?;
-        for &(rule, filter) in &firing {
-            self.call(rule, now, Locals::of_messages(&[message.locals(Some(filter))]), out)?;
-        }
-        Ok(())
-    }
-
-    /// Whether a message that matches this subscription fires a rule.
-    #[inline]
-    fn takes(&mut self, rule: usize, message: &Publication, filter: &Filter, now: Time) -> EvalResult<bool> {
-        let Some(Rule { trigger, body }) = self.machine.rules.get(rule) else { return Ok(false) };
-        if let Trigger::Received { pattern, declared: Some(domain), .. } = &trigger.value
-            && self.is_in(&body.states)
-        {
-            let checked = domain.check(&"msg", message.payload.value());
-            checked.map_err(|why| pattern.expression().stuck(Cause::Data, why))?;
-        }
-        self.applies(body, now, Locals::of_messages(&[message.locals(Some(filter))]))
-    }
-
-    fn respond_to_other(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
-        let mut locals = std::mem::take(&mut out.locals);
-        let mut firing = SmallVec::<[_; 4]>::new();
-        for rule in self.listeners(stimulus) {
-            let start = locals.len();
-            let applies = match self.bind(rule, stimulus, &mut locals) {
-                Ok(true) => self.applies(&self.machine.rules[rule].body, now, Locals::of(&locals[start..])),
-                other => other,
-            };
-            match applies {
-                Ok(true) => firing.push((rule, start, locals.len())),
-                Ok(false) => {}
-                Err(why) => skip(rule, why, out)?,
-            }
-        }
-        for &(rule, start, end) in &firing {
-            self.call(rule, now, Locals::of(&locals[start..end]), out)?;
-        }
-        locals.clear();
-        out.locals = locals;
-        match stimulus {
-            Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() && self.is_live(alarm) => {
-                if !matches!(*self.machine.rules[alarm.clock].trigger, Trigger::After { .. }) {
-                    self.clocks[alarm.clock].count += 1;
-                }
-                self.schedule_next(alarm.clock, now, out)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Fires a rule, or skips it if what came is not what it expects.
-    #[inline]
-    fn call(&mut self, rule: usize, now: Time, locals: Locals, out: &mut Reaction) -> EvalResult {
-        out.has_fired = true;
-        let has_contracts = |contract: &Contract| matches!(contract.clause, Clause::Requires(own) | Clause::Ensures(own) if own == rule);
-        let fired = if self.machine.contracts.iter().any(has_contracts) {
-            self.fire_for_contracts(rule, now, locals, out)
-        } else {
-            self.fire(rule, now, locals, out)
-        };
-        fired.or_else(|why| skip(rule, why, out))
-    }
-
-    /// Keeps the device as it was before and after.
-    #[inline(never)]
-    fn fire_for_contracts(&mut self, rule: usize, now: Time, locals: Locals, out: &mut Reaction) -> EvalResult {
-        let mut before = locals.to_vec();
-        let own_locals = before.len();
-        before.extend([Value::text(self.state().unwrap_or_default()), now.elapsed().into()]);
-        before.extend_from_slice(&self.variables);
-        self.fire(rule, now, locals, out)?;
-        let (state_after, variables_after) = (self.state, self.variables.clone());
-        out.calls.push(Call { rule, locals: before, own_locals, state_after, variables_after });
-        Ok(())
-    }
-
     pub(crate) fn is_live(&self, alarm: Alarm) -> bool {
         self.clocks.get(alarm.clock).is_some_and(|clock| clock.count == alarm.count)
-    }
-
-    /// The rules that this kind of stimulus may fire.
-    fn listeners(&self, stimulus: Stimulus) -> std::ops::Range<usize> {
-        match stimulus {
-            Stimulus::Alarm(alarm) if !self.is_live(alarm) => 0..0,
-            Stimulus::Alarm(alarm) if alarm.clock < self.machine.rules.len() => alarm.clock..alarm.clock + 1,
-            _ => 0..self.machine.rules.len(),
-        }
-    }
-
-    /// Whether a stimulus other than a message is this rule's trigger. If so, pushes the locals that it brings.
-    fn bind(&self, number: usize, stimulus: Stimulus, locals: &mut Vec<Value>) -> EvalResult<bool> {
-        let rule = &self.machine.rules[number];
-        let tick = || Value::Int(self.clocks[number].count as i64 + 1);
-        match (&rule.trigger.value, stimulus) {
-            (Trigger::Requested(pattern), Stimulus::Request(request)) => {
-                let filter = pattern.eval_filter(&mut self.view(Time::ZERO))?;
-                if !filter.matches(&request.topic) {
-                    return Ok(false);
-                }
-                locals.extend(request.locals(Some(&filter)).values());
-            }
-            (Trigger::Every { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => locals.push(tick()),
-            (Trigger::After { .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {}
-            (Trigger::When(_), Stimulus::Crossed) if self.is_due(number) => {}
-            (Trigger::Timeout(timer), Stimulus::Alarm(alarm)) if alarm.clock == self.machine.rules.len() + timer => {}
-            (Trigger::Connection(wanted), Stimulus::Connection(is_up)) if *wanted == is_up => {}
-            (Trigger::Peer { list: own, joins: wanted }, Stimulus::Peer { list, joins, peer })
-                if (*own, *wanted) == (list, joins) =>
-            {
-                locals.push(peer.clone())
-            }
-            (Trigger::Action(name), Stimulus::Action(action, input)) if name == action => locals.push(input.clone()),
-            (Trigger::Replay { replay, .. }, Stimulus::Alarm(alarm)) if alarm.clock == number => {
-                locals.push(tick());
-                match self.row(number) {
-                    Some(ReplayRow::Fields(fields)) => locals.push(fields.clone()),
-                    Some(ReplayRow::Message(message)) => locals.extend(message.locals(replay.topics.as_ref()).values()),
-                    None => return Ok(false),
-                }
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
     }
 
     /// The row that a replay has come to.
@@ -436,7 +292,9 @@ impl<'m> Interpreter<'m> {
         let Clock { count, mark } = self.clocks[rule];
         match &self.machine.rules[rule].trigger.value {
             Trigger::Every { period, jitter, .. } => {
-                self.clocks[rule].mark = mark + period.eval_period(&mut self.env(now, Locals::default()))?;
+                let period =
+                    period.as_period().map_or_else(|| period.eval_period(&mut self.env(now, Locals::default())), Ok)?;
+                self.clocks[rule].mark = mark + period;
                 out.acts.push(self.alarm(rule, self.clocks[rule].mark, jitter.as_ref(), now)?);
             }
             Trigger::Replay { replay, .. } => out.acts.push(match replay.row(self.position, count) {
@@ -448,7 +306,7 @@ impl<'m> Interpreter<'m> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn alarm(&mut self, clock: usize, due: Time, jitter: Option<&Template>, now: Time) -> EvalResult<Act> {
         let lateness = match self.length(jitter, now)? {
             Duration::ZERO => Duration::ZERO,
@@ -457,7 +315,7 @@ impl<'m> Interpreter<'m> {
         Ok(Act::Wake(now.max(due + lateness), Alarm { clock, count: self.clocks[clock].count }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn length(&mut self, length: Option<&Template>, now: Time) -> EvalResult<Duration> {
         length.map_or(Ok(Duration::ZERO), |length| length.eval_length(&mut self.env(now, Locals::default())))
     }
@@ -468,6 +326,7 @@ impl<'m> Interpreter<'m> {
     }
 }
 
+#[cold]
 fn skip(rule: usize, why: EvalError, out: &mut Reaction) -> EvalResult {
     if why.cause() == Cause::Logic {
         return Err(why);

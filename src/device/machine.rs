@@ -13,14 +13,14 @@ mod payloads;
 mod replay;
 mod respond;
 mod rule;
+mod send;
 mod text;
 
 use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::lang::{At, Cause, Domain, Env, EvalError, Expression, Formats, Pattern, Payload, Place, Template, Value};
-use crate::mqtt::Publication;
+use crate::lang::{At, Domain, Expression, Pattern, Place, Template, Value};
 use envelope::Envelope;
 use respond::Respond;
 
@@ -34,6 +34,7 @@ pub(crate) use login::{Login, LoginTemplate, LoginText, Password};
 pub(crate) use payloads::FormatText;
 pub(crate) use replay::{Replay, ReplayRow};
 pub(crate) use respond::HttpResponse;
+pub(crate) use send::{ConstantParts, Send};
 pub(crate) use text::{MachineText, SendText};
 
 /// A device or a specification, checked and ready to run.
@@ -159,63 +160,10 @@ pub(crate) enum Effect {
     },
 }
 
-/// A message that a rule sends, before its expressions are evaluated.
-#[derive(Clone, Debug)]
-pub(crate) struct Send {
-    pub(crate) topic: Pattern,
-    pub(crate) payload: Option<Template>,
-    pub(crate) qos: u8,
-    pub(crate) retain: bool,
-    pub(crate) envelope: Option<Envelope>,
-    /// Only if one of them may apply.
-    pub(crate) formats: Option<Arc<Formats>>,
-}
-
-/// The parts of a device's message that need not be worked out again.
-#[derive(Clone, Default)]
-pub(crate) struct ConstantParts {
-    topic: Option<SmolStr>,
-    payload: Option<Box<Payload>>,
-}
-
 impl Variable {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(&self, value: &Value) -> Result<(), String> {
         if self.nullable && matches!(value, Value::Null) { Ok(()) } else { self.domain.check(&self.name, value) }
-    }
-}
-
-impl Send {
-    pub(crate) fn eval(&self, env: &mut Env) -> Result<Publication, EvalError> {
-        self.eval_knowing(&ConstantParts::default(), env)
-    }
-
-    /// The parts of `message`, made by this, that will be the same each time for that device.
-    pub(crate) fn constant_parts(&self, message: &Publication) -> ConstantParts {
-        let topic = self.topic.expression().is_constant_for_a_device().then(|| message.topic.clone());
-        let is_fixed = self.payload.iter().flat_map(Template::expressions).all(Expression::is_constant_for_a_device);
-        ConstantParts {
-            payload: (is_fixed && self.formats.is_none()).then(|| Box::new(message.payload.clone())),
-            topic,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn eval_knowing(&self, constant_parts: &ConstantParts, env: &mut Env) -> Result<Publication, EvalError> {
-        let topic = constant_parts.topic.clone().map_or_else(|| self.topic.eval_topic(env), Ok)?;
-        let payload = match (&constant_parts.payload, &self.payload) {
-            (Some(payload), _) => Payload::clone(payload),
-            (_, Some(payload)) => match self.formats.as_ref().and_then(|formats| formats.of(&topic)) {
-                Some(format) => format.encode(&payload.eval(env)?).map_err(|why| payload.stuck(Cause::Data, why))?,
-                None => Payload::from_value(payload.eval(env)?),
-            },
-            (_, None) => Payload::from_bytes(&[]),
-        };
-        let mut message = Publication::new(topic, payload, self.qos, self.retain);
-        if let Some(envelope) = &self.envelope {
-            envelope.apply(&mut message, env)?;
-        }
-        Ok(message)
     }
 }
 

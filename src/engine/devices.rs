@@ -1,5 +1,6 @@
 //! The run's devices: carries out their acts, and keeps what they show up to date.
 
+mod acts;
 mod code;
 mod flows;
 mod http;
@@ -12,10 +13,10 @@ use smol_str::SmolStr;
 use super::Tick;
 use super::queue::Task;
 use super::transport::Arrival;
-use crate::device::{Act, Alarm, Interpreter, Power, Reaction, Stimulus};
-use crate::judge::{Contracts, TestAction};
+use crate::device::{Alarm, Interpreter, Power, Reaction, Stimulus};
+use crate::judge::Contracts;
 use crate::lang::{At, Diagnostic, Dice, Env, EvalError, Moment, Result, Time, Value, counted};
-use crate::mqtt::{Client, ClientId, EventKind, MessageId, Publication};
+use crate::mqtt::{ClientId, EventKind, MessageId, Publication};
 use crate::scenario::Scenario;
 use flows::Flows;
 
@@ -187,6 +188,7 @@ impl<'s> Devices<'s> {
         Ok(())
     }
 
+    #[inline(always)]
     fn react(&mut self, id: ClientId, stimulus: Stimulus, chain: Option<MessageId>, tick: &mut Tick) -> Result<()> {
         if !self.presences[id.0].is_on() {
             return Ok(());
@@ -202,79 +204,10 @@ impl<'s> Devices<'s> {
         self.carry_out(id, Some(stimulus), chain, tick)
     }
 
-    fn carry_out(
-        &mut self,
-        id: ClientId,
-        stimulus: Option<Stimulus>,
-        chain: Option<MessageId>,
-        tick: &mut Tick,
-    ) -> Result<()> {
-        let (client, now, machine) = (&tick.scenario.clients[id.0], tick.now(), self.interpreters[id.0].machine());
-        let file = &tick.scenario.file;
-        let endless = |(kind, why): (_, String), doing: &dyn std::fmt::Display| {
-            let error = Diagnostic::new(format!("at {now}, {why}")).of_kind(kind).in_file(file);
-            error.help(format!(
-                "the last was {} {doing}; guard a rule in the loop with `if:`, or let it wait with `after:`",
-                client.name
-            ))
-        };
-        for act in self.reaction.acts.drain(..) {
-            match act {
-                Act::Send(body) => {
-                    tick.queue.spend().map_err(|why| endless(why, &format_args!("sending {body}")))?;
-                    tick.publish(id, body, chain)?;
-                }
-                Act::Wake(at, alarm) => {
-                    if at <= now {
-                        tick.queue.spend().map_err(|why| endless(why, &"setting a timer of no length"))?;
-                    }
-                    tick.queue.push(at, Task::DeviceTimer(id, self.presences[id.0], alarm));
-                }
-                Act::Touch(target, touch) => {
-                    let (action, input) = *touch;
-                    tick.queue.spend().map_err(|why| endless(why, &format_args!("doing `{}`", action.value)))?;
-                    let action = TestAction::Act(ClientId(target), action, input, false);
-                    tick.queue.push(now, Task::TestAction(Box::new(action)));
-                }
-                Act::Notice => {
-                    tick.queue.spend().map_err(|why| endless(why, &"firing a `when:`"))?;
-                    tick.queue.push(now, Task::Flow(FlowTask::Fire(id.0)));
-                }
-                Act::Entered(state) => tick.emit(id, EventKind::Entered(&machine.states[state]))?,
-                Act::Respond(_) => {}
-                Act::Replayed => self.logs_playing -= 1,
-                Act::Skipped { rule, why } => {
-                    let describe = || match stimulus {
-                        Some(Stimulus::Message(message) | Stimulus::Request(message)) => {
-                            during(&why, &client.name, now).context(format_args!("on {message}"))
-                        }
-                        _ => during(&why, &client.name, now),
-                    };
-                    self.skipped.entry((client.kind.clone(), rule)).or_insert_with(|| (0, describe())).0 += 1;
-                }
-            }
-        }
-        if let Some(power) = self.reaction.power.take() {
-            tick.queue.spend().map_err(|why| endless(why, &"sleeping or waking"))?;
-            match power {
-                Power::Sleep(length) => tick.sleep(id, length)?,
-                Power::Wake => tick.call_client(id, Client::wake)?,
-            }
-        }
-        if !machine.contracts.is_empty() {
-            self.contracts.see(client, &self.interpreters[id.0], self.reaction.calls.drain(..), now);
-        }
-        if self.flows.exist() && !matches!(stimulus, Some(Stimulus::Change)) {
-            self.make_felt(id, tick)?;
-        }
-        self.refresh_screen(id, tick)
-    }
-
     pub(super) fn close(&mut self, scenario: &Scenario, now: Time) {
         self.contracts.close(now, &scenario.clients, &self.interpreters);
     }
 
-    #[inline]
     fn refresh_screen(&mut self, id: ClientId, tick: &mut Tick) -> Result<()> {
         let mut from = 0;
         while from < self.screens[id.0].len()
@@ -286,6 +219,7 @@ impl<'s> Devices<'s> {
         Ok(())
     }
 
+    #[inline(never)]
     fn refresh_shown(&mut self, id: ClientId, at: usize, tick: &mut Tick) -> Result<()> {
         let device = &self.interpreters[id.0];
         let value = device.shown(at).map_err(|error| during(&error, tick.name(id), tick.now()))?;

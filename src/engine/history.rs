@@ -48,6 +48,7 @@ struct ConnectionEvent {
 
 /// The latest events, within a number and a size. Each may have something more to it.
 struct Recent<T> {
+    /// Old ones are let go many at a time, which is quicker. So it may have some too many, until `trim`.
     events: VecDeque<(MessageEvent, T)>,
     room: usize,
     bytes: usize,
@@ -70,18 +71,37 @@ impl MessageEvent {
 }
 
 impl<T> Recent<T> {
+    const SLACK: usize = 64;
+
     fn new(room: usize) -> Self {
         Self { events: VecDeque::new(), room, bytes: 0 }
     }
 
+    #[inline]
     fn keep(&mut self, event: MessageEvent, more: T) {
-        self.bytes += event.message.footprint;
-        while (self.events.len() == self.room || self.bytes > BYTES_KEPT)
-            && let Some((oldest, _)) = self.events.pop_front()
-        {
-            self.bytes -= oldest.message.footprint;
+        if self.events.len() == self.room + Self::SLACK {
+            self.trim();
         }
+        self.bytes += event.message.footprint;
         self.events.push_back((event, more));
+        if self.bytes > BYTES_KEPT {
+            self.trim();
+        }
+    }
+
+    /// The latest stays, however large it is.
+    #[inline(never)]
+    fn trim(&mut self) {
+        let mut surplus = 0;
+        for (oldest, _) in &self.events {
+            if self.events.len() - surplus <= self.room && self.bytes <= BYTES_KEPT || surplus + 1 == self.events.len()
+            {
+                break;
+            }
+            self.bytes -= oldest.message.footprint;
+            surplus += 1;
+        }
+        self.events.drain(..surplus);
     }
 
     fn iter(&self) -> impl DoubleEndedIterator<Item = &MessageEvent> + ExactSizeIterator {
@@ -113,6 +133,7 @@ impl History {
         }
     }
 
+    #[inline(always)]
     fn note_message(&mut self, seen: MessageEvent) {
         self.count += 1;
         self.messages.keep(seen, ());
@@ -142,7 +163,9 @@ impl History {
         self.connections.push_back(ConnectionEvent { client: event.client.id, order: self.count, hop });
     }
 
-    pub(super) fn explain(&self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
+    pub(super) fn explain(&mut self, finding: &mut Finding, clients: &[Rc<ClientInfo>]) {
+        self.messages.trim();
+        self.harms.trim();
         self.add_events(finding, clients);
         finding.cause = self.cause(finding, clients);
         finding.hops = self.hops(finding, clients);

@@ -44,12 +44,16 @@ impl From<Transit> for Task {
     }
 }
 
+type Tasks = SmallVec<[Task; 1]>;
+
 /// The run's clock, and the tasks that are waiting on it.
 #[derive(Default)]
 pub(super) struct Queue {
     now: Time,
     present: VecDeque<Task>,
-    future: BTreeMap<Time, SmallVec<[Task; 1]>>,
+    future: BTreeMap<Time, Tasks>,
+    /// One more instant, which is not in `future`. Many runs have only one at a time, and never need the map.
+    lone: Option<(Time, Tasks)>,
     waiting: usize,
     /// How many more things the devices may do in this instant.
     allowance: usize,
@@ -67,7 +71,8 @@ impl Queue {
     }
 
     pub(super) fn next(&self) -> Option<Time> {
-        self.future.keys().next().copied()
+        let mapped = self.future.first_key_value().map(|(at, _)| *at);
+        Time::earlier(self.lone.as_ref().map(|(at, _)| *at), mapped)
     }
 
     pub(super) fn has_present(&self) -> bool {
@@ -77,8 +82,19 @@ impl Queue {
     pub(super) fn advance(&mut self, now: Time) {
         self.now = now;
         self.allowance = self.full_allowance;
-        if let Some(entry) = self.future.first_entry().filter(|entry| *entry.key() == now) {
-            self.present.extend(entry.remove());
+        let mut tasks = match self.lone.take_if(|(at, _)| *at == now) {
+            Some((_, tasks)) => tasks,
+            None => self
+                .future
+                .first_entry()
+                .filter(|entry| *entry.key() == now)
+                .map(|entry| entry.remove())
+                .unwrap_or_default(),
+        };
+        if tasks.spilled() {
+            self.present.extend(tasks.into_vec());
+        } else if let Some(only) = tasks.pop() {
+            self.present.push_back(only);
         }
     }
 
@@ -89,7 +105,11 @@ impl Queue {
     }
 
     fn push_future(&mut self, at: Time, task: Task) {
-        self.future.entry(at).or_default().push(task);
+        match &mut self.lone {
+            Some((lone, tasks)) if *lone == at => tasks.push(task),
+            None if self.future.is_empty() => self.lone = Some((at, Tasks::from_buf([task]))),
+            _ => self.future.entry(at).or_default().push(task),
+        }
     }
 
     /// The next task of this instant, if it is `wanted`.
@@ -110,6 +130,7 @@ impl Queue {
             false
         };
         self.present.retain(&mut stays);
+        self.future.extend(self.lone.take());
         for tasks in self.future.values_mut() {
             tasks.retain(|task| stays(task));
         }
@@ -118,17 +139,22 @@ impl Queue {
     }
 
     /// Counts one thing that a device does without time passing. Says what is wrong if it is one too many.
+    #[inline(always)]
     pub(super) fn spend(&mut self) -> Result<(), (ErrorKind, String)> {
-        if self.waiting > MOST_WAITING {
-            let why = format!("more than {MOST_WAITING} messages and timers are waiting at once");
-            return Err((ErrorKind::Other, why));
-        }
-        if self.allowance == 0 {
-            let acted = format!("the devices have acted {} times without time passing", self.full_allowance);
-            return Err((ErrorKind::Loop, acted + ", and seem to answer each other forever"));
+        if self.waiting > MOST_WAITING || self.allowance == 0 {
+            return Err(self.excess());
         }
         self.allowance -= 1;
         Ok(())
+    }
+
+    #[cold]
+    fn excess(&self) -> (ErrorKind, String) {
+        if self.waiting > MOST_WAITING {
+            return (ErrorKind::Other, format!("more than {MOST_WAITING} messages and timers are waiting at once"));
+        }
+        let acted = format!("the devices have acted {} times without time passing", self.full_allowance);
+        (ErrorKind::Loop, acted + ", and seem to answer each other forever")
     }
 }
 

@@ -48,7 +48,7 @@ impl Tick<'_, '_> {
     }
 
     /// Numbers a message and emits that it was sent. `chain` is that of the message which it answers.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(
         &mut self,
         sender: ClientId,

@@ -136,7 +136,7 @@ impl<'s> Tick<'_, 's> {
     }
 
     /// `chain` is that of the message which this one answers.
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish(&mut self, device: ClientId, body: Publication, chain: Option<MessageId>) -> Result<()> {
         let message = self.send(device, body, chain)?;
         let client = self.transport.bridges.carrier(device);
@@ -144,6 +144,11 @@ impl<'s> Tick<'_, 's> {
             self.transport.link.note_sent(client, self.queue.now());
             return self.carry(Transit::Inbound { client, message, is_original: true });
         }
+        self.publish_through(client, message)
+    }
+
+    #[inline(never)]
+    fn publish_through(&mut self, client: ClientId, message: Rc<Message>) -> Result<()> {
         self.call_client(client, |client, out| client.publish(message, out))
     }
 

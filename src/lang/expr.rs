@@ -2,6 +2,7 @@
 
 mod boundary;
 mod check;
+mod code;
 mod domain;
 mod eval;
 mod function;
@@ -24,6 +25,7 @@ use smallvec::{SmallVec, smallvec};
 use smol_str::SmolStr;
 
 use super::{Diagnostic, Mistake, Node, Place, Result, Span, Value};
+use code::Code;
 use function::Function;
 use parse::Piece;
 
@@ -44,6 +46,8 @@ pub(crate) use variant::{MOST_ALTERNATIVES, MutationOperator, Variant, each as e
 #[derive(Clone, Debug)]
 pub(crate) struct Expression {
     pub(crate) root: Expr,
+    /// Compiled from `root`.
+    code: Code,
     source: Arc<ExprSource>,
 }
 
@@ -154,6 +158,10 @@ impl ExprSource {
 }
 
 impl Expression {
+    fn new(root: Expr, source: Arc<ExprSource>) -> Self {
+        Self { code: Code::of(&root), root, source }
+    }
+
     /// An expression written bare, as after `if:`. A `${...}` around it is forgiven.
     pub(crate) fn bare(node: &Node, scope: &Scope) -> Result<Self> {
         let source = ExprSource::of(node)?;
@@ -162,7 +170,7 @@ impl Expression {
             Ok(pieces) if matches!(pieces[..], [Piece::Code(_)]) => check::pieces(&pieces, text, scope, &Type::Any),
             _ => parse::expression(text).and_then(|ast| check::expression(&ast, text, scope, &Type::Any)),
         };
-        Ok(Self { root: root.map_err(|mistake| source.blame(mistake))?, source })
+        Ok(Self::new(root.map_err(|mistake| source.blame(mistake))?, source))
     }
 
     /// The names and the list of `item in list`, or of `position, item in list`.
@@ -174,7 +182,7 @@ impl Expression {
         let blanked = format!("{:1$}{2}", "", names.len() + 4, &source.text[names.len() + 4..]);
         let root = parse::expression(&blanked).and_then(|ast| check::expression(&ast, &blanked, scope, &Type::Any));
         let names = names.split(',').map(|name| name.trim().into()).collect();
-        let list = Self { root: root.map_err(|mistake| source.blame(mistake))?, source };
+        let list = Self::new(root.map_err(|mistake| source.blame(mistake))?, source);
         list.expect(&Type::list(Type::Any))?;
         Ok((names, list))
     }
@@ -189,25 +197,25 @@ impl Expression {
     pub(crate) fn condition_in_line(text: &str, scope: &Scope) -> Result<Self, Mistake> {
         let root = check::expression(&parse::expression(text)?, text, scope, &Type::Any)?;
         check::expect(&root, text, &Type::Bool)?;
-        Ok(Self { root, source: Arc::new(ExprSource { place: Place::nowhere(), text: text.into() }) })
+        Ok(Self::new(root, Arc::new(ExprSource { place: Place::nowhere(), text: text.into() })))
     }
 
     /// A string in which `${...}` embeds expressions. `wanted` lets its choices be written as bare words.
     pub(crate) fn embedded(node: &Node, scope: &Scope, wanted: &Type) -> Result<Self> {
         let source = ExprSource::of(node)?;
         let root = parse::template(&source.text).and_then(|pieces| check::pieces(&pieces, &source.text, scope, wanted));
-        Ok(Self { root: root.map_err(|mistake| source.blame(mistake))?, source })
+        Ok(Self::new(root.map_err(|mistake| source.blame(mistake))?, source))
     }
 
     fn literal(value: Value, place: &Place) -> Self {
         let text = SmolStr::from(value.to_string());
         let root = Expr::constant(value, Span::new(0, text.len()));
-        Self { root, source: Arc::new(ExprSource { place: place.clone(), text }) }
+        Self::new(root, Arc::new(ExprSource { place: place.clone(), text }))
     }
 
     /// Another tree with the same source.
     fn with_root(&self, root: Expr) -> Self {
-        Self { root, source: self.source.clone() }
+        Self::new(root, self.source.clone())
     }
 
     /// The pieces of a string, or else the whole.
@@ -256,16 +264,16 @@ impl Expression {
 
     #[inline]
     pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Value> {
-        match env.quick_value(&self.root) {
+        match self.code.value(env.variables, env) {
             Some(value) => Ok(value),
             None => self.eval_part(&self.root, env),
         }
     }
 
     /// Whether it is quick to see that it comes to `value`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_plainly(&self, value: &Value, env: &Env) -> bool {
-        env.quick_is(&self.root, value)
+        self.code.is(value, env)
     }
 
     pub(crate) fn items(&self, env: &mut Env) -> EvalResult<Arc<[Value]>> {
@@ -274,10 +282,16 @@ impl Expression {
 
     #[inline]
     pub(crate) fn holds(&self, env: &mut Env) -> EvalResult<bool> {
-        match env.quick_truth(&self.root) {
+        match self.holds_plainly(env.variables, env) {
             Some(holds) => Ok(holds),
             None => self.holds_slowly(env),
         }
+    }
+
+    /// As `holds`, if that is quick to see, and with these variables in place of those in `env`.
+    #[inline(always)]
+    pub(crate) fn holds_plainly(&self, variables: &[Value], env: &Env) -> Option<bool> {
+        self.code.truth(variables, env)
     }
 
     #[inline(never)]

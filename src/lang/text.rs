@@ -71,6 +71,23 @@ pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
     Cow::Owned(format!("$'{escaped}'"))
 }
 
+/// As `==`. Names and topics are short, and for those this beats a call to compare them.
+#[inline(always)]
+pub(super) fn same_text(a: &str, b: &str) -> bool {
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    a.len() == b.len()
+        && match a.len() {
+            0..4 => a.iter().zip(b).all(|(a, b)| a == b),
+            4..8 => ends_agree::<4>(a, b),
+            8..16 => ends_agree::<8>(a, b),
+            16..=32 => ends_agree::<16>(a, b),
+            _ => a == b,
+        }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,5 +102,16 @@ mod tests {
         assert_eq!(shell_word("log=a/b.csv"), "log=a/b.csv");
         assert_eq!(shell_word("it's $(x) *"), r"'it'\''s $(x) *'");
         assert_eq!(shell_word("a\n"), r"$'\x61\x0a'");
+    }
+
+    #[test]
+    fn texts_that_differ_anywhere_are_not_the_same() {
+        for length in 0..40 {
+            let text = "a".repeat(length);
+            assert!(same_text(&text, &text) && !same_text(&text, &"a".repeat(length + 1)));
+            for at in 0..length {
+                assert!(!same_text(&text, &format!("{}b{}", &text[..at], &text[at + 1..])));
+            }
+        }
     }
 }

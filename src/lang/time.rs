@@ -22,6 +22,12 @@ impl Time {
 
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
+    /// Of those that there are.
+    #[inline]
+    pub(crate) fn earlier(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        if let (Some(a), Some(b)) = (a, b) { Some(a.min(b)) } else { a.or(b) }
+    }
+
     pub(crate) const fn from_micros(micros: u64) -> Self {
         Self(micros)
     }

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
+use super::text::same_text;
+
 pub(crate) use index::Index;
 pub(crate) use intern::{PerTopic, TopicId, Topics};
 
@@ -182,7 +184,11 @@ impl Filter {
 
     #[inline]
     pub(crate) fn matches(&self, topic: &str) -> bool {
-        if self.has_wildcards { wildcards_match(self.text.as_bytes(), topic.as_bytes()) } else { self.text == topic }
+        if self.has_wildcards {
+            wildcards_match(self.text.as_bytes(), topic.as_bytes())
+        } else {
+            same_text(&self.text, topic)
+        }
     }
 
     pub(crate) fn captures<'a>(&self, topic: &'a str) -> Option<Captures<'a>> {

@@ -12,6 +12,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::text::same_text;
+
 pub(crate) use format::{Encoding, Formats, Packing, PayloadFormat, PayloadLayout};
 pub(crate) use payload::Payload;
 pub(crate) use request::HttpRequest;
@@ -57,9 +59,13 @@ impl Value {
     #[inline]
     pub(crate) fn field(&self, name: &str) -> Option<&Value> {
         let Self::Record(fields) = self else { return None };
-        // Names are short, so this beats a call to compare them.
-        let is_it = |field: &str| field.len() == name.len() && field.bytes().zip(name.bytes()).all(|(a, b)| a == b);
-        fields.iter().find(|(field, _)| is_it(field)).map(|(_, value)| value)
+        fields.iter().find(|(field, _)| same_text(field, name)).map(|(_, value)| value)
+    }
+
+    /// Whether it is null, a truth or a number.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        matches!(self, Self::Null | Self::Bool(_) | Self::Int(_) | Self::Large(_) | Self::Float(_))
     }
 
     pub(crate) fn as_number(&self) -> Option<f64> {

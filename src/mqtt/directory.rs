@@ -1,5 +1,6 @@
 //! Finds the faults or monitors that may concern a client and a topic, in a time that does not grow with the rest.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -64,7 +65,7 @@ impl<T: Copy + Ord> Directory<T> {
     }
 
     /// The entries for this message, in order.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&mut self, client: Option<&Rc<ClientInfo>>, message: &Publication) -> &[T] {
         let general = self.known.find(message.topic_id, |all| {
             let start = all.len();
@@ -72,7 +73,14 @@ impl<T: Copy + Ord> Directory<T> {
             all[start..].sort_unstable();
             true
         });
-        let Some(client) = client.filter(|_| !self.named.is_empty()) else { return &self.known[general] };
+        match client {
+            Some(client) if !self.named.is_empty() => self.with_named(general, client, &message.topic),
+            _ => &self.known[general],
+        }
+    }
+
+    #[inline(never)]
+    fn with_named(&mut self, general: Range<usize>, client: &Rc<ClientInfo>, topic: &SmolStr) -> &[T] {
         if !matches!(self.shelves_of.get(client.id.0), Some(Some((known, _))) if Rc::ptr_eq(known, client)) {
             self.meet(client);
         }
@@ -82,7 +90,7 @@ impl<T: Copy + Ord> Directory<T> {
         self.found.clear();
         self.found.extend(&self.known[general]);
         for &shelf in shelves {
-            self.named[shelf as usize].list(&message.topic, &mut self.found);
+            self.named[shelf as usize].list(topic, &mut self.found);
         }
         self.found.sort_unstable();
         &self.found

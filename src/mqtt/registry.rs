@@ -76,7 +76,7 @@ impl<'s> Registry<'s> {
     }
 
     /// Numbers a message. `chain` is that of the message which it answers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_message(
         &mut self,
         sender: ClientId,

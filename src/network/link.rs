@@ -141,6 +141,7 @@ impl Link {
 
     /// Whether a PUBLISH packet to or from this client would pass at once, as it is. If so, the caller may save time by
     /// handing it straight to the other end, and calling `note_sent` if it is the client's.
+    #[inline]
     pub(crate) fn is_clear(&self, client: ClientId) -> bool {
         !self.faults.are_on_wire && self.connections[client.0].blackhole.is_none()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::lang::{EvalResult, Filter, Index};
+use crate::lang::{Filter, Index};
 
 /// Beyond this many, an index is worth its room.
 const MOST_SCANNED: usize = 32;
@@ -33,27 +33,31 @@ impl Subscriptions {
         self.all.iter()
     }
 
-    /// In the order that they were written.
-    #[inline]
-    pub(super) fn each_match<'a>(
-        &'a self,
-        topic: &str,
-        mut visit: impl FnMut(usize, &'a Filter) -> EvalResult,
-    ) -> EvalResult {
-        let Some(index) = &self.index else {
-            for (rule, filter) in &self.all {
-                if filter.matches(topic) {
-                    visit(*rule, filter)?;
-                }
-            }
-            return Ok(());
-        };
-        let mut positions = SmallVec::<[usize; 4]>::new();
-        index.each_match(topic, |position| positions.push(*position));
-        positions.sort_unstable();
-        for (rule, filter) in positions.iter().map(|position| &self.all[*position]) {
-            visit(*rule, filter)?;
-        }
-        Ok(())
+    #[inline(always)]
+    pub(super) fn get(&self, position: usize) -> Option<&(usize, Filter)> {
+        self.all.get(position)
     }
+
+    /// The positions of those that match, in order.
+    #[inline(always)]
+    pub(super) fn matching(&self, topic: &str) -> SmallVec<[usize; 4]> {
+        if let Some(index) = &self.index {
+            return look_up(index, topic);
+        }
+        let mut positions = SmallVec::new();
+        for (position, (_, filter)) in self.all.iter().enumerate() {
+            if filter.matches(topic) {
+                positions.push(position);
+            }
+        }
+        positions
+    }
+}
+
+#[inline(never)]
+fn look_up(index: &Index<usize>, topic: &str) -> SmallVec<[usize; 4]> {
+    let mut positions = SmallVec::new();
+    index.each_match(topic, |position| positions.push(*position));
+    positions.sort_unstable();
+    positions
 }

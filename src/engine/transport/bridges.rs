@@ -33,7 +33,7 @@ impl<'s> Bridges<'s> {
 
     #[inline]
     pub(super) fn is_bridge(&self, client: ClientId) -> bool {
-        self.bridges.contains_key(&client)
+        !self.bridges.is_empty() && self.bridges.contains_key(&client)
     }
 
     /// Must be told of every device before any connects.

@@ -19,6 +19,9 @@ struct Listener {
     position: u32,
 }
 
+/// The interests that have an observation's kind and topic, in order.
+pub(super) struct Listeners<'a>(&'a [Listener]);
+
 /// Those of one monitor's interests that have an observation's kind and topic. There is at least one.
 #[derive(Clone, Copy)]
 pub(super) struct Matched<'a>(&'a [Listener]);
@@ -36,13 +39,23 @@ impl Dispatch {
         }
     }
 
-    #[inline]
-    pub(super) fn find(&mut self, seen: Observation) -> impl Iterator<Item = Matched<'_>> {
-        let listeners = match self.0.get_mut(seen.kind as usize) {
+    #[inline(always)]
+    pub(super) fn find(&mut self, seen: Observation) -> Listeners<'_> {
+        Listeners(match self.0.get_mut(seen.kind as usize) {
             Some(Some(directory)) => directory.find(seen.client, &seen.message.body),
             _ => &[],
-        };
-        listeners.chunk_by(|a, b| a.monitor == b.monitor).map(Matched)
+        })
+    }
+}
+
+impl<'a> Listeners<'a> {
+    #[inline(always)]
+    pub(super) fn next_monitor(&mut self) -> Option<Matched<'a>> {
+        let (monitor, mut count) = (self.0.first()?.monitor, 1);
+        while count < self.0.len() && self.0[count].monitor == monitor {
+            count += 1;
+        }
+        Some(Matched(self.0.split_off(..count)?))
     }
 }
 

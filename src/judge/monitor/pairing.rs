@@ -70,7 +70,12 @@ fn join(all: u64, value: &Value) -> u64 {
 }
 
 /// The same for equal values: numbers count by size, and records whatever the order of their fields.
+#[inline]
 pub(super) fn digest(value: &Value) -> u64 {
+    if let Value::Int(whole) = value { FxBuildHasher.hash_one(i128::from(*whole)) } else { digest_of_any(value) }
+}
+
+fn digest_of_any(value: &Value) -> u64 {
     match value {
         Value::Text(text) => FxBuildHasher.hash_one(text.as_str()),
         Value::Bytes(bytes) => FxBuildHasher.hash_one(bytes),

@@ -200,8 +200,8 @@ impl ResponseChecker<'_> {
             }
             // An outside client's message is stamped when the rig reads it, which after a stall is too late.
             let is_outside = trigger.client.as_ref().is_some_and(|client| client.role != Role::Device);
-            if let Some(lag) = context.uncertainties.stall_ending_at(trigger.at)
-                && is_outside
+            if is_outside
+                && let Some(lag) = context.uncertainties.stall_ending_at(trigger.at)
                 && taken + lag > response.within
             {
                 context.cannot_vouch(Uncertainty::Lag(lag), || {

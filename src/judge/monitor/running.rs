@@ -114,15 +114,17 @@ impl<'s> Monitors<'s> {
         }
     }
 
+    #[inline(always)]
     fn see(&mut self, seen: Observation) {
         if matches!(seen.kind, ObservationKind::Sent | ObservationKind::Requested) {
             self.spelling.see(&seen.message.body);
         }
-        for matched in self.dispatch.find(seen) {
+        let mut listeners = self.dispatch.find(seen);
+        while let Some(matched) = listeners.next_monitor() {
             let running = &mut self.running[matched.monitor()];
             if running.context.blind.is_none() {
-                running.checker.see(seen, matched, &mut running.context);
                 running.stir(matched.monitor(), &mut self.stirred);
+                running.checker.see(seen, matched, &mut running.context);
             }
         }
     }

@@ -97,15 +97,16 @@ impl Domain {
     }
 
     /// Says what is wrong with `value`, which is called `name`. Fields beyond those declared are let through.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, name: &dyn fmt::Display, value: &Value) -> Result<(), String> {
         if self.admits(value) { Ok(()) } else { Err(self.complaint(name, value)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn admits(&self, value: &Value) -> bool {
         match (self, value) {
             (Self::Whole(low, high), Value::Int(number)) => within(Some(*number), *low, *high),
+            (Self::Of(Type::Bool), Value::Bool(_)) | (Self::Of(Type::Number), Value::Int(_)) => true,
             _ => self.admits_any_kind(value),
         }
     }

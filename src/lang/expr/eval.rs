@@ -3,7 +3,6 @@
 mod budget;
 mod claim;
 mod gap;
-mod quick;
 mod watch;
 
 use std::borrow::Cow;
@@ -318,12 +317,6 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             && let Some(Value::Text(text)) = self.standing(only)
         {
             return Ok(text.clone());
-        }
-        if self.gaps.is_none()
-            && self.shown_read.is_none()
-            && let Some(text) = self.env.quick_join(pieces)
-        {
-            return Ok(text);
         }
         let mut text = SmolStrBuilder::new();
         let mut length = 0;

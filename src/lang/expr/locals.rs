@@ -81,6 +81,10 @@ impl<'a> Locals<'a> {
         Self { values, messages: &[] }
     }
 
+    pub(crate) fn followed_by(self, messages: &'a [MessageLocals<'a>]) -> Self {
+        Self { messages, ..self }
+    }
+
     pub(crate) fn of_messages(messages: &'a [MessageLocals<'a>]) -> Self {
         Self { values: &[], messages }
     }
@@ -101,11 +105,10 @@ impl<'a> Locals<'a> {
     /// `None` if it would have to be made.
     #[inline]
     pub(super) fn standing(&self, slot: usize) -> Option<&'a Value> {
-        match self.owner(slot) {
-            Some((message, 0)) => Some(message.msg),
-            Some(_) => None,
-            None => self.values.get(slot),
+        if slot < self.values.len() {
+            return Some(&self.values[slot]);
         }
+        if let (message, 0) = self.owner(slot)? { Some(message.msg) } else { None }
     }
 
     /// `None` unless it is a message's `topic` or one of its captures.
@@ -113,6 +116,11 @@ impl<'a> Locals<'a> {
     pub(super) fn text(&self, slot: usize) -> Option<&'a str> {
         let (message, slot) = self.owner(slot)?;
         message.text(slot)
+    }
+
+    /// Whether a message's topic alone decides this local.
+    pub(crate) fn is_of_topic(&self, slot: usize) -> bool {
+        self.text(slot).is_some()
     }
 
     pub(super) fn value(&self, slot: usize) -> Value {

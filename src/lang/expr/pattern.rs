@@ -19,7 +19,7 @@ pub(crate) struct Pattern {
 impl Pattern {
     /// A pattern to match topics with. A wildcard named like one of the scope's first `known` locals is that value.
     pub(crate) fn read(node: &Node, scope: &Scope, known: usize) -> Result<Self> {
-        let mut whole = Expression::embedded(node, scope, &Type::Any)?;
+        let whole = Expression::embedded(node, scope, &Type::Any)?;
         let refuse = |why: String| node.place.error(why);
         let (mut levels, mut computed) = (Vec::new(), Vec::new());
         let mut split = split(&whole)?;
@@ -42,8 +42,7 @@ impl Pattern {
         }
         let shape = Filter::of(levels).map_err(refuse)?;
         Filter::parse(&shape.to_string()).map_err(refuse)?;
-        whole.root = rejoin(split, &whole.root);
-        Ok(Self { whole, shape, computed })
+        Ok(Self { whole: whole.with_root(rejoin(split, &whole.root)), shape, computed })
     }
 
     /// As `read`, for HTTP requests: `POST /alerts/+id`, or for any method only the path.
@@ -121,7 +120,7 @@ impl Pattern {
         *pieces.get_mut(at)? = vec![Expr::constant(Value::text(text), self.whole.root.span)];
         levels[at] = Level::parse(text).ok()?;
         other.computed.retain(|(computed, _)| *computed != at);
-        (other.shape, other.whole.root) = (Filter::of(levels).ok()?, rejoin(pieces, &self.whole.root));
+        (other.shape, other.whole) = (Filter::of(levels).ok()?, self.whole.with_root(rejoin(pieces, &self.whole.root)));
         Some(other)
     }
 
@@ -135,6 +134,9 @@ impl Pattern {
             && let Some(topic) = self.shape.as_topic()
         {
             return Ok(topic.clone());
+        }
+        if let Some(text) = self.whole.code.joined(env) {
+            return Ok(text);
         }
         match &self.whole.root.kind {
             ExprKind::Join(pieces) => Evaluator::new(env, &self.whole.source).join(pieces),

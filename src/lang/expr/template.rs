@@ -105,7 +105,7 @@ impl Template {
         }
         if template.head.root.is_constant() {
             let length = template.eval_length(&mut Env::default())?;
-            template.head.root = Expr::constant(length.into(), template.head.root.span);
+            template.head = template.head.with_root(Expr::constant(length.into(), template.head.root.span));
         }
         Ok(template)
     }
@@ -167,6 +167,12 @@ impl Template {
         self.eval_at(0, env)
     }
 
+    /// As `eval`, for a whole number or a truth that is quick to work out, with these variables in place of `env`'s.
+    #[inline(always)]
+    pub(crate) fn eval_plainly(&self, variables: &[Value], env: &Env) -> Option<Value> {
+        self.head.code.scalar(variables, env)
+    }
+
     /// `depth` is how many lists and records it stands in.
     #[inline(always)]
     fn eval_at(&self, depth: usize, env: &mut Env) -> EvalResult<Value> {
@@ -185,6 +191,13 @@ impl Template {
             }
             value => Ok(value),
         }
+    }
+
+    /// A length of time that is written out, and that can be a period.
+    #[inline]
+    pub(crate) fn as_period(&self) -> Option<Duration> {
+        let ExprKind::Constant(Value::Duration(micros @ 1..)) = self.head.root.kind else { return None };
+        Some(Duration::from_micros(micros as u64)).filter(|length| *length <= Duration::LONGEST)
     }
 
     pub(crate) fn eval_length(&self, env: &mut Env) -> EvalResult<Duration> {

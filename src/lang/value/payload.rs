@@ -42,6 +42,7 @@ impl Payload {
     /// Text and bytes are sent as they are, and anything else as JSON.
     ///
     /// The result's value is what a receiver would decode, so a bus need not make the bytes.
+    #[inline]
     pub(crate) fn from_value(value: Value) -> Self {
         match &value {
             Value::Text(text) => Self::from_bytes(text.as_bytes()),
@@ -122,7 +123,9 @@ fn survives_json(value: &Value, depth: usize) -> bool {
     match value {
         Value::Duration(_) | Value::Bytes(_) => false,
         Value::List(items) => depth < DEEPEST && items.iter().all(|item| survives_json(item, depth + 1)),
-        Value::Record(fields) => depth < DEEPEST && fields.iter().all(|(_, item)| survives_json(item, depth + 1)),
+        Value::Record(fields) => {
+            depth < DEEPEST && fields.iter().all(|(_, item)| item.is_plain() || survives_json(item, depth + 1))
+        }
         _ => true,
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn weigh_claim<'e>(
 impl Expression {
     /// `None` if it holds only because a premise does not, or because `forall` has nothing to look at.
     pub(crate) fn weigh(&self, env: &mut Env) -> EvalResult<Option<bool>> {
-        Evaluator::new(env, &self.source).weigh(&self.root)
+        self.code.weigh(env).map_or_else(|| Evaluator::new(env, &self.source).weigh(&self.root), Ok)
     }
 
     /// A line for each part that is not a constant. Inside a `forall`, those of the first item that fails.
@@ -50,14 +50,11 @@ impl Expression {
 }
 
 impl<'e> Evaluator<'e, '_> {
-    pub(super) fn weigh(&mut self, expr: &'e Expr) -> EvalResult<Option<bool>> {
+    pub(in crate::lang::expr) fn weigh(&mut self, expr: &'e Expr) -> EvalResult<Option<bool>> {
         weigh_claim(expr, &mut |part, is_premise| self.weigh_part(part, is_premise))
     }
 
     pub(super) fn weigh_part(&mut self, part: &'e Expr, is_premise: bool) -> EvalResult<Option<bool>> {
-        if let Some(holds) = self.env.quick_truth(part) {
-            return Ok(Some(holds));
-        }
         match universal(part) {
             Some(forall) if !is_premise => self.search(forall).map(|(verdict, _)| verdict),
             _ => self.truth(part).map(Some),

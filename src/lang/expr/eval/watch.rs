@@ -112,6 +112,9 @@ impl<'e> Watch<'e> {
         if let Some(weighed) = self.weighed {
             return Ok(weighed);
         }
+        if self.tallies.is_empty() {
+            return Ok(*self.weighed.insert(self.claim.weigh(env)?));
+        }
         let mut evaluator = Evaluator::new(env, &self.claim.source);
         let weighed = weigh_claim(&self.claim.root, &mut |part, is_premise| match self
             .tallies
