@@ -2,6 +2,7 @@
 
 mod boundary;
 mod devices;
+mod digest;
 mod history;
 mod latency;
 mod queue;
@@ -51,6 +52,9 @@ pub(crate) trait Observer {
     fn begin(&mut self, _origin: Moment) -> Result<()> {
         Ok(())
     }
+
+    /// The run has paused, as it does at `stops_at` and whenever else it likes.
+    fn look(&mut self, _run: &Run) {}
 
     /// When it will have seen enough, so that the run can be stopped.
     fn stops_at(&self) -> Time {
@@ -105,19 +109,20 @@ impl<'s> Run<'s> {
         faults: Vec<Fault>,
         router: Box<dyn Router>,
     ) -> Result<Self> {
+        let registry = Registry::new(&scenario.clients, Some(&*scenario.formats).filter(|formats| !formats.is_empty()));
         Ok(Self {
-            devices: Devices::new(scenario, seed, origin)?,
+            devices: Devices::new(scenario, &registry.topics, seed, origin)?,
             transport: Transport::new(scenario, router, Faults::new(seed, faults)),
             queue: Queue::new(scenario.clients.len()),
-            registry: Registry::new(&scenario.clients, Some(&*scenario.formats).filter(|formats| !formats.is_empty())),
             tests: Tests::new(&scenario.tests, seed, origin),
-            monitors: Monitors::new(&scenario.monitors, &scenario.clients, origin, View::Whole),
+            monitors: Monitors::new(&scenario.monitors, &scenario.clients, &registry.topics, origin, View::Whole),
             history: History::new(scenario.roster.as_ref().map_or(0, |roster| roster.count)),
             end: scenario.duration.map(|duration| Time::ZERO + duration),
             is_in_overtime: false,
             progress: Progress::New,
             holds_instants: false,
             is_instant_open: false,
+            registry,
             scenario,
             seed,
         })

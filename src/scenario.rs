@@ -72,6 +72,8 @@ pub(crate) struct Scenario {
     pub(crate) gateway: GatewaySettings,
     /// Every device, then every service, and last the client that acceptance tests send as.
     pub(crate) clients: Vec<ClientInfo>,
+    /// Their positions, by each name that they go by. It is filled in when it is first needed.
+    pub(crate) clients_by_name: std::sync::OnceLock<rustc_hash::FxHashMap<SmolStr, smallvec::SmallVec<[u32; 2]>>>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) network: network::Network,
     /// How much longer than it says each of its deadlines is.
@@ -259,9 +261,13 @@ impl Scenario {
             let message = format!("the rig starts no service called `{pattern}`, in the fault `{fault}`");
             return Err(Diagnostic::new(message).help("a device can be cut off with `disconnect` or `reboot`"));
         }
-        let is_device = |client: &ClientInfo| client.role == Role::Device && pattern.is(client);
+        let is_device = |client: &ClientInfo| client.role == Role::Device;
         let reboots = fault.outage() == Some(Outage::Reboot);
-        if reboots && self.is_open() && !self.services.iter().any(is_started) && !self.clients.iter().any(is_device) {
+        if reboots
+            && self.is_open()
+            && !self.services.iter().any(is_started)
+            && !self.clients_called(pattern).any(is_device)
+        {
             let message =
                 format!("`{pattern}` is no device, and no service that the rig starts, in the fault `{fault}`");
             return Err(Diagnostic::new(message).help("any client can be cut off with `disconnect`"));
@@ -273,9 +279,27 @@ impl Scenario {
         Err(Diagnostic::new(format!("{complaint}, in the fault `{fault}`")).maybe_help(help))
     }
 
+    /// In the order they were declared.
+    fn clients_called(&self, pattern: &ClientPattern) -> Box<dyn Iterator<Item = &ClientInfo> + '_> {
+        let Some(name) = pattern.as_name() else {
+            let pattern = pattern.clone();
+            return Box::new(self.clients.iter().filter(move |client| pattern.is(client)));
+        };
+        let by_name = self.clients_by_name.get_or_init(|| {
+            let mut by_name = rustc_hash::FxHashMap::<_, smallvec::SmallVec<_>>::default();
+            for client in &self.clients {
+                for name in client.names() {
+                    by_name.entry(name.clone()).or_default().push(client.id.0 as u32);
+                }
+            }
+            by_name
+        });
+        Box::new(by_name.get(name).into_iter().flatten().map(|id| &self.clients[*id as usize]))
+    }
+
     /// A complaint, with any help, if no client of a run can match `pattern`.
     fn unknown_client(&self, pattern: &ClientPattern) -> Option<(String, Option<String>)> {
-        if self.is_open() || self.clients.iter().any(|client| pattern.is(client)) {
+        if self.is_open() || self.clients_called(pattern).next().is_some() {
             return None;
         }
         Some((format!("no device is called `{pattern}`"), pattern.hint_among(&self.clients)))

@@ -21,7 +21,8 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
             .help("add `monitors:`"));
     }
     let view = if recording.is_run() { View::Whole } else { View::Capture { timed: recording.origin().is_some() } };
-    let mut monitors = Monitors::new(&scenario.monitors, &[], recording.origin().unwrap_or(Moment::ORIGIN), view);
+    let (origin, topics) = (recording.origin().unwrap_or(Moment::ORIGIN), Topics::new(scenario.monitors.len()));
+    let mut monitors = Monitors::new(&scenario.monitors, &[], &topics, origin, view);
     if !recording.header().is_some_and(|header| header.has_acknowledgements) {
         monitors.do_without(ObservationKind::Acknowledged, "it needs acknowledgements, and this recording has none");
     }
@@ -39,7 +40,7 @@ pub(crate) fn check(path: &Path, file: &Path, settings: &[Setting], input: TextI
         monitors.set_resolution(resolution);
     }
     let mut messages = Messages::default();
-    let (mut now, mut topics) = (Time::ZERO, Topics::new(scenario.monitors.len()));
+    let mut now = Time::ZERO;
     while let Some((at, mut line)) = recording.next_line()? {
         if let TraceLine::Message { message, .. } | TraceLine::AboutMessage { message, .. } = &mut line
             && !message.body.is_request()

@@ -10,6 +10,7 @@ mod limits;
 mod mix;
 mod quiet;
 mod recovery;
+mod rejoin;
 pub(crate) mod save;
 mod search;
 mod shown;

@@ -211,6 +211,9 @@ impl<'c> Runner<'c> {
                 break;
             }
             self.advance(limit, STOP_CHECK, observer.as_deref_mut())?;
+            if let Some(observer) = &mut observer {
+                observer.look(&self.run);
+            }
             if self.pacer.has_begun()
                 && let Some(pass) = &mut pass
             {

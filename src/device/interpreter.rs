@@ -8,11 +8,13 @@ mod probe;
 mod subscriptions;
 mod trigger;
 
+use std::hash::{Hash, Hasher};
+
 use smol_str::SmolStr;
 
 use super::{ConstantParts, HttpResponse, Machine, Power, ReplayRow, Send, Trigger};
 use crate::lang::{
-    At, Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Locals, Moment, Template, Time, Value,
+    At, Cause, Dice, Duration, Env, EvalError, EvalResult, Filter, Locals, Moment, Template, Time, Topics, Value,
 };
 use crate::mqtt::Publication;
 use subscriptions::Subscriptions;
@@ -42,7 +44,7 @@ pub(crate) struct Interpreter<'m> {
     pub(crate) probe: Option<Box<BranchProbe>>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 struct Clock {
     /// Ticks so far, or times that it was set. An alarm that carries another number has been cancelled.
     /// For a `when:`, whether it holds and whether it is due.
@@ -52,7 +54,7 @@ struct Clock {
 }
 
 /// A wake-up call that a device asked for, to be handed back to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Alarm {
     /// A rule's number, or after the rules a named timer's.
     pub(crate) clock: usize,
@@ -119,6 +121,8 @@ pub(crate) struct Reaction {
     pub(crate) calls: Vec<Call>,
     /// Whether any rule has ever fired.
     pub(crate) has_fired: bool,
+    /// The run's, so that a topic which is sent on again and again is numbered only once.
+    pub(crate) topics: Option<Topics>,
     /// Of the rule that is firing: the variables as they were, and each named timer to start, or with no length to stop.
     undo: Vec<(usize, Value)>,
     timers: Vec<(usize, Option<Duration>)>,
@@ -275,6 +279,15 @@ impl<'m> Interpreter<'m> {
         self.respond(stimulus, now, out)?;
         self.announce(stimulus, now, out)?;
         self.notice(Some(stimulus), now, out)
+    }
+
+    /// Adds all that decides what it will do.
+    pub(crate) fn add_to_digest(&self, digest: &mut impl Hasher) {
+        let announced = self.announced.as_ref().map(|message| message.payload.value().digest());
+        (self.state, &self.clocks, self.dice.digest(), announced).hash(digest);
+        for variable in &self.variables {
+            variable.digest().hash(digest);
+        }
     }
 
     pub(crate) fn is_live(&self, alarm: Alarm) -> bool {

@@ -7,6 +7,7 @@ mod http;
 mod presence;
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 
 use smol_str::SmolStr;
 
@@ -15,7 +16,7 @@ use super::queue::Task;
 use super::transport::Arrival;
 use crate::device::{Alarm, Interpreter, Power, Reaction, Stimulus};
 use crate::judge::Contracts;
-use crate::lang::{At, Diagnostic, Dice, Env, EvalError, Moment, Result, Time, Value, counted};
+use crate::lang::{At, Diagnostic, Dice, Env, EvalError, Moment, Result, Time, Topics, Value, counted};
 use crate::mqtt::{ClientId, EventKind, MessageId, Publication};
 use crate::scenario::Scenario;
 use flows::Flows;
@@ -52,9 +53,10 @@ fn during(error: &EvalError, device: &str, now: Time) -> Diagnostic {
 }
 
 impl<'s> Devices<'s> {
-    pub(super) fn new(scenario: &'s Scenario, seed: u64, origin: Moment) -> Result<Self> {
+    pub(super) fn new(scenario: &'s Scenario, topics: &Topics, seed: u64, origin: Moment) -> Result<Self> {
         let contracts = Contracts::new(scenario.fleets.iter().map(|fleet| &fleet.machine));
         let mut all = Self { seed, contracts, ..Self::default() };
+        all.reaction.topics = Some(topics.clone());
         all.interpreters.reserve_exact(scenario.clients.len());
         for fleet in &scenario.fleets {
             for (position, client) in scenario.clients[fleet.devices.clone()].iter().enumerate() {
@@ -229,6 +231,18 @@ impl<'s> Devices<'s> {
             tick.tests.note_change(id, at);
         }
         Ok(())
+    }
+
+    /// `None` if any is written in Rust or has a flow.
+    pub(super) fn add_to_digest(&self, digest: &mut impl Hasher) -> Option<()> {
+        if !self.code.is_empty() || self.flows.exist() {
+            return None;
+        }
+        (&self.presences, self.logs_playing).hash(digest);
+        for device in &self.interpreters {
+            device.add_to_digest(digest);
+        }
+        Some(())
     }
 
     pub(super) fn screens(&self) -> &[Vec<Value>] {

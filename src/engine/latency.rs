@@ -74,11 +74,16 @@ impl Latencies {
         let mut pairs: Vec<_> = self.pairs.iter().collect();
         pairs.sort_by_key(|(pair, _)| **pair);
         let summarise = |((from, to), PairLatency { instant, slower, max }): (&(u32, u32), &PairLatency)| {
-            let mut histogram = slower.clone().unwrap_or_else(histogram);
-            histogram.saturating_record_n(0, *instant);
-            let at = |quantile| Duration::from_micros(histogram.value_at_quantile(quantile)).min(*max);
+            let mut all = slower.clone();
+            if let Some(all) = &mut all {
+                all.saturating_record_n(0, *instant);
+            }
+            let count = all.as_ref().map_or(*instant, Histogram::len);
+            let at = |quantile| {
+                Duration::from_micros(all.as_ref().map_or(0, |all| all.value_at_quantile(quantile))).min(*max)
+            };
             let (from, to) = (self.kinds[*from as usize].clone(), self.kinds[*to as usize].clone());
-            Latency { from, to, count: histogram.len(), p50: at(0.5), p90: at(0.9), p99: at(0.99), max: *max }
+            Latency { from, to, count, p50: at(0.5), p90: at(0.9), p99: at(0.99), max: *max }
         };
         pairs.into_iter().map(summarise).collect()
     }

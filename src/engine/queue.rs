@@ -1,6 +1,7 @@
 //! What is to happen, by time and then in the order it was scheduled.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -136,6 +137,20 @@ impl Queue {
         }
         self.waiting -= unrouted.len();
         unrouted
+    }
+
+    /// Between instants. `None` if anything waits but the devices' timers.
+    pub(super) fn add_to_digest(&self, digest: &mut impl Hasher) -> Option<()> {
+        let mut instants: Vec<(&Time, &Tasks)> =
+            self.lone.iter().map(|(at, tasks)| (at, tasks)).chain(&self.future).collect();
+        instants.sort_by_key(|(at, _)| **at);
+        for (at, tasks) in instants {
+            for task in tasks {
+                let Task::DeviceTimer(device, presence, alarm) = task else { return None };
+                (at, device, presence, alarm).hash(digest);
+            }
+        }
+        Some(())
     }
 
     /// Counts one thing that a device does without time passing. Says what is wrong if it is one too many.

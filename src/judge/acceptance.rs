@@ -7,6 +7,8 @@ mod request;
 mod request_step;
 mod watching;
 
+use std::hash::{Hash, Hasher};
+
 use smol_str::SmolStr;
 
 use super::breach::Violation;
@@ -374,6 +376,24 @@ impl<'s> Tests<'s> {
                 failure.explain(&mut explain);
             }
         }
+    }
+
+    /// Adds all that decides what they will do, and whether the test with the number `judge` will fail. `None` if that
+    /// one has failed, or if they may remember events or answers.
+    pub(crate) fn add_to_digest(&self, judge: Option<usize>, digest: &mut impl Hasher) -> Option<()> {
+        if !self.listening.is_empty() || judge.is_some_and(|judge| self.running[judge].failure.is_some()) {
+            return None;
+        }
+        for (number, test) in self.running.iter().enumerate() {
+            test.step.hash(digest);
+            match test.test.steps.get(test.step) {
+                Some(Step::Request(_)) => return None,
+                // Whether it holds changes nothing for the others.
+                Some(Step::Expect(_, Timing::Throughout { length: None, .. })) if judge != Some(number) => {}
+                _ => (test.since, test.lapse, test.has_held, test.failure.is_some(), test.dice.digest()).hash(digest),
+            }
+        }
+        Some(())
     }
 
     /// `end` is the run's last instant, once it has reached it.

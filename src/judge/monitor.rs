@@ -97,6 +97,11 @@ trait PropertyChecker {
         None
     }
 
+    /// Of all that it remembers which could make it find a violation later. `None` if it cannot tell.
+    fn digest(&self, _now: Time) -> Option<u64> {
+        None
+    }
+
     fn pending(&self) -> usize {
         0
     }

@@ -26,6 +26,11 @@ impl Dice {
         Self(Pcg64Mcg::seed_from_u64(fnv(bytes)))
     }
 
+    /// Differs as soon as one more number has been drawn.
+    pub(crate) fn digest(&self) -> u64 {
+        self.0.clone().random()
+    }
+
     /// From 0 up to, but not including, 1.
     pub(crate) fn fraction(&mut self) -> f64 {
         self.0.random()

@@ -1,5 +1,6 @@
 //! The values that expressions compute, devices hold and payloads carry.
 
+mod digest;
 mod format;
 mod json;
 mod payload;

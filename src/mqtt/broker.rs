@@ -160,6 +160,10 @@ impl<'s> Broker<'s> {
         }
     }
 
+    pub(crate) fn retained(&self) -> impl Iterator<Item = &Message> {
+        self.retained.values().map(Rc::as_ref)
+    }
+
     pub(crate) fn has_session(&self, client: ClientId) -> bool {
         self.session(client).is_some()
     }

@@ -53,7 +53,8 @@ pub(crate) struct Client {
     waited: Option<Duration>,
     /// What to subscribe to, from its CONNECT until the answer.
     subscriptions: Vec<Subscription>,
-    outbox: Outbox,
+    /// Most have none, and are the quicker to reach for being small.
+    outbox: Option<Box<Outbox>>,
     buffered: VecDeque<Rc<Message>>,
     received: ExactlyOnce,
 }
@@ -151,9 +152,10 @@ impl Client {
             return;
         }
         if message.body.qos > 0 {
-            self.outbox.add(message, out);
-            if self.is_connected() {
-                self.outbox.send_next(out);
+            let outbox = self.outbox.get_or_insert_default();
+            outbox.add(message, out);
+            if self.state == State::Connected {
+                outbox.send_next(out);
             }
         } else if self.is_connected() {
             out.push(ClientOutput::Send(ClientPacket::Publish { message, id: 0, dup: false }));
@@ -168,7 +170,7 @@ impl Client {
         if !self.is_connected() {
             return false;
         }
-        if self.outbox.send_next(out) {
+        if self.outbox.as_mut().is_some_and(|outbox| outbox.send_next(out)) {
             return true;
         }
         let Some(message) = self.buffered.pop_front() else { return false };
@@ -202,7 +204,7 @@ impl Client {
             ServerPacket::Ack { ack: Ack::Pubrel, id, .. } => {
                 out.push(ClientOutput::Send(ClientPacket::Ack(Ack::Pubcomp, id)));
             }
-            ServerPacket::Ack { ack, id, .. } => self.outbox.acknowledge(ack, id, out),
+            ServerPacket::Ack { ack, id, .. } => self.outbox.get_or_insert_default().acknowledge(ack, id, out),
             ServerPacket::ConnAck { session_present } => {
                 (self.state, self.waited) = (State::Connected, None);
                 self.start_keep_alive(self.options.keep_alive, out);
@@ -210,7 +212,9 @@ impl Client {
                 if !self.buffered.is_empty() {
                     out.push(ClientOutput::ShouldFlush);
                 }
-                self.outbox.resend(out);
+                if let Some(outbox) = &mut self.outbox {
+                    outbox.resend(out);
+                }
                 let subscriptions = std::mem::take(&mut self.subscriptions);
                 if !session_present {
                     out.push(ClientOutput::Send(ClientPacket::Subscribe(0, subscriptions)));
@@ -269,7 +273,9 @@ impl Client {
     /// Closes its connection with no DISCONNECT, so that its will is published, and forgets what it had yet to send.
     pub(crate) fn power_off(&mut self, out: &mut Vec<ClientOutput>) {
         self.leave(ClientPacket::Close(Reason::Closed), out);
-        self.outbox.clear();
+        if let Some(outbox) = &mut self.outbox {
+            outbox.clear();
+        }
         self.buffered.clear();
     }
 

@@ -16,7 +16,7 @@ use crate::lang::{
 #[derive(Clone, Debug)]
 pub(crate) struct Publication {
     pub(crate) topic: SmolStr,
-    /// Set when a run numbers the message, if it has room for the topic.
+    /// Set by the time that a run numbers the message, if it has room for the topic.
     pub(crate) topic_id: Option<TopicId>,
     pub(crate) payload: Payload,
     pub(crate) qos: u8,

@@ -15,7 +15,7 @@ pub(crate) struct Registry<'s> {
     external_sender: Option<ClientId>,
     /// Only if there are any.
     formats: Option<&'s Formats>,
-    topics: Topics,
+    pub(crate) topics: Topics,
     sent: u64,
     held: TotalLoad,
 }
@@ -87,7 +87,9 @@ impl<'s> Registry<'s> {
         if !body.is_request() {
             self.decode(&body.topic, &mut body.payload);
         }
-        body.topic_id = self.topics.id(&body.topic);
+        if body.topic_id.is_none() {
+            body.topic_id = self.topics.id(&body.topic);
+        }
         self.sent += 1;
         let id = MessageId(self.sent);
         let mut message = Message::new(id, chain.unwrap_or(id), sender, now, body);

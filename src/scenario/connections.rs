@@ -39,6 +39,7 @@ impl Scenario {
                 return Err(place.error(format!("two clients would be called `{id}`")).help("in a fleet, use `${i}`"));
             }
             self.clients[client.0].name = id;
+            self.clients_by_name.take();
         }
         Ok(())
     }
@@ -67,8 +68,7 @@ impl Scenario {
 
     /// Refuses a fault that names only devices with no link of their own.
     pub(super) fn check_connection(&self, pattern: &ClientPattern) -> Result<()> {
-        let mut bridges =
-            self.clients.iter().filter(|client| pattern.is(client)).map(|client| self.bridges.get(&client.id));
+        let mut bridges = self.clients_called(pattern).map(|client| self.bridges.get(&client.id));
         match bridges.next().flatten() {
             Some(bridge) if bridges.all(|bridge| bridge.is_some()) => {
                 let help =

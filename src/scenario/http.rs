@@ -50,7 +50,7 @@ impl Scenario {
             return Err(error.help("name a device that has `http: true`, as in `fail to pager`").maybe_help(meant));
         }
         let Some(pattern) = fault.client() else { return Ok(()) };
-        let mut named = self.clients.iter().filter(|client| pattern.is(client)).peekable();
+        let mut named = self.clients_called(pattern).peekable();
         let is_for_devices = matches!(fault.outage(), Some(Outage::Reboot | Outage::Skew(_)));
         if !fault.suits_requests()
             && !is_for_devices

@@ -33,7 +33,7 @@ impl Scenario {
     pub(super) fn check_physical_fault(&self, fault: &Fault) -> Result<()> {
         let Some(pattern) = fault.client() else { return Ok(()) };
         let is_physical = |client: &ClientInfo| self.machine_of(client.id).is_some_and(Machine::is_only_physical);
-        let mut named = self.clients.iter().filter(|client| pattern.is(client)).peekable();
+        let mut named = self.clients_called(pattern).peekable();
         if named.peek().is_some() && named.all(is_physical) {
             let error = Diagnostic::new(format!("`{pattern}` is not on the network, in the fault `{fault}`"));
             return Err(error.help("no fault touches a physical link: name a device that sends or receives"));

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Tried;
 use super::limits::FaultLimits;
+use super::rejoin::{Landmarks, Rejoining};
 use super::site::TICK;
 use super::triage::{Diagnosed, Diagnosis, FailureKind, Triage};
 use crate::campaign::{FailureSource, Trial};
@@ -34,6 +35,7 @@ pub(crate) struct Way {
 struct Shrinker<'s> {
     triage: Triage<'s>,
     source: &'s FailureSource,
+    landmarks: Option<&'s Landmarks>,
     /// With none, any failure of that judge will do.
     kind: Option<FailureKind>,
     tried: Tried,
@@ -77,7 +79,8 @@ impl Way {
 /// `found` has its evidence. The runs that it takes are added to `tried`.
 pub(super) fn shrink(triage: Triage, source: &FailureSource, found: Example, tried: &mut Tried) -> Result<Way> {
     let (kind, is_live) = (found.kind_of(source), triage.scenario().is_live());
-    let mut shrinker = Shrinker::new(triage, source, found.clone());
+    let landmarks = Landmarks::survey(triage, source)?;
+    let mut shrinker = Shrinker::new(triage, source, landmarks.as_ref(), found.clone());
     let mut repeats = !is_live || shrinker.repeats()?;
     // A late or lost failure nearly always stays one, so it is diagnosed only once it is small.
     if repeats && kind != Some(FailureKind::Lasting) {
@@ -85,7 +88,11 @@ pub(super) fn shrink(triage: Triage, source: &FailureSource, found: Example, tri
         shrinker.diagnose_best()?;
     }
     if repeats && kind.is_some() && (kind == Some(FailureKind::Lasting) || shrinker.best.kind_of(source) != kind) {
-        shrinker = Shrinker { kind, tried: shrinker.tried, ..Shrinker::new(triage, source, found.clone()) };
+        shrinker = Shrinker {
+            kind,
+            tried: shrinker.tried,
+            ..Shrinker::new(triage, source, landmarks.as_ref(), found.clone())
+        };
         while shrinker.improve()? {}
     }
     if repeats && is_live && shrinker.best.trial.added != found.trial.added {
@@ -96,14 +103,24 @@ pub(super) fn shrink(triage: Triage, source: &FailureSource, found: Example, tri
 }
 
 impl<'s> Shrinker<'s> {
-    fn new(triage: Triage<'s>, source: &'s FailureSource, best: Example) -> Self {
+    fn new(triage: Triage<'s>, source: &'s FailureSource, landmarks: Option<&'s Landmarks>, best: Example) -> Self {
         let (attempts_left, step) = match triage.campaign.clocks.plan(triage.scenario(), triage.campaign.seed) {
             ClockPlan::Simulated => (2000, TICK),
             ClockPlan::Rig { .. } => (60, TICK),
             // Each run is slow, and a millisecond means nothing.
             ClockPlan::Wall => (12, TICK.times(100)),
         };
-        Self { triage, source, kind: None, tried: Tried::default(), attempts_left, step, is_cut_short: false, best }
+        Self {
+            triage,
+            source,
+            landmarks,
+            kind: None,
+            tried: Tried::default(),
+            attempts_left,
+            step,
+            is_cut_short: false,
+            best,
+        }
     }
 
     fn faults(&self) -> &[Fault] {
@@ -128,13 +145,13 @@ impl<'s> Shrinker<'s> {
 
     /// Also says how many runs it took to diagnose.
     fn attempt(&self, faults: &[Fault]) -> Result<(Attempt, u64)> {
-        let mut limits = FaultLimits::new(self.triage.scenario(), faults);
-        let Some(trial) = self.triage.spec(faults.to_vec()).trial(Some(&mut limits))? else {
-            return Ok((Attempt::Stopped, 0));
+        let mut watcher = Rejoining::new(FaultLimits::new(self.triage.scenario(), faults), self.landmarks);
+        let Some(trial) = self.triage.spec(faults.to_vec()).trial(Some(&mut watcher))? else {
+            return Ok((if watcher.has_rejoined { Attempt::Passed } else { Attempt::Stopped }, 0));
         };
         // A crash fails every judge, and would lead away to another bug.
         let is_alike = trial.breakdown().is_some() == self.best.trial.breakdown().is_some();
-        if !limits.are_kept() || !is_alike || !trial.failure_sources().contains(self.source) {
+        if !watcher.limits.are_kept() || !is_alike || !trial.failure_sources().contains(self.source) {
             return Ok((Attempt::Passed, 0));
         }
         let triaged = if self.kind.is_some() { self.triage.diagnose(&trial)? } else { Default::default() };

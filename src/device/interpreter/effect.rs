@@ -293,7 +293,7 @@ impl<'m> Interpreter<'m> {
             }
         };
         let cause = firing.cause.and_then(|message| message.topic_id);
-        out.acts.push(Act::Send(send.eval_knowing(&mut self.constant_parts[at].1, cause, env)?));
+        out.acts.push(Act::Send(send.eval_knowing(&mut self.constant_parts[at].1, cause, out.topics.as_ref(), env)?));
         Ok(())
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use super::rule::RuleLoader;
@@ -143,16 +145,22 @@ impl Machine {
 
     /// Refuses rules that could never fire as their author meant.
     fn check_triggers(&self) -> Result<()> {
-        let effects = self.effects();
+        let (mut changed, mut started) = (IndexSet::new(), FxHashSet::default());
+        for effect in self.effects() {
+            match effect {
+                Effect::Set { variable, .. } => _ = changed.insert(*variable),
+                Effect::StartTimer(timer, _) => _ = started.insert(*timer),
+                _ => {}
+            }
+        }
+        changed.extend(self.rates().iter().map(|(variable, _)| *variable));
+        changed.extend(self.attachments.iter().map(|attachment| attachment.variable));
         let changing = |expression: &Expression| {
-            let set = effects.iter().filter_map(|effect| match effect {
-                Effect::Set { variable, .. } => Some(*variable),
-                _ => None,
-            });
-            let flowing = self.rates().iter().map(|(variable, _)| *variable);
-            let attached = self.attachments.iter().map(|attachment| attachment.variable);
-            let read = set.chain(flowing).chain(attached).find(|variable| expression.reads_variable(*variable));
-            read.map(|variable| &self.variables[variable].name)
+            if expression.is_constant_for_a_device() {
+                return None;
+            }
+            let read = changed.iter().find(|variable| expression.reads_variable(**variable));
+            read.map(|variable| &self.variables[*variable].name)
         };
         for expression in self.peers.iter().flat_map(|peers| peers.filter.iter().chain([peers.topics.expression()])) {
             if let Some(name) = changing(expression) {
@@ -161,11 +169,9 @@ impl Machine {
                 return Err(expression.stuck(Cause::Logic, message).diagnostic().help(help));
             }
         }
-        let is_started =
-            |timer| effects.iter().any(|effect| matches!(effect, Effect::StartTimer(it, _) if it == timer));
         for At { place, value: trigger } in self.rules.iter().map(|rule| &rule.trigger) {
             match trigger {
-                Trigger::Timeout(timer) if !is_started(timer) => {
+                Trigger::Timeout(timer) if !started.contains(timer) => {
                     let name = &self.timers[*timer];
                     let help = format!("add `start_timer: {{{name}: 5s}}` to one");
                     return Err(place.error(format!("no rule starts the timer `{name}`")).help(help));

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::envelope::Envelope;
-use crate::lang::{Cause, Env, EvalResult, Expression, Formats, Pattern, Payload, Template, TopicId};
+use crate::lang::{Cause, Env, EvalResult, Expression, Formats, Pattern, Payload, Template, TopicId, Topics};
 use crate::mqtt::Publication;
 
 const MOST_CAUSES: usize = 4096;
@@ -31,18 +31,20 @@ pub(crate) struct ConstantParts {
     payload: Option<Box<Payload>>,
 }
 
+type NumberedTopic = (SmolStr, Option<TopicId>);
+
 #[derive(Clone, Default)]
 enum KnownTopic {
     #[default]
     Varies,
-    Fixed(Option<SmolStr>),
+    Fixed(Option<NumberedTopic>),
     /// By the topic of the message that it answers.
-    ByCause(Box<FxHashMap<TopicId, SmolStr>>),
+    ByCause(Box<FxHashMap<TopicId, NumberedTopic>>),
 }
 
 impl Send {
     pub(crate) fn eval(&self, env: &mut Env) -> EvalResult<Publication> {
-        self.eval_knowing(&mut ConstantParts::default(), None, env)
+        self.eval_knowing(&mut ConstantParts::default(), None, None, env)
     }
 
     /// Room for those parts. Only the first of a fleet keeps topics by their causes, or each might keep thousands.
@@ -64,11 +66,12 @@ impl Send {
         &self,
         parts: &mut ConstantParts,
         cause: Option<TopicId>,
+        topics: Option<&Topics>,
         env: &mut Env,
     ) -> EvalResult<Publication> {
-        let topic = match parts.topic.get(cause) {
+        let (topic, topic_id) = match parts.topic.get(cause) {
             Some(topic) => topic.clone(),
-            None => self.eval_topic(&mut parts.topic, cause, env)?,
+            None => self.eval_topic(&mut parts.topic, cause, topics, env)?,
         };
         let payload = match &parts.payload {
             Some(payload) => Payload::clone(payload),
@@ -77,7 +80,8 @@ impl Send {
         if parts.is_payload_fixed && parts.payload.is_none() {
             parts.payload = Some(Box::new(payload.clone()));
         }
-        let mut message = Publication::new(topic, payload, self.qos, self.retain);
+        let mut message =
+            Publication { topic, topic_id, payload, qos: self.qos, retain: self.retain, properties: None };
         if let Some(envelope) = &self.envelope {
             envelope.apply(&mut message, env)?;
         }
@@ -85,8 +89,16 @@ impl Send {
     }
 
     #[inline(never)]
-    fn eval_topic(&self, known: &mut KnownTopic, cause: Option<TopicId>, env: &mut Env) -> EvalResult<SmolStr> {
-        let topic = self.topic.eval_topic(env)?;
+    fn eval_topic(
+        &self,
+        known: &mut KnownTopic,
+        cause: Option<TopicId>,
+        topics: Option<&Topics>,
+        env: &mut Env,
+    ) -> EvalResult<NumberedTopic> {
+        let text = self.topic.eval_topic(env)?;
+        let id = topics.and_then(|topics| topics.id(&text));
+        let topic = (text, id);
         match (known, cause) {
             (KnownTopic::Fixed(known), _) => *known = Some(topic.clone()),
             (KnownTopic::ByCause(known), Some(cause)) if known.len() < MOST_CAUSES => {
@@ -110,7 +122,7 @@ impl Send {
 
 impl KnownTopic {
     #[inline(always)]
-    fn get(&self, cause: Option<TopicId>) -> Option<&SmolStr> {
+    fn get(&self, cause: Option<TopicId>) -> Option<&NumberedTopic> {
         match self {
             Self::Varies => None,
             Self::Fixed(topic) => topic.as_ref(),

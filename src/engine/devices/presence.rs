@@ -9,7 +9,7 @@ use crate::lang::{At, Dice, Result, Time};
 use crate::mqtt::{Client, ClientId, EventKind};
 
 /// Whether a device is switched on, and how often it has been switched off. Its timers die with each removal.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::engine) struct Presence {
     pub(super) is_present: bool,
     has_power: bool,

@@ -67,6 +67,7 @@ impl<T> Backlog<T> {
     }
 
     /// With a digest for each index.
+    #[inline(always)]
     pub(super) fn push(&mut self, item: T, digests: &[u64]) {
         let serial = self.first + self.entries.len() as u64;
         let mut links = SmallVec::new();

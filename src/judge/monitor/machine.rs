@@ -1,8 +1,9 @@
 //! A state machine as a monitor. It steps when an input is sent, and then expects what it would have sent.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smol_str::SmolStr;
 
 use super::event_pattern::key_of;
@@ -316,6 +317,22 @@ impl PropertyChecker for MachineChecker<'_> {
 
     fn next_deadline(&self) -> Option<Time> {
         self.deadlines.first().map(|(deadline, ..)| *deadline).into_iter().chain(self.next_alarm()).min()
+    }
+
+    fn digest(&self, now: Time) -> Option<u64> {
+        let mut digest = DefaultHasher::new();
+        for instance in &self.instances {
+            if !instance.owed.is_empty() || instance.unsure_until >= Some(now) {
+                return None;
+            }
+            instance.stepper.as_ref()?.device.add_to_digest(&mut digest);
+        }
+        for ((due, _), alarm) in &self.alarms {
+            (due, alarm).hash(&mut digest);
+        }
+        // Which instance is whose.
+        digest.write_u64(self.by_key.iter().fold(0, |all, entry| all ^ FxBuildHasher.hash_one(entry)));
+        Some(digest.finish())
     }
 
     fn pending(&self) -> usize {

@@ -66,28 +66,5 @@ impl Pairing {
 }
 
 fn join(all: u64, value: &Value) -> u64 {
-    FxBuildHasher.hash_one((all, digest(value)))
-}
-
-/// The same for equal values: numbers count by size, and records whatever the order of their fields.
-#[inline]
-pub(super) fn digest(value: &Value) -> u64 {
-    if let Value::Int(whole) = value { FxBuildHasher.hash_one(i128::from(*whole)) } else { digest_of_any(value) }
-}
-
-fn digest_of_any(value: &Value) -> u64 {
-    match value {
-        Value::Text(text) => FxBuildHasher.hash_one(text.as_str()),
-        Value::Bytes(bytes) => FxBuildHasher.hash_one(bytes),
-        Value::Bool(flag) => FxBuildHasher.hash_one(flag),
-        Value::Duration(micros) => FxBuildHasher.hash_one(micros),
-        Value::List(items) => items.iter().fold(0, join),
-        Value::Record(fields) => {
-            fields.iter().fold(0, |all, (name, field)| all ^ FxBuildHasher.hash_one((name.as_str(), digest(field))))
-        }
-        other => match other.as_wide() {
-            Some(whole) => FxBuildHasher.hash_one(whole),
-            None => FxBuildHasher.hash_one(other.as_number().map(f64::to_bits)),
-        },
-    }
+    FxBuildHasher.hash_one((all, value.digest()))
 }

@@ -5,7 +5,6 @@ mod awaited;
 use std::ops::ControlFlow;
 
 use smallvec::SmallVec;
-use smol_str::SmolStr;
 
 use super::backlog::Backlog;
 use super::event_pattern::Fit;
@@ -15,9 +14,9 @@ use super::{
 };
 use crate::judge::Finding;
 use crate::judge::breach::Violation::{Forbidden, Overdue};
-use crate::lang::{Duration, EvalError, MessageLocals, Time, counted};
+use crate::lang::{Duration, EvalError, MessageLocals, Time, Topics, counted};
 use crate::mqtt::Role;
-use awaited::{AwaitedEvent, digest_of};
+use awaited::{AwaitedEvent, Key};
 
 /// `when:` with `then:`.
 #[derive(Clone, Debug)]
@@ -40,13 +39,13 @@ pub(super) struct ResponseChecker<'s> {
     slowest: Duration,
     cancelled: u64,
     /// The last message that was no answer because it lacked what the `if:` reads, with its key and the reason.
-    unreadable: Option<(OwnedObservation, SmolStr, EvalError)>,
+    unreadable: Option<(OwnedObservation, Key, EvalError)>,
 }
 
 struct Obligation {
     trigger: OwnedObservation,
     /// One for each of `awaited`.
-    keys: SmallVec<[SmolStr; 1]>,
+    keys: SmallVec<[Key; 1]>,
     /// Whether a message came of which, through no fault of that message, it is unknown if it was the answer.
     may_be_met: bool,
 }
@@ -60,8 +59,9 @@ impl BoundedResponse {
         }
     }
 
-    pub(super) fn checker(&self) -> ResponseChecker<'_> {
-        let awaited = [&self.then].into_iter().chain(&self.unless).map(|event| AwaitedEvent::new(event, &self.when));
+    pub(super) fn checker(&self, topics: &Topics) -> ResponseChecker<'_> {
+        let awaited =
+            [&self.then].into_iter().chain(&self.unless).map(|event| AwaitedEvent::new(event, &self.when, topics));
         ResponseChecker {
             response: self,
             open: Backlog::new(1 + self.unless.len()),
@@ -87,7 +87,7 @@ impl ResponseChecker<'_> {
         }
         let awaited = &self.awaited[index];
         let Some(key) = awaited.key_of(seen) else { return };
-        let of_key = digest_of(&key);
+        let of_key = key.digest();
         let mut digests = [(awaited.pairing.is_empty() || awaited.has_unpaired).then_some(of_key), None];
         if !awaited.pairing.is_empty() {
             let unread = self.response.when.trigger_locals(seen);
@@ -116,21 +116,24 @@ impl ResponseChecker<'_> {
     }
 
     /// Whether the awaited event's topic and conditions hold of this message for that obligation.
+    #[inline(always)]
     fn concerns(
         &mut self,
         serial: u64,
         index: usize,
-        key: &str,
+        key: &Key,
         seen: Observation,
         context: &mut MonitorContext,
     ) -> bool {
         let (event, obligation) = (self.awaited[index].event, self.open.get(serial));
-        if obligation.keys[index] != key {
+        if obligation.keys[index] != *key {
             return false;
         }
-        if !event.is_conditional() {
-            return true;
-        }
+        !event.is_conditional() || self.fits(serial, index, key, seen, context)
+    }
+
+    fn fits(&mut self, serial: u64, index: usize, key: &Key, seen: Observation, context: &mut MonitorContext) -> bool {
+        let (event, obligation) = (self.awaited[index].event, self.open.get(serial));
         let when = &self.response.when;
         let error = match event.fit_after(when.trigger_locals(obligation.trigger.seen()), seen, context) {
             Ok(fit) => return fit == Fit::Fits,
@@ -150,7 +153,7 @@ impl ResponseChecker<'_> {
         index: usize,
         seen: Observation,
         trigger: MessageLocals,
-        key: &str,
+        key: &Key,
         error: &EvalError,
         context: &mut MonitorContext,
     ) -> bool {
@@ -158,7 +161,7 @@ impl ResponseChecker<'_> {
             return false;
         }
         if index == 0 {
-            self.unreadable = Some((seen.keep(), key.into(), error.clone()));
+            self.unreadable = Some((seen.keep(), key.clone(), error.clone()));
         } else {
             // No failure would ever show that an `unless` reads a field which is not there.
             context.cannot_judge(seen, error);
@@ -279,6 +282,10 @@ impl PropertyChecker for ResponseChecker<'_> {
 
     fn next_deadline(&self) -> Option<Time> {
         Some(self.open.oldest()?.1.trigger.at + self.response.within)
+    }
+
+    fn digest(&self, _now: Time) -> Option<u64> {
+        (self.open.len() == 0).then_some(0)
     }
 
     fn pending(&self) -> usize {

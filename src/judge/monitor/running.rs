@@ -11,7 +11,7 @@ use super::{
     message_of, stand_in_for,
 };
 use crate::judge::{Counts, Finding, Judgement, Verdict};
-use crate::lang::{Agenda, Diagnostic, Duration, Filter, Moment, PacketPart, Time};
+use crate::lang::{Agenda, Diagnostic, Duration, Filter, Moment, PacketPart, Time, Topics};
 use crate::mqtt::{ClientInfo, Event, EventKind, Harm, Message, Role};
 
 /// Each monitor is known by its position in `running`.
@@ -39,11 +39,17 @@ pub(super) struct RunningMonitor<'s> {
 
 impl<'s> Monitors<'s> {
     /// `declared` are the clients that are known before any is seen.
-    pub(crate) fn new(monitors: &'s [Monitor], declared: &[ClientInfo], origin: Moment, view: View) -> Self {
+    pub(crate) fn new(
+        monitors: &'s [Monitor],
+        declared: &[ClientInfo],
+        topics: &Topics,
+        origin: Moment,
+        view: View,
+    ) -> Self {
         let start = |monitor: &'s Monitor| {
             let mut context = MonitorContext::new(monitor, origin, view);
             let checker: Box<dyn PropertyChecker> = match &monitor.property {
-                Property::Response(response) => Box::new(response.checker()),
+                Property::Response(response) => Box::new(response.checker(topics)),
                 Property::Precedence(precedence) => Box::new(precedence.checker()),
                 Property::Safety(safety) => Box::new(safety.checker()),
                 Property::Rate(rate) => Box::new(rate.checker()),
@@ -258,6 +264,12 @@ impl<'s> Monitors<'s> {
                 members.explain(&mut explain);
             }
         }
+    }
+
+    /// As `PropertyChecker::digest`, for the monitor with this number, unless it has failed.
+    pub(crate) fn digest(&self, number: usize, now: Time) -> Option<u64> {
+        let RunningMonitor { checker, context, .. } = &self.running[number];
+        if context.first_violation.is_some() { None } else { checker.digest(now) }
     }
 
     pub(crate) fn judgements(&self) -> Vec<Judgement> {

@@ -4,7 +4,7 @@ use super::event_pattern::Fit;
 use super::{EventPattern, Interest, Matched, MonitorContext, Observation, ObservationKind, PropertyChecker};
 use crate::judge::breach::Violation::Forbidden;
 use crate::judge::{Finding, never_applied};
-use crate::lang::{Expression, Filter, counted};
+use crate::lang::{Expression, Filter, Time, counted};
 
 /// `never:` or `always:`.
 #[derive(Clone, Debug)]
@@ -117,6 +117,10 @@ impl PropertyChecker for SafetyChecker<'_> {
             Ok(Fit::GuardIsFalse | Fit::OtherClient) => {}
             Err(error) => context.cannot_judge(seen, &error),
         }
+    }
+
+    fn digest(&self, _now: Time) -> Option<u64> {
+        Some(0)
     }
 
     fn awaits_a_receiver(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::{Scope, Type};
+use crate::lang::text::same_text;
 use crate::lang::{Content, Node, Result, Value, suggest};
 
 /// A set of values, as a declaration gives it.
@@ -29,7 +30,7 @@ pub(crate) struct DeclaredField {
 
 impl DeclaredField {
     /// Whether `record` has it as it is declared.
-    #[inline]
+    #[inline(never)]
     fn is_in(&self, record: &Value) -> bool {
         match record.field(&self.name) {
             None | Some(Value::Null) if self.optional => true,
@@ -117,7 +118,14 @@ impl Domain {
             Self::Whole(low, high) => within(value.as_wide(), low.map(i128::from), high.map(i128::from)),
             Self::Real(low, high) => within(value.as_number(), *low, *high),
             Self::OneOf(choices) => choices.contains(value),
-            Self::Record(fields) => matches!(value, Value::Record(_)) && fields.iter().all(|field| field.is_in(value)),
+            Self::Record(declared) => {
+                let Value::Record(fields) = value else { return false };
+                // They nearly always come in the order that they are declared in.
+                declared.iter().enumerate().all(|(at, field)| match fields.get(at) {
+                    Some((name, own)) if same_text(name, &field.name) && field.domain.admits(own) => true,
+                    _ => field.is_in(value),
+                })
+            }
         }
     }
 

@@ -1,7 +1,9 @@
 //! Numbers a run's topics, so that what each one matches is worked out once and then found without its text.
 
+use std::cell::RefCell;
 use std::num::NonZeroU32;
 use std::ops::{Index, Range};
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
@@ -11,7 +13,12 @@ use smol_str::SmolStr;
 pub(crate) struct TopicId(NonZeroU32);
 
 /// The topics that have numbers. Those that come once it is full get none, and are matched afresh each time.
-pub(crate) struct Topics {
+///
+/// The parts of a run share one: a clone is the same table.
+#[derive(Clone)]
+pub(crate) struct Topics(Rc<RefCell<Table>>);
+
+struct Table {
     ids: FxHashMap<SmolStr, TopicId>,
     room: usize,
 }
@@ -35,17 +42,17 @@ impl TopicId {
 impl Topics {
     /// For a system with so many devices or monitors.
     pub(crate) fn new(size: usize) -> Self {
-        Self { ids: FxHashMap::default(), room: 8192 + 8 * size }
+        Self(Rc::new(RefCell::new(Table { ids: FxHashMap::default(), room: 8192 + 8 * size })))
     }
 
-    #[inline]
-    pub(crate) fn id(&mut self, topic: &SmolStr) -> Option<TopicId> {
-        match self.ids.get(topic.as_str()) {
-            Some(id) => Some(*id),
-            None => self.add(topic),
-        }
+    /// Always the same for one topic.
+    pub(crate) fn id(&self, topic: &SmolStr) -> Option<TopicId> {
+        let mut table = self.0.borrow_mut();
+        table.ids.get(topic.as_str()).copied().or_else(|| table.add(topic))
     }
+}
 
+impl Table {
     /// A long topic takes the room of several.
     #[cold]
     fn add(&mut self, topic: &SmolStr) -> Option<TopicId> {
@@ -113,16 +120,16 @@ mod tests {
 
     #[test]
     fn topics_keep_their_numbers_once_there_is_no_room_for_more() {
-        let mut topics = Topics::new(1);
-        let mut id = |number: usize| topics.id(&number.to_string().into());
-        let first: Vec<_> = (0..9000).map(&mut id).collect();
+        let topics = Topics::new(1);
+        let id = |number: usize| topics.id(&number.to_string().into());
+        let first: Vec<_> = (0..9000).map(id).collect();
         assert_eq!(first.iter().flatten().count(), 8200);
         assert_eq!(first, (0..9000).map(id).collect::<Vec<_>>());
     }
 
     #[test]
     fn a_list_is_made_again_only_if_it_was_not_kept() {
-        let mut topics = Topics::new(0);
+        let topics = Topics::new(0);
         let [a, b, c] = ["a", "b", "c"].map(|topic| topics.id(&topic.into()));
         let find = |lists: &mut PerTopic<u8>, id, items: &[u8], may_keep| {
             let place = lists.find(id, |all| {

@@ -135,6 +135,11 @@ impl Faults {
         self.states.is_empty()
     }
 
+    /// Whether they have only ever acted on single messages, and will act on no more of these clients'.
+    pub(crate) fn are_spent(&self, clients: &[Rc<ClientInfo>], now: Time) -> bool {
+        self.states.iter().all(|state| state.fault.kind.is_on_transits() && state.is_spent(clients, now))
+    }
+
     /// Each fault, with how many messages it has hit.
     pub(crate) fn all(&self) -> impl Iterator<Item = (&Fault, u64)> {
         self.states.iter().map(|state| (&state.fault, state.hits))
@@ -306,6 +311,16 @@ impl Spread {
 }
 
 impl FaultState {
+    fn is_spent(&self, clients: &[Rc<ClientInfo>], now: Time) -> bool {
+        if self.fault.end().is_some_and(|end| end <= now) {
+            return true;
+        }
+        let (Picks::First(count) | Picks::Nth(count)) = self.fault.picks else { return false };
+        let is_past = |tally: &ClientTally| tally.originals >= count && tally.burst_left == 0;
+        let mut named = clients.iter().filter(|client| self.fault.names(client));
+        named.all(|client| self.tallies.get(&client.identity().0).is_some_and(is_past))
+    }
+
     fn tally(&mut self, seed: u64, client: &ClientInfo) -> &mut ClientTally {
         let (id, name) = client.identity();
         let dice = || Dice::stream(seed, &["fault", &self.stream, name]);

@@ -8,7 +8,6 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::grammar::{Grammar, PartId, PartKind};
-use crate::judge::monitor::pairing::digest;
 use crate::lang::{Time, Value};
 
 /// What the rest of a trace must match.
@@ -290,7 +289,7 @@ impl Hash for VarSlot {
         hasher.write_u64(match self {
             Self::Unused => 0,
             Self::Open(name) => u64::from(*name) + 1,
-            Self::Known(value) => digest(value),
+            Self::Known(value) => value.digest(),
         });
     }
 }

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use crate::judge::monitor::pairing::Pairing;
 use crate::judge::monitor::{EventPattern, Interest, Observation};
-use crate::lang::{Env, EvalResult, Filter, Level, TopicId};
+use crate::lang::{Env, EvalResult, Filter, Level, TopicId, Topics};
 
 /// A `then` or an `unless`.
 pub(super) struct AwaitedEvent<'s> {
@@ -16,20 +16,40 @@ pub(super) struct AwaitedEvent<'s> {
     is_exact: bool,
     /// Only if one may: what every such topic ends with, so that the pairing is not worked out for others.
     end: Option<Box<str>>,
-    /// Only if the trigger's topic alone decides the key: the key for each, and its digest.
-    keys: Option<Box<FxHashMap<TopicId, (SmolStr, u64)>>>,
+    /// Only if its keys are the topics of MQTT messages, which have numbers.
+    topics: Option<Topics>,
+    known: KnownKeys,
     pub(super) pairing: Pairing,
     /// Whether a trigger has lacked what the pairing reads. Such a one is filed under its key alone.
     pub(super) has_unpaired: bool,
 }
 
-#[inline]
-pub(super) fn digest_of(key: &str) -> u64 {
-    FxBuildHasher.hash_one(key)
+/// What an answer's topic must be, or else must have for its computed levels.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Key {
+    Topic(TopicId),
+    Text(SmolStr),
+}
+
+/// The keys that need not be worked out for each trigger.
+enum KnownKeys {
+    None,
+    Fixed(Key),
+    ByTrigger(Box<FxHashMap<TopicId, TopicId>>),
+}
+
+impl Key {
+    #[inline]
+    pub(super) fn digest(&self) -> u64 {
+        match self {
+            Self::Topic(id) => FxBuildHasher.hash_one(id),
+            Self::Text(text) => FxBuildHasher.hash_one(text),
+        }
+    }
 }
 
 impl<'s> AwaitedEvent<'s> {
-    pub(super) fn new(event: &'s EventPattern, when: &EventPattern) -> Self {
+    pub(super) fn new(event: &'s EventPattern, when: &EventPattern, topics: &Topics) -> Self {
         let (topic, shape) = (&event.topic, event.topic.shape());
         // The trigger's captures follow its payload.
         let captures: Vec<&Level> = when.topic.shape().levels().iter().filter(|level| level.name().is_some()).collect();
@@ -38,11 +58,18 @@ impl<'s> AwaitedEvent<'s> {
         let is_exact = !topic.has_wildcards();
         // Nor does a wildcard match a first level that starts with `$`.
         let may_stray = is_exact && !(topic.is_made_of(is_one_level) && matches!(shape.levels()[0], Level::Exact(_)));
+        let has_numbers = is_exact && event.kind.has_message() && !event.kind.is_of_requests();
+        let known = if has_numbers && topic.is_computed() && topic.is_made_of(is_capture) {
+            KnownKeys::ByTrigger(Box::default())
+        } else {
+            KnownKeys::None
+        };
         Self {
             event,
             is_exact,
             end: may_stray.then(|| shape.to_string().rsplit('+').next().unwrap_or_default().into()),
-            keys: (topic.is_computed() && topic.is_made_of(is_capture)).then(Box::default),
+            topics: has_numbers.then(|| topics.clone()),
+            known,
             pairing: event
                 .guard
                 .as_ref()
@@ -62,35 +89,44 @@ impl<'s> AwaitedEvent<'s> {
     }
 
     /// The key and the digest to file an obligation under. `env` has its trigger's locals.
-    #[inline]
-    pub(super) fn file(&mut self, trigger: Observation, env: &mut Env) -> EvalResult<(SmolStr, u64)> {
-        let topic = trigger.message.body.topic_id;
-        let (key, of_key) = match topic.and_then(|topic| self.keys.as_ref()?.get(&topic)) {
-            Some(known) => known.clone(),
-            None => self.work_out_key(topic, env)?,
+    #[inline(always)]
+    pub(super) fn file(&mut self, trigger: Observation, env: &mut Env) -> EvalResult<(Key, u64)> {
+        let cause = trigger.message.body.topic_id;
+        let known = match (&self.known, cause) {
+            (KnownKeys::Fixed(key), _) => Some(key.clone()),
+            (KnownKeys::ByTrigger(keys), Some(cause)) => keys.get(&cause).copied().map(Key::Topic),
+            _ => None,
         };
+        let key = known.map_or_else(|| self.work_out_key(cause, env), Ok)?;
+        let of_key = key.digest();
         let digest = self.pairing.of_trigger(of_key, env);
         self.has_unpaired |= digest.is_err();
         Ok((key, digest.unwrap_or(of_key)))
     }
 
     #[inline(never)]
-    fn work_out_key(&mut self, topic: Option<TopicId>, env: &mut Env) -> EvalResult<(SmolStr, u64)> {
-        let key = if self.is_exact { self.event.topic.render(env) } else { self.event.topic.key(env) }?;
-        let digest = digest_of(&key);
-        if let (Some(keys), Some(topic)) = (&mut self.keys, topic) {
-            keys.insert(topic, (key.clone(), digest));
+    fn work_out_key(&mut self, cause: Option<TopicId>, env: &mut Env) -> EvalResult<Key> {
+        let text = if self.is_exact { self.event.topic.render(env) } else { self.event.topic.key(env) }?;
+        let key = self.topics.as_ref().and_then(|topics| topics.id(&text)).map_or(Key::Text(text), Key::Topic);
+        match (&mut self.known, cause, &key) {
+            (KnownKeys::ByTrigger(keys), Some(cause), Key::Topic(id)) => _ = keys.insert(cause, *id),
+            (known, ..) if !self.event.topic.is_computed() => *known = KnownKeys::Fixed(key.clone()),
+            _ => {}
         }
-        Ok((key, digest))
+        Ok(key)
     }
 
     /// The key of the obligations that an observation of its `interest` may meet.
-    #[inline]
-    pub(super) fn key_of(&self, seen: Observation) -> Option<SmolStr> {
-        let topic = &seen.message.body.topic;
-        if !self.event.may_be_by(seen) || self.end.as_ref().is_some_and(|end| !topic.ends_with(&**end)) {
+    #[inline(always)]
+    pub(super) fn key_of(&self, seen: Observation) -> Option<Key> {
+        let body = &seen.message.body;
+        if !self.event.may_be_by(seen) || self.end.as_ref().is_some_and(|end| !body.topic.ends_with(&**end)) {
             return None;
         }
-        Some(if self.is_exact { topic.clone() } else { self.event.topic.key_of(topic) })
+        Some(match body.topic_id {
+            Some(id) if self.topics.is_some() => Key::Topic(id),
+            _ if self.is_exact => Key::Text(body.topic.clone()),
+            _ => Key::Text(self.event.topic.key_of(&body.topic)),
+        })
     }
 }
