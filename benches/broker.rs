@@ -1,14 +1,15 @@
-//! `mqrig broker` beside mosquitto, on loopback: QoS 1 throughput, a QoS 1 echo, 1,000 clients, and the memory
-//! that 50,000 short-lived ones leave behind.
+//! `mqrig broker` beside mosquitto, rmqtt and the first release, on loopback: QoS 1 throughput, a QoS 1 echo, 1,000
+//! clients, and the memory that 50,000 short-lived ones leave behind.
 
 #[allow(dead_code, reason = "this uses only a part of it")]
 #[path = "../tests/rig/mod.rs"]
 mod rig;
 
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::time::Instant;
 
-use rig::server::Server;
+use rig::server::{Server, wait_until};
 use rig::wire::Wire;
 use rig::{Folder, Ran};
 
@@ -87,23 +88,34 @@ fn median(mut figures: Vec<f64>) -> f64 {
     figures[figures.len() / 2]
 }
 
+fn rmqtt(program: &str) -> Server {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut server = Server::start(Command::new(program).arg(port.to_string()));
+    server.port = port;
+    wait_until("rmqtt listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    server
+}
+
 fn main() {
+    let programs: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let [rmqtt_program, release] = &programs[..] else { panic!("run this with `just bench broker`") };
     let folder = Folder::new();
-    let brokers = [
-        Server::broker(&folder, &[]),
-        Server::mosquitto(&folder, "set_tcp_nodelay true\nmax_inflight_messages 1000\nmax_queued_messages 0"),
-    ];
+    let start = |mosquitto_settings| {
+        let release = Server::listening(Command::new(release).args(["broker", "--port", "0"]));
+        [Server::broker(&folder, &[]), Server::mosquitto(&folder, mosquitto_settings), rmqtt(rmqtt_program), release]
+    };
+    let report = |work: &str, unit: &str, [ours, others @ ..]: [f64; 4]| {
+        for (name, theirs) in ["mosquitto", "rmqtt", "the first release"].into_iter().zip(others) {
+            println!("| {work}, beside {name} | {:.2} times: {ours:.0} {unit} against {theirs:.0} |", ours / theirs);
+        }
+    };
+    let brokers = start("set_tcp_nodelay true\nmax_inflight_messages 1000\nmax_queued_messages 0");
     let measure = |work: fn(u16) -> f64| {
         let rounds: Vec<_> = (0..ROUNDS).map(|_| brokers.each_ref().map(|broker| work(broker.port))).collect();
-        [0, 1].map(|broker| median(rounds.iter().map(|round| round[broker]).collect()))
+        std::array::from_fn(|broker| median(rounds.iter().map(|round| round[broker]).collect()))
     };
-    let [ours, theirs] = measure(throughput);
-    let ratio = ours / theirs;
-    println!("| QoS 1 throughput beside mosquitto | {ratio:.2} times: {ours:.0} a second against {theirs:.0} |");
-    let [ours, theirs] = measure(echo);
-    println!("| QoS 1 echo beside mosquitto | {:.2} times: {ours:.0} µs against {theirs:.0} |", ours / theirs);
-    let [ours, theirs] = measure(crowd);
-    println!("| 1,000 clients | {ours:.0} ms against mosquitto's {theirs:.0} |");
-    let [ours, theirs] = [Server::broker(&folder, &[]), Server::mosquitto(&folder, "")].each_ref().map(churn);
-    println!("| Memory after 50,000 short-lived clients | {ours:.0} MB against mosquitto's {theirs:.0} |");
+    report("QoS 1 throughput", "a second", measure(throughput));
+    report("QoS 1 echo", "µs", measure(echo));
+    report("1,000 clients", "ms", measure(crowd));
+    report("Memory after 50,000 short-lived clients", "MB", start("").each_ref().map(churn));
 }

@@ -1,4 +1,4 @@
-"""Compares a hunt on two jobs with the same hunt on one, and a hunt on a paho service on each clock.
+"""Compares a hunt on two jobs with the same hunt on one, a hunt with the first release's, and the two clocks.
 
 Usage: python benches/hunt.py [--mqrig target/release/mqrig]
 """
@@ -7,9 +7,11 @@ import argparse
 import json
 from pathlib import Path
 
-from measure import HERE, MQRIG, fastest, once, report
+from measure import HERE, MQRIG, fastest, memory, once, report
+from peers import FIRST_RELEASE, first_release
 
 SCENARIO = HERE.parent / "scenarios" / "bugs" / "swapped-alarm.yaml"
+REPLAY = HERE.parent / "scenarios" / "diamh" / "replay.yaml"
 STARTER = HERE.parent / "scenarios" / "starters" / "python"
 
 
@@ -21,7 +23,18 @@ def hunt(binary: Path = MQRIG, runs: int = 200_000) -> None:
     ratio = one.seconds / two.seconds
     figure = f"{ratio:.2f} times: {runs / two.seconds:,.0f} runs a second against {runs / one.seconds:,.0f}"
     report("`hunt`, two jobs against one", figure)
+    replay(binary)
     service(binary)
+
+
+def replay(binary: Path) -> None:
+    """That release does not tell the kinds of failure, so it makes no runs to diagnose them."""
+    hunts = ([each, "hunt", REPLAY, "--runs", "500", "--json"] for each in (binary, first_release()))
+    ours, theirs = fastest(*hunts, rounds=3, exit_code=1)
+    assert all(json.loads(measure.output)["found"] for measure in (ours, theirs))
+    wall = f"{theirs.seconds / ours.seconds:.1f} times: {ours.seconds:.1f} s against {theirs.seconds:.1f}"
+    cpu = f"{theirs.cpu_seconds / ours.cpu_seconds:.1f} times in CPU, {ours.cpu_seconds:.1f} s"
+    report(f"`hunt` on the DiaMH replay, beside release {FIRST_RELEASE}", f"{wall}; {cpu}; {memory(ours, theirs)}")
 
 
 def service(binary: Path) -> None:

@@ -1,4 +1,4 @@
-"""Compares the monitors with reelay, many open obligations with few, and a long trace with a short one.
+"""Compares the monitors with RTLola, many open obligations with few, and a long trace with a short one.
 
 Usage: python benches/monitors.py [--mqrig target/release/mqrig]
 """
@@ -6,12 +6,11 @@ Usage: python benches/monitors.py [--mqrig target/release/mqrig]
 import argparse
 import json
 import random
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from measure import MQRIG, fastest, once, report
+from measure import MQRIG, fastest, memory, once, report
+from peers import rtlola
 
 EVENTS = 1_000_000
 WITHIN = 10
@@ -19,6 +18,14 @@ WITHIN = 10
 RESPONSE = f"""mqrig: 1
 monitors:
   answered: {{when: {{sent: request}}, then: {{sent: answer}}, within: {WITHIN}s}}
+"""
+
+# The same in RTLola. An answer settles every request before it, so only the oldest that is open is kept.
+RESPONSE_IN_RTLOLA = f"""input is_request: Bool
+input time: Float64
+output was_open := is_request.offset(by: -1).defaults(to: false)
+output open_since: Float64 := if is_request && was_open then open_since.offset(by: -1).defaults(to: time) else time
+trigger was_open && time - open_since.offset(by: -1).defaults(to: time) > {WITHIN}.0 "overdue"
 """
 
 # Each request is answered `open` requests later, all on one topic, so only the payload tells them apart.
@@ -44,46 +51,35 @@ EXPRESSION = """  m:
 """
 
 
-def judge_with_reelay(topics: list[str]) -> int:
-    """How many steps find a request overdue. There is one step a second."""
-    import reelay
-
-    pattern = f"not((not {{answer}}) since[{WITHIN}:] {{request}})"
-    update = reelay.discrete_timed_monitor(pattern=pattern, condense=False).update
-    events = {topic: {"request": topic == "request", "answer": topic == "answer"} for topic in ("request", "answer")}
-    return sum(not update(events[topic])["value"] for topic in topics)
-
-
-def read_topics(capture: Path) -> list[str]:
-    with capture.open() as lines:
-        return [line.split("\t")[3] for line in lines]
-
-
-def write_capture(path: Path, topics: list[str]) -> None:
-    path.write_text("".join(f"{1_700_000_000 + at}.0\t0\t0\t{topic}\t31\n" for at, topic in enumerate(topics)))
+def judges(binary: Path, folder: Path, topics: list[str]) -> tuple[list[str | Path], list[str | Path]]:
+    """Our command and RTLola's, each with one event a second in a file of its own kind."""
+    files = {
+        "response.yaml": RESPONSE,
+        "capture.txt": "".join(f"{1_700_000_000 + at}.0\t0\t0\t{topic}\t31\n" for at, topic in enumerate(topics)),
+        "response.lola": RESPONSE_IN_RTLOLA,
+        "events.csv": "time,is_request\n"
+        + "".join(f"{at}.0,{json.dumps(topic == 'request')}\n" for at, topic in enumerate(topics)),
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    scenario, capture, specification, events = (folder / name for name in files)
+    flags: list[str | Path] = ["--offline", "relative", "--csv-in", events, "--verbosity", "violations"]
+    return [binary, "check", scenario, capture, "--json"], [rtlola(), "monitor", specification, *flags]
 
 
-def beside_reelay(binary: Path, folder: Path, events: int) -> None:
-    """Each is a process that reads the same capture. reelay's loop is also timed alone, with no start or reading."""
-    assert [judge_with_reelay(["request"] * count + ["answer"]) for count in (WITHIN, WITHIN + 1)] == [0, 1]
+def beside_rtlola(binary: Path, folder: Path, events: int) -> None:
+    late, late_in_rtlola = judges(binary, folder, ["request"] * (WITHIN + 1) + ["answer"])
+    once(late, exit_code=1)
+    assert "overdue" in once(late_in_rtlola).output
     dice = random.Random(1)
     topics: list[str] = []
     while len(topics) < events:
         topics += ["request"] * dice.randint(1, WITHIN) + ["answer"]
-    scenario, capture = folder / "response.yaml", folder / "capture.txt"
-    scenario.write_text(RESPONSE)
-    write_capture(capture, topics)
-    ours, theirs = fastest(
-        [binary, "check", scenario, capture, "--json"], [sys.executable, __file__, "--reelay", capture]
-    )
+    ours, theirs = fastest(*judges(binary, folder, topics))
     assert json.loads(ours.output)["runs"][0]["monitors"][0]["checked"] == topics.count("request")
-    assert theirs.output.strip() == "0", "the verdicts differ"
-    start = time.perf_counter()
-    judge_with_reelay(topics)
-    alone = time.perf_counter() - start
-    ratio = theirs.seconds / ours.seconds
-    figure = f"{ratio:.1f} times: {ours.seconds:.2f} s against {theirs.seconds:.2f}, of which its loop is {alone:.2f}"
-    report(f"Bounded response over {events:,} events beside reelay", figure)
+    assert "overdue" not in theirs.output, "the verdicts differ"
+    figure = f"{theirs.seconds / ours.seconds:.1f} times: {ours.seconds:.2f} s against {theirs.seconds:.2f}"
+    report(f"Bounded response over {events:,} events beside RTLola", f"{figure}, in {memory(ours, theirs)}")
 
 
 def correlated(binary: Path, scenario: Path, events: int, still_open: int) -> list[str | Path]:
@@ -113,7 +109,7 @@ def flat_memory(binary: Path, folder: Path, events: int) -> None:
 
 def monitors(binary: Path = MQRIG, events: int = EVENTS) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for benchmark in (beside_reelay, open_obligations, flat_memory):
+        for benchmark in (beside_rtlola, open_obligations, flat_memory):
             benchmark(binary, Path(folder), events)
 
 
@@ -121,12 +117,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mqrig", type=Path, default=MQRIG)
     parser.add_argument("--events", type=int, default=EVENTS)
-    parser.add_argument("--reelay", type=Path, metavar="CAPTURE", help="only judge this capture with reelay")
     arguments = parser.parse_args()
-    if arguments.reelay:
-        print(judge_with_reelay(read_topics(arguments.reelay)))
-    else:
-        monitors(arguments.mqrig, arguments.events)
+    monitors(arguments.mqrig, arguments.events)
 
 
 if __name__ == "__main__":

@@ -11,10 +11,12 @@ from pathlib import Path
 from audit import audit
 from clock import clock
 from dashboard import dashboard
+from growth import growth
 from hunt import hunt
-from measure import HERE, MQRIG, fastest, once, report
+from measure import HERE, MQRIG, fastest, memory, once, report
 from monitors import monitors
 from patient import patient
+from peers import FIRST_RELEASE, first_release, peer
 from refinement import refinement
 
 ROOMS = HERE / "rooms.yaml"
@@ -31,15 +33,22 @@ def engine() -> None:
         heap = Path(folder, "heap")
         subprocess.run(["rustc", "-O", "--edition=2024", HERE / "heap.rs", "-o", heap], check=True)
         size = ["1000", "3000"]
-        ours, simpy, bare = fastest(rooms(1000, 3000), [sys.executable, HERE / "rooms.py", *size], [heap, *size])
+        ours, simpy, nexosim, bare, release = fastest(
+            rooms(1000, 3000),
+            [sys.executable, HERE / "rooms.py", *size],
+            [peer("nexosim"), *size],
+            [heap, *size],
+            [first_release(), *rooms(1000, 3000)[1:]],
+        )
     run = json.loads(ours.output)["runs"][0]
     sent = run["messages"]["sent"]
     counts = [str(sent), str(run["monitors"][0]["checked"]), "0"]
-    assert simpy.output.split() == counts == bare.output.split(), "the systems differ"
-    ratio = simpy.seconds / ours.seconds
-    rates = [f"{round(sent / measure.seconds, -3):,.0f}" for measure in (ours, simpy, bare)]
-    figure = f"{ratio:.1f} times: {rates[0]} messages a second against {rates[1]}; a bare heap loop does {rates[2]}"
-    report("1,000 rooms on one core, beside SimPy", figure)
+    assert all(other.output.split() == counts for other in (simpy, nexosim, bare)), "the systems differ"
+    others = {"SimPy": simpy, "NeXosim": nexosim, "a bare heap loop": bare, f"release {FIRST_RELEASE}": release}
+    for name, theirs in others.items():
+        rates = [f"{round(sent / measure.seconds, -3):,.0f}" for measure in (ours, theirs)]
+        figure = f"{theirs.seconds / ours.seconds:.1f} times: {rates[0]} messages a second against {rates[1]}"
+        report(f"1,000 rooms on one core, beside {name}", f"{figure}, in {memory(ours, theirs)}")
 
 
 def scale() -> None:
@@ -53,6 +62,16 @@ def scale() -> None:
     report("Ten times the duration", figure)
     routed, direct = fastest([*rooms(4000, 10), "--broker", "embedded"], rooms(4000, 10), rounds=3)
     report("4,000 subscribers through rumqttd", f"{routed.megabytes:.0f} MB against {direct.megabytes:.0f} without")
+
+
+def replay() -> None:
+    """Many seeds, so that starting up and reading the log count for little."""
+    flags: list[str | Path] = ["run", DIAMH / "replay.yaml", "--jobs", "1", "--seeds"]
+    sent = 3 * SEEDS * json.loads(once([MQRIG, *flags, "1", "--json"]).output)["runs"][0]["messages"]["sent"]
+    ours, theirs = fastest(*([binary, *flags, str(3 * SEEDS)] for binary in (MQRIG, first_release())))
+    rates = f"{round(sent / ours.seconds, -3):,.0f} messages a second against {round(sent / theirs.seconds, -3):,.0f}"
+    figure = f"{theirs.seconds / ours.seconds:.1f} times: {rates}, in {memory(ours, theirs)}"
+    report(f"The DiaMH replay, beside release {FIRST_RELEASE}", figure)
 
 
 def mutation() -> None:
@@ -96,12 +115,15 @@ def check() -> None:
 
 
 def broker() -> None:
-    subprocess.run(["cargo", "bench", "--quiet", "--bench", "broker"], check=True, cwd=HERE)
+    others: list[str | Path] = [peer("rmqtt"), first_release()]
+    subprocess.run(["cargo", "bench", "--quiet", "--bench", "broker", "--", *others], check=True, cwd=HERE)
 
 
 ALL: list[Callable[[], None]] = [
     engine,
     scale,
+    growth,
+    replay,
     monitors,
     dashboard,
     clock,
