@@ -29,8 +29,8 @@ def hunt(binary: Path = MQRIG, runs: int = 200_000) -> None:
 
 def replay(binary: Path) -> None:
     """That release does not tell the kinds of failure, so it makes no runs to diagnose them."""
-    hunts = ([each, "hunt", REPLAY, "--runs", "500", "--json"] for each in (binary, first_release()))
-    ours, theirs = fastest(*hunts, rounds=3, exit_code=1)
+    flags: list[str | Path] = ["hunt", REPLAY, "--runs", "500", "--json"]
+    ours, theirs = fastest([binary, *flags], [first_release(), *flags], rounds=3, exit_code=1)
     assert all(json.loads(measure.output)["found"] for measure in (ours, theirs))
     wall = f"{theirs.seconds / ours.seconds:.1f} times: {ours.seconds:.1f} s against {theirs.seconds:.1f}"
     cpu = f"{theirs.cpu_seconds / ours.cpu_seconds:.1f} times in CPU, {ours.cpu_seconds:.1f} s"

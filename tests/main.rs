@@ -100,6 +100,7 @@ mod cli {
 mod project {
     mod docs;
     mod frozen;
+    mod growth;
     mod layers;
     mod library;
     mod limits;

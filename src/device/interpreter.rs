@@ -9,6 +9,7 @@ mod subscriptions;
 mod trigger;
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use smol_str::SmolStr;
 
@@ -32,6 +33,8 @@ pub(crate) struct Interpreter<'m> {
     variables: Vec<Value>,
     dice: Dice,
     subscriptions: Subscriptions,
+    /// Only if it has many named timers: the rules that wait for each.
+    timeouts: Option<Arc<Vec<Vec<usize>>>>,
     /// One for each rule, then one for each named timer.
     clocks: Vec<Clock>,
     /// For each `send:` that it has done, in the order of their addresses.
@@ -145,6 +148,7 @@ impl<'m> Interpreter<'m> {
             variables: Vec::with_capacity(machine.variables.len()),
             dice,
             subscriptions: Subscriptions::default(),
+            timeouts: trigger::timeouts_of(machine),
             clocks,
             constant_parts: Vec::new(),
             announced: None,

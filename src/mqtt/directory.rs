@@ -18,10 +18,13 @@ pub(crate) struct Directory<T> {
     /// What that shelf has for each topic.
     known: PerTopic<T>,
     named: IndexMap<SmolStr, Shelf<T>, FxBuildHasher>,
-    /// By client id: the last client that had it, and its positions in `named`.
-    shelves_of: Vec<Option<(Rc<ClientInfo>, SmallVec<[u32; 2]>)>>,
+    /// By client id, for the last client that had it.
+    shelves_of: Vec<Option<(Rc<ClientInfo>, ShelfNumbers)>>,
     found: Vec<T>,
 }
+
+/// Positions in `Directory::named`.
+type ShelfNumbers = SmallVec<[u32; 2]>;
 
 struct Shelf<T> {
     on_any_topic: Vec<T>,

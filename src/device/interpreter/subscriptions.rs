@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::lang::{Filter, Index};
 
 /// Beyond this many, an index is worth its room.
-const MOST_SCANNED: usize = 32;
+pub(super) const MOST_SCANNED: usize = 32;
 
 /// Each `received` rule's number, and after the rules each list of peers', with its topics as they are for this device.
 #[derive(Clone, Default)]

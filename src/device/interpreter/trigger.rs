@@ -1,14 +1,30 @@
 //! Finds the rules that a stimulus fires, each with the locals that its trigger brings.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::effect::Firing;
+use super::subscriptions::MOST_SCANNED;
 use super::{Alarm, Interpreter, Reaction, Stimulus, skip};
-use crate::device::{ReplayRow, Rule, Trigger};
+use crate::device::{Machine, ReplayRow, Rule, Trigger};
 use crate::lang::{Cause, EvalResult, Filter, Locals, Time, Value};
 use crate::mqtt::Publication;
+
+/// For each named timer, the rules that wait for it, unless there are too few for that to be worth its room.
+pub(super) fn timeouts_of(machine: &Machine) -> Option<Arc<Vec<Vec<usize>>>> {
+    if machine.timers.len() <= MOST_SCANNED {
+        return None;
+    }
+    let mut timeouts = vec![Vec::new(); machine.timers.len()];
+    for (number, rule) in machine.rules.iter().enumerate() {
+        if let Trigger::Timeout(timer) = *rule.trigger {
+            timeouts[timer].push(number);
+        }
+    }
+    Some(Arc::new(timeouts))
+}
 
 impl<'m> Interpreter<'m> {
     #[inline(always)]
@@ -99,7 +115,13 @@ impl<'m> Interpreter<'m> {
 
     fn respond_to_other(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         let mut firing = SmallVec::<[_; 2]>::new();
-        for rule in 0..self.machine.rules.len() {
+        let rules = self.machine.rules.len();
+        // Either the rules that are known to wait for it, or else all.
+        let (waiting, all) = match (stimulus, &self.timeouts) {
+            (Stimulus::Alarm(alarm), Some(timeouts)) => (timeouts[alarm.clock - rules].clone(), 0..0),
+            _ => (Vec::new(), 0..rules),
+        };
+        for rule in waiting.into_iter().chain(all) {
             let applying = self.bind(rule, stimulus).and_then(|locals| {
                 let Some(locals) = locals else { return Ok(None) };
                 let applies =

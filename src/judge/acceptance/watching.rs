@@ -57,7 +57,7 @@ impl<'s> RunningTest<'s> {
         }
         let Some(condition) = self.condition() else { return };
         let mut reads = Vec::new();
-        let watch = Watch::new(condition, &mut view.env(&self.kept), |(device, at), part| {
+        let watch = Watch::new(condition, &mut view.env(&self.kept), &mut |(device, at), part| {
             let shown = (device as u32, at as u32);
             readers.0.entry(shown).or_default().push((number, part));
             reads.push(shown);

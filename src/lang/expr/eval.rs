@@ -3,6 +3,7 @@
 mod budget;
 mod claim;
 mod gap;
+mod tally;
 mod watch;
 
 use std::borrow::Cow;
@@ -67,11 +68,13 @@ pub(super) struct Evaluator<'e, 'a> {
     budget: Budget,
     shown_read: Option<&'e mut Vec<ShownValue>>,
     gaps: Option<&'e mut Gaps>,
+    /// Calls that have been worked out already.
+    known: &'e [(&'e Expr, EvalResult<Value>)],
 }
 
 impl<'e, 'a> Evaluator<'e, 'a> {
     pub(super) fn new(env: &'e mut Env<'a>, source: &'e Arc<ExprSource>) -> Self {
-        Self { env, source, items: Vec::new(), budget: Budget::default(), shown_read: None, gaps: None }
+        Self { env, source, items: Vec::new(), budget: Budget::default(), shown_read: None, gaps: None, known: &[] }
     }
 
     pub(super) fn shown_read(self, expr: &Expr) -> Vec<ShownValue> {
@@ -170,6 +173,9 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             ExprKind::Has(path) => Value::Bool(self.present(path)?.is_some()),
             ExprKind::Default(pair) => self.present(&pair[0])?.map_or_else(|| self.value(&pair[1]), Ok)?,
             ExprKind::Call(function, arguments) => {
+                if let Some((_, known)) = self.known.iter().find(|(call, _)| std::ptr::eq(*call, expr)) {
+                    return known.clone();
+                }
                 let values: SmallVec<[Value; 3]> =
                     arguments.iter().map(|argument| self.value(argument)).collect::<Result<_, _>>()?;
                 if let Some(gaps) = &mut self.gaps {

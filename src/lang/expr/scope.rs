@@ -1,6 +1,8 @@
 //! The names that an expression may use where it stands, and the settings that are computed at load.
 
 use std::ops::RangeInclusive;
+mod names;
+
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -8,6 +10,7 @@ use smol_str::SmolStr;
 use super::parse::KEYWORDS;
 use super::{Domain, Env, Expr, ExprKind, Screen, Template, Type};
 use crate::lang::{At, Duration, Node, Place, Result, Value, is_name};
+use names::Names;
 
 /// Names that the rig gives a meaning somewhere, so that the user's own cannot hide them.
 const RESERVED: [&str; 8] = ["i", "now", "msg", "topic", "trigger", "tick", "row", "input"];
@@ -15,8 +18,7 @@ const RESERVED: [&str; 8] = ["i", "now", "msg", "topic", "trigger", "tick", "row
 /// The names that are defined at one place in a file, each with its meaning and its type.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scope {
-    /// A later name hides an earlier one.
-    pub(super) names: Vec<(SmolStr, ExprKind, Type)>,
+    pub(super) names: Names,
     pub(super) locals: usize,
     /// Shared with every scope that is made from this one.
     pub(super) reads_packets: Arc<std::sync::atomic::AtomicBool>,
@@ -74,7 +76,7 @@ impl Scope {
 
     pub(crate) fn add_variable(&mut self, name: &At<SmolStr>, ty: Type) -> Result<()> {
         self.check_name(name, &name.place)?;
-        self.names.push((name.value.clone(), ExprKind::Variable(self.variables), ty));
+        self.names.push_shared((name.value.clone(), ExprKind::Variable(self.variables), ty));
         self.variables += 1;
         Ok(())
     }
@@ -99,7 +101,7 @@ impl Scope {
         let mut numbers = screen.devices.clone().map(|number| Value::Int(number as i64));
         let device = Type::Device(Arc::new(screen));
         let value = if is_fleet { Value::List(numbers.collect()) } else { numbers.next().unwrap_or_default() };
-        self.names.push((name, ExprKind::Constant(value), if is_fleet { Type::list(device) } else { device }));
+        self.names.push_shared((name, ExprKind::Constant(value), if is_fleet { Type::list(device) } else { device }));
     }
 
     pub(crate) fn with_clock(mut self) -> Self {
@@ -126,7 +128,7 @@ impl Scope {
     }
 
     pub(super) fn find(&self, name: &str) -> Option<(&ExprKind, &Type)> {
-        self.names.iter().rev().find(|(known, ..)| known == name).map(|(_, kind, ty)| (kind, ty))
+        self.names.find(name).map(|(_, kind, ty)| (kind, ty))
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &SmolStr> {

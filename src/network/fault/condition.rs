@@ -1,13 +1,14 @@
 //! A fault's `if`.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::lang::{Env, Expression, HasPacket, Locals, Mistake, Scope, Type, Value};
 use crate::mqtt::Publication;
 
 /// A condition on `msg`, `topic`, and `packet` or `request`.
 #[derive(Clone, Debug)]
-pub(super) struct Condition(Expression);
+pub(super) struct Condition(Arc<Expression>);
 
 impl Condition {
     pub(super) fn parse(text: &str) -> Result<Self, Mistake> {
@@ -16,7 +17,7 @@ impl Condition {
         scope.add_local("topic", Type::Text);
         scope.add_packet("packet");
         scope.add_request("request");
-        Expression::condition_in_line(text, &scope).map(Self)
+        Expression::condition_in_line(text, &scope).map(Arc::new).map(Self)
     }
 
     /// It does not hold of a message that lacks what it reads.

@@ -52,7 +52,9 @@ impl FaultIndex {
             return all.iter().filter(|client| fault.names(client)).map(|client| client.id).collect();
         };
         if self.met == 0 {
-            self.clients.values_mut().for_each(Vec::clear);
+            for ids in self.clients.values_mut() {
+                ids.clear();
+            }
         }
         for client in &all[self.met..] {
             for name in client.names() {

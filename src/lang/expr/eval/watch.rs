@@ -1,15 +1,13 @@
 //! A claim about the screens that is weighed again and again, and each time only as far as they have changed.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
 use super::ExprKind::*;
-use super::claim::{Forall, universal, weigh_claim};
+use super::claim::{universal, weigh_claim};
+use super::tally::{Tally, quantified};
 use super::{Env, EvalResult, Evaluator, Expr, Operator, Type};
 use crate::lang::Value;
 use crate::lang::expr::Expression;
 
-/// Keeps what a claim came to, and what each item of its `forall`s did.
+/// Keeps what a claim came to, and what each item of its `forall`, `exists` and `count` did.
 pub(crate) struct Watch<'e> {
     claim: &'e Expression,
     /// `None` once something that it reads has changed.
@@ -17,52 +15,44 @@ pub(crate) struct Watch<'e> {
     tallies: Vec<Tally<'e>>,
 }
 
-/// What must be weighed again when some shown value changes: one item of a `forall`, or only the rest of the claim.
+/// What must be weighed again when some shown value changes: one item of a tally, or only the rest of the claim.
 #[derive(Clone, Copy)]
 pub(crate) struct WatchPart(Option<(u32, u32)>);
 
-/// A `forall` over a list that no screen can change.
-struct Tally<'e> {
-    call: &'e Expr,
-    forall: Forall<'e>,
-    items: Arc<[Value]>,
-    /// For each item, whether it held when it was last weighed.
-    has_held: Vec<bool>,
-    holding: usize,
-    /// The items that have failed, or that have not been weighed since they changed.
-    doubtful: BTreeSet<u32>,
-}
-
-fn reads_screens(expr: &Expr) -> bool {
-    expr.any(&|part| matches!(part.kind, Shown(..)))
-}
+/// Is told of a device and a position on its screen, and of the part that may read it.
+type Note<'n> = &'n mut dyn FnMut((usize, usize), WatchPart);
 
 impl<'e> Watch<'e> {
-    /// `note` is told of each device and position on its screen that a part may read. For a device that is picked only
-    /// as the claim is weighed, that is each of its fleet.
-    pub(crate) fn new(claim: &'e Expression, env: &mut Env, mut note: impl FnMut((usize, usize), WatchPart)) -> Self {
+    /// Where a device is picked only as the claim is weighed, `note` is told of each of its fleet.
+    pub(crate) fn new(claim: &'e Expression, env: &mut Env, note: Note) -> Self {
         let mut watch = Self { claim, weighed: None, tallies: Vec::new() };
-        let mut parts = vec![&claim.root];
-        while let Some(part) = parts.pop() {
-            match &part.kind {
-                Binary(Operator::And, pair) => parts.extend(&**pair),
-                Binary(Operator::Implies, pair) => {
-                    watch.each_read(&pair[0], None, env, &mut |shown| note(shown, WatchPart(None)));
-                    parts.push(&pair[1]);
-                }
-                _ if watch.add_tally(part, env, &mut note) => {}
-                _ => watch.each_read(part, None, env, &mut |shown| note(shown, WatchPart(None))),
-            }
-        }
+        watch.take_apart(&claim.root, true, env, note);
         watch
     }
 
-    /// Says whether `call` is a `forall` whose items can be weighed apart.
-    fn add_tally(&mut self, call: &'e Expr, env: &mut Env, note: &mut impl FnMut((usize, usize), WatchPart)) -> bool {
-        let Some(forall @ (test, list, filter)) = universal(call) else { return false };
+    /// For a node outside any `for`. It `is_claim` if `weigh_claim` would weigh it, and not as a premise.
+    fn take_apart(&mut self, expr: &'e Expr, is_claim: bool, env: &mut Env, note: Note) {
+        match &expr.kind {
+            Binary(operator @ (Operator::And | Operator::Implies), pair) => {
+                self.take_apart(&pair[0], is_claim && *operator == Operator::And, env, note);
+                self.take_apart(&pair[1], is_claim, env, note);
+            }
+            Call(..) if self.add_tally(expr, is_claim && universal(expr).is_some(), env, note) => {}
+            Shown(..) | Each { .. } => self.each_read(expr, None, env, &mut |shown| note(shown, WatchPart(None))),
+            _ => {
+                for operand in expr.operands() {
+                    self.take_apart(operand, false, env, note);
+                }
+            }
+        }
+    }
+
+    /// Says whether `call` goes over a list whose items can be weighed apart.
+    fn add_tally(&mut self, call: &'e Expr, is_claim: bool, env: &mut Env, note: Note) -> bool {
+        let Some((_, (test, list, filter))) = quantified(call) else { return false };
         // If each item may read a whole fleet, noting all that takes too much room.
         let picks_late = |part: &Expr| matches!(&part.kind, Shown(device, _) if is_picked_late(device, 1));
-        if reads_screens(list) || test.any(&picks_late) || filter.is_some_and(|filter| filter.any(&picks_late)) {
+        if list.any(&|part| matches!(part.kind, Shown(..))) || call.any(&picks_late) {
             return false;
         }
         let Ok(items) = Evaluator::new(env, &self.claim.source).items_of(list) else { return false };
@@ -72,28 +62,25 @@ impl<'e> Watch<'e> {
                 self.each_read(expr, Some(item), env, &mut |shown| note(shown, part));
             }
         }
-        let (has_held, doubtful) = (vec![false; items.len()], (0..items.len() as u32).collect());
-        self.tallies.push(Tally { call, forall, items, has_held, holding: 0, doubtful });
+        self.tallies.push(Tally::new(call, is_claim, (test, filter), items));
         true
     }
 
-    fn each_read(&self, expr: &Expr, item: Option<&Value>, env: &mut Env, note: &mut impl FnMut((usize, usize))) {
-        match &expr.kind {
-            Shown(device, at) if is_picked_late(device, usize::from(item.is_some())) => {
-                // Only the type of a device has screens.
-                let Type::Device(screen) = &device.ty else { return };
+    fn each_read(&self, expr: &Expr, item: Option<&Value>, env: &mut Env, note: &mut dyn FnMut((usize, usize))) {
+        if let Shown(device, at) = &expr.kind
+            && let Type::Device(screen) = &device.ty
+        {
+            if is_picked_late(device, usize::from(item.is_some())) {
                 for number in screen.devices.clone() {
                     note((number, *at));
                 }
-            }
-            Shown(device, at) => {
+            } else {
                 let mut evaluator = Evaluator::new(env, &self.claim.source);
                 evaluator.items.extend(item.cloned());
                 if let Some(number) = evaluator.value(device).ok().and_then(|number| number.as_whole()) {
                     note((number as usize, *at));
                 }
             }
-            _ => {}
         }
         for operand in expr.operands() {
             self.each_read(operand, item, env, note);
@@ -103,28 +90,34 @@ impl<'e> Watch<'e> {
     pub(crate) fn note_change(&mut self, part: WatchPart) {
         self.weighed = None;
         if let Some((tally, item)) = part.0 {
-            self.tallies[tally as usize].doubtful.insert(item);
+            self.tallies[tally as usize].doubt(item);
         }
     }
 
     /// As `Expression::weigh`.
     pub(crate) fn weigh(&mut self, env: &mut Env) -> EvalResult<Option<bool>> {
-        if let Some(weighed) = self.weighed {
-            return Ok(weighed);
+        let weighed = match self.weighed {
+            Some(weighed) => weighed,
+            None if self.tallies.is_empty() => self.claim.weigh(env)?,
+            None => self.weigh_by_tallies(env)?,
+        };
+        Ok(*self.weighed.insert(weighed))
+    }
+
+    fn weigh_by_tallies(&mut self, env: &mut Env) -> EvalResult<Option<bool>> {
+        let mut known = Vec::new();
+        for tally in self.tallies.iter_mut().filter(|tally| !tally.is_claim) {
+            known.push((tally.call, tally.value(&mut Evaluator::new(env, &self.claim.source))));
         }
-        if self.tallies.is_empty() {
-            return Ok(*self.weighed.insert(self.claim.weigh(env)?));
-        }
-        let mut evaluator = Evaluator::new(env, &self.claim.source);
-        let weighed = weigh_claim(&self.claim.root, &mut |part, is_premise| match self
+        let mut evaluator = Evaluator { known: &known, ..Evaluator::new(env, &self.claim.source) };
+        weigh_claim(&self.claim.root, &mut |part, is_premise| match self
             .tallies
             .iter_mut()
-            .find(|tally| std::ptr::eq(tally.call, part))
+            .find(|tally| tally.is_claim && std::ptr::eq(tally.call, part))
         {
             Some(tally) => tally.weigh(&mut evaluator),
             None => evaluator.weigh_part(part, is_premise),
-        })?;
-        Ok(*self.weighed.insert(weighed))
+        })
     }
 }
 
@@ -133,23 +126,55 @@ fn is_picked_late(device: &Expr, known_items: usize) -> bool {
     device.any(&|part| matches!(part.kind, Shown(..)) || matches!(part.kind, Item(depth) if depth >= known_items))
 }
 
-impl<'e> Tally<'e> {
-    /// The first item that fails, or has no value, decides.
-    fn weigh<'v>(&mut self, evaluator: &mut Evaluator<'v, '_>) -> EvalResult<Option<bool>>
-    where
-        'e: 'v,
-    {
-        let (test, _, filter) = self.forall;
-        while let Some(&number) = self.doubtful.first() {
-            let item = &self.items[number as usize];
-            let weighed = evaluator.with_item(item, filter, |this| this.weigh(test))?.flatten();
-            if weighed == Some(false) {
-                return Ok(weighed);
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::lang::{Node, Place, Scope, Screen};
+
+    const CLAIMS: [&str; 12] = [
+        "forall(d.n < 3 for d in fleet)",
+        "forall(d.n < 3 for d in fleet if d.n > hub.n)",
+        "forall(d.n == 1 implies hub.n < 3 for d in fleet)",
+        "forall(6 / d.n > 2 for d in fleet)",
+        "hub.n > 1 implies forall(d.n > 0 for d in fleet) and not exists(d.n == hub.n for d in fleet)",
+        "forall(d.n > 0 for d in fleet) implies hub.n == 2",
+        "forall(d.n > 0 for d in fleet if d.n < 3) or hub.n == 2",
+        "count(d.n > 1 for d in fleet if d.n != 3) <= hub.n",
+        "exists(6 / d.n == 3 for d in fleet)",
+        "fleet[hub.n].n == 1",
+        "forall(exists(e.n == d.n + 1 for e in fleet) or d.n == 3 for d in fleet)",
+        "forall(fleet[k].n <= fleet[k + 1].n for k in [0, 1]) and sum(d.n for d in fleet) > 2",
+    ];
+
+    proptest! {
+        #![proptest_config(crate::lang::property_tests())]
+
+        #[test]
+        fn a_watch_agrees_with_weighing_afresh(
+            text in prop::sample::select(&CLAIMS[..]),
+            changes in prop::collection::vec((0..4_usize, -1..4_i64, any::<bool>()), 0..40),
+        ) {
+            let mut scope = Scope::default();
+            for (name, devices, is_fleet) in [("fleet", 0..3, true), ("hub", 3..4, false)] {
+                let shows = vec![("n".into(), Type::Number)];
+                scope.add_screen(Screen { name: name.into(), devices, is_fleet, shows, actions: Vec::new() });
             }
-            let had_held = std::mem::replace(&mut self.has_held[number as usize], weighed.is_some());
-            self.holding = self.holding + usize::from(weighed.is_some()) - usize::from(had_held);
-            self.doubtful.pop_first();
+            let claim = Expression::condition(&Node::scalar(&Place::nowhere(), Value::text(text)), &scope).unwrap();
+            let (mut screens, mut readers) = (vec![vec![Value::Int(1)]; 4], Vec::new());
+            let mut watch = Watch::new(&claim, &mut Env::default(), &mut |shown, part| readers.push((shown, part)));
+            for (device, number, is_weighed) in changes {
+                screens[device][0] = if number < 0 { Value::Null } else { Value::Int(number) };
+                for (_, part) in readers.iter().filter(|(shown, _)| *shown == (device, 0)) {
+                    watch.note_change(*part);
+                }
+                if is_weighed {
+                    let env = &mut Env { screens: &screens, ..Env::default() };
+                    let [kept, afresh] = [watch.weigh(env), claim.weigh(env)].map(|it| it.map_err(|error| error.cause()));
+                    prop_assert_eq!(kept, afresh);
+                }
+            }
         }
-        Ok(if self.holding > 0 { Some(true) } else { None })
     }
 }
