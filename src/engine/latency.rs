@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use hdrhistogram::Histogram;
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
 use smol_str::SmolStr;
 
 use crate::judge::Latency;
@@ -18,7 +18,9 @@ const MOST_KINDS: usize = 32;
 pub(super) struct Latencies {
     kinds: IndexSet<SmolStr, FxBuildHasher>,
     kind_of: Vec<u32>,
-    pairs: FxHashMap<(u32, u32), PairLatency>,
+    pairs: IndexMap<(u32, u32), PairLatency, FxBuildHasher>,
+    /// By the kind of receiver, the pair that it was last in, which is mostly its next too.
+    last_pair: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -54,6 +56,7 @@ impl Latencies {
                 if client.role == Role::Guest && self.kinds.len() >= MOST_KINDS { "others" } else { &client.kind };
             self.kind_of.push(self.kinds.insert_full(kind.into()).0 as u32);
         }
+        self.last_pair.resize(self.kinds.len(), 0);
     }
 
     #[inline]
@@ -61,7 +64,16 @@ impl Latencies {
         if self.kind_of.len() < clients.len() {
             self.add_new_clients(clients);
         }
-        let pair = self.pairs.entry((self.kind_of[from.0], self.kind_of[to.0])).or_default();
+        let kinds = (self.kind_of[from.0], self.kind_of[to.0]);
+        let last = &mut self.last_pair[kinds.1 as usize];
+        let pair = match self.pairs.get_index_mut(*last) {
+            Some((known, pair)) if *known == kinds => pair,
+            _ => {
+                let entry = self.pairs.entry(kinds);
+                *last = entry.index();
+                entry.or_default()
+            }
+        };
         if taken == Duration::ZERO {
             pair.instant += 1;
         } else {

@@ -17,6 +17,7 @@ use crate::network::LinkTimer;
 const MOST_WAITING: usize = 20_000_000;
 
 /// One thing for the engine to do.
+#[repr(u64)]
 pub(super) enum Task {
     DeviceTimer(ClientId, Presence, Alarm),
     /// With the client's epoch.

@@ -26,6 +26,7 @@ pub(super) struct AwaitedEvent<'s> {
 
 /// What an answer's topic must be, or else must have for its computed levels.
 #[derive(Clone, PartialEq, Eq)]
+#[repr(u64)]
 pub(super) enum Key {
     Topic(TopicId),
     Text(SmolStr),
