@@ -287,10 +287,12 @@ impl<'m> Interpreter<'m> {
 
     /// Adds all that decides what it will do.
     pub(crate) fn add_to_digest(&self, digest: &mut impl Hasher) {
-        let announced = self.announced.as_ref().map(|message| message.payload.value().digest());
-        (self.state, &self.clocks, self.dice.digest(), announced).hash(digest);
+        (self.state, &self.clocks, self.dice.digest()).hash(digest);
         for variable in &self.variables {
-            variable.digest().hash(digest);
+            variable.add_to_digest(digest);
+        }
+        if let Some(announced) = &self.announced {
+            announced.add_to_digest(digest);
         }
     }
 

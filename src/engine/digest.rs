@@ -27,9 +27,7 @@ impl Run<'_> {
         }
         self.queue.add_to_digest(digest)?;
         self.devices.add_to_digest(digest)?;
-        for message in self.transport.broker.retained() {
-            (&message.body.topic, message.sent_at, message.body.payload.value().digest()).hash(digest);
-        }
+        self.transport.broker.add_to_digest(digest);
         self.end.hash(digest);
         Some(digest.finish())
     }

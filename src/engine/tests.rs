@@ -81,9 +81,9 @@ fn devices_that_answer_each_other_forever_end_the_run_with_an_error() {
 fn a_run_has_the_digest_of_the_run_with_no_fault_only_once_nothing_is_left_of_its_faults() {
     let scenario = scenario(
         "
-  source: {rules: [{every: 500ms, send: [{topic: counted}, {topic: ignored}, {topic: diced}, {topic: timed}]}]}
+  source: {rules: [{every: 500ms, send: [{topic: counted}, {topic: ignored}, {topic: diced}, {topic: timed}, {topic: first}]}]}
   sink:
-    vars: {count: 0}
+    vars: {count: 0, seen: null}
     show: [count]
     rules:
       - {received: counted, set: {count: '${count + 1}'}}
@@ -91,6 +91,7 @@ fn a_run_has_the_digest_of_the_run_with_no_fault_only_once_nothing_is_left_of_it
       - {received: diced, if: 'random() > 2'}
       - {received: timed, start_timer: {wait: 1m}}
       - {timeout: wait}
+      - {received: first, if: now < 1s, set: {seen: 0}}
 acceptance:
   bounded: [{expect: 'sink.count < 9', throughout: run}]
 monitors:
@@ -110,6 +111,7 @@ monitors:
         ("drop nth 2 to sink topic ignored", true, false),
         ("drop nth 2 to sink topic counted", false, false),
         ("drop nth 2 to sink topic diced", false, false),
+        ("drop first 1 to sink topic first", false, false),
         ("delay 50ms nth 2 to sink topic timed", false, false),
         ("delay 2s nth 2 to sink topic counted", false, false),
         ("drop nth 5 to sink topic counted", false, false),

@@ -13,6 +13,7 @@ mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use smol_str::SmolStr;
@@ -160,8 +161,15 @@ impl<'s> Broker<'s> {
         }
     }
 
-    pub(crate) fn retained(&self) -> impl Iterator<Item = &Message> {
-        self.retained.values().map(Rc::as_ref)
+    /// Adds the messages that it holds while every client is connected: those retained, and the wills.
+    pub(crate) fn add_to_digest(&self, digest: &mut impl Hasher) {
+        for message in self.retained.values() {
+            message.sent_at.hash(digest);
+            message.body.add_to_digest(digest);
+        }
+        for will in self.clients.iter().filter_map(|client| client.will.as_ref()) {
+            will.body.add_to_digest(digest);
+        }
     }
 
     pub(crate) fn has_session(&self, client: ClientId) -> bool {

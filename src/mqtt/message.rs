@@ -1,6 +1,7 @@
 //! A message: what its sender published, and the number that the run gave it.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,11 @@ impl Publication {
         let of_properties = self.properties.as_ref().map_or(0, |properties| properties.size());
         let rest = 2 + self.topic.len() + if qos > 0 { 2 } else { 0 } + of_properties + self.payload.bytes().len();
         2 + rest.ilog(128) as usize + rest
+    }
+
+    pub(crate) fn add_to_digest(&self, digest: &mut impl Hasher) {
+        (&self.topic, self.payload.bytes()).hash(digest);
+        self.packet().add_to_digest(digest);
     }
 
     /// What a rule or an event sees of it. `filter` matches its topic, and names the captures.

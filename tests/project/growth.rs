@@ -64,13 +64,16 @@ fn topics_that_come_too_late_for_a_number_are_routed_harmed_and_judged_alike() {
 }
 
 #[test]
-fn a_slip_is_noticed_among_many_topics_that_have_yet_to_come() {
+fn a_slip_is_noticed_among_many_topics_that_come_later_or_never() {
     let never = |topic: String| json!({"never": {"sent": topic, "if": "msg < 0"}});
     let mut monitors: serde_json::Map<_, _> = (0..80).map(|n| (format!("m{n}"), never(format!("s/{n}")))).collect();
     monitors.insert("slip".into(), never("ofline".into()));
     let early = json!({"rules": [{"after": "0s", "send": {"topic": "offline", "payload": 1}}]});
-    let run = run(&json!({"duration": "1s", "devices": {"sensor": sensors(80), "early": early}, "monitors": monitors}));
-    assert!(run["warnings"].to_string().contains("nothing was sent on ofline"), "{}", run["warnings"]);
+    for count in [80, 1] {
+        let devices = json!({"sensor": sensors(count), "early": early});
+        let run = run(&json!({"duration": "1s", "devices": devices, "monitors": monitors}));
+        assert!(run["warnings"].to_string().contains("nothing was sent on ofline"), "{}", run["warnings"]);
+    }
 }
 
 #[test]

@@ -38,22 +38,20 @@ impl<'m> Interpreter<'m> {
     }
 
     fn receive(&mut self, message: &Publication, now: Time, out: &mut Reaction) -> EvalResult {
-        let mut matching = self.subscriptions.matching(&message.topic);
-        let is_alone = matching.len() == 1;
+        let (matching, mut applying) = (self.subscriptions.matching(&message.topic), SmallVec::<[usize; 4]>::new());
         // All the guards come first. A rule that is alone need not wait for the others'.
-        for position in &mut matching {
-            let Some((rule, filter)) = self.listener(*position) else { continue };
+        for &position in &matching {
+            let Some((rule, filter)) = self.listener(position) else { continue };
             let locals = [message.locals(Some(&filter))];
             let firing = &mut self.firing(now, Locals::of_messages(&locals), Some(message));
             match self.takes(&self.machine.rules[rule], message, firing) {
-                Ok(true) if is_alone => return self.call(rule, firing, out),
-                Ok(true) => continue,
+                Ok(true) if matching.len() == 1 => return self.call(rule, firing, out),
+                Ok(true) => applying.push(position),
                 Ok(false) => {}
                 Err(why) => skip(rule, why, out)?,
             }
-            *position = usize::MAX;
         }
-        for &position in &matching {
+        for &position in &applying {
             if let Some((rule, filter)) = self.listener(position) {
                 let locals = [message.locals(Some(&filter))];
                 self.call(rule, &mut self.firing(now, Locals::of_messages(&locals), Some(message)), out)?;
@@ -115,13 +113,7 @@ impl<'m> Interpreter<'m> {
 
     fn respond_to_other(&mut self, stimulus: Stimulus, now: Time, out: &mut Reaction) -> EvalResult {
         let mut firing = SmallVec::<[_; 2]>::new();
-        let rules = self.machine.rules.len();
-        // Either the rules that are known to wait for it, or else all.
-        let (waiting, all) = match (stimulus, &self.timeouts) {
-            (Stimulus::Alarm(alarm), Some(timeouts)) => (timeouts[alarm.clock - rules].clone(), 0..0),
-            _ => (Vec::new(), 0..rules),
-        };
-        for rule in waiting.into_iter().chain(all) {
+        for rule in self.rules_for(stimulus) {
             let applying = self.bind(rule, stimulus).and_then(|locals| {
                 let Some(locals) = locals else { return Ok(None) };
                 let applies =
@@ -138,6 +130,15 @@ impl<'m> Interpreter<'m> {
             self.call(rule, &mut self.firing(now, Locals::of(&locals), None), out)?;
         }
         Ok(())
+    }
+
+    /// Those that it may fire.
+    fn rules_for(&self, stimulus: Stimulus) -> SmallVec<[usize; 16]> {
+        let count = self.machine.rules.len();
+        match (stimulus, &self.timeouts) {
+            (Stimulus::Alarm(alarm), Some(timeouts)) => SmallVec::from_slice(&timeouts[alarm.clock - count]),
+            _ => (0..count).collect(),
+        }
     }
 
     /// The locals that the stimulus brings, if it is this rule's trigger.

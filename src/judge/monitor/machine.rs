@@ -1,8 +1,9 @@
 //! A state machine as a monitor. It steps when an input is sent, and then expects what it would have sent.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smol_str::SmolStr;
 
@@ -33,7 +34,8 @@ pub(super) struct MachineProperty {
 pub(super) struct MachineChecker<'s> {
     specification: &'s MachineProperty,
     instances: Vec<MachineInstance<'s>>,
-    by_key: FxHashMap<SmolStr, usize>,
+    /// Of each instance.
+    keys: IndexSet<SmolStr, FxBuildHasher>,
     /// The instance that a topic is for, under the interest at some position.
     by_topic: FxHashMap<(TopicId, u32), usize>,
     /// Says which instance's timer is next: by time, then by the order they were set in.
@@ -67,7 +69,7 @@ impl MachineProperty {
         let mut instances = MachineChecker {
             specification: self,
             instances: Vec::new(),
-            by_key: FxHashMap::default(),
+            keys: IndexSet::default(),
             by_topic: FxHashMap::default(),
             alarms: BTreeMap::new(),
             deadlines: BTreeSet::new(),
@@ -103,11 +105,10 @@ impl Owed<'_> {
 
 impl<'s> MachineChecker<'s> {
     fn find(&mut self, key: SmolStr, now: Time, context: &mut MonitorContext) -> usize {
-        if let Some(at) = self.by_key.get(&key) {
-            return *at;
+        let (at, is_new) = self.keys.insert_full(key);
+        if !is_new {
+            return at;
         }
-        let at = self.instances.len();
-        self.by_key.insert(key, at);
         let started = Interpreter::new(&self.specification.machine, 0, context.origin, Dice::stream(0, &[]))
             .and_then(|device| Stepper::start(device, now, &mut self.reaction));
         let error = started.as_ref().err().cloned();
@@ -321,7 +322,8 @@ impl PropertyChecker for MachineChecker<'_> {
 
     fn digest(&self, now: Time) -> Option<u64> {
         let mut digest = DefaultHasher::new();
-        for instance in &self.instances {
+        for (key, instance) in self.keys.iter().zip(&self.instances) {
+            key.hash(&mut digest);
             if !instance.owed.is_empty() || instance.unsure_until >= Some(now) {
                 return None;
             }
@@ -330,8 +332,6 @@ impl PropertyChecker for MachineChecker<'_> {
         for ((due, _), alarm) in &self.alarms {
             (due, alarm).hash(&mut digest);
         }
-        // Which instance is whose.
-        digest.write_u64(self.by_key.iter().fold(0, |all, entry| all ^ FxBuildHasher.hash_one(entry)));
         Some(digest.finish())
     }
 

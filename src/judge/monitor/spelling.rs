@@ -5,22 +5,22 @@
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::event_pattern::EventPattern;
-use crate::lang::{Diagnostic, Index, Level, Value, shorten};
+use crate::lang::{Diagnostic, Filter, Index, Level, Value, shorten};
 use crate::mqtt::Publication;
 
 const MOST_REMEMBERED: usize = 65_536;
-/// The most unseen topics that one which has come is compared with.
+/// While more topics than this are unseen, those that come are kept, to be compared with the few that are left.
 const MOST_COMPARED: usize = 64;
 
 /// Each event is known by its position in `suspects`.
 pub(super) struct Spelling<'s> {
     suspects: Vec<Suspect<'s>>,
-    /// Those of which something that they name has yet to come.
-    open: Index<usize>,
+    by_topic: Index<usize>,
+    /// How many name something that has yet to come.
     open_count: usize,
     /// Those on whose topic nothing has come.
     unseen: BTreeSet<usize>,
@@ -51,12 +51,12 @@ impl<'s> Spelling<'s> {
             Suspect { event, topic: Some(Unseen::default()), fields }
         };
         let suspects: Vec<Suspect> = events.filter(|event| event.is_of_messages()).map(suspect).collect();
-        let mut open = Index::default();
+        let mut by_topic = Index::default();
         for (number, suspect) in suspects.iter().enumerate() {
-            open.entries(suspect.event.topic.shape()).push(number);
+            by_topic.entries(suspect.event.topic.shape()).push(number);
         }
         let (open_count, unseen) = (suspects.len(), (0..suspects.len()).collect());
-        Self { suspects, open, open_count, unseen, uncompared: Vec::new(), exhausted: FxHashSet::default() }
+        Self { suspects, by_topic, open_count, unseen, uncompared: Vec::new(), exhausted: FxHashSet::default() }
     }
 
     #[inline]
@@ -69,7 +69,7 @@ impl<'s> Spelling<'s> {
     #[cold]
     fn examine(&mut self, body: &Publication) {
         let (mut matched, mut may_tell_more) = (Vec::new(), false);
-        self.open.each_match(&body.topic, |number| matched.push(*number));
+        self.by_topic.each_match(&body.topic, |number| matched.push(*number));
         for number in matched {
             let suspect = &mut self.suspects[number];
             if body.is_request() != suspect.event.kind.is_of_requests() || suspect.is_cleared() {
@@ -95,16 +95,39 @@ impl<'s> Spelling<'s> {
         }
     }
 
+    /// For each unseen suspect, the first of those topics that is one slip away. Only those that differ from it in one
+    /// level are tried.
+    fn uncompared_by_suspect(&self) -> FxHashMap<usize, &(SmolStr, bool)> {
+        let (mut near, mut found) = (Index::default(), FxHashMap::default());
+        if self.uncompared.is_empty() {
+            return found;
+        }
+        for &number in &self.unseen {
+            let levels = self.suspects[number].event.topic.shape().levels();
+            for at in (0..levels.len()).filter(|at| matches!(levels[*at], Level::Exact(_))) {
+                if let Ok(filter) = Filter::of([&levels[..at], &[Level::One(None)], &levels[at + 1..]].concat()) {
+                    near.entries(&filter).push(number);
+                }
+            }
+        }
+        for topic in &self.uncompared {
+            near.each_match(&topic.0, |number| {
+                if !found.contains_key(number) && self.suspects[*number].meant_level([topic]).is_some() {
+                    found.insert(*number, topic);
+                }
+            });
+        }
+        found
+    }
+
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
-        let (mut warnings, last_compared) = (Vec::new(), self.unseen.iter().take(MOST_COMPARED).max().copied());
+        let (mut warnings, alike) = (Vec::new(), self.uncompared_by_suspect());
         for (number, suspect @ Suspect { event, fields, .. }) in self.suspects.iter().enumerate() {
             let mut warn = |message: String, meant: &str| {
                 warnings.push(event.topic.error(message).help(format!("did you mean `{}`?", shorten(meant, 200))));
             };
             let shape = event.topic.shape();
-            if Some(number) <= last_compared
-                && let Some(meant) = suspect.meant_level(&self.uncompared)
-            {
+            if let Some(meant) = suspect.meant_level(alike.get(&number).copied()) {
                 let verb = if event.kind.is_of_requests() { "requested" } else { "sent" };
                 warn(format!("nothing was {verb} on {shape}"), &meant);
             }
@@ -130,8 +153,8 @@ impl Suspect<'_> {
     }
 
     /// While its topic is unseen: the level that it seems to have misspelt, as it knows already or from these topics.
-    fn meant_level(&self, topics: &[(SmolStr, bool)]) -> Option<SmolStr> {
-        let mut alike = topics.iter().filter(|(_, is_request)| *is_request == self.event.kind.is_of_requests());
+    fn meant_level<'t>(&self, topics: impl IntoIterator<Item = &'t (SmolStr, bool)>) -> Option<SmolStr> {
+        let mut alike = topics.into_iter().filter(|(_, is_request)| *is_request == self.event.kind.is_of_requests());
         let find =
             || alike.find_map(|(topic, _)| meant_level(self.event.topic.shape().levels(), topic)).map(SmolStr::new);
         self.topic.as_ref()?.meant.clone().or_else(find)

@@ -1,16 +1,44 @@
-//! A value as a number, to look it up by.
+//! A value as a number: to look it up by, or to tell it from every other.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::FxBuildHasher;
 
 use super::Value;
 
 impl Value {
-    /// The same for equal values: numbers count by size, and records whatever the order of their fields.
+    /// The same for equal values: numbers count by size, and records whatever the order of their fields. Unequal
+    /// ones often have the same too.
     #[inline]
     pub(crate) fn digest(&self) -> u64 {
         if let Self::Int(whole) = self { FxBuildHasher.hash_one(i128::from(*whole)) } else { self.digest_of_any() }
+    }
+
+    /// Adds all that there is to it, so that only a value which no expression can tell from it adds the same.
+    pub(crate) fn add_to_digest(&self, digest: &mut impl Hasher) {
+        std::mem::discriminant(self).hash(digest);
+        match self {
+            Self::Null => {}
+            Self::Bool(flag) => flag.hash(digest),
+            Self::Int(number) | Self::Duration(number) => number.hash(digest),
+            Self::Large(number) => number.hash(digest),
+            Self::Float(number) => number.to_bits().hash(digest),
+            Self::Text(text) => text.hash(digest),
+            Self::Bytes(bytes) => bytes.hash(digest),
+            Self::List(items) => {
+                items.len().hash(digest);
+                for item in items.iter() {
+                    item.add_to_digest(digest);
+                }
+            }
+            Self::Record(fields) => {
+                fields.len().hash(digest);
+                for (name, field) in fields.iter() {
+                    name.hash(digest);
+                    field.add_to_digest(digest);
+                }
+            }
+        }
     }
 
     fn digest_of_any(&self) -> u64 {
@@ -28,5 +56,24 @@ impl Value {
                 None => FxBuildHasher.hash_one(other.as_number().map(f64::to_bits)),
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::hash::DefaultHasher;
+
+    use super::*;
+
+    #[test]
+    fn values_that_are_nearly_alike_add_different_things() {
+        let texts = r#"null false 0 0.5 "" "0" [] [0] [[]] [[],0] [[0]] {} {"a":0} {"a":0,"b":0} {"b":0,"a":0}"#;
+        let digest = |text| {
+            let mut digest = DefaultHasher::new();
+            serde_json::from_str::<Value>(text).unwrap().add_to_digest(&mut digest);
+            digest.finish()
+        };
+        assert_eq!(texts.split(' ').map(digest).collect::<BTreeSet<_>>().len(), texts.split(' ').count());
     }
 }

@@ -1,7 +1,7 @@
 //! A condition as a claim: whether its premise held, and the value of each of its parts.
 
 use super::ExprKind::*;
-use super::tally::quantified;
+use super::tally::{Quantifier, quantified};
 use super::{Env, EvalResult, Evaluator, Expr, Operator};
 use crate::lang::expr::Expression;
 use crate::lang::{Value, one_line};
@@ -12,7 +12,7 @@ const MOST_PARTS: usize = 16;
 pub(super) type Forall<'e> = (&'e Expr, &'e Expr, Option<&'e Expr>);
 
 pub(super) fn universal(expr: &Expr) -> Option<Forall<'_>> {
-    if let ("forall", parts) = quantified(expr)? { Some(parts) } else { None }
+    if let (Quantifier::Forall, parts) = quantified(expr)? { Some(parts) } else { None }
 }
 
 /// Weighs the `implies` and `and` at the top of a claim. `weigh` is given each of their parts that is needed, and

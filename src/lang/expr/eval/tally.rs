@@ -13,6 +13,7 @@ pub(super) struct Tally<'e> {
     pub(super) call: &'e Expr,
     /// Whether it is a `forall` that is weighed as a claim, and not only for its value.
     pub(super) is_claim: bool,
+    quantifier: Quantifier,
     test: &'e Expr,
     filter: Option<&'e Expr>,
     items: Arc<[Value]>,
@@ -24,26 +25,36 @@ pub(super) struct Tally<'e> {
     doubtful: BTreeSet<u32>,
 }
 
-/// The name and the parts of a call to one of the three.
-pub(super) fn quantified(expr: &Expr) -> Option<(&'static str, Forall<'_>)> {
+#[derive(Clone, Copy)]
+pub(super) enum Quantifier {
+    Forall,
+    Exists,
+    Count,
+}
+
+/// For a call to one of the three, with a `for` in it.
+pub(super) fn quantified(expr: &Expr) -> Option<(Quantifier, Forall<'_>)> {
     let Call(function, arguments) = &expr.kind else { return None };
-    match (function.name, &arguments.first()?.kind) {
-        (name @ ("forall" | "exists" | "count"), Each { value, list, filter }) => {
-            Some((name, (value, list, filter.as_deref())))
-        }
-        _ => None,
-    }
+    let Each { value, list, filter } = &arguments.first()?.kind else { return None };
+    let quantifier = match function.name {
+        "forall" => Quantifier::Forall,
+        "exists" => Quantifier::Exists,
+        "count" => Quantifier::Count,
+        _ => return None,
+    };
+    Some((quantifier, (value, list, filter.as_deref())))
 }
 
 impl<'e> Tally<'e> {
     pub(super) fn new(
         call: &'e Expr,
+        quantifier: Quantifier,
         is_claim: bool,
         (test, filter): (&'e Expr, Option<&'e Expr>),
         items: Arc<[Value]>,
     ) -> Self {
         let (results, doubtful) = (vec![None; items.len()], (0..items.len() as u32).collect());
-        Self { call, is_claim, test, filter, items, results, counts: [0, 0], doubtful }
+        Self { call, is_claim, quantifier, test, filter, items, results, counts: [0, 0], doubtful }
     }
 
     pub(super) fn doubt(&mut self, item: u32) {
@@ -84,10 +95,10 @@ impl<'e> Tally<'e> {
             self.settle_first(result);
         }
         let [failing, holding] = self.counts;
-        Ok(match quantified(self.call) {
-            Some(("forall", _)) => Value::Bool(failing == 0),
-            Some(("exists", _)) => Value::Bool(holding > 0),
-            _ => Value::Int(holding as i64),
+        Ok(match self.quantifier {
+            Quantifier::Forall => Value::Bool(failing == 0),
+            Quantifier::Exists => Value::Bool(holding > 0),
+            Quantifier::Count => Value::Int(holding as i64),
         })
     }
 }

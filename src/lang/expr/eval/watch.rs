@@ -49,7 +49,7 @@ impl<'e> Watch<'e> {
 
     /// Says whether `call` goes over a list whose items can be weighed apart.
     fn add_tally(&mut self, call: &'e Expr, is_claim: bool, env: &mut Env, note: Note) -> bool {
-        let Some((_, (test, list, filter))) = quantified(call) else { return false };
+        let Some((quantifier, (test, list, filter))) = quantified(call) else { return false };
         // If each item may read a whole fleet, noting all that takes too much room.
         let picks_late = |part: &Expr| matches!(&part.kind, Shown(device, _) if is_picked_late(device, 1));
         if list.any(&|part| matches!(part.kind, Shown(..))) || call.any(&picks_late) {
@@ -62,7 +62,7 @@ impl<'e> Watch<'e> {
                 self.each_read(expr, Some(item), env, &mut |shown| note(shown, part));
             }
         }
-        self.tallies.push(Tally::new(call, is_claim, (test, filter), items));
+        self.tallies.push(Tally::new(call, quantifier, is_claim, (test, filter), items));
         true
     }
 
@@ -94,7 +94,7 @@ impl<'e> Watch<'e> {
         }
     }
 
-    /// As `Expression::weigh`.
+    /// As `Expression::weigh`, but only what is weighed again counts towards the limits on its work.
     pub(crate) fn weigh(&mut self, env: &mut Env) -> EvalResult<Option<bool>> {
         let weighed = match self.weighed {
             Some(weighed) => weighed,
