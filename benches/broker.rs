@@ -100,22 +100,24 @@ fn main() {
     let programs: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let [rmqtt_program, release] = &programs[..] else { panic!("run this with `just bench broker`") };
     let folder = Folder::new();
-    let start = |mosquitto_settings| {
-        let release = Server::listening(Command::new(release).args(["broker", "--port", "0"]));
-        [Server::broker(&folder, &[]), Server::mosquitto(&folder, mosquitto_settings), rmqtt(rmqtt_program), release]
-    };
-    let report = |work: &str, unit: &str, [ours, others @ ..]: [f64; 4]| {
-        for (name, theirs) in ["mosquitto", "rmqtt", "the first release"].into_iter().zip(others) {
+    let first_release = || Server::listening(Command::new(release).args(["broker", "--port", "0"]));
+    let report = |work: &str, unit: &str, figures: &[f64]| {
+        let ours = figures[0];
+        for (name, theirs) in ["the first release", "mosquitto", "rmqtt"].into_iter().zip(&figures[1..]) {
             println!("| {work}, beside {name} | {:.2} times: {ours:.0} {unit} against {theirs:.0} |", ours / theirs);
         }
     };
-    let brokers = start("set_tcp_nodelay true\nmax_inflight_messages 1000\nmax_queued_messages 0");
-    let measure = |work: fn(u16) -> f64| {
+    let settings = "set_tcp_nodelay true\nmax_inflight_messages 1000\nmax_queued_messages 0";
+    let brokers =
+        [Server::broker(&folder, &[]), first_release(), Server::mosquitto(&folder, settings), rmqtt(rmqtt_program)];
+    let measure = |work: fn(u16) -> f64| -> Vec<f64> {
         let rounds: Vec<_> = (0..ROUNDS).map(|_| brokers.each_ref().map(|broker| work(broker.port))).collect();
-        std::array::from_fn(|broker| median(rounds.iter().map(|round| round[broker]).collect()))
+        (0..brokers.len()).map(|broker| median(rounds.iter().map(|round| round[broker]).collect())).collect()
     };
-    report("QoS 1 throughput", "a second", measure(throughput));
-    report("QoS 1 echo", "µs", measure(echo));
-    report("1,000 clients", "ms", measure(crowd));
-    report("Memory after 50,000 short-lived clients", "MB", start("").each_ref().map(churn));
+    report("QoS 1 throughput", "a second", &measure(throughput));
+    report("QoS 1 echo", "µs", &measure(echo));
+    report("1,000 clients", "ms", &measure(crowd));
+    // Not rmqtt, which keeps a connection open after a DISCONNECT.
+    let fresh = [Server::broker(&folder, &[]), first_release(), Server::mosquitto(&folder, "")];
+    report("Memory after 50,000 short-lived clients", "MB", &fresh.each_ref().map(churn));
 }
