@@ -100,16 +100,16 @@ fn main() {
     let programs: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let [rmqtt_program, release] = &programs[..] else { panic!("run this with `just bench broker`") };
     let folder = Folder::new();
-    let first_release = || Server::listening(Command::new(release).args(["broker", "--port", "0"]));
+    let first_release = Server::listening(Command::new(release).args(["broker", "--port", "0"]));
     let report = |work: &str, unit: &str, figures: &[f64]| {
         let ours = figures[0];
-        for (name, theirs) in ["the first release", "mosquitto", "rmqtt"].into_iter().zip(&figures[1..]) {
+        for (name, theirs) in ["mosquitto", "rmqtt", "the first release"].into_iter().zip(&figures[1..]) {
             println!("| {work}, beside {name} | {:.2} times: {ours:.0} {unit} against {theirs:.0} |", ours / theirs);
         }
     };
     let settings = "set_tcp_nodelay true\nmax_inflight_messages 1000\nmax_queued_messages 0";
     let brokers =
-        [Server::broker(&folder, &[]), first_release(), Server::mosquitto(&folder, settings), rmqtt(rmqtt_program)];
+        [Server::broker(&folder, &[]), Server::mosquitto(&folder, settings), rmqtt(rmqtt_program), first_release];
     let measure = |work: fn(u16) -> f64| -> Vec<f64> {
         let rounds: Vec<_> = (0..ROUNDS).map(|_| brokers.each_ref().map(|broker| work(broker.port))).collect();
         (0..brokers.len()).map(|broker| median(rounds.iter().map(|round| round[broker]).collect())).collect()
@@ -117,7 +117,7 @@ fn main() {
     report("QoS 1 throughput", "a second", &measure(throughput));
     report("QoS 1 echo", "µs", &measure(echo));
     report("1,000 clients", "ms", &measure(crowd));
-    // Not rmqtt, which keeps a connection open after a DISCONNECT.
-    let fresh = [Server::broker(&folder, &[]), first_release(), Server::mosquitto(&folder, "")];
+    // rmqtt keeps a connection open after a DISCONNECT, and the first release takes gigabytes for this.
+    let fresh = [Server::broker(&folder, &[]), Server::mosquitto(&folder, "")];
     report("Memory after 50,000 short-lived clients", "MB", &fresh.each_ref().map(churn));
 }
