@@ -15,8 +15,9 @@ def cargo(*arguments: str | Path) -> None:
 
 def peer(name: str) -> Path:
     """One of the programs in benches/peers."""
-    cargo("build", "--release", "--manifest-path", HERE / "peers" / "Cargo.toml", "--target-dir", FOLDER)
-    return FOLDER / "release" / name
+    manifest = HERE / "peers" / "Cargo.toml"
+    cargo("build", "--release", "--example", name, "--manifest-path", manifest, "--target-dir", FOLDER)
+    return FOLDER / "release" / "examples" / name
 
 
 def rtlola() -> Path:
