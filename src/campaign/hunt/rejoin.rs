@@ -50,7 +50,10 @@ impl Landmarks {
         } else {
             None
         };
-        let Some(judge) = number.filter(|_| !scenario.is_live() && !scenario.is_open()) else { return Ok(None) };
+        if scenario.is_open() {
+            return Ok(None);
+        }
+        let Some(judge) = number else { return Ok(None) };
         let spacing = Duration::from_micros(1 + triage.usual_end.micros() / MOST_LANDMARKS);
         let mut survey = Survey { landmarks: Self { judge, digests: Vec::new() }, spacing, next: Time::ZERO + spacing };
         let spec = RunSpec { gathers_evidence: false, is_traced: false, ..triage.spec(Vec::new()) };

@@ -70,6 +70,12 @@ impl Recipient {
         ids.sort_unstable();
         Self { client, qos, retain_as_published, subscription_ids: (!ids.is_empty()).then(|| Rc::new(ids)) }
     }
+
+    /// The retain flag of a message that is passed on to it as it is published.
+    #[inline]
+    fn retain_flag(&self, message: &Message) -> bool {
+        message.body.retain && self.retain_as_published
+    }
 }
 
 impl Subscriptions {
@@ -280,7 +286,7 @@ impl<'s> Broker<'s> {
         self.note_retained(message);
         let place = self.subscriptions.find_recipients(message, &self.clients);
         for recipient in &self.subscriptions.recipients[place] {
-            let retain = message.body.retain && recipient.retain_as_published;
+            let retain = recipient.retain_flag(message);
             carry(recipient.client, self.delivery(message.clone(), recipient, retain));
         }
     }
@@ -336,7 +342,7 @@ impl<'s> Broker<'s> {
         is_original: bool,
         cx: &mut BrokerContext<'_, 's>,
     ) {
-        let retain = message.body.retain && recipient.retain_as_published;
+        let retain = recipient.retain_flag(&message);
         self.dispatch(recipient.client, self.delivery(message, recipient, retain), is_original, cx);
     }
 
